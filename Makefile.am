@@ -1,0 +1,577 @@
+AM_CPPFLAGS = -include config.h -I$(top_srcdir) \
+	-DSYSCONFDIR='"$(sysconfdir)"' -DLOCALSTATEDIR='"$(localstatedir)"' -DRUNSTATEDIR='"$(runstatedir)"' \
+	$(GLIB_CFLAGS) $(SYSTEMD_CFLAGS) $(LIBVIRT_CFLAGS) $(LIBNL_CFLAGS) $(GNUTLS_CFLAGS) $(SQLITE_CFLAGS) \
+	$(LIBXML_CFLAGS) $(INIH_CFLAGS) $(JSON_CFLAGS) $(SMARTCOLS_CFLAGS) $(ZLIB_CFLAGS) $(CMOCKA_CFLAGS)
+
+# Without contraction a seed gives the same figures on processors with and without fused multiply-add.
+AM_CFLAGS = -std=gnu11 -pthread -ffp-contract=off \
+	-Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wwrite-strings -Wvla -Wpointer-arith -Wstrict-prototypes \
+	-Wmissing-prototypes -Wold-style-definition -Wno-missing-field-initializers \
+	$(WERROR_CFLAGS) $(SANITIZER_CFLAGS)
+
+ARFLAGS = cr
+
+# --- Programs ---
+
+bin_PROGRAMS = larsctl
+sbin_PROGRAMS = larsd
+qemuhookdir = $(sysconfdir)/libvirt/hooks/qemu.d
+qemuhook_PROGRAMS = larsd-hook
+noinst_PROGRAMS = dbus/print-interface tests/lab/mock-machine
+noinst_LIBRARIES = libagent.a libbus.a libcore.a libhook.a libreplay.a libsim.a libtasks.a
+
+# What every program but the hook links.
+libcore_a_SOURCES = \
+	base/alloc.c \
+	base/alloc.h \
+	base/error.c \
+	base/error.h \
+	base/log.c \
+	base/log.h \
+	base/macro.h \
+	base/random.c \
+	base/random.h \
+	base/record.c \
+	base/record.h \
+	base/text.c \
+	base/text.h \
+	base/units.c \
+	base/units.h \
+	policy/action.c \
+	policy/action.h \
+	policy/agent.c \
+	policy/agent.h \
+	policy/booking.c \
+	policy/decision.c \
+	policy/decision.h \
+	policy/dossier.c \
+	policy/dossier.h \
+	policy/estimate.c \
+	policy/estimate.h \
+	policy/event.h \
+	policy/handover.c \
+	policy/handover.h \
+	policy/integration/delegate.c \
+	policy/integration/errand.c \
+	policy/integration/errand.h \
+	policy/integration/guard.c \
+	policy/integration/guard.h \
+	policy/inventory.c \
+	policy/inventory.h \
+	policy/lifetime/group.c \
+	policy/lifetime/hazard.c \
+	policy/lifetime/hazard.h \
+	policy/lifetime/kind.h \
+	policy/lifetime/model.c \
+	policy/lifetime/model.h \
+	policy/lifetime/sharing.c \
+	policy/message.c \
+	policy/message.h \
+	policy/move.c \
+	policy/move.h \
+	policy/mover.c \
+	policy/mover.h \
+	policy/need.c \
+	policy/neighbours.c \
+	policy/neighbours.h \
+	policy/offer.c \
+	policy/plan/closing.c \
+	policy/plan/demand.c \
+	policy/plan/explain.c \
+	policy/plan/forecast.c \
+	policy/plan/judge.c \
+	policy/plan/placement.c \
+	policy/plan/review.c \
+	policy/plan/state.h \
+	policy/plan/summary.c \
+	policy/plan/summary.h \
+	policy/plan/view.c \
+	policy/plan/worth.c \
+	policy/plan/worth.h \
+	policy/planner.c \
+	policy/planner.h \
+	policy/power/power.c \
+	policy/power/power.h \
+	policy/power/reserve.c \
+	policy/power/sleep.c \
+	policy/power/state.h \
+	policy/power/wake.c \
+	policy/predictor.h \
+	policy/preflight.c \
+	policy/preflight.h \
+	policy/reasons/balance.c \
+	policy/reasons/berths.c \
+	policy/reasons/claim.c \
+	policy/reasons/clearance.c \
+	policy/reasons/drain-plan.c \
+	policy/reasons/drain.c \
+	policy/reasons/overload.c \
+	policy/reasons/place.c \
+	policy/reasons/reasons.c \
+	policy/reasons/reasons.h \
+	policy/reasons/repair.c \
+	policy/reasons/room.c \
+	policy/reasons/slumber.c \
+	policy/reasons/state.h \
+	policy/refusal.c \
+	policy/refusal.h \
+	policy/refusals.c \
+	policy/refusals.h \
+	policy/request.c \
+	policy/request.h \
+	policy/resources.h \
+	policy/rules/profile.c \
+	policy/rules/profile.h \
+	policy/rules/rules.c \
+	policy/rules/rules.h \
+	policy/rules/window.c \
+	policy/rules/window.h \
+	policy/scorecard.c \
+	policy/scorecard.h \
+	policy/settings.c \
+	policy/settings.h \
+	policy/slots.c \
+	policy/slots.h \
+	policy/source.c \
+	policy/target.c \
+	policy/task.c \
+	policy/task.h \
+	policy/vm.c \
+	policy/vm.h
+CORE_LIBS = libcore.a $(GLIB_LIBS) -lm
+
+# The operator's bus and the peer link.
+libbus_a_SOURCES = \
+	dbus/authorize.c \
+	dbus/budget.h \
+	dbus/callers.c \
+	dbus/connection.c \
+	dbus/connection.h \
+	dbus/inquiry.c \
+	dbus/jobs.c \
+	dbus/marshal.c \
+	dbus/marshal.h \
+	dbus/methods.c \
+	dbus/net.c \
+	dbus/net.h \
+	dbus/objects.c \
+	dbus/operations.c \
+	dbus/operator-bus.c \
+	dbus/operator-bus.h \
+	dbus/peer-link.c \
+	dbus/peer-link.h \
+	dbus/place.c \
+	dbus/question.c \
+	dbus/question.h \
+	dbus/readings.c \
+	dbus/relay.c \
+	dbus/relay.h \
+	dbus/service.h \
+	dbus/show.c \
+	dbus/trust.c \
+	dbus/trust.h \
+	dbus/views.c \
+	dbus/views.h \
+	dbus/wire.c \
+	dbus/wire.h
+BUS_LIBS = libbus.a $(SYSTEMD_LIBS) $(GNUTLS_LIBS)
+
+# Whatever the daemon asks of libvirt for a move, and the domain XML.
+libtasks_a_SOURCES = \
+	agent/domain-needs.c \
+	agent/domain-needs.h \
+	agent/domain-xml.c \
+	agent/domain-xml.h \
+	agent/tasks/disk-copy.c \
+	agent/tasks/disk-copy.h \
+	agent/tasks/host-facts.c \
+	agent/tasks/host-facts.h \
+	agent/tasks/host-file.c \
+	agent/tasks/host-file.h \
+	agent/tasks/inspect.c \
+	agent/tasks/network-facts.c \
+	agent/tasks/network-facts.h \
+	agent/tasks/observe.c \
+	agent/tasks/probe.c \
+	agent/tasks/qemu-log.c \
+	agent/tasks/qemu-log.h \
+	agent/tasks/settle.c \
+	agent/tasks/sleep.c \
+	agent/tasks/storage-facts.c \
+	agent/tasks/storage-facts.h \
+	agent/tasks/task-run.c \
+	agent/tasks/task-run.h \
+	agent/tasks/transfer.c \
+	agent/tasks/virt.h \
+	agent/tasks/work.h \
+	agent/xml.c \
+	agent/xml.h
+TASKS_LIBS = libtasks.a $(LIBVIRT_LIBS) $(LIBXML_LIBS) $(LIBNL_LIBS) $(GNUTLS_LIBS)
+
+# The hook. The daemon links it too, to read the spool.
+libhook_a_SOURCES = hooks/guard.c hooks/guard.h hooks/hook.c hooks/hook.h hooks/spool.c hooks/spool.h
+larsd_hook_LDADD = libhook.a
+larsd_hook_SOURCES = hooks/main.c
+
+# The daemon. All but its main() is a library, for the tests.
+libagent_a_SOURCES = \
+	agent/clock.c \
+	agent/clock.h \
+	agent/command.c \
+	agent/command.h \
+	agent/config.c \
+	agent/config.h \
+	agent/connections.c \
+	agent/connections.h \
+	agent/daemon.c \
+	agent/daemon.h \
+	agent/database.c \
+	agent/database.h \
+	agent/domain-disks.c \
+	agent/domain-disks.h \
+	agent/errands.c \
+	agent/errands.h \
+	agent/gate.c \
+	agent/gate.h \
+	agent/history.c \
+	agent/history.h \
+	agent/ini-file.c \
+	agent/ini-file.h \
+	agent/inventory.c \
+	agent/inventory.h \
+	agent/journal.c \
+	agent/journal.h \
+	agent/libvirt-events.c \
+	agent/libvirt-events.h \
+	agent/links.c \
+	agent/links.h \
+	agent/magic-packet.c \
+	agent/magic-packet.h \
+	agent/metrics.c \
+	agent/metrics.h \
+	agent/own-settings.c \
+	agent/own-settings.h \
+	agent/peers.c \
+	agent/peers.h \
+	agent/power-switch.c \
+	agent/power-switch.h \
+	agent/qemu-process.c \
+	agent/qemu-process.h \
+	agent/record-json.c \
+	agent/record-json.h \
+	agent/rosters.c \
+	agent/rosters.h \
+	agent/route.c \
+	agent/route.h \
+	agent/runner.c \
+	agent/runner.h \
+	agent/sighting.c \
+	agent/sighting.h \
+	agent/spooler.c \
+	agent/spooler.h \
+	agent/status.c \
+	agent/status.h \
+	agent/store.c \
+	agent/store.h \
+	agent/subnet.c \
+	agent/subnet.h \
+	agent/usage.c \
+	agent/usage.h \
+	agent/watcher.c \
+	agent/watcher.h \
+	agent/workers.c \
+	agent/workers.h
+AGENT_LIBS = libagent.a libhook.a $(BUS_LIBS) $(TASKS_LIBS) $(CORE_LIBS) $(SYSTEMD_LIBS) $(LIBVIRT_LIBS) \
+	$(LIBNL_LIBS) $(SQLITE_LIBS) $(INIH_LIBS) $(JSON_LIBS)
+larsd_LDADD = $(AGENT_LIBS)
+larsd_SOURCES = agent/main.c
+
+# The simulator.
+libsim_a_SOURCES = \
+	sim/agenda.c \
+	sim/agenda.h \
+	sim/calibration.c \
+	sim/calibration.h \
+	sim/cell.c \
+	sim/cell.h \
+	sim/chronicle.c \
+	sim/chronicle.h \
+	sim/columns.c \
+	sim/columns.h \
+	sim/csv.c \
+	sim/csv.h \
+	sim/fleet.c \
+	sim/fleet.h \
+	sim/history.c \
+	sim/history.h \
+	sim/hypervisor.c \
+	sim/hypervisor.h \
+	sim/ledger.c \
+	sim/ledger.h \
+	sim/mains.c \
+	sim/mains.h \
+	sim/replay.c \
+	sim/replay.h \
+	sim/scheduler.c \
+	sim/scheduler.h \
+	sim/sheet.c \
+	sim/sheet.h \
+	sim/survival.c \
+	sim/survival.h \
+	sim/trace-reader.c \
+	sim/trace-reader.h \
+	sim/trace.c \
+	sim/trace.h \
+	sim/workload.c \
+	sim/workload.h
+SIM_LIBS = libsim.a $(CORE_LIBS) $(ZLIB_LIBS)
+
+larsctl_SOURCES = \
+	cli/certificates.c \
+	cli/client.c \
+	cli/client.h \
+	cli/control.c \
+	cli/control.h \
+	cli/curve.c \
+	cli/curve.h \
+	cli/doctor-certificates.c \
+	cli/doctor-peers.c \
+	cli/doctor.c \
+	cli/doctor.h \
+	cli/drain.c \
+	cli/explain.c \
+	cli/explain.h \
+	cli/export.c \
+	cli/history.c \
+	cli/hold.c \
+	cli/hosts.c \
+	cli/job.c \
+	cli/job.h \
+	cli/main.c \
+	cli/options.c \
+	cli/options.h \
+	cli/output.c \
+	cli/output.h \
+	cli/place.c \
+	cli/report.c \
+	cli/report/hosts.c \
+	cli/report/html.c \
+	cli/report/html.h \
+	cli/report/lifetimes.c \
+	cli/report/moves.c \
+	cli/report/page.c \
+	cli/report/page.h \
+	cli/score.c \
+	cli/score.h \
+	cli/simulate.c \
+	cli/status.c \
+	cli/subprocess.c \
+	cli/subprocess.h \
+	cli/suggest.c \
+	cli/suggest.h \
+	cli/survey.c \
+	cli/survey.h \
+	cli/terminal.c \
+	cli/terminal.h \
+	cli/terms.c \
+	cli/timeline.c \
+	cli/verbs.h \
+	cli/vms.c \
+	cli/why.c
+larsctl_LDADD = $(BUS_LIBS) $(SIM_LIBS) $(JSON_LIBS) $(SMARTCOLS_LIBS)
+
+# --- Other installed files ---
+
+dbuspolicydir = $(datadir)/dbus-1/system.d
+dist_dbuspolicy_DATA = dbus/org.larsd.Agent1.conf
+polkitactionsdir = $(datadir)/polkit-1/actions
+dist_polkitactions_DATA = dbus/org.larsd.Agent1.policy
+
+dbus_print_interface_LDADD = $(BUS_LIBS) $(CORE_LIBS)
+dbusinterfacesdir = $(datadir)/dbus-1/interfaces
+dbusinterfaces_DATA = dbus/org.larsd.Agent1.xml dbus/org.larsd.Agent1.Decision.xml \
+	dbus/org.larsd.Agent1.Job.xml dbus/org.larsd.Agent1.Move.xml dbus/org.larsd.Agent1.Peer.xml \
+	dbus/org.larsd.Agent1.VM.xml
+$(dbusinterfaces_DATA): dbus/print-interface$(EXEEXT)
+	$(AM_V_GEN)dbus/print-interface `basename $@ .xml` >$@.tmp && mv $@.tmp $@
+
+examplesdir = $(docdir)/examples
+dist_examples_DATA = contrib/50-larsd-power.rules contrib/larsd-alerts.yml
+dist_examples_SCRIPTS = contrib/nova contrib/opennebula contrib/checkpoint-cost contrib/disturbance-cost
+
+# A package overrides these directories on make's command line.
+systemdunitdir = $(prefix)/lib/systemd/system
+catalogdir = $(prefix)/lib/systemd/catalog
+sysusersdir = $(prefix)/lib/sysusers.d
+bashcompletiondir = $(datadir)/bash-completion/completions
+zshcompletiondir = $(datadir)/zsh/site-functions
+
+systemdunit_DATA = packaging/larsd.service
+catalog_DATA = agent/larsd.catalog
+dist_sysusers_DATA = packaging/sysusers.d/larsd.conf
+dist_bashcompletion_DATA = packaging/completion/larsctl
+dist_zshcompletion_DATA = packaging/completion/_larsctl
+dist_pkglibexec_SCRIPTS = packaging/await-moves packaging/refresh-credentials
+
+packaging/larsd.service: packaging/larsd.service.in Makefile
+	$(AM_V_GEN)$(MKDIR_P) packaging && $(SED) -e 's|@bindir[@]|$(bindir)|' -e 's|@sbindir[@]|$(sbindir)|' \
+		-e 's|@pkglibexecdir[@]|$(pkglibexecdir)|' $(srcdir)/packaging/larsd.service.in >$@
+
+# The manual pages are made from the docs.
+MAN_PAGES = larsctl.1 larsd.8 larsd.conf.5 org.larsd.Agent1.5
+man_MANS = $(MAN_PAGES)
+MAKE_MAN_PAGE = $(AM_V_GEN)$(AWK) -v page=$@ -v version=$(VERSION) -v docdir='$(docdir)' \
+	-f $(srcdir)/packaging/man.awk
+
+$(MAN_PAGES): packaging/man.awk Makefile
+larsctl.1: docs/larsctl.md
+	$(MAKE_MAN_PAGE) -v summary='query or control larsd' $(srcdir)/docs/larsctl.md >$@
+org.larsd.Agent1.5: docs/bus.md
+	$(MAKE_MAN_PAGE) -v summary='the D-Bus interface of larsd' $(srcdir)/docs/bus.md >$@
+larsd.8: docs/larsd.md
+	$(MAKE_MAN_PAGE) -v summary='move VMs when their lifetimes say that it pays' $(srcdir)/docs/larsd.md >$@
+larsd.conf.5: docs/configuration.md
+	$(MAKE_MAN_PAGE) -v summary='the configuration of larsd' $(srcdir)/docs/configuration.md >$@
+
+# The configuration is the operator's: it is never overwritten, and is uninstalled only if unchanged.
+INSTALLED_CONFIGURATION = $(DESTDIR)$(sysconfdir)/larsd/larsd.conf
+
+install-data-local:
+	$(MKDIR_P) '$(DESTDIR)$(sysconfdir)/larsd' '$(DESTDIR)$(docdir)'
+	test -e '$(INSTALLED_CONFIGURATION)' || $(INSTALL_DATA) $(srcdir)/agent/larsd.conf '$(INSTALLED_CONFIGURATION)'
+	$(INSTALL_DATA) $(srcdir)/docs/*.* '$(DESTDIR)$(docdir)'
+
+uninstall-local:
+	! cmp -s $(srcdir)/agent/larsd.conf '$(INSTALLED_CONFIGURATION)' || rm '$(INSTALLED_CONFIGURATION)'
+	for page in $(srcdir)/docs/*.*; do rm -f "$(DESTDIR)$(docdir)/$${page##*/}"; done
+
+# --- Tests ---
+
+UNIT_TESTS = \
+	tests/faults/test-faults \
+	tests/unit/test-base \
+	tests/unit/test-bus-manual \
+	tests/unit/test-chronicle \
+	tests/unit/test-command \
+	tests/unit/test-config \
+	tests/unit/test-daemon \
+	tests/unit/test-decisions \
+	tests/unit/test-domain-xml \
+	tests/unit/test-drain \
+	tests/unit/test-guard \
+	tests/unit/test-hook \
+	tests/unit/test-host-facts \
+	tests/unit/test-integration \
+	tests/unit/test-inventory \
+	tests/unit/test-lifetime \
+	tests/unit/test-marshal \
+	tests/unit/test-operator-bus \
+	tests/unit/test-peer-link \
+	tests/unit/test-power \
+	tests/unit/test-preflight \
+	tests/unit/test-reasons \
+	tests/unit/test-replay \
+	tests/unit/test-rules \
+	tests/unit/test-service \
+	tests/unit/test-store \
+	tests/unit/test-trace \
+	tests/unit/test-worth
+
+# libreplay.a gives these a main(), unless libFuzzer has done so.
+FUZZERS = \
+	tests/fuzz/fuzz-domain \
+	tests/fuzz/fuzz-framing \
+	tests/fuzz/fuzz-hook \
+	tests/fuzz/fuzz-peer \
+	tests/fuzz/fuzz-spool
+libreplay_a_SOURCES = tests/fuzz/fuzz.h tests/fuzz/replay.c
+
+check_PROGRAMS = $(FUZZERS) tests/bench/bench-operations tests/bench/bench-policy
+TESTS = $(FUZZERS) tests/package/test-certificates.sh tests/package/test-files.sh tests/peers/test-simulate.py
+if HAVE_CMOCKA
+check_PROGRAMS += $(UNIT_TESTS)
+TESTS += $(UNIT_TESTS)
+endif
+
+# A test of base/ or policy/ alone needs no line of its own.
+LDADD = $(CORE_LIBS) $(CMOCKA_LIBS)
+LOOP_TEST_FILES = tests/unit/loop.c tests/unit/loop.h tests/unit/pki.c tests/unit/pki.h
+STAGE = tests/unit/stage.c tests/unit/stage.h
+
+tests_bench_bench_operations_LDADD = $(SIM_LIBS)
+tests_bench_bench_policy_LDADD = $(SIM_LIBS)
+tests_faults_test_faults_SOURCES = tests/faults/copy.c tests/faults/main.c tests/faults/node.c \
+	tests/faults/promises.c tests/faults/tasks.c tests/faults/transfer.c tests/faults/world.c \
+	tests/faults/world.h
+tests_fuzz_fuzz_domain_LDADD = libreplay.a $(TASKS_LIBS) $(CORE_LIBS)
+tests_fuzz_fuzz_framing_LDADD = libreplay.a $(BUS_LIBS) $(CORE_LIBS)
+tests_fuzz_fuzz_hook_LDADD = libreplay.a libhook.a $(GLIB_LIBS)
+tests_fuzz_fuzz_peer_LDADD = libreplay.a $(BUS_LIBS) $(CORE_LIBS)
+tests_fuzz_fuzz_spool_LDADD = libreplay.a libhook.a $(GLIB_LIBS)
+tests_lab_mock_machine_LDADD = $(SYSTEMD_LIBS)
+tests_unit_test_bus_manual_LDADD = $(BUS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_chronicle_LDADD = $(SIM_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_command_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_config_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_daemon_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_daemon_LDFLAGS = -Wl,--wrap=timer_set,--wrap=virDomainGetXMLDesc
+tests_unit_test_decisions_LDADD = $(SIM_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_domain_xml_LDADD = $(TASKS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_drain_SOURCES = tests/unit/test-drain.c $(STAGE)
+tests_unit_test_guard_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_hook_LDADD = libhook.a $(CORE_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_host_facts_LDADD = $(TASKS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_integration_SOURCES = tests/unit/test-integration.c $(STAGE)
+tests_unit_test_inventory_SOURCES = tests/unit/test-inventory.c $(STAGE)
+tests_unit_test_marshal_LDADD = $(BUS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_operator_bus_LDADD = $(BUS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_operator_bus_LDFLAGS = -Wl,--wrap=clock_gettime
+tests_unit_test_operator_bus_SOURCES = tests/unit/test-operator-bus.c $(LOOP_TEST_FILES)
+tests_unit_test_peer_link_LDADD = $(BUS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_peer_link_LDFLAGS = -Wl,--wrap=clock_gettime
+tests_unit_test_peer_link_SOURCES = tests/unit/test-peer-link.c $(LOOP_TEST_FILES)
+tests_unit_test_power_SOURCES = tests/unit/test-power.c $(STAGE)
+tests_unit_test_preflight_LDADD = $(TASKS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_reasons_SOURCES = tests/unit/test-reasons.c $(STAGE)
+tests_unit_test_replay_LDADD = $(SIM_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_rules_SOURCES = tests/unit/test-rules.c $(STAGE)
+tests_unit_test_service_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_store_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_trace_LDADD = $(SIM_LIBS) $(CMOCKA_LIBS)
+
+CLEANFILES = packaging/larsd.service $(MAN_PAGES) $(dbusinterfaces_DATA)
+EXTRA_DIST = \
+	.ci/run \
+	.clang-format \
+	.clang-tidy \
+	.shellcheckrc \
+	COPYING \
+	README.md \
+	agent/larsd.catalog \
+	agent/larsd.conf \
+	dev \
+	docs \
+	packaging/build-deb \
+	packaging/build-rpm \
+	packaging/debian \
+	packaging/larsd.service.in \
+	packaging/larsd.spec \
+	packaging/man.awk \
+	tests/bench/peer-scores.json \
+	tests/bench/plot.py \
+	tests/bench/run \
+	tests/bench/runs.py \
+	tests/bench/screenshot \
+	tests/data/libvirt \
+	tests/fuzz/scratch-spool.h \
+	tests/fuzz/seeds \
+	tests/lab \
+	tests/package \
+	tests/peers/fleet.py \
+	tests/peers/hsqueeze-plan \
+	tests/peers/referee \
+	tests/peers/replay \
+	tests/peers/test-simulate.py \
+	tests/peers/watcher-plan \
+	tests/unit/samples.h \
+	tests/unit/test.h

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* Runs the operator's commands without waiting for them. No shell is involved: a command line is split into
+ * words once, and what larsd adds stays one argument or one variable, whatever it holds. */
+
+#include <systemd/sd-event.h>
+
+#include "base/error.h"
+#include "base/units.h"
+
+typedef struct Command Command;
+
+typedef struct CommandSpec {
+        const char *line;             /* from the configuration; see command_check() */
+        const char *const *arguments; /* appended to its words; ends with NULL, or is NULL */
+        const char *const
+                *environment; /* "NAME=value", likewise; beside these it gets only PATH and TMPDIR */
+        usec_t timeout_usec;  /* after which its process group is killed */
+} CommandSpec;
+
+/* `result` is 0, an exit status above 0, -ETIMEDOUT, -EINTR for a signal, or another -errno if it could not
+ * start. Unless it is 0, `failure` is a sentence that names the program and quotes its last line of output.
+ */
+typedef void (*CommandDone)(void *userdata, int result, const char *failure);
+
+/* A line is an absolute path and its arguments, with quotes and backslashes as in a shell, and nothing
+ * expanded. */
+int command_check(const char *line, Error *error);
+
+/* Calls `done` once, and never before this returns. `done` may free the command. */
+Command *command_start(sd_event *loop, const CommandSpec *spec, CommandDone done, void *userdata);
+/* Kills it if it still runs, and `done` isn't called then. Accepts NULL. */
+void command_free(Command *command);

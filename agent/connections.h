@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* Connections to this host's libvirt. libvirtd serves only five calls at once for each, and queues the rest,
+ * so every job borrows one for itself and none waits behind another's hanging call. Thread-safe. */
+
+#include <libvirt/libvirt.h>
+
+#include "base/error.h"
+
+typedef struct Connections Connections;
+
+Connections *connections_new(const char *uri);
+void connections_free(Connections *connections);
+
+/* These block. NULL if libvirt doesn't answer. */
+virConnectPtr connections_borrow(Connections *connections, Error *error);
+/* Accepts NULL. */
+void connections_return(Connections *connections, virConnectPtr connection);
+
+/* Closes those that aren't lent. */
+void connections_flush(Connections *connections);
+
+DEFINE_CLEANUP(virDomainPtr, virDomainFree)

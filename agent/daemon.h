@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* The daemon: one agent, the parts that feed it events, and those that carry out its actions. All of it
+ * belongs to the event loop's thread. A part hands its workers copies of what they need. */
+
+#include "agent/config.h"
+#include "agent/connections.h"
+#include "agent/store.h"
+#include "agent/workers.h"
+#include "dbus/operator-bus.h"
+
+typedef struct Errands Errands;
+typedef struct Gate Gate;
+typedef struct Inventory Inventory;
+typedef struct Links Links;
+typedef struct Metrics Metrics;
+typedef struct Peers Peers;
+typedef struct PowerSwitch PowerSwitch;
+typedef struct Rosters Rosters;
+typedef struct Runner Runner;
+typedef struct Spooler Spooler;
+typedef struct Status Status;
+typedef struct Usage Usage;
+typedef struct Watcher Watcher;
+
+typedef struct Daemon {
+        sd_event *loop;
+        const char *config_path; /* NULL for the default */
+        Config *config;
+        Agent *agent;
+        Actions actions;
+        sd_event_source *tick, *chores;
+        uint64_t last_decision_id;
+
+        Store *store;
+        WatchMemo *memo;
+        Connections *connections;
+        Workers *observers; /* for libvirt calls that only look */
+        Workers *helpers;   /* for the spool and netlink, which must not wait for libvirt */
+        PeerLink *link;
+        OperatorBus *bus;
+
+        Errands *errands;
+        Gate *gate;
+        Inventory *inventory;
+        Links *links;
+        Metrics *metrics;
+        Peers *peers;
+        PowerSwitch *power;
+        Rosters *rosters;
+        Runner *runner;
+        Spooler *spooler;
+        Status *status;
+        Usage *usage;
+        Watcher *watcher;
+} Daemon;
+
+/* On failure `*ret` is set all the same, and is stopped and freed as usual. */
+int daemon_new(sd_event *loop, const char *config_path, const Config *config, Daemon **ret, Error *error);
+/* Returns false if a thread hangs. The process must then exit without freeing the daemon. */
+bool daemon_stop(Daemon *daemon);
+void daemon_free(Daemon *daemon);
+
+/* Steps the agent and carries out its actions, none of which steps it again before this returns. */
+int daemon_request(Daemon *daemon, const Event *event, Answer *answer);
+void daemon_feed(Daemon *daemon, const Event *event);
+
+/* Keeps the old configuration if the new one is wrong. */
+int daemon_reload(Daemon *daemon, Error *error);
+
+/* Stores `memo`, together with whatever the agent has stored in this turn of the loop. */
+void daemon_save_memo(Daemon *daemon);

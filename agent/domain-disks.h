@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* The disks that a domain writes to and doesn't mean to share, one a line: a path, or the URL of a network
+ * disk. Both give NULL if there is none. Thread-safe. */
+
+/* Reads nothing but the XML. */
+char *domain_disks(const char *xml);
+
+/* Only those whose names mean the same disk on another host. It never touches a file system that could hang.
+ */
+char *domain_disks_shared(const char *xml);
+
+/* The same, given the text of /proc/self/mountinfo. */
+char *domain_disks_shared_by(const char *xml, const char *mountinfo);

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* What larsd reads from a domain's XML, and the little that it writes there. None of this calls libvirt, so
+ * it also serves for the XML that the hook spools. Thread-safe. */
+
+#include "policy/vm.h"
+
+/* libvirt keeps one metadata element for each namespace, so writing one leaves the others alone. The last
+ * part of a namespace is the version of its format. */
+#define METADATA_PREFIX "larsd"
+/* The operator's: <settings Group="db" Mechanisms="live suspend"/>, or a child element for each key. */
+#define METADATA_SETTINGS "urn:larsd:settings:1"
+/* <state born="microseconds since 1970" move="id"/>. Only live, so that it ends with the process. */
+#define METADATA_STATE "urn:larsd:state:1"
+/* <arrival move="id"/> marks a definition that an unfinished move has made. */
+#define METADATA_ARRIVAL "urn:larsd:arrival:1"
+
+/* Fills in all but `persistent` and `paused`, which XML doesn't show. `age_known` and `born_recorded` are
+ * set if the metadata holds a birth time. Returns -EBADMSG unless this is a domain with a name and a UUID.
+ */
+int domain_xml_parse(const char *xml, VmInfo **ret_info, Error *error);
+/* The same for one that libvirt hasn't seen yet, which may lack both. */
+int domain_xml_parse_new(const char *xml, VmInfo **ret_info, Error *error);
+
+/* The element for METADATA_STATE. A `move_id` of 0 leaves the stamp out. */
+char *domain_xml_state(bool age_known, usec_t born_usec, uint64_t move_id);
+
+/* The stamp in such an element, or in one of METADATA_ARRIVAL; 0 if there is none. */
+uint64_t domain_xml_stamp(const char *element);
+
+/* The element for METADATA_SETTINGS, which may be NULL, after these changes; NULL if it would be empty. A
+ * Setting without a value is removed, and the key of any other must be a valid name. */
+char *domain_xml_change_settings(const char *element, const GPtrArray *changes);
+
+/* These return new XML, or NULL if theirs isn't well-formed. */
+
+/* Replaces the metadata of one namespace. A NULL `element` removes it. */
+char *domain_xml_with_metadata(const char *xml, const char *namespace_uri, const char *element);
+
+/* Gives each console of `xml` the password that the same kind of console has in `secure_xml`. */
+char *domain_xml_with_passwords(const char *xml, const char *secure_xml);

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "agent/history.h"
+
+#include "base/alloc.h"
+
+static const struct {
+        int shelf;
+        bool newest_first;
+} kinds[] = {
+        [HISTORY_DECISIONS] = { TABLE_DECISIONS, true }, [HISTORY_MOVES] = { TABLE_MOVES, true },
+        [HISTORY_LIVES] = { TABLE_LIVES, false },        [HISTORY_NAPS] = { TABLE_NAPS, false },
+        [HISTORY_HOLDINGS] = { SHELF_HOLDINGS, false },
+};
+
+typedef struct Page {
+        HistoryReply *reply;
+        uint32_t limit;
+} Page;
+
+static void on_rows(void *userdata, const GPtrArray *rows, const char *failure) {
+        _cleanup_list_ GPtrArray *records = NULL;
+        _cleanup_free_ Page *page = userdata;
+        uint64_t last = 0;
+
+        for (size_t i = 0; i < MIN(list_length(rows), page->limit); i++) {
+                const Row *row = rows->pdata[i];
+
+                list_append(&records, record_ref(row->record));
+                last = row->number;
+        }
+        history_reply_finish(page->reply, records, list_length(rows) > page->limit ? last : 0, failure);
+}
+
+void history_answer(Store *store, const HistoryQuery *query, HistoryReply *reply) {
+        _cleanup_free_ char *prefix = xasprintf("%s/", strempty(query->peer));
+        Page *page = new0(Page, 1);
+
+        *page = (Page){ reply, MIN(query->limit, UINT32_MAX - 1) };
+        Selection selection = {
+                .key_prefix = query->kind == HISTORY_HOLDINGS ? prefix : NULL,
+                .newest_first = kinds[query->kind].newest_first,
+                .cursor = query->cursor,
+                .since_usec = query->since_usec,
+                .limit = page->limit + 1, /* the extra row shows that there is another page */
+        };
+        store_query(store, kinds[query->kind].shelf, &selection, on_rows, page);
+}

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* Runs the agent's tasks, each on a thread and a connection of its own, and watches the QEMU of a VM that
+ * is leaving. */
+
+#include "agent/daemon.h"
+
+Runner *runner_new(Daemon *daemon);
+/* Returns as workers_stop(). */
+bool runner_stop(Runner *runner, usec_t deadline_usec);
+void runner_free(Runner *runner);
+
+/* Answers with one EVENT_TASK_DONE, later. */
+void runner_run(Runner *runner, const Task *task);
+void runner_record_birth(Runner *runner, const Life *life);
+void runner_move_changed(Runner *runner, const Move *move);

@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "agent/sighting.h"
+
+#include <errno.h>
+#include <libvirt/virterror.h>
+
+#include "agent/connections.h"
+#include "agent/domain-disks.h"
+#include "agent/domain-xml.h"
+#include "base/alloc.h"
+#include "base/log.h"
+
+/* Without VIR_DOMAIN_XML_SECURE, so with no password in it. */
+static Holding *make_holding(virDomainPtr domain, const char *vm_id, const char *live_xml, bool persistent) {
+        char *definition = persistent ? virDomainGetXMLDesc(domain, VIR_DOMAIN_XML_INACTIVE)
+                                      : domain_xml_with_metadata(strempty(live_xml), METADATA_STATE, NULL);
+        if (!definition)
+                return NULL;
+
+        Holding *holding = record_new(&holding_schema);
+        *holding =
+                (Holding){ xstrdup(vm_id), xstrdup(virDomainGetName(domain)), live_xml != NULL, definition };
+        holding->disks = live_xml ? domain_disks_shared(live_xml) : NULL;
+        return holding;
+}
+
+/* When a VM exited isn't remembered, and an exit at an unknown time teaches nothing. */
+static Ending ending_of(int shutoff_reason) {
+        if (shutoff_reason == VIR_DOMAIN_SHUTOFF_MIGRATED)
+                return ENDING_MIGRATED;
+        return shutoff_reason == VIR_DOMAIN_SHUTOFF_SAVED ? ENDING_SAVED : ENDING_INTERRUPTED;
+}
+
+static Dormant *make_dormant(virDomainPtr domain, const Holding *holding) {
+        _cleanup_record_ VmInfo *info = NULL;
+        int autostart, saved = virDomainHasManagedSaveImage(domain, 0);
+
+        if (virDomainGetAutostart(domain, &autostart) < 0)
+                return NULL;
+
+        Dormant *dormant = record_new(&dormant_schema);
+        *dormant = (Dormant){
+                xstrdup(holding->vm_id), xstrdup(holding->name), .autostart = autostart, .saved = saved > 0
+        };
+        if (domain_xml_parse(holding->definition, &info, NULL) >= 0) {
+                dormant->size = info->size;
+                dormant->manager = TAKE_PTR(info->manager);
+                dormant->settings = TAKE_PTR(info->settings);
+        }
+        return dormant;
+}
+
+static int look(virDomainPtr domain, const char *vm_id, Sighting *sighting) {
+        _cleanup_free_ char *xml = NULL;
+        int state, reason, persistent = virDomainIsPersistent(domain);
+        Error error;
+
+        if (persistent < 0 || virDomainGetState(domain, &state, &reason, 0) < 0)
+                return -EIO;
+
+        if (state == VIR_DOMAIN_SHUTOFF)
+                sighting->ending = ending_of(reason);
+        else {
+                /* The id dates from the look-up. Without one, the domain has started since. */
+                sighting->instance = virDomainGetID(domain);
+                xml = virDomainGetXMLDesc(domain, 0);
+                if (!xml || sighting->instance == (unsigned) -1)
+                        return -EIO;
+                if (domain_xml_parse(xml, &sighting->info, &error) < 0) {
+                        log_warning(
+                                "Cannot read the XML of %s: %s", virDomainGetName(domain), error.message);
+                        return -EBADMSG;
+                }
+                sighting->info->persistent = persistent;
+                /* A VM that was restored and never resumed counts as paused by a migration. */
+                sighting->info->paused =
+                        state == VIR_DOMAIN_PAUSED &&
+                        (reason == VIR_DOMAIN_PAUSED_USER || reason == VIR_DOMAIN_PAUSED_MIGRATION);
+                sighting->starting = state == VIR_DOMAIN_PAUSED && reason == VIR_DOMAIN_PAUSED_STARTING_UP;
+        }
+        sighting->holding = make_holding(domain, vm_id, xml, persistent);
+        if (!sighting->holding)
+                return -EIO;
+        if (xml || !persistent)
+                return 0;
+
+        sighting->dormant = make_dormant(domain, sighting->holding);
+        return sighting->dormant ? 0 : -EIO;
+}
+
+void sighting_take(virConnectPtr connection, const char *vm_id, bool find_process, Sighting *ret) {
+        *ret = (Sighting){ .ending = ENDING_INTERRUPTED };
+        if (!connection)
+                return;
+
+        _cleanup_(virDomainFreep) virDomainPtr domain = virDomainLookupByUUIDString(connection, vm_id);
+        if (!domain) {
+                ret->answered = virGetLastErrorCode() == VIR_ERR_NO_DOMAIN;
+                return;
+        }
+        if (look(domain, vm_id, ret) < 0) {
+                sighting_done(ret);
+                return;
+        }
+
+        ret->answered = true;
+        if (ret->info && find_process)
+                (void) qemu_process_find(vm_id, ret->info->name, &ret->process);
+}
+
+void sighting_done(Sighting *sighting) {
+        record_unref(sighting->holding);
+        record_unref(sighting->dormant);
+        record_unref(sighting->info);
+        *sighting = (Sighting){ 0 };
+}

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* One look at one domain. Taking it blocks, and it may be out of date by the time that it is read. */
+
+#include <libvirt/libvirt.h>
+
+#include "agent/qemu-process.h"
+#include "policy/message.h"
+
+typedef struct Sighting {
+        bool answered;    /* if not, nothing else is set */
+        Holding *holding; /* NULL if there is no such domain */
+        Ending ending;    /* of a domain that isn't active, as far as libvirt remembers it */
+        Dormant *dormant; /* likewise */
+
+        /* Of an active domain */
+        VmInfo *info;      /* NULL otherwise; it has an age only if its metadata does */
+        unsigned instance; /* libvirt's id, which is new with every start */
+        bool starting;     /* its start may yet fail */
+        QemuProcess process;
+} Sighting;
+
+/* `connection` may be NULL. Finding the process can be slow, so it is done only on request. */
+void sighting_take(virConnectPtr connection, const char *vm_id, bool find_process, Sighting *ret);
+void sighting_done(Sighting *sighting);

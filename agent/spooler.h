@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* Reads the hook's spool. While libvirt's events come in they say it all, and its files are only cleared
+ * away. After a time without events the files are replayed, so that no life is lost.
+ *
+ * Nothing is learned twice: a file's name is stored in the same transaction as what it taught, and the file
+ * is removed once that is durable. */
+
+#include "agent/daemon.h"
+
+/* After the daemon's memo is restored. */
+Spooler *spooler_new(Daemon *daemon);
+void spooler_free(Spooler *spooler);
+
+/* Opens the spool if that has failed so far, and reports whether it or the hook is lacking. */
+void spooler_check(Spooler *spooler);
+
+/* `domains` tells which ids are persistent. Calls back later, unless it is suspended first. */
+void spooler_replay(Spooler *spooler, GHashTable *domains, void (*replayed)(Daemon *daemon));
+/* Leaves new files for the next replay. */
+void spooler_suspend(Spooler *spooler);

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* The target's side of CopyDisks=: the empty files that a migration copies into. A note in the state
+ * directory lists those that a move has made, and no other file is ever written to or removed. */
+
+#include "agent/tasks/work.h"
+
+/* What the target finds for a disk that is to be copied. Unless this is a trial, it also makes the file. */
+char *disk_copy_prepare(const Work *work, const Need *need);
+
+/* The files are now the VM's disks. */
+int disk_copy_keep(const Work *work);
+
+/* Removes the files, unless they have been kept. */
+int disk_copy_drop(const Work *work);

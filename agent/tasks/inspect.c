@@ -1,0 +1,395 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* The source describes a VM for its move: the parcel, and how fast the VM dirties its memory. */
+
+#include <inttypes.h>
+
+#include "agent/domain-xml.h"
+#include "agent/tasks/storage-facts.h"
+#include "agent/tasks/work.h"
+
+#define TPM_DIRECTORY "/var/lib/libvirt/swtpm"
+
+/* The shortest that QEMU measures for, and how long it may then take to say so. */
+#define DIRTY_PERIOD_SEC 1
+#define DIRTY_PATIENCE_USEC (3 * USEC_PER_SEC)
+
+DEFINE_CLEANUP(virDomainStatsRecordPtr *, virDomainStatsRecordListFree)
+
+char *image_path(const Task *task) {
+        _cleanup_free_ char *name = xasprintf("/%s-%016" PRIx64 ".save", task->vm_id, task->move_id);
+        const char *offered = task->parcel ? strempty(task->parcel->image_path) : "";
+
+        /* SaveDirectory= may change during a move. A target takes no path from its peer. */
+        if (!task->incoming && g_str_has_suffix(offered, name))
+                return xstrdup(offered);
+        return isempty(task->save_directory) ? NULL : xasprintf("%s%s", task->save_directory, name);
+}
+
+/* The definition for the next start, which for a transient VM libvirt derives from the running one. */
+static char *read_definition(virDomainPtr domain, unsigned flags) {
+        _cleanup_free_ char *xml = virDomainGetXMLDesc(domain, VIR_DOMAIN_XML_INACTIVE | flags);
+
+        return domain_xml_with_metadata(xml, METADATA_STATE, NULL);
+}
+
+/* Whether `restored`, which was made from the open XML, has every secret of `secure`. libvirt's order of
+ * attributes is not ours, so this compares the secrets alone. */
+static bool secrets_equal(const char *restored, const char *secure) {
+        static const char secrets[] = "concat(devices/graphics[1]/@passwd, '\n', "
+                                      "devices/graphics[2]/@passwd, '\n', count(//cookie))";
+        _cleanup_xml_ xmlDoc *a = xml_parse(restored), *b = xml_parse(secure);
+        _cleanup_free_ char *of_a = xml_string(xml_root(a), secrets),
+                            *of_b = xml_string(xml_root(b), secrets);
+
+        return streq(of_a, of_b);
+}
+
+static int add_password(const Work *work, virDomainPtr domain, Parcel *parcel) {
+        _cleanup_free_ char *secure = read_definition(domain, VIR_DOMAIN_XML_SECURE);
+        _cleanup_free_ char *live = secure ? virDomainGetXMLDesc(domain, VIR_DOMAIN_XML_SECURE) : NULL;
+        if (!live)
+                return virt_error(work->error, "read the VM's definition");
+        if (secrets_equal(parcel->definition, secure))
+                return 0;
+
+        _cleanup_free_ char *restored = domain_xml_with_passwords(parcel->definition, live);
+        bool carried = !parcel->persistent || secrets_equal(restored, secure);
+        needs_add(&parcel->needs, NEED_PASSWORD, NULL, carried ? NULL : PASSWORD_DEFINED);
+        return 0;
+}
+
+static int add_history(const Work *work, virDomainPtr domain, GPtrArray **needs) {
+        virDomainSnapshotPtr *snapshots = NULL;
+        virDomainCheckpointPtr *checkpoints = NULL;
+
+        int count = virDomainListAllSnapshots(domain, &snapshots, 0);
+        if (count < 0)
+                return virt_error(work->error, "list the VM's snapshots");
+        if (count > 0)
+                needs_add(needs, NEED_SNAPSHOT, virDomainSnapshotGetName(snapshots[0]), NULL);
+        while (count > 0)
+                virDomainSnapshotFree(snapshots[--count]);
+        free(snapshots);
+
+        count = virDomainListAllCheckpoints(domain, &checkpoints, 0);
+        if (count < 0)
+                return virt_error(work->error, "list the VM's checkpoints");
+        if (count > 0)
+                needs_add(needs, NEED_CHECKPOINT, virDomainCheckpointGetName(checkpoints[0]), NULL);
+        while (count > 0)
+                virDomainCheckpointFree(checkpoints[--count]);
+        free(checkpoints);
+        return 0;
+}
+
+static const char *job_name(int operation) {
+        switch (operation) {
+        case VIR_DOMAIN_JOB_OPERATION_BACKUP:
+                return "a backup";
+        case VIR_DOMAIN_JOB_OPERATION_MIGRATION_IN:
+        case VIR_DOMAIN_JOB_OPERATION_MIGRATION_OUT:
+                return "a migration";
+        case VIR_DOMAIN_JOB_OPERATION_SNAPSHOT:
+                return "a snapshot";
+        default:
+                return "a job of libvirt's";
+        }
+}
+
+static int add_jobs(const Work *work, virDomainPtr domain, xmlNode *live, GPtrArray **needs) {
+        g_autoptr(GPtrArray) disks = xml_select(live, "devices/disk[source]");
+
+        int r = observe_job(work, domain, NULL);
+        if (r >= 0) {
+                needs_add(needs, NEED_JOB, job_name(r), NULL);
+                return 0;
+        }
+        if (r != -ENOENT)
+                return r;
+
+        LIST_FOREACH(xmlNode, disk, disks) {
+                _cleanup_free_ char *device = xml_string(disk, "target/@dev");
+                _cleanup_free_ char *name = xasprintf("a block job on %s", strempty(device));
+                virDomainBlockJobInfo job;
+
+                r = virDomainGetBlockJobInfo(domain, strempty(device), &job, 0);
+                if (r < 0)
+                        return virt_error(work->error, "read the VM's block jobs");
+                if (r > 0)
+                        needs_add(needs, NEED_JOB, name, NULL);
+        }
+        return 0;
+}
+
+static int read_flags(const Work *work, virDomainPtr domain, Parcel *parcel) {
+        int state, reason, autostart = 0, persistent = virDomainIsPersistent(domain);
+
+        if (persistent < 0 || virDomainGetState(domain, &state, &reason, 0) < 0 ||
+            virDomainGetAutostart(domain, &autostart) < 0)
+                return virt_error(work->error, "read the VM's state");
+        if (state == VIR_DOMAIN_SHUTOFF)
+                return error_set(work->error, -ESRCH, "The VM is not running.");
+
+        parcel->persistent = persistent > 0;
+        parcel->autostart = persistent > 0 && autostart > 0;
+        parcel->paused = state == VIR_DOMAIN_PAUSED;
+        if (parcel->paused)
+                needs_add(&parcel->needs, NEED_PAUSED, "paused", NULL);
+
+        /* A VM that was restored and never resumed counts as paused by a migration. */
+        if (state != VIR_DOMAIN_RUNNING &&
+            !(parcel->paused && (reason == VIR_DOMAIN_PAUSED_USER || reason == VIR_DOMAIN_PAUSED_MIGRATION)))
+                needs_add(&parcel->needs, NEED_JOB, "a crash, an I/O error, a sleep or a shutdown", NULL);
+        return 0;
+}
+
+/* The VM must also be able to start again where it goes. Its CPU is chosen anew then. */
+static void add_defined_needs(Parcel *parcel) {
+        _cleanup_record_ VmInfo *defined = NULL;
+
+        if (domain_xml_parse(parcel->definition, &defined, NULL) < 0) {
+                needs_add(&parcel->needs, NEED_UNCHECKED, "a definition that can't be read", NULL);
+                return;
+        }
+        LIST_FOREACH(const Need, need, defined->needs)
+                if (need_kind(need) != NEED_CPU || !needs_find(parcel->needs, NEED_CPU, NULL))
+                        needs_add(&parcel->needs, need_kind(need), need->name, need->value);
+}
+
+/* All that libvirt itself tells of the VM. */
+static int describe(const Work *work, virDomainPtr domain, xmlDoc **ret_live, Parcel **ret_parcel) {
+        _cleanup_record_ Parcel *parcel = record_new(&parcel_schema);
+        _cleanup_record_ VmInfo *info = NULL;
+        _cleanup_free_ char *xml = virDomainGetXMLDesc(domain, 0);
+
+        parcel->definition = xml ? read_definition(domain, 0) : NULL;
+        if (!parcel->definition)
+                return virt_error(work->error, "read the VM's definition");
+
+        int r = domain_xml_parse(xml, &info, work->error);
+        if (r < 0)
+                return r;
+
+        _cleanup_xml_ xmlDoc *live = xml_parse(xml);
+        parcel->vm_id = xstrdup(info->id);
+        parcel->name = xstrdup(info->name);
+        parcel->size = info->size;
+        needs_add(&parcel->needs, NEED_IDENTITY, info->name, info->id);
+
+        r = add_jobs(work, domain, xml_root(live), &parcel->needs);
+        if (r >= 0)
+                r = read_flags(work, domain, parcel);
+        if (r >= 0)
+                r = add_history(work, domain, &parcel->needs);
+        if (r >= 0)
+                r = add_password(work, domain, parcel);
+        if (r < 0)
+                return r;
+
+        LIST_FOREACH(const Need, need, info->needs)
+                needs_add(&parcel->needs, need_kind(need), need->name, need->value);
+        add_defined_needs(parcel);
+
+        *ret_live = TAKE_PTR(live);
+        *ret_parcel = TAKE_PTR(parcel);
+        return 0;
+}
+
+/* Recording a birth time leaves a transient VM with a <metadata> element, and the balloon moves by itself.
+ */
+static char *lasting_text(const char *definition) {
+        _cleanup_xml_ xmlDoc *document = xml_parse(definition);
+        g_autoptr(GPtrArray) parts =
+                xml_select(xml_root(document), "*[not(self::metadata or self::currentMemory)] | metadata/*");
+        g_autoptr(GString) text = g_string_new(NULL);
+
+        LIST_FOREACH(xmlNode, part, parts) {
+                _cleanup_free_ char *xml = xml_format(part);
+
+                g_string_append(text, xml);
+        }
+        return xstrdup(text->str);
+}
+
+static bool definitions_equal(const Parcel *a, const Parcel *b) {
+        _cleanup_free_ char *of_a = lasting_text(a->definition), *of_b = lasting_text(b->definition);
+
+        return streq(of_a, of_b);
+}
+
+int inspect_unchanged(const Work *work, virDomainPtr domain) {
+        const Parcel *offered = work->task->parcel;
+        _cleanup_record_ Parcel *now = NULL;
+        _cleanup_xml_ xmlDoc *live = NULL;
+
+        int r = describe(work, domain, &live, &now);
+        if (r < 0)
+                return r;
+
+        /* An earlier try of this transfer may have turned autostart off. */
+        uint64_t move_id;
+        r = read_mark(domain, METADATA_STATE, VIR_DOMAIN_AFFECT_LIVE, &move_id, work->error);
+        if (r < 0)
+                return r;
+        if (now->persistent != offered->persistent ||
+            (now->autostart != offered->autostart && move_id != work->task->move_id) ||
+            !definitions_equal(now, offered))
+                return error_set(
+                        work->error, -ESTALE, "The VM's definition has changed since it was offered.");
+        if (now->paused != offered->paused)
+                return error_set(work->error, -ESTALE, "The VM was paused or resumed since it was offered.");
+
+        LIST_FOREACH(const Need, need, now->needs)
+                if (!needs_find(offered->needs, need_kind(need), strempty(need->name)))
+                        return error_set(work->error,
+                                         -ESTALE,
+                                         "The VM has changed since it was offered (%s: %s).",
+                                         need->kind,
+                                         strempty(need->name));
+        return 0;
+}
+
+/* libvirt can copy a plain local file that the running VM has. */
+static void add_copy_facts(virDomainPtr domain, xmlNode *live, Need *need) {
+        g_autoptr(GPtrArray) disks =
+                xml_select(live,
+                           "devices/disk[driver/@type='raw' or driver/@type='qcow2'][not(shareable or "
+                           ".//encryption or .//dataStore)]");
+        _cleanup_free_ char *local = facts_get(need->value, FACT_LOCAL);
+
+        LIST_FOREACH(xmlNode, disk, disks) {
+                _cleanup_free_ char *name = xml_string(disk,
+                                                       xml_first(disk, "source[@volume]")
+                                                               ? "concat(source/@pool, '/', source/@volume)"
+                                                               : "source/@file");
+                _cleanup_free_ char *device = xml_string(disk, "target/@dev"),
+                                    *format = xml_string(disk, "driver/@type");
+                virDomainBlockInfo block;
+
+                if (local && device && streq(name, need->name) &&
+                    virDomainGetBlockInfo(domain, device, &block, 0) >= 0) {
+                        _cleanup_free_ char *facts = TAKE_PTR(need->value);
+
+                        need->value = xasprintf("%s " FACT_BYTES "%llu " FACT_FORMAT "%s " FACT_DEVICE "%s",
+                                                facts,
+                                                block.capacity,
+                                                format,
+                                                device);
+                }
+        }
+}
+
+static void add_host_needs(const Work *work, Parcel *parcel) {
+        const Task *task = work->task;
+
+        needs_add(&parcel->needs, NEED_HOST, NULL, NULL);
+        needs_add(&parcel->needs, NEED_QEMU, NULL, NULL);
+        if (uri_is_tunnelled(work->context->peer_uri))
+                needs_add(&parcel->needs, NEED_TUNNEL, NULL, NULL);
+        if (!isempty(task->save_directory))
+                needs_add(&parcel->needs, NEED_SAVE_DIRECTORY, task->save_directory, NULL);
+
+        if (needs_find(parcel->needs, NEED_TPM, NULL)) {
+                _cleanup_free_ char *facts = storage_facts(work->connection, TPM_DIRECTORY);
+                _cleanup_free_ char *local = facts_get(facts, FACT_LOCAL);
+
+                if (facts && !local)
+                        needs_add(&parcel->needs, NEED_SHARED_TPM, TPM_DIRECTORY, NULL);
+        }
+}
+
+static void fill_in_values(const Work *work, virDomainPtr domain, xmlNode *live, GPtrArray *needs) {
+        _cleanup_hypervisor_ Hypervisor hypervisor = { work->connection, needs };
+
+        LIST_FOREACH(Need, need, needs) {
+                probe_own_value(&hypervisor, need);
+                if (need_kind(need) == NEED_DISK)
+                        add_copy_facts(domain, live, need);
+                if (need_kind(need) == NEED_CPU) {
+                        _cleanup_free_ char *cpu = describe_cpu(&hypervisor, need);
+
+                        set_string(&need->value, cpu);
+                }
+        }
+}
+
+static int read_dirty_rate(virDomainPtr domain, TaskResult *result) {
+        _cleanup_(virDomainStatsRecordListFreep) virDomainStatsRecordPtr *records = NULL;
+        long long mib_per_sec;
+        int status;
+
+        if (virDomainListGetStats((virDomainPtr[]){ domain, NULL },
+                                  VIR_DOMAIN_STATS_DIRTYRATE,
+                                  &records,
+                                  VIR_CONNECT_GET_ALL_DOMAINS_STATS_NOWAIT) != 1)
+                return -EIO;
+        if (virTypedParamsGetInt(
+                    records[0]->params, records[0]->nparams, "dirtyrate.calc_status", &status) != 1 ||
+            status != VIR_DOMAIN_DIRTYRATE_MEASURED ||
+            virTypedParamsGetLLong(records[0]->params,
+                                   records[0]->nparams,
+                                   "dirtyrate.megabytes_per_second",
+                                   &mib_per_sec) != 1)
+                return -EAGAIN;
+
+        result->dirty_known = true;
+        result->dirty_bytes_per_sec = (double) mib_per_sec * MIB;
+        return 0;
+}
+
+/* By sampling pages, which costs the guest nothing. If a measurement is under way already, this takes that.
+ */
+static int measure(const Work *work, virDomainPtr domain) {
+        if (virDomainStartDirtyRateCalc(domain, DIRTY_PERIOD_SEC, 0) < 0 &&
+            read_dirty_rate(domain, &(TaskResult){ 0 }) != -EAGAIN)
+                return error_set(work->error, -EIO, "libvirt could not measure the VM's dirty rate.");
+
+        g_usleep(DIRTY_PERIOD_SEC * USEC_PER_SEC);
+        for (usec_t waited_usec = 0; waited_usec < DIRTY_PATIENCE_USEC; waited_usec += POLL_USEC) {
+                if (read_dirty_rate(domain, work->result) != -EAGAIN)
+                        break;
+                g_usleep(POLL_USEC);
+        }
+        return work->result->dirty_known
+                       ? 0
+                       : error_set(work->error, -EIO, "QEMU did not report the VM's dirty rate.");
+}
+
+int task_measure(const Work *work) {
+        _cleanup_domain_ virDomainPtr domain = NULL;
+
+        int r = work_find_domain(work, &domain);
+        if (r < 0)
+                return r;
+
+        r = observe_job(work, domain, NULL);
+        if (r >= 0)
+                return error_set(work->error, -EBUSY, "The VM is busy with %s.", job_name(r));
+        return r == -ENOENT ? measure(work, domain) : r;
+}
+
+int task_inspect(const Work *work) {
+        _cleanup_domain_ virDomainPtr domain = NULL;
+        _cleanup_record_ Parcel *parcel = NULL;
+        _cleanup_xml_ xmlDoc *live = NULL;
+
+        int r = work_find_domain(work, &domain);
+        if (r >= 0)
+                r = describe(work, domain, &live, &parcel);
+        if (r < 0)
+                return r;
+
+        add_host_needs(work, parcel);
+        fill_in_values(work, domain, xml_root(live), parcel->needs);
+        parcel->image_path = image_path(work->task);
+
+        /* Only a live migration depends on the rate, and even that can do without. */
+        if (parcel->paused)
+                work->result->dirty_known = true;
+        else if (work->task->mechanism == MECHANISM_LIVE && !needs_find(parcel->needs, NEED_JOB, NULL))
+                (void) measure(work, domain);
+
+        work->result->parcel = TAKE_PTR(parcel);
+        return 0;
+}

@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "agent/tasks/task-run.h"
+
+#include "agent/tasks/work.h"
+#include "base/alloc.h"
+
+/* No task leaves anything beside a VM but the volumes for a copy, which TASK_DISCARD and TASK_ADOPT see to.
+ */
+static int do_nothing(_unused_ const Work *work) {
+        return 0;
+}
+
+static const struct {
+        int (*run)(const Work *work);
+        bool needs_parcel;
+        bool then_observe;
+} kinds[TASK_KIND_COUNT] = {
+        [TASK_INSPECT] = { task_inspect, .then_observe = true },
+        [TASK_MEASURE] = { task_measure },
+        [TASK_PROBE] = { task_probe, .needs_parcel = true },
+        [TASK_TRANSFER] = { task_transfer, .needs_parcel = true, .then_observe = true },
+        [TASK_CANCEL] = { task_cancel, .then_observe = true },
+        [TASK_OBSERVE] = { task_observe },
+        [TASK_OBSERVE_PEER] = { task_observe_peer },
+        [TASK_LOAD] = { task_load, .needs_parcel = true, .then_observe = true },
+        [TASK_RESUME] = { task_resume, .then_observe = true },
+        [TASK_ADOPT] = { task_adopt, .needs_parcel = true, .then_observe = true },
+        [TASK_DISCARD] = { task_discard, .then_observe = true },
+        [TASK_TIDY] = { do_nothing },
+        [TASK_SAVE] = { task_save },
+        [TASK_START] = { task_start },
+        [TASK_ROUSE] = { task_rouse },
+        [TASK_STOP] = { task_stop },
+};
+
+static int run(const Work *work) {
+        const Task *task = work->task;
+
+        if (!work->connection && task->kind != TASK_OBSERVE_PEER)
+                return error_set(work->error, -ENOTCONN, "There is no connection to libvirt.");
+        /* The id becomes part of a path, and on the target it comes from a peer. */
+        if (!g_uuid_string_is_valid(strempty(task->vm_id)))
+                return error_set(
+                        work->error, -EINVAL, "\"%s\" is not the UUID of a VM.", strempty(task->vm_id));
+        if (kinds[task->kind].needs_parcel && !task->parcel)
+                return error_set(work->error, -EINVAL, "The move holds no description of its VM.");
+
+        int r = kinds[task->kind].run(work);
+        if (kinds[task->kind].then_observe) {
+                Work observing = *work;
+
+                observing.error = NULL;
+                (void) task_observe(&observing);
+        }
+        return r;
+}
+
+TaskResult *task_run(const TaskContext *context, const Task *task) {
+        TaskResult *result = record_new(&task_result_schema);
+        Error error = { "The task failed." };
+
+        *result =
+                (TaskResult){ .kind = task->kind, .move_id = task->move_id, .vm_id = xstrdup(task->vm_id) };
+        if (run(&(Work){ context, context->connection, task, result, &error }) < 0)
+                result->error = xstrdup(error.message);
+        return result;
+}
+
+int task_record_birth(virConnectPtr connection, const Life *life, Error *error) {
+        _cleanup_domain_ virDomainPtr domain =
+                virDomainLookupByUUIDString(connection, strempty(life->vm_id));
+        if (!domain)
+                return virt_error(error, "find the VM");
+        return write_birth(domain, life, error);
+}

@@ -1,0 +1,282 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Takes the VM away from the source, by each mechanism. */
+
+#include <inttypes.h>
+
+#include "agent/domain-xml.h"
+#include "agent/tasks/work.h"
+#include "base/alloc.h"
+
+/* Far more moves than one host has open at once. */
+#define RECENT_MOVES 256
+
+/* QEMU slows a guest further at every second pass. With its own steps of 10% it would take 18 passes to do
+ * all that it can, and the source gives up after 12. */
+#define THROTTLE_FIRST_PERCENT 30
+#define THROTTLE_STEP_PERCENT 25
+
+typedef enum Mark {
+        MARK_UNDER_WAY = 1 << 0,
+        MARK_CANCELLED = 1 << 1,
+        MARK_MIGRATED = 1 << 2,
+} Mark;
+
+/* TASK_CANCEL may come before the transfer has a job that libvirt could abort, and a shutdown never has one.
+ */
+static struct {
+        uint64_t move_id;
+        unsigned marks;
+} recent[RECENT_MOVES];
+static size_t recent_next;
+static GMutex recent_lock;
+
+/* Returns the marks as they were. */
+static unsigned change_marks(uint64_t move_id, unsigned set, unsigned clear) {
+        g_autoptr(GMutexLocker) _unused_ locker = g_mutex_locker_new(&recent_lock);
+        size_t i = 0;
+
+        while (i < RECENT_MOVES && recent[i].move_id != move_id)
+                i++;
+        if (i == RECENT_MOVES) {
+                if (set == 0)
+                        return 0;
+                /* One transfer may outlast any number of later ones. */
+                for (size_t tries = 0;
+                     tries == 0 || (tries < RECENT_MOVES && (recent[i].marks & MARK_UNDER_WAY));
+                     tries++)
+                        i = recent_next++ % RECENT_MOVES;
+                recent[i].move_id = move_id;
+                recent[i].marks = 0;
+        }
+
+        unsigned marks = recent[i].marks;
+        recent[i].marks = (marks | set) & ~clear;
+        return marks;
+}
+
+bool transfer_under_way(uint64_t move_id) {
+        return change_marks(move_id, 0, 0) & MARK_UNDER_WAY;
+}
+
+bool transfer_has_migrated(uint64_t move_id) {
+        return change_marks(move_id, 0, 0) & MARK_MIGRATED;
+}
+
+static int check_not_cancelled(const Work *work) {
+        if (change_marks(work->task->move_id, 0, 0) & MARK_CANCELLED)
+                return error_set(work->error, -ECANCELED, "The transfer was cancelled.");
+        return 0;
+}
+
+bool uri_is_tunnelled(const char *uri) {
+        const char *scheme = g_uri_peek_scheme(strempty(uri));
+
+        return scheme && strstr(scheme, "ssh");
+}
+
+static void add_string(Parameters *parameters, const char *name, const char *value) {
+        if (virTypedParamsAddString(
+                    &parameters->items, &parameters->count, &parameters->capacity, name, value) < 0)
+                abort();
+}
+
+static void add_int(Parameters *parameters, const char *name, int value) {
+        if (virTypedParamsAddInt(
+                    &parameters->items, &parameters->count, &parameters->capacity, name, value) < 0)
+                abort();
+}
+
+/* libvirt counts in whole MiB a second, and takes 0 for the last limit that anybody gave this VM. */
+static void add_bandwidth(Parameters *parameters, uint64_t bytes_per_sec) {
+        uint64_t mib_per_sec = bytes_per_sec > 0 ? MAX(bytes_per_sec / MIB, 1) : UINT32_MAX;
+
+        if (virTypedParamsAddULLong(&parameters->items,
+                                    &parameters->count,
+                                    &parameters->capacity,
+                                    VIR_MIGRATE_PARAM_BANDWIDTH,
+                                    MIN(mib_per_sec, UINT32_MAX)) < 0)
+                abort();
+}
+
+static unsigned add_route(const Work *work, Parameters *parameters) {
+        const char *address = work->context->migration_address;
+
+        if (uri_is_tunnelled(work->context->peer_uri))
+                return VIR_MIGRATE_TUNNELLED;
+
+        /* Left to itself, libvirt would send to whatever the target calls itself. */
+        if (isempty(address))
+                address = strempty(work->task->peer);
+        _cleanup_free_ char *uri = xasprintf(strchr(address, ':') ? "tcp://[%s]" : "tcp://%s", address);
+        add_string(parameters, VIR_MIGRATE_PARAM_URI, uri);
+        add_string(parameters, VIR_MIGRATE_PARAM_TLS_DESTINATION, strempty(work->task->peer));
+        return VIR_MIGRATE_TLS;
+}
+
+static unsigned add_disks(const Task *task, Parameters *parameters) {
+        unsigned flags = 0;
+
+        LIST_FOREACH(const Need, need, task->parcel->needs)
+                if (need_is_copied(need, task->settings, MECHANISM_LIVE)) {
+                        _cleanup_free_ char *device = facts_get(need->value, FACT_DEVICE);
+
+                        add_string(parameters, VIR_MIGRATE_PARAM_MIGRATE_DISKS, strempty(device));
+                        flags = VIR_MIGRATE_NON_SHARED_DISK;
+                }
+        return flags;
+}
+
+/* The mark tells TASK_DISCARD on the target that this move made the definition there. */
+static int add_definition(const Work *work, virDomainPtr domain, Parameters *parameters) {
+        _cleanup_free_ char *secure = virDomainGetXMLDesc(
+                domain, VIR_DOMAIN_XML_INACTIVE | VIR_DOMAIN_XML_SECURE | VIR_DOMAIN_XML_MIGRATABLE);
+        _cleanup_free_ char *mark = xasprintf("<arrival move='%" PRIu64 "'/>", work->task->move_id);
+        _cleanup_free_ char *marked = domain_xml_with_metadata(secure, METADATA_ARRIVAL, mark);
+
+        if (!marked)
+                return virt_error(work->error, "read the VM's definition");
+        add_string(parameters, VIR_MIGRATE_PARAM_PERSIST_XML, marked);
+        return 0;
+}
+
+static int migrate(const Work *work, virDomainPtr domain) {
+        const Task *task = work->task;
+        _cleanup_parameters_ Parameters parameters = { 0 };
+        unsigned flags =
+                VIR_MIGRATE_LIVE | VIR_MIGRATE_PEER2PEER | VIR_MIGRATE_PAUSED | VIR_MIGRATE_ABORT_ON_ERROR;
+
+        if (isempty(work->context->peer_uri))
+                return error_set(work->error, -EINVAL, "The address of the target's libvirt is not known.");
+
+        flags |= add_route(work, &parameters);
+        flags |= add_disks(task, &parameters);
+        add_bandwidth(&parameters, task->bytes_per_sec);
+        if (task->settings->auto_converge) {
+                add_int(&parameters, VIR_MIGRATE_PARAM_AUTO_CONVERGE_INITIAL, THROTTLE_FIRST_PERCENT);
+                add_int(&parameters, VIR_MIGRATE_PARAM_AUTO_CONVERGE_INCREMENT, THROTTLE_STEP_PERCENT);
+                flags |= VIR_MIGRATE_AUTO_CONVERGE;
+        }
+        if (task->parcel->persistent) {
+                int r = add_definition(work, domain, &parameters);
+                if (r < 0)
+                        return r;
+                flags |= VIR_MIGRATE_PERSIST_DEST | VIR_MIGRATE_UNDEFINE_SOURCE;
+        }
+
+        if (virDomainMigrateSetMaxDowntime(
+                    domain, MAX(task->settings->max_downtime_usec / USEC_PER_MSEC, 1), 0) < 0)
+                return virt_error(work->error, "limit the downtime");
+        if (virDomainMigrateToURI3(
+                    domain, work->context->peer_uri, parameters.items, (unsigned) parameters.count, flags) <
+            0)
+                return virt_error(work->error, "migrate the VM");
+
+        change_marks(task->move_id, MARK_MIGRATED, 0);
+        return 0;
+}
+
+static int save(const Work *work, virDomainPtr domain) {
+        _cleanup_free_ char *path = image_path(work->task);
+        if (!path)
+                return error_set(
+                        work->error, -EINVAL, "There is nowhere to save the VM; set SaveDirectory=.");
+
+        /* libvirt creates the file with mode 0600. */
+        return virDomainSaveFlags(domain, path, NULL, 0) < 0 ? virt_error(work->error, "save the VM") : 0;
+}
+
+static int shut_down(const Work *work, virDomainPtr domain) {
+        usec_t timeout_usec = work->task->settings->shutdown_timeout_usec;
+        usec_t deadline_usec = usec_add((usec_t) g_get_monotonic_time(), timeout_usec);
+
+        if (virDomainShutdown(domain) < 0)
+                return virt_error(work->error, "ask the guest to shut down");
+
+        while ((usec_t) g_get_monotonic_time() < deadline_usec) {
+                Observation copy;
+
+                int r = observe_domain(work, domain, &copy);
+                if (r < 0 || copy.state == COPY_ABSENT)
+                        return r;
+                if (copy.move_id != work->task->move_id)
+                        return error_set(work->error, -ESTALE, "Something else started the VM again.");
+
+                r = check_not_cancelled(work);
+                if (r < 0)
+                        return r;
+                g_usleep(POLL_USEC);
+        }
+        return error_set(work->error,
+                         -ETIMEDOUT,
+                         "The guest did not shut down within %s; check that it heeds the power button, or "
+                         "raise ShutdownTimeout=.",
+                         FORMAT_DURATION(timeout_usec));
+}
+
+/* Returns -ESTALE if somebody has done something to the VM since it was offered. */
+static int check_can_leave(const Work *work, virDomainPtr domain, const Observation *copy) {
+        if (copy->state == COPY_ABSENT)
+                return error_set(work->error, -ESTALE, "The VM is not running.");
+        if (copy->state != COPY_RUNNING && copy->state != COPY_PAUSED)
+                return error_set(work->error, -ESTALE, "The VM is already being migrated or saved.");
+
+        int r = inspect_unchanged(work, domain);
+        return r < 0 ? r : check_not_cancelled(work);
+}
+
+static int transfer(const Work *work) {
+        static int (*const mechanisms[MECHANISM_COUNT])(const Work *work, virDomainPtr domain) = {
+                [MECHANISM_LIVE] = migrate,
+                [MECHANISM_SUSPEND] = save,
+                [MECHANISM_RESTART] = shut_down,
+        };
+        _cleanup_domain_ virDomainPtr domain = NULL;
+        Observation copy;
+
+        int r = observe_and_find(work, &domain, &copy);
+        if (r >= 0)
+                r = check_can_leave(work, domain, &copy);
+        work->result->outdated = r == -ESTALE;
+        if (r >= 0)
+                r = write_stamp(work, domain, work->task->move_id);
+        if (r < 0)
+                return r;
+
+        if (copy.defined && virDomainSetAutostart(domain, 0) < 0)
+                return virt_error(work->error, "turn autostart off");
+        return mechanisms[work->task->mechanism](work, domain);
+}
+
+int task_transfer(const Work *work) {
+        uint64_t move_id = work->task->move_id;
+
+        if (!work->task->settings)
+                return error_set(work->error, -EINVAL, "The move holds no settings for its VM.");
+        if (change_marks(move_id, MARK_UNDER_WAY, 0) & MARK_UNDER_WAY)
+                return error_set(work->error, -EALREADY, "The transfer is under way already.");
+
+        int r = transfer(work);
+        change_marks(move_id, 0, MARK_UNDER_WAY);
+        return r;
+}
+
+int task_cancel(const Work *work) {
+        uint64_t move_id = work->task->move_id;
+
+        change_marks(move_id, MARK_CANCELLED, 0);
+        for (;;) {
+                _cleanup_domain_ virDomainPtr domain = NULL;
+                Observation copy;
+
+                int r = observe_and_find(work, &domain, &copy);
+                if (r < 0)
+                        return r;
+                if (copy.state == COPY_LEAVING && copy.move_id == move_id)
+                        return virDomainAbortJob(domain) < 0 ? virt_error(work->error, "abort the transfer")
+                                                             : 0;
+                if (!transfer_under_way(move_id))
+                        return 0;
+                g_usleep(POLL_USEC);
+        }
+}

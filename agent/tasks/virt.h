@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* What every user of libvirt's objects here needs: cleanups, and its errors as ours. */
+
+#include <errno.h>
+#include <libvirt/libvirt.h>
+#include <libvirt/virterror.h>
+
+#include "base/alloc.h"
+#include "base/error.h"
+
+DEFINE_CLEANUP(virDomainPtr, virDomainFree)
+#define _cleanup_domain_ _cleanup_(virDomainFreep)
+DEFINE_CLEANUP(virStoragePoolPtr, virStoragePoolFree)
+DEFINE_CLEANUP(virStorageVolPtr, virStorageVolFree)
+
+/* return virt_error(error, "save the VM"); Any later call to libvirt forgets the cause. */
+static inline int virt_error(Error *error, const char *what) {
+        return error_set(error, -EIO, "libvirt could not %s: %s.", what, virGetLastErrorMessage());
+}
+
+/* The same as the "!" form of a need's value or finding. */
+static inline char *facts_from_libvirt(void) {
+        return xasprintf("!%s", virGetLastErrorMessage());
+}
+
+typedef struct Parameters {
+        virTypedParameterPtr items;
+        int count;
+        int capacity;
+} Parameters;
+
+static inline void parameters_done(Parameters *parameters) {
+        virTypedParamsFree(parameters->items, parameters->count);
+}
+#define _cleanup_parameters_ _cleanup_(parameters_done)

@@ -1,0 +1,275 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "agent/usage.h"
+
+#include "agent/clock.h"
+#include "agent/inventory.h"
+#include "agent/watcher.h"
+#include "base/alloc.h"
+
+#define INTERVAL_USEC (10 * USEC_PER_SEC)
+/* NOWAIT skips a VM that is busy, but the first call to reach a frozen QEMU hangs on it. Later calls then
+ * find that VM busy, so each frozen one costs one thread. */
+#define SAMPLES_UNDER_WAY_MAX 5
+
+#define STATISTICS                                                                            \
+        (VIR_DOMAIN_STATS_CPU_TOTAL | VIR_DOMAIN_STATS_BALLOON | VIR_DOMAIN_STATS_INTERFACE | \
+         VIR_DOMAIN_STATS_BLOCK | VIR_DOMAIN_STATS_VCPU)
+
+typedef struct Counters {
+        usec_t at_usec;
+        unsigned instance;
+        uint64_t cpu_nsec;
+        uint64_t waiting_nsec;
+        uint64_t disk_bytes;
+        uint64_t network_bytes;
+        uint64_t resident_bytes; /* 0 while the VM is busy with a job */
+        uint64_t memory_bytes;
+} Counters;
+
+struct Usage {
+        Daemon *daemon;
+        sd_event_source *timer;
+        GHashTable *counters; /* of the last sample, by the VM's id */
+        uint64_t last_started, last_used;
+        double memory_pressure; /* as last reported */
+        unsigned n_under_way;
+};
+
+typedef struct Sample {
+        Usage *usage;
+        Connections *connections;
+        uint64_t number;
+        GHashTable *counters;
+        uint64_t host_used_bytes;
+        double memory_pressure;
+        GHashTable *autostarted; /* the ids of the dormant VMs that have autostart; NULL if unknown */
+        bool answered;
+} Sample;
+
+static GHashTable *counters_table_new(void) {
+        return g_hash_table_new_full(g_str_hash, g_str_equal, free, free);
+}
+
+static void add_statistic(Counters *counters, const char *name, uint64_t value) {
+        if (streq(name, "cpu.time"))
+                counters->cpu_nsec = value;
+        else if (g_str_has_prefix(name, "vcpu.") && g_str_has_suffix(name, ".delay"))
+                counters->waiting_nsec += value;
+        else if (streq(name, "balloon.rss"))
+                counters->resident_bytes = value * KIB;
+        else if (streq(name, "balloon.maximum"))
+                counters->memory_bytes = value * KIB;
+        else if (g_str_has_prefix(name, "block.") && g_str_has_suffix(name, ".bytes"))
+                counters->disk_bytes += value;
+        else if (g_str_has_prefix(name, "net.") && g_str_has_suffix(name, ".bytes"))
+                counters->network_bytes += value;
+}
+
+static bool read_vms(virConnectPtr connection, GHashTable *table) {
+        virDomainStatsRecordPtr *records = NULL;
+        unsigned flags = VIR_CONNECT_GET_ALL_DOMAINS_STATS_ACTIVE | VIR_CONNECT_GET_ALL_DOMAINS_STATS_NOWAIT;
+        int count = virConnectGetAllDomainStats(connection, STATISTICS, &records, flags);
+
+        for (int i = 0; i < count; i++) {
+                char id[VIR_UUID_STRING_BUFLEN];
+
+                if (virDomainGetUUIDString(records[i]->dom, id) < 0)
+                        continue;
+
+                Counters *counters = new0(Counters, 1);
+                *counters = (Counters){ clock_now(), virDomainGetID(records[i]->dom) };
+                for (int j = 0; j < records[i]->nparams; j++)
+                        if (records[i]->params[j].type == VIR_TYPED_PARAM_ULLONG)
+                                add_statistic(counters,
+                                              records[i]->params[j].field,
+                                              records[i]->params[j].value.ul);
+                g_hash_table_insert(table, xstrdup(id), counters);
+        }
+        virDomainStatsRecordListFree(records);
+        return count >= 0;
+}
+
+static uint64_t meminfo_bytes(const char *meminfo, const char *label) {
+        const char *line = strstr(meminfo, label);
+
+        return line ? strtoull(line + strlen(label), NULL, 10) * KIB : 0;
+}
+
+/* Huge pages are set aside for VMs, and are not in their resident size. */
+static uint64_t read_host_used_bytes(void) {
+        g_autofree char *meminfo = NULL;
+
+        if (!g_file_get_contents("/proc/meminfo", &meminfo, NULL, NULL))
+                return 0;
+
+        uint64_t total = meminfo_bytes(meminfo, "MemTotal:");
+        return total -
+               MIN(total, meminfo_bytes(meminfo, "MemAvailable:") + meminfo_bytes(meminfo, "Hugetlb:"));
+}
+
+/* The share of the last ten seconds in which some task waited for memory; 0 on a kernel without PSI. */
+static double read_memory_pressure(void) {
+        static const char label[] = "some avg10=";
+        g_autofree char *text = NULL;
+
+        if (!g_file_get_contents("/proc/pressure/memory", &text, NULL, NULL) ||
+            !g_str_has_prefix(text, label))
+                return 0;
+        return g_ascii_strtod(text + strlen(label), NULL) / 100;
+}
+
+/* libvirt raises no event when autostart changes. */
+static GHashTable *read_autostarted(virConnectPtr connection) {
+        _cleanup_free_ virDomainPtr *domains = NULL;
+        int count = virConnectListAllDomains(connection,
+                                             &domains,
+                                             VIR_CONNECT_LIST_DOMAINS_INACTIVE |
+                                                     VIR_CONNECT_LIST_DOMAINS_AUTOSTART);
+        if (count < 0)
+                return NULL;
+
+        GHashTable *ids = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
+        for (int i = 0; i < count; i++) {
+                char id[VIR_UUID_STRING_BUFLEN];
+
+                if (virDomainGetUUIDString(domains[i], id) == 0)
+                        g_hash_table_add(ids, xstrdup(id));
+                (void) virDomainFree(domains[i]);
+        }
+        return ids;
+}
+
+static void sample_take(void *data) {
+        Sample *sample = data;
+        virConnectPtr connection = connections_borrow(sample->connections, NULL);
+
+        if (!connection)
+                return;
+        sample->answered = read_vms(connection, sample->counters);
+        sample->autostarted = read_autostarted(connection);
+        /* Another driver's VMs and memory aren't this kernel's. */
+        if (streq(virConnectGetType(connection), "QEMU")) {
+                sample->host_used_bytes = read_host_used_bytes();
+                sample->memory_pressure = read_memory_pressure();
+        }
+        connections_return(sample->connections, connection);
+}
+
+static double rate(uint64_t before, uint64_t after, usec_t usec) {
+        return after > before ? (double) (after - before) / usec_to_seconds(usec) : 0;
+}
+
+static void report_vm(Usage *usage, const char *vm_id, Counters *now) {
+        const Counters *before = g_hash_table_lookup(usage->counters, vm_id);
+        Daemon *daemon = usage->daemon;
+
+        if (!before || before->instance != now->instance || now->at_usec <= before->at_usec)
+                return;
+        if (now->memory_bytes != before->memory_bytes)
+                inventory_changed(daemon->inventory, vm_id);
+        if (now->resident_bytes == 0) {
+                /* It was busy, and only some figures could be read. The next rates span the gap. */
+                uint64_t memory_bytes = now->memory_bytes;
+
+                *now = *before;
+                now->memory_bytes = memory_bytes;
+                return;
+        }
+        if (before->resident_bytes == 0 || !inventory_info(daemon->inventory, vm_id))
+                return;
+
+        usec_t usec = now->at_usec - before->at_usec;
+        VmUsage used = {
+                .cpus = rate(before->cpu_nsec, now->cpu_nsec, usec) / 1e9,
+                .resident_bytes = now->resident_bytes,
+                .disk_bytes_per_sec = rate(before->disk_bytes, now->disk_bytes, usec),
+                .network_bytes_per_sec = rate(before->network_bytes, now->network_bytes, usec),
+                .waiting_cpus = rate(before->waiting_nsec, now->waiting_nsec, usec) / 1e9,
+        };
+        daemon_feed(daemon, &(Event){ .kind = EVENT_VM_USAGE, .name = vm_id, .usage = used });
+}
+
+static void report_host(Usage *usage, const Sample *sample) {
+        Daemon *daemon = usage->daemon;
+
+        LIST_FOREACH(const Dormant, dormant, daemon->agent->dormant)
+                if (sample->autostarted &&
+                    dormant->autostart != (bool) g_hash_table_contains(sample->autostarted, dormant->vm_id))
+                        inventory_changed(daemon->inventory, dormant->vm_id);
+
+        if (sample->memory_pressure > 0 || usage->memory_pressure > 0)
+                daemon_feed(daemon,
+                            &(Event){ .kind = EVENT_MEMORY_PRESSURE, .share = sample->memory_pressure });
+        usage->memory_pressure = sample->memory_pressure;
+}
+
+static void sample_taken(void *data) {
+        Sample *sample = data;
+        Usage *usage = sample->usage;
+        uint64_t other_bytes = sample->host_used_bytes;
+        GHashTableIter iterator;
+        Counters *counters;
+        void *vm_id;
+
+        usage->n_under_way--;
+        if (!sample->answered || sample->number <= usage->last_used)
+                return;
+        usage->last_used = sample->number;
+
+        g_hash_table_iter_init(&iterator, sample->counters);
+        while (g_hash_table_iter_next(&iterator, &vm_id, (void **) &counters)) {
+                report_vm(usage, vm_id, counters);
+                other_bytes -=
+                        MIN(other_bytes,
+                            counters->resident_bytes ? counters->resident_bytes : counters->memory_bytes);
+        }
+        g_hash_table_unref(usage->counters);
+        usage->counters = g_hash_table_ref(sample->counters);
+        report_host(usage, sample);
+        watcher_set_other_memory(usage->daemon->watcher, other_bytes);
+}
+
+static void sample_free(void *data) {
+        Sample *sample = data;
+
+        g_hash_table_unref(sample->counters);
+        g_clear_pointer(&sample->autostarted, g_hash_table_unref);
+        free(sample);
+}
+
+static int on_timer(sd_event_source *source, _unused_ uint64_t usec, void *userdata) {
+        static const JobType type = { sample_take, sample_taken, sample_free };
+        Usage *usage = userdata;
+
+        timer_start(source, INTERVAL_USEC);
+        if (usage->n_under_way >= SAMPLES_UNDER_WAY_MAX)
+                return 0;
+
+        Sample *sample = new0(Sample, 1);
+        *sample = (Sample){ usage, usage->daemon->connections, ++usage->last_started, counters_table_new() };
+        usage->n_under_way++;
+        workers_submit(usage->daemon->observers, &type, sample);
+        return 0;
+}
+
+Usage *usage_new(Daemon *daemon) {
+        Usage *usage = new0(Usage, 1);
+
+        *usage = (Usage){ daemon, timer_new(daemon->loop, on_timer, usage), counters_table_new() };
+        return usage;
+}
+
+void usage_free(Usage *usage) {
+        sd_event_source_disable_unref(usage->timer);
+        g_hash_table_unref(usage->counters);
+        free(usage);
+}
+
+void usage_resume(Usage *usage) {
+        timer_set(usage->timer, clock_now());
+}
+
+void usage_suspend(Usage *usage) {
+        timer_set(usage->timer, USEC_INFINITY);
+        usage->last_used = usage->last_started;
+}

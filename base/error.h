@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* Functions return -errno. Where a person needs more than that, they also fill in an Error, which names the
+ * thing, the cause and the way out. Whoever handles the failure prints it, once. */
+
+#include "base/macro.h"
+
+typedef struct Error {
+        char message[1024];
+} Error;
+
+/* `error` may be NULL. The arguments may include error->message, to put context before it. */
+void error_format(Error *error, const char *format, ...) _printf_(2, 3);
+
+/* return error_set(error, -EINVAL, "%s is not a number.", text); */
+#define error_set(error, code, ...) (error_format((error), __VA_ARGS__), (code))

@@ -1,0 +1,161 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "base/record.h"
+
+#include <stdatomic.h>
+
+#include "base/alloc.h"
+
+/* Stands before each record in memory. */
+typedef struct Header {
+        _Alignas(max_align_t) const Schema *schema;
+        atomic_uint references;
+} Header;
+
+static Header *header_of(const void *record) {
+        return (Header *) record - 1;
+}
+
+void *record_new(const Schema *schema) {
+        Header *header = xcalloc(1, sizeof(Header) + schema->size);
+
+        header->schema = schema;
+        atomic_init(&header->references, 1);
+        return header + 1;
+}
+
+const Schema *record_schema(const void *record) {
+        return header_of(record)->schema;
+}
+
+void *record_ref(const void *record) {
+        if (record)
+                atomic_fetch_add_explicit(&header_of(record)->references, 1, memory_order_relaxed);
+        return (void *) record;
+}
+
+static void release_fields(const Schema *schema, void *record) {
+        FIELD_FOREACH(field, schema) {
+                void *value = field_address(field, record);
+
+                if (field->type == FIELD_STRING)
+                        free(*(char **) value);
+                else if (field->type == FIELD_STRUCT)
+                        release_fields(field->schema, value);
+                else if (field->type == FIELD_RECORD)
+                        record_unref(*(void **) value);
+                else if (field->type == FIELD_LIST)
+                        list_clear(value);
+        }
+}
+
+void record_unref(void *record) {
+        if (!record || atomic_fetch_sub(&header_of(record)->references, 1) > 1)
+                return;
+
+        release_fields(record_schema(record), record);
+        free(header_of(record));
+}
+
+/* Turns the pointers of a bytewise copy into its own. */
+static void acquire_fields(const Schema *schema, void *record) {
+        FIELD_FOREACH(field, schema) {
+                void *value = field_address(field, record);
+
+                if (field->type == FIELD_STRING)
+                        *(char **) value = xstrdup(*(char **) value);
+                else if (field->type == FIELD_STRUCT)
+                        acquire_fields(field->schema, value);
+                else if (field->type == FIELD_RECORD)
+                        record_ref(*(void **) value);
+                else if (field->type == FIELD_LIST)
+                        *(GPtrArray **) value = list_copy(*(GPtrArray **) value);
+        }
+}
+
+void *record_copy(const void *record) {
+        if (!record)
+                return NULL;
+
+        const Schema *schema = record_schema(record);
+        void *copy = record_new(schema);
+        memcpy(copy, record, schema->size);
+        acquire_fields(schema, copy);
+        return copy;
+}
+
+bool list_equal(const GPtrArray *a, const GPtrArray *b) {
+        if (list_length(a) != list_length(b))
+                return false;
+        for (size_t i = 0; i < list_length(a); i++)
+                if (!record_equal(a->pdata[i], b->pdata[i]))
+                        return false;
+        return true;
+}
+
+static bool fields_equal(const Schema *schema, const void *a, const void *b);
+
+bool field_equal(const Field *field, const void *record_a, const void *record_b) {
+        const void *a = field_address(field, record_a), *b = field_address(field, record_b);
+
+        switch (field->type) {
+        case FIELD_BOOL:
+                return *(const bool *) a == *(const bool *) b;
+        case FIELD_U32:
+        case FIELD_ENUM:
+                return *(const uint32_t *) a == *(const uint32_t *) b;
+        case FIELD_U64:
+        case FIELD_DOUBLE:
+                return memcmp(a, b, sizeof(uint64_t)) == 0;
+        case FIELD_DOUBLES:
+                return memcmp(a, b, field->count * sizeof(double)) == 0;
+        case FIELD_STRING:
+                return streq(*(char *const *) a, *(char *const *) b);
+        case FIELD_STRUCT:
+                return fields_equal(field->schema, a, b);
+        case FIELD_RECORD:
+                return record_equal(*(void *const *) a, *(void *const *) b);
+        case FIELD_LIST:
+                return list_equal(*(GPtrArray *const *) a, *(GPtrArray *const *) b);
+        }
+        return false;
+}
+
+static bool fields_equal(const Schema *schema, const void *a, const void *b) {
+        FIELD_FOREACH(field, schema)
+                if (!field_equal(field, a, b))
+                        return false;
+        return true;
+}
+
+bool record_equal(const void *a, const void *b) {
+        if (a == b)
+                return true;
+        return a && b && record_schema(a) == record_schema(b) && fields_equal(record_schema(a), a, b);
+}
+
+void record_assign(void *field, const void *record) {
+        void *old = *(void **) field;
+
+        *(void **) field = record_ref(record);
+        record_unref(old);
+}
+
+void list_append(GPtrArray **list, void *record) {
+        if (!*list)
+                *list = g_ptr_array_new_with_free_func(record_unref);
+        g_ptr_array_add(*list, record);
+}
+
+GPtrArray *list_copy(const GPtrArray *list) {
+        GPtrArray *copy = NULL;
+
+        LIST_FOREACH(const void, record, list)
+                list_append(&copy, record_ref(record));
+        return copy;
+}
+
+void list_clear(GPtrArray **list) {
+        if (*list)
+                g_ptr_array_unref(*list);
+        *list = NULL;
+}

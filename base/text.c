@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "base/text.h"
+
+#include <errno.h>
+#include <glib.h>
+
+#include "base/alloc.h"
+
+const char *name_of(const Names *names, int value) {
+        if (value < 0 || (size_t) value >= names->count || !names->names[value])
+                return "unknown";
+        return names->names[value];
+}
+
+int value_of(const Names *names, const char *name) {
+        for (size_t i = 0; i < names->count; i++)
+                if (names->names[i] && g_ascii_strcasecmp(names->names[i], strempty(name)) == 0)
+                        return (int) i;
+        return -EINVAL;
+}
+
+void text_repair_utf8(char *text) {
+        const char *bad;
+
+        for (const char *rest = text; !g_utf8_validate(rest, -1, &bad); rest = bad)
+                text[bad - text] = '?';
+}
+
+uint64_t text_hash(const char *text) {
+        uint64_t hash = UINT64_C(0xcbf29ce484222325);
+
+        for (const char *p = strempty(text); *p; p++)
+                hash = (hash ^ (unsigned char) *p) * UINT64_C(0x100000001b3);
+        hash = (hash ^ (hash >> 32)) * UINT64_C(0x9e3779b97f4a7c15);
+        return hash ^ (hash >> 29);
+}
+
+size_t text_distance(const char *a, const char *b) {
+        size_t length = strlen(b);
+        _cleanup_free_ size_t *row = new0(size_t, length + 1);
+
+        for (size_t j = 0; j <= length; j++)
+                row[j] = j;
+        for (; *a; a++) {
+                size_t diagonal = row[0]++;
+
+                for (size_t j = 1; j <= length; j++) {
+                        size_t replaced = diagonal + (g_ascii_tolower(*a) != g_ascii_tolower(b[j - 1]));
+
+                        diagonal = row[j];
+                        row[j] = MIN(replaced, MIN(row[j], row[j - 1]) + 1);
+                }
+        }
+        return row[length];
+}

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+#include "base/macro.h"
+
+/* The names of an enum's values, as the bus, the store and the configuration spell them. */
+typedef struct Names {
+        const char *const *names;
+        size_t count;
+} Names;
+
+#define DEFINE_NAMES(variable, ...)                                    \
+        static const char *const variable##_array[] = { __VA_ARGS__ }; \
+        const Names variable = { variable##_array, ELEMENTSOF(variable##_array) }
+
+/* "unknown" for a value that has no name. */
+const char *name_of(const Names *names, int value);
+
+/* Ignores letter case. Returns -EINVAL for an unknown name. */
+int value_of(const Names *names, const char *name);
+
+/* Replaces each byte that isn't part of valid UTF-8 with '?', in place. D-Bus carries nothing else. */
+void text_repair_utf8(char *text);
+
+/* FNV-1a with a final mix. It is the same on every host and in every release. */
+uint64_t text_hash(const char *text);
+
+/* Levenshtein's, ignoring letter case. */
+size_t text_distance(const char *a, const char *b);

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* The share of the event loop that one peer, one user, or all strangers together may take. It counts CPU
+ * time, since the cost of a message depends far more on what it asks for than on its size. */
+
+#include <glib.h>
+
+#include "dbus/net.h"
+
+/* A second at once, and then one part in five. */
+#define BUDGET_BURST_USEC USEC_PER_SEC
+#define BUDGET_PARTS 5
+
+/* A zeroed one is whole. */
+typedef struct Budget {
+        usec_t whole_usec; /* when it will be so again */
+} Budget;
+
+static inline usec_t budget_clock(void) {
+        return clock_usec(CLOCK_THREAD_CPUTIME_ID);
+}
+
+/* For the work since budget_clock() gave `began_usec`. */
+static inline void budget_charge(Budget *budget, usec_t began_usec) {
+        usec_t now_usec = clock_usec(CLOCK_MONOTONIC);
+
+        budget->whole_usec =
+                MAX(budget->whole_usec, now_usec) + (budget_clock() - began_usec) * BUDGET_PARTS;
+}
+
+static inline usec_t budget_spent_usec(const Budget *budget) {
+        return usec_sub(budget->whole_usec, clock_usec(CLOCK_MONOTONIC)) / BUDGET_PARTS;
+}
+
+/* How long until there is some left; 0 if there is. */
+static inline usec_t budget_wait_usec(const Budget *budget) {
+        return usec_sub(budget_spent_usec(budget), BUDGET_BURST_USEC) * BUDGET_PARTS;
+}

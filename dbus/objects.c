@@ -1,0 +1,354 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* The objects on the operator's bus. Their properties are the fields of a record that is made afresh for
+ * each request. Change signals come from comparing that record with the one last announced, so a notice
+ * needn't say what changed. */
+
+#include <errno.h>
+
+#include "base/alloc.h"
+#include "dbus/net.h"
+#include "dbus/service.h"
+#include "policy/planner.h"
+
+/* A burst of changes makes one signal, and no signal is made between the actions of a step. */
+#define ANNOUNCE_DELAY_USEC (50 * USEC_PER_MSEC)
+
+typedef struct Class {
+        const char *interface;
+        const char *path; /* of its one object, or the parent of its many */
+        const Schema *schema;
+        void *(*show)(const OperatorBus *bus, const char *key); /* NULL if there is none */
+        void (*list)(const OperatorBus *bus, GPtrArray *keys);  /* NULL for a class of one */
+        bool costly;                                            /* only compared when a notice names it */
+} Class;
+
+typedef struct Export {
+        Objects *objects;
+        const Class *class;
+        sd_bus_vtable *vtable;
+        GHashTable *announced; /* path → record */
+} Export;
+
+/* These drift all the time, so they are for polling. */
+static const char *const unsignalled[] = {
+        "AgeUSec",
+        "CPUs",
+        "ResidentBytes",
+        "DiskBytesPerSec",
+        "NetworkBytesPerSec",
+        "LinkUsedBytesPerSec",
+        "HookCalledUSec",
+        "ChangedUSec",
+        "Steps",
+        "DoneUSec",
+        "BrokenRule",
+        NULL,
+};
+
+static void *find_host(const OperatorBus *bus, _unused_ const char *key) {
+        return show_host(bus);
+}
+
+static void *find_decision(const OperatorBus *bus, _unused_ const char *key) {
+        return record_copy(planner_decision(bus->agent));
+}
+
+static void *find_peer(const OperatorBus *bus, const char *key) {
+        const PeerStatus *status = peer_link_peer(bus->link, key);
+
+        return status ? show_peer(bus, status) : NULL;
+}
+
+static void *find_vm(const OperatorBus *bus, const char *key) {
+        const Vm *vm = agent_vm_by_name(bus->agent, key);
+
+        return vm ? show_vm(bus, vm) : NULL;
+}
+
+static void *find_move(const OperatorBus *bus, const char *key) {
+        const Move *move = agent_move(bus->agent, move_id_from_string(key));
+
+        return move ? show_move(move) : NULL;
+}
+
+static void *find_job(const OperatorBus *bus, const char *key) {
+        return show_job(bus, move_id_from_string(key));
+}
+
+static void list_jobs(const OperatorBus *bus, GPtrArray *keys) {
+        for (size_t i = 0; job_id_at(bus, i) != 0; i++)
+                g_ptr_array_add(keys, move_id_to_string(job_id_at(bus, i)));
+}
+
+static void list_peers(const OperatorBus *bus, GPtrArray *keys) {
+        for (size_t i = 0; peer_link_peer_at(bus->link, i); i++)
+                g_ptr_array_add(keys, xstrdup(peer_link_peer_at(bus->link, i)->name));
+}
+
+static void list_vms(const OperatorBus *bus, GPtrArray *keys) {
+        LIST_FOREACH(const Vm, vm, bus->agent->vms)
+                g_ptr_array_add(keys, xstrdup(strempty(vm->info->name)));
+}
+
+static void list_moves(const OperatorBus *bus, GPtrArray *keys) {
+        LIST_FOREACH(const Move, move, bus->agent->moves)
+                g_ptr_array_add(keys, move_id_to_string(move->id));
+}
+
+static const Class classes[] = {
+        { BUS_INTERFACE, BUS_PATH, &shown_host_schema, find_host },
+        { BUS_INTERFACE ".Decision", BUS_PATH "/decision", &decision_schema, find_decision },
+        { BUS_INTERFACE ".Peer", BUS_PATH "/peer", &shown_peer_schema, find_peer, list_peers },
+        { BUS_INTERFACE ".VM", BUS_PATH "/vm", &shown_vm_schema, find_vm, list_vms, .costly = true },
+        { BUS_INTERFACE ".Move", BUS_PATH "/move", &shown_move_schema, find_move, list_moves },
+        { BUS_INTERFACE ".Job", BUS_PATH "/job", &shown_job_schema, find_job, list_jobs, .costly = true },
+};
+
+bool objects_interface(size_t index, const char **ret_name, const Schema **ret_schema) {
+        if (index >= ELEMENTSOF(classes))
+                return false;
+
+        *ret_name = classes[index].interface;
+        *ret_schema = classes[index].schema;
+        return true;
+}
+
+struct Objects {
+        OperatorBus *bus;
+        Export exports[ELEMENTSOF(classes)];
+        void *found;         /* the record that sd-bus is reading properties from */
+        GHashTable *changed; /* the keys of costly objects */
+        sd_event_source *announce;
+};
+
+static char *child_path(const char *parent, const char *key) {
+        char *path;
+
+        /* sd-bus would escape a leading digit, which a path may well have. */
+        if (!isempty(key) && !key[strspn(key, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS)])
+                return xasprintf("%s/%s", parent, key);
+        if (sd_bus_path_encode(parent, key, &path) < 0)
+                abort();
+        return path;
+}
+
+char *move_path(uint64_t id) {
+        _cleanup_free_ char *key = move_id_to_string(id);
+
+        return child_path(BUS_PATH "/move", key);
+}
+
+char *job_path(uint64_t id) {
+        _cleanup_free_ char *key = move_id_to_string(id);
+
+        return child_path(BUS_PATH "/job", key);
+}
+
+static char *path_of(const Class *class, const char *key) {
+        return class->list ? child_path(class->path, key) : xstrdup(class->path);
+}
+
+static GPtrArray *keys_of(const OperatorBus *bus, const Class *class) {
+        GPtrArray *keys = g_ptr_array_new_with_free_func(free);
+
+        if (class->list)
+                class->list(bus, keys);
+        else {
+                _cleanup_record_ void *record = class->show(bus, NULL);
+                if (record)
+                        g_ptr_array_add(keys, xstrdup(""));
+        }
+        return keys;
+}
+
+static int on_find(_unused_ sd_bus *connection,
+                   const char *path,
+                   _unused_ const char *interface,
+                   void *userdata,
+                   void **ret,
+                   _unused_ sd_bus_error *error) {
+        const Export *export = userdata;
+        const Class *class = export->class;
+        Objects *objects = export->objects;
+        _cleanup_free_ char *key = NULL;
+
+        if (class->list ? sd_bus_path_decode(path, class->path, &key) <= 0 || isempty(key)
+                        : !streq(path, class->path))
+                return 0;
+
+        record_unref(objects->found);
+        *ret = objects->found = class->show(objects->bus, key);
+        return objects->found != NULL;
+}
+
+static int on_get(_unused_ sd_bus *connection,
+                  _unused_ const char *path,
+                  _unused_ const char *interface,
+                  const char *property,
+                  sd_bus_message *reply,
+                  void *record,
+                  _unused_ sd_bus_error *error) {
+        FIELD_FOREACH(field, record_schema(record))
+                if (streq(field->name, property))
+                        return marshal_field(reply, field, record);
+        return -ENOENT;
+}
+
+static int on_enumerate(_unused_ sd_bus *connection,
+                        const char *prefix,
+                        void *userdata,
+                        char ***ret,
+                        _unused_ sd_bus_error *error) {
+        const OperatorBus *bus = userdata;
+        GPtrArray *paths = g_ptr_array_new();
+
+        for (const Class *class = classes; class < classes + ELEMENTSOF(classes); class ++) {
+                if (streq(class->path, BUS_PATH) || !g_str_has_prefix(class->path, prefix))
+                        continue;
+
+                _cleanup_list_ GPtrArray *keys = keys_of(bus, class);
+                LIST_FOREACH(const char, key, keys)
+                        g_ptr_array_add(paths, path_of(class, key));
+        }
+        g_ptr_array_add(paths, NULL);
+        *ret = (char **) g_ptr_array_free(paths, false);
+        return 0;
+}
+
+bool property_is_signalled(const Field *field) {
+        return !g_strv_contains(unsignalled, field->name);
+}
+
+static sd_bus_vtable *make_vtable(const Schema *schema) {
+        static const sd_bus_vtable ends[] = { SD_BUS_VTABLE_START(0), SD_BUS_VTABLE_END };
+        sd_bus_vtable *vtable = new0(sd_bus_vtable, schema->n_fields + 2), *row = vtable;
+
+        *row++ = ends[0];
+        FIELD_FOREACH(field, schema) {
+                uint64_t flags = property_is_signalled(field) ? SD_BUS_VTABLE_PROPERTY_EMITS_CHANGE : 0;
+
+                *row++ = (sd_bus_vtable) SD_BUS_PROPERTY(
+                        field->name, field_signature(field), on_get, 0, flags);
+        }
+        *row = ends[1];
+        return vtable;
+}
+
+static void announce_change(const Export *export, const char *path, const void *before, const void *after) {
+        sd_bus *connection = export->objects->bus->connection;
+        const Class *class = export->class;
+
+        if (!before) {
+                (void) sd_bus_emit_interfaces_added(connection, path, class->interface, NULL);
+                return;
+        }
+
+        _cleanup_free_ const char **names = new0(const char *, class->schema->n_fields + 1);
+        size_t count = 0;
+        FIELD_FOREACH(field, class->schema)
+                if (property_is_signalled(field) && !field_equal(field, before, after))
+                        names[count++] = field->name;
+        if (count > 0)
+                (void) sd_bus_emit_properties_changed_strv(
+                        connection, path, class->interface, (char **) names);
+}
+
+static void announce_removals(const Export *export, GHashTable *gone) {
+        GHashTableIter iterator;
+        void *path;
+
+        g_hash_table_iter_init(&iterator, gone);
+        while (g_hash_table_iter_next(&iterator, &path, NULL))
+                (void) sd_bus_emit_interfaces_removed(
+                        export->objects->bus->connection, path, export->class->interface, NULL);
+}
+
+static GHashTable *announced_new(void) {
+        return g_hash_table_new_full(g_str_hash, g_str_equal, free, record_unref);
+}
+
+static void announce_class(Export *export) {
+        const Objects *objects = export->objects;
+        const Class *class = export->class;
+        _cleanup_list_ GPtrArray *keys = keys_of(objects->bus, class);
+        GHashTable *old = export->announced;
+
+        export->announced = announced_new();
+        LIST_FOREACH(const char, key, keys) {
+                char *path = path_of(class, key);
+                void *before = g_hash_table_lookup(old, path);
+                bool skip = before && class->costly && !g_hash_table_contains(objects->changed, key);
+                void *after = skip ? record_ref(before) : class->show(objects->bus, key);
+
+                if (!skip && after)
+                        announce_change(export, path, before, after);
+                g_hash_table_remove(old, path);
+                g_hash_table_insert(export->announced, path, after);
+        }
+        announce_removals(export, old);
+        g_hash_table_unref(old);
+}
+
+static int on_announce(_unused_ sd_event_source *source, _unused_ uint64_t usec, void *userdata) {
+        Objects *objects = userdata;
+
+        for (size_t i = 0; i < ELEMENTSOF(classes) && objects->bus->connection; i++)
+                announce_class(&objects->exports[i]);
+        g_hash_table_remove_all(objects->changed);
+        return 0;
+}
+
+void objects_changed(Objects *objects, const Vm *vm) {
+        if (vm)
+                g_hash_table_add(objects->changed, xstrdup(strempty(vm->info->name)));
+        if (sd_event_source_get_enabled(objects->announce, NULL) <= 0)
+                timer_arm(objects->announce, ANNOUNCE_DELAY_USEC);
+}
+
+void objects_job_changed(Objects *objects, uint64_t id) {
+        g_hash_table_add(objects->changed, move_id_to_string(id));
+        objects_changed(objects, NULL);
+}
+
+int objects_export(Objects *objects) {
+        sd_bus *connection = objects->bus->connection;
+
+        for (Export *export = objects->exports; export < objects->exports + ELEMENTSOF(classes); export ++) {
+                const Class *class = export->class;
+
+                g_hash_table_remove_all(export->announced);
+                int r = sd_bus_add_fallback_vtable(
+                        connection, NULL, BUS_PATH, class->interface, export->vtable, on_find, export);
+                if (r < 0)
+                        return r;
+        }
+        timer_arm(objects->announce, 0);
+
+        int r = sd_bus_add_node_enumerator(connection, NULL, BUS_PATH, on_enumerate, objects->bus);
+        return r < 0 ? r : sd_bus_add_object_manager(connection, NULL, BUS_PATH);
+}
+
+Objects *objects_new(OperatorBus *bus) {
+        Objects *objects = new0(Objects, 1);
+
+        objects->bus = bus;
+        objects->changed = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
+        objects->announce = deadline_new(bus->event, on_announce, objects);
+        (void) sd_event_source_set_priority(objects->announce, PRIORITY_VISITORS);
+        for (size_t i = 0; i < ELEMENTSOF(classes); i++)
+                objects->exports[i] =
+                        (Export){ objects, &classes[i], make_vtable(classes[i].schema), announced_new() };
+        return objects;
+}
+
+void objects_free(Objects *objects) {
+        for (size_t i = 0; i < ELEMENTSOF(classes); i++) {
+                free(objects->exports[i].vtable);
+                g_hash_table_unref(objects->exports[i].announced);
+        }
+        sd_event_source_disable_unref(objects->announce);
+        g_hash_table_unref(objects->changed);
+        record_unref(objects->found);
+        free(objects);
+}

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+#include "hooks/guard.h"
+#include "hooks/hook.h"
+#include "hooks/spool.h"
+
+int main(int argc, char *argv[]) {
+        static const HookPaths paths = {
+                .spool = SPOOL_DIRECTORY,
+                .qemu_logs = LOCALSTATEDIR "/log/libvirt/qemu",
+                .shutdown_flag = HOST_SHUTDOWN_FLAG,
+                .guard = GUARD_DIRECTORY,
+        };
+
+        return hook_run(&paths, argc, argv);
+}

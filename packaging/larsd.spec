@@ -1,0 +1,108 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+Name:           larsd
+Version:        0.1.0
+Release:        1%{?dist}
+Summary:        Lifetime-aware placement of libvirt virtual machines
+License:        LGPL-2.1-or-later
+Source0:        %{name}-%{version}.tar.xz
+
+BuildRequires:  gawk
+BuildRequires:  gcc
+BuildRequires:  make
+BuildRequires:  pkgconfig(glib-2.0) >= 2.68
+BuildRequires:  pkgconfig(gnutls) >= 3.7
+BuildRequires:  pkgconfig(inih)
+BuildRequires:  pkgconfig(json-c) >= 0.14
+BuildRequires:  pkgconfig(libnl-route-3.0)
+BuildRequires:  pkgconfig(libsystemd) >= 249
+BuildRequires:  pkgconfig(libvirt) >= 8.0
+BuildRequires:  pkgconfig(libxml-2.0)
+BuildRequires:  pkgconfig(smartcols)
+BuildRequires:  pkgconfig(sqlite3) >= 3.34
+BuildRequires:  pkgconfig(zlib)
+BuildRequires:  systemd-rpm-macros
+# For the tests
+BuildRequires:  dbus-daemon
+BuildRequires:  gnutls-utils
+BuildRequires:  jq
+BuildRequires:  man-db
+BuildRequires:  pkgconfig(cmocka)
+BuildRequires:  python3
+BuildRequires:  systemd
+BuildRequires:  zsh
+
+Requires:       dbus
+Requires:       gnutls-utils
+Requires:       libvirt-client
+Requires:       libvirt-daemon-driver-qemu >= 8.0
+Requires:       libvirt-daemon-driver-storage-core
+Requires:       polkit
+Requires:       tar
+Requires:       util-linux
+%{?systemd_requires}
+
+%description
+larsd runs on every KVM host of a libvirt fleet. It learns how long virtual
+machines live, and moves one only when the move will pay for itself over the
+life that the machine has left. That empties hosts with few migrations.
+
+There is no central server. Until it is told to act, larsd only advises.
+
+%prep
+%autosetup
+
+%build
+%configure --runstatedir=/run --docdir=%{_docdir}/%{name}
+%make_build
+
+%install
+%make_install systemdunitdir=%{_unitdir}
+
+%check
+%make_build check
+
+%post
+# No packaged file belongs to the user, so it needn't exist any sooner.
+systemd-sysusers %{_sysusersdir}/larsd.conf || :
+busctl call org.freedesktop.DBus /org/freedesktop/DBus org.freedesktop.DBus ReloadConfig 2>/dev/null || :
+%systemd_post larsd.service
+# libvirt looks for hooks when it starts or reloads. A reload leaves VMs and clients alone.
+for unit in libvirtd.service virtqemud.service; do
+    if systemctl --quiet is-active $unit 2>/dev/null; then
+        systemctl reload $unit || :
+    fi
+done
+
+%preun
+# After an upgrade the new agent takes up any open move. After a removal nothing would.
+if [ $1 -eq 0 ]; then
+    %{_libexecdir}/larsd/await-moves || exit 1
+fi
+%systemd_preun larsd.service
+
+%postun
+%systemd_postun_with_restart larsd.service
+
+%files
+%license COPYING
+%doc %{_docdir}/%{name}
+%dir %{_sysconfdir}/larsd
+%config(noreplace) %{_sysconfdir}/larsd/larsd.conf
+%dir %{_sysconfdir}/libvirt/hooks
+%dir %{_sysconfdir}/libvirt/hooks/qemu.d
+%{_sysconfdir}/libvirt/hooks/qemu.d/larsd-hook
+%{_bindir}/larsctl
+%{_sbindir}/larsd
+%{_libexecdir}/larsd
+%{_unitdir}/larsd.service
+%{_sysusersdir}/larsd.conf
+%{_prefix}/lib/systemd/catalog/larsd.catalog
+%{_datadir}/bash-completion
+%{_datadir}/dbus-1/*/org.larsd.*
+%{_datadir}/polkit-1/actions/org.larsd.Agent1.policy
+%{_datadir}/zsh
+%{_mandir}/man?/*
+
+%changelog
+* Fri Dec 25 2026 Larsd maintainers <maintainers@users.noreply.larsd.example> - 0.1.0-1
+- Package larsd

@@ -1,0 +1,340 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "policy/agent.h"
+
+#include <math.h>
+
+#include "base/alloc.h"
+#include "policy/dossier.h"
+#include "policy/handover.h"
+#include "policy/integration/errand.h"
+#include "policy/inventory.h"
+#include "policy/planner.h"
+#include "policy/power/power.h"
+#include "policy/reasons/reasons.h"
+#include "policy/request.h"
+#include "policy/rules/profile.h"
+#include "policy/scorecard.h"
+
+/* What else the host runs changes all the time; room moves in steps, so that peers needn't hear of it. */
+#define OTHER_MEMORY_STEP_BYTES (256 * MIB)
+
+/* Faster than any link, and slow enough to add up. */
+#define LINK_MAX_BYTES_PER_SEC (1024 * GIB)
+
+DEFINE_SCHEMA(mover_memo_schema,
+              MoverMemo,
+              BOOL_FIELD("Paused", MoverMemo, paused),
+              BOOL_FIELD("FuseBlown", MoverMemo, fuse_blown),
+              U32_FIELD("Failures", MoverMemo, failures),
+              STRING_FIELD("LastFailure", MoverMemo, last_failure),
+              DOUBLES_FIELD("DurationError", MoverMemo, duration_error),
+              DOUBLES_FIELD("DowntimeError", MoverMemo, downtime_error),
+              DOUBLE_FIELD("Overruns", MoverMemo, overruns),
+              DOUBLE_FIELD("OverrunLogs", MoverMemo, overrun_logs));
+
+static void peer_free(void *pointer) {
+        Peer *peer = pointer;
+
+        record_unref(peer->profile);
+        free(peer->name);
+        free(peer);
+}
+
+Agent *agent_new(const char *name, const Settings *settings, uint64_t seed) {
+        Agent *agent = new0(Agent, 1);
+
+        *agent = (Agent){
+                .name = xstrdup(name),
+                .settings = record_ref(settings),
+                .random = { seed },
+                .room = settings->room,
+                .vms = g_ptr_array_new_with_free_func(vm_free),
+                .vms_by_id = g_hash_table_new(g_str_hash, g_str_equal),
+                .peers = g_ptr_array_new_with_free_func(peer_free),
+                .peers_by_name = g_hash_table_new(g_str_hash, g_str_equal),
+                .moves = g_ptr_array_new_with_free_func(move_free),
+                .mover = record_new(&mover_memo_schema),
+                .folders = g_ptr_array_new_with_free_func(folder_free),
+                .reasons = reasons_new(),
+                .power = power_new(),
+                .scorecard = scorecard_new(),
+        };
+        agent->planner = planner_new(agent);
+        return agent;
+}
+
+void agent_free(Agent *agent) {
+        if (!agent)
+                return;
+
+        planner_free(agent);
+        g_hash_table_unref(agent->vms_by_id);
+        g_hash_table_unref(agent->peers_by_name);
+        list_clear(&agent->vms);
+        list_clear(&agent->stopped);
+        list_clear(&agent->dormant);
+        list_clear(&agent->folders);
+        reasons_free(agent->reasons);
+        power_free(agent->power);
+        scorecard_free(agent->scorecard);
+        list_clear(&agent->peers);
+        list_clear(&agent->moves);
+        record_unref(agent->mover);
+        record_unref(agent->settings);
+        free(agent->store_error);
+        free(agent->name);
+        free(agent);
+}
+
+Vm *agent_vm(const Agent *agent, const char *id) {
+        return g_hash_table_lookup(agent->vms_by_id, strempty(id));
+}
+
+Vm *agent_vm_by_name(const Agent *agent, const char *name_or_id) {
+        LIST_FOREACH(Vm, vm, agent->vms)
+                if (streq(vm->info->name, name_or_id))
+                        return vm;
+        return agent_vm(agent, name_or_id);
+}
+
+const Dormant *agent_dormant(const Agent *agent, const char *id) {
+        LIST_FOREACH(const Dormant, dormant, agent->dormant)
+                if (streq(dormant->vm_id, id))
+                        return agent_vm(agent, id) ? NULL : dormant;
+        return NULL;
+}
+
+const char *agent_vm_id(const Agent *agent, const char *name_or_id) {
+        const Vm *vm = agent_vm_by_name(agent, name_or_id);
+
+        if (vm)
+                return vm->life.vm_id;
+        LIST_FOREACH(const Dormant, dormant, agent->dormant)
+                if (streq(dormant->name, name_or_id) || streq(dormant->vm_id, name_or_id))
+                        return dormant->vm_id;
+        return NULL;
+}
+
+Peer *agent_peer(const Agent *agent, const char *name) {
+        return g_hash_table_lookup(agent->peers_by_name, strempty(name));
+}
+
+Move *agent_move(const Agent *agent, uint64_t id) {
+        LIST_FOREACH(Move, move, agent->moves)
+                if (move->id == id)
+                        return move;
+        return NULL;
+}
+
+static Peer *ensure_peer(Agent *agent, const char *name) {
+        Peer *peer = agent_peer(agent, name);
+        if (peer)
+                return peer;
+
+        peer = new0(Peer, 1);
+        *peer = (Peer){ .name = xstrdup(name), .link.up = true };
+        g_ptr_array_add(agent->peers, peer);
+        g_hash_table_insert(agent->peers_by_name, peer->name, peer);
+        return peer;
+}
+
+static Resources net_room(const Agent *agent, const HostInfo *host) {
+        const Settings *settings = agent->settings;
+        uint64_t reserve = MAX(settings->memory_reserve_bytes,
+                               (uint64_t) ((double) host->memory_bytes * settings->memory_reserve_share));
+        uint64_t other = (host->other_memory_bytes + OTHER_MEMORY_STEP_BYTES - 1) / OTHER_MEMORY_STEP_BYTES *
+                         OTHER_MEMORY_STEP_BYTES;
+        Resources room = settings->room;
+
+        if (room.vcpus == 0)
+                room.vcpus = (uint64_t) floor((double) host->cpus * settings->cpu_overcommit);
+        if (room.memory_bytes == 0)
+                room.memory_bytes = host->memory_bytes - MIN(host->memory_bytes, reserve + other);
+
+        /* libvirt would start these at the next boot. A preempted one has given its room up. */
+        LIST_FOREACH(const Dormant, dormant, agent->dormant)
+                if (dormant->autostart && !dossier_of(agent, dormant->vm_id)->preempted)
+                        room = resources_sub(room, dormant->size);
+        return room;
+}
+
+static void host_changed(Agent *agent, Trigger trigger) {
+        agent->room = net_room(agent, &agent->host);
+        agent->mover_wake_usec = 0;
+        reasons_changed(agent);
+        planner_changed(agent, trigger, NULL);
+        actions_notice(agent->actions, TOPIC_HOST, NULL, NULL);
+}
+
+static void on_host_up(Agent *agent, const HostInfo *host) {
+        Resources room = net_room(agent, host);
+        bool was_up = agent->host_up;
+
+        agent->host = *host;
+        agent->host_up = true;
+        if (!was_up)
+                inventory_confirm(agent);
+        if (!was_up || room.vcpus != agent->room.vcpus || room.memory_bytes != agent->room.memory_bytes)
+                host_changed(agent, was_up ? TRIGGER_FLEET : TRIGGER_START);
+}
+
+static void on_dormant(Agent *agent, const Dormitory *dormitory) {
+        if (list_equal(agent->dormant, dormitory->vms))
+                return;
+
+        list_clear(&agent->dormant);
+        agent->dormant = list_copy(dormitory->vms);
+        host_changed(agent, TRIGGER_FLEET);
+}
+
+static void on_settings(Agent *agent, const Settings *settings) {
+        record_assign(&agent->settings, settings);
+        inventory_apply_settings(agent);
+        host_changed(agent, TRIGGER_SETTINGS);
+}
+
+static void on_restore(Agent *agent, const Event *event) {
+        if (event->table == TABLE_LIVES)
+                inventory_restore(agent, event->record);
+        else if (event->table == TABLE_MOVES)
+                mover_restore(agent, event->record);
+        else if (event->table == TABLE_DRAIN)
+                reasons_restore(agent, event->record);
+        else if (event->table == TABLE_DOSSIERS)
+                dossier_restore(agent, event->record);
+        else if (event->table == TABLE_MOVER)
+                record_assign(&agent->mover, event->record);
+        else
+                planner_restore(agent, event->table, event->name, event->record);
+}
+
+static void on_peer(Agent *agent, const Event *event) {
+        Peer *peer = ensure_peer(agent, event->peer);
+
+        if (event->kind == EVENT_PEER_LINK) {
+                peer->link = event->link;
+                peer->link.bytes_per_sec = MIN(peer->link.bytes_per_sec, LINK_MAX_BYTES_PER_SEC);
+        } else {
+                peer->up = event->kind == EVENT_PEER_UP;
+                handover_peer_changed(agent, peer);
+                profile_peer_changed(agent, peer);
+        }
+        planner_peer_changed(agent, peer, event->kind == EVENT_PEER_UP);
+        actions_notice(agent->actions, TOPIC_PEER, peer->name, NULL);
+}
+
+static void on_message(Agent *agent, Peer *peer, const void *message) {
+        const Schema *schema = record_schema(message);
+
+        if (schema == &summary_schema)
+                peer->summary_usec = agent->now_usec;
+
+        if (schema == &summary_schema || schema == &evidence_message_schema)
+                planner_message(agent, peer, message);
+        else if (schema == &order_schema)
+                target_order(agent, peer, message);
+        else if (schema == &report_schema)
+                source_report(agent, peer, message);
+        else
+                reasons_message(agent, peer, message);
+}
+
+static int dispatch(Agent *agent, const Event *event, Answer *answer) {
+        switch (event->kind) {
+        case EVENT_TICK:
+        case EVENT_SLEEP_ENDED:
+        case EVENT_WAKE_FAILED:
+        case EVENT_PEER_UNLISTED:
+                break;
+        case EVENT_SETTINGS:
+                on_settings(agent, event->record);
+                break;
+        case EVENT_RESTORE:
+                on_restore(agent, event);
+                break;
+        case EVENT_STORE_BROKEN:
+                set_string(&agent->store_error, strempty(event->name));
+                host_changed(agent, TRIGGER_SETTINGS);
+                break;
+        case EVENT_STORED:
+                handover_stored(agent, event->id, event->name);
+                dossier_stored(agent, event->id, event->name);
+                break;
+        case EVENT_HOST_UP:
+                on_host_up(agent, &event->host);
+                break;
+        case EVENT_HOST_DOWN:
+                agent->host_up = false;
+                host_changed(agent, TRIGGER_FLEET);
+                break;
+        case EVENT_DORMANT:
+                on_dormant(agent, event->record);
+                break;
+        case EVENT_MEMORY_PRESSURE:
+                reasons_memory_pressure(agent, event->share);
+                break;
+        case EVENT_VM_SEEN:
+                inventory_seen(agent, event->record, event->at_usec);
+                break;
+        case EVENT_VM_GONE:
+                inventory_gone(agent, event->name, event->ending, event->at_usec);
+                break;
+        case EVENT_VM_USAGE:
+                inventory_usage(agent, event->name, &event->usage);
+                break;
+        case EVENT_VM_PROCESS_ENDED:
+                source_process_ended(agent, event->name);
+                break;
+        case EVENT_TASK_DONE:
+                if (((const TaskResult *) event->record)->kind >= TASK_SAVE)
+                        reasons_task_done(agent, event->record);
+                else
+                        handover_task_done(agent, event->record);
+                break;
+        case EVENT_ERRAND_DONE:
+                errand_done(agent, event->record, event->name);
+                break;
+        case EVENT_PEER_UP:
+        case EVENT_PEER_DOWN:
+        case EVENT_PEER_LINK:
+                on_peer(agent, event);
+                break;
+        case EVENT_MESSAGE:
+                on_message(agent, ensure_peer(agent, event->peer), event->record);
+                break;
+        case EVENT_REQUEST:
+                return request_handle(agent, event, answer ? answer : &(Answer){ 0 });
+        }
+        return 0;
+}
+
+int agent_step(Agent *agent, usec_t now_usec, const Event *event, Actions *actions, Answer *answer) {
+        agent->now_usec = MAX(agent->now_usec, now_usec);
+        agent->actions = actions;
+
+        int r = dispatch(agent, event, answer);
+        power_event(agent, event);
+
+        /* Nothing is decided on a half-restored state. */
+        actions->wake_usec = agent->now_usec;
+        if (event->kind != EVENT_RESTORE) {
+                bool again;
+
+                /* The mover goes first, so that a Commit leads the step's actions. */
+                do {
+                        mover_run(agent);
+                        actions->wake_usec = inventory_run(agent);
+                        agent->planner_wake_usec = planner_run(agent);
+                        again = reasons_run(agent, &actions->wake_usec);
+                        again |= power_run(agent, &actions->wake_usec);
+                } while (again || agent->mover_wake_usec <= agent->now_usec);
+
+                scorecard_run(agent);
+                errands_run(agent, &actions->wake_usec);
+                actions->wake_usec = MIN(actions->wake_usec, agent->mover_wake_usec);
+                actions->wake_usec = MIN(actions->wake_usec, agent->planner_wake_usec);
+        }
+
+        agent->actions = NULL;
+        return r;
+}

@@ -1,0 +1,203 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "policy/lifetime/hazard.h"
+
+#include <glib.h>
+#include <math.h>
+
+/* The wider kind counts as this many exits when a kind's overall pace is judged... */
+#define SCALE_PRIOR_EXITS 1.0
+/* ...and the result as this many in each bin. It is few, since VMs of a kind tend to end at one age. */
+#define BIN_PRIOR_EXITS 0.5
+/* What a bin says of the pace in the next. It is less than 1 because a VM that has outlived its kind is
+ * probably not of that kind. */
+#define NEIGHBOUR_WEIGHT 0.3
+/* The most that one bin counts for in the others, in exits. */
+#define WITNESS_EXITS 1.0
+
+/* The most that one peer counts for in a bin, in exits. It is enough to know a rate within a tenth. */
+#define PEER_EXITS_MAX 100.0
+
+/* A bin is news when it has grown by this factor, and its time at risk also by this share of its width. */
+#define NEWS_GROWTH 1.5
+#define NEWS_BIN_SHARE 0.5
+
+/* Far beyond what a host can observe, and far below where sums overflow. */
+#define SANE_EXITS_MAX 1e9
+#define SANE_SECONDS_MAX 1e15
+
+static double bin_start(size_t bin) {
+        return (double) ((UINT64_C(1) << bin) >> 1);
+}
+
+static double bin_end(size_t bin) {
+        return bin + 1 < AGE_BINS ? bin_start(bin + 1) : INFINITY;
+}
+
+static size_t bin_of(double age) {
+        if (age >= bin_start(AGE_BINS - 1))
+                return AGE_BINS - 1;
+        return age >= 1 ? g_bit_storage((gulong) age) : 0;
+}
+
+/* Half of those who enter a bin leave it alive. */
+static double prior_rate(size_t bin) {
+        return M_LN2 / MAX(bin_start(bin), 1);
+}
+
+void tally_expose(Tally *tally, double from_age, double to_age) {
+        for (size_t bin = bin_of(from_age); from_age < to_age; bin++) {
+                double end = MIN(to_age, bin_end(bin));
+
+                tally->seconds[bin] += end - from_age;
+                from_age = end;
+        }
+}
+
+void tally_exit(Tally *tally, double age) {
+        tally->exits[bin_of(age)]++;
+}
+
+void tally_add_peer(Tally *tally, const Tally *other) {
+        double rate = M_LN2;
+
+        for (size_t bin = 0; bin < AGE_BINS; bin++) {
+                double weight = MAX(other->exits[bin], other->seconds[bin] * rate);
+                double say = weight > PEER_EXITS_MAX ? PEER_EXITS_MAX / weight : 1;
+
+                tally->exits[bin] += say * other->exits[bin];
+                tally->seconds[bin] += say * other->seconds[bin];
+                rate *= bin > 0 ? 0.5 : 1;
+        }
+}
+
+void tally_scale(Tally *tally, double factor) {
+        for (size_t bin = 0; bin < AGE_BINS; bin++) {
+                tally->exits[bin] *= factor;
+                tally->seconds[bin] *= factor;
+        }
+}
+
+double tally_weight(const Tally *tally) {
+        double weight = tally->exits[0] + tally->seconds[0] * M_LN2, rate = M_LN2;
+
+        for (size_t bin = 1; bin < AGE_BINS; bin++) {
+                weight += tally->exits[bin] + tally->seconds[bin] * rate;
+                rate /= 2;
+        }
+        return weight;
+}
+
+bool tally_has_outgrown(const Tally *tally, const Tally *old) {
+        for (size_t bin = 0; bin < AGE_BINS; bin++)
+                if (tally->exits[bin] > old->exits[bin] * NEWS_GROWTH ||
+                    tally->seconds[bin] >
+                            old->seconds[bin] * NEWS_GROWTH + MAX(bin_start(bin), 1) * NEWS_BIN_SHARE)
+                        return true;
+        return false;
+}
+
+double tally_exits(const Tally *tally) {
+        double exits = 0;
+
+        for (size_t bin = 0; bin < AGE_BINS; bin++)
+                exits += tally->exits[bin];
+        return exits;
+}
+
+bool tally_is_sane(const Tally *tally) {
+        for (size_t bin = 0; bin < AGE_BINS; bin++)
+                if (!(tally->exits[bin] >= 0 && tally->exits[bin] <= SANE_EXITS_MAX &&
+                      tally->seconds[bin] >= 0 && tally->seconds[bin] <= SANE_SECONDS_MAX))
+                        return false;
+        return true;
+}
+
+void hazard_prior(Hazard *ret) {
+        for (size_t bin = 0; bin < AGE_BINS; bin++) {
+                ret->rate[bin] = prior_rate(bin);
+                ret->shape[bin] = BIN_PRIOR_EXITS;
+        }
+}
+
+/* For each bin, the sum over the other bins, each weighed down by its distance. */
+static void sum_around(const double values[static AGE_BINS], double ret[static AGE_BINS]) {
+        double below = 0, above = 0;
+
+        for (size_t bin = 0; bin < AGE_BINS; bin++) {
+                ret[bin] = below;
+                below = (below + values[bin]) * NEIGHBOUR_WEIGHT;
+        }
+        for (size_t bin = AGE_BINS; bin-- > 0;) {
+                ret[bin] += above;
+                above = (above + values[bin]) * NEIGHBOUR_WEIGHT;
+        }
+}
+
+void hazard_refine(Hazard *hazard, const Tally *tally) {
+        double exits[AGE_BINS], expected[AGE_BINS], exits_around[AGE_BINS], expected_around[AGE_BINS];
+
+        /* However well a bin is known, it is only one witness to the others. */
+        for (size_t bin = 0; bin < AGE_BINS; bin++) {
+                double all_expected = tally->seconds[bin] * hazard->rate[bin];
+                double say = WITNESS_EXITS / (WITNESS_EXITS + MAX(all_expected, tally->exits[bin]));
+
+                exits[bin] = tally->exits[bin] * say;
+                expected[bin] = all_expected * say;
+        }
+        sum_around(exits, exits_around);
+        sum_around(expected, expected_around);
+
+        for (size_t bin = 0; bin < AGE_BINS; bin++) {
+                double prior = hazard->rate[bin] * (exits_around[bin] + SCALE_PRIOR_EXITS) /
+                               (expected_around[bin] + SCALE_PRIOR_EXITS);
+
+                hazard->shape[bin] = BIN_PRIOR_EXITS + tally->exits[bin];
+                hazard->rate[bin] =
+                        prior * hazard->shape[bin] / (BIN_PRIOR_EXITS + prior * tally->seconds[bin]);
+        }
+}
+
+void hazard_draw(const Hazard *hazard, double from_age, double to_age, Random *random, Hazard *ret) {
+        uint64_t seed = random_u64(random);
+
+        *ret = *hazard;
+        for (size_t bin = bin_of(from_age), last = bin_of(to_age); bin <= last; bin++) {
+                /* A seed for each bin, so that VMs of one kind share a draw whatever their ages. */
+                Random own = { seed + bin };
+
+                ret->rate[bin] *= random_gamma(&own, hazard->shape[bin]) / hazard->shape[bin];
+        }
+}
+
+void hazard_curve(const Hazard *hazard, double age, const double *ahead, size_t count, double *ret) {
+        size_t bin = bin_of(age);
+        double reached = age, sum = 0;
+
+        for (size_t i = 0; i < count; i++) {
+                double goal = age + ahead[i];
+
+                for (; goal > bin_end(bin); bin++) {
+                        sum += hazard->rate[bin] * (bin_end(bin) - reached);
+                        reached = bin_end(bin);
+                }
+                ret[i] = exp(-sum - hazard->rate[bin] * (goal - reached));
+        }
+}
+
+double hazard_survival(const Hazard *hazard, double age, double ahead) {
+        double survival;
+
+        hazard_curve(hazard, age, &ahead, 1, &survival);
+        return survival;
+}
+
+double hazard_remaining(const Hazard *hazard, double age, double probability) {
+        double left = -log1p(-CLAMP(probability, 0, 1)), reached = age;
+        size_t bin = bin_of(age);
+
+        for (; bin + 1 < AGE_BINS && hazard->rate[bin] * (bin_end(bin) - reached) < left; bin++) {
+                left -= hazard->rate[bin] * (bin_end(bin) - reached);
+                reached = bin_end(bin);
+        }
+        return reached - age + left / hazard->rate[bin];
+}

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* The arithmetic of lifetimes. Ages fall into bins that double in width, and within a bin a VM exits at a
+ * constant rate, its hazard. All times here are in seconds. */
+
+#include "base/random.h"
+
+/* Bin 0 is the first second. The last begins at two years, and has no end. */
+#define AGE_BINS 28
+
+/* What was observed. Tallies add up, across VMs and across hosts. */
+typedef struct Tally {
+        double exits[AGE_BINS];
+        double seconds[AGE_BINS]; /* at risk */
+} Tally;
+
+void tally_expose(Tally *tally, double from_age, double to_age);
+void tally_exit(Tally *tally, double age);
+/* The say of `other` in each bin is bounded, so that one peer can't drown the rest. */
+void tally_add_peer(Tally *tally, const Tally *other);
+void tally_scale(Tally *tally, double factor);
+/* How much it has to tell: its exits, and those that the prior would have expected. */
+double tally_weight(const Tally *tally);
+/* Has any bin grown enough since `old` to change a prediction? */
+bool tally_has_outgrown(const Tally *tally, const Tally *old);
+double tally_exits(const Tally *tally);
+bool tally_is_sane(const Tally *tally);
+
+/* A Gamma posterior for each bin. */
+typedef struct Hazard {
+        double rate[AGE_BINS];  /* the mean, in exits a second */
+        double shape[AGE_BINS]; /* how many exits it rests on */
+} Hazard;
+
+/* Even odds that a VM lives as long again as it has lived. */
+void hazard_prior(Hazard *ret);
+/* Turns what holds for a wider kind of VM into what holds for the kind that `tally` observed. */
+void hazard_refine(Hazard *hazard, const Tally *tally);
+/* One draw from the posterior, of the bins between these ages. */
+void hazard_draw(const Hazard *hazard, double from_age, double to_age, Random *random, Hazard *ret);
+
+/* The chance that a VM of that age still runs at each of the times `ahead`, which rise. */
+void hazard_curve(const Hazard *hazard, double age, const double *ahead, size_t count, double *ret);
+double hazard_survival(const Hazard *hazard, double age, double ahead);
+/* The time by which it will have ended with that probability. */
+double hazard_remaining(const Hazard *hazard, double age, double probability);

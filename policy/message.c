@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "policy/message.h"
+
+#include "policy/dossier.h"
+#include "policy/planner.h"
+#include "policy/power/power.h"
+#include "policy/reasons/reasons.h"
+#include "policy/rules/profile.h"
+
+DEFINE_NAMES(step_names,
+             [STEP_UNKNOWN] = "unknown",
+             [STEP_OFFER] = "offer",
+             [STEP_BEGIN] = "begin",
+             [STEP_LOAD] = "load",
+             [STEP_COMMIT] = "commit",
+             [STEP_ABORT] = "abort",
+             [STEP_FORGET] = "forget");
+
+DEFINE_NAMES(standing_names,
+             [STANDING_UNKNOWN] = "unknown",
+             [STANDING_BOOKED] = "booked",
+             [STANDING_READY] = "ready",
+             [STANDING_LOADED] = "loaded",
+             [STANDING_ARRIVED] = "arrived",
+             [STANDING_DROPPED] = "dropped",
+             [STANDING_IN_DOUBT] = "in-doubt",
+             [STANDING_POSSIBLE] = "possible");
+
+DEFINE_SCHEMA(order_schema,
+              Order,
+              U64_FIELD("MoveId", Order, move_id),
+              ENUM_FIELD("Step", Order, step, step_names),
+              RECORD_FIELD("Offer", Order, offer, offer_schema),
+              BOOL_FIELD("Fresh", Order, fresh),
+              BOOL_FIELD("Paused", Order, paused),
+              RECORD_FIELD("Dossier", Order, dossier, dossier_schema),
+              STRUCT_FIELD("Backlog", Order, backlog, backlog_schema));
+
+DEFINE_SCHEMA(report_schema,
+              Report,
+              U64_FIELD("MoveId", Report, move_id),
+              ENUM_FIELD("Standing", Report, standing, standing_names),
+              ENUM_FIELD("Refusal", Report, refusal, refusal_names),
+              STRING_FIELD("Detail", Report, detail),
+              BOOL_FIELD("Begun", Report, begun),
+              BOOL_FIELD("Stopped", Report, stopped),
+              U64_FIELD("Bytes", Report, bytes),
+              U64_FIELD("DowntimeUSec", Report, downtime_usec));
+
+DEFINE_SCHEMA(holding_schema,
+              Holding,
+              STRING_FIELD("VMId", Holding, vm_id),
+              STRING_FIELD("Name", Holding, name),
+              BOOL_FIELD("Running", Holding, running),
+              STRING_FIELD("Definition", Holding, definition),
+              STRING_FIELD("Disks", Holding, disks));
+
+DEFINE_SCHEMA(roster_schema, Roster, LIST_FIELD("Holdings", Roster, holdings, holding_schema));
+
+const MessageKind message_kinds[] = {
+        { "Summary", &summary_schema },
+        { "Evidence", &evidence_message_schema },
+        { "Order", &order_schema },
+        { "Report", &report_schema },
+        { "Profile", &profile_schema },
+        { "RoomRequest", &room_request_schema },
+        { "RoomAnswer", &room_answer_schema },
+        { "Power", &power_message_schema },
+        { "Roster", &roster_schema },
+        { "Holding", &holding_schema },
+        { 0 },
+};

@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* What agents say to each other. A message is a record of one of the kinds in message_kinds, and may be
+ * lost, late or repeated. It holds durations, never times, since clocks differ.
+ *
+ * Each side of a move repeats where it stands until the other catches up: the source in an Order, the
+ * target in a Report. */
+
+#include "policy/move.h"
+
+typedef enum Step {
+        STEP_UNKNOWN, /* from a newer peer; ignored */
+        STEP_OFFER,   /* book room for this VM, or renew the lease */
+        STEP_BEGIN,   /* the transfer is about to start */
+        STEP_LOAD,    /* the VM is saved or shut off: make a paused copy */
+        STEP_COMMIT,  /* the source's copy can never run again */
+        STEP_ABORT,
+        STEP_FORGET, /* the source holds no open record of this move */
+} Step;
+
+typedef struct Order {
+        uint64_t move_id;
+        Step step;
+        Offer *offer; /* with STEP_OFFER */
+        bool fresh;   /* with STEP_COMMIT; see Move */
+        bool paused;
+        Dossier *dossier; /* with the offer, and again with STEP_COMMIT */
+        Backlog backlog;  /* with STEP_BEGIN */
+} Order;
+
+typedef enum Standing {
+        STANDING_UNKNOWN, /* the target has no record of this move */
+        STANDING_BOOKED,
+        STANDING_READY, /* the transfer may start */
+        STANDING_LOADED,
+        STANDING_ARRIVED,  /* the VM is the target's now */
+        STANDING_DROPPED,  /* the target has no copy, will run none, and holds no booking */
+        STANDING_IN_DOUBT, /* it holds a paused copy, and waits for the operator */
+        STANDING_POSSIBLE, /* the answer to a trial */
+} Standing;
+
+typedef struct Report {
+        uint64_t move_id;
+        Standing standing;
+        Refusal refusal;
+        char *detail;
+        bool begun;   /* the target had agreed to the transfer, so this standing is durable */
+        bool stopped; /* with STANDING_ARRIVED: but it doesn't run */
+        uint64_t bytes;
+        usec_t downtime_usec;
+} Report;
+
+/* Peers keep a copy of each host's inventory, for the day that the host is dead. Only the guards depend on
+ * it, so the daemon sends and stores these itself. */
+typedef struct Holding {
+        char *vm_id;
+        char *name;
+        bool running;
+        char *definition; /* without secrets; empty within a Roster */
+        char *disks;      /* on shared storage, that it runs on and writes to alone; one a line */
+} Holding;
+
+typedef struct Roster {
+        GPtrArray *holdings; /* Holding: all that the sender has */
+} Roster;
+
+extern const Names step_names, standing_names;
+extern const Schema order_schema, report_schema, holding_schema, roster_schema;
+
+typedef struct MessageKind {
+        const char *name; /* its member on the peer interface */
+        const Schema *schema;
+} MessageKind;
+
+/* Ends with a row of zeroes. */
+extern const MessageKind message_kinds[];

@@ -1,0 +1,267 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Who leaves a draining host, when, and where to. Every VM is moved at the latest safe moment, so those that
+ * end before theirs need no move; and the longest-lived go first, which gives the others the most time to
+ * end. */
+
+#include <math.h>
+
+#include "base/alloc.h"
+#include "policy/dossier.h"
+#include "policy/estimate.h"
+#include "policy/reasons/state.h"
+#include "policy/rules/profile.h"
+#include "policy/rules/rules.h"
+#include "policy/slots.h"
+
+/* The last move is to end this long before the deadline, which leaves time for one that fails to be
+ * repeated: a share of the notice, within bounds. */
+#define SLACK_SHARE 0.05
+#define SLACK_MIN_USEC (15 * USEC_PER_SEC)
+#define SLACK_MAX_USEC (10 * USEC_PER_MINUTE)
+
+/* For a VM that hasn't been assessed. */
+#define UNKNOWN_DURATION_USEC (5 * USEC_PER_SEC)
+
+typedef struct Entry {
+        Vm *vm; /* NULL for one that is dormant */
+        DrainStep *step;
+        double order; /* the lowest goes first */
+} Entry;
+
+static DrainStep *step_new(const char *vm_id, const char *name, Fate fate) {
+        DrainStep *step = record_new(&drain_step_schema);
+
+        *step = (DrainStep){ xstrdup(vm_id), xstrdup(name), fate, .refusal = REFUSAL_NONE };
+        return step;
+}
+
+static void block(DrainStep *step, Refusal refusal, const char *why) {
+        step->fate = FATE_BLOCKED;
+        step->refusal = refusal;
+        set_string(&step->detail, why);
+}
+
+static Entry entry_of(const Agent *agent, usec_t now_usec, const Drain *drain, Vm *vm) {
+        Entry entry = { vm, step_new(vm->life.vm_id, vm->life.name, FATE_MOVE) };
+        Estimate estimate = { .duration_usec = UNKNOWN_DURATION_USEC };
+
+        if (vm->move && !vm->move->incoming) {
+                entry.order = -INFINITY;
+                entry.step->fate = FATE_MOVING;
+                entry.step->target = xstrdup(vm->move->peer);
+                entry.step->start_usec = vm->move->started_usec > 0 ? vm->move->started_usec : now_usec;
+                entry.step->duration_usec = vm->move->estimate.duration_usec;
+                if (vm->move->unsettled)
+                        block(entry.step, REFUSAL_FAILED, vm->move->detail);
+                return entry;
+        }
+
+        (void) estimate_cheapest(agent, vm, NULL, REASON_DRAIN, &estimate, NULL);
+        entry.step->duration_usec = estimate.duration_usec;
+
+        /* What is lost by moving a VM early is its cost, if it would have ended in time. */
+        usec_t left_usec = usec_sub(drain->deadline_usec, now_usec);
+        double ending = 1 - planner_survival(agent, vm, now_usec, MAX(left_usec, USEC_PER_HOUR));
+        entry.order = agent->drain_in_any_order ? (double) text_hash(vm->life.vm_id)
+                                                : (ending + 1e-9) * (1 + dossier_charge_seconds(agent, vm));
+        return entry;
+}
+
+/* What is known without starting it, so that a VM that may not move isn't touched. */
+static Refusal check_dormant(const Agent *agent, const Dormant *dormant, Error *why) {
+        _cleanup_record_ VmSettings *settings =
+                vm_settings_resolve(agent->settings, dormant->name, dormant->settings, why);
+        const Cost *hold = dossier_hold(agent, dormant->vm_id);
+        const char *manager = settings->manager ? settings->manager : dormant->manager;
+
+        if (!isempty(why->message))
+                return REFUSAL_SETTINGS;
+        if (!isempty(manager))
+                return refuse(why, REFUSAL_MANAGED, "It belongs to %s; move it with that manager.", manager);
+        if (settings->mechanisms == 0)
+                return refuse(why, REFUSAL_SETTINGS, "It has Mechanisms=none.");
+        if (settings->pin)
+                return refuse(why, REFUSAL_RULE, "It has Pin=yes.");
+        if (hold)
+                return refuse(why, REFUSAL_RULE, "It is held by %s.", hold->name);
+        return mover_ready(agent, why);
+}
+
+static void add_dormant(const Agent *agent, const Drain *drain, const Dormant *dormant, GArray *entries) {
+        const Folder *folder = dossier_folder(agent, dormant->vm_id);
+        Entry entry = {
+                NULL,
+                step_new(dormant->vm_id, dormant->name, drain->dormant_too ? FATE_MOVE : FATE_DORMANT),
+                INFINITY
+        };
+
+        Error why;
+        Refusal refusal = drain->dormant_too ? check_dormant(agent, dormant, &why) : REFUSAL_NONE;
+        if (!drain->dormant_too)
+                entry.step->detail = xstrdup(dormant->saved ? "It is saved." : "It is shut off.");
+        else if (refusal != REFUSAL_NONE)
+                block(entry.step, refusal, why.message);
+        else if (folder && folder->error && drain->id == agent->reasons->drain->id)
+                block(entry.step, REFUSAL_FAILED, folder->error);
+        else
+                entry.step->duration_usec = UNKNOWN_DURATION_USEC;
+        g_array_append_val(entries, entry);
+}
+
+static int compare_sizes_of(const void *left, const void *right) {
+        const Entry *a = left, *b = right;
+        uint64_t x = a->vm ? a->vm->life.size.memory_bytes : 0,
+                 y = b->vm ? b->vm->life.size.memory_bytes : 0;
+
+        return (x < y) - (x > y);
+}
+
+static int compare_order(const void *left, const void *right) {
+        const Entry *a = left, *b = right;
+
+        if (a->order != b->order)
+                return a->order < b->order ? -1 : 1;
+        return strcmp(a->step->vm_name, b->step->vm_name);
+}
+
+/* The largest choose first, while the gaps are large. */
+static void assign_targets(const Agent *agent, GArray *entries) {
+        _cleanup_berths_ Berths berths = berths_of(agent, REASON_DRAIN);
+        Peer *targets[RIVALS_MAX + 2];
+        Error why;
+
+        g_array_sort(entries, compare_sizes_of);
+        for (guint i = 0; i < entries->len; i++) {
+                const Entry *entry = &g_array_index(entries, Entry, i);
+
+                if (!entry->vm || entry->step->fate != FATE_MOVE)
+                        continue;
+
+                _cleanup_list_ GPtrArray *party = rules_party(agent, entry->vm, false);
+                Refusal refusal = mover_ready(agent, &why);
+                if (refusal == REFUSAL_NONE && !entry->vm->heading)
+                        refusal = berths_rank(&berths, party, targets, &why);
+                if (refusal != REFUSAL_NONE) {
+                        block(entry->step, refusal, why.message);
+                        continue;
+                }
+                entry->step->target = xstrdup((entry->vm->heading ? entry->vm->heading : targets[0])->name);
+                if (!entry->vm->heading)
+                        berths_bind(&berths, party, targets[0]);
+        }
+}
+
+/* A saved VM is loaded before it moves. It can wait for other VMs to leave, but not for those that stay. */
+static void block_unloadable(const Agent *agent, const GArray *entries) {
+        Resources staying = { 0 };
+
+        for (guint i = 0; i < entries->len; i++) {
+                const Entry *entry = &g_array_index(entries, Entry, i);
+
+                if (entry->vm && entry->step->fate == FATE_BLOCKED)
+                        staying = resources_add(staying, entry->vm->life.size);
+        }
+        for (guint i = 0; i < entries->len; i++) {
+                const Entry *entry = &g_array_index(entries, Entry, i);
+
+                if (!entry->vm && entry->step->fate == FATE_MOVE &&
+                    !slumber_fits(agent, agent_dormant(agent, entry->step->vm_id), staying))
+                        block(entry->step,
+                              REFUSAL_NO_ROOM,
+                              "It is saved, and this host lacks the memory to load it for its move.");
+        }
+}
+
+/* Hosts that drain together share the links of those that stay. */
+static double contention(const Agent *agent) {
+        double draining = 1, staying = 0;
+
+        LIST_FOREACH(const Peer, peer, agent->peers) {
+                HostState state = planner_host_status(agent, peer).state;
+
+                draining += profile_of(peer)->draining;
+                staying += state != HOST_UNKNOWN && state != HOST_MAINTENANCE;
+        }
+        return fmax(draining / fmax(staying, 1), 1);
+}
+
+/* Transfers share one link, so their durations add up whatever the slots. A VM that is blocked now keeps its
+ * time, in case it is freed. */
+static void schedule(const Agent *agent, usec_t now_usec, Drain *drain, const GArray *entries) {
+        double stretch = slots_margin(agent->mover) * contention(agent), work_seconds = 0;
+        usec_t notice_usec = usec_sub(drain->deadline_usec, drain->started_usec);
+        usec_t slack_usec =
+                CLAMP((usec_t) (SLACK_SHARE * (double) notice_usec), SLACK_MIN_USEC, SLACK_MAX_USEC);
+
+        for (guint i = 0; i < entries->len; i++)
+                if (g_array_index(entries, Entry, i).step->fate != FATE_MOVING)
+                        work_seconds +=
+                                usec_to_seconds(g_array_index(entries, Entry, i).step->duration_usec);
+
+        usec_t free_usec = now_usec;
+        for (guint i = 0; i < entries->len; i++) {
+                const Entry *entry = &g_array_index(entries, Entry, i);
+                DrainStep *step = entry->step;
+
+                if (step->fate == FATE_MOVING)
+                        free_usec = MAX(free_usec, usec_add(step->start_usec, step->duration_usec));
+                if (step->fate == FATE_MOVING || step->fate == FATE_DORMANT)
+                        continue;
+
+                usec_t lead_usec = usec_add(slack_usec, usec_from_seconds(stretch * work_seconds));
+                step->start_usec = MAX(usec_sub(drain->deadline_usec, lead_usec), now_usec);
+                work_seconds -= usec_to_seconds(step->duration_usec);
+                if (entry->vm)
+                        step->end_chance =
+                                1 -
+                                planner_survival(agent, entry->vm, now_usec, step->start_usec - now_usec);
+                if (step->fate != FATE_MOVE)
+                        continue;
+
+                free_usec = usec_add(MAX(free_usec, step->start_usec), step->duration_usec);
+                if (step->end_chance > 0.5)
+                        step->fate = FATE_END;
+        }
+        drain->done_usec = free_usec;
+}
+
+void drain_plan(const Agent *agent, usec_t now_usec, Drain *drain) {
+        g_autoptr(GArray) entries = g_array_new(false, false, sizeof(Entry));
+
+        LIST_FOREACH(Vm, vm, agent->vms) {
+                Entry entry = entry_of(agent, now_usec, drain, vm);
+
+                g_array_append_val(entries, entry);
+        }
+        LIST_FOREACH(const Dormant, dormant, agent->dormant)
+                if (agent_dormant(agent, dormant->vm_id) && !mover_has(agent, dormant->vm_id))
+                        add_dormant(agent, drain, dormant, entries);
+
+        assign_targets(agent, entries);
+        block_unloadable(agent, entries);
+        g_array_sort(entries, compare_order);
+        schedule(agent, now_usec, drain, entries);
+        for (guint i = 0; i < entries->len; i++)
+                list_append(&drain->steps, g_array_index(entries, Entry, i).step);
+}
+
+Drain *drain_preview(const Agent *agent, usec_t now_usec, const Terms *terms) {
+        Drain *drain = record_new(&drain_schema);
+
+        drain->dormant_too = terms->dormant_too;
+        drain->started_usec = now_usec;
+        drain->deadline_usec = terms->for_usec > 0 ? usec_add(now_usec, terms->for_usec) : 0;
+        drain_plan(agent, now_usec, drain);
+        return drain;
+}
+
+Drain *drain_describe(const Agent *agent, usec_t now_usec) {
+        Drain *drain = record_copy(agent->reasons->drain);
+        usec_t done_usec = drain->done_usec;
+
+        if (drain->maintenance)
+                drain_plan(agent, now_usec, drain);
+        if (!drain_is_running(agent))
+                drain->done_usec = done_usec;
+        return drain;
+}

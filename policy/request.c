@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "policy/request.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "policy/dossier.h"
+#include "policy/estimate.h"
+#include "policy/handover.h"
+#include "policy/reasons/reasons.h"
+#include "policy/refusals.h"
+
+static int find_vm(const Agent *agent, const char *name, Vm **ret, Error *error) {
+        *ret = agent_vm_by_name(agent, name);
+        return *ret ? 0 : error_set(error, -ENOENT, "No VM called %s runs on this host.", strempty(name));
+}
+
+static int begin_trial(Agent *agent, Vm *vm, const Peer *target, Answer *answer) {
+        Estimate estimate;
+
+        if (!target)
+                return error_set(&answer->error,
+                                 -ENOENT,
+                                 "No other host could take %s; name one to learn why.",
+                                 vm->life.name);
+
+        /* What is remembered picks among the mechanisms, but doesn't overrule the operator. */
+        if (estimate_cheapest(agent, vm, target, REASON_OPERATOR, &estimate, NULL) != REFUSAL_NONE) {
+                refusals_forget(vm, target->name);
+                if (estimate_cheapest(agent, vm, target, REASON_OPERATOR, &estimate, &answer->error) !=
+                    REFUSAL_NONE)
+                        return -EPERM;
+        }
+
+        Move *move = offer_create(agent, vm, target, REASON_OPERATOR, &estimate, true);
+        handover_enter(agent, move, MOVE_INSPECTING);
+        answer->move_id = move->id;
+        return 0;
+}
+
+static int begin_move(Agent *agent, const Event *event, Answer *answer) {
+        Error *error = &answer->error;
+        Peer *target = agent_peer(agent, event->peer);
+        Vm *vm;
+
+        int r = find_vm(agent, event->name, &vm, error);
+        if (r < 0)
+                return r;
+        if (vm->move)
+                return error_set(error, -EPERM, "%s has an open move already.", vm->info->name);
+        if (agent->store_error || !agent->host_up) {
+                (void) mover_ready(agent, error);
+                return -EPERM;
+        }
+        if (streq(event->peer, agent->name))
+                return error_set(error, -EPERM, "%s is on %s already.", vm->info->name, event->peer);
+        if (!target && !isempty(event->peer))
+                return error_set(
+                        error, -ENOENT, "%s is not a peer that this host has heard from.", event->peer);
+
+        if (event->request == REQUEST_TRIAL)
+                return begin_trial(agent, vm, target ? target : reasons_best_target(agent, vm), answer);
+        return reasons_move_party(agent, vm, target, answer);
+}
+
+static int set_cost(Agent *agent, const Event *event, Answer *answer) {
+        const Terms *terms = event->terms;
+        const char *vm_id = agent_vm_id(agent, event->name);
+
+        if (!vm_id)
+                return error_set(
+                        &answer->error, -ENOENT, "This host has no VM called %s.", strempty(event->name));
+        return dossier_set_cost(
+                agent, vm_id, terms->cost_name, terms->cost_usec, terms->for_usec, &answer->error);
+}
+
+static int resolve(Agent *agent, uint64_t id, bool keep, Answer *answer) {
+        Move *move = agent_move(agent, id);
+
+        if (!move)
+                return error_set(&answer->error, -ENOENT, "This host has no move %016" PRIx64 ".", id);
+        if (!move->unsettled)
+                return error_set(&answer->error,
+                                 -EPERM,
+                                 "The move of %s is not unsettled, so there is nothing to resolve.",
+                                 strempty(move->vm_name));
+
+        if (move->incoming)
+                target_resolve(agent, move, keep);
+        else
+                source_resolve(agent, move, keep);
+        answer->move_id = id;
+        return 0;
+}
+
+int request_handle(Agent *agent, const Event *event, Answer *answer) {
+        switch (event->request) {
+        case REQUEST_MOVE:
+        case REQUEST_TRIAL:
+                return begin_move(agent, event, answer);
+        case REQUEST_KEEP:
+        case REQUEST_DROP:
+                return resolve(agent, event->id, event->request == REQUEST_KEEP, answer);
+        case REQUEST_PAUSE:
+        case REQUEST_RESUME:
+                mover_set_paused(agent, event->request == REQUEST_PAUSE);
+                return 0;
+        case REQUEST_DRAIN:
+                return drain_begin(agent, event->terms, answer);
+        case REQUEST_UNDRAIN:
+                return drain_end(agent, event->terms, answer);
+        case REQUEST_COST:
+                return set_cost(agent, event, answer);
+        case REQUEST_ROOM:
+                return room_find(agent, event->terms, answer);
+        case REQUEST_PLACE:
+                return place_find(agent, event->record, event->terms, answer);
+        case REQUEST_RELEASE:
+                return room_release(agent, event->id, answer);
+        }
+        return -EINVAL;
+}

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* An amount of what VMs take and hosts have. */
+
+#include "base/record.h"
+
+typedef struct Resources {
+        uint64_t vcpus;
+        uint64_t memory_bytes;
+} Resources;
+
+extern const Schema resources_schema;
+
+/* Peers supply some of these figures, so the sum saturates and the difference stops at zero. */
+static inline Resources resources_add(Resources a, Resources b) {
+        return (Resources){ a.vcpus + MIN(b.vcpus, UINT64_MAX - a.vcpus),
+                            a.memory_bytes + MIN(b.memory_bytes, UINT64_MAX - a.memory_bytes) };
+}
+
+static inline Resources resources_sub(Resources a, Resources b) {
+        return (Resources){ a.vcpus - MIN(a.vcpus, b.vcpus),
+                            a.memory_bytes - MIN(a.memory_bytes, b.memory_bytes) };
+}
+
+static inline bool resources_fit(Resources wanted, Resources room) {
+        return wanted.vcpus <= room.vcpus && wanted.memory_bytes <= room.memory_bytes;
+}
+
+/* The larger of the two shares of `room` that `used` takes. */
+static inline double resources_load(Resources used, Resources room) {
+        double vcpus = (double) used.vcpus / (double) MAX(room.vcpus, 1);
+        double memory = (double) used.memory_bytes / (double) MAX(room.memory_bytes, 1);
+
+        return MAX(vcpus, memory);
+}

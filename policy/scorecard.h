@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* A running score of the agent's predictions. In each round it notes every VM's chance of ending within four
+ * times MigrationCost=, and then sees which did. No decision depends on it. */
+
+#include "policy/agent.h"
+
+/* The sums count from the agent's start. */
+struct Scorecard {
+        uint64_t predictions;
+        uint64_t exits;
+        double expected_exits;
+        double squared_error;
+
+        GHashTable *bets; /* of this round, by VM id */
+        usec_t deadline_usec;
+        usec_t next_usec;
+};
+
+Scorecard *scorecard_new(void);
+void scorecard_free(Scorecard *card);
+
+void scorecard_exit(Agent *agent, const Life *life);
+/* At the end of every step. It asks for no tick, since a round may be settled late. */
+void scorecard_run(Agent *agent);

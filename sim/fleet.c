@@ -1,0 +1,406 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "sim/fleet.h"
+
+#include "base/alloc.h"
+#include "policy/planner.h"
+#include "policy/power/power.h"
+#include "policy/predictor.h"
+#include "policy/reasons/reasons.h"
+#include "sim/hypervisor.h"
+#include "sim/mains.h"
+
+DEFINE_NAMES(policy_names,
+             [POLICY_NONE] = "none",
+             [POLICY_LARS] = "lars",
+             [POLICY_BLIND] = "blind",
+             [POLICY_ORACLE] = "oracle");
+
+/* What the agents' clocks show when a run begins. It is the same for every trace, so that shifting a trace
+ * in time changes no decision. */
+#define CLOCK_BEGIN_USEC (50 * USEC_PER_YEAR)
+
+/* Generous for one data centre, a durable write, and a call to libvirt. */
+#define MESSAGE_USEC (2 * USEC_PER_MSEC)
+#define STORE_USEC (10 * USEC_PER_MSEC)
+#define TASK_USEC (50 * USEC_PER_MSEC)
+
+static void host_free(void *pointer) {
+        Host *host = pointer;
+
+        agent_free(host->agent);
+        free(host);
+}
+
+Fleet *fleet_new(const FleetOptions *options) {
+        Fleet *fleet = new0(Fleet, 1);
+
+        fleet->options = *options;
+        fleet->settings = record_copy(options->settings);
+        fleet->settings->mode = options->policy == POLICY_NONE ? MODE_ADVISE : MODE_ACT;
+        fleet->settings->power.has_wake_command = true;
+        fleet->random.state = options->seed;
+        fleet->hosts = g_ptr_array_new_with_free_func(host_free);
+        fleet->hosts_by_name = g_hash_table_new(g_str_hash, g_str_equal);
+        fleet->guests = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free);
+        fleet->waiting = g_ptr_array_new();
+        ledger_init(&fleet->ledger, options->events, options->offset_usec);
+        fleet->ledger.now_usec = options->begin_usec;
+        hypervisor_init(fleet);
+        return fleet;
+}
+
+void fleet_free(Fleet *fleet) {
+        hypervisor_done(fleet);
+        agenda_done(&fleet->agenda);
+        actions_done(&fleet->actions);
+        g_hash_table_unref(fleet->hosts_by_name);
+        g_ptr_array_unref(fleet->hosts);
+        g_ptr_array_unref(fleet->waiting);
+        g_hash_table_unref(fleet->guests);
+        record_unref(fleet->settings);
+        free(fleet);
+}
+
+usec_t fleet_clock(const Fleet *fleet, usec_t time_usec) {
+        return usec_add(time_usec, CLOCK_BEGIN_USEC) == USEC_INFINITY
+                       ? USEC_INFINITY
+                       : time_usec + CLOCK_BEGIN_USEC - fleet->options.begin_usec;
+}
+
+static void schedule(Fleet *fleet, usec_t delay_usec, Item item) {
+        item.time_usec = usec_add(fleet_now(fleet), delay_usec);
+        agenda_add(&fleet->agenda, item);
+}
+
+/* An agent that puts its wish off keeps its alarm, and gets a new one when that rings. */
+static void set_alarm(Fleet *fleet, Host *host) {
+        if (host->wake_usec >= host->alarm_usec)
+                return;
+
+        host->alarm_usec = host->wake_usec;
+        agenda_add(&fleet->agenda, (Item){ .time_usec = host->wake_usec, .kind = ITEM_WAKE, .host = host });
+}
+
+static void publish_state(Fleet *fleet, Host *host) {
+        host->maintenance = drain_in_maintenance(host->agent);
+        if (host->maintenance) {
+                ledger_set_closed(&fleet->ledger, host, true);
+                return;
+        }
+        if (fleet->options.ignore_closed || fleet->settings->mode != MODE_ACT)
+                return;
+
+        if (planner_host_status(host->agent, NULL).state != HOST_CLOSED) {
+                host->held_usec = 0;
+                ledger_set_closed(&fleet->ledger, host, false);
+        } else if (fleet_now(fleet) >= host->held_usec)
+                ledger_set_closed(&fleet->ledger, host, true);
+}
+
+void fleet_force_open(Fleet *fleet, Host *host) {
+        ledger_set_closed(&fleet->ledger, host, false);
+        host->held_usec = fleet_now(fleet) + OPENING_NOTICE_USEC;
+        schedule(fleet, OPENING_NOTICE_USEC, (Item){ .kind = ITEM_CLOSE, .host = host });
+}
+
+static void send_message(Fleet *fleet, Host *host, const Action *action) {
+        Host *receiver = action->name ? fleet_host(fleet, action->name) : NULL;
+
+        if (fleet->options.drop_messages || (action->name && !receiver))
+                return;
+
+        schedule(fleet,
+                 MESSAGE_USEC,
+                 (Item){ .kind = ITEM_MESSAGE,
+                         .host = host,
+                         .receiver = receiver,
+                         .record = record_ref(action->record) });
+}
+
+static void chronicle_move(Chronicle *chronicle, const Host *host, const Move *move) {
+        if (!move->incoming && move->started_usec > 0)
+                chronicle_add_move(chronicle,
+                                   (PastMove){ .time_usec = move->started_usec,
+                                               .source = chronicle->hosts->pdata[host->index],
+                                               .target = move->peer,
+                                               .vm_id = move->vm_id,
+                                               .vm_name = move->vm_name,
+                                               .reason = name_of(&reason_names, (int) move->reason),
+                                               .outcome = name_of(&outcome_names, (int) move->outcome),
+                                               .decision_id = move->decision_id,
+                                               .bytes = move->bytes,
+                                               .predicted_usec = move->estimate.duration_usec,
+                                               .duration_usec = move->duration_usec });
+}
+
+static void chronicle_row(Chronicle *chronicle, const Host *host, Table table, const void *record) {
+        HostLog *log = chronicle->hosts->pdata[host->index];
+
+        if (table == TABLE_LIVES)
+                host_log_add_life(log, record);
+        else if (table == TABLE_DECISIONS)
+                host_log_add_decision(log, record);
+        else if (table == TABLE_MOVES)
+                chronicle_move(chronicle, host, record);
+}
+
+/* What an agent still works on is not yet among its archived rows. */
+static void chronicle_present(Chronicle *chronicle, const Host *host) {
+        HostLog *log = chronicle->hosts->pdata[host->index];
+
+        LIST_FOREACH(const Vm, vm, host->agent->vms)
+                host_log_add_life(log, &vm->life);
+        LIST_FOREACH(const Move, move, host->agent->moves)
+                chronicle_move(chronicle, host, move);
+        host_log_set_blockers(log, planner_decision(host->agent));
+}
+
+/* Nothing here steps an agent, since the list of actions is in use. */
+static void carry_out(Fleet *fleet, Host *host, const Action *action) {
+        switch (action->kind) {
+        case ACTION_SEND:
+                send_message(fleet, host, action);
+                break;
+        case ACTION_STORE:
+                if (fleet->options.chronicle && action->archive)
+                        chronicle_row(fleet->options.chronicle, host, action->table, action->record);
+                if (action->token != 0)
+                        schedule(fleet,
+                                 STORE_USEC,
+                                 (Item){ .kind = ITEM_STORED, .host = host, .token = action->token });
+                break;
+        case ACTION_TASK:
+                schedule(fleet,
+                         TASK_USEC,
+                         (Item){ .kind = ITEM_TASK, .host = host, .record = record_ref(action->record) });
+                break;
+        case ACTION_NOTICE:
+                if (action->topic == TOPIC_HOST)
+                        publish_state(fleet, host);
+                break;
+        case ACTION_SLEEP:
+                mains_switch_off(fleet, host);
+                break;
+        case ACTION_WAKE:
+                mains_switch_on(fleet, fleet_host(fleet, ((const Sleeper *) action->record)->name));
+                break;
+        case ACTION_RECORD_BIRTH:
+        case ACTION_ERRAND:
+                break;
+        }
+}
+
+void fleet_step(Fleet *fleet, Host *host, const Event *event) {
+        usec_t clock_usec = fleet_clock(fleet, fleet_now(fleet));
+        Actions *actions = &fleet->actions;
+
+        if (host->off)
+                return;
+
+        (void) agent_step(host->agent, clock_usec, event, actions, NULL);
+        for (size_t i = 0; i < actions_count(actions); i++)
+                carry_out(fleet, host, actions_get(actions, i));
+
+        host->wake_usec = actions->wake_usec == USEC_INFINITY
+                                  ? USEC_INFINITY
+                                  : fleet_now(fleet) + usec_sub(actions->wake_usec, clock_usec);
+        set_alarm(fleet, host);
+        actions_clear(actions);
+}
+
+static bool is_among(Host *const *hosts, size_t count, const Host *host) {
+        for (size_t i = 0; i < count; i++)
+                if (hosts[i] == host)
+                        return true;
+        return false;
+}
+
+static void deliver(Fleet *fleet, const Item *item) {
+        const Host *sender = item->host;
+        Event event = { .kind = EVENT_MESSAGE, .peer = sender->agent->name, .record = item->record };
+
+        /* Hosts that a growing fleet has parted can still settle the moves between them. */
+        if (item->receiver)
+                fleet_step(fleet, item->receiver, &event);
+        else
+                for (size_t i = 0; i < sender->n_neighbours; i++)
+                        fleet_step(fleet, sender->neighbours[i], &event);
+}
+
+static void ring_alarm(Fleet *fleet, Host *host) {
+        if (host->alarm_usec != fleet_now(fleet))
+                return;
+
+        host->alarm_usec = USEC_INFINITY;
+        if (host->wake_usec <= fleet_now(fleet))
+                fleet_step(fleet, host, &(Event){ .kind = EVENT_TICK });
+        else
+                set_alarm(fleet, host);
+}
+
+static void handle(Fleet *fleet, const Item *item) {
+        switch (item->kind) {
+        case ITEM_WAKE:
+                ring_alarm(fleet, item->host);
+                break;
+        case ITEM_MESSAGE:
+                deliver(fleet, item);
+                break;
+        case ITEM_STORED:
+                fleet_step(fleet, item->host, &(Event){ .kind = EVENT_STORED, .id = item->token });
+                break;
+        case ITEM_TASK:
+                hypervisor_run_task(fleet, item->host, item->record);
+                break;
+        case ITEM_OFF:
+                mains_went_off(fleet, item->host);
+                break;
+        case ITEM_BOOTED:
+                mains_booted(fleet, item->host);
+                break;
+        case ITEM_CLOSE:
+                publish_state(fleet, item->host);
+                break;
+        }
+}
+
+void fleet_run_until(Fleet *fleet, usec_t time_usec) {
+        for (;;) {
+                usec_t next_usec = MIN(agenda_next_usec(&fleet->agenda), fleet->next_transfer_usec);
+                if (next_usec >= time_usec)
+                        break;
+
+                fleet->ledger.now_usec = next_usec;
+                if (next_usec == fleet->next_transfer_usec) {
+                        hypervisor_finish_transfer(fleet);
+                        continue;
+                }
+
+                Item item = agenda_take(&fleet->agenda);
+                handle(fleet, &item);
+                record_unref(item.record);
+        }
+        fleet->ledger.now_usec = time_usec;
+}
+
+static usec_t true_end_of(void *userdata, const char *vm_id) {
+        const Fleet *fleet = userdata;
+        const Guest *guest = vm_id ? fleet_guest(fleet, vm_id) : NULL;
+        const TraceVm *vm = guest ? guest->vm : fleet->arriving;
+
+        return vm ? fleet_clock(fleet, vm->end_usec) : USEC_INFINITY;
+}
+
+static void add_host(Fleet *fleet, Resources room) {
+        _cleanup_free_ char *name = xasprintf("h%u", fleet->hosts->len);
+        _cleanup_record_ Settings *settings = record_copy(fleet->settings);
+        Host *host = new0(Host, 1);
+
+        host->room = settings->room = room;
+        host->index = fleet->hosts->len;
+        host->alarm_usec = USEC_INFINITY;
+        host->agent = agent_new(name, settings, random_u64(&fleet->random));
+        g_ptr_array_add(fleet->hosts, host);
+        g_hash_table_insert(fleet->hosts_by_name, host->agent->name, host);
+        if (fleet->options.chronicle)
+                chronicle_add_host(fleet->options.chronicle, name, room);
+
+        if (fleet->options.policy == POLICY_BLIND)
+                planner_set_predictor(host->agent, &(Predictor){ .one_curve = true });
+        else if (fleet->options.policy == POLICY_ORACLE)
+                planner_set_predictor(host->agent, &(Predictor){ .end_of = true_end_of, .userdata = fleet });
+
+        fleet_step(fleet,
+                   host,
+                   &(Event){ .kind = EVENT_HOST_UP,
+                             .host = { .cpus = (uint64_t) ((double) room.vcpus /
+                                                           MAX(fleet->options.overcommit, 1)),
+                                       .memory_bytes = room.memory_bytes } });
+}
+
+void fleet_connect(Fleet *fleet, Host *host, const Host *peer) {
+        LinkInfo link = { .up = true, .bytes_per_sec = LINK_BYTES_PER_SEC };
+
+        if (peer->off)
+                return;
+        fleet_step(fleet, host, &(Event){ .kind = EVENT_PEER_UP, .peer = peer->agent->name });
+        fleet_step(
+                fleet, host, &(Event){ .kind = EVENT_PEER_LINK, .peer = peer->agent->name, .link = link });
+}
+
+static void update_neighbours(Fleet *fleet, Host *host, const char *const *names) {
+        size_t indices[NEIGHBOURS_MAX];
+        Host before = *host;
+
+        host->n_neighbours = neighbours_of(names, fleet->hosts->len, host->agent->name, indices);
+        for (size_t i = 0; i < host->n_neighbours; i++)
+                host->neighbours[i] = fleet->hosts->pdata[indices[i]];
+
+        for (size_t i = 0; i < before.n_neighbours; i++)
+                if (!is_among(host->neighbours, host->n_neighbours, before.neighbours[i])) {
+                        const char *name = before.neighbours[i]->agent->name;
+
+                        fleet_step(fleet, host, &(Event){ .kind = EVENT_PEER_DOWN, .peer = name });
+                        if (power_sleeper(host->agent, name))
+                                fleet_step(
+                                        fleet, host, &(Event){ .kind = EVENT_PEER_UNLISTED, .peer = name });
+                }
+        for (size_t i = 0; i < host->n_neighbours; i++)
+                if (!is_among(before.neighbours, before.n_neighbours, host->neighbours[i]))
+                        fleet_connect(fleet, host, host->neighbours[i]);
+}
+
+Host *fleet_add_hosts(Fleet *fleet, const Resources *rooms, size_t count) {
+        size_t first = fleet->hosts->len;
+
+        for (size_t i = 0; i < count; i++)
+                add_host(fleet, rooms ? rooms[i] : fleet->settings->room);
+
+        _cleanup_free_ const char **names = new0(const char *, fleet->hosts->len);
+        LIST_FOREACH(const Host, host, fleet->hosts)
+                names[host->index] = host->agent->name;
+        LIST_FOREACH(Host, host, fleet->hosts)
+                update_neighbours(fleet, host, names);
+        return fleet->hosts->pdata[first];
+}
+
+void fleet_start_vm(Fleet *fleet, Host *host, const TraceVm *vm) {
+        Guest *guest = new0(Guest, 1);
+
+        *guest = (Guest){ .vm = vm, .moved_usec = USEC_INFINITY };
+        g_hash_table_insert(fleet->guests, (char *) vm->id, guest);
+        hypervisor_start(fleet, guest, host);
+        if (host->off)
+                mains_keep_waiting(fleet, guest);
+}
+
+void fleet_end_vm(Fleet *fleet, const TraceVm *vm) {
+        Guest *guest = fleet_guest(fleet, vm->id);
+
+        if (guest && guest->host)
+                hypervisor_end(fleet, guest);
+}
+
+void fleet_report_cpu(Fleet *fleet, const TraceVm *vm, double share) {
+        Guest *guest = fleet_guest(fleet, vm->id);
+        VmUsage usage = { .cpus = share * (double) vm->size.vcpus };
+
+        if (!guest || !guest->host)
+                return;
+        guest->cpus = usage.cpus;
+        fleet_step(fleet, guest->host, &(Event){ .kind = EVENT_VM_USAGE, .name = vm->id, .usage = usage });
+}
+
+Score fleet_finish(Fleet *fleet) {
+        Chronicle *chronicle = fleet->options.chronicle;
+
+        LIST_FOREACH(Host, host, fleet->hosts) {
+                ledger_count(&fleet->ledger, host);
+                mains_count(fleet, host);
+                if (chronicle)
+                        chronicle_present(chronicle, host);
+        }
+        if (chronicle)
+                chronicle_finish(chronicle, CLOCK_BEGIN_USEC, fleet_clock(fleet, fleet_now(fleet)));
+        return fleet->ledger.score;
+}

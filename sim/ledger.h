@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* The truth about a simulated fleet: which host holds what. Every change passes through here, so the event
+ * log and the score can't disagree. */
+
+#include <stdio.h>
+
+#include "policy/agent.h"
+#include "policy/neighbours.h"
+#include "sim/trace.h"
+
+/* What a scheduler needs in order to learn that a host has opened. An arrival sooner than that forced it. */
+#define OPENING_NOTICE_USEC (30 * USEC_PER_SEC)
+
+typedef struct Host {
+        Resources room;
+        Resources used; /* a moving VM takes room on both its hosts */
+        double load;
+        size_t n_vms;
+        bool closed;         /* as the scheduler sees it */
+        bool maintenance;    /* it is closed, and can't be forced open */
+        usec_t forced_usec;  /* until when an arrival counts as having forced it open */
+        usec_t held_usec;    /* until when the scheduler keeps it open against its agent's wish */
+        usec_t counted_usec; /* until when its time is in the score */
+        bool off;            /* or booting */
+        usec_t off_usec;     /* since when */
+        usec_t booted_usec;  /* when it will be up, or 0 unless it boots */
+        size_t n_out, n_in;  /* transfers on its link */
+        usec_t wake_usec;    /* its agent's wish */
+        usec_t alarm_usec;   /* its earliest ITEM_WAKE */
+        Agent *agent;
+        size_t index;
+        size_t n_neighbours;
+        struct Host *neighbours[NEIGHBOURS_MAX]; /* by rising index */
+} Host;
+
+/* A VM of the trace, once it has started. */
+typedef struct Guest {
+        const TraceVm *vm;
+        Host *host;        /* NULL once it has ended */
+        Host *target;      /* during a transfer */
+        Host *origin;      /* which its last transfer left */
+        bool paused;       /* it has arrived, and waits to be resumed */
+        uint64_t stamp;    /* the move that it belongs to, or 0 */
+        usec_t moved_usec; /* when its last transfer started, or USEC_INFINITY */
+        double cpus;       /* its latest reading */
+} Guest;
+
+typedef struct Score {
+        double host_seconds;
+        /* Summed over time and busy hosts: the share of one resource that is free while the other is too
+         * scarce for the smallest VM. */
+        double stranded_cpu_seconds;
+        double stranded_memory_seconds;
+        uint64_t peak_hosts;
+        uint64_t arrivals;
+        uint64_t forced_openings;
+        uint64_t closings;
+        uint64_t migrations; /* started */
+        uint64_t moved_bytes;
+        uint64_t short_lived_moves; /* of VMs that were gone within an hour */
+        uint64_t repeated_moves;    /* of VMs that had moved within the hour before */
+        double off_seconds;         /* with the boots */
+        uint64_t boots;
+        uint64_t waiting_arrivals; /* for a host to boot */
+        double waited_seconds;
+} Score;
+
+typedef struct Ledger {
+        Resources smallest; /* of the VMs so far, in each resource */
+        FILE *events;       /* or NULL */
+        usec_t offset_usec; /* added to the log's times */
+        usec_t now_usec;
+        size_t n_busy;
+        Score score;
+} Ledger;
+
+static inline bool host_has_room(const Host *host, Resources size) {
+        return resources_fit(size, resources_sub(host->room, host->used));
+}
+
+void ledger_init(Ledger *ledger, FILE *events, usec_t offset_usec);
+
+void ledger_place(Ledger *ledger, Guest *guest, Host *host);
+void ledger_exit(Ledger *ledger, Guest *guest);
+void ledger_start_move(Ledger *ledger, Guest *guest, Host *target);
+void ledger_end_move(Ledger *ledger, Guest *guest);
+void ledger_abort_move(Ledger *ledger, Guest *guest);
+void ledger_set_closed(Ledger *ledger, Host *host, bool closed);
+
+/* Brings the host's part of the score up to now. */
+void ledger_count(Ledger *ledger, Host *host);

@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Without arguments this is a test. With them it runs seeds by hand:
+ *
+ *   test-faults SEED          tells the story of one seed
+ *   test-faults FIRST COUNT   runs many, and prints the tally */
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "tests/faults/world.h"
+#include "tests/unit/test.h"
+
+#define TEST_SEEDS 1000
+
+static bool run_seeds(uint64_t first, uint64_t count, Tally *tally) {
+        Error violation;
+
+        for (uint64_t seed = first; seed < first + count; seed++)
+                if (!world_run(seed, SABOTAGE_NONE, count == 1, tally, &violation)) {
+                        printf("%s\nReplay it with: tests/faults/test-faults %" PRIu64 "\n",
+                               violation.message,
+                               seed);
+                        return false;
+                }
+
+        printf("%" PRIu64 " seeds, %" PRIu64 " faults, %" PRIu64 " handovers: %" PRIu64 " live, %" PRIu64
+               " suspend and %" PRIu64 " restart moved; %" PRIu64 " failed, %" PRIu64 " stopped, %" PRIu64
+               " needed the operator\n",
+               count,
+               tally->faults,
+               tally->handovers,
+               tally->moved[MECHANISM_LIVE],
+               tally->moved[MECHANISM_SUSPEND],
+               tally->moved[MECHANISM_RESTART],
+               tally->failed,
+               tally->stopped,
+               tally->resolved);
+        return true;
+}
+
+TEST(the_promises_hold_under_faults_and_all_settles) {
+        Tally tally = { 0 };
+
+        assert_true(run_seeds(1, TEST_SEEDS, &tally));
+
+        /* An agent that never moved anything would keep every promise. */
+        for (Mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++)
+                assert_true(tally.moved[mechanism] > TEST_SEEDS);
+        assert_true(tally.failed > TEST_SEEDS);
+}
+
+static void assert_noticed(Sabotage sabotage, const char *words) {
+        Tally tally = { 0 };
+        Error violation;
+
+        for (uint64_t seed = 1; seed <= 10 * TEST_SEEDS; seed++)
+                if (!world_run(seed, sabotage, false, &tally, &violation) &&
+                    strstr(violation.message, words)) {
+                        print_message("Seed %" PRIu64 ": %s\n", seed, violation.message);
+                        return;
+                }
+        fail_msg("No seed gave \"%s\".", words);
+}
+
+TEST(a_booking_that_is_not_written_is_noticed) {
+        assert_noticed(SABOTAGE_BOOKING_WRITE, "Long after the last fault");
+}
+
+TEST(arriving_unpaused_is_noticed) {
+        assert_noticed(SABOTAGE_UNPAUSED, "executes on both");
+}
+
+TEST(committing_a_copy_that_may_be_stale_is_noticed) {
+        assert_noticed(SABOTAGE_FRESHNESS, "stale memory");
+}
+
+TEST(leaving_autostart_on_is_noticed) {
+        assert_noticed(SABOTAGE_AUTOSTART, "two hosts");
+}
+
+TEST(a_seed_replays_exactly) {
+        Tally first = { 0 }, second = { 0 };
+        Error violation;
+
+        assert_true(world_run(7, SABOTAGE_NONE, false, &first, &violation));
+        assert_true(world_run(7, SABOTAGE_NONE, false, &second, &violation));
+        assert_true(first.handovers > 0);
+        assert_memory_equal(&first, &second, sizeof first);
+}
+
+int main(int argc, char **argv) {
+        const struct CMUnitTest tests[] = {
+                cmocka_unit_test(the_promises_hold_under_faults_and_all_settles),
+                cmocka_unit_test(a_booking_that_is_not_written_is_noticed),
+                cmocka_unit_test(arriving_unpaused_is_noticed),
+                cmocka_unit_test(committing_a_copy_that_may_be_stale_is_noticed),
+                cmocka_unit_test(leaving_autostart_on_is_noticed),
+                cmocka_unit_test(a_seed_replays_exactly),
+        };
+        uint64_t first, count = 1;
+        Error error;
+
+        if (argc == 1)
+                return cmocka_run_group_tests(tests, NULL, NULL);
+
+        if (parse_unsigned(argv[1], 0, INT64_MAX, &first, &error) < 0 ||
+            (argc > 2 && parse_unsigned(argv[2], 1, INT64_MAX, &count, &error) < 0)) {
+                (void) fprintf(stderr, "%s\n", error.message);
+                return 2;
+        }
+        return run_seeds(first, count, &(Tally){ 0 }) ? 0 : 1;
+}

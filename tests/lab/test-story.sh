@@ -1,0 +1,198 @@
+#!/bin/bash
+# SPDX-License-Identifier: LGPL-2.1-or-later
+#
+# The demo, which is also a test. This script only starts and ends guests. What it tells of predictions,
+# decisions and moves it reads from the agents, and it fails if one is wrong or a guest is harmed.
+#
+# A busy machine stretches the guests' lives and delays this script. So predictions are held against the lives
+# that the guests really had, and decisions are read from the agents' history, where they stay.
+# Takes about 170 s.
+# shellcheck source=tests/lab/harness.sh
+. "$(dirname "$0")/harness.sh"
+
+# A fleet's hours become seconds. The room is given, so that the story is the same on every machine.
+readonly SETTINGS=(
+	'[Agent]' Mode=act
+	'[Host]' VCPUs=64 Memory=64G
+	'[Policy]' MigrationCost=30s Threshold=30% MinBusyHosts=1
+	"${NO_OVERLOAD[@]}"
+)
+readonly CI_LANES=6 CI_JOBS_PER_LANE=3
+readonly CI_SECONDS_MIN=10 CI_SECONDS_MAX=20
+readonly MOVE_PATIENCE=240
+
+# --- Narration ---
+
+exec 4>&1 # checks keep their own output to themselves
+
+part() { printf '\n[%d:%02d] %s\n' $((SECONDS / 60)) $((SECONDS % 60)) "$*"; }
+
+# wrap PREFIX: standard input as a paragraph.
+wrap() { fold -sw $((94 - ${#1})) | sed "s/ \$//; s/^/      $1/" >&4; }
+say() { wrap '' <<<"$*"; }
+
+# hear HOST JSON FILTER: the agent's words, in the phrases of story.jq.
+hear() { jq -L "$LAB_SOURCE" --raw-output "include \"story\"; $3" <<<"$2" | wrap "$1 | "; }
+
+# --- What the agents report ---
+
+# await HOST VERB CONDITION: the oldest record of "larsctl VERB" that meets the condition, once there is one.
+await() {
+	wait_until reports "$1" "any($3)" "$2" && query "$1" "map(select($3)) | min_by(.id)" "$2"
+}
+
+# expect JSON CONDITION
+expect() {
+	[[ $(jq "$2" <<<"$1") == true ]] && return
+	printf 'not so: %s\n%s\n' "$2" "$1" >&2
+	return 1
+}
+
+# tell_forecast HOST NAME CONDITION: on the median of the guest's remaining life, in seconds.
+tell_forecast() {
+	local vm
+	vm=$(await "$1" vms ".name == \"$2\"")
+	hear "$1" "$vm" forecast
+	expect "$vm" "(.remaining_p50_usec // infinite) / 1e6 | $3"
+}
+
+last_decision_id() { query "$1" 'map(.id) | max // 0' decisions; }
+count_moves() { query "$1" 'map(select(.incoming or .trial | not)) | length' moves; }
+
+# closes_and_waits HOST DECISION_ID: by a later decision than that.
+closes_and_waits() {
+	local decision
+	decision=$(await "$1" decisions ".id > $2 and .verdict != \"stay\"")
+	hear "$1" "$decision" decision
+	expect "$decision" '.verdict == "wait" and .outcome == "closed" and .probability >= 0.3 and .trigger != "time"'
+}
+
+becomes_empty() {
+	local status
+	wait_until reports "$1" '.state == "empty"' status
+	status=$(larsctl "$1" status --json)
+	hear "$1" "$status" state
+}
+
+# moves_to_host_a HOST NAME CONDITION: by a decision that passes the worth test and meets the condition.
+moves_to_host_a() {
+	local move decision verdict
+	move=$(PATIENCE=$MOVE_PATIENCE await "$1" moves ".vm_name == \"$2\" and .outcome != \"pending\"")
+	decision=$(await "$1" decisions ".id == $(jq .decision_id <<<"$move")")
+	hear "$1" "$decision" decision
+	expect "$decision" '.verdict == "move" and .benefit_seconds > .cost_seconds + .risk_seconds'
+	expect "$decision" ".probability < 0.3 and .choices[0].target == \"host-a\" and $3"
+	expect "$move" '.outcome == "moved" and .peer == "host-a" and .mechanism == "live" and .reason == "consolidate"'
+	hear "$1" "$move" move
+	becomes_empty "$1"
+
+	verdict=$(carries_on host-a "$2") || { echo "$verdict" && false; }
+	say "$2 runs on, now on host-a. Its console shows $verdict."
+}
+
+# --- The guests ---
+
+# ends_after SECONDS HOST NAME
+ends_after() { sleep "$1" && virsh_on "$2" destroy "$3"; }
+
+run_ci_lane() {
+	local job number began
+	for ((job = 0; job < CI_JOBS_PER_LANE; job++)); do
+		number=$((job * CI_LANES + $1)) began=$SECONDS
+		start_guest host-a "ci-$number"
+		ends_after $((CI_SECONDS_MIN + number % (CI_SECONDS_MAX - CI_SECONDS_MIN + 1))) host-a "ci-$number"
+		echo $((SECONDS - began + 1)) >>"$SCRATCH/lives"
+	done
+}
+
+# Conditions on a predicted life: shorter than the longest that a ci-* guest had, and over twice their mean.
+short_life() { jq --slurp --raw-output '". < \(max)"' "$SCRATCH/lives"; }
+long_life() { jq --slurp --raw-output '". > 2 * \(add / length)"' "$SCRATCH/lives"; }
+
+# --- The parts ---
+
+learn() {
+	local number lane lanes=()
+	for number in 1 2 3; do start_guest host-a "db-$number"; done
+	say "db-1 to db-3 start on host-a, and stay. No guest has ended yet, so the agent can only guess:"
+	tell_forecast host-a db-1 true
+
+	say "Beside them $((CI_LANES * CI_JOBS_PER_LANE)) ci-* guests come and go, $CI_LANES at a time." \
+		"Each works for $CI_SECONDS_MIN to $CI_SECONDS_MAX s..."
+	for ((number = 1; number <= CI_LANES; number++)); do
+		run_ci_lane "$number" &
+		lanes+=($!)
+	done
+	for lane in "${lanes[@]}"; do wait "$lane"; done
+
+	say "Now a new guest of each kind starts. They differ in nothing but their names:"
+	start_guest host-a db-4
+	tell_forecast host-a db-4 "$(long_life)"
+	start_guest host-a ci-101
+	tell_forecast host-a ci-101 "$(short_life)"
+	ends_after "$CI_SECONDS_MIN" host-a ci-101
+}
+
+empty_by_waiting() {
+	local before first second
+	before=$(last_decision_id host-b)
+	say "ci-102 and ci-103 start on host-b, which knows their kind only from host-a."
+	start_guest host-b ci-102
+	ends_after "$CI_SECONDS_MIN" host-b ci-102 &
+	first=$!
+	tell_forecast host-b ci-102 "$(short_life)"
+	start_guest host-b ci-103
+	ends_after "$CI_SECONDS_MIN" host-b ci-103 &
+	second=$!
+	closes_and_waits host-b "$before"
+	wait "$first"
+	wait "$second"
+	say "Both guests end."
+	becomes_empty host-b
+	prints 0 count_moves host-b
+}
+
+empty_by_moving() {
+	say "db-5 starts on host-c. It keeps rewriting and checking its memory, and prints a heartbeat."
+	start_guest host-c db-5 rate=2000 span=6
+	moves_to_host_a host-c db-5 true
+}
+
+outlive() {
+	local before
+	before=$(last_decision_id host-b)
+	say "ci-104 starts on host-b. It looks like the others, but it will never end."
+	start_guest host-b ci-104 rate=2000 span=6
+	tell_forecast host-b ci-104 "$(short_life)"
+	closes_and_waits host-b "$before"
+	say "Nothing else happens in the fleet. ci-104 only grows older..."
+	moves_to_host_a host-b ci-104 '.trigger == "prediction" and .trigger_detail == "ci-104"'
+	say "Its age came along, and nobody takes it for a short job any more:"
+	tell_forecast host-a ci-104 "$(long_life)"
+	reports host-a "any(.name == \"ci-104\" and .age_known and .age_usec / 1e6 > $CI_SECONDS_MAX)" vms
+}
+
+nothing_else_moved() {
+	local number
+	prints $'0\n1\n1' each_host count_moves
+	for number in 1 2 3 4 5; do carries_on host-a "db-$number"; done
+	carries_on host-a ci-104
+	larsctl host-a vms | sed 's/^/      host-a | /' >&4
+}
+
+part "Three libvirt hosts start, each with a larsd."
+say "This script only starts and ends QEMU guests. A line that starts with a host's name is what its agent" \
+	"reports on the bus. A fleet's hours are seconds here, by ordinary settings:"
+printf '%s\n' "${SETTINGS[*]}" | sed 's/ \[/\n[/g' | wrap '    '
+lab_up 3
+require "the agents find each other" start_agents "${SETTINGS[@]}"
+part "1. The agents learn how long each kind of guest lives."
+require "a ci-* guest is expected to end soon, and a db-* guest to stay" learn
+part "2. A host with only short lives on it needs no move."
+require "host-b closed and emptied by itself" empty_by_waiting
+part "3. A host with a long life on it is worth a move."
+require "host-c was emptied by live migration, and its guest is unharmed" empty_by_moving
+part "4. A guest outlives its kind."
+require "the changed prediction triggered its move" outlive
+part "The end: one host does the work of three."
+check "there were just those two moves, and no guest came to harm" nothing_else_moved

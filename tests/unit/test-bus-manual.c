@@ -1,0 +1,162 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* docs/bus.md lists every member of the bus with its type, and none that isn't there. */
+
+#include "base/alloc.h"
+#include "dbus/service.h"
+#include "policy/decision.h"
+#include "policy/dossier.h"
+#include "policy/message.h"
+#include "policy/power/power.h"
+#include "tests/unit/test.h"
+
+static char *manual, *actions;
+
+/* Appends the rows of the table under a heading. */
+static void read_rows(const char *heading, GPtrArray *rows) {
+        _cleanup_free_ char *marker = xasprintf("# %s\n", heading);
+        const char *start = strstr(manual, marker);
+
+        if (!start) {
+                fail_msg("docs/bus.md has no heading \"%s\"", heading);
+                return;
+        }
+
+        g_auto(GStrv) lines = g_strsplit(start + strlen(marker), "\n", -1);
+        for (char **line = lines; *line && **line != '#'; line++)
+                if (g_str_has_prefix(*line, "| `"))
+                        g_ptr_array_add(rows, xstrdup(*line));
+}
+
+static char *cell(const char *text) {
+        return isempty(text) ? xstrdup(" |") : xasprintf(" `%s` |", text);
+}
+
+/* Removes the row that starts with these cells, of which the last may be NULL, and returns the rest of it.
+ */
+static char *take_row(GPtrArray *rows, const char *name, const char *second, const char *third) {
+        _cleanup_free_ char *a = cell(name), *b = cell(second), *c = third ? cell(third) : NULL;
+        _cleanup_free_ char *prefix = xasprintf("|%s%s%s", a, b, strempty(c));
+
+        LIST_FOREACH(char, row, rows)
+                if (g_str_has_prefix(row, prefix)) {
+                        char *rest = xstrdup(row + strlen(prefix));
+
+                        g_ptr_array_remove(rows, row);
+                        return rest;
+                }
+        fail_msg("docs/bus.md needs a row that starts %s", prefix);
+        return xstrdup("");
+}
+
+static void assert_none_left(const GPtrArray *rows) {
+        LIST_FOREACH(const char, row, rows)
+                fail_msg("docs/bus.md describes what isn't there: %s", row);
+}
+
+static bool is_of_object(const Schema *schema) {
+        const Schema *exported;
+        const char *name;
+
+        for (size_t i = 0; objects_interface(i, &name, &exported); i++)
+                if (exported == schema)
+                        return true;
+        return false;
+}
+
+TEST(every_key_of_every_record_is_described) {
+        static const struct {
+                const Schema *schema;
+                const char *headings[3];
+        } records[] = {
+                { &shown_host_schema, { "Any host", "This host" } },
+                { &shown_peer_schema, { "Any host", "Peer" } },
+                { &lack_schema, { "Lack" } },
+                { &shown_vm_schema, { "VM" } },
+                { &survival_point_schema, { "Survival point" } },
+                { &shown_target_schema, { "Target" } },
+                { &decision_schema, { "Decision" } },
+                { &choice_schema, { "Choice" } },
+                { &shown_move_schema, { "Move" } },
+                { &life_schema, { "Life" } },
+                { &nap_schema, { "Nap" } },
+                { &holding_schema, { "Holding" } },
+                { &remark_schema, { "Remark" } },
+                { &cost_schema, { "Cost" } },
+                { &shown_rule_schema, { "Rule" } },
+                { &shown_job_schema, { "Job" } },
+                { &shown_step_schema, { "Step" } },
+        };
+
+        for (size_t i = 0; i < ELEMENTSOF(records); i++) {
+                _cleanup_list_ GPtrArray *rows = g_ptr_array_new_with_free_func(free);
+
+                for (const char *const *heading = records[i].headings; *heading; heading++)
+                        read_rows(*heading, rows);
+                FIELD_FOREACH(field, records[i].schema) {
+                        _cleanup_free_ char *rest =
+                                take_row(rows, field->name, field_signature(field), NULL);
+                        bool polled = is_of_object(records[i].schema) && !property_is_signalled(field);
+
+                        if (polled != (strstr(rest, "*Polled.*") != NULL))
+                                fail_msg("docs/bus.md is wrong on whether %s is polled", field->name);
+                }
+                assert_none_left(rows);
+        }
+}
+
+TEST(every_interface_is_described) {
+        const Schema *schema;
+        const char *name;
+
+        for (size_t i = 0; objects_interface(i, &name, &schema); i++) {
+                _cleanup_free_ char *part = cell(name);
+
+                assert_contains(manual, part);
+        }
+}
+
+static void check_method(GPtrArray *rows, const sd_bus_vtable *row) {
+        _cleanup_free_ char *rest =
+                take_row(rows, row->x.method.member, row->x.method.signature, row->x.method.result);
+
+        if (g_str_has_prefix(rest, " `")) {
+                _cleanup_free_ char *action = xasprintf(
+                        "<action id=\"" BUS_NAME ".%.*s\">", (int) strcspn(rest + 2, "`"), rest + 2);
+
+                assert_contains(actions, action);
+        }
+}
+
+TEST(every_method_and_signal_is_described_and_every_action_declared) {
+        _cleanup_list_ GPtrArray *rows = g_ptr_array_new_with_free_func(free);
+
+        read_rows("Methods", rows);
+        read_rows("Signals", rows);
+        for (const sd_bus_vtable *row = methods_vtable; row->type != _SD_BUS_VTABLE_END; row++)
+                if (row->type == _SD_BUS_VTABLE_METHOD)
+                        check_method(rows, row);
+                else if (row->type == _SD_BUS_VTABLE_SIGNAL)
+                        free(take_row(rows, row->x.signal.member, row->x.signal.signature, NULL));
+        assert_none_left(rows);
+}
+
+static bool load(const char *name, char **ret) {
+        _cleanup_free_ char *path = g_build_filename(getenv("srcdir") ? getenv("srcdir") : ".", name, NULL);
+
+        return g_file_get_contents(path, ret, NULL, NULL);
+}
+
+static int setup(_unused_ void **state) {
+        return load("docs/bus.md", &manual) && load("dbus/" BUS_NAME ".policy", &actions) ? 0 : -1;
+}
+
+int main(void) {
+        const struct CMUnitTest tests[] = {
+                cmocka_unit_test(every_key_of_every_record_is_described),
+                cmocka_unit_test(every_interface_is_described),
+                cmocka_unit_test(every_method_and_signal_is_described_and_every_action_declared),
+        };
+
+        return cmocka_run_group_tests(tests, setup, NULL);
+}

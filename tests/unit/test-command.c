@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <errno.h>
+
+#include "agent/clock.h"
+#include "agent/command.h"
+#include "tests/unit/loop.h"
+
+typedef struct Ended {
+        bool done;
+        int result;
+        Error failure;
+} Ended;
+
+static void on_done(void *userdata, int result, const char *failure) {
+        Ended *ended = userdata;
+
+        *ended = (Ended){ true, result };
+        error_format(&ended->failure, "%s", strempty(failure));
+}
+
+static Ended run(CommandSpec spec) {
+        _cleanup_(sd_event_unrefp) sd_event *loop = NULL;
+        Ended ended = { 0 };
+
+        assert_true(sd_event_new(&loop) >= 0);
+        spec.timeout_usec = spec.timeout_usec ?: PATIENCE_USEC;
+
+        Command *command = command_start(loop, &spec, on_done, &ended);
+        assert_false(ended.done);
+        run_until(loop, ended.done);
+        command_free(command);
+        return ended;
+}
+
+TEST(arguments_and_variables_stay_text) {
+        Ended ended = run((CommandSpec){ "/bin/sh -c 'echo \"$#|$1|$VM|$NOTIFY_SOCKET\" >&2; exit 3' sh",
+                                         (const char *[]){ "a b; $(id)", NULL },
+                                         (const char *[]){ "VM=`id` *", NULL } });
+
+        assert_int_equal(ended.result, 3);
+        assert_string_equal(ended.failure.message, "/bin/sh exited with status 3: 1|a b; $(id)|`id` *|");
+}
+
+TEST(much_output_does_not_block_it) {
+        assert_int_equal(run((CommandSpec){ "/bin/sh -c 'head -c 1000000 /dev/zero'" }).result, 0);
+}
+
+TEST(it_is_killed_at_its_time_limit) {
+        Ended ended = run((CommandSpec){ "/bin/sleep 600", .timeout_usec = 50 * USEC_PER_MSEC });
+
+        assert_int_equal(ended.result, -ETIMEDOUT);
+        assert_contains(ended.failure.message, "did not finish within 50ms");
+}
+
+TEST(a_missing_program_is_named) {
+        Ended ended = run((CommandSpec){ "/nonexistent/program" });
+
+        assert_int_equal(ended.result, -ENOENT);
+        assert_contains(ended.failure.message, "/nonexistent/program");
+}
+
+TEST(a_bad_line_is_refused) {
+        assert_int_equal(command_check("/bin/true 'a b'", NULL), 0);
+        assert_int_equal(command_check("true", NULL), -EINVAL);
+        assert_int_equal(command_check("/bin/true 'a", NULL), -EINVAL);
+        assert_int_equal(command_check("", NULL), -EINVAL);
+}
+
+int main(void) {
+        const struct CMUnitTest tests[] = {
+                cmocka_unit_test(arguments_and_variables_stay_text),
+                cmocka_unit_test(much_output_does_not_block_it),
+                cmocka_unit_test(it_is_killed_at_its_time_limit),
+                cmocka_unit_test(a_missing_program_is_named),
+                cmocka_unit_test(a_bad_line_is_refused),
+        };
+
+        clock_start();
+        (void) setenv("NOTIFY_SOCKET", "not for commands", true);
+        return cmocka_run_group_tests(tests, NULL, NULL);
+}

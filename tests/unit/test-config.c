@@ -1,0 +1,286 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <errno.h>
+#include <syslog.h>
+#include <unistd.h>
+
+#include "agent/config.h"
+#include "agent/journal.h"
+#include "tests/unit/loop.h"
+
+#define FILE_NAME "larsd.conf"
+
+static char *scratch, *sources;
+
+static int load_bytes(const char *bytes, size_t size, Config **ret, Error *error) {
+        assert_true(g_file_set_contents(FILE_NAME, bytes, (gssize) size, NULL));
+        return config_load(FILE_NAME, ret, error);
+}
+
+static Config *load(const char *text) {
+        Config *config = NULL;
+        Error error;
+
+        if (load_bytes(text, strlen(text), &config, &error) < 0)
+                fail_msg("%s, in:\n%s", error.message, text);
+        return config;
+}
+
+static char *read_source(const char *path) {
+        g_autofree char *whole = g_build_filename(sources, path, NULL);
+        char *text = NULL;
+
+        assert_true(g_file_get_contents(whole, &text, NULL, NULL));
+        return text;
+}
+
+TEST(an_empty_file_gives_the_defaults) {
+        _cleanup_record_ Config *config = load("");
+
+        assert_int_equal(config->settings->mode, MODE_ADVISE);
+        assert_int_equal(config->settings->migration_cost_usec, 15 * USEC_PER_MINUTE);
+        assert_string_equal(config->libvirt_uri, "qemu:///system");
+        assert_string_equal(config->ca, "/etc/pki/CA/cacert.pem");
+        assert_string_equal(config->key, "/etc/pki/libvirt/private/serverkey.pem");
+        assert_int_equal(list_length(config->hosts), 0);
+}
+
+TEST(other_spellings_mean_the_same) {
+        static const char *const spellings[] = {
+                "[Agent]\r\nMode=act\r\n[Peers]\r\nHosts=a b\r\n[Policy]\r\nMigrationCost=90s\r\n",
+                "[Agent]\rMode=act\r[Peers]\rHosts=a b\r[Policy]\rMigrationCost=90s",
+                "\xef\xbb\xbf[Agent]\nMode=act\n[Peers]\nHosts=a b\n[Policy]\nMigrationCost=90s\n",
+                "[agent]\nMODE=Act\n[PEERS]\nhosts=A B.\n[policy]\nmigrationcost=1.5MIN\n",
+                "  [ Agent ]\n\tMode = act \n\n[Peers]\n  Hosts =\xc2\xa0"
+                "a,  b\n [Policy]\n  MigrationCost=1min 30s",
+                "# caf\xe9\n[Agent] ; x\nMode=act # x\n[Peers]\nHosts=a \\\n# x\n "
+                "b\n[Policy]\nMigrationCost=90s",
+                "[Agent]\nMode=\"act\"\n[Peers]\nHosts='a' 'b'\n[Policy]\nMigrationCost: 90 s\n",
+                "[Agent]\nMode=advise\n[Peers]\nHosts=c\nHosts=\nHosts=a\nHosts=b "
+                "a\n[Agent]\nMode=act\n[Policy]\nMigrationCost=90s",
+        };
+        const char *plain = "[Agent]\nMode=act\n[Peers]\nHosts=a b\n[Policy]\nMigrationCost=90s\n";
+        _cleanup_record_ Config *expected = load(plain), *from_utf16 = NULL;
+        size_t size;
+
+        assert_int_equal(expected->settings->mode, MODE_ACT);
+        assert_int_equal(expected->settings->migration_cost_usec, 90 * USEC_PER_SEC);
+        assert_int_equal(list_length(expected->hosts), 2);
+        for (size_t i = 0; i < ELEMENTSOF(spellings); i++) {
+                _cleanup_record_ Config *config = load(spellings[i]);
+
+                if (!record_equal(config, expected))
+                        fail_msg("This reads differently:\n%s", spellings[i]);
+        }
+
+        g_autofree char *utf16 = g_convert(plain, -1, "UTF-16", "UTF-8", NULL, &size, NULL);
+        assert_int_equal(load_bytes(utf16, size, &from_utf16, NULL), 0);
+        assert_true(record_equal(from_utf16, expected));
+}
+
+TEST(a_mistake_is_named_with_its_line_and_remedy) {
+        static const char *const cases[][2] = {
+                { "\n[Policy]\r\n\r\nMigrationCost=15",
+                  ":4: MigrationCost=15 has no unit; write 15min or 15s." },
+                { "[Agent]\nMode=on", ":2: Mode=on is not allowed; write advise or act." },
+                { "[Agent]\nMdoe=act", ":2: Mdoe= is not a key; did you mean Mode= in [Agent]?" },
+                { "[Agent]\nFrobnicate=1", ":2: Frobnicate= is not a key; larsd.conf(5) lists them." },
+                { "[Agent]\nHosts=a", ":2: Hosts= is not a key of [Agent]; move it to [Peers]." },
+                { "Mode=act", ":1: Mode= is in no section; put [Agent] above it." },
+                { "[Peer]", ":1: [Peer] is not a section; did you mean [Peers]?" },
+                { "[Frobnicate]", ":1: [Frobnicate] is not a section; larsd.conf(5) lists them." },
+                { "[Agent\n", ":1: [Agent does not end with ']'" },
+                { "[Peers]\nHosts=a\n  b", ":3: b is not an assignment" },
+                { "[Peers]\nHosts=a \\\n b\nPort=0", ":4: Port=0 is not allowed" },
+                { "[Peers]\nHosts=a -oProxyCommand", ":2: Hosts=-oProxyCommand is not a host" },
+                { "[Peers]\nHosts=a a=192.0.2.1", ":2: Hosts=a=192.0.2.1 lists a a second time" },
+                { "[Peers]\nCAFile=ca.pem", ":2: CAFile=ca.pem is not an absolute path" },
+                { "[Peers]\nKeyFile=/key.pem", ": CertificateFile= and KeyFile= go together" },
+                { "[Migration]\nNetwork=192.0.2.0/33", ":2: Network=192.0.2.0/33 is not a subnet" },
+                { "[Migration]\nPeerURI=qemu+ssh://a/system",
+                  ":2: PeerURI=qemu+ssh://a/system is not a URI with %h" },
+                { "[VM db-*]\nMechanisms=teleport", ":2: Mechanisms=teleport is not allowed" },
+                { "[VM caf\xe9]", ":1: [VM caf" },
+        };
+
+        for (size_t i = 0; i < ELEMENTSOF(cases); i++) {
+                _cleanup_free_ char *expected = xasprintf(FILE_NAME "%s", cases[i][1]);
+                Config *config = NULL;
+                Error error;
+
+                assert_true(load_bytes(cases[i][0], strlen(cases[i][0]), &config, &error) < 0);
+                assert_null(config);
+                assert_contains(error.message, expected);
+        }
+}
+
+TEST(what_is_no_text_file_is_refused) {
+        Config *config = NULL;
+        Error error;
+
+        assert_int_equal(config_load("missing.conf", &config, &error), -ENOENT);
+        assert_contains(error.message, "missing.conf");
+        assert_int_equal(config_load(".", &config, &error), -EISDIR);
+        assert_int_equal(config_load("/dev/zero", &config, &error), -EFBIG);
+        assert_int_equal(load_bytes("[Agent]\0Mode=act", 16, &config, &error), -EINVAL);
+        assert_contains(error.message, "is not text");
+}
+
+TEST(a_long_list_of_hosts_is_read_whole) {
+        g_autoptr(GString) text = g_string_new("[Peers]\nHosts=");
+
+        for (int i = 1; i <= 1000; i++)
+                g_string_append_printf(text, "kvm%d.example.org ", i);
+
+        _cleanup_record_ Config *config = load(text->str);
+        assert_int_equal(list_length(config->hosts), 1000);
+        assert_string_equal(((ListedHost *) config->hosts->pdata[999])->name, "kvm1000.example.org");
+}
+
+TEST(a_host_may_have_an_address_and_a_port) {
+        static const struct {
+                const char *address;
+                uint32_t port;
+        } expected[] = {
+                { "", 0 }, { "", 7 }, { "192.0.2.1", 8 }, { "2001:db8::9", 0 }, { "2001:db8::1", 9 }
+        };
+        _cleanup_record_ Config *config =
+                load("[Peers]\nHosts=a b:7 c=192.0.2.1:8 d=2001:db8::9 e=[2001:db8::1]:9");
+
+        assert_int_equal(list_length(config->hosts), ELEMENTSOF(expected));
+        LIST_FOREACH(const ListedHost, host, config->hosts) {
+                assert_string_equal(strempty(host->address), expected[host_index].address);
+                assert_int_equal(host->port, expected[host_index].port);
+        }
+}
+
+TEST(this_host_takes_its_name_from_the_list) {
+        g_autofree char *name = g_ascii_strdown(g_get_host_name(), -1);
+        _cleanup_free_ char *listed = strchr(name, '.') ? xstrdup(strsep(&(char *){ name }, "."))
+                                                        : xasprintf("%s.example.org", name);
+        _cleanup_free_ char *text = xasprintf("[Peers]\nHosts=%s another.example.org", listed);
+        _cleanup_record_ Config *config = load(text);
+
+        assert_string_equal(config->name, listed);
+}
+
+TEST(a_vm_section_takes_any_name) {
+        _cleanup_record_ Config *config =
+                load("[VM Zoë's db-[0-9] with a name that is longer than fifty bytes]\nGroup=\"a # b\"");
+        _cleanup_record_ VmSettings *settings = vm_settings_resolve(
+                config->settings, "Zoë's db-7 with a name that is longer than fifty bytes", NULL, NULL);
+
+        assert_string_equal(settings->group, "a # b");
+}
+
+TEST(the_transport_gives_a_peers_uri) {
+        static const char *const cases[][3] = {
+                { "", "kvm2", "qemu+tls://kvm2/system" },
+                { "[Migration]\nTransport=SSH", "2001:db8::1", "qemu+ssh://[2001:db8::1]/system?no_tty=1" },
+                { "[Migration]\nPeerURI=qemu+ssh://me@%h:22/system",
+                  "kvm2",
+                  "qemu+ssh://me@kvm2:22/system" },
+        };
+
+        for (size_t i = 0; i < ELEMENTSOF(cases); i++) {
+                _cleanup_record_ Config *config = load(cases[i][0]);
+                _cleanup_free_ char *uri = config_uri_of(config, cases[i][1]);
+
+                assert_string_equal(uri, cases[i][2]);
+        }
+}
+
+/* Rewrites each line that matches as "section key default". A line that starts with `header` names a
+ * section. */
+static char *keys_in(const char *path, const char *header, const char *pattern) {
+        g_autofree char *text = read_source(path);
+        g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+        g_autoptr(GRegex) regex = g_regex_new(pattern, 0, 0, NULL);
+        GString *keys = g_string_new(NULL);
+        const char *section = "";
+
+        for (char **line = lines; *line; line++) {
+                g_autoptr(GMatchInfo) match = NULL;
+
+                if (g_str_has_prefix(*line, header))
+                        section = g_strdelimit(*line + strlen(header), " ]", 0);
+                else if (g_regex_match(regex, *line, 0, &match)) {
+                        g_autofree char *key = g_match_info_expand_references(match, "\\1=\\2", NULL);
+
+                        g_string_append_printf(keys, "[%s] %s\n", section, key);
+                }
+        }
+        return g_string_free(keys, false);
+}
+
+static void assert_lists_all_keys(const char *listed) {
+        const char *section, *key, *value;
+        size_t length = 0;
+
+        for (size_t i = 0; config_key(i, &section, &key, &value); i++) {
+                _cleanup_free_ char *line = xasprintf("[%s] %s=%s\n", section, key, value);
+
+                assert_contains(listed, line);
+                length += strlen(line);
+        }
+        if (strlen(listed) != length)
+                fail_msg("One of these is no key, or is there twice:\n%s", listed);
+}
+
+TEST(the_manual_lists_every_key_with_its_default) {
+        g_autofree char *keys =
+                keys_in("docs/configuration.md", "## [", "^\\| `(\\w+)=` \\| (?:`(.*?)` )?\\|");
+
+        assert_lists_all_keys(keys);
+}
+
+TEST(the_shipped_file_lists_every_key_and_sets_none) {
+        g_autofree char *keys = keys_in("agent/larsd.conf", "[", "^#(\\w+)=(.*)");
+        g_autofree char *text = read_source("agent/larsd.conf");
+        _cleanup_record_ Config *shipped = load(text), *empty = load("");
+
+        assert_lists_all_keys(keys);
+        assert_true(record_equal(shipped, empty));
+}
+
+TEST(the_catalog_explains_every_message_id) {
+        g_autofree char *text = read_source("agent/larsd.catalog");
+        g_auto(GStrv) entries = g_strsplit(text, "\n-- ", -1);
+
+        assert_int_equal(g_strv_length(entries), 1 + ENTRY_COUNT);
+        for (int entry = 0; entry < ENTRY_COUNT; entry++)
+                assert_true(g_str_has_prefix(entries[1 + entry], journal_message_id((Entry) entry)));
+}
+
+static int set_up(_unused_ void **state) {
+        sources = g_canonicalize_filename(getenv("srcdir") ? getenv("srcdir") : ".", NULL);
+        scratch = g_dir_make_tmp("larsd-test-XXXXXX", NULL);
+        (void) unsetenv("CREDENTIALS_DIRECTORY");
+        (void) unsetenv("RUNTIME_DIRECTORY");
+        return scratch ? chdir(scratch) : -1;
+}
+
+static int tear_down(_unused_ void **state) {
+        remove_flat_directory(scratch);
+        g_free(scratch);
+        g_free(sources);
+        return 0;
+}
+
+int main(void) {
+        const struct CMUnitTest tests[] = {
+                cmocka_unit_test(an_empty_file_gives_the_defaults),
+                cmocka_unit_test(other_spellings_mean_the_same),
+                cmocka_unit_test(a_mistake_is_named_with_its_line_and_remedy),
+                cmocka_unit_test(what_is_no_text_file_is_refused),
+                cmocka_unit_test(a_long_list_of_hosts_is_read_whole),
+                cmocka_unit_test(a_host_may_have_an_address_and_a_port),
+                cmocka_unit_test(this_host_takes_its_name_from_the_list),
+                cmocka_unit_test(a_vm_section_takes_any_name),
+                cmocka_unit_test(the_transport_gives_a_peers_uri),
+                cmocka_unit_test(the_manual_lists_every_key_with_its_default),
+                cmocka_unit_test(the_shipped_file_lists_every_key_and_sets_none),
+                cmocka_unit_test(the_catalog_explains_every_message_id),
+        };
+
+        return cmocka_run_group_tests(tests, set_up, tear_down);
+}

@@ -1,0 +1,189 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Records through the bytes of a D-Bus message and back. */
+
+#include <errno.h>
+
+#include "base/alloc.h"
+#include "dbus/wire.h"
+#include "policy/message.h"
+#include "tests/unit/test.h"
+
+static int transcode(const void *record, const Schema *schema, void *ret) {
+        _cleanup_(wire_freep) Wire *wire = wire_new();
+        _cleanup_bytes_ GByteArray *bytes = NULL;
+        _cleanup_message_ sd_bus_message *message = NULL;
+
+        assert_int_equal(wire_encode(wire, "Test", record, &bytes), 0);
+        assert_int_equal(wire_decode(wire, bytes->data, bytes->len, &message), 0);
+        return unmarshal_record(message, schema, ret);
+}
+
+/* Gives every field a value of its own. */
+static void fill(const Schema *schema, void *record, unsigned *counter) {
+        FIELD_FOREACH(field, schema) {
+                void *value = field_address(field, record), *child;
+                unsigned n = ++*counter;
+
+                switch (field->type) {
+                case FIELD_BOOL:
+                        *(bool *) value = true;
+                        break;
+                case FIELD_U32:
+                        *(uint32_t *) value = UINT32_MAX - n;
+                        break;
+                case FIELD_U64:
+                        *(uint64_t *) value = UINT64_MAX - n;
+                        break;
+                case FIELD_DOUBLE:
+                case FIELD_DOUBLES:
+                        for (size_t i = 0; i < MAX(field->count, 1); i++)
+                                ((double *) value)[i] = -0.1 * n + (double) i;
+                        break;
+                case FIELD_STRING:
+                        *(char **) value = xasprintf("é \"%u\"\n", n);
+                        break;
+                case FIELD_ENUM:
+                        *(unsigned *) value = field->names->count - 1;
+                        break;
+                case FIELD_STRUCT:
+                        fill(field->schema, value, counter);
+                        break;
+                case FIELD_RECORD:
+                        child = *(void **) value = record_new(field->schema);
+                        fill(field->schema, child, counter);
+                        break;
+                case FIELD_LIST:
+                        for (int i = 0; i < 2; i++) {
+                                child = record_new(field->schema);
+                                fill(field->schema, child, counter);
+                                list_append(value, child);
+                        }
+                }
+        }
+}
+
+TEST(every_kind_of_message_arrives_as_it_was_sent) {
+        for (const MessageKind *kind = message_kinds; kind->name; kind++)
+                for (int filled = 0; filled < 2; filled++) {
+                        _cleanup_record_ void *sent = record_new(kind->schema), *received = NULL;
+
+                        if (filled)
+                                fill(kind->schema, sent, &(unsigned){ 0 });
+                        assert_int_equal(transcode(sent, kind->schema, &received), 0);
+                        assert_true(record_equal(sent, received));
+                }
+}
+
+typedef struct Newer {
+        uint64_t move_id;
+        char *step;
+        GPtrArray *extras;
+} Newer;
+
+DEFINE_SCHEMA(newer_schema,
+              Newer,
+              LIST_FIELD("Extras", Newer, extras, offer_schema),
+              STRING_FIELD("Step", Newer, step),
+              U64_FIELD("MoveId", Newer, move_id));
+
+TEST(unknown_fields_are_skipped_and_unknown_keywords_read_as_zero) {
+        _cleanup_record_ Newer *sent = record_new(&newer_schema);
+        _cleanup_record_ Order *order = NULL;
+
+        fill(&newer_schema, sent, &(unsigned){ 0 });
+        sent->move_id = 7;
+        assert_int_equal(transcode(sent, &order_schema, &order), 0);
+        assert_int_equal(order->move_id, 7);
+        assert_int_equal(order->step, STEP_UNKNOWN);
+        assert_null(order->offer);
+}
+
+DEFINE_SCHEMA(mistyped_schema, Newer, STRING_FIELD("MoveId", Newer, step));
+
+TEST(a_known_field_of_another_type_is_an_error) {
+        _cleanup_record_ Newer *sent = record_new(&mistyped_schema);
+        Order *order = NULL;
+
+        assert_int_equal(transcode(sent, &order_schema, &order), -EBADMSG);
+        assert_null(order);
+}
+
+TEST(text_that_dbus_cannot_carry_does_not_spoil_the_message) {
+        _cleanup_record_ Holding *sent = record_new(&holding_schema), *received = NULL;
+
+        sent->name = xstrdup("caf\xe9 \xef\xbf\xbe é");
+        assert_int_equal(transcode(sent, &holding_schema, &received), 0);
+        assert_string_equal(received->name, "caf? ??? é");
+}
+
+typedef struct Large {
+        double values[8192];
+} Large;
+
+static const Schema nothing_schema = { .size = 1, .fields = (const Field[1]){ { 0 } } };
+DEFINE_SCHEMA(large_schema, Large, DOUBLES_FIELD("Values", Large, values));
+DEFINE_SCHEMA(list_of_nothing_schema, Newer, LIST_FIELD("Extras", Newer, extras, nothing_schema));
+DEFINE_SCHEMA(list_of_large_schema, Newer, LIST_FIELD("Extras", Newer, extras, large_schema));
+
+TEST(a_small_message_cannot_unpack_to_a_huge_size) {
+        _cleanup_record_ Newer *sent = record_new(&list_of_nothing_schema), *received = NULL;
+
+        /* 8 KiB that would take 64 MiB. */
+        for (int i = 0; i < 1024; i++)
+                list_append(&sent->extras, record_new(&nothing_schema));
+        assert_int_equal(transcode(sent, &list_of_large_schema, &received), -E2BIG);
+}
+
+TEST(the_size_of_a_message_is_read_in_either_byte_order) {
+        /* 16 fixed bytes, 9 of header fields padded to 16, and a body of 258. */
+        const uint8_t little[] = { 'l', 4, 0, 1, 2, 1, 0, 0, 1, 0, 0, 0, 9, 0, 0, 0 };
+        const uint8_t big[] = { 'B', 4, 0, 1, 0, 0, 1, 2, 0, 0, 0, 1, 0, 0, 0, 9 };
+        const uint8_t wrapping[] = { 'l', 4, 0, 1, 255, 255, 255, 255, 1, 0, 0, 0, 255, 255, 255, 255 };
+        const uint8_t method_call[] = { 'l', 1, 0, 1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0 };
+
+        assert_int_equal(wire_message_size(little, 15), 0);
+        assert_int_equal(wire_message_size(little, 16), 290);
+        assert_int_equal(wire_message_size(big, 16), 290);
+        assert_int_equal(wire_message_size(wrapping, 16), -EMSGSIZE);
+        assert_int_equal(wire_message_size(method_call, 16), -EBADMSG);
+}
+
+TEST(a_damaged_message_does_not_affect_the_next) {
+        _cleanup_(wire_freep) Wire *wire = wire_new();
+        _cleanup_record_ Report *sent = record_new(&report_schema);
+        _cleanup_bytes_ GByteArray *bytes = NULL;
+        size_t refused = 0;
+
+        fill(&report_schema, sent, &(unsigned){ 0 });
+        assert_int_equal(wire_encode(wire, "Report", sent, &bytes), 0);
+        for (size_t i = 0; i < bytes->len; i++) {
+                _cleanup_message_ sd_bus_message *damaged = NULL, *whole = NULL;
+                _cleanup_record_ Report *garbled = NULL, *received = NULL;
+
+                bytes->data[i] ^= 0x81;
+                refused += wire_message_size(bytes->data, bytes->len) != (int) bytes->len ||
+                           wire_decode(wire, bytes->data, bytes->len, &damaged) < 0 ||
+                           unmarshal_record(damaged, &report_schema, &garbled) < 0;
+                bytes->data[i] ^= 0x81;
+
+                assert_int_equal(wire_decode(wire, bytes->data, bytes->len, &whole), 0);
+                assert_int_equal(unmarshal_record(whole, &report_schema, &received), 0);
+                assert_true(record_equal(sent, received));
+        }
+        assert_true(refused > 0);
+}
+
+int main(void) {
+        const struct CMUnitTest tests[] = {
+                cmocka_unit_test(every_kind_of_message_arrives_as_it_was_sent),
+                cmocka_unit_test(unknown_fields_are_skipped_and_unknown_keywords_read_as_zero),
+                cmocka_unit_test(a_known_field_of_another_type_is_an_error),
+                cmocka_unit_test(text_that_dbus_cannot_carry_does_not_spoil_the_message),
+                cmocka_unit_test(a_small_message_cannot_unpack_to_a_huge_size),
+                cmocka_unit_test(the_size_of_a_message_is_read_in_either_byte_order),
+                cmocka_unit_test(a_damaged_message_does_not_affect_the_next),
+        };
+
+        return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,456 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* The operator's bus on a private dbus-daemon, for a chain of agents a - b - c that are joined by real TLS.
+ * Only a is on the bus. */
+
+#include <arpa/inet.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "dbus/service.h"
+#include "policy/message.h"
+#include "tests/unit/loop.h"
+#include "tests/unit/pki.h"
+
+#define NOBODY 65534
+#define BUS_CONFIGURATION                                                                             \
+        "<busconfig><auth>EXTERNAL</auth><listen>unix:path=%s/bus</listen><policy context='default'>" \
+        "<allow user='*'/><allow own='*'/><allow send_destination='*'/><allow receive_sender='*'/>"   \
+        "</policy></busconfig>"
+
+typedef struct Host {
+        const char *name;
+        int reservation; /* keeps other programs from its port */
+        uint16_t port;
+        Agent *agent;
+        PeerLink *link;
+        OperatorBus *bus;
+
+        unsigned requests;
+        unsigned work_seconds; /* that showing the host seems to take */
+        bool store_hangs;
+        uint64_t unstored;  /* the token of the last change that waits for the store */
+        GPtrArray *queries; /* HistoryReply, that it hangs on */
+} Host;
+
+static char *directory;
+static GPid bus_daemon;
+static sd_event *event;
+static Host a, b, c;
+static sd_bus *client;
+
+static int step(void *userdata, const Event *happening, Answer *answer) {
+        Host *host = userdata;
+        Actions actions = { 0 };
+
+        host->requests += happening->kind == EVENT_REQUEST;
+        int r = agent_step(host->agent, clock_usec(CLOCK_REALTIME), happening, &actions, answer);
+        for (size_t i = 0; i < actions_count(&actions); i++) {
+                const Action *action = actions_get(&actions, i);
+
+                if (action->kind == ACTION_NOTICE)
+                        operator_bus_notice(host->bus, action->topic, action->name, action->record);
+        }
+        actions_done(&actions);
+        return r;
+}
+
+static void on_await_stored(void *userdata, uint64_t token) {
+        ((Host *) userdata)->unstored = token;
+}
+
+/* Every page is full, of holdings of 1 MiB. */
+static void on_history(void *userdata, const HistoryQuery *query, HistoryReply *reply) {
+        _cleanup_record_ Holding *holding = record_new(&holding_schema);
+        _cleanup_list_ GPtrArray *records = NULL;
+        Host *host = userdata;
+
+        if (host->store_hangs) {
+                g_ptr_array_add(host->queries, reply);
+                return;
+        }
+        holding->definition = g_strnfill(MIB, 'x');
+        while (list_length(records) < query->limit)
+                list_append(&records, record_ref(holding));
+        history_reply_finish(reply, records, query->cursor + query->limit, NULL);
+}
+
+static void on_lacks(void *host, _unused_ GPtrArray **lacks) {
+        seem_to_work(((Host *) host)->work_seconds);
+}
+
+static usec_t on_hook_called(_unused_ void *userdata) {
+        return 0;
+}
+
+static void on_peer(void *host, const char *peer) {
+        operator_bus_notice(((Host *) host)->bus, TOPIC_PEER, peer, NULL);
+}
+
+static void on_message(_unused_ void *userdata, _unused_ const char *peer, _unused_ const void *record) {
+        fail_msg("A question or a reply reached the agent");
+}
+
+static void start_vm(Host *host, const char *name) {
+        _cleanup_record_ VmInfo *vm = record_new(&vm_info_schema);
+
+        *vm = (VmInfo){ .id = g_uuid_string_random(), .name = xstrdup(name), .size = { 1, GIB } };
+        step(host, &(Event){ .kind = EVENT_VM_SEEN, .record = vm }, NULL);
+}
+
+static void host_reserve(Host *host, const char *name) {
+        *host = (Host){ .name = name, .queries = g_ptr_array_new() };
+        host->reservation = reserve_port(&host->port);
+}
+
+static void host_start(Host *host, const Host *one, const Host *other) {
+        static const PeerLinkCallbacks link_callbacks = { on_peer, on_peer, on_message };
+        static const OperatorBusCallbacks bus_callbacks = {
+                step, on_history, on_lacks, on_hook_called, .await_stored = on_await_stored
+        };
+        _cleanup_free_ char *certificate = xasprintf("%s.pem", host->name),
+                            *key = xasprintf("%s.key", host->name);
+        _cleanup_record_ Settings *settings = settings_new();
+        PeerEntry peers[] = { { one->name, "127.0.0.1", one->port },
+                              { other->name, "127.0.0.1", other->port } };
+        PeerLinkConfig config = { { "ca.pem", NULL, certificate, key }, "127.0.0.1", host->port, peers, 2 };
+
+        host->agent = agent_new(host->name, settings, 1);
+        host->link = peer_link_new(event, host->name, &link_callbacks, host);
+        host->bus = operator_bus_new(event, host->agent, host->link, &bus_callbacks, host);
+        assert_int_equal(peer_link_configure(host->link, &config, NULL), 0);
+        step(host, &(Event){ .kind = EVENT_HOST_UP, .host = { 4, 16 * GIB } }, NULL);
+        run_until(event, operator_bus_settled(host->bus));
+}
+
+static void host_stop(Host *host) {
+        g_clear_pointer(&host->bus, operator_bus_free);
+        g_clear_pointer(&host->link, peer_link_free);
+        g_clear_pointer(&host->agent, agent_free);
+        LIST_FOREACH(HistoryReply, reply, host->queries)
+                history_reply_finish(reply, NULL, 0, NULL);
+        g_ptr_array_set_size(host->queries, 0);
+}
+
+/* Unless `as_root`, as a user other than root. */
+static sd_bus *connect_client(bool as_root) {
+        bool disguised = !as_root && geteuid() == 0;
+        const char *name;
+        sd_bus *bus;
+
+        assert_true(!disguised || seteuid(NOBODY) == 0);
+        int r = sd_bus_open_system(&bus);
+        if (r >= 0)
+                r = sd_bus_get_unique_name(bus, &name);
+        assert_true(!disguised || (seteuid(0) == 0 && prctl(PR_SET_DUMPABLE, 1) == 0));
+        assert_true(r >= 0);
+        assert_true(sd_bus_attach_event(bus, event, SD_EVENT_PRIORITY_NORMAL) >= 0);
+        return bus;
+}
+
+static int keep_message(sd_bus_message *message, void *userdata, _unused_ sd_bus_error *error) {
+        sd_bus_message **kept = userdata;
+
+        sd_bus_message_unref(*kept);
+        *kept = sd_bus_message_ref(message);
+        return 0;
+}
+
+#define begin_call(bus, reply, method, ...)                 \
+        assert_true(sd_bus_call_method_async((bus),         \
+                                             NULL,          \
+                                             BUS_NAME,      \
+                                             BUS_PATH,      \
+                                             BUS_INTERFACE, \
+                                             (method),      \
+                                             keep_message,  \
+                                             (reply),       \
+                                             __VA_ARGS__) >= 0)
+
+static sd_bus_message *last_reply;
+
+/* Gives the name of the error, or "", and leaves the reply in last_reply. */
+#define call(bus, method, ...)                                         \
+        ({                                                             \
+                last_reply = sd_bus_message_unref(last_reply);         \
+                begin_call((bus), &last_reply, (method), __VA_ARGS__); \
+                run_until(event, last_reply);                          \
+                error_of(last_reply);                                  \
+        })
+
+static const char *error_of(sd_bus_message *reply) {
+        const sd_bus_error *error = sd_bus_message_get_error(reply);
+
+        return error ? error->name : "";
+}
+
+static const char *ask(sd_bus *bus, const char *route, const char *method) {
+        return call(bus, "AskHost", "ssa{sv}", route, method, 0);
+}
+
+static GPtrArray *records_of(const Schema *schema) {
+        GPtrArray *records = NULL;
+
+        assert_true(unmarshal_list(last_reply, schema, &records) >= 0);
+        return records;
+}
+
+static void start_bus_daemon(void) {
+        char program[] = "dbus-daemon", file[] = "--config-file=bus.conf", print[] = "--print-address", byte;
+        int output;
+
+        assert_true(g_spawn_async_with_pipes(NULL,
+                                             (char *[]){ program, file, print, NULL },
+                                             NULL,
+                                             G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD,
+                                             NULL,
+                                             NULL,
+                                             &bus_daemon,
+                                             NULL,
+                                             &output,
+                                             NULL,
+                                             NULL));
+        do
+                assert_int_equal(read(output, &byte, 1), 1);
+        while (byte != '\n');
+        close(output);
+}
+
+static void stop_bus_daemon(void) {
+        kill(bus_daemon, SIGTERM);
+        waitpid(bus_daemon, NULL, 0);
+}
+
+TEST(a_vm_with_an_odd_name_is_an_object_that_comes_and_goes) {
+        _cleanup_message_ sd_bus_message *added = NULL, *removed = NULL;
+        _cleanup_(sd_bus_slot_unrefp) sd_bus_slot *one = NULL, *other = NULL;
+        const char *path = "";
+
+        assert_true(sd_bus_add_match(client,
+                                     &one,
+                                     "member='InterfacesAdded',arg0path='" BUS_PATH "/vm/'",
+                                     keep_message,
+                                     &added) >= 0);
+        assert_true(sd_bus_add_match(client, &other, "member='InterfacesRemoved'", keep_message, &removed) >=
+                    0);
+        start_vm(&a, "é \"/");
+        run_until(event, added);
+        assert_true(sd_bus_message_rewind(added, true) >= 0 && sd_bus_message_read(added, "o", &path) > 0);
+        assert_string_equal(path, BUS_PATH "/vm/_c3_a9_20_22_2f");
+        assert_string_equal(call(client, "GetVM", "s", "é \"/"), "");
+
+        _cleanup_free_ char *id = xstrdup(agent_vm_by_name(a.agent, "é \"/")->info->id);
+        step(&a, &(Event){ .kind = EVENT_VM_GONE, .name = id, .ending = ENDING_EXITED }, NULL);
+        run_until(event, removed);
+        assert_string_equal(call(client, "GetVM", "s", "é \"/"), BUS_ERROR_NOT_FOUND);
+}
+
+TEST(a_survival_curve_falls_from_near_one_to_near_zero) {
+        start_vm(&a, "web");
+        assert_string_equal(call(client, "GetSurvival", "s", "web"), "");
+
+        _cleanup_list_ GPtrArray *points = records_of(&survival_point_schema);
+        const SurvivalPoint *first = points->pdata[0], *before = first;
+        LIST_FOREACH(const SurvivalPoint, point, points) {
+                assert_true(point->ahead_usec >= before->ahead_usec &&
+                            point->probability <= before->probability);
+                before = point;
+        }
+        assert_true(first->probability > 0.9 && before->probability < 0.1);
+}
+
+TEST(an_ordinary_user_changes_nothing) {
+        assert_string_equal(call(client, "Pause", ""), SD_BUS_ERROR_ACCESS_DENIED);
+        assert_string_equal(call(client, "MoveVM", "ss", "web", "b"), SD_BUS_ERROR_ACCESS_DENIED);
+        assert_string_equal(ask(client, "", "Pause"), SD_BUS_ERROR_UNKNOWN_METHOD);
+        assert_string_equal(ask(client, "b", "Pause"), SD_BUS_ERROR_UNKNOWN_METHOD);
+        assert_string_equal(call(client, "AskHost", "ssa{sv}", "b", "Pause", 1, "Authorized", "b", true),
+                            SD_BUS_ERROR_UNKNOWN_METHOD);
+        assert_string_equal(call(client, "PauseHost", "s", "b"), SD_BUS_ERROR_ACCESS_DENIED);
+        assert_string_equal(call(client, "Undrain", "b", false), SD_BUS_ERROR_ACCESS_DENIED);
+        assert_string_equal(call(client, "ReleaseVM", "ss", "web", "backup"), SD_BUS_ERROR_ACCESS_DENIED);
+        assert_int_equal(a.requests + b.requests, 0);
+}
+
+TEST(a_drain_is_answered_only_once_it_is_stored) {
+        static const char *const failures[] = { NULL, "The disk is full." };
+
+        if (geteuid() != 0)
+                skip();
+
+        _cleanup_(sd_bus_close_unrefp) sd_bus *root = connect_client(true);
+        for (size_t i = 0; i < ELEMENTSOF(failures); i++) {
+                _cleanup_message_ sd_bus_message *reply = NULL;
+
+                a.unstored = 0;
+                begin_call(root, &reply, "Drain", "tb", (uint64_t) 0, false);
+                run_until(event, a.unstored != 0);
+                /* The bus keeps replies in order, so one sent at once would be here before this one. */
+                assert_string_equal(call(root, "ListVMs", ""), "");
+                assert_null(reply);
+
+                operator_bus_finish(a.bus, a.unstored, failures[i]);
+                run_until(event, reply);
+                assert_string_equal(error_of(reply), failures[i] ? SD_BUS_ERROR_FAILED : "");
+        }
+}
+
+TEST(a_question_reaches_a_peer_of_a_peer) {
+        start_vm(&c, "far");
+        assert_string_equal(ask(client, "c", "ListVMs"), BUS_ERROR_UNREACHABLE);
+        assert_string_equal(ask(client, "b/c", "ListVMs"), "");
+
+        _cleanup_list_ GPtrArray *vms = records_of(&shown_vm_schema);
+        assert_int_equal(list_length(vms), 1);
+        assert_string_equal(((ShownVm *) vms->pdata[0])->name, "far");
+}
+
+TEST(a_route_that_goes_in_circles_ends) {
+        g_autoptr(GString) route = g_string_new("b");
+
+        for (int i = 0; i < 100; i++)
+                g_string_append(route, "/c/b");
+        assert_string_equal(ask(client, route->str, "GetHost"), SD_BUS_ERROR_LIMITS_EXCEEDED);
+        assert_string_equal(ask(client, "b/c", "GetHost"), "");
+}
+
+TEST(a_page_too_large_for_the_link_is_made_smaller) {
+        uint64_t next = 0;
+
+        /* 4 MiB and a little are too much. */
+        assert_string_equal(call(client, "AskHost", "ssa{sv}", "b", "ListHoldings", 1, "Limit", "u", 4), "");
+        _cleanup_list_ GPtrArray *holdings = records_of(&holding_schema);
+        assert_int_equal(list_length(holdings), 2);
+        assert_true(sd_bus_message_read(last_reply, "t", &next) > 0);
+        assert_int_equal(next, 2);
+}
+
+TEST(few_questions_wait_for_a_peer_and_they_end_when_it_dies) {
+        sd_bus_message *replies[4] = { 0 };
+
+        b.store_hangs = true;
+        for (size_t i = 0; i < ELEMENTSOF(replies); i++)
+                begin_call(client, &replies[i], "AskHost", "ssa{sv}", "b", "ListMoves", 0);
+        run_until(event, b.queries->len == ELEMENTSOF(replies));
+        assert_string_equal(ask(client, "b", "GetHost"), SD_BUS_ERROR_LIMITS_EXCEEDED);
+        assert_string_equal(ask(client, "", "GetHost"), "");
+
+        host_stop(&b);
+        for (size_t i = 0; i < ELEMENTSOF(replies); i++) {
+                run_until(event, replies[i]);
+                assert_string_equal(error_of(replies[i]), BUS_ERROR_UNREACHABLE);
+                sd_bus_message_unref(replies[i]);
+        }
+}
+
+TEST(a_user_who_hammers_the_bus_is_refused_on_every_connection_and_root_is_not) {
+        _cleanup_(sd_bus_close_unrefp) sd_bus *second = connect_client(false);
+
+        a.work_seconds = 60;
+        assert_string_equal(ask(client, "", "GetHost"), "");
+        assert_string_equal(call(client, "ListVMs", ""), SD_BUS_ERROR_LIMITS_EXCEEDED);
+        assert_string_equal(call(second, "ListVMs", ""), SD_BUS_ERROR_LIMITS_EXCEEDED);
+
+        if (geteuid() == 0) {
+                _cleanup_(sd_bus_close_unrefp) sd_bus *root = connect_client(true);
+
+                assert_string_equal(ask(root, "", "GetHost"), "");
+                assert_string_equal(call(root, "Pause", ""), "");
+                assert_true(a.agent->mover->paused);
+        }
+}
+
+TEST(the_agent_returns_to_a_bus_that_restarts) {
+        sd_bus_message *lost = NULL;
+
+        a.store_hangs = true;
+        begin_call(client, &lost, "ListMoves", "tu", (uint64_t) 0, 0);
+        run_until(event, a.queries->len == 1);
+        client = sd_bus_close_unref(client);
+        host_stop(&b);
+        host_stop(&c);
+
+        stop_bus_daemon();
+        run_until(event, operator_bus_error(a.bus));
+        start_bus_daemon();
+        run_until(event, !operator_bus_error(a.bus));
+        client = connect_client(false);
+        assert_string_equal(call(client, "ListVMs", ""), "");
+}
+
+static bool joined(void) {
+        return link_at_rest(a.link) && link_at_rest(b.link) && link_at_rest(c.link) &&
+               peer_link_peer(a.link, "b")->up && peer_link_peer(b.link, "a")->up &&
+               peer_link_peer(b.link, "c")->up && peer_link_peer(c.link, "b")->up;
+}
+
+/* a comes first, and so owns the name. */
+static int setup(_unused_ void **state) {
+        start_bus_daemon();
+        assert_true(sd_event_new(&event) >= 0);
+        host_reserve(&a, "a");
+        host_reserve(&b, "b");
+        host_reserve(&c, "c");
+        host_start(&a, &a, &b);
+        host_start(&b, &a, &c);
+        host_start(&c, &b, &c);
+        run_until(event, joined());
+        client = connect_client(false);
+        return 0;
+}
+
+static int teardown(_unused_ void **state) {
+        Host *hosts[] = { &a, &b, &c };
+
+        last_reply = sd_bus_message_unref(last_reply);
+        client = sd_bus_close_unref(client);
+        for (size_t i = 0; i < ELEMENTSOF(hosts); i++) {
+                host_stop(hosts[i]);
+                g_ptr_array_unref(hosts[i]->queries);
+                close(hosts[i]->reservation);
+        }
+        event = sd_event_unref(event);
+        stop_bus_daemon();
+        return 0;
+}
+
+#define BUS_TEST(name) cmocka_unit_test_setup_teardown(name, setup, teardown)
+
+int main(void) {
+        const struct CMUnitTest tests[] = {
+                BUS_TEST(a_vm_with_an_odd_name_is_an_object_that_comes_and_goes),
+                BUS_TEST(a_survival_curve_falls_from_near_one_to_near_zero),
+                BUS_TEST(an_ordinary_user_changes_nothing),
+                BUS_TEST(a_drain_is_answered_only_once_it_is_stored),
+                BUS_TEST(a_question_reaches_a_peer_of_a_peer),
+                BUS_TEST(a_route_that_goes_in_circles_ends),
+                BUS_TEST(a_page_too_large_for_the_link_is_made_smaller),
+                BUS_TEST(few_questions_wait_for_a_peer_and_they_end_when_it_dies),
+                BUS_TEST(a_user_who_hammers_the_bus_is_refused_on_every_connection_and_root_is_not),
+                BUS_TEST(the_agent_returns_to_a_bus_that_restarts),
+        };
+
+        /* Another user must be able to reach the socket. */
+        directory = g_mkdtemp_full(xstrdup("/tmp/larsd-bus-XXXXXX"), 0711);
+        if (!directory || chmod(directory, 0711) < 0 || chdir(directory) < 0)
+                return EXIT_FAILURE;
+
+        _cleanup_free_ char *configuration = xasprintf(BUS_CONFIGURATION, directory);
+        _cleanup_free_ char *address = xasprintf("unix:path=%s/bus", directory);
+        if (!g_file_set_contents("bus.conf", configuration, -1, NULL) ||
+            setenv("DBUS_SYSTEM_BUS_ADDRESS", address, true) < 0)
+                return EXIT_FAILURE;
+
+        log_set_max_priority(LOG_ERR);
+        pki_issue((Issue){ "ca" });
+        pki_issue((Issue){ "a", "ca", .names = { "a" } });
+        pki_issue((Issue){ "b", "ca", .names = { "b" } });
+        pki_issue((Issue){ "c", "ca", .names = { "c" } });
+
+        int failed = cmocka_run_group_tests(tests, NULL, NULL);
+        remove_flat_directory(directory);
+        return failed;
+}

@@ -1,0 +1,607 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Peer links over loopback, with real TLS. */
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "dbus/connection.h"
+#include "policy/message.h"
+#include "tests/unit/loop.h"
+#include "tests/unit/pki.h"
+
+#define LOOPBACK "127.0.0.1"
+
+typedef struct Host {
+        const char *name;
+        const char *certificate, *client_certificate; /* files; NULL for its name, and for none */
+        usec_t timeout_usec;
+        int reservation; /* keeps other programs from its port */
+        uint16_t port;
+
+        PeerLink *link;
+        unsigned ups, downs;
+        unsigned work_seconds; /* that each message seems to take */
+        char *sender;
+        GPtrArray *messages;
+} Host;
+
+/* A TLS client that sends whatever a test likes. */
+static struct {
+        Relay *relay;
+        Budget budget;
+        bool ready;
+        unsigned messages;
+        char *closed;
+} caller;
+
+static sd_event *event;
+static Host a, b, c;
+
+static void on_up(void *host, _unused_ const char *peer) {
+        ((Host *) host)->ups++;
+}
+
+static void on_down(void *host, _unused_ const char *peer) {
+        ((Host *) host)->downs++;
+}
+
+static void on_message(void *userdata, const char *peer, const void *record) {
+        Host *host = userdata;
+
+        seem_to_work(host->work_seconds);
+        set_string(&host->sender, peer);
+        list_append(&host->messages, record_ref(record));
+}
+
+static PeerEntry entry(const Host *host) {
+        return (PeerEntry){ host->name, LOOPBACK, host->port };
+}
+
+static int configure(Host *host, const PeerEntry *peers, size_t n_peers, Error *error) {
+        static const PeerLinkCallbacks callbacks = { on_up, on_down, on_message };
+        const char *file = host->certificate ? host->certificate : host->name;
+        _cleanup_free_ char *certificate = xasprintf("%s.pem", file), *key = xasprintf("%s.key", file);
+        _cleanup_free_ char *client = xasprintf("%s.pem", strempty(host->client_certificate));
+        _cleanup_free_ char *client_key = xasprintf("%s.key", strempty(host->client_certificate));
+        PeerLinkConfig config = {
+                { "ca.pem", "crl.pem", certificate, key, client, client_key },
+                LOOPBACK,
+                host->port,
+                peers,
+                n_peers,
+                host->timeout_usec,
+        };
+
+        if (!host->link)
+                host->link = peer_link_new(event, host->name, &callbacks, host);
+        return peer_link_configure(host->link, &config, error);
+}
+
+#define start(host, ...)                                                       \
+        assert_int_equal(configure((host),                                     \
+                                   (PeerEntry[]){ __VA_ARGS__ },               \
+                                   ELEMENTSOF(((PeerEntry[]){ __VA_ARGS__ })), \
+                                   NULL),                                      \
+                         0)
+
+static const PeerStatus *status(const Host *host, const char *peer) {
+        return peer_link_peer(host->link, peer);
+}
+
+static bool says(const Host *host, const char *peer, const char *text) {
+        return strstr(strempty(status(host, peer)->error), text);
+}
+
+static bool joined(const Host *one, const Host *other) {
+        return status(one, other->name)->up && status(other, one->name)->up && link_at_rest(one->link) &&
+               link_at_rest(other->link);
+}
+
+static int send_text(const Host *from, const char *to, const char *text) {
+        _cleanup_record_ Holding *holding = record_new(&holding_schema);
+
+        holding->definition = xstrdup(text);
+        return peer_link_send(from->link, to, holding);
+}
+
+static void assert_carries(const Host *from, Host *to, const char *text) {
+        list_clear(&to->messages);
+        assert_int_equal(send_text(from, to->name, text), 0);
+        run_until(event, to->messages);
+        assert_true(streq(((Holding *) to->messages->pdata[0])->definition, text));
+        assert_string_equal(to->sender, from->name);
+}
+
+static void join(void) {
+        start(&a, entry(&a), entry(&b));
+        start(&b, entry(&a), entry(&b));
+        run_until(event, joined(&a, &b));
+}
+
+static int dial(const Host *host) {
+        Address address = { .length = sizeof(struct sockaddr_in) };
+
+        *(struct sockaddr_in *) &address.storage =
+                (struct sockaddr_in){ AF_INET, htons(host->port), { htonl(INADDR_LOOPBACK) } };
+        int fd = net_connect(&address);
+        assert_true(fd >= 0);
+        return fd;
+}
+
+static int
+caller_authorize(_unused_ void *userdata, _unused_ gnutls_session_t session, _unused_ Error *error) {
+        return 0;
+}
+
+static void caller_ready(_unused_ void *userdata) {
+        caller.ready = true;
+}
+
+static void caller_message(_unused_ void *userdata, _unused_ const uint8_t *data, _unused_ size_t size) {
+        caller.messages++;
+}
+
+static void caller_idle(_unused_ void *userdata) {
+}
+
+static void caller_closed(_unused_ void *userdata, const char *why) {
+        set_string(&caller.closed, why);
+        g_clear_pointer(&caller.relay, relay_free);
+}
+
+static void caller_reset(void) {
+        relay_free(caller.relay);
+        free(caller.closed);
+        memset(&caller, 0, sizeof(caller));
+}
+
+/* A NULL file shows no certificate. */
+static void call(const Host *host, const char *file) {
+        static const RelayCallbacks callbacks = {
+                caller_authorize, caller_ready, caller_message, caller_idle, caller_closed
+        };
+        _cleanup_free_ char *certificate = xasprintf("%s.pem", file ? file : "b"),
+                            *key = xasprintf("%s.key", file ? file : "b");
+        RelayConfig config = { .outgoing = true,
+                               .timeout_usec = 2 * PATIENCE_USEC,
+                               .callbacks = &callbacks,
+                               .budget = &caller.budget };
+
+        caller_reset();
+        assert_int_equal(
+                trust_load(&(CertificatePaths){ "ca.pem", NULL, certificate, key }, &config.trust, NULL), 0);
+        if (!file)
+                gnutls_certificate_free_keys(config.trust->client);
+        assert_int_equal(relay_new(event, dial(host), &config, &caller.relay), 0);
+        trust_unref(config.trust);
+        run_until(event, caller.ready || caller.closed);
+}
+
+static void caller_send(const char *member, const void *record) {
+        _cleanup_(wire_freep) Wire *wire = wire_new();
+        _cleanup_bytes_ GByteArray *bytes = NULL;
+
+        assert_int_equal(wire_encode(wire, member, record, &bytes), 0);
+        if (caller.relay)
+                relay_send(caller.relay, bytes);
+}
+
+static void caller_hello(const char *name) {
+        _cleanup_record_ Hello *hello = record_new(&hello_schema);
+
+        *hello = (Hello){ .name = xstrdup(name), .protocol = 1, .oldest_protocol = 1, .instance = 1 };
+        caller_send("Hello", hello);
+}
+
+static void caller_report(void) {
+        _cleanup_record_ Report *report = record_new(&report_schema);
+
+        caller_send("Report", report);
+}
+
+static void call_as_b(void) {
+        unsigned ups = a.ups;
+
+        call(&a, "b");
+        caller_hello("b");
+        run_until(event, a.ups > ups);
+}
+
+static void assert_gets_nothing(const char *file) {
+        call(&a, file);
+        caller_hello("b");
+        caller_report();
+        run_until(event, caller.closed);
+        assert_int_equal(caller.messages, 0);
+        assert_int_equal(a.ups, 0);
+        assert_null(a.messages);
+}
+
+TEST(listed_peers_connect_and_carry_messages_both_ways) {
+        join();
+        assert_carries(&a, &b, "there");
+        assert_carries(&b, &a, "and back");
+        assert_string_equal(status(&a, "B")->address, LOOPBACK);
+        assert_string_equal(peer_link_peer_at(a.link, 0)->name, "b");
+        assert_null(peer_link_peer_at(a.link, 1));
+}
+
+TEST(a_message_leaves_before_the_loop_runs_again) {
+        join();
+        assert_int_equal(send_text(&a, "b", "commit"), 0);
+        g_clear_pointer(&a.link, peer_link_free);
+        run_until(event, b.messages);
+}
+
+TEST(peers_that_dial_at_once_agree_on_one_connection) {
+        for (int i = 0; i < 10; i++) {
+                join();
+                assert_carries(&a, &b, "there");
+                assert_carries(&b, &a, "and back");
+                assert_true(joined(&a, &b));
+                g_clear_pointer(&a.link, peer_link_free);
+                g_clear_pointer(&b.link, peer_link_free);
+        }
+}
+
+TEST(a_changed_hello_reaches_peers) {
+        char uuid[] = "1234";
+
+        join();
+        peer_link_set_hello(a.link, &(Hello){ .host_uuid = uuid });
+        run_until(event, streq(status(&b, "a")->hello->host_uuid, uuid));
+        assert_string_equal(status(&b, "a")->hello->version, PACKAGE_VERSION);
+}
+
+TEST(a_peer_that_is_down_holds_up_no_other) {
+        start(&a, entry(&c), entry(&b));
+        start(&b, entry(&a));
+        run_until(event, joined(&a, &b) && says(&a, "c", "Connection refused"));
+        assert_int_equal(send_text(&a, "c", "lost"), -ENOTCONN);
+        assert_int_equal(send_text(&a, NULL, "to all"), 0);
+        run_until(event, b.messages);
+}
+
+TEST(a_peer_that_restarts_is_dialled_again) {
+        join();
+        a.downs = 0;
+        g_clear_pointer(&b.link, peer_link_free);
+        run_until(event, a.downs == 1 && says(&a, "b", "Connection refused"));
+
+        /* It dials the wrong port, so only a's retries can join them. */
+        start(&b, { "a", LOOPBACK, c.port });
+        run_until(event, joined(&a, &b));
+        assert_carries(&a, &b, "again");
+}
+
+TEST(a_new_connection_replaces_the_old) {
+        start(&a, entry(&b));
+        call_as_b();
+        start(&b, entry(&a));
+        run_until(event, caller.closed && joined(&a, &b));
+        assert_int_equal(a.downs, 0);
+        assert_carries(&a, &b, "on the new one");
+}
+
+TEST(a_silent_peer_is_sent_heartbeats_and_then_given_up) {
+        a.timeout_usec = USEC_PER_SEC;
+        start(&a, entry(&b));
+        call_as_b();
+        while (caller.messages < 4 && !caller.closed) {
+                unsigned seen = caller.messages;
+
+                caller_send("Heartbeat", NULL);
+                run_until(event, caller.messages > seen || caller.closed);
+        }
+        assert_true(caller.messages > 1);
+        run_until(event, a.downs == 1);
+        assert_true(says(&a, "b", "silent for 1s"));
+}
+
+TEST(strangers_get_nothing) {
+        pki_issue((Issue){ "other-ca", .common_name = "ca" });
+        pki_issue((Issue){ "forged", "other-ca", "b" });
+        pki_issue((Issue){ "expired", "ca", "b", .expired = true });
+        pki_issue((Issue){ "misnamed", "ca", "b", { "elsewhere" } });
+        pki_issue((Issue){ "second-hand", "c", "b" });
+
+        start(&a, entry(&b));
+        assert_gets_nothing(NULL);
+        assert_gets_nothing("forged");
+        assert_gets_nothing("expired");
+        assert_gets_nothing("misnamed");
+        assert_gets_nothing("second-hand");
+        call_as_b();
+}
+
+TEST(a_valid_certificate_that_is_not_listed_gets_nothing) {
+        start(&a, entry(&b));
+        assert_gets_nothing("c");
+
+        start(&c, entry(&a));
+        run_until(event, says(&c, "a", "It refused this host"));
+}
+
+TEST(a_host_that_answers_for_another_is_refused) {
+        start(&a, { "b", LOOPBACK, c.port });
+        start(&c, entry(&a));
+        run_until(event, says(&a, "b", "Its certificate is for c"));
+        assert_int_equal(a.ups + c.ups, 0);
+}
+
+TEST(a_peer_is_known_by_its_certificate_and_not_by_its_claim) {
+        start(&a, entry(&b), entry(&c));
+        call(&a, "c");
+        caller_hello("b");
+        caller_report();
+        run_until(event, a.messages);
+        assert_string_equal(a.sender, "c");
+        assert_false(status(&a, "b")->up);
+}
+
+TEST(a_client_certificate_with_only_a_common_name_serves) {
+        pki_issue((Issue){ "b-client", "ca", "b", .client_only = true });
+        b.client_certificate = "b-client";
+        start(&a, { "b", LOOPBACK, c.port });
+        start(&b, entry(&a));
+        run_until(event, joined(&a, &b));
+}
+
+TEST(hosts_that_share_a_certificate_are_told_apart_and_know_themselves) {
+        pki_issue((Issue){ "shared", "ca", .names = { "a.example", "b.example" } });
+        a.certificate = b.certificate = "shared";
+        start(&a, { "a.example", LOOPBACK, a.port }, { "b.example", LOOPBACK, b.port });
+        start(&b, { "a.example", LOOPBACK, a.port }, { "b.example", LOOPBACK, b.port });
+        run_until(event,
+                  !status(&a, "a.example") && !status(&b, "b.example") && status(&a, "b.example")->up &&
+                          status(&b, "a.example")->up);
+}
+
+TEST(a_reload_cuts_off_a_revoked_certificate_and_takes_a_renewed_one) {
+        pki_issue((Issue){ "b-renewed", "ca", "b" });
+        join();
+        pki_revoke("ca", "b", "crl.pem");
+        start(&a, entry(&b));
+        run_until(event, says(&a, "b", "has been revoked") && !status(&b, "a")->up);
+        a.ups = 0;
+        assert_gets_nothing("b");
+
+        b.certificate = "b-renewed";
+        start(&b, entry(&a));
+        run_until(event, joined(&a, &b));
+}
+
+TEST(a_reload_keeps_connections_but_for_peers_no_longer_listed) {
+        join();
+        a.ups = a.downs = 0;
+        start(&a, entry(&b), entry(&c));
+        assert_carries(&a, &b, "still");
+        assert_int_equal(a.ups + a.downs, 0);
+
+        start(&a, entry(&c));
+        assert_int_equal(a.downs, 0);
+        run_until(event, a.downs == 1 && says(&b, "a", "It refused this host"));
+}
+
+TEST(unusable_certificates_are_named_and_the_old_ones_kept) {
+        Error error;
+
+        join();
+        a.certificate = "absent";
+        assert_int_equal(configure(&a, (PeerEntry[]){ entry(&b) }, 1, &error), -ENOENT);
+        assert_contains(error.message, "absent.pem");
+
+        a.certificate = NULL;
+        assert_true(g_file_set_contents("crl.pem", "junk", -1, NULL));
+        assert_int_equal(configure(&a, (PeerEntry[]){ entry(&b) }, 1, &error), -EINVAL);
+        assert_contains(error.message, "crl.pem");
+        assert_carries(&a, &b, "still");
+}
+
+TEST(a_host_without_peers_needs_no_certificate) {
+        a.certificate = "absent";
+        start(&a, entry(&a));
+}
+
+TEST(large_messages_arrive_and_oversized_ones_are_not_sent) {
+        _cleanup_free_ char *text = g_strnfill(WIRE_MESSAGE_BYTES_MAX, 'x');
+
+        join();
+        assert_int_equal(send_text(&a, "b", text), -EMSGSIZE);
+        text[WIRE_MESSAGE_BYTES_MAX - KIB] = '\0';
+        assert_int_equal(send_text(&a, "b", text), 0);
+        assert_int_equal(send_text(&a, "b", text), 0);
+        assert_int_equal(send_text(&a, "b", "last"), 0);
+        run_until(event, list_length(b.messages) == 3);
+        assert_true(streq(((Holding *) b.messages->pdata[1])->definition, text));
+        assert_string_equal(((Holding *) b.messages->pdata[2])->definition, "last");
+}
+
+TEST(a_peer_that_announces_an_oversized_message_is_cut_off) {
+        const uint8_t header[] = { 'l', 4, 0, 1, 0, 0, 0x40, 0, 1, 0, 0, 0, 0, 0, 0, 0 };
+        _cleanup_bytes_ GByteArray *bytes = g_byte_array_append(g_byte_array_new(), header, sizeof(header));
+
+        start(&a, entry(&b));
+        call_as_b();
+        relay_send(caller.relay, bytes);
+        run_until(event, a.downs == 1);
+        assert_true(says(&a, "b", "over 4M"));
+}
+
+TEST(a_peer_that_does_not_read_is_cut_off) {
+        _cleanup_free_ char *text = g_strnfill(MIB, 'x');
+
+        join();
+        a.downs = 0;
+        /* The loop doesn't run, so b reads nothing. The kernel's buffers hold a few more. */
+        for (size_t i = 0; i < 3 * RELAY_QUEUE_BYTES_MAX / MIB; i++)
+                assert_int_equal(send_text(&a, "b", text), 0);
+        run_until(event, a.downs == 1);
+        assert_true(says(&a, "b", "unread"));
+}
+
+TEST(an_unknown_kind_of_message_is_ignored) {
+        start(&a, entry(&b));
+        call_as_b();
+        caller_send("Novelty", peer_link_hello(a.link));
+        caller_report();
+        run_until(event, a.messages);
+        assert_ptr_equal(record_schema(a.messages->pdata[0]), &report_schema);
+}
+
+TEST(nothing_is_taken_before_a_hello) {
+        start(&a, entry(&b));
+        call(&a, "b");
+        caller_report();
+        run_until(event, caller.closed);
+        assert_null(a.messages);
+}
+
+TEST(a_newer_peer_is_accepted_unless_it_has_dropped_our_protocol) {
+        start(&a, entry(&b));
+        start(&b, entry(&a));
+        b.link->hello->protocol = b.link->hello->oldest_protocol = PROTOCOL_VERSION + 1;
+        run_until(event, says(&a, "b", "It is too new") && says(&a, "b", "Upgrade larsd on this host"));
+        assert_int_equal(a.ups, 0);
+
+        b.link->hello->oldest_protocol = PROTOCOL_VERSION;
+        run_until(event, joined(&a, &b));
+}
+
+TEST(silent_callers_are_bounded_and_keep_no_peer_out) {
+        int fds[140];
+
+        start(&a, entry(&b));
+        for (size_t i = 0; i < ELEMENTSOF(fds); i++)
+                fds[i] = dial(&a);
+        call_as_b();
+        assert_in_range(a.link->callers->len, 0, 128);
+        run_until(event, poll(&(struct pollfd){ fds[0], POLLIN }, 1, 0) == 1);
+        for (size_t i = 0; i < ELEMENTSOF(fds); i++)
+                close(fds[i]);
+}
+
+TEST(a_peer_that_has_had_its_share_of_time_waits_and_others_do_not) {
+        start(&a, entry(&b), entry(&c));
+        start(&b, entry(&a));
+        start(&c, entry(&a));
+        run_until(event, joined(&a, &b) && joined(&a, &c));
+
+        a.work_seconds = 60;
+        assert_carries(&b, &a, "costly");
+        a.work_seconds = 0;
+        assert_true(peer_link_is_busy(a.link, "b"));
+        assert_false(peer_link_is_busy(a.link, "c"));
+
+        for (int i = 0; i < 100; i++)
+                assert_int_equal(send_text(&b, "a", "flood"), 0);
+        for (int i = 0; i < 10; i++) {
+                assert_carries(&c, &a, "commit");
+                assert_int_equal(list_length(a.messages), 1);
+        }
+}
+
+TEST(a_flood_is_slowed_down_and_loses_nothing) {
+        join();
+        a.work_seconds = 1;
+        assert_carries(&b, &a, "costly");
+        a.work_seconds = 0;
+        for (int i = 0; i < 1000; i++)
+                assert_int_equal(send_text(&b, "a", "flood"), 0);
+        run_until(event, list_length(a.messages) == 1001);
+}
+
+TEST(a_host_swamped_with_handshakes_still_reaches_its_peers) {
+        start(&a, entry(&b));
+        usec_t began_usec = budget_clock();
+        seem_to_work(60);
+        budget_charge(&a.link->callers_budget, began_usec);
+
+        int fd = dial(&a);
+        start(&b, { "a", LOOPBACK, c.port });
+        run_until(event, status(&a, "b")->up && status(&b, "a")->up);
+        assert_int_equal(a.link->callers->len, 0);
+        close(fd);
+}
+
+static void host_init(Host *host, const char *name) {
+        *host = (Host){ .name = name };
+        host->reservation = reserve_port(&host->port);
+}
+
+static void host_done(Host *host) {
+        peer_link_free(host->link);
+        close(host->reservation);
+        free(host->sender);
+        list_clear(&host->messages);
+}
+
+static int setup(_unused_ void **state) {
+        host_init(&a, "a");
+        host_init(&b, "b");
+        host_init(&c, "c");
+        return sd_event_new(&event);
+}
+
+static int teardown(_unused_ void **state) {
+        caller_reset();
+        host_done(&a);
+        host_done(&b);
+        host_done(&c);
+        event = sd_event_unref(event);
+        (void) unlink("crl.pem");
+        return 0;
+}
+
+#define LINK_TEST(name) cmocka_unit_test_setup_teardown(name, setup, teardown)
+
+int main(void) {
+        const struct CMUnitTest tests[] = {
+                LINK_TEST(listed_peers_connect_and_carry_messages_both_ways),
+                LINK_TEST(a_message_leaves_before_the_loop_runs_again),
+                LINK_TEST(peers_that_dial_at_once_agree_on_one_connection),
+                LINK_TEST(a_changed_hello_reaches_peers),
+                LINK_TEST(a_peer_that_is_down_holds_up_no_other),
+                LINK_TEST(a_peer_that_restarts_is_dialled_again),
+                LINK_TEST(a_new_connection_replaces_the_old),
+                LINK_TEST(a_silent_peer_is_sent_heartbeats_and_then_given_up),
+                LINK_TEST(strangers_get_nothing),
+                LINK_TEST(a_valid_certificate_that_is_not_listed_gets_nothing),
+                LINK_TEST(a_host_that_answers_for_another_is_refused),
+                LINK_TEST(a_peer_is_known_by_its_certificate_and_not_by_its_claim),
+                LINK_TEST(a_client_certificate_with_only_a_common_name_serves),
+                LINK_TEST(hosts_that_share_a_certificate_are_told_apart_and_know_themselves),
+                LINK_TEST(a_reload_cuts_off_a_revoked_certificate_and_takes_a_renewed_one),
+                LINK_TEST(a_reload_keeps_connections_but_for_peers_no_longer_listed),
+                LINK_TEST(unusable_certificates_are_named_and_the_old_ones_kept),
+                LINK_TEST(a_host_without_peers_needs_no_certificate),
+                LINK_TEST(large_messages_arrive_and_oversized_ones_are_not_sent),
+                LINK_TEST(a_peer_that_announces_an_oversized_message_is_cut_off),
+                LINK_TEST(a_peer_that_does_not_read_is_cut_off),
+                LINK_TEST(an_unknown_kind_of_message_is_ignored),
+                LINK_TEST(nothing_is_taken_before_a_hello),
+                LINK_TEST(a_newer_peer_is_accepted_unless_it_has_dropped_our_protocol),
+                LINK_TEST(silent_callers_are_bounded_and_keep_no_peer_out),
+                LINK_TEST(a_peer_that_has_had_its_share_of_time_waits_and_others_do_not),
+                LINK_TEST(a_flood_is_slowed_down_and_loses_nothing),
+                LINK_TEST(a_host_swamped_with_handshakes_still_reaches_its_peers),
+        };
+        _cleanup_free_ char *directory = g_dir_make_tmp("larsd-link-XXXXXX", NULL);
+
+        if (!directory || chdir(directory) < 0)
+                return EXIT_FAILURE;
+
+        log_set_max_priority(LOG_ERR);
+        pki_issue((Issue){ "ca" });
+        pki_issue((Issue){ "a", "ca", .names = { "a" } });
+        pki_issue((Issue){ "b", "ca", .names = { "b" } });
+        pki_issue((Issue){ "c", "ca", .names = { "c" } });
+
+        int failed = cmocka_run_group_tests(tests, NULL, NULL);
+        remove_flat_directory(directory);
+        return failed;
+}

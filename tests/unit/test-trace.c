@@ -1,0 +1,295 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <unistd.h>
+#include <zlib.h>
+
+#include "base/alloc.h"
+#include "sim/history.h"
+#include "sim/trace-reader.h"
+#include "tests/unit/test.h"
+
+#define HEADER "vm,start,end,vcpus,memory_mib,group\n"
+#define CLEAN HEADER "old,,4000,2,4096,db\nci,9.5,1250,1,1792,ci\nweb,600,,4,8192,\n"
+#define ROOM ((Resources){ 64, 256 * GIB })
+#define SEC USEC_PER_SEC
+
+#define _cleanup_trace_ _cleanup_(trace_freep)
+
+static void remove_file(char **path) {
+        if (*path)
+                (void) unlink(*path);
+        g_free(*path);
+}
+#define _cleanup_file_ _cleanup_(remove_file)
+
+static char *write_bytes(const void *bytes, size_t size) {
+        char *path = NULL;
+        int fd = g_file_open_tmp("trace-XXXXXX", &path, NULL);
+
+        assert_true(fd >= 0);
+        assert_int_equal(write(fd, bytes, size), size);
+        assert_int_equal(close(fd), 0);
+        return path;
+}
+
+static char *write_text(const char *text) {
+        return text ? write_bytes(text, strlen(text)) : NULL;
+}
+
+/* `second` and `readings` may be NULL. Returns NULL on failure. */
+static Trace *read_texts(const char *first, const char *second, const char *readings, Error *error) {
+        _cleanup_file_ char *a = write_text(first), *b = write_text(second), *cpu = write_text(readings);
+        Trace *trace = NULL;
+
+        (void) trace_read((const char *[]){ a, b }, second ? 2 : 1, cpu, ROOM, &trace, error);
+        return trace;
+}
+
+static Trace *read_well(const char *first, const char *second, const char *readings) {
+        Error error;
+        Trace *trace = read_texts(first, second, readings, &error);
+
+        if (!trace)
+                fail_msg("%s, in:\n%s", error.message, first);
+        return trace;
+}
+
+static void assert_vm(const Trace *trace, size_t index, TraceVm expected) {
+        const TraceVm *vm = trace_vm(trace, index);
+
+        assert_string_equal(vm->id, expected.id);
+        assert_string_equal(vm->group, expected.group);
+        assert_int_equal(vm->size.vcpus, expected.size.vcpus);
+        assert_int_equal(vm->size.memory_bytes, expected.size.memory_bytes);
+        assert_int_equal(vm->age_known, expected.age_known);
+        assert_int_equal(vm->start_usec, expected.start_usec);
+        assert_int_equal(vm->end_usec, expected.end_usec);
+}
+
+static void assert_clean(const Trace *trace) {
+        assert_int_equal(trace->vms->len, 3);
+        assert_vm(trace, 0, (TraceVm){ "old", "db", { 2, 4 * GIB }, false, 0, 4000 * SEC });
+        assert_vm(trace,
+                  1,
+                  (TraceVm){ "ci", "ci", { 1, 1792 * MIB }, true, 9500 * USEC_PER_MSEC, 1250 * SEC });
+        assert_vm(trace, 2, (TraceVm){ "web", "", { 4, 8 * GIB }, true, 600 * SEC, USEC_INFINITY });
+        assert_int_equal(trace->end_usec, 4000 * SEC);
+}
+
+TEST(every_spelling_gives_the_same_trace) {
+        static const char *const spellings[] = {
+                CLEAN,
+                "Group,Memory (MiB),note,END,vCPUs,Start,VM\n"
+                ",8192,,,4,600,web\ndb,4096,\"a, \"\"b\"\"\nc\",4000,2,,old\nci,1792,x,1250,1,9.5,ci",
+                "\xef\xbb\xbfOur VMs; spring\r\n\r\nvm;start;end;vcpus;memory_mib;group\r\n"
+                "old;;4.000;2;4.096;db\r\n;;;;;\r\nci;9,5;1.250,00;1;1792,0;ci\r\nweb;600;;4;8 192;\r\n\r\n",
+                "vm\tstart\tend\tvcpus\tmemory_mib\tgroup\rold\tNULL\t4e3\t2\t4096\tdb\r"
+                "# a comment\r ci \t 9.5\t1,250\t1\t1,792\tci\rweb\t600\tNA\t4.0\t8192\r",
+                "\"vm\",\"start\",\"end\",\"vcpus\",\"memory_mib\",\"group\"\n\"old\",\"\",\"4000\",2,4096,"
+                "\"db\"\n"
+                "\"ci\",\"9,5\",1250,1,1792,ci\n" HEADER "web,600,,4,8192,\n",
+                HEADER "old,,2025-03-01T01:06:40Z,2,4096,db\n"
+                       "ci,2025-03-01T01:00:09.5+01:00,2025-02-28T19:20:50-0500,1,1792,ci\n"
+                       "web,20250301T001000Z,,4,8192,\n",
+                HEADER "old,,2024-02-29 15:06:40,2,4096,db\n"
+                       "ci,\"2024-02-29 14:00:09,500\",2024-02-29 14:20:50,1,1792,ci\nweb,2024-02-29 "
+                       "14:10,,4,8192,\n",
+                HEADER
+                "old,,1800004000,2,4096,db\nci,1800000009.5,1800001250,1,1792,ci\nweb,1800000600,,4,8192,\n",
+        };
+
+        for (size_t i = 0; i < ELEMENTSOF(spellings); i++) {
+                _cleanup_trace_ Trace *trace = read_well(spellings[i], NULL, NULL);
+
+                assert_clean(trace);
+        }
+}
+
+TEST(utf16_gives_the_same_trace) {
+        char bytes[2 + 2 * sizeof(CLEAN)] = "\xff\xfe";
+        _cleanup_trace_ Trace *trace = NULL;
+
+        for (size_t i = 0; i < strlen(CLEAN); i++)
+                bytes[2 + 2 * i] = CLEAN[i];
+        _cleanup_file_ char *path = write_bytes(bytes, 2 + 2 * strlen(CLEAN));
+
+        assert_int_equal(trace_read((const char *[]){ path }, 1, NULL, ROOM, &trace, NULL), 0);
+        assert_clean(trace);
+}
+
+TEST(gzip_is_read_whole_or_not_at_all) {
+        _cleanup_file_ char *path = write_text("");
+        _cleanup_trace_ Trace *trace = NULL;
+        gzFile file = gzopen(path, "w");
+        Error error;
+
+        assert_true(gzputs(file, CLEAN) > 0);
+        assert_int_equal(gzflush(file, Z_FINISH), Z_OK);
+        off_t size = gzoffset(file);
+        assert_int_equal(gzclose(file), Z_OK);
+        assert_int_equal(trace_read((const char *[]){ path }, 1, NULL, ROOM, &trace, NULL), 0);
+        assert_clean(trace);
+
+        /* Only the checksum and the length are missing, so every row is there. */
+        assert_int_equal(truncate(path, size - 8), 0);
+        assert_true(trace_read((const char *[]){ path }, 1, NULL, ROOM, &trace, &error) < 0);
+        assert_contains(error.message, ":5: the gzip data is cut off");
+}
+
+TEST(what_is_ambiguous_or_impossible_is_named_with_its_line) {
+        static const char *const cases[][2] = {
+                { HEADER "a,50,40,1,512,\n", ":2: a ends at 40, before its start at 50" },
+                { HEADER "a,1,2,1,512,\n\na,5,6,1,512,\n", ":4: a is repeated from line 2" },
+                { HEADER "a,1,2,65,512,\n", ":2: a, with 65 vCPUs and 512M, is larger than a host" },
+                { HEADER "a,1,2,1,262145,\n", "raise --memory" },
+                { HEADER "a,1,2,0.5,512,\n", ":2: a VM can't have 0.5 vCPUs" },
+                { HEADER "a,1,2,1,0,\n", ":2: a VM can't have 0 MiB" },
+                { HEADER "a,1,2,1,4G,\n", ":2: memory_mib is \"4G\"" },
+                { HEADER "a,-1,2,1,512,\n", ":2: start is \"-1\"" },
+                { HEADER "a,1,2\n", ":2: vcpus is empty" },
+                { HEADER "a,1,2,1,512,\nTotal,,,1,512,\n", ":3: Total looks like a row of sums" },
+                { HEADER ",1,2,1,512,\n", ":2: vm is empty" },
+                { HEADER "a,1,5,2,5,1,512,g\n", ":2: the row has 8 cells, not 6" },
+                { HEADER "\"a,1,2,1,512,\n", ":2: a quote opens and never closes" },
+                { HEADER "a,01/02/2024,,1,512,\n", ":2: start is \"01/02/2024\"" },
+                { HEADER "a,2025-02-29T00:00Z,,1,512,\n", ":2: start is \"2025-02-29T00:00Z\"" },
+                { HEADER "a,5,2025-01-01T00:00Z,1,512,\n", "write all times one way" },
+                { HEADER "a,2025-01-01T00:00,2025-01-02T00:00Z,1,512,\n", "write all times one way" },
+                { HEADER "a,2025-01-01,9999-12-31,1,512,\n", ":2: with the time 9999-12-31" },
+                { HEADER "a,1800000000000,,1,512,\n", "milliseconds" },
+                { HEADER "\033[2J,5,4,1,512,\n", ":2: ?[2J ends" },
+                { "vm;start;end;vcpus;memory_mib\na;1;1,250;1;512\n", ":2: end is 1,250, which could" },
+                { "title\nvm,start,end,cores,memory_mib\n", ":2: the header has no column vcpus" },
+                { "vm,start,end,END,vcpus,memory_mib\n", ":1: two columns are called end" },
+                { "vm,time,cpu_percent\n", "--cpu" },
+                { "a,1,2,1,512,\n", "has no header" },
+                { HEADER "a,,,1,512,\n", "lasts no time" },
+                { HEADER, "has no VMs" },
+                { "\n", "is empty" },
+        };
+
+        for (size_t i = 0; i < ELEMENTSOF(cases); i++) {
+                Error error;
+                _cleanup_trace_ Trace *trace = read_texts(cases[i][0], NULL, NULL, &error);
+
+                assert_null(trace);
+                assert_contains(error.message, cases[i][1]);
+        }
+}
+
+TEST(a_vmtable_has_vms_that_began_before_it_and_outlast_it) {
+        _cleanup_trace_ Trace *trace = read_well("a,sub1,dep,0,900,99.3,3.4,10.1,Interactive,1,1.75\n"
+                                                 "b,sub2,dep,300,1200,5,1,2,Unknown,>24,>64\n",
+                                                 NULL,
+                                                 NULL);
+
+        assert_vm(trace, 0, (TraceVm){ "a", "sub1", { 1, 1792 * MIB }, false, 0, 900 * SEC });
+        assert_vm(trace, 1, (TraceVm){ "b", "sub2", { 30, 70 * GIB }, true, 300 * SEC, USEC_INFINITY });
+        assert_int_equal(trace->end_usec, 1200 * SEC);
+}
+
+TEST(the_stays_of_a_vm_in_several_files_are_one_life) {
+        _cleanup_trace_ Trace *trace =
+                read_well(HEADER "a,100,500,1,512,g\nb,200,300,1,512,g\nb#2,900,950,1,512,g\n",
+                          HEADER "a,101,,1,512,g\nb,900,990,1,512,g\nb#2,2000,,1,512,g\n",
+                          NULL);
+        Resources size = { 1, 512 * MIB };
+
+        assert_int_equal(trace->vms->len, 4);
+        assert_vm(trace, 0, (TraceVm){ "a", "g", size, true, 100 * SEC, USEC_INFINITY });
+        assert_vm(trace, 1, (TraceVm){ "b", "g", size, true, 200 * SEC, 300 * SEC });
+        assert_vm(trace, 2, (TraceVm){ "b#2", "g", size, true, 900 * SEC, 990 * SEC });
+        assert_vm(trace, 3, (TraceVm){ "b#3", "g", size, true, 2000 * SEC, USEC_INFINITY });
+}
+
+TEST(two_vms_with_one_id_in_two_files_are_an_error) {
+        Error error;
+
+        assert_null(read_texts(HEADER "a,100,5000,1,512,\n", HEADER "a,2000,9000,1,512,\n", NULL, &error));
+        assert_contains(error.message, ":2: a is repeated");
+}
+
+TEST(readings_are_sorted_and_kept_only_for_running_vms) {
+        _cleanup_trace_ Trace *trace = read_well(
+                CLEAN, NULL, "VM;Time;CPU percent\nci;900;12,5%\nold;300;50\nci;2000;1\nnone;5;1\n");
+        const CpuReading *readings = &g_array_index(trace->readings, CpuReading, 0);
+
+        assert_int_equal(trace->readings->len, 2);
+        assert_int_equal(readings[0].vm, 0);
+        assert_int_equal(readings[0].time_usec, 300 * SEC);
+        assert_near(readings[1].share, 0.125, 0);
+}
+
+TEST(the_lower_bound_follows_the_scarcer_resource) {
+        _cleanup_trace_ Trace *trace =
+                read_well(HEADER "a,0,100,40,1024,\nb,50,300,40,1024,\nc,200,400,1,262144,\n", NULL, NULL);
+
+        /* One host for 50 s, two for vCPUs until 100, one until 200, two for memory until 300, and one. */
+        assert_near(trace_lower_bound_seconds(trace, ROOM), 50 + 2 * 50 + 100 + 2 * 100 + 100, 1e-9);
+}
+
+#define EPOCH_USEC (1800000000 * SEC)
+
+static void add_life(GPtrArray **lives, const char *id, int born, int arrived, int left, Ending ending) {
+        Life *life = record_new(&life_schema);
+
+        *life = (Life){ .vm_id = xstrdup(id),
+                        .name = xstrdup("=cmd(\"a\",b)"),
+                        .group = xstrdup("é; x"),
+                        .size = { 2, GIB },
+                        .age_known = true,
+                        .born_usec = EPOCH_USEC + (usec_t) born * SEC,
+                        .arrived_usec = EPOCH_USEC + (usec_t) arrived * SEC,
+                        .left_usec = EPOCH_USEC + (usec_t) left * SEC,
+                        .ending = ending };
+        list_append(lives, life);
+}
+
+static char *export(const GPtrArray *lives) {
+        char *text = NULL;
+        size_t size;
+        FILE *file = open_memstream(&text, &size);
+
+        history_write(file, lives);
+        assert_int_equal(fclose(file), 0);
+        return text;
+}
+
+TEST(exports_of_two_hosts_read_back_as_the_fleets_history) {
+        _cleanup_list_ GPtrArray *first = NULL, *second = NULL;
+
+        add_life(&first, "back", 1000, 3000, 0, ENDING_NONE);
+        add_life(&first, "back", 1000, 1000, 2000, ENDING_MIGRATED);
+        add_life(&first, "old", 0, 500, 2500, ENDING_MIGRATED);
+        add_life(&first, "twice", 600, 600, 700, ENDING_EXITED);
+        add_life(&first, "twice", 5000, 5000, 6000, ENDING_EXITED);
+        add_life(&second, "back", 1000, 2000, 3000, ENDING_MIGRATED);
+        add_life(&second, "old", 0, 2500, 4000, ENDING_EXITED);
+
+        _cleanup_free_ char *a = export(first), *b = export(second);
+        _cleanup_trace_ Trace *trace = read_well(a, b, NULL);
+        Resources size = { 2, GIB };
+
+        assert_contains(a, "back,1800001000,,2,1024,\"é; x\",\"'=cmd(\"\"a\"\",b)\"\n");
+        assert_int_equal(trace->vms->len, 4);
+        assert_vm(trace, 0, (TraceVm){ "old", "é; x", size, false, 0, 4000 * SEC });
+        assert_vm(trace, 1, (TraceVm){ "twice", "é; x", size, true, 600 * SEC, 700 * SEC });
+        assert_vm(trace, 2, (TraceVm){ "back", "é; x", size, true, 1000 * SEC, USEC_INFINITY });
+        assert_vm(trace, 3, (TraceVm){ "twice#2", "é; x", size, true, 5000 * SEC, 6000 * SEC });
+}
+
+int main(void) {
+        const struct CMUnitTest tests[] = {
+                cmocka_unit_test(every_spelling_gives_the_same_trace),
+                cmocka_unit_test(utf16_gives_the_same_trace),
+                cmocka_unit_test(gzip_is_read_whole_or_not_at_all),
+                cmocka_unit_test(what_is_ambiguous_or_impossible_is_named_with_its_line),
+                cmocka_unit_test(a_vmtable_has_vms_that_began_before_it_and_outlast_it),
+                cmocka_unit_test(the_stays_of_a_vm_in_several_files_are_one_life),
+                cmocka_unit_test(two_vms_with_one_id_in_two_files_are_an_error),
+                cmocka_unit_test(readings_are_sorted_and_kept_only_for_running_vms),
+                cmocka_unit_test(the_lower_bound_follows_the_scarcer_resource),
+                cmocka_unit_test(exports_of_two_hosts_read_back_as_the_fleets_history),
+        };
+
+        return cmocka_run_group_tests(tests, NULL, NULL);
+}
