@@ -58,6 +58,8 @@ libcore_a_SOURCES = \
 	policy/integration/guard.h \
 	policy/inventory.c \
 	policy/inventory.h \
+	policy/lifetime/file.c \
+	policy/lifetime/file.h \
 	policy/lifetime/group.c \
 	policy/lifetime/hazard.c \
 	policy/lifetime/hazard.h \

@@ -39,10 +39,15 @@ static size_t bin_of(double age) {
         return age >= 1 ? g_bit_storage((gulong) age) : 0;
 }
 
-/* Half of those who enter a bin leave it alive. */
-static double prior_rate(size_t bin) {
-        return M_LN2 / MAX(bin_start(bin), 1);
-}
+/* Half of those who enter a bin leave it alive. As a table, it lets loops over the bins be vectorised. */
+#define PRIOR_RATE(bin) (M_LN2 / ((bin) > 0 ? (1 << (bin)) / 2 : 1))
+#define PRIOR_RATES(bin) PRIOR_RATE(bin), PRIOR_RATE((bin) + 1), PRIOR_RATE((bin) + 2), PRIOR_RATE((bin) + 3)
+
+static const double prior_rates[] = {
+        PRIOR_RATES(0),  PRIOR_RATES(4),  PRIOR_RATES(8),  PRIOR_RATES(12),
+        PRIOR_RATES(16), PRIOR_RATES(20), PRIOR_RATES(24),
+};
+_Static_assert(ELEMENTSOF(prior_rates) == AGE_BINS, "each bin has a rate");
 
 void tally_expose(Tally *tally, double from_age, double to_age) {
         for (size_t bin = bin_of(from_age); from_age < to_age; bin++) {
@@ -57,16 +62,19 @@ void tally_exit(Tally *tally, double age) {
         tally->exits[bin_of(age)]++;
 }
 
-void tally_add_peer(Tally *tally, const Tally *other) {
-        double rate = M_LN2;
+void tally_add_peer(Tally *restrict tally, const Tally *restrict other) {
+        double weights[AGE_BINS];
 
         for (size_t bin = 0; bin < AGE_BINS; bin++) {
-                double weight = MAX(other->exits[bin], other->seconds[bin] * rate);
-                double say = weight > PEER_EXITS_MAX ? PEER_EXITS_MAX / weight : 1;
+                double weight = MAX(other->exits[bin], other->seconds[bin] * prior_rates[bin]);
+
+                weights[bin] = MAX(weight, PEER_EXITS_MAX);
+        }
+        for (size_t bin = 0; bin < AGE_BINS; bin++) {
+                double say = PEER_EXITS_MAX / weights[bin];
 
                 tally->exits[bin] += say * other->exits[bin];
                 tally->seconds[bin] += say * other->seconds[bin];
-                rate *= bin > 0 ? 0.5 : 1;
         }
 }
 
@@ -78,12 +86,10 @@ void tally_scale(Tally *tally, double factor) {
 }
 
 double tally_weight(const Tally *tally) {
-        double weight = tally->exits[0] + tally->seconds[0] * M_LN2, rate = M_LN2;
+        double weight = 0;
 
-        for (size_t bin = 1; bin < AGE_BINS; bin++) {
-                weight += tally->exits[bin] + tally->seconds[bin] * rate;
-                rate /= 2;
-        }
+        for (size_t bin = 0; bin < AGE_BINS; bin++)
+                weight += tally->exits[bin] + tally->seconds[bin] * prior_rates[bin];
         return weight;
 }
 
@@ -104,6 +110,13 @@ double tally_exits(const Tally *tally) {
         return exits;
 }
 
+bool tally_is_blank(const Tally *tally) {
+        for (size_t bin = 0; bin < AGE_BINS; bin++)
+                if (tally->seconds[bin] != 0 || tally->exits[bin] != 0)
+                        return false;
+        return true;
+}
+
 bool tally_is_sane(const Tally *tally) {
         for (size_t bin = 0; bin < AGE_BINS; bin++)
                 if (!(tally->exits[bin] >= 0 && tally->exits[bin] <= SANE_EXITS_MAX &&
@@ -114,7 +127,7 @@ bool tally_is_sane(const Tally *tally) {
 
 void hazard_prior(Hazard *ret) {
         for (size_t bin = 0; bin < AGE_BINS; bin++) {
-                ret->rate[bin] = prior_rate(bin);
+                ret->rate[bin] = prior_rates[bin];
                 ret->shape[bin] = BIN_PRIOR_EXITS;
         }
 }
@@ -157,16 +170,22 @@ void hazard_refine(Hazard *hazard, const Tally *tally) {
         }
 }
 
-void hazard_draw(const Hazard *hazard, double from_age, double to_age, Random *random, Hazard *ret) {
+static double draw_factor(Draws *draws, uint64_t seed, double shape) {
+        struct Draw *draw = &draws->recent[seed % ELEMENTSOF(draws->recent)];
+
+        if (draw->seed != seed || draw->shape != shape)
+                *draw = (struct Draw){ seed, shape, random_gamma(&(Random){ seed }, shape) / shape };
+        return draw->factor;
+}
+
+void hazard_draw(
+        const Hazard *hazard, double from_age, double to_age, Random *random, Draws *draws, Hazard *ret) {
         uint64_t seed = random_u64(random);
 
+        /* A seed for each bin, so that VMs of one kind share a draw whatever their ages. */
         *ret = *hazard;
-        for (size_t bin = bin_of(from_age), last = bin_of(to_age); bin <= last; bin++) {
-                /* A seed for each bin, so that VMs of one kind share a draw whatever their ages. */
-                Random own = { seed + bin };
-
-                ret->rate[bin] *= random_gamma(&own, hazard->shape[bin]) / hazard->shape[bin];
-        }
+        for (size_t bin = bin_of(from_age), last = bin_of(to_age); bin <= last; bin++)
+                ret->rate[bin] *= draw_factor(draws, seed + bin, hazard->shape[bin]);
 }
 
 void hazard_curve(const Hazard *hazard, double age, const double *ahead, size_t count, double *ret) {

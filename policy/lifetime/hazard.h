@@ -18,13 +18,14 @@ typedef struct Tally {
 void tally_expose(Tally *tally, double from_age, double to_age);
 void tally_exit(Tally *tally, double age);
 /* The say of `other` in each bin is bounded, so that one peer can't drown the rest. */
-void tally_add_peer(Tally *tally, const Tally *other);
+void tally_add_peer(Tally *restrict tally, const Tally *restrict other);
 void tally_scale(Tally *tally, double factor);
 /* How much it has to tell: its exits, and those that the prior would have expected. */
 double tally_weight(const Tally *tally);
 /* Has any bin grown enough since `old` to change a prediction? */
 bool tally_has_outgrown(const Tally *tally, const Tally *old);
 double tally_exits(const Tally *tally);
+bool tally_is_blank(const Tally *tally);
 bool tally_is_sane(const Tally *tally);
 
 /* A Gamma posterior for each bin. */
@@ -37,8 +38,20 @@ typedef struct Hazard {
 void hazard_prior(Hazard *ret);
 /* Turns what holds for a wider kind of VM into what holds for the kind that `tally` observed. */
 void hazard_refine(Hazard *hazard, const Tally *tally);
-/* One draw from the posterior, of the bins between these ages. */
-void hazard_draw(const Hazard *hazard, double from_age, double to_age, Random *random, Hazard *ret);
+
+/* The factors that were drawn lately. VMs of one kind draw the same ones, and drawing is dear. Zero it
+ * first. */
+typedef struct Draws {
+        struct Draw {
+                uint64_t seed;
+                double shape;
+                double factor;
+        } recent[1024];
+} Draws;
+
+/* One draw from the posterior, of the bins between these ages. It doesn't depend on what `draws` holds. */
+void hazard_draw(
+        const Hazard *hazard, double from_age, double to_age, Random *random, Draws *draws, Hazard *ret);
 
 /* The chance that a VM of that age still runs at each of the times `ahead`, which rise. */
 void hazard_curve(const Hazard *hazard, double age, const double *ahead, size_t count, double *ret);

@@ -12,6 +12,7 @@
 #define MERGE_NEWS_SHARE 0.03
 #define MERGE_WAIT_USEC USEC_PER_HOUR
 #define LAST_USE_MAX 4096
+#define CACHE_LINE_BYTES 64
 
 static const char *const use_kinds[] = {
         [USE_IDLE] = "use:idle",
@@ -34,6 +35,7 @@ Model *model_new(void) {
 
         model->kinds = g_ptr_array_new();
         model->kinds_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, kind_free);
+        model->unstored = g_ptr_array_new();
         model->subjects = g_ptr_array_new();
         model->last_use = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
         hazard_prior(&model->common);
@@ -46,6 +48,7 @@ void model_free(Model *model) {
         g_free(model->peers);
         file_clear(&model->running);
         g_ptr_array_unref(model->subjects);
+        g_ptr_array_unref(model->unstored);
         g_ptr_array_unref(model->kinds);
         g_hash_table_unref(model->kinds_by_name);
         g_hash_table_unref(model->last_use);
@@ -99,26 +102,37 @@ static void count_subject(Subject *subject, usec_t until_usec) {
         if (until_usec <= subject->counted_usec)
                 return;
 
+        double from_age = life_age_seconds(subject->life, subject->counted_usec);
+        double to_age = life_age_seconds(subject->life, until_usec);
+
         for (Level level = 0; level < LEVEL_COUNT; level++) {
                 Kind *kind = subject->kinds[level];
 
                 if (!kind)
                         continue;
-                tally_expose(
-                        &kind->own,
-                        life_age_seconds(subject->life, MAX(subject->counted_usec, kind->restored_usec)),
-                        life_age_seconds(subject->life, until_usec));
+                tally_expose(&kind->own,
+                             kind->restored_usec > subject->counted_usec
+                                     ? life_age_seconds(subject->life, kind->restored_usec)
+                                     : from_age,
+                             to_age);
                 kind->used_usec = MAX(kind->used_usec, until_usec);
         }
         subject->counted_usec = until_usec;
 }
 
 void model_count(Model *model, usec_t now_usec) {
+        LIST_FOREACH(const Subject, subject, model->subjects)
+                __builtin_prefetch(subject->life);
         LIST_FOREACH(Subject, subject, model->subjects)
                 count_subject(subject, now_usec);
 }
 
 static void add_up(const Kind *kind, const GPtrArray *heard, Tally *ret) {
+        /* The rows lie all over memory, and waiting for each in turn takes longer than adding it. */
+        LIST_FOREACH(const Evidence, row, heard)
+                for (size_t offset = 0; offset < sizeof(Tally); offset += CACHE_LINE_BYTES)
+                        __builtin_prefetch((const char *) &row->tally + offset);
+
         *ret = kind ? kind->own : (Tally){ 0 };
         LIST_FOREACH(const Evidence, row, heard)
                 tally_add_peer(ret, &row->tally);
@@ -169,13 +183,13 @@ bool kind_has_shifted(const Kind *kind) {
 }
 
 static bool merge_is_due(const Kind *kind, const Life *life, usec_t now_usec) {
-        /* A VM's survival is news too, at a pace that slows as it ages. */
-        usec_t wait_usec = usec_from_seconds(life_age_seconds(life, now_usec) / 4);
-
         if (!kind->merged || kind_has_shifted(kind))
                 return true;
-        if (kind->merged_exits * MERGE_NEWS_SHARE > 1)
-                wait_usec = MERGE_WAIT_USEC;
+
+        /* A VM's survival is news too, at a pace that slows as it ages. */
+        usec_t wait_usec = kind->merged_exits * MERGE_NEWS_SHARE > 1
+                                   ? MERGE_WAIT_USEC
+                                   : usec_from_seconds(life_age_seconds(life, now_usec) / 4);
         return now_usec > usec_add(kind->merged_usec, wait_usec);
 }
 
@@ -241,11 +255,13 @@ static void join(Model *model, Subject *subject, Level level, const char *name) 
         if (!kind || kind->n_subjects++ > 0)
                 return;
         kind->heard = model_heard_of(model, name);
-        file_add(&model->running, text_hash(name), kind);
+        file_put(&model->running, text_hash(name), kind);
 }
 
 static void mark_ended(Model *model, Kind *kind) {
-        kind->unstored = kind->changed = model->unstored = true;
+        if (!kind->unstored)
+                g_ptr_array_add(model->unstored, kind);
+        kind->unstored = kind->changed = true;
 }
 
 static void leave(Model *model, Subject *subject, Level level) {
@@ -257,7 +273,7 @@ static void leave(Model *model, Subject *subject, Level level) {
         if (--kind->n_subjects > 0)
                 return;
 
-        file_remove(&model->running, file_find(&model->running, text_hash(kind->name)));
+        file_remove(&model->running, text_hash(kind->name));
         list_clear(&kind->heard);
         free(TAKE_PTR(kind->merged));
 }

@@ -53,18 +53,17 @@ static Evidence *row_of(const Kind *kind, usec_t now_usec) {
 }
 
 void model_store(Model *model, usec_t now_usec, Actions *actions) {
-        if (!model->unstored)
+        if (model->unstored->len == 0)
                 return;
 
         model_count(model, now_usec);
-        LIST_FOREACH(Kind, kind, model->kinds)
-                if (kind->unstored) {
-                        _cleanup_record_ Evidence *row = row_of(kind, now_usec);
+        LIST_FOREACH(Kind, kind, model->unstored) {
+                _cleanup_record_ Evidence *row = row_of(kind, now_usec);
 
-                        actions_store(actions, TABLE_EVIDENCE, kind->name, row, false, 0);
-                        kind->unstored = false;
-                }
-        model->unstored = false;
+                actions_store(actions, TABLE_EVIDENCE, kind->name, row, false, 0);
+                kind->unstored = false;
+        }
+        g_ptr_array_set_size(model->unstored, 0);
 }
 
 /* Collects rows for one peer, or for all, into messages of a bounded size. */
@@ -138,6 +137,7 @@ static bool has_news(const Kind *kind) {
 void model_share(Model *model, usec_t now_usec, Actions *actions) {
         Post post = { actions };
 
+        model_store(model, now_usec, actions);
         model_count(model, now_usec);
         fade(model, now_usec);
         forget_idle_kinds(model, now_usec, &post);
@@ -146,7 +146,6 @@ void model_share(Model *model, usec_t now_usec, Actions *actions) {
                 if (has_news(kind)) {
                         record_unref(kind->shared);
                         kind->shared = row_of(kind, now_usec);
-                        kind->unstored = false;
                         actions_store(actions, TABLE_EVIDENCE, kind->name, kind->shared, false, 0);
                         post_add(&post, kind->shared);
                 }
@@ -164,53 +163,15 @@ void model_introduce(const Model *model, const char *peer, Actions *actions) {
         post_flush(&post);
 }
 
-/* A file grows by this many places. */
-#define FILE_STEP 32
-
-void file_add(File *file, uint64_t hash, void *item) {
-        if (file->count % FILE_STEP == 0) {
-                file->tags = g_renew(wchar_t, file->tags, file->count + FILE_STEP);
-                file->entries = g_renew(Filed, file->entries, file->count + FILE_STEP);
-        }
-        file->tags[file->count] = (wchar_t) hash;
-        file->entries[file->count++] = (Filed){ hash, item };
-}
-
-size_t file_find(const File *file, uint64_t hash) {
-        for (size_t i = 0; i < file->count; i++) {
-                const wchar_t *tag = wmemchr(file->tags + i, (wchar_t) hash, file->count - i);
-                if (!tag)
-                        break;
-
-                i = (size_t) (tag - file->tags);
-                if (file->entries[i].hash == hash)
-                        return i;
-        }
-        return file->count;
-}
-
-void file_remove(File *file, size_t index) {
-        file->count--;
-        file->tags[index] = file->tags[file->count];
-        file->entries[index] = file->entries[file->count];
-}
-
-void file_clear(File *file) {
-        g_free(file->tags);
-        g_free(file->entries);
-        *file = (File){ 0 };
-}
-
 GPtrArray *model_heard_of(const Model *model, const char *name) {
         GPtrArray *heard = g_ptr_array_new();
         uint64_t hash = text_hash(name);
 
         for (size_t peer = 0; peer < model->n_peers; peer++) {
-                const File *file = &model->peers[peer];
-                size_t index = file_find(file, hash);
+                Evidence *row = file_get(&model->peers[peer], hash);
 
-                if (index < file->count)
-                        g_ptr_array_add(heard, file->entries[index].item);
+                if (row)
+                        g_ptr_array_add(heard, row);
         }
         return heard;
 }
@@ -218,11 +179,10 @@ GPtrArray *model_heard_of(const Model *model, const char *name) {
 /* A peer's row takes the place of its older one; either may be NULL. Returns whether that is news of a kind
  * that runs here. */
 static bool hear(Model *model, uint64_t hash, const Evidence *old, const Evidence *row) {
-        size_t index = file_find(&model->running, hash);
-        if (index == model->running.count)
+        Kind *kind = file_get(&model->running, hash);
+        if (!kind)
                 return false;
 
-        Kind *kind = model->running.entries[index].item;
         if (old)
                 g_ptr_array_remove_fast(kind->heard, (void *) old);
         if (row) {
@@ -237,20 +197,17 @@ static bool hear(Model *model, uint64_t hash, const Evidence *old, const Evidenc
 
 static bool take_row(Model *model, File *file, const Evidence *row) {
         uint64_t hash = text_hash(row->kind);
-        size_t index = file_find(file, hash);
-        Evidence *old = index < file->count ? file->entries[index].item : NULL;
-        bool blank = tally_weight(&row->tally) == 0;
+        Evidence *old = file_get(file, hash);
+        bool blank = tally_is_blank(&row->tally);
 
         if (old ? row->until_usec < old->until_usec : blank || file->count >= PEER_KINDS_MAX)
                 return false;
 
         bool news = hear(model, hash, old, blank ? NULL : row);
         if (blank)
-                file_remove(file, index);
-        else if (old)
-                file->entries[index].item = record_ref(row);
+                file_remove(file, hash);
         else
-                file_add(file, hash, record_ref(row));
+                file_put(file, hash, record_ref(row));
         record_unref(old);
         return news;
 }
@@ -274,10 +231,12 @@ void model_forget_peer(Model *model, size_t peer) {
                 return;
 
         File *file = &model->peers[peer];
-        for (size_t i = 0; i < file->count; i++) {
-                Evidence *row = file->entries[i].item;
+        for (size_t i = 0; i < file->capacity; i++) {
+                Evidence *row = file->places[i].item;
 
-                (void) hear(model, file->entries[i].hash, row, NULL);
+                if (!row)
+                        continue;
+                (void) hear(model, file->places[i].hash, row, NULL);
                 record_unref(row);
         }
         file_clear(file);

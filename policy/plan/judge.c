@@ -54,7 +54,7 @@ static Worth weigh(const Planner *planner, Outlook outlook, const Surroundings *
 }
 
 /* The seeds are the same at every review, so asking often doesn't give a doubtful move more chances. */
-static Worth draw_worth(const Agent *agent, Surroundings around, uint64_t seed) {
+static Worth draw_worth(const Agent *agent, Surroundings around, uint64_t seed, Draws *draws) {
         const Planner *planner = agent->planner;
         Random random = { seed };
         Outlook outlook = { 0 };
@@ -69,6 +69,7 @@ static Worth draw_worth(const Agent *agent, Surroundings around, uint64_t seed) 
                             age,
                             age + planner->grid.at[GRID_POINTS - 1],
                             &of_kind,
+                            draws,
                             &hazard);
                 forecast_curve(agent, vm, &hazard, survival);
                 outlook_add(&outlook, survival, vm->forecast->cost_seconds);
@@ -78,10 +79,11 @@ static Worth draw_worth(const Agent *agent, Surroundings around, uint64_t seed) 
 
 static void draw(const Agent *agent, const Surroundings *around, Judgement *judgement) {
         Random random = { agent->planner->draw_seed };
+        Draws draws = { 0 };
 
         judgement->probability = judgement->risk_seconds = 0;
         for (size_t i = 0; i < DRAWS; i++) {
-                Worth worth = draw_worth(agent, *around, random_u64(&random));
+                Worth worth = draw_worth(agent, *around, random_u64(&random), &draws);
 
                 if (worth_lead(&worth) <= 0) {
                         judgement->probability += 1.0 / DRAWS;

@@ -219,8 +219,51 @@ TEST(survival_never_rises_whatever_the_tables_hold) {
                 }
                 model_predict(model, size, "web", &hazard);
                 assert_sound(&hazard, age);
-                hazard_draw(&hazard, age, age + DAY, &random, &drawn);
+                hazard_draw(&hazard, age, age + DAY, &random, &(Draws){ 0 }, &drawn);
                 assert_sound(&drawn, age);
+        }
+}
+
+static void a_draw_is_the_same_whatever_was_drawn_before(_unused_ void **state) {
+        Draws used = { 0 };
+
+        for (uint64_t i = 0; i < 1000; i++) {
+                Hazard hazard, first, second;
+                Tally tally = { .exits[12] = (double) (i % 3) };
+
+                hazard_prior(&hazard);
+                hazard_refine(&hazard, &tally);
+                hazard_draw(&hazard, 0, DAY, &(Random){ i / 2 % 100 }, &used, &first);
+                hazard_draw(&hazard, 0, DAY, &(Random){ i / 2 % 100 }, &(Draws){ 0 }, &second);
+                assert_memory_equal(&first, &second, sizeof(Hazard));
+        }
+}
+
+static void a_file_holds_what_was_put_in_however_the_hashes_collide(_unused_ void **state) {
+        _cleanup_(file_clear) File file = { 0 };
+        Random random = { 1 };
+        uint64_t hashes[40];
+        bool filed[ELEMENTSOF(hashes)] = { 0 };
+
+        /* They crowd round the table's end. */
+        for (size_t i = 0; i < ELEMENTSOF(hashes); i++)
+                hashes[i] = (i << 32) - 4 + i % 8;
+
+        for (size_t step = 0; step < 5000; step++) {
+                size_t chosen = random_u64(&random) % ELEMENTSOF(hashes), count = 0;
+
+                if (filed[chosen] && step % 3 > 0) {
+                        file_remove(&file, hashes[chosen]);
+                        filed[chosen] = false;
+                } else {
+                        file_put(&file, hashes[chosen], &filed[chosen]);
+                        filed[chosen] = true;
+                }
+                for (size_t i = 0; i < ELEMENTSOF(hashes); i++) {
+                        assert_ptr_equal(file_get(&file, hashes[i]), filed[i] ? &filed[i] : NULL);
+                        count += filed[i];
+                }
+                assert_int_equal(file.count, count);
         }
 }
 
@@ -472,6 +515,8 @@ int main(void) {
                 cmocka_unit_test(groups_of_one_shape_are_told_apart_and_a_new_one_lies_between),
                 cmocka_unit_test(a_vm_of_unknown_age_teaches_young_bins_nothing),
                 cmocka_unit_test(survival_never_rises_whatever_the_tables_hold),
+                cmocka_unit_test(a_draw_is_the_same_whatever_was_drawn_before),
+                cmocka_unit_test(a_file_holds_what_was_put_in_however_the_hashes_collide),
                 cmocka_unit_test(late_repeated_and_reordered_rows_leave_only_the_newest),
                 cmocka_unit_test(hosts_that_tell_each_other_all_count_each_life_once),
                 cmocka_unit_test(a_restart_neither_loses_time_at_risk_nor_counts_it_twice),
