@@ -174,7 +174,7 @@ static void on_host_up(Agent *agent, const HostInfo *host) {
         agent->host_up = true;
         if (!was_up)
                 inventory_confirm(agent);
-        if (!was_up || room.vcpus != agent->room.vcpus || room.memory_bytes != agent->room.memory_bytes)
+        if (!was_up || !resources_equal(room, agent->room))
                 host_changed(agent, was_up ? TRIGGER_FLEET : TRIGGER_START);
 }
 

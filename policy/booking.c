@@ -42,8 +42,7 @@ void booking_count(Agent *agent) {
                         count += move->incoming;
                 }
 
-        if (count == agent->n_bookings && booked.vcpus == agent->booked.vcpus &&
-            booked.memory_bytes == agent->booked.memory_bytes)
+        if (count == agent->n_bookings && resources_equal(booked, agent->booked))
                 return;
 
         agent->booked = booked;

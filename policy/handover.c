@@ -243,8 +243,7 @@ void handover_task(Agent *agent, Move *move, TaskKind kind) {
 }
 
 static void note_result(const Agent *agent, Progress *progress, const TaskResult *result) {
-        bool observes =
-                result->kind != TASK_PROBE && result->kind != TASK_TIDY && result->kind != TASK_INSPECT;
+        bool observes = result->kind != TASK_PROBE && result->kind != TASK_INSPECT;
         uint32_t bit = 1U << result->kind;
 
         /* An observation that began beside this task may be older than the task's own. */
@@ -351,8 +350,6 @@ static void tidy(Agent *agent, Move *move) {
         if (move->incoming && move->started_usec == 0 && move->offer->settings->copy_disks &&
             !task_in(progress->issued, TASK_DISCARD))
                 handover_task(agent, move, TASK_DISCARD);
-        else if (!task_in(progress->issued, TASK_TIDY))
-                handover_task(agent, move, TASK_TIDY);
 }
 
 void handover_advance(Agent *agent, Move *move) {

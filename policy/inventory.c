@@ -172,10 +172,6 @@ static void add(Agent *agent, const VmInfo *info, usec_t at_usec) {
                 agent->mover_wake_usec = 0;
 }
 
-static bool same_size(Resources a, Resources b) {
-        return a.vcpus == b.vcpus && a.memory_bytes == b.memory_bytes;
-}
-
 /* Brings the life in line with vm->info and the settings. */
 static void refresh(Agent *agent, Vm *vm) {
         const VmInfo *info = vm->info;
@@ -185,7 +181,8 @@ static void refresh(Agent *agent, Vm *vm) {
         _cleanup_free_ char *group =
                 vm->unconfirmed ? xstrdup(life->group) : planner_group_of(info, vm->settings);
         bool learned_age = info->age_known && !life->age_known && info->born_recorded;
-        bool reclassified = learned_age || !streq(group, life->group) || !same_size(info->size, life->size);
+        bool reclassified =
+                learned_age || !streq(group, life->group) || !resources_equal(info->size, life->size);
         bool changed =
                 reclassified || !streq(info->name, life->name) || info->persistent != life->persistent;
 
@@ -222,7 +219,7 @@ static void update(Agent *agent, Vm *vm, const VmInfo *info) {
                 return;
 
         if (!vm->unconfirmed &&
-            (!list_equal(vm->info->needs, info->needs) || !same_size(vm->info->size, info->size))) {
+            (!list_equal(vm->info->needs, info->needs) || !resources_equal(vm->info->size, info->size))) {
                 refusals_forget(vm, NULL);
                 if (vm->move)
                         source_cancel(agent, vm->move, "The VM has changed since the move was planned.");

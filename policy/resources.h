@@ -23,6 +23,10 @@ static inline Resources resources_sub(Resources a, Resources b) {
                             a.memory_bytes - MIN(a.memory_bytes, b.memory_bytes) };
 }
 
+static inline bool resources_equal(Resources a, Resources b) {
+        return a.vcpus == b.vcpus && a.memory_bytes == b.memory_bytes;
+}
+
 static inline bool resources_fit(Resources wanted, Resources room) {
         return wanted.vcpus <= room.vcpus && wanted.memory_bytes <= room.memory_bytes;
 }

@@ -41,8 +41,6 @@ typedef enum TaskKind {
          * `keep_disks` is set, but never another disk, an image, or UEFI or TPM state. Does nothing to any
          * other active copy, or to a definition that was here before the move. */
         TASK_DISCARD,
-        /* Removes whatever INSPECT, PROBE or TRANSFER left beside the VM. Nothing waits for it. */
-        TASK_TIDY,
         /* Like MEASURE, the rest belong to no move. Each does nothing, and succeeds, unless the VM is as it
          * says. */
         /* Has libvirt save an active VM, and keep the image (a managed save). */
@@ -106,7 +104,7 @@ typedef struct TaskResult {
         uint64_t move_id;
         char *vm_id;
         char *error;      /* a sentence; empty on success */
-        Observation copy; /* taken after the work; not by MEASURE, PROBE or TIDY */
+        Observation copy; /* taken after the work; not by MEASURE or PROBE */
         Parcel *parcel;   /* INSPECT */
         GPtrArray *needs; /* PROBE */
         bool dirty_known; /* INSPECT and MEASURE */

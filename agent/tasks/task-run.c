@@ -4,12 +4,6 @@
 #include "agent/tasks/work.h"
 #include "base/alloc.h"
 
-/* No task leaves anything beside a VM but the volumes for a copy, which TASK_DISCARD and TASK_ADOPT see to.
- */
-static int do_nothing(_unused_ const Work *work) {
-        return 0;
-}
-
 static const struct {
         int (*run)(const Work *work);
         bool needs_parcel;
@@ -26,7 +20,6 @@ static const struct {
         [TASK_RESUME] = { task_resume, .then_observe = true },
         [TASK_ADOPT] = { task_adopt, .needs_parcel = true, .then_observe = true },
         [TASK_DISCARD] = { task_discard, .then_observe = true },
-        [TASK_TIDY] = { do_nothing },
         [TASK_SAVE] = { task_save },
         [TASK_START] = { task_start },
         [TASK_ROUSE] = { task_rouse },

@@ -94,10 +94,6 @@ bool summary_is_sane(const Summary *summary) {
                strays_are_sane(summary->empty_strays) && crowding_is_sane(summary->crowding);
 }
 
-static bool resources_equal(Resources a, Resources b) {
-        return a.vcpus == b.vcpus && a.memory_bytes == b.memory_bytes;
-}
-
 static bool far_apart(double a, double b, double share) {
         return fabs(a - b) > share * fmax(a, b);
 }

@@ -10,7 +10,6 @@
 
 /* Both hosts must end up this far below where the source was, so a move can never be worth undoing. */
 #define GAIN_MIN 0.05
-#define HORIZON_SECONDS 86400.0
 
 static double load_of(Resources used, Resources room, double cpus_used, uint64_t cpus) {
         return fmax((double) used.memory_bytes / (double) MAX(room.memory_bytes, 1),
@@ -39,7 +38,7 @@ static void consider(const Berths *berths, const Vm *vm, double own_cpus, Motion
         const Agent *agent = berths->agent;
         g_autoptr(GPtrArray) party = rules_party(agent, vm, true);
         double cost = party_cost_seconds(agent, party),
-               lasting = party_lasting_seconds(agent, party, HORIZON_SECONDS, NULL, NULL);
+               lasting = party_lasting_seconds(agent, party, NULL, NULL);
 
         BERTH_FOREACH(berth, berths) {
                 double gain = lasting *

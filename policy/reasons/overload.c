@@ -14,7 +14,6 @@
 
 /* A second of overload counts as this much host time: starving guests is worse than keeping a host on. */
 #define OVERLOAD_WEIGHT 4.0
-#define HORIZON_SECONDS 86400.0
 /* Under memory pressure, this share of the VMs' memory is taken to be too much. */
 #define MEMORY_EXCESS_SHARE 0.1
 
@@ -126,8 +125,7 @@ static Motion best_motion(const Agent *agent, const Strain *strain) {
                 _cleanup_list_ GPtrArray *party = rules_party(agent, vm, false);
                 double cost = party_cost_seconds(agent, party);
                 double gain = OVERLOAD_WEIGHT *
-                              party_lasting_seconds(
-                                      agent, party, HORIZON_SECONDS, relief_at, &(Relief){ strain, party });
+                              party_lasting_seconds(agent, party, relief_at, &(Relief){ strain, party });
                 Peer *targets[RIVALS_MAX + 2];
                 Error why;
 

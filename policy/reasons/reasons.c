@@ -7,6 +7,8 @@
 #include "policy/rules/profile.h"
 #include "policy/rules/rules.h"
 
+/* A gain counts for a day at most, since load and rules change. */
+#define HORIZON_SECONDS 86400.0
 /* Survival is integrated over this many doubling steps, down from the horizon. */
 #define LASTING_STEPS 14
 
@@ -63,13 +65,12 @@ Demand party_demand(const GPtrArray *party) {
 
 double party_lasting_seconds(const Agent *agent,
                              const GPtrArray *party,
-                             double horizon_seconds,
                              double (*weight)(const void *data, double seconds),
                              const void *data) {
         double sum = 0;
 
         for (int step = 0; step < LASTING_STEPS; step++) {
-                double to = ldexp(horizon_seconds, -step), from = step == LASTING_STEPS - 1 ? 0 : to / 2;
+                double to = ldexp(HORIZON_SECONDS, -step), from = step == LASTING_STEPS - 1 ? 0 : to / 2;
                 double middle = (from + to) / 2;
 
                 sum += (to - from) * (weight ? weight(data, middle) : 1) *

@@ -10,7 +10,6 @@
 
 /* A second in which a soft rule is broken counts as this much host time, up to the horizon. */
 #define SOFT_RULE_WEIGHT 0.25
-#define HORIZON_SECONDS 86400.0
 
 /* Of a group that is split, the smaller part moves. The larger does if that hasn't happened in this many
  * paces. */
@@ -43,7 +42,7 @@ motion_for(const Agent *agent, const Berths *berths, const Vm *vm, const Breach 
         Error obstacle = { "The others of its group are to join it here." };
 
         motion.cost_seconds = party_cost_seconds(agent, motion.party);
-        motion.gain_seconds = party_lasting_seconds(agent, motion.party, HORIZON_SECONDS, NULL, NULL) *
+        motion.gain_seconds = party_lasting_seconds(agent, motion.party, NULL, NULL) *
                               (breach->hard ? 1 : SOFT_RULE_WEIGHT);
 
         bool possible = has_turn(agent, breach) &&

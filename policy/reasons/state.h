@@ -78,11 +78,10 @@ uint64_t reasons_propose(
 double party_cost_seconds(const Agent *agent, const GPtrArray *party);
 Resources party_size(const GPtrArray *party);
 Demand party_demand(const GPtrArray *party);
-/* The integral of its first VM's survival over `horizon_seconds`, each moment weighed by `weight`, which may
+/* The integral of its first VM's survival over the next day, each moment weighed by `weight`, which may
  * be NULL. */
 double party_lasting_seconds(const Agent *agent,
                              const GPtrArray *party,
-                             double horizon_seconds,
                              double (*weight)(const void *data, double seconds),
                              const void *data);
 
