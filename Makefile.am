@@ -33,6 +33,8 @@ libcore_a_SOURCES = \
 	base/random.h \
 	base/record.c \
 	base/record.h \
+	base/text-file.c \
+	base/text-file.h \
 	base/text.c \
 	base/text.h \
 	base/units.c \

@@ -118,4 +118,10 @@ static inline size_t list_length(const GPtrArray *list) {
              item##_index++)                                                                              \
                 for (type *item = (item##_going = 0, (list)->pdata[item##_index]); !item##_going;         \
                      item##_going = 1)
+
+/* ARRAY_FOREACH(const Seat, seat, seats), over a GArray. */
+#define ARRAY_FOREACH(type, item, array)                                    \
+        for (type *item = (type *) (void *) (array)->data;                  \
+             item && item < (type *) (void *) (array)->data + (array)->len; \
+             item++)
 /* NOLINTEND(bugprone-macro-parentheses) */

@@ -8,13 +8,6 @@
 #include "policy/vm.h"
 
 /* LIST_FOREACH for a GArray, which must not grow meanwhile. */
-/* NOLINTBEGIN(bugprone-macro-parentheses): a type can't stand in parentheses */
-#define ARRAY_FOREACH(type, item, array)                                    \
-        for (type *item = (type *) (void *) (array)->data;                  \
-             item && item < (type *) (void *) (array)->data + (array)->len; \
-             item++)
-/* NOLINTEND(bugprone-macro-parentheses) */
-
 typedef struct Span {
         usec_t from_usec, until_usec;
 } Span;
