@@ -16,6 +16,7 @@
 #include "sim/trace-reader.h"
 #include "sim/workload.h"
 
+#define HOSTS_MAX 10000
 #define EXAMPLE_DURATION_USEC (7 * USEC_PER_DAY)
 
 /* A report compares the chosen cost with these multiples of it. */
@@ -33,6 +34,7 @@ static const char help[] =
         "  --cpu FILE             CPU readings, with the columns vm,time,cpu_percent\n"
         "  --vcpus N              Each host's room, with no overcommit (64)\n"
         "  --memory SIZE          Likewise (256G)\n"
+        "  --hosts N:VCPUS:SIZE   Start with N hosts of another size; may be repeated\n"
         "  --placement RULE       Where new VMs go: spread, pack or lifetime (spread)\n"
         "  --ignore-closed        New VMs go to closed hosts too\n"
         "  --policy POLICY        none, lars, blind or oracle (lars)\n"
@@ -47,6 +49,7 @@ static const char help[] =
 
 typedef struct Arguments {
         Settings *settings;
+        GArray *rooms; /* Resources, from --hosts */
         ReplayOptions replay;
         const char *const *paths;
         size_t n_paths;
@@ -63,6 +66,7 @@ enum {
         OPTION_CPU,
         OPTION_VCPUS,
         OPTION_MEMORY,
+        OPTION_HOSTS,
         OPTION_PLACEMENT,
         OPTION_IGNORE_CLOSED,
         OPTION_POLICY,
@@ -81,6 +85,7 @@ static const struct option flags[] = {
         { "cpu", required_argument, NULL, OPTION_CPU },
         { "vcpus", required_argument, NULL, OPTION_VCPUS },
         { "memory", required_argument, NULL, OPTION_MEMORY },
+        { "hosts", required_argument, NULL, OPTION_HOSTS },
         { "placement", required_argument, NULL, OPTION_PLACEMENT },
         { "ignore-closed", no_argument, NULL, OPTION_IGNORE_CLOSED },
         { "policy", required_argument, NULL, OPTION_POLICY },
@@ -124,6 +129,31 @@ static int set_any_key(Settings *settings, const char *assignment, Error *error)
         return r;
 }
 
+static int add_hosts(GArray *rooms, const char *text, Error *error) {
+        _cleanup_record_ Settings *settings = settings_new();
+        g_auto(GStrv) parts = g_strsplit(text, ":", 0);
+        uint64_t count;
+
+        if (g_strv_length(parts) != 3)
+                return error_set(
+                        error, -EINVAL, "%s is not a number, vCPUs and memory; write 4:128:512G.", text);
+
+        settings->room = (Resources){ 1, 1 };
+        int r = parse_unsigned(parts[0], 1, HOSTS_MAX, &count, error);
+        if (r >= 0)
+                r = set_key(settings, "Host", "VCPUs", parts[1], error);
+        if (r >= 0)
+                r = set_key(settings, "Host", "Memory", parts[2], error);
+        if (r < 0)
+                return r;
+        if (rooms->len + count > HOSTS_MAX)
+                return error_set(error, -EINVAL, "%s makes more than %d hosts in all.", text, HOSTS_MAX);
+
+        for (; count > 0; count--)
+                g_array_append_val(rooms, settings->room);
+        return 0;
+}
+
 static int choose(const Names *names, const char *choices, const char *text, unsigned *ret, Error *error) {
         int value = value_of(names, text);
         if (value < 0)
@@ -140,6 +170,8 @@ static int take_value(Arguments *arguments, int option, const char *value, Error
                 return set_key(arguments->settings, "Host", "VCPUs", value, error);
         case OPTION_MEMORY:
                 return set_key(arguments->settings, "Host", "Memory", value, error);
+        case OPTION_HOSTS:
+                return add_hosts(arguments->rooms, value, error);
         case OPTION_MIGRATION_COST:
                 return set_key(arguments->settings, "Policy", "MigrationCost", value, error);
         case OPTION_THRESHOLD:
@@ -262,7 +294,8 @@ static char *describe(const Arguments *arguments) {
         const ReplayOptions *options = &arguments->replay;
         g_autofree char *file = arguments->example ? NULL : g_path_get_basename(arguments->paths[0]);
 
-        return xasprintf("%s%s, on hosts of %" PRIu64 " vCPUs and %s. Placement is %s%s, the policy %s, and "
+        return xasprintf("%s%s, on hosts of %" PRIu64
+                         " vCPUs and %s%s. Placement is %s%s, the policy %s, and "
                          "MigrationCost=%s.",
                          !file              ? "A made-up week"
                          : streq(file, "-") ? "A trace"
@@ -270,6 +303,7 @@ static char *describe(const Arguments *arguments) {
                          arguments->n_paths > 1 ? " and others" : "",
                          arguments->settings->room.vcpus,
                          FORMAT_SIZE(arguments->settings->room.memory_bytes),
+                         arguments->rooms->len > 0 ? " and of other sizes" : "",
                          name_of(&scheduler_names, (int) options->scheduler),
                          options->fleet.ignore_closed ? " with closings ignored" : "",
                          name_of(&policy_names, (int) options->fleet.policy),
@@ -334,6 +368,7 @@ static int simulate(const Arguments *arguments, Error *error) {
         if (r < 0)
                 return r;
 
+        g_array_append_vals(trace->rooms, arguments->rooms->data, arguments->rooms->len);
         options.fleet.events = events;
         options.fleet.chronicle = chronicle;
         ReplayResult result = replay_with_bar(trace, options, &bar);
@@ -359,8 +394,10 @@ static int simulate(const Arguments *arguments, Error *error) {
 
 int verb_simulate(int argc, char **argv) {
         _cleanup_record_ Settings *settings = settings_new();
+        g_autoptr(GArray) rooms = g_array_new(false, false, sizeof(Resources));
         Arguments arguments = {
                 .settings = settings,
+                .rooms = rooms,
                 .replay = { .fleet = { .settings = settings, .policy = POLICY_LARS, .seed = 1 },
                             .scheduler = SCHEDULER_SPREAD },
         };

@@ -28,6 +28,7 @@ static void host_free(void *pointer) {
         Host *host = pointer;
 
         agent_free(host->agent);
+        g_ptr_array_unref(host->neighbours);
         free(host);
 }
 
@@ -157,6 +158,9 @@ static void chronicle_present(Chronicle *chronicle, const Host *host) {
 
 /* Nothing here steps an agent, since the list of actions is in use. */
 static void carry_out(Fleet *fleet, Host *host, const Action *action) {
+        if (fleet->options.overhear)
+                fleet->options.overhear(fleet->options.userdata, host, action);
+
         switch (action->kind) {
         case ACTION_SEND:
                 send_message(fleet, host, action);
@@ -208,13 +212,6 @@ void fleet_step(Fleet *fleet, Host *host, const Event *event) {
         actions_clear(actions);
 }
 
-static bool is_among(Host *const *hosts, size_t count, const Host *host) {
-        for (size_t i = 0; i < count; i++)
-                if (hosts[i] == host)
-                        return true;
-        return false;
-}
-
 static void deliver(Fleet *fleet, const Item *item) {
         const Host *sender = item->host;
         Event event = { .kind = EVENT_MESSAGE, .peer = sender->agent->name, .record = item->record };
@@ -223,8 +220,8 @@ static void deliver(Fleet *fleet, const Item *item) {
         if (item->receiver)
                 fleet_step(fleet, item->receiver, &event);
         else
-                for (size_t i = 0; i < sender->n_neighbours; i++)
-                        fleet_step(fleet, sender->neighbours[i], &event);
+                LIST_FOREACH(Host, neighbour, sender->neighbours)
+                        fleet_step(fleet, neighbour, &event);
 }
 
 static void ring_alarm(Fleet *fleet, Host *host) {
@@ -299,6 +296,7 @@ static void add_host(Fleet *fleet, Resources room) {
         host->room = settings->room = room;
         host->index = fleet->hosts->len;
         host->alarm_usec = USEC_INFINITY;
+        host->neighbours = g_ptr_array_new();
         host->agent = agent_new(name, settings, random_u64(&fleet->random));
         g_ptr_array_add(fleet->hosts, host);
         g_hash_table_insert(fleet->hosts_by_name, host->agent->name, host);
@@ -330,24 +328,34 @@ void fleet_connect(Fleet *fleet, Host *host, const Host *peer) {
 
 static void update_neighbours(Fleet *fleet, Host *host, const char *const *names) {
         size_t indices[NEIGHBOURS_MAX];
-        Host before = *host;
+        size_t count = neighbours_of(names, fleet->hosts->len, host->agent->name, indices);
+        g_autoptr(GPtrArray) before = host->neighbours;
 
-        host->n_neighbours = neighbours_of(names, fleet->hosts->len, host->agent->name, indices);
-        for (size_t i = 0; i < host->n_neighbours; i++)
-                host->neighbours[i] = fleet->hosts->pdata[indices[i]];
+        host->neighbours = g_ptr_array_sized_new((unsigned) count);
+        for (size_t i = 0; i < count; i++)
+                g_ptr_array_add(host->neighbours, fleet->hosts->pdata[indices[i]]);
 
-        for (size_t i = 0; i < before.n_neighbours; i++)
-                if (!is_among(host->neighbours, host->n_neighbours, before.neighbours[i])) {
-                        const char *name = before.neighbours[i]->agent->name;
+        LIST_FOREACH(const Host, peer, before)
+                if (!g_ptr_array_find(host->neighbours, peer, NULL)) {
+                        const char *name = peer->agent->name;
 
                         fleet_step(fleet, host, &(Event){ .kind = EVENT_PEER_DOWN, .peer = name });
                         if (power_sleeper(host->agent, name))
                                 fleet_step(
                                         fleet, host, &(Event){ .kind = EVENT_PEER_UNLISTED, .peer = name });
                 }
-        for (size_t i = 0; i < host->n_neighbours; i++)
-                if (!is_among(before.neighbours, before.n_neighbours, host->neighbours[i]))
-                        fleet_connect(fleet, host, host->neighbours[i]);
+        LIST_FOREACH(const Host, peer, host->neighbours)
+                if (!g_ptr_array_find(before, peer, NULL))
+                        fleet_connect(fleet, host, peer);
+}
+
+/* The hosts from `first` on are new. */
+static void meet_all(Fleet *fleet, Host *host, size_t first) {
+        LIST_FOREACH(Host, peer, fleet->hosts)
+                if (peer != host && MAX(host->index, peer->index) >= first) {
+                        g_ptr_array_add(host->neighbours, peer);
+                        fleet_connect(fleet, host, peer);
+                }
 }
 
 Host *fleet_add_hosts(Fleet *fleet, const Resources *rooms, size_t count) {
@@ -360,7 +368,10 @@ Host *fleet_add_hosts(Fleet *fleet, const Resources *rooms, size_t count) {
         LIST_FOREACH(const Host, host, fleet->hosts)
                 names[host->index] = host->agent->name;
         LIST_FOREACH(Host, host, fleet->hosts)
-                update_neighbours(fleet, host, names);
+                if (fleet->options.full_knowledge)
+                        meet_all(fleet, host, first);
+                else
+                        update_neighbours(fleet, host, names);
         return fleet->hosts->pdata[first];
 }
 

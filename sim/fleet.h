@@ -23,12 +23,17 @@ typedef struct FleetOptions {
         uint64_t seed;
         bool ignore_closed; /* the scheduler never hears of closings */
         bool drop_messages;
+        bool full_knowledge;  /* for comparison: every host is every other's neighbour */
         double overcommit;    /* vCPUs of room for each CPU; 0 is 1 */
         double tail_index;    /* transfers overrun by a factor with this Pareto tail; 0 for never */
         FILE *events;         /* or NULL */
         Chronicle *chronicle; /* an empty one, which gets the agents' records; or NULL */
         usec_t begin_usec;    /* when the clock starts */
         usec_t offset_usec;   /* added to the log's times */
+
+        /* Is shown each action of each agent; may be NULL. */
+        void (*overhear)(void *userdata, const Host *host, const Action *action);
+        void *userdata;
 } FleetOptions;
 
 typedef struct Fleet {

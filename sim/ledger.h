@@ -31,8 +31,7 @@ typedef struct Host {
         usec_t alarm_usec;   /* its earliest ITEM_WAKE */
         Agent *agent;
         size_t index;
-        size_t n_neighbours;
-        struct Host *neighbours[NEIGHBOURS_MAX]; /* by rising index */
+        GPtrArray *neighbours; /* Host, by rising index */
 } Host;
 
 /* A VM of the trace, once it has started. */

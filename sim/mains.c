@@ -20,10 +20,8 @@ void mains_switch_on(Fleet *fleet, Host *host) {
 }
 
 void mains_went_off(Fleet *fleet, Host *host) {
-        for (size_t i = 0; i < host->n_neighbours; i++)
-                fleet_step(fleet,
-                           host->neighbours[i],
-                           &(Event){ .kind = EVENT_PEER_DOWN, .peer = host->agent->name });
+        LIST_FOREACH(Host, neighbour, host->neighbours)
+                fleet_step(fleet, neighbour, &(Event){ .kind = EVENT_PEER_DOWN, .peer = host->agent->name });
 }
 
 void mains_keep_waiting(Fleet *fleet, Guest *guest) {
@@ -47,8 +45,8 @@ void mains_count(Fleet *fleet, Host *host) {
 }
 
 static bool is_neighbour(const Host *host, const char *name) {
-        for (size_t i = 0; i < host->n_neighbours; i++)
-                if (streq(host->neighbours[i]->agent->name, name))
+        LIST_FOREACH(const Host, neighbour, host->neighbours)
+                if (streq(neighbour->agent->name, name))
                         return true;
         return false;
 }
@@ -61,9 +59,9 @@ static void rejoin(Fleet *fleet, Host *host) {
                 if (!is_neighbour(host, peer->name))
                         fleet_step(fleet, host, &(Event){ .kind = EVENT_PEER_UNLISTED, .peer = peer->name });
         }
-        for (size_t i = 0; i < host->n_neighbours; i++) {
-                fleet_connect(fleet, host, host->neighbours[i]);
-                fleet_connect(fleet, host->neighbours[i], host);
+        LIST_FOREACH(Host, neighbour, host->neighbours) {
+                fleet_connect(fleet, host, neighbour);
+                fleet_connect(fleet, neighbour, host);
         }
 }
 

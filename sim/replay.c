@@ -92,6 +92,12 @@ static usec_t next_instant_usec(const Replay *run) {
         return MIN(MIN(vms_usec, others_usec), run->next_visit_usec);
 }
 
+static Resources largest_room(const Trace *trace, Resources room) {
+        ARRAY_FOREACH(const Resources, other, trace->rooms)
+                room = resources_max(room, *other);
+        return room;
+}
+
 ReplayResult replay(const Trace *trace, const ReplayOptions *options) {
         FleetOptions fleet_options = options->fleet;
 
@@ -99,8 +105,8 @@ ReplayResult replay(const Trace *trace, const ReplayOptions *options) {
         fleet_options.offset_usec = trace->offset_usec;
 
         _cleanup_(fleet_freep) Fleet *fleet = fleet_new(&fleet_options);
-        ReplayResult result = { .lower_bound_seconds =
-                                        trace_lower_bound_seconds(trace, fleet->settings->room) };
+        ReplayResult result = { .lower_bound_seconds = trace_lower_bound_seconds(
+                                        trace, largest_room(trace, fleet->settings->room)) };
         g_autoptr(GPtrArray) exits = trace_exits(trace);
         Replay run = { .trace = trace,
                        .options = options,

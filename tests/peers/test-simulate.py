@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """larsctl simulate as a user runs it, judged by the referee, which shares no code with it."""
+import collections
 import csv
 import gzip
 import html.parser
@@ -92,6 +93,21 @@ class Simulate(unittest.TestCase):
         ours = self.simulate("--vcpus", "12", "--memory", "48G")
         self.assertGreater(ours["peak_hosts"], 65)
         self.assert_agreed(ours, self.referee("--vcpus", "12", "--memory-gib", "48"))
+
+    def test_hosts_of_other_sizes_come_first_and_are_never_overfilled(self) -> None:
+        alike, mixed = self.simulate(), self.simulate("--hosts", "2:8:32G", "--hosts", "1:128:512G")
+        self.assertLess(mixed["lower_bound"], alike["lower_bound"])
+        self.assertGreater(mixed["migrations"], 0)
+
+        with self.trace.open() as trace, self.events.open() as events:
+            vcpus = {row["vm"]: int(row["vcpus"]) for row in csv.DictReader(trace)}
+            used, most = collections.Counter(), collections.Counter()
+            for row in csv.DictReader(events):
+                host, sign = {"place": ("host", 1), "exit": ("host", -1), "move-start": ("to", 1),
+                              "move-end": ("host", -1), "move-abort": ("to", -1)}.get(row["event"], ("host", 0))
+                used[row[host]] += sign * vcpus.get(row["vm"], 0)
+                most |= used
+        self.assertEqual([most[host] for host in ("h0", "h1", "h2", "h3")], [8, 8, 128, 64])
 
     def test_ignored_closings_are_not_logged(self) -> None:
         self.assert_agreed(self.simulate("--ignore-closed"), self.referee())
