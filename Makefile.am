@@ -62,6 +62,16 @@ libcore_a_SOURCES = \
 	policy/inventory.h \
 	policy/lifetime/file.c \
 	policy/lifetime/file.h \
+	policy/learned/account.c \
+	policy/learned/counsel.c \
+	policy/learned/model-file.c \
+	policy/learned/model-file.h \
+	policy/learned/network.c \
+	policy/learned/network.h \
+	policy/learned/scene.c \
+	policy/learned/state.h \
+	policy/learned/trend.c \
+	policy/learned/tutor.h \
 	policy/lifetime/group.c \
 	policy/lifetime/hazard.c \
 	policy/lifetime/hazard.h \
@@ -326,6 +336,13 @@ libsim_a_SOURCES = \
 	sim/trace-reader.h \
 	sim/trace.c \
 	sim/trace.h \
+	sim/train/checkpoint.c \
+	sim/train/episode.c \
+	sim/train/episode.h \
+	sim/train/rollout.c \
+	sim/train/rollout.h \
+	sim/train/trainer.c \
+	sim/train/trainer.h \
 	sim/workload.c \
 	sim/workload.h
 SIM_LIBS = libsim.a $(CORE_LIBS) $(ZLIB_LIBS)
@@ -357,6 +374,8 @@ larsctl_SOURCES = \
 	cli/output.c \
 	cli/output.h \
 	cli/place.c \
+	cli/replay-arguments.c \
+	cli/replay-arguments.h \
 	cli/report.c \
 	cli/report/hosts.c \
 	cli/report/html.c \
@@ -379,6 +398,7 @@ larsctl_SOURCES = \
 	cli/terminal.h \
 	cli/terms.c \
 	cli/timeline.c \
+	cli/train.c \
 	cli/verbs.h \
 	cli/vms.c \
 	cli/why.c

@@ -47,6 +47,7 @@ static const struct {
         { "report", "FILE", "Write the fleet's history as an HTML page", verb_report },
         { "export", "", "Write the recorded history of VMs as a trace", verb_export },
         { "simulate", "TRACE...", "Replay a trace on a simulated fleet", verb_simulate },
+        { "train", "TRACE...", "Learn a policy from a trace, in the simulator", verb_train },
 };
 
 static int help(void) {

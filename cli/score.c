@@ -19,8 +19,7 @@ ProgressBar progress_bar_new(size_t n_runs) {
                               .n_runs = n_runs };
 }
 
-static void progress_bar_show(void *userdata, double share) {
-        ProgressBar *bar = userdata;
+void progress_bar_show(ProgressBar *bar, double share) {
         usec_t now_usec = (usec_t) g_get_monotonic_time();
         char filled[BAR_WIDTH + 1] = "";
 
@@ -34,13 +33,23 @@ static void progress_bar_show(void *userdata, double share) {
         bar->due_usec = now_usec + BAR_INTERVAL_USEC;
 }
 
+void progress_bar_hide(ProgressBar *bar) {
+        if (bar->shown)
+                fputs("\r\033[K", stderr);
+        bar->shown = false;
+}
+
+static void on_progress(void *bar, double share) {
+        progress_bar_show(bar, share);
+}
+
 ReplayResult replay_with_bar(const Trace *trace, ReplayOptions options, ProgressBar *bar) {
-        options.progress = progress_bar_show;
+        options.progress = on_progress;
         options.userdata = bar;
 
         ReplayResult result = replay(trace, &options);
-        if (++bar->n_done == bar->n_runs && bar->shown)
-                fputs("\r\033[K", stderr);
+        if (++bar->n_done == bar->n_runs)
+                progress_bar_hide(bar);
         return result;
 }
 
@@ -63,7 +72,7 @@ int output_close(const char *path, FILE *file, Error *error) {
         return file && (fclose(file) != 0 || failed) ? output_error(path, error) : 0;
 }
 
-static double hours(double seconds) {
+double hours(double seconds) {
         return seconds / usec_to_seconds(USEC_PER_HOUR);
 }
 
@@ -112,6 +121,12 @@ void print_replay(const Trace *trace, const ReplayResult *result) {
                        score->waiting_arrivals,
                        FORMAT_DURATION(usec_from_seconds(score->waited_seconds)));
 
+        if (score->model_decisions + score->fallback_decisions > 0)
+                printf("      Model: made %" PRIu64 " decisions; for %" PRIu64
+                       " an agent fell back to the rule\n",
+                       score->model_decisions,
+                       score->fallback_decisions);
+
         if (isnan(calibration_auc(&result->hour)))
                 printf("Predictions: too few outcomes to score\n");
         else
@@ -158,6 +173,8 @@ void print_replay_json(const Trace *trace, const ReplayResult *result) {
         json_add_count(object, "boots", score->boots);
         json_add_count(object, "arrivals_that_waited", score->waiting_arrivals);
         json_add_number(object, "waited_seconds", score->waited_seconds, 1);
+        json_add_count(object, "model_decisions", score->model_decisions);
+        json_add_count(object, "fallback_decisions", score->fallback_decisions);
         json_add_count(object, "predictions", result->hour.count);
         json_add_number(object, "calibration_error", calibration_error(&result->hour), 4);
         json_add_number(object, "auc", calibration_auc(&result->hour), 4);

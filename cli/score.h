@@ -16,6 +16,9 @@ typedef struct ProgressBar {
 
 /* It stays out of sight in a short run. */
 ProgressBar progress_bar_new(size_t n_runs);
+/* `share` is of the present run. */
+void progress_bar_show(ProgressBar *bar, double share);
+void progress_bar_hide(ProgressBar *bar);
 /* One of the bar's runs. The last clears it. */
 ReplayResult replay_with_bar(const Trace *trace, ReplayOptions options, ProgressBar *bar);
 
@@ -23,6 +26,8 @@ DEFINE_CLEANUP(FILE *, fclose)
 /* A file is opened before the runs, so that a wrong path shows at once. Closing NULL does nothing. */
 int output_open(const char *path, FILE **ret, Error *error);
 int output_close(const char *path, FILE *file, Error *error);
+
+double hours(double seconds);
 
 void json_add_count(json_object *object, const char *key, uint64_t count);
 /* NAN is null. */

@@ -30,6 +30,7 @@ int verb_pause(int argc, char **argv);
 int verb_resume(int argc, char **argv);
 int verb_reload(int argc, char **argv);
 int verb_simulate(int argc, char **argv);
+int verb_train(int argc, char **argv);
 int verb_report(int argc, char **argv);
 int verb_export(int argc, char **argv);
 int verb_doctor(int argc, char **argv);

@@ -21,7 +21,8 @@ DEFINE_SCHEMA(choice_schema,
               STRING_FIELD("VMName", Choice, vm_name),
               STRING_FIELD("Target", Choice, target),
               DOUBLE_FIELD("CostSeconds", Choice, cost_seconds),
-              STRING_FIELD("Blocker", Choice, blocker));
+              STRING_FIELD("Blocker", Choice, blocker),
+              STRING_FIELD("ShadowTarget", Choice, shadow_target));
 
 DEFINE_SCHEMA(decision_schema,
               Decision,
@@ -38,4 +39,7 @@ DEFINE_SCHEMA(decision_schema,
               DOUBLE_FIELD("RiskSeconds", Decision, risk_seconds),
               DOUBLE_FIELD("Probability", Decision, probability),
               LIST_FIELD("Choices", Decision, choices, choice_schema),
-              STRING_FIELD("Outcome", Decision, outcome));
+              STRING_FIELD("Outcome", Decision, outcome),
+              ENUM_FIELD("Policy", Decision, policy, decider_names),
+              STRING_FIELD("ModelVerdict", Decision, model_verdict),
+              STRING_FIELD("ModelDetail", Decision, model_detail));

@@ -30,7 +30,8 @@ typedef struct Choice {
         char *vm_name;
         char *target; /* empty if it stays */
         double cost_seconds;
-        char *blocker; /* why it can't move, if so */
+        char *blocker;       /* why it can't move, if so */
+        char *shadow_target; /* where the model would have sent it, under Policy=shadow */
 } Choice;
 
 typedef struct Decision {
@@ -51,6 +52,10 @@ typedef struct Decision {
 
         GPtrArray *choices; /* Choice */
         char *outcome;      /* one word: "stayed", "advised", "moving", "moved", "emptied", "refused"... */
+
+        Decider policy;      /* that made it: the rule, or the learned one */
+        char *model_verdict; /* a Verdict's name, if the model was asked */
+        char *model_detail;  /* that in words, or why the rule decides in its place */
 } Decision;
 
 extern const Names trigger_names, verdict_names;

@@ -74,6 +74,7 @@ void planner_free(Agent *agent) {
         g_ptr_array_unref(planner->absent);
         model_free(planner->model);
         g_array_unref(planner->seats);
+        scene_freep(&planner->learned.scene);
         record_unref(planner->summary);
         record_unref(planner->stored);
         record_unref(planner->latest);
@@ -92,6 +93,10 @@ void planner_set_predictor(Agent *agent, const Predictor *predictor) {
         model_use_one_curve(agent->planner->model, predictor->one_curve);
 }
 
+void planner_set_tutor(Agent *agent, const Tutor *tutor) {
+        agent->planner->learned.tutor = *tutor;
+}
+
 void planner_restore(Agent *agent, Table table, _unused_ const char *key, const void *record) {
         Planner *planner = agent->planner;
         const PlannerMemo *memo = record;
@@ -101,7 +106,8 @@ void planner_restore(Agent *agent, Table table, _unused_ const char *key, const 
         else if (table == TABLE_PLANNER) {
                 if (figure_is_sane(memo->demand_squares) && figure_is_sane(memo->demand_seconds) &&
                     crowding_is_sane(memo->crowding) && strays_are_sane(memo->closed_strays) &&
-                    strays_are_sane(memo->empty_strays))
+                    strays_are_sane(memo->empty_strays) &&
+                    figure_is_sane(fabs(memo->account.balance_seconds)))
                         planner->memo = *memo;
                 planner->memo.decision_id = memo->decision_id;
         }
@@ -273,12 +279,14 @@ static void run_review(Agent *agent) {
         demand_update(agent);
         review(agent);
 
-        /* These grounds pass with time alone. */
+        /* These grounds pass with time alone, and so may the model's wish to wait. */
         Ground ground = planner->judgement.ground;
         planner->review_due_usec = USEC_INFINITY;
         if (ground == GROUND_SETTLING || ground == GROUND_MEASURING || ground == GROUND_RETRYING ||
             ground == GROUND_JUST_NEEDED || ground == GROUND_RATIONED || planner->suspected)
                 want_review(agent, TRIGGER_TIME, NULL);
+        else if (planner->judgement.by_model && ground_verdict(ground) != VERDICT_MOVE)
+                planner->review_due_usec = agent->now_usec + LEISURE_MAX * planner->pace_usec;
 
         bool surplus = state_of(agent) == HOST_CLOSED && ground_is_surplus(ground);
         if (surplus != planner->surplus) {

@@ -5,6 +5,7 @@
 #include <fnmatch.h>
 
 #include "base/alloc.h"
+#include "policy/learned/network.h"
 #include "policy/rules/window.h"
 
 DEFINE_NAMES(mode_names, [MODE_ADVISE] = "advise", [MODE_ACT] = "act");
@@ -16,6 +17,9 @@ DEFINE_NAMES(mechanism_names,
 
 DEFINE_NAMES(
         placement_names, [PLACEMENT_NILAS] = "nilas", [PLACEMENT_LAVA] = "lava", [PLACEMENT_PACK] = "pack");
+
+DEFINE_NAMES(
+        decider_names, [DECIDER_RULE] = "rule", [DECIDER_SHADOW] = "shadow", [DECIDER_LEARNED] = "learned");
 
 DEFINE_NAMES(goal_names,
              [GOAL_CONSOLIDATE] = "consolidate",
@@ -71,6 +75,9 @@ DEFINE_SCHEMA(settings_schema,
               U32_FIELD("MinBusyHosts", Settings, min_busy_hosts),
               ENUM_FIELD("Placement", Settings, placement, placement_names),
               U64_FIELD("RestartGraceUSec", Settings, restart_grace_usec),
+              ENUM_FIELD("Policy", Settings, policy, decider_names),
+              RECORD_FIELD("Network", Settings, network, network_schema),
+              STRING_FIELD("NetworkError", Settings, network_error),
               U32_FIELD("SpareHosts", Settings, spare_hosts),
               STRING_FIELD("MoveWindows", Settings, move_windows),
               U32_FIELD("MaxMovesPerHour", Settings, max_moves_per_hour),
@@ -240,6 +247,10 @@ static int as_goal(const char *text, void *value, Error *error) {
         return as_choice(&goal_names, "consolidate, balance or maintenance", text, value, error);
 }
 
+static int as_decider(const char *text, void *value, Error *error) {
+        return as_choice(&decider_names, "rule, shadow or learned", text, value, error);
+}
+
 static int as_sleep(const char *text, void *value, Error *error) {
         return as_choice(&sleep_names, "no, suspend, poweroff or command", text, value, error);
 }
@@ -357,6 +368,7 @@ static const Key keys[] = {
         { "Policy", "MinBusyHosts", "2", as_count, offsetof(Settings, min_busy_hosts) },
         { "Policy", "Placement", "nilas", as_placement, offsetof(Settings, placement) },
         { "Policy", "RestartGrace", "10min", as_duration, offsetof(Settings, restart_grace_usec) },
+        { "Policy", "Policy", "rule", as_decider, offsetof(Settings, policy) },
 
         { "Rules", "SpareHosts", "0", as_number, offsetof(Settings, spare_hosts) },
         { "Rules", "MoveWindows", "", as_windows, offsetof(Settings, move_windows) },

@@ -7,6 +7,8 @@
 #include "base/units.h"
 #include "policy/resources.h"
 
+typedef struct Network Network;
+
 typedef enum Mode {
         MODE_ADVISE,
         MODE_ACT,
@@ -26,6 +28,13 @@ typedef enum Placement {
         PLACEMENT_PACK,
 } Placement;
 
+/* Who decides when a surplus host is emptied, and where its VMs go. */
+typedef enum Decider {
+        DECIDER_RULE,
+        DECIDER_SHADOW, /* the rule, with the model's opinion recorded */
+        DECIDER_LEARNED,
+} Decider;
+
 typedef enum Goal {
         GOAL_CONSOLIDATE,
         GOAL_BALANCE,
@@ -39,7 +48,7 @@ typedef enum Sleep {
         SLEEP_COMMAND,
 } Sleep;
 
-extern const Names goal_names, mode_names, mechanism_names, placement_names, sleep_names;
+extern const Names decider_names, goal_names, mode_names, mechanism_names, placement_names, sleep_names;
 
 #define BOOT_MIN_USEC USEC_PER_SEC
 #define BOOT_MAX_USEC USEC_PER_DAY
@@ -109,6 +118,9 @@ typedef struct Settings {
         uint32_t min_busy_hosts;    /* MinBusyHosts= */
         Placement placement;        /* Placement= */
         usec_t restart_grace_usec; /* RestartGrace=: a persistent VM started again within it keeps its age */
+        Decider policy;            /* Policy= */
+        Network *network;          /* from the daemon's ModelFile=, or NULL */
+        char *network_error;       /* why there is none */
 
         /* [Rules] */
         uint32_t spare_hosts;        /* SpareHosts= */

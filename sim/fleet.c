@@ -13,7 +13,8 @@ DEFINE_NAMES(policy_names,
              [POLICY_NONE] = "none",
              [POLICY_LARS] = "lars",
              [POLICY_BLIND] = "blind",
-             [POLICY_ORACLE] = "oracle");
+             [POLICY_ORACLE] = "oracle",
+             [POLICY_LEARNED] = "learned");
 
 /* What the agents' clocks show when a run begins. It is the same for every trace, so that shifting a trace
  * in time changes no decision. */
@@ -23,6 +24,9 @@ DEFINE_NAMES(policy_names,
 #define MESSAGE_USEC (2 * USEC_PER_MSEC)
 #define STORE_USEC (10 * USEC_PER_MSEC)
 #define TASK_USEC (50 * USEC_PER_MSEC)
+
+/* Most messages only update a table. Other events take about this many times as long. */
+#define STEP_WORK 16
 
 static void host_free(void *pointer) {
         Host *host = pointer;
@@ -39,6 +43,8 @@ Fleet *fleet_new(const FleetOptions *options) {
         fleet->settings = record_copy(options->settings);
         fleet->settings->mode = options->policy == POLICY_NONE ? MODE_ADVISE : MODE_ACT;
         fleet->settings->power.has_wake_command = true;
+        if (options->policy == POLICY_LEARNED)
+                fleet->settings->policy = DECIDER_LEARNED;
         fleet->random.state = options->seed;
         fleet->hosts = g_ptr_array_new_with_free_func(host_free);
         fleet->hosts_by_name = g_hash_table_new(g_str_hash, g_str_equal);
@@ -156,6 +162,11 @@ static void chronicle_present(Chronicle *chronicle, const Host *host) {
         host_log_set_blockers(log, planner_decision(host->agent));
 }
 
+static void count_decision(Score *score, const Decision *decision) {
+        score->model_decisions += decision->policy == DECIDER_LEARNED;
+        score->fallback_decisions += decision->model_detail && !decision->model_verdict;
+}
+
 /* Nothing here steps an agent, since the list of actions is in use. */
 static void carry_out(Fleet *fleet, Host *host, const Action *action) {
         if (fleet->options.overhear)
@@ -181,6 +192,8 @@ static void carry_out(Fleet *fleet, Host *host, const Action *action) {
         case ACTION_NOTICE:
                 if (action->topic == TOPIC_HOST)
                         publish_state(fleet, host);
+                else if (action->topic == TOPIC_DECISION)
+                        count_decision(&fleet->ledger.score, action->record);
                 break;
         case ACTION_SLEEP:
                 mains_switch_off(fleet, host);
@@ -201,6 +214,7 @@ void fleet_step(Fleet *fleet, Host *host, const Event *event) {
         if (host->off)
                 return;
 
+        fleet->ledger.score.work += event->kind == EVENT_MESSAGE ? 1 : STEP_WORK;
         (void) agent_step(host->agent, clock_usec, event, actions, NULL);
         for (size_t i = 0; i < actions_count(actions); i++)
                 carry_out(fleet, host, actions_get(actions, i));
@@ -288,6 +302,21 @@ static usec_t true_end_of(void *userdata, const char *vm_id) {
         return vm ? fleet_clock(fleet, vm->end_usec) : USEC_INFINITY;
 }
 
+static void report_host_up(Fleet *fleet, Host *host) {
+        fleet_step(fleet,
+                   host,
+                   &(Event){ .kind = EVENT_HOST_UP,
+                             .host = { .cpus = (uint64_t) ((double) host->room.vcpus /
+                                                           MAX(fleet->options.overcommit, 1)),
+                                       .memory_bytes = host->room.memory_bytes } });
+}
+
+void fleet_assembled(Fleet *fleet) {
+        fleet->assembling = false;
+        LIST_FOREACH(Host, host, fleet->hosts)
+                report_host_up(fleet, host);
+}
+
 static void add_host(Fleet *fleet, Resources room) {
         _cleanup_free_ char *name = xasprintf("h%u", fleet->hosts->len);
         _cleanup_record_ Settings *settings = record_copy(fleet->settings);
@@ -308,12 +337,9 @@ static void add_host(Fleet *fleet, Resources room) {
         else if (fleet->options.policy == POLICY_ORACLE)
                 planner_set_predictor(host->agent, &(Predictor){ .end_of = true_end_of, .userdata = fleet });
 
-        fleet_step(fleet,
-                   host,
-                   &(Event){ .kind = EVENT_HOST_UP,
-                             .host = { .cpus = (uint64_t) ((double) room.vcpus /
-                                                           MAX(fleet->options.overcommit, 1)),
-                                       .memory_bytes = room.memory_bytes } });
+        planner_set_tutor(host->agent, &fleet->options.tutor);
+        if (!fleet->assembling)
+                report_host_up(fleet, host);
 }
 
 void fleet_connect(Fleet *fleet, Host *host, const Host *peer) {

@@ -4,6 +4,7 @@
 /* A fleet of the agents that ship, one a host, on a simulated clock. Each knows only its own VMs and what
  * its neighbours' messages told it. The fleet carries their actions out, and decides nothing. */
 
+#include "policy/learned/tutor.h"
 #include "sim/agenda.h"
 #include "sim/chronicle.h"
 #include "sim/ledger.h"
@@ -11,8 +12,9 @@
 typedef enum Policy {
         POLICY_NONE, /* the agents learn and advise, and nobody listens */
         POLICY_LARS,
-        POLICY_BLIND,  /* one lifetime curve for all VMs */
-        POLICY_ORACLE, /* the true lifetimes */
+        POLICY_BLIND,   /* one lifetime curve for all VMs */
+        POLICY_ORACLE,  /* the true lifetimes */
+        POLICY_LEARNED, /* the network of the settings */
 } Policy;
 
 extern const Names policy_names;
@@ -34,6 +36,7 @@ typedef struct FleetOptions {
         /* Is shown each action of each agent; may be NULL. */
         void (*overhear)(void *userdata, const Host *host, const Action *action);
         void *userdata;
+        Tutor tutor; /* of every agent, in a training */
 } FleetOptions;
 
 typedef struct Fleet {
@@ -43,6 +46,7 @@ typedef struct Fleet {
         Ledger ledger; /* holds the clock */
         Agenda agenda;
         Actions actions;
+        bool assembling; /* hosts wait for fleet_assembled() */
 
         GPtrArray *hosts; /* Host */
         GHashTable *hosts_by_name;
@@ -63,6 +67,10 @@ DEFINE_CLEANUP(Fleet *, fleet_free)
 /* Adds empty hosts, named h0, h1 and so on, and returns the first of them. Without `rooms`, each has
  * the room that the settings give. */
 Host *fleet_add_hosts(Fleet *fleet, const Resources *rooms, size_t count);
+
+/* VMs that run when a trace begins are no rise in demand. So, as on real hosts, the agents start once those
+ * are in place. */
+void fleet_assembled(Fleet *fleet);
 
 /* The host must have room, and `vm` must outlast the fleet. */
 void fleet_start_vm(Fleet *fleet, Host *host, const TraceVm *vm);

@@ -86,7 +86,7 @@ static void report_seen(Fleet *fleet, Host *host, const Guest *guest) {
                 .owner = xstrdup(vm->group),
                 .size = vm->size,
                 .age_known = vm->age_known,
-                .born_usec = vm->age_known ? fleet_clock(fleet, vm->start_usec) : 0,
+                .born_usec = vm->age_known ? fleet_clock(fleet, vm->start_usec) - vm->age_usec : 0,
                 .born_recorded = true,
                 .move_id = guest->stamp,
         };

@@ -64,7 +64,15 @@ typedef struct Score {
         uint64_t boots;
         uint64_t waiting_arrivals; /* for a host to boot */
         double waited_seconds;
+        uint64_t model_decisions;    /* that were stored, and that the model made */
+        uint64_t fallback_decisions; /* that the rule made because the model couldn't be trusted */
+        uint64_t work; /* of the simulation, in about the time that a message takes to deliver */
 } Score;
+
+/* What larsd tries to make least. */
+static inline double score_objective_seconds(const Score *score, usec_t migration_cost_usec) {
+        return score->host_seconds + (double) score->migrations * usec_to_seconds(migration_cost_usec);
+}
 
 typedef struct Ledger {
         Resources smallest; /* of the VMs so far, in each resource */

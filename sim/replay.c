@@ -71,6 +71,9 @@ static void play_instant(Replay *run, usec_t now_usec) {
                         fleet_end_vm(run->fleet, vm);
         }
 
+        if (run->fleet->assembling)
+                fleet_assembled(run->fleet);
+
         while (next_reading_usec(run) <= now_usec) {
                 const CpuReading *reading = &g_array_index(run->trace->readings, CpuReading, run->n_read++);
 
@@ -81,7 +84,7 @@ static void play_instant(Replay *run, usec_t now_usec) {
                 pass_hour(run);
         if (run->next_visit_usec == now_usec) {
                 run->options->visit(run->options->userdata, run->fleet);
-                run->next_visit_usec += USEC_PER_MINUTE;
+                run->next_visit_usec += run->options->visit_usec ?: USEC_PER_MINUTE;
         }
 }
 
@@ -96,6 +99,13 @@ static Resources largest_room(const Trace *trace, Resources room) {
         ARRAY_FOREACH(const Resources, other, trace->rooms)
                 room = resources_max(room, *other);
         return room;
+}
+
+static bool begins_busy(const Trace *trace) {
+        for (size_t i = 0; i < trace->vms->len && trace_vm(trace, i)->start_usec == trace->begin_usec; i++)
+                if (!trace_vm(trace, i)->age_known || trace_vm(trace, i)->age_usec > 0)
+                        return true;
+        return false;
 }
 
 ReplayResult replay(const Trace *trace, const ReplayOptions *options) {
@@ -116,6 +126,7 @@ ReplayResult replay(const Trace *trace, const ReplayOptions *options) {
                        .next_visit_usec = options->visit ? trace->begin_usec : USEC_INFINITY,
                        .result = &result };
 
+        fleet->assembling = begins_busy(trace);
         if (trace->rooms->len > 0)
                 fleet_add_hosts(fleet, &g_array_index(trace->rooms, Resources, 0), trace->rooms->len);
         for (usec_t now_usec = trace->begin_usec; now_usec <= trace->end_usec;

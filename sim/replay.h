@@ -12,6 +12,7 @@ typedef struct ReplayOptions {
         void (*progress)(void *userdata, double share); /* called for each hour of the trace; may be NULL */
         void (*visit)(void *userdata,
                       Fleet *fleet); /* called for each minute, to act as the operator; may be NULL */
+        usec_t visit_usec;           /* in place of the minute, unless 0 */
         void *userdata;
 } ReplayOptions;
 

@@ -290,6 +290,7 @@ static void move_origin(Reader *reader) {
 
         reader->origin_usec = reader->earliest_usec - reader->earliest_usec % USEC_PER_HOUR;
         trace->offset_usec = reader->times.has_dates ? 0 : reader->origin_usec;
+        trace->dated = true;
         trace->end_usec = usec_sub(trace->end_usec, reader->origin_usec);
         for (size_t i = 0; i < trace->vms->len; i++) {
                 TraceVm *vm = trace_vm(trace, i);

@@ -12,6 +12,7 @@ typedef struct TraceVm {
         Resources size;
         bool age_known;    /* if not, it was running before it was first seen */
         usec_t start_usec; /* with an unknown age, when it was first seen */
+        usec_t age_usec;   /* at its start, in a trace that is cut from a longer one */
         usec_t end_usec;   /* USEC_INFINITY if it outlasts the trace */
         size_t host;       /* on which it started, if the trace has `rooms` */
         bool pinned;       /* it can't move */
@@ -31,6 +32,7 @@ typedef struct Trace {
         usec_t begin_usec;
         usec_t end_usec;
         usec_t offset_usec; /* added to a time, it gives the number of the trace's file */
+        bool dated;         /* its times are those of a calendar */
 } Trace;
 
 Trace *trace_new(void);

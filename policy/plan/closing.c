@@ -284,33 +284,59 @@ static double target_score(const Vm *vm, const Summary *summary, Resources free_
         return gap + OUTLIVED_WEIGHT * outlived - STANDING_WEIGHT * standing + reluctance[summary->state];
 }
 
-static Seat *best_seat(const Agent *agent, const Vm *vm, bool first_fit) {
+/* INFINITY if the VM may not go there, or if the score isn't under `limit`. */
+static double seat_score(const Agent *agent, const Vm *vm, size_t index, double limit) {
+        const GArray *seats = agent->planner->seats;
+        const Seat *seat = &g_array_index(seats, Seat, index);
+        Estimate estimate;
+
+        if (!seat->peer || seat->taken || !summary_takes_moves(seat->summary) ||
+            !resources_fit(vm->life.size, seat->free))
+                return INFINITY;
+
+        double score = target_score(vm, seat->summary, seat->free, (double) index / seats->len);
+        return score < limit && mover_assess(agent, vm, seat->peer, &estimate, NULL) == REFUSAL_NONE
+                       ? score
+                       : INFINITY;
+}
+
+static Seat *best_seat(Agent *agent, const Vm *vm) {
         GArray *seats = agent->planner->seats;
         Seat *best = NULL;
         double best_score = INFINITY;
-        Estimate estimate;
 
-        for (size_t i = seats->len; i-- > 0 && !(best && first_fit);) {
-                Seat *seat = &g_array_index(seats, Seat, i);
+        for (size_t i = seats->len; i-- > 0;) {
+                double score = seat_score(agent, vm, i, best_score);
 
-                if (!seat->peer || seat->taken || !summary_takes_moves(seat->summary) ||
-                    !resources_fit(vm->life.size, seat->free))
-                        continue;
-
-                double score = target_score(vm, seat->summary, seat->free, (double) i / seats->len);
-                if (score < best_score &&
-                    mover_assess(agent, vm, seat->peer, &estimate, NULL) == REFUSAL_NONE) {
+                if (score < best_score) {
                         best_score = score;
-                        best = seat;
+                        best = &g_array_index(seats, Seat, i);
                 }
         }
         return best;
 }
 
-static bool assign(Agent *agent, const GPtrArray *vms, bool first_fit) {
+static Seat *first_seat(Agent *agent, const Vm *vm) {
         GArray *seats = agent->planner->seats;
 
-        closing_clear_targets(agent);
+        for (size_t i = seats->len; i-- > 0;)
+                if (isfinite(seat_score(agent, vm, i, INFINITY)))
+                        return &g_array_index(seats, Seat, i);
+        return NULL;
+}
+
+static Seat *learned_seat(Agent *agent, const Vm *vm) {
+        size_t count = agent->planner->seats->len;
+        _cleanup_free_ double *scores = new0(double, count);
+
+        for (size_t i = 0; i < count; i++)
+                scores[i] = seat_score(agent, vm, i, INFINITY);
+        return counsel_on_target(agent, vm, scores);
+}
+
+static bool assign(Agent *agent, Seat *(*choose)(Agent *agent, const Vm *vm)) {
+        g_autoptr(GPtrArray) vms = vms_by_size(agent);
+        GArray *seats = agent->planner->seats;
         for (size_t i = 0; i < seats->len; i++) {
                 Seat *seat = &g_array_index(seats, Seat, i);
 
@@ -318,10 +344,12 @@ static bool assign(Agent *agent, const GPtrArray *vms, bool first_fit) {
                         seat->free = summary_free_room(seat->summary);
         }
         LIST_FOREACH(const Vm, vm, vms) {
-                Seat *seat = best_seat(agent, vm, first_fit);
+                Seat *seat = choose(agent, vm);
 
-                if (!seat)
+                if (!seat) {
+                        closing_clear_targets(agent);
                         return false;
+                }
                 seat->free = resources_sub(seat->free, vm->life.size);
                 vm->forecast->target = seat->peer;
         }
@@ -329,13 +357,12 @@ static bool assign(Agent *agent, const GPtrArray *vms, bool first_fit) {
 }
 
 bool closing_assign_targets(Agent *agent) {
-        g_autoptr(GPtrArray) vms = vms_by_size(agent);
-
         /* The second way is the one by which the host closed. */
-        if (assign(agent, vms, false) || assign(agent, vms, true))
-                return true;
-        closing_clear_targets(agent);
-        return false;
+        return assign(agent, best_seat) || assign(agent, first_seat);
+}
+
+bool closing_assign_learned_targets(Agent *agent) {
+        return assign(agent, learned_seat);
 }
 
 void closing_clear_targets(Agent *agent) {

@@ -33,6 +33,7 @@
 #define NEEDED_PACES 2
 
 void demand_change(Agent *agent, Resources from, Resources to) {
+        trend_change(agent, from, to);
         agent->planner->demand_vcpus += (double) to.vcpus - (double) from.vcpus;
         agent->planner->demand_bytes += (double) to.memory_bytes - (double) from.memory_bytes;
 }

@@ -120,6 +120,11 @@ static char *explain_waiting(const Agent *agent, const Judgement *judgement) {
                         SECONDS(judgement->risk_seconds),
                         100 * judgement->probability,
                         100 * agent->settings->threshold);
+        case GROUND_HELD_BACK:
+                return xasprintf("The model prefers to wait, although by the rule's figures moving now "
+                                 "would save %s for a cost of %s.",
+                                 SECONDS(worth->benefit),
+                                 SECONDS(worth->cost));
         case GROUND_RESTING:
                 return xasprintf("Moving would pay, but %s has only just been moved.",
                                  name_of_vm(judge_resting_vm(agent)));
@@ -147,9 +152,16 @@ static char *explain_waiting(const Agent *agent, const Judgement *judgement) {
 
 static char *explanation_of(const Agent *agent, const Judgement *judgement) {
         bool acts = agent->settings->mode == MODE_ACT;
+        const char *advice = acts ? "" : " Nothing is moved, since Mode=advise.";
 
         if (!ground_is_closed(judgement->ground))
                 return explain_open(agent, judgement);
+        if (ground_verdict(judgement->ground) == VERDICT_MOVE && judgement->by_model)
+                return xasprintf("The model prefers to empty this host now, for a cost of %s. By the rule's "
+                                 "figures that saves %s of host time.%s",
+                                 SECONDS(judgement->worth.cost),
+                                 SECONDS(judgement->worth.benefit),
+                                 advice);
         if (ground_verdict(judgement->ground) == VERDICT_MOVE)
                 return xasprintf(
                         "Emptying this host now saves %s of host time, for a cost of %s and a risk of "
@@ -158,7 +170,7 @@ static char *explanation_of(const Agent *agent, const Judgement *judgement) {
                         SECONDS(judgement->worth.cost),
                         SECONDS(judgement->risk_seconds),
                         100 * judgement->probability,
-                        acts ? "" : " Nothing is moved, since Mode=advise.");
+                        advice);
 
         _cleanup_free_ char *reason = explain_waiting(agent, judgement);
         return xasprintf("This host %s closed to new VMs. %s", acts ? "is" : "would be", reason);
@@ -183,6 +195,7 @@ static const char *const remedies[GROUND_MOVING + 1] = {
                          "with a lower MigrationCost=.",
         [GROUND_UNSURE] = "More evidence on these VMs' lifetimes, a higher Threshold= or a lower "
                           "MigrationCost= would settle it.",
+        [GROUND_HELD_BACK] = "With Policy=rule the hand-made rule would decide.",
         [GROUND_NO_TARGET] = "Mend what the targets refuse; 'larsctl why VM' names it.",
 };
 
@@ -201,6 +214,7 @@ static Choice *choice_of(const Agent *agent, const Vm *vm) {
         choice->vm_id = xstrdup(vm->life.vm_id);
         choice->vm_name = xstrdup(vm->life.name);
         choice->target = xstrdup(forecast->target ? forecast->target->name : NULL);
+        choice->shadow_target = xstrdup(forecast->shadow_target ? forecast->shadow_target->name : NULL);
         if (forecast->refusal == REFUSAL_NONE)
                 choice->cost_seconds = forecast->cost_seconds;
         else if (!vm->move && mover_assess(agent, vm, NULL, &estimate, &why) != REFUSAL_NONE)
@@ -227,8 +241,10 @@ static void explain_targets(const Agent *agent, const Vm *vm, Choice *choice) {
 void explain(const Agent *agent, Decision *decision) {
         Judgement judgement = agent->planner->judgement;
 
-        /* Staying needs no draws in order to be decided, but its figures are shown all the same. */
-        if (ground_is_surplus(judgement.ground) && judgement.ground != GROUND_BLOCKED && !judgement.drawn)
+        /* Staying needs no draws in order to be decided, but its figures are shown all the same. Nobody
+         * reads those of a training. */
+        if (ground_is_surplus(judgement.ground) && judgement.ground != GROUND_BLOCKED && !judgement.drawn &&
+            !agent->planner->learned.tutor.choose)
                 judge_draw(agent, &judgement);
 
         decision->verdict = ground_verdict(judgement.ground);
@@ -239,6 +255,7 @@ void explain(const Agent *agent, Decision *decision) {
         decision->cost_seconds = judgement.worth.cost;
         decision->risk_seconds = judgement.risk_seconds;
         decision->probability = judgement.probability;
+        counsel_explain(agent, decision);
 
         list_clear(&decision->choices);
         LIST_FOREACH(const Vm, vm, agent->vms) {

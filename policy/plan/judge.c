@@ -133,6 +133,26 @@ static Ground ground_for_staying(const Planner *planner, const Worth *worth) {
         return busy_seconds <= worth->cost ? GROUND_ENDING : GROUND_NOT_LASTING;
 }
 
+static void ask_model(Agent *agent, Judgement *judgement) {
+        const Settings *settings = agent->settings;
+
+        judgement->opinion = counsel_on_emptying(agent, judgement);
+        /* Threshold=0% is how an operator asks for closing alone. */
+        judgement->by_model =
+                judgement->opinion.given && settings->policy == DECIDER_LEARNED && settings->threshold > 0;
+
+        if (settings->policy == DECIDER_SHADOW && judgement->opinion.move &&
+            closing_assign_learned_targets(agent))
+                LIST_FOREACH(const Vm, vm, agent->vms)
+                        vm->forecast->shadow_target = vm->forecast->target;
+}
+
+static bool is_sure(const Agent *agent, const Surroundings *around, Judgement *judgement) {
+        draw(agent, around, judgement);
+        return judgement->worth.benefit > judgement->worth.cost + judgement->risk_seconds &&
+               judgement->probability < agent->settings->threshold;
+}
+
 /* The cheap questions come first. */
 static Ground ground_when_closed(Agent *agent, Judgement *judgement) {
         const Planner *planner = agent->planner;
@@ -142,8 +162,10 @@ static Ground ground_when_closed(Agent *agent, Judgement *judgement) {
         judgement->worth = weigh(planner, planner->outlook, &around);
         if (judge_blocked_vm(agent))
                 return GROUND_BLOCKED;
-        if (worth_lead(worth) <= 0)
-                return ground_for_staying(planner, worth);
+
+        ask_model(agent, judgement);
+        if (judgement->by_model ? !judgement->opinion.move : worth_lead(worth) <= 0)
+                return worth_lead(worth) > 0 ? GROUND_HELD_BACK : ground_for_staying(planner, worth);
         if (judge_resting_vm(agent))
                 return GROUND_RESTING;
         if (rules_next_start(agent, NULL) > agent->now_usec)
@@ -154,14 +176,14 @@ static Ground ground_when_closed(Agent *agent, Judgement *judgement) {
                 return GROUND_RETRYING;
         if (!closing_assign_targets(agent))
                 return GROUND_NO_TARGET;
-
-        draw(agent, &around, judgement);
-        if (worth->benefit <= worth->cost + judgement->risk_seconds ||
-            judgement->probability >= agent->settings->threshold)
+        if (!judgement->by_model && !is_sure(agent, &around, judgement))
                 return GROUND_UNSURE;
         /* Advice that has been given stands while the rates are measured anew. */
         if (!measure_all(agent) && planner->judgement.ground != GROUND_PAYS)
                 return GROUND_MEASURING;
+        /* The rule's targets stand if the model's leave a VM without one. */
+        if (judgement->by_model && !closing_assign_learned_targets(agent))
+                (void) closing_assign_targets(agent);
         return GROUND_PAYS;
 }
 
@@ -175,6 +197,10 @@ Judgement judge(Agent *agent) {
                 judgement.time_usec = agent->now_usec;
                 return judgement;
         }
+
+        LIST_FOREACH(const Vm, vm, agent->vms)
+                vm->forecast->shadow_target = NULL;
+        judgement.opinion.fallback = account_fallback(agent);
 
         if (!agent->host_up)
                 judgement.ground = GROUND_NO_LIBVIRT;
@@ -218,7 +244,11 @@ bool judge_confirm(Agent *agent, Error *why) {
 
         Surroundings around = surroundings_of(agent, &rank);
         Worth worth = weigh(planner, outlook, &around);
-        if (worth.benefit <= worth.cost || worth_lead(&worth) < -CONFIRM_SLACK * worth.cost)
+        /* The model may have chosen to move with less of a lead than the rule asks. */
+        bool by_model = planner->judgement.by_model;
+        double least = by_model ? fmin(worth_lead(&planner->judgement.worth), 0) : 0;
+        if ((!by_model && worth.benefit <= worth.cost) ||
+            worth_lead(&worth) < least - CONFIRM_SLACK * worth.cost)
                 return error_set(why, false, "Moving now no longer pays.");
         return true;
 }

@@ -67,10 +67,10 @@ void placement_update_class(Agent *agent) {
                 set_class(agent, planner->life_class + 1);
 }
 
-typedef struct Candidate {
+typedef struct Contender {
         const char *name;
         double keys[4]; /* lower is better, and the first counts most */
-} Candidate;
+} Contender;
 
 static double nilas_bucket(double life_seconds, double exit_seconds) {
         double pushed_hours = (life_seconds - exit_seconds) / HOUR_SECONDS;
@@ -97,7 +97,7 @@ typedef struct Newcomer {
 } Newcomer;
 
 static void
-consider(GArray *candidates, const Newcomer *vm, const char *name, const Summary *summary, double age) {
+consider(GArray *contenders, const Newcomer *vm, const char *name, const Summary *summary, double age) {
         if (summary->state == HOST_UNKNOWN || summary->state == HOST_MAINTENANCE ||
             !resources_fit(vm->size, summary_free_room(summary)))
                 return;
@@ -105,23 +105,23 @@ consider(GArray *candidates, const Newcomer *vm, const char *name, const Summary
         /* A closing on paper steers nothing. */
         bool closed = summary->state == HOST_CLOSED && summary->mode == MODE_ACT;
         Resources used = resources_add(resources_add(summary->used, summary->booked), vm->size);
-        Candidate candidate = { name, { [3] = -resources_load(used, summary->room) } };
+        Contender contender = { name, { [3] = -resources_load(used, summary->room) } };
 
         if (summary->state == HOST_EMPTY)
-                candidate.keys[0] = 3;
+                contender.keys[0] = 3;
         else if (closed) {
-                candidate.keys[0] = summary->emptying ? 2 : 1;
-                candidate.keys[1] = -summary->price_seconds;
+                contender.keys[0] = summary->emptying ? 2 : 1;
+                contender.keys[1] = -summary->price_seconds;
         } else if (vm->placement != PLACEMENT_PACK) {
-                candidate.keys[1] =
+                contender.keys[1] =
                         vm->placement == PLACEMENT_LAVA ? lava_preference(vm->life_seconds, summary) : 0;
-                candidate.keys[2] = nilas_bucket(vm->life_seconds, fmax(summary->exit_seconds - age, 0));
+                contender.keys[2] = nilas_bucket(vm->life_seconds, fmax(summary->exit_seconds - age, 0));
         }
-        g_array_append_val(candidates, candidate);
+        g_array_append_val(contenders, contender);
 }
 
-static int compare_candidates(const void *left, const void *right) {
-        const Candidate *a = left, *b = right;
+static int compare_contenders(const void *left, const void *right) {
+        const Contender *a = left, *b = right;
 
         for (size_t i = 0; i < ELEMENTSOF(a->keys); i++)
                 if (a->keys[i] != b->keys[i])
@@ -145,24 +145,24 @@ size_t planner_rank_hosts(const Agent *agent,
                           const char *group,
                           const char **ret,
                           size_t limit) {
-        g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(Candidate));
+        g_autoptr(GArray) contenders = g_array_new(false, false, sizeof(Contender));
         Newcomer vm = { agent->settings->placement,
                         size,
                         predicted_life(agent->planner, now_usec, size, group) };
         Summary own = view_figures(agent);
 
-        consider(candidates, &vm, agent->name, &own, usec_to_seconds(usec_sub(now_usec, agent->now_usec)));
+        consider(contenders, &vm, agent->name, &own, usec_to_seconds(usec_sub(now_usec, agent->now_usec)));
         MEMBER_FOREACH(member, agent->planner)
-        consider(candidates,
+        consider(contenders,
                  &vm,
                  member->name,
                  member->summary,
                  usec_to_seconds(usec_sub(now_usec, member->heard_usec)));
-        g_array_sort(candidates, compare_candidates);
+        g_array_sort(contenders, compare_contenders);
 
-        size_t count = MIN(limit, candidates->len);
+        size_t count = MIN(limit, contenders->len);
         for (size_t i = 0; i < count; i++)
-                ret[i] = g_array_index(candidates, Candidate, i).name;
+                ret[i] = g_array_index(contenders, Contender, i).name;
         return count;
 }
 

@@ -19,7 +19,8 @@ DEFINE_SCHEMA(planner_memo_schema,
               DOUBLE_FIELD("DemandSeconds", PlannerMemo, demand_seconds),
               STRUCT_FIELD("ClosedStrays", PlannerMemo, closed_strays, strays_schema),
               STRUCT_FIELD("EmptyStrays", PlannerMemo, empty_strays, strays_schema),
-              STRUCT_FIELD("Crowding", PlannerMemo, crowding, crowding_schema));
+              STRUCT_FIELD("Crowding", PlannerMemo, crowding, crowding_schema),
+              STRUCT_FIELD("Account", PlannerMemo, account, account_schema));
 
 void review_store_memo(Agent *agent) {
         _cleanup_record_ PlannerMemo *memo = record_new(&planner_memo_schema);
@@ -74,21 +75,22 @@ static void find_trigger(const Agent *agent, Ground before, Decision *decision) 
         decision->trigger_detail = xstrdup(cause.detail);
 }
 
-static void record(Agent *agent, Ground before) {
+static void record(Agent *agent, const Judgement *before) {
         Planner *planner = agent->planner;
         Ground ground = planner->judgement.ground;
         const char *outcome = explain_outcome(agent, ground);
         const Decision *old = planner->stored;
         Decision heading = { .verdict = ground_verdict(ground) };
 
-        find_trigger(agent, before, &heading);
+        find_trigger(agent, before->ground, &heading);
         /* A verdict that only waits for a formality is still owed to what brought it about. */
         if (ground != GROUND_JUST_NEEDED && ground != GROUND_SETTLING && ground != GROUND_MEASURING)
                 set_string(&planner->deferred.detail, NULL);
         else if (!planner->deferred.detail)
                 planner->deferred = (Cause){ heading.trigger, xstrdup(strempty(heading.trigger_detail)) };
 
-        if (old && old->verdict == heading.verdict && streq(old->outcome, outcome)) {
+        if (old && old->verdict == heading.verdict && streq(old->outcome, outcome) &&
+            !counsel_has_news(agent, &before->opinion)) {
                 free(heading.trigger_detail);
                 return;
         }
@@ -144,6 +146,8 @@ void review_move_ended(Agent *agent, const Move *move) {
 
         /* One failure cancels the rest, so it is the one to tell of. */
         planner->n_ended++;
+        if (move->started_usec != 0)
+                account_move_started(agent);
         if (move->outcome != OUTCOME_MOVED && agent_vm(agent, move->vm_id) &&
             (!planner->setback ||
              (planner->setback->outcome == OUTCOME_CANCELLED && move->outcome != OUTCOME_CANCELLED))) {
@@ -174,12 +178,14 @@ void review_move_ended(Agent *agent, const Move *move) {
 
 void review(Agent *agent) {
         Planner *planner = agent->planner;
-        Ground before = planner->judgement.ground;
+        Judgement before = planner->judgement;
 
+        account_update(agent);
         planner->judgement = judge(agent);
+        account_review(agent);
         record_assign(&planner->latest, NULL);
-        record(agent, before);
-        if (planner->judgement.ground != before)
+        record(agent, &before);
+        if (planner->judgement.ground != before.ground)
                 actions_notice(agent->actions, TOPIC_HOST, NULL, NULL);
         planner->cause.trigger = TRIGGER_TIME;
         set_string(&planner->cause.detail, NULL);

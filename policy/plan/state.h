@@ -11,8 +11,10 @@
  *   review.c     storing decisions, and proposing their moves
  *   explain.c    decisions as records, in plain words
  *   placement.c  advice for new VMs
+ *   ../learned/  the learned policy, which may overrule judge.c
  *   ../planner.c when each of those runs */
 
+#include "policy/learned/state.h"
 #include "policy/lifetime/model.h"
 #include "policy/plan/summary.h"
 #include "policy/plan/worth.h"
@@ -34,6 +36,7 @@ struct VmForecast {
         double cost_seconds;
         double charge_seconds; /* the part of that which the operator has set */
         Peer *target;          /* while the verdict is to move, or the move is under way */
+        Peer *shadow_target;   /* the model's, under Policy=shadow */
         bool residual;         /* it was here when the host's class was last set */
 };
 
@@ -65,6 +68,7 @@ typedef struct PlannerMemo {
         Strays closed_strays;
         Strays empty_strays;
         Crowding crowding;
+        Account account;
 } PlannerMemo;
 
 /* Why the verdict is what it is. */
@@ -93,6 +97,7 @@ typedef enum Ground {
         GROUND_ENDING,
         GROUND_LATER,
         GROUND_UNSURE,
+        GROUND_HELD_BACK, /* by the model */
         GROUND_RESTING,
         GROUND_RATIONED,
         GROUND_NO_TARGET,
@@ -114,14 +119,14 @@ static inline bool ground_is_surplus(Ground ground) {
 }
 
 /* A busy host in this agent's view. */
-typedef struct Seat {
+struct Seat {
         Peer *peer; /* NULL for this host */
         const char *name;
         const Summary *summary;
         double rank; /* the lowest closes first */
         Resources free;
         bool taken; /* the fleet can do without it */
-} Seat;
+};
 
 /* Where this host stands among the busy hosts. */
 typedef struct Rank {
@@ -134,15 +139,17 @@ typedef struct Rank {
 } Rank;
 
 /* The latest review, from which a Decision is made when one is wanted. */
-typedef struct Judgement {
+struct Judgement {
         Ground ground;
         Rank rank;
         Worth worth;
         double risk_seconds;
         double probability;
         bool drawn; /* those two are known */
+        Opinion opinion;
+        bool by_model; /* the opinion was followed */
         usec_t time_usec;
-} Judgement;
+};
 
 typedef struct Cause {
         Trigger trigger;
@@ -153,6 +160,7 @@ struct Planner {
         Model *model;
         Predictor predictor;
         PlannerMemo memo;
+        Learned learned;
 
         /* From the settings. */
         Grid grid;
@@ -258,6 +266,8 @@ bool demand_just_needed(const Agent *agent);
 Rank closing_rank(Agent *agent);
 /* After closing_rank(): gives every VM a target, or none. */
 bool closing_assign_targets(Agent *agent);
+/* The same by the model, after it has given its opinion. */
+bool closing_assign_learned_targets(Agent *agent);
 void closing_clear_targets(Agent *agent);
 
 /* judge.c */

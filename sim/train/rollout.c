@@ -1,0 +1,172 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "sim/train/rollout.h"
+
+#include <math.h>
+
+#include "base/alloc.h"
+#include "policy/planner.h"
+
+DEFINE_NAMES(baseline_names, [BASELINE_INPUT] = "input", [BASELINE_PLAIN] = "plain");
+
+/* A choice to empty a host stands for this long, which covers the formalities before its moves. */
+#define RESOLVE_PACES 4
+
+typedef struct Explorer {
+        usec_t asked_usec;
+        usec_t resolved_usec;
+} Explorer;
+
+typedef struct Run {
+        Rollout *rollout;
+        const Settings *settings;
+        Random random;
+        GHashTable *explorers; /* by Agent */
+        size_t step;           /* plus one */
+        double objective_seconds;
+} Run;
+
+static void tally_input(void *userdata, Input input, double value) {
+        InputTally *tally = &((Rollout *) userdata)->inputs[input];
+
+        tally->low = tally->count > 0 ? fmin(tally->low, value) : value;
+        tally->high = tally->count > 0 ? fmax(tally->high, value) : value;
+        tally->count++;
+        tally->sum += value;
+        tally->squares += value * value;
+}
+
+/* Draws by the softmax, and sets the slopes to those of the logarithm of the drawn one's chance. */
+static size_t draw(Candidate *all, size_t count, Random *random) {
+        double best = -INFINITY, sum = 0;
+        size_t drawn = 0;
+
+        for (size_t i = 0; i < count; i++)
+                best = fmax(best, all[i].score);
+        for (size_t i = 0; i < count; i++) {
+                all[i].slope = exp(all[i].score - best);
+                sum += all[i].slope;
+                if (random_chance(random, all[i].slope / sum))
+                        drawn = i;
+        }
+        for (size_t i = 0; i < count; i++)
+                all[i].slope = (i == drawn) - all[i].slope / sum;
+        return drawn;
+}
+
+static Explorer *explorer_of(Run *run, const Agent *agent) {
+        if (!g_hash_table_contains(run->explorers, agent))
+                g_hash_table_insert(run->explorers, (void *) agent, new0(Explorer, 1));
+        return g_hash_table_lookup(run->explorers, agent);
+}
+
+static size_t choose(void *userdata, const Agent *agent, Scene *scene) {
+        Run *run = userdata;
+        Candidate *all = &g_array_index(scene->candidates, Candidate, 0);
+        Explorer *explorer = explorer_of(run, agent);
+        usec_t pace_usec = planner_pace_usec(agent), cost_usec = run->settings->migration_cost_usec;
+
+        /* Waiting is offered again and again. Its odds go by the time since the last offer, so that a host
+         * that reviews often isn't emptied sooner: at even scores, after MigrationCost= on average. */
+        if (all[0].waits) {
+                usec_t since_usec = MAX(agent->now_usec - explorer->asked_usec, pace_usec);
+
+                explorer->asked_usec = agent->now_usec;
+                if (agent->now_usec < explorer->resolved_usec)
+                        return 1;
+                all[0].score =
+                        log((double) cost_usec / (double) (since_usec > cost_usec ? pace_usec : since_usec));
+        }
+
+        size_t drawn = draw(all, scene->candidates->len, &run->random);
+        if (all[0].waits && drawn > 0)
+                explorer->resolved_usec = agent->now_usec + RESOLVE_PACES * pace_usec;
+
+        double **gradient = &run->rollout->gradients[run->step - 1];
+        *gradient = *gradient ?: new0(double, WEIGHT_COUNT);
+        scene_add_gradient(scene, run->settings->network, *gradient);
+        scene_visit(scene, tally_input, run->rollout);
+        return drawn;
+}
+
+static void end_step(Run *run, const Score *score) {
+        double seconds = score_objective_seconds(score, run->settings->migration_cost_usec);
+
+        if (run->step > 0)
+                run->rollout->objective_seconds[run->step - 1] = seconds - run->objective_seconds;
+        run->objective_seconds = seconds;
+}
+
+static void next_step(void *userdata, Fleet *fleet) {
+        Run *run = userdata;
+
+        LIST_FOREACH(Host, host, fleet->hosts)
+                ledger_count(&fleet->ledger, host);
+        end_step(run, &fleet->ledger.score);
+        run->step++;
+}
+
+Rollout *rollout_run(const Trace *episode, ReplayOptions options, uint64_t seed) {
+        g_autoptr(GHashTable) explorers = g_hash_table_new_full(NULL, NULL, NULL, free);
+        Rollout *rollout = new0(Rollout, 1);
+        Run run = { rollout, options.fleet.settings, { seed }, explorers };
+
+        rollout->step_usec = MAX((episode->end_usec - episode->begin_usec) / ROLLOUT_STEPS_MAX + 1,
+                                 run.settings->migration_cost_usec / 2);
+        options.fleet.tutor = (Tutor){ choose, &run };
+        options.visit = next_step;
+        options.visit_usec = rollout->step_usec;
+        options.userdata = &run;
+
+        Score score = replay(episode, &options).score;
+        end_step(&run, &score);
+        rollout->n_steps = run.step;
+        rollout->work = score.work;
+        return rollout;
+}
+
+void rollout_free(Rollout *rollout) {
+        for (size_t i = 0; i < rollout->n_steps; i++)
+                free(rollout->gradients[i]);
+        free(rollout);
+}
+
+static double mean_objective(Rollout *const *rollouts, size_t count, size_t first, size_t n_steps) {
+        double sum = 0;
+
+        for (size_t i = 0; i < count; i++)
+                for (size_t step = first; step < first + n_steps; step++)
+                        sum += rollouts[i]->objective_seconds[step];
+        return sum / (double) (count * n_steps);
+}
+
+void rollouts_add_gradient(Rollout *const *rollouts,
+                           size_t count,
+                           Baseline baseline,
+                           usec_t foresight_usec,
+                           double gradient[static WEIGHT_COUNT]) {
+        size_t n_steps = rollouts[0]->n_steps;
+        double kept = exp(-(double) rollouts[0]->step_usec / (double) foresight_usec);
+        double overall = mean_objective(rollouts, count, 0, n_steps), squares = 0, seen = 0;
+        _cleanup_free_ double *advantages = new0(double, count);
+        _cleanup_free_ double *sum = new0(double, WEIGHT_COUNT);
+
+        for (size_t step = n_steps; step-- > 0;) {
+                double usual =
+                        baseline == BASELINE_INPUT ? mean_objective(rollouts, count, step, 1) : overall;
+
+                /* A choice near the end shows its cost, but little of its gain, so it counts for less. */
+                seen = kept * seen + 1 - kept;
+                for (size_t i = 0; i < count; i++) {
+                        const double *chances = rollouts[i]->gradients[step];
+
+                        advantages[i] = kept * advantages[i] + usual - rollouts[i]->objective_seconds[step];
+                        squares += advantages[i] * advantages[i];
+                        for (size_t weight = 0; chances && weight < WEIGHT_COUNT; weight++)
+                                sum[weight] += seen * seen * advantages[i] * chances[weight];
+                }
+        }
+
+        double noise = sqrt(squares / (double) (count * n_steps));
+        for (size_t weight = 0; noise > 0 && weight < WEIGHT_COUNT; weight++)
+                gradient[weight] += sum[weight] / noise;
+}

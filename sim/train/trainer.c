@@ -1,0 +1,282 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "sim/train/trainer.h"
+
+#include <errno.h>
+#include <math.h>
+
+#include "base/alloc.h"
+
+/* Of each episode. A round has at least EPISODES_MIN, and a rollout for each processor. */
+#define ROLLOUTS 4
+#define EPISODES_MIN 2U
+/* Episodes grow from the first number of arrivals to the second, and the foresight with them. */
+#define FIRST_ARRIVALS 500.0
+#define LAST_ARRIVALS 2500.0
+#define FIRST_FORESIGHT_COSTS 12.0
+#define LAST_FORESIGHT_COSTS 32.0
+#define ARRIVALS_MIN 20
+
+/* The trials take about a tenth of the work. */
+#define PROBE_ARRIVALS 1500
+#define PROBES_MIN 3
+#define WORK_PER_PROBE 60000000
+
+/* Adam (Kingma and Ba, ICLR 2015). The gradient is mostly noise, so the steps shrink to nothing, the inner
+ * layers move slowly, and the scores are pulled back towards the rule. */
+#define SCORE_RATE 0.02
+#define INNER_RATE 0.01
+#define SCORE_DECAY 0.05
+#define FIRST_MOMENT_KEPT 0.8
+#define SECOND_MOMENT_KEPT 0.99
+#define SPREAD_MIN 0.15
+
+typedef struct Job {
+        const Trace *trace;
+        const ReplayOptions *options;
+        uint64_t seed;
+        Rollout *rollout;
+        double overhead_seconds;
+} Job;
+
+/* Results are combined in the jobs' order afterwards, so they don't depend on which thread ran first. */
+static void run_all(const Trainer *trainer, GFunc run, Job *jobs, size_t count) {
+        GThreadPool *pool = g_thread_pool_new(run, NULL, (int) trainer->options.jobs, true, NULL);
+
+        for (size_t i = 0; i < count; i++)
+                g_thread_pool_push(pool, &jobs[i], NULL);
+        g_thread_pool_free(pool, false, true);
+}
+
+static void run_rollout(void *pointer, _unused_ void *userdata) {
+        Job *job = pointer;
+
+        job->rollout = rollout_run(job->trace, *job->options, job->seed);
+}
+
+static void run_probe(void *pointer, _unused_ void *userdata) {
+        Job *job = pointer;
+        ReplayResult result = replay(job->trace, job->options);
+
+        job->overhead_seconds =
+                score_objective_seconds(&result.score, job->options->fleet.settings->migration_cost_usec) -
+                result.lower_bound_seconds;
+}
+
+/* The caller releases the settings. */
+static Settings *options_with(const Trainer *trainer, const Network *network, ReplayOptions *ret) {
+        Settings *settings = record_copy(trainer->options.replay.fleet.settings);
+
+        record_assign(&settings->network, network);
+        *ret = trainer->options.replay;
+        ret->fleet.settings = settings;
+        ret->fleet.policy = network ? POLICY_LEARNED : POLICY_LARS;
+        return settings;
+}
+
+Trial trainer_try(const Trainer *trainer, const Network *network) {
+        ReplayOptions options;
+        _cleanup_record_ _unused_ Settings *settings = options_with(trainer, network, &options);
+        Trial trial = { trainer->probes->len };
+        Job jobs[PROBES_MAX];
+
+        for (size_t i = 0; i < trial.count; i++)
+                jobs[i] = (Job){ trainer->probes->pdata[i], &options };
+        run_all(trainer, run_probe, jobs, trial.count);
+        for (size_t i = 0; i < trial.count; i++)
+                trial.overhead_seconds[i] = jobs[i].overhead_seconds;
+        return trial;
+}
+
+double trial_overhead_seconds(const Trial *trial) {
+        double sum = 0;
+
+        for (size_t i = 0; i < trial->count; i++)
+                sum += trial->overhead_seconds[i];
+        return sum;
+}
+
+bool trial_wins(const Trial *trial, const Trial *rival) {
+        double count = (double) trial->count, squares = 0;
+        double lead = (trial_overhead_seconds(rival) - trial_overhead_seconds(trial)) / count;
+
+        for (size_t i = 0; i < trial->count; i++)
+                squares += pow(rival->overhead_seconds[i] - trial->overhead_seconds[i] - lead, 2);
+        return lead > sqrt(squares / (count - 1) / count);
+}
+
+/* A long trace is drawn more often, but doesn't crowd out a short one. */
+static const Source *draw_source(const Trainer *trainer, Random *random) {
+        const Source *drawn = NULL;
+        double sum = 0;
+
+        ARRAY_FOREACH(const Source, source, trainer->sources) {
+                double weight = cbrt((double) source->n_arrivals[false]);
+
+                sum += weight;
+                if (random_chance(random, weight / sum))
+                        drawn = source;
+        }
+        return drawn;
+}
+
+/* The spreads come from the first round, in which the network corrects nothing whatever they are. */
+static void note_inputs(Network *network, const Job *jobs, size_t count, bool first) {
+        for (Input input = 0; input < INPUT_COUNT; input++) {
+                double n = 0, sum = 0, squares = 0;
+
+                for (size_t i = 0; i < count; i++) {
+                        const InputTally *tally = &jobs[i].rollout->inputs[input];
+
+                        if (tally->count == 0)
+                                continue;
+                        network->low[input] =
+                                first && n == 0 ? tally->low : fmin(network->low[input], tally->low);
+                        network->high[input] =
+                                first && n == 0 ? tally->high : fmax(network->high[input], tally->high);
+                        n += tally->count;
+                        sum += tally->sum;
+                        squares += tally->squares;
+                }
+                if (first && n > 0) {
+                        network->mean[input] = sum / n;
+                        network->spread[input] =
+                                sqrt(fmax(squares / n - pow(sum / n, 2), SPREAD_MIN * SPREAD_MIN));
+                }
+        }
+}
+
+static void descend(Trainer *trainer, const double gradient[static WEIGHT_COUNT], double share_done) {
+        Progress *progress = &trainer->progress;
+        double *weights = trainer->network->weights;
+        size_t first_score = layer_offset(LAYER_EMPTY_SCORE);
+
+        progress->rounds++;
+        for (size_t i = 0; i < WEIGHT_COUNT; i++) {
+                double *first = &progress->first_moments[i], *second = &progress->second_moments[i];
+                double rate = (1 - share_done) * (i >= first_score ? SCORE_RATE : INNER_RATE);
+
+                *first += (1 - FIRST_MOMENT_KEPT) * (gradient[i] - *first);
+                *second += (1 - SECOND_MOMENT_KEPT) * (gradient[i] * gradient[i] - *second);
+                if (*second > 0)
+                        weights[i] +=
+                                rate * *first /
+                                sqrt(*second / (1 - pow(SECOND_MOMENT_KEPT, (double) progress->rounds)));
+                if (i >= first_score)
+                        weights[i] -= rate * SCORE_DECAY * weights[i];
+        }
+}
+
+static double between(double first, double last, double share) {
+        return first * pow(last / first, share);
+}
+
+static void run_round(Trainer *trainer) {
+        Progress *progress = &trainer->progress;
+        bool first = progress->rounds == 0;
+        size_t n_episodes =
+                MAX((trainer->options.jobs + ROLLOUTS - 1) / ROLLOUTS, EPISODES_MIN * (first ? 2 : 1));
+        size_t count = n_episodes * ROLLOUTS;
+        double share_done = trainer_share_done(trainer), gradient[WEIGHT_COUNT] = { 0 };
+        Random random = { trainer->options.replay.fleet.seed ^ (progress->work + 1) << 8 };
+        g_autoptr(GPtrArray) episodes = g_ptr_array_new_with_free_func((GDestroyNotify) trace_free);
+        _cleanup_free_ Job *jobs = new0(Job, count);
+        ReplayOptions options;
+        _cleanup_record_ Settings *settings = options_with(trainer, trainer->network, &options);
+
+        for (size_t i = 0; i < count; i++) {
+                if (i % ROLLOUTS == 0) {
+                        const Source *source = draw_source(trainer, &random);
+                        double size = pow(random_unit(&random), 3);
+                        size_t n_arrivals = (size_t) between(FIRST_ARRIVALS, LAST_ARRIVALS, share_done);
+
+                        g_ptr_array_add(episodes, episode_cut(source, false, n_arrivals, size, &random));
+                }
+                jobs[i] = (Job){ episodes->pdata[i / ROLLOUTS], &options, random_u64(&random) };
+        }
+        run_all(trainer, run_rollout, jobs, count);
+
+        double foresight = between(FIRST_FORESIGHT_COSTS, LAST_FORESIGHT_COSTS, share_done);
+        for (size_t i = 0; i < count; i += ROLLOUTS) {
+                Rollout *rollouts[ROLLOUTS];
+
+                for (size_t j = 0; j < ROLLOUTS; j++)
+                        rollouts[j] = jobs[i + j].rollout;
+                rollouts_add_gradient(rollouts,
+                                      ROLLOUTS,
+                                      trainer->options.baseline,
+                                      (usec_t) (foresight * (double) settings->migration_cost_usec),
+                                      gradient);
+        }
+
+        note_inputs(trainer->network, jobs, count, first);
+        if (first)
+                memset(gradient, 0, sizeof(gradient));
+        descend(trainer, gradient, share_done);
+        for (size_t i = 0; i < count; i++) {
+                progress->work += jobs[i].rollout->work + 1;
+                rollout_free(jobs[i].rollout);
+        }
+        trainer->latest.count = 0;
+}
+
+const Trial *trainer_trial(Trainer *trainer) {
+        if (trainer->latest.count == 0)
+                trainer->latest = trainer_try(trainer, trainer->network);
+        return &trainer->latest;
+}
+
+void trainer_advance(Trainer *trainer) {
+        Progress *progress = &trainer->progress;
+
+        if (trainer_share_done(trainer) * CURVE_POINTS < (double) (progress->n_points + 1))
+                run_round(trainer);
+        else
+                progress->curve_seconds[progress->n_points++] =
+                        trial_overhead_seconds(trainer_trial(trainer));
+}
+
+int trainer_new(const TrainingOptions *options, Trainer **ret, Error *error) {
+        _cleanup_(trainer_freep) Trainer *trainer = new0(Trainer, 1);
+        Random random = { options->replay.fleet.seed };
+
+        trainer->options = *options;
+        trainer->network = network_new(&random);
+        trainer->sources = g_array_new(false, false, sizeof(Source));
+        trainer->probes = g_ptr_array_new_with_free_func((GDestroyNotify) trace_free);
+        LIST_FOREACH(const Trace, trace, options->traces) {
+                Source source = source_of(trace, options->replay.fleet.settings->room);
+
+                if (MIN(source.n_arrivals[false], source.n_arrivals[true]) < ARRIVALS_MIN)
+                        return error_set(
+                                error,
+                                -ENODATA,
+                                "A trace is too short to learn from: %zu VMs start in its first three "
+                                "quarters and %zu in the last, and each part needs %d.",
+                                source.n_arrivals[false],
+                                source.n_arrivals[true],
+                                ARRIVALS_MIN);
+                g_array_append_val(trainer->sources, source);
+        }
+
+        /* They don't depend on the seed, so that trainings can be compared. */
+        size_t n_probes =
+                CLAMP(options->work / WORK_PER_PROBE, MAX(PROBES_MIN, trainer->sources->len), PROBES_MAX);
+        Random fixed = { 0 };
+        for (size_t i = 0; i < n_probes; i++) {
+                const Source *source = &g_array_index(trainer->sources, Source, i % trainer->sources->len);
+                double size = ((double) i + 0.5) / (double) n_probes;
+
+                g_ptr_array_add(trainer->probes,
+                                episode_cut(source, true, PROBE_ARRIVALS, size * size, &fixed));
+        }
+        trainer->rule = trainer_try(trainer, NULL);
+        *ret = TAKE_PTR(trainer);
+        return 0;
+}
+
+void trainer_free(Trainer *trainer) {
+        g_array_unref(trainer->sources);
+        g_ptr_array_unref(trainer->probes);
+        record_unref(trainer->network);
+        free(trainer);
+}
