@@ -597,5 +597,7 @@ EXTRA_DIST = \
 	tests/peers/replay \
 	tests/peers/test-simulate.py \
 	tests/peers/watcher-plan \
+	tests/unit/caps.h \
+	tests/unit/fill.h \
 	tests/unit/samples.h \
 	tests/unit/test.h

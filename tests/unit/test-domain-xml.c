@@ -5,6 +5,7 @@
 #include <errno.h>
 
 #include "agent/domain-needs.h"
+#include "tests/unit/caps.h"
 #include "tests/unit/samples.h"
 
 #define UUID "5d0a8f1e-3c47-4e92-b6d1-7a20c9e4f381"

@@ -16,6 +16,7 @@
 #include "base/alloc.h"
 #include "hooks/hook.h"
 #include "hooks/spool.h"
+#include "tests/unit/caps.h"
 #include "tests/unit/test.h"
 
 #define VM_ID "0b5e1d0c-52f1-4c3e-9a55-6f1f4c7e2a90"

@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "policy/lifetime/kind.h"
 #include "policy/planner.h"
+#include "tests/unit/caps.h"
 #include "tests/unit/test.h"
 
 #define MINUTE 60.0

@@ -7,6 +7,8 @@
 #include "base/alloc.h"
 #include "dbus/wire.h"
 #include "policy/message.h"
+#include "tests/unit/caps.h"
+#include "tests/unit/fill.h"
 #include "tests/unit/test.h"
 
 static int transcode(const void *record, const Schema *schema, void *ret) {
@@ -19,57 +21,13 @@ static int transcode(const void *record, const Schema *schema, void *ret) {
         return unmarshal_record(message, schema, ret);
 }
 
-/* Gives every field a value of its own. */
-static void fill(const Schema *schema, void *record, unsigned *counter) {
-        FIELD_FOREACH(field, schema) {
-                void *value = field_address(field, record), *child;
-                unsigned n = ++*counter;
-
-                switch (field->type) {
-                case FIELD_BOOL:
-                        *(bool *) value = true;
-                        break;
-                case FIELD_U32:
-                        *(uint32_t *) value = UINT32_MAX - n;
-                        break;
-                case FIELD_U64:
-                        *(uint64_t *) value = UINT64_MAX - n;
-                        break;
-                case FIELD_DOUBLE:
-                case FIELD_DOUBLES:
-                        for (size_t i = 0; i < MAX(field->count, 1); i++)
-                                ((double *) value)[i] = -0.1 * n + (double) i;
-                        break;
-                case FIELD_STRING:
-                        *(char **) value = xasprintf("é \"%u\"\n", n);
-                        break;
-                case FIELD_ENUM:
-                        *(unsigned *) value = field->names->count - 1;
-                        break;
-                case FIELD_STRUCT:
-                        fill(field->schema, value, counter);
-                        break;
-                case FIELD_RECORD:
-                        child = *(void **) value = record_new(field->schema);
-                        fill(field->schema, child, counter);
-                        break;
-                case FIELD_LIST:
-                        for (int i = 0; i < 2; i++) {
-                                child = record_new(field->schema);
-                                fill(field->schema, child, counter);
-                                list_append(value, child);
-                        }
-                }
-        }
-}
-
 TEST(every_kind_of_message_arrives_as_it_was_sent) {
         for (const MessageKind *kind = message_kinds; kind->name; kind++)
                 for (int filled = 0; filled < 2; filled++) {
                         _cleanup_record_ void *sent = record_new(kind->schema), *received = NULL;
 
                         if (filled)
-                                fill(kind->schema, sent, &(unsigned){ 0 });
+                                fill(kind->schema, sent, 2, &(unsigned){ 0 });
                         assert_int_equal(transcode(sent, kind->schema, &received), 0);
                         assert_true(record_equal(sent, received));
                 }
@@ -91,7 +49,7 @@ TEST(unknown_fields_are_skipped_and_unknown_keywords_read_as_zero) {
         _cleanup_record_ Newer *sent = record_new(&newer_schema);
         _cleanup_record_ Order *order = NULL;
 
-        fill(&newer_schema, sent, &(unsigned){ 0 });
+        fill(&newer_schema, sent, 2, &(unsigned){ 0 });
         sent->move_id = 7;
         assert_int_equal(transcode(sent, &order_schema, &order), 0);
         assert_int_equal(order->move_id, 7);
@@ -155,7 +113,7 @@ TEST(a_damaged_message_does_not_affect_the_next) {
         _cleanup_bytes_ GByteArray *bytes = NULL;
         size_t refused = 0;
 
-        fill(&report_schema, sent, &(unsigned){ 0 });
+        fill(&report_schema, sent, 2, &(unsigned){ 0 });
         assert_int_equal(wire_encode(wire, "Report", sent, &bytes), 0);
         for (size_t i = 0; i < bytes->len; i++) {
                 _cleanup_message_ sd_bus_message *damaged = NULL, *whole = NULL;

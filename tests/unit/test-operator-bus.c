@@ -12,6 +12,7 @@
 #include "base/log.h"
 #include "dbus/service.h"
 #include "policy/message.h"
+#include "tests/unit/caps.h"
 #include "tests/unit/loop.h"
 #include "tests/unit/pki.h"
 

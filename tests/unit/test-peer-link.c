@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "dbus/connection.h"
 #include "policy/message.h"
+#include "tests/unit/caps.h"
 #include "tests/unit/loop.h"
 #include "tests/unit/pki.h"
 
