@@ -561,6 +561,7 @@ tests_unit_test_replay_LDADD = $(SIM_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_rules_SOURCES = tests/unit/test-rules.c $(STAGE)
 tests_unit_test_service_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_store_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_store_LDFLAGS = -Wl,--wrap=json_object_new_boolean
 tests_unit_test_trace_LDADD = $(SIM_LIBS) $(CMOCKA_LIBS)
 
 CLEANFILES = packaging/larsd.service $(MAN_PAGES) $(dbusinterfaces_DATA)

@@ -5,6 +5,7 @@
 #include <json.h>
 #include <math.h>
 
+#include "agent/clock.h"
 #include "base/alloc.h"
 
 DEFINE_CLEANUP(json_object *, json_object_put)
@@ -12,22 +13,32 @@ DEFINE_CLEANUP(json_object *, json_object_put)
 static json_object *encode_fields(const Schema *schema, const void *record);
 static bool decode_fields(const Schema *schema, json_object *object, void *record);
 
+/* json-c gives NULL when memory runs out, and a row without that field would pass for whole. */
+static json_object *encode_text(const char *text) {
+        return must_have(json_object_new_string(text));
+}
+
+static void append(json_object *array, json_object *item) {
+        must_succeed(json_object_array_add(array, item) < 0 ? -ENOMEM : 0, "encode a row");
+}
+
 /* JSON has no number for infinity. */
 static json_object *encode_double(double value) {
         if (isfinite(value))
-                return value == 0 ? json_object_new_int(0) : json_object_new_double(value);
+                return value == 0 ? must_have(json_object_new_int(0))
+                                  : must_have(json_object_new_double(value));
         if (isnan(value))
-                return json_object_new_string("nan");
-        return json_object_new_string(value > 0 ? "inf" : "-inf");
+                return encode_text("nan");
+        return encode_text(value > 0 ? "inf" : "-inf");
 }
 
 static json_object *encode_doubles(const double *values, size_t count) {
-        json_object *array = json_object_new_array();
+        json_object *array = must_have(json_object_new_array());
 
         while (count > 0 && values[count - 1] == 0)
                 count--;
         for (size_t i = 0; i < count; i++)
-                json_object_array_add(array, encode_double(values[i]));
+                append(array, encode_double(values[i]));
         return array;
 }
 
@@ -35,21 +46,21 @@ static json_object *encode_list(const Schema *schema, const GPtrArray *list) {
         if (list_length(list) == 0)
                 return NULL;
 
-        json_object *array = json_object_new_array();
+        json_object *array = must_have(json_object_new_array());
         LIST_FOREACH(const void, record, list)
-                json_object_array_add(array, encode_fields(schema, record));
+                append(array, encode_fields(schema, record));
         return array;
 }
 
 static json_object *encode_unsigned(uint64_t value) {
-        return value > 0 ? json_object_new_uint64(value) : NULL;
+        return value > 0 ? must_have(json_object_new_uint64(value)) : NULL;
 }
 
 /* NULL leaves the field out. */
 static json_object *encode_value(const Field *field, const void *value) {
         switch (field->type) {
         case FIELD_BOOL:
-                return *(const bool *) value ? json_object_new_boolean(true) : NULL;
+                return *(const bool *) value ? must_have(json_object_new_boolean(true)) : NULL;
         case FIELD_U32:
                 return encode_unsigned(*(const uint32_t *) value);
         case FIELD_U64:
@@ -59,10 +70,9 @@ static json_object *encode_value(const Field *field, const void *value) {
         case FIELD_DOUBLES:
                 return encode_doubles(value, field->count);
         case FIELD_STRING:
-                return isempty(*(char *const *) value) ? NULL
-                                                       : json_object_new_string(*(char *const *) value);
+                return isempty(*(char *const *) value) ? NULL : encode_text(*(char *const *) value);
         case FIELD_ENUM:
-                return json_object_new_string(name_of(field->names, *(const int *) value));
+                return encode_text(name_of(field->names, *(const int *) value));
         case FIELD_STRUCT:
                 return encode_fields(field->schema, value);
         case FIELD_RECORD:
@@ -74,12 +84,13 @@ static json_object *encode_value(const Field *field, const void *value) {
 }
 
 static json_object *encode_fields(const Schema *schema, const void *record) {
-        json_object *object = json_object_new_object();
+        json_object *object = must_have(json_object_new_object());
 
         FIELD_FOREACH(field, schema) {
                 json_object *member = encode_value(field, field_address(field, record));
                 if (member)
-                        json_object_object_add(object, field->name, member);
+                        must_succeed(json_object_object_add(object, field->name, member) < 0 ? -ENOMEM : 0,
+                                     "encode a row");
         }
         return object;
 }
@@ -87,7 +98,15 @@ static json_object *encode_fields(const Schema *schema, const void *record) {
 char *record_to_json(const void *record) {
         _cleanup_(json_object_putp) json_object *object = encode_fields(record_schema(record), record);
 
-        return xstrdup(json_object_to_json_string_ext(object, JSON_C_TO_STRING_NOSLASHESCAPE));
+        /* While it prints, json-c leaves out what it has no memory for. */
+        errno = 0;
+        const char *text = json_object_to_json_string_ext(object, JSON_C_TO_STRING_NOSLASHESCAPE);
+        if (errno == ENOMEM) {
+                _cleanup_(json_object_putp) json_object *again = json_tokener_parse(strempty(text));
+
+                must_succeed(json_object_equal(object, again) ? 0 : -ENOMEM, "encode a row");
+        }
+        return xstrdup(must_have((char *) text));
 }
 
 static bool decode_double(json_object *member, double *ret) {

@@ -116,12 +116,11 @@ static void batch_write(void *data) {
         }
 
         _cleanup_list_ GPtrArray *rows = rows_merge(store->backlog, batch->rows);
-        bool awaited = batch->waiters->len > 0;
 
-        batch->result = database_write(store->database, rows, awaited, &batch->error);
+        batch->result = database_write(store->database, rows, batch->waiters->len > 0, &batch->error);
         if (batch->result >= 0 || batch->result == -EBADMSG)
                 list_clear(&store->backlog);
-        else if (!awaited)
+        else
                 keep_for_later(store, rows);
 }
 

@@ -56,7 +56,8 @@ GPtrArray *store_load(Store *store);
 int store_shelf_of(const Store *store, const Row *row);
 
 /* Rows that are put before the loop's next turn are written together or not at all. If the write fails they
- * are tried again later, unless someone has awaited them and is told of the failure. */
+ * are tried again with the next, even if someone was told of the failure. So the file always holds the state
+ * after some whole turn, and whoever gives up on a failure must store that too. */
 void store_put(Store *store, int shelf, const char *key, const void *record, bool archive);
 /* Answers once all that was put in this turn and before is durable, or has failed. */
 void store_await(Store *store, StoredHandler handler, void *userdata, uint64_t token);

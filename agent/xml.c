@@ -12,10 +12,24 @@ DEFINE_CLEANUP(xmlXPathObject *, xmlXPathFreeObject)
 DEFINE_CLEANUP(xmlXPathContext *, xmlXPathFreeContext)
 DEFINE_CLEANUP(xmlBuffer *, xmlBufferFree)
 
+static void *allocate(size_t size) {
+        return must_have(malloc(MAX(size, 1)));
+}
+
+static void *reallocate(void *memory, size_t size) {
+        return must_have(realloc(memory, MAX(size, 1)));
+}
+
+/* A search that ran out of memory would find nothing, and a VM would seem to lack the disk that ties it. */
+static void set_up(void) {
+        (void) xmlMemSetup(free, allocate, reallocate, xstrdup);
+        xmlInitParser();
+}
+
 xmlDoc *xml_parse(const char *text) {
         static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-        (void) pthread_once(&once, xmlInitParser);
+        (void) pthread_once(&once, set_up);
         if (isempty(text) || strnlen(text, XML_BYTES_MAX + 1) > XML_BYTES_MAX)
                 return NULL;
 
@@ -32,8 +46,6 @@ static xmlXPathObject *evaluate(xmlNode *node, const char *expression) {
                 return NULL;
 
         _cleanup_(xmlXPathFreeContextp) xmlXPathContext *context = xmlXPathNewContext(node->doc);
-        if (!context)
-                abort();
         return xmlXPathNodeEval(node, (const xmlChar *) expression, context);
 }
 
@@ -90,7 +102,7 @@ char *xml_format(xmlNode *node) {
                 return NULL;
 
         _cleanup_(xmlBufferFreep) xmlBuffer *buffer = xmlBufferCreate();
-        if (!buffer || xmlNodeDump(buffer, node->doc, node, 0, 0) < 0)
+        if (xmlNodeDump(buffer, node->doc, node, 0, 0) < 0)
                 abort();
         return xstrdup((const char *) xmlBufferContent(buffer));
 }

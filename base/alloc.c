@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-static void *checked(void *memory) {
+void *must_have(void *memory) {
         if (!memory) {
                 (void) fputs("Out of memory.\n", stderr);
                 abort();
@@ -13,11 +13,11 @@ static void *checked(void *memory) {
 }
 
 void *xcalloc(size_t count, size_t size) {
-        return checked(calloc(count > 0 ? count : 1, size));
+        return must_have(calloc(count > 0 ? count : 1, size));
 }
 
 char *xstrdup(const char *text) {
-        return text ? checked(strdup(text)) : NULL;
+        return text ? must_have(strdup(text)) : NULL;
 }
 
 char *xasprintf(const char *format, ...) {
@@ -27,7 +27,7 @@ char *xasprintf(const char *format, ...) {
         va_start(arguments, format);
         int r = vasprintf(&text, format, arguments);
         va_end(arguments);
-        return checked(r < 0 ? NULL : text);
+        return must_have(r < 0 ? NULL : text);
 }
 
 void set_string(char **field, const char *text) {

@@ -6,6 +6,9 @@
 
 #include "base/macro.h"
 
+/* For what a library has allocated: ends the process if that is NULL. */
+void *must_have(void *memory) __attribute__((returns_nonnull));
+
 void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull, malloc));
 #define new0(type, count) ((type *) xcalloc((count), sizeof(type)))
 

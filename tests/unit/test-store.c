@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sqlite3.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "agent/clock.h"
@@ -11,6 +12,7 @@
 #include "agent/store.h"
 #include "policy/agent.h"
 #include "policy/message.h"
+#include "tests/unit/caps.h"
 #include "tests/unit/loop.h"
 
 static char *scratch;
@@ -202,11 +204,12 @@ TEST(a_damaged_or_newer_database_is_never_written) {
         }
 }
 
-/* The agent has acted on the failure of an awaited write, so that one must not take effect after all. */
+/* A step that ends a life may also write a move. Only the move is awaited, and the life must not be lost. */
 static void assert_catches_up(const char *expected) {
         limit_files(true);
         put(TABLE_LIVES, "learned", false);
         run_until(loop, store_failure(store));
+        put(TABLE_LIVES, "beside", false);
         put(TABLE_MOVES, "booking", false);
         assert_write(DATABASE_FILE);
         limit_files(false);
@@ -216,14 +219,14 @@ static void assert_catches_up(const char *expected) {
         assert_restart_restores(expected);
 }
 
-TEST(failed_writes_are_caught_up_unless_they_were_awaited) {
+TEST(failed_writes_are_caught_up_with_all_the_rows_of_their_turn) {
         put(TABLE_LIVES, "earlier", false);
         assert_write("");
-        assert_catches_up("earlier learned");
+        assert_catches_up("earlier learned beside booking");
 }
 
 TEST(a_database_that_cannot_be_made_is_made_later) {
-        assert_catches_up("learned");
+        assert_catches_up("learned beside booking");
 }
 
 TEST(pruning_takes_only_old_history) {
@@ -272,6 +275,48 @@ TEST(two_agents_cannot_share_a_directory) {
         assert_contains(error.message, "Another larsd");
 }
 
+TEST(a_full_disk_costs_new_history_beyond_ten_thousand_rows_and_never_the_present) {
+        char key[16];
+
+        limit_files(true);
+        for (int i = 1; i <= 10100; i++) {
+                (void) snprintf(key, sizeof key, "%d", i);
+                put(TABLE_NAPS, key, true);
+        }
+        put(TABLE_LIVES, "present", false);
+        assert_write(DATABASE_FILE);
+        limit_files(false);
+
+        assert_restart_restores("present");
+        assert_holds(TABLE_NAPS, (Selection){ .newest_first = true, .limit = 1 }, "9999");
+}
+
+static bool json_lacks_memory;
+
+/* The linker's --wrap sends the code under test here. */
+struct json_object *__real_json_object_new_boolean(int value);
+struct json_object *__wrap_json_object_new_boolean(int value);
+
+struct json_object *__wrap_json_object_new_boolean(int value) {
+        return json_lacks_memory ? NULL : __real_json_object_new_boolean(value);
+}
+
+TEST(a_lack_of_memory_ends_the_process_and_writes_no_row_with_a_field_missing) {
+        _cleanup_record_ Move *move = record_new(&move_schema);
+        int status;
+
+        move->may_have_run = true;
+        pid_t child = fork();
+        if (child == 0) {
+                (void) setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
+                json_lacks_memory = true;
+                free(record_to_json(move));
+                _exit(0);
+        }
+        assert_int_equal(waitpid(child, &status, 0), child);
+        assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT);
+}
+
 static int set_up(_unused_ void **state) {
         scratch = g_dir_make_tmp("larsd-test-XXXXXX", NULL);
         if (!scratch || chdir(scratch) < 0 || sd_event_new(&loop) < 0)
@@ -296,12 +341,14 @@ int main(void) {
                 STORE_TEST(a_record_comes_back_as_it_was),
                 STORE_TEST(a_later_releases_fields_and_tables_are_skipped),
                 STORE_TEST(a_damaged_or_newer_database_is_never_written),
-                STORE_TEST(failed_writes_are_caught_up_unless_they_were_awaited),
+                STORE_TEST(failed_writes_are_caught_up_with_all_the_rows_of_their_turn),
                 STORE_TEST(a_database_that_cannot_be_made_is_made_later),
                 STORE_TEST(pruning_takes_only_old_history),
                 STORE_TEST(history_is_bounded_by_count_too),
                 STORE_TEST(a_former_peers_holdings_become_history),
                 STORE_TEST(two_agents_cannot_share_a_directory),
+                STORE_TEST(a_full_disk_costs_new_history_beyond_ten_thousand_rows_and_never_the_present),
+                STORE_TEST(a_lack_of_memory_ends_the_process_and_writes_no_row_with_a_field_missing),
         };
 
         (void) signal(SIGXFSZ, SIG_IGN);
