@@ -15,42 +15,120 @@
 #define READ_BYTES (256 * KIB)
 /* Some times the size of Azure's largest vmtable. */
 #define TEXT_BYTES_MAX (4 * GIB)
+/* Room for every column of a spreadsheet. */
+#define ROW_BYTES_MAX MIB
+/* gzip shrinks a trace about 5 times, and repeated bytes a thousand times. Small files are exempt. */
+#define EXPANSION_MAX 100
+#define EXPANSION_FREE_BYTES (16 * MIB)
 
 #define UTF8_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 DEFINE_CLEANUP(gzFile, gzclose)
 
-static size_t last_line(const GString *text) {
-        size_t line = 1;
+/* A file's bytes, ended by a NUL. Unlike a GString, it survives a lack of memory. */
+typedef struct Text {
+        char *bytes;
+        size_t length, room;
+        size_t line_start;
+        size_t n_newlines;
+} Text;
 
-        for (size_t i = 0; i < text->len; i++)
-                line += text->str[i] == '\n';
-        return line;
+static void text_done(Text *text) {
+        g_free(text->bytes);
 }
 
-static int read_all(Sheet *sheet, gzFile file, GString *text, Error *error) {
-        _cleanup_free_ char *buffer = new0(char, READ_BYTES);
-        int count, status;
+static bool is_utf16(const Text *text) {
+        return strncmp(text->bytes, "\xff\xfe", 2) == 0 || strncmp(text->bytes, "\xfe\xff", 2) == 0;
+}
 
-        while ((count = gzread(file, buffer, READ_BYTES)) > 0) {
-                g_string_append_len(text, buffer, count);
-                if (text->len > TEXT_BYTES_MAX)
-                        return error_set(error,
-                                         -EFBIG,
-                                         "%s holds more than %s of text; simulate a part of it.",
-                                         sheet->name,
-                                         FORMAT_SIZE(TEXT_BYTES_MAX));
-        }
+static int not_text(const Sheet *sheet, Error *error) {
+        return error_set(error, -EINVAL, "%s is not text; save it as CSV, plain or gzip.", sheet->name);
+}
 
-        int cause = errno;
+static int long_row(const Sheet *sheet, Error *error) {
+        return sheet_error(sheet,
+                           error,
+                           "the row is longer than %s; write each VM on a line of its own.",
+                           FORMAT_SIZE(ROW_BYTES_MAX));
+}
+
+static int make_room(const Sheet *sheet, Text *text, Error *error) {
+        if (text->length + READ_BYTES < text->room)
+                return 0;
+
+        size_t room = text->length + text->length / 4 + 2 * READ_BYTES;
+        char *bytes = g_try_realloc(text->bytes, room);
+        if (!bytes)
+                return error_set(error,
+                                 -ENOMEM,
+                                 "%s doesn't fit in memory, after %s of text; simulate a part of it.",
+                                 sheet->name,
+                                 FORMAT_SIZE(text->length));
+        text->bytes = bytes;
+        text->room = room;
+        return 0;
+}
+
+/* Looks at each piece as it comes, so that what is no trace is refused before it fills the memory. */
+static int take_piece(Sheet *sheet, gzFile file, Text *text, size_t count, Error *error) {
+        size_t start = text->length;
+
+        text->length += count;
+        text->bytes[text->length] = 0;
+        if (!is_utf16(text) && memchr(text->bytes + start, 0, count))
+                return not_text(sheet, error);
+
+        for (size_t i = start; i < text->length; i++)
+                if (text->bytes[i] == '\n' || text->bytes[i] == '\r') {
+                        text->n_newlines += text->bytes[i] == '\n';
+                        text->line_start = i + 1;
+                } else if (i - text->line_start >= ROW_BYTES_MAX) {
+                        sheet->line = text->n_newlines + 1;
+                        return long_row(sheet, error);
+                }
+
+        /* A pipe has no offset. */
+        z_off_t packed = gzoffset(file);
+        if (packed > 0 && text->length > EXPANSION_FREE_BYTES &&
+            text->length / EXPANSION_MAX > (size_t) packed)
+                return error_set(error,
+                                 -EFBIG,
+                                 "%s unpacks to over %d times its size, as no trace does; if it is one, "
+                                 "unpack it first.",
+                                 sheet->name,
+                                 EXPANSION_MAX);
+        if (text->length > TEXT_BYTES_MAX)
+                return error_set(error,
+                                 -EFBIG,
+                                 "%s holds more than %s of text; simulate a part of it.",
+                                 sheet->name,
+                                 FORMAT_SIZE(TEXT_BYTES_MAX));
+        return 0;
+}
+
+static int read_all(Sheet *sheet, gzFile file, Text *text, Error *error) {
+        int count, cause, status;
+
+        do {
+                int r = make_room(sheet, text, error);
+                if (r < 0)
+                        return r;
+
+                count = gzread(file, text->bytes + text->length, READ_BYTES);
+                cause = errno;
+                r = take_piece(sheet, file, text, (size_t) MAX(count, 0), error);
+                if (r < 0)
+                        return r;
+        } while (count > 0);
+
         (void) gzerror(file, &status);
         if (status == Z_OK)
                 return 0;
         if (status == Z_ERRNO)
                 return error_set(error, -EIO, "%s can't be read: %s.", sheet->name, strerror(cause));
 
-        sheet->line = last_line(text);
+        sheet->line = text->n_newlines + 1;
         return sheet_error(sheet,
                            error,
                            "the gzip data is %s; copy or compress the file again.",
@@ -58,9 +136,9 @@ static int read_all(Sheet *sheet, gzFile file, GString *text, Error *error) {
 }
 
 /* Returns NULL if the bytes aren't UTF-16. */
-static char *from_utf16(const GString *text, bool big_endian) {
-        const unsigned char *bytes = (const unsigned char *) text->str;
-        size_t count = text->len / 2;
+static char *from_utf16(const Text *text, bool big_endian) {
+        const unsigned char *bytes = (const unsigned char *) text->bytes;
+        size_t count = text->length / 2;
         _cleanup_free_ gunichar2 *units = new0(gunichar2, count + 1);
 
         for (size_t i = 0; i < count; i++) {
@@ -68,7 +146,7 @@ static char *from_utf16(const GString *text, bool big_endian) {
                 if (units[i] == 0)
                         return NULL;
         }
-        return text->len % 2 == 0 ? g_utf16_to_utf8(units, -1, NULL, NULL, NULL) : NULL;
+        return text->length % 2 == 0 ? g_utf16_to_utf8(units, -1, NULL, NULL, NULL) : NULL;
 }
 
 static int load(Sheet *sheet, const char *path, Error *error) {
@@ -76,20 +154,14 @@ static int load(Sheet *sheet, const char *path, Error *error) {
         if (fd < 0)
                 return error_set(error, -EIO, "%s can't be read: %s.", sheet->name, strerror(errno));
 
-        _cleanup_(gzclosep) gzFile file = gzdopen(fd, "r");
-        g_autoptr(GString) text = g_string_new(NULL);
-        int r = read_all(sheet, file, text, error);
+        _cleanup_(gzclosep) gzFile file = must_have(gzdopen(fd, "r"));
+        _cleanup_(text_done) Text text = { 0 };
+        int r = read_all(sheet, file, &text, error);
         if (r < 0)
                 return r;
 
-        if (g_str_has_prefix(text->str, "\xff\xfe") || g_str_has_prefix(text->str, "\xfe\xff"))
-                sheet->text = from_utf16(text, text->str[0] == '\xfe');
-        else if (strlen(text->str) == text->len)
-                sheet->text = g_string_free(TAKE_PTR(text), false);
-        if (!sheet->text)
-                return error_set(
-                        error, -EINVAL, "%s is not text; save it as CSV, plain or gzip.", sheet->name);
-        return 0;
+        sheet->text = is_utf16(&text) ? from_utf16(&text, text.bytes[0] == '\xfe') : TAKE_PTR(text.bytes);
+        return sheet->text ? 0 : not_text(sheet, error);
 }
 
 int sheet_open(const char *path, Sheet **ret, Error *error) {
@@ -219,6 +291,8 @@ static int take_row(Sheet *sheet, Error *error) {
                 int r = take_cell(sheet, error);
                 if (r < 0)
                         return r;
+                if (sheet->cells->len > ROW_BYTES_MAX) /* quotes let it span lines */
+                        return long_row(sheet, error);
         } while (skip(&sheet->next, delimiter));
         (void) skip_line_end(&sheet->next);
 

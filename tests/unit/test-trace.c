@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "sim/history.h"
 #include "sim/trace-reader.h"
+#include "tests/unit/caps.h"
 #include "tests/unit/test.h"
 
 #define HEADER "vm,start,end,vcpus,memory_mib,group\n"
@@ -277,6 +278,47 @@ TEST(exports_of_two_hosts_read_back_as_the_fleets_history) {
         assert_vm(trace, 3, (TraceVm){ "twice#2", "é; x", size, true, 5000 * SEC, 6000 * SEC });
 }
 
+static void assert_refused(const char *path, const char *words) {
+        Trace *trace = NULL;
+        Error error;
+
+        assert_true(trace_read(&path, 1, NULL, ROOM, &trace, &error) < 0);
+        assert_contains(error.message, words);
+}
+
+/* gzip's members can be joined, so this unpacks to 8 GiB and takes no time to make. */
+static char *write_bomb(const char *piece) {
+        g_autoptr(GString) text = g_string_new(NULL), bomb = g_string_new(NULL);
+        _cleanup_file_ char *path = write_text("");
+        g_autofree char *member = NULL;
+        size_t size;
+
+        while (text->len < MIB)
+                g_string_append(text, piece);
+        gzFile file = gzopen(path, "w");
+        assert_int_equal(gzwrite(file, text->str, text->len), text->len);
+        assert_int_equal(gzclose(file), Z_OK);
+        assert_true(g_file_get_contents(path, &member, &size, NULL));
+
+        for (int i = 0; i < 8 * 1024; i++)
+                g_string_append_len(bomb, member, (gssize) size);
+        return write_bytes(bomb->str, bomb->len);
+}
+
+TEST(a_bomb_or_an_endless_line_is_refused_before_it_fills_the_memory) {
+        _cleanup_file_ char *line = write_bomb(","), *rows = write_bomb("a,1,2,1,512,\n");
+        g_autoptr(GString) row = g_string_new(HEADER);
+
+        assert_refused("/dev/zero", "is not text");
+        assert_refused(line, ":1: the row is longer than 1M");
+        assert_refused(rows, "unpacks to over 100 times its size");
+
+        while (row->len < 4 * MIB)
+                g_string_append(row, "\"a cell that goes on\nin the next line\",");
+        _cleanup_file_ char *quoted = write_text(row->str);
+        assert_refused(quoted, ":2: the row is longer than 1M");
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(every_spelling_gives_the_same_trace),
@@ -289,6 +331,7 @@ int main(void) {
                 cmocka_unit_test(readings_are_sorted_and_kept_only_for_running_vms),
                 cmocka_unit_test(the_lower_bound_follows_the_scarcer_resource),
                 cmocka_unit_test(exports_of_two_hosts_read_back_as_the_fleets_history),
+                cmocka_unit_test(a_bomb_or_an_endless_line_is_refused_before_it_fills_the_memory),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
