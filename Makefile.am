@@ -489,6 +489,7 @@ UNIT_TESTS = \
 	tests/unit/test-inventory \
 	tests/unit/test-lifetime \
 	tests/unit/test-marshal \
+	tests/unit/test-nonsense \
 	tests/unit/test-operator-bus \
 	tests/unit/test-peer-link \
 	tests/unit/test-power \
@@ -548,6 +549,7 @@ tests_unit_test_host_facts_LDADD = $(TASKS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_integration_SOURCES = tests/unit/test-integration.c $(STAGE)
 tests_unit_test_inventory_SOURCES = tests/unit/test-inventory.c $(STAGE)
 tests_unit_test_marshal_LDADD = $(BUS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_nonsense_SOURCES = tests/unit/test-nonsense.c $(STAGE)
 tests_unit_test_operator_bus_LDADD = $(BUS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_operator_bus_LDFLAGS = -Wl,--wrap=clock_gettime
 tests_unit_test_operator_bus_SOURCES = tests/unit/test-operator-bus.c $(LOOP_TEST_FILES)

@@ -133,6 +133,31 @@ bool record_equal(const void *a, const void *b) {
         return a && b && record_schema(a) == record_schema(b) && fields_equal(record_schema(a), a, b);
 }
 
+static size_t owned_bytes(const Schema *schema, const void *record) {
+        size_t bytes = 0;
+
+        FIELD_FOREACH(field, schema) {
+                const void *value = field_address(field, record);
+
+                if (field->type == FIELD_STRING)
+                        bytes += strlen(strempty(*(char *const *) value));
+                else if (field->type == FIELD_STRUCT)
+                        bytes += owned_bytes(field->schema, value);
+                else if (field->type == FIELD_RECORD)
+                        bytes += record_bytes(*(void *const *) value);
+                else if (field->type == FIELD_LIST)
+                        LIST_FOREACH(const void, item, *(GPtrArray *const *) value)
+                                bytes += sizeof(item) + record_bytes(item);
+        }
+        return bytes;
+}
+
+size_t record_bytes(const void *record) {
+        if (!record)
+                return 0;
+        return sizeof(Header) + record_schema(record)->size + owned_bytes(record_schema(record), record);
+}
+
 void record_assign(void *field, const void *record) {
         void *old = *(void **) field;
 

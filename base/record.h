@@ -91,6 +91,9 @@ void *record_copy(const void *record);
 bool record_equal(const void *a, const void *b);
 bool field_equal(const Field *field, const void *record_a, const void *record_b);
 
+/* About how much memory it takes, with all that it refers to. Accepts NULL. */
+size_t record_bytes(const void *record);
+
 static inline void record_unrefp(void *pointer) {
         record_unref(*(void **) pointer);
 }

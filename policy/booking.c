@@ -15,6 +15,12 @@
 
 /* Records of one peer's moves, open or lately done. More than a host holds VMs. */
 #define MOVES_PER_PEER_MAX 2048
+/* Their offers, at a usual 10 to 20 KiB each. */
+#define OFFER_BYTES_PER_PEER_MAX (64 * MIB)
+/* Offers that are being checked. Each takes a thread and a connection to libvirt. */
+#define PROBES_PER_PEER_MAX 256
+/* Of a VM's name, id and manager together, which history keeps. libvirt names files after the VM. */
+#define NAMES_BYTES_MAX 1024
 
 static bool holds_room(const Agent *agent, const Move *move) {
         /* What a manager brings counts as a VM of this host as soon as it is seen. */
@@ -132,13 +138,62 @@ static bool is_complete(const Offer *offer) {
                offer->parcel->size.memory_bytes > 0 && offer->mechanism < MECHANISM_COUNT;
 }
 
-void booking_offered(Agent *agent, const Peer *peer, const Order *order) {
-        const Offer *offer = order->offer;
-        size_t count = 0;
+static Refusal check_limits(const Agent *agent, const Peer *peer, const Offer *offer, Error *why) {
+        size_t moves = 0, probes = 0, bytes = record_bytes(offer);
+
+        if (strlen(offer->parcel->name) + strlen(offer->parcel->vm_id) + strlen(strempty(offer->manager)) >
+            NAMES_BYTES_MAX)
+                return refuse(why,
+                              REFUSAL_SETTINGS,
+                              "The VM's name, id and manager take over %d bytes.",
+                              NAMES_BYTES_MAX);
+        if (record_bytes(offer->settings) > VM_SETTINGS_BYTES_MAX)
+                return refuse(why,
+                              REFUSAL_SETTINGS,
+                              "The VM's settings take over %s.",
+                              FORMAT_SIZE(VM_SETTINGS_BYTES_MAX));
 
         LIST_FOREACH(const Move, move, agent->moves)
-                count += move->incoming && streq(move->peer, peer->name);
-        if (!is_complete(offer) || count >= MOVES_PER_PEER_MAX)
+                if (move->incoming && streq(move->peer, peer->name)) {
+                        moves++;
+                        probes += move->state == MOVE_PROBING;
+                        bytes += move->progress->offer_bytes;
+                }
+        if (probes >= PROBES_PER_PEER_MAX)
+                return refuse(why,
+                              REFUSAL_BUSY,
+                              "It is checking %d offers from %s, which is the limit.",
+                              PROBES_PER_PEER_MAX,
+                              peer->name);
+        if (moves >= MOVES_PER_PEER_MAX || bytes > OFFER_BYTES_PER_PEER_MAX)
+                return refuse(why,
+                              REFUSAL_BUSY,
+                              "It holds %zu recent offers from %s, and the limit is %d, or %s.",
+                              moves,
+                              peer->name,
+                              MOVES_PER_PEER_MAX,
+                              FORMAT_SIZE(OFFER_BYTES_PER_PEER_MAX));
+        return REFUSAL_NONE;
+}
+
+/* An offer beyond the limits is refused with no record, so that refusing it costs nothing that lasts. */
+static bool is_within_limits(Agent *agent, const Peer *peer, const Order *order) {
+        Error why;
+
+        Refusal refusal = check_limits(agent, peer, order->offer, &why);
+        if (refusal == REFUSAL_NONE)
+                return true;
+
+        _cleanup_record_ Report *report = record_new(&report_schema);
+        *report = (Report){ order->move_id, STANDING_DROPPED, refusal, xstrdup(why.message) };
+        actions_send(agent->actions, peer->name, report);
+        return false;
+}
+
+void booking_offered(Agent *agent, const Peer *peer, const Order *order) {
+        const Offer *offer = order->offer;
+
+        if (!is_complete(offer) || !is_within_limits(agent, peer, order))
                 return;
 
         Move *move = record_new(&move_schema);
@@ -159,6 +214,7 @@ void booking_offered(Agent *agent, const Peer *peer, const Order *order) {
                 .created_usec = agent->now_usec,
         };
         handover_add(agent, move);
+        move->progress->offer_bytes = record_bytes(offer);
         if (admit(agent, move))
                 handover_enter(agent, move, MOVE_PROBING);
 }

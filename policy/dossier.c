@@ -9,6 +9,8 @@
 #include "policy/reasons/reasons.h"
 
 #define REWRITE_USEC (5 * USEC_PER_SEC)
+/* No host has a longer name. */
+#define HOME_BYTES_MAX 255
 
 DEFINE_NAMES(slumber_names,
              [SLUMBER_AWAKE] = "awake",
@@ -220,6 +222,11 @@ Dossier *dossier_pack(const Agent *agent, const char *vm_id) {
 Dossier *dossier_unpack(const Agent *agent, const Dossier *packed) {
         Dossier *dossier = record_copy(packed);
 
+        /* The move names the VM. */
+        set_string(&dossier->vm_id, NULL);
+        set_string(&dossier->name, NULL);
+        if (strlen(strempty(dossier->home)) > HOME_BYTES_MAX)
+                set_string(&dossier->home, NULL);
         list_clear(&dossier->costs);
         dossier->disturbed_usec = usec_sub(agent->now_usec, packed->disturbed_usec);
         LIST_FOREACH(const Cost, cost, packed->costs)

@@ -65,6 +65,7 @@ struct Progress {
         usec_t advanced_usec; /* when the transfer last got nearer to its end */
 
         /* On the target */
+        size_t offer_bytes;
         Step step;         /* the furthest order heard */
         usec_t asked_usec; /* for a slot */
         Backlog backlog;

@@ -250,6 +250,7 @@ static void archive(Agent *agent, const Move *move) {
                 record_unref(copy->offer);
                 copy->offer = record_copy(move->offer);
                 record_assign(&copy->offer->parcel, NULL);
+                record_assign(&copy->offer->settings, NULL);
         }
 
         (void) snprintf(key, sizeof key, "%016" PRIx64, move->id);

@@ -83,6 +83,9 @@ typedef struct Tie {
         uint32_t count; /* in a Profile: how many VMs have it */
 } Tie;
 
+/* Of a VM's settings that a peer sends. Four full lists of groups take about half. */
+#define VM_SETTINGS_BYTES_MAX (64 * KIB)
+
 /* What holds for one VM: the defaults, then each matching section, then its metadata. */
 typedef struct VmSettings {
         char *group;                  /* Group=; empty leaves it to the VM's owner or name */

@@ -32,7 +32,17 @@
 #define OPENING_USEC (30 * USEC_PER_SEC)
 #define NEEDED_PACES 2
 
+/* Demand's swings are remembered for weeks, so no peer counts for more hosts like this one than these. */
+#define PEER_HOSTS_MAX 8
+
+static Resources believable(const Agent *agent, Resources used) {
+        return (Resources){ MIN(used.vcpus, PEER_HOSTS_MAX * agent->room.vcpus),
+                            MIN(used.memory_bytes, PEER_HOSTS_MAX * agent->room.memory_bytes) };
+}
+
 void demand_change(Agent *agent, Resources from, Resources to) {
+        from = believable(agent, from);
+        to = believable(agent, to);
         trend_change(agent, from, to);
         agent->planner->demand_vcpus += (double) to.vcpus - (double) from.vcpus;
         agent->planner->demand_bytes += (double) to.memory_bytes - (double) from.memory_bytes;

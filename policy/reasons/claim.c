@@ -9,6 +9,7 @@
 #include "policy/reasons/state.h"
 #include "policy/rules/rules.h"
 
+/* Of each host that asks, so that none can crowd the others out. */
 #define CLAIMS_MAX 256
 #define HOLD_MAX_USEC USEC_PER_DAY
 /* Targets can refuse, so a host plans this many times before it gives up. */
@@ -163,6 +164,22 @@ static Claim *find_claim(const Agent *agent, const char *peer, uint64_t id) {
         return NULL;
 }
 
+static bool is_within_limits(const Agent *agent, const char *peer, const RoomRequest *request, Error *why) {
+        size_t count = 0;
+
+        LIST_FOREACH(const Claim, claim, agent->reasons->claims)
+                count += streq(claim->peer, peer);
+        if (count >= CLAIMS_MAX)
+                return error_set(why,
+                                 false,
+                                 "It holds room for %d requests of that host, which is the limit.",
+                                 CLAIMS_MAX);
+        if (record_bytes(request->vm) > VM_SETTINGS_BYTES_MAX)
+                return error_set(
+                        why, false, "The VM's settings take over %s.", FORMAT_SIZE(VM_SETTINGS_BYTES_MAX));
+        return request->size.vcpus > 0 && request->size.memory_bytes > 0;
+}
+
 static void recount(Agent *agent) {
         booking_count(agent);
         reasons_changed(agent);
@@ -187,8 +204,7 @@ static bool can_place(const Agent *agent, const RoomRequest *request, Error *why
 void claim_requested(Agent *agent, const char *peer, const RoomRequest *request) {
         Claim *claim = find_claim(agent, peer, request->id);
         bool possible = agent->host_up && !power_is_leaving(agent) && !drain_in_maintenance(agent) &&
-                        resources_fit(request->size, agent->room) &&
-                        agent->reasons->claims->len < CLAIMS_MAX;
+                        resources_fit(request->size, agent->room);
         Error why = { "It can hold no room now." };
         RoomAnswer answer;
 
@@ -198,6 +214,7 @@ void claim_requested(Agent *agent, const char *peer, const RoomRequest *request)
         } else if (request->step == ROOM_STEP_CLAIM && claim)
                 send_answer(agent, peer, &claim->answer);
         else if (request->step == ROOM_STEP_CLAIM && possible &&
+                 is_within_limits(agent, peer, request, &why) &&
                  (!request->vm || can_place(agent, request, &why)))
                 add_claim(agent, peer, request);
         else if (request->step == ROOM_STEP_CLAIM || request->step == ROOM_STEP_QUOTE) {

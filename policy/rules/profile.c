@@ -11,6 +11,8 @@
 #define DEMAND_NEWS_SHARE 0.03
 /* Far more groups than a host has VMs. */
 #define TIES_MAX 8192
+/* They are searched for every VM that could go there. */
+#define LABELS_BYTES_MAX (16 * KIB)
 
 DEFINE_SCHEMA(profile_schema,
               Profile,
@@ -37,14 +39,25 @@ const Tie *ties_find(const GPtrArray *ties, const char *group, bool apart) {
         return NULL;
 }
 
-static void count_ties(GPtrArray **sums, const VmSettings *settings) {
-        LIST_FOREACH(const Tie, tie, settings->ties) {
-                Tie *sum = (Tie *) ties_find(*sums, tie->group, tie->apart);
+/* Peers' bookings can bring tens of thousands of groups, so the list has an index. */
+typedef struct Sums {
+        GPtrArray *ties;
+        GHashTable *index[2]; /* by `apart`, then by group; NULL until needed */
+} Sums;
 
+static void count_ties(Sums *sums, const VmSettings *settings) {
+        LIST_FOREACH(const Tie, tie, settings->ties) {
+                GHashTable **index = &sums->index[tie->apart];
+
+                if (!*index)
+                        *index = g_hash_table_new(g_str_hash, g_str_equal);
+
+                Tie *sum = g_hash_table_lookup(*index, strempty(tie->group));
                 if (!sum) {
                         sum = record_copy(tie);
                         sum->count = 0;
-                        list_append(sums, sum);
+                        list_append(&sums->ties, sum);
+                        g_hash_table_insert(*index, (char *) strempty(sum->group), sum);
                 }
                 sum->hard |= tie->hard;
                 sum->count++;
@@ -57,18 +70,21 @@ static bool is_booking(const Agent *agent, const Move *move) {
 }
 
 GPtrArray *profile_ties(const Agent *agent, const Move *except) {
-        GPtrArray *ties = NULL;
+        Sums sums = { 0 };
 
         LIST_FOREACH(const Vm, vm, agent->vms)
-                count_ties(&ties, vm->settings);
+                count_ties(&sums, vm->settings);
         LIST_FOREACH(const Move, move, agent->moves)
                 if (move != except && is_booking(agent, move))
-                        count_ties(&ties, move->offer->settings);
+                        count_ties(&sums, move->offer->settings);
 
         g_autoptr(GPtrArray) expected = room_expected(agent);
         LIST_FOREACH(const VmSettings, settings, expected)
-                count_ties(&ties, settings);
-        return ties;
+                count_ties(&sums, settings);
+
+        for (size_t i = 0; i < ELEMENTSOF(sums.index); i++)
+                g_clear_pointer(&sums.index[i], g_hash_table_unref);
+        return sums.ties;
 }
 
 Demand profile_demand(const Agent *agent, const Move *except) {
@@ -132,8 +148,8 @@ void profile_receive(Agent *agent, Peer *peer, const Profile *profile) {
         const Profile *old = profile_of(peer);
 
         if (!peer->up || profile->serial < old->serial || list_length(profile->ties) > TIES_MAX ||
-            !isfinite(profile->demand.cpus) || !isfinite(profile->demand.variance) ||
-            profile->demand.cpus < 0 || profile->demand.variance < 0)
+            strlen(strempty(profile->labels)) > LABELS_BYTES_MAX || !isfinite(profile->demand.cpus) ||
+            !isfinite(profile->demand.variance) || profile->demand.cpus < 0 || profile->demand.variance < 0)
                 return;
 
         if (!streq(profile->labels, old->labels) || !list_equal(profile->ties, old->ties) ||

@@ -52,11 +52,19 @@ Agent *stage_agent(const Stage *stage, const char *host) {
         return stage_host(stage, host)->agent;
 }
 
-Actor *stage_actor(const Stage *stage, const char *name) {
+static Actor *find_actor(const Stage *stage, const char *name) {
         LIST_FOREACH(Actor, actor, stage->actors)
                 if (streq(actor->name, name))
                         return actor;
-        abort();
+        return NULL;
+}
+
+Actor *stage_actor(const Stage *stage, const char *name) {
+        Actor *actor = find_actor(stage, name);
+
+        if (!actor)
+                abort();
+        return actor;
 }
 
 const char *stage_where(const Stage *stage, const char *name) {
@@ -144,7 +152,8 @@ static Observation observe(const StageHost *host, const Actor *actor) {
 
 static void answer(Stage *stage, const StageHost *host, const Task *task, const char *error) {
         _cleanup_record_ TaskResult *result = record_new(&task_result_schema);
-        const Actor *actor = stage_actor(stage, task->vm_id);
+        static const Actor nobody = { 0 };
+        const Actor *actor = find_actor(stage, task->vm_id) ?: &nobody;
 
         *result =
                 (TaskResult){ task->kind,
@@ -224,9 +233,14 @@ static void work(Stage *stage, Actor *actor, const Task *task) {
 
 static void run_task(Stage *stage, const Cue *cue) {
         const Task *task = cue->record;
-        Actor *actor = stage_actor(stage, task->vm_id);
-        bool here = actor->host == cue->host;
+        Actor *actor = find_actor(stage, task->vm_id);
 
+        if (!actor) { /* that a peer has made up */
+                answer(stage, cue->host, task, NULL);
+                return;
+        }
+
+        bool here = actor->host == cue->host;
         if (task->kind == TASK_DISCARD && task->incoming)
                 actor->disks_kept = task->keep_disks;
         cue->host->tasks |= 1U << task->kind;
@@ -239,6 +253,8 @@ static void run_task(Stage *stage, const Cue *cue) {
                 actor->target = stage_host(stage, task->peer);
                 actor->stamp = task->move_id;
                 actor->moved_usec = stage->now_usec;
+                if (stage->on_transfer)
+                        stage->on_transfer(stage, actor);
                 later(stage,
                       usec_from_seconds(1 + actor->slowness * (double) actor->size.memory_bytes /
                                                     LINK_BYTES_PER_SEC),

@@ -68,6 +68,7 @@ struct Stage {
         GPtrArray *hosts;
         GPtrArray *actors;
         unsigned moves;
+        void (*on_transfer)(Stage *stage, const Actor *actor); /* as one starts; may be NULL */
 };
 
 /* Hosts act, and have 16 CPUs and net room for 16 vCPUs and 64 GiB, unless `text` says otherwise. */
