@@ -104,7 +104,7 @@ static char *join_lines(char **lines, size_t *index) {
                 if (joined->len > 0 && (line[0] == '#' || line[0] == ';'))
                         continue;
                 g_string_append(joined, strip_comment(line));
-                if (!g_str_has_suffix(joined->str, "\\"))
+                if (joined->len == 0 || joined->str[joined->len - 1] != '\\')
                         break;
                 joined->str[joined->len - 1] = ' ';
         }
@@ -119,7 +119,7 @@ int ini_file_read(const char *path, IniHandler handler, void *userdata, Error *e
         if (r < 0)
                 return r;
 
-        g_auto(GStrv) lines = g_strsplit(text->str, "\n", -1);
+        g_auto(GStrv) lines = g_strsplit_set(text->str, "\n", -1);
         Reader reader = { handler, userdata, &cause };
 
         for (size_t index = 0; lines[index] && r >= 0;) {

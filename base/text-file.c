@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
+#include "base/units.h"
 
 /* Room for the names of some ten thousand hosts. */
 #define FILE_BYTES_MAX (1024 * 1024)
@@ -20,11 +21,43 @@ static int read_bytes(const char *path, char *buffer, size_t *ret_size) {
         return r == 0 && *ret_size > FILE_BYTES_MAX ? -EFBIG : r;
 }
 
+/* In one pass, since g_string_replace() moves the rest of the text for each match. */
+static GString *tidy_text(const char *bytes) {
+        static const char *const changes[][2] = {
+                { "\xef\xbb\xbf", "" },
+                { "\xc2\xa0", " " },
+                { "\r\n", "\n" },
+                { "\r", "\n" },
+        };
+        GString *text = g_string_new(NULL);
+
+        while (*bytes) {
+                size_t i = 0;
+
+                while (i < ELEMENTSOF(changes) &&
+                       (*bytes != changes[i][0][0] ||
+                        strncmp(bytes, changes[i][0], strlen(changes[i][0])) != 0))
+                        i++;
+                if (i < ELEMENTSOF(changes)) {
+                        g_string_append(text, changes[i][1]);
+                        bytes += strlen(changes[i][0]);
+                } else
+                        g_string_append_c(text, *bytes++);
+        }
+        return text;
+}
+
 int text_file_read(const char *path, GString **ret_text, Error *error) {
         _cleanup_free_ char *bytes = new0(char, FILE_BYTES_MAX + 2);
         size_t size = 0;
 
         int r = read_bytes(path, bytes, &size);
+        if (r == -EFBIG)
+                return error_set(error,
+                                 r,
+                                 "%s is larger than %s, which is the limit.",
+                                 path,
+                                 FORMAT_SIZE(FILE_BYTES_MAX));
         if (r < 0)
                 return error_set(error, r, "Cannot read %s: %s.", path, g_strerror(-r));
 
@@ -36,11 +69,6 @@ int text_file_read(const char *path, GString **ret_text, Error *error) {
         if (!bytes || strlen(bytes) != size)
                 return error_set(error, -EINVAL, "%s is not text. Save it as UTF-8.", path);
 
-        GString *text = g_string_new(bytes);
-        g_string_replace(text, "\xef\xbb\xbf", "", 0);
-        g_string_replace(text, "\xc2\xa0", " ", 0);
-        g_string_replace(text, "\r\n", "\n", 0);
-        g_strdelimit(text->str, "\r", '\n');
-        *ret_text = text;
+        *ret_text = tidy_text(bytes);
         return 0;
 }
