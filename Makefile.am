@@ -249,6 +249,8 @@ libagent_a_SOURCES = \
 	agent/gate.h \
 	agent/history.c \
 	agent/history.h \
+	agent/host-list.c \
+	agent/host-list.h \
 	agent/ini-file.c \
 	agent/ini-file.h \
 	agent/inventory.c \
@@ -283,6 +285,8 @@ libagent_a_SOURCES = \
 	agent/sighting.h \
 	agent/spooler.c \
 	agent/spooler.h \
+	agent/srv.c \
+	agent/srv.h \
 	agent/status.c \
 	agent/status.h \
 	agent/store.c \
@@ -296,7 +300,7 @@ libagent_a_SOURCES = \
 	agent/workers.c \
 	agent/workers.h
 AGENT_LIBS = libagent.a libhook.a $(BUS_LIBS) $(TASKS_LIBS) $(CORE_LIBS) $(SYSTEMD_LIBS) $(LIBVIRT_LIBS) \
-	$(LIBNL_LIBS) $(SQLITE_LIBS) $(INIH_LIBS) $(JSON_LIBS)
+	$(LIBNL_LIBS) $(SQLITE_LIBS) $(INIH_LIBS) $(JSON_LIBS) $(RESOLV_LIBS)
 larsd_LDADD = $(AGENT_LIBS)
 larsd_SOURCES = agent/main.c
 
@@ -480,6 +484,7 @@ UNIT_TESTS = \
 	tests/unit/test-config \
 	tests/unit/test-daemon \
 	tests/unit/test-decisions \
+	tests/unit/test-dns \
 	tests/unit/test-domain-xml \
 	tests/unit/test-drain \
 	tests/unit/test-guard \
@@ -541,6 +546,8 @@ tests_unit_test_config_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_daemon_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_daemon_LDFLAGS = -Wl,--wrap=timer_set,--wrap=virDomainGetXMLDesc
 tests_unit_test_decisions_LDADD = $(SIM_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_dns_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_dns_LDFLAGS = -Wl,--wrap=__res_ninit,--wrap=timer_set,--wrap=clock_now
 tests_unit_test_domain_xml_LDADD = $(TASKS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_drain_SOURCES = tests/unit/test-drain.c $(STAGE)
 tests_unit_test_guard_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)

@@ -23,6 +23,8 @@ PKG_CHECK_MODULES([INIH], [inih])
 PKG_CHECK_MODULES([JSON], [json-c >= 0.14])
 PKG_CHECK_MODULES([SMARTCOLS], [smartcols])
 PKG_CHECK_MODULES([ZLIB], [zlib])
+AC_CHECK_LIB([resolv], [ns_initparse], [RESOLV_LIBS=-lresolv])
+AC_SUBST([RESOLV_LIBS])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 

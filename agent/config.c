@@ -16,6 +16,10 @@
 
 #define HOST_NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_."
 #define HOST_NAME_BYTES_MAX 253
+/* One for each rack of the largest fleet. */
+#define SERVICES_MAX 512
+/* Of a word that is compared with every key. */
+#define KEY_BYTES_MAX 256
 /* libvirt's, whatever larsd's own prefix. */
 #define PKI_DIRECTORY "/etc/pki"
 
@@ -32,14 +36,11 @@ static const char *const level_words[] = { "emerg",   "alert",  "crit", "err",
                                            "warning", "notice", "info", "debug" };
 static const Names level_names = { level_words, ELEMENTSOF(level_words) };
 
-static const Field listed_host_fields[] = {
-        STRING_FIELD("Name", ListedHost, name),
-        STRING_FIELD("Address", ListedHost, address),
-        U32_FIELD("Port", ListedHost, port),
-};
-static const Schema listed_host_schema = { sizeof(ListedHost),
-                                           listed_host_fields,
-                                           ELEMENTSOF(listed_host_fields) };
+DEFINE_SCHEMA(listed_host_schema,
+              ListedHost,
+              STRING_FIELD("Name", ListedHost, name),
+              STRING_FIELD("Address", ListedHost, address),
+              U32_FIELD("Port", ListedHost, port));
 
 /* The fields that own memory. A Config is never stored or sent. */
 static const Field config_fields[] = {
@@ -48,6 +49,7 @@ static const Field config_fields[] = {
         STRING_FIELD("LibvirtURI", Config, libvirt_uri),
         STRING_FIELD("StateDirectory", Config, state_directory),
         LIST_FIELD("Hosts", Config, hosts, listed_host_schema),
+        LIST_FIELD("Services", Config, services, listed_host_schema),
         STRING_FIELD("ListenAddress", Config, listen_address),
         STRING_FIELD("CA", Config, ca),
         STRING_FIELD("CRL", Config, crl),
@@ -107,7 +109,7 @@ static int as_peer_uri(const char *text, void *value, Error *error) {
         return as_text(text, value, error);
 }
 
-static bool is_host_name(const char *text) {
+bool is_host_name(const char *text) {
         return g_ascii_isalnum(text[0]) && !text[strspn(text, HOST_NAME_CHARACTERS)] &&
                strlen(text) <= HOST_NAME_BYTES_MAX;
 }
@@ -210,32 +212,74 @@ static const ListedHost *find_host(const GPtrArray *hosts, const char *name) {
         return NULL;
 }
 
-/* As in systemd, a list grows with each assignment, and an empty one clears it. */
-static int as_hosts(const char *text, void *value, Error *error) {
-        g_auto(GStrv) words = g_strsplit_set(text, " \t,;\"'", -1);
-        GPtrArray **hosts = value;
+typedef struct Reader {
+        Config *config;
+        GHashTable *listed; /* ListedHost, of both lists, by name */
+} Reader;
 
-        if (isempty(text))
-                list_clear(hosts);
-        for (char **word = words; *word; word++) {
-                _cleanup_record_ ListedHost *host = record_new(&listed_host_schema);
-                _cleanup_free_ char *copy = xstrdup(*word);
+/* "_larsd._tcp.example.org" gives "example.org", and what is no such name NULL. */
+static const char *domain_of_service(const char *name) {
+        const char *protocol = strstr(name, "._tcp.");
 
-                if (isempty(*word))
-                        continue;
-                if (!parse_host(copy, host))
+        if (name[0] != '_' || !is_host_name(name + 1) || !protocol)
+                return NULL;
+        protocol += strlen("._tcp.");
+        return is_host_name(protocol) ? protocol : NULL;
+}
+
+static int add_host(Reader *reader, const char *word, Error *error) {
+        _cleanup_record_ ListedHost *host = record_new(&listed_host_schema);
+        _cleanup_free_ char *copy = xstrdup(word);
+        bool is_service = word[0] == '_';
+
+        if (is_service) {
+                set_host_name(&host->name, word);
+                if (!domain_of_service(host->name))
                         return error_set(
                                 error,
                                 -EINVAL,
-                                "%s is not a host; write NAME or NAME=ADDRESS, and perhaps :PORT after it.",
-                                *word);
+                                "%s is not the name of SRV records; write one like _larsd._tcp.example.org.",
+                                word);
+        } else if (!parse_host(copy, host))
+                return error_set(error,
+                                 -EINVAL,
+                                 "%s is not a host; write NAME or NAME=ADDRESS, and perhaps :PORT after it.",
+                                 word);
 
-                const ListedHost *twin = find_host(*hosts, host->name);
-                if (!twin)
-                        list_append(hosts, TAKE_PTR(host));
-                else if (!record_equal(twin, host))
-                        return error_set(
-                                error, -EINVAL, "%s lists %s a second time; remove one.", *word, host->name);
+        const ListedHost *twin = g_hash_table_lookup(reader->listed, host->name);
+        if (twin && !record_equal(twin, host))
+                return error_set(error, -EINVAL, "%s lists %s a second time; remove one.", word, host->name);
+        if (twin)
+                return 0;
+
+        GPtrArray **list = is_service ? &reader->config->services : &reader->config->hosts;
+        size_t limit = is_service ? SERVICES_MAX : HOSTS_MAX;
+        if (list_length(*list) >= limit)
+                return error_set(error,
+                                 -EINVAL,
+                                 "%s is one too many; the limit is %zu %s.",
+                                 word,
+                                 limit,
+                                 is_service ? "names of SRV records" : "hosts");
+        g_hash_table_insert(reader->listed, host->name, host);
+        list_append(list, TAKE_PTR(host));
+        return 0;
+}
+
+/* As in systemd, a list grows with each assignment, and an empty one clears it. */
+static int as_hosts(const char *text, void *value, Error *error) {
+        g_auto(GStrv) words = g_strsplit_set(text, " \t,;\"'", -1);
+        Reader *reader = value;
+
+        if (isempty(text)) {
+                g_hash_table_remove_all(reader->listed);
+                list_clear(&reader->config->hosts);
+                list_clear(&reader->config->services);
+        }
+        for (char **word = words; *word; word++) {
+                int r = isempty(*word) ? 0 : add_host(reader, *word, error);
+                if (r < 0)
+                        return r;
         }
         return 0;
 }
@@ -258,7 +302,7 @@ static const Key keys[] = {
         { "Agent", "LogLevel", "info", as_level, offsetof(Config, log_level) },
         { "Agent", "MetricsFile", "", as_metrics_file, offsetof(Config, metrics_file) },
 
-        { "Peers", "Hosts", "", as_hosts, offsetof(Config, hosts) },
+        { "Peers", "Hosts", "", as_hosts },
         { "Peers", "Port", G_STRINGIFY(PEER_LINK_DEFAULT_PORT), as_port, offsetof(Config, port) },
         { "Peers", "ListenAddress", "", as_address, offsetof(Config, listen_address) },
         { "Peers", "CAFile", "", as_path, offsetof(Config, ca) },
@@ -274,6 +318,12 @@ static const Key keys[] = {
         { "Power", "WakeCommand", "", as_command, offsetof(Config, wake_command) },
         { "Power", "WakeAddress", "", as_ipv4_address, offsetof(Config, wake_address) },
 };
+
+static int set_key(Reader *reader, const Key *key, const char *text, Error *error) {
+        return key->parse(text,
+                          key->parse == as_hosts ? (void *) reader : (char *) reader->config + key->offset,
+                          error);
+}
 
 bool config_key(size_t index, const char **ret_section, const char **ret_key, const char **ret_default) {
         if (index >= ELEMENTSOF(keys))
@@ -293,7 +343,7 @@ static bool find_closest(const char *word, bool is_key, const char **ret_section
         const char *section, *key, *value;
         bool found = false;
 
-        for (size_t i = 0; config_key(i, &section, &key, &value); i++) {
+        for (size_t i = 0; strlen(word) <= KEY_BYTES_MAX && config_key(i, &section, &key, &value); i++) {
                 size_t distance = text_distance(word, is_key ? key : section);
                 if (distance >= best)
                         continue;
@@ -342,7 +392,7 @@ static bool is_command(const char *key) {
 }
 
 static int on_line(void *userdata, const char *section, const char *name, const char *value, Error *error) {
-        Config *config = userdata;
+        Reader *reader = userdata;
 
         if (!name)
                 return check_section(section, error);
@@ -352,14 +402,14 @@ static int on_line(void *userdata, const char *section, const char *name, const 
                     g_ascii_strcasecmp(key->name, name) != 0)
                         continue;
 
-                int r = key->parse(value, (char *) config + key->offset, error);
+                int r = set_key(reader, key, value, error);
                 return r < 0 ? error_set(error, r, "%s=%s", key->name, error->message) : 0;
         }
 
         if (is_command(name) && !isempty(value) && command_check(value, error) < 0)
                 return error_set(error, -EINVAL, "%s=%s", name, error->message);
 
-        int r = settings_set(config->settings, section, name, value, error);
+        int r = settings_set(reader->config->settings, section, name, value, error);
         return r == -ENOENT ? unknown_key(section, name, error) : r;
 }
 
@@ -397,6 +447,14 @@ static int derive_name(Config *config, Error *error) {
         }
         if (listed)
                 set_string(&config->name, listed);
+        else if (config->services && !strchr(config->name, '.')) {
+                /* DNS gives whole names, and a host's own can't wait for an answer. */
+                const ListedHost *service = config->services->pdata[0];
+                _cleanup_free_ char *whole =
+                        xasprintf("%s.%s", config->name, domain_of_service(service->name));
+
+                set_string(&config->name, whole);
+        }
         return 0;
 }
 
@@ -455,14 +513,16 @@ static int derive_defaults(Config *config, Error *error) {
 
 int config_load(const char *path, Config **ret, Error *error) {
         _cleanup_record_ Config *config = record_new(&config_schema);
+        g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);
+        Reader reader = { config, listed };
         const char *file = path ? path : CONFIG_DEFAULT_PATH;
         Error cause;
 
         config->settings = settings_new();
         for (const Key *key = keys; key < keys + ELEMENTSOF(keys); key++)
-                (void) key->parse(key->default_value, (char *) config + key->offset, NULL);
+                (void) set_key(&reader, key, key->default_value, NULL);
 
-        int r = ini_file_read(file, on_line, config, error);
+        int r = ini_file_read(file, on_line, &reader, error);
         if (r < 0 && (path || r != -ENOENT))
                 return r;
         r = derive_defaults(config, &cause);

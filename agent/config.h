@@ -20,6 +20,13 @@ typedef struct ListedHost {
         uint32_t port; /* 0 for Port= */
 } ListedHost;
 
+extern const Schema listed_host_schema;
+
+/* Twice the largest fleet that larsd is meant for. */
+#define HOSTS_MAX 20000
+
+bool is_host_name(const char *text);
+
 /* A record. Keys that are left empty have been given their meaning, unless noted. */
 typedef struct Config {
         Settings *settings;
@@ -33,7 +40,8 @@ typedef struct Config {
         char *metrics_file; /* NULL for none */
 
         /* [Peers] */
-        GPtrArray *hosts; /* ListedHost */
+        GPtrArray *hosts;    /* ListedHost */
+        GPtrArray *services; /* ListedHost: the words of Hosts= that name SRV records */
         uint32_t port;
         char *listen_address; /* NULL for all */
         char *ca;

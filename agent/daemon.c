@@ -129,8 +129,10 @@ static int on_chores(sd_event_source *source, _unused_ uint64_t usec, void *user
 
         daemon_save_memo(daemon);
         spooler_check(daemon->spooler);
-        rosters_retire(daemon->rosters);
-        power_switch_prune(daemon->power);
+        if (peers_are_known(daemon->peers)) {
+                rosters_retire(daemon->rosters);
+                power_switch_prune(daemon->power);
+        }
         store_prune(daemon->store, usec_sub(clock_now(), daemon->config->history_usec));
         timer_start(source, CHORES_USEC);
         return 0;
@@ -190,7 +192,8 @@ static int reload(Daemon *daemon, Error *error) {
         spooler_check(daemon->spooler);
         gate_configure(daemon->gate);
         r = peers_configure(daemon->peers, error);
-        power_switch_prune(daemon->power);
+        if (peers_are_known(daemon->peers))
+                power_switch_prune(daemon->power);
         return r;
 }
 
@@ -301,6 +304,7 @@ bool daemon_stop(Daemon *daemon) {
         stopped &= runner_stop(daemon->runner, deadline_usec);
         stopped &= workers_stop(daemon->observers, deadline_usec);
         stopped &= workers_stop(daemon->helpers, deadline_usec);
+        stopped &= peers_stop(daemon->peers, deadline_usec);
         stopped &= watcher_stop(daemon->watcher, deadline_usec);
         return stopped;
 }

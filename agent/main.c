@@ -136,10 +136,11 @@ int main(int argc, char *argv[]) {
                 return EXIT_FAILURE;
         }
         if (arguments.check_only)
-                return printf("The configuration is valid. Host: %s, mode: %s, listed hosts: %zu.\n",
+                return printf("The configuration is valid. Host: %s, mode: %s, listed hosts: %zu%s.\n",
                               config->name,
                               name_of(&mode_names, (int) config->settings->mode),
-                              list_length(config->hosts)) < 0;
+                              list_length(config->hosts),
+                              config->services ? ", and those in DNS" : "") < 0;
 
         journal_set_level((int) config->log_level);
         return run(&arguments, config);

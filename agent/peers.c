@@ -2,6 +2,7 @@
 #include "agent/peers.h"
 
 #include "agent/clock.h"
+#include "agent/host-list.h"
 #include "agent/journal.h"
 #include "agent/links.h"
 #include "agent/rosters.h"
@@ -18,6 +19,7 @@ struct Peers {
         Daemon *daemon;
         sd_event_source *retry;
         Hello *hello;
+        HostList *fleet;
         bool linked; /* the link has had certificates and a port, and keeps them until it gets others */
 };
 
@@ -63,16 +65,17 @@ static void on_message(void *userdata, const char *peer, const void *record) {
                 daemon_feed(daemon, &(Event){ .kind = EVENT_MESSAGE, .peer = peer, .record = record });
 }
 
-static size_t choose_neighbours(const Config *config, PeerEntry ret[static NEIGHBOURS_MAX]) {
-        _cleanup_free_ const char **fleet = new0(const char *, list_length(config->hosts) + 1);
+static size_t
+choose_neighbours(const GPtrArray *hosts, const char *self, PeerEntry ret[static NEIGHBOURS_MAX]) {
+        _cleanup_free_ const char **fleet = new0(const char *, list_length(hosts) + 1);
         size_t chosen[NEIGHBOURS_MAX], n_hosts = 0;
 
-        LIST_FOREACH(const ListedHost, host, config->hosts)
+        LIST_FOREACH(const ListedHost, host, hosts)
                 fleet[n_hosts++] = host->name;
 
-        size_t count = neighbours_of(fleet, n_hosts, config->name, chosen);
+        size_t count = neighbours_of(fleet, n_hosts, self, chosen);
         for (size_t i = 0; i < count; i++) {
-                const ListedHost *host = config->hosts->pdata[chosen[i]];
+                const ListedHost *host = hosts->pdata[chosen[i]];
                 ret[i] = (PeerEntry){ host->name, host->address, (uint16_t) host->port };
         }
         return count;
@@ -81,6 +84,7 @@ static size_t choose_neighbours(const Config *config, PeerEntry ret[static NEIGH
 static int configure_link(Peers *peers, Error *error) {
         Daemon *daemon = peers->daemon;
         const Config *config = daemon->config;
+        const GPtrArray *hosts = host_list_hosts(peers->fleet);
         PeerEntry entries[NEIGHBOURS_MAX];
         PeerLinkConfig link = {
                 .paths = { config->ca,
@@ -92,10 +96,10 @@ static int configure_link(Peers *peers, Error *error) {
                 .listen_address = config->listen_address,
                 .port = (uint16_t) config->port,
                 .peers = entries,
-                .n_peers = choose_neighbours(config, entries),
+                .n_peers = choose_neighbours(hosts, config->name, entries),
         };
 
-        LIST_FOREACH(const ListedHost, host, config->hosts)
+        LIST_FOREACH(const ListedHost, host, hosts)
                 if (streq(host->name, config->name) && host->port != 0)
                         link.port = (uint16_t) host->port;
         for (size_t i = 0; i < link.n_peers; i++)
@@ -111,8 +115,8 @@ static int configure_link(Peers *peers, Error *error) {
         status_set_lack(daemon->status, LACK_CERTIFICATES, r < 0 ? error->message : NULL);
         status_set_lack(daemon->status,
                         LACK_PEERS,
-                        link.n_peers > 0
-                                ? NULL
+                        link.n_peers > 0 || !host_list_is_whole(peers->fleet)
+                                ? host_list_lack(peers->fleet)
                                 : "No peers are listed, so larsd only learns. List the fleet's hosts "
                                   "in Hosts= under [Peers].");
         return r;
@@ -148,6 +152,7 @@ int peers_configure(Peers *peers, Error *error) {
         bool found = find_migration_address(peers);
         Error cause;
 
+        host_list_configure(peers->fleet, peers->daemon->config);
         int r = configure_link(peers, &cause);
         timer_set(peers->retry, r < 0 || !found ? clock_now() + RETRY_USEC : USEC_INFINITY);
         if (r < 0 && peers->linked)
@@ -158,6 +163,14 @@ int peers_configure(Peers *peers, Error *error) {
 static int on_retry(_unused_ sd_event_source *source, _unused_ uint64_t usec, void *userdata) {
         (void) peers_configure(userdata, NULL);
         return 0;
+}
+
+static void on_fleet_changed(void *userdata) {
+        (void) peers_configure(userdata, NULL);
+}
+
+bool peers_are_known(const Peers *peers) {
+        return host_list_is_whole(peers->fleet);
 }
 
 void peers_set_libvirt(Peers *peers, const char *host_uuid, uint64_t version) {
@@ -217,11 +230,17 @@ Peers *peers_new(Daemon *daemon) {
         Peers *peers = new0(Peers, 1);
 
         *peers = (Peers){ daemon, timer_new(daemon->loop, on_retry, peers), record_new(&hello_schema) };
+        peers->fleet = host_list_new(daemon->loop, on_fleet_changed, peers);
         daemon->link = peer_link_new(daemon->loop, daemon->config->name, &callbacks, daemon);
         return peers;
 }
 
+bool peers_stop(Peers *peers, usec_t deadline_usec) {
+        return host_list_stop(peers->fleet, deadline_usec);
+}
+
 void peers_free(Peers *peers) {
+        host_list_free(peers->fleet);
         peer_link_free(peers->daemon->link);
         sd_event_source_disable_unref(peers->retry);
         record_unref(peers->hello);

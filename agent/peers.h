@@ -7,11 +7,15 @@
 
 /* Also makes daemon->link. */
 Peers *peers_new(Daemon *daemon);
+/* As workers_stop(). */
+bool peers_stop(Peers *peers, usec_t deadline_usec);
 void peers_free(Peers *peers);
 
 /* At the start and on every reload. What fails is reported as lacking, and tried again. It is an
  * error only if that leaves older certificates in use. */
 int peers_configure(Peers *peers, Error *error);
+/* False until DNS has answered, and nothing that is kept about a host may be dropped until then. */
+bool peers_are_known(const Peers *peers);
 /* What peers are told of this host's libvirt. */
 void peers_set_libvirt(Peers *peers, const char *host_uuid, uint64_t version);
 

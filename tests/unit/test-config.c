@@ -5,9 +5,11 @@
 
 #include "agent/config.h"
 #include "agent/journal.h"
+#include "tests/unit/caps.h"
 #include "tests/unit/loop.h"
 
 #define FILE_NAME "larsd.conf"
+#define EIGHT(text) text text text text text text text text
 
 static char *scratch, *sources;
 
@@ -93,6 +95,10 @@ TEST(a_mistake_is_named_with_its_line_and_remedy) {
                 { "[Peers]\nHosts=a \\\n b\nPort=0", ":4: Port=0 is not allowed" },
                 { "[Peers]\nHosts=a -oProxyCommand", ":2: Hosts=-oProxyCommand is not a host" },
                 { "[Peers]\nHosts=a a=192.0.2.1", ":2: Hosts=a=192.0.2.1 lists a a second time" },
+                { "[Peers]\nHosts=_larsd.example.org",
+                  ":2: Hosts=_larsd.example.org is not the name of SRV" },
+                { "[Host]\nLabels=" EIGHT(EIGHT("a ")) "b", ":2: Labels=a a a" },
+                { "[VM]\nKeepApart=" EIGHT(EIGHT("a ")) "b", ":2: KeepApart=a a a" },
                 { "[Peers]\nCAFile=ca.pem", ":2: CAFile=ca.pem is not an absolute path" },
                 { "[Peers]\nKeyFile=/key.pem", ": CertificateFile= and KeyFile= go together" },
                 { "[Migration]\nNetwork=192.0.2.0/33", ":2: Network=192.0.2.0/33 is not a subnet" },
@@ -121,19 +127,25 @@ TEST(what_is_no_text_file_is_refused) {
         assert_contains(error.message, "missing.conf");
         assert_int_equal(config_load(".", &config, &error), -EISDIR);
         assert_int_equal(config_load("/dev/zero", &config, &error), -EFBIG);
+        assert_contains(error.message, "larger than 1M");
         assert_int_equal(load_bytes("[Agent]\0Mode=act", 16, &config, &error), -EINVAL);
         assert_contains(error.message, "is not text");
 }
 
-TEST(a_long_list_of_hosts_is_read_whole) {
+TEST(a_long_list_of_hosts_is_read_whole_up_to_its_limit) {
         g_autoptr(GString) text = g_string_new("[Peers]\nHosts=");
 
-        for (int i = 1; i <= 1000; i++)
+        for (int i = 1; i <= 20000; i++)
                 g_string_append_printf(text, "kvm%d.example.org ", i);
 
         _cleanup_record_ Config *config = load(text->str);
-        assert_int_equal(list_length(config->hosts), 1000);
-        assert_string_equal(((ListedHost *) config->hosts->pdata[999])->name, "kvm1000.example.org");
+        assert_int_equal(list_length(config->hosts), 20000);
+        assert_string_equal(((ListedHost *) config->hosts->pdata[19999])->name, "kvm20000.example.org");
+
+        Error error;
+        g_string_append(text, "more");
+        assert_int_equal(load_bytes(text->str, text->len, &(Config *){ NULL }, &error), -EINVAL);
+        assert_contains(error.message, "more is one too many; the limit is 20000 hosts.");
 }
 
 TEST(a_host_may_have_an_address_and_a_port) {
@@ -251,6 +263,31 @@ TEST(the_catalog_explains_every_message_id) {
                 assert_true(g_str_has_prefix(entries[1 + entry], journal_message_id((Entry) entry)));
 }
 
+TEST(the_largest_file_is_judged_at_once_whatever_it_repeats) {
+        static const struct {
+                const char *piece;
+                int result;
+        } cases[] = { { "#comment\r\n", 0 }, { "\xc2\xa0", 0 }, { "a\\\n", -EINVAL }, { "k", -EINVAL } };
+
+        for (size_t i = 0; i < ELEMENTSOF(cases); i++) {
+                g_autoptr(GString) text = g_string_new(NULL);
+                _cleanup_record_ Config *config = NULL;
+
+                while (text->len < MIB - 16)
+                        g_string_append(text, cases[i].piece);
+                assert_int_equal(load_bytes(text->str, text->len, &config, &(Error){ "" }), cases[i].result);
+        }
+}
+
+TEST(a_short_name_takes_the_domain_of_the_srv_records) {
+        _cleanup_record_ Config *config = load("[Peers]\nHosts=_larsd._tcp.Example.org.");
+        g_autofree char *name = g_ascii_strdown(g_get_host_name(), -1);
+        _cleanup_free_ char *whole = xasprintf("%s%s", name, strchr(name, '.') ? "" : ".example.org");
+
+        assert_string_equal(config->name, whole);
+        assert_int_equal(list_length(config->hosts), 0);
+}
+
 static int set_up(_unused_ void **state) {
         sources = g_canonicalize_filename(getenv("srcdir") ? getenv("srcdir") : ".", NULL);
         scratch = g_dir_make_tmp("larsd-test-XXXXXX", NULL);
@@ -272,7 +309,7 @@ int main(void) {
                 cmocka_unit_test(other_spellings_mean_the_same),
                 cmocka_unit_test(a_mistake_is_named_with_its_line_and_remedy),
                 cmocka_unit_test(what_is_no_text_file_is_refused),
-                cmocka_unit_test(a_long_list_of_hosts_is_read_whole),
+                cmocka_unit_test(a_long_list_of_hosts_is_read_whole_up_to_its_limit),
                 cmocka_unit_test(a_host_may_have_an_address_and_a_port),
                 cmocka_unit_test(this_host_takes_its_name_from_the_list),
                 cmocka_unit_test(a_vm_section_takes_any_name),
@@ -280,6 +317,8 @@ int main(void) {
                 cmocka_unit_test(the_manual_lists_every_key_with_its_default),
                 cmocka_unit_test(the_shipped_file_lists_every_key_and_sets_none),
                 cmocka_unit_test(the_catalog_explains_every_message_id),
+                cmocka_unit_test(the_largest_file_is_judged_at_once_whatever_it_repeats),
+                cmocka_unit_test(a_short_name_takes_the_domain_of_the_srv_records),
         };
 
         return cmocka_run_group_tests(tests, set_up, tear_down);
