@@ -7,7 +7,6 @@
 #include "policy/decision.h"
 #include "policy/vm.h"
 
-/* LIST_FOREACH for a GArray, which must not grow meanwhile. */
 typedef struct Span {
         usec_t from_usec, until_usec;
 } Span;
