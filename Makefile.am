@@ -434,16 +434,20 @@ sysusersdir = $(prefix)/lib/sysusers.d
 bashcompletiondir = $(datadir)/bash-completion/completions
 zshcompletiondir = $(datadir)/zsh/site-functions
 
-systemdunit_DATA = packaging/larsd.service
+UNITS = packaging/larsd.service packaging/larsd-train.service
+systemdunit_DATA = $(UNITS)
+dist_systemdunit_DATA = packaging/larsd-train.timer
 catalog_DATA = agent/larsd.catalog
 dist_sysusers_DATA = packaging/sysusers.d/larsd.conf
 dist_bashcompletion_DATA = packaging/completion/larsctl
 dist_zshcompletion_DATA = packaging/completion/_larsctl
-dist_pkglibexec_SCRIPTS = packaging/await-moves packaging/refresh-credentials
+dist_pkglibexec_SCRIPTS = packaging/await-moves packaging/refresh-credentials packaging/retrain
 
-packaging/larsd.service: packaging/larsd.service.in Makefile
+packaging/larsd.service: packaging/larsd.service.in
+packaging/larsd-train.service: packaging/larsd-train.service.in
+$(UNITS): Makefile
 	$(AM_V_GEN)$(MKDIR_P) packaging && $(SED) -e 's|@bindir[@]|$(bindir)|' -e 's|@sbindir[@]|$(sbindir)|' \
-		-e 's|@pkglibexecdir[@]|$(pkglibexecdir)|' $(srcdir)/packaging/larsd.service.in >$@
+		-e 's|@pkglibexecdir[@]|$(pkglibexecdir)|' $(srcdir)/$@.in >$@
 
 # The manual pages are made from the docs.
 MAN_PAGES = larsctl.1 larsd.8 larsd.conf.5 org.larsd.Agent1.5
@@ -573,7 +577,7 @@ tests_unit_test_store_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_store_LDFLAGS = -Wl,--wrap=json_object_new_boolean
 tests_unit_test_trace_LDADD = $(SIM_LIBS) $(CMOCKA_LIBS)
 
-CLEANFILES = packaging/larsd.service $(MAN_PAGES) $(dbusinterfaces_DATA)
+CLEANFILES = $(UNITS) $(MAN_PAGES) $(dbusinterfaces_DATA)
 EXTRA_DIST = \
 	.ci/run \
 	.clang-format \
@@ -588,6 +592,7 @@ EXTRA_DIST = \
 	packaging/build-deb \
 	packaging/build-rpm \
 	packaging/debian \
+	packaging/larsd-train.service.in \
 	packaging/larsd.service.in \
 	packaging/larsd.spec \
 	packaging/man.awk \

@@ -12,7 +12,9 @@
 #include "agent/ini-file.h"
 #include "agent/subnet.h"
 #include "base/alloc.h"
+#include "base/text-file.h"
 #include "dbus/peer-link.h"
+#include "policy/learned/model-file.h"
 
 #define HOST_NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_."
 #define HOST_NAME_BYTES_MAX 253
@@ -61,6 +63,7 @@ static const Field config_fields[] = {
         STRING_FIELD("Network", Config, network),
         STRING_FIELD("PeerURI", Config, peer_uri),
         STRING_FIELD("MetricsFile", Config, metrics_file),
+        STRING_FIELD("ModelFile", Config, model_file),
         STRING_FIELD("SleepCommand", Config, sleep_command),
         STRING_FIELD("WakeCommand", Config, wake_command),
         STRING_FIELD("WakeAddress", Config, wake_address),
@@ -314,6 +317,8 @@ static const Key keys[] = {
         { "Migration", "Transport", "tls", as_transport, offsetof(Config, transport) },
         { "Migration", "PeerURI", "", as_peer_uri, offsetof(Config, peer_uri) },
 
+        { "Policy", "ModelFile", "", as_path, offsetof(Config, model_file) },
+
         { "Power", "SleepCommand", "", as_command, offsetof(Config, sleep_command) },
         { "Power", "WakeCommand", "", as_command, offsetof(Config, wake_command) },
         { "Power", "WakeAddress", "", as_ipv4_address, offsetof(Config, wake_address) },
@@ -506,9 +511,20 @@ static int derive_defaults(Config *config, Error *error) {
 
         if (!config->state_directory)
                 config->state_directory = xstrdup(LOCALSTATEDIR "/lib/larsd");
+        if (!config->model_file)
+                config->model_file = xasprintf("%s/model", config->state_directory);
         if (!config->peer_uri)
                 config->peer_uri = xstrdup(transport_uris[config->transport]);
         return config->name ? 0 : derive_name(config, error);
+}
+
+static void load_model(const char *path, Settings *settings) {
+        g_autoptr(GString) text = NULL;
+        Error error;
+
+        if (text_file_read(path, &text, &error) < 0 ||
+            model_file_parse(path, text->str, &settings->network, NULL, &error) < 0)
+                settings->network_error = xstrdup(error.message);
 }
 
 int config_load(const char *path, Config **ret, Error *error) {
@@ -528,6 +544,8 @@ int config_load(const char *path, Config **ret, Error *error) {
         r = derive_defaults(config, &cause);
         if (r < 0)
                 return error_set(error, r, "%s: %s", file, cause.message);
+        if (config->settings->policy != DECIDER_RULE)
+                load_model(config->model_file, config->settings);
 
         *ret = TAKE_PTR(config);
         return 0;

@@ -57,13 +57,17 @@ typedef struct Config {
         Transport transport;
         char *peer_uri; /* with %h for the peer */
 
+        /* [Policy] */
+        char *model_file;
+
         /* [Power]; each may be NULL */
         char *sleep_command;
         char *wake_command;
         char *wake_address;
 } Config;
 
-/* With a NULL path it reads the default file, which may be missing. */
+/* With a NULL path it reads the default file, which may be missing. A model that can't be used is no
+ * failure: the settings say why there is none. */
 int config_load(const char *path, Config **ret, Error *error);
 
 /* Lists all keys, as settings_key() does for policy's. */

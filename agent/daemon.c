@@ -177,6 +177,15 @@ static int check_reloadable(const Config *old, const Config *config, Error *erro
         return key ? error_set(error, -EINVAL, "%s cannot change in a reload; restart larsd.", key) : 0;
 }
 
+static void check_model(Daemon *daemon) {
+        const char *cause = daemon->config->settings->network_error;
+        _cleanup_free_ char *lack =
+                cause ? xasprintf("%s The hand-made rule decides until a reload finds a model.", cause)
+                      : NULL;
+
+        status_set_lack(daemon->status, LACK_MODEL, lack);
+}
+
 static int reload(Daemon *daemon, Error *error) {
         _cleanup_record_ Config *config = NULL;
 
@@ -189,6 +198,7 @@ static int reload(Daemon *daemon, Error *error) {
         record_assign(&daemon->config, config);
         journal_set_level((int) config->log_level);
         daemon_feed(daemon, &(Event){ .kind = EVENT_SETTINGS, .record = config->settings });
+        check_model(daemon);
         spooler_check(daemon->spooler);
         gate_configure(daemon->gate);
         r = peers_configure(daemon->peers, error);
@@ -285,6 +295,7 @@ int daemon_new(sd_event *loop, const char *config_path, const Config *config, Da
         daemon->memo = record_new(&watch_memo_schema);
         make_parts(daemon);
         restore(daemon);
+        check_model(daemon);
         daemon->spooler = spooler_new(daemon);
         daemon->gate = gate_new(daemon);
         daemon->bus = operator_bus_new(loop, daemon->agent, daemon->link, &bus_callbacks, daemon);

@@ -255,9 +255,11 @@ void journal_notice(const Agent *agent, const Action *action) {
 
                 journal_write(ENTRY_DECISION,
                               NULL,
-                              "Decided to %s: %s",
+                              "Decided to %s: %s%s%s",
                               name_of(&verdict_names, (int) decision->verdict),
-                              strempty(decision->explanation));
+                              strempty(decision->explanation),
+                              decision->model_detail ? " " : "",
+                              strempty(decision->model_detail));
         } else if (action->topic == TOPIC_FUSE)
                 journal_write(ENTRY_FUSE,
                               NULL,

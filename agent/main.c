@@ -135,6 +135,10 @@ int main(int argc, char *argv[]) {
                 journal_write(ENTRY_BAD_CONFIG, NULL, "%s", error.message);
                 return EXIT_FAILURE;
         }
+        if (arguments.check_only && config->settings->network_error) {
+                journal_write(ENTRY_BAD_CONFIG, NULL, "%s", config->settings->network_error);
+                return EXIT_FAILURE;
+        }
         if (arguments.check_only)
                 return printf("The configuration is valid. Host: %s, mode: %s, listed hosts: %zu%s.\n",
                               config->name,

@@ -21,6 +21,7 @@ static const char *const lack_words[LACK_KIND_COUNT] = {
         [LACK_PEERS] = "peers",     [LACK_CERTIFICATES] = "certificates",
         [LACK_NETWORK] = "network", [LACK_HOOK] = "hook",
         [LACK_METRICS] = "metrics", [LACK_GUARDS] = "guards",
+        [LACK_MODEL] = "model",
 };
 
 struct Status {

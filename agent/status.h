@@ -14,6 +14,7 @@ typedef enum LackKind {
         LACK_HOOK,
         LACK_METRICS,
         LACK_GUARDS,
+        LACK_MODEL,
         LACK_KIND_COUNT,
 } LackKind;
 

@@ -183,6 +183,8 @@ void print_decision(const Decision *decision) {
                    "%s. %s",
                    name_of(&verdict_names, (int) decision->verdict),
                    strempty(decision->explanation));
+        if (!isempty(decision->model_detail))
+                print_item("Model", "%s", decision->model_detail);
         print_item("Trigger",
                    "%s%s%s%s, at %s",
                    name_of(&trigger_phrases, (int) decision->trigger),

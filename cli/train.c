@@ -18,7 +18,7 @@
 
 /* --time buys a fixed amount of work, so that a seed gives the same model however busy the machine is. A
  * server's processor of about 2020 does this much in a second, trials included, with a fifth to spare. */
-#define WORK_PER_PROCESSOR_SECOND 1000000
+#define WORK_PER_PROCESSOR_SECOND 500000
 #define CHECKPOINT_EVERY_USEC (15 * USEC_PER_SEC)
 #define CURVE_WIDTH 40
 /* The curve's bars span this change in overhead, either way. */

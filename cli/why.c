@@ -183,6 +183,8 @@ static void print_prospects(const Case *facts) {
                            FORMAT_SECONDS(choice->cost_seconds),
                            isempty(choice->target) ? "" : ", to ",
                            strempty(choice->target));
+        if (choice && !isempty(choice->shadow_target))
+                print_item("", "the model would send it to %s", choice->shadow_target);
         if (move) {
                 _cleanup_free_ char *text = describe_move(move);
 

@@ -10,9 +10,12 @@ DEFINE_NAMES(baseline_names, [BASELINE_INPUT] = "input", [BASELINE_PLAIN] = "pla
 
 /* A choice to empty a host stands for this long, which covers the formalities before its moves. */
 #define RESOLVE_PACES 4
+/* A draw of noise holds for this many times MigrationCost=. */
+#define NOISE_COSTS 4
 
 typedef struct Explorer {
-        usec_t asked_usec;
+        usec_t drawn_usec; /* when its noise was drawn */
+        double declined;   /* the highest chance of emptying that it has let pass since */
         usec_t resolved_usec;
 } Explorer;
 
@@ -36,7 +39,7 @@ static void tally_input(void *userdata, Input input, double value) {
 }
 
 /* Draws by the softmax, and sets the slopes to those of the logarithm of the drawn one's chance. */
-static size_t draw(Candidate *all, size_t count, Random *random) {
+static size_t draw_target(Candidate *all, size_t count, Random *random) {
         double best = -INFINITY, sum = 0;
         size_t drawn = 0;
 
@@ -59,32 +62,43 @@ static Explorer *explorer_of(Run *run, const Agent *agent) {
         return g_hash_table_lookup(run->explorers, agent);
 }
 
+/* Waiting is offered again and again, so a fresh draw each time would soon empty any host. Instead one draw
+ * of logistic noise holds for a while, and the host is emptied once its score and that noise exceed 0. The
+ * median run is thus the one that the daemon would make. Returns false if there was nothing to draw. */
+static bool draw_emptying(Run *run, const Agent *agent, Candidate *empty, size_t *ret_drawn) {
+        Explorer *explorer = explorer_of(run, agent);
+        double chance = 1 / (1 + exp(-empty->score));
+
+        *ret_drawn = agent->now_usec < explorer->resolved_usec;
+        if (agent->now_usec >= explorer->drawn_usec + NOISE_COSTS * run->settings->migration_cost_usec)
+                *explorer = (Explorer){ .drawn_usec = agent->now_usec,
+                                        .resolved_usec = explorer->resolved_usec };
+        if (*ret_drawn || chance <= explorer->declined)
+                return false;
+
+        *ret_drawn = random_chance(&run->random, (chance - explorer->declined) / (1 - explorer->declined));
+        empty->slope = *ret_drawn ? 1 - chance : explorer->declined - chance;
+        explorer->declined = chance;
+        if (*ret_drawn)
+                *explorer = (Explorer){ .resolved_usec =
+                                                agent->now_usec + RESOLVE_PACES * planner_pace_usec(agent) };
+        return true;
+}
+
 static size_t choose(void *userdata, const Agent *agent, Scene *scene) {
         Run *run = userdata;
         Candidate *all = &g_array_index(scene->candidates, Candidate, 0);
-        Explorer *explorer = explorer_of(run, agent);
-        usec_t pace_usec = planner_pace_usec(agent), cost_usec = run->settings->migration_cost_usec;
+        size_t drawn;
 
-        /* Waiting is offered again and again. Its odds go by the time since the last offer, so that a host
-         * that reviews often isn't emptied sooner: at even scores, after MigrationCost= on average. */
-        if (all[0].waits) {
-                usec_t since_usec = MAX(agent->now_usec - explorer->asked_usec, pace_usec);
-
-                explorer->asked_usec = agent->now_usec;
-                if (agent->now_usec < explorer->resolved_usec)
-                        return 1;
-                all[0].score =
-                        log((double) cost_usec / (double) (since_usec > cost_usec ? pace_usec : since_usec));
-        }
-
-        size_t drawn = draw(all, scene->candidates->len, &run->random);
-        if (all[0].waits && drawn > 0)
-                explorer->resolved_usec = agent->now_usec + RESOLVE_PACES * pace_usec;
+        scene_visit(scene, tally_input, run->rollout);
+        if (!all[0].waits)
+                drawn = draw_target(all, scene->candidates->len, &run->random);
+        else if (!draw_emptying(run, agent, &all[1], &drawn))
+                return drawn;
 
         double **gradient = &run->rollout->gradients[run->step - 1];
         *gradient = *gradient ?: new0(double, WEIGHT_COUNT);
         scene_add_gradient(scene, run->settings->network, *gradient);
-        scene_visit(scene, tally_input, run->rollout);
         return drawn;
 }
 
