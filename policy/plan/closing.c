@@ -19,6 +19,8 @@
 /* Of a target, beside the gap that a VM leaves there, in hosts. */
 #define OUTLIVED_WEIGHT 0.25
 #define STANDING_WEIGHT 0.5
+/* Fewer surplus hosts than this seldom move at the same moment, and each does best with the best target. */
+#define CROWD_HOSTS 20
 
 static int compare_seats(const void *left, const void *right) {
         const Seat *a = left, *b = right;
@@ -334,6 +336,22 @@ static Seat *learned_seat(Agent *agent, const Vm *vm) {
         return counsel_on_target(agent, vm, scores);
 }
 
+/* Hosts that move at the same moment would all ask the best target, and most be refused. So in a crowd each
+ * leaves those ahead of it the room that they will take. */
+static void leave_room_to_crowd(GArray *seats) {
+        size_t n_surplus = 0;
+
+        ARRAY_FOREACH(const Seat, seat, seats)
+                n_surplus += seat->peer && seat->summary->surplus;
+        if (n_surplus < CROWD_HOSTS)
+                return;
+
+        g_autoptr(GArray) claims = g_array_new(false, false, sizeof(Claim));
+        ARRAY_FOREACH(const Seat, seat, seats)
+                if (seat->peer && seat->taken)
+                        (void) pour(seats, seat, claims);
+}
+
 static bool assign(Agent *agent, Seat *(*choose)(Agent *agent, const Vm *vm)) {
         g_autoptr(GPtrArray) vms = vms_by_size(agent);
         GArray *seats = agent->planner->seats;
@@ -343,6 +361,8 @@ static bool assign(Agent *agent, Seat *(*choose)(Agent *agent, const Vm *vm)) {
                 if (seat->peer)
                         seat->free = summary_free_room(seat->summary);
         }
+        if (choose != first_seat)
+                leave_room_to_crowd(seats);
         LIST_FOREACH(const Vm, vm, vms) {
                 Seat *seat = choose(agent, vm);
 
