@@ -506,6 +506,7 @@ UNIT_TESTS = \
 	tests/unit/test-reasons \
 	tests/unit/test-replay \
 	tests/unit/test-rules \
+	tests/unit/test-scale \
 	tests/unit/test-service \
 	tests/unit/test-store \
 	tests/unit/test-trace \
@@ -520,7 +521,8 @@ FUZZERS = \
 	tests/fuzz/fuzz-spool
 libreplay_a_SOURCES = tests/fuzz/fuzz.h tests/fuzz/replay.c
 
-check_PROGRAMS = $(FUZZERS) tests/bench/bench-operations tests/bench/bench-policy
+check_PROGRAMS = $(FUZZERS) tests/bench/bench-operations tests/bench/bench-policy tests/bench/bench-scale \
+	tests/bench/bench-year
 TESTS = $(FUZZERS) tests/package/test-certificates.sh tests/package/test-files.sh tests/peers/test-simulate.py
 if HAVE_CMOCKA
 check_PROGRAMS += $(UNIT_TESTS)
@@ -530,10 +532,17 @@ endif
 # A test of base/ or policy/ alone needs no line of its own.
 LDADD = $(CORE_LIBS) $(CMOCKA_LIBS)
 LOOP_TEST_FILES = tests/unit/loop.c tests/unit/loop.h tests/unit/pki.c tests/unit/pki.h
+CHURN = tests/bench/churn.c tests/bench/churn.h
+HERD = tests/bench/herd.c tests/bench/herd.h
 STAGE = tests/unit/stage.c tests/unit/stage.h
 
 tests_bench_bench_operations_LDADD = $(SIM_LIBS)
 tests_bench_bench_policy_LDADD = $(SIM_LIBS)
+tests_bench_bench_scale_LDADD = $(BUS_LIBS) $(SIM_LIBS)
+tests_bench_bench_scale_SOURCES = tests/bench/bench-scale.c $(HERD)
+tests_bench_bench_year_LDADD = $(AGENT_LIBS) $(SIM_LIBS)
+tests_bench_bench_year_LDFLAGS = -Wl,--wrap=clock_now
+tests_bench_bench_year_SOURCES = tests/bench/bench-year.c $(CHURN)
 tests_faults_test_faults_SOURCES = tests/faults/copy.c tests/faults/main.c tests/faults/node.c \
 	tests/faults/promises.c tests/faults/tasks.c tests/faults/transfer.c tests/faults/world.c \
 	tests/faults/world.h
@@ -572,6 +581,9 @@ tests_unit_test_preflight_LDADD = $(TASKS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_reasons_SOURCES = tests/unit/test-reasons.c $(STAGE)
 tests_unit_test_replay_LDADD = $(SIM_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_rules_SOURCES = tests/unit/test-rules.c $(STAGE)
+tests_unit_test_scale_LDADD = $(AGENT_LIBS) $(SIM_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_scale_LDFLAGS = -Wl,--wrap=clock_now
+tests_unit_test_scale_SOURCES = tests/unit/test-scale.c $(CHURN) $(HERD)
 tests_unit_test_service_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_store_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_store_LDFLAGS = -Wl,--wrap=json_object_new_boolean
@@ -600,7 +612,9 @@ EXTRA_DIST = \
 	tests/bench/plot.py \
 	tests/bench/run \
 	tests/bench/runs.py \
+	tests/bench/scale.py \
 	tests/bench/screenshot \
+	tests/bench/usage.h \
 	tests/data/libvirt \
 	tests/fuzz/scratch-spool.h \
 	tests/fuzz/seeds \

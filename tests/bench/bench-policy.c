@@ -4,23 +4,16 @@
  * and as many VMs as the argument says. Prints JSON for tests/bench/run. */
 
 #include <stdio.h>
-#include <time.h>
 
 #include "base/alloc.h"
 #include "policy/planner.h"
 #include "sim/fleet.h"
+#include "tests/bench/usage.h"
 
 #define GROUPS 10
 #define VMS_PER_PEER 4
 #define PREDICTIONS 2000000
 #define DECISIONS 100
-
-static double cpu_usec(void) {
-        struct timespec now = { 0 };
-
-        (void) clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
-        return 1e6 * (double) now.tv_sec + (double) now.tv_nsec / 1e3;
-}
 
 /* The first `count` are the measured host's, which they fill half. So do the others its peers. */
 static Trace *make_vms(size_t count, bool pin_others) {

@@ -85,6 +85,23 @@ class Runner:
     def path(self, fleet: Fleet) -> Path:
         return self.traces / f"{fleet.trace}.csv.gz"
 
+    def program(self, name: str) -> Path:
+        with self.lock("make"):
+            subprocess.run(["make", "-s", "-C", self.build, f"tests/bench/{name}"], check=True, stdout=sys.stderr)
+        return self.build / "tests" / "bench" / name
+
+    def measure(self, name: str, *arguments: str) -> Score:
+        """What a program of this directory prints."""
+        program = self.program(name)
+        key = " ".join([name, *(checksum(Path(a)) if Path(a).is_file() else a for a in arguments)])
+        cache = self.output / f"scores-{checksum(program)}.json"
+        with self.lock(key):
+            if key not in load(cache):
+                with self.slots:
+                    print("Running", name, *arguments, file=sys.stderr)
+                    remember(cache, key, run_timed([str(program), *arguments]))
+        return load(cache)[key]
+
     def referee(self, fleet: Fleet, events: str, link_gbit: str) -> Score:
         command = [PEERS / "referee", self.path(fleet), events, *fleet.peer_flags(), "--link-gbit", link_gbit]
         return json.loads(subprocess.check_output([sys.executable, *command]))
