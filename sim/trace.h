@@ -12,8 +12,8 @@ typedef struct TraceVm {
         Resources size;
         bool age_known;    /* if not, it was running before it was first seen */
         usec_t start_usec; /* with an unknown age, when it was first seen */
-        usec_t age_usec;   /* at its start, in a trace that is cut from a longer one */
         usec_t end_usec;   /* USEC_INFINITY if it outlasts the trace */
+        usec_t age_usec;   /* at its start, in a trace that is cut from a longer one */
         size_t host;       /* on which it started, if the trace has `rooms` */
         bool pinned;       /* it can't move */
 } TraceVm;
