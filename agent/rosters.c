@@ -15,6 +15,12 @@
 #define SEND_INTERVAL_USEC (250 * USEC_PER_MSEC)
 #define SEND_BYTES_MAX (256 * KIB)
 
+/* A move's rows wait behind whatever the store has been given, so it gets peers' definitions in small
+ * helpings, and only when it is idle. A row costs about as much as a KiB of text. */
+#define WRITE_INTERVAL_USEC (20 * USEC_PER_MSEC)
+#define WRITE_BYTES_MAX (256 * KIB)
+#define ROW_BYTES KIB
+
 /* What is stored of one of a peer's VMs. */
 typedef struct Stub {
         uint64_t hash;
@@ -29,7 +35,8 @@ typedef struct Partner {
         GHashTable *unsent; /* ids of this host's VMs */
         bool roster_unsent;
 
-        GHashTable *stubs; /* by the id of its VM */
+        GHashTable *stubs;     /* by the id of its VM */
+        GHashTable *unwritten; /* the latest Holding, or NULL if it is gone, likewise */
         uint64_t bytes;
         bool over_quota;
         Roster *roster; /* its latest, until the stubs have been loaded */
@@ -38,10 +45,11 @@ typedef struct Partner {
 
 struct Rosters {
         Daemon *daemon;
-        sd_event_source *timer;
+        sd_event_source *timer, *write_timer;
         GHashTable *own; /* Holding, by id */
         bool complete;
         GPtrArray *partners;
+        size_t turn; /* of the partner whose definitions are written next */
 };
 
 static uint64_t size_of(const Holding *holding) {
@@ -78,9 +86,44 @@ static void set_stub(Partner *partner, const Holding *holding, Stub stub) {
 }
 
 static void write_holding(const Partner *partner, const char *vm_id, const Holding *holding) {
-        _cleanup_free_ char *key = xasprintf("%s/%s", partner->name, vm_id);
+        g_hash_table_insert(partner->unwritten, xstrdup(vm_id), record_ref(holding));
+        timer_start(partner->rosters->write_timer, WRITE_INTERVAL_USEC);
+}
 
-        store_put(partner->rosters->daemon->store, SHELF_HOLDINGS, key, holding, false);
+static void write_some(const Partner *partner, uint64_t *bytes) {
+        GHashTableIter iterator;
+        const Holding *holding;
+        const char *vm_id;
+
+        g_hash_table_iter_init(&iterator, partner->unwritten);
+        while (*bytes < WRITE_BYTES_MAX &&
+               g_hash_table_iter_next(&iterator, (void **) &vm_id, (void **) &holding)) {
+                _cleanup_free_ char *key = xasprintf("%s/%s", partner->name, vm_id);
+
+                store_put(partner->rosters->daemon->store, SHELF_HOLDINGS, key, holding, false);
+                *bytes += ROW_BYTES + (holding ? size_of(holding) : 0);
+                g_hash_table_iter_remove(&iterator);
+        }
+}
+
+static int on_write_timer(sd_event_source *source, _unused_ uint64_t usec, void *userdata) {
+        Rosters *rosters = userdata;
+        const GPtrArray *partners = rosters->partners;
+        uint64_t bytes = store_is_writing(rosters->daemon->store) ? WRITE_BYTES_MAX : 0;
+
+        for (guint i = 0; i < partners->len && bytes < WRITE_BYTES_MAX; i++)
+                write_some(partners->pdata[rosters->turn++ % partners->len], &bytes);
+        if (bytes >= WRITE_BYTES_MAX)
+                timer_start(source, WRITE_INTERVAL_USEC);
+        return 0;
+}
+
+static bool has_room_for(const Partner *partner, const Stub *old, const Stub *stub) {
+        /* Only a peer that makes VMs up can have them come and go faster than they are written. */
+        if (!old && (g_hash_table_size(partner->stubs) >= HOLDINGS_MAX ||
+                     g_hash_table_size(partner->unwritten) >= 2 * HOLDINGS_MAX))
+                return false;
+        return partner->bytes - (old ? old->bytes : 0) + stub->bytes <= HOLDINGS_BYTES_MAX;
 }
 
 static void receive_holding(Partner *partner, const Holding *holding) {
@@ -92,8 +135,7 @@ static void receive_holding(Partner *partner, const Holding *holding) {
         if (old && old->hash == stub.hash)
                 return;
 
-        if ((!old && g_hash_table_size(partner->stubs) >= HOLDINGS_MAX) ||
-            partner->bytes - (old ? old->bytes : 0) + stub.bytes > HOLDINGS_BYTES_MAX) {
+        if (!has_room_for(partner, old, &stub)) {
                 if (!partner->over_quota)
                         log_warning("%s holds more than %d VMs or %s of definitions. The rest is not copied "
                                     "here.",
@@ -149,6 +191,7 @@ static void partner_free(void *pointer) {
 
         g_hash_table_unref(partner->unsent);
         g_hash_table_unref(partner->stubs);
+        g_hash_table_unref(partner->unwritten);
         record_unref(partner->roster);
         free(partner->name);
         free(partner);
@@ -167,6 +210,7 @@ static Partner *get_partner(Rosters *rosters, const char *name) {
                 .name = xstrdup(name),
                 .unsent = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL),
                 .stubs = g_hash_table_new_full(g_str_hash, g_str_equal, free, stub_free),
+                .unwritten = g_hash_table_new_full(g_str_hash, g_str_equal, free, record_unref),
         };
         g_ptr_array_add(rosters->partners, partner);
         store_query(rosters->daemon->store,
@@ -323,6 +367,7 @@ Rosters *rosters_new(Daemon *daemon) {
         *rosters = (Rosters){
                 .daemon = daemon,
                 .timer = timer_new(daemon->loop, on_timer, rosters),
+                .write_timer = timer_new(daemon->loop, on_write_timer, rosters),
                 .own = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, record_unref),
                 .partners = g_ptr_array_new_with_free_func(partner_free),
         };
@@ -331,6 +376,7 @@ Rosters *rosters_new(Daemon *daemon) {
 
 void rosters_free(Rosters *rosters) {
         sd_event_source_disable_unref(rosters->timer);
+        sd_event_source_disable_unref(rosters->write_timer);
         g_hash_table_unref(rosters->own);
         g_ptr_array_unref(rosters->partners);
         free(rosters);

@@ -58,6 +58,7 @@ struct Store {
         Workers *thread;
         sd_event_source *flush, *retry;
         Batch *open;
+        size_t n_batches; /* open, or with the thread */
         StoreChanged changed;
         void *userdata;
         char *failure;
@@ -141,6 +142,7 @@ static void batch_written(void *data) {
 static void batch_free(void *data) {
         Batch *batch = data;
 
+        batch->store->n_batches--;
         g_ptr_array_unref(batch->rows);
         g_array_unref(batch->waiters);
         free(batch);
@@ -148,6 +150,7 @@ static void batch_free(void *data) {
 
 static Batch *open_batch(Store *store) {
         if (!store->open) {
+                store->n_batches++;
                 store->open = new0(Batch, 1);
                 *store->open = (Batch){ store, rows_new(), g_array_new(false, false, sizeof(Waiter)) };
                 (void) sd_event_source_set_enabled(store->flush, SD_EVENT_ONESHOT);
@@ -370,6 +373,10 @@ void store_free(Store *store) {
 
 const char *store_failure(const Store *store) {
         return store->failure;
+}
+
+bool store_is_writing(const Store *store) {
+        return store->n_batches > 0;
 }
 
 bool store_is_broken(const Store *store) {

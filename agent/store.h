@@ -61,6 +61,8 @@ int store_shelf_of(const Store *store, const Row *row);
 void store_put(Store *store, int shelf, const char *key, const void *record, bool archive);
 /* Answers once all that was put in this turn and before is durable, or has failed. */
 void store_await(Store *store, StoredHandler handler, void *userdata, uint64_t token);
+/* Whether some rows that were put have not been tried yet. */
+bool store_is_writing(const Store *store);
 
 /* Sees all that was put before. The selection's shelf is ignored. */
 void store_query(Store *store, int shelf, const Selection *selection, RowsHandler handler, void *userdata);

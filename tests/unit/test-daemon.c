@@ -9,6 +9,7 @@
 #include "agent/daemon.h"
 #include "agent/domain-xml.h"
 #include "agent/journal.h"
+#include "agent/rosters.h"
 #include "agent/status.h"
 #include "base/log.h"
 #include "dbus/views.h"
@@ -173,6 +174,64 @@ TEST(an_end_that_nobody_saw_is_no_exit) {
         assert_string_equal(lives, "seen:exited unseen:interrupted running:none ");
 }
 
+static void on_holdings(void *userdata, const GPtrArray *rows, _unused_ const char *failure) {
+        *(GPtrArray **) userdata = g_ptr_array_ref((GPtrArray *) rows);
+}
+
+/* A query is answered in its turn, so these were ahead of any row that is put now. */
+static size_t count_stored_holdings(const char *version) {
+        _cleanup_list_ GPtrArray *rows = NULL;
+        size_t count = 0;
+
+        store_query(larsd->store, SHELF_HOLDINGS, &(Selection){ 0 }, on_holdings, &rows);
+        run_until(loop, rows);
+        LIST_FOREACH(const Row, row, rows)
+                count += streq(((const Holding *) row->record)->name, version);
+        return count;
+}
+
+static void receive_holdings(unsigned first, unsigned count, const char *version) {
+        for (unsigned i = first; i < first + count; i++) {
+                _cleanup_record_ Holding *holding = record_new(&holding_schema);
+
+                *holding = (Holding){ xasprintf("%u", i), xstrdup(version), true, xstrdup("<domain/>") };
+                assert_true(rosters_receive(larsd->rosters, "peer", holding));
+        }
+}
+
+static unsigned count_tenants(void) {
+        g_autoptr(GArray) tenants = rosters_tenants(larsd->rosters);
+
+        return tenants->len;
+}
+
+TEST(a_flood_of_definitions_is_stored_behind_other_rows_and_only_in_its_last_version) {
+        start("");
+        receive_holdings(0, 600, "old");
+        receive_holdings(0, 600, "new");
+        assert_int_equal(count_tenants(), 600);
+        assert_int_equal(count_stored_holdings("new"), 0);
+
+        run_until(loop, count_stored_holdings("new") == 600 || count_stored_holdings("old") > 0);
+        assert_int_equal(count_stored_holdings("new"), 600);
+}
+
+TEST(vms_that_a_peer_makes_up_do_not_pile_up_in_front_of_the_store) {
+        _cleanup_record_ Roster *empty = record_new(&roster_schema);
+
+        start("");
+        receive_holdings(0, 1, "first");
+        run_until(loop, count_stored_holdings("first") == 1);
+
+        for (unsigned round = 0; round < 2; round++) {
+                receive_holdings(round * 4096, 4096, "fleeting");
+                assert_int_equal(count_tenants(), 4096);
+                assert_true(rosters_receive(larsd->rosters, "peer", empty));
+        }
+        receive_holdings(2 * 4096, 1, "fleeting");
+        assert_int_equal(count_tenants(), 0);
+}
+
 static double chance_of_another_hour(const char *name) {
         const Vm *vm = await_vm(name);
 
@@ -261,6 +320,8 @@ int main(void) {
                 DAEMON_TEST(a_vm_that_is_made_from_anothers_xml_is_newborn),
                 DAEMON_TEST(only_an_acting_agent_writes_to_a_vm),
                 DAEMON_TEST(an_end_that_nobody_saw_is_no_exit),
+                DAEMON_TEST(a_flood_of_definitions_is_stored_behind_other_rows_and_only_in_its_last_version),
+                DAEMON_TEST(vms_that_a_peer_makes_up_do_not_pile_up_in_front_of_the_store),
                 DAEMON_TEST(what_was_learned_survives_a_restart),
                 DAEMON_TEST(a_failed_reload_keeps_the_old_configuration),
                 DAEMON_TEST(the_host_is_not_up_before_its_vms_are_read),
