@@ -55,6 +55,7 @@ Agent *agent_new(const char *name, const Settings *settings, uint64_t seed) {
                 .moves = g_ptr_array_new_with_free_func(move_free),
                 .mover = record_new(&mover_memo_schema),
                 .folders = g_ptr_array_new_with_free_func(folder_free),
+                .folders_by_id = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL),
                 .reasons = reasons_new(),
                 .power = power_new(),
                 .scorecard = scorecard_new(),
@@ -70,6 +71,7 @@ void agent_free(Agent *agent) {
         planner_free(agent);
         g_hash_table_unref(agent->vms_by_id);
         g_hash_table_unref(agent->peers_by_name);
+        g_hash_table_unref(agent->folders_by_id);
         list_clear(&agent->vms);
         list_clear(&agent->stopped);
         list_clear(&agent->dormant);

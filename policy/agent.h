@@ -80,6 +80,7 @@ typedef struct Agent {
         GPtrArray *stopped; /* Life, of persistent VMs that may yet be started again */
         GPtrArray *dormant; /* Dormant */
         GPtrArray *folders; /* Folder */
+        GHashTable *folders_by_id;
 
         GPtrArray *peers; /* Peer, in the order first heard of */
         GHashTable *peers_by_name;

@@ -49,10 +49,7 @@ void folder_free(void *pointer) {
 }
 
 Folder *dossier_folder(const Agent *agent, const char *vm_id) {
-        LIST_FOREACH(Folder, folder, agent->folders)
-                if (streq(folder->dossier->vm_id, vm_id))
-                        return folder;
-        return NULL;
+        return g_hash_table_lookup(agent->folders_by_id, strempty(vm_id));
 }
 
 const Dossier *dossier_of(const Agent *agent, const char *vm_id) {
@@ -81,6 +78,7 @@ static Folder *file(Agent *agent, Dossier *dossier) {
         if (!folder) {
                 folder = new0(Folder, 1);
                 g_ptr_array_add(agent->folders, folder);
+                g_hash_table_insert(agent->folders_by_id, xstrdup(strempty(dossier->vm_id)), folder);
         } else if (folder->dossier->slumber != dossier->slumber) {
                 folder->answered = false;
                 folder->retry_usec = 0;
@@ -174,6 +172,7 @@ usec_t dossiers_run(Agent *agent) {
                 if (!is_wanted(agent, folder->dossier) && !folder->busy) {
                         actions_store(
                                 agent->actions, TABLE_DOSSIERS, folder->dossier->vm_id, NULL, false, 0);
+                        g_hash_table_remove(agent->folders_by_id, strempty(folder->dossier->vm_id));
                         g_ptr_array_remove_index(agent->folders, i);
                         continue;
                 }
