@@ -17,7 +17,7 @@ bin_PROGRAMS = larsctl
 sbin_PROGRAMS = larsd
 qemuhookdir = $(sysconfdir)/libvirt/hooks/qemu.d
 qemuhook_PROGRAMS = larsd-hook
-noinst_PROGRAMS = dbus/print-interface tests/lab/mock-machine
+noinst_PROGRAMS = dbus/print-interface tests/lab/mock-machine tests/lab/mock-pest
 noinst_LIBRARIES = libagent.a libbus.a libcore.a libhook.a libreplay.a libsim.a libtasks.a
 
 # What every program but the hook links.
@@ -552,6 +552,7 @@ tests_fuzz_fuzz_hook_LDADD = libreplay.a libhook.a $(GLIB_LIBS)
 tests_fuzz_fuzz_peer_LDADD = libreplay.a $(BUS_LIBS) $(CORE_LIBS)
 tests_fuzz_fuzz_spool_LDADD = libreplay.a libhook.a $(GLIB_LIBS)
 tests_lab_mock_machine_LDADD = $(SYSTEMD_LIBS)
+tests_lab_mock_pest_LDADD = $(BUS_LIBS) $(CORE_LIBS)
 tests_unit_test_bus_manual_LDADD = $(BUS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_chronicle_LDADD = $(SIM_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_command_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)

@@ -12,6 +12,9 @@ SCRATCH=$(mktemp -d "${TMPDIR:-/tmp}/larsd-lab.XXXXXX") || exit
 chmod 755 "$SCRATCH" # for what runs as another user
 export LAB=$SCRATCH/lab
 readonly LAB_SOURCE TOP BUILD SCRATCH LAB
+# shellcheck source=tests/lab/figures.sh
+. "$LAB_SOURCE/figures.sh"
+
 readonly CONFIGURATION=/etc/larsd/larsd.conf
 readonly SANITIZER_REPORT='ERROR: [A-Za-z]+Sanitizer|: runtime error: '
 # What libvirtd says in every lab, of the things that a lab lacks.
@@ -221,6 +224,12 @@ agent_ended() { ! agent_runs "$1"; }
 agent_answers() { on "$1" busctl --system --timeout=5 introspect org.larsd.Agent1 /org/larsd/Agent1 >/dev/null; }
 agent_is_past_starting() { agent_ended "$1" || agent_answers "$1"; }
 signal_agent() { on "$1" kill "-$2" "$(<"$LAB/$1/larsd.pid")"; }
+agent_file() { on "$1" cat "/proc/$(<"$LAB/$1/larsd.pid")/$2"; }
+
+agent_seconds() { agent_file "$1" stat | stat_seconds; }
+
+# agent_figure HOST KEY: from its status in /proc, where memory is in KiB.
+agent_figure() { agent_file "$1" status | awk -v key="$2:" '$1 == key { print $2 }'; }
 
 # start_agent HOST [WRAPPER...]: returns once the agent answers on the bus.
 start_agent() {

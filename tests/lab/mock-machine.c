@@ -1,13 +1,16 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What a lab's host lacks for sleeping and waking. Neither switches anything off or on.
+/* What a lab's host lacks. None switches anything off or on.
  *
- *   mock-machine card MAC   a network card: exits once a magic packet for that address comes
- *   mock-machine logind     prints each call, grants Suspend and denies PowerOff */
+ *   mock-machine card MAC         a network card: exits once a magic packet for that address comes
+ *   mock-machine logind           prints each call, grants Suspend and denies PowerOff
+ *   mock-machine watchdog SOCKET  a service manager: prints the time in ms whenever its watchdog is fed */
 
 #include <netinet/ether.h>
 #include <netinet/in.h>
 #include <stdio.h>
+#include <sys/un.h>
 #include <systemd/sd-bus.h>
+#include <time.h>
 
 #include "base/macro.h"
 
@@ -57,8 +60,28 @@ static int be_logind(void) {
         return EXIT_SUCCESS;
 }
 
+static int be_watchdog(const char *path) {
+        struct sockaddr_un address = { AF_UNIX };
+        int fd = socket(AF_UNIX, SOCK_DGRAM, 0);
+        struct timespec now;
+        char text[1024];
+
+        (void) snprintf(address.sun_path, sizeof address.sun_path, "%s", path);
+        if (fd < 0 || bind(fd, (struct sockaddr *) &address, sizeof address) < 0)
+                return EXIT_FAILURE;
+
+        for (ssize_t size; (size = recv(fd, text, sizeof text - 1, 0)) >= 0;) {
+                text[size] = 0;
+                if (streq(text, "WATCHDOG=1") && clock_gettime(CLOCK_MONOTONIC, &now) == 0)
+                        dprintf(1, "%lld\n", (long long) now.tv_sec * 1000 + now.tv_nsec / 1000000);
+        }
+        return EXIT_FAILURE;
+}
+
 int main(int argc, char *argv[]) {
         if (argc == 3 && streq(argv[1], "card"))
                 return be_card(argv[2]);
+        if (argc == 3 && streq(argv[1], "watchdog"))
+                return be_watchdog(argv[2]);
         return argc == 2 && streq(argv[1], "logind") ? be_logind() : EXIT_FAILURE;
 }

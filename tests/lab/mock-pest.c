@@ -1,0 +1,236 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* What must not hold an agent up. Each goes on until it is killed.
+ *
+ *   mock-pest caller          keeps many calls open on the system bus, on several connections
+ *   mock-pest MANNER HOST     is a peer of that host, by this host's certificate, and comes back if dropped:
+ *     silent                  after its hello it neither writes nor reads
+ *     slow                    sends a long message, a byte at a time
+ *     summaries, definitions  sends ever new ones, as fast as they are taken */
+
+#include <inttypes.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "dbus/connection.h"
+#include "dbus/views.h"
+#include "policy/message.h"
+#include "policy/plan/summary.h"
+
+#define CALLER_CONNECTIONS 4
+#define CALLS_OPEN 8
+
+#define PAUSE_USEC (20 * USEC_PER_MSEC)
+/* Longer than the agent's, so that the agent is the one to give up. */
+#define TIMEOUT_USEC (20 * USEC_PER_SEC)
+#define VMS 1000
+#define DEFINITION_BYTES (8 * KIB)
+
+typedef struct Pest {
+        void (*pester)(struct Pest *pest);
+        const char *host;
+        sd_event *loop;
+        sd_event_source *timer;
+        Trust *trust;
+        Wire *wire;
+        Lookup *lookup;
+        Relay *relay;
+        Budget budget;
+        uint64_t count; /* of messages or bytes, on this connection */
+} Pest;
+
+static void must(int result, const char *what) {
+        if (result >= 0)
+                return;
+        log_error("Cannot %s: %s.", what, g_strerror(-result));
+        exit(EXIT_FAILURE);
+}
+
+/* --- A local user --- */
+
+static int call_again(sd_bus_message *reply, void *bus, _unused_ sd_bus_error *error) {
+        static const char *const methods[] = { "ListVMs", "ListPeers", "ListReasons" };
+        static size_t count;
+
+        if (reply && sd_bus_message_is_method_error(reply, SD_BUS_ERROR_ACCESS_DENIED))
+                must(-EACCES, "call the agent");
+
+        const char *method = methods[count++ % ELEMENTSOF(methods)];
+        must(sd_bus_call_method_async(
+                     bus, NULL, BUS_NAME, BUS_PATH, BUS_INTERFACE, method, call_again, bus, ""),
+             "call the agent");
+        return 1;
+}
+
+static void start_calling(sd_event *loop) {
+        sd_bus *bus;
+
+        must(sd_bus_open_system(&bus), "reach the bus");
+        must(sd_bus_attach_event(bus, loop, SD_EVENT_PRIORITY_NORMAL), "watch the bus");
+        for (int i = 0; i < CALLS_OPEN; i++)
+                (void) call_again(NULL, bus, NULL);
+}
+
+/* --- A peer --- */
+
+static GByteArray *encode(Pest *pest, const void *record) {
+        GByteArray *message = NULL;
+
+        must(wire_encode(pest->wire, protocol_member(record_schema(record)), record, &message), "encode");
+        return message;
+}
+
+static void say(Pest *pest, const void *record) {
+        _cleanup_bytes_ GByteArray *message = encode(pest, record);
+
+        relay_send(pest->relay, message);
+}
+
+static Holding *make_holding(uint64_t number) {
+        Holding *holding = record_new(&holding_schema);
+
+        *holding = (Holding){ xasprintf("%" PRIu64, number % VMS),
+                              xasprintf("vm-%" PRIu64, number),
+                              true,
+                              xasprintf("%*" PRIu64, (int) DEFINITION_BYTES, number) };
+        return holding;
+}
+
+/* A relay whose budget is spent leaves its socket alone. */
+static void keep_silent(Pest *pest) {
+        pest->budget.whole_usec = clock_usec(CLOCK_MONOTONIC) + USEC_PER_DAY;
+}
+
+static void drip(Pest *pest) {
+        _cleanup_record_ Holding *holding = make_holding(0);
+        _cleanup_bytes_ GByteArray *message = encode(pest, holding);
+
+        relay_send(pest->relay, &(GByteArray){ message->data + pest->count++ % message->len, 1 });
+}
+
+/* A relay that has failed is never behind, so each burst has an end. */
+static bool goes_on_flooding(Pest *pest) {
+        return !relay_is_behind(pest->relay) && ++pest->count % VMS != 0;
+}
+
+static void flood_summaries(Pest *pest) {
+        while (goes_on_flooding(pest)) {
+                _cleanup_record_ Summary *summary = record_new(&summary_schema);
+                uint32_t n_vms = pest->count % 2 * 8;
+
+                *summary = (Summary){ .serial = pest->count,
+                                      .state = HOST_OPEN,
+                                      .room = { 16, 16 * GIB },
+                                      .used = { n_vms, n_vms * GIB },
+                                      .n_vms = n_vms };
+                say(pest, summary);
+        }
+}
+
+static void flood_definitions(Pest *pest) {
+        while (goes_on_flooding(pest)) {
+                _cleanup_record_ Holding *holding = make_holding(pest->count);
+
+                say(pest, holding);
+        }
+}
+
+static int authorize(void *userdata, gnutls_session_t session, Error *error) {
+        return trust_verify(((Pest *) userdata)->trust, session, error);
+}
+
+static void on_ready(void *userdata) {
+        _cleanup_record_ Hello *hello = record_new(&hello_schema);
+        Pest *pest = userdata;
+
+        *hello = (Hello){ .name = xstrdup(g_get_host_name()),
+                          .protocol = PROTOCOL_VERSION,
+                          .oldest_protocol = PROTOCOL_VERSION_OLDEST,
+                          .instance = clock_usec(CLOCK_REALTIME),
+                          .time_usec = clock_usec(CLOCK_REALTIME) };
+        say(pest, hello);
+        timer_arm(pest->timer, 0);
+}
+
+static void on_message(_unused_ void *userdata, _unused_ const uint8_t *data, _unused_ size_t size) {
+}
+
+static void on_idle(_unused_ void *userdata) {
+}
+
+static void on_closed(void *userdata, const char *why) {
+        Pest *pest = userdata;
+
+        log_info("%s", why);
+        g_clear_pointer(&pest->relay, relay_free);
+        pest->budget = (Budget){ 0 };
+        pest->count = 0;
+        timer_arm(pest->timer, USEC_PER_SEC);
+}
+
+static void on_looked_up(void *userdata, const Address *address, _unused_ const char *failure) {
+        static const RelayCallbacks callbacks = { authorize, on_ready, on_message, on_idle, on_closed };
+        Pest *pest = userdata;
+        RelayConfig config = { pest->trust, true, TIMEOUT_USEC, &callbacks, pest, &pest->budget };
+        int fd = address ? net_connect(address) : -EHOSTUNREACH;
+
+        g_clear_pointer(&pest->lookup, lookup_free);
+        must(fd, "connect");
+        must(relay_new(pest->loop, fd, &config, &pest->relay), "start TLS");
+}
+
+static int on_timer(_unused_ sd_event_source *source, _unused_ uint64_t usec, void *userdata) {
+        Pest *pest = userdata;
+
+        if (pest->relay) {
+                pest->pester(pest);
+                timer_arm(pest->timer, PAUSE_USEC);
+        } else
+                must(lookup_start(pest->loop,
+                                  pest->host,
+                                  PEER_LINK_DEFAULT_PORT,
+                                  0,
+                                  on_looked_up,
+                                  pest,
+                                  &pest->lookup),
+                     "look the host up");
+        return 0;
+}
+
+static int start_peer(Pest *pest, const char *manner, const char *host) {
+        static const CertificatePaths paths = { .ca = "/etc/pki/CA/cacert.pem",
+                                                .certificate = "/etc/pki/host-cert.pem",
+                                                .key = "/etc/pki/host-key.pem" };
+        static const struct {
+                const char *name;
+                void (*pester)(Pest *pest);
+        } manners[] = {
+                { "silent", keep_silent },
+                { "slow", drip },
+                { "summaries", flood_summaries },
+                { "definitions", flood_definitions },
+        };
+
+        for (size_t i = 0; i < ELEMENTSOF(manners); i++)
+                if (streq(manners[i].name, manner))
+                        pest->pester = manners[i].pester;
+        if (!pest->pester)
+                return -EINVAL;
+
+        pest->host = host;
+        pest->wire = wire_new();
+        pest->timer = deadline_new(pest->loop, on_timer, pest);
+        timer_arm(pest->timer, 0);
+        return trust_load(&paths, &pest->trust, NULL);
+}
+
+int main(int argc, char *argv[]) {
+        static Pest pest;
+
+        must(sd_event_new(&pest.loop), "make the event loop");
+        if (argc == 2 && streq(argv[1], "caller"))
+                for (int i = 0; i < CALLER_CONNECTIONS; i++)
+                        start_calling(pest.loop);
+        else
+                must(argc == 3 ? start_peer(&pest, argv[1], argv[2]) : -EINVAL, "be that pest");
+        return sd_event_loop(pest.loop) < 0;
+}
