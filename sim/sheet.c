@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -44,6 +45,14 @@ static bool is_utf16(const Text *text) {
 
 static int not_text(const Sheet *sheet, Error *error) {
         return error_set(error, -EINVAL, "%s is not text; save it as CSV, plain or gzip.", sheet->name);
+}
+
+static int too_large(const Sheet *sheet, Error *error) {
+        return error_set(error,
+                         -EFBIG,
+                         "%s holds more than %s of text; simulate a part of it.",
+                         sheet->name,
+                         FORMAT_SIZE(TEXT_BYTES_MAX));
 }
 
 static int long_row(const Sheet *sheet, Error *error) {
@@ -99,11 +108,7 @@ static int take_piece(Sheet *sheet, gzFile file, Text *text, size_t count, Error
                                  sheet->name,
                                  EXPANSION_MAX);
         if (text->length > TEXT_BYTES_MAX)
-                return error_set(error,
-                                 -EFBIG,
-                                 "%s holds more than %s of text; simulate a part of it.",
-                                 sheet->name,
-                                 FORMAT_SIZE(TEXT_BYTES_MAX));
+                return too_large(sheet, error);
         return 0;
 }
 
@@ -155,6 +160,10 @@ static int load(Sheet *sheet, const char *path, Error *error) {
                 return error_set(error, -EIO, "%s can't be read: %s.", sheet->name, strerror(errno));
 
         _cleanup_(gzclosep) gzFile file = must_have(gzdopen(fd, "r"));
+        struct stat status;
+        if (fstat(fd, &status) == 0 && (uint64_t) status.st_size > TEXT_BYTES_MAX)
+                return too_large(sheet, error);
+
         _cleanup_(text_done) Text text = { 0 };
         int r = read_all(sheet, file, &text, error);
         if (r < 0)

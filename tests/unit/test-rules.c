@@ -6,6 +6,7 @@
 #include "policy/planner.h"
 #include "policy/rules/rules.h"
 #include "policy/rules/window.h"
+#include "tests/unit/caps.h"
 #include "tests/unit/stage.h"
 
 #define STILL "Policy.Goal=maintenance"
@@ -357,7 +358,14 @@ TEST(costs_are_bounded_and_a_hold_can_come_too_late) {
 
                 stage_set_cost(stage, "db", name, 1, 0);
         }
-        assert_int_equal(stage_step(stage, "a", &event, NULL), -EINVAL);
+        Answer reply;
+        assert_int_equal(stage_step(stage, "a", &event, &reply), -EINVAL);
+        assert_contains(reply.error.message, "64");
+
+        g_autofree char *long_name = g_strnfill(COST_NAME_MAX + 1, 'x');
+        terms.cost_name = long_name;
+        assert_int_equal(stage_step(stage, "a", &event, &reply), -EINVAL);
+        assert_contains(reply.error.message, "128");
 
         move(stage, "db", "b");
         stage_run(stage, SECONDS(5));

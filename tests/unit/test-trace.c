@@ -319,6 +319,13 @@ TEST(a_bomb_or_an_endless_line_is_refused_before_it_fills_the_memory) {
         assert_refused(quoted, ":2: the row is longer than 1M");
 }
 
+TEST(a_file_beyond_the_limit_is_refused_unread) {
+        _cleanup_file_ char *path = write_text(HEADER);
+
+        assert_int_equal(truncate(path, 4 * GIB + 1), 0);
+        assert_refused(path, "holds more than 4G of text");
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(every_spelling_gives_the_same_trace),
@@ -332,6 +339,7 @@ int main(void) {
                 cmocka_unit_test(the_lower_bound_follows_the_scarcer_resource),
                 cmocka_unit_test(exports_of_two_hosts_read_back_as_the_fleets_history),
                 cmocka_unit_test(a_bomb_or_an_endless_line_is_refused_before_it_fills_the_memory),
+                cmocka_unit_test(a_file_beyond_the_limit_is_refused_unread),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
