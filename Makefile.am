@@ -491,6 +491,7 @@ UNIT_TESTS = \
 	tests/unit/test-dns \
 	tests/unit/test-domain-xml \
 	tests/unit/test-drain \
+	tests/unit/test-fleets \
 	tests/unit/test-guard \
 	tests/unit/test-hook \
 	tests/unit/test-host-facts \
@@ -514,11 +515,13 @@ UNIT_TESTS = \
 
 # libreplay.a gives these a main(), unless libFuzzer has done so.
 FUZZERS = \
+	tests/fuzz/fuzz-config \
 	tests/fuzz/fuzz-domain \
 	tests/fuzz/fuzz-framing \
 	tests/fuzz/fuzz-hook \
 	tests/fuzz/fuzz-peer \
-	tests/fuzz/fuzz-spool
+	tests/fuzz/fuzz-spool \
+	tests/fuzz/fuzz-trace
 libreplay_a_SOURCES = tests/fuzz/fuzz.h tests/fuzz/replay.c
 
 check_PROGRAMS = $(FUZZERS) tests/bench/bench-operations tests/bench/bench-policy tests/bench/bench-scale \
@@ -543,14 +546,18 @@ tests_bench_bench_scale_SOURCES = tests/bench/bench-scale.c $(HERD)
 tests_bench_bench_year_LDADD = $(AGENT_LIBS) $(SIM_LIBS)
 tests_bench_bench_year_LDFLAGS = -Wl,--wrap=clock_now
 tests_bench_bench_year_SOURCES = tests/bench/bench-year.c $(CHURN)
-tests_faults_test_faults_SOURCES = tests/faults/copy.c tests/faults/main.c tests/faults/node.c \
-	tests/faults/promises.c tests/faults/tasks.c tests/faults/transfer.c tests/faults/world.c \
-	tests/faults/world.h
+tests_faults_test_faults_LDFLAGS = -Wl,--wrap=calloc,--wrap=strdup,--wrap=abort
+tests_faults_test_faults_SOURCES = tests/faults/copy.c tests/faults/main.c tests/faults/memory.c \
+	tests/faults/node.c tests/faults/promises.c tests/faults/tasks.c tests/faults/transfer.c \
+	tests/faults/world.c tests/faults/world.h
+tests_fuzz_fuzz_config_LDADD = libreplay.a $(AGENT_LIBS)
+tests_fuzz_fuzz_config_LDFLAGS = -Wl,--wrap=text_file_read
 tests_fuzz_fuzz_domain_LDADD = libreplay.a $(TASKS_LIBS) $(CORE_LIBS)
 tests_fuzz_fuzz_framing_LDADD = libreplay.a $(BUS_LIBS) $(CORE_LIBS)
 tests_fuzz_fuzz_hook_LDADD = libreplay.a libhook.a $(GLIB_LIBS)
 tests_fuzz_fuzz_peer_LDADD = libreplay.a $(BUS_LIBS) $(CORE_LIBS)
 tests_fuzz_fuzz_spool_LDADD = libreplay.a libhook.a $(GLIB_LIBS)
+tests_fuzz_fuzz_trace_LDADD = libreplay.a $(SIM_LIBS)
 tests_lab_mock_machine_LDADD = $(SYSTEMD_LIBS)
 tests_lab_mock_pest_LDADD = $(BUS_LIBS) $(CORE_LIBS)
 tests_unit_test_bus_manual_LDADD = $(BUS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
@@ -564,6 +571,7 @@ tests_unit_test_dns_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_dns_LDFLAGS = -Wl,--wrap=__res_ninit,--wrap=timer_set,--wrap=clock_now
 tests_unit_test_domain_xml_LDADD = $(TASKS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_drain_SOURCES = tests/unit/test-drain.c $(STAGE)
+tests_unit_test_fleets_SOURCES = tests/unit/test-fleets.c $(STAGE)
 tests_unit_test_guard_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_hook_LDADD = libhook.a $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_host_facts_LDADD = $(TASKS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
@@ -617,6 +625,8 @@ EXTRA_DIST = \
 	tests/bench/screenshot \
 	tests/bench/usage.h \
 	tests/data/libvirt \
+	tests/fuzz/lone-agent.h \
+	tests/fuzz/scratch-file.h \
 	tests/fuzz/scratch-spool.h \
 	tests/fuzz/seeds \
 	tests/lab \

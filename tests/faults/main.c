@@ -6,11 +6,14 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "tests/faults/world.h"
 #include "tests/unit/test.h"
 
 #define TEST_SEEDS 1000
+#define MEMORY_SEEDS 100
 
 static bool run_seeds(uint64_t first, uint64_t count, Tally *tally) {
         Error violation;
@@ -78,6 +81,36 @@ TEST(leaving_autostart_on_is_noticed) {
         assert_noticed(SABOTAGE_AUTOSTART, "two hosts");
 }
 
+static bool survives_failed_allocations(void) {
+        Tally tally = { 0 };
+        Error violation;
+
+        for (uint64_t seed = 1; seed <= MEMORY_SEEDS; seed++)
+                if (!world_run(seed, SABOTAGE_MEMORY, false, &tally, &violation)) {
+                        dprintf(STDOUT_FILENO, "Seed %" PRIu64 ": %s\n", seed, violation.message);
+                        return false;
+                }
+
+        dprintf(STDOUT_FILENO,
+                "%" PRIu64 " allocations failed during %" PRIu64 " handovers\n",
+                tally.failed_allocations,
+                tally.handovers);
+        return tally.failed_allocations > MEMORY_SEEDS && tally.moved[MECHANISM_LIVE] > MEMORY_SEEDS;
+}
+
+/* In a child, so that the other tests are still checked for leaks. */
+TEST(a_failed_allocation_ends_the_agent_and_the_journal_keeps_the_promises) {
+        int status;
+
+        pid_t child = fork();
+        if (child == 0) {
+                stderr = fopen("/dev/null", "we"); /* for the last words of each agent */
+                _exit(!survives_failed_allocations());
+        }
+        assert_int_equal(waitpid(child, &status, 0), child);
+        assert_int_equal(status, 0);
+}
+
 TEST(a_seed_replays_exactly) {
         Tally first = { 0 }, second = { 0 };
         Error violation;
@@ -95,6 +128,7 @@ int main(int argc, char **argv) {
                 cmocka_unit_test(arriving_unpaused_is_noticed),
                 cmocka_unit_test(committing_a_copy_that_may_be_stale_is_noticed),
                 cmocka_unit_test(leaving_autostart_on_is_noticed),
+                cmocka_unit_test(a_failed_allocation_ends_the_agent_and_the_journal_keeps_the_promises),
                 cmocka_unit_test(a_seed_replays_exactly),
         };
         uint64_t first, count = 1;

@@ -194,6 +194,15 @@ static void check_room(Node *node, size_t bookings_before) {
                 world_violation(node->world, "%s is booked beyond its room.", node->name);
 }
 
+static void die(Node *node) {
+        World *world = node->world;
+
+        world->tally.faults++;
+        node_kill_agent(node);
+        world_later(
+                world, world_between(world, USEC_PER_SEC / 2, 10 * USEC_PER_SEC), (Item){ restart, node });
+}
+
 int node_step(Node *node, const Event *event) {
         _cleanup_(actions_done) Actions actions = { 0 };
         World *world = node->world;
@@ -202,7 +211,13 @@ int node_step(Node *node, const Event *event) {
                 return 0;
 
         size_t bookings = node->agent->n_bookings;
-        int r = agent_step(node->agent, clock_at(node, world->now_usec), event, &actions, NULL);
+        int r = memory_step(node, clock_at(node, world->now_usec), event, &actions);
+        if (!node->agent) {
+                world_trace(world, "FAULT %s: the agent runs out of memory", node->name);
+                world->tally.failed_allocations++;
+                die(node);
+                return r;
+        }
         if (event->kind == EVENT_TASK_DONE)
                 check_room(node, bookings);
 
@@ -240,10 +255,7 @@ int node_step(Node *node, const Event *event) {
                     node->name,
                     count,
                     actions_count(&actions));
-        world->tally.faults++;
-        node_kill_agent(node);
-        world_later(
-                world, world_between(world, USEC_PER_SEC / 2, 10 * USEC_PER_SEC), (Item){ restart, node });
+        die(node);
         return r;
 }
 

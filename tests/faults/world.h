@@ -20,6 +20,7 @@ typedef enum Sabotage {
         SABOTAGE_UNPAUSED,      /* a migrated copy runs as soon as it is whole */
         SABOTAGE_FRESHNESS,     /* every Commit claims that the source's copy didn't run on */
         SABOTAGE_AUTOSTART,     /* autostart stays on during a move */
+        SABOTAGE_MEMORY, /* allocations fail, which must break nothing; the dead agents' memory leaks */
 } Sabotage;
 
 typedef struct Guest {
@@ -88,6 +89,7 @@ typedef struct Tally {
         uint64_t stopped;
         uint64_t resolved; /* by the operator */
         uint64_t faults;
+        uint64_t failed_allocations;
 } Tally;
 
 struct World {
@@ -151,6 +153,11 @@ void node_answer(Node *node, uint64_t agent_run, TaskResult *result);
 /* Tells the agent, after a while, what has changed in libvirt. */
 void node_notify(Node *node);
 void node_report_now(Node *node);
+
+/* --- memory.c --- */
+
+/* agent_step(), after which node->agent is NULL if it ran out of memory. */
+int memory_step(Node *node, usec_t now_usec, const Event *event, Actions *actions);
 
 /* --- copy.c: QEMU processes --- */
 
