@@ -492,6 +492,7 @@ UNIT_TESTS = \
 	tests/unit/test-domain-xml \
 	tests/unit/test-drain \
 	tests/unit/test-fleets \
+	tests/unit/test-formats \
 	tests/unit/test-guard \
 	tests/unit/test-hook \
 	tests/unit/test-host-facts \
@@ -572,6 +573,8 @@ tests_unit_test_dns_LDFLAGS = -Wl,--wrap=__res_ninit,--wrap=timer_set,--wrap=clo
 tests_unit_test_domain_xml_LDADD = $(TASKS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_drain_SOURCES = tests/unit/test-drain.c $(STAGE)
 tests_unit_test_fleets_SOURCES = tests/unit/test-fleets.c $(STAGE)
+tests_unit_test_formats_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_formats_SOURCES = tests/unit/test-formats.c tests/unit/formats.c tests/unit/formats.h $(STAGE)
 tests_unit_test_guard_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_hook_LDADD = libhook.a $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_host_facts_LDADD = $(TASKS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
@@ -624,6 +627,7 @@ EXTRA_DIST = \
 	tests/bench/scale.py \
 	tests/bench/screenshot \
 	tests/bench/usage.h \
+	tests/data/formats \
 	tests/data/libvirt \
 	tests/fuzz/lone-agent.h \
 	tests/fuzz/scratch-file.h \

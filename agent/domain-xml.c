@@ -113,6 +113,10 @@ char *domain_xml_state(bool age_known, usec_t born_usec, uint64_t move_id) {
         return xasprintf("<state%s%s/>", strempty(born), strempty(move));
 }
 
+char *domain_xml_arrival(uint64_t move_id) {
+        return xasprintf("<arrival move='%" PRIu64 "'/>", move_id);
+}
+
 uint64_t domain_xml_stamp(const char *element) {
         _cleanup_xml_ xmlDoc *document = xml_parse(element);
 

@@ -26,7 +26,10 @@ int domain_xml_parse_new(const char *xml, VmInfo **ret_info, Error *error);
 /* The element for METADATA_STATE. A `move_id` of 0 leaves the stamp out. */
 char *domain_xml_state(bool age_known, usec_t born_usec, uint64_t move_id);
 
-/* The stamp in such an element, or in one of METADATA_ARRIVAL; 0 if there is none. */
+/* The element for METADATA_ARRIVAL. */
+char *domain_xml_arrival(uint64_t move_id);
+
+/* The stamp in either element; 0 if there is none. */
 uint64_t domain_xml_stamp(const char *element);
 
 /* The element for METADATA_SETTINGS, which may be NULL, after these changes; NULL if it would be empty. A

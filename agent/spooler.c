@@ -55,7 +55,11 @@ static void pass_read(Pass *pass, const char *name) {
         list_append(&pass->files, file);
 
         int r = spool_read(pass->fd, name, &event);
-        if (r < 0)
+        if (r == -EPROTONOSUPPORT)
+                log_warning("Skipping " SPOOL_DIRECTORY "/%s, which the hook of a newer larsd wrote. "
+                            "Restart larsd if it has just been upgraded.",
+                            name);
+        else if (r < 0)
                 log_warning("Skipping " SPOOL_DIRECTORY "/%s: %s.", name, g_strerror(-r));
         else
                 g_ptr_array_add(pass->events, event);

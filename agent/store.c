@@ -319,6 +319,13 @@ static void attach(Store *store, sd_event *loop) {
         (void) sd_event_source_set_priority(store->flush, SD_EVENT_PRIORITY_IMPORTANT);
 }
 
+void store_list_shelves(Shelf ret[static SHELF_COUNT]) {
+        for (int table = 0; table < TABLE_COUNT; table++)
+                ret[table] = (Shelf){ name_of(&table_names, table), table_schemas[table] };
+        ret[SHELF_HOLDINGS] = (Shelf){ "holdings", &holding_schema };
+        ret[SHELF_WATCH] = (Shelf){ "watch", &watch_memo_schema };
+}
+
 DEFINE_CLEANUP(Store *, store_free)
 
 int store_new(sd_event *loop,
@@ -330,10 +337,7 @@ int store_new(sd_event *loop,
         _cleanup_(store_freep) Store *store = new0(Store, 1);
 
         *store = (Store){ .directory_fd = -1, .changed = changed, .userdata = userdata };
-        for (int table = 0; table < TABLE_COUNT; table++)
-                store->shelves[table] = (Shelf){ name_of(&table_names, table), table_schemas[table] };
-        store->shelves[SHELF_HOLDINGS] = (Shelf){ "holdings", &holding_schema };
-        store->shelves[SHELF_WATCH] = (Shelf){ "watch", &watch_memo_schema };
+        store_list_shelves(store->shelves);
 
         int r = claim_directory(store, directory, error);
         if (r < 0)

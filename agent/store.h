@@ -16,6 +16,8 @@ enum {
         SHELF_COUNT,
 };
 
+void store_list_shelves(Shelf ret[static SHELF_COUNT]);
+
 /* How far the daemon had followed its host. */
 typedef struct WatchMemo {
         usec_t watched_usec;      /* when it last knew which VMs run */

@@ -6,7 +6,6 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "dbus/question.h"
-#include "policy/message.h"
 
 /* Anyone who can reach the port can be refused, and must not fill the log by it. */
 #define REFUSAL_LOG_INTERVAL_USEC USEC_PER_MINUTE
@@ -37,8 +36,7 @@ DEFINE_SCHEMA(hello_schema,
               STRING_FIELD("MigrationURI", Hello, migration_uri),
               U64_FIELD("LibvirtVersion", Hello, libvirt_version));
 
-/* The link's own, beside the agent's. */
-static const MessageKind link_kinds[] = {
+const MessageKind link_kinds[] = {
         { "Hello", &hello_schema },
         { "Question", &question_schema },
         { "Reply", &reply_schema },

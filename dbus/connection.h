@@ -8,6 +8,7 @@
 #include "dbus/net.h"
 #include "dbus/relay.h"
 #include "dbus/wire.h"
+#include "policy/message.h"
 
 /* Adding a field or a kind of message needs no new version; changing what one means does. */
 #define PROTOCOL_VERSION 1
@@ -65,6 +66,9 @@ void connection_send(Connection *connection, const GByteArray *message);
 void connection_send_hello(Connection *connection);
 /* After a reload: closes it if the other end's certificate is no longer good. */
 void connection_verify(Connection *connection);
+
+/* The link's own, beside the agent's. */
+extern const MessageKind link_kinds[];
 
 /* The member that carries such records, or NULL. */
 const char *protocol_member(const Schema *schema);

@@ -2,8 +2,6 @@
 
 /* Takes the VM away from the source, by each mechanism. */
 
-#include <inttypes.h>
-
 #include "agent/domain-xml.h"
 #include "agent/tasks/work.h"
 #include "base/alloc.h"
@@ -131,7 +129,7 @@ static unsigned add_disks(const Task *task, Parameters *parameters) {
 static int add_definition(const Work *work, virDomainPtr domain, Parameters *parameters) {
         _cleanup_free_ char *secure = virDomainGetXMLDesc(
                 domain, VIR_DOMAIN_XML_INACTIVE | VIR_DOMAIN_XML_SECURE | VIR_DOMAIN_XML_MIGRATABLE);
-        _cleanup_free_ char *mark = xasprintf("<arrival move='%" PRIu64 "'/>", work->task->move_id);
+        _cleanup_free_ char *mark = domain_xml_arrival(work->task->move_id);
         _cleanup_free_ char *marked = domain_xml_with_metadata(secure, METADATA_ARRIVAL, mark);
 
         if (!marked)
