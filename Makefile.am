@@ -498,8 +498,10 @@ UNIT_TESTS = \
 	tests/unit/test-host-facts \
 	tests/unit/test-integration \
 	tests/unit/test-inventory \
+	tests/unit/test-learned \
 	tests/unit/test-lifetime \
 	tests/unit/test-marshal \
+	tests/unit/test-network \
 	tests/unit/test-nonsense \
 	tests/unit/test-operator-bus \
 	tests/unit/test-peer-link \
@@ -520,6 +522,7 @@ FUZZERS = \
 	tests/fuzz/fuzz-domain \
 	tests/fuzz/fuzz-framing \
 	tests/fuzz/fuzz-hook \
+	tests/fuzz/fuzz-model \
 	tests/fuzz/fuzz-peer \
 	tests/fuzz/fuzz-spool \
 	tests/fuzz/fuzz-trace
@@ -527,7 +530,8 @@ libreplay_a_SOURCES = tests/fuzz/fuzz.h tests/fuzz/replay.c
 
 check_PROGRAMS = $(FUZZERS) tests/bench/bench-operations tests/bench/bench-policy tests/bench/bench-scale \
 	tests/bench/bench-year
-TESTS = $(FUZZERS) tests/package/test-certificates.sh tests/package/test-files.sh tests/peers/test-simulate.py
+TESTS = $(FUZZERS) tests/package/test-certificates.sh tests/package/test-files.sh tests/peers/test-simulate.py \
+	tests/peers/test-train.py
 if HAVE_CMOCKA
 check_PROGRAMS += $(UNIT_TESTS)
 TESTS += $(UNIT_TESTS)
@@ -556,6 +560,7 @@ tests_fuzz_fuzz_config_LDFLAGS = -Wl,--wrap=text_file_read
 tests_fuzz_fuzz_domain_LDADD = libreplay.a $(TASKS_LIBS) $(CORE_LIBS)
 tests_fuzz_fuzz_framing_LDADD = libreplay.a $(BUS_LIBS) $(CORE_LIBS)
 tests_fuzz_fuzz_hook_LDADD = libreplay.a libhook.a $(GLIB_LIBS)
+tests_fuzz_fuzz_model_LDADD = libreplay.a $(CORE_LIBS)
 tests_fuzz_fuzz_peer_LDADD = libreplay.a $(BUS_LIBS) $(CORE_LIBS)
 tests_fuzz_fuzz_spool_LDADD = libreplay.a libhook.a $(GLIB_LIBS)
 tests_fuzz_fuzz_trace_LDADD = libreplay.a $(SIM_LIBS)
@@ -580,7 +585,9 @@ tests_unit_test_hook_LDADD = libhook.a $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_host_facts_LDADD = $(TASKS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_integration_SOURCES = tests/unit/test-integration.c $(STAGE)
 tests_unit_test_inventory_SOURCES = tests/unit/test-inventory.c $(STAGE)
+tests_unit_test_learned_SOURCES = tests/unit/test-learned.c $(STAGE)
 tests_unit_test_marshal_LDADD = $(BUS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_network_LDADD = $(SIM_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_nonsense_SOURCES = tests/unit/test-nonsense.c $(STAGE)
 tests_unit_test_operator_bus_LDADD = $(BUS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_operator_bus_LDFLAGS = -Wl,--wrap=clock_gettime
@@ -620,6 +627,7 @@ EXTRA_DIST = \
 	packaging/larsd.service.in \
 	packaging/larsd.spec \
 	packaging/man.awk \
+	tests/bench/learning \
 	tests/bench/peer-scores.json \
 	tests/bench/plot.py \
 	tests/bench/run \
@@ -640,8 +648,10 @@ EXTRA_DIST = \
 	tests/peers/referee \
 	tests/peers/replay \
 	tests/peers/test-simulate.py \
+	tests/peers/test-train.py \
 	tests/peers/watcher-plan \
 	tests/unit/caps.h \
 	tests/unit/fill.h \
+	tests/unit/networks.h \
 	tests/unit/samples.h \
 	tests/unit/test.h

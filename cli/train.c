@@ -18,7 +18,7 @@
 
 /* --time buys a fixed amount of work, so that a seed gives the same model however busy the machine is. A
  * server's processor of about 2020 does this much in a second, trials included, with a fifth to spare. */
-#define WORK_PER_PROCESSOR_SECOND 500000
+#define WORK_PER_PROCESSOR_SECOND 600000
 #define CHECKPOINT_EVERY_USEC (15 * USEC_PER_SEC)
 #define CURVE_WIDTH 40
 /* The curve's bars span this change in overhead, either way. */
@@ -32,7 +32,7 @@ static const char help[] =
         "there. Exports of one fleet's hosts merge. The same command resumes a training.\n"
         "\n"
         "  --output FILE          The model\n"
-        "  --time TIME            How long to train (20min)\n"
+        "  --time TIME            How long to train, if the processors are idle (20min)\n"
         "  --jobs N               Processors to use (all)\n"
         "  --must-win             Write the model only if it beats the hand-made rule too\n"
         "  --baseline KIND        input, or plain for comparison (input)\n"
@@ -110,8 +110,8 @@ static void print_point(Session *session, size_t index) {
         fflush(stdout);
 }
 
-/* Until it is done, or told to stop, or the time that is left would only do for a last trial. */
-static int advance(Session *session, usec_t deadline_usec, Error *error) {
+/* Until it is done, or told to stop. */
+static int advance(Session *session, Error *error) {
         Trainer *trainer = session->trainer;
         usec_t saved_usec = 0;
 
@@ -125,8 +125,7 @@ static int advance(Session *session, usec_t deadline_usec, Error *error) {
                        hours(trial_overhead_seconds(&session->trainer->rule)));
 
         for (size_t n_printed = 0;; trainer_advance(trainer)) {
-                bool stop = trainer_is_done(trainer) || interrupted ||
-                            (now_usec() >= deadline_usec && trainer->progress.rounds > 0);
+                bool stop = trainer_is_done(trainer) || interrupted;
 
                 while (!session->arguments->json && n_printed < trainer->progress.n_points)
                         print_point(session, n_printed++);
@@ -157,8 +156,7 @@ static int conclude(Session *session, Error *error) {
                 if (r < 0)
                         return r;
         }
-        if (trainer_is_done(trainer))
-                (void) unlink(session->checkpoint_path);
+        (void) unlink(session->checkpoint_path);
         return 0;
 }
 
@@ -171,7 +169,7 @@ static void print_result_json(const Session *session) {
                 object,
                 "beats_rule",
                 json_object_new_boolean(trial_wins(&trainer->latest, &session->trainer->rule)));
-        json_add_number(object, "trained_share", trainer_share_done(trainer), 3);
+
         json_add_number(object, "overhead_hours", hours(trial_overhead_seconds(&trainer->latest)), 1);
         json_add_number(
                 object, "rule_overhead_hours", hours(trial_overhead_seconds(&session->trainer->rule)), 1);
@@ -201,9 +199,6 @@ static void print_against(const Trial *trial, const Trial *rival, const char *na
 static void print_result(const Session *session) {
         const Trainer *trainer = session->trainer;
 
-        if (!trainer_is_done(trainer))
-                printf("The time ran out at %.0f%% of the work. The same command does the rest.\n",
-                       100 * trainer_share_done(trainer));
         print_against(&trainer->latest, &session->trainer->rule, "the hand-made rule");
         if (session->old.count > 0)
                 print_against(&trainer->latest, &session->old, "the old model");
@@ -211,7 +206,7 @@ static void print_result(const Session *session) {
                session->arguments->output_path);
 }
 
-static int train(Session *session, const Network *old, usec_t deadline_usec, Error *error) {
+static int train(Session *session, const Network *old, Error *error) {
         struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESETHAND | SA_RESTART };
 
         resume(session);
@@ -221,7 +216,7 @@ static int train(Session *session, const Network *old, usec_t deadline_usec, Err
         if (old)
                 session->old = trainer_try(session->trainer, old);
 
-        int r = advance(session, deadline_usec, error);
+        int r = advance(session, error);
         if (r >= 0 && interrupted)
                 return error_set(error,
                                  -EINTR,
@@ -245,7 +240,6 @@ static int run(const ReplayArguments *arguments, Error *error) {
         _cleanup_(trainer_freep) Trainer *trainer = NULL;
         _cleanup_record_ Network *old = NULL;
         g_autoptr(GPtrArray) traces = NULL;
-        usec_t began_usec = now_usec();
 
         /* What isn't a model may be somebody's only copy of something else. */
         int r = model_load(arguments->output_path, &old, error);
@@ -271,12 +265,7 @@ static int run(const ReplayArguments *arguments, Error *error) {
         if (r < 0)
                 return r;
 
-        /* The first trial has shown how long the last will take. */
-        usec_t deadline_usec = usec_sub(began_usec + arguments->time_usec, 2 * (now_usec() - began_usec));
-        return train(&(Session){ arguments, checkpoint_path, trainer, progress_bar_new(1) },
-                     old,
-                     deadline_usec,
-                     error);
+        return train(&(Session){ arguments, checkpoint_path, trainer, progress_bar_new(1) }, old, error);
 }
 
 int verb_train(int argc, char **argv) {

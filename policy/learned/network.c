@@ -122,8 +122,8 @@ Network *network_new(Random *random) {
 Scene *scene_new(void) {
         Scene *scene = new0(Scene, 1);
 
-        scene->vms = g_array_new(false, false, sizeof(Node));
-        scene->hosts = g_array_new(false, false, sizeof(Node));
+        scene->vms = g_array_new(false, false, sizeof(Vertex));
+        scene->hosts = g_array_new(false, false, sizeof(Vertex));
         scene->fleet.layer = LAYER_FLEET;
         scene->candidates = g_array_new(false, false, sizeof(Candidate));
         return scene;
@@ -136,24 +136,24 @@ void scene_free(Scene *scene) {
         free(scene);
 }
 
-static void visit_node(const Node *node, void (*visit)(void *, Input, double), void *userdata) {
-        const LayerShape *shape = &layer_shapes[node->layer];
+static void visit_vertex(const Vertex *vertex, void (*visit)(void *, Input, double), void *userdata) {
+        const LayerShape *shape = &layer_shapes[vertex->layer];
 
         for (size_t i = 0; i < shape->n_inputs; i++)
-                visit(userdata, (Input) (shape->first_input + i), node->inputs[i]);
+                visit(userdata, (Input) (shape->first_input + i), vertex->inputs[i]);
 }
 
 void scene_visit(const Scene *scene,
                  void (*visit)(void *userdata, Input input, double value),
                  void *userdata) {
-        visit_node(&scene->fleet, visit, userdata);
-        ARRAY_FOREACH(const Node, host, scene->hosts)
-                visit_node(host, visit, userdata);
-        ARRAY_FOREACH(const Node, vm, scene->vms)
-                visit_node(vm, visit, userdata);
+        visit_vertex(&scene->fleet, visit, userdata);
+        ARRAY_FOREACH(const Vertex, host, scene->hosts)
+                visit_vertex(host, visit, userdata);
+        ARRAY_FOREACH(const Vertex, vm, scene->vms)
+                visit_vertex(vm, visit, userdata);
         ARRAY_FOREACH(const Candidate, candidate, scene->candidates)
                 if (!candidate->waits)
-                        visit_node(&candidate->node, visit, userdata);
+                        visit_vertex(&candidate->vertex, visit, userdata);
 }
 
 static void add_scaled(double *sum, const double *values, double factor, size_t count) {
@@ -162,55 +162,55 @@ static void add_scaled(double *sum, const double *values, double factor, size_t 
 }
 
 /* The links must be in place. A unit gives x / √(1 + x²), which is smooth and lies between -1 and 1. */
-static void forward(Node *node, const Network *network) {
-        const LayerShape *shape = &layer_shapes[node->layer];
-        const double *weights = network->weights + layer_offset(node->layer);
-        size_t width = fan_in_of(node->layer);
+static void forward(Vertex *vertex, const Network *network) {
+        const LayerShape *shape = &layer_shapes[vertex->layer];
+        const double *weights = network->weights + layer_offset(vertex->layer);
+        size_t width = fan_in_of(vertex->layer);
 
         for (size_t i = 0, input = shape->first_input; i < shape->n_inputs; i++, input++)
-                node->fan_in[shape->n_links + i] =
-                        (node->inputs[i] - network->mean[input]) / network->spread[input];
+                vertex->fan_in[shape->n_links + i] =
+                        (vertex->inputs[i] - network->mean[input]) / network->spread[input];
 
         for (size_t unit = 0; unit < shape->n_units; unit++, weights += width + 1) {
                 double sum = weights[width];
 
                 for (size_t i = 0; i < width; i++)
-                        sum += weights[i] * node->fan_in[i];
-                node->units[unit] = gives_score(node->layer) ? sum : sum / sqrt(1 + sum * sum);
-                node->slopes[unit] = 0;
+                        sum += weights[i] * vertex->fan_in[i];
+                vertex->units[unit] = gives_score(vertex->layer) ? sum : sum / sqrt(1 + sum * sum);
+                vertex->slopes[unit] = 0;
         }
 }
 
-/* Uses up the slopes of the node's units, and gives those of its links. */
+/* Uses up the slopes of the vertex's units, and gives those of its links. */
 static void
-backward(Node *node, const Network *network, double *gradient, double ret_links[static FAN_IN_MAX]) {
-        const LayerShape *shape = &layer_shapes[node->layer];
-        size_t width = fan_in_of(node->layer), offset = layer_offset(node->layer);
+backward(Vertex *vertex, const Network *network, double *gradient, double ret_links[static FAN_IN_MAX]) {
+        const LayerShape *shape = &layer_shapes[vertex->layer];
+        size_t width = fan_in_of(vertex->layer), offset = layer_offset(vertex->layer);
 
         memset(ret_links, 0, shape->n_links * sizeof(double));
         for (size_t unit = 0; unit < shape->n_units; unit++, offset += width + 1) {
-                double rest = gives_score(node->layer) ? 1 : 1 - node->units[unit] * node->units[unit];
-                double slope = node->slopes[unit] * rest * sqrt(rest);
+                double rest = gives_score(vertex->layer) ? 1 : 1 - vertex->units[unit] * vertex->units[unit];
+                double slope = vertex->slopes[unit] * rest * sqrt(rest);
 
-                node->slopes[unit] = 0;
-                add_scaled(gradient + offset, node->fan_in, slope, width);
+                vertex->slopes[unit] = 0;
+                add_scaled(gradient + offset, vertex->fan_in, slope, width);
                 gradient[offset + width] += slope;
                 add_scaled(ret_links, network->weights + offset, slope, shape->n_links);
         }
 }
 
-static void sum_into(Node *node, const GArray *parts, double factor) {
-        memset(node->fan_in, 0, EMBEDDING_UNITS * sizeof(double));
+static void sum_into(Vertex *vertex, const GArray *parts, double factor) {
+        memset(vertex->fan_in, 0, EMBEDDING_UNITS * sizeof(double));
         for (size_t i = 0; parts && i < parts->len; i++)
-                add_scaled(node->fan_in, g_array_index(parts, Node, i).units, factor, EMBEDDING_UNITS);
+                add_scaled(vertex->fan_in, g_array_index(parts, Vertex, i).units, factor, EMBEDDING_UNITS);
 }
 
 /* The sum of the hosts is divided by their number, which is an input of its own. */
 void scene_embed(Scene *scene, const Network *network) {
-        ARRAY_FOREACH(Node, vm, scene->vms)
+        ARRAY_FOREACH(Vertex, vm, scene->vms)
                 forward(vm, network);
         for (size_t i = 0; i < scene->hosts->len; i++) {
-                Node *host = &g_array_index(scene->hosts, Node, i);
+                Vertex *host = &g_array_index(scene->hosts, Vertex, i);
 
                 sum_into(host, i == scene->own ? scene->vms : NULL, VM_SUM_SCALE);
                 forward(host, network);
@@ -220,25 +220,25 @@ void scene_embed(Scene *scene, const Network *network) {
 }
 
 /* The embeddings that an action reads: the fleet's, its host's, and its VM's if it has one. */
-static size_t links_of(Scene *scene, const Candidate *candidate, Node *ret[static 3]) {
+static size_t links_of(Scene *scene, const Candidate *candidate, Vertex *ret[static 3]) {
         ret[0] = &scene->fleet;
-        ret[1] = &g_array_index(scene->hosts, Node, candidate->host);
-        ret[2] = &g_array_index(scene->vms, Node, candidate->vm);
-        return layer_shapes[candidate->node.layer].n_links / EMBEDDING_UNITS;
+        ret[1] = &g_array_index(scene->hosts, Vertex, candidate->host);
+        ret[2] = &g_array_index(scene->vms, Vertex, candidate->vm);
+        return layer_shapes[candidate->vertex.layer].n_links / EMBEDDING_UNITS;
 }
 
 static double correction(Scene *scene, Candidate *candidate, const Network *network) {
-        Node *node = &candidate->node, *last = &candidate->last, *links[3];
+        Vertex *vertex = &candidate->vertex, *last = &candidate->last, *links[3];
 
         for (size_t i = links_of(scene, candidate, links); i-- > 0;)
-                memcpy(node->fan_in + i * EMBEDDING_UNITS,
+                memcpy(vertex->fan_in + i * EMBEDDING_UNITS,
                        links[i]->units,
                        EMBEDDING_UNITS * sizeof(double));
-        forward(node, network);
+        forward(vertex, network);
 
-        last->layer = node->layer == LAYER_EMPTY ? LAYER_EMPTY_SCORE : LAYER_TARGET_SCORE;
-        memcpy(last->inputs, node->inputs, sizeof(node->inputs));
-        memcpy(last->fan_in, node->units, sizeof(node->units));
+        last->layer = vertex->layer == LAYER_EMPTY ? LAYER_EMPTY_SCORE : LAYER_TARGET_SCORE;
+        memcpy(last->inputs, vertex->inputs, sizeof(vertex->inputs));
+        memcpy(last->fan_in, vertex->units, sizeof(vertex->units));
         forward(last, network);
         return last->units[0];
 }
@@ -257,28 +257,28 @@ size_t scene_score(Scene *scene, const Network *network) {
 
 void scene_add_gradient(Scene *scene, const Network *network, double gradient[static WEIGHT_COUNT]) {
         double slopes[FAN_IN_MAX], unused[FAN_IN_MAX];
-        Node *links[3];
+        Vertex *links[3];
 
         ARRAY_FOREACH(Candidate, candidate, scene->candidates) {
                 if (candidate->waits)
                         continue;
                 candidate->last.slopes[0] = candidate->slope;
                 backward(&candidate->last, network, gradient, slopes);
-                add_scaled(candidate->node.slopes, slopes, 1, ACTION_UNITS);
-                backward(&candidate->node, network, gradient, slopes);
+                add_scaled(candidate->vertex.slopes, slopes, 1, ACTION_UNITS);
+                backward(&candidate->vertex, network, gradient, slopes);
                 for (size_t i = links_of(scene, candidate, links); i-- > 0;)
                         add_scaled(links[i]->slopes, slopes + i * EMBEDDING_UNITS, 1, EMBEDDING_UNITS);
         }
 
         backward(&scene->fleet, network, gradient, slopes);
-        ARRAY_FOREACH(Node, host, scene->hosts)
+        ARRAY_FOREACH(Vertex, host, scene->hosts)
                 add_scaled(host->slopes, slopes, 1.0 / scene->hosts->len, EMBEDDING_UNITS);
         for (size_t i = 0; i < scene->hosts->len; i++)
-                backward(&g_array_index(scene->hosts, Node, i),
+                backward(&g_array_index(scene->hosts, Vertex, i),
                          network,
                          gradient,
                          i == scene->own ? slopes : unused);
-        ARRAY_FOREACH(Node, vm, scene->vms) {
+        ARRAY_FOREACH(Vertex, vm, scene->vms) {
                 add_scaled(vm->slopes, slopes, VM_SUM_SCALE, EMBEDDING_UNITS);
                 backward(vm, network, gradient, unused);
         }

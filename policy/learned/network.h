@@ -80,8 +80,8 @@ typedef enum Layer {
 
 #define EMBEDDING_UNITS 8
 #define ACTION_UNITS 16
-#define NODE_INPUTS_MAX (INPUT_TARGET_RULE - INPUT_EMPTY_RULE)
-#define FAN_IN_MAX (3 * EMBEDDING_UNITS + NODE_INPUTS_MAX)
+#define VERTEX_INPUTS_MAX (INPUT_TARGET_RULE - INPUT_EMPTY_RULE)
+#define FAN_IN_MAX (3 * EMBEDDING_UNITS + VERTEX_INPUTS_MAX)
 #define WEIGHT_COUNT 1477
 
 /* A layer reads `n_links` units of earlier layers, then its inputs, then a constant 1. */
@@ -114,36 +114,36 @@ extern const Schema network_schema;
 /* A record that corrects nothing yet, so that it agrees with the rule. It has seen no input. */
 Network *network_new(Random *random);
 
-typedef struct Node {
+typedef struct Vertex {
         Layer layer;
-        double inputs[NODE_INPUTS_MAX]; /* from the layer's first */
+        double inputs[VERTEX_INPUTS_MAX]; /* from the layer's first */
 
         double fan_in[FAN_IN_MAX];
         double units[ACTION_UNITS];
         double slopes[ACTION_UNITS]; /* by each unit, of what is being differentiated */
-} Node;
+} Vertex;
 
-/* node_set(&node, INPUT_VM_AGE, 0.5) */
-static inline void node_set(Node *node, Input input, double value) {
-        node->inputs[input - layer_shapes[node->layer].first_input] = value;
+/* vertex_set(&vertex, INPUT_VM_AGE, 0.5) */
+static inline void vertex_set(Vertex *vertex, Input input, double value) {
+        vertex->inputs[input - layer_shapes[vertex->layer].first_input] = value;
 }
 
 typedef struct Candidate {
-        bool waits; /* It has no node, and scores 0: only differences count. */
+        bool waits; /* It has no vertex, and scores 0: only differences count. */
         size_t vm;  /* for LAYER_TARGET */
         size_t host;
         double rule_score;
-        Node node, last;
+        Vertex vertex, last;
         double score;
         double slope; /* by the score, for scene_add_gradient() */
 } Candidate;
 
 /* What one agent knows, and what it may do. It knows only its own host's VMs. */
 typedef struct Scene {
-        GArray *vms;   /* Node */
-        GArray *hosts; /* Node */
+        GArray *vms;   /* Vertex */
+        GArray *hosts; /* Vertex */
         size_t own;    /* among the hosts */
-        Node fleet;
+        Vertex fleet;
         GArray *candidates; /* Candidate */
 } Scene;
 
@@ -151,7 +151,7 @@ Scene *scene_new(void);
 void scene_free(Scene *scene);
 DEFINE_CLEANUP(Scene *, scene_free)
 
-/* Calls `visit` for each input of each node. */
+/* Calls `visit` for each input of each vertex. */
 void scene_visit(const Scene *scene,
                  void (*visit)(void *userdata, Input input, double value),
                  void *userdata);

@@ -16,15 +16,16 @@
 #define LAST_FORESIGHT_COSTS 32.0
 #define ARRIVALS_MIN 20
 
-/* The trials take about a tenth of the work. */
-#define PROBE_ARRIVALS 1500
+/* The trials take about a tenth of the work, so a short training has fewer episodes in them, and shorter. */
+#define PROBE_ARRIVALS_MIN 300
+#define PROBE_ARRIVALS_MAX 1500
 #define PROBES_MIN 3
 #define WORK_PER_PROBE 60000000
 
 /* Adam (Kingma and Ba, ICLR 2015). The gradient is mostly noise, so the steps shrink to nothing, the inner
  * layers move slowly, and the scores are pulled back towards the rule. */
-#define SCORE_RATE 0.02
-#define INNER_RATE 0.01
+#define SCORE_RATE 0.01
+#define INNER_RATE 0.005
 #define SCORE_DECAY 0.05
 #define FIRST_MOMENT_KEPT 0.8
 #define SECOND_MOMENT_KEPT 0.99
@@ -186,7 +187,7 @@ static void run_round(Trainer *trainer) {
         for (size_t i = 0; i < count; i++) {
                 if (i % ROLLOUTS == 0) {
                         const Source *source = draw_source(trainer, &random);
-                        double size = pow(random_unit(&random), 3);
+                        double size = pow(random_unit(&random), 2);
                         size_t n_arrivals = (size_t) between(FIRST_ARRIVALS, LAST_ARRIVALS, share_done);
 
                         g_ptr_array_add(episodes, episode_cut(source, false, n_arrivals, size, &random));
@@ -261,13 +262,15 @@ int trainer_new(const TrainingOptions *options, Trainer **ret, Error *error) {
         /* They don't depend on the seed, so that trainings can be compared. */
         size_t n_probes =
                 CLAMP(options->work / WORK_PER_PROBE, MAX(PROBES_MIN, trainer->sources->len), PROBES_MAX);
+        size_t n_arrivals = CLAMP(PROBE_ARRIVALS_MAX * options->work / (n_probes * WORK_PER_PROBE),
+                                  PROBE_ARRIVALS_MIN,
+                                  PROBE_ARRIVALS_MAX);
         Random fixed = { 0 };
         for (size_t i = 0; i < n_probes; i++) {
                 const Source *source = &g_array_index(trainer->sources, Source, i % trainer->sources->len);
                 double size = ((double) i + 0.5) / (double) n_probes;
 
-                g_ptr_array_add(trainer->probes,
-                                episode_cut(source, true, PROBE_ARRIVALS, size * size, &fixed));
+                g_ptr_array_add(trainer->probes, episode_cut(source, true, n_arrivals, size * size, &fixed));
         }
         trainer->rule = trainer_try(trainer, NULL);
         *ret = TAKE_PTR(trainer);

@@ -52,6 +52,16 @@ TEST(the_promises_hold_under_faults_and_all_settles) {
         assert_true(tally.failed > TEST_SEEDS);
 }
 
+TEST(the_promises_hold_with_a_model_of_random_weights) {
+        Tally tally = { 0 };
+        Error violation;
+
+        for (uint64_t seed = 1; seed <= TEST_SEEDS / 5; seed++)
+                if (!world_run(seed, SABOTAGE_MODEL, false, &tally, &violation))
+                        fail_msg("Seed %" PRIu64 ": %s", seed, violation.message);
+        assert_true(tally.handovers > TEST_SEEDS);
+}
+
 static void assert_noticed(Sabotage sabotage, const char *words) {
         Tally tally = { 0 };
         Error violation;
@@ -124,6 +134,7 @@ TEST(a_seed_replays_exactly) {
 int main(int argc, char **argv) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(the_promises_hold_under_faults_and_all_settles),
+                cmocka_unit_test(the_promises_hold_with_a_model_of_random_weights),
                 cmocka_unit_test(a_booking_that_is_not_written_is_noticed),
                 cmocka_unit_test(arriving_unpaused_is_noticed),
                 cmocka_unit_test(committing_a_copy_that_may_be_stale_is_noticed),

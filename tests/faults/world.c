@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
+#include "tests/unit/networks.h"
 
 #define STORM_USEC (5 * USEC_PER_MINUTE)
 #define CALM_USEC (20 * USEC_PER_MINUTE)
@@ -333,6 +334,10 @@ static void set_up(World *world) {
         world->settings->migration_cost_usec =
                 random_chance(&world->random, 0.3) ? USEC_PER_SEC : USEC_PER_HOUR;
         world->settings->save_directory = xstrdup("/saved");
+        if (world->sabotage == SABOTAGE_MODEL) {
+                world->settings->policy = DECIDER_LEARNED;
+                world->settings->network = network_random(random_u64(&world->random), 10);
+        }
 
         for (size_t i = 0; i < N_NODES; i++) {
                 Node *node = &world->nodes[i];

@@ -21,6 +21,7 @@ typedef enum Sabotage {
         SABOTAGE_FRESHNESS,     /* every Commit claims that the source's copy didn't run on */
         SABOTAGE_AUTOSTART,     /* autostart stays on during a move */
         SABOTAGE_MEMORY, /* allocations fail, which must break nothing; the dead agents' memory leaks */
+        SABOTAGE_MODEL,  /* a model with random weights decides, which alone must break nothing */
 } Sabotage;
 
 typedef struct Guest {

@@ -112,6 +112,22 @@ is_hardened() {
 	prints '' on host-a systemd-analyze verify --man=no larsd.service
 }
 
+# The real history is a few minutes long, so the timer's job is given an older part too.
+retrains() {
+	prints disabled unit_property host-a larsd-train.timer UnitFileState
+	prints inactive unit_property host-a larsd-train.timer ActiveState
+	prints '' on host-a systemd-analyze verify --man=no larsd-train.timer larsd-train.service
+	seq "$((EPOCHSECONDS - 86400))" 600 "$EPOCHSECONDS" |
+		awk 'BEGIN { print "vm,start,end,vcpus,memory_mib" } { print "old-" NR "," $1 "," $1 + 300 ",1,64" }' |
+		on host-a tee /opt/older.csv >/dev/null
+	on host-a mkdir /run/systemd/system/larsd-train.service.d
+	printf '[Service]\nEnvironment="TRAIN_OPTIONS=--time 1s /opt/older.csv"\n' |
+		on host-a tee /run/systemd/system/larsd-train.service.d/options.conf >/dev/null
+	on host-a systemctl daemon-reload
+	on host-a systemctl start larsd-train.service
+	wait_until says "beat the hand-made rule" on host-a journalctl --unit larsd-train.service
+}
+
 gives_advice() {
 	follow 'Make certificates'
 	follow 'List the peers'
@@ -333,6 +349,7 @@ require "apt installs the package and what it needs, and larsd runs with no set-
 check "the service is unprivileged, sandboxed, and scores 2.5 or lower" is_hardened
 require "certificates and a list of peers give advice, with no listener or restart of libvirtd" gives_advice
 check "the running libvirtd calls the hook, and the operator's own" libvirt_calls_both_hooks
+check "the timer that retrains is off, and its job runs in its sandbox" retrains
 check "an ordinary user can read, and change nothing" a_user_only_reads
 check "a polkit rule delegates one action" polkit_delegates
 check "a reload of a wrong configuration fails, and larsd runs on" a_bad_reload_fails
