@@ -25,7 +25,7 @@ shadows() {
 	larsctl host-a reload
 	reports host-a 'all(.lacks[]; .kind != "model")' status
 	wait_until decided '.policy == "rule" and .model_verdict == "move" and .choices[0].shadow_target == "host-b"'
-	wait_until says 'the model would send it to host-b' larsctl host-a why web
+	wait_until says 0 'the model would send it to host-b' larsctl host-a why web
 	runs_only_on host-a web
 }
 
