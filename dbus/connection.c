@@ -74,6 +74,10 @@ int protocol_decode(Wire *wire, const uint8_t *data, size_t size, void **ret) {
         return 0;
 }
 
+bool connection_is_connecting(const Connection *connection) {
+        return relay_is_connecting(connection->relay);
+}
+
 bool connection_is_behind(const Connection *connection) {
         return relay_is_behind(connection->relay);
 }
@@ -208,8 +212,10 @@ static void become_current(Connection *connection, Contact *contact, const Hello
         PeerStatus *status = &contact->status;
 
         g_ptr_array_remove(link->callers, connection);
-        if (contact->attempt == connection)
+        if (contact->attempt == connection) {
                 contact->attempt = NULL;
+                link->dial_usec = clock_usec(CLOCK_MONOTONIC) - contact->dialled_usec;
+        }
         connection_free(contact->current);
         contact->current = connection;
         connection->contact = contact;

@@ -27,6 +27,8 @@ typedef struct Contact {
         Connection *attempt; /* outgoing, before its hello */
         Lookup *lookup;
         sd_event_source *redial;
+        bool due; /* it waits for its turn to be dialled */
+        usec_t dialled_usec;
         unsigned failures; /* in a row */
         Budget budget;     /* outlasts its connections */
 } Contact;
@@ -47,6 +49,9 @@ struct PeerLink {
         GPtrArray *unlisted; /* names of peers that were up when a reload dropped them, yet to be reported */
         sd_event_source *report_unlisted;
 
+        sd_event_source *dialler;
+        usec_t dial_usec; /* how long the last dial that succeeded took; 0 before the first */
+
         sd_event_source *listener;
         sd_event_source *resume_listening;
         char *listen_address;
@@ -61,6 +66,7 @@ int connection_start(PeerLink *link, int fd, const Address *address, Contact *co
 /* Also takes it from the contact or the callers, and reports nothing. Accepts NULL. */
 void connection_free(Connection *connection);
 
+bool connection_is_connecting(const Connection *connection);
 bool connection_is_behind(const Connection *connection);
 void connection_send(Connection *connection, const GByteArray *message);
 void connection_send_hello(Connection *connection);

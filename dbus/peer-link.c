@@ -16,6 +16,14 @@
 #define REDIAL_MIN_USEC (100 * USEC_PER_MSEC)
 #define REDIAL_DOUBLINGS 5U
 
+/* Hosts that are short of CPU would finish none of 64 handshakes in time, and begin them all again. Taking
+ * turns also spares most dials to peers that dial this host meanwhile. A dial gives up its turn, and goes
+ * on, once it has taken a few times as long as the last that succeeded, or if no host seems to be there. */
+#define DIALS_MAX 4
+#define TURN_DIALS 4
+#define TURN_MIN_USEC (250 * USEC_PER_MSEC)
+#define TURN_POLL_USEC (50 * USEC_PER_MSEC)
+
 /* Connections that haven't said who they are. One more pushes the oldest out, so silent callers can't hold
  * the door shut; and since this host dials too, even a flood of them keeps no peer away. */
 #define CALLERS_MAX 128
@@ -80,17 +88,15 @@ static void on_looked_up(void *userdata, const Address *address, const char *fai
                 dial_failed(contact, "connect to", strerror(-r));
 }
 
-static int on_redial(_unused_ sd_event_source *source, _unused_ uint64_t usec, void *userdata) {
-        Contact *contact = userdata;
+static void dial(Contact *contact) {
         const PeerLink *link = contact->link;
 
-        if (contact->current || contact->attempt || contact->lookup || contact->is_self)
-                return 0;
         if (!link->trust) {
                 contact_failed(contact, "This host has no usable certificate.");
-                return 0;
+                return;
         }
 
+        contact->dialled_usec = clock_usec(CLOCK_MONOTONIC);
         int r = lookup_start(link->event,
                              contact->host,
                              contact->port,
@@ -100,6 +106,53 @@ static int on_redial(_unused_ sd_event_source *source, _unused_ uint64_t usec, v
                              &contact->lookup);
         if (r < 0)
                 dial_failed(contact, "look up", strerror(-r));
+}
+
+static bool is_dialling(const Contact *contact) {
+        return contact->lookup || contact->attempt;
+}
+
+static bool holds_turn(const Contact *contact) {
+        usec_t age_usec = clock_usec(CLOCK_MONOTONIC) - contact->dialled_usec;
+        usec_t usual_usec = contact->link->dial_usec;
+
+        if (!is_dialling(contact) || age_usec < TURN_MIN_USEC)
+                return is_dialling(contact);
+        if (contact->attempt && connection_is_connecting(contact->attempt))
+                return false;
+        return usual_usec == 0 || age_usec < TURN_DIALS * usual_usec;
+}
+
+/* In a random order, or all hosts would call on the same few first. */
+static int on_dialler(sd_event_source *source, _unused_ uint64_t usec, void *userdata) {
+        g_autoptr(GPtrArray) due = g_ptr_array_new();
+        PeerLink *link = userdata;
+        size_t n_turns = 0;
+
+        LIST_FOREACH(Contact, contact, link->contacts) {
+                n_turns += holds_turn(contact);
+                contact->due &= !contact->current && !is_dialling(contact) && !contact->is_self;
+                if (contact->due)
+                        g_ptr_array_add(due, contact);
+        }
+
+        for (; n_turns < DIALS_MAX && due->len > 0; n_turns++) {
+                Contact *contact =
+                        g_ptr_array_steal_index_fast(due, (guint) random_below(&link->random, due->len));
+
+                contact->due = false;
+                dial(contact);
+        }
+        if (due->len > 0)
+                timer_arm(source, TURN_POLL_USEC);
+        return 0;
+}
+
+static int on_redial(_unused_ sd_event_source *source, _unused_ uint64_t usec, void *userdata) {
+        Contact *contact = userdata;
+
+        contact->due = true;
+        timer_arm(contact->link->dialler, 0);
         return 0;
 }
 
@@ -295,6 +348,7 @@ peer_link_new(sd_event *event, const char *name, const PeerLinkCallbacks *callba
                 .callers = g_ptr_array_new(),
                 .unlisted = g_ptr_array_new_with_free_func(free),
                 .report_unlisted = deadline_new(event, on_report_unlisted, link),
+                .dialler = deadline_new(event, on_dialler, link),
                 .resume_listening = deadline_new(event, on_resume_listening, link),
         };
         if (gnutls_rnd(GNUTLS_RND_NONCE, &link->random, sizeof(link->random)) < 0)
@@ -324,6 +378,7 @@ void peer_link_free(PeerLink *link) {
         g_ptr_array_unref(link->unlisted);
         stop_listening(link);
         sd_event_source_disable_unref(link->report_unlisted);
+        sd_event_source_disable_unref(link->dialler);
         sd_event_source_disable_unref(link->resume_listening);
         sd_event_unref(link->event);
         trust_unref(link->trust);

@@ -318,6 +318,10 @@ void relay_admit(Relay *relay, Budget *budget) {
         (void) sd_event_source_set_priority(relay->io, SD_EVENT_PRIORITY_NORMAL);
 }
 
+bool relay_is_connecting(const Relay *relay) {
+        return relay->phase == PHASE_CONNECTING;
+}
+
 bool relay_is_behind(const Relay *relay) {
         return relay->record_pending;
 }

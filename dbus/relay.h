@@ -39,6 +39,8 @@ void relay_free(Relay *relay);
 
 /* The other end is a peer: it no longer waits behind all other work, and this budget pays from now on. */
 void relay_admit(Relay *relay, Budget *budget);
+/* Whether the other end's kernel has yet to answer. */
+bool relay_is_connecting(const Relay *relay);
 /* Whether some output waits for room in the socket. */
 bool relay_is_behind(const Relay *relay);
 

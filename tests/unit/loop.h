@@ -45,7 +45,7 @@ static inline int reserve_port(uint16_t *ret_port) {
 /* It has no connection left that could replace one in use. */
 static inline bool link_at_rest(const PeerLink *link) {
         LIST_FOREACH(const Contact, contact, link->contacts)
-                if (contact->attempt || contact->lookup)
+                if (contact->due || contact->attempt || contact->lookup)
                         return false;
         return link->callers->len == 0;
 }

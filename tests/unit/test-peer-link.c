@@ -267,6 +267,46 @@ TEST(a_peer_that_is_down_holds_up_no_other) {
         run_until(event, b.messages);
 }
 
+static size_t count_dials(const Host *host) {
+        size_t count = 0;
+
+        LIST_FOREACH(const Contact, contact, host->link->contacts)
+                count += contact->lookup || contact->attempt;
+        return count;
+}
+
+/* The kernel takes their connections on c's port, and nothing answers. */
+static void list_hung_peers(void) {
+        a.timeout_usec = 100 * PATIENCE_USEC;
+        assert_int_equal(listen(c.reservation, SOMAXCONN), 0);
+        start(&a,
+              entry(&b),
+              { "hung-1", LOOPBACK, c.port },
+              { "hung-2", LOOPBACK, c.port },
+              { "hung-3", LOOPBACK, c.port },
+              { "hung-4", LOOPBACK, c.port },
+              { "hung-5", LOOPBACK, c.port },
+              { "hung-6", LOOPBACK, c.port });
+}
+
+TEST(peers_are_dialled_four_at_a_time_and_may_call_meanwhile) {
+        list_hung_peers();
+        run_until(event, count_dials(&a) >= 4);
+        assert_int_equal(count_dials(&a), 4);
+
+        start(&b, entry(&a));
+        run_until(event, status(&a, "b")->up);
+}
+
+TEST(once_a_dial_has_succeeded_peers_that_hang_keep_no_other_waiting) {
+        start(&b, { "a", LOOPBACK, c.port });
+        start(&a, entry(&b));
+        run_until(event, status(&a, "b")->up);
+
+        list_hung_peers();
+        run_until(event, count_dials(&a) == 6);
+}
+
 TEST(a_peer_that_restarts_is_dialled_again) {
         join();
         a.downs = 0;
@@ -567,6 +607,8 @@ int main(void) {
                 LINK_TEST(peers_that_dial_at_once_agree_on_one_connection),
                 LINK_TEST(a_changed_hello_reaches_peers),
                 LINK_TEST(a_peer_that_is_down_holds_up_no_other),
+                LINK_TEST(peers_are_dialled_four_at_a_time_and_may_call_meanwhile),
+                LINK_TEST(once_a_dial_has_succeeded_peers_that_hang_keep_no_other_waiting),
                 LINK_TEST(a_peer_that_restarts_is_dialled_again),
                 LINK_TEST(a_new_connection_replaces_the_old),
                 LINK_TEST(a_silent_peer_is_sent_heartbeats_and_then_given_up),
