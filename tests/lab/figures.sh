@@ -22,8 +22,8 @@ spread() {
 # stat_seconds: the processor time in each line of a "stat" of /proc.
 stat_seconds() { awk -v hertz="$(getconf CLK_TCK)" '{ print ($14 + $15) / hertz }'; }
 
-# describe_vm NAME NUMBER: in one of four shapes.
+# describe_vm NAME NUMBER [ELEMENTS]: in one of four shapes.
 describe_vm() {
 	echo "<domain type='test'><name>$1</name><memory unit='GiB'>$(($2 % 4 + 1))</memory><vcpu>$(($2 % 4 + 1))</vcpu>"
-	echo "<os><type>hvm</type></os></domain>"
+	echo "${3:-}<os><type>hvm</type></os></domain>"
 }
