@@ -1,21 +1,40 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "base/error.h"
 
+#include <glib.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 #include "base/text.h"
 
-void error_format(Error *error, const char *format, ...) {
-        Error formatted;
-        va_list arguments;
+#define GAP "[...]"
+
+void error_formatv(Error *error, const char *format, va_list arguments) {
+        const size_t room = sizeof error->message;
 
         if (!error)
                 return;
 
+        g_autofree char *text = g_strdup_vprintf(format, arguments);
+        size_t length = strlen(text), tail = room / 2;
+
+        /* What is too long is a quoted value, and the cause and the way out come after it. */
+        if (length < room)
+                memcpy(error->message, text, length + 1);
+        else
+                (void) snprintf(error->message,
+                                room,
+                                "%.*s" GAP "%s",
+                                (int) (room - tail - sizeof GAP),
+                                text,
+                                text + length - tail);
+        text_repair_utf8(error->message);
+}
+
+void error_format(Error *error, const char *format, ...) {
+        va_list arguments;
+
         va_start(arguments, format);
-        (void) vsnprintf(formatted.message, sizeof formatted.message, format, arguments);
+        error_formatv(error, format, arguments);
         va_end(arguments);
-        text_repair_utf8(formatted.message);
-        *error = formatted;
 }

@@ -202,18 +202,17 @@ void sheet_rewind(Sheet *sheet, char delimiter) {
 }
 
 int sheet_error(const Sheet *sheet, Error *error, const char *format, ...) {
-        char cause[sizeof(error->message)];
+        Error cause;
         va_list arguments;
 
         va_start(arguments, format);
-        (void) vsnprintf(cause, sizeof(cause), format, arguments);
+        error_formatv(&cause, format, arguments);
         va_end(arguments);
 
-        text_repair_utf8(cause);
-        for (char *p = cause; *p; p = g_utf8_next_char(p))
+        for (char *p = cause.message; *p; p = g_utf8_next_char(p))
                 if (g_unichar_iscntrl(g_utf8_get_char(p)))
                         memset(p, '?', (size_t) (g_utf8_next_char(p) - p));
-        return error_set(error, -EINVAL, "%s:%zu: %s", sheet->name, sheet->line, cause);
+        return error_set(error, -EINVAL, "%s:%zu: %s", sheet->name, sheet->line, cause.message);
 }
 
 static bool skip(Position *position, const char *prefix) {

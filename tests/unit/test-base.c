@@ -103,6 +103,17 @@ TEST(a_later_setting_wins_and_a_wrong_one_keeps_the_vm_still) {
         assert_contains(error.message, "Priority=high");
 }
 
+TEST(an_error_about_a_long_value_keeps_its_cause_and_its_remedy) {
+        g_autofree char *value = g_strnfill(MIB, 'x');
+        Error error;
+
+        assert_true(parse_duration(value, &(usec_t){ 0 }, &error) < 0);
+        error_format(&error, "larsd.conf:2: Rest=%s", error.message);
+        assert_true(g_str_has_prefix(error.message, "larsd.conf:2: Rest=xxx"));
+        assert_true(g_str_has_suffix(error.message,
+                                     "xxx is not a duration; write one like 90s, 15min or 1.5h."));
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(a_duration_reads_the_same_in_any_spelling),
@@ -113,6 +124,7 @@ int main(void) {
                 cmocka_unit_test(times_and_resources_saturate),
                 cmocka_unit_test(a_copy_of_a_record_can_change_alone),
                 cmocka_unit_test(a_later_setting_wins_and_a_wrong_one_keeps_the_vm_still),
+                cmocka_unit_test(an_error_about_a_long_value_keeps_its_cause_and_its_remedy),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
