@@ -27,6 +27,7 @@ typedef struct Source {
         size_t line;
         size_t vm;
         struct Source *other; /* another run under the same id */
+        unsigned n_renamed;   /* in the first: so many numbers from 2 up are known to be taken */
 } Source;
 
 typedef struct Reader {
@@ -180,8 +181,9 @@ static int add_vm(Reader *reader, const Sheet *sheet, TraceVm vm, Error *error) 
                         continue;
                 if (is_same_run(known, &vm)) {
                         merge(known, &vm);
-                        *source =
-                                (Source){ here.file, here.file_index, here.line, source->vm, source->other };
+                        source->file = here.file;
+                        source->file_index = here.file_index;
+                        source->line = here.line;
                         return 0;
                 }
                 if (MAX(known->start_usec, vm.start_usec) + CLOCK_SLACK_USEC <
@@ -197,9 +199,9 @@ static int add_vm(Reader *reader, const Sheet *sheet, TraceVm vm, Error *error) 
         }
 
         _cleanup_free_ char *renamed = NULL;
-        for (unsigned run = 2; reader->file_index > 0 && is_id_taken(reader, first, vm.id); run++) {
+        while (reader->file_index > 0 && first && is_id_taken(reader, first, vm.id)) {
                 free(renamed);
-                vm.id = renamed = xasprintf("%s#%u", key, run);
+                vm.id = renamed = xasprintf("%s#%u", key, 2 + first->n_renamed++);
         }
         trace_add(reader->trace, vm);
 

@@ -326,6 +326,22 @@ TEST(a_file_beyond_the_limit_is_refused_unread) {
         assert_refused(path, "holds more than 4G of text");
 }
 
+TEST(thousands_of_runs_of_one_vm_on_two_hosts_are_merged) {
+        g_autoptr(GString) even = g_string_new(HEADER), odd = g_string_new(HEADER);
+        Error error;
+
+        for (int run = 0; run < 6000; run++)
+                g_string_append_printf(run % 2 ? odd : even,
+                                       "ci#%d,%d,%d,1,512,\n",
+                                       2 + run / 2,
+                                       600 * run,
+                                       600 * run + 60);
+
+        _cleanup_trace_ Trace *trace = read_texts(even->str, odd->str, NULL, &error);
+        assert_int_equal(trace->vms->len, 6000);
+        assert_string_equal(trace_vm(trace, 5999)->id, "ci#6001");
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(every_spelling_gives_the_same_trace),
@@ -340,6 +356,7 @@ int main(void) {
                 cmocka_unit_test(exports_of_two_hosts_read_back_as_the_fleets_history),
                 cmocka_unit_test(a_bomb_or_an_endless_line_is_refused_before_it_fills_the_memory),
                 cmocka_unit_test(a_file_beyond_the_limit_is_refused_unread),
+                cmocka_unit_test(thousands_of_runs_of_one_vm_on_two_hosts_are_merged),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
