@@ -271,7 +271,7 @@ static int add_host(Reader *reader, const char *word, Error *error) {
 
 /* As in systemd, a list grows with each assignment, and an empty one clears it. */
 static int as_hosts(const char *text, void *value, Error *error) {
-        g_auto(GStrv) words = g_strsplit_set(text, " \t,;\"'", -1);
+        g_auto(GStrv) words = g_strsplit_set(text, WORD_SEPARATORS, -1);
         Reader *reader = value;
 
         if (isempty(text)) {

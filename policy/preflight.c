@@ -169,7 +169,7 @@ static bool set_is_there(const Case *c) {
 }
 
 static bool declared_shared(const Case *c) {
-        g_auto(GStrv) patterns = g_strsplit_set(strempty(c->settings->shared_networks), " \t,", -1);
+        g_auto(GStrv) patterns = g_strsplit_set(strempty(c->settings->shared_networks), WORD_SEPARATORS, -1);
 
         for (char **pattern = patterns; *pattern; pattern++)
                 if (!isempty(*pattern) && fnmatch(*pattern, c->name, 0) == 0)

@@ -109,7 +109,6 @@ DEFINE_SCHEMA(settings_schema,
               LIST_FIELD("VMSettings", Settings, vm_settings, setting_schema));
 
 #define VM_SECTION "VM"
-#define WORD_SEPARATORS " \t,"
 
 /* Far above any host, and far below where sums of them overflow. */
 #define VCPUS_MAX 1000000
@@ -515,7 +514,13 @@ vm_settings_resolve(const Settings *settings, const char *vm_name, const GPtrArr
         if (error)
                 error->message[0] = 0;
         LIST_FOREACH(const Setting, setting, own)
-                if (set_key(resolved, VM_SECTION, setting->key, setting->value, error) < 0)
+                if (strchr(strempty(setting->key), ':')) /* a namespace, since no name in XML has one */
+                        valid = error_set(error,
+                                          false,
+                                          "Its settings have the format %s, which this larsd doesn't read. "
+                                          "Upgrade larsd on this host.",
+                                          setting->key);
+                else if (set_key(resolved, VM_SECTION, setting->key, setting->value, error) < 0)
                         valid = false;
 
         if (!valid)

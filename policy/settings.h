@@ -83,6 +83,9 @@ typedef struct Tie {
         uint32_t count; /* in a Profile: how many VMs have it */
 } Tie;
 
+/* Between the words of any list. One left in a group's name would quietly take a VM out of its rule. */
+#define WORD_SEPARATORS " \t,;\"'"
+
 /* Of a VM's settings that a peer sends. Four full lists of groups take about half. */
 #define VM_SETTINGS_BYTES_MAX (64 * KIB)
 

@@ -148,6 +148,19 @@ TEST(a_long_list_of_hosts_is_read_whole_up_to_its_limit) {
         assert_contains(error.message, "more is one too many; the limit is 20000 hosts.");
 }
 
+TEST(a_list_of_groups_is_the_same_however_it_is_punctuated) {
+        _cleanup_record_ Config *config = load("[VM a]\nKeepApart=db web\n[VM b]\nKeepApart=db; web;\n"
+                                               "[VM c]\nKeepApart=\"db\", 'web'");
+        _cleanup_record_ VmSettings *plain = vm_settings_resolve(config->settings, "a", NULL, NULL);
+
+        assert_int_equal(list_length(plain->ties), 2);
+        for (char name[] = "b"; name[0] <= 'c'; name[0]++) {
+                _cleanup_record_ VmSettings *other = vm_settings_resolve(config->settings, name, NULL, NULL);
+
+                assert_true(record_equal(plain, other));
+        }
+}
+
 TEST(a_host_may_have_an_address_and_a_port) {
         static const struct {
                 const char *address;
@@ -279,6 +292,21 @@ TEST(the_largest_file_is_judged_at_once_whatever_it_repeats) {
         }
 }
 
+TEST(the_words_of_a_list_and_the_names_of_srv_records_are_bounded) {
+        g_autoptr(GString) groups = g_string_new("[VM]\nKeepApart="),
+                           names = g_string_new("[Peers]\nHosts=");
+        Error error;
+
+        for (int i = 0; i < 513; i++) {
+                g_string_append_printf(groups, "group%d ", i);
+                g_string_append_printf(names, "_larsd._tcp.rack%d.test ", i);
+        }
+        assert_int_equal(load_bytes(groups->str, groups->len, &(Config *){ NULL }, &error), -EINVAL);
+        assert_contains(error.message, "has 513 words; the limit is 64.");
+        assert_int_equal(load_bytes(names->str, names->len, &(Config *){ NULL }, &error), -EINVAL);
+        assert_contains(error.message, "rack512.test is one too many; the limit is 512");
+}
+
 TEST(a_short_name_takes_the_domain_of_the_srv_records) {
         _cleanup_record_ Config *config = load("[Peers]\nHosts=_larsd._tcp.Example.org.");
         g_autofree char *name = g_ascii_strdown(g_get_host_name(), -1);
@@ -310,6 +338,7 @@ int main(void) {
                 cmocka_unit_test(a_mistake_is_named_with_its_line_and_remedy),
                 cmocka_unit_test(what_is_no_text_file_is_refused),
                 cmocka_unit_test(a_long_list_of_hosts_is_read_whole_up_to_its_limit),
+                cmocka_unit_test(a_list_of_groups_is_the_same_however_it_is_punctuated),
                 cmocka_unit_test(a_host_may_have_an_address_and_a_port),
                 cmocka_unit_test(this_host_takes_its_name_from_the_list),
                 cmocka_unit_test(a_vm_section_takes_any_name),
@@ -318,6 +347,7 @@ int main(void) {
                 cmocka_unit_test(the_shipped_file_lists_every_key_and_sets_none),
                 cmocka_unit_test(the_catalog_explains_every_message_id),
                 cmocka_unit_test(the_largest_file_is_judged_at_once_whatever_it_repeats),
+                cmocka_unit_test(the_words_of_a_list_and_the_names_of_srv_records_are_bounded),
                 cmocka_unit_test(a_short_name_takes_the_domain_of_the_srv_records),
         };
 

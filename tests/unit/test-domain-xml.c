@@ -161,7 +161,7 @@ TEST(settings_of_a_newer_format_keep_the_vm) {
                 vm_settings_resolve(settings, "server", info->settings, &error);
 
         assert_int_equal(resolved->mechanisms, 0);
-        assert_contains(error.message, "urn:larsd:settings:2");
+        assert_contains(error.message, "urn:larsd:settings:2, which this larsd doesn't read. Upgrade");
 }
 
 TEST(a_manager_and_its_owner_are_recognised) {

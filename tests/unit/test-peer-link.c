@@ -513,6 +513,14 @@ TEST(a_newer_peer_is_accepted_unless_it_has_dropped_our_protocol) {
         run_until(event, joined(&a, &b));
 }
 
+TEST(a_peer_with_a_protocol_that_we_have_dropped_is_the_one_to_upgrade) {
+        start(&a, entry(&b));
+        start(&b, entry(&a));
+        b.link->hello->protocol = b.link->hello->oldest_protocol = PROTOCOL_VERSION_OLDEST - 1;
+        run_until(event, says(&a, "b", "It is too old") && says(&a, "b", "Upgrade larsd on that host"));
+        assert_int_equal(a.ups, 0);
+}
+
 TEST(silent_callers_are_bounded_and_keep_no_peer_out) {
         int fds[140];
 
@@ -628,6 +636,7 @@ int main(void) {
                 LINK_TEST(an_unknown_kind_of_message_is_ignored),
                 LINK_TEST(nothing_is_taken_before_a_hello),
                 LINK_TEST(a_newer_peer_is_accepted_unless_it_has_dropped_our_protocol),
+                LINK_TEST(a_peer_with_a_protocol_that_we_have_dropped_is_the_one_to_upgrade),
                 LINK_TEST(silent_callers_are_bounded_and_keep_no_peer_out),
                 LINK_TEST(a_peer_that_has_had_its_share_of_time_waits_and_others_do_not),
                 LINK_TEST(a_flood_is_slowed_down_and_loses_nothing),
