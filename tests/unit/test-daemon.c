@@ -14,6 +14,7 @@
 #include "base/log.h"
 #include "dbus/views.h"
 #include "policy/planner.h"
+#include "tests/unit/caps.h"
 #include "tests/unit/loop.h"
 
 /* While libvirt is slow no timer takes longer, so that patience runs out at once. */
@@ -216,6 +217,16 @@ TEST(a_flood_of_definitions_is_stored_behind_other_rows_and_only_in_its_last_ver
         assert_int_equal(count_stored_holdings("new"), 600);
 }
 
+TEST(one_peers_definitions_are_bounded_in_number_and_in_size) {
+        g_autofree char *large = g_strnfill(MIB - 1024, 'x');
+
+        start("");
+        receive_holdings(0, 40, large);
+        assert_int_equal(count_tenants(), 32);
+        receive_holdings(0, 5000, "small");
+        assert_int_equal(count_tenants(), 4096);
+}
+
 TEST(vms_that_a_peer_makes_up_do_not_pile_up_in_front_of_the_store) {
         _cleanup_record_ Roster *empty = record_new(&roster_schema);
 
@@ -321,6 +332,7 @@ int main(void) {
                 DAEMON_TEST(only_an_acting_agent_writes_to_a_vm),
                 DAEMON_TEST(an_end_that_nobody_saw_is_no_exit),
                 DAEMON_TEST(a_flood_of_definitions_is_stored_behind_other_rows_and_only_in_its_last_version),
+                DAEMON_TEST(one_peers_definitions_are_bounded_in_number_and_in_size),
                 DAEMON_TEST(vms_that_a_peer_makes_up_do_not_pile_up_in_front_of_the_store),
                 DAEMON_TEST(what_was_learned_survives_a_restart),
                 DAEMON_TEST(a_failed_reload_keeps_the_old_configuration),
