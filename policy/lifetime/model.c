@@ -297,7 +297,8 @@ void model_unwatch(Model *model, Subject *subject) {
                 leave(model, subject, level);
         g_ptr_array_remove(model->subjects, subject);
 
-        if (subject->use == USE_UNKNOWN)
+        /* This is for model_learn_exit(), and a VM that has moved away exits elsewhere. */
+        if (subject->use == USE_UNKNOWN || subject->life->ending == ENDING_MIGRATED)
                 return;
         if (g_hash_table_size(model->last_use) >= LAST_USE_MAX)
                 g_hash_table_remove_all(model->last_use);

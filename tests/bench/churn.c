@@ -17,6 +17,8 @@
 #define GAP_USEC USEC_PER_HOUR
 #define MEDIAN_LIFE_SECONDS 3600.0
 #define VCPUS 4
+/* So many that a size is long forgotten when it comes again. */
+#define SIZES 10000
 #define VMS_PER_GROUP 3
 
 typedef struct Berth {
@@ -103,7 +105,7 @@ static void start_vm(Churn *churn, Berth *berth) {
                 now_usec + usec_from_seconds(MEDIAN_LIFE_SECONDS * exp(1.5 * random_normal(&churn->random)));
         berth->vm = (TraceVm){ .id = berth->id,
                                .group = berth->group,
-                               .size = { VCPUS, GIB + group % 10000 * MIB },
+                               .size = { VCPUS, GIB + text_hash(berth->group) % SIZES * MIB },
                                .age_known = true,
                                .start_usec = now_usec,
                                .end_usec = berth->next_usec };

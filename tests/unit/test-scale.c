@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Fleets that are larger than an agent's view, mixed, or long-lived. */
 
+#include "policy/lifetime/kind.h"
 #include "sim/replay.h"
 #include "tests/bench/churn.h"
 #include "tests/bench/herd.h"
@@ -90,12 +91,24 @@ TEST(ever_new_names_leave_memory_and_the_database_bounded) {
         assert_true(after.database_bytes - before.database_bytes < 32 * n_vms);
 }
 
+TEST(the_model_keeps_no_name_of_a_vm_that_has_moved_away) {
+        _cleanup_(model_freep) Model *model = model_new();
+        Life life = { .vm_id = (char *) "vm", .left_usec = USEC_PER_HOUR, .ending = ENDING_MIGRATED };
+        Subject subject;
+
+        model_watch(model, &subject, &life, 0);
+        model_set_use(model, &subject, USE_LIGHT, 0);
+        model_unwatch(model, &subject);
+        assert_int_equal(g_hash_table_size(model->last_use), 0);
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(hosts_that_start_together_neither_all_close_nor_pick_one_target),
                 cmocka_unit_test(a_crowd_that_shares_one_view_is_seldom_refused),
                 cmocka_unit_test(hosts_of_unequal_size_are_consolidated_and_none_is_overfilled),
                 cmocka_unit_test(ever_new_names_leave_memory_and_the_database_bounded),
+                cmocka_unit_test(the_model_keeps_no_name_of_a_vm_that_has_moved_away),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
