@@ -528,8 +528,8 @@ FUZZERS = \
 	tests/fuzz/fuzz-trace
 libreplay_a_SOURCES = tests/fuzz/fuzz.h tests/fuzz/replay.c
 
-check_PROGRAMS = $(FUZZERS) tests/bench/bench-operations tests/bench/bench-policy tests/bench/bench-scale \
-	tests/bench/bench-year
+check_PROGRAMS = $(FUZZERS) tests/bench/bench-apart tests/bench/bench-operations tests/bench/bench-policy \
+	tests/bench/bench-scale tests/bench/bench-year
 TESTS = $(FUZZERS) tests/package/test-certificates.sh tests/package/test-files.sh tests/peers/test-simulate.py \
 	tests/peers/test-train.py
 if HAVE_CMOCKA
@@ -544,6 +544,7 @@ CHURN = tests/bench/churn.c tests/bench/churn.h
 HERD = tests/bench/herd.c tests/bench/herd.h
 STAGE = tests/unit/stage.c tests/unit/stage.h
 
+tests_bench_bench_apart_LDADD = $(SIM_LIBS)
 tests_bench_bench_operations_LDADD = $(SIM_LIBS)
 tests_bench_bench_policy_LDADD = $(SIM_LIBS)
 tests_bench_bench_scale_LDADD = $(BUS_LIBS) $(SIM_LIBS)
@@ -632,6 +633,7 @@ EXTRA_DIST = \
 	tests/bench/plot.py \
 	tests/bench/run \
 	tests/bench/runs.py \
+	tests/bench/scale.h \
 	tests/bench/scale.py \
 	tests/bench/screenshot \
 	tests/bench/usage.h \

@@ -18,18 +18,15 @@
 #include "sim/replay.h"
 #include "sim/trace-reader.h"
 #include "tests/bench/herd.h"
+#include "tests/bench/scale.h"
 #include "tests/bench/usage.h"
 
 /* A copy of a VM comes this much later, or every burst would be as sharp and twice as high. */
 #define COPY_DELAY_USEC (10 * USEC_PER_MINUTE)
-/* The traces start empty. Costs are taken over this last part of a run, when the fleet has its size. */
-#define MEASURED_SHARE 0.25
 /* Encoding is dear, so one message in this many stands for the rest. */
 #define ENCODE_EVERY 61
 #define ROUNDS 5
 #define NUMBER_MAX 10000
-
-static const Resources room = { 64, 256 * GIB };
 
 /* A mixed fleet has this many hosts of each size, and more of the middle one at need. */
 #define MIXED_HOSTS 30
@@ -57,7 +54,6 @@ typedef struct Run {
         double heap_before;
         double busy_vcpu_hours, used_vcpu_hours;
 
-        usec_t measure_usec;
         bool measuring;
         double began_cpu_usec;
         uint64_t n_sent;
@@ -165,7 +161,7 @@ static void measure(void *userdata, Fleet *fleet) {
 
         if (run->measuring)
                 run->host_hours += fleet->hosts->len / 60.0;
-        else if (fleet_now(fleet) >= run->measure_usec) {
+        else if (fleet_now(fleet) >= measured_from_usec(run->trace)) {
                 run->measuring = true;
                 run->began_cpu_usec = cpu_usec();
         }
@@ -243,17 +239,13 @@ static void time_rounds(void *userdata, Fleet *fleet) {
 static void simulate(const Trace *trace, const Job *job, Scheduler scheduler) {
         _cleanup_record_ Settings *settings = settings_new();
         _cleanup_(wire_freep) Wire *wire = wire_new();
-        usec_t measured_usec = (usec_t) (MEASURED_SHARE * (double) (trace->end_usec - trace->begin_usec));
-        Run run = { .trace = trace,
-                    .wire = wire,
-                    .heap_before = heap_bytes(),
-                    .measure_usec = trace->end_usec - measured_usec };
+        Run run = { .trace = trace, .wire = wire, .heap_before = heap_bytes() };
         ReplayOptions options = { .fleet = job->fleet,
                                   .scheduler = scheduler,
                                   .visit = job->round ? time_rounds : measure,
                                   .userdata = &run };
 
-        settings->room = room;
+        settings->room = HOST_ROOM;
         options.fleet.settings = settings;
         options.fleet.seed = 1;
         options.fleet.overhear = overhear;
@@ -304,7 +296,7 @@ static int run_on_trace(const Job *job, const char *path, uint64_t percent, uint
         _cleanup_(trace_freep) Trace *whole = NULL;
         Error error;
 
-        if (trace_read(&path, 1, NULL, room, &whole, &error) < 0) {
+        if (trace_read(&path, 1, NULL, HOST_ROOM, &whole, &error) < 0) {
                 fprintf(stderr, "%s\n", error.message);
                 return EXIT_FAILURE;
         }
@@ -316,7 +308,7 @@ static int run_on_trace(const Job *job, const char *path, uint64_t percent, uint
                 return EXIT_FAILURE;
         }
         for (size_t i = 0; job->mixed && i < MIXED_HOSTS; i++)
-                for (uint64_t vcpus = room.vcpus / 2; vcpus <= 2 * room.vcpus; vcpus *= 2)
+                for (uint64_t vcpus = HOST_ROOM.vcpus / 2; vcpus <= 2 * HOST_ROOM.vcpus; vcpus *= 2)
                         herd_add_host(trace, vcpus, 0, 0);
         simulate(trace, job, SCHEDULER_SPREAD);
         return EXIT_SUCCESS;

@@ -28,15 +28,23 @@ def replay(runner: Runner, size: Size, hours: tuple[int, int] = ALL_HOURS, job: 
 
 
 def section_costs(runner: Runner) -> Table:
-    scores = [replay(runner, size) for size in SIZES]
-    rows = [("Connections", "connections", 1, 0), ("Messages an hour", "messages", 1, 0),
-            ("KiB sent an hour", "bytes", 1024, 0), ("Peers' rows of evidence held", "rows", 1, 0),
-            ("Memory but for those, KiB", "heap_bytes", 1024, 0), ("Processor time an hour, ms", "cpu_usec", 1000, 1)]
+    def row(title: str, figures: list[float], decimals: int = 0) -> list[str]:
+        return [title, *(f"{figure:,.{decimals}f}" for figure in figures), f"{figures[-1] / figures[0]:.2f}"]
+
+    def column(key: str, unit: int = 1) -> list[float]:
+        return [replay(runner, size)[key] / unit for size in SIZES]
+
+    apart = runner.measure("bench-apart", str(runner.path(Fleet(SMALL[0]))), "10")
     return [["For each host", *map(label, SIZES), "Growth"],
-            ["Hosts at the peak", *(f"{s['peak_hosts']:,}" for s in scores),
-             f"{scores[-1]['peak_hosts'] / scores[0]['peak_hosts']:.1f}"],
-            *([title, *(f"{s[key] / unit:,.{decimals}f}" for s in scores),
-               f"{max(s[key] for s in scores[1:]) / scores[0][key]:.2f}"] for title, key, unit, decimals in rows)]
+            row("Hosts at the peak", column("peak_hosts")),
+            row("Connections", column("connections")),
+            row("Messages sent an hour", column("messages")),
+            row("KiB sent an hour", column("bytes", 1024)),
+            row("Peers' lifetime tables held", column("rows")),
+            row("Other memory, KiB", column("heap_bytes", 1024)),
+            row("Processor time an hour, ms", column("cpu_usec", 1000), 1),
+            row("The same, with ten small fleets in the process",
+                [apart["cpu_usec"] / 1000, *column("cpu_usec", 1000)[1:]], 1)]
 
 
 def section_knowledge(runner: Runner) -> Table:
@@ -63,7 +71,7 @@ def section_herd(runner: Runner) -> Table:
         return [*row("Equals", score), str(score["busy_hosts"])]
 
     return [["Fleet", "Hosts", "Most closed", "Most that asked one target", "Offers refused", "Busy after an hour"],
-            *(row(label(size), replay(runner, size)) + [""] for size in SIZES), *map(equals, (24, 100, 1000))]
+            *(row(label(size), replay(runner, size)) + [""] for size in SIZES), *map(equals, (24, 100, 1000, 10000))]
 
 
 def section_mixed(runner: Runner) -> Table:
