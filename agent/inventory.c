@@ -289,11 +289,12 @@ static int on_timer(_unused_ sd_event_source *source, _unused_ uint64_t usec, vo
         Inventory *inventory = userdata;
         GHashTableIter iterator;
         Domain *domain;
+        usec_t now_usec = clock_now();
 
         inventory->timer_usec = USEC_INFINITY;
         g_hash_table_iter_init(&iterator, inventory->domains);
         while (g_hash_table_iter_next(&iterator, NULL, (void **) &domain))
-                if (domain->due_usec <= clock_now())
+                if (domain->due_usec <= now_usec)
                         look_at(inventory, domain);
                 else
                         look_later(inventory, domain, domain->due_usec);

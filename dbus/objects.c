@@ -13,6 +13,9 @@
 
 /* A burst of changes makes one signal, and no signal is made between the actions of a step. */
 #define ANNOUNCE_DELAY_USEC (50 * USEC_PER_MSEC)
+/* In one turn of the loop. Thousands of VMs at once would keep it from moves and the watchdog for seconds.
+ */
+#define ANNOUNCE_COSTLY_MAX 100
 
 typedef struct Class {
         const char *interface;
@@ -268,34 +271,53 @@ static GHashTable *announced_new(void) {
         return g_hash_table_new_full(g_str_hash, g_str_equal, free, record_unref);
 }
 
-static void announce_class(Export *export) {
+/* Costly objects beyond the quota stay as they were announced, and their keys go into `deferred`. */
+static void announce_class(Export *export, GHashTable *deferred) {
         const Objects *objects = export->objects;
         const Class *class = export->class;
         _cleanup_list_ GPtrArray *keys = keys_of(objects->bus, class);
         GHashTable *old = export->announced;
+        size_t n_shown = 0;
 
         export->announced = announced_new();
         LIST_FOREACH(const char, key, keys) {
                 char *path = path_of(class, key);
                 void *before = g_hash_table_lookup(old, path);
                 bool skip = before && class->costly && !g_hash_table_contains(objects->changed, key);
+
+                if (!skip && class->costly && n_shown++ >= ANNOUNCE_COSTLY_MAX) {
+                        g_hash_table_add(deferred, xstrdup(key));
+                        skip = true;
+                }
+
                 void *after = skip ? record_ref(before) : class->show(objects->bus, key);
 
                 if (!skip && after)
                         announce_change(export, path, before, after);
                 g_hash_table_remove(old, path);
-                g_hash_table_insert(export->announced, path, after);
+                if (after)
+                        g_hash_table_insert(export->announced, path, after);
+                else
+                        free(path);
         }
         announce_removals(export, old);
         g_hash_table_unref(old);
 }
 
-static int on_announce(_unused_ sd_event_source *source, _unused_ uint64_t usec, void *userdata) {
+static GHashTable *keys_new(void) {
+        return g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
+}
+
+static int on_announce(sd_event_source *source, _unused_ uint64_t usec, void *userdata) {
         Objects *objects = userdata;
+        GHashTable *deferred = keys_new();
 
         for (size_t i = 0; i < ELEMENTSOF(classes) && objects->bus->connection; i++)
-                announce_class(&objects->exports[i]);
-        g_hash_table_remove_all(objects->changed);
+                announce_class(&objects->exports[i], deferred);
+        g_hash_table_unref(objects->changed);
+        objects->changed = deferred;
+        if (g_hash_table_size(deferred) > 0)
+                timer_arm(source, 0);
         return 0;
 }
 
@@ -333,7 +355,7 @@ Objects *objects_new(OperatorBus *bus) {
         Objects *objects = new0(Objects, 1);
 
         objects->bus = bus;
-        objects->changed = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
+        objects->changed = keys_new();
         objects->announce = deadline_new(bus->event, on_announce, objects);
         (void) sd_event_source_set_priority(objects->announce, PRIORITY_VISITORS);
         for (size_t i = 0; i < ELEMENTSOF(classes); i++)

@@ -249,6 +249,44 @@ TEST(a_vm_with_an_odd_name_is_an_object_that_comes_and_goes) {
         assert_string_equal(call(client, "GetVM", "s", "é \"/"), BUS_ERROR_NOT_FOUND);
 }
 
+static int count_message(_unused_ sd_bus_message *message, void *count, _unused_ sd_bus_error *error) {
+        ++*(unsigned *) count;
+        return 0;
+}
+
+/* Messages are numbered, so one more shows how many the host has sent since the last. */
+static uint64_t sent_since(const Host *host, uint64_t *cookie) {
+        _cleanup_message_ sd_bus_message *probe = NULL;
+        uint64_t before = *cookie;
+
+        assert_true(sd_bus_message_new_signal(host->bus->connection, &probe, "/", "a.b", "Probe") >= 0);
+        assert_true(sd_bus_send(host->bus->connection, probe, cookie) >= 0);
+        return *cookie - before - 1;
+}
+
+TEST(a_crowd_of_new_vms_is_announced_over_several_turns_of_the_loop) {
+        static const char match[] = "member='InterfacesAdded',arg0path='" BUS_PATH "/vm/'";
+        _cleanup_(sd_bus_slot_unrefp) sd_bus_slot *slot = NULL;
+        uint64_t cookie = 0, most = 0;
+        unsigned added = 0;
+
+        assert_true(sd_bus_add_match(client, &slot, match, count_message, &added) >= 0);
+        for (unsigned i = 0; i < 350; i++) {
+                _cleanup_free_ char *name = xasprintf("web-%u", i);
+
+                start_vm(&a, name);
+        }
+
+        (void) sent_since(&a, &cookie);
+        run_until(event, ({
+                          uint64_t sent = sent_since(&a, &cookie);
+
+                          most = MAX(most, sent);
+                          added == 350;
+                  }));
+        assert_in_range(most, 1, 120);
+}
+
 TEST(a_survival_curve_falls_from_near_one_to_near_zero) {
         start_vm(&a, "web");
         assert_string_equal(call(client, "GetSurvival", "s", "web"), "");
@@ -423,6 +461,7 @@ static int teardown(_unused_ void **state) {
 int main(void) {
         const struct CMUnitTest tests[] = {
                 BUS_TEST(a_vm_with_an_odd_name_is_an_object_that_comes_and_goes),
+                BUS_TEST(a_crowd_of_new_vms_is_announced_over_several_turns_of_the_loop),
                 BUS_TEST(a_survival_curve_falls_from_near_one_to_near_zero),
                 BUS_TEST(an_ordinary_user_changes_nothing),
                 BUS_TEST(a_drain_is_answered_only_once_it_is_stored),
