@@ -29,7 +29,7 @@ def replay(runner: Runner, size: Size, hours: tuple[int, int] = ALL_HOURS, job: 
 
 def section_costs(runner: Runner) -> Table:
     def row(title: str, figures: list[float], decimals: int = 0) -> list[str]:
-        return [title, *(f"{figure:,.{decimals}f}" for figure in figures), f"{figures[-1] / figures[0]:.2f}"]
+        return [title, *(f"{figure:,.{decimals}f}" for figure in figures), f"× {figures[-1] / figures[0]:.2f}"]
 
     def column(key: str, unit: int = 1) -> list[float]:
         return [replay(runner, size)[key] / unit for size in SIZES]
@@ -68,7 +68,7 @@ def section_herd(runner: Runner) -> Table:
 
     def equals(hosts: int) -> list[str]:
         score = runner.measure("bench-scale", "equals", str(hosts), "1")
-        return [*row("Equals", score), str(score["busy_hosts"])]
+        return [*row("Equals", score), f"{score['busy_hosts']:,}"]
 
     return [["Fleet", "Hosts", "Most closed", "Most that asked one target", "Offers refused", "Busy after an hour"],
             *(row(label(size), replay(runner, size)) + [""] for size in SIZES), *map(equals, (24, 100, 1000, 10000))]
@@ -104,7 +104,7 @@ def section_year(runner: Runner) -> Table:
     return [["Month", "VMs so far", "Memory, KiB", "Database, KiB", "Its log, KiB"],
             *([str(number), f"{m['vms']:,}",
                *(f"{m[key] / 1024:,.0f}" for key in ("heap_bytes", "database_bytes", "log_bytes"))]
-              for number, m in enumerate(months, 1))]
+              for number, m in enumerate(months, 1) if number in (1, 2, 3, 4, 6, 9, 12))]
 
 
 SECTIONS = {"costs": section_costs, "knowledge": section_knowledge, "herd": section_herd, "mixed": section_mixed,
