@@ -21,12 +21,13 @@ static inline usec_t budget_clock(void) {
         return clock_usec(CLOCK_THREAD_CPUTIME_ID);
 }
 
+static inline void budget_spend(Budget *budget, usec_t usec) {
+        budget->whole_usec = MAX(budget->whole_usec, clock_usec(CLOCK_MONOTONIC)) + usec * BUDGET_PARTS;
+}
+
 /* For the work since budget_clock() gave `began_usec`. */
 static inline void budget_charge(Budget *budget, usec_t began_usec) {
-        usec_t now_usec = clock_usec(CLOCK_MONOTONIC);
-
-        budget->whole_usec =
-                MAX(budget->whole_usec, now_usec) + (budget_clock() - began_usec) * BUDGET_PARTS;
+        budget_spend(budget, budget_clock() - began_usec);
 }
 
 static inline usec_t budget_spent_usec(const Budget *budget) {

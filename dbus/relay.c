@@ -17,6 +17,11 @@
 
 #define HEARTBEATS_PER_TIMEOUT 5
 
+/* A daemon that gets less than a fifth of a core could give a peer all of it within the budget, and never
+ * get to its operator. So messages also pay for the wait for a processor, but not for a process that was
+ * stopped. */
+#define WAIT_CHARGED_MAX_USEC (100 * USEC_PER_MSEC)
+
 /* Retries of a lost SYN soon grow far apart, so a new attempt finds a mended link sooner. */
 #define CONNECT_TIMEOUT_USEC (4 * USEC_PER_SEC)
 
@@ -187,6 +192,7 @@ static void finish_connecting(Relay *relay) {
 static int on_io(_unused_ sd_event_source *source, _unused_ int fd, uint32_t events, void *userdata) {
         Relay *relay = userdata;
         usec_t began_usec = budget_clock(), wait_usec = budget_wait_usec(relay->config.budget);
+        usec_t held_usec = 0;
 
         /* TCP then slows the sender down, and nothing is lost. */
         if (wait_usec > 0) {
@@ -200,12 +206,17 @@ static int on_io(_unused_ sd_event_source *source, _unused_ int fd, uint32_t eve
         else if (relay->phase == PHASE_HANDSHAKE)
                 shake_hands(relay);
         else {
+                usec_t start_usec = clock_usec(CLOCK_MONOTONIC);
+
                 if (events & EPOLLOUT)
                         write_output(relay);
                 if (events & ~EPOLLOUT)
                         read_input(relay);
+                held_usec = MIN(clock_usec(CLOCK_MONOTONIC) - start_usec, WAIT_CHARGED_MAX_USEC);
         }
-        budget_charge(relay->config.budget, began_usec);
+
+        usec_t worked_usec = budget_clock() - began_usec;
+        budget_spend(relay->config.budget, MAX(worked_usec, held_usec));
         return 0;
 }
 

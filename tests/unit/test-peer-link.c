@@ -26,6 +26,7 @@ typedef struct Host {
         PeerLink *link;
         unsigned ups, downs;
         unsigned work_seconds; /* that each message seems to take */
+        usec_t sleep_usec;     /* as if it waited for a processor meanwhile */
         char *sender;
         GPtrArray *messages;
 } Host;
@@ -54,6 +55,7 @@ static void on_message(void *userdata, const char *peer, const void *record) {
         Host *host = userdata;
 
         seem_to_work(host->work_seconds);
+        g_usleep(host->sleep_usec);
         set_string(&host->sender, peer);
         list_append(&host->messages, record_ref(record));
 }
@@ -554,6 +556,16 @@ TEST(a_peer_that_has_had_its_share_of_time_waits_and_others_do_not) {
         }
 }
 
+TEST(a_peer_also_pays_for_the_time_in_which_its_message_waits_for_a_processor) {
+        join();
+        a.sleep_usec = 50 * USEC_PER_MSEC;
+
+        const Contact *contact = a.link->contacts->pdata[0];
+        usec_t before_usec = MAX(contact->budget.whole_usec, clock_usec(CLOCK_MONOTONIC));
+        assert_carries(&b, &a, "slow");
+        assert_true(contact->budget.whole_usec >= before_usec + BUDGET_PARTS * a.sleep_usec);
+}
+
 TEST(a_flood_is_slowed_down_and_loses_nothing) {
         join();
         a.work_seconds = 1;
@@ -639,6 +651,7 @@ int main(void) {
                 LINK_TEST(a_peer_with_a_protocol_that_we_have_dropped_is_the_one_to_upgrade),
                 LINK_TEST(silent_callers_are_bounded_and_keep_no_peer_out),
                 LINK_TEST(a_peer_that_has_had_its_share_of_time_waits_and_others_do_not),
+                LINK_TEST(a_peer_also_pays_for_the_time_in_which_its_message_waits_for_a_processor),
                 LINK_TEST(a_flood_is_slowed_down_and_loses_nothing),
                 LINK_TEST(a_host_swamped_with_handshakes_still_reaches_its_peers),
         };
