@@ -10,7 +10,7 @@ Size = tuple[str, int]  # a trace, and the percentage of it
 
 SMALL, WHOLE, LARGER = SIZES = ("azure-a-small", 100), ("azure-a", 100), ("azure-a", 150)
 ALL_HOURS = 0, 84
-# Demand falls by a quarter, so there is most to consolidate. Full knowledge of 1,000 hosts is too dear for more.
+# Demand falls by a quarter, so there is most to consolidate. Full knowledge is too dear for more.
 FALLING_HOURS = 46, 54
 PEAK_HOURS = 66, 78
 
@@ -58,7 +58,7 @@ def section_knowledge(runner: Runner) -> Table:
                 f"{overhead(ours) - overhead(full):+.1f}"]
 
     return [["Trace", "Hours", "Hosts", "64 neighbours", "Full knowledge", "Points"], row(SMALL, ALL_HOURS),
-            *(row(size, FALLING_HOURS) for size in (WHOLE, ("azure-a", 200)))]
+            row(WHOLE, FALLING_HOURS)]
 
 
 def section_herd(runner: Runner) -> Table:
