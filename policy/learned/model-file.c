@@ -68,7 +68,13 @@ char *model_file_seal(GKeyFile *file) {
 
 int model_file_get(
         GKeyFile *file, const char *group, const char *key, double *ret, size_t count, Error *error) {
+        g_autofree char *text = g_key_file_get_value(file, group, key, NULL);
         size_t found = 0;
+
+        /* GLib would take blanks at the end of the line for one more number. */
+        if (text)
+                g_key_file_set_value(file, group, key, g_strstrip(text));
+
         g_autofree double *values = g_key_file_get_double_list(file, group, key, &found, NULL);
         bool valid = values && found == count;
 

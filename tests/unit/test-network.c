@@ -137,7 +137,7 @@ TEST(a_file_keeps_every_bit_and_may_be_commented) {
         g_autoptr(GString) edited = g_string_new(text);
         Error error;
 
-        g_string_replace(edited, "\n", "\n\n# mine\n", 0);
+        g_string_replace(edited, "\n", " \n\n# mine\n", 0);
         assert_int_equal(model_file_parse("", edited->str, &read, NULL, &error), 0);
         assert_memory_equal(read, network, offsetof(Network, checksum));
 }
