@@ -165,7 +165,9 @@ spares_a_guest_that_has_run() {
 	signal_agent host-a STOP
 	signal_agent host-c STOP
 	larsctl host-b drain --dormant --no-wait
-	wait_until prints paused virsh_on host-b domstate used
+	# Until its offer is out, a pause would have the agent shut it off again.
+	wait_until reports host-b 'any(.moves[]; .vm_name == "used" and .state == "offered")' status
+	prints paused virsh_on host-b domstate used
 	larsctl host-b pause
 	stop_agent host-b
 	virsh_on host-b resume used
