@@ -167,11 +167,11 @@ class Simulate(unittest.TestCase):
         before = self.trace.read_bytes()
         for flags, message in [(["--migration-cost", "15"], "--migration-cost 15 has no unit"),
                                (["--vcpus", "0"], "--vcpus 0 leaves no room"),
-                               (["--policy", "best"], "write none, lars, blind or oracle"),
+                               (["--policy", "best"], "write none, lars, blind, oracle or learned"),
                                (["--set", "Mode=act"], "Mode= is not a key"),
                                (["--frob"], "--frob is not an option"),
-                               (["--events", self.trace], "would overwrite the trace"),
-                               (["--report", self.trace], "would overwrite the trace"),
+                               (["--events", self.trace], "would overwrite an input"),
+                               (["--report", self.trace], "would overwrite an input"),
                                (["--events", self.report, "--report", self.report], "name the same file"),
                                (["--events", "/dev/full"], "/dev/full can't be written")]:
             with self.subTest(flags):
