@@ -342,14 +342,13 @@ static void add_host(Fleet *fleet, Resources room) {
                 report_host_up(fleet, host);
 }
 
-void fleet_connect(Fleet *fleet, Host *host, const Host *peer) {
+void fleet_connect(Fleet *fleet, Host *from, const Host *to) {
         LinkInfo link = { .up = true, .bytes_per_sec = LINK_BYTES_PER_SEC };
 
-        if (peer->off)
+        if (to->off)
                 return;
-        fleet_step(fleet, host, &(Event){ .kind = EVENT_PEER_UP, .peer = peer->agent->name });
-        fleet_step(
-                fleet, host, &(Event){ .kind = EVENT_PEER_LINK, .peer = peer->agent->name, .link = link });
+        fleet_step(fleet, from, &(Event){ .kind = EVENT_PEER_UP, .peer = to->agent->name });
+        fleet_step(fleet, from, &(Event){ .kind = EVENT_PEER_LINK, .peer = to->agent->name, .link = link });
 }
 
 static void update_neighbours(Fleet *fleet, Host *host, const char *const *names) {

@@ -86,8 +86,8 @@ Score fleet_finish(Fleet *fleet);
 /* Opens a closed host for an arrival that fits nowhere else. */
 void fleet_force_open(Fleet *fleet, Host *host);
 
-/* Tells the host that the peer is up, unless one of them is off. */
-void fleet_connect(Fleet *fleet, Host *host, const Host *peer);
+/* Tells `from` that `to` is up, unless one of them is off. */
+void fleet_connect(Fleet *fleet, Host *from, const Host *to);
 
 /* Feeds the host's agent one event, and carries out its actions. A host that is off misses it. */
 void fleet_step(Fleet *fleet, Host *host, const Event *event);
