@@ -165,11 +165,9 @@ spares_a_guest_that_has_run() {
 	signal_agent host-a STOP
 	signal_agent host-c STOP
 	larsctl host-b drain --dormant --no-wait
-	# Until its offer is out, a pause would have the agent shut it off again.
 	wait_until reports host-b 'any(.moves[]; .vm_name == "used" and .state == "offered")' status
+	kill_agent host-b
 	prints paused virsh_on host-b domstate used
-	larsctl host-b pause
-	stop_agent host-b
 	virsh_on host-b resume used
 	beats_on host-b used
 	virsh_on host-b suspend used
@@ -179,7 +177,6 @@ spares_a_guest_that_has_run() {
 	wait_until grep -q 'used: The VM has run' "$LAB/host-b/larsd.log"
 	signal_agent host-a CONT
 	signal_agent host-c CONT
-	larsctl host-b resume
 	virsh_on host-b resume used
 	carries_on host-b used
 	end_guest used
