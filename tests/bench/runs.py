@@ -17,6 +17,7 @@ PEER_SCORES = HERE / "peer-scores.json"
 WRITING = threading.Lock()
 
 Score = dict[str, float]
+Table = list[list[str]]  # the header, and the rows
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,15 @@ class Fleet:
 
     def larsctl_flags(self) -> list[str]:
         return ["--vcpus", str(self.vcpus), "--memory", f"{self.memory_gib}G", "--placement", self.placement]
+
+
+SMALL = Fleet("azure-usage", vcpus=32, memory_gib=128)
+ALIBABA = Fleet("alibaba-cpu", vcpus=384, memory_gib=2048)
+
+
+def markdown(table: Table) -> str:
+    header, *rows = ["| " + " | ".join(row) + " |\n" for row in table]
+    return header + "|---" * len(table[0]) + "|\n" + "".join(rows)
 
 
 @functools.cache

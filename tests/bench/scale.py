@@ -3,9 +3,8 @@
 import json
 import subprocess
 
-from runs import PEERS, Fleet, Runner, Score
+from runs import PEERS, Fleet, Runner, Score, Table
 
-Table = list[list[str]]
 Size = tuple[str, int]  # a trace, and the percentage of it
 
 SMALL, WHOLE, LARGER = SIZES = ("azure-a-small", 100), ("azure-a", 100), ("azure-a", 150)
