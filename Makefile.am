@@ -54,6 +54,8 @@ libcore_a_SOURCES = \
 	policy/handover.c \
 	policy/handover.h \
 	policy/integration/delegate.c \
+	policy/integration/duplicates.c \
+	policy/integration/duplicates.h \
 	policy/integration/errand.c \
 	policy/integration/errand.h \
 	policy/integration/guard.c \
@@ -134,6 +136,8 @@ libcore_a_SOURCES = \
 	policy/request.c \
 	policy/request.h \
 	policy/resources.h \
+	policy/roster.c \
+	policy/roster.h \
 	policy/rules/profile.c \
 	policy/rules/profile.h \
 	policy/rules/rules.c \
@@ -196,6 +200,8 @@ libtasks_a_SOURCES = \
 	agent/domain-needs.h \
 	agent/domain-xml.c \
 	agent/domain-xml.h \
+	agent/tasks/cpu-facts.c \
+	agent/tasks/cpu-facts.h \
 	agent/tasks/disk-copy.c \
 	agent/tasks/disk-copy.h \
 	agent/tasks/host-facts.c \
@@ -203,9 +209,13 @@ libtasks_a_SOURCES = \
 	agent/tasks/host-file.c \
 	agent/tasks/host-file.h \
 	agent/tasks/inspect.c \
+	agent/tasks/mount-facts.c \
+	agent/tasks/mount-facts.h \
 	agent/tasks/network-facts.c \
 	agent/tasks/network-facts.h \
 	agent/tasks/observe.c \
+	agent/tasks/ownership-facts.c \
+	agent/tasks/ownership-facts.h \
 	agent/tasks/probe.c \
 	agent/tasks/qemu-log.c \
 	agent/tasks/qemu-log.h \
@@ -361,6 +371,7 @@ larsctl_SOURCES = \
 	cli/curve.h \
 	cli/doctor-certificates.c \
 	cli/doctor-peers.c \
+	cli/doctor-storage.c \
 	cli/doctor.c \
 	cli/doctor.h \
 	cli/drain.c \

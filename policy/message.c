@@ -47,16 +47,6 @@ DEFINE_SCHEMA(report_schema,
               U64_FIELD("Bytes", Report, bytes),
               U64_FIELD("DowntimeUSec", Report, downtime_usec));
 
-DEFINE_SCHEMA(holding_schema,
-              Holding,
-              STRING_FIELD("VMId", Holding, vm_id),
-              STRING_FIELD("Name", Holding, name),
-              BOOL_FIELD("Running", Holding, running),
-              STRING_FIELD("Definition", Holding, definition),
-              STRING_FIELD("Disks", Holding, disks));
-
-DEFINE_SCHEMA(roster_schema, Roster, LIST_FIELD("Holdings", Roster, holdings, holding_schema));
-
 const MessageKind message_kinds[] = {
         { "Summary", &summary_schema },
         { "Evidence", &evidence_message_schema },

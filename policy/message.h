@@ -8,6 +8,7 @@
  * target in a Report. */
 
 #include "policy/move.h"
+#include "policy/roster.h"
 
 typedef enum Step {
         STEP_UNKNOWN, /* from a newer peer; ignored */
@@ -51,22 +52,8 @@ typedef struct Report {
         usec_t downtime_usec;
 } Report;
 
-/* Peers keep a copy of each host's inventory, for the day that the host is dead. Only the guards depend on
- * it, so the daemon sends and stores these itself. */
-typedef struct Holding {
-        char *vm_id;
-        char *name;
-        bool running;
-        char *definition; /* without secrets; empty within a Roster */
-        char *disks;      /* on shared storage, that it runs on and writes to alone; one a line */
-} Holding;
-
-typedef struct Roster {
-        GPtrArray *holdings; /* Holding: all that the sender has */
-} Roster;
-
 extern const Names step_names, standing_names;
-extern const Schema order_schema, report_schema, holding_schema, roster_schema;
+extern const Schema order_schema, report_schema;
 
 typedef struct MessageKind {
         const char *name; /* its member on the peer interface */
