@@ -260,6 +260,11 @@ static const Check checks[NEED_KIND_COUNT] = {
                               "A move would lose the checkpoint",
                               "delete its checkpoints first, and take a full backup afterwards" },
         [NEED_PAUSED] = { REFUSAL_BUSY, RESTART, "It can't shut down while it is", "resume it first" },
+        [NEED_INACTIVE_DISKS] = { REFUSAL_STATE,
+                                  LIVE | SUSPEND,
+                                  "It has been paused since it arrived on this host, and moving it again "
+                                  "would crash its QEMU",
+                                  "resume it for a moment first (virsh resume, virsh suspend)" },
         [NEED_PASSWORD] = { REFUSAL_SECRET,
                             SUSPEND | RESTART,
                             "its password",

@@ -12,18 +12,19 @@
  * clause that says why it could not be established. */
 typedef enum NeedKind {
         /* What may keep a VM from leaving at all. The target has nothing to look up. */
-        NEED_MANAGER,     /* which */
-        NEED_JOB,         /* what is going on */
-        NEED_DEVICE,      /* a device that is tied to its host */
-        NEED_UNSAVABLE,   /* a feature whose state QEMU can't carry */
-        NEED_UNSTOPPABLE, /* a setting by which it doesn't end when its guest shuts down */
-        NEED_UNCHECKED,   /* a part of its XML whose needs can't be told */
-        NEED_SNAPSHOT,    /* the name of one */
-        NEED_CHECKPOINT,  /* the name of one */
-        NEED_PAUSED,      /* the VM is */
-        NEED_PASSWORD,    /* ; PASSWORD_DEFINED if the running VM doesn't carry all of its definition's */
-        NEED_SHARED_TPM,  /* the directory of its state */
-        NEED_TUNNEL,      /* the memory goes through libvirt's own connection */
+        NEED_MANAGER,        /* which */
+        NEED_JOB,            /* what is going on */
+        NEED_DEVICE,         /* a device that is tied to its host */
+        NEED_UNSAVABLE,      /* a feature whose state QEMU can't carry */
+        NEED_UNSTOPPABLE,    /* a setting by which it doesn't end when its guest shuts down */
+        NEED_UNCHECKED,      /* a part of its XML whose needs can't be told */
+        NEED_SNAPSHOT,       /* the name of one */
+        NEED_CHECKPOINT,     /* the name of one */
+        NEED_PAUSED,         /* the VM is */
+        NEED_INACTIVE_DISKS, /* the version of a QEMU that aborts if this VM is saved before it has run */
+        NEED_PASSWORD,       /* ; PASSWORD_DEFINED if the running VM doesn't carry all of its definition's */
+        NEED_SHARED_TPM,     /* the directory of its state */
+        NEED_TUNNEL,         /* the memory goes through libvirt's own connection */
 
         NEED_IDENTITY,       /* the VM's name; its UUID; FOUND_FREE or the name of the VM in the way */
         NEED_HOST,           /* ; the host's UUID; likewise */

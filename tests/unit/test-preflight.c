@@ -277,6 +277,7 @@ TEST(a_mechanism_is_refused_if_it_would_lose_something) {
                 { NEED_UNSAVABLE, NULL, { [RESTART] = true } },
                 { NEED_UNSTOPPABLE, NULL, { [LIVE] = true, [SUSPEND] = true } },
                 { NEED_PAUSED, NULL, { [LIVE] = true, [SUSPEND] = true } },
+                { NEED_INACTIVE_DISKS, NULL, { [RESTART] = true } },
                 { NEED_TPM, NULL, { [LIVE] = true, [SUSPEND] = true } },
                 { NEED_NVRAM, FACT_LOCAL, { [LIVE] = true, [SUSPEND] = true } },
                 { NEED_PASSWORD, NULL, { [LIVE] = true, [SUSPEND] = true } },
