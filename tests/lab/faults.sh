@@ -32,7 +32,8 @@ configure_for_faults() {
 }
 
 prepare_hosts() {
-	mkdir "$HOLDS" "$IMAGES"
+	mkdir "$HOLDS"
+	mkdir -m 700 "$IMAGES"
 	echo 'save_image_format = "gzip"' >>"$LAB/$SOURCE/etc/libvirt/qemu.conf"
 	kill_libvirtd "$SOURCE" && start_libvirtd "$SOURCE" && each_host configure_for_faults &&
 		each_host on mount -t tmpfs -o size=16m,mode=700 tmpfs "$STATE_DIRECTORY"
@@ -88,7 +89,7 @@ signal_qemu() {
 # drop_packets HOST NAME MATCH...: the host drops what it receives, if any MATCH fits.
 drop_packets() {
 	local match rules=
-	for match in "${@:3}"; do rules+="iif eth0 $match drop; "; done
+	for match in "${@:3}"; do rules+="iif br0 $match drop; "; done
 	on "$1" nft "table inet $2 { chain input { type filter hook input priority 0; $rules }; }"
 }
 
@@ -250,7 +251,9 @@ strike_disk() { not on "$1" cp /dev/zero "$STATE_DIRECTORY/filler"; }
 mend_disk() { on "$1" rm "$STATE_DIRECTORY/filler"; }
 
 # No process gets to see another's end. Without its files in /run, libvirtd autostarts VMs as after a boot.
+# QEMU is stopped before the cut, or the kernel would deliver its last write to the disk once the link is back.
 strike_host() {
+	if has_qemu "$@"; then signal_qemu "$@" STOP; fi
 	cut_link "$1"
 	signal_agent "$1" STOP
 	kill_libvirtd "$1"
@@ -396,7 +399,7 @@ try_row() {
 	home=$(hosts_of "$guest" --all)
 	is_whole_on "$home" "$guest"
 	left_nothing_behind "$home" "$guest"
-	beats_on "$home" "$guest" 12
+	works_on "$home" "$guest"
 	survived "$guest" "$restarts" "$crashes"
 	remove_guest "$home" "$guest"
 	prints '' find_trouble

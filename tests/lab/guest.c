@@ -5,9 +5,16 @@
  * the number of bad pages, and a reboot resets the counter and draws a new boot number. At the power button
  * it prints "OFF <boot>;" and powers off.
  *
+ * It also writes numbered records to the first sectors of its virtio disk, round and round, and prints
+ * "W <number>;" once the disk has acknowledged one. The numbers go on from those that it finds at boot.
+ * Before each write it reads all records back, and prints "LOST <number>;" for one that is missing and
+ * "FOREIGN <number>;" for one that it didn't write. "IOERROR <number>;" is a request that failed.
+ *
  * Command line: rate=<pages rewritten a second> span=<MiB they cycle through> deaf=<1 to ignore the button>
+ *               disk=<1 to use the first virtio disk>
  */
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum {
@@ -42,6 +49,33 @@ enum {
         ACPI_POWER_BUTTON = 1 << 8,
         ACPI_POWER_OFF = 1 << 13,
 
+        PCI_ADDRESS = 0xcf8,
+        PCI_DATA = 0xcfc,
+        PCI_SLOTS = 32,
+        PCI_ID = 0,
+        PCI_COMMAND = 4,
+        PCI_BAR0 = 0x10,
+        PCI_PORTS_AND_DMA = 1 << 0 | 1 << 2,
+
+        /* Virtio's legacy interface. The registers are ports, counted from the one in BAR 0. */
+        VIRTIO_BLOCK_ID = 0x10011af4,
+        VIRTIO_QUEUE_PAGE = 8,
+        VIRTIO_QUEUE_SIZE = 12,
+        VIRTIO_QUEUE_NOTIFY = 16,
+        VIRTIO_STATUS = 18,
+        VIRTIO_RESET = 0,
+        VIRTIO_DRIVER_FOUND = 1 << 0 | 1 << 1,
+        VIRTIO_DRIVER_READY = 1 << 2,
+        VIRTIO_HAS_NEXT = 1 << 0,
+        VIRTIO_DEVICE_WRITES = 1 << 1,
+        VIRTIO_NO_INTERRUPT = 1 << 0,
+        VIRTIO_READ = 0,
+        VIRTIO_WRITE = 1,
+        QUEUE_SIZE = 256, /* QEMU's default, which a legacy driver can't change */
+
+        SECTOR_SIZE = 512,
+        RECORDS = 16,
+
         CODE_SELECTOR = 8,
         TIMER_VECTOR = 32,
         CR0_WRITE_PROTECT = 1 << 16,
@@ -70,6 +104,50 @@ struct span {
         uint32_t next_page;
         uint32_t lap;
         uint32_t bad_pages;
+};
+
+struct descriptor {
+        uint64_t address;
+        uint32_t length;
+        uint16_t flags, next;
+};
+
+/* There is one request at a time. It starts at descriptor 0, so the list of offered requests stays zero. */
+struct virtqueue {
+        struct descriptor descriptors[QUEUE_SIZE];
+        struct {
+                uint16_t flags, count, requests[QUEUE_SIZE];
+        } offered;
+        _Alignas(PAGE_SIZE) struct {
+                uint16_t flags, count;
+                uint32_t requests[QUEUE_SIZE][2];
+        } used;
+};
+
+/* Record N goes to sector N % RECORDS. Numbers start at 1, and an unwritten sector is zero. */
+struct record {
+        uint32_t number, boot_number;
+};
+
+union sector {
+        struct record record;
+        uint8_t bytes[SECTOR_SIZE];
+};
+
+struct disk {
+        volatile struct virtqueue queue;
+        volatile struct {
+                uint32_t type, reserved;
+                uint64_t sector;
+        } request;
+        volatile uint8_t request_status;
+        volatile union sector sectors[RECORDS];
+
+        uint16_t port;
+        uint32_t boot_number;
+        uint32_t last_number;
+        bool was_read;
+        struct record expected[RECORDS];
 };
 
 /* The multiboot header, the entry point and the stack. */
@@ -103,6 +181,17 @@ static uint16_t port_read_word(uint16_t port) {
         uint16_t value;
 
         __asm__ volatile("inw %1, %0" : "=a"(value) : "Nd"(port));
+        return value;
+}
+
+static void port_write_long(uint16_t port, uint32_t value) {
+        __asm__ volatile("outl %0, %1" : : "a"(value), "Nd"(port));
+}
+
+static uint32_t port_read_long(uint16_t port) {
+        uint32_t value;
+
+        __asm__ volatile("inl %1, %0" : "=a"(value) : "Nd"(port));
         return value;
 }
 
@@ -237,6 +326,117 @@ static void rewrite_next_page(struct span *span) {
         }
 }
 
+/* Returns the port through which that register of a device on the first PCI bus is read and written. */
+static uint16_t select_pci_register(uint32_t slot, uint32_t offset) {
+        port_write_long(PCI_ADDRESS, 1U << 31 | slot << 11 | offset);
+        return PCI_DATA;
+}
+
+/* Returns the first port of the first virtio disk, or 0 if there is none. */
+static uint16_t enable_first_disk(void) {
+        for (uint32_t slot = 0; slot < PCI_SLOTS; slot++) {
+                if (port_read_long(select_pci_register(slot, PCI_ID)) != VIRTIO_BLOCK_ID)
+                        continue;
+                port_write_word(select_pci_register(slot, PCI_COMMAND), PCI_PORTS_AND_DMA);
+                return port_read_long(select_pci_register(slot, PCI_BAR0)) & ~3U;
+        }
+        return 0;
+}
+
+static void
+describe(struct disk *disk, uint16_t index, volatile void *data, uint32_t length, uint16_t flags) {
+        disk->queue.descriptors[index] = (struct descriptor){ (uintptr_t) data, length, flags, index + 1 };
+}
+
+static void start_request(struct disk *disk, uint32_t type, uint32_t first_sector, uint32_t sectors) {
+        const uint16_t direction = type == VIRTIO_READ ? VIRTIO_DEVICE_WRITES : 0;
+
+        disk->request.type = type;
+        disk->request.sector = first_sector;
+        describe(disk, 0, &disk->request, sizeof disk->request, VIRTIO_HAS_NEXT);
+        describe(disk, 1, &disk->sectors[first_sector], sectors * SECTOR_SIZE, VIRTIO_HAS_NEXT | direction);
+        describe(disk, 2, &disk->request_status, sizeof disk->request_status, VIRTIO_DEVICE_WRITES);
+        disk->queue.offered.count++;
+        port_write_word(disk->port + VIRTIO_QUEUE_NOTIFY, 0);
+}
+
+static void start_reading(struct disk *disk) {
+        start_request(disk, VIRTIO_READ, 0, RECORDS);
+}
+
+static void start_writing(struct disk *disk) {
+        const uint32_t number = disk->last_number + 1;
+
+        disk->sectors[number % RECORDS].record = (struct record){ number, disk->boot_number };
+        start_request(disk, VIRTIO_WRITE, number % RECORDS, 1);
+}
+
+/* The driver takes no feature, not even flushing, so a write is acknowledged only once it is stored. */
+static bool open_disk(struct disk *disk, uint32_t boot_number) {
+        disk->boot_number = boot_number;
+        disk->port = enable_first_disk();
+        if (disk->port)
+                port_write(disk->port + VIRTIO_STATUS, VIRTIO_RESET); /* the firmware has used it */
+        if (!disk->port || port_read_word(disk->port + VIRTIO_QUEUE_SIZE) != QUEUE_SIZE) {
+                print_line("NODISK", &boot_number, 1);
+                return false;
+        }
+
+        port_write(disk->port + VIRTIO_STATUS, VIRTIO_DRIVER_FOUND);
+        disk->queue.offered.flags = VIRTIO_NO_INTERRUPT;
+        port_write_long(disk->port + VIRTIO_QUEUE_PAGE, (uintptr_t) &disk->queue / PAGE_SIZE);
+        port_write(disk->port + VIRTIO_STATUS, VIRTIO_DRIVER_FOUND | VIRTIO_DRIVER_READY);
+        start_reading(disk);
+        return true;
+}
+
+/* Earlier boots must have left an unbroken run of numbers. Only the judge knows where it should end. */
+static void expect_earlier_records(struct disk *disk) {
+        for (uint32_t i = 0; i < RECORDS; i++) {
+                disk->expected[i] = disk->sectors[i].record;
+                if (disk->expected[i].number > disk->last_number)
+                        disk->last_number = disk->expected[i].number;
+        }
+        for (uint32_t age = 0; age < RECORDS && age < disk->last_number; age++)
+                disk->expected[(disk->last_number - age) % RECORDS].number = disk->last_number - age;
+}
+
+static void check_records(struct disk *disk) {
+        if (!disk->was_read)
+                expect_earlier_records(disk);
+        disk->was_read = true;
+
+        for (uint32_t i = 0; i < RECORDS; i++) {
+                const struct record found = disk->sectors[i].record, expected = disk->expected[i];
+
+                if (found.number < expected.number)
+                        print_line("LOST", &expected.number, 1);
+                else if (found.number > expected.number || found.boot_number != expected.boot_number)
+                        print_line("FOREIGN", &found.number, 1);
+                disk->expected[i] = found;
+        }
+}
+
+/* Never waits, so the heartbeat goes on while the storage is out of reach. */
+static void work_on_disk(struct disk *disk) {
+        if (disk->queue.used.count != disk->queue.offered.count)
+                return;
+
+        if (disk->request_status != 0) {
+                print_line("IOERROR", &disk->last_number, 1);
+                start_reading(disk);
+        } else if (disk->request.type == VIRTIO_READ) {
+                check_records(disk);
+                start_writing(disk);
+        } else {
+                const uint32_t number = ++disk->last_number;
+
+                disk->expected[number % RECORDS] = (struct record){ number, disk->boot_number };
+                print_line("W", &number, 1);
+                start_reading(disk);
+        }
+}
+
 static _Noreturn void power_off(uint32_t boot_number) {
         print_line("OFF", &boot_number, 1);
         port_write_word(ACPI_CONTROL, ACPI_POWER_OFF);
@@ -247,6 +447,7 @@ static _Noreturn void power_off(uint32_t boot_number) {
 _Noreturn void guest_main(const struct multiboot_info *boot);
 
 _Noreturn void guest_main(const struct multiboot_info *boot) {
+        static struct disk disk;
         const uint32_t boot_number = draw_boot_number();
         const uint32_t free_mib = 1 + boot->upper_kib / 1024 - SPAN_START_MIB;
         const uint32_t wanted_mib = number_after(boot->command_line, " span=");
@@ -258,6 +459,9 @@ _Noreturn void guest_main(const struct multiboot_info *boot) {
         /* A press is noted only while the button is enabled. */
         if (!number_after(boot->command_line, " deaf="))
                 port_write_word(ACPI_ENABLE, ACPI_POWER_BUTTON);
+        print_char('\n'); /* a reset may have cut the last line */
+        const bool has_disk = number_after(boot->command_line, " disk=") && open_disk(&disk, boot_number);
+
         start_timer();
         for (uint32_t tick = 1;; tick++) {
                 sleep_until_tick();
@@ -269,6 +473,8 @@ _Noreturn void guest_main(const struct multiboot_info *boot) {
                         };
 
                         print_line("T", beat, sizeof beat / sizeof beat[0]);
+                        if (has_disk)
+                                work_on_disk(&disk);
                 }
                 if (port_read_word(ACPI_STATUS) & ACPI_POWER_BUTTON)
                         power_off(boot_number);

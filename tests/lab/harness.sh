@@ -4,6 +4,7 @@
 # What every test in the lab starts from: a lab of its own, agents from the build directory, and checks that
 # are counted. However the test ends, its lab goes down. README.md lists the functions.
 set -uo pipefail
+umask 022
 
 LAB_SOURCE=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 TOP=$(realpath "$LAB_SOURCE/../..")
@@ -24,6 +25,8 @@ readonly LIBVIRT_NOISE='^$| info : |cgroup|high-privileges|/dev/kvm|dnsmasq|dmi|
 PATIENCE=${PATIENCE:-90}
 # The hosts share the machine's processors, and would take its other work for an overload of their own.
 NO_OVERLOAD=('[Overload]' After=1d)
+# Who runs larsd. A user namespace has only one user.
+if ((EUID == 0)); then AGENT_USER=larsd; else AGENT_USER=root; fi
 HOSTS=()
 passed=0 failed=0 skipped=0
 
@@ -172,6 +175,7 @@ bare_lab_up() {
 		exit 1
 	fi
 	HOSTS=("${all[@]:0:$1}")
+	((EUID == 0)) || skip "QEMU and larsd under their own users, since a user namespace has only one"
 }
 
 # lab_up COUNT: hosts with the hook and the bus policy. No agent runs yet.
@@ -183,6 +187,7 @@ lab_up() {
 	fi
 	install -D "$BUILD/larsd-hook" "$LAB_FILES/etc/libvirt/hooks/qemu.d/larsd-hook"
 	install -D -m 644 -t "$LAB_FILES/etc/dbus-1/system.d" "$TOP/dbus/org.larsd.Agent1.conf"
+	install -D "$BUILD/larsd" "$SCRATCH/sbin/larsd" # its user may be barred from the build directory
 	bare_lab_up "$1"
 }
 
@@ -231,12 +236,15 @@ agent_seconds() { agent_file "$1" stat | stat_seconds; }
 # agent_figure HOST KEY: from its status in /proc, where memory is in KiB.
 agent_figure() { agent_file "$1" status | awk -v key="$2:" '$1 == key { print $2 }'; }
 
-# start_agent HOST [WRAPPER...]: returns once the agent answers on the bus.
+# start_agent HOST [WRAPPER...]: as $AGENT_USER, under a wrapper that runs as root. Returns once the agent
+# answers on the bus.
 start_agent() {
+	local become=(setpriv --reuid "$AGENT_USER" --regid "$AGENT_USER" --init-groups --no-new-privs)
+	[[ $AGENT_USER != root ]] || become=()
 	not agent_runs "$1" || return
 	: >"$LAB/$1/larsd.pid"
-	on "$1" setsid --fork "$LAB_SOURCE/supervise" "$LAB/$1/larsd" \
-		"${@:2}" "$BUILD/larsd" --config "$CONFIGURATION" </dev/null >>"$LAB/$1/larsd.log" 2>&1
+	on "$1" setsid --fork "$LAB_SOURCE/supervise" "$LAB/$1/larsd" "$LAB_SOURCE/service" "$AGENT_USER" \
+		"${@:2}" "${become[@]}" "$SCRATCH/sbin/larsd" --config "$CONFIGURATION" </dev/null >>"$LAB/$1/larsd.log" 2>&1
 	wait_until agent_is_past_starting "$1" && agent_runs "$1"
 }
 
@@ -286,6 +294,21 @@ has_beaten() { (($(count_beats "$1" "$2") + 0 >= $3)); }
 # beats_on HOST NAME [COUNT]: the guest prints COUNT more heartbeats there.
 beats_on() { wait_until has_beaten "$1" "$2" $(($(count_beats "$1" "$2") + ${3:-2})); }
 
+count_writes() { grep -sc '^W' "$LAB/$1/var/log/libvirt/console/$2.log" || true; }
+has_written() { (($(count_writes "$1" "$2") + 0 >= $3)); }
+uses_disk() { grep -sq '^W' "$LAB"/host-?/var/log/libvirt/console/"$1.log"; }
+
+# writes_on HOST NAME: the guest makes two more writes there, so it has read its disk back in between.
+writes_on() { wait_until has_written "$1" "$2" $(($(count_writes "$1" "$2") + 2)); }
+
+# works_on HOST NAME: ten more beats are enough for a busy guest to check all its pages.
+works_on() {
+	local writes
+	writes=$(count_writes "$1" "$2")
+	beats_on "$1" "$2" 10 || return
+	if uses_disk "$2"; then wait_until has_written "$1" "$2" $((writes + 2)); fi
+}
+
 # hosts_of NAME [FLAG...]: the hosts where "virsh list FLAG..." shows the guest.
 hosts_of() {
 	local host names found=()
@@ -302,8 +325,8 @@ runs_only_on() { prints "$1" hosts_of "$2" --all && prints running virsh_on "$1"
 # unharmed NAME [RESTARTS]: by all its heartbeats so far, on all hosts.
 unharmed() { lab judge "$@"; }
 
-# carries_on HOST NAME [RESTARTS]: ten more beats are enough for a busy guest to check all its pages.
-carries_on() { wait_until runs_only_on "$1" "$2" && beats_on "$1" "$2" 10 && unharmed "${@:2}"; }
+# carries_on HOST NAME [RESTARTS]
+carries_on() { wait_until runs_only_on "$1" "$2" && works_on "$1" "$2" && unharmed "${@:2}"; }
 
 # --- The end ---
 

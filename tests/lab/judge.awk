@@ -2,6 +2,7 @@
 #
 # Reads one guest's consoles from every host, and fails if they show harm. A guest that is whole prints each
 # count once, so a count seen twice is a second copy or an old image, wherever and whenever it ran.
+# The same goes for its writes, whose numbers go on from one boot to the next.
 # "restarts" is how often the guest may have been shut down and started again.
 
 function harm(text) {
@@ -35,6 +36,20 @@ function note_beat(count, bad_pages, boot, second) {
 		ended[boot] = second
 	}
 	beats++
+}
+
+function harm_once(kind, text) {
+	if (!(kind in reported))
+		harm(text)
+	reported[kind] = 1
+}
+
+function note_write(number) {
+	if (number in writer)
+		harm_once("rewrite", "its disk lost a write or had a second writer: write " number " came from " \
+			writer[number] " and from " host)
+	writer[number] = host
+	writes++
 }
 
 # A move can cut one line in two, and spoil another where an earlier move left half a line.
@@ -71,6 +86,26 @@ FNR == 1 {
 	powered_off[substr($2, 1, length($2) - 1)] = 1
 }
 
+/^W [0-9]+;$/ {
+	note_write($2 + 0)
+}
+
+/^LOST [0-9]+;$/ {
+	harm_once($1, "its disk lost a write: on " host " it missed write " ($2 + 0))
+}
+
+/^FOREIGN [0-9]+;$/ {
+	harm_once($1, "its disk had a second writer: on " host " it found a write " ($2 + 0) " that it hadn't made")
+}
+
+/^IOERROR [0-9]+;$/ {
+	harm_once($1, "its disk failed: on " host " it got an I/O error after write " ($2 + 0))
+}
+
+/^NODISK [0-9]+;$/ {
+	harm_once($1, "it booted on " host " without its disk")
+}
+
 END {
 	if (!beats)
 		harm("it never printed a heartbeat")
@@ -83,6 +118,7 @@ END {
 		check_succession(boot)
 	}
 	if (!harmed)
-		print beats " heartbeats, none repeated or skipped, and no bad pages"
+		print beats " heartbeats, none repeated or skipped, " (writes ? writes " writes to its disk, none lost, " : "") \
+			"and no bad pages"
 	exit harmed
 }

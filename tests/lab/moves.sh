@@ -1,40 +1,19 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 # shellcheck shell=bash
 #
-# What the tests of the pre-flight and of the mechanisms share: two hosts, the second with an agent that isn't
-# root, and the parts that their guests are made of.
+# What the tests of the pre-flight and of the mechanisms share: two hosts, and the parts that their guests are
+# made of.
 # shellcheck source=tests/lab/harness.sh
 . "$(dirname "${BASH_SOURCE[0]}")/harness.sh"
 
 readonly IMAGES=$LAB/shared/images
 # Each host has its own, and as on a real host only root may list it.
-readonly LOCAL=/var/lib/libvirt/local
-readonly AGENT_ID=61873 AGENT_KEYS=/run/larsd-keys
+# shellcheck disable=SC2034 # the tests use it
+readonly LOCAL=/var/lib/libvirt/images
 
 # --- Hosts ---
 
 other_host() { if [[ $1 == host-a ]]; then echo host-b; else echo host-a; fi; }
-
-# As the package does it: a user who may call libvirt, with a copy of the keys.
-add_agent_user() {
-	on "$1" sh -e <<-END
-		sed -i '/^larsd:/d' /etc/passwd /etc/group
-		echo larsd:x:$AGENT_ID:$AGENT_ID::/:/bin/false >>/etc/passwd
-		echo larsd:x:$AGENT_ID: >>/etc/group
-		chown -R larsd: /var/lib/larsd
-		chown larsd /run/libvirt/*-sock
-		install -d -m 700 /var/log/libvirt/qemu
-		install -d -o larsd -m 500 $AGENT_KEYS
-		install -o larsd -m 400 -t $AGENT_KEYS /etc/pki/CA/cacert.pem /etc/pki/libvirt/*.pem /etc/pki/libvirt/private/*
-		busctl call org.freedesktop.DBus /org/freedesktop/DBus org.freedesktop.DBus ReloadConfig
-	END
-}
-
-# The program goes by its descriptor, since the user may be barred from the build directory.
-start_unprivileged_agent() {
-	add_agent_user "$1" && start_agent "$1" env "CREDENTIALS_DIRECTORY=$AGENT_KEYS" sh -c \
-		"exec setpriv --reuid larsd --regid larsd --clear-groups /proc/self/fd/9 \"\$@\" 9<\"\$0\""
-}
 
 # reconfigure HOST LINE...: the settings that all these tests have, and more. It takes effect at once.
 reconfigure() {
@@ -43,10 +22,9 @@ reconfigure() {
 }
 
 start_both_agents() {
-	install -d -m 700 "$IMAGES" "$LAB"/host-{a,b}"$LOCAL"
+	install -d -m 700 "$IMAGES"
 	each_host reconfigure
-	start_agent host-a
-	if ((EUID == 0)); then start_unprivileged_agent host-b; else start_agent host-b; fi
+	each_host start_agent
 	wait_until each_host sees_all_peers
 }
 
@@ -65,7 +43,6 @@ write_gate() {
 moves_lab_up() {
 	write_gate
 	lab_up 2
-	((EUID == 0)) || skip "an agent that isn't root, since a user namespace has only one user"
 	require "the agents find each other" start_both_agents
 }
 
