@@ -21,17 +21,6 @@
 /* VMs of one group that last this long are probably replicas of a service, and not jobs. */
 #define LONG_LIFE_USEC (7 * USEC_PER_DAY)
 
-/* Whether one VM could go to one peer. */
-typedef struct Way {
-        char *vm;
-        char *peer;
-        bool possible;
-        bool tried; /* both hosts ran their checks */
-        char *mechanism;
-        char *refusal;
-        char *detail;
-} Way;
-
 DEFINE_NAMES(result_names,
              [RESULT_OK] = "ok",
              [RESULT_SKIPPED] = "skipped",
@@ -225,34 +214,6 @@ static GPtrArray *find_ways(Doctor *doctor, const GPtrArray *vms) {
         return ways;
 }
 
-static void check_storage(Doctor *doctor, const GPtrArray *ways) {
-        const char *keyword = name_of(&refusal_names, REFUSAL_STORAGE);
-        const Way *first = NULL;
-        size_t proven = 0;
-
-        LIST_FOREACH(const Way, way, ways) {
-                proven += way->tried && way->possible;
-                if (!first && streq(way->refusal, keyword))
-                        first = way;
-        }
-        if (first)
-                note(doctor,
-                     "storage",
-                     RESULT_WARNING,
-                     "The table below names each VM's file, and the way out.",
-                     "Storage keeps %s from moving to %s.",
-                     first->vm,
-                     first->peer);
-        else if (proven > 0)
-                note(doctor, "storage", RESULT_OK, NULL, "No trial of a move was refused for its storage.");
-        else
-                note(doctor,
-                     "storage",
-                     RESULT_SKIPPED,
-                     "Run doctor as root, with a VM running and a peer up.",
-                     "No trial of a move got as far as storage.");
-}
-
 static bool is_long_lived(const ShownVm *vm) {
         return !isempty(vm->group) && (!vm->age_known || vm->age_usec >= LONG_LIFE_USEC);
 }
@@ -327,7 +288,7 @@ static GPtrArray *examine(Doctor *doctor) {
         doctor_check_certificates(doctor);
         doctor_check_peers(doctor);
         GPtrArray *ways = find_ways(doctor, vms);
-        check_storage(doctor, ways);
+        doctor_check_storage(doctor, ways);
         check_groups(doctor, vms);
         return ways;
 }

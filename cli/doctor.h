@@ -21,6 +21,17 @@ typedef struct Finding {
         char *remedy;
 } Finding;
 
+/* Whether one VM could go to one peer. */
+typedef struct Way {
+        char *vm;
+        char *peer;
+        bool possible;
+        bool tried; /* both hosts ran their checks */
+        char *mechanism;
+        char *refusal;
+        char *detail;
+} Way;
+
 typedef struct Doctor {
         sd_bus *bus;
         ShownHost *host;  /* NULL if the agent doesn't answer */
@@ -49,3 +60,5 @@ bool doctor_uses_tls(const ShownHost *host);
 
 void doctor_check_certificates(Doctor *doctor);
 void doctor_check_peers(Doctor *doctor);
+/* `ways` is a list of Way. */
+void doctor_check_storage(Doctor *doctor, const GPtrArray *ways);
