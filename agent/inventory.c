@@ -7,6 +7,7 @@
 #include "agent/sighting.h"
 #include "agent/watcher.h"
 #include "base/alloc.h"
+#include "policy/integration/duplicates.h"
 
 /* How long a look that failed, or saw a stop before its event came, waits to be repeated. */
 #define RETRY_USEC (2 * USEC_PER_SEC)
@@ -22,7 +23,8 @@ typedef struct Run {
         bool dated;        /* the next two are set */
         bool born;         /* it started afresh */
         usec_t started_usec;
-        usec_t stale_birth_usec; /* in metadata that was copied from another VM's XML */
+        usec_t stale_birth_usec;     /* in metadata that was copied from another VM's XML */
+        usec_t migration_pause_usec; /* since when libvirt has shown it as paused by a migration, or 0 */
 } Run;
 
 typedef struct Domain {
@@ -51,6 +53,7 @@ typedef struct Look {
         Connections *connections;
         uint64_t generation;
         bool find_process;
+        bool ask_job;
         Sighting sighting;
 } Look;
 
@@ -164,6 +167,16 @@ static void report_dormant(Inventory *inventory, Domain *domain, const Dormant *
         daemon_feed(inventory->daemon, &(Event){ .kind = EVENT_DORMANT, .record = dormitory });
 }
 
+static void
+report_holding(Inventory *inventory, const char *vm_id, const Holding *holding, bool migrating_out) {
+        rosters_update(inventory->daemon->rosters, vm_id, holding);
+        daemon_feed(inventory->daemon,
+                    &(Event){ .kind = EVENT_HOLDING,
+                              .name = vm_id,
+                              .record = holding,
+                              .migrating_out = migrating_out });
+}
+
 /* A VM that starts afresh with a birth time was made from another's live XML, unless a move started it. */
 static void note_stale_birth(Run *run, const VmInfo *info) {
         if (run->born && info->born_recorded && info->move_id == 0)
@@ -193,6 +206,10 @@ static void accept_active(Inventory *inventory, Domain *domain, const Sighting *
                 run->started_usec = clock_from_boottime(sighting->process.boottime_usec);
         }
         run->instance = sighting->instance;
+        if (!sighting->paused_by_migration)
+                run->migration_pause_usec = 0;
+        else if (run->migration_pause_usec == 0)
+                run->migration_pause_usec = clock_now();
         report_seen(inventory, domain, sighting->info, 0);
 }
 
@@ -217,7 +234,7 @@ static bool accept_sighting(Inventory *inventory, Domain *domain, const Sighting
         else
                 forget_run(domain);
         report_dormant(inventory, domain, sighting->dormant);
-        rosters_update(inventory->daemon->rosters, domain->id, sighting->holding);
+        report_holding(inventory, domain->id, sighting->holding, sighting->migrating_out);
         return true;
 }
 
@@ -225,8 +242,16 @@ static void look_take(void *data) {
         Look *look = data;
         virConnectPtr connection = connections_borrow(look->connections, NULL);
 
-        sighting_take(connection, look->domain->id, look->find_process, &look->sighting);
+        sighting_take(connection, look->domain->id, look->find_process, look->ask_job, &look->sighting);
         connections_return(look->connections, connection);
+}
+
+/* No event tells of the start or the end of a migration's job. */
+static bool awaits_job(const Look *look) {
+        const Sighting *sighting = &look->sighting;
+
+        return (sighting->paused_by_migration && sighting->holding->state == HOLDING_MOVING) ||
+               duplicates_need_job(look->inventory->daemon->agent, look->domain->id);
 }
 
 static void look_taken(void *data) {
@@ -250,7 +275,9 @@ static void look_taken(void *data) {
         g_array_set_size(domain->tokens, 0);
 
         bool was_awaited = g_hash_table_remove(inventory->unsynced, domain);
-        if (look->sighting.holding)
+        if (awaits_job(look))
+                look_later(inventory, domain, clock_now() + RETRY_USEC);
+        else if (look->sighting.holding)
                 look_later(inventory,
                            domain,
                            clock_now() + REVIEW_USEC / 2 + text_hash(domain->id) % (REVIEW_USEC / 2));
@@ -277,10 +304,13 @@ static void look_at(Inventory *inventory, Domain *domain) {
 
         Look *look = new0(Look, 1);
         bool find_process = domain->unwatched || (!domain->run.dated && !domain->run.info);
+        /* The question goes to QEMU, so a switch-over, which is soon over, is spared it. */
+        usec_t paused_usec = domain->run.migration_pause_usec;
+        bool ask_job = (paused_usec > 0 && clock_now() >= paused_usec + RETRY_USEC) ||
+                       duplicates_need_job(inventory->daemon->agent, domain->id);
 
-        *look = (Look){
-                inventory, domain, inventory->daemon->connections, domain->generation, find_process
-        };
+        *look = (Look){ inventory,          domain,       inventory->daemon->connections,
+                        domain->generation, find_process, ask_job };
         domain->looking = true;
         workers_submit(inventory->daemon->observers, &type, look);
 }
@@ -343,6 +373,25 @@ void inventory_stopped(Inventory *inventory, const char *vm_id, Ending ending, u
 
 void inventory_changed(Inventory *inventory, const char *vm_id) {
         look_at(inventory, get_domain(inventory, vm_id));
+}
+
+/* A look can wait until QEMU has ended and its memory is freed. Peers would meanwhile take the VM to run
+ * both here and on the target. */
+void inventory_leaving(Inventory *inventory, const char *vm_id) {
+        _cleanup_record_ Holding *holding = record_copy(rosters_own(inventory->daemon->rosters, vm_id));
+
+        if (holding && holding->running) {
+                holding->state = HOLDING_MOVING;
+                report_holding(inventory, vm_id, holding, true);
+        }
+        inventory_changed(inventory, vm_id);
+}
+
+void inventory_peer_holds(Inventory *inventory, const char *vm_id) {
+        Domain *domain = g_hash_table_lookup(inventory->domains, vm_id);
+
+        if (domain && !domain->looking && duplicates_need_job(inventory->daemon->agent, vm_id))
+                look_later(inventory, domain, MIN(domain->due_usec, clock_now() + RETRY_USEC));
 }
 
 void inventory_changed_for(Inventory *inventory, const char *vm_id, uint64_t token) {

@@ -19,6 +19,10 @@ void inventory_stopped(Inventory *inventory, const char *vm_id, Ending ending, u
 void inventory_changed(Inventory *inventory, const char *vm_id);
 /* Likewise, and finishes that call on the bus once the agent knows of the change. */
 void inventory_changed_for(Inventory *inventory, const char *vm_id, uint64_t token);
+/* A migration to another host has paused the VM. */
+void inventory_leaving(Inventory *inventory, const char *vm_id);
+/* The agent has heard of a peer's copy of the VM, and may now need to know more of this host's. */
+void inventory_peer_holds(Inventory *inventory, const char *vm_id);
 
 /* After a time without events: looks at these domains and all that were known, and believes what it sees. */
 void inventory_resync(Inventory *inventory, GHashTable *vm_ids);

@@ -15,6 +15,7 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "policy/dossier.h"
+#include "policy/integration/duplicates.h"
 #include "policy/power/power.h"
 #include "policy/reasons/reasons.h"
 
@@ -51,6 +52,8 @@ static const struct {
         [ENTRY_SLEEP_FAILED] = { "65933da5f717463aa4f093570e0c260a", LOG_WARNING },
         [ENTRY_START_REFUSED] = { "55119badb0c344819cd863281fa2b630", LOG_WARNING },
         [ENTRY_COMMAND_FAILED] = { "82fc93d2d95549589ee0bf3f77d729db", LOG_WARNING },
+        [ENTRY_DUPLICATE] = { "226188bc59dc4fa2a080f0f060e74f27", LOG_CRIT },
+        [ENTRY_DUPLICATE_GONE] = { "ecb6d0d348ec44f190a416b199523860", LOG_NOTICE },
 };
 
 static bool use_journal;
@@ -241,6 +244,10 @@ static void write_power(const Agent *agent, const Sleeper *sleeper) {
                       strempty(sleeper->detail));
 }
 
+static void write_duplicate(Entry entry, const Duplicate *duplicate) {
+        journal_write(entry, &(Subject){ duplicate->vm_name, duplicate->vm_id }, "%s", duplicate->detail);
+}
+
 void journal_notice(const Agent *agent, const Action *action) {
         if (action->topic == TOPIC_MOVE)
                 write_move(action->record);
@@ -250,6 +257,10 @@ void journal_notice(const Agent *agent, const Action *action) {
                 write_search(action->record);
         else if (action->topic == TOPIC_POWER)
                 write_power(agent, action->record);
+        else if (action->topic == TOPIC_DUPLICATE)
+                write_duplicate(ENTRY_DUPLICATE, action->record);
+        else if (action->topic == TOPIC_DUPLICATE_GONE)
+                write_duplicate(ENTRY_DUPLICATE_GONE, action->record);
         else if (action->topic == TOPIC_DECISION) {
                 const Decision *decision = action->record;
 

@@ -34,6 +34,8 @@ typedef enum Entry {
         ENTRY_POWER_FAILED,
         ENTRY_START_REFUSED,
         ENTRY_COMMAND_FAILED,
+        ENTRY_DUPLICATE,
+        ENTRY_DUPLICATE_GONE,
         ENTRY_COUNT,
 } Entry;
 

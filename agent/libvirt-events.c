@@ -49,6 +49,9 @@ on_lifecycle(_unused_ virConnectPtr connection, virDomainPtr domain, int event, 
                 news = (News){ NEWS_STOPPED, .ending = ending_of(detail) };
         else if (event == VIR_DOMAIN_EVENT_STARTED && detail != VIR_DOMAIN_EVENT_STARTED_WAKEUP)
                 news.kind = detail == VIR_DOMAIN_EVENT_STARTED_BOOTED ? NEWS_BORN : NEWS_ARRIVING;
+        else if (event == VIR_DOMAIN_EVENT_SUSPENDED && (detail == VIR_DOMAIN_EVENT_SUSPENDED_MIGRATED ||
+                                                         detail == VIR_DOMAIN_EVENT_SUSPENDED_POSTCOPY))
+                news.kind = NEWS_LEAVING;
         tell(news, domain, opaque);
         return 0;
 }

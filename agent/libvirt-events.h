@@ -13,6 +13,7 @@ typedef enum NewsKind {
         NEWS_BORN,     /* a QEMU has started afresh */
         NEWS_ARRIVING, /* a QEMU has started for a migration, a saved image or a snapshot */
         NEWS_STOPPED,
+        NEWS_LEAVING, /* a migration to another host has paused it */
         NEWS_CHANGED,
         NEWS_CLOSED, /* the connection */
 } NewsKind;

@@ -10,6 +10,7 @@
 #include "agent/clock.h"
 #include "agent/status.h"
 #include "base/alloc.h"
+#include "policy/integration/duplicates.h"
 #include "policy/planner.h"
 #include "policy/power/power.h"
 #include "policy/scorecard.h"
@@ -100,7 +101,7 @@ static void write_host(Sheet *sheet, const Agent *agent) {
 
 static void write_health(Sheet *sheet, const Daemon *daemon) {
         usec_t expiry_usec = peer_link_expiry_usec(daemon->link);
-        _cleanup_list_ GPtrArray *lacks = NULL;
+        _cleanup_list_ GPtrArray *lacks = NULL, *duplicates = duplicates_list(daemon->agent);
 
         status_list_lacks(daemon->status, &lacks);
         family(sheet, "lack", "1 for each thing that the agent needs and lacks.");
@@ -111,6 +112,10 @@ static void write_health(Sheet *sheet, const Daemon *daemon) {
                "fuse_blown",
                daemon->agent->mover->fuse_blown,
                "Whether failed moves have paused it.");
+        single(sheet,
+               "duplicate_vms",
+               (double) list_length(duplicates),
+               "VMs that are active on two hosts.");
         family(sheet, "certificate_expiry_timestamp_seconds", "When this host's certificate ends.");
         if (expiry_usec > 0)
                 sample(sheet, NULL, NULL, usec_to_seconds(expiry_usec));

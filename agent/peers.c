@@ -3,12 +3,14 @@
 
 #include "agent/clock.h"
 #include "agent/host-list.h"
+#include "agent/inventory.h"
 #include "agent/journal.h"
 #include "agent/links.h"
 #include "agent/rosters.h"
 #include "agent/status.h"
 #include "agent/subnet.h"
 #include "base/alloc.h"
+#include "policy/integration/duplicates.h"
 #include "policy/neighbours.h"
 #include "policy/power/power.h"
 
@@ -61,8 +63,16 @@ static void on_down(void *userdata, const char *peer) {
 static void on_message(void *userdata, const char *peer, const void *record) {
         Daemon *daemon = userdata;
 
-        if (!rosters_receive(daemon->rosters, peer, record))
-                daemon_feed(daemon, &(Event){ .kind = EVENT_MESSAGE, .peer = peer, .record = record });
+        daemon_feed(daemon, &(Event){ .kind = EVENT_MESSAGE, .peer = peer, .record = record });
+        if (rosters_receive(daemon->rosters, peer, record) && record_schema(record) == &holding_schema)
+                inventory_peer_holds(daemon->inventory, strempty(((const Holding *) record)->vm_id));
+}
+
+static void on_heard(void *userdata, const char *peer) {
+        Daemon *daemon = userdata;
+
+        if (duplicates_suspected(daemon->agent))
+                daemon_feed(daemon, &(Event){ .kind = EVENT_PEER_HEARD, .peer = peer });
 }
 
 static size_t
@@ -226,7 +236,7 @@ void peer_route_done(PeerRoute *route) {
 }
 
 Peers *peers_new(Daemon *daemon) {
-        static const PeerLinkCallbacks callbacks = { on_up, on_down, on_message, on_changed };
+        static const PeerLinkCallbacks callbacks = { on_up, on_down, on_message, on_changed, on_heard };
         Peers *peers = new0(Peers, 1);
 
         *peers = (Peers){ daemon, timer_new(daemon->loop, on_retry, peers), record_new(&hello_schema) };

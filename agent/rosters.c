@@ -4,12 +4,11 @@
 #include "agent/clock.h"
 #include "base/alloc.h"
 #include "base/log.h"
+#include "policy/integration/duplicates.h"
 #include "policy/integration/guard.h"
 
-/* What one peer may have stored here: twice the largest hosts, at a usual 8 KiB a definition. */
-#define HOLDINGS_MAX 4096
+/* What one peer may have stored here: HOLDINGS_MAX definitions of a usual 8 KiB. */
 #define HOLDINGS_BYTES_MAX (32 * MIB)
-#define ID_BYTES_MAX 64
 
 /* Definitions go out at about 1 MiB a second to each peer, so that a move's messages never wait long. */
 #define SEND_INTERVAL_USEC (250 * USEC_PER_MSEC)
@@ -61,7 +60,8 @@ static uint64_t size_of(const Holding *holding) {
 
 static Stub stub_of(const Holding *holding) {
         uint64_t hash = text_hash(strempty(holding->definition)) + 2 * text_hash(strempty(holding->name)) +
-                        4 * text_hash(strempty(holding->disks)) + holding->running;
+                        4 * text_hash(strempty(holding->disks)) + 2 * (uint64_t) holding->state +
+                        holding->running;
 
         return (Stub){ hash, size_of(holding) };
 }
@@ -127,7 +127,7 @@ static bool has_room_for(const Partner *partner, const Stub *old, const Stub *st
 }
 
 static void receive_holding(Partner *partner, const Holding *holding) {
-        if (isempty(holding->vm_id) || strlen(holding->vm_id) > ID_BYTES_MAX)
+        if (isempty(holding->vm_id) || strlen(holding->vm_id) > HOLDING_ID_BYTES_MAX)
                 return;
 
         const Stub *old = g_hash_table_lookup(partner->stubs, holding->vm_id);
@@ -262,6 +262,10 @@ GArray *rosters_tenants(const Rosters *rosters) {
 
 /* --- What this host holds --- */
 
+static HoldingState state_to_tell(const Rosters *rosters, const Holding *own) {
+        return duplicates_own_state(rosters->daemon->agent, own->vm_id, own->state);
+}
+
 static Roster *make_roster(const Rosters *rosters) {
         Roster *roster = record_new(&roster_schema);
         GHashTableIter iterator;
@@ -271,7 +275,10 @@ static Roster *make_roster(const Rosters *rosters) {
         while (g_hash_table_iter_next(&iterator, NULL, (void **) &own)) {
                 Holding *holding = record_new(&holding_schema);
 
-                *holding = (Holding){ xstrdup(own->vm_id), xstrdup(own->name), own->running };
+                *holding = (Holding){ xstrdup(own->vm_id),
+                                      xstrdup(own->name),
+                                      own->running,
+                                      .state = state_to_tell(rosters, own) };
                 list_append(&roster->holdings, holding);
         }
         return roster;
@@ -284,8 +291,10 @@ static void send_some(const Rosters *rosters, Partner *partner) {
 
         g_hash_table_iter_init(&iterator, partner->unsent);
         while (bytes < SEND_BYTES_MAX && g_hash_table_iter_next(&iterator, &vm_id, NULL)) {
-                const Holding *holding = g_hash_table_lookup(rosters->own, vm_id);
+                _cleanup_record_ Holding *holding = record_copy(g_hash_table_lookup(rosters->own, vm_id));
 
+                if (holding)
+                        holding->state = state_to_tell(rosters, holding);
                 if (holding && peer_link_send(rosters->daemon->link, partner->name, holding) >= 0)
                         bytes += size_of(holding);
                 g_hash_table_iter_remove(&iterator);
@@ -311,19 +320,38 @@ static int on_timer(sd_event_source *source, _unused_ uint64_t usec, void *userd
 }
 
 void rosters_update(Rosters *rosters, const char *vm_id, const Holding *holding) {
-        if (record_equal(holding, g_hash_table_lookup(rosters->own, vm_id)))
+        const Holding *old = rosters_own(rosters, vm_id);
+
+        if (record_equal(holding, old))
                 return;
 
+        bool changes_state = old && holding && old->state != holding->state;
         if (holding)
                 g_hash_table_replace(rosters->own, holding->vm_id, record_ref(holding));
         else
                 g_hash_table_remove(rosters->own, vm_id);
 
-        LIST_FOREACH(Partner, partner, rosters->partners)
+        LIST_FOREACH(Partner, partner, rosters->partners) {
                 if (holding)
                         g_hash_table_add(partner->unsent, xstrdup(vm_id));
-                else
-                        partner->roster_unsent = true;
+                /* A change of state must not wait behind other VMs' definitions. */
+                partner->roster_unsent |=
+                        !holding || (changes_state && g_hash_table_size(partner->unsent) > 1);
+        }
+        timer_start(rosters->timer, SEND_INTERVAL_USEC);
+}
+
+const Holding *rosters_own(const Rosters *rosters, const char *vm_id) {
+        return g_hash_table_lookup(rosters->own, vm_id);
+}
+
+void rosters_move_changed(Rosters *rosters, const Move *move) {
+        const Holding *own = rosters_own(rosters, strempty(move->vm_id));
+
+        if (!own || own->state != HOLDING_PAUSED || move->started_usec == 0)
+                return;
+        LIST_FOREACH(Partner, partner, rosters->partners)
+                g_hash_table_add(partner->unsent, xstrdup(own->vm_id));
         timer_start(rosters->timer, SEND_INTERVAL_USEC);
 }
 

@@ -12,6 +12,10 @@ void rosters_free(Rosters *rosters);
 
 /* One of this host's domains. `holding` is NULL if it is gone. */
 void rosters_update(Rosters *rosters, const char *vm_id, const Holding *holding);
+/* As last updated, or NULL. */
+const Holding *rosters_own(const Rosters *rosters, const char *vm_id);
+/* Peers are told whether a paused copy belongs to a move. */
+void rosters_move_changed(Rosters *rosters, const Move *move);
 /* All domains have been reported. No Roster is sent before, since peers drop what it leaves out. */
 void rosters_complete(Rosters *rosters);
 

@@ -50,7 +50,43 @@ static Dormant *make_dormant(virDomainPtr domain, const Holding *holding) {
         return dormant;
 }
 
-static int look(virDomainPtr domain, const char *vm_id, Sighting *sighting) {
+/* Gives a virDomainJobOperation, which is "unknown" if there is no job. */
+static int find_job(virDomainPtr domain, int *ret) {
+        virTypedParameterPtr parameters = NULL;
+        int type, count = 0, operation = VIR_DOMAIN_JOB_OPERATION_UNKNOWN;
+
+        if (virDomainGetJobStats(domain, &type, &parameters, &count, 0) == 0)
+                (void) virTypedParamsGetInt(parameters, count, VIR_DOMAIN_JOB_OPERATION, &operation);
+        else if (virGetLastErrorCode() == VIR_ERR_OPERATION_UNSUPPORTED)
+                operation = VIR_DOMAIN_JOB_OPERATION_MIGRATION_IN; /* only the source has statistics */
+        else if (virGetLastErrorCode() != VIR_ERR_NO_SUPPORT)
+                return -EIO;
+        virTypedParamsFree(parameters, count);
+        *ret = operation;
+        return 0;
+}
+
+static void find_state(virDomainPtr domain, int state, int reason, bool ask_job, Sighting *sighting) {
+        int job = VIR_DOMAIN_JOB_OPERATION_UNKNOWN;
+        bool job_known = ask_job && find_job(domain, &job) >= 0;
+        bool paused = state == VIR_DOMAIN_PAUSED;
+
+        sighting->paused_by_migration = paused && reason == VIR_DOMAIN_PAUSED_MIGRATION;
+        sighting->migrating_out = job == VIR_DOMAIN_JOB_OPERATION_MIGRATION_OUT;
+
+        /* After a switch to post-copy the two copies are one VM, even if the migration has failed. */
+        if (paused && (reason == VIR_DOMAIN_PAUSED_POSTCOPY || reason == VIR_DOMAIN_PAUSED_POSTCOPY_FAILED))
+                sighting->holding->state = HOLDING_MOVING;
+        else if (sighting->paused_by_migration &&
+                 (!job_known || sighting->migrating_out || job == VIR_DOMAIN_JOB_OPERATION_MIGRATION_IN))
+                sighting->holding->state = HOLDING_MOVING;
+        else if (paused || state == VIR_DOMAIN_PMSUSPENDED || state == VIR_DOMAIN_CRASHED)
+                sighting->holding->state = HOLDING_PAUSED;
+        else
+                sighting->holding->state = HOLDING_RUNNING;
+}
+
+static int look(virDomainPtr domain, const char *vm_id, bool ask_job, Sighting *sighting) {
         _cleanup_free_ char *xml = NULL;
         int state, reason, persistent = virDomainIsPersistent(domain);
         Error error;
@@ -81,6 +117,8 @@ static int look(virDomainPtr domain, const char *vm_id, Sighting *sighting) {
         sighting->holding = make_holding(domain, vm_id, xml, persistent);
         if (!sighting->holding)
                 return -EIO;
+        if (xml)
+                find_state(domain, state, reason, ask_job, sighting);
         if (xml || !persistent)
                 return 0;
 
@@ -88,7 +126,8 @@ static int look(virDomainPtr domain, const char *vm_id, Sighting *sighting) {
         return sighting->dormant ? 0 : -EIO;
 }
 
-void sighting_take(virConnectPtr connection, const char *vm_id, bool find_process, Sighting *ret) {
+void sighting_take(
+        virConnectPtr connection, const char *vm_id, bool find_process, bool ask_job, Sighting *ret) {
         *ret = (Sighting){ .ending = ENDING_INTERRUPTED };
         if (!connection)
                 return;
@@ -98,7 +137,7 @@ void sighting_take(virConnectPtr connection, const char *vm_id, bool find_proces
                 ret->answered = virGetLastErrorCode() == VIR_ERR_NO_DOMAIN;
                 return;
         }
-        if (look(domain, vm_id, ret) < 0) {
+        if (look(domain, vm_id, ask_job, ret) < 0) {
                 sighting_done(ret);
                 return;
         }

@@ -15,12 +15,16 @@ typedef struct Sighting {
         Dormant *dormant; /* likewise */
 
         /* Of an active domain */
-        VmInfo *info;      /* NULL otherwise; it has an age only if its metadata does */
-        unsigned instance; /* libvirt's id, which is new with every start */
-        bool starting;     /* its start may yet fail */
+        VmInfo *info;             /* NULL otherwise; it has an age only if its metadata does */
+        unsigned instance;        /* libvirt's id, which is new with every start */
+        bool starting;            /* its start may yet fail */
+        bool paused_by_migration; /* as libvirt puts it, also of a VM that was restored and never resumed */
+        bool migrating_out;       /* only if its job was asked for */
         QemuProcess process;
 } Sighting;
 
-/* `connection` may be NULL. Finding the process can be slow, so it is done only on request. */
-void sighting_take(virConnectPtr connection, const char *vm_id, bool find_process, Sighting *ret);
+/* `connection` may be NULL. Finding the process and asking for libvirt's job can be slow, so they are
+ * done only on request. Without the job, a VM that is paused by a migration is taken to be in one still. */
+void sighting_take(
+        virConnectPtr connection, const char *vm_id, bool find_process, bool ask_job, Sighting *ret);
 void sighting_done(Sighting *sighting);

@@ -9,6 +9,7 @@
 #include "agent/watcher.h"
 #include "base/alloc.h"
 #include "base/log.h"
+#include "policy/integration/duplicates.h"
 #include "policy/planner.h"
 
 #define STARTING_POLL_USEC (20 * USEC_PER_MSEC)
@@ -37,6 +38,7 @@ static char *describe(const Status *status) {
         const Agent *agent = status->daemon->agent;
         HostStatus host = planner_host_status(agent, NULL);
         GString *line = g_string_new(NULL);
+        _cleanup_list_ GPtrArray *duplicates = duplicates_list(agent);
         size_t n_peers = 0, n_up = 0, n_unsettled = 0, n_lacks = 0;
 
         for (const PeerStatus *peer; (peer = peer_link_peer_at(status->daemon->link, n_peers)); n_peers++)
@@ -53,6 +55,8 @@ static char *describe(const Status *status) {
                         n_peers);
         if (agent->mover->paused || agent->mover->fuse_blown)
                 g_string_append(line, "; paused");
+        if (duplicates)
+                g_string_append_printf(line, "; duplicate VMs: %zu", list_length(duplicates));
         if (n_unsettled > 0)
                 g_string_append_printf(line, "; unsettled moves: %zu", n_unsettled);
         for (int kind = 0; kind < LACK_KIND_COUNT; kind++)

@@ -222,6 +222,8 @@ static void apply_news(Watcher *watcher, const News *news) {
 
         if (news->kind == NEWS_STOPPED)
                 inventory_stopped(inventory, news->vm_id, news->ending, news->at_usec);
+        else if (news->kind == NEWS_LEAVING)
+                inventory_leaving(inventory, news->vm_id);
         else if (news->kind == NEWS_CHANGED)
                 inventory_changed(inventory, news->vm_id);
         else

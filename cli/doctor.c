@@ -12,6 +12,7 @@
 #include "cli/subprocess.h"
 #include "cli/survey.h"
 #include "cli/verbs.h"
+#include "policy/integration/duplicates.h"
 #include "policy/move.h"
 
 #define VIRSH_TIMEOUT "20s"
@@ -20,6 +21,8 @@
 #define TRIALS_MAX 200
 /* VMs of one group that last this long are probably replicas of a service, and not jobs. */
 #define LONG_LIFE_USEC (7 * USEC_PER_DAY)
+/* At the end of a migration, two hosts list the VM for less than this. */
+#define SECOND_LOOK_USEC (3 * USEC_PER_SEC)
 
 DEFINE_NAMES(result_names,
              [RESULT_OK] = "ok",
@@ -245,17 +248,10 @@ static bool check_group(Doctor *doctor, const Survey *survey, const char *group)
         return true;
 }
 
-static void check_groups(Doctor *doctor, const GPtrArray *vms) {
+static void check_groups(Doctor *doctor, const Survey *survey, const GPtrArray *vms) {
         g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-        _cleanup_survey_ Survey *survey = NULL;
         bool warned = false;
-        Error why;
 
-        if (survey_open(doctor->bus, SURVEY_ALL, &survey, &why) < 0) {
-                note(doctor, "groups", RESULT_SKIPPED, NULL, "%s", why.message);
-                return;
-        }
-        survey_ask(survey, "ListVMs", NULL);
         LIST_FOREACH(const ShownVm, vm, vms)
                 if (is_long_lived(vm) && g_hash_table_add(seen, vm->group))
                         warned |= check_group(doctor, survey, vm->group);
@@ -265,6 +261,108 @@ static void check_groups(Doctor *doctor, const GPtrArray *vms) {
                      RESULT_OK,
                      NULL,
                      "No long-lived VM here needs a rule to keep it apart from its group.");
+}
+
+static bool are_peers(const Member *a, const Member *b) {
+        g_auto(GStrv) peers = g_strsplit(strempty(a->host->peer_names), " ", -1);
+
+        return g_strv_contains((const char *const *) peers, b->name);
+}
+
+/* The VMs that run on two hosts whose agents don't talk to each other, as sentences by the VMs' ids. */
+static GHashTable *find_distant_copies(const Survey *survey) {
+        g_autoptr(GHashTable) holders = g_hash_table_new(g_str_hash, g_str_equal);
+        GHashTable *found = g_hash_table_new_full(g_str_hash, g_str_equal, free, free);
+
+        LIST_FOREACH(Member, member, survey->members)
+                LIST_FOREACH(const ShownVm, vm, member->records) {
+                        if (vm->paused || isempty(vm->id))
+                                continue;
+
+                        const Member *other = g_hash_table_lookup(holders, vm->id);
+                        if (!other)
+                                g_hash_table_insert(holders, vm->id, member);
+                        else if (other != member && !are_peers(other, member))
+                                g_hash_table_insert(
+                                        found,
+                                        xstrdup(vm->id),
+                                        xasprintf("%s is running on %s and on %s. Two running copies "
+                                                  "can corrupt its disks.",
+                                                  strempty(vm->name),
+                                                  other->name,
+                                                  member->name));
+                }
+        return found;
+}
+
+/* Returns how many there are, beside those in `alarms`. */
+static size_t check_distant_copies(Doctor *doctor, Survey *survey, const GPtrArray *alarms) {
+        g_autoptr(GHashTable) first = find_distant_copies(survey);
+        const char *vm_id, *sentence;
+        GHashTableIter iterator;
+        size_t count = 0;
+
+        LIST_FOREACH(const Duplicate, alarm, alarms)
+                g_hash_table_remove(first, strempty(alarm->vm_id));
+        if (g_hash_table_size(first) == 0)
+                return 0;
+
+        g_usleep(SECOND_LOOK_USEC);
+        survey_ask(survey, "ListVMs", NULL);
+        g_autoptr(GHashTable) second = find_distant_copies(survey);
+
+        g_hash_table_iter_init(&iterator, first);
+        while (g_hash_table_iter_next(&iterator, (void **) &vm_id, (void **) &sentence)) {
+                if (!streq(sentence, g_hash_table_lookup(second, vm_id)))
+                        continue;
+
+                _cleanup_free_ char *remedy = xasprintf(
+                        "Unless a post-copy migration is under way, decide which copy to keep, and run "
+                        "\"virsh destroy %s\" on the other host.",
+                        vm_id);
+                note(doctor, "duplicates", RESULT_FAILURE, remedy, "%s", sentence);
+                count++;
+        }
+        return count;
+}
+
+/* An alarm's detail ends with its remedy. */
+static void note_alarms(Doctor *doctor, const GPtrArray *alarms) {
+        LIST_FOREACH(const Duplicate, alarm, alarms)
+                note(doctor, "duplicates", RESULT_FAILURE, NULL, "%s", strempty(alarm->detail));
+}
+
+static void check_duplicates(Doctor *doctor, Survey *survey) {
+        _cleanup_list_ GPtrArray *alarms = survey_duplicates(survey);
+        size_t answered = 0;
+
+        note_alarms(doctor, alarms);
+        if (check_distant_copies(doctor, survey, alarms) > 0 || alarms)
+                return;
+
+        LIST_FOREACH(const Member, member, survey->members)
+                answered += !member->error;
+        note(doctor,
+             "duplicates",
+             RESULT_OK,
+             NULL,
+             "No VM is known to be active on two hosts; %zu of %zu answered.",
+             answered,
+             list_length(survey->members));
+}
+
+static void check_fleet(Doctor *doctor, const GPtrArray *vms) {
+        _cleanup_survey_ Survey *survey = NULL;
+        Error why;
+
+        if (survey_open(doctor->bus, SURVEY_ALL, &survey, &why) < 0) {
+                note_alarms(doctor, doctor->host->duplicates);
+                note(doctor, "groups", RESULT_SKIPPED, NULL, "%s", why.message);
+                return;
+        }
+        survey_ask(survey, "ListVMs", NULL);
+        check_duplicates(doctor, survey);
+        check_groups(doctor, survey, vms);
 }
 
 static GPtrArray *examine(Doctor *doctor) {
@@ -289,7 +387,7 @@ static GPtrArray *examine(Doctor *doctor) {
         doctor_check_peers(doctor);
         GPtrArray *ways = find_ways(doctor, vms);
         doctor_check_storage(doctor, ways);
-        check_groups(doctor, vms);
+        check_fleet(doctor, vms);
         return ways;
 }
 

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "cli/output.h"
 #include "policy/dossier.h"
+#include "policy/integration/duplicates.h"
 
 DEFINE_NAMES(trigger_phrases,
              [TRIGGER_TIME] = "time passed",
@@ -45,6 +46,12 @@ void print_halts(const ShownHost *host) {
                 print_alert("Lacks", "%s", strempty(lack->message));
 }
 
+void print_duplicates(const ShownHost *host, const char *vm_id) {
+        LIST_FOREACH(const Duplicate, duplicate, host->duplicates)
+                if (!vm_id || streq(duplicate->vm_id, vm_id))
+                        print_alert("Duplicate", "%s", strempty(duplicate->detail));
+}
+
 static void print_troubles(const ShownHost *host) {
         if (host->overloaded)
                 print_alert("Overloaded", "it takes no VMs, and moves one away if that pays");
@@ -78,6 +85,7 @@ void print_host(const ShownHost *host) {
                            FORMAT_SIZE(host->booked_memory_bytes));
         if (host->vm_count > 0)
                 print_item("Price", "%s of host time to empty it", FORMAT_SECONDS(host->price_seconds));
+        print_duplicates(host, NULL);
         print_halts(host);
         print_troubles(host);
 }

@@ -8,6 +8,8 @@
 void print_host(const ShownHost *host);
 /* Only what keeps it from working: a blown fuse, a pause, what it lacks. */
 void print_halts(const ShownHost *host);
+/* Its alarms for that VM, or for all if `vm_id` is NULL. */
+void print_duplicates(const ShownHost *host, const char *vm_id);
 
 /* The caller frees these. The first two are "used/room". */
 char *describe_vcpus(const ShownHost *host);

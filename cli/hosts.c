@@ -10,11 +10,21 @@
 #include "cli/output.h"
 #include "cli/survey.h"
 #include "cli/verbs.h"
+#include "policy/integration/duplicates.h"
 #include "policy/message.h"
 
-static char *describe_troubles(const ShownHost *host) {
+static bool has_copy(const Duplicate *duplicate, const char *host) {
+        g_auto(GStrv) hosts = g_strsplit(strempty(duplicate->hosts), " ", -1);
+
+        return g_strv_contains((const char *const *) hosts, strempty(host));
+}
+
+static char *describe_troubles(const ShownHost *host, const GPtrArray *duplicates) {
         GString *text = g_string_new(NULL);
 
+        LIST_FOREACH(const Duplicate, duplicate, duplicates)
+                if (has_copy(duplicate, host->name))
+                        g_string_append_printf(text, ", duplicate %s", strempty(duplicate->vm_name));
         if (host->unsettled_moves > 0)
                 g_string_append_printf(text, ", %u unsettled", host->unsettled_moves);
         if (host->fuse_blown || host->paused)
@@ -24,7 +34,7 @@ static char *describe_troubles(const ShownHost *host) {
         return g_string_free(g_string_erase(text, 0, MIN(text->len, 2)), false);
 }
 
-static void add_host(Listing *listing, const Member *member) {
+static void add_host(Listing *listing, const Member *member, const GPtrArray *duplicates) {
         const ShownHost *host = member->host;
         const Decision *decision = list_first(member->records);
 
@@ -43,7 +53,7 @@ static void add_host(Listing *listing, const Member *member) {
         }
 
         _cleanup_free_ char *vcpus = describe_vcpus(host), *memory = describe_memory(host);
-        _cleanup_free_ char *troubles = describe_troubles(host);
+        _cleanup_free_ char *troubles = describe_troubles(host, duplicates);
         listing_add(listing,
                     member->name,
                     host->state,
@@ -100,6 +110,7 @@ int verb_hosts(int argc, char **argv) {
                 return survey_finish(survey);
         }
 
+        _cleanup_list_ GPtrArray *duplicates = survey_duplicates(survey);
         Listing *listing = listing_new("HOST",
                                        "*STATE",
                                        "MODE",
@@ -111,8 +122,10 @@ int verb_hosts(int argc, char **argv) {
                                        "!ATTENTION",
                                        NULL);
         LIST_FOREACH(const Member, member, survey->members)
-                add_host(listing, member);
+                add_host(listing, member, duplicates);
         listing_print(listing);
+        LIST_FOREACH(const Duplicate, duplicate, duplicates)
+                print_alert("Duplicate", "%s", strempty(duplicate->detail));
         return survey_finish(survey);
 }
 

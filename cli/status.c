@@ -47,9 +47,9 @@ int verb_status(int argc, char **argv) {
         static const Usage usage = {
                 .description = "Show this host, the decision in force, its peers, the moves under way, and "
                                "what needs\n"
-                               "attention: what the agent lacks, a blown fuse, broken rules, overload, what "
-                               "blocks a\n"
-                               "drain, and unsettled moves.",
+                               "attention: a VM that is active on two hosts, what the agent lacks, a blown "
+                               "fuse, broken\n"
+                               "rules, overload, what blocks a drain, and unsettled moves.",
                 .options = OPTIONS_HOST | OPTIONS_PAGER,
         };
         _cleanup_bus_ sd_bus *bus = NULL;

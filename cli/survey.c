@@ -8,6 +8,7 @@
 #include "cli/suggest.h"
 #include "cli/verbs.h"
 #include "dbus/question.h"
+#include "policy/integration/duplicates.h"
 #include "policy/message.h"
 #include "policy/power/power.h"
 
@@ -415,6 +416,20 @@ int survey_find_vm(Survey *survey, const char *name, bool hosts_too, Member **re
                          name,
                          survey->members->len == 1 ? ((Member *) survey->members->pdata[0])->name : place,
                          suggestion_or(&suggestion, "\"larsctl vms --all\" lists those that run."));
+}
+
+GPtrArray *survey_duplicates(const Survey *survey) {
+        g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+        GPtrArray *duplicates = NULL;
+
+        LIST_FOREACH(const Member, member, survey->members) {
+                if (!member->host)
+                        continue;
+                LIST_FOREACH(const Duplicate, duplicate, member->host->duplicates)
+                        if (g_hash_table_add(seen, (void *) strempty(duplicate->vm_id)))
+                                list_append(&duplicates, record_ref(duplicate));
+        }
+        return duplicates;
 }
 
 int survey_finish(const Survey *survey) {

@@ -61,6 +61,9 @@ int survey_ask_one(Survey *survey,
  * those. If there is none, the error suggests a VM's name, or with `hosts_too` a host's. */
 int survey_find_vm(Survey *survey, const char *name, bool hosts_too, Member **ret, Error *error);
 
+/* The alarms of all members, as a list of Duplicate with one for each VM. The caller frees it. */
+GPtrArray *survey_duplicates(const Survey *survey);
+
 /* Names the hosts that didn't answer and don't sleep, on standard error, and returns the exit status. */
 int survey_finish(const Survey *survey);
 

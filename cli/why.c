@@ -26,7 +26,8 @@ DEFINE_NAMES(
                 "Room there: VMs leaving it, or a higher CPUOvercommit= or lower MemoryReserve=.",
         [REFUSAL_NOT_TAKING] = "That host opening to new VMs, with Mode=act and moves not paused.",
         [REFUSAL_BUSY] = "The end of that job; larsd then tries again.",
-        [REFUSAL_DUPLICATE] = "Undefining or renaming the other VM.",
+        [REFUSAL_DUPLICATE] =
+                "Stopping a second copy of this VM, or undefining or renaming another VM of its name.",
         [REFUSAL_SETTINGS] =
                 "Other settings for the VM, in a [VM] section of larsd.conf or in its metadata.",
         [REFUSAL_MANAGED] = "Having its manager move it, by hand or through MoveCommand=.",
@@ -161,6 +162,7 @@ static void print_vm(const Case *facts) {
                    FORMAT_DURATION(vm->remaining_p50_usec),
                    FORMAT_DURATION(vm->remaining_p10_usec),
                    FORMAT_DURATION(vm->remaining_p90_usec));
+        print_duplicates(facts->member->host, vm->id);
         if (!isempty(vm->settings_error))
                 print_alert("Settings", "%s", vm->settings_error);
         print_terms(vm);

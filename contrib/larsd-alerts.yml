@@ -4,6 +4,12 @@
 groups:
   - name: larsd
     rules:
+      - alert: LarsdDuplicateVM
+        expr: larsd_duplicate_vms > 0
+        labels: {severity: critical}
+        annotations:
+          summary: A VM is active on two hosts, which can corrupt its disks. Run larsctl status on {{ $labels.instance }}.
+
       - alert: LarsdMoveUnsettled
         expr: larsd_unsettled_moves > 0
         for: 1m

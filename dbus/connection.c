@@ -271,6 +271,10 @@ static void deliver(const PeerLink *link, const char *peer, const void *record) 
 static void on_message(void *userdata, const uint8_t *data, size_t size) {
         _cleanup_record_ void *record = NULL;
         Connection *connection = userdata;
+        const PeerLink *link = connection->link;
+
+        if (is_current(connection) && link->callbacks.heard)
+                link->callbacks.heard(link->userdata, connection->contact->status.name);
 
         if (protocol_decode(connection->link->wire, data, size, &record) < 0)
                 relay_fail(connection->relay, "It sent a malformed message.");

@@ -65,6 +65,8 @@ typedef struct PeerLinkCallbacks {
         void (*message)(void *userdata, const char *peer, const void *record);
         /* The peer's hello or error changed, while it stayed up or down. May be NULL. */
         void (*changed)(void *userdata, const char *peer);
+        /* A peer that is up has sent something, if only a heartbeat. May be NULL. */
+        void (*heard)(void *userdata, const char *peer);
 } PeerLinkCallbacks;
 
 typedef struct PeerStatus {

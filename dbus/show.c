@@ -8,10 +8,14 @@
 #include "dbus/net.h"
 #include "dbus/service.h"
 #include "policy/dossier.h"
+#include "policy/integration/duplicates.h"
 #include "policy/mover.h"
 #include "policy/planner.h"
 #include "policy/power/power.h"
 #include "policy/rules/rules.h"
+
+/* The host's record has to fit in one message to a peer. */
+#define SHOWN_DUPLICATES_MAX 256
 
 usec_t show_now_usec(const OperatorBus *bus) {
         usec_t now_usec = clock_usec(CLOCK_REALTIME);
@@ -86,6 +90,9 @@ static void remark(GPtrArray **list, const char *vm_id, const char *vm_name, con
 static void fill_troubles(ShownHost *shown, const Agent *agent) {
         Error what;
 
+        shown->duplicates = duplicates_list(agent);
+        if (list_length(shown->duplicates) > SHOWN_DUPLICATES_MAX)
+                g_ptr_array_set_size(shown->duplicates, SHOWN_DUPLICATES_MAX);
         shown->maintenance = drain_in_maintenance(agent);
         shown->overloaded = overload_is_sustained(agent);
         if (rules_lack_spare(agent, &what))

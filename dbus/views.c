@@ -2,6 +2,7 @@
 #include "dbus/views.h"
 
 #include "policy/dossier.h"
+#include "policy/integration/duplicates.h"
 
 #define COMMON_HOST_FIELDS                                                                       \
         STRING_FIELD("Name", ShownHost, name), STRING_FIELD("Version", ShownHost, version),      \
@@ -41,6 +42,7 @@ DEFINE_SCHEMA(shown_host_schema,
               STRING_FIELD("LackOfSpares", ShownHost, lack_of_spares),
               LIST_FIELD("Breaches", ShownHost, breaches, remark_schema),
               LIST_FIELD("Suspended", ShownHost, suspended, remark_schema),
+              LIST_FIELD("Duplicates", ShownHost, duplicates, duplicate_schema),
               LIST_FIELD("Lacks", ShownHost, lacks, lack_schema));
 
 DEFINE_SCHEMA(shown_peer_schema,

@@ -76,8 +76,9 @@ typedef struct ShownHost {
         bool maintenance;
         bool overloaded;
         char *lack_of_spares;
-        GPtrArray *breaches;  /* Remark */
-        GPtrArray *suspended; /* Remark */
+        GPtrArray *breaches;   /* Remark */
+        GPtrArray *suspended;  /* Remark */
+        GPtrArray *duplicates; /* policy/integration/duplicates.h's Duplicate */
 
         /* Only in shown_peer_schema. */
         bool up;

@@ -36,6 +36,8 @@ typedef enum Topic {
         TOPIC_SEARCH,      /* `record` is a Search, new or changed */
         TOPIC_SEARCH_GONE, /* `record` is one that room_search() no longer gives */
         TOPIC_POWER,       /* `record` is the Sleeper `name`, which has fallen asleep or got further since */
+        TOPIC_DUPLICATE,   /* `record` is a Duplicate, new or changed */
+        TOPIC_DUPLICATE_GONE, /* `record` is one that has ended, and its detail says why */
 } Topic;
 
 typedef enum ActionKind {

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "policy/dossier.h"
 #include "policy/handover.h"
+#include "policy/integration/duplicates.h"
 #include "policy/integration/errand.h"
 #include "policy/inventory.h"
 #include "policy/planner.h"
@@ -59,6 +60,7 @@ Agent *agent_new(const char *name, const Settings *settings, uint64_t seed) {
                 .reasons = reasons_new(),
                 .power = power_new(),
                 .scorecard = scorecard_new(),
+                .duplicates = duplicates_new(),
         };
         agent->planner = planner_new(agent);
         return agent;
@@ -79,6 +81,7 @@ void agent_free(Agent *agent) {
         reasons_free(agent->reasons);
         power_free(agent->power);
         scorecard_free(agent->scorecard);
+        duplicates_free(agent->duplicates);
         list_clear(&agent->peers);
         list_clear(&agent->moves);
         record_unref(agent->mover);
@@ -247,6 +250,8 @@ static int dispatch(Agent *agent, const Event *event, Answer *answer) {
         case EVENT_SLEEP_ENDED:
         case EVENT_WAKE_FAILED:
         case EVENT_PEER_UNLISTED:
+        case EVENT_PEER_HEARD:
+        case EVENT_HOLDING:
                 break;
         case EVENT_SETTINGS:
                 on_settings(agent, event->record);
@@ -316,11 +321,15 @@ int agent_step(Agent *agent, usec_t now_usec, const Event *event, Actions *actio
 
         int r = dispatch(agent, event, answer);
         power_event(agent, event);
+        duplicates_event(agent, event);
 
         /* Nothing is decided on a half-restored state. */
         actions->wake_usec = agent->now_usec;
         if (event->kind != EVENT_RESTORE) {
+                usec_t duplicates_wake_usec = USEC_INFINITY;
                 bool again;
+
+                duplicates_run(agent, &duplicates_wake_usec);
 
                 /* The mover goes first, so that a Commit leads the step's actions. */
                 do {
@@ -335,6 +344,7 @@ int agent_step(Agent *agent, usec_t now_usec, const Event *event, Actions *actio
                 errands_run(agent, &actions->wake_usec);
                 actions->wake_usec = MIN(actions->wake_usec, agent->mover_wake_usec);
                 actions->wake_usec = MIN(actions->wake_usec, agent->planner_wake_usec);
+                actions->wake_usec = MIN(actions->wake_usec, duplicates_wake_usec);
         }
 
         agent->actions = NULL;

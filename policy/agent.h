@@ -10,6 +10,7 @@
 #include "base/random.h"
 #include "policy/event.h"
 
+typedef struct Duplicates Duplicates;
 typedef struct PeerView PeerView;
 typedef struct Planner Planner;
 typedef struct Power Power;
@@ -95,6 +96,7 @@ typedef struct Agent {
         Reasons *reasons;
         Power *power;
         Scorecard *scorecard;
+        Duplicates *duplicates;
         Tidings tidings;
 
         SlotOrder slot_order;

@@ -68,6 +68,9 @@ typedef enum EventKind {
         EVENT_VM_SEEN,
         EVENT_VM_GONE,  /* `name` is its id; `ending`; `at_usec` likewise */
         EVENT_VM_USAGE, /* `name` is its id; `usage` */
+        /* `record` is what this host's roster says of the VM `name`, or NULL if it is gone. With
+         * `migrating_out`, libvirt is sending it to another host. */
+        EVENT_HOLDING,
         /* The QEMU process of the VM `name` has ended, after a TASK_TRANSFER was started for it. The guest
          * stands still until this is heard, so it comes from a pidfd and doesn't wait for libvirt. */
         EVENT_VM_PROCESS_ENDED,
@@ -76,8 +79,9 @@ typedef enum EventKind {
 
         EVENT_PEER_UP, /* `peer` has connected, perhaps anew: it may have forgotten all that it was told */
         EVENT_PEER_DOWN,
-        EVENT_PEER_LINK, /* `peer`, `link`; until the first, a link is up and of unknown speed */
-        EVENT_MESSAGE,   /* from `peer`, which is authenticated; `record`, which may hold any nonsense */
+        EVENT_PEER_LINK,  /* `peer`, `link`; until the first, a link is up and of unknown speed */
+        EVENT_MESSAGE,    /* from `peer`, which is authenticated; `record`, which may hold any nonsense */
+        EVENT_PEER_HEARD, /* `peer` has sent something, if only a heartbeat */
 
         EVENT_SLEEP_ENDED,   /* this host has resumed, or `name` says why it didn't sleep */
         EVENT_WAKE_FAILED,   /* `peer` couldn't be called, for the reason in `name` */
@@ -96,6 +100,7 @@ typedef struct Event {
         const Terms *terms;
         union {
                 double share;
+                bool migrating_out;
                 Table table;
                 Ending ending;
                 Request request;

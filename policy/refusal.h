@@ -12,7 +12,7 @@ typedef enum Refusal {
         REFUSAL_NO_ROOM,
         REFUSAL_NOT_TAKING, /* the target is closed, empty, paused or only advising */
         REFUSAL_BUSY,       /* a job, a backup or another move is under way */
-        REFUSAL_DUPLICATE,  /* the target has a VM of that name or UUID */
+        REFUSAL_DUPLICATE,  /* the target has a VM of that name or UUID, or the VM is active twice */
         REFUSAL_SETTINGS,   /* the VM's settings, or the configuration */
         REFUSAL_MANAGED,    /* it belongs to a manager */
         REFUSAL_CPU,

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "policy/dossier.h"
+#include "policy/integration/duplicates.h"
 #include "policy/planner.h"
 #include "policy/reasons/state.h"
 #include "policy/rules/profile.h"
@@ -29,6 +30,8 @@ Refusal rules_leave(const Agent *agent, const Vm *vm, Reason reason, Error *why)
         const Cost *hold = dossier_hold(agent, vm->life.vm_id);
         Slumber slumber = dossier_of(agent, vm->life.vm_id)->slumber;
 
+        if (duplicates_check(agent, vm->life.vm_id, why) != REFUSAL_NONE)
+                return REFUSAL_DUPLICATE;
         if (vm->settings->pin)
                 return refuse(why, REFUSAL_RULE, "It has Pin=yes.");
         if (hold)
@@ -311,6 +314,9 @@ Refusal rules_admit(const Agent *agent, const Move *move, Error *why) {
         const Offer *offer = move->offer;
         _cleanup_list_ GPtrArray *ties = profile_ties(agent, move);
 
+        /* The source may not know of the other copy. */
+        if (duplicates_check(agent, move->vm_id, why) != REFUSAL_NONE)
+                return REFUSAL_DUPLICATE;
         if (drain_in_maintenance(agent))
                 return refuse(why, REFUSAL_NOT_TAKING, "It is in maintenance.");
         if (overload_is_sustained(agent))

@@ -6,6 +6,8 @@ evaluation_interval: 5m
 tests:
   - interval: 5m
     input_series:
+      - {series: 'larsd_duplicate_vms{instance="ill"}', values: 1+0x4}
+      - {series: 'larsd_duplicate_vms{instance="well"}', values: 0+0x4}
       - {series: 'larsd_unsettled_moves{instance="ill"}', values: 1+0x4}
       - {series: 'larsd_unsettled_moves{instance="well"}', values: 0+0x4}
       - {series: 'larsd_fuse_blown{instance="ill"}', values: 1+0x4}
@@ -23,7 +25,7 @@ tests:
     promql_expr_test:
       - expr: count(ALERTS{alertstate="firing", instance="ill"} or ALERTS{alertstate="firing", peer="ill"})
         eval_time: 15m
-        exp_samples: [{value: 6}]
+        exp_samples: [{value: 7}]
       - expr: ALERTS{instance="well"} or ALERTS{peer="well"}
         eval_time: 15m
         exp_samples: []

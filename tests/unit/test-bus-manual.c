@@ -6,6 +6,7 @@
 #include "dbus/service.h"
 #include "policy/decision.h"
 #include "policy/dossier.h"
+#include "policy/integration/duplicates.h"
 #include "policy/message.h"
 #include "policy/power/power.h"
 #include "tests/unit/test.h"
@@ -72,6 +73,7 @@ TEST(every_key_of_every_record_is_described) {
                 { &shown_host_schema, { "Any host", "This host" } },
                 { &shown_peer_schema, { "Any host", "Peer" } },
                 { &lack_schema, { "Lack" } },
+                { &duplicate_schema, { "Duplicate" } },
                 { &shown_vm_schema, { "VM" } },
                 { &survival_point_schema, { "Survival point" } },
                 { &shown_target_schema, { "Target" } },
