@@ -8,6 +8,7 @@
 #include "agent/watcher.h"
 #include "base/alloc.h"
 #include "policy/integration/duplicates.h"
+#include "policy/mover.h"
 
 /* How long a look that failed, or saw a stop before its event came, waits to be repeated. */
 #define RETRY_USEC (2 * USEC_PER_SEC)
@@ -246,11 +247,13 @@ static void look_take(void *data) {
         connections_return(look->connections, connection);
 }
 
-/* No event tells of the start or the end of a migration's job. */
+/* No event tells of the start or the end of an outgoing migration's job. An incoming one ends with an event,
+ * and libvirtd logs an error for each question about it. */
 static bool awaits_job(const Look *look) {
         const Sighting *sighting = &look->sighting;
 
-        return (sighting->paused_by_migration && sighting->holding->state == HOLDING_MOVING) ||
+        return (sighting->paused_by_migration && sighting->holding->state == HOLDING_MOVING &&
+                !sighting->migrating_in) ||
                duplicates_need_job(look->inventory->daemon->agent, look->domain->id);
 }
 
@@ -304,9 +307,11 @@ static void look_at(Inventory *inventory, Domain *domain) {
 
         Look *look = new0(Look, 1);
         bool find_process = domain->unwatched || (!domain->run.dated && !domain->run.info);
-        /* The question goes to QEMU, so a switch-over, which is soon over, is spared it. */
+        /* The question goes to QEMU, so a switch-over, which is soon over, is spared it. So are larsd's own
+         * moves. */
         usec_t paused_usec = domain->run.migration_pause_usec;
-        bool ask_job = (paused_usec > 0 && clock_now() >= paused_usec + RETRY_USEC) ||
+        bool ask_job = (paused_usec > 0 && clock_now() >= paused_usec + RETRY_USEC &&
+                        !mover_has(inventory->daemon->agent, domain->id)) ||
                        duplicates_need_job(inventory->daemon->agent, domain->id);
 
         *look = (Look){ inventory,          domain,       inventory->daemon->connections,

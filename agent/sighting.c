@@ -72,13 +72,14 @@ static void find_state(virDomainPtr domain, int state, int reason, bool ask_job,
         bool paused = state == VIR_DOMAIN_PAUSED;
 
         sighting->paused_by_migration = paused && reason == VIR_DOMAIN_PAUSED_MIGRATION;
+        sighting->migrating_in = job == VIR_DOMAIN_JOB_OPERATION_MIGRATION_IN;
         sighting->migrating_out = job == VIR_DOMAIN_JOB_OPERATION_MIGRATION_OUT;
 
         /* After a switch to post-copy the two copies are one VM, even if the migration has failed. */
         if (paused && (reason == VIR_DOMAIN_PAUSED_POSTCOPY || reason == VIR_DOMAIN_PAUSED_POSTCOPY_FAILED))
                 sighting->holding->state = HOLDING_MOVING;
         else if (sighting->paused_by_migration &&
-                 (!job_known || sighting->migrating_out || job == VIR_DOMAIN_JOB_OPERATION_MIGRATION_IN))
+                 (!job_known || sighting->migrating_out || sighting->migrating_in))
                 sighting->holding->state = HOLDING_MOVING;
         else if (paused || state == VIR_DOMAIN_PMSUSPENDED || state == VIR_DOMAIN_CRASHED)
                 sighting->holding->state = HOLDING_PAUSED;

@@ -19,7 +19,7 @@ typedef struct Sighting {
         unsigned instance;        /* libvirt's id, which is new with every start */
         bool starting;            /* its start may yet fail */
         bool paused_by_migration; /* as libvirt puts it, also of a VM that was restored and never resumed */
-        bool migrating_out;       /* only if its job was asked for */
+        bool migrating_in, migrating_out; /* only if its job was asked for */
         QemuProcess process;
 } Sighting;
 

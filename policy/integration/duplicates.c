@@ -37,6 +37,7 @@ typedef struct HostCopies {
         const char *name;   /* of the host */
         GHashTable *copies; /* ActiveCopy, by the id of its VM */
         usec_t heard_usec;
+        bool awaited; /* it has gone down or connected anew, and sent no Roster since */
 } HostCopies;
 
 /* A VM that two or more hosts list as active. */
@@ -185,18 +186,20 @@ static void set_copies(Duplicates *duplicates, HostCopies *host, const GPtrArray
 }
 
 static void on_message(Agent *agent, const Peer *peer, const void *message) {
-        const Holding *holding = message;
+        const Schema *schema = record_schema(message);
 
-        if (!peer->up)
+        if (!peer->up || (schema != &roster_schema && schema != &holding_schema))
                 return;
-        if (record_schema(message) == &roster_schema)
-                set_copies(
-                        agent->duplicates, ensure_host(agent, peer), ((const Roster *) message)->holdings);
-        else if (record_schema(message) == &holding_schema)
+
+        HostCopies *host = ensure_host(agent, peer);
+        if (schema == &roster_schema) {
+                set_copies(agent->duplicates, host, ((const Roster *) message)->holdings);
+                host->awaited = false;
+        } else
                 set_copy(agent->duplicates,
-                         ensure_host(agent, peer),
-                         strempty(holding->vm_id),
-                         holding,
+                         host,
+                         strempty(((const Holding *) message)->vm_id),
+                         message,
                          false);
 }
 
@@ -219,8 +222,10 @@ void duplicates_event(Agent *agent, const Event *event) {
         HostCopies *host = peer ? find_host(agent, peer) : NULL;
         if (host && event->kind == EVENT_PEER_HEARD)
                 host->heard_usec = agent->now_usec;
-        else if (host && (event->kind == EVENT_PEER_UP || event->kind == EVENT_PEER_DOWN))
+        else if (host && (event->kind == EVENT_PEER_UP || event->kind == EVENT_PEER_DOWN)) {
                 set_copies(agent->duplicates, host, NULL);
+                host->awaited = true;
+        }
 }
 
 const char *duplicates_active_peer(const Agent *agent, const char *vm_id, const char *except) {
@@ -271,8 +276,9 @@ static bool stands_alone(const Agent *agent, const HostCopies *host, const char 
 }
 
 bool duplicates_need_job(const Agent *agent, const char *vm_id) {
-        if (!g_hash_table_contains(agent->duplicates->suspects, vm_id) ||
-            !copy_on(find_host(agent, NULL), vm_id))
+        const ActiveCopy *own = copy_on(find_host(agent, NULL), vm_id);
+
+        if (!own || own->state == HOLDING_MOVING || started_move(agent, vm_id))
                 return false;
 
         LIST_FOREACH(const HostCopies, host, agent->duplicates->hosts) {
@@ -364,7 +370,8 @@ static char *describe_end(const Agent *agent, const Duplicate *alarm, const GPtr
         g_auto(GStrv) names = g_strsplit(alarm->hosts, " ", -1);
 
         LIST_FOREACH(const HostCopies, host, agent->duplicates->hosts)
-                if (g_strv_contains((const char *const *) names, host->name) && !is_current(agent, host))
+                if (g_strv_contains((const char *const *) names, host->name) &&
+                    (host->awaited || !is_current(agent, host)))
                         return xasprintf(
                                 "The alarm for %s has ended, but only because the agent or libvirt on "
                                 "%s doesn't answer. The copy there may still be active.",
