@@ -5,6 +5,7 @@
 #include "agent/inventory.h"
 #include "agent/watcher.h"
 #include "base/alloc.h"
+#include "policy/rules/rules.h"
 
 #define INTERVAL_USEC (10 * USEC_PER_SEC)
 /* NOWAIT skips a VM that is busy, but the first call to reach a frozen QEMU hangs on it. Later calls then
@@ -22,7 +23,7 @@ typedef struct Counters {
         uint64_t waiting_nsec;
         uint64_t disk_bytes;
         uint64_t network_bytes;
-        uint64_t resident_bytes; /* 0 while the VM is busy with a job */
+        uint64_t resident_bytes; /* without huge pages; 0 while the VM is busy with a job */
         uint64_t memory_bytes;
 } Counters;
 
@@ -41,6 +42,7 @@ typedef struct Sample {
         uint64_t number;
         GHashTable *counters;
         uint64_t host_used_bytes;
+        uint64_t huge_page_bytes;
         double memory_pressure;
         GHashTable *autostarted; /* the ids of the dormant VMs that have autostart; NULL if unknown */
         bool answered;
@@ -95,16 +97,17 @@ static uint64_t meminfo_bytes(const char *meminfo, const char *label) {
         return line ? strtoull(line + strlen(label), NULL, 10) * KIB : 0;
 }
 
-/* Huge pages are set aside for VMs, and are not in their resident size. */
-static uint64_t read_host_used_bytes(void) {
+/* Huge pages are counted apart, as they are in a process's resident size. */
+static void read_host_memory(Sample *sample) {
         g_autofree char *meminfo = NULL;
 
         if (!g_file_get_contents("/proc/meminfo", &meminfo, NULL, NULL))
-                return 0;
+                return;
 
         uint64_t total = meminfo_bytes(meminfo, "MemTotal:");
-        return total -
-               MIN(total, meminfo_bytes(meminfo, "MemAvailable:") + meminfo_bytes(meminfo, "Hugetlb:"));
+        sample->huge_page_bytes = meminfo_bytes(meminfo, "Hugetlb:");
+        sample->host_used_bytes =
+                total - MIN(total, meminfo_bytes(meminfo, "MemAvailable:") + sample->huge_page_bytes);
 }
 
 /* The share of the last ten seconds in which some task waited for memory; 0 on a kernel without PSI. */
@@ -149,7 +152,7 @@ static void sample_take(void *data) {
         sample->autostarted = read_autostarted(connection);
         /* Another driver's VMs and memory aren't this kernel's. */
         if (streq(virConnectGetType(connection), "QEMU")) {
-                sample->host_used_bytes = read_host_used_bytes();
+                read_host_memory(sample);
                 sample->memory_pressure = read_memory_pressure();
         }
         connections_return(sample->connections, connection);
@@ -157,6 +160,20 @@ static void sample_take(void *data) {
 
 static double rate(uint64_t before, uint64_t after, usec_t usec) {
         return after > before ? (double) (after - before) / usec_to_seconds(usec) : 0;
+}
+
+/* libvirt has QEMU allocate all of a VM's huge pages as it starts. */
+static uint64_t huge_bytes_of(const Usage *usage, const char *vm_id) {
+        const VmInfo *info = inventory_info(usage->daemon->inventory, vm_id);
+
+        return info ? huge_page_bytes_of(info->needs, info->size) : 0;
+}
+
+/* What the VM takes of the host's ordinary memory. One that can't be measured is taken to use all it may. */
+static uint64_t ordinary_bytes_of(const Usage *usage, const char *vm_id, const Counters *counters) {
+        if (counters->resident_bytes > 0)
+                return counters->resident_bytes;
+        return counters->memory_bytes - MIN(counters->memory_bytes, huge_bytes_of(usage, vm_id));
 }
 
 static void report_vm(Usage *usage, const char *vm_id, Counters *now) {
@@ -181,7 +198,7 @@ static void report_vm(Usage *usage, const char *vm_id, Counters *now) {
         usec_t usec = now->at_usec - before->at_usec;
         VmUsage used = {
                 .cpus = rate(before->cpu_nsec, now->cpu_nsec, usec) / 1e9,
-                .resident_bytes = now->resident_bytes,
+                .resident_bytes = now->resident_bytes + huge_bytes_of(usage, vm_id),
                 .disk_bytes_per_sec = rate(before->disk_bytes, now->disk_bytes, usec),
                 .network_bytes_per_sec = rate(before->network_bytes, now->network_bytes, usec),
                 .waiting_cpus = rate(before->waiting_nsec, now->waiting_nsec, usec) / 1e9,
@@ -219,14 +236,12 @@ static void sample_taken(void *data) {
         g_hash_table_iter_init(&iterator, sample->counters);
         while (g_hash_table_iter_next(&iterator, &vm_id, (void **) &counters)) {
                 report_vm(usage, vm_id, counters);
-                other_bytes -=
-                        MIN(other_bytes,
-                            counters->resident_bytes ? counters->resident_bytes : counters->memory_bytes);
+                other_bytes -= MIN(other_bytes, ordinary_bytes_of(usage, vm_id, counters));
         }
         g_hash_table_unref(usage->counters);
         usage->counters = g_hash_table_ref(sample->counters);
         report_host(usage, sample);
-        watcher_set_other_memory(usage->daemon->watcher, other_bytes);
+        watcher_set_other_memory(usage->daemon->watcher, other_bytes, sample->huge_page_bytes);
 }
 
 static void sample_free(void *data) {

@@ -202,14 +202,16 @@ void watcher_progress(Watcher *watcher) {
                 come_up(watcher);
 }
 
-void watcher_set_other_memory(Watcher *watcher, uint64_t bytes) {
+void watcher_set_other_memory(Watcher *watcher, uint64_t bytes, uint64_t huge_page_bytes) {
         double change = (double) bytes - (double) watcher->host.other_memory_bytes;
 
-        if (watcher->memory_known && watcher->host.utc_offset_seconds == utc_offset_seconds() &&
+        if (watcher->memory_known && watcher->host.huge_page_bytes == huge_page_bytes &&
+            watcher->host.utc_offset_seconds == utc_offset_seconds() &&
             ABS(change) < OTHER_MEMORY_STEP_SHARE * (double) watcher->host.memory_bytes)
                 return;
 
         watcher->host.other_memory_bytes = bytes;
+        watcher->host.huge_page_bytes = huge_page_bytes;
         watcher->memory_known = true;
         if (watcher->phase == PHASE_UP)
                 report_host(watcher);
@@ -283,6 +285,7 @@ static void attempt_ended(void *data) {
         g_clear_pointer(&watcher->domains, g_hash_table_unref);
         watcher->domains = g_hash_table_ref(attempt->domains);
         attempt->host.other_memory_bytes = watcher->host.other_memory_bytes; /* until it is measured again */
+        attempt->host.huge_page_bytes = watcher->host.huge_page_bytes;
         watcher->host = attempt->host;
         watcher->memory_known = false;
         peers_set_libvirt(watcher->daemon->peers, attempt->host_uuid, attempt->version);

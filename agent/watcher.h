@@ -18,4 +18,4 @@ bool watcher_settled(const Watcher *watcher);
 /* The inventory has come further with its resync. */
 void watcher_progress(Watcher *watcher);
 /* The memory that the host uses for all but VMs. */
-void watcher_set_other_memory(Watcher *watcher, uint64_t bytes);
+void watcher_set_other_memory(Watcher *watcher, uint64_t bytes, uint64_t huge_page_bytes);

@@ -143,18 +143,32 @@ static Peer *ensure_peer(Agent *agent, const char *name) {
         return peer;
 }
 
-static Resources net_room(const Agent *agent, const HostInfo *host) {
-        const Settings *settings = agent->settings;
+/* All that VMs can have, huge pages included. */
+static uint64_t net_memory_bytes(const Settings *settings, const HostInfo *host) {
         uint64_t reserve = MAX(settings->memory_reserve_bytes,
                                (uint64_t) ((double) host->memory_bytes * settings->memory_reserve_share));
         uint64_t other = (host->other_memory_bytes + OTHER_MEMORY_STEP_BYTES - 1) / OTHER_MEMORY_STEP_BYTES *
                          OTHER_MEMORY_STEP_BYTES;
+
+        return host->memory_bytes - MIN(host->memory_bytes, reserve + other);
+}
+
+uint64_t agent_ordinary_memory_bytes(const Agent *agent) {
+        if (agent->host.huge_page_bytes == 0 || agent->settings->room.memory_bytes > 0)
+                return UINT64_MAX;
+
+        uint64_t bytes = net_memory_bytes(agent->settings, &agent->host);
+        return bytes - MIN(bytes, agent->host.huge_page_bytes);
+}
+
+static Resources net_room(const Agent *agent, const HostInfo *host) {
+        const Settings *settings = agent->settings;
         Resources room = settings->room;
 
         if (room.vcpus == 0)
                 room.vcpus = (uint64_t) floor((double) host->cpus * settings->cpu_overcommit);
         if (room.memory_bytes == 0)
-                room.memory_bytes = host->memory_bytes - MIN(host->memory_bytes, reserve + other);
+                room.memory_bytes = net_memory_bytes(settings, host);
 
         /* libvirt would start these at the next boot. A preempted one has given its room up. */
         LIST_FOREACH(const Dormant, dormant, agent->dormant)

@@ -129,6 +129,10 @@ const char *agent_vm_id(const Agent *agent, const char *name_or_id);
 Peer *agent_peer(const Agent *agent, const char *name);
 Move *agent_move(const Agent *agent, uint64_t id);
 
+/* How much VMs without huge pages can have together, if huge pages make that less than the room. UINT64_MAX
+ * if the host has none, or Memory= says what it has. */
+uint64_t agent_ordinary_memory_bytes(const Agent *agent);
+
 static inline Resources agent_free_room(const Agent *agent) {
         return resources_sub(agent->room, resources_add(agent->used, agent->booked));
 }

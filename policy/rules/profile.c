@@ -64,7 +64,7 @@ static void count_ties(Sums *sums, const VmSettings *settings) {
         }
 }
 
-static bool is_booking(const Agent *agent, const Move *move) {
+bool move_is_booking(const Agent *agent, const Move *move) {
         return move->incoming && move->state >= MOVE_BOOKED && move->state < MOVE_DROPPING &&
                !agent_vm(agent, move->vm_id);
 }
@@ -75,7 +75,7 @@ GPtrArray *profile_ties(const Agent *agent, const Move *except) {
         LIST_FOREACH(const Vm, vm, agent->vms)
                 count_ties(&sums, vm->settings);
         LIST_FOREACH(const Move, move, agent->moves)
-                if (move != except && is_booking(agent, move))
+                if (move != except && move_is_booking(agent, move))
                         count_ties(&sums, move->offer->settings);
 
         g_autoptr(GPtrArray) expected = room_expected(agent);
@@ -93,7 +93,7 @@ Demand profile_demand(const Agent *agent, const Move *except) {
         LIST_FOREACH(const Vm, vm, agent->vms)
                 demand = demand_sum(demand, vm->demand);
         LIST_FOREACH(const Move, move, agent->moves)
-                if (move != except && is_booking(agent, move))
+                if (move != except && move_is_booking(agent, move))
                         demand = demand_sum(demand,
                                             demand_within(move->offer->demand, move->offer->parcel->size));
         return demand;
@@ -103,7 +103,7 @@ static bool is_crowded(const Agent *agent) {
         size_t count = 0;
 
         LIST_FOREACH(const Move, move, agent->moves)
-                count += move->reason == REASON_DRAIN && is_booking(agent, move);
+                count += move->reason == REASON_DRAIN && move_is_booking(agent, move);
         return count > agent->settings->slots;
 }
 

@@ -23,6 +23,9 @@ extern const Schema profile_schema;
 /* An empty one if the peer has sent none. */
 const Profile *profile_of(const Peer *peer);
 
+/* Whether room is held for a VM that this move has yet to hand over. */
+bool move_is_booking(const Agent *agent, const Move *move);
+
 /* Of this host's VMs and bookings, but for the booking of `except`, which may be NULL. */
 GPtrArray *profile_ties(const Agent *agent, const Move *except);
 Demand profile_demand(const Agent *agent, const Move *except);

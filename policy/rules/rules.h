@@ -13,6 +13,9 @@ Refusal rules_enter(const Agent *agent, const Vm *vm, const Peer *target, Reason
 /* The same for soft rules. rules_enter() includes them for a reason that doesn't outweigh them. */
 Refusal rules_prefer(const Agent *agent, const Vm *vm, const Peer *target, Reason reason, Error *why);
 
+/* How much of the memory of a VM with these needs is in huge pages. */
+uint64_t huge_page_bytes_of(const GPtrArray *needs, Resources size);
+
 /* On the target. */
 Refusal rules_admit(const Agent *agent, const Move *move, Error *why);
 
