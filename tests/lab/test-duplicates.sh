@@ -10,7 +10,7 @@
 readonly SMALL=(memory=16 span=1 rate=10)
 readonly SETTINGS=('[Agent]' MetricsFile=/run/larsd/larsd.prom '[Host]' VCPUs=16 Memory=16G)
 # Longer than it takes to raise the alarm for a paused copy: its grace, a heartbeat and a second.
-readonly QUIET_SECONDS=17
+readonly QUIET_SECONDS=19
 
 # alarms HOST VM HOSTS: that agent has one alarm for the VM, which names those hosts.
 alarms() { reports "$1" "[.duplicates[] | select(.vm_name == \"$2\") | .hosts] == [\"$3\"]" status; }

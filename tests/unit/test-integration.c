@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Placing new VMs, the guards, the operator's script, and moves by a manager. */
+/* Placing new VMs, the guards, the alarm on duplicates, the operator's script, and moves by a manager. */
 
 #include "base/alloc.h"
 #include "policy/dossier.h"
+#include "policy/integration/duplicates.h"
 #include "policy/integration/errand.h"
 #include "policy/integration/guard.h"
 #include "policy/planner.h"
@@ -394,6 +395,211 @@ TEST(agents_that_restart_verify_the_move_and_do_not_repeat_the_command) {
         assert_only_looked(stage);
 }
 
+/* --- Two copies of the VM "web", as host a sees them --- */
+
+#define ALARM_SECONDS 30 /* longer than any grace */
+
+static Holding *holding_of(const char *vm_id, HoldingState state) {
+        Holding *holding = record_new(&holding_schema);
+
+        *holding = (Holding){ xstrdup(vm_id), xstrdup(vm_id), true, .state = state };
+        return holding;
+}
+
+static void tell_a(Stage *stage, Event event) {
+        (void) stage_step(stage, "a", &event, NULL);
+}
+
+static void has_copy(Stage *stage, const char *host, HoldingState state) {
+        _cleanup_record_ Holding *holding = holding_of("web", state);
+
+        if (streq(host, "a"))
+                tell_a(stage, (Event){ EVENT_HOLDING, "web", .record = holding });
+        else
+                tell_a(stage, (Event){ EVENT_MESSAGE, .peer = host, .record = holding });
+}
+
+static void has_no_copy(Stage *stage, const char *peer) {
+        _cleanup_record_ Roster *roster = record_new(&roster_schema);
+
+        tell_a(stage, (Event){ EVENT_MESSAGE, .peer = peer, .record = roster });
+}
+
+/* Time passes, and each of `peers`, which are letters, is heard from every second. Gives a's alarm, or "".
+ */
+static const char *alarm_after(Stage *stage, unsigned seconds, const char *peers) {
+        static Error why;
+
+        for (unsigned i = 0; i < seconds; i++) {
+                stage_run(stage, SECONDS(1));
+                for (const char *peer = peers; *peer; peer++)
+                        tell_a(stage, (Event){ EVENT_PEER_HEARD, .peer = (char[]){ *peer, 0 } });
+        }
+        return duplicates_check(stage_agent(stage, "a"), "web", &why) == REFUSAL_DUPLICATE ? why.message
+                                                                                           : "";
+}
+
+/* web runs on a, and is so slow to move that a transfer outlasts a test. */
+static Stage *stage_with_web(void) {
+        Stage *stage = stage_new(3, STILL);
+
+        stage_start(stage, "a", "web", 1, 1)->slowness = 200;
+        stage_run(stage, MINUTES(1));
+        has_copy(stage, "a", HOLDING_RUNNING);
+        return stage;
+}
+
+#define STAGE_WITH_WEB _cleanup_(stage_freep) Stage *stage = stage_with_web()
+
+TEST(two_running_copies_raise_the_alarm_within_seconds_and_nothing_moves_until_one_is_gone) {
+        STAGE_WITH_WEB;
+
+        has_copy(stage, "b", HOLDING_RUNNING);
+        assert_contains(alarm_after(stage, 4, "b"),
+                        "web is running on a and running on b. Two running copies");
+        stage_refused(stage, "web", "c", "virsh destroy web");
+
+        stage_ask(stage, "a", REQUEST_DRAIN, NULL, NULL, (Terms){ 0 });
+        stage_run(stage, MINUTES(10));
+        assert_int_equal(stage_host(stage, "b")->offers + stage_host(stage, "c")->offers, 0);
+        assert_int_equal(drain_stored(stage_agent(stage, "a"))->state, DRAIN_BLOCKED);
+
+        has_no_copy(stage, "b");
+        assert_string_equal(alarm_after(stage, 0, ""), "");
+        assert_false(duplicates_suspected(stage_agent(stage, "a")));
+        stage_run(stage, SECONDS(5));
+        assert_non_null(stage_actor(stage, "web")->target);
+}
+
+TEST(a_third_host_raises_the_alarm_and_takes_neither_copy) {
+        STAGE(3, STILL);
+
+        stage_start(stage, "b", "web", 1, 1);
+        stage_run(stage, MINUTES(1));
+        has_copy(stage, "c", HOLDING_RUNNING);
+        has_copy(stage, "b", HOLDING_RUNNING);
+        assert_contains(alarm_after(stage, 4, "bc"), "running on b and running on c");
+        stage_refused(stage, "web", "a", "running on b and running on c");
+}
+
+TEST(a_migration_raises_no_alarm_though_rosters_are_a_moment_apart) {
+        STAGE_WITH_WEB;
+
+        has_copy(stage, "b", HOLDING_MOVING);
+        assert_string_equal(alarm_after(stage, 600, "b"), "");
+        has_copy(stage, "b", HOLDING_RUNNING);
+        assert_string_equal(alarm_after(stage, 2, "b"), "");
+        has_copy(stage, "a", HOLDING_MOVING);
+        assert_string_equal(alarm_after(stage, ALARM_SECONDS, "b"), "");
+}
+
+TEST(a_copy_that_stays_paused_raises_the_alarm_later) {
+        STAGE_WITH_WEB;
+
+        has_copy(stage, "b", HOLDING_PAUSED);
+        assert_string_equal(alarm_after(stage, 8, "b"), "");
+        assert_contains(alarm_after(stage, 4, "b"), "running on a and paused on b. Resuming");
+        has_copy(stage, "b", HOLDING_RUNNING);
+        assert_contains(alarm_after(stage, 0, ""), "Two running copies");
+}
+
+TEST(an_open_move_excuses_a_paused_copy_but_not_two_that_run) {
+        STAGE_WITH_WEB;
+
+        stage_ask(stage, "a", REQUEST_MOVE, "web", "b", (Terms){ 0 });
+        stage_run(stage, SECONDS(1));
+        assert_int_equal(duplicates_own_state(stage_agent(stage, "b"), "web", HOLDING_PAUSED),
+                         HOLDING_MOVING);
+        assert_int_equal(duplicates_own_state(stage_agent(stage, "c"), "web", HOLDING_PAUSED),
+                         HOLDING_PAUSED);
+
+        has_copy(stage, "a", HOLDING_PAUSED);
+        has_copy(stage, "b", HOLDING_RUNNING);
+        assert_string_equal(alarm_after(stage, 15, "b"), "");
+        has_copy(stage, "a", HOLDING_RUNNING);
+        assert_contains(alarm_after(stage, 4, "b"), "Two running copies");
+        assert_non_null(stage_actor(stage, "web")->target);
+}
+
+TEST(a_host_counts_only_while_it_is_heard_from_and_its_libvirt_answers) {
+        STAGE_WITH_WEB;
+
+        has_copy(stage, "b", HOLDING_RUNNING);
+        assert_string_equal(alarm_after(stage, ALARM_SECONDS, "c"), "");
+
+        (void) stage_step(stage, "b", &(Event){ EVENT_HOST_DOWN }, NULL);
+        stage_run(stage, SECONDS(2));
+        assert_string_equal(alarm_after(stage, ALARM_SECONDS, "b"), "");
+        (void) stage_step(stage, "b", &(Event){ EVENT_HOST_UP, .host = stage_host(stage, "b")->info }, NULL);
+        assert_contains(alarm_after(stage, ALARM_SECONDS, "b"), "running on b");
+
+        tell_a(stage, (Event){ EVENT_PEER_DOWN, .peer = "b" });
+        assert_string_equal(alarm_after(stage, 0, ""), "");
+}
+
+TEST(a_heartbeat_that_was_stuck_ahead_of_the_news_confirms_nothing) {
+        STAGE_WITH_WEB;
+
+        has_copy(stage, "b", HOLDING_RUNNING);
+        assert_string_equal(alarm_after(stage, 10, ""), "");
+        tell_a(stage, (Event){ EVENT_PEER_HEARD, .peer = "b" });
+        stage_run(stage, 900 * USEC_PER_MSEC);
+        assert_string_equal(alarm_after(stage, 0, ""), "");
+}
+
+TEST(a_first_release_peers_copy_counts_unless_this_host_is_sending_it) {
+        _cleanup_record_ Holding *own = holding_of("web", HOLDING_RUNNING);
+        STAGE_WITH_WEB;
+
+        assert_false(duplicates_need_job(stage_agent(stage, "a"), "web"));
+        has_copy(stage, "b", HOLDING_UNKNOWN);
+        assert_true(duplicates_need_job(stage_agent(stage, "a"), "web"));
+        tell_a(stage, (Event){ EVENT_HOLDING, "web", .record = own, .migrating_out = true });
+        assert_string_equal(alarm_after(stage, ALARM_SECONDS, "b"), "");
+
+        has_copy(stage, "a", HOLDING_RUNNING);
+        assert_contains(alarm_after(stage, 12, "b"), "running on a and running or paused on b");
+}
+
+TEST(a_third_host_cannot_judge_a_first_release_peers_copy) {
+        STAGE(3, STILL);
+
+        stage_run(stage, MINUTES(1));
+        has_copy(stage, "b", HOLDING_RUNNING);
+        has_copy(stage, "c", HOLDING_UNKNOWN);
+        assert_string_equal(alarm_after(stage, ALARM_SECONDS, "bc"), "");
+}
+
+TEST(only_a_connected_peers_current_roster_names_it_as_having_a_vm) {
+        STAGE_WITH_WEB;
+        const Agent *agent = stage_agent(stage, "a");
+
+        assert_null(duplicates_active_peer(agent, "web", NULL));
+        has_copy(stage, "b", HOLDING_MOVING);
+        assert_string_equal(duplicates_active_peer(agent, "web", NULL), "b");
+        assert_null(duplicates_active_peer(agent, "web", "b"));
+        tell_a(stage, (Event){ EVENT_PEER_UP, .peer = "b" });
+        assert_null(duplicates_active_peer(agent, "web", NULL));
+
+        tell_a(stage, (Event){ EVENT_PEER_DOWN, .peer = "b" });
+        has_copy(stage, "b", HOLDING_RUNNING);
+        assert_null(duplicates_active_peer(agent, "web", NULL));
+}
+
+TEST(what_one_peer_lists_is_bounded) {
+        _cleanup_record_ Roster *roster = record_new(&roster_schema);
+        STAGE(2, STILL);
+
+        for (unsigned i = 1; i <= 4097; i++) {
+                _cleanup_free_ char *vm_id = xasprintf("%u", i);
+
+                list_append(&roster->holdings, holding_of(vm_id, HOLDING_RUNNING));
+        }
+        tell_a(stage, (Event){ EVENT_MESSAGE, .peer = "b", .record = roster });
+        assert_non_null(duplicates_active_peer(stage_agent(stage, "a"), "4096", NULL));
+        assert_null(duplicates_active_peer(stage_agent(stage, "a"), "4097", NULL));
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(
@@ -414,6 +620,18 @@ int main(void) {
                 cmocka_unit_test(a_command_that_fails_or_only_claims_success_fails_the_move),
                 cmocka_unit_test(a_vm_that_its_manager_takes_elsewhere_has_not_moved_as_asked),
                 cmocka_unit_test(agents_that_restart_verify_the_move_and_do_not_repeat_the_command),
+                cmocka_unit_test(
+                        two_running_copies_raise_the_alarm_within_seconds_and_nothing_moves_until_one_is_gone),
+                cmocka_unit_test(a_third_host_raises_the_alarm_and_takes_neither_copy),
+                cmocka_unit_test(a_migration_raises_no_alarm_though_rosters_are_a_moment_apart),
+                cmocka_unit_test(a_copy_that_stays_paused_raises_the_alarm_later),
+                cmocka_unit_test(an_open_move_excuses_a_paused_copy_but_not_two_that_run),
+                cmocka_unit_test(a_host_counts_only_while_it_is_heard_from_and_its_libvirt_answers),
+                cmocka_unit_test(a_heartbeat_that_was_stuck_ahead_of_the_news_confirms_nothing),
+                cmocka_unit_test(a_first_release_peers_copy_counts_unless_this_host_is_sending_it),
+                cmocka_unit_test(a_third_host_cannot_judge_a_first_release_peers_copy),
+                cmocka_unit_test(only_a_connected_peers_current_roster_names_it_as_having_a_vm),
+                cmocka_unit_test(what_one_peer_lists_is_bounded),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
