@@ -50,13 +50,15 @@ static void round_run(void *data) {
         }
 }
 
+/* Traffic is spread over a bond's members, and a migration may land on the busiest. */
 static uint64_t used_bytes_per_sec(const Links *links, const Probe *now, uint64_t otherwise) {
+        uint64_t bytes;
+
         LIST_FOREACH(const Probe, before, links->last)
                 if (before->reading.index == now->reading.index &&
-                    now->reading.sent_bytes >= before->reading.sent_bytes &&
-                    now->at_usec >= before->at_usec + RATE_SPAN_MIN_USEC)
-                        return (uint64_t) ((double) (now->reading.sent_bytes - before->reading.sent_bytes) /
-                                           usec_to_seconds(now->at_usec - before->at_usec));
+                    now->at_usec >= before->at_usec + RATE_SPAN_MIN_USEC &&
+                    link_busiest_bytes(&before->reading, &now->reading, &bytes))
+                        return (uint64_t) ((double) bytes / usec_to_seconds(now->at_usec - before->at_usec));
         return otherwise;
 }
 

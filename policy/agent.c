@@ -131,6 +131,13 @@ Move *agent_move(const Agent *agent, uint64_t id) {
         return NULL;
 }
 
+static void apply_link_speed(const Agent *agent, Peer *peer) {
+        uint64_t configured = agent->settings->link_bytes_per_sec;
+
+        peer->link.bytes_per_sec =
+                MIN(configured > 0 ? configured : peer->reported_bytes_per_sec, LINK_MAX_BYTES_PER_SEC);
+}
+
 static Peer *ensure_peer(Agent *agent, const char *name) {
         Peer *peer = agent_peer(agent, name);
         if (peer)
@@ -138,6 +145,7 @@ static Peer *ensure_peer(Agent *agent, const char *name) {
 
         peer = new0(Peer, 1);
         *peer = (Peer){ .name = xstrdup(name), .link.up = true };
+        apply_link_speed(agent, peer);
         g_ptr_array_add(agent->peers, peer);
         g_hash_table_insert(agent->peers_by_name, peer->name, peer);
         return peer;
@@ -208,6 +216,8 @@ static void on_dormant(Agent *agent, const Dormitory *dormitory) {
 
 static void on_settings(Agent *agent, const Settings *settings) {
         record_assign(&agent->settings, settings);
+        LIST_FOREACH(Peer, peer, agent->peers)
+                apply_link_speed(agent, peer);
         inventory_apply_settings(agent);
         host_changed(agent, TRIGGER_SETTINGS);
 }
@@ -232,7 +242,8 @@ static void on_peer(Agent *agent, const Event *event) {
 
         if (event->kind == EVENT_PEER_LINK) {
                 peer->link = event->link;
-                peer->link.bytes_per_sec = MIN(peer->link.bytes_per_sec, LINK_MAX_BYTES_PER_SEC);
+                peer->reported_bytes_per_sec = event->link.bytes_per_sec;
+                apply_link_speed(agent, peer);
         } else {
                 peer->up = event->kind == EVENT_PEER_UP;
                 handover_peer_changed(agent, peer);

@@ -23,9 +23,10 @@ typedef struct Peer {
         char *name;
         bool up;
         LinkInfo link;
-        Profile *profile;    /* or NULL */
-        usec_t summary_usec; /* when its last summary came */
-        PeerView *view;      /* the planner's own */
+        uint64_t reported_bytes_per_sec; /* the link's speed, before LinkSpeed= */
+        Profile *profile;                /* or NULL */
+        usec_t summary_usec;             /* when its last summary came */
+        PeerView *view;                  /* the planner's own */
 } Peer;
 
 /* What the mover remembers across restarts. */

@@ -87,6 +87,7 @@ DEFINE_SCHEMA(settings_schema,
               DOUBLE_FIELD("OverloadMemoryPressure", Settings, overload_memory_share),
               U64_FIELD("OverloadAfterUSec", Settings, overload_after_usec),
               DOUBLE_FIELD("LinkShare", Settings, link_share),
+              U64_FIELD("LinkBytesPerSec", Settings, link_bytes_per_sec),
               U64_FIELD("MaxBytesPerSec", Settings, max_bytes_per_sec),
               U32_FIELD("Slots", Settings, slots),
               U32_FIELD("MaxFailures", Settings, max_failures),
@@ -183,6 +184,17 @@ static int as_positive_duration(const char *text, void *value, Error *error) {
 
 static int as_size(const char *text, void *value, Error *error) {
         return parse_size(text, value, error);
+}
+
+/* Links are sold in bits, and "10Gb" would otherwise be read as eight times what is meant. */
+static int as_link_speed(const char *text, void *value, Error *error) {
+        if (strchr(text, 'b') || parse_size(text, value, NULL) < 0)
+                return error_set(error,
+                                 -EINVAL,
+                                 "%s is not a size in bytes a second; write 119M for 1 Gbit/s, or 1192M for "
+                                 "10 Gbit/s.",
+                                 text);
+        return 0;
 }
 
 static int as_share(const char *text, void *value, Error *error) {
@@ -383,6 +395,7 @@ static const Key keys[] = {
           offsetof(Settings, overload_memory_share) },
         { "Overload", "After", "5min", as_positive_duration, offsetof(Settings, overload_after_usec) },
 
+        { "Migration", "LinkSpeed", "0", as_link_speed, offsetof(Settings, link_bytes_per_sec) },
         { "Migration", "LinkShare", "50%", as_positive_share, offsetof(Settings, link_share) },
         { "Migration", "MaxBandwidth", "0", as_size, offsetof(Settings, max_bytes_per_sec) },
         { "Migration", "Slots", "2", as_count, offsetof(Settings, slots) },

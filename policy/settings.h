@@ -141,12 +141,13 @@ typedef struct Settings {
         usec_t overload_after_usec;   /* After= */
 
         /* [Migration] */
-        double link_share;          /* LinkShare= */
-        uint64_t max_bytes_per_sec; /* MaxBandwidth=; 0 for no cap */
-        uint32_t slots;             /* Slots=: transfers at once, out and in each */
-        uint32_t max_failures;      /* MaxFailures=: this many in a row blow the fuse */
-        char *save_directory;       /* SaveDirectory=; empty rules out suspend/resume */
-        char *shared_networks;      /* SharedNetworks=: patterns, separated by spaces */
+        double link_share;           /* LinkShare= */
+        uint64_t link_bytes_per_sec; /* LinkSpeed=; 0 to ask the kernel */
+        uint64_t max_bytes_per_sec;  /* MaxBandwidth=; 0 for no cap */
+        uint32_t slots;              /* Slots=: transfers at once, out and in each */
+        uint32_t max_failures;       /* MaxFailures=: this many in a row blow the fuse */
+        char *save_directory;        /* SaveDirectory=; empty rules out suspend/resume */
+        char *shared_networks;       /* SharedNetworks=: patterns, separated by spaces */
 
         PowerSettings power; /* [Power] */
 

@@ -331,6 +331,20 @@ static int tear_down(_unused_ void **state) {
         return 0;
 }
 
+TEST(a_link_speed_in_bits_or_without_a_unit_is_refused) {
+        static const char *const speeds[] = { "10Gb", "10Gbit", "10 Gbps", "1000Mb/s", "10GBit/s", "10000" };
+        _cleanup_record_ Config *config = load("[Migration]\nLinkSpeed=1192M\n");
+        Error error;
+
+        assert_int_equal(config->settings->link_bytes_per_sec, 1192 * MIB);
+        for (size_t i = 0; i < ELEMENTSOF(speeds); i++) {
+                _cleanup_free_ char *text = xasprintf("[Migration]\nLinkSpeed=%s\n", speeds[i]);
+
+                assert_int_equal(load_bytes(text, strlen(text), &config, &error), -EINVAL);
+                assert_contains(error.message, "1192M for 10 Gbit/s");
+        }
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(an_empty_file_gives_the_defaults),
@@ -349,6 +363,7 @@ int main(void) {
                 cmocka_unit_test(the_largest_file_is_judged_at_once_whatever_it_repeats),
                 cmocka_unit_test(the_words_of_a_list_and_the_names_of_srv_records_are_bounded),
                 cmocka_unit_test(a_short_name_takes_the_domain_of_the_srv_records),
+                cmocka_unit_test(a_link_speed_in_bits_or_without_a_unit_is_refused),
         };
 
         return cmocka_run_group_tests(tests, set_up, tear_down);

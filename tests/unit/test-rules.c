@@ -373,6 +373,70 @@ TEST(costs_are_bounded_and_a_hold_can_come_too_late) {
         assert_int_equal(stage_step(stage, "a", &event, NULL), -EBUSY);
 }
 
+static void set_memory(Stage *stage, const char *name, uint64_t gib, uint64_t huge_gib) {
+        StageHost *host = stage_host(stage, name);
+
+        host->info.memory_bytes = gib * GIB;
+        host->info.huge_page_bytes = huge_gib * GIB;
+        (void) stage_step(stage, name, &(Event){ EVENT_HOST_UP, .host = host->info }, NULL);
+}
+
+static void start_in_huge_pages(Stage *stage, const char *name, uint64_t gib) {
+        _cleanup_free_ char *bytes = xasprintf("%" G_GUINT64_FORMAT, (guint64) (gib * GIB));
+        Actor *actor = stage_start(stage, "a", name, 1, gib);
+
+        needs_add(&actor->needs, NEED_HUGE_PAGES, "2048", bytes);
+        stage_report(stage, actor);
+}
+
+static bool could_go_to_b(Stage *stage, const char *vm) {
+        uint64_t id = stage_ask(stage, "a", REQUEST_TRIAL, vm, "b", (Terms){ 0 });
+
+        stage_run(stage, SECONDS(5));
+        return agent_move(stage_agent(stage, "a"), id)->outcome == OUTCOME_POSSIBLE;
+}
+
+TEST(a_hosts_huge_pages_are_room_only_for_vms_that_use_them) {
+        STAGE(2, STILL);
+
+        /* 40 GiB, less 32 of huge pages and a reserve of 5%, leave 6. */
+        stage_configure(stage, "b", "Host.Memory=0");
+        set_memory(stage, "b", 40, 32);
+        stage_start(stage, "a", "small", 1, 6);
+        stage_start(stage, "a", "large", 1, 7);
+        start_in_huge_pages(stage, "huge", 32);
+        stage_run(stage, MINUTES(1));
+
+        assert_true(could_go_to_b(stage, "small"));
+        assert_true(could_go_to_b(stage, "huge"));
+        stage_refused(stage, "large", "b", "room for 6G beside its 32G of huge pages");
+}
+
+TEST(huge_pages_are_not_booked_twice) {
+        STAGE(2, STILL);
+
+        set_memory(stage, "b", 128, 24);
+        start_in_huge_pages(stage, "first", 16);
+        start_in_huge_pages(stage, "second", 16);
+        stage_run(stage, MINUTES(1));
+        move(stage, "first", "b");
+        stage_run(stage, SECONDS(1));
+        stage_refused(stage, "second", "b", "8G of huge pages that are neither used nor booked");
+}
+
+TEST(a_configured_link_speed_replaces_the_kernels_until_it_is_removed) {
+        STAGE(2, STILL);
+        const Peer *peer = agent_peer(stage_agent(stage, "a"), "b");
+
+        stage_configure(stage, "a", "Migration.LinkSpeed=119M");
+        assert_int_equal(peer->link.bytes_per_sec, 119 * MIB);
+        (void) stage_step(
+                stage, "a", &(Event){ EVENT_PEER_LINK, .peer = "b", .link = { true, 5 * GIB } }, NULL);
+        assert_int_equal(peer->link.bytes_per_sec, 119 * MIB);
+        stage_configure(stage, "a", "Migration.LinkSpeed=0");
+        assert_int_equal(peer->link.bytes_per_sec, 5 * GIB);
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(two_offers_cannot_overfill_a_target_together),
@@ -399,6 +463,9 @@ int main(void) {
                 cmocka_unit_test(costs_add_up_expire_and_travel),
                 cmocka_unit_test(costs_choose_who_is_disturbed_and_can_outweigh_the_gain),
                 cmocka_unit_test(costs_are_bounded_and_a_hold_can_come_too_late),
+                cmocka_unit_test(a_hosts_huge_pages_are_room_only_for_vms_that_use_them),
+                cmocka_unit_test(huge_pages_are_not_booked_twice),
+                cmocka_unit_test(a_configured_link_speed_replaces_the_kernels_until_it_is_removed),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
