@@ -22,7 +22,8 @@ ceph_lacks() {
 on_ceph() { on switch env "CEPH_CONF=$CEPH_STATE/ceph.conf" timeout "$PATIENCE" "$@"; }
 
 ceph_client_settings() {
-	printf '%s\n' '[global]' "mon host = $CEPH_MONITOR" "auth "{client,cluster,service}" required = none"
+	printf '%s\n' '[global]' "mon host = [v2:$CEPH_MONITOR,v1:$CEPH_MONITOR:$CEPH_PORT]" \
+		"auth "{client,cluster,service}" required = none"
 }
 
 write_ceph_settings() {

@@ -15,8 +15,10 @@ gluster_lacks() {
 		echo "the package glusterfs-server"
 	elif [[ ! -c /dev/fuse ]]; then
 		echo /dev/fuse
+	elif ((EUID != 0)); then
+		echo root
 	elif ! setfattr -n trusted.lab "$SCRATCH" 2>/dev/null; then
-		echo "real root, setfattr, and extended attributes in ${SCRATCH%/*}"
+		echo "setfattr, and the right to set trusted.* attributes in ${SCRATCH%/*}"
 	else
 		return 1
 	fi
@@ -40,7 +42,7 @@ start_gluster_server() {
 
 # mount_gluster HOST
 mount_gluster() {
-	on "$1" sh -ec "[ -e /dev/fuse ] || mknod /dev/fuse c 10 229; mkdir -p $GLUSTER" &&
+	on "$1" mkdir -p "$GLUSTER" &&
 		on "$1" glusterfs --log-file="$LAB/gluster/log/$1.log" --volfile-server="$GLUSTER_SERVER" \
 			--volfile-id="$GLUSTER_VOLUME" "$GLUSTER" &&
 		wait_until on "$1" chmod 711 "$GLUSTER" &&
