@@ -1,14 +1,19 @@
 #!/bin/bash
 # SPDX-License-Identifier: LGPL-2.1-or-later
 #
-# The demo, which is also a test. This script only starts and ends guests. What it tells of predictions,
+# The demo, which is also a test. This script never asks for a move. What it tells of predictions,
 # decisions and moves it reads from the agents, and it fails if one is wrong or a guest is harmed.
 #
 # A busy machine stretches the guests' lives and delays this script. So predictions are held against the lives
 # that the guests really had, and decisions are read from the agents' history, where they stay.
-# Takes about 170 s.
+# Suite: linux
+# Takes about 200 s.
 # shellcheck source=tests/lab/harness.sh
 . "$(dirname "$0")/harness.sh"
+# shellcheck source=tests/lab/linux.sh
+. "$LAB_SOURCE/linux.sh"
+# shellcheck source=tests/lab/gluster.sh
+. "$LAB_SOURCE/gluster.sh"
 
 # A fleet's hours become seconds. The room is given, so that the story is the same on every machine.
 readonly SETTINGS=(
@@ -20,6 +25,12 @@ readonly SETTINGS=(
 readonly CI_LANES=6 CI_JOBS_PER_LANE=3
 readonly CI_SECONDS_MIN=10 CI_SECONDS_MAX=20
 readonly MOVE_PATIENCE=240
+readonly LINUX_GUEST=db-5
+
+# What the machine lacks for each, if anything.
+NO_LINUX=$(linux_lacks)
+NO_GLUSTER=$(gluster_lacks)
+readonly NO_LINUX NO_GLUSTER
 
 # --- Narration ---
 
@@ -76,7 +87,7 @@ becomes_empty() {
 
 # moves_to_host_a HOST NAME CONDITION: by a decision that passes the worth test and meets the condition.
 moves_to_host_a() {
-	local move decision verdict
+	local move decision
 	move=$(PATIENCE=$MOVE_PATIENCE await "$1" moves ".vm_name == \"$2\" and .outcome != \"pending\"")
 	decision=$(await "$1" decisions ".id == $(jq .decision_id <<<"$move")")
 	hear "$1" "$decision" decision
@@ -85,9 +96,14 @@ moves_to_host_a() {
 	expect "$move" '.outcome == "moved" and .peer == "host-a" and .mechanism == "live" and .reason == "consolidate"'
 	hear "$1" "$move" move
 	becomes_empty "$1"
+}
 
-	verdict=$(carries_on host-a "$2") || { echo "$verdict" && false; }
-	say "$2 runs on, now on host-a. Its console shows $verdict."
+# tell_verdict NAME: of the guest's judge, once it runs on host-a.
+tell_verdict() {
+	local verdict judge=carries_on
+	[[ $1 != "$LINUX_GUEST" || $NO_LINUX ]] || judge=linux_carries_on
+	verdict=$($judge host-a "$1") || { echo "$verdict" && false; }
+	say "$1 runs on, now on host-a. Its console shows ${verdict/$'\n'its/. Its}."
 }
 
 # --- The guests ---
@@ -103,6 +119,26 @@ run_ci_lane() {
 		ends_after $((CI_SECONDS_MIN + number % (CI_SECONDS_MAX - CI_SECONDS_MIN + 1))) host-a "ci-$number"
 		echo $((SECONDS - began + 1)) >>"$SCRATCH/lives"
 	done
+}
+
+start_storage() {
+	[[ $NO_LINUX ]] || linux_up
+	[[ $NO_LINUX || $NO_GLUSTER ]] || gluster_up
+}
+
+# The best guest, on the best storage, that this machine allows.
+start_best_guest() {
+	local place=$GLUSTER storage="a qcow2 file on GlusterFS, which all hosts have mounted"
+	if [[ $NO_LINUX ]]; then
+		say "A Linux guest needs $NO_LINUX, so $2 is a small guest too. It starts on $1."
+		start_guest "$1" "$2" rate=2000 span=6
+		return
+	fi
+	[[ -z $NO_GLUSTER ]] || place=nbd storage="on an NBD server, since GlusterFS needs $NO_GLUSTER"
+	say "virt-install creates $2 on $1. This one is a real Linux. Its disk is $storage." \
+		"It writes numbered blocks there, and sends each number over one TCP connection."
+	start_linux_guest "$1" "$2" "$place"
+	linux_carries_on "$1" "$2"
 }
 
 # Conditions on a predicted life: shorter than the longest that a ci-* guest had, and over twice their mean.
@@ -153,9 +189,12 @@ empty_by_waiting() {
 }
 
 empty_by_moving() {
-	say "db-5 starts on host-c. It keeps rewriting and checking its memory, and prints a heartbeat."
-	start_guest host-c db-5 rate=2000 span=6
-	moves_to_host_a host-c db-5 true
+	larsctl host-c pause
+	start_best_guest host-c $LINUX_GUEST
+	say "It is at work. host-c's agent was paused to let it boot in peace, and now resumes."
+	larsctl host-c resume
+	moves_to_host_a host-c $LINUX_GUEST true
+	tell_verdict $LINUX_GUEST
 }
 
 outlive() {
@@ -167,6 +206,7 @@ outlive() {
 	closes_and_waits host-b "$before"
 	say "Nothing else happens in the fleet. ci-104 only grows older..."
 	moves_to_host_a host-b ci-104 '.trigger == "prediction" and .trigger_detail == "ci-104"'
+	tell_verdict ci-104
 	say "Its age came along, and nobody takes it for a short job any more:"
 	tell_forecast host-a ci-104 "$(long_life)"
 	reports host-a "any(.name == \"ci-104\" and .age_known and .age_usec / 1e6 > $CI_SECONDS_MAX)" vms
@@ -175,16 +215,20 @@ outlive() {
 nothing_else_moved() {
 	local number
 	prints $'0\n1\n1' each_host count_moves
-	for number in 1 2 3 4 5; do carries_on host-a "db-$number"; done
+	for number in 1 2 3 4; do carries_on host-a "db-$number"; done
+	tell_verdict $LINUX_GUEST
 	carries_on host-a ci-104
 	larsctl host-a vms | sed 's/^/      host-a | /' >&4
 }
 
 part "Three libvirt hosts start, each with a larsd."
-say "This script only starts and ends QEMU guests. A line that starts with a host's name is what its agent" \
+say "This script starts and ends QEMU guests, and never asks for a move. A line that starts with a host's name is what its agent" \
 	"reports on the bus. A fleet's hours are seconds here, by ordinary settings:"
 printf '%s\n' "${SETTINGS[*]}" | sed 's/ \[/\n[/g' | wrap '    '
 lab_up 3
+[[ -z $NO_LINUX ]] || skip "a Linux guest, which needs $NO_LINUX"
+[[ -z $NO_GLUSTER ]] || skip "GlusterFS, which needs $NO_GLUSTER"
+require "the shared storage is ready" start_storage
 require "the agents find each other" start_agents "${SETTINGS[@]}"
 part "1. The agents learn how long each kind of guest lives."
 require "a ci-* guest is expected to end soon, and a db-* guest to stay" learn
