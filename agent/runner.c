@@ -65,7 +65,7 @@ on_exit_seen(_unused_ sd_event_source *source, _unused_ int fd, _unused_ uint32_
         _cleanup_free_ char *vm_id = TAKE_PTR(watch->vm_id);
 
         g_ptr_array_remove_fast(runner->exits, watch);
-        daemon_feed(runner->daemon, &(Event){ .kind = EVENT_VM_PROCESS_ENDED, .name = vm_id });
+        daemon_feed(runner->daemon, &(Event){ .kind = EVENT_VM_MIGRATED_OUT, .name = vm_id });
         return 0;
 }
 

@@ -314,8 +314,8 @@ static int dispatch(Agent *agent, const Event *event, Answer *answer) {
         case EVENT_VM_USAGE:
                 inventory_usage(agent, event->name, &event->usage);
                 break;
-        case EVENT_VM_PROCESS_ENDED:
-                source_process_ended(agent, event->name);
+        case EVENT_VM_MIGRATED_OUT:
+                source_migrated_out(agent, event->name);
                 break;
         case EVENT_TASK_DONE:
                 if (((const TaskResult *) event->record)->kind >= TASK_SAVE)

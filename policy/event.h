@@ -72,9 +72,9 @@ typedef enum EventKind {
         /* `record` is what this host's roster says of the VM `name`, or NULL if it is gone. With
          * `migrating_out`, libvirt is sending it to another host. */
         EVENT_HOLDING,
-        /* The QEMU process of the VM `name` has ended, after a TASK_TRANSFER was started for it. The guest
-         * stands still until this is heard, so it comes from a pidfd and doesn't wait for libvirt. */
-        EVENT_VM_PROCESS_ENDED,
+        /* libvirt has logged that this host's live migration of the VM `name` succeeded, and is ending its
+         * QEMU. The guest stands still until this is heard, so it doesn't wait for libvirt's own report. */
+        EVENT_VM_MIGRATED_OUT,
         EVENT_TASK_DONE,   /* `record` is the TaskResult */
         EVENT_ERRAND_DONE, /* `record` is the Errand; `name` says why it failed, or is NULL */
 

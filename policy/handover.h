@@ -167,7 +167,7 @@ void source_finish(Agent *agent, Move *move, Outcome outcome);
 /* Gives a move up, unless its transfer has started. */
 void source_cancel(Agent *agent, Move *move, const char *why);
 
-void source_process_ended(Agent *agent, const char *vm_id);
+void source_migrated_out(Agent *agent, const char *vm_id);
 void source_vm_seen(Agent *agent, const VmInfo *info);
 /* Returns whether a move's transfer accounts for it. */
 bool source_vm_gone(Agent *agent, const char *vm_id, Ending ending, usec_t at_usec);

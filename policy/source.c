@@ -571,7 +571,7 @@ static Move *outgoing_move(const Agent *agent, const char *vm_id) {
         return move && !move->incoming && move->state != MOVE_DONE ? move : NULL;
 }
 
-void source_process_ended(Agent *agent, const char *vm_id) {
+void source_migrated_out(Agent *agent, const char *vm_id) {
         Move *move = outgoing_move(agent, vm_id);
 
         if (move && move->state == MOVE_TRANSFERRING) {

@@ -45,7 +45,7 @@ static void process_ended(_unused_ World *world, const Item *item) {
         if (item->node->agent_run == item->number)
                 (void) node_step(
                         item->node,
-                        &(Event){ EVENT_VM_PROCESS_ENDED, item->node->world->guests[item->guest].id });
+                        &(Event){ EVENT_VM_MIGRATED_OUT, item->node->world->guests[item->guest].id });
 }
 
 void copy_end(Node *node, size_t guest, Ending ending) {

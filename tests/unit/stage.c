@@ -191,7 +191,7 @@ static void end_transfer(Stage *stage, const Cue *cue) {
         actor->moves++;
         stage->moves++;
         stage_report(stage, actor);
-        tell(stage, cue->host, (Event){ EVENT_VM_PROCESS_ENDED, actor->name });
+        tell(stage, cue->host, (Event){ EVENT_VM_MIGRATED_OUT, actor->name });
         tell(stage, cue->host, (Event){ EVENT_VM_GONE, actor->name, .ending = ENDING_MIGRATED });
         answer(stage, cue->host, task, NULL);
 }
