@@ -19,7 +19,7 @@ readonly LAB_SOURCE TOP BUILD SCRATCH LAB
 readonly CONFIGURATION=/etc/larsd/larsd.conf
 readonly SANITIZER_REPORT='ERROR: [A-Za-z]+Sanitizer|: runtime error: '
 # What libvirtd says in every lab, of the things that a lab lacks.
-readonly LIBVIRT_NOISE='^$| info : |cgroup|high-privileges|/dev/kvm|dnsmasq|dmi|security driver "none"'
+readonly LIBVIRT_NOISE='^$| info : |cgroup|high-privileges|/dev/kvm|dnsmasq|dmi|security driver "none"|XATTR.*guest.elf'
 
 # Seconds that a condition is given. It only matters when a test fails, so it is generous.
 PATIENCE=${PATIENCE:-90}
@@ -266,8 +266,9 @@ query() { larsctl "$1" "${@:3}" --json | jq --raw-output "$2"; }
 reports() {
 	local json
 	json=$(larsctl "$1" "${@:3}" --json) || return
-	[[ $(jq "$2" <<<"$json") == true ]] && return
-	printf '%s: not so: %s\n%s\n' "$1" "$2" "$(jq --compact-output . <<<"$json")" >&2
+	json=$(jq --compact-output "if [$2] == [true] then true else . end" <<<"$json")
+	[[ $json == true ]] && return
+	printf '%s: not so: %s\n%s\n' "$1" "$2" "$json" >&2
 	return 1
 }
 

@@ -14,6 +14,7 @@ start_watched_agents() {
 	install -m 755 "$BUILD/tests/lab/mock-pest" "$PEST" # where any user can run it
 	on host-a setsid --fork "$BUILD/tests/lab/mock-machine" watchdog "$NOTIFY" >>"$FED"
 	wait_until on host-a test -S "$NOTIFY"
+	on host-a chmod 666 "$NOTIFY"
 	configure host-a
 	configure host-b
 	start_agent host-a env NOTIFY_SOCKET="$NOTIFY" WATCHDOG_USEC=400000

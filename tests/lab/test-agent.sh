@@ -26,32 +26,32 @@ start_journal() {
 	on "$1" setsid --fork systemd-socket-activate --datagram --listen=/run/systemd/journal/socket \
 		sh -c 'exec cat <&3' >"$SCRATCH/journal"
 	wait_until on "$1" test -S /run/systemd/journal/socket
+	on "$1" chmod 666 /run/systemd/journal/socket
 }
 
-# host-a's agent is told that its standard error is the journal, and can't read libvirt's keys.
+# host-a's agent is told that its standard error is the journal, and libvirt's keys are missing.
 starts_without_keys() {
 	each_host configure
 	start_journal host-a
 	on host-a mv "$KEYS" /run/keys
-	on host-a mkdir /run/credentials
-	on host-a sh -c 'echo >/run/credentials/serverkey.pem'
 	touch "$LAB/host-a/larsd.log"
-	start_agent host-a env CREDENTIALS_DIRECTORY=/run/credentials RUNTIME_DIRECTORY=/run/larsd \
-		JOURNAL_STREAM="$(stat --format=%d:%i "$LAB/host-a/larsd.log")"
+	start_agent host-a env JOURNAL_STREAM="$(stat --format=%d:%i "$LAB/host-a/larsd.log")"
 	start_agent host-b
 	wait_until reports host-a "any(.lacks[]; .kind == \"certificates\" and (.message | contains(\"$KEYS\")))" status
 }
 
 takes_credentials() {
-	on host-a sh -c 'cp /run/keys/* /run/credentials'
+	on host-a sh -c 'cp /run/keys/* /run/credentials/larsd.service'
 	larsctl host-a reload
 	wait_until each_host sees_all_peers
 
-	on host-a sh -c 'mkdir -p /run/larsd/credentials; echo nonsense >/run/larsd/credentials/serverkey.pem'
+	on host-a install -d -o "$AGENT_USER" /run/larsd/credentials
+	on host-a sh -c 'echo nonsense >/run/larsd/credentials/serverkey.pem'
 	says "The old certificates and port stay in use" larsctl host-a reload
 	sees_all_peers host-a
 
 	on host-a mv /run/keys "$KEYS"
+	[[ $AGENT_USER == root ]] || on host-a env RUNTIME_DIRECTORY=/run/larsd "$TOP/packaging/refresh-credentials"
 	larsctl host-a reload
 	wait_until lacks host-a ''
 }
@@ -69,11 +69,11 @@ measures_migration_network() {
 	configure host-a '[Migration]' Network=10.78.0.0/24
 	larsctl host-a reload
 	lacks host-a network
-	on host-a ip address add 10.78.0.1/24 dev eth0
+	on host-a ip address add 10.78.0.1/24 dev br0
 	larsctl host-a reload
 	lacks host-a ''
 	wait_until reports host-b '.peers[0] | .migration_address == "10.78.0.1" and .link_bytes_per_sec == 0' status
-	on host-b ip address add 10.78.0.2/24 dev eth0
+	on host-b ip address add 10.78.0.2/24 dev br0
 	configure host-a
 	larsctl host-a reload
 	wait_until reports host-b '.peers[0].link_bytes_per_sec == 1250000000' status

@@ -9,7 +9,6 @@
 
 readonly SMALL=(memory=16 span=1 rate=10)
 readonly WEB="web \$(id) & co"
-readonly DISK="<disk type='network'><target dev='vda'/><source protocol='nbd'><host name='switch' port='10809'/></source></disk>"
 readonly NOVA="<metadata><nova:instance xmlns:nova='http://openstack.org/xmlns/libvirt/nova/1.1'/></metadata>"
 
 knows() { larsctl "$1" vms --json | jq --exit-status --arg name "$2" 'any(.name == $name and .move_id == "")'; }
@@ -44,22 +43,22 @@ write_commands() {
 		exec virsh -c qemu:///system migrate --live --p2p --tls "$7" "qemu+tls://$5/system"
 	END
 	chmod +x "$LAB/shared/script" "$LAB/shared/openstack"
+	install "$TOP/contrib/nova" "$LAB/shared" # larsd's user may be barred from the checkout
+	on host-a install -o "$AGENT_USER" -m 644 /dev/null "$LAB/shared/log"
 }
 
 start() {
 	write_commands
-	truncate -s 1M "$LAB/shared/web.raw"
-	on switch qemu-nbd --fork --persistent --shared=0 -f raw -p 10809 "$LAB/shared/web.raw"
 	start_agents '[Agent]' Mode=act '[Policy]' Goal=maintenance '[Host]' VCPUs=16 Memory=16G \
 		'[Migration]' "SaveDirectory=$LAB/shared" '[VM cold]' Mechanisms=suspend '[VM web*]' KeepApart=web \
 		'[Integration]' GuardDuplicates=yes GuardClosed=yes "Script=$LAB/shared/script" \
-		"MoveCommand=/usr/bin/env PATH=$LAB/shared:/usr/bin:/bin $TOP/contrib/nova"
+		"MoveCommand=/usr/bin/env PATH=$LAB/shared:/usr/bin:/bin $LAB/shared/nova"
 	wait_until each_host is_ready
 }
 
 places() {
 	local uri
-	lab xml "$WEB" "${SMALL[@]}" devices="$DISK" >"$LAB/shared/new.xml"
+	lab xml "$WEB" "${SMALL[@]}" >"$LAB/shared/new.xml"
 	uri=$(larsctl host-b place "$LAB/shared/new.xml")
 	[[ $uri == qemu+tls://host-a/system ]]
 	reports host-a '.booked_memory_bytes == 16777216' status
@@ -85,8 +84,8 @@ obeys_the_script() {
 
 refuses_a_second_copy() {
 	wait_until refuses host-a "$LAB/shared/web.xml" "$WEB already runs on host-b"
-	lab xml clone "${SMALL[@]}" devices="$DISK" >"$LAB/shared/clone.xml"
-	wait_until refuses host-a "$LAB/shared/clone.xml" "on host-b writes to the disk nbd://switch:10809/"
+	lab xml clone "${SMALL[@]}" disk="$(lab disk "$WEB")" >"$LAB/shared/clone.xml"
+	wait_until refuses host-a "$LAB/shared/clone.xml" "on host-b writes to the disk nbd://switch:$(<"$LAB/disks/$WEB.port")/"
 	carries_on host-b "$WEB"
 }
 

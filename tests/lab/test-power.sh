@@ -17,7 +17,6 @@ reconfigure() { configure "$1" "${COMMON[@]}" "${@:2}" && larsctl "$1" reload; }
 host_b_is() { reports host-a ".peers[0].power == \"$1\"" status; }
 
 begin() {
-	each_host on mkdir -p /run/larsd
 	start_guest host-a '<b>"\{x}' vcpus=1
 	start_guest host-b leaving
 	start_agents "${COMMON[@]}"
@@ -40,10 +39,10 @@ prometheus_finds() {
 }
 
 sleeps_once_empty() {
-	reconfigure host-b Sleep=command "SleepCommand=/usr/bin/touch '$LAB/host-b/told to sleep'" "WakeMAC=$MAC"
+	reconfigure host-b Sleep=command "SleepCommand=/usr/bin/touch '/run/larsd/told to sleep'" "WakeMAC=$MAC"
 	wait_until reports host-b '.power_detail == "It holds VMs, or room for them."' status
 	virsh_on host-b destroy leaving
-	wait_until test -e "$LAB/host-b/told to sleep"
+	wait_until on host-b test -e '/run/larsd/told to sleep'
 	stop_agent host-b
 	# shellcheck disable=SC2016
 	in_background host-b card sh -c '"$0" card "$1" && echo woken' "$MOCK" "$MAC"
@@ -84,9 +83,10 @@ is_woken_when_vms_arrive() {
 
 goes_through_logind() {
 	on host-b tee /etc/dbus-1/system.d/mock-logind.conf <<-END
-		<busconfig><policy user="root">
-		<allow own="org.freedesktop.login1"/><allow send_destination="org.freedesktop.login1"/>
-		</policy></busconfig>
+		<busconfig>
+		<policy user="root"><allow own="org.freedesktop.login1"/></policy>
+		<policy context="default"><allow send_destination="org.freedesktop.login1"/></policy>
+		</busconfig>
 	END
 	on host-b busctl call org.freedesktop.DBus / org.freedesktop.DBus ReloadConfig
 	in_background host-b logind "$MOCK" logind

@@ -151,7 +151,7 @@ history_and_jobs_keep_guest() {
 	virsh_on host-a checkpoint-delete kept monday
 
 	virsh_on host-a backup-begin kept /dev/stdin <<<"<domainbackup mode='pull'>
-		<server transport='unix' socket='/run/backup.sock'/></domainbackup>"
+		<server transport='unix' socket='/var/lib/libvirt/qemu/backup.sock'/></domainbackup>"
 	is_refused host-a kept busy 'a backup'
 	virsh_on host-a domjobabort kept
 
