@@ -4,9 +4,10 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include "agent/tasks/storage-facts.h"
+#include "agent/tasks/mount-facts.h"
 #include "agent/xml.h"
 #include "base/alloc.h"
+#include "policy/preflight.h"
 
 #define SOURCES "devices/disk[not(readonly or shareable or transient or @device='cdrom')]/source"
 #define REMOTE_SERVER "host[@name][not(@name='localhost' or @name='::1' or starts-with(@name, '127.'))]"
@@ -44,9 +45,8 @@ static bool is_shared(const char *path, const char *mountinfo) {
                 return is_shared_device(path);
 
         /* Only the kind of mount matters here, so any inode will do. */
-        _cleanup_free_ char *facts = mount_facts(mountinfo, "/sys", path, 1),
-                            *local = facts_get(facts, FACT_LOCAL);
-        return facts[0] != '!' && !local;
+        _cleanup_free_ char *facts = mount_facts(mountinfo, "/sys", path, 1);
+        return facts_have(facts, FACT_FILE_SYSTEM) && !facts_have(facts, FACT_UNKNOWN_TYPE);
 }
 
 char *domain_disks_shared_by(const char *xml, const char *mountinfo) {
@@ -69,8 +69,7 @@ char *domain_disks(const char *xml) {
 }
 
 char *domain_disks_shared(const char *xml) {
-        g_autofree char *mountinfo = NULL;
+        _cleanup_free_ char *mountinfo = mountinfo_read();
 
-        (void) g_file_get_contents("/proc/self/mountinfo", &mountinfo, NULL, NULL);
-        return domain_disks_shared_by(xml, strempty(mountinfo));
+        return domain_disks_shared_by(xml, mountinfo);
 }

@@ -72,7 +72,7 @@ static const Row rows[] = {
           "[not(../../clock/timer[@name='tsc']/@frequency)]",
           "'invtsc without a TSC frequency'" },
         { NEED_UNSAVABLE,
-          "cpu[@migratable='off'][@mode='host-passthrough']",
+          "cpu[@migratable='off'][@mode='host-passthrough'][not(../os/type/@arch = 'aarch64')]",
           "'a CPU with migratable=off'" },
         { NEED_UNSAVABLE, "launchSecurity", "concat('memory encrypted by ', @type)" },
         { NEED_UNSAVABLE, "devices/video/model[acceleration/@accel3d='yes']", "'3D acceleration'" },
@@ -84,7 +84,7 @@ static const Row rows[] = {
           "concat('the QEMU argument ', @value)" },
 
         { NEED_EMULATOR, "devices/emulator", ".", "concat(/domain/@type, ' ', /domain/os/type/@arch)" },
-        { NEED_MACHINE, "os/type[@machine]", "@machine" },
+        { NEED_MACHINE, "os/type[@machine]", "@machine", "/domain/features/gic/@version[. != 'host']" },
         { NEED_CPU,
           "cpu[model or @mode!='custom']",
           "(model | self::*[not(model)]/@mode)[1]",

@@ -75,6 +75,20 @@ char *facts_get(const char *facts, const char *prefix) {
         return NULL;
 }
 
+bool facts_have(const char *facts, const char *prefix) {
+        _cleanup_free_ char *fact = facts_get(facts, prefix);
+
+        return fact != NULL;
+}
+
+void facts_add(char **facts, const char *prefix, const char *text) {
+        g_autofree char *word = g_uri_escape_string(text, ":/,@", false);
+        char *longer = xasprintf("%s%s%s%s", strempty(*facts), *facts ? " " : "", prefix, word);
+
+        free(*facts);
+        *facts = longer;
+}
+
 bool facts_prove_same(const char *facts, const char *other_facts) {
         g_auto(GStrv) words = facts_split(facts);
         g_auto(GStrv) other_words = facts_split(other_facts);
@@ -91,6 +105,5 @@ bool need_is_copied(const Need *need, const VmSettings *vm_settings, Mechanism m
             need_kind(need) != NEED_DISK)
                 return false;
 
-        _cleanup_free_ char *bytes = facts_get(need->value, FACT_BYTES);
-        return bytes != NULL;
+        return facts_have(need->value, FACT_BYTES);
 }

@@ -49,12 +49,6 @@ static uint64_t number(const char *text) {
         return g_ascii_strtoull(strempty(text), NULL, 10);
 }
 
-static bool has_fact(const char *facts, const char *prefix) {
-        _cleanup_free_ char *fact = facts_get(facts, prefix);
-
-        return fact != NULL;
-}
-
 static bool is_there(const Case *c) {
         return !isempty(c->found) || fails(c, "The target lacks %s %s.", c->noun, c->name);
 }
@@ -201,38 +195,108 @@ static bool network_reaches_target(const Case *c) {
         return reaches_out(c, c->found, "target");
 }
 
-static bool disk_can_leave(const Case *c) {
-        bool copied = need_is_copied(c->need, c->vm_settings, c->mechanism);
+static bool fails_for_unknown_type(const Case *c, const char *facts, const char *host) {
+        _cleanup_free_ char *type = facts_get(facts, FACT_FILE_SYSTEM);
 
-        if (copied && needs_find(c->needs, NEED_TUNNEL, NULL))
-                return fails(c, "libvirt can't copy the disk %s over ssh; use its TLS.", c->name);
-        if (copied || c->mechanism != MECHANISM_LIVE || !has_fact(c->value, FACT_LOCAL))
-                return true;
         return fails(c,
-                     "The disk %s is on a local file system; put it on shared storage%s.",
+                     "On the %s, %s %s is on a file system of the type %s, and larsd can't tell whether "
+                     "other hosts share it; use storage that it knows, such as NFS, GlusterFS or the "
+                     "kernel's CephFS.",
+                     host,
+                     c->noun,
                      c->name,
-                     has_fact(c->value, FACT_BYTES) ? ", or set CopyDisks=yes" : "");
+                     strempty(type));
+}
+
+static const char *ownership_remedy(const char *setting) {
+        if (streq(setting, LOST_BY_OLD_SETTINGS))
+                return "restart libvirtd or virtqemud there, which may not have read dynamic_ownership = 0 "
+                       "in "
+                       "qemu.conf yet";
+        if (streq(setting, LOST_BY_REMEMBER_OWNER))
+                return "set remember_owner = 1 or dynamic_ownership = 0 in qemu.conf there, and restart "
+                       "libvirtd";
+        return "set dynamic_ownership = 0 in qemu.conf there and restart libvirtd, or export the disk with "
+               "root_squash in place of no_root_squash";
+}
+
+static bool disk_stays_usable(const Case *c, const char *facts, const char *host) {
+        _cleanup_free_ char *setting = facts_get(facts, FACT_LOST_BY);
+
+        return !setting ||
+               fails(c,
+                     "If the %s had to drop its copy, libvirt would give the disk %s to root, and so take "
+                     "it "
+                     "from the running VM; %s.%s",
+                     host,
+                     c->name,
+                     ownership_remedy(setting),
+                     facts_have(facts, FACT_MAY_SQUASH)
+                             ? " If root is squashed already, larsd sees that once the disk is closed to "
+                               "other users (chmod o=)."
+                             : "");
+}
+
+static bool disk_can_leave(const Case *c) {
+        _cleanup_free_ char *type = facts_get(c->value, FACT_FILE_SYSTEM);
+
+        if (c->mechanism != MECHANISM_LIVE)
+                return true;
+        if (need_is_copied(c->need, c->vm_settings, c->mechanism))
+                return !needs_find(c->needs, NEED_TUNNEL, NULL) ||
+                       fails(c, "libvirt can't copy the disk %s over ssh; use its TLS.", c->name);
+        if (facts_have(c->value, FACT_LOCAL))
+                return fails(c,
+                             "The disk %s is on a local file system; put it on shared storage%s.",
+                             c->name,
+                             facts_have(c->value, FACT_BYTES) ? ", or set CopyDisks=yes" : "");
+        if (facts_have(c->value, FACT_UNKNOWN_TYPE))
+                return fails_for_unknown_type(c, c->value, "source");
+        if (facts_have(c->value, FACT_NOT_LIVE))
+                return fails(c,
+                             "The disk %s is on %s, from which libvirt doesn't migrate a VM live; allow "
+                             "another mechanism.",
+                             c->name,
+                             strempty(type));
+        /* Only a live migration can leave the source with a paused copy to drop. */
+        return disk_stays_usable(c, c->value, "source");
 }
 
 static bool storage_is_same(const Case *c) {
         if (!is_there(c))
                 return false;
-        return facts_prove_same(c->value, c->found) ||
-               fails(c,
+        if (facts_prove_same(c->value, c->found))
+                return true;
+        if (facts_have(c->value, FACT_UNKNOWN_TYPE))
+                return fails_for_unknown_type(c, c->value, "source");
+        if (facts_have(c->found, FACT_UNKNOWN_TYPE))
+                return fails_for_unknown_type(c, c->found, "target");
+        return fails(c,
                      "The target has %s %s, but nothing shows it to be the same one; both hosts must reach "
                      "it on shared storage.",
                      c->noun,
                      c->name);
 }
 
-static bool disk_can_arrive(const Case *c) {
-        if (!need_is_copied(c->need, c->vm_settings, c->mechanism))
-                return storage_is_same(c);
-        return streq(c->found, FACT_ROOM) ||
-               fails(c,
-                     "The target has a file %s already, which a copy would overwrite; remove it if it is "
-                     "left from an earlier stay.",
+/* A file that is in the way may be the disk itself: the source may export its directory to the target. */
+static bool copy_has_room(const Case *c) {
+        if (streq(c->found, FACT_ROOM))
+                return true;
+        if (!facts_have(c->found, FACT_LOCAL) || facts_prove_same(c->value, c->found))
+                return fails(c,
+                             "The target has a file %s already, which may be the very disk that the VM runs "
+                             "on, so leave it there; both hosts must reach it on shared storage.",
+                             c->name);
+        return fails(c,
+                     "The target has another file %s on its own disk, which a copy would overwrite; rename "
+                     "it there if it is left from an earlier stay.",
                      c->name);
+}
+
+static bool disk_can_arrive(const Case *c) {
+        if (need_is_copied(c->need, c->vm_settings, c->mechanism))
+                return copy_has_room(c);
+        return storage_is_same(c) && disk_stays_usable(c, c->found, "target");
 }
 
 static const Check checks[NEED_KIND_COUNT] = {

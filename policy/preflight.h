@@ -29,7 +29,7 @@ typedef enum NeedKind {
         NEED_IDENTITY,       /* the VM's name; its UUID; FOUND_FREE or the name of the VM in the way */
         NEED_HOST,           /* ; the host's UUID; likewise */
         NEED_EMULATOR,       /* its path; "kvm x86_64"; FOUND_PRESENT */
-        NEED_MACHINE,        /* its type; ; FOUND_PRESENT */
+        NEED_MACHINE,        /* its type; its GIC's version, on Arm; FOUND_PRESENT */
         NEED_QEMU,           /* ; its version, "7.2.0"; likewise */
         NEED_CPU,            /* the model; the <cpu> element; FOUND_PRESENT */
         NEED_FIRMWARE,       /* a path; its size in bytes; likewise */
@@ -62,11 +62,24 @@ typedef enum NeedKind {
 /* Facts about storage are words, separated by spaces. Two hosts see the same data if they have a word in
  * common that starts with FACT_PROOF. */
 #define FACT_PROOF "is="
-#define FACT_LOCAL "local"    /* a file on a file system that isn't shared */
-#define FACT_BYTES "bytes="   /* a disk's size as its guest sees it, if libvirt could copy it */
-#define FACT_FORMAT "format=" /* its format then */
-#define FACT_DEVICE "device=" /* and its name in the guest */
-#define FACT_ROOM "room"      /* the target has no such file, and has room for a copy */
+#define FACT_LOCAL "local"               /* a file on a file system that is known not to be shared */
+#define FACT_FILE_SYSTEM "fs="           /* the type of any other file system */
+#define FACT_UNKNOWN_TYPE "unknown-type" /* which may be local or shared */
+#define FACT_NOT_LIVE "not-live"         /* which is shared, but which libvirt takes for local */
+#define FACT_BYTES "bytes="              /* a disk's size as its guest sees it, if libvirt could copy it */
+#define FACT_FORMAT "format="            /* its format then */
+#define FACT_DEVICE "device="            /* and its name in the guest */
+#define FACT_ROOM "room"                 /* the target has no such file, and has room for a copy */
+
+/* When a copy of a VM is destroyed, libvirt may give its disks to root, though another host's copy runs. */
+#define FACT_KEEPS_OWNER \
+        "keeps-owner"           /* the running VM's XML tells libvirt to leave this disk's owner alone */
+#define FACT_LOST_BY "lost-by=" /* this host would take the disk from QEMU so, because of: */
+#define LOST_BY_DYNAMIC_OWNERSHIP "dynamic_ownership"
+#define LOST_BY_REMEMBER_OWNER "remember_owner"
+#define LOST_BY_OLD_SETTINGS \
+        "old-settings"               /* qemu.conf is safe, but libvirtd hasn't read it since it changed */
+#define FACT_MAY_SQUASH "may-squash" /* unless the server squashes root, which can't be seen */
 
 typedef struct Need {
         char *kind;  /* a NeedKind, by name; a kind that the target doesn't know is refused */
@@ -89,6 +102,9 @@ void needs_add(GPtrArray **needs, NeedKind kind, const char *name, const char *v
 
 /* A copy of the rest of the first word that starts with `prefix`, or NULL. */
 char *facts_get(const char *facts, const char *prefix);
+bool facts_have(const char *facts, const char *prefix);
+/* Appends a word, in which `text` is escaped. `*facts` may be NULL. */
+void facts_add(char **facts, const char *prefix, const char *text);
 bool facts_prove_same(const char *facts, const char *other_facts);
 
 /* Whether this is a disk that the move copies, so that the target must not have it yet. */

@@ -90,7 +90,7 @@ char *disk_copy_prepare(const Work *work, const Need *need) {
 
         r = host_file_open(&file, work->connection, path, &error);
         if (r >= 0)
-                return xstrdup(note_lists(work, path) ? FACT_ROOM : FOUND_PRESENT);
+                return note_lists(work, path) ? xstrdup(FACT_ROOM) : file_facts(&file);
         if (r == -ENOENT)
                 r = make_room(work, need, &file, &error);
         return r < 0 ? facts_from_error(&error) : xstrdup(FACT_ROOM);

@@ -8,20 +8,11 @@
 #include "agent/tasks/virt.h"
 #include "base/alloc.h"
 
-/* What selects one of a host's hypervisors. */
-typedef struct Guest {
-        const char *emulator;
-        const char *machine;
-        char **words;
-        const char *type; /* "kvm" */
-        const char *arch;
-} Guest;
-
-static void guest_done(Guest *guest) {
+void guest_done(Guest *guest) {
         g_strfreev(guest->words);
 }
 
-static Guest guest_of(const Hypervisor *hypervisor) {
+Guest guest_of(const Hypervisor *hypervisor) {
         const Need *emulator = needs_find(hypervisor->needs, NEED_EMULATOR, NULL);
         const Need *machine = needs_find(hypervisor->needs, NEED_MACHINE, NULL);
         char **words = g_strsplit(emulator ? strempty(emulator->value) : "", " ", 2);
@@ -38,7 +29,7 @@ void hypervisor_done(Hypervisor *hypervisor) {
         xmlFreeDocp(&hypervisor->domain_capabilities);
 }
 
-static xmlNode *capabilities(Hypervisor *hypervisor) {
+xmlNode *hypervisor_capabilities(Hypervisor *hypervisor) {
         if (!hypervisor->capabilities) {
                 _cleanup_free_ char *xml = virConnectGetCapabilities(hypervisor->connection);
 
@@ -47,7 +38,7 @@ static xmlNode *capabilities(Hypervisor *hypervisor) {
         return xml_root(hypervisor->capabilities);
 }
 
-static xmlNode *domain_capabilities(Hypervisor *hypervisor) {
+xmlNode *hypervisor_domain_capabilities(Hypervisor *hypervisor) {
         if (!hypervisor->domain_capabilities) {
                 _cleanup_(guest_done) Guest guest = guest_of(hypervisor);
                 _cleanup_free_ char *xml = virConnectGetDomainCapabilities(
@@ -63,14 +54,14 @@ static char *present_if(bool present) {
 }
 
 char *find_host_uuid(Hypervisor *hypervisor, _unused_ const Need *need) {
-        xmlNode *root = capabilities(hypervisor);
+        xmlNode *root = hypervisor_capabilities(hypervisor);
 
         return root ? xml_string(root, "host/uuid") : facts_from_libvirt();
 }
 
 /* The capabilities list only the default emulator of each architecture. */
 static xmlNode *listed_arch(Hypervisor *hypervisor, const Guest *guest) {
-        g_autoptr(GPtrArray) arches = xml_select(capabilities(hypervisor), "guest/arch");
+        g_autoptr(GPtrArray) arches = xml_select(hypervisor_capabilities(hypervisor), "guest/arch");
 
         LIST_FOREACH(xmlNode, arch, arches)
                 if (xml_lists(arch, "@name", guest->arch) && xml_lists(arch, ".//emulator", guest->emulator))
@@ -83,7 +74,7 @@ char *find_emulator(Hypervisor *hypervisor, _unused_ const Need *need) {
         xmlNode *arch = listed_arch(hypervisor, &guest);
 
         if (!arch)
-                return domain_capabilities(hypervisor) ? present_if(true) : facts_from_libvirt();
+                return hypervisor_domain_capabilities(hypervisor) ? present_if(true) : facts_from_libvirt();
         if (!xml_lists(arch, "domain/@type", guest.type))
                 return xasprintf("!it can't run domains of the type %s there", strempty(guest.type));
         return present_if(true);
@@ -93,8 +84,16 @@ char *find_machine(Hypervisor *hypervisor, const Need *need) {
         _cleanup_(guest_done) Guest guest = guest_of(hypervisor);
         xmlNode *arch = listed_arch(hypervisor, &guest);
 
-        return present_if(arch ? xml_lists(arch, ".//machine", need->name)
-                               : domain_capabilities(hypervisor) != NULL);
+        if (arch ? !xml_lists(arch, ".//machine", need->name) : !hypervisor_domain_capabilities(hypervisor))
+                return NULL;
+
+        /* With KVM, an Arm host offers only the versions that its own interrupt controller has. */
+        if (!isempty(need->value) && !xml_lists(hypervisor_domain_capabilities(hypervisor),
+                                                "features/gic/enum[@name='version']/value",
+                                                need->value))
+                return xasprintf("!it has no interrupt controller of the VM's kind, GIC version %s",
+                                 need->value);
+        return present_if(true);
 }
 
 char *find_qemu_version(Hypervisor *hypervisor, _unused_ const Need *need) {
@@ -103,56 +102,6 @@ char *find_qemu_version(Hypervisor *hypervisor, _unused_ const Need *need) {
         if (virConnectGetVersion(hypervisor->connection, &version) < 0)
                 return facts_from_libvirt();
         return xasprintf("%lu.%lu.%lu", version / 1000000, version / 1000 % 1000, version % 1000);
-}
-
-/* An element for libvirt to compare, of the model and the features that `path` selects under `cpu`. */
-static char *cpu_element(xmlNode *cpu, const char *path) {
-        g_autoptr(GPtrArray) parts = xml_select(cpu, path);
-        g_autoptr(GString) xml = g_string_new("<cpu mode='custom' match='exact'>");
-
-        LIST_FOREACH(xmlNode, part, parts) {
-                _cleanup_free_ char *text = xml_format(part);
-
-                g_string_append(xml, text);
-        }
-        return xasprintf("%s</cpu>", xml->str);
-}
-
-char *describe_cpu(Hypervisor *hypervisor, const Need *need) {
-        _cleanup_xml_ xmlDoc *cpu = xml_parse(need->value);
-
-        if (xml_first(xml_root(cpu), "self::*[not(@mode) or @mode='custom']/model"))
-                return cpu_element(xml_root(cpu), "model | vendor | feature");
-
-        xmlNode *host = xml_first(domain_capabilities(hypervisor), "cpu/mode[@name='host-model'][model]");
-        if (!host)
-                return xstrdup("!libvirt does not describe this host's CPU");
-        /* QEMU hides invtsc from a guest that may migrate. */
-        return cpu_element(host, "model | vendor | feature[@name!='invtsc']");
-}
-
-char *find_cpu(Hypervisor *hypervisor, const Need *need) {
-        _cleanup_(guest_done) Guest guest = guest_of(hypervisor);
-        _cleanup_xml_ xmlDoc *cpu = xml_parse(need->value);
-        _cleanup_free_ char *model = xml_string(xml_root(cpu), "model");
-        xmlNode *offered = domain_capabilities(hypervisor);
-
-        if (!offered)
-                return facts_from_libvirt();
-        if (!xml_lists(offered, "cpu/mode/model", model))
-                return NULL;
-
-        /* The message of the failure names the features that are missing. */
-        if (virConnectCompareHypervisorCPU(hypervisor->connection,
-                                           guest.emulator,
-                                           guest.arch,
-                                           guest.machine,
-                                           guest.type,
-                                           need->value,
-                                           VIR_CONNECT_COMPARE_CPU_FAIL_INCOMPATIBLE) <=
-            VIR_CPU_COMPARE_INCOMPATIBLE)
-                return facts_from_libvirt();
-        return present_if(true);
 }
 
 char *find_firmware(Hypervisor *hypervisor, const Need *need) {
@@ -167,7 +116,7 @@ char *find_firmware(Hypervisor *hypervisor, const Need *need) {
 
 /* libvirt lists the versions since 8.6. */
 char *find_tpm(Hypervisor *hypervisor, const Need *need) {
-        xmlNode *tpm = xml_first(domain_capabilities(hypervisor), "devices/tpm");
+        xmlNode *tpm = xml_first(hypervisor_domain_capabilities(hypervisor), "devices/tpm");
 
         return present_if(xml_lists(tpm, "enum[@name='backendModel']/value", "emulator") &&
                           (!xml_first(tpm, "enum[@name='backendVersion']") ||
@@ -184,7 +133,8 @@ static unsigned default_huge_page_kib(void) {
 }
 
 char *find_huge_pages(Hypervisor *hypervisor, const Need *need) {
-        g_autoptr(GPtrArray) cells = xml_select(capabilities(hypervisor), "host/topology/cells/cell");
+        g_autoptr(GPtrArray) cells =
+                xml_select(hypervisor_capabilities(hypervisor), "host/topology/cells/cell");
         unsigned size_kib = streq(need->name, "default")
                                     ? default_huge_page_kib()
                                     : (unsigned) g_ascii_strtoull(strempty(need->name), NULL, 10);
@@ -206,7 +156,7 @@ char *find_huge_pages(Hypervisor *hypervisor, const Need *need) {
 }
 
 static char *list_ids(Hypervisor *hypervisor, const char *path) {
-        g_autoptr(GPtrArray) nodes = xml_select(capabilities(hypervisor), path);
+        g_autoptr(GPtrArray) nodes = xml_select(hypervisor_capabilities(hypervisor), path);
         g_autoptr(GString) ids = g_string_new(NULL);
 
         LIST_FOREACH(xmlNode, node, nodes)

@@ -21,16 +21,32 @@ typedef struct Hypervisor {
 void hypervisor_done(Hypervisor *hypervisor);
 #define _cleanup_hypervisor_ _cleanup_(hypervisor_done)
 
+/* The root elements of those documents, or NULL with libvirt's error set. */
+xmlNode *hypervisor_capabilities(Hypervisor *hypervisor);
+xmlNode *hypervisor_domain_capabilities(Hypervisor *hypervisor);
+
+/* What selects one of a host's hypervisors. */
+typedef struct Guest {
+        const char *emulator;
+        const char *machine;
+        char **words;
+        const char *type; /* "kvm" */
+        const char *arch;
+} Guest;
+
+Guest guest_of(const Hypervisor *hypervisor);
+void guest_done(Guest *guest);
+
 char *find_host_uuid(Hypervisor *hypervisor, const Need *need);
 char *find_emulator(Hypervisor *hypervisor, const Need *need);
 char *find_machine(Hypervisor *hypervisor, const Need *need);
 char *find_qemu_version(Hypervisor *hypervisor, const Need *need);
-char *find_cpu(Hypervisor *hypervisor, const Need *need);
 char *find_firmware(Hypervisor *hypervisor, const Need *need);
 char *find_tpm(Hypervisor *hypervisor, const Need *need);
 char *find_huge_pages(Hypervisor *hypervisor, const Need *need);
 char *find_nodes(Hypervisor *hypervisor, const Need *need);
 char *find_cpus(Hypervisor *hypervisor, const Need *need);
 
-/* The <cpu> element that stands for a VM's on another host: a passed-through CPU is spelled out. */
+/* On the source: the <cpu> element that stands for a VM's on another host. A passed-through CPU is spelled
+ * out. */
 char *describe_cpu(Hypervisor *hypervisor, const Need *need);

@@ -2,9 +2,11 @@
 
 /* The target looks up each thing that an offered VM needs. policy/preflight.c judges what it finds. */
 
+#include "agent/tasks/cpu-facts.h"
 #include "agent/tasks/disk-copy.h"
 #include "agent/tasks/host-facts.h"
 #include "agent/tasks/network-facts.h"
+#include "agent/tasks/ownership-facts.h"
 #include "agent/tasks/storage-facts.h"
 #include "agent/tasks/work.h"
 
@@ -65,6 +67,32 @@ static char *find_storage(Hypervisor *hypervisor, const Need *need) {
         return storage_facts(hypervisor->connection, need->name);
 }
 
+/* A VM that can't be read counts as one whose disks libvirt relabels. */
+static bool running_vm_relabels(const Hypervisor *hypervisor, const char *disk) {
+        const Need *identity = needs_find(hypervisor->needs, NEED_IDENTITY, NULL);
+        _cleanup_domain_ virDomainPtr domain =
+                identity ? virDomainLookupByUUIDString(hypervisor->connection, strempty(identity->value))
+                         : NULL;
+        _cleanup_free_ char *xml = domain ? virDomainGetXMLDesc(domain, 0) : NULL;
+        _cleanup_xml_ xmlDoc *live = xml_parse(xml);
+
+        return !live || domain_relabels_disk(xml_root(live), disk);
+}
+
+/* On the source, the need has no value yet. */
+static char *find_disk(Hypervisor *hypervisor, const Need *need) {
+        return disk_facts(hypervisor,
+                          need->name,
+                          need->value ? !facts_have(need->value, FACT_KEEPS_OWNER)
+                                      : running_vm_relabels(hypervisor, need->name));
+}
+
+static char *find_defined_disk(Hypervisor *hypervisor, const char *definition, const Need *need) {
+        _cleanup_xml_ xmlDoc *domain = xml_parse(definition);
+
+        return disk_facts(hypervisor, need->name, domain_relabels_disk(xml_root(domain), need->name));
+}
+
 static char *find_save_directory(Hypervisor *hypervisor, const Need *need) {
         return save_directory_facts(hypervisor->connection, need->name);
 }
@@ -99,7 +127,7 @@ static const struct {
         [NEED_INTERFACE] = { find_interface, true },
         [NEED_FILTER] = { find_filter },
         [NEED_SECRET] = { find_secret },
-        [NEED_DISK] = { find_storage, true },
+        [NEED_DISK] = { find_disk, true },
         [NEED_MEDIUM] = { find_medium, true },
         [NEED_DISK_SERVER] = { find_server, true },
         [NEED_SAVE_DIRECTORY] = { find_save_directory, true },
@@ -121,27 +149,15 @@ void probe_own_value(Hypervisor *hypervisor, Need *need) {
                 need->value = xstrdup("!it is not there");
 }
 
-/* A restarted VM gets the CPU that its definition asks for, which may be whatever the host has. With
- * check='none' it gets as much of the model as the host has, so the target needs only what it has now. */
-static char *find_defined_cpu(Hypervisor *hypervisor, const Parcel *parcel, const Need *running) {
-        _cleanup_xml_ xmlDoc *definition = xml_parse(parcel->definition);
-        xmlNode *cpu = xml_first(xml_root(definition), "cpu[not(@mode) or @mode='custom'][model]");
-        if (!cpu)
-                return xstrdup(FOUND_PRESENT);
-        if (xml_lists(cpu, "@check", "none"))
-                return find_cpu(hypervisor, running);
-
-        _cleanup_free_ char *element = xml_format(cpu);
-        return find_cpu(hypervisor, &(Need){ .value = element });
-}
-
 static char *find(const Work *work, Hypervisor *hypervisor, const Need *need) {
         const Task *task = work->task;
 
         if (need_is_copied(need, task->settings, task->mechanism))
                 return disk_copy_prepare(work, need);
         if (need_kind(need) == NEED_CPU && task->mechanism == MECHANISM_RESTART)
-                return find_defined_cpu(hypervisor, task->parcel, need);
+                return find_defined_cpu(hypervisor, task->parcel->definition, need);
+        if (need_kind(need) == NEED_DISK && task->mechanism == MECHANISM_RESTART)
+                return find_defined_disk(hypervisor, task->parcel->definition, need);
         /* Each host may mount the directory where it likes. */
         if (need_kind(need) == NEED_SAVE_DIRECTORY)
                 return isempty(task->save_directory)

@@ -2,10 +2,9 @@
 #include "agent/tasks/storage-facts.h"
 
 #include <gnutls/crypto.h>
-#include <inttypes.h>
 #include <sys/sysmacros.h>
 
-#include "agent/tasks/host-file.h"
+#include "agent/tasks/mount-facts.h"
 #include "agent/tasks/virt.h"
 #include "agent/xml.h"
 #include "base/alloc.h"
@@ -17,9 +16,6 @@
 #define DIGEST_BYTES_MAX (16 * GIB)
 #define DIGESTS_KEPT 1024
 
-/* Device-mapper stacks are two or three deep. */
-#define BLOCK_DEPTH_MAX 8
-
 char *facts_from_error(const Error *error) {
         char *facts = xasprintf("!%s", error->message);
 
@@ -30,200 +26,22 @@ char *facts_from_error(const Error *error) {
         return facts;
 }
 
-static void add_fact(char **facts, const char *prefix, const char *text) {
-        g_autofree char *word = g_uri_escape_string(text, ":/,@", false);
-        char *longer = xasprintf("%s%s%s%s", strempty(*facts), *facts ? " " : "", prefix, word);
-
-        free(*facts);
-        *facts = longer;
+/* libvirt starts a VM only with volumes that their pools list. A pool learns of what another host has put
+ * there by a refresh, which is the operator's to ask for: one that fails stops the pool. */
+static int not_listed(const char *name, Error *error) {
+        return error_set(error,
+                         -ENXIO,
+                         "Its pool does not list it; run \"virsh pool-refresh %.*s\" on that host.",
+                         (int) strcspn(name, "/"),
+                         name);
 }
 
-static char *read_line(const char *directory, const char *name) {
-        g_autofree char *path = g_build_filename(directory, name, NULL), *text = NULL;
-
-        return g_file_get_contents(path, &text, NULL, NULL) ? xstrdup(g_strstrip(text)) : NULL;
-}
-
-static char *block_identity_at(const char *directory, unsigned depth);
-
-/* The UUID of a logical volume alone proves nothing: hosts that were cloned from one image share it. */
-static char *mapped_identity(const char *directory, const char *uuid, unsigned depth) {
-        g_autofree char *slaves_path = g_build_filename(directory, "slaves", NULL);
-        g_autoptr(GDir) slaves = g_dir_open(slaves_path, 0, NULL);
-        _cleanup_free_ char *least = NULL;
-
-        for (const char *name; slaves && (name = g_dir_read_name(slaves));) {
-                g_autofree char *path = g_build_filename(slaves_path, name, NULL);
-                _cleanup_free_ char *identity = block_identity_at(path, depth + 1);
-
-                if (!identity)
-                        return NULL;
-                if (!least || strcmp(identity, least) < 0)
-                        set_string(&least, identity);
-        }
-        if (!least)
-                return NULL;
-        /* A multipath device is the disk that its paths lead to. */
-        return g_str_has_prefix(uuid, "mpath-") ? TAKE_PTR(least) : xasprintf("%s/%s", least, uuid);
-}
-
-static char *block_identity_at(const char *directory, unsigned depth) {
-        if (depth > BLOCK_DEPTH_MAX)
-                return NULL;
-
-        _cleanup_free_ char *uuid = read_line(directory, "dm/uuid");
-        if (!isempty(uuid))
-                return mapped_identity(directory, uuid, depth);
-
-        _cleanup_free_ char *partition = read_line(directory, "partition");
-        if (partition) {
-                g_autofree char *parent = g_build_filename(directory, "..", NULL);
-                _cleanup_free_ char *whole = block_identity_at(parent, depth + 1);
-
-                return whole ? xasprintf("%s/%s", whole, partition) : NULL;
-        }
-
-        /* The other forms are made of a model and a serial number, which virtual disks repeat. */
-        _cleanup_free_ char *wwid = read_line(directory, "wwid");
-        if (!wwid)
-                wwid = read_line(directory, "device/wwid");
-        return g_regex_match_simple("^(naa|eui|uuid)\\.", strempty(wwid), 0, 0) ? TAKE_PTR(wwid) : NULL;
-}
-
-char *block_identity(const char *directory) {
-        return block_identity_at(directory, 0);
-}
-
-typedef struct Mount {
-        char *device; /* "major:minor" */
-        char *root;   /* the directory of the file system that is mounted */
-        char *point;
-        char *type;
-        char *source;
-        char *address; /* of the server, if its options give one */
-} Mount;
-
-static void mount_done(Mount *mount) {
-        g_free(mount->device);
-        g_free(mount->root);
-        g_free(mount->point);
-        g_free(mount->type);
-        g_free(mount->source);
-        g_free(mount->address);
-        *mount = (Mount){ 0 };
-}
-
-/* "36 35 98:0 /root /point options optional... - type source options"; see proc(5). */
-static bool mount_parse(const char *line, Mount *ret) {
-        g_auto(GStrv) halves = g_strsplit(line, " - ", 2);
-        if (g_strv_length(halves) != 2)
-                return false;
-
-        g_auto(GStrv) left = g_strsplit(halves[0], " ", -1), right = g_strsplit(halves[1], " ", -1);
-        if (g_strv_length(left) < 5 || g_strv_length(right) < 3)
-                return false;
-
-        const char *address = strstr(right[2], ",addr=");
-        address = address ? address + strlen(",addr=") : NULL;
-        *ret = (Mount){
-                .device = g_strdup(left[2]),
-                .root = g_strcompress(left[3]),
-                .point = g_strcompress(left[4]),
-                .type = g_strdup(streq(right[0], "nfs4") ? "nfs" : right[0]),
-                .source = g_strcompress(right[1]),
-                .address = address ? g_strndup(address, strcspn(address, ",")) : NULL,
-        };
-        return true;
-}
-
-static bool is_under(const char *path, const char *directory) {
-        size_t length = strlen(directory);
-
-        return streq(directory, "/") ||
-               (g_str_has_prefix(path, directory) && (!path[length] || path[length] == '/'));
-}
-
-/* Of two mounts on one directory, the later is on top. */
-static bool mount_find(const char *mountinfo, const char *path, Mount *found) {
-        g_auto(GStrv) lines = g_strsplit(strempty(mountinfo), "\n", -1);
-
-        for (char **line = lines; *line; line++) {
-                _cleanup_(mount_done) Mount mount = { 0 };
-
-                if (mount_parse(*line, &mount) && is_under(path, mount.point) &&
-                    strlen(mount.point) >= strlen(strempty(found->point))) {
-                        mount_done(found);
-                        *found = mount;
-                        mount = (Mount){ 0 };
-                }
-        }
-        return found->point != NULL;
-}
-
-/* A name can lead to another server from each host, so it counts only with the inode's number. */
-static void add_served_facts(char **facts, const Mount *mount, const char *inner, uint64_t inode) {
-        const char *export = strchr(mount->source, '/');
-        g_autofree char *server = g_strndup(mount->source, strcspn(mount->source, "/"));
-        g_autofree char *path = g_build_filename(export ? export : "/", inner, NULL);
-
-        if (mount->address && (g_str_has_prefix(mount->address, "127.") || streq(mount->address, "::1")))
-                return;
-
-        _cleanup_free_ char *by_name = xasprintf("%s:%s%s:%" PRIu64, mount->type, server, path, inode);
-        _cleanup_free_ char *by_address = xasprintf("%s:%s:%s", mount->type, strempty(mount->address), path);
-        if (inode != 0)
-                add_fact(facts, FACT_PROOF, by_name);
-        if (mount->address)
-                add_fact(facts, FACT_PROOF, by_address);
-}
-
-static void add_cluster_facts(char **facts, const Mount *mount, const char *sysfs, const char *inner) {
-        g_autofree char *directory = g_build_filename(sysfs, "dev/block", mount->device, NULL);
-        _cleanup_free_ char *device = block_identity(directory);
-        _cleanup_free_ char *proof = xasprintf("%s:%s:%s", mount->type, strempty(device), inner);
-
-        if (device)
-                add_fact(facts, FACT_PROOF, proof);
-}
-
-/* Hosts that are containers of one kernel can share any file system. */
-static void add_kernel_facts(char **facts, const Mount *mount, const char *inner, uint64_t inode) {
-        _cleanup_free_ char *boot = read_line("/proc/sys/kernel/random", "boot_id");
-        _cleanup_free_ char *proof =
-                xasprintf("kernel:%s:%s:%s:%" PRIu64, strempty(boot), mount->device, inner, inode);
-
-        if (!isempty(boot) && inode != 0)
-                add_fact(facts, FACT_PROOF, proof);
-}
-
-char *mount_facts(const char *mountinfo, const char *sysfs, const char *path, uint64_t inode) {
-        static const char *const served[] = { "nfs",  "cifs",   "smb3",         "ceph", "fuse.glusterfs",
-                                              "gpfs", "beegfs", "fuse.quobyte", NULL };
-        static const char *const clustered[] = { "gfs2", "ocfs2", NULL };
-        _cleanup_(mount_done) Mount mount = { 0 };
-        char *facts = NULL;
-
-        if (!mount_find(mountinfo, path, &mount))
-                return xstrdup("!its file system is not among the mounts");
-
-        g_autofree char *inner = g_build_filename(mount.root, path + strlen(mount.point), NULL);
-        if (g_strv_contains(served, mount.type))
-                add_served_facts(&facts, &mount, inner, inode);
-        else if (g_strv_contains(clustered, mount.type))
-                add_cluster_facts(&facts, &mount, sysfs, inner);
-        else {
-                add_fact(&facts, FACT_LOCAL, "");
-                add_kernel_facts(&facts, &mount, inner, inode);
-        }
-        if (!facts && inode == 0 && !mount.address && g_strv_contains(served, mount.type))
-                return xstrdup("!larsd's user can't see it; allow that user to search its directory");
-        return facts ? facts
-                     : xasprintf("!its %s mount does not tell which server or device holds it", mount.type);
-}
-
-int storage_locate(virConnectPtr connection, const char *name, char **ret_path, Error *error) {
+/* `ret_listed` is false if the name is that of a volume which its pool doesn't list. */
+static int
+locate(virConnectPtr connection, const char *name, char **ret_path, bool *ret_listed, Error *error) {
         g_auto(GStrv) parts = g_strsplit(strempty(name), "/", 2);
 
+        *ret_listed = true;
         if (g_strv_length(parts) != 2 || isempty(parts[0])) {
                 *ret_path = xstrdup(name);
                 return 0;
@@ -240,25 +58,34 @@ int storage_locate(virConnectPtr connection, const char *name, char **ret_path, 
                 return *ret_path ? 0 : virt_error(error, "find the volume");
         }
 
-        /* A pool lists what another host has put there only after a refresh. */
         _cleanup_free_ char *xml = virStoragePoolGetXMLDesc(pool, 0);
         _cleanup_xml_ xmlDoc *document = xml_parse(xml);
-        _cleanup_free_ char *directory = xml_string(xml_root(document), "target/path");
+        _cleanup_free_ char *directory = xml_string(
+                xml_root(document), "self::*[@type='dir' or @type='fs' or @type='netfs']/target/path");
         if (!directory)
-                return error_set(error, -ENXIO, "The pool %s has no such volume.", parts[0]);
-        (void) virStoragePoolRefresh(pool, 0);
+                return not_listed(name, error);
         *ret_path = xasprintf("%s/%s", directory, parts[1]);
+        *ret_listed = false;
         return 0;
 }
 
-static int open_named(HostFile *file, virConnectPtr connection, const char *name, Error *error) {
-        _cleanup_free_ char *path = NULL;
+int storage_locate(virConnectPtr connection, const char *name, char **ret_path, Error *error) {
+        bool listed;
 
-        int r = storage_locate(connection, name, &path, error);
-        return r < 0 ? r : host_file_open(file, connection, path, error);
+        return locate(connection, name, ret_path, &listed, error);
 }
 
-static char *file_facts(const HostFile *file) {
+int storage_open(HostFile *file, virConnectPtr connection, const char *name, Error *error) {
+        _cleanup_free_ char *path = NULL;
+        bool listed;
+
+        int r = locate(connection, name, &path, &listed, error);
+        if (r >= 0)
+                r = host_file_open(file, connection, path, error);
+        return r >= 0 && !listed ? not_listed(name, error) : r;
+}
+
+char *file_facts(const HostFile *file) {
         if (file->seen && S_ISBLK(file->status.st_mode)) {
                 _cleanup_free_ char *directory = xasprintf(
                         "/sys/dev/block/%u:%u", major(file->status.st_rdev), minor(file->status.st_rdev));
@@ -267,34 +94,59 @@ static char *file_facts(const HostFile *file) {
 
                 if (!identity)
                         return xstrdup("!the device has no world-wide name");
-                add_fact(&facts, FACT_PROOF "block:", identity);
+                facts_add(&facts, FACT_PROOF "block:", identity);
                 return facts;
         }
 
-        g_autofree char *mountinfo = NULL;
-        (void) g_file_get_contents("/proc/self/mountinfo", &mountinfo, NULL, NULL);
-        return mount_facts(mountinfo, "/sys", file->path, file->seen ? file->status.st_ino : 0);
+        _cleanup_free_ char *mountinfo = mountinfo_read();
+        return mount_facts(mountinfo, "/sys", file->real_path, file->seen ? file->status.st_ino : 0);
 }
 
 char *storage_facts(virConnectPtr connection, const char *name) {
         _cleanup_host_file_ HostFile file = { 0 };
         Error error;
 
-        int r = open_named(&file, connection, name, &error);
+        int r = storage_open(&file, connection, name, &error);
         if (r < 0)
                 return r == -ENOENT ? NULL : facts_from_error(&error);
         return file_facts(&file);
 }
 
-/* libvirt writes into a file that is there already and keeps its mode, and runs whatever an image defines.
- */
-char *save_directory_facts(virConnectPtr connection, const char *path) {
-        struct stat status;
+/* libvirt removes an image by way of a pool, which lists the directory as root. */
+static bool root_is_shut_out(virConnectPtr connection, const char *directory) {
+        _cleanup_host_file_ HostFile image = { connection, xasprintf("%s/image", directory) };
 
-        if (stat(strempty(path), &status) >= 0 && (status.st_mode & S_IWOTH))
+        return host_file_list_as_root(&image, NULL) == -EACCES;
+}
+
+char *save_directory_facts(virConnectPtr connection, const char *path) {
+        _cleanup_host_file_ HostFile directory = { 0 };
+        Error error;
+
+        int r = host_file_open(&directory, connection, path, &error);
+        if (r < 0)
+                return r == -ENOENT ? NULL : facts_from_error(&error);
+
+        _cleanup_free_ char *facts = file_facts(&directory);
+        FileSystem file_system = host_file_system(&directory);
+        mode_t mode = directory.status.st_mode;
+        host_file_done(&directory);
+
+        if (!S_ISDIR(mode))
+                return xstrdup("!it is not a directory; correct SaveDirectory=");
+        /* libvirt writes into a file that is there already and keeps its mode, and runs whatever an image
+         * defines. */
+        if (mode & S_IWOTH)
                 return xstrdup(
                         "!any user can write to it, and so read or replace an image; chmod it to 700");
-        return storage_facts(connection, path);
+        if (file_system.read_only)
+                return xstrdup(
+                        "!its file system is read-only; mount it for writing, or change SaveDirectory=");
+        if (file_system.sharing != SHARING_NONE && root_is_shut_out(connection, path))
+                return xstrdup("!its server squashes root (root_squash), so libvirt could not remove an "
+                               "image from it; put SaveDirectory= on an export with no_root_squash, or on "
+                               "NFS give it to QEMU's user with mode 755");
+        return TAKE_PTR(facts);
 }
 
 /* With a NULL `digest`, gives a copy of the one that was kept. */
@@ -338,18 +190,18 @@ char *medium_facts(virConnectPtr connection, const char *name, const char *sourc
         _cleanup_host_file_ HostFile file = { 0 };
         Error error;
 
-        int r = open_named(&file, connection, name, &error);
+        int r = storage_open(&file, connection, name, &error);
         if (r < 0)
                 return r == -ENOENT ? NULL : facts_from_error(&error);
 
         char *facts = file_facts(&file);
-        _cleanup_free_ char *wanted =
-                source_facts ? facts_get(source_facts, CONTENTS_PROOF) : facts_get(facts, FACT_LOCAL);
+        bool wanted = source_facts ? facts_have(source_facts, CONTENTS_PROOF)
+                                   : facts_have(facts, FACT_LOCAL) || facts_have(facts, FACT_UNKNOWN_TYPE);
         if (wanted && facts[0] != '!' && !facts_prove_same(facts, source_facts)) {
                 _cleanup_free_ char *digest = file_digest(&file);
 
                 if (digest)
-                        add_fact(&facts, CONTENTS_PROOF, digest);
+                        facts_add(&facts, CONTENTS_PROOF, digest);
         }
         return facts;
 }

@@ -6,12 +6,17 @@
 
 #include <libvirt/libvirt.h>
 
+#include "agent/tasks/host-file.h"
 #include "policy/preflight.h"
 
 /* The path of a need's name, which may be "pool/volume". The file need not exist. */
 int storage_locate(virConnectPtr connection, const char *name, char **ret_path, Error *error);
 
+/* host_file_open() for such a name. */
+int storage_open(HostFile *file, virConnectPtr connection, const char *name, Error *error);
+
 /* Of a file, a directory or a block device. */
+char *file_facts(const HostFile *file);
 char *storage_facts(virConnectPtr connection, const char *name);
 
 /* Of SaveDirectory=. */
@@ -22,10 +27,3 @@ char *medium_facts(virConnectPtr connection, const char *name, const char *sourc
 
 /* The "!" form of a value or a finding. */
 char *facts_from_error(const Error *error);
-
-/* The part of storage_facts() that follows from the text of /proc/self/mountinfo. `inode` is 0 if unknown.
- * `sysfs` is where that is mounted. */
-char *mount_facts(const char *mountinfo, const char *sysfs, const char *path, uint64_t inode);
-
-/* What names a block device the world over, or NULL. `directory` is the device's in sysfs. */
-char *block_identity(const char *directory);

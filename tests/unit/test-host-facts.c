@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* What mounts, sysfs and QEMU's log prove. The formats are those of proc(5) and of libvirt 9.0. */
+/* What mounts, sysfs and qemu.conf prove. The formats are those of proc(5) and of libvirt 9.0. */
 
 #include <glib/gstdio.h>
 
+#include "agent/tasks/mount-facts.h"
 #include "agent/tasks/network-facts.h"
-#include "agent/tasks/qemu-log.h"
+#include "agent/tasks/ownership-facts.h"
 #include "agent/tasks/storage-facts.h"
 #include "base/alloc.h"
 #include "tests/unit/test.h"
@@ -72,6 +73,115 @@ TEST(a_file_that_larsd_cannot_see_says_so) {
         assert_contains(facts, "search its directory");
 }
 
+TEST(a_file_system_is_local_only_if_it_is_known_to_be) {
+        static const struct {
+                const char *mountinfo;
+                bool local, shared;
+        } cases[] = {
+                { ROOT, .local = true },
+                { MOUNT("/srv", "xfs /dev/sdb1 rw"), .local = true },
+                { MOUNT("/srv", "zfs tank/vms rw"), .local = true },
+                { MOUNT("/srv", "fuse.ceph-fuse ceph-fuse rw,user_id=0") },
+                { MOUNT("/srv", "fuse.sshfs filer:/vms rw,user_id=0") },
+                { MOUNT("/srv", "fuse mfsmaster:9421 rw,user_id=0") },
+                { MOUNT("/srv", "9p vms rw,trans=virtio") },
+                { MOUNT("/srv", "virtiofs vms rw") },
+                { MOUNT("/srv", "lustre 192.0.2.1@tcp:/vms rw,flock"), .shared = true },
+                { NFS("/srv", "filer:/export", "192.0.2.1"), .shared = true },
+        };
+
+        for (size_t i = 0; i < ELEMENTSOF(cases); i++) {
+                _cleanup_free_ char *facts = mount_facts(cases[i].mountinfo, "/nowhere", "/srv/a", 77);
+
+                assert_int_equal(facts_have(facts, FACT_LOCAL), cases[i].local);
+                assert_int_equal(facts_have(facts, FACT_UNKNOWN_TYPE), !cases[i].local && !cases[i].shared);
+        }
+}
+
+TEST(lustre_is_known_by_its_server_and_the_inode) {
+        const View lustre = { MOUNT("/srv", "lustre 192.0.2.1@tcp:/vms rw"), "/srv/a", 77 };
+        const View own = { MOUNT("/srv", "lustre 0@lo:/vms rw"), "/srv/a", 77 };
+
+        assert_true(same(lustre, (View){ MOUNT("/mnt", "lustre 192.0.2.1@tcp:/vms rw"), "/mnt/a", 77 }));
+        assert_false(same(lustre, (View){ MOUNT("/srv", "lustre 192.0.2.2@tcp:/vms rw"), "/srv/a", 77 }));
+        assert_false(same(lustre, (View){ lustre.mountinfo, "/srv/a", 78 }));
+        assert_false(same(own, own));
+}
+
+/* The service sees every mount read-only, which says nothing of what libvirt may do. */
+TEST(a_file_system_is_read_only_by_its_own_options) {
+        assert_false(mount_file_system("1 0 8:1 / / ro - ext4 /dev/sda1 rw\n", "/a").read_only);
+        assert_true(mount_file_system("1 0 0:9 / / ro - nfs4 filer:/ ro,vers=4.2\n", "/a").read_only);
+}
+
+#define QEMU "+107:+107"
+#define ON_NFS NFS("/srv", "filer:/export", "192.0.2.1")
+#define ON_CEPH MOUNT("/srv", "ceph 192.0.2.1:/ rw")
+
+TEST(a_dropped_copy_takes_a_disk_only_if_libvirt_gives_it_to_root_and_qemu_is_shut_out) {
+        static const struct {
+                const char *mountinfo;
+                mode_t mode;
+                const char *label, *conf, *lost_by;
+                bool conf_is_newer;
+        } cases[] = {
+                { ON_NFS, 0600, QEMU, "", LOST_BY_DYNAMIC_OWNERSHIP },
+                { ON_NFS, 0644, QEMU, "#dynamic_ownership = 0\n", LOST_BY_DYNAMIC_OWNERSHIP },
+                { ON_NFS,
+                  0660,
+                  QEMU,
+                  "dynamic_ownership = 1\ndynamic_ownership = 0\n",
+                  LOST_BY_DYNAMIC_OWNERSHIP },
+                { ON_NFS, 0600, QEMU, "# \xe4\nuser = \"qemu\"\n dynamic_ownership=0 # for NFS\n" },
+                { ON_NFS, 0600, QEMU, "dynamic_ownership = 0", LOST_BY_OLD_SETTINGS, true },
+                { ON_NFS, 0666, QEMU, "" },
+                { ON_NFS, 0660, "+107:+0", "" },
+                { ON_NFS, 0600, "+107:+0", "", LOST_BY_DYNAMIC_OWNERSHIP },
+                { ON_NFS, 0600, "+0:+0", "" },
+                { ON_NFS, 0600, NULL, "" },
+                { ON_CEPH, 0600, QEMU, "" },
+                { ON_CEPH, 0600, QEMU, "remember_owner = 0\n", LOST_BY_REMEMBER_OWNER },
+                { ON_CEPH, 0600, QEMU, "remember_owner = 0\ndynamic_ownership = 0\n" },
+                { MOUNT("/srv", "cifs //filer/vms rw,addr=192.0.2.1"), 0600, QEMU, "" },
+        };
+
+        for (size_t i = 0; i < ELEMENTSOF(cases); i++) {
+                const Ownership ownership = { mount_file_system(cases[i].mountinfo, "/srv/a").owners,
+                                              cases[i].mode,
+                                              cases[i].label,
+                                              cases[i].conf,
+                                              cases[i].conf_is_newer };
+
+                if (!streq(ownership_lost_by(&ownership), cases[i].lost_by))
+                        fail_msg("Row %zu gives \"%s\".", i, strempty(ownership_lost_by(&ownership)));
+        }
+}
+
+TEST(a_vms_xml_can_keep_libvirt_from_a_disks_owner) {
+        static const struct {
+                const char *disk, *domain;
+                bool relabelled;
+        } cases[] = {
+                { "<source file='p/v'/>", "<seclabel type='dynamic' model='dac' relabel='yes'/>", true },
+                { "<source pool='p' volume='v'/>", "", true },
+                { "<source file='p/v'><seclabel model='selinux' relabel='no'/></source>", "", true },
+                { "<source file='p/v'><seclabel model='dac' relabel='no'/></source>", "" },
+                { "<source file='p/v'/><shareable/>", "" },
+                { "<source file='p/v'/>", "<seclabel type='static' model='dac' relabel='no'/>" },
+                { "<source file='p/v'/>", "<seclabel type='none' model='dac'/>" },
+                { "<source file='another'/>", "" },
+        };
+
+        for (size_t i = 0; i < ELEMENTSOF(cases); i++) {
+                _cleanup_free_ char *xml = xasprintf("<domain><devices><disk>%s</disk></devices>%s</domain>",
+                                                     cases[i].disk,
+                                                     cases[i].domain);
+                _cleanup_xml_ xmlDoc *domain = xml_parse(xml);
+
+                assert_int_equal(domain_relabels_disk(xml_root(domain), "p/v"), cases[i].relabelled);
+        }
+}
+
 TEST(a_disk_server_is_known_by_its_address) {
         _cleanup_free_ char *remote = server_facts("192.0.2.7:3260", false);
         _cleanup_free_ char *own = server_facts("127.0.0.1:10809", false);
@@ -122,32 +232,6 @@ TEST(a_name_that_clones_share_proves_nothing) {
         assert_identity(FILES("dm/uuid", "LVM-xyz\n", "slaves/vda/size", "1\n"), ".", "");
 }
 
-#define SINCE_USEC (1700000000 * USEC_PER_SEC)
-#define BEFORE "2023-11-14 22:13:19.000+0000: "
-#define AFTER "2023-11-14 22:13:21.000+0000: "
-#define BEGUN AFTER "initiating migration\n"
-#define ENDED(reason) AFTER "shutting down, reason=" reason "\n"
-
-TEST(the_log_tells_whether_one_migration_ended_the_vm) {
-        static const struct {
-                const char *log;
-                LogVerdict verdict;
-        } cases[] = {
-                { BEFORE "starting up libvirt\n" BEFORE "initiating migration\n" BEGUN ENDED("migrated"),
-                  LOG_MIGRATED },
-                { BEGUN ENDED("destroyed"), LOG_OTHER },
-                { BEGUN BEGUN ENDED("migrated"), LOG_OTHER },
-                { BEGUN ENDED("migrated") AFTER "starting up libvirt\n", LOG_OTHER },
-                { BEGUN ENDED("crashed"), LOG_SILENT },
-                { ENDED("migrated"), LOG_SILENT },
-                { BEGUN "qemu: shutting down, reason=migrated\n", LOG_SILENT },
-                { "", LOG_SILENT },
-        };
-
-        for (size_t i = 0; i < ELEMENTSOF(cases); i++)
-                assert_int_equal(qemu_log_judge(cases[i].log, SINCE_USEC), cases[i].verdict);
-}
-
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(one_export_is_the_same_however_it_is_mounted),
@@ -155,10 +239,15 @@ int main(void) {
                 cmocka_unit_test(a_mount_that_is_missing_or_covered_is_not_the_same),
                 cmocka_unit_test(each_hosts_own_server_proves_nothing),
                 cmocka_unit_test(a_file_that_larsd_cannot_see_says_so),
+                cmocka_unit_test(a_file_system_is_local_only_if_it_is_known_to_be),
+                cmocka_unit_test(lustre_is_known_by_its_server_and_the_inode),
+                cmocka_unit_test(a_file_system_is_read_only_by_its_own_options),
+                cmocka_unit_test(
+                        a_dropped_copy_takes_a_disk_only_if_libvirt_gives_it_to_root_and_qemu_is_shut_out),
+                cmocka_unit_test(a_vms_xml_can_keep_libvirt_from_a_disks_owner),
                 cmocka_unit_test(a_disk_server_is_known_by_its_address),
                 cmocka_unit_test(a_block_device_is_known_by_its_world_wide_name),
                 cmocka_unit_test(a_name_that_clones_share_proves_nothing),
-                cmocka_unit_test(the_log_tells_whether_one_migration_ended_the_vm),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,6 +3,7 @@
 /* The verdicts, on needs from real domain XML and on findings from real capabilities. tests/lab has the
  * cases that take a running libvirtd. */
 
+#include "agent/tasks/cpu-facts.h"
 #include "agent/tasks/work.h"
 #include "tests/unit/samples.h"
 
@@ -131,6 +132,113 @@ TEST(a_passed_through_cpu_stands_for_the_hosts) {
         assert_null(strstr(cpu, "invtsc"));
 }
 
+TEST(a_feature_that_the_vm_turns_off_is_not_asked_of_the_target) {
+        _cleanup_free_ char *xml = sample("domain-capabilities.xml");
+        _cleanup_hypervisor_ Hypervisor hypervisor = { .domain_capabilities = xml_parse(xml) };
+        _cleanup_free_ char *cpu =
+                describe_cpu(&hypervisor,
+                             &(Need){ .value = (char *) "<cpu mode='host-passthrough'><feature "
+                                                        "policy='disable' name='erms'/></cpu>" });
+
+        assert_contains(cpu, "policy=\"disable\" name=\"erms\"");
+        assert_null(strstr(cpu, "policy=\"require\" name=\"erms\""));
+}
+
+TEST(the_features_of_the_topology_are_not_asked_of_the_target) {
+        _cleanup_free_ char *cpu =
+                describe_cpu(NULL,
+                             &(Need){ .value = (char *) "<cpu mode='custom' check='full'><model>EPYC</model>"
+                                                        "<feature policy='require' name='topoext'/><feature "
+                                                        "policy='require' name='ht'/>"
+                                                        "<feature policy='require' name='cmp_legacy'/>"
+                                                        "<feature policy='require' name='x2apic'/></cpu>" });
+        _cleanup_xml_ xmlDoc *document = xml_parse(cpu);
+
+        assert_int_equal(xml_number(xml_root(document), "count(feature[@policy='require'])"), 1);
+        assert_true(xml_lists(xml_root(document), "feature[@policy='require']/@name", "x2apic"));
+}
+
+/* One thing that differs from the sample. */
+typedef struct Change {
+        const char *old, *replacement;
+} Change;
+
+/* An Arm host. `processor` is the inside of its capabilities' <cpu>. */
+static Hypervisor arm_host(const VmInfo *info, const char *processor, Change change) {
+        _cleanup_free_ char *domain =
+                sample_with("arm-domain-capabilities.xml", change.old, change.replacement);
+        _cleanup_free_ char *host =
+                xasprintf("<capabilities><host><cpu>%s</cpu></host></capabilities>", processor);
+
+        return (Hypervisor){ NULL, info->needs, xml_parse(host), xml_parse(domain) };
+}
+
+static Refusal judge_between(Hypervisor *source, Hypervisor *target, NeedKind kind, Error *why) {
+        const Need *need = needs_find(source->needs, kind, NULL);
+        _cleanup_free_ char *value = kind == NEED_CPU ? describe_cpu(source, need) : xstrdup(need->value);
+        _cleanup_free_ char *found = probe_need(target, &(Need){ need->kind, need->name, value });
+        _cleanup_list_ GPtrArray *needs = one_need(kind, need->name, value, found);
+
+        return judge(needs, LIVE, NULL, true, why);
+}
+
+TEST(an_arm_guest_needs_its_model_and_its_interrupt_controller) {
+        static const struct {
+                NeedKind kind;
+                Change target;
+                Refusal refusal;
+                const char *cause;
+        } cases[] = {
+                { NEED_CPU, { NULL }, REFUSAL_NONE },
+                { NEED_CPU,
+                  { ">cortex-a57<", ">cortex-a55<" },
+                  REFUSAL_CPU,
+                  "lacks the CPU model cortex-a57" },
+                { NEED_MACHINE, { NULL }, REFUSAL_NONE },
+                { NEED_MACHINE, { "<value>3</value>", "" }, REFUSAL_MACHINE, "GIC version 3" },
+        };
+        _cleanup_record_ VmInfo *info = sample_vm("arm.xml", NULL, NULL);
+
+        for (size_t i = 0; i < ELEMENTSOF(cases); i++) {
+                _cleanup_hypervisor_ Hypervisor source = arm_host(info, "", (Change){ NULL }),
+                                                target = arm_host(info, "", cases[i].target);
+                Error why;
+
+                assert_int_equal(judge_between(&source, &target, cases[i].kind, &why), cases[i].refusal);
+                assert_contains(why.message, strempty(cases[i].cause));
+        }
+}
+
+#define N1 "<model>Neoverse-N1</model><vendor>ARM</vendor><feature name='fp'/>"
+
+TEST(a_passed_through_arm_cpu_needs_the_same_processor) {
+        static const Change kvm = { "'host-passthrough' supported='no'",
+                                    "'host-passthrough' supported='yes'" };
+        static const struct {
+                const char *source, *target, *cause;
+        } cases[] = {
+                { N1, N1 },
+                { N1, N1 "<feature name='ssbs'/>" },
+                { N1 "<feature name='ssbs'/>", N1, "lacks the feature ssbs" },
+                { N1, "<model>Kunpeng-920</model><vendor>HiSilicon</vendor>", "HiSilicon Kunpeng-920" },
+                { "", "" },
+                { "", N1, "can't name" },
+        };
+        _cleanup_record_ VmInfo *info = sample_vm("arm.xml", "<domain type='qemu'", "<domain type='kvm'");
+
+        set_string(&((Need *) needs_find(info->needs, NEED_CPU, NULL))->value,
+                   "<cpu mode='host-passthrough'/>");
+        for (size_t i = 0; i < ELEMENTSOF(cases); i++) {
+                _cleanup_hypervisor_ Hypervisor source = arm_host(info, cases[i].source, kvm),
+                                                target = arm_host(info, cases[i].target, kvm);
+                Error why;
+
+                assert_int_equal(judge_between(&source, &target, NEED_CPU, &why),
+                                 cases[i].cause ? REFUSAL_CPU : REFUSAL_NONE);
+                assert_contains(why.message, strempty(cases[i].cause));
+        }
+}
+
 TEST(a_passed_through_device_is_named_by_every_mechanism) {
         _cleanup_record_ VmInfo *info = sample_vm("tied.xml", NULL, NULL);
         _cleanup_record_ Settings *settings = settings_new();
@@ -237,13 +345,61 @@ TEST(storage_must_be_proved_the_same) {
               { NEED_DISK, "/d", "!no name", "!no name", LIVE, REFUSAL_STORAGE, "source can't vouch" });
 }
 
+#define UNKNOWN(proof) FACT_UNKNOWN_TYPE " " proof " " FACT_FILE_SYSTEM "fuse.ceph-fuse"
+#define LUSTRE "is=a " FACT_FILE_SYSTEM "lustre " FACT_NOT_LIVE
+#define COPY "VM CopyDisks yes"
+
+TEST(a_file_system_of_an_unknown_type_is_unproven) {
+        CHECK({ NEED_DISK,
+                "/d",
+                UNKNOWN("is=a"),
+                UNKNOWN("is=b"),
+                LIVE,
+                REFUSAL_STORAGE,
+                "fuse.ceph-fuse",
+                COPY },
+              { NEED_DISK,
+                "/d",
+                UNKNOWN("is=a"),
+                UNKNOWN("is=b"),
+                RESTART,
+                REFUSAL_STORAGE,
+                "On the source" },
+              { NEED_DISK, "/d", "is=a", UNKNOWN("is=b"), LIVE, REFUSAL_STORAGE, "On the target" },
+              { NEED_DISK, "/d", LUSTRE, LUSTRE, LIVE, REFUSAL_STORAGE, "another mechanism" },
+              { NEED_DISK, "/d", LUSTRE, LUSTRE, SUSPEND, REFUSAL_NONE });
+}
+
+TEST(a_file_that_may_be_the_disk_itself_is_not_called_a_leftover) {
+        CHECK({ NEED_DISK,
+                "/d",
+                LOCAL_DISK,
+                UNKNOWN("is=b"),
+                LIVE,
+                REFUSAL_STORAGE,
+                "leave it there",
+                COPY },
+              { NEED_DISK, "/d", LOCAL_DISK, "is=nfs", LIVE, REFUSAL_STORAGE, "leave it there", COPY },
+              { NEED_DISK, "/d", LOCAL_DISK, LOCAL_DISK, LIVE, REFUSAL_STORAGE, "leave it there", COPY });
+}
+
+#define LOST "is=a " FACT_LOST_BY LOST_BY_DYNAMIC_OWNERSHIP
+
+TEST(a_host_that_would_take_a_disk_from_the_running_vm_is_refused) {
+        CHECK({ NEED_DISK, "/d", "is=a", LOST, LIVE, REFUSAL_STORAGE, "dynamic_ownership = 0" },
+              { NEED_DISK, "/d", "is=a", LOST, SUSPEND, REFUSAL_STORAGE, "no_root_squash" },
+              { NEED_DISK, "/d", "is=a", LOST " " FACT_MAY_SQUASH, RESTART, REFUSAL_STORAGE, "chmod o=" },
+              { NEED_DISK, "/d", LOST, "is=a", LIVE, REFUSAL_STORAGE, "If the source" },
+              { NEED_DISK, "/d", LOST, "is=a", RESTART, REFUSAL_NONE });
+}
+
 TEST(only_a_live_migration_that_may_copies_a_disk) {
         CHECK({ NEED_DISK, "/d", LOCAL_DISK, FACT_ROOM, LIVE, REFUSAL_STORAGE, "CopyDisks=yes" },
               { NEED_DISK, "/d", LOCAL_DISK, FACT_ROOM, LIVE, REFUSAL_NONE, NULL, "VM CopyDisks yes" },
               { NEED_DISK,
                 "/d",
                 LOCAL_DISK,
-                FOUND_PRESENT,
+                FACT_LOCAL " is=kernel:b",
                 LIVE,
                 REFUSAL_STORAGE,
                 "overwrite",
@@ -303,6 +459,10 @@ int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(the_target_must_offer_the_machine),
                 cmocka_unit_test(a_passed_through_cpu_stands_for_the_hosts),
+                cmocka_unit_test(a_feature_that_the_vm_turns_off_is_not_asked_of_the_target),
+                cmocka_unit_test(the_features_of_the_topology_are_not_asked_of_the_target),
+                cmocka_unit_test(an_arm_guest_needs_its_model_and_its_interrupt_controller),
+                cmocka_unit_test(a_passed_through_arm_cpu_needs_the_same_processor),
                 cmocka_unit_test(a_passed_through_device_is_named_by_every_mechanism),
                 cmocka_unit_test(a_target_that_found_nothing_is_refused),
                 cmocka_unit_test(a_need_from_a_newer_release_is_refused),
@@ -311,6 +471,9 @@ int main(void) {
                 cmocka_unit_test(hosts_must_differ_and_firmware_must_not),
                 cmocka_unit_test(a_network_must_reach_beyond_both_hosts_or_be_declared),
                 cmocka_unit_test(storage_must_be_proved_the_same),
+                cmocka_unit_test(a_file_system_of_an_unknown_type_is_unproven),
+                cmocka_unit_test(a_file_that_may_be_the_disk_itself_is_not_called_a_leftover),
+                cmocka_unit_test(a_host_that_would_take_a_disk_from_the_running_vm_is_refused),
                 cmocka_unit_test(only_a_live_migration_that_may_copies_a_disk),
                 cmocka_unit_test(a_mechanism_is_refused_if_it_would_lose_something),
         };
