@@ -99,7 +99,7 @@ state_outlasts_power_off() {
 }
 
 needs linux gluster
-TMPDIR=/tmp lab_up 2 # where swtpm_setup, which runs as a user of its own, may write
+lab_up 2
 require "a Linux guest boots by UEFI, with a TPM" prepare
 require "live: its UEFI variable, and its TPM's memory and PCR, arrive" takes_its_state host-a live
 require "suspend: newer ones come back" takes_its_state host-b suspend
