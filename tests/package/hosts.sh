@@ -6,7 +6,7 @@
 
 readonly BASE=$SCRATCH/base
 readonly GUEST=/var/lib/libvirt/boot/guest.elf
-readonly SUBNET=10.78.0
+readonly SUBNET=10.78.0 FIRST_DISK_PORT=20000
 readonly HOST_ENVIRONMENT=(env -i HOME=/root LANG=C.UTF-8 PATH=/usr/sbin:/usr/bin:/sbin:/bin DEBIAN_FRONTEND=noninteractive)
 
 in_base() { "${HOST_ENVIRONMENT[@]}" ${http_proxy:+"http_proxy=$http_proxy"} chroot "$BASE" "$@"; }
@@ -32,7 +32,7 @@ make_base() {
 	# The hosts have no route out, so what they will install is fetched now.
 	printf '#!/bin/sh\nexit 101\n' | install /dev/stdin "$BASE/usr/sbin/policy-rc.d"
 	in_base apt-get -qq update
-	in_base apt-get -qq install dbus iproute2 openssh-client openssh-server qemu-system-x86 systemd-sysv
+	in_base apt-get -qq install dbus iproute2 openssh-client openssh-server qemu-system-x86 qemu-utils systemd-sysv
 	in_base apt-get -qq install --download-only libvirt-daemon-system
 	rm "$BASE/usr/sbin/policy-rc.d"
 
@@ -96,9 +96,22 @@ larsctl() { on "$1" timeout "$PATIENCE" larsctl "${@:2}"; }
 
 # Each host has its own copy of the guest's kernel, in a directory that only root can list.
 start_guest() {
+	local disk
+	disk=$(serve_disk "$2") || return
 	[[ -e $LAB/$1$GUEST ]] || each_host install_guest
-	lab xml "${@:2}" | sed "s|<kernel>.*</kernel>|<kernel>$GUEST</kernel>|" | virsh_on "$1" define /dev/stdin &&
-		virsh_on "$1" start "$2" && beats_on "$1" "$2"
+	lab xml "${@:2}" disk="$disk" | sed "s|<kernel>.*</kernel>|<kernel>$GUEST</kernel>|" |
+		virsh_on "$1" define /dev/stdin && virsh_on "$1" start "$2" && beats_on "$1" "$2"
+}
+
+# serve_disk NAME: from host-a, since there is no switch. Prints the disk's XML.
+serve_disk() {
+	local port
+	port=$((FIRST_DISK_PORT + $(find "$LAB/host-a/srv" -name '*.raw' | wc -l)))
+	truncate -s 1M "$LAB/host-a/srv/$1.raw" &&
+		on host-a systemd-run --quiet --service-type=forking \
+			qemu-nbd --fork --persistent --shared=0 --cache=unsafe --format=raw --port="$port" "/srv/$1.raw" &&
+		echo "<disk type='network'><driver type='raw'/><target dev='vda' bus='virtio'/>" \
+			"<source protocol='nbd'><host name='host-a' port='$port'/></source></disk>"
 }
 
 install_guest() {
