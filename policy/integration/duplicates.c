@@ -415,7 +415,7 @@ static void review(Agent *agent, const char *vm_id, Suspect *suspect) {
                 record_assign(&suspect->finding, finding);
                 suspect->found_usec = agent->now_usec;
                 suspect->raise_usec = 0;
-                if (suspect->raised)
+                if (finding && suspect->raised)
                         announce(agent, TOPIC_DUPLICATE, finding);
         }
         if (!finding || suspect->raised)
