@@ -74,6 +74,13 @@ static const Row rows[] = {
         { NEED_UNSAVABLE,
           "cpu[@migratable='off'][@mode='host-passthrough'][not(../os/type/@arch = 'aarch64')]",
           "'a CPU with migratable=off'" },
+        { NEED_UNSAVABLE,
+          "features/hyperv[@mode='passthrough']",
+          "'Hyper-V features that are passed through'" },
+        { NEED_UNSAVABLE,
+          "(devices/disk[source]/driver | " BACKING "/format)"
+          "[contains(' vmdk vdi vpc vhdx qcow parallels ', concat(' ', @type, ' '))]",
+          "concat('a disk in the format ', @type)" },
         { NEED_UNSAVABLE, "launchSecurity", "concat('memory encrypted by ', @type)" },
         { NEED_UNSAVABLE, "devices/video/model[acceleration/@accel3d='yes']", "'3D acceleration'" },
         { NEED_UNSTOPPABLE, "on_poweroff[. != 'destroy']", "concat('on_poweroff=', .)" },

@@ -163,10 +163,10 @@ char *find_defined_cpu(Hypervisor *hypervisor, const char *definition, const Nee
         if (xml_lists(cpu, "@check", "none"))
                 return find_cpu(hypervisor, running);
 
-        /* libvirt's models have features that KVM hides from every guest, such as EPYC's monitor. A start
+        /* libvirt's models have features that KVM may hide, such as EPYC's svm when nesting is off. A start
          * does without those, as the running VM shows. */
         _cleanup_free_ char *model = xml_string(cpu, "model");
-        xmlNode *same = xml_lists(xml_root(now), "model", model) ? xml_root(now) : NULL;
-        _cleanup_free_ char *element = cpu_element("custom", cpu, cpu, same, "feature[@policy='disable']");
+        xmlNode *other = xml_lists(xml_root(now), "model", model) ? xml_root(now) : NULL;
+        _cleanup_free_ char *element = cpu_element("custom", cpu, cpu, other, "feature[@policy='disable']");
         return find_named_cpu(hypervisor, cpu, element);
 }

@@ -252,6 +252,27 @@ TEST(a_passed_through_device_is_named_by_every_mechanism) {
         }
 }
 
+TEST(what_blocks_qemus_migration_leaves_only_a_restart) {
+        static const struct {
+                const char *old, *replacement, *name;
+        } cases[] = {
+                { "name='qemu' type='qcow2'", "name='qemu' type='vmdk'", "a disk in the format vmdk" },
+                { "<format type='qcow2'", "<format type='vpc'", "a disk in the format vpc" },
+                { "<features>",
+                  "<features><hyperv mode='passthrough'/>",
+                  "Hyper-V features that are passed through" },
+        };
+
+        for (size_t i = 0; i < ELEMENTSOF(cases); i++) {
+                _cleanup_record_ VmInfo *info = sample_vm("server.xml", cases[i].old, cases[i].replacement);
+
+                assert_non_null(needs_find(info->needs, NEED_UNSAVABLE, cases[i].name));
+        }
+
+        _cleanup_record_ VmInfo *plain = sample_vm("server.xml", NULL, NULL);
+        assert_null(needs_find(plain->needs, NEED_UNSAVABLE, NULL));
+}
+
 TEST(a_target_that_found_nothing_is_refused) {
         for (NeedKind kind = NEED_IDENTITY; kind < NEED_KIND_COUNT; kind++) {
                 _cleanup_list_ GPtrArray *needs = one_need(kind, "1", "1", NULL);
@@ -464,6 +485,7 @@ int main(void) {
                 cmocka_unit_test(an_arm_guest_needs_its_model_and_its_interrupt_controller),
                 cmocka_unit_test(a_passed_through_arm_cpu_needs_the_same_processor),
                 cmocka_unit_test(a_passed_through_device_is_named_by_every_mechanism),
+                cmocka_unit_test(what_blocks_qemus_migration_leaves_only_a_restart),
                 cmocka_unit_test(a_target_that_found_nothing_is_refused),
                 cmocka_unit_test(a_need_from_a_newer_release_is_refused),
                 cmocka_unit_test(huge_pages_must_be_free),
