@@ -35,7 +35,8 @@ topoext_is_no_obstacle() {
 }
 
 missing_feature_is_still_refused() {
-	edit_running host-a epyc "s/'disable' name='sha-ni'/'require' name='avx512f'/"
+	edit_running host-a epyc "s/name='topoext'/name='avx512f'/"
+	has_xml host-a epyc "'require' name='avx512f'"
 	wait_until says 1 avx512f could_move host-a epyc
 	remove host-a epyc
 }

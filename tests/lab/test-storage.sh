@@ -93,6 +93,16 @@ unlisted_volume_asks_for_refresh() {
 	each_host virsh_on pool-destroy vms
 }
 
+image_is_removed_from_closed_directory() {
+	on host-a install -d -m 700 "$SAVED"
+	each_host reconfigure "SaveDirectory=$SAVED"
+	guest host-a napper elements="$(settings "Mechanisms='suspend'")"
+	moves host-a napper suspend
+	prints '' on host-b ls -A "$SAVED"
+	remove host-b napper
+	each_host reconfigure
+}
+
 # set_qemu_conf HOST [LINE...]: in place of the last call's lines.
 set_qemu_conf() {
 	on "$1" sed -i '/^\(dynamic_ownership\|remember_owner\)/d' "$QEMU_CONF"
@@ -210,6 +220,7 @@ check "no pool of the operator's is refreshed" pools_are_not_refreshed
 check "a copied volume is listed where it arrives, and comes back" copied_volume_comes_and_goes
 require "the hosts mount GlusterFS" gluster_up
 check "a volume that the target's pool doesn't list is refused, with the remedy" unlisted_volume_asks_for_refresh
+check "an image is removed from a shared directory that only root may enter" image_is_removed_from_closed_directory
 require "a guest may move where libvirt remembers its disk's owner" remembered_owner_is_safe
 check "it is refused where a dropped copy gives its disk to root" forgotten_owner_is_refused
 check "a disk with relabel='no' may move there" disk_that_keeps_its_owner_moves
