@@ -4,7 +4,7 @@
 # Real Ceph for a lab that is up: one monitor and one OSD on the switch, with a pool "rbd" that is kept in memory.
 # Its processes end with the lab. Clients need no secret. Source this after harness.sh.
 
-readonly CEPH_MONITOR=10.77.0.254 CEPH_PORT=6789
+readonly CEPH_MONITOR=10.77.0.254
 readonly CEPH_STATE=$LAB/ceph CEPH_BYTES=$((1 << 30))
 
 # Prints what the machine lacks, or fails if it lacks nothing.
@@ -22,8 +22,7 @@ ceph_lacks() {
 on_ceph() { on switch env "CEPH_CONF=$CEPH_STATE/ceph.conf" timeout "$PATIENCE" "$@"; }
 
 ceph_client_settings() {
-	printf '%s\n' '[global]' "mon host = [v2:$CEPH_MONITOR,v1:$CEPH_MONITOR:$CEPH_PORT]" \
-		"auth "{client,cluster,service}" required = none"
+	printf '%s\n' '[global]' "mon host = $CEPH_MONITOR" "auth "{client,cluster,service}" required = none"
 }
 
 write_ceph_settings() {

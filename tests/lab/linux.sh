@@ -53,7 +53,7 @@ make_linux_disk() {
 		;;
 	rbd)
 		on "$1" qemu-img convert -O raw "$image" "rbd:rbd/$2" && echo "rbd:rbd/$2" \
-			"source.protocol=rbd,source.name=rbd/$2,source.host.name=$CEPH_MONITOR,source.host.port=$CEPH_PORT"
+			"source.protocol=rbd,source.name=rbd/$2,source.host.name=$CEPH_MONITOR,source.host.port=6789"
 		;;
 	nbd)
 		cp "$image" "$LINUX_STATE/$2.qcow2" &&
