@@ -73,10 +73,17 @@ forget_owners() {
 	echo 'remember_owner = 0' >>"$LAB/$1/etc/libvirt/qemu.conf" && kill_libvirtd "$1" && start_libvirtd "$1"
 }
 
-failed_move_leaves_uncounted_disk() {
+# Dropping a copy would then give the disk to root, so the move must not begin.
+uncounted_disk_is_refused() {
+	local guest=live-uncounted owner
 	release_all
 	each_host forget_owners
-	failed_move_leaves_disk live-uncounted
+	start_linux_subject $guest
+	owner=$(owner_of $guest)
+	not larsctl "$SOURCE" move $guest "$TARGET"
+	last_move_has "$SOURCE" $guest '.outcome == "refused" and (.detail | contains("remember_owner"))'
+	linux_carries_on "$SOURCE" $guest
+	prints "$owner" owner_of $guest
 }
 
 needs linux gluster
@@ -85,4 +92,5 @@ require "the hosts share GlusterFS" prepare
 check "after a suspend move that was held up, the guest's clock is right" clock_is_set_after_suspend
 check "when a whole copy is dropped, the source's guest writes on and its disk keeps its owner" \
 	failed_move_leaves_disk live-counted
-check "likewise where libvirt doesn't count the disk's users" failed_move_leaves_uncounted_disk
+check "where libvirt doesn't count a disk's users, the move is refused and the setting is named" \
+	uncounted_disk_is_refused
