@@ -44,10 +44,14 @@ libcore_a_SOURCES = \
 	policy/agent.c \
 	policy/agent.h \
 	policy/booking.c \
+	policy/convergence.c \
+	policy/convergence.h \
 	policy/decision.c \
 	policy/decision.h \
 	policy/dossier.c \
 	policy/dossier.h \
+	policy/edits.c \
+	policy/edits.h \
 	policy/estimate.c \
 	policy/estimate.h \
 	policy/event.h \
@@ -150,6 +154,9 @@ libcore_a_SOURCES = \
 	policy/settings.h \
 	policy/slots.c \
 	policy/slots.h \
+	policy/source-commit.c \
+	policy/source-return.c \
+	policy/source-transfer.c \
 	policy/source.c \
 	policy/target.c \
 	policy/task.c \
@@ -202,6 +209,7 @@ libtasks_a_SOURCES = \
 	agent/domain-xml.h \
 	agent/tasks/cpu-facts.c \
 	agent/tasks/cpu-facts.h \
+	agent/tasks/definition.c \
 	agent/tasks/disk-copy.c \
 	agent/tasks/disk-copy.h \
 	agent/tasks/host-facts.c \
@@ -209,8 +217,13 @@ libtasks_a_SOURCES = \
 	agent/tasks/host-file.c \
 	agent/tasks/host-file.h \
 	agent/tasks/inspect.c \
+	agent/tasks/load.c \
+	agent/tasks/monitor.c \
+	agent/tasks/monitor.h \
 	agent/tasks/mount-facts.c \
 	agent/tasks/mount-facts.h \
+	agent/tasks/move-mark.c \
+	agent/tasks/move-mark.h \
 	agent/tasks/network-facts.c \
 	agent/tasks/network-facts.h \
 	agent/tasks/observe.c \
@@ -230,7 +243,7 @@ libtasks_a_SOURCES = \
 	agent/tasks/work.h \
 	agent/xml.c \
 	agent/xml.h
-TASKS_LIBS = libtasks.a $(LIBVIRT_LIBS) $(LIBXML_LIBS) $(LIBNL_LIBS) $(GNUTLS_LIBS)
+TASKS_LIBS = libtasks.a $(LIBVIRT_LIBS) $(LIBXML_LIBS) $(LIBNL_LIBS) $(GNUTLS_LIBS) $(JSON_LIBS)
 
 # The hook. The daemon links it too, to read the spool.
 libhook_a_SOURCES = hooks/guard.c hooks/guard.h hooks/hook.c hooks/hook.h hooks/spool.c hooks/spool.h
@@ -275,6 +288,8 @@ libagent_a_SOURCES = \
 	agent/magic-packet.h \
 	agent/metrics.c \
 	agent/metrics.h \
+	agent/migration-watch.c \
+	agent/migration-watch.h \
 	agent/own-settings.c \
 	agent/own-settings.h \
 	agent/peers.c \
@@ -525,6 +540,7 @@ UNIT_TESTS = \
 	tests/unit/test-service \
 	tests/unit/test-store \
 	tests/unit/test-trace \
+	tests/unit/test-transfer \
 	tests/unit/test-worth
 
 # libreplay.a gives these a main(), unless libFuzzer has done so.
@@ -565,8 +581,8 @@ tests_bench_bench_year_LDFLAGS = -Wl,--wrap=clock_now
 tests_bench_bench_year_SOURCES = tests/bench/bench-year.c $(CHURN)
 tests_faults_test_faults_LDFLAGS = -Wl,--wrap=calloc,--wrap=strdup,--wrap=abort
 tests_faults_test_faults_SOURCES = tests/faults/copy.c tests/faults/main.c tests/faults/memory.c \
-	tests/faults/node.c tests/faults/promises.c tests/faults/tasks.c tests/faults/transfer.c \
-	tests/faults/world.c tests/faults/world.h
+	tests/faults/node.c tests/faults/observe.c tests/faults/operator.c tests/faults/promises.c \
+	tests/faults/tasks.c tests/faults/transfer.c tests/faults/world.c tests/faults/world.h
 tests_fuzz_fuzz_config_LDADD = libreplay.a $(AGENT_LIBS)
 tests_fuzz_fuzz_config_LDFLAGS = -Wl,--wrap=text_file_read
 tests_fuzz_fuzz_domain_LDADD = libreplay.a $(TASKS_LIBS) $(CORE_LIBS)
@@ -618,6 +634,7 @@ tests_unit_test_scale_SOURCES = tests/unit/test-scale.c $(CHURN) $(HERD)
 tests_unit_test_service_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_store_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_store_LDFLAGS = -Wl,--wrap=json_object_new_boolean
+tests_unit_test_transfer_LDADD = $(TASKS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_trace_LDADD = $(SIM_LIBS) $(CMOCKA_LIBS)
 
 CLEANFILES = $(UNITS) $(MAN_PAGES) $(dbusinterfaces_DATA)

@@ -51,10 +51,10 @@ static bool is_new_decision(Daemon *daemon, const Decision *decision) {
 }
 
 static void give_notice(Daemon *daemon, const Action *action) {
-        if (action->topic == TOPIC_MOVE) {
-                runner_move_changed(daemon->runner, action->record);
+        if (action->topic == TOPIC_MOVE || action->topic == TOPIC_MOVE_GONE)
+                runner_move_changed(daemon->runner, action->record, action->topic == TOPIC_MOVE_GONE);
+        if (action->topic == TOPIC_MOVE)
                 rosters_move_changed(daemon->rosters, action->record);
-        }
         if (action->topic != TOPIC_DECISION || is_new_decision(daemon, action->record))
                 journal_notice(daemon->agent, action);
         if (daemon->bus)

@@ -67,7 +67,8 @@ static void read_state(xmlNode *domain, VmInfo *info) {
 
         info->born_usec = xml_number(state, "@born");
         info->age_known = info->born_recorded = info->born_usec > 0;
-        info->move_id = xml_number(state, "@move");
+        info->move_id = xml_number(state, "@move | @leaving");
+        info->leaving = xml_first(state, "@leaving");
 }
 
 static int parse(const char *xml, bool is_new, VmInfo **ret_info, Error *error) {
@@ -84,6 +85,8 @@ static int parse(const char *xml, bool is_new, VmInfo **ret_info, Error *error) 
 
         uint64_t vcpus = xml_number(domain, "vcpu/@current | vcpu[not(@current)]");
         info->size = (Resources){ MAX(vcpus, 1), domain_memory_bytes(domain) };
+        info->has_disks =
+                xml_first(domain, "devices/disk[source] | os/loader[@type='pflash'] | os[@firmware='efi']");
         read_manager(domain, info);
         read_settings(domain, info);
         read_state(domain, info);
@@ -106,9 +109,10 @@ int domain_xml_parse_new(const char *xml, VmInfo **ret_info, Error *error) {
         return parse(xml, true, ret_info, error);
 }
 
-char *domain_xml_state(bool age_known, usec_t born_usec, uint64_t move_id) {
+char *domain_xml_state(bool age_known, usec_t born_usec, uint64_t move_id, bool leaving) {
         _cleanup_free_ char *born = age_known ? xasprintf(" born='%" PRIu64 "'", born_usec) : NULL;
-        _cleanup_free_ char *move = move_id != 0 ? xasprintf(" move='%" PRIu64 "'", move_id) : NULL;
+        _cleanup_free_ char *move =
+                move_id != 0 ? xasprintf(" %s='%" PRIu64 "'", leaving ? "leaving" : "move", move_id) : NULL;
 
         return xasprintf("<state%s%s/>", strempty(born), strempty(move));
 }
@@ -117,10 +121,12 @@ char *domain_xml_arrival(uint64_t move_id) {
         return xasprintf("<arrival move='%" PRIu64 "'/>", move_id);
 }
 
-uint64_t domain_xml_stamp(const char *element) {
+uint64_t domain_xml_stamp(const char *element, bool *ret_leaving) {
         _cleanup_xml_ xmlDoc *document = xml_parse(element);
 
-        return xml_number(xml_root(document), "@move");
+        if (ret_leaving)
+                *ret_leaving = xml_first(xml_root(document), "@leaving");
+        return xml_number(xml_root(document), "@move | @leaving");
 }
 
 static void remove_setting(xmlNode *settings, const char *key) {

@@ -11,7 +11,9 @@
 #define METADATA_PREFIX "larsd"
 /* The operator's: <settings Group="db" Mechanisms="live suspend"/>, or a child element for each key. */
 #define METADATA_SETTINGS "urn:larsd:settings:1"
-/* <state born="microseconds since 1970" move="id"/>. Only live, so that it ends with the process. */
+/* <state born="microseconds since 1970" move="id"/>. Only live, so that it ends with the process. A copy
+ * that a move makes has move="id", and the VM that it began with has leaving="id". So a copy that somebody
+ * else makes meanwhile is never taken for the move's. */
 #define METADATA_STATE "urn:larsd:state:1"
 /* <arrival move="id"/> marks a definition that an unfinished move has made. */
 #define METADATA_ARRIVAL "urn:larsd:arrival:1"
@@ -24,13 +26,13 @@ int domain_xml_parse(const char *xml, VmInfo **ret_info, Error *error);
 int domain_xml_parse_new(const char *xml, VmInfo **ret_info, Error *error);
 
 /* The element for METADATA_STATE. A `move_id` of 0 leaves the stamp out. */
-char *domain_xml_state(bool age_known, usec_t born_usec, uint64_t move_id);
+char *domain_xml_state(bool age_known, usec_t born_usec, uint64_t move_id, bool leaving);
 
 /* The element for METADATA_ARRIVAL. */
 char *domain_xml_arrival(uint64_t move_id);
 
-/* The stamp in either element; 0 if there is none. */
-uint64_t domain_xml_stamp(const char *element);
+/* The stamp in either element; 0 if there is none. `ret_leaving` may be NULL. */
+uint64_t domain_xml_stamp(const char *element, bool *ret_leaving);
 
 /* The element for METADATA_SETTINGS, which may be NULL, after these changes; NULL if it would be empty. A
  * Setting without a value is removed, and the key of any other must be a valid name. */

@@ -12,20 +12,37 @@
 #include "agent/domain-xml.h"
 #include "agent/journal.h"
 #include "agent/rosters.h"
+#include "agent/spooler.h"
 #include "agent/status.h"
 #include "base/alloc.h"
 #include "hooks/guard.h"
 #include "policy/integration/guard.h"
 
-#define SOCKET_PATH GUARD_DIRECTORY "/" GUARD_SOCKET
+typedef struct Listener {
+        Daemon *daemon;
+        const char *path;
+        bool leaving; /* the hook asks here about VMs that bear a move's mark */
+        sd_event_source *source;
+} Listener;
 
 struct Gate {
-        Daemon *daemon;
-        sd_event_source *source;
+        Listener guards;
+        Listener leaving;
 };
 
+static Refusal judge(const Listener *listener, const char *question, const VmInfo *info, Error *why) {
+        const Daemon *daemon = listener->daemon;
+        _cleanup_free_ char *disks = domain_disks(question + 1);
+        g_autoptr(GArray) tenants = rosters_tenants(daemon->rosters);
+        Start start = { info, disks, question[0] == GUARD_RESTORE };
+
+        Refusal refusal = listener->leaving ? guard_judge_leaving(daemon->agent, info, why) : REFUSAL_NONE;
+        return refusal != REFUSAL_NONE ? refusal
+                                       : guard_judge(daemon->agent, clock_now(), &start, tenants, why);
+}
+
 static int on_question(_unused_ sd_event_source *source, int fd, _unused_ uint32_t events, void *userdata) {
-        const Daemon *daemon = ((Gate *) userdata)->daemon;
+        const Listener *listener = userdata;
         _cleanup_free_ char *question = new0(char, GUARD_QUESTION_BYTES_MAX + 1);
         _cleanup_record_ VmInfo *info = NULL;
         struct sockaddr_un hook;
@@ -35,17 +52,14 @@ static int on_question(_unused_ sd_event_source *source, int fd, _unused_ uint32
         if (recvfrom(fd, question, GUARD_QUESTION_BYTES_MAX, 0, (struct sockaddr *) &hook, &length) <= 0)
                 return 0;
 
-        const char *xml = question + 1;
-        if (domain_xml_parse(xml, &info, NULL) >= 0) {
-                _cleanup_free_ char *disks = domain_disks(xml);
-                g_autoptr(GArray) tenants = rosters_tenants(daemon->rosters);
-                Start start = { info, disks, question[0] == GUARD_RESTORE };
+        if (domain_xml_parse(question + 1, &info, NULL) < 0) {
+                if (listener->leaving)
+                        error_format(&why,
+                                     "This VM is being moved, and its XML is too long for larsd to judge.");
+        } else if (judge(listener, question, info, &why) == REFUSAL_NONE)
+                why.message[0] = 0;
 
-                if (guard_judge(daemon->agent, clock_now(), &start, tenants, &why) == REFUSAL_NONE)
-                        why.message[0] = 0;
-        }
-
-        /* A hook that has stopped waiting has let the start through. */
+        /* A hook that has stopped waiting has decided by itself. */
         text_repair_utf8(why.message);
         if (sendto(fd, why.message, strlen(why.message), MSG_NOSIGNAL, (struct sockaddr *) &hook, length) >
                     0 &&
@@ -58,11 +72,12 @@ static int on_question(_unused_ sd_event_source *source, int fd, _unused_ uint32
         return 0;
 }
 
-static int listen_for_hook(Gate *gate) {
-        const struct sockaddr_un address = { AF_UNIX, SOCKET_PATH };
+static int listen_for_hook(Listener *listener) {
+        struct sockaddr_un address = { AF_UNIX };
 
+        g_strlcpy(address.sun_path, listener->path, sizeof address.sun_path);
         (void) mkdir(GUARD_DIRECTORY, 0755);
-        (void) unlink(SOCKET_PATH);
+        (void) unlink(listener->path);
 
         int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
         if (fd < 0)
@@ -71,45 +86,61 @@ static int listen_for_hook(Gate *gate) {
         /* The file gets the socket's mode. */
         int r = fchmod(fd, 0600) < 0 || bind(fd, (const struct sockaddr *) &address, sizeof address) < 0
                         ? -errno
-                        : sd_event_add_io(gate->daemon->loop, &gate->source, fd, EPOLLIN, on_question, gate);
+                        : sd_event_add_io(listener->daemon->loop,
+                                          &listener->source,
+                                          fd,
+                                          EPOLLIN,
+                                          on_question,
+                                          listener);
         if (r < 0) {
                 (void) close(fd);
                 return r;
         }
-        return sd_event_source_set_io_fd_own(gate->source, true);
+        return sd_event_source_set_io_fd_own(listener->source, true);
 }
 
-static void stop_listening(Gate *gate) {
-        if (gate->source)
-                (void) unlink(SOCKET_PATH);
-        gate->source = sd_event_source_disable_unref(gate->source);
+static int set_listening(Listener *listener, bool wanted) {
+        if (wanted)
+                return listener->source ? 0 : listen_for_hook(listener);
+
+        if (listener->source)
+                (void) unlink(listener->path);
+        listener->source = sd_event_source_disable_unref(listener->source);
+        return 0;
 }
 
 void gate_configure(Gate *gate) {
+        Daemon *daemon = gate->guards.daemon;
         _cleanup_free_ char *lack = NULL;
-        int r = 0;
 
-        if (!guards_are_on(gate->daemon->config->settings))
-                stop_listening(gate);
-        else if (!gate->source)
-                r = listen_for_hook(gate);
+        /* Without this socket a move turns the VM's autostart off instead. */
+        (void) set_listening(&gate->leaving, spooler_is_open(daemon->spooler));
+
+        int r = set_listening(&gate->guards, guards_are_on(daemon->config->settings));
         if (r < 0)
-                lack = xasprintf("Cannot listen at " SOCKET_PATH
-                                 ": %s. Give its directory to larsd's user and "
-                                 "reload, or the guards refuse nothing.",
-                                 g_strerror(-r));
-        status_set_lack(gate->daemon->status, LACK_GUARDS, lack);
+                lack = xasprintf(
+                        "Cannot listen at %s: %s. Give its directory to larsd's user and reload, or "
+                        "the guards refuse nothing.",
+                        gate->guards.path,
+                        g_strerror(-r));
+        status_set_lack(daemon->status, LACK_GUARDS, lack);
+}
+
+bool gate_guards_moves(const Gate *gate) {
+        return gate->leaving.source && spooler_has_hook(gate->leaving.daemon->spooler);
 }
 
 Gate *gate_new(Daemon *daemon) {
         Gate *gate = new0(Gate, 1);
 
-        gate->daemon = daemon;
+        *gate = (Gate){ { daemon, GUARD_DIRECTORY "/" GUARD_SOCKET },
+                        { daemon, GUARD_DIRECTORY "/" LEAVING_SOCKET, .leaving = true } };
         gate_configure(gate);
         return gate;
 }
 
 void gate_free(Gate *gate) {
-        stop_listening(gate);
+        (void) set_listening(&gate->guards, false);
+        (void) set_listening(&gate->leaving, false);
         free(gate);
 }

@@ -10,3 +10,6 @@ void gate_free(Gate *gate);
 
 /* Listens if a guard is on, and not otherwise. */
 void gate_configure(Gate *gate);
+
+/* Whether libvirt will ask before it starts a VM that bears a move's mark. */
+bool gate_guards_moves(const Gate *gate);

@@ -7,7 +7,6 @@
 #include <pthread.h>
 #include <pwd.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -79,8 +78,7 @@ static uid_t uid_of(const char *user) {
         return found ? found->pw_uid : 0;
 }
 
-/* Anyone can put a VM's UUID on a command line, and the end of this process is taken for the end of the VM.
- * So only the users count that distributions run QEMU as. */
+/* Anyone can put a VM's UUID on a command line, so only the users count that distributions run QEMU as. */
 static void search_proc(void) {
         uid_t debian = uid_of("libvirt-qemu"), fedora = uid_of("qemu");
         DIR *proc = opendir("/proc");
@@ -128,21 +126,9 @@ int qemu_process_find(const char *vm_id, const char *vm_name, QemuProcess *ret) 
         return describe(look_up(vm_id, true), vm_id, ret);
 }
 
-int qemu_process_open(const char *vm_id, const char *vm_name) {
-        QemuProcess before, after;
+bool qemu_process_is_exiting(pid_t pid) {
+        /* A process lets go of its address space first, and frees the memory after that. */
+        g_autofree char *sizes = read_proc(pid, "statm", NULL);
 
-        int r = qemu_process_find(vm_id, vm_name, &before);
-        if (r < 0)
-                return r;
-
-        int fd = (int) syscall(SYS_pidfd_open, before.pid, 0);
-        if (fd < 0)
-                return -errno;
-
-        /* The pid may have gone to another process meanwhile. */
-        if (describe(before.pid, vm_id, &after) < 0 || after.boottime_usec != before.boottime_usec) {
-                (void) close(fd);
-                return -ESRCH;
-        }
-        return fd;
+        return !sizes || g_str_has_prefix(sizes, "0 ");
 }

@@ -2,15 +2,17 @@
 #include "agent/runner.h"
 
 #include <limits.h>
-#include <unistd.h>
 
+#include "agent/gate.h"
 #include "agent/inventory.h"
 #include "agent/journal.h"
+#include "agent/migration-watch.h"
 #include "agent/peers.h"
-#include "agent/qemu-process.h"
+#include "agent/tasks/move-mark.h"
 #include "agent/tasks/task-run.h"
 #include "base/alloc.h"
 #include "base/log.h"
+#include "hooks/guard.h"
 
 /* Work that belongs to no move can come for every VM at once, and can wait. */
 #define BACKGROUND_THREADS 4
@@ -19,15 +21,7 @@ struct Runner {
         Daemon *daemon;
         Workers *moves; /* no task of a move ever queues; the agent bounds their number */
         Workers *background;
-        GPtrArray *exits; /* ExitWatch */
 };
-
-typedef struct ExitWatch {
-        Runner *runner;
-        uint64_t move_id;
-        char *vm_id;
-        sd_event_source *source;
-} ExitWatch;
 
 typedef struct TaskJob {
         Runner *runner;
@@ -35,90 +29,101 @@ typedef struct TaskJob {
         Task *task;
         Config *config;
         PeerRoute route;
+        bool guarded;
+        atomic_bool *ended; /* shared with the watch of a migration, or NULL */
         TaskResult *result;
 } TaskJob;
 
-/* From the worker to the loop. */
-typedef struct Pidfd {
+typedef struct WatchJob {
         Runner *runner;
-        Task *task;
-        int fd;
-} Pidfd;
+        Connections *connections;
+        Parcel *parcel;
+        uint64_t log_bytes;
+        atomic_bool *ended;
+        bool migrated;
+} WatchJob;
+
+typedef struct MarkJob {
+        Config *config;
+        char *vm_id;
+        bool incoming;
+        uint64_t move_id;
+} MarkJob;
 
 typedef struct BirthJob {
         Connections *connections;
         Life *life;
 } BirthJob;
 
-static void exit_watch_free(void *pointer) {
-        ExitWatch *watch = pointer;
+static void watch_job_run(void *data) {
+        WatchJob *job = data;
+        virConnectPtr connection = connections_borrow(job->connections, NULL);
 
-        sd_event_source_disable_unref(watch->source);
-        free(watch->vm_id);
-        free(watch);
+        job->migrated = connection && migration_watch(connection, job->parcel, job->log_bytes, job->ended);
+        connections_return(job->connections, connection);
 }
 
-static int
-on_exit_seen(_unused_ sd_event_source *source, _unused_ int fd, _unused_ uint32_t events, void *userdata) {
-        ExitWatch *watch = userdata;
-        Runner *runner = watch->runner;
-        _cleanup_free_ char *vm_id = TAKE_PTR(watch->vm_id);
+static void watch_job_done(void *data) {
+        WatchJob *job = data;
 
-        g_ptr_array_remove_fast(runner->exits, watch);
-        daemon_feed(runner->daemon, &(Event){ .kind = EVENT_VM_MIGRATED_OUT, .name = vm_id });
-        return 0;
+        /* Once the call has ended, its result says more. */
+        if (job->migrated && !*job->ended)
+                daemon_feed(job->runner->daemon,
+                            &(Event){ .kind = EVENT_VM_MIGRATED_OUT, .name = job->parcel->vm_id });
 }
 
-static void pidfd_watch(void *data) {
-        Pidfd *pidfd = data;
-        Runner *runner = pidfd->runner;
-        ExitWatch *watch = new0(ExitWatch, 1);
+static void watch_job_free(void *data) {
+        WatchJob *job = data;
 
-        *watch = (ExitWatch){ runner, pidfd->task->move_id, xstrdup(pidfd->task->vm_id) };
-        if (sd_event_add_io(runner->daemon->loop, &watch->source, pidfd->fd, EPOLLIN, on_exit_seen, watch) <
-            0) {
-                exit_watch_free(watch);
+        record_unref(job->parcel);
+        g_atomic_rc_box_release(job->ended);
+        free(job);
+}
+
+static void watch_migration(TaskJob *transfer) {
+        static const JobType type = { watch_job_run, watch_job_done, watch_job_free };
+        WatchJob *job = new0(WatchJob, 1);
+
+        transfer->ended = g_atomic_rc_box_new0(atomic_bool);
+        *job = (WatchJob){ transfer->runner,
+                           transfer->connections,
+                           record_ref(transfer->task->parcel),
+                           transfer->task->log_bytes,
+                           g_atomic_rc_box_acquire(transfer->ended) };
+        workers_submit(transfer->runner->moves, &type, job);
+}
+
+static void mark_job_run(void *data) {
+        MarkJob *job = data;
+        Error error;
+
+        if (move_mark_remove(job->config->state_directory, job->vm_id, job->incoming, job->move_id, &error) <
+            0)
+                log_warning("%s", error.message);
+}
+
+static void mark_job_free(void *data) {
+        MarkJob *job = data;
+
+        record_unref(job->config);
+        free(job->vm_id);
+        free(job);
+}
+
+/* The source's mark holds the VM back, so it goes as soon as the move ends. The target's is still needed if
+ * the move's end never reaches the journal. */
+void runner_move_changed(Runner *runner, const Move *move, bool archived) {
+        static const JobType type = { mark_job_run, NULL, mark_job_free };
+
+        if (move->state != MOVE_DONE || !move->leaves_mark || (move->incoming && !archived) ||
+            !g_uuid_string_is_valid(strempty(move->vm_id)))
                 return;
-        }
-        (void) sd_event_source_set_io_fd_own(watch->source, true);
-        (void) sd_event_source_set_priority(watch->source, SD_EVENT_PRIORITY_IMPORTANT + 1);
-        pidfd->fd = -1;
-        g_ptr_array_add(runner->exits, watch);
-}
 
-static void pidfd_free(void *data) {
-        Pidfd *pidfd = data;
-
-        if (pidfd->fd >= 0)
-                (void) close(pidfd->fd);
-        record_unref(pidfd->task);
-        free(pidfd);
-}
-
-/* Without a pidfd the move is as safe, but the guest is paused until libvirt reports the end. */
-static void open_pidfd(const TaskJob *job) {
-        static const JobType type = { NULL, pidfd_watch, pidfd_free };
-        const char *name = job->task->parcel ? strempty(job->task->parcel->name) : "";
-
-        int fd = qemu_process_open(job->task->vm_id, name);
-        if (fd < 0) {
-                log_notice("Cannot watch the QEMU process of %s (%s), so its pause will be longer.",
-                           name,
-                           g_strerror(-fd));
-                return;
-        }
-
-        Pidfd *pidfd = new0(Pidfd, 1);
-        *pidfd = (Pidfd){ job->runner, record_ref(job->task), fd };
-        workers_post(job->runner->moves, &type, pidfd);
-}
-
-void runner_move_changed(Runner *runner, const Move *move) {
-        if (move->state != MOVE_DONE)
-                return;
-        for (guint i = runner->exits->len; i-- > 0;)
-                if (((ExitWatch *) runner->exits->pdata[i])->move_id == move->id)
-                        g_ptr_array_remove_index_fast(runner->exits, i);
+        MarkJob *job = new0(MarkJob, 1);
+        *job = (MarkJob){
+                record_ref(runner->daemon->config), xstrdup(move->vm_id), move->incoming, move->id
+        };
+        workers_submit(runner->moves, &type, job);
 }
 
 static void task_job_run(void *data) {
@@ -129,11 +134,12 @@ static void task_job_run(void *data) {
                 .peer_observe_uri = job->route.observe_uri,
                 .migration_address = job->route.address,
                 .state_directory = job->config->state_directory,
+                .guarded = job->guarded,
         };
 
-        if (job->task->kind == TASK_TRANSFER)
-                open_pidfd(job);
         job->result = task_run(&context, job->task);
+        if (job->ended)
+                *job->ended = true;
         connections_return(job->connections, context.connection);
 }
 
@@ -161,6 +167,8 @@ static void task_job_free(void *data) {
         record_unref(job->config);
         record_unref(job->result);
         peer_route_done(&job->route);
+        if (job->ended)
+                g_atomic_rc_box_release(job->ended);
         free(job);
 }
 
@@ -172,6 +180,13 @@ void runner_run(Runner *runner, const Task *task) {
         *job = (TaskJob){ runner, daemon->connections, record_ref(task), record_ref(daemon->config) };
         if (!isempty(task->peer))
                 job->route = peers_route(daemon->peers, task->peer);
+        if (task->kind == TASK_INSPECT) {
+                _cleanup_free_ char *marks = move_marks_directory(daemon->config->state_directory);
+
+                job->guarded = gate_guards_moves(daemon->gate) && streq(marks, MOVE_MARKS_DIRECTORY);
+        }
+        if (task->kind == TASK_TRANSFER && task->mechanism == MECHANISM_LIVE && task->parcel)
+                watch_migration(job);
         workers_submit(task->kind == TASK_MEASURE ? runner->background : runner->moves, &type, job);
 }
 
@@ -211,7 +226,6 @@ Runner *runner_new(Daemon *daemon) {
                 .daemon = daemon,
                 .moves = workers_new(daemon->loop, UINT_MAX),
                 .background = workers_new(daemon->loop, BACKGROUND_THREADS),
-                .exits = g_ptr_array_new_with_free_func(exit_watch_free),
         };
         return runner;
 }
@@ -225,6 +239,5 @@ bool runner_stop(Runner *runner, usec_t deadline_usec) {
 void runner_free(Runner *runner) {
         workers_free(runner->moves);
         workers_free(runner->background);
-        g_ptr_array_unref(runner->exits);
         free(runner);
 }

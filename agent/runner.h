@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* Runs the agent's tasks, each on a thread and a connection of its own, and watches the QEMU of a VM that
- * is leaving. */
+/* Runs the agent's tasks, each on a thread and a connection of its own, and watches each live
+ * migration for its end. */
 
 #include "agent/daemon.h"
 
@@ -14,4 +14,5 @@ void runner_free(Runner *runner);
 /* Answers with one EVENT_TASK_DONE, later. */
 void runner_run(Runner *runner, const Task *task);
 void runner_record_birth(Runner *runner, const Life *life);
-void runner_move_changed(Runner *runner, const Move *move);
+/* `archived` once its record has left the journal. */
+void runner_move_changed(Runner *runner, const Move *move, bool archived);

@@ -44,6 +44,7 @@ static Dormant *make_dormant(virDomainPtr domain, const Holding *holding) {
         };
         if (domain_xml_parse(holding->definition, &info, NULL) >= 0) {
                 dormant->size = info->size;
+                dormant->has_disks = info->has_disks;
                 dormant->manager = TAKE_PTR(info->manager);
                 dormant->settings = TAKE_PTR(info->settings);
         }
@@ -76,10 +77,10 @@ static void find_state(virDomainPtr domain, int state, int reason, bool ask_job,
         sighting->migrating_out = job == VIR_DOMAIN_JOB_OPERATION_MIGRATION_OUT;
 
         /* After a switch to post-copy the two copies are one VM, even if the migration has failed. */
-        if (paused && (reason == VIR_DOMAIN_PAUSED_POSTCOPY || reason == VIR_DOMAIN_PAUSED_POSTCOPY_FAILED))
-                sighting->holding->state = HOLDING_MOVING;
-        else if (sighting->paused_by_migration &&
-                 (!job_known || sighting->migrating_out || sighting->migrating_in))
+        bool postcopy = paused && (reason == VIR_DOMAIN_PAUSED_POSTCOPY ||
+                                   reason == VIR_DOMAIN_PAUSED_POSTCOPY_FAILED);
+        bool in_job = !job_known || sighting->migrating_out || sighting->migrating_in;
+        if (postcopy || (sighting->paused_by_migration && in_job))
                 sighting->holding->state = HOLDING_MOVING;
         else if (paused || state == VIR_DOMAIN_PMSUSPENDED || state == VIR_DOMAIN_CRASHED)
                 sighting->holding->state = HOLDING_PAUSED;

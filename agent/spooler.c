@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <sys/inotify.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "agent/clock.h"
@@ -293,6 +294,19 @@ void spooler_check(Spooler *spooler) {
         _cleanup_free_ char *lack = open_spool(spooler);
 
         status_set_lack(spooler->daemon->status, LACK_HOOK, lack);
+}
+
+bool spooler_is_open(const Spooler *spooler) {
+        return spooler->fd >= 0;
+}
+
+/* Some distributions let only root look into libvirt's configuration. */
+bool spooler_has_hook(const Spooler *spooler) {
+        struct stat status;
+
+        if (stat(HOOK_PATH, &status) >= 0)
+                return status.st_mode & S_IXUSR;
+        return errno == EACCES && spooler->daemon->memo->hook_called_usec > 0;
 }
 
 Spooler *spooler_new(Daemon *daemon) {

@@ -20,3 +20,7 @@ void spooler_check(Spooler *spooler);
 void spooler_replay(Spooler *spooler, GHashTable *domains, void (*replayed)(Daemon *daemon));
 /* Leaves new files for the next replay. */
 void spooler_suspend(Spooler *spooler);
+
+/* Whether this agent is the one that the hook speaks to, and whether libvirt has the hook. */
+bool spooler_is_open(const Spooler *spooler);
+bool spooler_has_hook(const Spooler *spooler);

@@ -46,6 +46,9 @@ static void print_result(const ShownMove *move, int outcome) {
                 print_error("%s stopped on its way to %s. %s", vm, peer, detail);
         else
                 print_error("%s was not moved to %s (%s). %s", vm, peer, strempty(move->outcome), detail);
+
+        if (outcome == OUTCOME_MOVED && !move->unsettled && !isempty(detail))
+                print_line("%s", detail);
 }
 
 void explain_unknown(sd_bus *bus, const char *vm, const char *host, Error *error) {

@@ -63,7 +63,7 @@ static int report_blocked(const ShownJob *job) {
 
         (void) fflush(stdout);
         LIST_FOREACH(const ShownStep, step, job->steps)
-                if (streq(step->fate, "blocked")) {
+                if (streq(step->fate, "blocked") || step_is_lost(job, step)) {
                         _cleanup_free_ char *text = describe_step(step);
 
                         status = print_error("%s", text);
@@ -117,6 +117,11 @@ static int conclude(const ShownJob *job, const Options *options) {
                 return print_error("The drain was cancelled.");
         if (!streq(job->state, "done")) {
                 (void) report_blocked(job);
+                LIST_FOREACH(const ShownStep, step, job->steps)
+                        if (step_is_lost(job, step))
+                                return print_error(
+                                        "Not every VM has arrived. See to those above, and then run "
+                                        "\"larsctl drain\" again.");
                 return print_error("This host is not empty. The drain goes on once the cause is removed, "
                                    "unless you run \"larsctl undrain\".");
         }

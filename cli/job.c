@@ -120,6 +120,11 @@ char *describe_job(const ShownJob *job) {
         return g_string_free(text, false);
 }
 
+bool step_is_lost(const ShownJob *job, const ShownStep *step) {
+        return streq(step->fate, "ended") && streq(step->refusal, "failed") &&
+               step->start_usec >= job->started_usec;
+}
+
 char *describe_step(const ShownStep *step) {
         const char *name = strempty(step->vm_name), *detail = strempty(step->detail),
                    *gap = *detail ? " " : "";
@@ -129,6 +134,8 @@ char *describe_step(const ShownStep *step) {
                 return xasprintf("%s can't move. %s", name, detail);
         if (streq(step->fate, "dormant"))
                 return xasprintf("%s stays. %s", name, detail);
+        if (streq(step->fate, "ended") && streq(step->refusal, "failed"))
+                return xasprintf("%s stopped on its way. %s", name, detail);
         if (streq(step->fate, "ended"))
                 return xasprintf("%s has ended.%s%s", name, gap, detail);
         if (streq(step->fate, "moved") || streq(step->fate, "moving"))

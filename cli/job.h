@@ -17,6 +17,8 @@ int job_follow(sd_bus *bus,
 
 /* The caller frees these. */
 char *describe_job(const ShownJob *job);
+/* Whether the VM stopped in a move of this drain, and never arrived. */
+bool step_is_lost(const ShownJob *job, const ShownStep *step);
 char *describe_step(const ShownStep *step);
 
 /* Those that still bear on the host. With a `vm_id`, only what they mean for that VM. */

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "hooks/guard.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -16,6 +17,7 @@ enum {
         /* An offline migration leaves a mark that no "prepare" takes. */
         MARK_VALID_SEC = 600,
         MARK_NAME_BYTES = 32,
+        UUID_LENGTH = 36,
 };
 
 /* A VM's name may be as long as a file's, so the mark has its FNV-1a hash. */
@@ -49,10 +51,10 @@ static void leave_mark(int directory_fd, const char *operation, const char *name
                 close(fd);
 }
 
-static int connect_agent(const char *directory) {
+static int connect_agent(const char *directory, const char *name) {
         struct sockaddr_un address = { AF_UNIX };
 
-        if (snprintf(address.sun_path, sizeof(address.sun_path), "%s/" GUARD_SOCKET, directory) >=
+        if (snprintf(address.sun_path, sizeof(address.sun_path), "%s/%s", directory, name) >=
             (int) sizeof(address.sun_path))
                 return -1;
 
@@ -70,62 +72,106 @@ static int connect_agent(const char *directory) {
         return fd;
 }
 
-static void send_question(int fd, char kind) {
-        static char question[GUARD_QUESTION_BYTES_MAX];
+static bool is_readable(int fd, int patience_msec) {
+        return poll(&(struct pollfd){ fd, POLLIN }, 1, patience_msec) > 0;
+}
+
+/* Returns its length. Input that is late is left out. */
+static size_t read_question(char question[static GUARD_QUESTION_BYTES_MAX], char kind) {
         size_t length = 1;
 
         question[0] = kind;
-        for (ssize_t n; length < sizeof(question) &&
-                        (n = read(STDIN_FILENO, question + length, sizeof(question) - length)) > 0;)
+        for (ssize_t n;
+             length < GUARD_QUESTION_BYTES_MAX - 1 && is_readable(STDIN_FILENO, GUARD_PATIENCE_MSEC) &&
+             (n = read(STDIN_FILENO, question + length, GUARD_QUESTION_BYTES_MAX - 1 - length)) > 0;)
                 length += n;
-        (void) send(fd, question, length, MSG_NOSIGNAL);
+        question[length] = '\0';
+        return length;
 }
 
-/* Input that is late happens to a worker, as for the spool. */
-static bool ask(int fd, char kind) {
+static bool has_entries(const char *path) {
+        DIR *directory = path ? opendir(path) : NULL;
+        bool found = false;
+
+        for (const struct dirent *entry; directory && !found && (entry = readdir(directory));)
+                found = entry->d_name[0] != '.';
+        if (directory)
+                closedir(directory);
+        return found;
+}
+
+/* libvirt writes the domain's own UUID first, and escapes '<' in the name before it. */
+static bool find_leaving_mark(const char *marks, const char *xml, char path[static PATH_MAX]) {
+        static const char tag[] = "<uuid>";
+        const char *found = strstr(xml, tag), *uuid = found ? found + strlen(tag) : "";
+
+        return marks && strspn(uuid, "0123456789abcdef-") == UUID_LENGTH &&
+               snprintf(path, PATH_MAX, "%s/%.*s" LEAVING_SUFFIX, marks, UUID_LENGTH, uuid) < PATH_MAX &&
+               access(path, F_OK) == 0;
+}
+
+/* Returns the length of the refusal, which it prints; 0 for consent; or -1 for no answer. */
+static ssize_t ask(int fd, const char *question, size_t length, int patience_msec) {
         char answer[GUARD_ANSWER_BYTES];
-        ssize_t length = 0;
 
-        pid_t worker = fork();
-        if (worker < 0)
-                return true;
-        if (worker == 0) {
-                close(STDOUT_FILENO);
-                close(STDERR_FILENO);
-                send_question(fd, kind);
-                _exit(EXIT_SUCCESS);
-        }
+        if (fd < 0 || send(fd, question, length, MSG_NOSIGNAL) < 0 || !is_readable(fd, patience_msec))
+                return -1;
 
-        if (poll(&(struct pollfd){ fd, POLLIN }, 1, GUARD_PATIENCE_MSEC) > 0)
-                length = recv(fd, answer, sizeof(answer), 0);
-        else
-                (void) kill(worker, SIGKILL);
-        if (length > 0)
-                dprintf(STDERR_FILENO, "larsd refuses the start: %.*s\n", (int) length, answer);
-        return length <= 0;
+        ssize_t answered = recv(fd, answer, sizeof(answer), 0);
+        if (answered > 0)
+                dprintf(STDERR_FILENO, "larsd refuses the start: %.*s\n", (int) answered, answer);
+        return answered;
 }
 
-bool guard_allows(const char *directory, const char *name, const char *operation) {
+static bool
+leaving_vm_may_start(const char *directory, const char *mark, const char *question, size_t length) {
+        int fd = connect_agent(directory, LEAVING_SOCKET);
+        ssize_t answered = ask(fd, question, length, LEAVING_PATIENCE_MSEC);
+
+        if (fd >= 0)
+                close(fd);
+        if (answered < 0)
+                dprintf(STDERR_FILENO,
+                        "larsd refuses the start: This VM was being moved from this host, and larsd doesn't "
+                        "answer. Start larsd.\n");
+        if (answered != 0)
+                dprintf(STDERR_FILENO, "If you are sure that no other host has the VM, remove %s.\n", mark);
+        return answered == 0;
+}
+
+static bool may_start(const char *directory, const char *marks, char kind) {
+        static char question[GUARD_QUESTION_BYTES_MAX];
+        char mark[PATH_MAX];
+        bool allowed = true;
+
+        int fd = connect_agent(directory, GUARD_SOCKET);
+        if (fd >= 0 || has_entries(marks)) {
+                size_t length = read_question(question, kind);
+
+                allowed = find_leaving_mark(marks, question, mark)
+                                  ? leaving_vm_may_start(directory, mark, question, length)
+                                  : ask(fd, question, length, GUARD_PATIENCE_MSEC) <= 0;
+        }
+        if (fd >= 0)
+                close(fd);
+        return allowed;
+}
+
+bool guard_allows(const char *directory, const char *marks, const char *name, const char *operation) {
         bool announces = streq(operation, "migrate") || streq(operation, "restore"), allowed = true;
 
         if (!directory || !(announces || streq(operation, "prepare")))
                 return true;
 
+        /* After a boot the directory is missing until the agent starts. */
         int directory_fd = open(directory, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-        if (directory_fd < 0)
-                return true;
-
         if (announces)
                 leave_mark(directory_fd, operation, name);
-        else if (!take_mark(directory_fd, "migrate", name)) {
-                char kind = take_mark(directory_fd, "restore", name) ? GUARD_RESTORE : GUARD_START;
-                int fd = connect_agent(directory);
-
-                if (fd >= 0) {
-                        allowed = ask(fd, kind);
-                        close(fd);
-                }
-        }
-        close(directory_fd);
+        else if (!take_mark(directory_fd, "migrate", name))
+                allowed = may_start(directory,
+                                    marks,
+                                    take_mark(directory_fd, "restore", name) ? GUARD_RESTORE : GUARD_START);
+        if (directory_fd >= 0)
+                close(directory_fd);
         return allowed;
 }

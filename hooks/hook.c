@@ -3,7 +3,7 @@
 /* libvirt waits for a hook, takes its output for a domain's new XML, and answers its failure by aborting the
  * operation or killing the VM. So the process that libvirt sees does next to nothing: it forks a worker that
  * has no output, waits a moment for it, and succeeds. Input that is late, a disk that hangs and a crash all
- * happen to the worker. It fails only when a guard refuses a start. */
+ * happen to the worker. It fails only when a start is refused; see guard.h. */
 
 #include "hooks/hook.h"
 
@@ -198,7 +198,7 @@ int hook_run(const HookPaths *paths, int argc, char *const argv[]) {
         sigfillset(&all);
         sigprocmask(SIG_SETMASK, &all, NULL);
 
-        if (argc > 2 && !guard_allows(paths->guard, argv[1], argv[2]))
+        if (argc > 2 && !guard_allows(paths->guard, paths->move_marks, argv[1], argv[2]))
                 return EXIT_FAILURE;
 
         const Operation *operation = argc > 2 ? find_operation(argv[2]) : NULL;

@@ -10,6 +10,7 @@ int main(int argc, char *argv[]) {
                 .qemu_logs = LOCALSTATEDIR "/log/libvirt/qemu",
                 .shutdown_flag = HOST_SHUTDOWN_FLAG,
                 .guard = GUARD_DIRECTORY,
+                .move_marks = MOVE_MARKS_DIRECTORY,
         };
 
         return hook_run(&paths, argc, argv);

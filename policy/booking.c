@@ -252,6 +252,10 @@ void booking_advance(Agent *agent, Move *move) {
         if (progress->step == STEP_ABORT || progress->forgotten) {
                 handover_explain(move, REFUSAL_STALE, "The source withdrew its offer.");
                 target_finish(agent, move, OUTCOME_CANCELLED);
+        } else if (progress->step > STEP_BEGIN) {
+                handover_explain(
+                        move, REFUSAL_STALE, "The transfer has begun, and this journal doesn't know of it.");
+                target_finish(agent, move, OUTCOME_CANCELLED);
         } else if (handover_due(agent, progress->heard_usec + LEASE_USEC)) {
                 handover_explain(move, REFUSAL_STALE, "The booking's lease ended.");
                 target_finish(agent, move, OUTCOME_CANCELLED);
@@ -263,7 +267,8 @@ void booking_advance(Agent *agent, Move *move) {
         else if (move->state == MOVE_PROBING)
                 handover_task(agent, move, TASK_PROBE);
         else if (progress->step == STEP_BEGIN && slots_grant(agent, move) && admit(agent, move)) {
-                move->started_usec = move->watched_usec = agent->now_usec;
+                move->leaves_mark = true;
+                move->started_usec = agent->now_usec;
                 handover_enter(agent, move, MOVE_RECEIVING);
         }
 }

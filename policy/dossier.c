@@ -246,11 +246,13 @@ void dossier_arrived(Agent *agent, const Move *move) {
         dossier->disturbances += dossier->disturbances < UINT32_MAX;
         dossier->disturbed_usec = agent->now_usec;
         dossier->slumber = dossier->slumber == SLUMBER_ROUSED ? SLUMBER_FALLING : SLUMBER_AWAKE;
+        dossier->saved = dossier->saved && dossier->slumber == SLUMBER_FALLING;
         if (move->reason == REASON_DRAIN)
                 set_string(&dossier->home, move->peer);
         else if (move->reason == REASON_OPERATOR || streq(dossier->home, agent->name))
                 set_string(&dossier->home, NULL);
         dossier_put(agent, dossier);
+        dossier_folder(agent, move->vm_id)->saved_again = false;
 }
 
 int dossier_set_cost(Agent *agent,

@@ -54,8 +54,9 @@ typedef struct Folder {
         bool busy;         /* with a task */
         usec_t retry_usec; /* of the write or the task */
         unsigned failures;
-        char *error;   /* why the last of those failed */
-        bool answered; /* the task for this slumber has succeeded */
+        char *error;      /* why the last of those failed */
+        bool saved_again; /* the last task saved the VM */
+        bool answered;    /* the task for this slumber has succeeded */
 } Folder;
 
 extern const Names slumber_names;

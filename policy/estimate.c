@@ -176,6 +176,11 @@ Refusal estimate_cheapest(
         /* A VM that is only roused has nothing to lose by a live migration, and can't shut down. */
         bool roused = reason == REASON_DRAIN && dossier_of(agent, vm->life.vm_id)->slumber == SLUMBER_ROUSED;
         uint32_t mechanisms = vm->settings->mechanisms | (roused ? 1U << MECHANISM_LIVE : 0);
+
+        /* A copy that a migration brings paused has inactive disks, and QEMU before 10 dies if it is saved.
+         */
+        if (roused && dossier_of(agent, vm->life.vm_id)->saved && vm->info->has_disks)
+                mechanisms = 1U << MECHANISM_SUSPEND;
         Estimate best = { 0 };
         bool found = false;
 

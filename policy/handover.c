@@ -13,13 +13,6 @@
 #define REPEAT_USEC USEC_PER_SEC
 #define DOUBLINGS_MAX 3
 
-/* A failed migration can leave a whole copy on the target while the VM runs on at the source. If the
- * source's copy ends later, the target's is stale, and resuming it would corrupt the disks. So the end
- * counts as the transfer's own only if it came within moments of the last sign of the transfer; or, when
- * libvirt says that it was a migration, too soon for somebody to have made another by hand. */
-#define FRESH_USEC (5 * USEC_PER_SEC)
-#define FRESH_MIGRATED_USEC (2 * USEC_PER_MINUTE)
-
 void handover_add(Agent *agent, Move *move) {
         move->progress = new0(Progress, 1);
         move->progress->entered_usec = move->progress->heard_usec = agent->now_usec;
@@ -32,6 +25,8 @@ void move_free(void *pointer) {
         Move *move = pointer;
 
         record_unref(move->progress->info);
+        record_unref(move->progress->edited);
+        record_unref(move->progress->sent_edits);
         free(move->progress->task_error);
         free(move->progress->cause);
         free(move->progress->write_error);
@@ -135,6 +130,36 @@ void handover_unsettle(Agent *agent, Move *move, const char *format, ...) {
         write_move(agent, move, true);
 }
 
+void handover_remark(Move *move, const char *format, ...) {
+        _cleanup_free_ char *earlier = xstrdup(strempty(move->remark));
+        va_list arguments;
+        Error text;
+
+        va_start(arguments, format);
+        (void) vsnprintf(text.message, sizeof text.message, format, arguments);
+        va_end(arguments);
+        text_repair_utf8(text.message);
+        if (strstr(earlier, text.message))
+                return;
+
+        free(move->remark);
+        move->remark = xasprintf("%s%s%s", earlier, isempty(earlier) ? "" : " ", text.message);
+}
+
+void handover_finish(Agent *agent, Move *move, Outcome outcome) {
+        _cleanup_free_ char *remark = TAKE_PTR(move->remark);
+
+        handover_settle(move);
+        if (remark) {
+                _cleanup_free_ char *detail = TAKE_PTR(move->detail);
+
+                move->detail = xasprintf("%s%s%s", strempty(detail), isempty(detail) ? "" : " ", remark);
+        }
+        move->outcome = outcome;
+        move->ended_usec = agent->now_usec;
+        handover_enter(agent, move, MOVE_DONE);
+}
+
 bool handover_due(Agent *agent, usec_t usec) {
         if (usec <= agent->now_usec)
                 return true;
@@ -182,14 +207,6 @@ static uint32_t tolerated_by(TaskKind kind) {
         return 1U << TASK_OBSERVE_PEER;
 }
 
-/* A VM that stops in larsd's hands is left where the operator can start it. So is one that was asked to shut
- * down and hasn't, since it still may. */
-static bool may_end_shut_off(const Move *move) {
-        if (move->progress->copy.state == COPY_ABSENT)
-                return move->migrated || !move_is_live(move);
-        return !move->incoming && move->estimate.mechanism == MECHANISM_RESTART && !move->progress->gone;
-}
-
 static Task *task_new(const Agent *agent, const Move *move, TaskKind kind) {
         const Observation *copy = &move->progress->copy;
         const Peer *peer = agent_peer(agent, move->peer);
@@ -207,16 +224,24 @@ static Task *task_new(const Agent *agent, const Move *move, TaskKind kind) {
                 .mechanism = move->estimate.mechanism,
                 .trial = move->offer->trial,
                 .parcel = record_ref(move->offer->parcel),
+                .edited = record_ref(move->progress->edited),
                 .settings = record_ref(move->offer->settings),
                 .save_directory = xstrdup(agent->settings->save_directory),
                 .age_known = move->offer->age_known,
                 .born_usec = move->born_usec,
                 .started_usec = move->started_usec,
                 .bytes_per_sec = capped ? move->estimate.bytes_per_sec : 0,
-                .keep_defined = may_end_shut_off(move),
-                .remove_image = copy_is_active(copy),
-                .keep_disks = move->may_have_run,
+                .log_bytes = move->log_bytes,
+                .leaves_mark = move->leaves_mark,
+                .active = copy_is_active(copy),
+                .keep_disks = move->may_have_run || move->taken,
         };
+        if (kind == TASK_DISCARD && !move->incoming)
+                source_plan_discard(move, task);
+        if (kind == TASK_ADOPT && move->incoming)
+                target_plan_adoption(move, task);
+        else if (kind == TASK_ADOPT)
+                source_plan_adoption(move, task);
         return task;
 }
 
@@ -240,6 +265,13 @@ void handover_task(Agent *agent, Move *move, TaskKind kind) {
                 progress->last_kind = kind == TASK_TRANSFER ? TASK_OBSERVE : kind;
                 progress->repeat_usec = after_pause(agent, 0);
         }
+}
+
+void handover_set_clock(Agent *agent, const char *vm_id) {
+        _cleanup_record_ Task *task = record_new(&task_schema);
+
+        *task = (Task){ .kind = TASK_SET_CLOCK, .vm_id = xstrdup(vm_id) };
+        actions_task(agent->actions, task);
 }
 
 static void note_result(const Agent *agent, Progress *progress, const TaskResult *result) {
@@ -287,29 +319,24 @@ void handover_task_done(Agent *agent, const TaskResult *result) {
                 if (move_is_live(move) && result->copy.downtime_usec > 0)
                         move->downtime_usec = result->copy.downtime_usec;
         }
-        if (result->kind == TASK_TRANSFER && move_is_live(move) && isempty(result->error))
+        if (result->kind == TASK_TRANSFER && move_is_live(move) && isempty(result->error)) {
                 move->migrated = true;
+                progress->migrated_usec = agent->now_usec;
+        }
+        if (!isempty(result->remark) && move->state != MOVE_DONE)
+                handover_remark(move, "%s", result->remark);
+        if (result->kind == TASK_INSPECT || result->kind == TASK_PROBE)
+                move->log_bytes = result->log_bytes;
+        progress->resumed |= result->kind == TASK_RESUME && result->acted;
         if (stale)
                 return;
 
         if (result->kind != TASK_OBSERVE_PEER)
                 note_result(agent, progress, result);
         if (move->incoming)
-                target_observed(agent, move, result, progress->issued_usec[result->kind]);
+                target_observed(agent, move, result);
         else
-                source_observed(agent, move, result, progress->issued_usec[result->kind]);
-}
-
-bool handover_is_fresh(const Move *move, usec_t gone_usec, bool migrated) {
-        if (move->watched_usec == 0)
-                return false;
-
-        usec_t gap_usec = usec_sub(gone_usec, move->watched_usec);
-        if (migrated)
-                return gap_usec <= FRESH_MIGRATED_USEC;
-
-        /* A time from before a restart may be off by more than moments. */
-        return !move->progress->restored && gap_usec <= FRESH_USEC;
+                source_observed(agent, move, result);
 }
 
 static void flag_if_stuck(Agent *agent, Move *move) {
@@ -324,7 +351,7 @@ static void flag_if_stuck(Agent *agent, Move *move) {
         if (move->state == MOVE_RECEIVING && !progress->forgotten)
                 since_usec = copying ? agent->now_usec : progress->heard_usec;
         if (move->state == MOVE_TRANSFERRING)
-                since_usec = MAX(since_usec, progress->advanced_usec);
+                since_usec = MAX(since_usec, progress->convergence.sent_usec);
         if (move->state == MOVE_LOADING || move->state == MOVE_DONE ||
             !handover_due(agent, since_usec + UNSETTLED_AFTER_USEC))
                 return;

@@ -5,6 +5,7 @@
  * does whatever is due, so a lost message, a failed task and a restart all need no code of their own.
  * handover.c gives them the means: the journal, tasks and timers. */
 
+#include "policy/convergence.h"
 #include "policy/message.h"
 #include "policy/mover.h"
 
@@ -54,6 +55,11 @@ struct Progress {
         Standing standing; /* the source: the target's last word; the target: its own */
         bool gone;         /* libvirt or the kernel has reported the end of this host's copy */
         usec_t gone_usec;
+        bool resumed; /* this host's copy has run, so if it is paused now, somebody wants it so */
+
+        /* The VM as it was edited on the source after the offer, or NULL */
+        Parcel *edited;
+        bool edits_arrived; /* the target has made those edits too */
 
         /* On the source */
         bool cancelled;
@@ -61,8 +67,15 @@ struct Progress {
         bool commanded;           /* MoveCommand= has been started */
         Peer *rivals[RIVALS_MAX]; /* other targets that have the offer */
         Peer *runner_up;          /* the first of them that booked */
-        uint64_t least_remaining_bytes;
-        usec_t advanced_usec; /* when the transfer last got nearer to its end */
+        Convergence convergence;
+        bool owns_mark;       /* the VM's mark here has been seen to be this move's */
+        bool tidied;          /* `edited` only says that what a migration left here has been removed */
+        bool unrecorded;      /* the target says that it has no record of the transfer */
+        bool may_be_retired;  /* a DISCARD may have undefined the VM without saying so */
+        usec_t migrated_usec; /* when the migration's call succeeded, or 0 */
+        Parcel *sent_edits;   /* to a target that has the VM; only the first edits are sent */
+        usec_t edits_usec;    /* when */
+        Observation target;   /* the latest of the target's copy */
 
         /* On the target */
         size_t offer_bytes;
@@ -70,8 +83,11 @@ struct Progress {
         usec_t asked_usec; /* for a slot */
         Backlog backlog;
         unsigned overtaken;
-        bool forgotten; /* the source has no record */
-        VmInfo *info;   /* libvirt's report of a copy that isn't handed over yet */
+        bool was_dropping; /* earlier, so the move itself may have destroyed a copy here */
+        bool handed_over;  /* the copy is a VM of this host now */
+        bool edits_wanted; /* an order has brought edits, which are yet to be tried */
+        bool forgotten;    /* the source has no record */
+        VmInfo *info;      /* libvirt's report of a copy that isn't handed over yet */
 };
 
 static inline bool move_is_live(const Move *move) {
@@ -106,6 +122,10 @@ static inline CopyState stamped_state(const Move *move) {
         return copy_is_active(copy) && copy->move_id != move->id ? COPY_ABSENT : copy->state;
 }
 
+static inline bool move_is_guarded(const Move *move) {
+        return move->offer->parcel->guarded;
+}
+
 /* --- handover.c --- */
 
 /* Takes over `move`, and lists it. */
@@ -122,6 +142,10 @@ void handover_explain(Move *move, Refusal refusal, const char *format, ...) _pri
 /* Shows the move to the operator as unsettled, until it changes state or is explained anew. */
 void handover_unsettle(Agent *agent, Move *move, const char *format, ...) _printf_(3, 4);
 void handover_settle(Move *move);
+/* Adds a sentence to what the operator is told when the move ends. */
+void handover_remark(Move *move, const char *format, ...) _printf_(2, 3);
+/* Enters MOVE_DONE. */
+void handover_finish(Agent *agent, Move *move, Outcome outcome);
 
 /* Whether `usec` has come. If not, the mover will run then. */
 bool handover_due(Agent *agent, usec_t usec);
@@ -132,8 +156,8 @@ bool handover_send_due(Agent *agent, Move *move);
  * its effect. */
 void handover_task(Agent *agent, Move *move, TaskKind kind);
 
-/* May the target's copy be resumed, given that the source's was gone at `gone_usec`? */
-bool handover_is_fresh(const Move *move, usec_t gone_usec, bool migrated);
+/* Has the clock of a guest set, which has just been resumed from an image. Nothing waits for that. */
+void handover_set_clock(Agent *agent, const char *vm_id);
 
 /* For both halves: repeats failed writes, flags a move that is stuck, and tidies up after one that is done.
  */
@@ -157,7 +181,7 @@ void offer_rival_report(Agent *agent, Move *move, Peer *rival, const Report *rep
 /* --- source.c: the source, from the transfer on --- */
 
 void source_advance(Agent *agent, Move *move);
-void source_observed(Agent *agent, Move *move, const TaskResult *result, usec_t issued_usec);
+void source_observed(Agent *agent, Move *move, const TaskResult *result);
 void source_report(Agent *agent, Peer *peer, const Report *report);
 void source_resolve(Agent *agent, Move *move, bool keep);
 void source_send(Agent *agent, const Move *move, Step step);
@@ -172,6 +196,36 @@ void source_vm_seen(Agent *agent, const VmInfo *info);
 /* Returns whether a move's transfer accounts for it. */
 bool source_vm_gone(Agent *agent, const char *vm_id, Ending ending, usec_t at_usec);
 
+/* For the three files below. Repeats the order when that is due. */
+void source_repeat(Agent *agent, Move *move, Step step);
+/* Notes that the move is to be given up. The first cause is the one that the operator is told. */
+void source_fail(Move *move, Refusal refusal, const char *why);
+/* Likewise, because of what somebody did: a clause such as "destroyed the VM". That is no failure. */
+void source_withdraw(Move *move, const char *deed);
+
+/* --- source-transfer.c: MOVE_TRANSFERRING and MOVE_LOADING --- */
+
+void source_advance_transferring(Agent *agent, Move *move);
+void source_transfer_observed(Agent *agent, Move *move, const TaskResult *result);
+void source_advance_loading(Agent *agent, Move *move);
+
+/* --- source-commit.c: MOVE_COMMITTING --- */
+
+/* Without `fresh` this only tells the target that the copy here has ended, for a cause that isn't known. */
+void source_commit(Agent *agent, Move *move, bool fresh);
+void source_advance_committing(Agent *agent, Move *move);
+void source_commit_observed(Agent *agent, Move *move, const TaskResult *result);
+/* Fills in which edits TASK_DISCARD may pass over. */
+void source_plan_discard(const Move *move, Task *task);
+
+/* --- source-return.c: MOVE_RETURNING and MOVE_ABORTING --- */
+
+void source_advance_returning(Agent *agent, Move *move);
+void source_advance_aborting(Agent *agent, Move *move);
+
+/* Fills in what TASK_ADOPT is to do on this host. */
+void source_plan_adoption(const Move *move, Task *task);
+
 /* --- booking.c: the target, until the transfer starts --- */
 
 /* Recounts agent->booked. */
@@ -183,10 +237,12 @@ void booking_advance(Agent *agent, Move *move);
 /* --- target.c: the target, from the transfer on --- */
 
 void target_advance(Agent *agent, Move *move);
-void target_observed(Agent *agent, Move *move, const TaskResult *result, usec_t issued_usec);
+void target_observed(Agent *agent, Move *move, const TaskResult *result);
 void target_order(Agent *agent, const Peer *peer, const Order *order);
 void target_resolve(Agent *agent, Move *move, bool keep);
 void target_finish(Agent *agent, Move *move, Outcome outcome);
+/* Fills in what TASK_ADOPT is to do on this host. */
+void target_plan_adoption(const Move *move, Task *task);
 
 /* Whether this is a copy that a move hasn't handed over, and so no VM of this host. */
 bool target_claims_copy(Agent *agent, const VmInfo *info);

@@ -34,7 +34,8 @@ DEFINE_SCHEMA(order_schema,
               BOOL_FIELD("Fresh", Order, fresh),
               BOOL_FIELD("Paused", Order, paused),
               RECORD_FIELD("Dossier", Order, dossier, dossier_schema),
-              STRUCT_FIELD("Backlog", Order, backlog, backlog_schema));
+              STRUCT_FIELD("Backlog", Order, backlog, backlog_schema),
+              RECORD_FIELD("Edited", Order, edited, parcel_schema));
 
 DEFINE_SCHEMA(report_schema,
               Report,
@@ -44,6 +45,8 @@ DEFINE_SCHEMA(report_schema,
               STRING_FIELD("Detail", Report, detail),
               BOOL_FIELD("Begun", Report, begun),
               BOOL_FIELD("Stopped", Report, stopped),
+              U64_FIELD("Edits", Report, edits),
+              BOOL_FIELD("Taken", Report, taken),
               U64_FIELD("Bytes", Report, bytes),
               U64_FIELD("DowntimeUSec", Report, downtime_usec));
 

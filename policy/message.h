@@ -15,7 +15,7 @@ typedef enum Step {
         STEP_OFFER,   /* book room for this VM, or renew the lease */
         STEP_BEGIN,   /* the transfer is about to start */
         STEP_LOAD,    /* the VM is saved or shut off: make a paused copy */
-        STEP_COMMIT,  /* the source's copy can never run again */
+        STEP_COMMIT,  /* the source's copy has ended; only if the order is `fresh` may the target's run */
         STEP_ABORT,
         STEP_FORGET, /* the source holds no open record of this move */
 } Step;
@@ -28,6 +28,7 @@ typedef struct Order {
         bool paused;
         Dossier *dossier; /* with the offer, and again with STEP_COMMIT */
         Backlog backlog;  /* with STEP_BEGIN */
+        Parcel *edited;   /* with STEP_COMMIT: the VM was edited on the source too late to keep it there */
 } Order;
 
 typedef enum Standing {
@@ -46,8 +47,12 @@ typedef struct Report {
         Standing standing;
         Refusal refusal;
         char *detail;
-        bool begun;   /* the target had agreed to the transfer, so this standing is durable */
-        bool stopped; /* with STANDING_ARRIVED: but it doesn't run */
+        bool begun;     /* the target had agreed to the transfer, so this standing is durable */
+        bool stopped;   /* with STANDING_ARRIVED: but it doesn't run. With STANDING_READY: somebody has ended
+                         * the   copy that was loaded, so the source keeps the VM if it still can. */
+        bool taken;     /* with STANDING_DROPPED, or with `stopped`; see Move. The source neither starts nor
+                           defines the VM. */
+        uint64_t edits; /* with STANDING_ARRIVED: the edits_digest() of those that it has made, or 0 */
         uint64_t bytes;
         usec_t downtime_usec;
 } Report;

@@ -56,6 +56,12 @@ typedef struct Parcel {
         GPtrArray *needs; /* Need */
         char *definition; /* its persistent XML, or a transient VM's live XML */
         char *image_path; /* where suspend/resume saves it */
+
+        Resources defined_size; /* that its next start gives it; zero if unknown */
+        /* The source's hook holds back any start of the VM during the move, so larsd leaves its definition
+         * and autostart as they are until the end. */
+        bool guarded;
+        bool passwords_changed; /* since the transfer began; `definition` doesn't show them */
 } Parcel;
 
 typedef struct Offer {
@@ -100,7 +106,7 @@ typedef enum Outcome {
         OUTCOME_MOVED,
         OUTCOME_POSSIBLE,  /* of a trial */
         OUTCOME_REFUSED,   /* before any byte moved */
-        OUTCOME_CANCELLED, /* before any byte moved: the decision or the VM changed */
+        OUTCOME_CANCELLED, /* the decision changed, or somebody changed the VM or took it elsewhere */
         OUTCOME_FAILED,    /* the VM runs on at the source */
         OUTCOME_STOPPED,   /* the VM stopped on the way; `detail` says where it is held */
 } Outcome;
@@ -125,16 +131,21 @@ typedef struct Move {
         bool unsettled; /* it is stuck, and `detail` says why. larsd keeps trying; the operator may resolve
                            it */
         bool resolved;  /* the operator has done so */
-        bool may_have_run;   /* the VM may have run here since it was saved, loaded or copied */
-        bool migrated;       /* libvirt says that a migration ended the source's copy */
-        bool fresh;          /* the source's copy is known not to have run on after the transfer */
-        bool paused;         /* the operator has paused the VM, so it stays paused */
+        bool may_have_run; /* the VM may have run here since it was saved, loaded or copied */
+        bool migrated;     /* libvirt says that this move's migration ended the source's copy */
+        bool fresh;        /* the source's copy is known not to have run on after the transfer */
+        bool keep_off;     /* nothing shows that larsd stopped the VM, so larsd doesn't start it */
+        bool taken;       /* the VM may have run on the target, or been taken from there, unknown to larsd */
+        bool leaves_mark; /* see Observation.marked; false for a move that an earlier release began */
+        bool paused;      /* the operator has paused the VM, so it stays paused */
         bool acknowledged;   /* the source knows the outcome */
-        usec_t watched_usec; /* when the transfer was last known to be under way, or 0 */
+        uint64_t log_bytes;  /* the size of libvirt's log of the VM on this host before the move */
+        usec_t watched_usec; /* written by earlier releases, and only kept */
 
         Outcome outcome;
         Refusal refusal;
         char *detail; /* a sentence for the operator */
+        char *remark; /* more sentences, which join `detail` when the move ends */
 
         usec_t created_usec;
         usec_t offered_usec; /* on the source; not stored */

@@ -217,12 +217,12 @@ void mover_restore(Agent *agent, const Move *stored) {
         Move *move = record_copy(stored);
         handover_add(agent, move);
         move->progress->restored = move->progress->durable = true;
-        move->progress->advanced_usec = agent->now_usec;
+        move->progress->convergence.sent_usec = agent->now_usec;
+        move->progress->may_be_retired = move->state == MOVE_COMMITTING;
+        move->progress->was_dropping = move->state == MOVE_DROPPING;
         handover_settle(move);
 
         /* The clock may have been set back. */
-        if (move->watched_usec > agent->now_usec)
-                move->watched_usec = 0;
         move->started_usec = MIN(move->started_usec, agent->now_usec);
 
         Vm *vm = agent_vm(agent, move->vm_id);

@@ -165,6 +165,9 @@ static void complete_offer(Agent *agent, Move *move, const Vm *vm, const Parcel 
         offer->parcel = record_copy(inspected);
         set_string(&offer->parcel->group, vm->life.group);
         offer->mechanism = move->estimate.mechanism;
+        /* A restarted VM has the size of its definition, whatever it has now. */
+        if (offer->mechanism == MECHANISM_RESTART && inspected->defined_size.vcpus > 0)
+                offer->parcel->size = inspected->defined_size;
         offer->demand = vm->demand;
         offer->last_resort = move->reason == REASON_OPERATOR ||
                              (move->reason == REASON_DRAIN && refusals_older(vm, move->peer));
@@ -303,8 +306,8 @@ static void start_transfer(Agent *agent, Move *move) {
                 return;
         }
 
-        move->paused = vm->info->paused;
-        move->started_usec = move->watched_usec = move->progress->advanced_usec = agent->now_usec;
+        move->leaves_mark = true;
+        move->started_usec = move->progress->convergence.sent_usec = agent->now_usec;
         handover_enter(agent, move, MOVE_TRANSFERRING);
 }
 

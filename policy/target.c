@@ -1,22 +1,22 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The target's half of a move, from the transfer on. Its copy arrives paused, and runs only once the
  * source's can never run again: on the source's Commit or, if the source's agent is silent, on the word of
- * its libvirtd. Whatever the target reports is in its journal first. */
+ * its libvirtd that this very migration ended it. Whatever the target reports is in its journal first. */
 
 #include "base/alloc.h"
 #include "policy/dossier.h"
+#include "policy/edits.h"
 #include "policy/handover.h"
 #include "policy/inventory.h"
+#include "policy/reasons/reasons.h"
 
 /* How often a whole copy's source is asked after, while no Commit comes. */
 #define ASK_PEER_USEC USEC_PER_SEC
 
 void target_finish(Agent *agent, Move *move, Outcome outcome) {
-        move->outcome = outcome;
-        move->ended_usec = agent->now_usec;
         if (move->started_usec > 0)
                 move->duration_usec = usec_sub(agent->now_usec, move->started_usec);
-        handover_enter(agent, move, MOVE_DONE);
+        handover_finish(agent, move, outcome);
 }
 
 static void drop(Agent *agent, Move *move, const char *why) {
@@ -43,6 +43,70 @@ static void drop_vanished(Agent *agent, Move *move, const char *why) {
                          move->peer);
 }
 
+/* Only a copy that somebody uses ends like this. */
+static bool has_gone_on(const Observation *copy) {
+        return copy->stop == STOP_MIGRATED || copy->stop == STOP_SAVED || copy->stop == STOP_SHUTDOWN;
+}
+
+/* Whether the VM may have run here or gone on from here, other than as this move's waiting copy. */
+static bool is_taken(const Move *move) {
+        const Observation *copy = &move->progress->copy;
+
+        if (copy_is_active(copy))
+                return copy->move_id != move->id;
+        if (copy->has_run || copy->superseded || has_gone_on(copy))
+                return true;
+        if (move->progress->was_dropping)
+                return false;
+
+        /* Somebody has deleted it. */
+        if (!copy->defined && (move_is_live(move) ? copy->stop == STOP_DESTROYED : copy->was_defined))
+                return true;
+
+        /* The journal may come from a backup, and the VM may have arrived long ago. */
+        return move->progress->restored && !copy->marked &&
+               (copy->defined || stop_was_requested(copy->stop) ||
+                (!move_is_live(move) && copy->stop != STOP_UNKNOWN));
+}
+
+/* Whether that was done to the VM or only to a copy depends on whether the source has committed, which only
+ * it knows. */
+static bool loaded_copy_was_ended(const Move *move) {
+        const Observation *copy = &move->progress->copy;
+
+        return !move_is_live(move) && copy->state == COPY_ABSENT && copy->marked &&
+               (is_taken(move) || stop_was_requested(copy->stop));
+}
+
+/* If the source finds its record again, in a backup, it must not bring the VM back by it. */
+static void drop_forgotten(Agent *agent, Move *move) {
+        move->taken = true;
+        drop_vanished(agent, move, "The source has no record of the move.");
+}
+
+static void drop_for_operator(Agent *agent, Move *move) {
+        move->taken = is_taken(move);
+        handover_enter(agent, move, MOVE_DROPPING);
+        handover_explain(move,
+                         REFUSAL_STALE,
+                         move->taken
+                                 ? "Somebody has started or deleted the VM there, or taken it from there."
+                                 : "Somebody has destroyed the copy there.");
+}
+
+/* The source must not begin before the files that it copies into are there. */
+static bool lacks_disks(const Move *move) {
+        CopyState state = stamped_state(move);
+
+        if (task_in(move->progress->succeeded, TASK_CREATE_DISKS) ||
+            (state != COPY_ABSENT && state != COPY_UNKNOWN))
+                return false;
+        LIST_FOREACH(const Need, need, move->offer->parcel->needs)
+                if (need_is_copied(need, move->offer->settings, move->estimate.mechanism))
+                        return !move_is_delegated(move);
+        return false;
+}
+
 /* --- Reports --- */
 
 static Standing done_standing(const Move *move) {
@@ -62,17 +126,18 @@ static Standing standing_of(const Move *move) {
                 return STANDING_BOOKED;
         if (move->state == MOVE_ADOPTING && !move_is_live(move) && progress->step != STEP_COMMIT)
                 return STANDING_IN_DOUBT;
-        if (move->state != MOVE_RECEIVING || !progress->durable)
+        if (move->state != MOVE_RECEIVING || !progress->durable || lacks_disks(move))
                 return STANDING_UNKNOWN;
         if (stamped_state(move) != COPY_PAUSED)
                 return STANDING_READY;
-        if (!move_is_live(move))
-                return STANDING_LOADED;
-        return progress->step == STEP_COMMIT ? STANDING_IN_DOUBT : STANDING_READY;
+        if (progress->step == STEP_COMMIT)
+                return STANDING_IN_DOUBT;
+        return move_is_live(move) ? STANDING_READY : STANDING_LOADED;
 }
 
 static void send_report(Agent *agent, const Move *move, Standing standing) {
         _cleanup_record_ Report *report = record_new(&report_schema);
+        bool ended = move->state == MOVE_RECEIVING && loaded_copy_was_ended(move);
 
         *report = (Report){
                 .move_id = move->id,
@@ -80,7 +145,11 @@ static void send_report(Agent *agent, const Move *move, Standing standing) {
                 .refusal = move->refusal,
                 .detail = move->state == MOVE_DONE ? xstrdup(move->detail) : NULL,
                 .begun = move->started_usec > 0,
-                .stopped = move->outcome == OUTCOME_STOPPED,
+                .stopped = move->outcome == OUTCOME_STOPPED || ended,
+                .edits = move->progress && move->progress->edits_arrived
+                                 ? edits_digest(move->progress->edited)
+                                 : 0,
+                .taken = move->taken || (ended && is_taken(move)),
                 .bytes = move->bytes,
                 .downtime_usec = move->downtime_usec,
         };
@@ -105,154 +174,245 @@ static void report(Agent *agent, Move *move) {
 
 static void receive_migration(Agent *agent, Move *move) {
         const Progress *progress = move->progress;
-        CopyState state = stamped_state(move);
+        const Observation *copy = &progress->copy;
 
-        if (state == COPY_ABSENT && (progress->step == STEP_COMMIT ||
-                                     (progress->copy.defined && !copy_is_active(&progress->copy)))) {
+        if (copy->state == COPY_ABSENT && copy->marked && has_gone_on(copy)) {
+                handover_enter(agent, move, MOVE_ADOPTING);
+                return;
+        }
+        if (stamped_state(move) == COPY_ABSENT &&
+            (progress->step == STEP_COMMIT ||
+             (copy->defined && !copy_is_active(copy) && !stop_was_requested(copy->stop)))) {
                 drop_vanished(agent, move, "No whole copy of the VM is left here.");
                 return;
         }
 
-        if (state == COPY_PAUSED && progress->step == STEP_COMMIT)
-                handover_unsettle(agent,
-                                  move,
-                                  "The VM ended on %s unseen, and may have run on after it was copied. The "
-                                  "copy here is paused, and may be stale.",
-                                  move->peer);
-        else if (state == COPY_PAUSED &&
-                 handover_due(agent, progress->issued_usec[TASK_OBSERVE_PEER] + ASK_PEER_USEC))
+        if (stamped_state(move) == COPY_PAUSED &&
+            handover_due(agent, progress->issued_usec[TASK_OBSERVE_PEER] + ASK_PEER_USEC))
                 handover_task(agent, move, TASK_OBSERVE_PEER);
         handover_task(agent, move, TASK_OBSERVE);
 }
 
-static bool load_failed(const Move *move) {
-        return task_in(move->progress->failed, TASK_LOAD) && stamped_state(move) == COPY_ABSENT;
-}
-
+/* A copy that crashed is loaded again, but not one that somebody has ended. */
 static void load(Agent *agent, Move *move) {
-        _cleanup_free_ char *why = xstrdup(move->progress->task_error);
+        const Progress *progress = move->progress;
+        _cleanup_free_ char *why = xstrdup(progress->task_error);
 
-        if (copy_is_active(&move->progress->copy))
-                drop(agent, move, "Somebody has started the VM here.");
-        else if (load_failed(move))
+        if (is_taken(move) || stop_was_requested(progress->copy.stop))
+                drop_for_operator(agent, move);
+        else if (task_in(progress->failed, TASK_LOAD))
                 drop(agent, move, why);
         else
                 handover_task(agent, move, TASK_LOAD);
+}
+
+static void create_disks(Agent *agent, Move *move) {
+        _cleanup_free_ char *why = xstrdup(move->progress->task_error);
+
+        if (task_in(move->progress->failed, TASK_CREATE_DISKS))
+                drop(agent, move, why);
+        else
+                handover_task(agent, move, TASK_CREATE_DISKS);
 }
 
 static void advance_receiving(Agent *agent, Move *move) {
         const Progress *progress = move->progress;
         CopyState state = stamped_state(move);
 
+        if (state == COPY_PAUSED && progress->step == STEP_COMMIT)
+                handover_unsettle(agent,
+                                  move,
+                                  "The VM ended on %s, and nothing shows that this move ended it. The copy "
+                                  "here is paused, and may be stale.",
+                                  move->peer);
+
         if (state == COPY_RUNNING) /* resumed before a crash, or by hand */
                 handover_enter(agent, move, MOVE_ADOPTING);
         else if (progress->step == STEP_ABORT)
                 drop(agent, move, "The source aborted the move.");
         else if (progress->forgotten && state == COPY_ABSENT)
-                drop_vanished(agent, move, "The source has no record of the move.");
+                drop_forgotten(agent, move);
         else if (!progress->durable && !progress->restored && progress->standing < STANDING_READY) {
                 if (progress->write_error)
                         drop(agent, move, "Its journal can't be written.");
-        } else if (move_is_live(move))
+        } else if (lacks_disks(move) && state == COPY_ABSENT && progress->step < STEP_COMMIT)
+                create_disks(agent, move);
+        else if (move_is_live(move))
                 receive_migration(agent, move);
-        else if (progress->step == STEP_LOAD && state == COPY_ABSENT)
+        else if (progress->step == STEP_COMMIT && state == COPY_ABSENT)
+                drop(agent, move, "No copy of the VM is left here.");
+        else if (progress->step == STEP_LOAD && state == COPY_ABSENT && !loaded_copy_was_ended(move))
                 load(agent, move);
         else
                 handover_task(agent, move, TASK_OBSERVE);
 }
 
-/* What the source's libvirtd says, after the copy here was seen to be whole. */
-static void observed_source(Agent *agent, Move *move, const Observation *source, usec_t issued_usec) {
-        if (move->progress->step == STEP_COMMIT)
-                return;
+/* What the source's libvirtd says, after the copy here was seen to be whole. Both libvirtds remember how
+ * many bytes their last migration sent, which tells this one from any that followed it. */
+static void observed_source(Agent *agent, Move *move, const Observation *source) {
+        const Progress *progress = move->progress;
 
         if (source->state == COPY_RUNNING)
                 drop(agent, move, "The VM runs on at the source.");
-        else if (source->state == COPY_LEAVING) {
-                move->watched_usec = issued_usec;
-                move->paused = move->paused || source->paused;
-                move->progress->restored = false;
-        } else if (source->state == COPY_ABSENT && !source->defined &&
-                   handover_is_fresh(move, agent->now_usec, source->migrated))
+        else if (source->state == COPY_ABSENT && source->stop == STOP_MIGRATED && source->bytes > 0 &&
+                 stamped_state(move) == COPY_PAUSED && source->bytes == progress->copy.bytes)
                 handover_enter(agent, move, MOVE_ADOPTING);
 }
 
-void target_observed(Agent *agent, Move *move, const TaskResult *result, usec_t issued_usec) {
+void target_observed(Agent *agent, Move *move, const TaskResult *result) {
+        Progress *progress = move->progress;
+
         if (result->kind == TASK_PROBE)
                 booking_probed(agent, move, result);
-        if (move->state != MOVE_RECEIVING)
-                return;
-
-        if (result->kind == TASK_OBSERVE_PEER)
-                observed_source(agent, move, &result->copy, issued_usec);
-        else if (stamped_state(move) == COPY_ARRIVING || stamped_state(move) == COPY_ABSENT) {
-                move->watched_usec = issued_usec;
-                move->progress->restored = false;
-        }
+        else if (result->kind == TASK_OBSERVE_PEER && move->state == MOVE_RECEIVING)
+                observed_source(agent, move, &result->copy);
+        else if (result->kind == TASK_EDIT && isempty(result->error)) {
+                progress->edits_arrived = true;
+                progress->standing = STANDING_UNKNOWN;
+        } else if (result->kind != TASK_OBSERVE_PEER && stamped_state(move) == COPY_RUNNING)
+                progress->resumed = true;
 }
 
 /* --- Adopting and dropping --- */
 
-static void hand_over(Agent *agent, Move *move) {
+void target_plan_adoption(const Move *move, Task *task) {
+        const Observation *copy = &move->progress->copy;
+        bool own = copy->marked || stamped_state(move) != COPY_ABSENT;
+        bool stays = copy_is_active(copy) || copy->stop != STOP_MIGRATED;
+
+        /* If the definition that came with the copy is gone, somebody has removed it. A transient VM that
+         * crashed is left where the operator can start it. */
+        if (own && stays && !move_is_live(move))
+                task->define = task->parcel->persistent
+                                       ? !copy->was_defined
+                                       : !copy_is_active(copy) && !stop_was_requested(copy->stop);
+        task->autostart = own && stays && task->parcel->autostart;
+}
+
+static void explain_stopped(const Agent *agent, Move *move, const Observation *copy) {
+        if (copy->stop == STOP_MIGRATED)
+                handover_explain(move,
+                                 REFUSAL_STALE,
+                                 "Somebody migrated the VM on from %s as it arrived.",
+                                 agent->name);
+        else if (stop_was_requested(copy->stop))
+                handover_explain(move,
+                                 REFUSAL_STALE,
+                                 "Somebody stopped the VM as it arrived on %s, and larsd leaves it so.",
+                                 agent->name);
+        else
+                handover_explain(move,
+                                 REFUSAL_FAILED,
+                                 "The VM stopped just after it arrived on %s%s.",
+                                 agent->name,
+                                 copy->defined ? ", and is defined there" : "");
+        if (copy->image)
+                handover_remark(move,
+                                "Its memory was saved to %s. That image is kept, but restore it only if the "
+                                "VM hasn't run since.",
+                                move->offer->parcel->image_path);
+}
+
+static void enter_inventory(Agent *agent, Move *move) {
         const Progress *progress = move->progress;
         const Parcel *parcel = move->offer->parcel;
-        bool active = copy_is_active(&progress->copy);
         _cleanup_record_ VmInfo *info = record_copy(progress->info);
 
         /* libvirt's own report of the VM may be on its way still. */
-        if (!info && active && !progress->gone) {
+        if (!info && !progress->gone) {
                 info = record_new(&vm_info_schema);
                 *info = (VmInfo){ .id = xstrdup(parcel->vm_id),
                                   .name = xstrdup(parcel->name),
                                   .size = parcel->size,
                                   .persistent = parcel->persistent };
         }
-        if (info && active) {
+        if (info) {
                 info->move_id = 0;
                 info->paused = progress->copy.state == COPY_PAUSED;
                 inventory_adopt(agent, info, move);
         }
+}
 
-        if (active)
-                handover_explain(move, REFUSAL_NONE, "%s", "");
-        else if (progress->copy.image)
-                handover_explain(move,
-                                 REFUSAL_FAILED,
-                                 "The VM is shut off, and defined on %s. It may have run since it was saved "
-                                 "to %s, so that image was not restored again.",
-                                 agent->name,
-                                 parcel->image_path);
-        else
+/* A VM that was saved on the source has arrived only once it is saved here. */
+static void finish_saving(Agent *agent, Move *move) {
+        Error why;
+
+        Outcome outcome = slumber_arrival(agent, move->vm_id, &why);
+        if (outcome == OUTCOME_PENDING)
+                return;
+        handover_explain(move, outcome == OUTCOME_MOVED ? REFUSAL_NONE : REFUSAL_FAILED, "%s", why.message);
+        target_finish(agent, move, outcome);
+}
+
+static void hand_over(Agent *agent, Move *move) {
+        Progress *progress = move->progress;
+
+        if (!copy_is_active(&progress->copy)) {
+                explain_stopped(agent, move, &progress->copy);
+                target_finish(agent, move, OUTCOME_STOPPED);
+                return;
+        }
+
+        if (move->offer->parcel->persistent && !progress->copy.defined)
+                handover_remark(move, "Somebody undefined the VM on %s as it arrived.", agent->name);
+        enter_inventory(agent, move);
+        if (move->estimate.mechanism == MECHANISM_SUSPEND && progress->copy.state == COPY_RUNNING)
+                handover_set_clock(agent, move->vm_id);
+        progress->handed_over = true;
+        finish_saving(agent, move);
+}
+
+/* The source has committed, and no copy of this move's is active here. */
+static void adopt_absent(Agent *agent, Move *move) {
+        const Progress *progress = move->progress;
+        const Observation *copy = &progress->copy;
+        bool touched = move->may_have_run || progress->resumed || is_taken(move);
+
+        if (move_is_live(move) && !touched && !copy->defined && !copy->started) {
+                /* The source has taken somebody else's migration for this one. */
+                move->taken = true;
+                handover_enter(agent, move, MOVE_DROPPING);
                 handover_explain(
-                        move, REFUSAL_FAILED, "The VM stopped just after it arrived on %s.", agent->name);
-        target_finish(agent, move, active ? OUTCOME_MOVED : OUTCOME_STOPPED);
+                        move, REFUSAL_STALE, "The VM never came, so somebody has migrated it elsewhere.");
+        } else if (move_is_live(move) && !touched && !copy->defined)
+                drop_vanished(agent, move, "No whole copy of the VM is left here.");
+        else if (move_is_live(move) || touched || stop_was_requested(copy->stop))
+                handover_task(agent, move, TASK_ADOPT);
+        else if (!copy->marked)
+                drop_for_operator(agent, move);
+        else
+                load(agent, move);
 }
 
 static void advance_adopting(Agent *agent, Move *move) {
         const Progress *progress = move->progress;
         CopyState state = stamped_state(move);
-        bool live = move_is_live(move), asleep = state == COPY_PAUSED && !move->paused;
+        bool live = move_is_live(move);
+        bool asleep =
+                state == COPY_PAUSED && !move->paused && !progress->resumed && !(live && move->may_have_run);
 
         /* While this agent was away, the operator may have taken a saved VM back on the source. */
         bool allowed = live || progress->step == STEP_COMMIT;
 
-        if (task_in(progress->succeeded, TASK_ADOPT) ||
-            (live && move->may_have_run && progress->copy.state == COPY_ABSENT && !progress->copy.defined))
+        if (progress->handed_over)
+                finish_saving(agent, move);
+        else if (task_in(progress->succeeded, TASK_ADOPT))
                 hand_over(agent, move);
-        else if (live && (asleep || (!move->paused && progress->issued == 0)))
+        else if (live && (asleep || (!move->paused && !progress->restored && !progress->resumed &&
+                                     progress->issued == 0)))
                 handover_task(agent, move, TASK_RESUME); /* the guest stands still: no write or look first */
         else if (state == COPY_UNKNOWN || state == COPY_ARRIVING)
                 handover_task(agent, move, TASK_OBSERVE);
         else if (!move->may_have_run && !live && state != COPY_RUNNING && progress->step == STEP_ABORT)
                 drop(agent, move, "The source aborted the move.");
+        else if (!move->may_have_run && state == COPY_ABSENT && progress->forgotten &&
+                 !progress->copy.marked)
+                drop_forgotten(agent, move);
         else if (!allowed && (asleep || (state != COPY_RUNNING && !move->may_have_run)))
-                return;
-        else if (state == COPY_ABSENT && !move->may_have_run) {
-                if (live)
-                        drop_vanished(agent, move, "No whole copy of the VM is left here.");
-                else
-                        load(agent, move);
-        } else if (!move->may_have_run) {
+                handover_task(agent, move, TASK_OBSERVE);
+        else if (state == COPY_ABSENT)
+                adopt_absent(agent, move);
+        else if (!move->may_have_run) {
                 /* From here on the image is stale, and the journal must know before the guest runs. */
                 move->may_have_run = true;
                 handover_persist(agent, move);
@@ -266,16 +426,33 @@ static void advance_dropping(Agent *agent, Move *move) {
 
         if (stamped_state(move) == COPY_RUNNING)
                 handover_enter(agent, move, MOVE_ADOPTING);
-        else if (!task_in(progress->succeeded, TASK_DISCARD) || stamped_state(move) != COPY_ABSENT)
+        else if (copy->state == COPY_UNKNOWN)
+                handover_task(agent, move, TASK_OBSERVE);
+        else if (!move->taken && is_taken(move) &&
+                 (copy_is_active(copy) || !task_in(progress->issued, TASK_DISCARD))) {
+                move->taken = true;
+                handover_persist(agent, move);
+        } else if (!task_in(progress->succeeded, TASK_DISCARD) || stamped_state(move) != COPY_ABSENT)
                 handover_task(agent, move, TASK_DISCARD);
         else {
                 _cleanup_record_ VmInfo *info = TAKE_PTR(progress->info);
-                bool foreign = info && info->move_id != move->id && copy_is_active(copy);
+                bool foreign = info && copy_is_active(copy);
 
                 target_finish(agent, move, OUTCOME_FAILED);
                 if (foreign)
                         inventory_seen(agent, info, 0);
         }
+}
+
+/* It tries once for each order that brings the edits. */
+static void make_edits(Agent *agent, Move *move) {
+        Progress *progress = move->progress;
+
+        if (!progress->edits_wanted || move->outcome != OUTCOME_MOVED ||
+            task_in(progress->running, TASK_EDIT))
+                return;
+        handover_task(agent, move, TASK_EDIT);
+        progress->edits_wanted = !task_in(progress->running, TASK_EDIT);
 }
 
 void target_advance(Agent *agent, Move *move) {
@@ -289,6 +466,8 @@ void target_advance(Agent *agent, Move *move) {
                 advance_adopting(agent, move);
         else if (move->state == MOVE_DROPPING)
                 advance_dropping(agent, move);
+        else
+                make_edits(agent, move);
         report(agent, move);
 }
 
@@ -322,6 +501,13 @@ static void on_order(Agent *agent, Move *move, const Order *order) {
                 record_unref(move->dossier);
                 move->dossier = dossier_unpack(agent, order->dossier);
         }
+
+        if (order->edited && !record_equal(order->edited, progress->edited) && move->state == MOVE_DONE &&
+            !task_in(progress->running, TASK_EDIT)) {
+                record_assign(&progress->edited, order->edited);
+                progress->edits_arrived = false;
+        }
+        progress->edits_wanted = order->edited && progress->edited && !progress->edits_arrived;
 
         /* Orders can overtake each other; their steps only rise. */
         progress->step = MAX(progress->step, order->step);
@@ -362,9 +548,12 @@ bool target_claims_copy(Agent *agent, const VmInfo *info) {
                         continue;
 
                 /* A copy can turn up after its move was aborted. */
-                if (move->state == MOVE_DONE && move->outcome == OUTCOME_FAILED && info->move_id == move->id)
+                if (move->state == MOVE_DONE && move->outcome == OUTCOME_FAILED &&
+                    info->move_id == move->id && !info->leaving) {
+                        move->progress->was_dropping = true;
                         handover_enter(agent, move, MOVE_DROPPING);
-                if (move->state == MOVE_DONE)
+                }
+                if (move->state == MOVE_DONE || move->progress->handed_over)
                         continue;
 
                 record_assign(&move->progress->info, info);

@@ -23,11 +23,13 @@ DEFINE_SCHEMA(vm_info_schema,
               STRING_FIELD("Manager", VmInfo, manager),
               STRUCT_FIELD("Size", VmInfo, size, resources_schema),
               BOOL_FIELD("Persistent", VmInfo, persistent),
+              BOOL_FIELD("HasDisks", VmInfo, has_disks),
               BOOL_FIELD("Paused", VmInfo, paused),
               BOOL_FIELD("AgeKnown", VmInfo, age_known),
               U64_FIELD("BornUSec", VmInfo, born_usec),
               BOOL_FIELD("BornRecorded", VmInfo, born_recorded),
               U64_FIELD("MoveId", VmInfo, move_id),
+              BOOL_FIELD("Leaving", VmInfo, leaving),
               LIST_FIELD("Settings", VmInfo, settings, setting_schema),
               LIST_FIELD("Needs", VmInfo, needs, need_schema));
 
@@ -51,6 +53,7 @@ DEFINE_SCHEMA(dormant_schema,
               STRUCT_FIELD("Size", Dormant, size, resources_schema),
               BOOL_FIELD("Autostart", Dormant, autostart),
               BOOL_FIELD("Saved", Dormant, saved),
+              BOOL_FIELD("HasDisks", Dormant, has_disks),
               STRING_FIELD("Manager", Dormant, manager),
               LIST_FIELD("Settings", Dormant, settings, setting_schema));
 

@@ -15,11 +15,13 @@ typedef struct VmInfo {
         char *manager; /* "OpenStack Nova", say, if one owns it */
         Resources size;
         bool persistent;
+        bool has_disks;      /* or anything else that QEMU treats as one, such as a flash chip */
         bool paused;         /* by the operator */
         bool age_known;      /* if not, born_usec is ignored and the VM counts as old */
         usec_t born_usec;    /* on this agent's clock */
         bool born_recorded;  /* its metadata holds that time already */
         uint64_t move_id;    /* the stamp of the move that this copy belongs to, or 0 */
+        bool leaving;        /* that is the stamp of the VM that the move began with, and not of its copy */
         GPtrArray *settings; /* Setting, from its metadata */
         GPtrArray *needs;    /* Need, as far as its XML shows them */
 } VmInfo;
@@ -61,6 +63,7 @@ typedef struct Dormant {
         Resources size;
         bool autostart;
         bool saved; /* libvirt holds an image of it */
+        bool has_disks;
         char *manager;
         GPtrArray *settings; /* Setting, from its metadata */
 } Dormant;

@@ -184,7 +184,8 @@ static Task *abort_transfer(Fleet *fleet, Guest *guest) {
 }
 
 static void report_source_gone(Fleet *fleet, Host *source, const Guest *guest, Ending ending) {
-        fleet_step(fleet, source, &(Event){ .kind = EVENT_VM_MIGRATED_OUT, .name = guest->vm->id });
+        if (ending == ENDING_MIGRATED)
+                fleet_step(fleet, source, &(Event){ .kind = EVENT_VM_MIGRATED_OUT, .name = guest->vm->id });
         report_gone(fleet, source, guest, ending);
 }
 

@@ -50,10 +50,7 @@ static int note_add(const Work *work, const char *disk, Error *error) {
         return 0;
 }
 
-/* The file comes before the note: a crash in between leaves an empty file, and never a claim on another's.
- */
-static int make_room(const Work *work, const Need *need, HostFile *file, Error *error) {
-        _cleanup_free_ char *format = facts_get(need->value, FACT_FORMAT);
+static int check_space(const Work *work, HostFile *file, Error *error) {
         uint64_t bytes = preflight_disk_bytes(work->task->settings, work->task->parcel->needs), free_bytes;
 
         int r = host_file_free_bytes(file, &free_bytes, error);
@@ -65,21 +62,10 @@ static int make_room(const Work *work, const Need *need, HostFile *file, Error *
                                  "The VM's disks take up to %s, and %s are free.",
                                  FORMAT_SIZE(bytes),
                                  FORMAT_SIZE(free_bytes));
-        if (work->task->trial)
-                return 0;
-
-        _cleanup_free_ char *size = facts_get(need->value, FACT_BYTES);
-        r = host_file_create(file, strempty(format), g_ascii_strtoull(size, NULL, 10), error);
-        if (r < 0)
-                return r;
-
-        r = note_add(work, file->path, error);
-        if (r < 0)
-                (void) virStorageVolDelete(file->volume, 0);
-        return r;
+        return 0;
 }
 
-char *disk_copy_prepare(const Work *work, const Need *need) {
+char *disk_copy_find(const Work *work, const Need *need) {
         _cleanup_host_file_ HostFile file = { 0 };
         _cleanup_free_ char *path = NULL;
         Error error;
@@ -90,10 +76,55 @@ char *disk_copy_prepare(const Work *work, const Need *need) {
 
         r = host_file_open(&file, work->connection, path, &error);
         if (r >= 0)
-                return note_lists(work, path) ? xstrdup(FACT_ROOM) : file_facts(&file);
+                return file_facts(&file);
         if (r == -ENOENT)
-                r = make_room(work, need, &file, &error);
+                r = check_space(work, &file, &error);
         return r < 0 ? facts_from_error(&error) : xstrdup(FACT_ROOM);
+}
+
+/* The file comes before the note: a crash in between leaves an empty file, and never a claim on another's.
+ */
+static int create(const Work *work, const Need *need, Error *error) {
+        _cleanup_free_ char *format = facts_get(need->value, FACT_FORMAT),
+                            *size = facts_get(need->value, FACT_BYTES), *path = NULL;
+        _cleanup_host_file_ HostFile file = { 0 };
+
+        int r = storage_locate(work->connection, need->name, &path, error);
+        if (r < 0)
+                return r;
+
+        r = host_file_open(&file, work->connection, path, error);
+        if (r >= 0)
+                return note_lists(work, path)
+                               ? 0
+                               : error_set(error, -EEXIST, "Something else has just made that file.");
+        if (r == -ENOENT)
+                r = host_file_create(&file, strempty(format), g_ascii_strtoull(size, NULL, 10), error);
+        if (r < 0)
+                return r;
+
+        r = note_add(work, path, error);
+        if (r < 0)
+                (void) virStorageVolDelete(file.volume, 0);
+        return r;
+}
+
+int disk_copy_create(const Work *work) {
+        const Task *task = work->task;
+
+        LIST_FOREACH(const Need, need, task->parcel->needs) {
+                Error cause;
+
+                int r = need_is_copied(need, task->settings, task->mechanism) ? create(work, need, &cause)
+                                                                              : 0;
+                if (r < 0)
+                        return error_set(work->error,
+                                         r,
+                                         "The disk %s can't be copied. %s",
+                                         strempty(need->name),
+                                         cause.message);
+        }
+        return 0;
 }
 
 int disk_copy_keep(const Work *work) {

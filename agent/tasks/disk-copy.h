@@ -6,8 +6,11 @@
 
 #include "agent/tasks/work.h"
 
-/* What the target finds for a disk that is to be copied. Unless this is a trial, it also makes the file. */
-char *disk_copy_prepare(const Work *work, const Need *need);
+/* What the target finds for a disk that is to be copied. It changes nothing. */
+char *disk_copy_find(const Work *work, const Need *need);
+
+/* Makes those of the move's files that it hasn't made yet. */
+int disk_copy_create(const Work *work);
 
 /* The files are now the VM's disks. */
 int disk_copy_keep(const Work *work);

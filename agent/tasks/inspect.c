@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "agent/domain-xml.h"
+#include "agent/tasks/monitor.h"
 #include "agent/tasks/storage-facts.h"
 #include "agent/tasks/work.h"
 
@@ -24,63 +25,6 @@ char *image_path(const Task *task) {
         if (!task->incoming && g_str_has_suffix(offered, name))
                 return xstrdup(offered);
         return isempty(task->save_directory) ? NULL : xasprintf("%s%s", task->save_directory, name);
-}
-
-/* The definition for the next start, which for a transient VM libvirt derives from the running one. */
-static char *read_definition(virDomainPtr domain, unsigned flags) {
-        _cleanup_free_ char *xml = virDomainGetXMLDesc(domain, VIR_DOMAIN_XML_INACTIVE | flags);
-
-        return domain_xml_with_metadata(xml, METADATA_STATE, NULL);
-}
-
-/* Whether `restored`, which was made from the open XML, has every secret of `secure`. libvirt's order of
- * attributes is not ours, so this compares the secrets alone. */
-static bool secrets_equal(const char *restored, const char *secure) {
-        static const char secrets[] = "concat(devices/graphics[1]/@passwd, '\n', "
-                                      "devices/graphics[2]/@passwd, '\n', count(//cookie))";
-        _cleanup_xml_ xmlDoc *a = xml_parse(restored), *b = xml_parse(secure);
-        _cleanup_free_ char *of_a = xml_string(xml_root(a), secrets),
-                            *of_b = xml_string(xml_root(b), secrets);
-
-        return streq(of_a, of_b);
-}
-
-static int add_password(const Work *work, virDomainPtr domain, Parcel *parcel) {
-        _cleanup_free_ char *secure = read_definition(domain, VIR_DOMAIN_XML_SECURE);
-        _cleanup_free_ char *live = secure ? virDomainGetXMLDesc(domain, VIR_DOMAIN_XML_SECURE) : NULL;
-        if (!live)
-                return virt_error(work->error, "read the VM's definition");
-        if (secrets_equal(parcel->definition, secure))
-                return 0;
-
-        _cleanup_free_ char *restored = domain_xml_with_passwords(parcel->definition, live);
-        bool carried = !parcel->persistent || secrets_equal(restored, secure);
-        needs_add(&parcel->needs, NEED_PASSWORD, NULL, carried ? NULL : PASSWORD_DEFINED);
-        return 0;
-}
-
-static int add_history(const Work *work, virDomainPtr domain, GPtrArray **needs) {
-        virDomainSnapshotPtr *snapshots = NULL;
-        virDomainCheckpointPtr *checkpoints = NULL;
-
-        int count = virDomainListAllSnapshots(domain, &snapshots, 0);
-        if (count < 0)
-                return virt_error(work->error, "list the VM's snapshots");
-        if (count > 0)
-                needs_add(needs, NEED_SNAPSHOT, virDomainSnapshotGetName(snapshots[0]), NULL);
-        while (count > 0)
-                virDomainSnapshotFree(snapshots[--count]);
-        free(snapshots);
-
-        count = virDomainListAllCheckpoints(domain, &checkpoints, 0);
-        if (count < 0)
-                return virt_error(work->error, "list the VM's checkpoints");
-        if (count > 0)
-                needs_add(needs, NEED_CHECKPOINT, virDomainCheckpointGetName(checkpoints[0]), NULL);
-        while (count > 0)
-                virDomainCheckpointFree(checkpoints[--count]);
-        free(checkpoints);
-        return 0;
 }
 
 static const char *job_name(int operation) {
@@ -122,17 +66,33 @@ static int add_jobs(const Work *work, virDomainPtr domain, xmlNode *live, GPtrAr
         return 0;
 }
 
-static int read_flags(const Work *work, virDomainPtr domain, Parcel *parcel) {
-        int state, reason, autostart = 0, persistent = virDomainIsPersistent(domain);
+int inspect_would_abort(const Work *work, virDomainPtr domain) {
+        int state, reason;
 
-        if (persistent < 0 || virDomainGetState(domain, &state, &reason, 0) < 0 ||
-            virDomainGetAutostart(domain, &autostart) < 0)
+        if (virDomainGetState(domain, &state, &reason, 0) < 0)
+                return virt_error(work->error, "read the VM's state");
+        return state == VIR_DOMAIN_PAUSED ? monitor_would_abort(domain, work->error) : 0;
+}
+
+static int add_inactive_disks(const Work *work, virDomainPtr domain, Parcel *parcel) {
+        int r = inspect_would_abort(work, domain);
+
+        if (r > 0) {
+                _cleanup_free_ char *version = find_qemu_version(&(Hypervisor){ work->connection }, NULL);
+
+                needs_add(&parcel->needs, NEED_INACTIVE_DISKS, version, NULL);
+        }
+        return MIN(r, 0);
+}
+
+static int read_flags(const Work *work, virDomainPtr domain, Parcel *parcel) {
+        int state, reason;
+
+        if (virDomainGetState(domain, &state, &reason, 0) < 0)
                 return virt_error(work->error, "read the VM's state");
         if (state == VIR_DOMAIN_SHUTOFF)
                 return error_set(work->error, -ESRCH, "The VM is not running.");
 
-        parcel->persistent = persistent > 0;
-        parcel->autostart = persistent > 0 && autostart > 0;
         parcel->paused = state == VIR_DOMAIN_PAUSED;
         if (parcel->paused)
                 needs_add(&parcel->needs, NEED_PAUSED, "paused", NULL);
@@ -144,27 +104,13 @@ static int read_flags(const Work *work, virDomainPtr domain, Parcel *parcel) {
         return 0;
 }
 
-/* The VM must also be able to start again where it goes. Its CPU is chosen anew then. */
-static void add_defined_needs(Parcel *parcel) {
-        _cleanup_record_ VmInfo *defined = NULL;
-
-        if (domain_xml_parse(parcel->definition, &defined, NULL) < 0) {
-                needs_add(&parcel->needs, NEED_UNCHECKED, "a definition that can't be read", NULL);
-                return;
-        }
-        LIST_FOREACH(const Need, need, defined->needs)
-                if (need_kind(need) != NEED_CPU || !needs_find(parcel->needs, NEED_CPU, NULL))
-                        needs_add(&parcel->needs, need_kind(need), need->name, need->value);
-}
-
 /* All that libvirt itself tells of the VM. */
 static int describe(const Work *work, virDomainPtr domain, xmlDoc **ret_live, Parcel **ret_parcel) {
         _cleanup_record_ Parcel *parcel = record_new(&parcel_schema);
         _cleanup_record_ VmInfo *info = NULL;
         _cleanup_free_ char *xml = virDomainGetXMLDesc(domain, 0);
 
-        parcel->definition = xml ? read_definition(domain, 0) : NULL;
-        if (!parcel->definition)
+        if (!xml)
                 return virt_error(work->error, "read the VM's definition");
 
         int r = domain_xml_parse(xml, &info, work->error);
@@ -172,50 +118,26 @@ static int describe(const Work *work, virDomainPtr domain, xmlDoc **ret_live, Pa
                 return r;
 
         _cleanup_xml_ xmlDoc *live = xml_parse(xml);
-        parcel->vm_id = xstrdup(info->id);
-        parcel->name = xstrdup(info->name);
         parcel->size = info->size;
         needs_add(&parcel->needs, NEED_IDENTITY, info->name, info->id);
 
         r = add_jobs(work, domain, xml_root(live), &parcel->needs);
         if (r >= 0)
                 r = read_flags(work, domain, parcel);
-        if (r >= 0)
-                r = add_history(work, domain, &parcel->needs);
-        if (r >= 0)
-                r = add_password(work, domain, parcel);
+        if (r >= 0 && info->has_disks && !needs_find(parcel->needs, NEED_JOB, NULL))
+                r = add_inactive_disks(work, domain, parcel);
         if (r < 0)
                 return r;
 
         LIST_FOREACH(const Need, need, info->needs)
                 needs_add(&parcel->needs, need_kind(need), need->name, need->value);
-        add_defined_needs(parcel);
+        r = definition_describe(work, domain, parcel);
+        if (r < 0)
+                return r;
 
         *ret_live = TAKE_PTR(live);
         *ret_parcel = TAKE_PTR(parcel);
         return 0;
-}
-
-/* Recording a birth time leaves a transient VM with a <metadata> element, and the balloon moves by itself.
- */
-static char *lasting_text(const char *definition) {
-        _cleanup_xml_ xmlDoc *document = xml_parse(definition);
-        g_autoptr(GPtrArray) parts =
-                xml_select(xml_root(document), "*[not(self::metadata or self::currentMemory)] | metadata/*");
-        g_autoptr(GString) text = g_string_new(NULL);
-
-        LIST_FOREACH(xmlNode, part, parts) {
-                _cleanup_free_ char *xml = xml_format(part);
-
-                g_string_append(text, xml);
-        }
-        return xstrdup(text->str);
-}
-
-static bool definitions_equal(const Parcel *a, const Parcel *b) {
-        _cleanup_free_ char *of_a = lasting_text(a->definition), *of_b = lasting_text(b->definition);
-
-        return streq(of_a, of_b);
 }
 
 int inspect_unchanged(const Work *work, virDomainPtr domain) {
@@ -227,13 +149,7 @@ int inspect_unchanged(const Work *work, virDomainPtr domain) {
         if (r < 0)
                 return r;
 
-        /* An earlier try of this transfer may have turned autostart off. */
-        uint64_t move_id;
-        r = read_mark(domain, METADATA_STATE, VIR_DOMAIN_AFFECT_LIVE, &move_id, work->error);
-        if (r < 0)
-                return r;
-        if (now->persistent != offered->persistent ||
-            (now->autostart != offered->autostart && move_id != work->task->move_id) ||
+        if (now->persistent != offered->persistent || now->autostart != offered->autostart ||
             !definitions_equal(now, offered))
                 return error_set(
                         work->error, -ESTALE, "The VM's definition has changed since it was offered.");
@@ -383,6 +299,7 @@ int task_inspect(const Work *work) {
         add_host_needs(work, parcel);
         fill_in_values(work, domain, xml_root(live), parcel->needs);
         parcel->image_path = image_path(work->task);
+        parcel->guarded = work->context->guarded;
 
         /* Only a live migration depends on the rate, and even that can do without. */
         if (parcel->paused)

@@ -4,6 +4,7 @@
  * state from which nothing follows: COPY_UNKNOWN or COPY_RUNNING. */
 
 #include "agent/domain-xml.h"
+#include "agent/tasks/monitor.h"
 #include "agent/tasks/qemu-log.h"
 #include "agent/tasks/work.h"
 
@@ -41,22 +42,30 @@ static int read_state(const Work *work, virDomainPtr domain, State *ret) {
                                                           : virt_error(work->error, "read the VM's state");
 }
 
-int read_mark(virDomainPtr domain,
-              const char *namespace_uri,
-              unsigned flags,
-              uint64_t *ret_move_id,
-              Error *error) {
-        _cleanup_free_ char *element =
-                virDomainGetMetadata(domain, VIR_DOMAIN_METADATA_ELEMENT, namespace_uri, flags);
-
-        if (!element && virGetLastErrorCode() != VIR_ERR_NO_DOMAIN_METADATA)
+static int
+read_metadata(virDomainPtr domain, const char *uri, unsigned flags, char **ret_element, Error *error) {
+        *ret_element = virDomainGetMetadata(domain, VIR_DOMAIN_METADATA_ELEMENT, uri, flags);
+        if (!*ret_element && virGetLastErrorCode() != VIR_ERR_NO_DOMAIN_METADATA)
                 return virt_error(error, "read the VM's metadata");
-        *ret_move_id = domain_xml_stamp(element);
         return 0;
 }
 
-static int read_stamp(const Work *work, virDomainPtr domain, uint64_t *ret_move_id) {
-        return read_mark(domain, METADATA_STATE, VIR_DOMAIN_AFFECT_LIVE, ret_move_id, work->error);
+int read_stamp(virDomainPtr domain, uint64_t *ret_move_id, bool *ret_leaving, Error *error) {
+        _cleanup_free_ char *element = NULL;
+
+        int r = read_metadata(domain, METADATA_STATE, VIR_DOMAIN_AFFECT_LIVE, &element, error);
+        if (r >= 0)
+                *ret_move_id = domain_xml_stamp(element, ret_leaving);
+        return r;
+}
+
+int read_arrival(virDomainPtr domain, uint64_t *ret_move_id, Error *error) {
+        _cleanup_free_ char *element = NULL;
+
+        int r = read_metadata(domain, METADATA_ARRIVAL, VIR_DOMAIN_AFFECT_CONFIG, &element, error);
+        if (r >= 0)
+                *ret_move_id = domain_xml_stamp(element, NULL);
+        return r;
 }
 
 static uint64_t statistic(const Parameters *statistics, const char *name) {
@@ -82,6 +91,8 @@ static int read_job(const Work *work, virDomainPtr domain, unsigned flags, Obser
                     operation == VIR_DOMAIN_JOB_OPERATION_SAVE)) {
                 ret->bytes = statistic(&statistics, VIR_DOMAIN_JOB_DATA_PROCESSED);
                 ret->remaining_bytes = statistic(&statistics, VIR_DOMAIN_JOB_DATA_REMAINING);
+                ret->memory_bytes = statistic(&statistics, VIR_DOMAIN_JOB_MEMORY_PROCESSED);
+                ret->pass = statistic(&statistics, VIR_DOMAIN_JOB_MEMORY_ITERATION);
                 /* Until the end, this is only QEMU's guess. */
                 if (type == VIR_DOMAIN_JOB_COMPLETED)
                         ret->downtime_usec = statistic(&statistics, VIR_DOMAIN_JOB_DOWNTIME) * USEC_PER_MSEC;
@@ -99,6 +110,11 @@ int observe_job(const Work *work, virDomainPtr domain, Observation *ret) {
                                  "The VM's QEMU has not answered libvirt for %s.",
                                  FORMAT_DURATION(control.stateTime * USEC_PER_MSEC));
         return read_job(work, domain, 0, ret);
+}
+
+static void read_last_job(const Work *work, virDomainPtr domain, Observation *ret) {
+        (void) read_job(
+                work, domain, VIR_DOMAIN_JOB_STATS_COMPLETED | VIR_DOMAIN_JOB_STATS_KEEP_COMPLETED, ret);
 }
 
 /* Of a paused copy that has no job. */
@@ -127,19 +143,23 @@ static int observe_active(const Work *work, virDomainPtr domain, State state, Ob
         const Task *task = work->task;
         bool paused = state.state == VIR_DOMAIN_PAUSED;
 
-        int r = read_stamp(work, domain, &copy->move_id);
+        int r = read_stamp(domain, &copy->move_id, &copy->original, work->error);
         if (r < 0)
                 return r;
+
+        /* On the target that stamp is on a copy that somebody else has brought. An earlier release had only
+         * one stamp. */
+        if (task->incoming && copy->original)
+                copy->move_id = 0;
+        if (!task->incoming && !task->leaves_mark && task->mechanism == MECHANISM_LIVE)
+                copy->original = true;
 
         copy->state = paused ? paused_state(task, state.reason) : COPY_RUNNING;
         if (copy->state == COPY_ARRIVING)
                 return 0;
         if (task->incoming) {
                 if (task->mechanism == MECHANISM_LIVE)
-                        (void) read_job(work,
-                                        domain,
-                                        VIR_DOMAIN_JOB_STATS_COMPLETED | VIR_DOMAIN_JOB_STATS_KEEP_COMPLETED,
-                                        copy);
+                        read_last_job(work, domain, copy);
                 return 0;
         }
 
@@ -148,9 +168,32 @@ static int observe_active(const Work *work, virDomainPtr domain, State state, Ob
                 copy->state = COPY_LEAVING;
                 copy->paused = paused && (state.reason == VIR_DOMAIN_PAUSED_USER ||
                                           (task->parcel && task->parcel->paused));
+                /* libvirt gives one reason for the operator's pause during a migration and for its own. */
+                if (paused && !copy->paused && state.reason == VIR_DOMAIN_PAUSED_MIGRATION &&
+                    (copy->remaining_bytes > 0 || copy->bytes == 0))
+                        copy->paused = monitor_run_state_is(domain, "paused", NULL) > 0;
         } else if (r >= 0 && copy->state == COPY_FROZEN)
                 copy->state = COPY_RUNNING; /* somebody else's job, such as a dump, has paused it */
         return r >= 0 || r == -ENOENT ? 0 : r;
+}
+
+static StopCause cause_of(int shutoff_reason) {
+        switch (shutoff_reason) {
+        case VIR_DOMAIN_SHUTOFF_CRASHED:
+        case VIR_DOMAIN_SHUTOFF_FAILED:
+                return STOP_CRASHED;
+        case VIR_DOMAIN_SHUTOFF_SHUTDOWN:
+                return STOP_SHUTDOWN;
+        case VIR_DOMAIN_SHUTOFF_DESTROYED:
+        case VIR_DOMAIN_SHUTOFF_FROM_SNAPSHOT:
+                return STOP_DESTROYED;
+        case VIR_DOMAIN_SHUTOFF_SAVED:
+                return STOP_SAVED;
+        case VIR_DOMAIN_SHUTOFF_MIGRATED:
+                return STOP_MIGRATED;
+        default:
+                return STOP_UNKNOWN;
+        }
 }
 
 static int observe_in_state(const Work *work, virDomainPtr domain, State state, Observation *copy) {
@@ -163,7 +206,7 @@ static int observe_in_state(const Work *work, virDomainPtr domain, State state, 
                 return observe_active(work, domain, state, copy);
 
         copy->state = COPY_ABSENT;
-        copy->migrated = state.reason == VIR_DOMAIN_SHUTOFF_MIGRATED;
+        copy->stop = cause_of(state.reason);
         return 0;
 }
 
@@ -201,13 +244,18 @@ int observe_and_find(const Work *work, virDomainPtr *ret_domain, Observation *re
         return observe_domain(work, *ret_domain, ret);
 }
 
-bool observe_waiting(const Work *work, virDomainPtr domain) {
+int observe_waiting(const Work *work, virDomainPtr domain) {
         uint64_t move_id;
+        bool leaving;
         State state;
 
-        return read_stamp(work, domain, &move_id) >= 0 && move_id == work->task->move_id &&
-               read_state(work, domain, &state) >= 0 && state.state == VIR_DOMAIN_PAUSED &&
-               paused_state(work->task, state.reason) == COPY_PAUSED;
+        int r = read_state(work, domain, &state);
+        if (r < 0 || state.state != VIR_DOMAIN_PAUSED ||
+            paused_state(work->task, state.reason) != COPY_PAUSED)
+                return r == -ENOENT ? 0 : r;
+
+        r = read_stamp(domain, &move_id, &leaving, work->error);
+        return r < 0 ? r : move_id == work->task->move_id && !leaving;
 }
 
 /* libvirt marks an image as whole last of all, and reads no other. */
@@ -220,65 +268,121 @@ bool observe_image(const Work *work) {
                info->move_id == work->task->move_id;
 }
 
-/* A migration undefines a persistent VM as it ends. So would an operator who deletes it, or who migrates it
- * elsewhere after this move's transfer has failed; only QEMU's log tells those apart. */
-static bool libvirt_shows_migrated(const Task *task, const Observation *copy) {
-        return copy->migrated || (!copy->defined && task->parcel && task->parcel->persistent);
+/* A migration brings a persistent VM's definition with the mark inside. Any other mark is a file. */
+static int observe_mark(const Work *work, virDomainPtr domain, Observation *copy, MoveMark *mark) {
+        const Task *task = work->task;
+        uint64_t move_id = 0;
+
+        *mark = (MoveMark){ task->move_id, task->log_bytes };
+        if (task->incoming && task->mechanism == MECHANISM_LIVE) {
+                int r = copy->defined ? read_arrival(domain, &move_id, work->error) : 0;
+
+                copy->marked = move_id == task->move_id;
+                return r;
+        }
+
+        /* An earlier release left none, so the journal is believed. */
+        copy->marked = work_read_mark(work, mark) || !task->leaves_mark;
+        copy->retired = task->leaves_mark ? mark->retired : !task->incoming && !copy->defined;
+        copy->was_defined = mark->was_defined;
+        copy->has_run = mark->has_run;
+        return 0;
 }
 
-static bool ended_by_this_migration(const Work *work, const Observation *copy) {
+static int observe_history(const Work *work, virDomainPtr domain, const MoveMark *mark, Observation *copy) {
         const Task *task = work->task;
+        usec_t since_usec = task->leaves_mark ? 0 : task->started_usec;
+        LogHistory history =
+                qemu_log_read(work->connection, task->parcel->name, mark->log_bytes, since_usec);
 
-        if (transfer_has_migrated(task->move_id))
-                return true;
-        if (task->parcel && task->started_usec > 0) {
-                LogVerdict verdict = qemu_log_read(work->connection, task->parcel->name, task->started_usec);
+        if (history.stop != STOP_UNKNOWN)
+                copy->stop = history.stop;
+        copy->started = history.starts > 0;
 
-                if (verdict != LOG_SILENT)
-                        return verdict == LOG_MIGRATED;
+        bool first_is_own = mark->loaded || (mark->loading && !stop_was_requested(copy->stop));
+        if (task->incoming) {
+                copy->superseded = mark->loading && history.starts > first_is_own;
+                return 0;
         }
-        return libvirt_shows_migrated(task, copy);
+
+        copy->migrated = task->mechanism == MECHANISM_LIVE &&
+                         (transfer_has_migrated(task->move_id) || qemu_log_shows_migrated(history));
+        copy->superseded = history.starts > first_is_own;
+        if (!copy->defined)
+                return 0;
+
+        /* A VM that was renamed has a new log. */
+        if (!streq(virDomainGetName(domain), task->parcel->name))
+                copy->superseded |=
+                        qemu_log_read(work->connection, virDomainGetName(domain), 0, task->started_usec)
+                                .starts > 0;
+
+        int r = virDomainHasManagedSaveImage(domain, 0);
+        if (r > 0 && history.starts == 0 && task->mechanism != MECHANISM_SUSPEND)
+                copy->stop = STOP_SAVED;
+        else if (r > 0)
+                copy->superseded = true;
+        return r < 0 ? virt_error(work->error, "look for the VM's saved image") : 0;
+}
+
+static int observe_move(const Work *work, virDomainPtr domain, Observation *copy) {
+        const Task *task = work->task;
+        MoveMark mark;
+
+        int r = observe_mark(work, domain, copy, &mark);
+        if (r >= 0 && copy->state == COPY_ABSENT)
+                r = observe_history(work, domain, &mark, copy);
+
+        /* Each look at an image that isn't there puts an error in libvirtd's log. */
+        if (task->mechanism == MECHANISM_SUSPEND && copy->state == COPY_ABSENT &&
+            (copy->marked || task->kind == TASK_ADOPT))
+                copy->image = observe_image(work);
+
+        if (r >= 0 && !task->incoming && copy->marked && !copy->retired)
+                r = definition_find_edits(work, copy->defined ? domain : NULL, &mark, &work->result->edited);
+
+        /* What was looked for while libvirtd went away is not missing. */
+        if (r >= 0 && virConnectIsAlive(work->connection) != 1)
+                return error_set(work->error, -ENOTCONN, "The connection to libvirt was lost.");
+        return r;
+}
+
+int observe_fully(const Work *work, virDomainPtr *ret_domain) {
+        Observation *copy = &work->result->copy;
+
+        record_assign(&work->result->edited, NULL);
+        int r = observe_and_find(work, ret_domain, copy);
+        if (r >= 0 && work->task->parcel && work->task->started_usec > 0)
+                r = observe_move(work, *ret_domain, copy);
+        if (r < 0)
+                *copy = (Observation){ COPY_UNKNOWN };
+        return r;
 }
 
 int task_observe(const Work *work) {
-        const Task *task = work->task;
         _cleanup_domain_ virDomainPtr domain = NULL;
-        Observation *copy = &work->result->copy;
 
-        int r = observe_and_find(work, &domain, copy);
-        if (r < 0)
-                return r;
-
-        if (copy->state == COPY_ABSENT)
-                copy->migrated = !task->incoming && task->mechanism == MECHANISM_LIVE &&
-                                 ended_by_this_migration(work, copy);
-
-        /* While the source still saves, each look at the image would put an error in libvirtd's log. */
-        bool awaited = task->incoming && task->kind == TASK_OBSERVE;
-        if (task->mechanism == MECHANISM_SUSPEND && task->parcel && copy->state != COPY_LEAVING && !awaited)
-                copy->image = observe_image(work);
-        return 0;
+        return observe_fully(work, &domain);
 }
 
 int task_observe_peer(const Work *work) {
         const TaskContext *context = work->context;
         const char *uri = isempty(context->peer_observe_uri) ? context->peer_uri : context->peer_observe_uri;
         if (isempty(uri))
-                return error_set(work->error, -EINVAL, "The address of the source's libvirt is not known.");
+                return error_set(work->error, -EINVAL, "The address of the peer's libvirt is not known.");
 
         _cleanup_(virConnectClosep) virConnectPtr connection = virConnectOpenReadOnly(uri);
         if (!connection)
-                return virt_error(work->error, "reach the source");
+                return virt_error(work->error, "reach the peer");
 
-        Task at_source = *work->task;
-        at_source.incoming = false;
-        Work remote = { context, connection, &at_source, work->result, work->error };
+        Task at_peer = *work->task;
+        at_peer.incoming = !at_peer.incoming;
+        Work remote = { context, connection, &at_peer, work->result, work->error };
         _cleanup_domain_ virDomainPtr domain = NULL;
         Observation *copy = &work->result->copy;
 
         int r = observe_and_find(&remote, &domain, copy);
-        if (r >= 0 && copy->state == COPY_ABSENT)
-                copy->migrated =
-                        at_source.mechanism == MECHANISM_LIVE && libvirt_shows_migrated(&at_source, copy);
+        if (r >= 0 && copy->state == COPY_ABSENT && copy->stop == STOP_MIGRATED)
+                read_last_job(&remote, domain, copy);
         return r;
 }

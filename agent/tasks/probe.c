@@ -153,7 +153,7 @@ static char *find(const Work *work, Hypervisor *hypervisor, const Need *need) {
         const Task *task = work->task;
 
         if (need_is_copied(need, task->settings, task->mechanism))
-                return disk_copy_prepare(work, need);
+                return disk_copy_find(work, need);
         if (need_kind(need) == NEED_CPU && task->mechanism == MECHANISM_RESTART)
                 return find_defined_cpu(hypervisor, task->parcel->definition, need);
         if (need_kind(need) == NEED_DISK && task->mechanism == MECHANISM_RESTART)

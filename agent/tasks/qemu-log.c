@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "agent/tasks/qemu-log.h"
 
+#include <errno.h>
 #include <glib.h>
 
 #include "agent/tasks/host-file.h"
@@ -30,51 +31,80 @@ static const char *recent_message(const char *line, usec_t since_usec) {
         return usec + USEC_PER_MSEC >= since_usec ? line + length + strlen(": ") : NULL;
 }
 
-static LogVerdict judge_ending(const char *reason, unsigned migrations) {
-        /* A libvirtd that is restarted as a migration ends finds the VM gone, or ends it, and can't say why.
-         */
-        static const char *const unexplained[] = { "crashed", "daemon", "unknown", NULL };
+static StopCause cause_of(const char *reason) {
+        static const struct {
+                const char *reason;
+                StopCause cause;
+        } causes[] = {
+                { "crashed", STOP_CRASHED },         { "failed", STOP_CRASHED },
+                { "shutdown", STOP_SHUTDOWN },       { "destroyed", STOP_DESTROYED },
+                { "from snapshot", STOP_DESTROYED }, { "saved", STOP_SAVED },
+                { "migrated", STOP_MIGRATED },
+        };
 
-        if (g_strv_contains(unexplained, reason))
-                return LOG_SILENT;
-        if (!streq(reason, "migrated"))
-                return LOG_OTHER;
-        /* With none, the log was rotated or the clock was set back. */
-        return migrations == 1 ? LOG_MIGRATED : LOG_SILENT;
+        for (size_t i = 0; i < ELEMENTSOF(causes); i++)
+                if (streq(causes[i].reason, reason))
+                        return causes[i].cause;
+        return STOP_UNKNOWN;
 }
 
-LogVerdict qemu_log_judge(const char *log, usec_t since_usec) {
+LogHistory qemu_log_parse(const char *log, usec_t since_usec) {
         static const char ending[] = "shutting down, reason=";
         g_auto(GStrv) lines = g_strsplit(log, "\n", -1);
-        LogVerdict verdict = LOG_SILENT;
-        unsigned migrations = 0;
+        LogHistory history = { 0 };
 
         for (char **line = lines; *line; line++) {
                 const char *message = recent_message(*line, since_usec);
-
                 if (!message)
                         continue;
+
+                /* All later lines count, even if the clock has been set back. */
+                since_usec = 0;
                 if (streq(message, "initiating migration"))
-                        migrations++;
-                if (migrations > 1 || g_str_has_prefix(message, "starting up"))
-                        return LOG_OTHER;
-                if (verdict == LOG_SILENT && g_str_has_prefix(message, ending))
-                        verdict = judge_ending(message + strlen(ending), migrations);
+                        history.migrations++;
+                else if (g_str_has_prefix(message, "starting up")) {
+                        history.starts++;
+                        history.stop = STOP_UNKNOWN;
+                } else if (history.stop == STOP_UNKNOWN && g_str_has_prefix(message, ending))
+                        /* A libvirtd that is restarted as a VM ends finds it gone, and logs a second end. */
+                        history.stop = cause_of(message + strlen(ending));
         }
-        return verdict;
+        return history;
 }
 
 static void append(const void *data, size_t size, void *text) {
         g_string_append_len(text, data, (gssize) size);
 }
 
-LogVerdict qemu_log_read(virConnectPtr connection, const char *vm_name, usec_t since_usec) {
-        _cleanup_free_ char *path = xasprintf(LOG_DIRECTORY "/%s.log", strempty(vm_name));
+char *qemu_log_path(const char *vm_name) {
+        return xasprintf(LOG_DIRECTORY "/%s.log", strempty(vm_name));
+}
+
+static int open_log(HostFile *file, virConnectPtr connection, const char *vm_name) {
+        _cleanup_free_ char *path = qemu_log_path(vm_name);
+
+        /* On the target the name comes from a peer. */
+        return strchr(strempty(vm_name), '/') ? -EINVAL : host_file_open(file, connection, path, NULL);
+}
+
+uint64_t qemu_log_size(virConnectPtr connection, const char *vm_name) {
+        _cleanup_host_file_ HostFile file = { 0 };
+
+        return open_log(&file, connection, vm_name) < 0 ? 0 : file.bytes;
+}
+
+LogHistory
+qemu_log_read(virConnectPtr connection, const char *vm_name, uint64_t skip_bytes, usec_t since_usec) {
         _cleanup_host_file_ HostFile file = { 0 };
         g_autoptr(GString) tail = g_string_new(NULL);
 
-        if (host_file_open(&file, connection, path, NULL) < 0 ||
-            host_file_read(&file, file.bytes - MIN(file.bytes, TAIL_BYTES), append, tail, NULL) < 0)
-                return LOG_SILENT;
-        return qemu_log_judge(tail->str, since_usec);
+        if (open_log(&file, connection, vm_name) < 0 || file.bytes == skip_bytes)
+                return (LogHistory){ 0 };
+
+        /* A log that has shrunk was rotated, so all of it is new. */
+        uint64_t offset =
+                MAX(file.bytes > skip_bytes ? skip_bytes : 0, file.bytes - MIN(file.bytes, TAIL_BYTES));
+        if (host_file_read(&file, offset, append, tail, NULL) < 0)
+                return (LogHistory){ 0 };
+        return qemu_log_parse(tail->str, since_usec);
 }

@@ -2,9 +2,12 @@
 
 /* Puts a VM to sleep and wakes it, on its own host. libvirt keeps the image. */
 
-#include <libvirt/libvirt-qemu.h>
-
+#include "agent/tasks/monitor.h"
 #include "agent/tasks/work.h"
+
+/* A guest agent notices within a few seconds that its channel is open again. */
+#define AGENT_PATIENCE_USEC (30 * USEC_PER_SEC)
+#define AGENT_POLL_USEC (250 * USEC_PER_MSEC)
 
 /* Returns 1 if the VM is there, and active or not as asked, and 0 if there is nothing to do. */
 static int find_if(const Work *work, bool active, virDomainPtr *ret_domain) {
@@ -23,6 +26,16 @@ static bool is_being_saved(const Work *work) {
                observe_job(work, domain, NULL) == VIR_DOMAIN_JOB_OPERATION_SAVE;
 }
 
+static int check_can_save(const Work *work, virDomainPtr domain) {
+        int r = inspect_would_abort(work, domain);
+
+        return r <= 0 ? r
+                      : error_set(
+                                work->error,
+                                -EBUSY,
+                                "It has been paused since it arrived, and saving it would crash its QEMU.");
+}
+
 int task_save(const Work *work) {
         _cleanup_domain_ virDomainPtr domain = NULL;
 
@@ -34,8 +47,13 @@ int task_save(const Work *work) {
         int r = find_if(work, true, &domain);
         if (r <= 0)
                 return r;
+
+        r = check_can_save(work, domain);
+        if (r < 0)
+                return r;
         if (virDomainManagedSave(domain, work->task->keep_paused ? 0 : VIR_DOMAIN_SAVE_RUNNING) < 0)
                 return virt_error(work->error, "save the VM");
+        work->result->acted = true;
         return 0;
 }
 
@@ -64,16 +82,11 @@ int task_rouse(const Work *work) {
 }
 
 /* To libvirt a guest that never ran is as paused as one that did. QEMU calls the first "prelaunch", also
- * after a migration. Asking makes libvirt mark the process as tainted, which has no effect but a line in its
- * log. */
+ * after a migration. */
 static int check_unused(const Work *work, virDomainPtr domain) {
-        _cleanup_free_ char *status = NULL;
+        int r = monitor_run_state_is(domain, "prelaunch", work->error);
 
-        if (virDomainQemuMonitorCommand(domain, "{\"execute\": \"query-status\"}", &status, 0) < 0)
-                return virt_error(work->error, "tell whether the VM has run");
-        if (!strstr(status, "\"prelaunch\""))
-                return error_set(work->error, -EBUSY, "The VM has run since larsd started it paused.");
-        return 0;
+        return r == 0 ? error_set(work->error, -EBUSY, "The VM has run since larsd started it paused.") : r;
 }
 
 int task_stop(const Work *work) {
@@ -90,4 +103,35 @@ int task_stop(const Work *work) {
         if (virDomainIsPersistent(domain) != 1)
                 return error_set(work->error, -EBUSY, "The VM is not defined on this host.");
         return virDomainDestroy(domain) < 0 ? virt_error(work->error, "stop the paused VM") : 0;
+}
+
+static bool has_guest_agent(virDomainPtr domain) {
+        _cleanup_free_ char *xml = virDomainGetXMLDesc(domain, 0);
+        _cleanup_xml_ xmlDoc *document = xml_parse(xml);
+
+        return xml_first(xml_root(document), "devices/channel/target[@name='org.qemu.guest_agent.0']");
+}
+
+int task_set_clock(const Work *work) {
+        _cleanup_domain_ virDomainPtr domain = NULL;
+
+        int r = find_if(work, true, &domain);
+        if (r <= 0 || !has_guest_agent(domain))
+                return MIN(r, 0);
+
+        for (usec_t deadline_usec = (usec_t) g_get_monotonic_time() + AGENT_PATIENCE_USEC;;
+             g_usleep(AGENT_POLL_USEC)) {
+                usec_t now_usec = (usec_t) g_get_real_time();
+
+                if (virDomainSetTime(domain,
+                                     (long long) (now_usec / USEC_PER_SEC),
+                                     now_usec % USEC_PER_SEC * 1000,
+                                     0) >= 0)
+                        return 0;
+
+                int code = virGetLastErrorCode();
+                if ((code != VIR_ERR_AGENT_UNRESPONSIVE && code != VIR_ERR_AGENT_UNSYNCED) ||
+                    (usec_t) g_get_monotonic_time() >= deadline_usec)
+                        return virt_error(work->error, "set the guest's clock");
+        }
 }

@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "agent/tasks/task-run.h"
 
+#include <stdarg.h>
+
+#include "agent/tasks/disk-copy.h"
+#include "agent/tasks/qemu-log.h"
 #include "agent/tasks/work.h"
 #include "base/alloc.h"
 
@@ -12,6 +16,7 @@ static const struct {
         [TASK_INSPECT] = { task_inspect, .then_observe = true },
         [TASK_MEASURE] = { task_measure },
         [TASK_PROBE] = { task_probe, .needs_parcel = true },
+        [TASK_CREATE_DISKS] = { disk_copy_create, .needs_parcel = true, .then_observe = true },
         [TASK_TRANSFER] = { task_transfer, .needs_parcel = true, .then_observe = true },
         [TASK_CANCEL] = { task_cancel, .then_observe = true },
         [TASK_OBSERVE] = { task_observe },
@@ -19,12 +24,43 @@ static const struct {
         [TASK_LOAD] = { task_load, .needs_parcel = true, .then_observe = true },
         [TASK_RESUME] = { task_resume, .then_observe = true },
         [TASK_ADOPT] = { task_adopt, .needs_parcel = true, .then_observe = true },
-        [TASK_DISCARD] = { task_discard, .then_observe = true },
+        [TASK_DISCARD] = { task_discard, .needs_parcel = true, .then_observe = true },
+        [TASK_EDIT] = { task_edit, .needs_parcel = true, .then_observe = true },
         [TASK_SAVE] = { task_save },
         [TASK_START] = { task_start },
         [TASK_ROUSE] = { task_rouse },
         [TASK_STOP] = { task_stop },
+        [TASK_SET_CLOCK] = { task_set_clock },
 };
+
+bool work_read_mark(const Work *work, MoveMark *ret) {
+        const Task *task = work->task;
+
+        return move_mark_read(
+                work->context->state_directory, task->vm_id, task->incoming, task->move_id, ret);
+}
+
+int work_write_mark(const Work *work, const MoveMark *mark) {
+        return move_mark_write(
+                work->context->state_directory, work->task->vm_id, work->task->incoming, mark, work->error);
+}
+
+int work_remove_mark(const Work *work) {
+        const Task *task = work->task;
+
+        return move_mark_remove(
+                work->context->state_directory, task->vm_id, task->incoming, task->move_id, work->error);
+}
+
+void work_remark(const Work *work, const char *format, ...) {
+        _cleanup_free_ char *earlier = TAKE_PTR(work->result->remark);
+        va_list arguments;
+
+        va_start(arguments, format);
+        g_autofree char *text = g_strdup_vprintf(format, arguments);
+        va_end(arguments);
+        work->result->remark = xasprintf("%s%s%s", strempty(earlier), earlier ? " " : "", text);
+}
 
 static int run(const Work *work) {
         const Task *task = work->task;
@@ -39,6 +75,9 @@ static int run(const Work *work) {
                 return error_set(work->error, -EINVAL, "The move holds no description of its VM.");
 
         int r = kinds[task->kind].run(work);
+        if (r >= 0 && (task->kind == TASK_INSPECT || task->kind == TASK_PROBE))
+                work->result->log_bytes =
+                        qemu_log_size(work->connection, (work->result->parcel ?: task->parcel)->name);
         if (kinds[task->kind].then_observe) {
                 Work observing = *work;
 

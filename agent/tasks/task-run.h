@@ -21,6 +21,7 @@ typedef struct TaskContext {
          * QEMU is checked against task->peer, whatever this is. NULL means task->peer. */
         const char *migration_address;
         const char *state_directory;
+        bool guarded; /* the hook holds back the start of a VM that bears a move's mark */
 } TaskContext;
 
 /* Never NULL. */

@@ -3,6 +3,7 @@
 /* Takes the VM away from the source, by each mechanism. */
 
 #include "agent/domain-xml.h"
+#include "agent/tasks/qemu-log.h"
 #include "agent/tasks/work.h"
 #include "base/alloc.h"
 
@@ -10,7 +11,7 @@
 #define RECENT_MOVES 256
 
 /* QEMU slows a guest further at every second pass. With its own steps of 10% it would take 18 passes to do
- * all that it can, and the source gives up after 12. */
+ * all that it can, and the source gives up after nine that don't shrink. */
 #define THROTTLE_FIRST_PERCENT 30
 #define THROTTLE_STEP_PERCENT 25
 
@@ -138,15 +139,49 @@ static int add_definition(const Work *work, virDomainPtr domain, Parameters *par
         return 0;
 }
 
+/* The running VM's XML, for the copy that a migration or a save makes. libvirt refuses it if a device has
+ * been attached or detached meanwhile. */
+static char *copy_xml(const Work *work, virDomainPtr domain) {
+        _cleanup_free_ char *xml =
+                virDomainGetXMLDesc(domain, VIR_DOMAIN_XML_SECURE | VIR_DOMAIN_XML_MIGRATABLE);
+
+        return stamp_copy(work->task, xml);
+}
+
+/* libvirt reports success even if somebody has destroyed the VM while the target's answer was on its way. */
+static int check_not_destroyed(const Work *work, virDomainPtr domain) {
+        const Task *task = work->task;
+        MoveMark mark = { .log_bytes = task->log_bytes };
+        Observation copy;
+
+        (void) work_read_mark(work, &mark);
+        StopCause stop = qemu_log_read(work->connection, task->parcel->name, mark.log_bytes, 0).stop;
+        if (stop == STOP_UNKNOWN && observe_domain(work, domain, &copy) >= 0)
+                stop = copy.stop;
+        if (stop != STOP_DESTROYED)
+                return 0;
+
+        /* It has undefined the VM all the same. */
+        if (task->parcel->persistent && !task->parcel->guarded)
+                (void) move_mark_retire(work->context->state_directory, task->vm_id, NULL);
+        return error_set(work->error, -ESTALE, "The VM was destroyed as its migration ended.");
+}
+
 static int migrate(const Work *work, virDomainPtr domain) {
         const Task *task = work->task;
         _cleanup_parameters_ Parameters parameters = { 0 };
         unsigned flags =
                 VIR_MIGRATE_LIVE | VIR_MIGRATE_PEER2PEER | VIR_MIGRATE_PAUSED | VIR_MIGRATE_ABORT_ON_ERROR;
+        int r;
 
         if (isempty(work->context->peer_uri))
                 return error_set(work->error, -EINVAL, "The address of the target's libvirt is not known.");
 
+        _cleanup_free_ char *xml = copy_xml(work, domain);
+        if (!xml)
+                return virt_error(work->error, "read the VM's XML");
+
+        add_string(&parameters, VIR_MIGRATE_PARAM_DEST_XML, xml);
         flags |= add_route(work, &parameters);
         flags |= add_disks(task, &parameters);
         add_bandwidth(&parameters, task->bytes_per_sec);
@@ -156,10 +191,13 @@ static int migrate(const Work *work, virDomainPtr domain) {
                 flags |= VIR_MIGRATE_AUTO_CONVERGE;
         }
         if (task->parcel->persistent) {
-                int r = add_definition(work, domain, &parameters);
+                r = add_definition(work, domain, &parameters);
                 if (r < 0)
                         return r;
-                flags |= VIR_MIGRATE_PERSIST_DEST | VIR_MIGRATE_UNDEFINE_SOURCE;
+                /* Calls that wait for the migration to end, such as one that changes autostart, would be
+                 * lost with the definition. So it stays for now, if the hook keeps it from being started. */
+                flags |=
+                        VIR_MIGRATE_PERSIST_DEST | (task->parcel->guarded ? 0 : VIR_MIGRATE_UNDEFINE_SOURCE);
         }
 
         if (virDomainMigrateSetMaxDowntime(
@@ -170,8 +208,10 @@ static int migrate(const Work *work, virDomainPtr domain) {
             0)
                 return virt_error(work->error, "migrate the VM");
 
-        change_marks(task->move_id, MARK_MIGRATED, 0);
-        return 0;
+        r = check_not_destroyed(work, domain);
+        if (r >= 0)
+                change_marks(task->move_id, MARK_MIGRATED, 0);
+        return r;
 }
 
 static int save(const Work *work, virDomainPtr domain) {
@@ -181,7 +221,9 @@ static int save(const Work *work, virDomainPtr domain) {
                         work->error, -EINVAL, "There is nowhere to save the VM; set SaveDirectory=.");
 
         /* libvirt creates the file with mode 0600. */
-        return virDomainSaveFlags(domain, path, NULL, 0) < 0 ? virt_error(work->error, "save the VM") : 0;
+        _cleanup_free_ char *xml = copy_xml(work, domain);
+        return !xml || virDomainSaveFlags(domain, path, xml, 0) < 0 ? virt_error(work->error, "save the VM")
+                                                                    : 0;
 }
 
 static int shut_down(const Work *work, virDomainPtr domain) {
@@ -197,8 +239,8 @@ static int shut_down(const Work *work, virDomainPtr domain) {
                 int r = observe_domain(work, domain, &copy);
                 if (r < 0 || copy.state == COPY_ABSENT)
                         return r;
-                if (copy.move_id != work->task->move_id)
-                        return error_set(work->error, -ESTALE, "Something else started the VM again.");
+                if (copy.move_id != work->task->move_id || copy.state != COPY_RUNNING)
+                        return error_set(work->error, -ESTALE, "Somebody else has taken charge of the VM.");
 
                 r = check_not_cancelled(work);
                 if (r < 0)
@@ -223,6 +265,20 @@ static int check_can_leave(const Work *work, virDomainPtr domain, const Observat
         return r < 0 ? r : check_not_cancelled(work);
 }
 
+static int mark_as_leaving(const Work *work, virDomainPtr domain) {
+        const Parcel *parcel = work->task->parcel;
+        MoveMark mark = { work->task->move_id, qemu_log_size(work->connection, parcel->name) };
+
+        int r = parcel->persistent ? definition_digest_passwords(work, domain, &mark) : 0;
+        if (r >= 0)
+                r = work_write_mark(work, &mark);
+        if (r >= 0)
+                r = write_stamp(work, domain, true);
+        if (r >= 0 && parcel->autostart && !parcel->guarded && virDomainSetAutostart(domain, 0) < 0)
+                return virt_error(work->error, "turn autostart off");
+        return r;
+}
+
 static int transfer(const Work *work) {
         static int (*const mechanisms[MECHANISM_COUNT])(const Work *work, virDomainPtr domain) = {
                 [MECHANISM_LIVE] = migrate,
@@ -237,13 +293,8 @@ static int transfer(const Work *work) {
                 r = check_can_leave(work, domain, &copy);
         work->result->outdated = r == -ESTALE;
         if (r >= 0)
-                r = write_stamp(work, domain, work->task->move_id);
-        if (r < 0)
-                return r;
-
-        if (copy.defined && virDomainSetAutostart(domain, 0) < 0)
-                return virt_error(work->error, "turn autostart off");
-        return mechanisms[work->task->mechanism](work, domain);
+                r = mark_as_leaving(work, domain);
+        return r < 0 ? r : mechanisms[work->task->mechanism](work, domain);
 }
 
 int task_transfer(const Work *work) {
@@ -256,6 +307,7 @@ int task_transfer(const Work *work) {
 
         int r = transfer(work);
         change_marks(move_id, 0, MARK_UNDER_WAY);
+        work->result->acted = virConnectIsAlive(work->connection) == 1;
         return r;
 }
 
@@ -270,7 +322,8 @@ int task_cancel(const Work *work) {
                 int r = observe_and_find(work, &domain, &copy);
                 if (r < 0)
                         return r;
-                if (copy.state == COPY_LEAVING && copy.move_id == move_id)
+                if (copy.state == COPY_LEAVING && copy.move_id == move_id &&
+                    work->task->mechanism != MECHANISM_RESTART)
                         return virDomainAbortJob(domain) < 0 ? virt_error(work->error, "abort the transfer")
                                                              : 0;
                 if (!transfer_under_way(move_id))

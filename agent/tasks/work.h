@@ -5,6 +5,7 @@
  * work->error; task_run() then observes the copy. */
 
 #include "agent/tasks/host-facts.h"
+#include "agent/tasks/move-mark.h"
 #include "agent/tasks/task-run.h"
 #include "agent/tasks/virt.h"
 
@@ -19,6 +20,15 @@ typedef struct Work {
         Error *error;
 } Work;
 
+/* task-run.c */
+
+/* These are the move's mark on this host. The first returns false if there is none. */
+bool work_read_mark(const Work *work, MoveMark *ret);
+int work_write_mark(const Work *work, const MoveMark *mark);
+int work_remove_mark(const Work *work);
+/* Adds a sentence to the result's remark. */
+void work_remark(const Work *work, const char *format, ...) _printf_(2, 3);
+
 /* observe.c */
 
 /* Returns -ENOENT if libvirt knows no such VM. */
@@ -27,13 +37,16 @@ int work_find_domain(const Work *work, virDomainPtr *ret_domain);
 int observe_domain(const Work *work, virDomainPtr domain, Observation *ret);
 /* Both of these at once. It succeeds with a NULL domain too. */
 int observe_and_find(const Work *work, virDomainPtr *ret_domain, Observation *ret);
-/* Whether this is the target's copy of the move, and waits to be resumed; in as few calls as can be. */
-bool observe_waiting(const Work *work, virDomainPtr domain);
+/* All that TASK_OBSERVE finds, into the result, and the domain or NULL. */
+int observe_fully(const Work *work, virDomainPtr *ret_domain);
+/* Returns 1 if this is the target's copy of the move, and waits to be resumed; in as few calls as can be. */
+int observe_waiting(const Work *work, virDomainPtr domain);
 /* A virDomainJobOperation, -ENOENT if there is no job, or another error. `ret` may be NULL. */
 int observe_job(const Work *work, virDomainPtr domain, Observation *ret);
-/* The move's id in the metadata of this namespace, or 0. `flags` choose the live metadata or the defined. */
-int read_mark(
-        virDomainPtr domain, const char *namespace_uri, unsigned flags, uint64_t *ret_move_id, Error *error);
+/* The move's id in the live metadata, or 0. `ret_leaving` may be NULL. */
+int read_stamp(virDomainPtr domain, uint64_t *ret_move_id, bool *ret_leaving, Error *error);
+/* The id of the unfinished move that has brought the domain's definition, or 0. */
+int read_arrival(virDomainPtr domain, uint64_t *ret_move_id, Error *error);
 bool observe_image(const Work *work);
 int task_observe(const Work *work);
 int task_observe_peer(const Work *work);
@@ -43,8 +56,29 @@ int task_inspect(const Work *work);
 int task_measure(const Work *work);
 /* Fails if the task's parcel no longer describes the VM. */
 int inspect_unchanged(const Work *work, virDomainPtr domain);
+/* Returns 1 if the VM is paused, and its QEMU would abort if it were saved or migrated. */
+int inspect_would_abort(const Work *work, virDomainPtr domain);
 /* The path of this move's image, from this host's own settings; NULL without a save directory. */
 char *image_path(const Task *task);
+
+/* definition.c */
+/* The XML for the VM's next start, which for a transient VM libvirt derives from the running one. */
+char *definition_read(virDomainPtr domain, unsigned flags);
+/* Fills in what the parcel says of the definition, and adds its needs. */
+int definition_describe(const Work *work, virDomainPtr domain, Parcel *parcel);
+bool definitions_equal(const Parcel *a, const Parcel *b);
+int definition_digest_passwords(const Work *work, virDomainPtr domain, MoveMark *mark);
+/* Gives the VM as it is defined now, or NULL if that is as offered. `domain` is NULL if there is none. */
+int definition_find_edits(const Work *work, virDomainPtr domain, const MoveMark *mark, Parcel **ret_edited);
+/* Fails unless the parcel, which may come from a peer, holds a definition of the task's VM. */
+int definition_check(const Work *work, const Parcel *parcel);
+/* Defines the VM, with the passwords of the copy that is active. Replaces `*domain`, which may be NULL. */
+int definition_write(const Work *work, const Parcel *parcel, virDomainPtr *domain);
+/* Keeps the VM's UEFI and TPM state. */
+int definition_remove(const Work *work, virDomainPtr domain);
+/* Writes it to a file, and says where in a remark. */
+int definition_keep(const Work *work, const Parcel *parcel);
+int task_edit(const Work *work);
 
 /* probe.c */
 int task_probe(const Work *work);
@@ -62,13 +96,17 @@ bool transfer_has_migrated(uint64_t move_id);
 /* Whether the memory goes through the connection to the target's libvirt. */
 bool uri_is_tunnelled(const char *uri);
 
-/* settle.c */
+/* load.c */
 int task_load(const Work *work);
 int task_resume(const Work *work);
+
+/* settle.c */
 int task_adopt(const Work *work);
 int task_discard(const Work *work);
-/* Writes the task's birth time and this stamp, which may be 0, into the live metadata. */
-int write_stamp(const Work *work, virDomainPtr domain, uint64_t move_id);
+/* Writes the task's birth time into the live metadata, with the stamp of a leaving VM or with none. */
+int write_stamp(const Work *work, virDomainPtr domain, bool leaving);
+/* The XML with the stamp of this move's copy. NULL if `xml` is. */
+char *stamp_copy(const Task *task, const char *xml);
 int write_birth(virDomainPtr domain, const Life *life, Error *error);
 
 /* sleep.c */
@@ -76,3 +114,4 @@ int task_save(const Work *work);
 int task_start(const Work *work);
 int task_rouse(const Work *work);
 int task_stop(const Work *work);
+int task_set_clock(const Work *work);

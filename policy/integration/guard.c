@@ -116,6 +116,43 @@ static Refusal check_open(const Agent *agent, const Start *start, Error *why) {
         return REFUSAL_NONE;
 }
 
+/* Whether the target may run its copy without hearing from this host again. */
+static bool may_be_handed_over(const Move *move) {
+        const Observation *copy = &move->progress->copy;
+
+        if (move->state == MOVE_COMMITTING && (move->fresh || move->progress->standing == STANDING_ARRIVED))
+                return true;
+        return move_is_live(move) && move->state < MOVE_RETURNING &&
+               (move->migrated || copy->state != COPY_ABSENT || copy->stop == STOP_MIGRATED);
+}
+
+Refusal guard_judge_leaving(const Agent *agent, const VmInfo *info, Error *why) {
+        const Move *move = handover_open_move(agent, info->id);
+
+        if (move && task_in(move->progress->running, TASK_LOAD))
+                return REFUSAL_NONE;
+
+        /* libvirt starts the VMs that have autostart before it answers anybody. */
+        if (!agent->host_up)
+                return refuse(
+                        why,
+                        REFUSAL_BUSY,
+                        "%s was being moved from this host, and larsd has yet to find out where it is. See "
+                        "\"larsctl moves\" in a moment.",
+                        info->name);
+        if (!move || move->incoming || (move->progress->restored && !move->progress->owns_mark))
+                return refuse(why,
+                              REFUSAL_DUPLICATE,
+                              "%s was being moved from this host, and larsd has no record of how that "
+                              "ended, so it "
+                              "may run elsewhere.",
+                              info->name);
+        if (may_be_handed_over(move))
+                return refuse(
+                        why, REFUSAL_DUPLICATE, "%s is being handed over to %s.", info->name, move->peer);
+        return REFUSAL_NONE;
+}
+
 Refusal
 guard_judge(const Agent *agent, usec_t now_usec, const Start *start, const GArray *tenants, Error *why) {
         const Settings *settings = agent->settings;

@@ -23,6 +23,10 @@ static inline bool guards_are_on(const Settings *settings) {
         return settings->guard_duplicates || settings->guard_closed;
 }
 
+/* For a VM that bears the mark of a move from this host. Unlike the guards, this is always in force, and
+ * refuses whatever isn't known to be safe. */
+Refusal guard_judge_leaving(const Agent *agent, const VmInfo *info, Error *why);
+
 /* `tenants` is an array of Tenant. */
 Refusal
 guard_judge(const Agent *agent, usec_t now_usec, const Start *start, const GArray *tenants, Error *why);

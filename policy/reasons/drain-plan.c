@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "policy/dossier.h"
 #include "policy/estimate.h"
+#include "policy/integration/duplicates.h"
 #include "policy/reasons/state.h"
 #include "policy/rules/profile.h"
 #include "policy/rules/rules.h"
@@ -84,6 +85,16 @@ static Refusal check_dormant(const Agent *agent, const Dormant *dormant, Error *
                 return refuse(why, REFUSAL_RULE, "It has Pin=yes.");
         if (hold)
                 return refuse(why, REFUSAL_RULE, "It is held by %s.", hold->name);
+
+        const char *peer = duplicates_active_peer(agent, dormant->vm_id, NULL);
+        if (peer)
+                return refuse(why, REFUSAL_DUPLICATE, "It is active on %s; undefine it here.", peer);
+        if (dormant->saved && dormant->has_disks && isempty(agent->settings->save_directory))
+                return refuse(
+                        why,
+                        REFUSAL_SETTINGS,
+                        "It is saved and has disks, so it can only move through a SaveDirectory= that the "
+                        "hosts share. Set one, or start the VM.");
         return mover_ready(agent, why);
 }
 

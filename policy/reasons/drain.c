@@ -115,18 +115,15 @@ static void enter(Agent *agent, DrainState state) {
         store(agent, drain);
 }
 
-void drain_note(Agent *agent,
-                const char *vm_id,
-                const char *vm_name,
-                Fate fate,
-                const char *target,
-                const char *detail) {
+void drain_note(Agent *agent, const DrainStep *past) {
         Drain *drain = record_copy(agent->reasons->drain);
         DrainStep *step = record_new(&drain_step_schema);
 
-        *step = (DrainStep){ xstrdup(vm_id),           xstrdup(vm_name), fate,
-                             xstrdup(target),          agent->now_usec,  .refusal = REFUSAL_NONE,
-                             .detail = xstrdup(detail) };
+        *step = (DrainStep){
+                xstrdup(past->vm_id),           xstrdup(past->vm_name), past->fate,
+                xstrdup(past->target),          agent->now_usec,        .refusal = past->refusal,
+                .detail = xstrdup(past->detail)
+        };
         list_append(&drain->steps, step);
         if (drain->steps->len > STEPS_MAX)
                 g_ptr_array_remove_index(drain->steps, 0);
@@ -331,6 +328,16 @@ static Remainder follow(Agent *agent, const Drain *plan) {
         return remainder;
 }
 
+/* Whether a VM has stopped in one of this drain's moves. The host may be empty, but the drain hasn't
+ * succeeded, until the operator has seen that and asked again. */
+static bool has_lost_a_vm(const Drain *drain) {
+        LIST_FOREACH(const DrainStep, step, drain->steps)
+                if (step->fate == FATE_ENDED && step->refusal == REFUSAL_FAILED &&
+                    step->start_usec >= drain->started_usec)
+                        return true;
+        return false;
+}
+
 static DrainState state_of(Agent *agent, const Remainder *remainder) {
         Reasons *reasons = agent->reasons;
 
@@ -349,7 +356,7 @@ static DrainState state_of(Agent *agent, const Remainder *remainder) {
         LIST_FOREACH(const Move, move, agent->moves)
                 unsettled |= move->unsettled;
         if (remainder->blocked == 0 && !unsettled)
-                return DRAIN_DONE;
+                return has_lost_a_vm(reasons->drain) ? DRAIN_BLOCKED : DRAIN_DONE;
 
         if (reasons->stuck_usec == 0)
                 reasons->stuck_usec = agent->now_usec;

@@ -207,20 +207,22 @@ void reasons_vm_removed(Agent *agent, const Vm *vm) {
         if (drain_is_running(agent) && !(vm->move && vm->move->started_usec > 0) &&
             dossier_of(agent, vm->life.vm_id)->slumber == SLUMBER_AWAKE)
                 drain_note(agent,
-                           vm->life.vm_id,
-                           vm->life.name,
-                           vm->life.ending == ENDING_MIGRATED ? FATE_MOVED : FATE_ENDED,
-                           NULL,
-                           NULL);
+                           &(DrainStep){ vm->life.vm_id,
+                                         vm->life.name,
+                                         vm->life.ending == ENDING_MIGRATED ? FATE_MOVED : FATE_ENDED,
+                                         .refusal = REFUSAL_NONE });
         if (vm->life.ending != ENDING_MIGRATED)
                 agent->reasons->stopped_usec = agent->now_usec;
         reasons_changed(agent);
 }
 
 void reasons_move_ended(Agent *agent, const Move *move) {
+        const Dossier *before = dossier_of(agent, move->vm_id);
         bool moved = move->outcome == OUTCOME_MOVED;
+        bool had_memory = before->slumber != SLUMBER_ROUSED || before->saved;
+        bool harmed = move->outcome == OUTCOME_STOPPED && move->refusal != REFUSAL_STALE && had_memory;
 
-        if (moved && dossier_of(agent, move->vm_id)->slumber != SLUMBER_AWAKE) {
+        if (moved && before->slumber != SLUMBER_AWAKE) {
                 Dossier *dossier = dossier_edit(agent, move->vm_id);
 
                 dossier->slumber = SLUMBER_AWAKE;
@@ -228,11 +230,12 @@ void reasons_move_ended(Agent *agent, const Move *move) {
         }
         if (drain_is_running(agent) && move->started_usec > 0 && (moved || !agent_vm(agent, move->vm_id)))
                 drain_note(agent,
-                           move->vm_id,
-                           move->vm_name,
-                           moved ? FATE_MOVED : FATE_ENDED,
-                           moved ? move->peer : NULL,
-                           move->detail);
+                           &(DrainStep){ move->vm_id,
+                                         move->vm_name,
+                                         moved ? FATE_MOVED : FATE_ENDED,
+                                         moved ? move->peer : NULL,
+                                         .refusal = harmed ? REFUSAL_FAILED : REFUSAL_NONE,
+                                         .detail = move->detail });
         record_outcome(agent, move);
         reasons_changed(agent);
 }

@@ -122,6 +122,9 @@ void reasons_memory_pressure(Agent *agent, double share);
 void reasons_vm_started(Agent *agent, const Vm *vm);
 void reasons_vm_removed(Agent *agent, const Vm *vm);
 void reasons_move_ended(Agent *agent, const Move *move);
+/* How the move ends that has brought this VM: OUTCOME_PENDING until a VM that was saved is saved again.
+ * `why` is empty, or says what became of it instead. */
+Outcome slumber_arrival(Agent *agent, const char *vm_id, Error *why);
 void reasons_task_done(Agent *agent, const TaskResult *result);
 void reasons_message(Agent *agent, Peer *peer, const void *message);
 /* Lowers `wake_usec` to when it wants to run again. Returns whether it did anything, which the planner may

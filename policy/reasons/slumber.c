@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "policy/dossier.h"
 #include "policy/handover.h"
+#include "policy/integration/duplicates.h"
 #include "policy/reasons/state.h"
 #include "policy/rules/rules.h"
 
@@ -25,6 +26,7 @@ static void enter(Agent *agent, Folder *folder, Slumber slumber) {
         dossier->slumber = slumber;
         dossier->preempted &= slumber != SLUMBER_AWAKE;
         folder->failures = 0;
+        agent->mover_wake_usec = 0;
         dossier_put(agent, dossier);
         booking_count(agent);
         actions_notice(agent->actions, TOPIC_HOST, NULL, NULL);
@@ -37,8 +39,8 @@ bool slumber_is_preemptible(const Agent *agent, const Vm *vm, uint32_t priority)
         /* The rest keeps a controller that changes costs wildly from making a VM flap. libvirt keeps an
          * image only for a VM that is defined. */
         return vm->settings->preemptible && rank < priority && vm->info->persistent && !vm->move &&
-               !vm_manager(vm) && !dossier_hold(agent, vm->life.vm_id) &&
-               rules_rested_usec(agent, vm) <= agent->now_usec &&
+               duplicates_check(agent, vm->life.vm_id, NULL) == REFUSAL_NONE && !vm_manager(vm) &&
+               !dossier_hold(agent, vm->life.vm_id) && rules_rested_usec(agent, vm) <= agent->now_usec &&
                dossier_of(agent, vm->life.vm_id)->slumber == SLUMBER_AWAKE;
 }
 
@@ -111,13 +113,15 @@ static void run_task(Agent *agent, Folder *folder, TaskKind kind) {
 void reasons_task_done(Agent *agent, const TaskResult *result) {
         Folder *folder = dossier_folder(agent, result->vm_id);
 
-        if (!folder || !folder->busy)
+        if (!folder || !folder->busy || result->kind == TASK_SET_CLOCK)
                 return;
 
         folder->busy = false;
+        agent->mover_wake_usec = 0;
         folder->answered = isempty(result->error);
         folder->failures += !folder->answered;
         folder->retry_usec = agent->now_usec + (folder->answered ? REPORT_USEC : RETRY_USEC);
+        folder->saved_again = result->kind == TASK_SAVE && result->acted;
         if (!folder->answered)
                 set_string(&folder->error, result->error);
         reasons_changed(agent);
@@ -134,8 +138,32 @@ static void fall(Agent *agent, Folder *folder, const Vm *vm) {
                 enter(agent, folder, at_rest(dossier));
         else if (folder->failures >= FAILURES_MAX || (!dossier->preempted && !vm->info->paused))
                 enter(agent, folder, SLUMBER_AWAKE); /* the latter: somebody has resumed it */
-        else if (!vm->move)
+        else if (!vm->move || vm->move->progress->handed_over)
                 run_task(agent, folder, dossier->saved ? TASK_SAVE : TASK_STOP);
+}
+
+Outcome slumber_arrival(Agent *agent, const char *vm_id, Error *why) {
+        const Folder *folder = dossier_folder(agent, vm_id);
+        const Dormant *dormant = agent_dormant(agent, vm_id);
+        const Vm *vm = agent_vm(agent, vm_id);
+
+        why->message[0] = 0;
+        if (!folder || !folder->dossier->saved || (dormant && dormant->saved) || folder->saved_again ||
+            (vm && !vm->info->paused))
+                return OUTCOME_MOVED;
+        if (folder->dossier->slumber == SLUMBER_FALLING)
+                return OUTCOME_PENDING;
+        if (vm)
+                return error_set(why,
+                                 OUTCOME_MOVED,
+                                 "It could not be saved again, and is paused on %s with all its memory. %s",
+                                 agent->name,
+                                 strempty(folder->error));
+        return error_set(why,
+                         OUTCOME_STOPPED,
+                         "It stopped on %s before it was saved again, and its memory is lost. %s",
+                         agent->name,
+                         strempty(folder->error));
 }
 
 static void stay_roused(Agent *agent, Folder *folder, const Vm *vm) {
@@ -162,9 +190,13 @@ static void stay_roused(Agent *agent, Folder *folder, const Vm *vm) {
 }
 
 static void wake(Agent *agent, Folder *folder, const Vm *vm) {
+        if (vm && !vm->info->paused)
+                handover_set_clock(agent, vm->life.vm_id);
+
         if (vm || (folder->answered && reasons_due(agent, folder->retry_usec)))
                 enter(agent, folder, SLUMBER_AWAKE);
-        else if (folder->failures >= FAILURES_MAX) {
+        else if (folder->failures >= FAILURES_MAX ||
+                 duplicates_active_peer(agent, folder->dossier->vm_id, NULL)) {
                 enter(agent, folder, SLUMBER_ASLEEP);
                 folder->retry_usec = agent->now_usec + RESUME_RETRY_USEC;
         } else

@@ -123,12 +123,7 @@ void berths_bind(Berths *berths, const GPtrArray *party, Peer *peer);
 /* Appends what is to come to drain->steps, in order, and sets done_usec. */
 void drain_plan(const Agent *agent, usec_t now_usec, Drain *drain);
 void drain_run(Agent *agent);
-void drain_note(Agent *agent,
-                const char *vm_id,
-                const char *vm_name,
-                Fate fate,
-                const char *target,
-                const char *detail);
+void drain_note(Agent *agent, const DrainStep *past);
 bool drain_is_running(const Agent *agent);
 bool drain_is_recalling(const Agent *agent);
 void recall_run(Agent *agent);

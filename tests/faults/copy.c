@@ -4,13 +4,20 @@
 
 #include "tests/faults/world.h"
 
+void copy_log(Copy *copy, LogLine line) {
+        g_array_append_val(copy->log, line);
+}
+
 void copy_create(Node *node, size_t guest, CopyState state, uint64_t stamp) {
         Copy *copy = &node->copies[guest];
 
         copy->state = state;
         copy->stamp = stamp;
-        copy->executing = copy->booted = false;
+        copy->executing = copy->booted = copy->original = copy->inactive_disks = copy->rebooting = false;
+        copy->epoch = node->world->guests[guest].epoch;
+        copy->migrated_bytes = 0;
         copy->process = ++node->world->serial;
+        copy_log(copy, (LogLine){ .start = true });
         node_notify(node);
 }
 
@@ -31,54 +38,50 @@ void copy_execute(Node *node, size_t index) {
         for (size_t other = 0; other < N_GUESTS; other++)
                 if (other != index && node->copies[other].executing)
                         running = resources_add(running, world->guests[other].size);
-        if (!resources_fit(running, world->settings->room))
+        if (!world->meddling && !world->restoring && !resources_fit(running, world->settings->room))
                 world_violation(world, "%s runs more than it has room for.", node->name);
 
         copy->state = COPY_RUNNING;
         copy->executing = copy->booted = true;
         copy->epoch = ++guest->epoch;
-        guest->harmed = false;
-        guest->ran_usec = world->now_usec;
+        copy->inactive_disks = guest->harmed = guest->paused = guest->pause_unseen = false;
+        node_notify(node);
 }
 
-static void process_ended(_unused_ World *world, const Item *item) {
-        if (item->node->agent_run == item->number)
-                (void) node_step(
-                        item->node,
-                        &(Event){ EVENT_VM_MIGRATED_OUT, item->node->world->guests[item->guest].id });
-}
-
-void copy_end(Node *node, size_t guest, Ending ending) {
+void copy_end(Node *node, size_t guest, StopCause cause) {
+        static const Ending endings[] = {
+                [STOP_UNKNOWN] = ENDING_INTERRUPTED, [STOP_CRASHED] = ENDING_EXITED,
+                [STOP_SHUTDOWN] = ENDING_EXITED,     [STOP_DESTROYED] = ENDING_EXITED,
+                [STOP_SAVED] = ENDING_SAVED,         [STOP_MIGRATED] = ENDING_MIGRATED,
+        };
         Copy *copy = &node->copies[guest];
 
         world_trace(node->world,
                     "%s: %s ends, %s",
                     node->name,
                     node->world->guests[guest].id,
-                    name_of(&ending_names, (int) ending));
+                    name_of(&stop_cause_names, (int) cause));
         copy->state = COPY_ABSENT;
-        copy->executing = false;
+        copy->executing = copy->original = false;
         copy->stamp = 0;
         copy->job = NULL;
-        copy->ending = ending;
+        copy->stop = cause;
+        copy->ending = endings[cause];
         copy->ended_usec = node->world->now_usec;
-        if (copy->watched)
-                world_later(node->world,
-                            100,
-                            (Item){ process_ended, node, .guest = guest, .number = node->agent_run });
-        copy->watched = false;
+        copy_log(copy, (LogLine){ .stop = cause });
         node_notify(node);
 }
 
-void copy_kill(Node *node, size_t index, Ending ending) {
-        const Copy *copy = &node->copies[index];
+void copy_kill(Node *node, size_t index, StopCause cause) {
+        Copy *copy = &node->copies[index];
         Guest *guest = &node->world->guests[index];
 
         if (!copy_active(copy))
                 return;
         if (copy->state != COPY_ARRIVING && (!copy->booted || copy->epoch == guest->epoch))
                 guest->harmed = true;
-        copy_end(node, index, ending);
+        copy->waiting = NULL;
+        copy_end(node, index, cause);
 }
 
 bool memory_held_elsewhere(const Node *node, size_t index) {

@@ -14,31 +14,40 @@
 
 #define TEST_SEEDS 1000
 #define MEMORY_SEEDS 100
+#define BROKEN_SEEDS_SHOWN 20
 
 static bool run_seeds(uint64_t first, uint64_t count, Tally *tally) {
+        unsigned broken = 0;
         Error violation;
 
-        for (uint64_t seed = first; seed < first + count; seed++)
+        for (uint64_t seed = first; seed < first + count && broken < BROKEN_SEEDS_SHOWN; seed++)
                 if (!world_run(seed, SABOTAGE_NONE, count == 1, tally, &violation)) {
-                        printf("%s\nReplay it with: tests/faults/test-faults %" PRIu64 "\n",
+                        printf("%s Replay it with: tests/faults/test-faults %" PRIu64 "\n",
                                violation.message,
                                seed);
-                        return false;
+                        broken++;
                 }
 
-        printf("%" PRIu64 " seeds, %" PRIu64 " faults, %" PRIu64 " handovers: %" PRIu64 " live, %" PRIu64
-               " suspend and %" PRIu64 " restart moved; %" PRIu64 " failed, %" PRIu64 " stopped, %" PRIu64
-               " needed the operator\n",
+        printf("%" PRIu64 " seeds, %" PRIu64 " faults, %" PRIu64 " restored databases, %" PRIu64
+               " deeds of operators during moves\n",
                count,
                tally->faults,
+               tally->restores,
+               tally->deeds);
+        printf("%" PRIu64 " handovers: %" PRIu64 " live, %" PRIu64 " suspend and %" PRIu64
+               " restart moved; %" PRIu64 " failed, %" PRIu64 " stopped, %" PRIu64 " withdrawn, %" PRIu64
+               " carried an edit, %" PRIu64 " were slow, %" PRIu64 " needed the operator\n",
                tally->handovers,
                tally->moved[MECHANISM_LIVE],
                tally->moved[MECHANISM_SUSPEND],
                tally->moved[MECHANISM_RESTART],
                tally->failed,
                tally->stopped,
+               tally->withdrawn,
+               tally->carried,
+               tally->slow,
                tally->resolved);
-        return true;
+        return broken == 0;
 }
 
 TEST(the_promises_hold_under_faults_and_all_settles) {
@@ -50,6 +59,8 @@ TEST(the_promises_hold_under_faults_and_all_settles) {
         for (Mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++)
                 assert_true(tally.moved[mechanism] > TEST_SEEDS);
         assert_true(tally.failed > TEST_SEEDS);
+        assert_true(tally.withdrawn > TEST_SEEDS);
+        assert_true(tally.restores > 0 && tally.carried > 0 && tally.slow > 0);
 }
 
 TEST(the_promises_hold_with_a_model_of_random_weights) {
@@ -88,7 +99,19 @@ TEST(committing_a_copy_that_may_be_stale_is_noticed) {
 }
 
 TEST(leaving_autostart_on_is_noticed) {
-        assert_noticed(SABOTAGE_AUTOSTART, "two hosts");
+        assert_noticed(SABOTAGE_AUTOSTART, "executes on both");
+}
+
+TEST(taking_any_stop_for_the_moves_own_is_noticed) {
+        assert_noticed(SABOTAGE_STOP_CAUSE, "which the operator had stopped");
+}
+
+TEST(overlooking_edits_is_noticed) {
+        assert_noticed(SABOTAGE_EDITS, "lost an edit");
+}
+
+TEST(believing_a_restored_journal_is_noticed) {
+        assert_noticed(SABOTAGE_MARKS, "executes on both");
 }
 
 static bool survives_failed_allocations(void) {
@@ -139,6 +162,9 @@ int main(int argc, char **argv) {
                 cmocka_unit_test(arriving_unpaused_is_noticed),
                 cmocka_unit_test(committing_a_copy_that_may_be_stale_is_noticed),
                 cmocka_unit_test(leaving_autostart_on_is_noticed),
+                cmocka_unit_test(taking_any_stop_for_the_moves_own_is_noticed),
+                cmocka_unit_test(overlooking_edits_is_noticed),
+                cmocka_unit_test(believing_a_restored_journal_is_noticed),
                 cmocka_unit_test(a_failed_allocation_ends_the_agent_and_the_journal_keeps_the_promises),
                 cmocka_unit_test(a_seed_replays_exactly),
         };

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "base/alloc.h"
+#include "policy/integration/guard.h"
 #include "policy/message.h"
 #include "tests/faults/world.h"
 
@@ -22,7 +23,8 @@ static bool is_current(const Item *item) {
 /* --- Messages --- */
 
 static void deliver(_unused_ World *world, const Item *item) {
-        if (item->node->agent)
+        if (item->node->agent &&
+            item->serial > MAX(item->node->restored_serial, item->other->restored_serial))
                 (void) node_step(
                         item->node,
                         &(Event){ EVENT_MESSAGE, .peer = item->other->name, .record = item->record });
@@ -140,6 +142,14 @@ static void submit_writes(Node *node, const Actions *actions) {
 
 /* --- Steps --- */
 
+static void remove_mark(Node *node, const Move *move, bool archived) {
+        Mark *mark = &node->copies[world_guest(node->world, move->vm_id)].marks[move->incoming];
+
+        if (move->state == MOVE_DONE && move->leaves_mark && (archived || !move->incoming) &&
+            mark->move_id == move->id)
+                *mark = (Mark){ 0 };
+}
+
 static void note_move(Node *node, const Move *move) {
         Tally *tally = &node->world->tally;
 
@@ -153,9 +163,18 @@ static void note_move(Node *node, const Move *move) {
                     move->unsettled ? " and unsettled" : "",
                     name_of(&outcome_names, (int) move->outcome),
                     strempty(move->detail));
+        size_t index = world_guest(node->world, move->vm_id);
         if (move->incoming || move->state != MOVE_DONE)
                 return;
 
+        if (move->refusal == REFUSAL_TOO_BUSY && move->started_usec > 0 && !node->world->restoring &&
+            !node->world->meddling && !node->world->guests[index].endless)
+                world_violation(node->world,
+                                "%s gave up a migration of %s that converged.",
+                                node->name,
+                                move->vm_id);
+        guest_excuse_edits(&node->world->guests[index], strstr(strempty(move->detail), "took that back"));
+        tally->withdrawn += strstr(strempty(move->detail), "withdrew") != NULL;
         tally->moved[move->estimate.mechanism] += move->outcome == OUTCOME_MOVED;
         tally->failed += move->outcome == OUTCOME_FAILED;
         tally->stopped += move->outcome == OUTCOME_STOPPED;
@@ -235,6 +254,9 @@ int node_step(Node *node, const Event *event) {
                         tasks_submit(node, action->record);
                 else if (action->kind == ACTION_NOTICE && action->topic == TOPIC_MOVE)
                         note_move(node, action->record);
+                if (action->kind == ACTION_NOTICE &&
+                    (action->topic == TOPIC_MOVE || action->topic == TOPIC_MOVE_GONE))
+                        remove_mark(node, action->record, action->topic == TOPIC_MOVE_GONE);
         }
 
         if (!dies) {
@@ -295,17 +317,19 @@ static void report_copy(Node *node, size_t index) {
                                            .at_usec = clock_at(node, copy->ended_usec),
                                            .ending = copy->ending });
         }
-        if (process == 0 ||
-            (copy->reported == process && copy->reported_stamp == copy->stamp && node->connected))
+        if (process == 0 || (copy->reported == process && copy->reported_stamp == copy->stamp &&
+                             copy->reported_paused == !copy->executing && node->connected))
                 return;
 
         _cleanup_record_ VmInfo *info = record_new(&vm_info_schema);
         *info = (VmInfo){ .id = xstrdup(guest->id),
                           .name = xstrdup(guest->id),
                           .size = guest->size,
-                          .persistent = copy->defined,
-                          .paused = copy->state == COPY_PAUSED,
-                          .move_id = copy->stamp };
+                          .persistent = copy->definition.exists,
+                          .paused = !copy->executing,
+                          .move_id = copy->stamp,
+                          .leaving = copy->original };
+        copy->reported_paused = info->paused;
         copy->reported = process;
         copy->reported_stamp = copy->stamp;
         (void) node_step(node, &(Event){ EVENT_VM_SEEN, .record = info });
@@ -327,6 +351,63 @@ static void report_later(_unused_ World *world, const Item *item) {
 
 void node_notify(Node *node) {
         world_later(node->world, world_latency(node->world), (Item){ report_later, node });
+}
+
+bool node_allows_start(Node *node, size_t index) {
+        char *id = node->world->guests[index].id;
+
+        if (!node_holds_back(node, index))
+                return true;
+        return node->agent &&
+               guard_judge_leaving(node->agent, &(VmInfo){ .id = id, .name = id }, NULL) == REFUSAL_NONE;
+}
+
+/* --- Backups --- */
+
+static void copy_row(void *key, void *row, void *to) {
+        g_hash_table_insert(to, xstrdup(key), record_ref(row));
+}
+
+void node_back_up(Node *node) {
+        size_t slot = node->n_backups < N_BACKUPS ? node->n_backups++
+                                                  : random_below(&node->world->random, N_BACKUPS);
+
+        for (Table table = 0; table < TABLE_COUNT; table++) {
+                g_hash_table_remove_all(node->backups[slot][table]);
+                g_hash_table_foreach(node->rows[table], copy_row, node->backups[slot][table]);
+        }
+}
+
+/* A move that was open, or that the peer still has open, loses its record. */
+static void excuse_open_moves(World *world, const Node *restored) {
+        for (const Node *node = world->nodes; node < world->nodes + N_NODES; node++) {
+                GHashTableIter iterator;
+                const Move *move;
+
+                g_hash_table_iter_init(&iterator, node->rows[TABLE_MOVES]);
+                while (g_hash_table_iter_next(&iterator, NULL, (void **) &move))
+                        if (move->state != MOVE_DONE &&
+                            (node == restored || streq(move->peer, restored->name)))
+                                world->guests[world_guest(world, move->vm_id)].confused = true;
+        }
+}
+
+void node_restore_backup(Node *node) {
+        World *world = node->world;
+        size_t slot = random_below(&world->random, node->n_backups);
+
+        excuse_open_moves(world, node);
+        for (Table table = 0; table < TABLE_COUNT; table++) {
+                g_hash_table_remove_all(node->rows[table]);
+                g_hash_table_foreach(node->backups[slot][table], copy_row, node->rows[table]);
+        }
+
+        /* A backup may be older than the logs. */
+        for (size_t index = 0; index < N_GUESTS; index++)
+                if (!world->guests[index].confused && random_chance(&world->random, 0.5))
+                        node->copies[index].log_rotated = node->copies[index].log->len;
+        node->restored_serial = world->serial;
+        world->tally.restores++;
 }
 
 /* --- Birth and death --- */
@@ -385,12 +466,8 @@ void node_start_agent(Node *node) {
         node->store_busy_usec = 0;
 
         /* Without the hook, nothing tells of what ended meanwhile. */
-        bool hook = random_chance(&world->random, 0.5);
-        for (Copy *copy = node->copies; copy < node->copies + N_GUESTS; copy++) {
-                copy->watched = false;
-                if (!hook)
-                        copy->reported = 0;
-        }
+        for (Copy *copy = node->copies; !node->has_hook && copy < node->copies + N_GUESTS; copy++)
+                copy->reported = 0;
 
         for (Table table = 0; table < TABLE_COUNT; table++)
                 restore(node, table);

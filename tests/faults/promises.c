@@ -21,12 +21,14 @@ static bool is_in_a_journal(const Node *node, const Guest *guest) {
 void promises_check(World *world) {
         for (size_t index = 0; index < N_GUESTS; index++) {
                 const Guest *guest = &world->guests[index];
-                bool held = guest->harmed && !guest->persistent;
+                bool held = (guest->harmed && !guest->persistent) || guest->deleted || guest->confused;
                 size_t autostarts = 0;
 
                 for (const Node *node = world->nodes; node < world->nodes + N_NODES; node++) {
-                        held = held || copy_active(&node->copies[index]) || node->copies[index].defined;
-                        autostarts += node->copies[index].autostart;
+                        const Copy *copy = &node->copies[index];
+
+                        held = held || copy_active(copy) || copy->definition.exists;
+                        autostarts += copy->definition.autostart && !node_holds_back(node, index);
                 }
                 for (const Node *node = world->nodes; !held && node < world->nodes + N_NODES; node++)
                         held = is_in_a_journal(node, guest);
@@ -70,20 +72,31 @@ static const char *guest_unrest(const World *world, size_t index, Error *buffer)
         for (const Node *node = world->nodes; node < world->nodes + N_NODES; node++) {
                 const Copy *copy = &node->copies[index];
 
-                if (!copy_active(copy) && !copy->defined)
+                if (copy->state == COPY_ARRIVING || copy->state == COPY_LEAVING)
+                        return UNREST("%s is being migrated.", guest->id);
+                if (guest->confused || (!copy_active(copy) && !copy->definition.exists))
                         continue;
                 if (home)
                         return UNREST("%s is on two hosts.", guest->id);
                 home = copy;
         }
 
+        if (guest->confused)
+                return NULL;
         if (!home)
-                return guest->harmed && !guest->persistent ? NULL : UNREST("%s is nowhere.", guest->id);
+                return guest->deleted || (guest->harmed && !guest->persistent)
+                               ? NULL
+                               : UNREST("%s is nowhere.", guest->id);
         if (home->state != (guest->paused ? COPY_PAUSED : COPY_RUNNING) &&
             (copy_active(home) || !guest->harmed))
                 return UNREST("%s is %s.", guest->id, name_of(&copy_state_names, (int) home->state));
-        if (home->stamp != 0 || home->autostart != guest->autostart || (guest->persistent && !home->defined))
+
+        const Definition *definition = &home->definition;
+        if ((home->stamp != 0 && !home->original) || (guest->persistent && !definition->exists))
                 return UNREST("%s isn't whole.", guest->id);
+        if (definition->exists && ((definition->autostart != guest->autostart && !guest->autostart_kept) ||
+                                   (definition->version != guest->version && !guest->edit_kept)))
+                return UNREST("%s has lost an edit, or its autostart.", guest->id);
         return NULL;
 }
 
@@ -97,37 +110,86 @@ const char *promises_unrest(World *world, Error *buffer) {
         return NULL;
 }
 
-/* With every host up and every link whole, two doubts may be left. Whether a paused copy is stale; and
- * whether a VM that was started again on its old host is also on the new one. Gives -1 for any other. */
-static int resolution(World *world, const Node *node, const Move *move) {
-        size_t index = world_guest(world, move->vm_id);
-        const Node *peer = world_node(world, move->peer);
-        const Copy *copy = &node->copies[index];
+static bool is_current(const Guest *guest, const Copy *copy) {
+        return copy->state == COPY_PAUSED && copy->epoch == guest->epoch && !guest->stopped;
+}
 
-        if (!move->unsettled || copy_active(&peer->copies[index]) || !peer->agent || !peer->connected)
-                return -1;
-        if (!move->incoming)
-                return copy->executing && copy->stamp == 0 && move->state == MOVE_COMMITTING ? REQUEST_KEEP
-                                                                                             : -1;
-        if (copy->state != COPY_PAUSED || move->estimate.mechanism != MECHANISM_LIVE)
-                return -1;
-        return copy->epoch == world->guests[index].epoch ? REQUEST_KEEP : REQUEST_DROP;
+/* Whether another host has the VM itself: not a copy that is stale, or a definition that a move has left. */
+static bool lives_elsewhere(const Node *node, size_t index, bool paused_copy_counts) {
+        for (const Node *other = node->world->nodes; other < node->world->nodes + N_NODES; other++) {
+                const Copy *copy = &other->copies[index];
+                bool waiting = copy->stamp != 0 && !copy->original && !copy->executing;
+
+                if (other == node)
+                        continue;
+                if (waiting ? paused_copy_counts && is_current(&node->world->guests[index], copy)
+                            : copy_active(copy) ||
+                                      (copy->definition.exists && copy->marks[false].move_id == 0 &&
+                                       copy->definition.arrival == 0))
+                        return true;
+        }
+        return false;
+}
+
+/* What an operator does about an unsettled move, who looks at all hosts. Returns whether that was anything.
+ */
+static bool resolve(World *world, Node *node, const Move *move) {
+        size_t index = world_guest(world, move->vm_id);
+        Guest *guest = &world->guests[index];
+        Copy *copy = &node->copies[index];
+        bool keep;
+
+        if (copy->definition.has_snapshot) {
+                copy->definition.has_snapshot = false;
+                return true;
+        }
+        if (move->incoming)
+                keep = is_current(guest, copy) && copy->stamp == move->id &&
+                       !lives_elsewhere(node, index, false);
+        else if (world_node(world, move->peer)->copies[index].stamp == move->id &&
+                 agent_move(world_node(world, move->peer)->agent, move->id) &&
+                 move->state == MOVE_COMMITTING && !copy_active(copy))
+                return false; /* it is for the target to decide */
+        else
+                keep = copy_active(copy) ||
+                       (!lives_elsewhere(node, index, true) && !guest->stopped && !guest->deleted);
+
+        /* A renamed VM goes without its memory. */
+        guest->harmed |= !move->incoming && keep && !copy_active(copy);
+        world_trace(world,
+                    "%s: the operator resolves the move of %s: %s",
+                    node->name,
+                    move->vm_id,
+                    keep ? "keep" : "drop");
+        return node_step(node,
+                         &(Event){ EVENT_REQUEST,
+                                   .id = move->id,
+                                   .request = keep ? REQUEST_KEEP : REQUEST_DROP }) >= 0;
 }
 
 bool promises_resolve(World *world) {
-        for (Node *node = world->nodes; node < world->nodes + N_NODES; node++)
-                for (size_t i = 0; node->agent && i < node->agent->moves->len; i++) {
-                        const Move *move = node->agent->moves->pdata[i];
-                        int request = resolution(world, node, move);
+        for (const Node *node = world->nodes; node < world->nodes + N_NODES; node++)
+                if (!node->agent || !node->connected)
+                        return false;
 
-                        if (request < 0)
-                                continue;
-                        world_trace(
-                                world, "%s: the operator resolves the move of %s", node->name, move->vm_id);
-                        return node_step(node,
-                                         &(Event){ EVENT_REQUEST,
-                                                   .id = move->id,
-                                                   .request = (Request) request }) >= 0;
+        /* No agent watches a migration that its journal has forgotten. */
+        for (size_t index = 0; index < N_GUESTS; index++)
+                for (Node *node = world->nodes;
+                     world->guests[index].confused && node < world->nodes + N_NODES;
+                     node++)
+                        transfer_cancel(&node->copies[index]);
+
+        /* Each in turn, since one may wait for another. */
+        size_t first = random_below(&world->random, N_NODES);
+        for (size_t n = first; n < first + N_NODES; n++) {
+                Node *node = &world->nodes[n % N_NODES];
+
+                for (size_t i = 0; i < node->agent->moves->len; i++) {
+                        const Move *move = node->agent->moves->pdata[i];
+
+                        if (move->unsettled && resolve(world, node, move))
+                                return true;
                 }
+        }
         return false;
 }

@@ -8,8 +8,13 @@
 /* libvirt's keepalive gives a silent peer this long. */
 #define KEEPALIVE_USEC (30 * USEC_PER_SEC)
 
+/* A slow link takes over a minute for the first pass, and each pass leaves this share for the next. */
+#define SLOW_BYTES_PER_SEC (12 * MIB)
+#define SLOW_SHRINK 0.6
+#define DOWNTIME_BYTES (4 * MIB)
+
 struct Job {
-        Task *task;
+        Task *task; /* NULL for a migration by hand */
         Node *source;
         Node *target;
         size_t guest;
@@ -17,9 +22,16 @@ struct Job {
         uint64_t libvirt_run;
         uint64_t process; /* the source's */
         uint64_t target_process;
+        bool was_running;
         bool endless;
+        bool slow;
         bool cancelled;
         bool finished; /* the target has all the memory */
+
+        uint64_t pass;
+        uint64_t pass_bytes;
+        uint64_t remaining_bytes; /* of this pass */
+        uint64_t sent_bytes;
 };
 
 typedef void (*Stage)(World *world, Job *job);
@@ -71,29 +83,41 @@ static bool reaches(const Node *from, const Node *to) {
 
 static void remove_arriving(_unused_ World *world, Job *job) {
         if (is_arriving(job))
-                copy_end(job->target, job->guest, ENDING_EXITED);
+                copy_end(job->target, job->guest, STOP_CRASHED);
 }
 
-static void run_on(Node *node, size_t guest) {
-        Copy *copy = &node->copies[guest];
+static void answer(const Job *job, const char *error) {
+        if (job->task)
+                tasks_finish(job->source,
+                             job->agent_run,
+                             job->task,
+                             (TaskResult){ .error = (char *) error,
+                                           .acted = job->source->libvirt_run == job->libvirt_run });
+}
+
+/* libvirt puts the VM back as it was before the job, even if somebody has paused it since. */
+static void run_on(Job *job) {
+        Copy *copy = source_copy(job);
 
         copy->job = NULL;
-        if (node->world->guests[guest].paused)
+        if (!job->was_running)
                 copy->state = COPY_PAUSED;
         else if (copy->executing)
                 copy->state = COPY_RUNNING;
         else
-                copy_execute(node, guest);
+                copy_execute(job->source, job->guest);
 }
 
 static void fail(World *world, Job *job) {
-        if (source_copy(job)->job == job)
-                run_on(job->source, job->guest);
+        if (source_copy(job)->job == job) {
+                run_on(job);
+                operator_job_ended(job->source, job->guest);
+        }
         next(world,
              job,
              reaches(job->source, job->target) ? 10 * USEC_PER_MSEC : KEEPALIVE_USEC,
              remove_arriving);
-        tasks_finish(job->source, job->agent_run, job->task, "operation failed");
+        answer(job, "operation failed");
 }
 
 /* Fails the job if its process or its libvirtd has died, or it was cancelled in time. */
@@ -107,12 +131,23 @@ static bool interrupted(World *world, Job *job) {
 
 /* --- Live migration --- */
 
-static void undefine(_unused_ World *world, Job *job) {
+static void complete(World *world, Job *job) {
         bool alive = job->source->libvirt_run == job->libvirt_run;
+        Copy *copy = source_copy(job);
 
-        if (alive && !copy_active(source_copy(job)))
-                source_copy(job)->defined = source_copy(job)->autostart = false;
-        tasks_finish(job->source, job->agent_run, job->task, alive ? NULL : "End of file");
+        if (alive && !copy_active(copy) && !job->task->parcel->guarded) {
+                guest_excuse_edits(&world->guests[job->guest], copy->definition.exists);
+                copy->definition.exists = copy->definition.autostart = false;
+        }
+        if (alive)
+                operator_job_ended(job->source, job->guest);
+        answer(job, alive ? NULL : "End of file");
+}
+
+static void tell_migrated(World *world, const Item *item) {
+        if (item->node->agent_run == item->number)
+                (void) node_step(item->node,
+                                 &(Event){ EVENT_VM_MIGRATED_OUT, world->guests[item->guest].id });
 }
 
 static void confirm(World *world, Job *job) {
@@ -127,8 +162,28 @@ static void confirm(World *world, Job *job) {
 
         if (target_copy(job)->process != job->target_process || !copy_active(target_copy(job)))
                 world->guests[job->guest].harmed = true;
-        copy_end(job->source, job->guest, ENDING_MIGRATED);
-        next(world, job, 300 * USEC_PER_MSEC, undefine);
+        world->tally.slow += job->slow;
+        copy_end(job->source, job->guest, STOP_MIGRATED);
+        source_copy(job)->migrated_bytes = job->sent_bytes;
+        world_later(world,
+                    100,
+                    (Item){ tell_migrated, job->source, .guest = job->guest, .number = job->agent_run });
+        next(world, job, 300 * USEC_PER_MSEC, complete);
+}
+
+/* It is no subject of the simulation, so it ends at once and either whole or not at all. */
+static void finish_by_hand(Job *job) {
+        Guest *guest = &job->source->world->guests[job->guest];
+        Copy *from = source_copy(job), *to = target_copy(job);
+
+        to->definition = from->definition;
+        from->definition.exists = from->definition.autostart = to->definition.autostart = guest->autostart =
+                false;
+        from->waiting = NULL;
+        copy_end(job->source, job->guest, STOP_MIGRATED);
+        from->migrated_bytes = job->sent_bytes;
+        if (job->was_running)
+                copy_execute(job->target, job->guest);
 }
 
 static void finish(World *world, Job *job) {
@@ -143,27 +198,52 @@ static void finish(World *world, Job *job) {
 
         job->finished = true;
         copy->state = COPY_PAUSED;
-        copy->booted = true;
+        copy->booted = source_copy(job)->booted;
+        copy->inactive_disks = true;
         copy->epoch = source_copy(job)->epoch;
-        if (job->task->parcel->persistent) {
-                copy->defined = true;
-                copy->defined_by = job->task->move_id;
+        copy->migrated_bytes = job->sent_bytes;
+        if (!job->task) {
+                finish_by_hand(job);
+                return;
         }
+
+        copy->definition = definition_of(job->task->parcel);
+        copy->definition.exists = job->task->parcel->persistent;
+        copy->definition.arrival = job->task->move_id;
         if (world->sabotage == SABOTAGE_UNPAUSED)
                 copy_execute(job->target, job->guest);
         node_notify(job->target);
         next(world, job, 500 * USEC_PER_MSEC, confirm);
 }
 
+/* What remains falls through each pass, and jumps up when the next begins. Returns true once it is little
+ * enough to stop the guest for. */
+static bool send_for_a_second(World *world, Job *job) {
+        uint64_t bytes = MIN(job->remaining_bytes, job->slow || job->endless ? SLOW_BYTES_PER_SEC : GIB);
+
+        job->sent_bytes += bytes + random_below(&world->random, MIB); /* with headers, so no two are alike */
+        job->remaining_bytes -= bytes;
+        if (job->remaining_bytes > 0)
+                return false;
+
+        job->pass++;
+        job->pass_bytes =
+                job->endless ? 3 * SLOW_BYTES_PER_SEC
+                             : (uint64_t) ((double) job->pass_bytes * (job->slow ? SLOW_SHRINK : 0.003));
+        job->remaining_bytes = job->pass_bytes;
+        return job->pass_bytes <= DOWNTIME_BYTES;
+}
+
 static void copy_memory(World *world, Job *job) {
         if (interrupted(world, job))
                 return;
 
-        if (!is_arriving(job))
+        if (!is_arriving(job) || (!job->task && !reaches(job->source, job->target)))
                 fail(world, job);
-        else if (job->endless || !reaches(job->source, job->target) || random_chance(&world->random, 0.5))
+        else if (!reaches(job->source, job->target) || !send_for_a_second(world, job))
                 next(world, job, USEC_PER_SEC, copy_memory);
         else {
+                job->remaining_bytes = 0;
                 source_copy(job)->executing = false;
                 next(world, job, 500 * USEC_PER_MSEC, finish);
         }
@@ -184,15 +264,22 @@ static void prepare(World *world, Job *job) {
                 return;
 
         if (!reaches(job->source, job->target) || copy_active(target_copy(job))) {
-                if (world_mishap(world, 0.3))
+                if (job->task && world_mishap(world, 0.3))
                         next(world, job, KEEPALIVE_USEC, prepare_late);
                 next(world, job, USEC_PER_SEC, fail);
                 return;
         }
 
-        copy_create(job->target, job->guest, COPY_ARRIVING, job->task->move_id);
+        /* A migration by hand carries the stamp that the VM has. */
+        copy_create(job->target, job->guest, COPY_ARRIVING, source_copy(job)->stamp);
+        target_copy(job)->original = !job->task && source_copy(job)->original;
         job->target_process = target_copy(job)->process;
-        job->endless = world_mishap(world, 0.02);
+        job->endless = job->task && world_mishap(world, 0.02);
+        job->slow = job->task && !job->endless && world_mishap(world, 0.02);
+        job->pass = 1;
+        job->pass_bytes = job->remaining_bytes = job->endless ? 10 * SLOW_BYTES_PER_SEC : GIB;
+        world->guests[job->guest].endless = job->endless;
+        copy_log(source_copy(job), (LogLine){ .migration = true });
         next(world, job, USEC_PER_SEC, copy_memory);
 }
 
@@ -202,8 +289,9 @@ static void saved(World *world, Job *job) {
         if (interrupted(world, job))
                 return;
 
-        copy_end(job->source, job->guest, ENDING_SAVED);
-        tasks_finish(job->source, job->agent_run, job->task, NULL);
+        copy_end(job->source, job->guest, STOP_SAVED);
+        operator_job_ended(job->source, job->guest);
+        answer(job, NULL);
 }
 
 static void write_image(World *world, Job *job) {
@@ -220,22 +308,41 @@ static void write_image(World *world, Job *job) {
         next(world, job, 200 * USEC_PER_MSEC, saved);
 }
 
-static void power_off(_unused_ World *world, Job *job) {
-        bool obeys =
-                !job->endless && copy_active(source_copy(job)) && source_copy(job)->process == job->process;
+/* The guest acts on the power button whenever it next runs, even after larsd has stopped waiting. */
+static void power_off(World *world, Job *job) {
+        Copy *copy = source_copy(job);
+        bool same = copy_active(copy) && copy->process == job->process;
 
-        if (obeys)
-                copy_end(job->source, job->guest, ENDING_EXITED);
-        tasks_finish(job->source, job->agent_run, job->task, obeys ? NULL : "It is still running.");
+        if (same && copy->executing && !job->endless && !copy->rebooting) {
+                if (copy->job || !guest_is_in_a_move(world, job->guest) || copy->stamp == 0)
+                        world->guests[job->guest].harmed = true;
+                copy->waiting = NULL;
+                copy_end(job->source, job->guest, STOP_SHUTDOWN);
+        }
+        copy->rebooting = false;
+        answer(job, copy_active(copy) ? "It is still running." : NULL);
+}
+
+static void start_job(World *world, Job *job, bool saves) {
+        Copy *copy = source_copy(job);
+
+        job->was_running = copy->executing;
+        copy->state = COPY_LEAVING;
+        copy->job = job;
+        if (saves) {
+                copy->executing = false;
+                next(world, job, 3 * USEC_PER_SEC, write_image);
+        } else
+                next(world, job, 200 * USEC_PER_MSEC, prepare);
 }
 
 static void begin(World *world, Job *job) {
         Copy *copy = source_copy(job);
 
         /* The job lock orders this against whatever takes the stamp off again. */
-        if (copy->stamp != job->task->move_id || copy->state == COPY_LEAVING ||
-            job->source->libvirt_run != job->libvirt_run) {
-                tasks_finish(job->source, job->agent_run, job->task, "It can't start.");
+        if (copy->stamp != job->task->move_id || !copy->original || copy->process != job->process ||
+            copy->state == COPY_LEAVING || job->source->libvirt_run != job->libvirt_run) {
+                answer(job, "It can't start.");
                 return;
         }
 
@@ -245,27 +352,49 @@ static void begin(World *world, Job *job) {
                 return;
         }
 
-        copy->state = COPY_LEAVING;
-        copy->job = job;
-        if (job->task->mechanism == MECHANISM_SUSPEND) {
-                copy->executing = false;
-                next(world, job, 3 * USEC_PER_SEC, write_image);
-        } else
-                next(world, job, 200 * USEC_PER_MSEC, prepare);
+        if (copy->inactive_disks)
+                world_violation(world,
+                                "%s crashed the QEMU of %s, which had arrived paused.",
+                                job->source->name,
+                                job->task->vm_id);
+        /* larsd has checked a moment ago, and can't tell a pause since from libvirt's own. */
+        world->guests[job->guest].pause_unseen |= !copy->executing && !job->task->parcel->paused;
+        start_job(world, job, job->task->mechanism == MECHANISM_SUSPEND);
+}
+
+static const char *check_unchanged(const Node *node, size_t guest, const Parcel *offered) {
+        const Copy *copy = &node->copies[guest];
+        _cleanup_record_ Parcel *now = observe_parcel(node, guest);
+
+        if (copy->state != COPY_RUNNING && copy->state != COPY_PAUSED)
+                return "It isn't running.";
+        if (!parcels_equal(now, offered) || now->paused != offered->paused)
+                return "It has changed since it was offered.";
+        LIST_FOREACH(const Need, need, now->needs)
+                if (!needs_find(offered->needs, need_kind(need), NULL))
+                        return "It has changed since it was offered.";
+        return NULL;
 }
 
 void transfer_start(Node *node, uint64_t agent_run, const Task *task) {
         World *world = node->world;
         size_t guest = world_guest(world, task->vm_id);
         Copy *copy = &node->copies[guest];
+        const char *change = check_unchanged(node, guest, task->parcel);
 
-        if (copy->state != COPY_RUNNING && copy->state != COPY_PAUSED) {
-                tasks_finish(node, agent_run, task, NOT_RUNNING);
+        if (change || node->disk_full) {
+                tasks_finish(node,
+                             agent_run,
+                             task,
+                             (TaskResult){ .error = (char *) (change ?: "No space left on device"),
+                                           .outdated = change });
                 return;
         }
 
+        copy->marks[false] = (Mark){ task->move_id, copy->log->len };
         copy->stamp = task->move_id;
-        copy->autostart = copy->autostart && world->sabotage == SABOTAGE_AUTOSTART;
+        copy->original = true;
+        copy->definition.autostart &= task->parcel->guarded;
         node_notify(node);
 
         Job *job = g_rc_box_new0(Job);
@@ -273,6 +402,28 @@ void transfer_start(Node *node, uint64_t agent_run, const Task *task) {
                       node->libvirt_run, copy->process };
         next(world, job, world_mishap(world, 0.1) ? 3 * USEC_PER_SEC : 10 * USEC_PER_MSEC, begin);
         g_rc_box_release_full(job, job_clear);
+}
+
+void transfer_by_hand(Node *source, Node *target, size_t guest) {
+        Job *job = g_rc_box_new0(Job);
+
+        *job = (Job){ NULL, source, target, guest };
+        start_job(source->world, job, false);
+        g_rc_box_release_full(job, job_clear);
+}
+
+bool transfer_is_migration(const Copy *copy) {
+        return copy->job && (!copy->job->task || copy->job->task->mechanism == MECHANISM_LIVE);
+}
+
+void transfer_observe(const Copy *copy, Observation *observation) {
+        const Job *job = copy->job;
+
+        observation->paused = !job->was_running || (transfer_is_migration(copy) && !copy->executing &&
+                                                    (job->remaining_bytes > 0 || job->sent_bytes == 0));
+        observation->bytes = observation->memory_bytes = job->sent_bytes;
+        observation->remaining_bytes = job->remaining_bytes;
+        observation->pass = job->pass;
 }
 
 void transfer_cancel(Copy *copy) {
@@ -284,13 +435,14 @@ void transfer_libvirt_died(Node *node) {
         for (size_t guest = 0; guest < N_GUESTS; guest++) {
                 Copy *copy = &node->copies[guest];
 
+                copy->stop = STOP_UNKNOWN;
+                copy->migrated_bytes = 0;
+                copy->waiting = NULL;
                 if (copy->state == COPY_ARRIVING)
-                        copy_end(node, guest, ENDING_EXITED);
+                        copy_end(node, guest, STOP_CRASHED);
                 else if (copy->job && !copy->job->finished)
-                        run_on(node, guest);
-                else if (copy->job) {
-                        copy->job = NULL;
-                        copy->state = node->world->guests[guest].paused ? COPY_PAUSED : COPY_FROZEN;
-                }
+                        run_on(copy->job);
+                else if (copy->job)
+                        copy->state = TAKE_PTR(copy->job)->was_running ? COPY_FROZEN : COPY_PAUSED;
         }
 }

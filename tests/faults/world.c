@@ -16,9 +16,6 @@
 /* The operator leaves larsd this long to settle a move by itself. */
 #define OPERATOR_DELAY_USEC (4 * USEC_PER_MINUTE)
 
-/* A VM that is stopped within moments of a failed migration is the limit that docs/safety.md states. */
-#define OWNER_PATIENCE_USEC (3 * USEC_PER_MINUTE)
-
 static const Resources node_room = { 8, 8 * GIB };
 
 static void item_free(void *pointer) {
@@ -117,12 +114,13 @@ static void boot(World *world, const Item *item) {
 
         world_trace(world, "%s: boots", node->name);
         node->powered = true;
-        revive_libvirt(world, item);
+        if (random_chance(&world->random, 0.5))
+                revive_agent(world, item);
         for (size_t guest = 0; guest < N_GUESTS; guest++)
-                if (node->copies[guest].defined && node->copies[guest].autostart) {
-                        copy_create(node, guest, COPY_PAUSED, 0);
-                        copy_execute(node, guest);
-                }
+                if (node->copies[guest].definition.autostart &&
+                    (world->sabotage == SABOTAGE_AUTOSTART || node_allows_start(node, guest)))
+                        operator_start(node, guest);
+        revive_libvirt(world, item);
         revive_agent(world, item);
 }
 
@@ -161,7 +159,7 @@ static void kill_libvirt(World *world, Node *node, _unused_ Node *other) {
 static void crash_host(World *world, Node *node, _unused_ Node *other) {
         node_kill_agent(node);
         for (size_t guest = 0; guest < N_GUESTS; guest++)
-                copy_kill(node, guest, ENDING_INTERRUPTED);
+                copy_kill(node, guest, STOP_UNKNOWN);
         stop_libvirt(node);
         node->powered = false;
         world_later(world, 20 * USEC_PER_SEC + outage(world), (Item){ boot, node });
@@ -182,15 +180,24 @@ static void fill_disk(World *world, Node *node, _unused_ Node *other) {
         world_later(world, outage(world), (Item){ free_disk, node });
 }
 
-static void kill_qemu(World *world, Node *node, _unused_ Node *other) {
-        for (size_t guest = 0; guest < N_GUESTS; guest++) {
-                const Copy *copy = &node->copies[guest];
+static void kill_qemu(_unused_ World *world, Node *node, _unused_ Node *other) {
+        for (size_t guest = 0; guest < N_GUESTS; guest++)
+                if (node->copies[guest].stamp != 0)
+                        copy_kill(node, guest, STOP_CRASHED);
+}
 
-                if (copy->stamp != 0 &&
-                    (copy->state != COPY_RUNNING ||
-                     world->now_usec > world->guests[guest].ran_usec + OWNER_PATIENCE_USEC))
-                        copy_kill(node, guest, ENDING_EXITED);
-        }
+static void restore_database(World *world, Node *node, Node *other) {
+        if (!world->restoring || node->n_backups == 0)
+                return;
+        kill_agent(world, node, other);
+        node_restore_backup(node);
+}
+
+static void back_up(World *world, const Item *item) {
+        if (world->hostility == 0)
+                return;
+        node_back_up(item->node);
+        world_later(world, world_between(world, 0, 10 * USEC_PER_SEC), *item);
 }
 
 static const struct {
@@ -201,7 +208,7 @@ static const struct {
         { "libvirtd is killed", kill_libvirt },   { "the host crashes", crash_host },
         { "what it sends is lost", cut_one_way }, { "what it sends is lost", cut_one_way },
         { "the link is cut", cut_both_ways },     { "the state directory fills", fill_disk },
-        { "moving QEMUs are killed", kill_qemu },
+        { "moving QEMUs are killed", kill_qemu }, { "its database may be restored", restore_database },
 };
 
 static Node *any_node(World *world, const Node *except) {
@@ -227,35 +234,40 @@ static void strike(World *world, _unused_ const Item *item) {
 
 /* --- Operators and owners --- */
 
-static bool is_in_a_move(const World *world, size_t guest) {
-        for (const Node *node = world->nodes; node < world->nodes + N_NODES; node++) {
-                if (!node->agent)
-                        return true;
-                LIST_FOREACH(const Move, move, node->agent->moves)
-                        if (move->state != MOVE_DONE && streq(move->vm_id, world->guests[guest].id))
-                                return true;
-        }
-        return false;
+static void meddle(World *world, const Item *item) {
+        if (world->hostility == 0)
+                return;
+        operator_meddle(world);
+        world_later(world, world_between(world, 0, 8 * USEC_PER_SEC), *item);
 }
 
-/* Starts a guest that is down, where it is defined or, if it is transient, on `node`. */
-static void start_guest(World *world, Node *node, size_t guest) {
+/* Starts a guest that is down, where it is defined. One that is defined nowhere is made anew on `node`. */
+static void start_guest(World *world, Node *node, size_t index) {
+        Guest *guest = &world->guests[index];
+        size_t definitions = 0;
+
         for (Node *each = world->nodes; each < world->nodes + N_NODES; each++) {
-                if (copy_active(&each->copies[guest]))
+                if (copy_active(&each->copies[index]))
                         return;
-                if (each->copies[guest].defined)
+                if (each->copies[index].definition.exists) {
                         node = each;
+                        definitions++;
+                }
         }
 
         node_report_now(node);
-        if (is_in_a_move(world, guest) || !node->connected ||
-            !resources_fit(world->guests[guest].size, agent_free_room(node->agent)))
+        if (definitions > 1 || guest_is_in_a_move(world, index) || !node->connected ||
+            !resources_fit(guest->size, agent_free_room(node->agent)) || !node_allows_start(node, index))
                 return;
 
-        world_trace(world, "%s: the owner starts %s", node->name, world->guests[guest].id);
-        copy_create(node, guest, COPY_PAUSED, 0);
-        copy_execute(node, guest);
-        world->guests[guest].paused = false;
+        world_trace(world, "%s: the owner starts %s", node->name, guest->id);
+        if (definitions == 0) {
+                guest->persistent = random_chance(&world->random, 0.6);
+                guest->autostart = guest->persistent && random_chance(&world->random, 0.5);
+                node->copies[index].definition =
+                        (Definition){ guest->persistent, guest->autostart, guest->version };
+        }
+        operator_start(node, index);
         node_report_now(node);
 }
 
@@ -284,9 +296,8 @@ static void operate(World *world, _unused_ const Item *item) {
                 if (!copy_active(&node->copies[guest]))
                         continue;
 
-                if (node->copies[guest].executing && world->now_usec > its->ran_usec + OWNER_PATIENCE_USEC &&
-                    random_chance(&world->random, 0.2))
-                        copy_kill(node, guest, ENDING_EXITED);
+                if (node->copies[guest].executing && random_chance(&world->random, 0.02))
+                        copy_kill(node, guest, STOP_CRASHED);
                 else if (node->agent)
                         (void) node_step(node,
                                          &(Event){ EVENT_REQUEST,
@@ -320,10 +331,13 @@ static void add_guest(World *world, size_t index) {
 
         copy_create(node, index, COPY_PAUSED, 0);
         node->copies[index].booted = true;
-        node->copies[index].defined = guest->persistent;
-        node->copies[index].autostart = guest->autostart;
+        node->copies[index].definition = (Definition){ guest->persistent, guest->autostart };
         if (!guest->paused)
                 copy_execute(node, index);
+}
+
+static GHashTable *rows_new(void) {
+        return g_hash_table_new_full(g_str_hash, g_str_equal, free, record_unref);
 }
 
 static void set_up(World *world) {
@@ -343,12 +357,16 @@ static void set_up(World *world) {
                 Node *node = &world->nodes[i];
 
                 *node = (Node){ .world = world, .powered = true, .libvirt_up = true };
+                node->has_hook = random_chance(&world->random, 0.8);
                 (void) snprintf(node->name, sizeof node->name, "host-%c", (char) ('a' + i));
                 for (size_t guest = 0; guest < N_GUESTS; guest++)
-                        node->copies[guest].state = COPY_ABSENT;
-                for (Table table = 0; table < TABLE_COUNT; table++)
-                        node->rows[table] =
-                                g_hash_table_new_full(g_str_hash, g_str_equal, free, record_unref);
+                        node->copies[guest] =
+                                (Copy){ COPY_ABSENT, .log = g_array_new(false, false, sizeof(LogLine)) };
+                for (Table table = 0; table < TABLE_COUNT; table++) {
+                        node->rows[table] = rows_new();
+                        for (size_t slot = 0; slot < N_BACKUPS; slot++)
+                                node->backups[slot][table] = rows_new();
+                }
         }
         for (size_t guest = 0; guest < N_GUESTS; guest++)
                 add_guest(world, guest);
@@ -363,8 +381,13 @@ static void free_item_at(void *item, _unused_ void *data) {
 static void tear_down(World *world) {
         for (Node *node = world->nodes; node < world->nodes + N_NODES; node++) {
                 agent_free(node->agent);
-                for (Table table = 0; table < TABLE_COUNT; table++)
+                for (size_t guest = 0; guest < N_GUESTS; guest++)
+                        g_array_unref(node->copies[guest].log);
+                for (Table table = 0; table < TABLE_COUNT; table++) {
                         g_hash_table_unref(node->rows[table]);
+                        for (size_t slot = 0; slot < N_BACKUPS; slot++)
+                                g_hash_table_unref(node->backups[slot][table]);
+                }
         }
         g_sequence_foreach(world->agenda, free_item_at, NULL);
         g_sequence_free(world->agenda);
@@ -407,12 +430,20 @@ bool world_run(uint64_t seed, Sabotage sabotage, bool verbose, Tally *tally, Err
         _cleanup_free_ World *world = new0(World, 1);
 
         *world = (World){ .random = { seed }, .sabotage = sabotage, .verbose = verbose, .tally = *tally };
+        /* The seeds without these have the stricter promises: every VM ends up whole, and within its room.
+         */
+        world->meddling = random_chance(&world->random, 0.75);
+        world->restoring = random_chance(&world->random, 0.4);
         set_up(world);
 
         /* From a fault every minute or so, to one every few seconds. */
         world->hostility = 0.25 * (double) (1U << random_below(&world->random, 4));
         world_later(world, world_between(world, 0, 20 * USEC_PER_SEC), (Item){ strike });
         world_later(world, 0, (Item){ operate });
+        if (world->meddling)
+                world_later(world, 0, (Item){ meddle });
+        for (Node *node = world->nodes; world->restoring && node < world->nodes + N_NODES; node++)
+                world_later(world, 0, (Item){ back_up, node });
         run_for(world, STORM_USEC);
         settle(world);
 

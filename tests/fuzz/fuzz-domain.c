@@ -44,7 +44,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         g_assert_true(g_uuid_string_is_valid(info->id) && g_utf8_validate(info->name, -1, NULL));
         judge(info);
 
-        _cleanup_free_ char *state = domain_xml_state(false, 0, STAMP);
+        _cleanup_free_ char *state = domain_xml_state(false, 0, STAMP, false);
         _cleanup_free_ char *stamped = domain_xml_with_metadata(input, METADATA_STATE, state);
         _cleanup_free_ char *secure = domain_xml_with_passwords(stamped, input);
         g_assert_true(domain_xml_parse(secure, &again, NULL) == 0);

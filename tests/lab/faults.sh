@@ -39,13 +39,15 @@ prepare_hosts() {
 		each_host on mount -t tmpfs -o size=16m,mode=700 tmpfs "$STATE_DIRECTORY"
 }
 
+# fault_lab_up [HOSTS]: a third host has no agent.
 fault_lab_up() {
 	local hooks=$SCRATCH/files/etc/libvirt/hooks/qemu.d
 	write_gate "$hooks/start-gate" qemu-start "[ \$2 = started -a \$(hostname) = $TARGET ]"
 	write_gate "$hooks/stop-gate" qemu-stop "[ \$2 = stopped -a \$(hostname) = $SOURCE ]"
 	write_gate "$SCRATCH/bin/gzip" image "[ \$1 = -c ]" "exec $(type -P gzip) \"\$@\""
 	PATH=$SCRATCH/bin:$PATH
-	lab_up 2
+	lab_up "${1:-2}"
+	HOSTS=("$SOURCE" "$TARGET")
 	prepare_hosts >"$SCRATCH/output" 2>&1 || {
 		fail "the hosts are prepared: $(<"$SCRATCH/output")"
 		exit 1
@@ -61,12 +63,12 @@ start_afresh() {
 # Agents that remember no earlier move.
 start_new_agents() { each_host start_afresh && each_host start_agent && wait_until each_host sees_all_peers; }
 
-# It keeps rewriting and checking 4 MiB, and would start with its host.
+# start_subject NAME [KEY=VALUE...]: it keeps rewriting and checking 4 MiB, and would start with its host.
 start_subject() {
 	if [[ ${TRANSIENT:-} ]]; then
-		start_guest "$SOURCE" "$1" rate=1000 span=4
+		start_guest "$SOURCE" "$1" rate=1000 span=4 "${@:2}"
 	else
-		start_persistent_guest "$SOURCE" "$1" rate=1000 span=4
+		start_persistent_guest "$SOURCE" "$1" rate=1000 span=4 "${@:2}"
 		virsh_on "$SOURCE" autostart "$1"
 	fi
 	wait_until reports "$SOURCE" "any(.name == \"$1\")" vms
@@ -300,9 +302,11 @@ other_host() { if [[ $1 == "$SOURCE" ]]; then echo "$TARGET"; else echo "$SOURCE
 is_whole_on() {
 	local xml
 	xml=$(virsh_on "$1" dumpxml "$2" && virsh_on "$1" dumpxml --inactive "$2")
-	not grep ' move=' <<<"$xml"
+	not grep -E ' (move|leaving)=' <<<"$xml"
 	[[ ${TRANSIENT:-} ]] || prints "$2" virsh_on "$1" list --name --persistent --autostart
 }
+
+holds_nothing_back() { prints '' on "$1" find "$STATE_DIRECTORY" -name '*.leaving'; }
 
 # left_nothing_behind HOST GUEST: of a guest that runs on that host.
 left_nothing_behind() {
@@ -314,6 +318,7 @@ left_nothing_behind() {
 	wait_until books_only "$other" 0
 	wait_until each_host has_no_pool
 	wait_until prints '' ls -A "$IMAGES"
+	wait_until each_host holds_nothing_back
 }
 
 # survived GUEST RESTARTS CRASHES: the judge finds no harm, but for the crashes that the fault itself was.

@@ -11,6 +11,7 @@
  * "FOREIGN <number>;" for one that it didn't write. "IOERROR <number>;" is a request that failed.
  *
  * Command line: rate=<pages rewritten a second> span=<MiB they cycle through> deaf=<1 to ignore the button>
+ * fill=<1 to write the whole span at boot> linger=<seconds from the button to the power-off>
  *               disk=<1 to use the first virtio disk>
  */
 
@@ -462,6 +463,10 @@ _Noreturn void guest_main(const struct multiboot_info *boot) {
         print_char('\n'); /* a reset may have cut the last line */
         const bool has_disk = number_after(boot->command_line, " disk=") && open_disk(&disk, boot_number);
 
+        for (uint32_t page = 0; number_after(boot->command_line, " fill=") && page < span.pages; page++)
+                rewrite_next_page(&span);
+
+        uint32_t lingering_ticks = number_after(boot->command_line, " linger=") * TICKS_PER_SECOND;
         start_timer();
         for (uint32_t tick = 1;; tick++) {
                 sleep_until_tick();
@@ -476,7 +481,7 @@ _Noreturn void guest_main(const struct multiboot_info *boot) {
                         if (has_disk)
                                 work_on_disk(&disk);
                 }
-                if (port_read_word(ACPI_STATUS) & ACPI_POWER_BUTTON)
+                if ((port_read_word(ACPI_STATUS) & ACPI_POWER_BUTTON) && lingering_ticks-- == 0)
                         power_off(boot_number);
         }
 }

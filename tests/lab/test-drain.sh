@@ -132,6 +132,12 @@ lets_small_guests_pass() {
 state_of() { virsh_on "$(hosts_of "$1" --all)" dominfo "$1" | sed -nE 's/^(State|Autostart|Managed save): +//p' | paste -sd,; }
 has_left() { [[ $(hosts_of "$1" --all) == host-[ac] ]]; }
 
+allow_saving() {
+	install -d -m 700 "$LAB/shared/images"
+	printf '%s\n' '[Migration]' "SaveDirectory=$LAB/shared/images" | on "$1" tee -a "$CONFIGURATION" >/dev/null &&
+		larsctl "$1" reload
+}
+
 moves_dormant_guests() {
 	lab xml cold "${SMALL[@]}" | virsh_on host-b define /dev/stdin
 	virsh_on host-b autostart cold
@@ -144,12 +150,14 @@ moves_dormant_guests() {
 	larsctl host-b set saved Pin=yes
 	says 1 "saved can't move. It has Pin=yes." larsctl host-b drain --dormant --dry-run
 	larsctl host-b set saved Pin=
+	says 1 "saved can't move. It is saved and has disks" larsctl host-b drain --dormant --dry-run
+	each_host allow_saving
 	says 1 "cold can't move. It is held by" larsctl host-b hold cold -- "$BUILD/larsctl" drain --dormant --dry-run
 	larsctl host-b drain --dormant
 	has_left cold
 	has_left saved
 	wait_until prints 'shut off,enable,no' state_of cold
-	wait_until prints 'shut off,disable,yes' state_of saved
+	prints 'shut off,disable,yes' state_of saved
 	larsctl host-b undrain
 	not grep -sq '^T' "$LAB"/host-?/var/log/libvirt/console/cold.log
 

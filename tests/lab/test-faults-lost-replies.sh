@@ -3,6 +3,7 @@
 #
 # If the replies of the target's libvirtd are lost during a migration, the source takes it for failed while the
 # target takes it for done. Two guests meet that fault together: one moved by virsh, and one by larsd.
+# Suite: handover
 # Takes about 50 s.
 # shellcheck source=tests/lab/faults.sh
 . "$(dirname "$0")/faults.sh"

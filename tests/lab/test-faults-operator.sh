@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 #
 # Where larsd stops and asks: the fuse, a move that it can't settle, and a dead host.
+# Suite: handover
 # Takes about 35 s.
 # shellcheck source=tests/lab/faults.sh
 . "$(dirname "$0")/faults.sh"

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 #
 # A few rows of fault-table, with short faults. Each is one in which only one outcome is right.
+# Suite: handover
 # Takes about 50 s.
 FAULT_SECONDS=2
 # shellcheck source=tests/lab/faults.sh

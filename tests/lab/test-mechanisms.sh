@@ -63,19 +63,46 @@ transient_guest_arrives_whole() {
 	remove host-a "$name"
 }
 
+qemu_major() { virsh_on "$1" version | sed -En 's/^Running hypervisor: QEMU ([0-9]+).*/\1/p'; }
+
+# A migration leaves the disks of a paused guest inactive, and QEMU before 10 dies if it is to give them up again.
 paused_guest_stays_paused() {
+	local mechanism
 	persistent_guest host-a dozing elements="$(settings "Mechanisms='restart suspend live'")"
 	virsh_on host-a suspend dozing
 	moves host-a dozing live
 	prints paused virsh_on host-b domstate dozing
+	prints 0 count_beats host-b dozing
+
+	if (($(qemu_major host-b) < 10)); then
+		for mechanism in live suspend; do
+			allow host-b dozing "$mechanism"
+			says 1 'resume it for a moment' larsctl host-b move dozing host-a
+		done
+		virsh_on host-b resume dozing
+		virsh_on host-b suspend dozing
+	fi
 	allow host-b dozing suspend
 	moves host-b dozing suspend
 	prints paused virsh_on host-a domstate dozing
-	prints 0 count_beats host-b dozing
-	not has_autostart host-a dozing
-	virsh_on host-a resume dozing
-	carries_on host-a dozing
-	remove host-a dozing
+	allow host-a dozing live
+	moves host-a dozing live
+	prints paused virsh_on host-b domstate dozing
+	not has_autostart host-b dozing
+	virsh_on host-b resume dozing
+	carries_on host-b dozing
+	remove host-b dozing
+}
+
+restart_needs_room_for_the_definition() {
+	persistent_guest host-a grown elements="$(settings "Mechanisms='restart'")"
+	virsh_on host-a setvcpus grown 6 --config --maximum
+	virsh_on host-a setvcpus grown 6 --config
+	reconfigure host-b '[Host]' VCPUs=2
+	says 1 'room for 2 vCPUs' larsctl host-a move grown host-b
+	carries_on host-a grown
+	reconfigure host-b
+	remove host-a grown
 }
 
 password_travels_or_guest_stays() {
@@ -192,6 +219,7 @@ guest_returns_if_target_cannot_start_it() {
 	touch "$LAB/$name.veto"
 	RESTARTS=$(restarts_of "$1" 1) stays host-a "$name" failed failed 'Hook script execution failed'
 	has_autostart host-a "$name"
+	not has_xml host-a "$name" ' leaving='
 	not has_xml host-a "$name" ' move='
 	remove host-a "$name"
 }
@@ -205,6 +233,7 @@ for mechanism in live suspend restart; do
 		guest_returns_if_target_cannot_start_it $mechanism
 done
 check "a paused guest stays paused, and takes the cheapest mechanism" paused_guest_stays_paused
+check "a restart needs room for the VM as it is defined" restart_needs_room_for_the_definition
 check "a console's password arrives or the guest stays, and larsd keeps no copy" password_travels_or_guest_stays
 if ((EUID == 0)); then
 	check "UEFI and TPM state arrive, or that mechanism is refused" uefi_and_tpm_state_arrive_or_guest_stays

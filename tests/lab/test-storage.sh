@@ -80,6 +80,31 @@ copied_volume_comes_and_goes() {
 	each_host virsh_on pool-destroy media
 }
 
+# last_move_of HOST NAME FILTER
+last_move_of() { NAME=$2 reports "$1" "map(select(.vm_name == env.NAME)) | max_by(.created_usec) | $3" moves; }
+
+# With one slot, the second move waits with its booking while the first is held.
+disk_is_made_as_move_begins() {
+	reconfigure host-a Slots=1
+	new_disk host-a "$LOCAL/late.raw"
+	guest host-a ahead
+	guest host-a late disk="$LOCAL/late.raw" elements="$(settings "CopyDisks='yes'")"
+	touch "$LAB/ahead.hold"
+	larsctl host-a move ahead host-b --no-wait
+	wait_until test -e "$LAB/ahead.starts"
+	larsctl host-a move late host-b --no-wait
+	wait_until last_move_of host-a late '.state == "waiting"'
+	not on host-b test -e "$LOCAL/late.raw"
+
+	echo "another VM's" | on host-b tee "$LOCAL/late.raw"
+	rm "$LAB/ahead.hold"
+	wait_until last_move_of host-a late '.state == "done" and (.detail | contains("has just made that file"))'
+	prints "another VM's" on host-b cat "$LOCAL/late.raw"
+	carries_on host-a late
+	remove host-a late
+	remove host-b ahead
+}
+
 unlisted_volume_asks_for_refresh() {
 	on host-a install -d -o libvirt-qemu -m 755 "$DISKS"
 	each_host start_pool vms "$DISKS"
@@ -208,6 +233,22 @@ closed_save_directory_is_refused() {
 	each_host reconfigure
 }
 
+# Once host-b has opened the image, a bindfs without root's privileges covers the directory. Root can then
+# list the image, but neither open nor remove it.
+image_that_stays_is_told() {
+	touch "$LAB/sleeper.hold"
+	larsctl host-a move sleeper host-b --no-wait
+	wait_until test -e "$LAB/sleeper.starts"
+	chown -R libvirt-qemu: "$IMAGES"
+	chmod 755 "$IMAGES"
+	on host-b setpriv --bounding-set -dac_override,-dac_read_search,-chown,-fowner bindfs "$IMAGES" "$IMAGES"
+	rm "$LAB/sleeper.hold"
+	carries_on host-b sleeper
+	wait_until each_host reports 'all(.state == "done")' moves
+	agent_log host-b | grep -F 'is still there'
+	rm "$IMAGES"/*.save
+}
+
 if lack=$(gluster_lacks) || { lack="the package bindfs" && ! hash bindfs 2>/dev/null; }; then
 	skip "real shared storage needs $lack"
 	exit
@@ -218,6 +259,7 @@ check "a medium there is compared by its contents" medium_on_unknown_file_system
 check "a disk that the source exports to the target is not called a leftover" exported_disk_is_no_leftover
 check "no pool of the operator's is refreshed" pools_are_not_refreshed
 check "a copied volume is listed where it arrives, and comes back" copied_volume_comes_and_goes
+check "a disk to copy into is made only as the move begins, and overwrites nothing" disk_is_made_as_move_begins
 require "the hosts mount GlusterFS" gluster_up
 check "a volume that the target's pool doesn't list is refused, with the remedy" unlisted_volume_asks_for_refresh
 check "an image is removed from a shared directory that only root may enter" image_is_removed_from_closed_directory
@@ -228,4 +270,5 @@ check "dynamic_ownership = 0 counts once libvirtd has read it" static_ownership_
 require "the server squashes root" squash_root
 check "a squashed root takes no disk, so the guest moves" squashed_root_takes_no_disk
 check "a save directory that root can't list is refused" closed_save_directory_is_refused
+check "an image that can't be removed is told of, and the move is settled" image_that_stays_is_told
 check "no image, pool or booking is left" nothing_is_left

@@ -180,7 +180,7 @@ static void write_domain(void) {
         }
 
         _cleanup_free_ char *settings = domain_xml_change_settings(NULL, changes);
-        _cleanup_free_ char *state = domain_xml_state(true, FIXTURE_BORN_USEC, FIXTURE_MOVE_ID);
+        _cleanup_free_ char *state = domain_xml_state(true, FIXTURE_BORN_USEC, FIXTURE_MOVE_ID, false);
         _cleanup_free_ char *arrival = domain_xml_arrival(FIXTURE_MOVE_ID);
         _cleanup_free_ char *one = domain_xml_with_metadata(DOMAIN_XML, METADATA_SETTINGS, settings);
         _cleanup_free_ char *two = domain_xml_with_metadata(one, METADATA_STATE, state);

@@ -138,13 +138,17 @@ static void check_room(const Stage *stage, const StageHost *host) {
         assert_true(resources_fit(used, host->settings->room));
 }
 
-static Observation observe(const StageHost *host, const Actor *actor) {
+static Observation observe(const Stage *stage, const StageHost *host, const Actor *actor) {
         if (actor->target && (host == actor->host || host == actor->target))
                 return (Observation){ host == actor->host ? COPY_LEAVING : COPY_ARRIVING,
                                       actor->stamp,
-                                      host == actor->host };
+                                      .defined = host == actor->host,
+                                      .bytes = actor->stalls ? 1 : stage->now_usec - actor->moved_usec,
+                                      .remaining_bytes = 1 };
         if (host == actor->host && actor->active)
-                return (Observation){ actor->paused ? COPY_PAUSED : COPY_RUNNING, actor->stamp, true };
+                return (Observation){ actor->paused ? COPY_PAUSED : COPY_RUNNING,
+                                      actor->stamp,
+                                      .defined = true };
         return (Observation){ COPY_ABSENT,
                               .defined = host == actor->host,
                               .migrated = actor->host && host != actor->host };
@@ -160,10 +164,12 @@ static void answer(Stage *stage, const StageHost *host, const Task *task, const 
                               task->move_id,
                               xstrdup(task->vm_id),
                               xstrdup(error),
-                              observe(task->kind == TASK_OBSERVE_PEER ? stage_host(stage, task->peer) : host,
+                              observe(stage,
+                                      task->kind == TASK_OBSERVE_PEER ? stage_host(stage, task->peer) : host,
                                       actor),
                               .dirty_known = true,
                               .outdated = streq(error, EDITED) };
+        result->acted = task->kind == TASK_SAVE && actor->saved;
         if (task->kind == TASK_INSPECT && !error) {
                 result->parcel = record_new(&parcel_schema);
                 *result->parcel = (Parcel){ xstrdup(actor->name),    xstrdup(actor->name),

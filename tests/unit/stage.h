@@ -25,6 +25,7 @@ typedef struct Actor {
         GPtrArray *needs;
         double cpus;     /* what it uses, reported each half minute */
         double slowness; /* its transfers take this many times as long as they should */
+        bool stalls;     /* its migration sends nothing after the first byte */
         bool autostart;
         unsigned edits; /* this many transfers find its definition changed */
 

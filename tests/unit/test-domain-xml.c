@@ -175,8 +175,8 @@ TEST(a_manager_and_its_owner_are_recognised) {
 
 TEST(writing_the_state_leaves_all_else_alone) {
         _cleanup_free_ char *xml = sample_with("server.xml", ">server<", ">l&apos;été &amp; &lt;co&gt;<");
-        _cleanup_free_ char *first = domain_xml_state(true, 5, 7),
-                            *second = domain_xml_state(true, 9, UINT64_MAX);
+        _cleanup_free_ char *first = domain_xml_state(true, 5, 7, false),
+                            *second = domain_xml_state(true, 9, UINT64_MAX, true);
         _cleanup_free_ char *once = domain_xml_with_metadata(xml, METADATA_STATE, first);
         _cleanup_free_ char *twice = domain_xml_with_metadata(once, METADATA_STATE, second);
         _cleanup_free_ char *removed = domain_xml_with_metadata(twice, METADATA_STATE, NULL);
@@ -186,6 +186,7 @@ TEST(writing_the_state_leaves_all_else_alone) {
         assert_true(stamped->age_known);
         assert_int_equal(stamped->born_usec, 9);
         assert_int_equal(stamped->move_id, UINT64_MAX);
+        assert_true(stamped->leaving);
         assert_true(record_equal(before, after));
 }
 

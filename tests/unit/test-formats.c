@@ -225,7 +225,7 @@ TEST(a_vm_keeps_its_age_its_settings_and_its_marks) {
         _cleanup_xml_ xmlDoc *document = xml_parse(xml);
         _cleanup_free_ char *arrival = xml_format(
                 xml_first(xml_root(document), "metadata/*[namespace-uri() = '" METADATA_ARRIVAL "']"));
-        assert_int_equal(domain_xml_stamp(arrival), FIXTURE_MOVE_ID);
+        assert_int_equal(domain_xml_stamp(arrival, NULL), FIXTURE_MOVE_ID);
 }
 
 TEST(every_spooled_event_is_read_in_order) {

@@ -2,6 +2,7 @@
 /* The hook's side of the guards, against a stand-in for the agent, and the disks that they compare. */
 
 #include <glib.h>
+#include <stdio.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <sys/wait.h>
@@ -13,7 +14,8 @@
 #include "hooks/hook.h"
 #include "tests/unit/test.h"
 
-#define XML "<domain><name>web</name></domain>"
+#define UUID "7f3b9c52-6e1a-4d08-b2c4-95a8d0e7f613"
+#define XML "<domain><name>web</name><uuid>" UUID "</uuid></domain>"
 
 static char *directory;
 static struct sockaddr_un address = { AF_UNIX };
@@ -38,7 +40,7 @@ static int tear_down(_unused_ void **state) {
 
 /* With an `answer` the agent must be asked. Gives the hook's exit status. */
 static int call(const char *name, const char *operation, const char *answer) {
-        const HookPaths paths = { "/nonexistent", "/nonexistent", "/nonexistent", directory };
+        const HookPaths paths = { "/nonexistent", "/nonexistent", "/nonexistent", directory, directory };
         struct sockaddr_un hook;
         socklen_t length = sizeof hook;
         int input[2], errors[2], status;
@@ -86,6 +88,21 @@ TEST(only_a_refusal_stops_a_start_and_the_hook_says_why) {
 TEST(an_agent_that_is_silent_lets_the_start_through) {
         assert_int_equal(call("web", "prepare", NULL), 0);
         assert_string_equal(complaint, "");
+}
+
+TEST(a_vm_that_is_being_moved_starts_only_with_the_agents_consent) {
+        _cleanup_free_ char *mark = xasprintf("%s/" UUID LEAVING_SUFFIX, directory);
+        _cleanup_free_ char *socket_path = xasprintf("%s/" LEAVING_SOCKET, directory);
+
+        assert_true(g_file_set_contents(mark, "", 0, NULL));
+        assert_int_equal(call("web", "prepare", NULL), EXIT_FAILURE);
+        assert_non_null(strstr(complaint, mark));
+
+        assert_int_equal(rename(address.sun_path, socket_path), 0);
+        assert_int_equal(call("web", "prepare", "It is being handed over."), EXIT_FAILURE);
+        assert_int_equal(call("web", "prepare", ""), EXIT_SUCCESS);
+        assert_int_equal(rename(socket_path, address.sun_path), 0);
+        assert_int_equal(unlink(mark), 0);
 }
 
 TEST(no_other_operation_asks) {
@@ -139,6 +156,7 @@ int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(only_a_refusal_stops_a_start_and_the_hook_says_why),
                 cmocka_unit_test(an_agent_that_is_silent_lets_the_start_through),
+                cmocka_unit_test(a_vm_that_is_being_moved_starts_only_with_the_agents_consent),
                 cmocka_unit_test(no_other_operation_asks),
                 cmocka_unit_test(
                         an_incoming_migration_excuses_one_start_of_that_vm_and_a_restore_is_told_apart),

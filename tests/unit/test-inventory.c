@@ -40,11 +40,12 @@ TEST(a_vm_that_was_replaced_while_the_agent_was_down_is_young) {
         assert_int_equal(age_of(stage, "replaced"), MINUTES(1));
 }
 
-TEST(a_transfer_that_overruns_is_aborted_and_repeated_failures_blow_the_fuse) {
+TEST(a_transfer_that_stalls_is_aborted_and_repeated_failures_blow_the_fuse) {
         STAGE(2, STILL "; Migration.MaxFailures=2");
         Error why;
 
         stage_start(stage, "a", "stuck", 1, 1)->slowness = 400;
+        stage_actor(stage, "stuck")->stalls = true;
         stage_run(stage, MINUTES(1));
         stage_ask(stage, "a", REQUEST_DRAIN, NULL, NULL, (Terms){ 0 });
         stage_run(stage, HOURS(2));
@@ -104,7 +105,7 @@ int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(a_persistent_vm_keeps_its_age_only_if_it_is_started_again_soon),
                 cmocka_unit_test(a_vm_that_was_replaced_while_the_agent_was_down_is_young),
-                cmocka_unit_test(a_transfer_that_overruns_is_aborted_and_repeated_failures_blow_the_fuse),
+                cmocka_unit_test(a_transfer_that_stalls_is_aborted_and_repeated_failures_blow_the_fuse),
                 cmocka_unit_test(a_hopeless_offer_is_repeated_ever_more_seldom),
                 cmocka_unit_test(predictions_learn_from_how_moves_turn_out),
         };

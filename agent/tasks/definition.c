@@ -1,0 +1,263 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* A VM's definition: what it needs, whether somebody has changed it, and writing or removing it. */
+
+#include <inttypes.h>
+
+#include "agent/domain-xml.h"
+#include "agent/tasks/work.h"
+
+/* VIR_DOMAIN_UNDEFINE_KEEP_TPM, and the first libvirt that has it. An older one removes a TPM's state unless
+ * the VM has persistent_state='yes'. */
+#define UNDEFINE_KEEP_TPM (1U << 6)
+#define KEEP_TPM_VERSION 8009000
+
+char *definition_read(virDomainPtr domain, unsigned flags) {
+        _cleanup_free_ char *xml = virDomainGetXMLDesc(domain, VIR_DOMAIN_XML_INACTIVE | flags);
+
+        return domain_xml_with_metadata(xml, METADATA_STATE, NULL);
+}
+
+/* libvirt's order of attributes is not ours, so secrets are compared by themselves. */
+static char *secrets_of(const char *xml) {
+        _cleanup_xml_ xmlDoc *document = xml_parse(xml);
+
+        return xml_string(xml_root(document),
+                          "concat(devices/graphics[1]/@passwd, '\n', devices/graphics[2]/@passwd, '\n', "
+                          "count(//cookie))");
+}
+
+static bool secrets_equal(const char *a, const char *b) {
+        _cleanup_free_ char *of_a = secrets_of(a), *of_b = secrets_of(b);
+
+        return streq(of_a, of_b);
+}
+
+static int add_password(const Work *work, virDomainPtr domain, Parcel *parcel) {
+        _cleanup_free_ char *secure = definition_read(domain, VIR_DOMAIN_XML_SECURE);
+        _cleanup_free_ char *live = secure ? virDomainGetXMLDesc(domain, VIR_DOMAIN_XML_SECURE) : NULL;
+        if (!live)
+                return virt_error(work->error, "read the VM's definition");
+        if (secrets_equal(parcel->definition, secure))
+                return 0;
+
+        _cleanup_free_ char *restored = domain_xml_with_passwords(parcel->definition, live);
+        bool carried = !parcel->persistent || secrets_equal(restored, secure);
+        needs_add(&parcel->needs, NEED_PASSWORD, NULL, carried ? NULL : PASSWORD_DEFINED);
+        return 0;
+}
+
+static int add_history(const Work *work, virDomainPtr domain, GPtrArray **needs) {
+        virDomainSnapshotPtr *snapshots = NULL;
+        virDomainCheckpointPtr *checkpoints = NULL;
+
+        int count = virDomainListAllSnapshots(domain, &snapshots, 0);
+        if (count < 0)
+                return virt_error(work->error, "list the VM's snapshots");
+        if (count > 0)
+                needs_add(needs, NEED_SNAPSHOT, virDomainSnapshotGetName(snapshots[0]), NULL);
+        while (count > 0)
+                virDomainSnapshotFree(snapshots[--count]);
+        free(snapshots);
+
+        count = virDomainListAllCheckpoints(domain, &checkpoints, 0);
+        if (count < 0)
+                return virt_error(work->error, "list the VM's checkpoints");
+        if (count > 0)
+                needs_add(needs, NEED_CHECKPOINT, virDomainCheckpointGetName(checkpoints[0]), NULL);
+        while (count > 0)
+                virDomainCheckpointFree(checkpoints[--count]);
+        free(checkpoints);
+        return 0;
+}
+
+/* The VM must also be able to start again where it goes. Its CPU is chosen anew then. */
+static void add_defined_needs(Parcel *parcel) {
+        _cleanup_record_ VmInfo *defined = NULL;
+
+        if (domain_xml_parse(parcel->definition, &defined, NULL) < 0) {
+                needs_add(&parcel->needs, NEED_UNCHECKED, "a definition that can't be read", NULL);
+                return;
+        }
+        parcel->defined_size = defined->size;
+        LIST_FOREACH(const Need, need, defined->needs)
+                if (need_kind(need) != NEED_CPU || !needs_find(parcel->needs, NEED_CPU, NULL))
+                        needs_add(&parcel->needs, need_kind(need), need->name, need->value);
+}
+
+int definition_describe(const Work *work, virDomainPtr domain, Parcel *parcel) {
+        int autostart = 0, persistent = virDomainIsPersistent(domain);
+
+        parcel->definition = definition_read(domain, 0);
+        if (persistent < 0 || !parcel->definition || virDomainGetAutostart(domain, &autostart) < 0)
+                return virt_error(work->error, "read the VM's definition");
+
+        parcel->vm_id = xstrdup(work->task->vm_id);
+        parcel->name = xstrdup(virDomainGetName(domain));
+        parcel->persistent = persistent > 0;
+        parcel->autostart = persistent > 0 && autostart > 0;
+        add_defined_needs(parcel);
+
+        int r = add_history(work, domain, &parcel->needs);
+        return r < 0 ? r : add_password(work, domain, parcel);
+}
+
+/* Without what larsd itself writes there. The balloon of a transient VM moves by itself. */
+static char *lasting_text(const Parcel *parcel) {
+        _cleanup_free_ char *unmarked = domain_xml_with_metadata(parcel->definition, METADATA_ARRIVAL, NULL);
+        _cleanup_xml_ xmlDoc *document = xml_parse(unmarked);
+        g_autoptr(GPtrArray) parts = xml_select(
+                xml_root(document),
+                parcel->persistent ? "*[not(self::metadata)] | metadata/*"
+                                   : "*[not(self::metadata or self::currentMemory)] | metadata/*");
+        g_autoptr(GString) text = g_string_new(NULL);
+
+        LIST_FOREACH(xmlNode, part, parts) {
+                _cleanup_free_ char *xml = xml_format(part);
+
+                g_string_append(text, xml);
+        }
+        return xstrdup(text->str);
+}
+
+bool definitions_equal(const Parcel *a, const Parcel *b) {
+        _cleanup_free_ char *of_a = lasting_text(a), *of_b = lasting_text(b);
+
+        return streq(of_a, of_b);
+}
+
+int definition_digest_passwords(const Work *work, virDomainPtr domain, MoveMark *mark) {
+        _cleanup_free_ char *secure = definition_read(domain, VIR_DOMAIN_XML_SECURE),
+                            *secrets = secrets_of(secure);
+        if (!secure)
+                return virt_error(work->error, "read the VM's definition");
+
+        g_autofree char *digest = g_compute_hmac_for_string(G_CHECKSUM_SHA256,
+                                                            (const guchar *) &mark->move_id,
+                                                            sizeof mark->move_id,
+                                                            strempty(secrets),
+                                                            -1);
+        g_strlcpy(mark->passwords, digest, sizeof mark->passwords);
+        return 0;
+}
+
+int definition_find_edits(const Work *work, virDomainPtr domain, const MoveMark *mark, Parcel **ret_edited) {
+        const Parcel *offered = work->task->parcel;
+        _cleanup_record_ Parcel *now = domain ? record_new(&parcel_schema) : record_copy(offered);
+        MoveMark current = *mark;
+
+        *ret_edited = NULL;
+        if (!domain) {
+                now->persistent = now->autostart = false;
+                if (offered->persistent)
+                        *ret_edited = TAKE_PTR(now);
+                return 0;
+        }
+
+        int r = definition_describe(work, domain, now);
+        if (r >= 0 && !isempty(mark->passwords))
+                r = definition_digest_passwords(work, domain, &current);
+        if (r < 0)
+                return r;
+
+        now->passwords_changed = !streq(current.passwords, mark->passwords);
+        /* larsd has turned it off itself. */
+        now->autostart |= offered->autostart && !offered->guarded;
+
+        if (!offered->persistent || now->autostart != offered->autostart || now->passwords_changed ||
+            needs_find(now->needs, NEED_SNAPSHOT, NULL) || needs_find(now->needs, NEED_CHECKPOINT, NULL) ||
+            !definitions_equal(now, offered))
+                *ret_edited = TAKE_PTR(now);
+        return 0;
+}
+
+int definition_check(const Work *work, const Parcel *parcel) {
+        _cleanup_record_ VmInfo *info = NULL;
+
+        if (domain_xml_parse(parcel->definition, &info, NULL) < 0 || !streq(info->id, work->task->vm_id))
+                return error_set(work->error, -EBADMSG, "The move's definition is not that of its VM.");
+        return 0;
+}
+
+int definition_write(const Work *work, const Parcel *parcel, virDomainPtr *domain) {
+        _cleanup_free_ char *secure = NULL;
+
+        int r = definition_check(work, parcel);
+        if (r < 0)
+                return r;
+
+        if (*domain && needs_find(parcel->needs, NEED_PASSWORD, NULL)) {
+                secure = definition_read(*domain, VIR_DOMAIN_XML_SECURE);
+                if (!secure)
+                        return virt_error(work->error, "read the VM's passwords");
+        }
+
+        _cleanup_free_ char *xml = domain_xml_with_passwords(parcel->definition, secure);
+        virDomainPtr defined = virDomainDefineXML(work->connection, xml);
+        if (!defined)
+                return virt_error(work->error, "define the VM");
+        virDomainFreep(domain);
+        *domain = defined;
+        return 0;
+}
+
+int definition_remove(const Work *work, virDomainPtr domain) {
+        unsigned flags = VIR_DOMAIN_UNDEFINE_KEEP_NVRAM;
+        unsigned long version;
+
+        if (virConnectGetLibVersion(work->connection, &version) < 0)
+                return virt_error(work->error, "tell its version");
+        if (version >= KEEP_TPM_VERSION)
+                flags |= UNDEFINE_KEEP_TPM;
+        return virDomainUndefineFlags(domain, flags) < 0 ? virt_error(work->error, "undefine the VM") : 0;
+}
+
+int definition_keep(const Work *work, const Parcel *parcel) {
+        _cleanup_free_ char *path = xasprintf("%s/definitions/%s-%016" PRIx64 ".xml",
+                                              strempty(work->context->state_directory),
+                                              work->task->vm_id,
+                                              work->task->move_id);
+        _cleanup_free_ char *xml = domain_xml_with_metadata(parcel->definition, METADATA_ARRIVAL, NULL);
+
+        int r = state_file_write(path, strempty(xml), work->error);
+        if (r >= 0)
+                work_remark(work,
+                            "The definition that it had on %s is kept there, without passwords, in %s.",
+                            g_get_host_name(),
+                            path);
+        return r;
+}
+
+int task_edit(const Work *work) {
+        const Parcel *offered = work->task->parcel, *edited = work->task->edited;
+        _cleanup_record_ Parcel *now = record_new(&parcel_schema);
+        _cleanup_domain_ virDomainPtr domain = NULL;
+
+        if (!edited)
+                return error_set(work->error, -EINVAL, "The move holds no edits.");
+
+        int r = work_find_domain(work, &domain);
+        if (r >= 0)
+                r = definition_describe(work, domain, now);
+        if (r < 0)
+                return r;
+
+        bool arrived = now->persistent == edited->persistent &&
+                       (!now->persistent || definitions_equal(now, edited));
+        bool unchanged = now->persistent == offered->persistent &&
+                         (!now->persistent || definitions_equal(now, offered));
+        bool wanted = edited->persistent != offered->persistent || !definitions_equal(edited, offered);
+        if (wanted && !arrived && !unchanged)
+                return error_set(work->error, -ESTALE, "The VM has been edited on this host too.");
+
+        /* Undefining a VM that has stopped since would delete it. */
+        if (wanted && !arrived && !edited->persistent && virDomainIsActive(domain) != 1)
+                return error_set(work->error, -ESTALE, "The VM is no longer active.");
+        if (wanted && !arrived)
+                r = edited->persistent ? definition_write(work, edited, &domain)
+                                       : definition_remove(work, domain);
+        if (r >= 0 && edited->persistent && edited->autostart != offered->autostart &&
+            virDomainSetAutostart(domain, edited->autostart) < 0)
+                return virt_error(work->error, "change autostart");
+        return r;
+}

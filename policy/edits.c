@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "policy/edits.h"
+
+static bool has_snapshots(const Parcel *edited) {
+        return needs_find(edited->needs, NEED_SNAPSHOT, NULL) ||
+               needs_find(edited->needs, NEED_CHECKPOINT, NULL);
+}
+
+const char *edits_describe(const Parcel *offered, const Parcel *edited) {
+        if (offered->persistent != edited->persistent)
+                return edited->persistent ? "defined the VM" : "undefined the VM";
+        if (!streq(offered->name, edited->name))
+                return "renamed the VM";
+        if (has_snapshots(edited))
+                return "took a snapshot of the VM";
+        return offered->autostart != edited->autostart ? "changed the VM's autostart"
+                                                       : "changed the VM's definition";
+}
+
+static bool has_other_disk(const Parcel *parcel, const Parcel *other) {
+        LIST_FOREACH(const Need, need, parcel->needs)
+                if (need_kind(need) == NEED_DISK && !needs_find(other->needs, NEED_DISK, need->name))
+                        return true;
+        return false;
+}
+
+bool edits_keep_memory(const Parcel *offered, const Parcel *edited) {
+        bool disk_replaced = has_other_disk(offered, edited) && has_other_disk(edited, offered);
+
+        return streq(offered->name, edited->name) && !disk_replaced;
+}
+
+bool edits_can_travel(const Parcel *offered, const Parcel *edited) {
+        return edits_keep_memory(offered, edited) && !has_snapshots(edited) && !edited->passwords_changed;
+}
+
+uint64_t edits_digest(const Parcel *edited) {
+        uint64_t flags = (edited->persistent ? 8U : 0) | (edited->autostart ? 4U : 0) |
+                         (edited->passwords_changed ? 2U : 0) | 1;
+
+        return text_hash(strempty(edited->definition)) << 4 | flags;
+}

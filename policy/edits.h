@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* What it means for a move that somebody has edited the VM on the source since it was offered. */
+
+#include "policy/move.h"
+
+/* What they did, as a clause such as "renamed the VM". */
+const char *edits_describe(const Parcel *offered, const Parcel *edited);
+
+/* Whether memory from before the edits can still be restored or run beside the edited definition. libvirt
+ * restores no image under another name, and a disk that another has replaced may now be the base of
+ * a snapshot's overlay, which must not be written to. */
+bool edits_keep_memory(const Parcel *offered, const Parcel *edited);
+
+/* Whether the target can repeat the edits on its running copy. */
+bool edits_can_travel(const Parcel *offered, const Parcel *edited);
+
+/* Tells one set of edits from another, and is never 0. */
+uint64_t edits_digest(const Parcel *edited);

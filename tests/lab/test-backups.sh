@@ -1,0 +1,73 @@
+#!/bin/bash
+# SPDX-License-Identifier: LGPL-2.1-or-later
+#
+# A host's state directory is restored from a backup that was taken during a move.
+# Suite: handover
+# Takes about 90 s.
+# shellcheck source=tests/lab/faults.sh
+. "$(dirname "$0")/faults.sh"
+
+back_up() {
+	signal_agent "$1" STOP
+	on "$1" tar -cf "$SCRATCH/backup.tar" -C "$STATE_DIRECTORY" .
+	signal_agent "$1" CONT
+}
+
+restore() {
+	stop_agent "$1"
+	on "$1" find "$STATE_DIRECTORY" -mindepth 1 -delete
+	on "$1" tar -xf "$SCRATCH/backup.tar" -C "$STATE_DIRECTORY"
+	start_agent "$1"
+}
+
+is_leaving() { virsh_on "$SOURCE" dumpxml "$1" | grep -E ' (move|leaving)='; }
+never_started_again() { prints 1 grep -c ': starting up' "$LAB/$1/var/log/libvirt/qemu/$2.log"; }
+
+source_starts_nothing() {
+	start_new_agents
+	start_subject "$1" linger=3
+	begin_move "$1"
+	wait_until is_leaving "$1"
+	back_up "$SOURCE"
+	carries_on "$TARGET" "$1" 1
+	wait_until each_host has_no_open_move
+
+	stop_agent "$TARGET"
+	restore "$SOURCE"
+	wait_until is_unsettled "$SOURCE"
+	never_started_again "$SOURCE" "$1"
+	runs_only_on "$TARGET" "$1"
+
+	# The target still knows how the move ended.
+	start_agent "$TARGET"
+	wait_until each_host has_no_open_move
+	never_started_again "$SOURCE" "$1"
+	carries_on "$TARGET" "$1" 1
+	left_nothing_behind "$TARGET" "$1"
+	remove_guest "$TARGET" "$1"
+}
+
+transient_source_starts_nothing() { TRANSIENT=1 source_starts_nothing "$@"; }
+
+target_starts_nothing() {
+	start_new_agents
+	start_subject "$1"
+	reach_committed "$1"
+	back_up "$TARGET"
+	release_all
+	carries_on "$TARGET" "$1" 1
+	wait_until each_host has_no_open_move
+	larsctl "$TARGET" move "$1" "$SOURCE"
+
+	restore "$TARGET"
+	wait_until each_host has_no_open_move
+	never_started_again "$TARGET" "$1"
+	carries_on "$SOURCE" "$1" 2
+	left_nothing_behind "$SOURCE" "$1"
+	remove_guest "$SOURCE" "$1"
+}
+
+fault_lab_up
+check "a source that is put back into a restart boots no second copy" source_starts_nothing restart-defined
+check "nor of a transient guest" transient_source_starts_nothing restart-transient
+check "a target that is put back into a move loads no second copy" target_starts_nothing restart-back
