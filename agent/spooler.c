@@ -285,8 +285,9 @@ static char *open_spool(Spooler *spooler) {
                                  g_strerror(-r));
         if (access(HOOK_PATH, F_OK) < 0 && errno == ENOENT && !spooler->hook_heard)
                 return xstrdup("The hook " HOOK_PATH
-                               " is missing. Install it and reload libvirt, or VMs that "
-                               "come and go while larsd is down are not learned from.");
+                               " is missing. Install it and reload libvirt. Without it, VMs that come and "
+                               "go while larsd is down are not learned from, and nothing holds back a start "
+                               "of a VM that has just left.");
         return NULL;
 }
 

@@ -373,7 +373,7 @@ static void tidy(Agent *agent, Move *move) {
         if (move->outcome == OUTCOME_STOPPED || move_is_trial(move) || !agent->host_up)
                 return;
 
-        /* A probe makes the volumes that disks would be copied into. */
+        /* The probe of an earlier release made the volumes that disks would be copied into. */
         if (move->incoming && move->started_usec == 0 && move->offer->settings->copy_disks &&
             !task_in(progress->issued, TASK_DISCARD))
                 handover_task(agent, move, TASK_DISCARD);

@@ -91,10 +91,10 @@ static void note_edits(const Agent *agent, Move *move, const TaskResult *result)
         if (undefined_after && !move_is_guarded(move))
                 return;
 
-        /* Whoever removes the definition later than a call that waited for the migration is only tidying up.
-         */
+        /* An undefine that waited for the migration was meant for the VM. A later one only tidies up. */
         record_assign(&progress->edited, result->edited);
-        progress->tidied = undefined_after && agent->now_usec >= progress->migrated_usec + WAITING_CALL_USEC;
+        progress->tidied = undefined_after && !task_in(progress->running, TASK_TRANSFER) &&
+                           agent->now_usec >= progress->migrated_usec + WAITING_CALL_USEC;
         progress->edits_arrived = progress->tidied;
 }
 

@@ -372,7 +372,7 @@ settle() {
 
 	home=$(hosts_of "$2" --all)
 	[[ $home == "$SOURCE" || $home == "$TARGET" ]]
-	is_recorded "$home" "$2"
+	wait_until is_recorded "$home" "$2"
 	if ! has_qemu "$home" "$2"; then
 		crashes_guest "$1"
 		[[ $1 == */resumed/* ]] || last_move_has "$SOURCE" "$2" '.outcome == "stopped" and .detail != ""'
