@@ -27,17 +27,19 @@ void convergence_note(Convergence *convergence, const Observation *copy, usec_t 
         if (copy->pass <= convergence->pass || copy->memory_bytes < convergence->pass_began_bytes)
                 return;
 
-        /* Several passes may have ended since the last look. The first is no yardstick, since it skips the
-         * pages that the guest has yet to touch. */
+        /* Several passes may have ended since the last look. The first that is seen is no yardstick: a
+         * migration's first skips the pages that the guest has yet to touch, and a restarted agent sees only
+         * the rest of one. */
         uint64_t pass_bytes =
                 (copy->memory_bytes - convergence->pass_began_bytes) / (copy->pass - convergence->pass);
-        if (convergence->pass >= 2 &&
+        if (convergence->passes_seen >= 2 &&
             (convergence->least_pass == 0 ||
              (double) pass_bytes < SHRINK_SHARE * (double) convergence->least_pass_bytes)) {
                 convergence->least_pass_bytes = pass_bytes;
                 convergence->least_pass = copy->pass;
                 convergence->least_usec = now_usec;
         }
+        convergence->passes_seen++;
         convergence->pass = copy->pass;
         convergence->pass_began_bytes = copy->memory_bytes;
 }

@@ -14,6 +14,7 @@ typedef struct Convergence {
         usec_t sent_usec; /* when `bytes` last rose */
 
         uint64_t pass;
+        unsigned passes_seen;
         uint64_t pass_began_bytes; /* of memory */
 
         /* The last pass that was clearly smaller than the one that held this place before it */

@@ -328,6 +328,12 @@ void handover_task_done(Agent *agent, const TaskResult *result) {
         if (result->kind == TASK_INSPECT || result->kind == TASK_PROBE)
                 move->log_bytes = result->log_bytes;
         progress->resumed |= result->kind == TASK_RESUME && result->acted;
+
+        /* What was seen beside a transfer may not be what it has left. */
+        if (stale && result->kind == TASK_TRANSFER) {
+                progress->copy.state = COPY_UNKNOWN;
+                progress->stale |= progress->running;
+        }
         if (stale)
                 return;
 

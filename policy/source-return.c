@@ -73,8 +73,12 @@ void source_plan_adoption(const Move *move, Task *task) {
                 task->define = parcel->persistent
                                        ? move->resolved || (is_retired(move) && !copy->superseded)
                                        : !task->parcel->persistent && transient_needs_definition(move);
-        task->autostart = parcel->autostart && !elsewhere &&
-                          (task->define || (copy->marked && !move_is_guarded(move)));
+
+        /* Undefining the VM has turned autostart off, and so has a move without the hook. But a VM that
+         * somebody has brought back since it was undefined is as they want it. */
+        bool brought_back = copy->superseded || (copy_is_active(copy) && copy->move_id != move->id);
+        bool turned_off = is_retired(move) ? !brought_back : copy->marked && !move_is_guarded(move);
+        task->autostart = parcel->autostart && !elsewhere && (task->define || turned_off);
         task->keep_definition =
                 !copy->defined && !task->define && !copy_is_active(copy) &&
                 (move->taken || is_retired(move) || (task->parcel->persistent && !copy->marked));

@@ -86,6 +86,10 @@ static void note_edits(const Agent *agent, Move *move, const TaskResult *result)
         if (!result->copy.marked || result->copy.retired || record_equal(progress->edited, result->edited))
                 return;
 
+        /* A copy that somebody has brought back has a definition of its own. */
+        if (move->migrated && copy_is_active(&result->copy) && result->copy.move_id != move->id)
+                return;
+
         /* Without the hook, a migration undefines the VM itself. */
         bool undefined_after = move_is_live(move) && !copy_is_active(&result->copy) && !result->copy.defined;
         if (undefined_after && !move_is_guarded(move))

@@ -182,7 +182,7 @@ static void receive_migration(Agent *agent, Move *move) {
         }
         if (stamped_state(move) == COPY_ABSENT &&
             (progress->step == STEP_COMMIT ||
-             (copy->defined && !copy_is_active(copy) && !stop_was_requested(copy->stop)))) {
+             (copy->marked && !copy_is_active(copy) && !stop_was_requested(copy->stop)))) {
                 drop_vanished(agent, move, "No whole copy of the VM is left here.");
                 return;
         }
@@ -362,6 +362,14 @@ static void hand_over(Agent *agent, Move *move) {
         finish_saving(agent, move);
 }
 
+/* From here on the image is stale, and the journal must know that. */
+static void note_has_run(Agent *agent, Move *move) {
+        if (move->may_have_run)
+                return;
+        move->may_have_run = true;
+        handover_persist(agent, move);
+}
+
 /* The source has committed, and no copy of this move's is active here. */
 static void adopt_absent(Agent *agent, Move *move) {
         const Progress *progress = move->progress;
@@ -376,6 +384,8 @@ static void adopt_absent(Agent *agent, Move *move) {
                         move, REFUSAL_STALE, "The VM never came, so somebody has migrated it elsewhere.");
         } else if (move_is_live(move) && !touched && !copy->defined)
                 drop_vanished(agent, move, "No whole copy of the VM is left here.");
+        else if (!move_is_live(move) && touched && !(move->may_have_run && progress->durable))
+                note_has_run(agent, move); /* before ADOPT removes the mark that shows it */
         else if (move_is_live(move) || touched || stop_was_requested(copy->stop))
                 handover_task(agent, move, TASK_ADOPT);
         else if (!copy->marked)
@@ -412,11 +422,9 @@ static void advance_adopting(Agent *agent, Move *move) {
                 handover_task(agent, move, TASK_OBSERVE);
         else if (state == COPY_ABSENT)
                 adopt_absent(agent, move);
-        else if (!move->may_have_run) {
-                /* From here on the image is stale, and the journal must know before the guest runs. */
-                move->may_have_run = true;
-                handover_persist(agent, move);
-        } else if (progress->durable)
+        else if (!move->may_have_run)
+                note_has_run(agent, move); /* before the guest runs */
+        else if (progress->durable)
                 handover_task(agent, move, asleep ? TASK_RESUME : TASK_ADOPT);
 }
 

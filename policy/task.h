@@ -48,7 +48,8 @@ typedef enum TaskKind {
          * move's. On the source it does nothing to a VM that is superseded, or whose edits aren't the
          * task's. */
         TASK_DISCARD,
-        /* Target. Gives the VM the changes from `parcel` to `edited`. Fails if it was edited here too. */
+        /* Target. Gives the VM the changes from `parcel` to `edited`. Fails if it was edited here too, or
+         * is being moved again. */
         TASK_EDIT,
         /* Like MEASURE, the rest belong to no move. Each does nothing, and succeeds, unless the VM is as it
          * says. */

@@ -228,6 +228,14 @@ int definition_keep(const Work *work, const Parcel *parcel) {
         return r;
 }
 
+/* A later move would not expect its definition to change. */
+static int check_at_rest(const Work *work, virDomainPtr domain) {
+        uint64_t move_id = 0;
+
+        int r = virDomainIsActive(domain) == 1 ? read_stamp(domain, &move_id, NULL, work->error) : 0;
+        return move_id == 0 ? r : error_set(work->error, -EBUSY, "The VM is being moved again.");
+}
+
 int task_edit(const Work *work) {
         const Parcel *offered = work->task->parcel, *edited = work->task->edited;
         _cleanup_record_ Parcel *now = record_new(&parcel_schema);
@@ -237,6 +245,8 @@ int task_edit(const Work *work) {
                 return error_set(work->error, -EINVAL, "The move holds no edits.");
 
         int r = work_find_domain(work, &domain);
+        if (r >= 0)
+                r = check_at_rest(work, domain);
         if (r >= 0)
                 r = definition_describe(work, domain, now);
         if (r < 0)

@@ -59,10 +59,17 @@ static int load(const Work *work, virDomainPtr domain, MoveMark *mark) {
         mark->loading = true;
         mark->loaded = false;
         int r = work_write_mark(work, mark);
-        if (r >= 0)
-                r = task->mechanism == MECHANISM_SUSPEND ? restore(work) : start(work, domain);
         if (r < 0)
                 return r;
+
+        r = task->mechanism == MECHANISM_SUSPEND ? restore(work) : start(work, domain);
+        if (r < 0) {
+                /* If libvirt refused without starting anything, the next start isn't this move's. */
+                mark->loading = qemu_log_size(work->connection, task->parcel->name) != mark->log_bytes ||
+                                virConnectIsAlive(work->connection) != 1;
+                (void) work_write_mark(&quiet, mark);
+                return r;
+        }
 
         mark->loaded = true;
         if (task->incoming && task->parcel->persistent && !domain && !mark->was_defined) {

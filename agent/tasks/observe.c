@@ -300,22 +300,24 @@ static int observe_history(const Work *work, virDomainPtr domain, const MoveMark
         copy->started = history.starts > 0;
 
         bool first_is_own = mark->loaded || (mark->loading && !stop_was_requested(copy->stop));
+        copy->superseded = history.starts > first_is_own;
+
+        /* A VM that was renamed has a new log. */
+        if (copy->defined && !streq(virDomainGetName(domain), task->parcel->name))
+                copy->superseded |=
+                        qemu_log_read(work->connection, virDomainGetName(domain), 0, task->started_usec)
+                                .starts > 0;
+
+        /* On the target, only the mark of a load tells the move's own start from another. */
         if (task->incoming) {
-                copy->superseded = mark->loading && history.starts > first_is_own;
+                copy->superseded &= task->mechanism != MECHANISM_LIVE && task->leaves_mark && copy->marked;
                 return 0;
         }
 
         copy->migrated = task->mechanism == MECHANISM_LIVE &&
                          (transfer_has_migrated(task->move_id) || qemu_log_shows_migrated(history));
-        copy->superseded = history.starts > first_is_own;
         if (!copy->defined)
                 return 0;
-
-        /* A VM that was renamed has a new log. */
-        if (!streq(virDomainGetName(domain), task->parcel->name))
-                copy->superseded |=
-                        qemu_log_read(work->connection, virDomainGetName(domain), 0, task->started_usec)
-                                .starts > 0;
 
         int r = virDomainHasManagedSaveImage(domain, 0);
         if (r > 0 && history.starts == 0 && task->mechanism != MECHANISM_SUSPEND)

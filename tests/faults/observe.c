@@ -112,7 +112,7 @@ static void read_log(const Copy *copy, const Task *task, const Mark *mark, Obser
 
         bool first_is_own = mark->loaded || (mark->loading && !stop_was_requested(observation->stop));
         if (task->incoming) {
-                observation->superseded = mark->loading && starts > first_is_own;
+                observation->superseded = mark->move_id != 0 && starts > first_is_own;
                 return;
         }
 

@@ -89,7 +89,8 @@ static void undefine(Node *node, size_t index) {
         if (!copy->definition.exists || copy->saved)
                 return;
 
-        if (speaks_for_the_vm(node, index) && !copy_active(copy))
+        bool left_over = copy->ending == ENDING_MIGRATED && memory_held_elsewhere(node, index);
+        if (speaks_for_the_vm(node, index) && !copy_active(copy) && !left_over)
                 guest->stopped = guest->deleted = true;
         guest->confused |= copy->marks[false].move_id != 0 || copy->stamp != 0;
         guest->persistent = guest->autostart = false;

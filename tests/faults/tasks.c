@@ -74,11 +74,9 @@ static const char *check_load(Node *node, size_t index, const Task *task) {
                 return "";
         if (node->disk_full)
                 return DISK_FULL;
-        *mark = (Mark){ task->move_id,
-                        copy->log->len,
-                        .loading = true,
-                        .retired = seen.retired,
-                        .was_defined = seen.was_defined };
+        *mark = (Mark){
+                task->move_id, copy->log->len, .retired = seen.retired, .was_defined = seen.was_defined
+        };
 
         if (task->mechanism != MECHANISM_SUSPEND)
                 return NULL;
@@ -97,6 +95,7 @@ static void load(Node *node, size_t index, uint64_t agent_run, const Task *task)
                 return;
         }
 
+        copy->marks[task->incoming].loading = true;
         copy_create(node, index, COPY_ARRIVING, task->move_id);
         if (!copy->definition.exists) {
                 copy->definition = definition_of(task->parcel);
@@ -230,6 +229,8 @@ static TaskResult edit(Node *node, size_t index, const Task *task) {
 
         if (!now->exists && !copy_active(copy))
                 return failure("The VM is not on this host.");
+        if (copy->stamp != 0)
+                return failure("The VM is being moved again.");
 
         offered.exists = task->parcel->persistent;
         wanted.exists = task->edited->persistent;

@@ -359,6 +359,9 @@ static void begin(World *world, Job *job) {
                                 job->task->vm_id);
         /* larsd has checked a moment ago, and can't tell a pause since from libvirt's own. */
         world->guests[job->guest].pause_unseen |= !copy->executing && !job->task->parcel->paused;
+        /* If it starts only after its agent was restarted, that takes a save for somebody else's. */
+        world->guests[job->guest].harmed |=
+                job->task->mechanism == MECHANISM_SUSPEND && job->source->agent_run != job->agent_run;
         start_job(world, job, job->task->mechanism == MECHANISM_SUSPEND);
 }
 

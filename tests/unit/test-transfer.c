@@ -13,6 +13,7 @@ typedef struct Migration {
         double dirty;
         double written;            /* to the disk */
         unsigned silent_after_sec; /* the link is cut; 0 for never */
+        unsigned unwatched_sec;    /* at the start, while the agent is down */
 } Migration;
 
 /* Follows it second by second, as QEMU reports it. Gives the refusal that ends it, and when. */
@@ -49,6 +50,8 @@ static Refusal follow(Migration migration, unsigned *ret_seconds) {
                         copy.pass++;
                 }
 
+                if (*ret_seconds <= migration.unwatched_sec)
+                        continue;
                 convergence_note(&convergence, &copy, *ret_seconds * USEC_PER_SEC);
                 Refusal refusal = convergence_judge(&convergence, &offer, *ret_seconds * USEC_PER_SEC, NULL);
                 if (refusal != REFUSAL_NONE)
@@ -65,6 +68,14 @@ TEST(a_migration_whose_passes_shrink_goes_on_however_long_it_takes) {
         assert_true(seconds > 90);
         assert_int_equal(follow((Migration){ 512 * GIB, 0, 100 * MIB, 80 * MIB }, &seconds), REFUSAL_NONE);
         assert_true(seconds > 4 * 512 * 1024 / 100);
+}
+
+TEST(the_rest_of_a_pass_is_no_yardstick_for_an_agent_that_was_restarted) {
+        Migration migration = { 10 * GIB, 0, 100 * MIB, 80 * MIB };
+        unsigned seconds;
+
+        for (migration.unwatched_sec = 0; migration.unwatched_sec < 400; migration.unwatched_sec++)
+                assert_int_equal(follow(migration, &seconds), REFUSAL_NONE);
 }
 
 TEST(hours_of_copying_disks_are_no_stall) {
@@ -161,6 +172,7 @@ TEST(a_disk_whose_device_has_no_permission_is_inactive) {
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(a_migration_whose_passes_shrink_goes_on_however_long_it_takes),
+                cmocka_unit_test(the_rest_of_a_pass_is_no_yardstick_for_an_agent_that_was_restarted),
                 cmocka_unit_test(hours_of_copying_disks_are_no_stall),
                 cmocka_unit_test(a_migration_whose_passes_stay_as_large_is_given_up_after_five),
                 cmocka_unit_test(a_disk_that_is_written_faster_than_it_is_copied_is_given_up),
