@@ -9,6 +9,7 @@
 readonly THIRD=host-c
 # Long enough to act in, on a busy machine too.
 readonly SHUTDOWN_SECONDS=8
+readonly REFUSALS='is not running|not found|failed to get domain|larsd refuses the start'
 
 # --- Deeds: each is do_DEED HOST GUEST ---
 
@@ -38,8 +39,10 @@ do_edit() {
 do_snapshot() {
 	local xml
 	xml=$(virsh_on "$1" dumpxml --inactive "$2") && virsh_on "$1" snapshot-create "$2" /dev/stdin --redefine <<-END
-		<domainsnapshot><name>kept</name><state>shutoff</state><creationTime>1</creationTime>
-		<memory snapshot='no'/><disks><disk name='vda' snapshot='no'/></disks>$xml</domainsnapshot>
+		<domainsnapshot><name>kept</name><state>disk-snapshot</state><creationTime>1</creationTime>
+		<memory snapshot='no'/>
+		<disks><disk name='vda' snapshot='external' type='file'><source file='/overlay'/></disk></disks>
+		$xml</domainsnapshot>
 	END
 }
 
@@ -84,7 +87,13 @@ stays_off() {
 
 # Each judge_DEED HOST STAGE GUEST RESTARTS prints the row's result.
 
-judge_refused() { runs_whole "$3" "$4" >/dev/null && echo refused; }
+# It must have been refused for the state that the VM was in, and not for a mistake in the deed.
+judge_refused() {
+	cat "$LAB/deed.errors" >&2
+	grep -E "$REFUSALS" "$LAB/deed.errors" >/dev/null
+	runs_whole "$3" "$4" >/dev/null
+	echo refused
+}
 
 judge_change() {
 	local home
@@ -335,7 +344,7 @@ try_deed() {
 	reach_for_deed "$stage" "$guest"
 
 	# A call that needs libvirt's job on the VM waits for the move, and takes effect the moment that it ends.
-	"do_$DEED" "$host" "$guest" &
+	"do_$DEED" "$host" "$guest" 2>"$LAB/deed.errors" &
 	pid=$!
 	timeout 3 tail --pid="$pid" --sleep-interval=0.1 -f /dev/null || true
 	release_all
