@@ -9,7 +9,7 @@
 readonly THIRD=host-c
 # Long enough to act in, on a busy machine too.
 readonly SHUTDOWN_SECONDS=8
-readonly REFUSALS='is not running|not found|failed to get domain|larsd refuses the start'
+readonly REFUSALS='is not running|not found|failed to get domain|larsd refuses the start|another migration job|guest unexpectedly quit'
 
 # --- Deeds: each is do_DEED HOST GUEST ---
 
