@@ -261,12 +261,14 @@ void source_advance_loading(Agent *agent, Move *move) {
             handover_due(agent, progress->entered_usec + allowed_usec))
                 source_fail(move, REFUSAL_FAILED, "The target didn't load the VM in time.");
 
-        if (progress->cancelled)
+        /* Before the agent's restart, it had got as far as loading the VM here again. */
+        bool was_returning = progress->restored && task_in(progress->succeeded, TASK_OBSERVE) &&
+                             stamped_state(move) != COPY_ABSENT && !progress->copy.original;
+
+        if (progress->cancelled || was_returning)
                 handover_enter(agent, move, MOVE_RETURNING);
         else if (progress->restored && !task_in(progress->succeeded, TASK_OBSERVE))
                 handover_task(agent, move, TASK_OBSERVE);
-        else if (progress->restored && stamped_state(move) != COPY_ABSENT && !progress->copy.original)
-                handover_enter(agent, move, MOVE_RETURNING); /* it had got that far */
         else if (progress->restored && may_have_been_handed_over(move) &&
                  progress->copy.state == COPY_ABSENT)
                 source_commit(agent, move, progress->copy.retired);

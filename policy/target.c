@@ -398,6 +398,7 @@ static void advance_adopting(Agent *agent, Move *move) {
         const Progress *progress = move->progress;
         CopyState state = stamped_state(move);
         bool live = move_is_live(move);
+        bool known = state != COPY_UNKNOWN && state != COPY_ARRIVING;
         bool asleep =
                 state == COPY_PAUSED && !move->paused && !progress->resumed && !(live && move->may_have_run);
 
@@ -411,14 +412,13 @@ static void advance_adopting(Agent *agent, Move *move) {
         else if (live && (asleep || (!move->paused && !progress->restored && !progress->resumed &&
                                      progress->issued == 0)))
                 handover_task(agent, move, TASK_RESUME); /* the guest stands still: no write or look first */
-        else if (state == COPY_UNKNOWN || state == COPY_ARRIVING)
-                handover_task(agent, move, TASK_OBSERVE);
-        else if (!move->may_have_run && !live && state != COPY_RUNNING && progress->step == STEP_ABORT)
+        else if (known && !move->may_have_run && !live && state != COPY_RUNNING &&
+                 progress->step == STEP_ABORT)
                 drop(agent, move, "The source aborted the move.");
         else if (!move->may_have_run && state == COPY_ABSENT && progress->forgotten &&
                  !progress->copy.marked)
                 drop_forgotten(agent, move);
-        else if (!allowed && (asleep || (state != COPY_RUNNING && !move->may_have_run)))
+        else if (!known || (!allowed && (asleep || (state != COPY_RUNNING && !move->may_have_run))))
                 handover_task(agent, move, TASK_OBSERVE);
         else if (state == COPY_ABSENT)
                 adopt_absent(agent, move);

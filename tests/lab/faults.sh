@@ -39,14 +39,14 @@ prepare_hosts() {
 		each_host on mount -t tmpfs -o size=16m,mode=700 tmpfs "$STATE_DIRECTORY"
 }
 
-# fault_lab_up [HOSTS]: a third host has no agent.
+# fault_lab_up HOSTS: a third host has no agent.
 fault_lab_up() {
 	local hooks=$SCRATCH/files/etc/libvirt/hooks/qemu.d
 	write_gate "$hooks/start-gate" qemu-start "[ \$2 = started -a \$(hostname) = $TARGET ]"
 	write_gate "$hooks/stop-gate" qemu-stop "[ \$2 = stopped -a \$(hostname) = $SOURCE ]"
 	write_gate "$SCRATCH/bin/gzip" image "[ \$1 = -c ]" "exec $(type -P gzip) \"\$@\""
 	PATH=$SCRATCH/bin:$PATH
-	lab_up "${1:-2}"
+	lab_up "$1"
 	HOSTS=("$SOURCE" "$TARGET")
 	prepare_hosts >"$SCRATCH/output" 2>&1 || {
 		fail "the hosts are prepared: $(<"$SCRATCH/output")"

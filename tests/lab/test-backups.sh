@@ -67,7 +67,7 @@ target_starts_nothing() {
 	remove_guest "$SOURCE" "$1"
 }
 
-fault_lab_up
+fault_lab_up 2
 check "a source that is put back into a restart boots no second copy" source_starts_nothing restart-defined
 check "nor of a transient guest" transient_source_starts_nothing restart-transient
 check "a target that is put back into a move loads no second copy" target_starts_nothing restart-back

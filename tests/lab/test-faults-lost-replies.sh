@@ -52,7 +52,7 @@ moves_afterwards() {
 	carries_on "$TARGET" live-by-larsd
 }
 
-fault_lab_up
+fault_lab_up 2
 require "with the target's replies lost, virsh reports that its migration failed" lose_replies
 require "the guest that virsh moved runs on both hosts" runs_twice
 check "the guest that larsd moved runs on at the source alone, while the fault lasts" runs_once

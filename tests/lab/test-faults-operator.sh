@@ -111,7 +111,7 @@ redefines_from_peer() {
 	beats_on "$TARGET" orphan
 }
 
-fault_lab_up
+fault_lab_up 2
 require "three failed moves in a row blow the fuse, and the agent says so" blows_fuse
 require "the fuse outlasts a restart, and holds moves back until larsctl resume" waits_for_resume
 require "a copy that may be stale stays paused, and runs on resolve keep" keeps

@@ -29,7 +29,7 @@ gives_up_without_target_agent() {
 	remove_guest "$SOURCE" live-unawaited
 }
 
-fault_lab_up
+fault_lab_up 2
 require "a guest is not handed to a host whose agent has died" gives_up_without_target_agent
 require "a live move goes on without the source's agent" row_ends live/leaving/source-agent moved
 require "a guest runs on when the source's libvirtd dies at the end" row_ends live/copied/source-libvirtd stayed

@@ -87,7 +87,7 @@ uncounted_disk_is_refused() {
 }
 
 needs linux gluster
-fault_lab_up
+fault_lab_up 2
 require "the hosts share GlusterFS" prepare
 check "after a suspend move that was held up, the guest's clock is right" clock_is_set_after_suspend
 check "when a whole copy is dropped, the source's guest writes on and its disk keeps its owner" \
