@@ -19,10 +19,11 @@
 
 /* One run of a domain's QEMU. */
 typedef struct Run {
-        VmInfo *info;      /* as last reported */
-        unsigned instance; /* 0 until it has been looked at */
-        bool dated;        /* the next two are set */
-        bool born;         /* it started afresh */
+        VmInfo *info;               /* as last reported */
+        unsigned instance;          /* 0 until it has been looked at */
+        unsigned arriving_instance; /* see Sighting */
+        bool dated;                 /* the next two are set */
+        bool born;                  /* it started afresh */
         usec_t started_usec;
         usec_t stale_birth_usec;     /* in metadata that was copied from another VM's XML */
         usec_t migration_pause_usec; /* since when libvirt has shown it as paused by a migration, or 0 */
@@ -53,8 +54,7 @@ typedef struct Look {
         Domain *domain; /* stays while it is `looking`; the worker reads only its id */
         Connections *connections;
         uint64_t generation;
-        bool find_process;
-        bool ask_job;
+        SightingRequest request;
         Sighting sighting;
 } Look;
 
@@ -243,7 +243,7 @@ static void look_take(void *data) {
         Look *look = data;
         virConnectPtr connection = connections_borrow(look->connections, NULL);
 
-        sighting_take(connection, look->domain->id, look->find_process, look->ask_job, &look->sighting);
+        sighting_take(connection, look->domain->id, &look->request, &look->sighting);
         connections_return(look->connections, connection);
 }
 
@@ -269,6 +269,11 @@ static void look_taken(void *data) {
         }
         if (!look->sighting.answered || !accept_sighting(inventory, domain, &look->sighting)) {
                 look_later(inventory, domain, clock_now() + RETRY_USEC);
+
+                /* A migration can take hours, and a resync doesn't wait for that. */
+                domain->run.arriving_instance = look->sighting.arriving_instance;
+                if (domain->run.arriving_instance != 0 && g_hash_table_remove(inventory->unsynced, domain))
+                        watcher_progress(inventory->daemon->watcher);
                 return;
         }
 
@@ -314,8 +319,13 @@ static void look_at(Inventory *inventory, Domain *domain) {
                         !mover_has(inventory->daemon->agent, domain->id)) ||
                        duplicates_need_job(inventory->daemon->agent, domain->id);
 
-        *look = (Look){ inventory,          domain,       inventory->daemon->connections,
-                        domain->generation, find_process, ask_job };
+        *look = (Look){
+                .inventory = inventory,
+                .domain = domain,
+                .connections = inventory->daemon->connections,
+                .generation = domain->generation,
+                .request = { find_process, ask_job, domain->run.instance, domain->run.arriving_instance },
+        };
         domain->looking = true;
         workers_submit(inventory->daemon->observers, &type, look);
 }

@@ -10,6 +10,11 @@
 #include "base/alloc.h"
 #include "base/log.h"
 
+/* A recent libvirt gives a domain's XML only once its incoming migration has ended, and fails after 30
+ * seconds of waiting. 11.3 does that and 9.0 doesn't. Expecting it too early only shows such a domain later.
+ */
+#define XML_WAITS_VERSION 10010000
+
 /* Without VIR_DOMAIN_XML_SECURE, so with no password in it. */
 static Holding *make_holding(virDomainPtr domain, const char *vm_id, const char *live_xml, bool persistent) {
         char *definition = persistent ? virDomainGetXMLDesc(domain, VIR_DOMAIN_XML_INACTIVE)
@@ -88,13 +93,37 @@ static void find_state(virDomainPtr domain, int state, int reason, bool ask_job,
                 sighting->holding->state = HOLDING_RUNNING;
 }
 
-static int look(virDomainPtr domain, const char *vm_id, bool ask_job, Sighting *sighting) {
+/* For a paused domain. libvirtd logs an error for each question about an incoming job, so it is asked once.
+ */
+static bool
+xml_would_wait(virDomainPtr domain, int reason, const SightingRequest *request, Sighting *sighting) {
+        unsigned instance = virDomainGetID(domain);
+        unsigned long version;
+        int job;
+
+        if ((reason != VIR_DOMAIN_PAUSED_STARTING_UP && reason != VIR_DOMAIN_PAUSED_MIGRATION) ||
+            instance == request->instance ||
+            virConnectGetLibVersion(virDomainGetConnect(domain), &version) < 0 ||
+            version < XML_WAITS_VERSION)
+                return false;
+        if (reason == VIR_DOMAIN_PAUSED_STARTING_UP)
+                return true;
+        if (instance != request->arriving_instance &&
+            (find_job(domain, &job) < 0 || job != VIR_DOMAIN_JOB_OPERATION_MIGRATION_IN))
+                return false;
+        sighting->arriving_instance = instance;
+        return true;
+}
+
+static int look(virDomainPtr domain, const char *vm_id, const SightingRequest *request, Sighting *sighting) {
         _cleanup_free_ char *xml = NULL;
         int state, reason, persistent = virDomainIsPersistent(domain);
         Error error;
 
         if (persistent < 0 || virDomainGetState(domain, &state, &reason, 0) < 0)
                 return -EIO;
+        if (state == VIR_DOMAIN_PAUSED && xml_would_wait(domain, reason, request, sighting))
+                return -EAGAIN;
 
         if (state == VIR_DOMAIN_SHUTOFF)
                 sighting->ending = ending_of(reason);
@@ -120,7 +149,7 @@ static int look(virDomainPtr domain, const char *vm_id, bool ask_job, Sighting *
         if (!sighting->holding)
                 return -EIO;
         if (xml)
-                find_state(domain, state, reason, ask_job, sighting);
+                find_state(domain, state, reason, request->ask_job, sighting);
         if (xml || !persistent)
                 return 0;
 
@@ -128,8 +157,10 @@ static int look(virDomainPtr domain, const char *vm_id, bool ask_job, Sighting *
         return sighting->dormant ? 0 : -EIO;
 }
 
-void sighting_take(
-        virConnectPtr connection, const char *vm_id, bool find_process, bool ask_job, Sighting *ret) {
+void sighting_take(virConnectPtr connection,
+                   const char *vm_id,
+                   const SightingRequest *request,
+                   Sighting *ret) {
         *ret = (Sighting){ .ending = ENDING_INTERRUPTED };
         if (!connection)
                 return;
@@ -139,13 +170,15 @@ void sighting_take(
                 ret->answered = virGetLastErrorCode() == VIR_ERR_NO_DOMAIN;
                 return;
         }
-        if (look(domain, vm_id, ask_job, ret) < 0) {
+
+        int r = look(domain, vm_id, request, ret);
+        if (r < 0 && r != -EAGAIN)
                 sighting_done(ret);
+        if (r < 0)
                 return;
-        }
 
         ret->answered = true;
-        if (ret->info && find_process)
+        if (ret->info && request->find_process)
                 (void) qemu_process_find(vm_id, ret->info->name, &ret->process);
 }
 

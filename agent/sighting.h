@@ -9,10 +9,11 @@
 #include "policy/message.h"
 
 typedef struct Sighting {
-        bool answered;    /* if not, nothing else is set */
-        Holding *holding; /* NULL if there is no such domain */
-        Ending ending;    /* of a domain that isn't active, as far as libvirt remembers it */
-        Dormant *dormant; /* likewise */
+        bool answered;              /* if not, nothing else is set but `arriving_instance` */
+        unsigned arriving_instance; /* of a domain that libvirt won't describe until it has migrated in */
+        Holding *holding;           /* NULL if there is no such domain */
+        Ending ending;              /* of a domain that isn't active, as far as libvirt remembers it */
+        Dormant *dormant;           /* likewise */
 
         /* Of an active domain */
         VmInfo *info;             /* NULL otherwise; it has an age only if its metadata does */
@@ -23,8 +24,17 @@ typedef struct Sighting {
         QemuProcess process;
 } Sighting;
 
-/* `connection` may be NULL. Finding the process and asking for libvirt's job can be slow, so they are
- * done only on request. Without the job, a VM that is paused by a migration is taken to be in one still. */
-void sighting_take(
-        virConnectPtr connection, const char *vm_id, bool find_process, bool ask_job, Sighting *ret);
+/* Finding the process and asking for libvirt's job can be slow, so they are done only on request. Without
+ * the job, a VM that is paused by a migration is taken to be in one still. */
+typedef struct SightingRequest {
+        bool find_process;
+        bool ask_job;
+        unsigned instance, arriving_instance; /* as earlier sightings gave them, or 0 */
+} SightingRequest;
+
+/* `connection` may be NULL. */
+void sighting_take(virConnectPtr connection,
+                   const char *vm_id,
+                   const SightingRequest *request,
+                   Sighting *ret);
 void sighting_done(Sighting *sighting);

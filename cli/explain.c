@@ -253,7 +253,9 @@ void print_unsettled(const ShownMove *move, const char *host) {
                    move->incoming ? "from" : "to",
                    strempty(move->peer),
                    strempty(move->detail));
-        print_line("Find out whether %s runs the VM. Then, on %s:", strempty(move->peer), host);
+        print_line("If it doesn't settle, find out whether %s runs the VM. Then, on %s:",
+                   strempty(move->peer),
+                   host);
         print_line("  larsctl resolve %s keep    # it doesn't, and won't: %s keeps the VM", move->id, host);
         print_line("  larsctl resolve %s drop    # it does: %s gives up its copy", move->id, host);
 }

@@ -38,7 +38,7 @@ DEFINE_NAMES(
         [REFUSAL_SECRET] = "The same libvirt secret on that host.",
         [REFUSAL_STORAGE] = "Storage that both hosts share, or CopyDisks=yes for the VM.",
         [REFUSAL_DEVICE] = "Detaching that device.",
-        [REFUSAL_STATE] = "Removing that state from the VM, or keeping it where both hosts see it.",
+        [REFUSAL_STATE] = "Doing what the obstacle says, or else removing that state from the VM.",
         [REFUSAL_TOO_BUSY] = "A faster link, a higher MaxDowntime=, or AutoConverge=yes for the VM.",
         [REFUSAL_UNREACHABLE] = "Reaching that host again; \"larsctl doctor\" checks the way.",
         [REFUSAL_RULE] = "Changing that rule, or its end.",

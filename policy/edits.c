@@ -1,20 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "policy/edits.h"
 
-static bool has_snapshots(const Parcel *edited) {
+bool edits_have_snapshots(const Parcel *edited) {
         return needs_find(edited->needs, NEED_SNAPSHOT, NULL) ||
                needs_find(edited->needs, NEED_CHECKPOINT, NULL);
-}
-
-const char *edits_describe(const Parcel *offered, const Parcel *edited) {
-        if (offered->persistent != edited->persistent)
-                return edited->persistent ? "defined the VM" : "undefined the VM";
-        if (!streq(offered->name, edited->name))
-                return "renamed the VM";
-        if (has_snapshots(edited))
-                return "took a snapshot of the VM";
-        return offered->autostart != edited->autostart ? "changed the VM's autostart"
-                                                       : "changed the VM's definition";
 }
 
 static bool has_other_disk(const Parcel *parcel, const Parcel *other) {
@@ -24,14 +13,30 @@ static bool has_other_disk(const Parcel *parcel, const Parcel *other) {
         return false;
 }
 
-bool edits_keep_memory(const Parcel *offered, const Parcel *edited) {
-        bool disk_replaced = has_other_disk(offered, edited) && has_other_disk(edited, offered);
+bool edits_replace_disk(const Parcel *offered, const Parcel *edited) {
+        return has_other_disk(offered, edited) && has_other_disk(edited, offered);
+}
 
-        return streq(offered->name, edited->name) && !disk_replaced;
+const char *edits_describe(const Parcel *offered, const Parcel *edited) {
+        if (offered->persistent != edited->persistent)
+                return edited->persistent ? "defined the VM" : "undefined the VM";
+        if (!streq(offered->name, edited->name))
+                return "renamed the VM";
+        if (edits_have_snapshots(edited))
+                return "took a snapshot of the VM";
+        if (edits_replace_disk(offered, edited))
+                return "replaced one of the VM's disks";
+        return offered->autostart != edited->autostart ? "changed the VM's autostart"
+                                                       : "changed the VM's definition";
+}
+
+bool edits_keep_memory(const Parcel *offered, const Parcel *edited) {
+        return streq(offered->name, edited->name) && !edits_replace_disk(offered, edited);
 }
 
 bool edits_can_travel(const Parcel *offered, const Parcel *edited) {
-        return edits_keep_memory(offered, edited) && !has_snapshots(edited) && !edited->passwords_changed;
+        return edits_keep_memory(offered, edited) && !edits_have_snapshots(edited) &&
+               !edited->passwords_changed;
 }
 
 uint64_t edits_digest(const Parcel *edited) {

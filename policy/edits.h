@@ -8,9 +8,15 @@
 /* What they did, as a clause such as "renamed the VM". */
 const char *edits_describe(const Parcel *offered, const Parcel *edited);
 
-/* Whether memory from before the edits can still be restored or run beside the edited definition. libvirt
- * restores no image under another name, and a disk that another has replaced may now be the base of
- * a snapshot's overlay, which must not be written to. */
+/* Checkpoints count too. */
+bool edits_have_snapshots(const Parcel *edited);
+
+/* A disk that another has replaced may now be the base of a snapshot's overlay, and must not be written to.
+ */
+bool edits_replace_disk(const Parcel *offered, const Parcel *edited);
+
+/* Whether memory from before the edits can still be restored or run beside the edited definition: not with
+ * a replaced disk, and libvirt restores no image under another name. */
 bool edits_keep_memory(const Parcel *offered, const Parcel *edited);
 
 /* Whether the target can repeat the edits on its running copy. */

@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
+#include "policy/dossier.h"
 #include "policy/reasons/reasons.h"
 
 /* The pause before a task, a message or a write is repeated. Where it grows, it doubles up to eight times
@@ -234,6 +235,8 @@ static Task *task_new(const Agent *agent, const Move *move, TaskKind kind) {
                 .log_bytes = move->log_bytes,
                 .leaves_mark = move->leaves_mark,
                 .active = copy_is_active(copy),
+                .was_off =
+                        move->dossier && move->dossier->slumber == SLUMBER_ROUSED && !move->dossier->saved,
                 .keep_disks = move->may_have_run || move->taken,
         };
         if (kind == TASK_DISCARD && !move->incoming)

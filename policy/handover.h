@@ -202,6 +202,8 @@ void source_repeat(Agent *agent, Move *move, Step step);
 void source_fail(Move *move, Refusal refusal, const char *why);
 /* Likewise, because of what somebody did: a clause such as "destroyed the VM". That is no failure. */
 void source_withdraw(Move *move, const char *deed);
+/* The clause for a start of the VM on the source. */
+const char *source_start_deed(const Move *move);
 
 /* --- source-transfer.c: MOVE_TRANSFERRING and MOVE_LOADING --- */
 

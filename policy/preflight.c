@@ -62,10 +62,10 @@ static bool password_travels(const Case *c) {
 static bool name_is_free(const Case *c) {
         if (isempty(c->found))
                 return fails(c, "The target could not tell whether it has a VM called %s.", c->name);
-        return streq(c->found, FOUND_FREE) ||
-               fails(c,
-                     "The target has a VM of the same name or UUID, %s; undefine or rename it there.",
-                     c->found);
+        return streq(c->found, FOUND_FREE) || fails(c,
+                                                    "The target has a VM of the same name or UUID, %s. "
+                                                    "Rename one, or undefine the one that is out of date.",
+                                                    c->found);
 }
 
 static bool host_differs(const Case *c) {

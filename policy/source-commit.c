@@ -70,7 +70,7 @@ static const char *deed_in_the_way(const Move *move) {
 
         if ((copy_is_active(copy) && !ending) || copy->superseded ||
             (!move_is_live(move) && move->may_have_run))
-                return "started the VM again on this host";
+                return source_start_deed(move);
         if (move_is_live(move) || !move->fresh || copy->retired || move->resolved ||
             !task_in(progress->succeeded, TASK_DISCARD))
                 return NULL;
@@ -105,7 +105,8 @@ static void finish_arrived(Agent *agent, Move *move) {
                 handover_remark(move,
                                 progress->edits_arrived
                                         ? "Somebody %s as it left, and that was done on %s too."
-                                        : "Somebody %s as it left, and larsd could NOT do that on %s.",
+                                        : "Somebody %s as it left, and larsd could NOT do that on %s. Do it "
+                                          "again there.",
                                 edits_describe(move->offer->parcel, progress->edited),
                                 move->peer);
         else if (progress->sent_edits && !progress->tidied)
@@ -153,6 +154,15 @@ static void advance_arrived(Agent *agent, Move *move) {
                                   "The VM is active here, although it was handed over to %s. If it is "
                                   "active there too, destroy one of the two. Then resolve this move.",
                                   move->peer);
+        else if (progress->copy.defined && progress->edited && edits_have_snapshots(progress->edited))
+                handover_unsettle(
+                        agent,
+                        move,
+                        "The VM runs on %s, but somebody took a snapshot or checkpoint of it here as "
+                        "it left. That is not valid, since the VM still writes to its old disks. "
+                        "Delete it here with \"virsh snapshot-delete --metadata\" or \"virsh "
+                        "checkpoint-delete --metadata\", and the move ends.",
+                        move->peer);
         handover_task(agent, move, TASK_DISCARD);
 }
 

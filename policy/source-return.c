@@ -86,6 +86,7 @@ void source_plan_adoption(const Move *move, Task *task) {
 
 static void explain_stopped(Move *move) {
         const Observation *copy = &move->progress->copy;
+        const Parcel *edited = move->progress->edited;
         const char *image = strempty(move->offer->parcel->image_path);
         bool explained = move->refusal == REFUSAL_STALE;
 
@@ -100,10 +101,15 @@ static void explain_stopped(Move *move) {
                                         ? "It is still defined on this host; don't start it here while it "
                                           "runs elsewhere."
                                         : "It is defined on this host, and larsd hasn't started it.");
-        if (copy->image)
+        if (copy->image && edited && edits_replace_disk(move->offer->parcel, edited))
+                handover_remark(move,
+                                "Its memory was saved to %s, but don't restore that: the VM has been given "
+                                "another disk since, as by a snapshot, and would write to the old one.",
+                                image);
+        else if (copy->image)
                 handover_remark(move,
                                 "Its memory was saved to %s. That image is kept, but restore it only if the "
-                                "VM hasn't run since.",
+                                "VM hasn't run since, and still has the same disks.",
                                 image);
         else if (move->estimate.mechanism == MECHANISM_SUSPEND && !copy->superseded)
                 handover_remark(move, "No whole image of it was found; remove any %s.", image);
@@ -181,10 +187,14 @@ static void load(Agent *agent, Move *move) {
                 handover_unsettle(
                         agent,
                         move,
-                        "Somebody %s while it was saved, and libvirt can't restore it like that. "
-                        "Undo the change, and it goes on here where it stopped. Or start it, which "
-                        "loses its memory.",
-                        edits_describe(offered, edited));
+                        "Somebody %s while it was saved. %s, and it goes on here where it stopped. Or start "
+                        "it, which loses its memory.",
+                        edits_describe(offered, edited),
+                        edits_replace_disk(offered, edited)
+                                ? "Its memory belongs with the disks that it had before. Give it those "
+                                  "again "
+                                  "with \"virsh edit\""
+                                : "libvirt restores it only under its old name. Rename it back");
                 handover_task(agent, move, TASK_OBSERVE);
         } else if (target_is_clear(agent, move))
                 handover_task(agent, move, TASK_LOAD);

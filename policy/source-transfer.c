@@ -25,7 +25,7 @@ static void leave_stopped(Agent *agent, Move *move) {
         const Observation *copy = &move->progress->copy;
 
         if (copy->superseded)
-                source_withdraw(move, "started the VM again on this host");
+                source_withdraw(move, source_start_deed(move));
         else if (stop_was_requested(copy->stop))
                 source_withdraw(move, deeds[copy->stop]);
         move->keep_off = true;
@@ -156,7 +156,7 @@ static void advance_save_or_shutdown(Agent *agent, Move *move) {
                 handover_task(agent, move, TASK_OBSERVE);
         else if (copy_is_active(copy)) {
                 if (stamped_state(move) == COPY_ABSENT && copy->marked)
-                        source_withdraw(move, "started the VM again on this host");
+                        source_withdraw(move, source_start_deed(move));
                 move->keep_off = restart && copy->original && stamped_state(move) != COPY_RUNNING;
                 source_fail(move,
                             REFUSAL_FAILED,
@@ -254,7 +254,7 @@ void source_advance_loading(Agent *agent, Move *move) {
         usec_t allowed_usec = LOAD_USEC + LOAD_FACTOR * MIN(stopping_usec, USEC_PER_DAY);
 
         if (move->may_have_run)
-                source_withdraw(move, "started the VM again on this host");
+                source_withdraw(move, source_start_deed(move));
         if (progress->unrecorded)
                 source_fail(move, REFUSAL_FAILED, "The target has no record of the move.");
         if (handover_due(agent, heard_usec + PATIENCE_USEC) ||

@@ -79,6 +79,12 @@ void source_withdraw(Move *move, const char *deed) {
                 handover_explain(move, REFUSAL_STALE, "Somebody %s, so larsd withdrew the move.", deed);
 }
 
+const char *source_start_deed(const Move *move) {
+        return move->estimate.mechanism == MECHANISM_SUSPEND ? "started the VM again on this host (\"virsh "
+                                                               "start\" discards the memory that was saved)"
+                                                             : "started the VM again on this host";
+}
+
 static void note_edits(const Agent *agent, Move *move, const TaskResult *result) {
         Progress *progress = move->progress;
 

@@ -61,6 +61,7 @@ DEFINE_SCHEMA(task_schema,
               BOOL_FIELD("Define", Task, define),
               BOOL_FIELD("Autostart", Task, autostart),
               BOOL_FIELD("KeepDefinition", Task, keep_definition),
+              BOOL_FIELD("WasOff", Task, was_off),
               BOOL_FIELD("KeepDisks", Task, keep_disks),
               BOOL_FIELD("KeepPaused", Task, keep_paused));
 

@@ -88,6 +88,7 @@ typedef struct Task {
         bool define;            /* ADOPT: if it isn't defined */
         bool autostart;         /* ADOPT: turn it on */
         bool keep_definition;   /* ADOPT and DISCARD: write it to a file, and say where in a remark */
+        bool was_off;           /* EDIT: a drain started the VM only in order to move it */
         bool keep_disks;        /* the guest may have written to those that were copied here */
         bool keep_paused; /* SAVE: otherwise the VM will run when it is started, even if it is paused now */
 } Task;

@@ -260,8 +260,10 @@ int task_edit(const Work *work) {
         if (wanted && !arrived && !unchanged)
                 return error_set(work->error, -ESTALE, "The VM has been edited on this host too.");
 
-        /* Undefining a VM that has stopped since would delete it. */
-        if (wanted && !arrived && !edited->persistent && virDomainIsActive(domain) != 1)
+        /* Undefining a VM that has stopped since would delete it, which is right only if it was off before.
+         */
+        if (wanted && !arrived && !edited->persistent && !work->task->was_off &&
+            virDomainIsActive(domain) != 1)
                 return error_set(work->error, -ESTALE, "The VM is no longer active.");
         if (wanted && !arrived)
                 r = edited->persistent ? definition_write(work, edited, &domain)

@@ -89,6 +89,14 @@ static int check_unused(const Work *work, virDomainPtr domain) {
         return r == 0 ? error_set(work->error, -EBUSY, "The VM has run since larsd started it paused.") : r;
 }
 
+/* Somebody has undefined a VM that was shut off, so nothing of it is left once it is stopped again. */
+static int keep_last_definition(const Work *work, virDomainPtr domain) {
+        _cleanup_record_ Parcel *parcel = record_new(&parcel_schema);
+
+        int r = definition_describe(work, domain, parcel);
+        return r < 0 ? r : definition_keep(work, parcel);
+}
+
 int task_stop(const Work *work) {
         _cleanup_domain_ virDomainPtr domain = NULL;
 
@@ -97,11 +105,10 @@ int task_stop(const Work *work) {
                 return r;
 
         r = check_unused(work, domain);
+        if (r >= 0 && virDomainIsPersistent(domain) != 1)
+                r = keep_last_definition(work, domain);
         if (r < 0)
                 return r;
-        /* Destroying a transient VM would leave nothing of it. */
-        if (virDomainIsPersistent(domain) != 1)
-                return error_set(work->error, -EBUSY, "The VM is not defined on this host.");
         return virDomainDestroy(domain) < 0 ? virt_error(work->error, "stop the paused VM") : 0;
 }
 

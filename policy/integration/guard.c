@@ -150,6 +150,17 @@ Refusal guard_judge_leaving(const Agent *agent, const VmInfo *info, Error *why) 
         if (may_be_handed_over(move))
                 return refuse(
                         why, REFUSAL_DUPLICATE, "%s is being handed over to %s.", info->name, move->peer);
+
+        /* Whoever starts a saved VM means to resume it, and libvirt no longer has its image. */
+        const Dossier *dossier = dossier_of(agent, info->id);
+        if (dossier->slumber == SLUMBER_ROUSED && dossier->saved && !move->unsettled)
+                return refuse(
+                        why,
+                        REFUSAL_BUSY,
+                        "%s is saved, and a drain is taking its memory to %s. Starting it here now would "
+                        "lose that. Start it once \"larsctl moves\" shows where it is.",
+                        info->name,
+                        move->peer);
         return REFUSAL_NONE;
 }
 

@@ -130,7 +130,7 @@ judge_autostart() { judge_change autostart "$@"; }
 judge_snapshot() {
 	if [[ $1 == "$SOURCE" ]] && is_live "$3" && ! has_qemu "$SOURCE" "$3"; then
 		wait_until is_unsettled "$SOURCE"
-		told 'snapshot' >&2
+		told 'snapshot .* is not valid' >&2
 		shows_snapshot "$SOURCE" "$3"
 		virsh_on "$SOURCE" snapshot-delete --metadata "$3" kept >&2
 		prints "$TARGET" runs_whole "$3" "$4"

@@ -80,16 +80,23 @@ tells_a_paused_copy_from_an_arriving_one() {
 	virsh_on host-a migrate-setmaxdowntime slow 1
 	migrate host-a slow host-b &
 	migration=$!
-	wait_until holds host-c host-b slow
+	wait_until prints "host-a host-b" hosts_of slow
 	virsh_on host-b restore --paused "$LAB/shared/cold.image"
 	holds_for "$QUIET_SECONDS" each_host is_calm slow
 	wait_until each_host alarms cold "host-a host-b"
 	says 0 "cold is running on host-a and paused on host-b. Resuming" larsctl host-c status
 
+	# A recent libvirt describes the arriving copy only when it has arrived, and no agent may wait for that.
+	stop_agent host-b
+	start_agent host-b
+	wait_until each_host alarms cold "host-a host-b"
+	not grep 'cannot acquire state change lock' "$LAB/host-b/var/log/libvirt/libvirtd.log"
+
 	prints "host-a host-b" hosts_of slow
 	virsh_on host-a migrate-setmaxdowntime slow 60000
 	virsh_on host-a migrate-setspeed slow 1000
 	wait "$migration"
+	wait_until holds host-c host-b slow
 	virsh_on host-b destroy cold
 	wait_until each_host is_calm cold
 }

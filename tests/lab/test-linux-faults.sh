@@ -50,6 +50,32 @@ clock_is_set_after_suspend() {
 	remove_linux_guest "$TARGET" $guest
 }
 
+# The guest's memory knows only the disk that the snapshot has made the base of an overlay.
+snapshot_keeps_saved_guest_off() {
+	local guest=suspend-snapshot xml
+	start_linux_subject $guest
+	xml=$(virsh_on "$SOURCE" dumpxml --inactive $guest)
+	reach_starting $guest
+	virsh_on "$SOURCE" snapshot-create-as $guest late --disk-only --atomic
+	release_all
+	wait_until last_move_has "$SOURCE" $guest '.unsettled and (.detail | test("took a snapshot.*virsh edit"))'
+	prints '' hosts_of $guest
+
+	virsh_on "$SOURCE" define /dev/stdin <<<"$xml"
+	linux_carries_on "$SOURCE" $guest
+	wait_until each_host has_no_open_move
+	virsh_on "$SOURCE" snapshot-delete --metadata $guest late
+
+	reach_starting $guest
+	virsh_on "$SOURCE" snapshot-create-as $guest again --disk-only --atomic --no-metadata
+	release_all
+	wait_until is_unsettled "$SOURCE"
+	larsctl "$SOURCE" resolve "$(open_move_id "$SOURCE")" keep
+	wait_until last_move_has "$SOURCE" $guest '.outcome == "stopped" and (.detail | test("don.t restore that"))'
+	prints '' hosts_of $guest
+	virsh_on "$SOURCE" undefine $guest
+}
+
 owner_of() { on "$SOURCE" stat --format='%U:%G %a' "$GLUSTER/$1.qcow2"; }
 
 # failed_move_leaves_disk GUEST: the target's replies are lost, so its whole copy has to be dropped.
@@ -90,6 +116,8 @@ needs linux gluster
 fault_lab_up 2
 require "the hosts share GlusterFS" prepare
 check "after a suspend move that was held up, the guest's clock is right" clock_is_set_after_suspend
+check "a snapshot of a saved guest keeps its memory from the old disk, until it has that disk back" \
+	snapshot_keeps_saved_guest_off
 check "when a whole copy is dropped, the source's guest writes on and its disk keeps its owner" \
 	failed_move_leaves_disk live-counted
 check "where libvirt doesn't count a disk's users, the move is refused and the setting is named" \
