@@ -81,20 +81,20 @@ tells_a_paused_copy_from_an_arriving_one() {
 	migrate host-a slow host-b &
 	migration=$!
 	wait_until prints "host-a host-b" hosts_of slow
+
+	# A recent libvirt describes the copy only once it has arrived, and a starting agent must not wait for that.
+	stop_agent host-b
+	start_agent host-b
+	wait_until reports host-b '.state != "unknown"' status
 	virsh_on host-b restore --paused "$LAB/shared/cold.image"
 	holds_for "$QUIET_SECONDS" each_host is_calm slow
 	wait_until each_host alarms cold "host-a host-b"
 	says 0 "cold is running on host-a and paused on host-b. Resuming" larsctl host-c status
-
-	# A recent libvirt describes the arriving copy only when it has arrived, and no agent may wait for that.
-	stop_agent host-b
-	start_agent host-b
-	wait_until each_host alarms cold "host-a host-b"
 	not grep 'cannot acquire state change lock' "$LAB/host-b/var/log/libvirt/libvirtd.log"
 
 	prints "host-a host-b" hosts_of slow
-	virsh_on host-a migrate-setmaxdowntime slow 60000
 	virsh_on host-a migrate-setspeed slow 1000
+	virsh_on host-a migrate-setmaxdowntime slow 60000 || true # it may have ended already
 	wait "$migration"
 	wait_until holds host-c host-b slow
 	virsh_on host-b destroy cold
