@@ -151,6 +151,7 @@ static Observation observe(const Stage *stage, const StageHost *host, const Acto
                                       .defined = true };
         return (Observation){ COPY_ABSENT,
                               .defined = host == actor->host,
+                              .marked = host == actor->host && actor->stamp != 0,
                               .migrated = actor->host && host != actor->host };
 }
 
