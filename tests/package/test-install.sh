@@ -280,7 +280,8 @@ renews_on_reload() {
 	prints "$pid" unit_property host-b larsd MainPID
 }
 
-# The target must ask the source's libvirtd, with a key that only systemd can give it.
+# The target must ask the source's libvirtd, with a key that only systemd can give it. The source keeps its
+# definition until its agent is back, and the hook must not let that start.
 settles_without_the_source() {
 	start_guest host-a db
 	wait_until reports host-a 'any(.name == "db")' vms
@@ -289,7 +290,11 @@ settles_without_the_source() {
 	wait_until virsh_on host-b domstate db
 	on host-a systemctl stop larsd
 	release_transfers host-a
-	carries_on host-b db
+	wait_until prints running virsh_on host-b domstate db
+	works_on host-b db
+	says 'larsd refuses the start' virsh_on host-a start db
+	says "^$(virsh_on host-b domuuid db | xargs)\." on host-a /usr/libexec/larsd/await-moves
+	unharmed db
 	virsh_on host-b destroy db
 }
 
@@ -299,6 +304,7 @@ starts_before_libvirt() {
 	wait_until says 'lacks libvirt' unit_property host-a larsd StatusText
 	on host-a systemctl start libvirtd-tls.socket libvirtd
 	wait_until reports host-a '.lacks == [] and .moves == [] and .peers[0].up and .vm_count == 1' status
+	prints host-b hosts_of db --all
 }
 
 # --- Leaving ---
