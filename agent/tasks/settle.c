@@ -144,6 +144,19 @@ int task_adopt(const Work *work) {
         return work_remove_mark(work);
 }
 
+/* An agent that dies during a load never notes that it made a copy. Once that copy is destroyed, its start
+ * would look like somebody else's. A full disk is no reason to keep the copy, so this may fail. */
+static void note_loaded(const Work *work) {
+        Work quiet = *work;
+        MoveMark mark;
+
+        quiet.error = NULL;
+        if (work_read_mark(work, &mark) && mark.loading && !mark.loaded) {
+                mark.loaded = true;
+                (void) work_write_mark(&quiet, &mark);
+        }
+}
+
 /* On the source that is the VM which has migrated, if libvirtd died before it could end it. */
 static int destroy_waiting_copy(const Work *work) {
         _cleanup_domain_ virDomainPtr domain = NULL;
@@ -154,6 +167,8 @@ static int destroy_waiting_copy(const Work *work) {
                 return r;
         if (!work->task->incoming && !(copy.original && work->task->mechanism == MECHANISM_LIVE))
                 return 0;
+
+        note_loaded(work);
         return virDomainDestroy(domain) < 0 ? virt_error(work->error, "destroy the paused copy") : 0;
 }
 

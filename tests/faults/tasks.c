@@ -177,7 +177,8 @@ static TaskResult adopt(Node *node, size_t index, const Task *task) {
 
 static void destroy_waiting_copy(Node *node, size_t index, const Task *task) {
         const Guest *guest = &node->world->guests[index];
-        const Copy *copy = &node->copies[index];
+        Copy *copy = &node->copies[index];
+        Mark *mark = &copy->marks[task->incoming];
 
         if (copy->stamp != task->move_id || copy->executing ||
             (copy->state == COPY_LEAVING && !task->incoming) || copy->original == task->incoming ||
@@ -187,6 +188,7 @@ static void destroy_waiting_copy(Node *node, size_t index, const Task *task) {
         if (copy->booted && copy->epoch == guest->epoch && !guest->harmed && !guest->confused &&
             !memory_held_elsewhere(node, index))
                 world_violation(node->world, "%s destroyed the last copy of %s.", node->name, guest->id);
+        mark->loaded |= mark->move_id == task->move_id && mark->loading && !node->disk_full;
         copy_end(node, index, STOP_DESTROYED);
 }
 
