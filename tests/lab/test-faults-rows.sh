@@ -3,7 +3,7 @@
 #
 # A few rows of fault-table, with short faults. Each is one in which only one outcome is right.
 # Suite: handover
-# Takes about 50 s.
+# Takes about 60 s.
 FAULT_SECONDS=2
 # shellcheck source=tests/lab/faults.sh
 . "$(dirname "$0")/faults.sh"
@@ -29,6 +29,27 @@ gives_up_without_target_agent() {
 	remove_guest "$SOURCE" live-unawaited
 }
 
+# The first copy crashes and leaves its definition. The agent dies while libvirt loads the second.
+drops_a_copy_that_was_loaded_unseen() {
+	local guest=suspend-reloaded
+	start_new_agents
+	start_subject "$guest"
+	reach_copied "$guest"
+	wait_until prints "$guest" virsh_on "$TARGET" list --name --persistent
+	hold qemu-start
+	strike_qemu "$TARGET" "$guest"
+	await_gate qemu-start
+	kill_agent "$TARGET"
+	virsh_on "$SOURCE" desc --config "$guest" 'This edit withdraws the move.'
+	release_all
+	wait_until is_whole_and_paused "$guest" 'user|migrating'
+
+	start_agent "$TARGET"
+	left_nothing_behind "$SOURCE" "$guest"
+	carries_on "$SOURCE" "$guest"
+	remove_guest "$SOURCE" "$guest"
+}
+
 fault_lab_up 2
 require "a guest is not handed to a host whose agent has died" gives_up_without_target_agent
 require "a live move goes on without the source's agent" row_ends live/leaving/source-agent moved
@@ -37,4 +58,5 @@ require "a migration whose call fails after the guest has left counts as a move"
 	row_ends live/committed/source-libvirtd moved
 require "a saved guest returns when the target's QEMU dies" row_ends suspend/starting/target-qemu stayed
 require "a saved guest outlives the target host's crash" row_ends suspend/committed/target-host moved
+require "a withdrawn move leaves no definition of a copy that was loaded twice" drops_a_copy_that_was_loaded_unseen
 require "a restart waits for room in the source's journal" row_ends restart/copied/source-disk moved
