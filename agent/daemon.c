@@ -297,6 +297,7 @@ int daemon_new(sd_event *loop, const char *config_path, const Config *config, Da
         daemon->memo = record_new(&watch_memo_schema);
         make_parts(daemon);
         restore(daemon);
+        runner_expire_marks(daemon->runner);
         check_model(daemon);
         daemon->spooler = spooler_new(daemon);
         daemon->gate = gate_new(daemon);

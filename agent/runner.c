@@ -13,6 +13,7 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "hooks/guard.h"
+#include "policy/mover.h"
 
 /* Work that belongs to no move can come for every VM at once, and can wait. */
 #define BACKGROUND_THREADS 4
@@ -124,6 +125,18 @@ void runner_move_changed(Runner *runner, const Move *move, bool archived) {
                 record_ref(runner->daemon->config), xstrdup(move->vm_id), move->incoming, move->id
         };
         workers_submit(runner->moves, &type, job);
+}
+
+static bool remembers_move(uint64_t move_id, void *agent) {
+        return mover_remembers(agent, move_id);
+}
+
+void runner_expire_marks(Runner *runner) {
+        const Daemon *daemon = runner->daemon;
+        Error error;
+
+        if (move_marks_expire(daemon->config->state_directory, remembers_move, daemon->agent, &error) < 0)
+                log_warning("%s", error.message);
 }
 
 static void task_job_run(void *data) {

@@ -14,5 +14,7 @@ void runner_free(Runner *runner);
 /* Answers with one EVENT_TASK_DONE, later. */
 void runner_run(Runner *runner, const Task *task);
 void runner_record_birth(Runner *runner, const Life *life);
+/* Call it once the journal is restored, and before any task runs. It blocks. */
+void runner_expire_marks(Runner *runner);
 /* `archived` once its record has left the journal. */
 void runner_move_changed(Runner *runner, const Move *move, bool archived);

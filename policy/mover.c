@@ -231,6 +231,12 @@ void mover_restore(Agent *agent, const Move *stored) {
         source_cancel(agent, move, "The agent was restarted.");
 }
 
+bool mover_remembers(const Agent *agent, uint64_t move_id) {
+        const Move *move = agent_move(agent, move_id);
+
+        return move && move->leaves_mark;
+}
+
 static bool has_expired(Agent *agent, const Move *move) {
         const Progress *progress = move->progress;
         bool started = move->started_usec > 0;

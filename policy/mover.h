@@ -42,6 +42,11 @@ size_t mover_outgoing(const Agent *agent);
 /* Whether a move of this VM is open, in or out. */
 bool mover_has(const Agent *agent, const char *vm_id);
 
+/* Whether the journal knows that this move has begun. If it doesn't, as when it comes from a backup, nobody
+ * looks after the move's VM, and people may start it elsewhere. So a mark that such a move has left must no
+ * longer let it start the VM, should a later backup bring the move back. */
+bool mover_remembers(const Agent *agent, uint64_t move_id);
+
 /* For agent.c. */
 void mover_restore(Agent *agent, const Move *stored);
 void mover_run(Agent *agent);

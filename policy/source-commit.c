@@ -32,7 +32,9 @@ static void take_back(Agent *agent, Move *move) {
 
         if (!move->fresh && copy->state == COPY_ABSENT && copy->stop == STOP_MIGRATED)
                 source_withdraw(move, "migrated the VM elsewhere");
-        move->keep_off = move->keep_off || !move->fresh;
+
+        /* An operator who has given the VM up here may know that it runs on a third host. */
+        move->keep_off = move->keep_off || !move->fresh || move->resolved;
         handover_enter(agent, move, MOVE_RETURNING);
 }
 
@@ -109,11 +111,12 @@ static void finish_arrived(Agent *agent, Move *move) {
                                           "again there.",
                                 edits_describe(move->offer->parcel, progress->edited),
                                 move->peer);
-        else if (progress->sent_edits && !progress->tidied)
+        else if ((progress->sent_edits || progress->target_edited) && !progress->tidied)
                 handover_remark(
                         move,
                         "Somebody %s as it left and then took that back, which larsd could NOT do on %s.",
-                        edits_describe(move->offer->parcel, progress->sent_edits),
+                        progress->sent_edits ? edits_describe(move->offer->parcel, progress->sent_edits)
+                                             : "changed the VM",
                         move->peer);
         if (progress->copy.defined)
                 handover_remark(

@@ -196,7 +196,8 @@ static void load(Agent *agent, Move *move) {
                                   "with \"virsh edit\""
                                 : "libvirt restores it only under its old name. Rename it back");
                 handover_task(agent, move, TASK_OBSERVE);
-        } else if (target_is_clear(agent, move))
+        } else if (target_is_clear(agent, move) && move->progress->durable)
+                /* After a crash, only the journal tells this start from one by somebody else. */
                 handover_task(agent, move, TASK_LOAD);
 }
 

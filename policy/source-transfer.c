@@ -126,7 +126,7 @@ static bool shutdown_under_way(Agent *agent, Move *move) {
 static bool was_stopped_by_this_move(const Move *move) {
         const Observation *copy = &move->progress->copy;
 
-        if (copy->superseded)
+        if (copy->superseded || copy->has_run)
                 return false;
         if (move->estimate.mechanism == MECHANISM_RESTART)
                 return copy->stop == STOP_SHUTDOWN;

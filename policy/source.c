@@ -192,6 +192,7 @@ static void on_report(Agent *agent, Move *move, const Report *report) {
 
         if (progress->edited && report->edits == edits_digest(progress->edited))
                 progress->edits_arrived = true;
+        progress->target_edited |= report->edits != 0;
         if (progress->standing == STANDING_ARRIVED || progress->standing == STANDING_DROPPED)
                 return;
 

@@ -198,7 +198,9 @@ static void load(Agent *agent, Move *move) {
         const Progress *progress = move->progress;
         _cleanup_free_ char *why = xstrdup(progress->task_error);
 
-        if (is_taken(move) || stop_was_requested(progress->copy.stop))
+        if (progress->copy.state == COPY_ARRIVING) /* somebody's migration, which may yet fail */
+                handover_task(agent, move, TASK_OBSERVE);
+        else if (is_taken(move) || stop_was_requested(progress->copy.stop))
                 drop_for_operator(agent, move);
         else if (task_in(progress->failed, TASK_LOAD))
                 drop(agent, move, why);
@@ -444,7 +446,8 @@ static void advance_dropping(Agent *agent, Move *move) {
                 handover_task(agent, move, TASK_DISCARD);
         else {
                 _cleanup_record_ VmInfo *info = TAKE_PTR(progress->info);
-                bool foreign = info && copy_is_active(copy);
+                /* Somebody's own copy may have come since the last look. */
+                bool foreign = info && (copy_is_active(copy) || info->move_id != move->id || info->leaving);
 
                 target_finish(agent, move, OUTCOME_FAILED);
                 if (foreign)

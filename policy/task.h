@@ -131,7 +131,7 @@ typedef struct Observation {
         bool marked;
         bool retired;     /* the mark says that the move has given the VM up here, and undefined it */
         bool was_defined; /* the mark says that the move has defined the VM here, on the target */
-        bool has_run;     /* the mark says that a copy that this move loaded here may have been resumed */
+        bool has_run;     /* the mark says that the VM may have run since this move stopped it */
 
         /* With COPY_ABSENT, of the time since the transfer began */
         StopCause stop;  /* of the last process */

@@ -38,16 +38,8 @@ static int note_add(const Work *work, const char *disk, Error *error) {
         _cleanup_free_ char *path = note_path(work), *lines = note_read(work);
         g_autofree char *line = g_strescape(disk, NULL);
         _cleanup_free_ char *text = xasprintf(NOTE_HEADER "%s%s\n", lines, line);
-        g_autoptr(GError) cause = NULL;
 
-        if (!g_file_set_contents_full(path,
-                                      text,
-                                      -1,
-                                      G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
-                                      0600,
-                                      &cause))
-                return error_set(error, -EIO, "%s.", cause->message);
-        return 0;
+        return state_file_write(path, text, error);
 }
 
 static int check_space(const Work *work, HostFile *file, Error *error) {

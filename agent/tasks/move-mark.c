@@ -129,3 +129,27 @@ int move_mark_remove(
         }
         return 0;
 }
+
+int move_marks_expire(const char *state_directory,
+                      bool (*remembers)(uint64_t move_id, void *userdata),
+                      void *userdata,
+                      Error *error) {
+        _cleanup_free_ char *directory = move_marks_directory(state_directory);
+        g_autoptr(GDir) entries = g_dir_open(directory, 0, NULL);
+        int r = 0;
+
+        for (const char *name; r >= 0 && entries && (name = g_dir_read_name(entries));) {
+                g_autofree char *path = g_build_filename(directory, name, NULL);
+                g_autoptr(GKeyFile) file = g_key_file_new();
+
+                if (!g_key_file_load_from_file(file, path, G_KEY_FILE_NONE, NULL) ||
+                    g_key_file_get_boolean(file, GROUP, "HasRun", NULL) ||
+                    remembers(g_key_file_get_uint64(file, GROUP, "Id", NULL), userdata))
+                        continue;
+
+                g_key_file_set_boolean(file, GROUP, "HasRun", true);
+                g_autofree char *text = g_key_file_to_data(file, NULL, NULL);
+                r = state_file_write(path, text, error);
+        }
+        return r;
+}

@@ -15,7 +15,7 @@ typedef struct MoveMark {
         bool loading;       /* or may have tried to */
         bool retired;       /* the source has given the VM up, and undefined it */
         bool was_defined;   /* the move has defined the VM here */
-        bool has_run;       /* a copy that the move loaded here may have been resumed */
+        bool has_run;       /* the VM may have run since the move stopped it */
         char passwords[65]; /* a digest of the passwords in the VM's definition, which the journal lacks */
 } MoveMark;
 
@@ -33,6 +33,13 @@ int move_mark_retire(const char *state_directory, const char *vm_id, Error *erro
 /* A `move_id` of 0 stands for any move. Succeeds if there is no such mark. */
 int move_mark_remove(
         const char *state_directory, const char *vm_id, bool incoming, uint64_t move_id, Error *error);
+
+/* Sets `has_run` in each mark whose move `remembers` denies. The mark stays, so the hook goes on holding its
+ * VM back. */
+int move_marks_expire(const char *state_directory,
+                      bool (*remembers)(uint64_t move_id, void *userdata),
+                      void *userdata,
+                      Error *error);
 
 /* Writes a file that only larsd's user may read, and makes its directory if need be. */
 int state_file_write(const char *path, const char *text, Error *error);

@@ -5,6 +5,7 @@
 #include "agent/domain-xml.h"
 #include "agent/tasks/disk-copy.h"
 #include "agent/tasks/host-file.h"
+#include "agent/tasks/qemu-log.h"
 #include "agent/tasks/work.h"
 #include "base/alloc.h"
 
@@ -157,7 +158,16 @@ static void note_loaded(const Work *work) {
         }
 }
 
-/* On the source that is the VM which has migrated, if libvirtd died before it could end it. */
+/* Whether the source's copy is the process that has migrated, which stays if libvirtd dies before it can end
+ * it. A VM that somebody has migrated away and back bears the same stamp, but its start is in the log. */
+static bool is_left_by_migration(const Work *work, const Observation *copy) {
+        const Task *task = work->task;
+        usec_t since_usec = task->leaves_mark ? 0 : task->started_usec;
+
+        return copy->original && task->mechanism == MECHANISM_LIVE &&
+               qemu_log_read(work->connection, task->parcel->name, task->log_bytes, since_usec).starts == 0;
+}
+
 static int destroy_waiting_copy(const Work *work) {
         _cleanup_domain_ virDomainPtr domain = NULL;
         Observation copy;
@@ -165,7 +175,7 @@ static int destroy_waiting_copy(const Work *work) {
         int r = observe_and_find(work, &domain, &copy);
         if (r < 0 || !is_stamped(work, &copy) || copy.state == COPY_RUNNING || copy.state == COPY_LEAVING)
                 return r;
-        if (!work->task->incoming && !(copy.original && work->task->mechanism == MECHANISM_LIVE))
+        if (!work->task->incoming && !is_left_by_migration(work, &copy))
                 return 0;
 
         note_loaded(work);

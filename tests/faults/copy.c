@@ -38,7 +38,8 @@ void copy_execute(Node *node, size_t index) {
         for (size_t other = 0; other < N_GUESTS; other++)
                 if (other != index && node->copies[other].executing)
                         running = resources_add(running, world->guests[other].size);
-        if (!world->meddling && !world->restoring && !resources_fit(running, world->settings->room))
+        if (!world->meddling && !world->restoring && !world->autostarting &&
+            !resources_fit(running, world->settings->room))
                 world_violation(world, "%s runs more than it has room for.", node->name);
 
         copy->state = COPY_RUNNING;

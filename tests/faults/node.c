@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "policy/integration/guard.h"
 #include "policy/message.h"
+#include "policy/mover.h"
 #include "tests/faults/world.h"
 
 /* Any date will do, but far enough from 1970 for a clock to be set back. */
@@ -448,6 +449,12 @@ static void restore(Node *node, Table table) {
         submit_writes(node, &actions);
 }
 
+static void expire_marks(Node *node) {
+        for (Copy *copy = node->copies; !node->disk_full && copy < node->copies + N_GUESTS; copy++)
+                for (Mark *mark = copy->marks; mark < copy->marks + ELEMENTSOF(copy->marks); mark++)
+                        mark->has_run |= mark->move_id != 0 && !mover_remembers(node->agent, mark->move_id);
+}
+
 void node_start_agent(Node *node) {
         World *world = node->world;
 
@@ -471,6 +478,7 @@ void node_start_agent(Node *node) {
 
         for (Table table = 0; table < TABLE_COUNT; table++)
                 restore(node, table);
+        expire_marks(node);
         (void) node_step(node, &(Event){ EVENT_TICK });
         node_notify(node);
         tell_peers(node, EVENT_PEER_UP);

@@ -175,6 +175,13 @@ static TaskResult adopt(Node *node, size_t index, const Task *task) {
         return failure(NULL);
 }
 
+static bool was_started_since(const Copy *copy, const Task *task) {
+        for (uint64_t i = MAX(task->log_bytes, copy->log_rotated); i < copy->log->len; i++)
+                if (g_array_index(copy->log, LogLine, i).start)
+                        return true;
+        return false;
+}
+
 static void destroy_waiting_copy(Node *node, size_t index, const Task *task) {
         const Guest *guest = &node->world->guests[index];
         Copy *copy = &node->copies[index];
@@ -182,7 +189,7 @@ static void destroy_waiting_copy(Node *node, size_t index, const Task *task) {
 
         if (copy->stamp != task->move_id || copy->executing ||
             (copy->state == COPY_LEAVING && !task->incoming) || copy->original == task->incoming ||
-            (!task->incoming && task->mechanism != MECHANISM_LIVE))
+            (!task->incoming && (task->mechanism != MECHANISM_LIVE || was_started_since(copy, task))))
                 return;
 
         if (copy->booted && copy->epoch == guest->epoch && !guest->harmed && !guest->confused &&

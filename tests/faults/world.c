@@ -116,10 +116,12 @@ static void boot(World *world, const Item *item) {
         node->powered = true;
         if (random_chance(&world->random, 0.5))
                 revive_agent(world, item);
+        world->autostarting = true;
         for (size_t guest = 0; guest < N_GUESTS; guest++)
                 if (node->copies[guest].definition.autostart &&
                     (world->sabotage == SABOTAGE_AUTOSTART || node_allows_start(node, guest)))
                         operator_start(node, guest);
+        world->autostarting = false;
         revive_libvirt(world, item);
         revive_agent(world, item);
 }

@@ -175,8 +175,9 @@ struct World {
 
         /* How often small things go wrong; 0 once the faults have stopped. */
         double hostility;
-        bool meddling;  /* people use libvirt on VMs that are being moved */
-        bool restoring; /* databases are restored from backups */
+        bool meddling;     /* people use libvirt on VMs that are being moved */
+        bool restoring;    /* databases are restored from backups */
+        bool autostarting; /* a host boots, and libvirt also starts VMs that were off and held no room */
 
         Tally tally;
         Error violation; /* the first */
