@@ -3,7 +3,7 @@
 #
 # A host's state directory is restored from a backup that was taken during a move.
 # Suite: handover
-# Takes about 90 s.
+# Takes about 160 s.
 # shellcheck source=tests/lab/faults.sh
 . "$(dirname "$0")/faults.sh"
 
@@ -67,7 +67,45 @@ target_starts_nothing() {
 	remove_guest "$SOURCE" "$1"
 }
 
-fault_lab_up 2
+# back_up_database HOST FILE: as the manual advises, without the marks of open moves.
+back_up_database() {
+	signal_agent "$1" STOP
+	on "$1" tar -cf "$2" -C "$STATE_DIRECTORY" --exclude ./moves .
+	signal_agent "$1" CONT
+}
+
+# restore_database HOST FILE: on a host whose agent is stopped.
+restore_database() {
+	on "$1" find "$STATE_DIRECTORY" -name 'larsd.db*' -delete
+	on "$1" tar -xf "$2" -C "$STATE_DIRECTORY"
+	start_agent "$1"
+}
+
+forgotten_move_starts_nothing() {
+	start_new_agents
+	TRANSIENT=1 start_subject "$1"
+	back_up_database "$SOURCE" "$SCRATCH/before.tar"
+	reach_starting "$1"
+	back_up_database "$SOURCE" "$SCRATCH/during.tar"
+
+	kill_agent "$SOURCE"
+	restore_database "$SOURCE" "$SCRATCH/before.tar"
+	release_all
+	wait_until is_unsettled "$TARGET"
+	larsctl "$TARGET" resolve "$(open_move_id "$TARGET")" drop
+	wait_until each_host has_no_open_move
+	start_guest host-c "$1"
+
+	stop_agent "$SOURCE"
+	restore_database "$SOURCE" "$SCRATCH/during.tar"
+	wait_until each_host has_no_open_move
+	never_started_again "$SOURCE" "$1"
+	prints '' hosts_of "$1"
+	beats_on host-c "$1"
+}
+
+fault_lab_up 3
 check "a source that is put back into a restart boots no second copy" source_starts_nothing restart-defined
 check "nor of a transient guest" transient_source_starts_nothing restart-transient
 check "a target that is put back into a move loads no second copy" target_starts_nothing restart-back
+check "a move that one backup forgets and the next brings back boots no second copy" forgotten_move_starts_nothing restart-twice
