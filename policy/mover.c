@@ -234,7 +234,8 @@ void mover_restore(Agent *agent, const Move *stored) {
 bool mover_remembers(const Agent *agent, uint64_t move_id) {
         const Move *move = agent_move(agent, move_id);
 
-        return move && move->leaves_mark;
+        /* A journal that can't be read now may well hold the move. */
+        return agent->store_error || (move && move->leaves_mark);
 }
 
 static bool has_expired(Agent *agent, const Move *move) {

@@ -346,12 +346,24 @@ static void finish_saving(Agent *agent, Move *move) {
         target_finish(agent, move, outcome);
 }
 
+/* Ends a move that has no copy of its own here. Somebody else's may have come since the last look, and
+ * the move has kept the report of that from the inventory. */
+static void finish_without_copy(Agent *agent, Move *move, Outcome outcome) {
+        _cleanup_record_ VmInfo *info = TAKE_PTR(move->progress->info);
+        bool foreign = info &&
+                       (copy_is_active(&move->progress->copy) || info->move_id != move->id || info->leaving);
+
+        target_finish(agent, move, outcome);
+        if (foreign)
+                inventory_seen(agent, info, 0);
+}
+
 static void hand_over(Agent *agent, Move *move) {
         Progress *progress = move->progress;
 
         if (!copy_is_active(&progress->copy)) {
                 explain_stopped(agent, move, &progress->copy);
-                target_finish(agent, move, OUTCOME_STOPPED);
+                finish_without_copy(agent, move, OUTCOME_STOPPED);
                 return;
         }
 
@@ -444,15 +456,8 @@ static void advance_dropping(Agent *agent, Move *move) {
                 handover_persist(agent, move);
         } else if (!task_in(progress->succeeded, TASK_DISCARD) || stamped_state(move) != COPY_ABSENT)
                 handover_task(agent, move, TASK_DISCARD);
-        else {
-                _cleanup_record_ VmInfo *info = TAKE_PTR(progress->info);
-                /* Somebody's own copy may have come since the last look. */
-                bool foreign = info && (copy_is_active(copy) || info->move_id != move->id || info->leaving);
-
-                target_finish(agent, move, OUTCOME_FAILED);
-                if (foreign)
-                        inventory_seen(agent, info, 0);
-        }
+        else
+                finish_without_copy(agent, move, OUTCOME_FAILED);
 }
 
 /* It tries once for each order that brings the edits. */

@@ -150,6 +150,10 @@ int move_marks_expire(const char *state_directory,
                 g_key_file_set_boolean(file, GROUP, "HasRun", true);
                 g_autofree char *text = g_key_file_to_data(file, NULL, NULL);
                 r = state_file_write(path, text, error);
+
+                /* A full disk can still take this. An empty mark is evidence for no move. */
+                if (r < 0 && truncate(path, 0) == 0)
+                        r = 0;
         }
         return r;
 }

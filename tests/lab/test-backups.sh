@@ -3,7 +3,7 @@
 #
 # A host's state directory is restored from a backup that was taken during a move.
 # Suite: handover
-# Takes about 160 s.
+# Takes about 230 s.
 # shellcheck source=tests/lab/faults.sh
 . "$(dirname "$0")/faults.sh"
 
@@ -78,9 +78,9 @@ back_up_database() {
 restore_database() {
 	on "$1" find "$STATE_DIRECTORY" -name 'larsd.db*' -delete
 	on "$1" tar -xf "$2" -C "$STATE_DIRECTORY"
-	start_agent "$1"
 }
 
+# forgotten_move_starts_nothing GUEST [full]: the state directory may be full as the agent forgets the move.
 forgotten_move_starts_nothing() {
 	start_new_agents
 	TRANSIENT=1 start_subject "$1"
@@ -90,6 +90,9 @@ forgotten_move_starts_nothing() {
 
 	kill_agent "$SOURCE"
 	restore_database "$SOURCE" "$SCRATCH/before.tar"
+	if [[ ${2:-} ]]; then strike_disk "$SOURCE"; fi
+	start_agent "$SOURCE"
+	if [[ ${2:-} ]]; then mend_disk "$SOURCE"; fi
 	release_all
 	wait_until is_unsettled "$TARGET"
 	larsctl "$TARGET" resolve "$(open_move_id "$TARGET")" drop
@@ -98,10 +101,12 @@ forgotten_move_starts_nothing() {
 
 	stop_agent "$SOURCE"
 	restore_database "$SOURCE" "$SCRATCH/during.tar"
+	start_agent "$SOURCE"
 	wait_until each_host has_no_open_move
 	never_started_again "$SOURCE" "$1"
 	prints '' hosts_of "$1"
 	beats_on host-c "$1"
+	remove_guest host-c "$1"
 }
 
 fault_lab_up 3
@@ -109,3 +114,4 @@ check "a source that is put back into a restart boots no second copy" source_sta
 check "nor of a transient guest" transient_source_starts_nothing restart-transient
 check "a target that is put back into a move loads no second copy" target_starts_nothing restart-back
 check "a move that one backup forgets and the next brings back boots no second copy" forgotten_move_starts_nothing restart-twice
+check "nor if the state directory was full meanwhile" forgotten_move_starts_nothing restart-full full
