@@ -442,6 +442,15 @@ static void advance_adopting(Agent *agent, Move *move) {
                 handover_task(agent, move, asleep ? TASK_RESUME : TASK_ADOPT);
 }
 
+/* Once it has begun to drop its copy, a move may see the traces of that and mistake them for somebody
+ * else's. But a discard starts nothing, and what it ends was destroyed. */
+static bool may_be_own_discard(const Move *move) {
+        const Observation *copy = &move->progress->copy;
+
+        return task_in(move->progress->issued, TASK_DISCARD) && !copy_is_active(copy) &&
+               !(copy->superseded && copy->stop != STOP_DESTROYED);
+}
+
 static void advance_dropping(Agent *agent, Move *move) {
         Progress *progress = move->progress;
         const Observation *copy = &progress->copy;
@@ -450,8 +459,7 @@ static void advance_dropping(Agent *agent, Move *move) {
                 handover_enter(agent, move, MOVE_ADOPTING);
         else if (copy->state == COPY_UNKNOWN)
                 handover_task(agent, move, TASK_OBSERVE);
-        else if (!move->taken && is_taken(move) &&
-                 (copy_is_active(copy) || !task_in(progress->issued, TASK_DISCARD))) {
+        else if (!move->taken && is_taken(move) && !may_be_own_discard(move)) {
                 move->taken = true;
                 handover_persist(agent, move);
         } else if (!task_in(progress->succeeded, TASK_DISCARD) || stamped_state(move) != COPY_ABSENT)
@@ -460,13 +468,19 @@ static void advance_dropping(Agent *agent, Move *move) {
                 finish_without_copy(agent, move, OUTCOME_FAILED);
 }
 
-/* It tries once for each order that brings the edits. */
+/* It tries once for each order that brings the edits, but not while a later move has charge of the VM. */
 static void make_edits(Agent *agent, Move *move) {
         Progress *progress = move->progress;
 
         if (!progress->edits_wanted || move->outcome != OUTCOME_MOVED ||
             task_in(progress->running, TASK_EDIT))
                 return;
+
+        const Move *later = handover_open_move(agent, move->vm_id);
+        if (later && later->started_usec > 0) {
+                progress->edits_wanted = false;
+                return;
+        }
         handover_task(agent, move, TASK_EDIT);
         progress->edits_wanted = !task_in(progress->running, TASK_EDIT);
 }

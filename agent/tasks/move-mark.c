@@ -55,6 +55,24 @@ int state_file_write(const char *path, const char *text, Error *error) {
         return r < 0 ? error_set(error, r, "Cannot write %s: %s.", path, g_strerror(-r)) : 0;
 }
 
+/* A full disk has no room for a new file, but a mark that exists can still be changed in place. It is
+ * smaller than a sector, so a crash can't tear it. */
+static int write_file(const char *path, GKeyFile *file, Error *error) {
+        gsize length;
+        g_autofree char *text = g_key_file_to_data(file, &length, NULL);
+
+        int r = state_file_write(path, text, error);
+        int fd = r < 0 ? open(path, O_WRONLY | O_CLOEXEC) : -1;
+        if (fd < 0)
+                return r;
+
+        if (write(fd, text, length) == (ssize_t) length && ftruncate(fd, (off_t) length) == 0 &&
+            fsync(fd) == 0)
+                r = 0;
+        (void) close(fd);
+        return r;
+}
+
 static bool read_file(const char *path, uint64_t move_id, MoveMark *ret) {
         g_autoptr(GKeyFile) file = g_key_file_new();
 
@@ -101,9 +119,7 @@ int move_mark_write(
         g_key_file_set_boolean(file, GROUP, "WasDefined", mark->was_defined);
         g_key_file_set_boolean(file, GROUP, "HasRun", mark->has_run);
         g_key_file_set_string(file, GROUP, "Passwords", mark->passwords);
-
-        g_autofree char *text = g_key_file_to_data(file, NULL, NULL);
-        return state_file_write(path, text, error);
+        return write_file(path, file, error);
 }
 
 int move_mark_retire(const char *state_directory, const char *vm_id, Error *error) {
@@ -148,12 +164,7 @@ int move_marks_expire(const char *state_directory,
                         continue;
 
                 g_key_file_set_boolean(file, GROUP, "HasRun", true);
-                g_autofree char *text = g_key_file_to_data(file, NULL, NULL);
-                r = state_file_write(path, text, error);
-
-                /* A full disk can still take this. An empty mark is evidence for no move. */
-                if (r < 0 && truncate(path, 0) == 0)
-                        r = 0;
+                r = write_file(path, file, error);
         }
         return r;
 }

@@ -34,8 +34,8 @@ int move_mark_retire(const char *state_directory, const char *vm_id, Error *erro
 int move_mark_remove(
         const char *state_directory, const char *vm_id, bool incoming, uint64_t move_id, Error *error);
 
-/* Sets `has_run` in each mark whose move `remembers` denies, or empties it if that can't be written.
- * The file stays, so the hook goes on holding its VM back. */
+/* Sets `has_run` in each mark whose move `remembers` denies. The mark stays, so the hook goes on holding its
+ * VM back. */
 int move_marks_expire(const char *state_directory,
                       bool (*remembers)(uint64_t move_id, void *userdata),
                       void *userdata,

@@ -450,17 +450,9 @@ static void restore(Node *node, Table table) {
 }
 
 static void expire_marks(Node *node) {
-        static const uint64_t no_move = 1; /* what an emptied mark belongs to */
-
         for (Copy *copy = node->copies; copy < node->copies + N_GUESTS; copy++)
-                for (Mark *mark = copy->marks; mark < copy->marks + ELEMENTSOF(copy->marks); mark++) {
-                        if (mark->move_id == 0 || mark->has_run ||
-                            mover_remembers(node->agent, mark->move_id))
-                                continue;
-                        mark->has_run = true;
-                        if (node->disk_full)
-                                mark->move_id = no_move;
-                }
+                for (Mark *mark = copy->marks; mark < copy->marks + ELEMENTSOF(copy->marks); mark++)
+                        mark->has_run |= mark->move_id != 0 && !mover_remembers(node->agent, mark->move_id);
 }
 
 void node_start_agent(Node *node) {

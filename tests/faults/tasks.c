@@ -195,7 +195,7 @@ static void destroy_waiting_copy(Node *node, size_t index, const Task *task) {
         if (copy->booted && copy->epoch == guest->epoch && !guest->harmed && !guest->confused &&
             !memory_held_elsewhere(node, index))
                 world_violation(node->world, "%s destroyed the last copy of %s.", node->name, guest->id);
-        mark->loaded |= mark->move_id == task->move_id && mark->loading && !node->disk_full;
+        mark->loaded |= mark->move_id == task->move_id && mark->loading;
         copy_end(node, index, STOP_DESTROYED);
 }
 
