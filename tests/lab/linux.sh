@@ -38,6 +38,7 @@ echo_peer_listens() { on switch ss --no-header --listening --tcp "sport = $LINUX
 linux_up() {
 	local image
 	image=$("$LAB_SOURCE/linux-image") && mkdir "$LINUX_STATE" && cp "$image" "$LINUX_STATE/image" &&
+		install "$LAB_SOURCE/linux-qemu" "$LINUX_STATE/qemu" &&
 		on switch setsid --fork socat "TCP-LISTEN:$LINUX_ECHO_PORT,fork" PIPE &>"$LINUX_STATE/peer.log" &&
 		wait_until echo_peer_listens
 }
@@ -89,6 +90,7 @@ start_linux_guest() {
 		--name "$2" --osinfo debian11 --memory "${key[memory]}" --vcpus 1 --disk "$disk" --graphics vnc \
 		--network "bridge=br0,mac=$(printf 52:54:00:00:00:%02x "$number")" \
 		--serial "pty,log.file=/var/log/libvirt/console/$2.log,log.append=on" \
+		--xml "./devices/emulator=$LINUX_STATE/qemu" \
 		--sysinfo "system.serial=fill-${key[fill]}" "${options[@]}" && linux_boots_on "$1" "$2"
 }
 
