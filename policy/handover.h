@@ -74,8 +74,8 @@ struct Progress {
         bool may_be_retired;  /* a DISCARD may have undefined the VM without saying so */
         usec_t migrated_usec; /* when the migration's call succeeded, or 0 */
         Parcel *sent_edits;   /* to a target that has the VM; only the first edits are sent */
-        bool target_edited;   /* it has made edits, perhaps before this agent was restarted */
         usec_t edits_usec;    /* when */
+        bool target_edited;   /* the target has made edits, perhaps before this agent was restarted */
         Observation target;   /* the latest of the target's copy */
 
         /* On the target */

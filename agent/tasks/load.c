@@ -52,9 +52,7 @@ static int define_arrival(const Work *work) {
 /* The log will show a start, which mustn't be taken for somebody else's. */
 static int load(const Work *work, virDomainPtr domain, MoveMark *mark) {
         const Task *task = work->task;
-        Work quiet = *work;
 
-        quiet.error = NULL;
         mark->log_bytes = qemu_log_size(work->connection, task->parcel->name);
         mark->loading = true;
         mark->loaded = false;
@@ -67,7 +65,7 @@ static int load(const Work *work, virDomainPtr domain, MoveMark *mark) {
                 /* If libvirt refused without starting anything, the next start isn't this move's. */
                 mark->loading = qemu_log_size(work->connection, task->parcel->name) != mark->log_bytes ||
                                 virConnectIsAlive(work->connection) != 1;
-                (void) work_write_mark(&quiet, mark);
+                work_try_write_mark(work, mark);
                 return r;
         }
 
@@ -76,7 +74,7 @@ static int load(const Work *work, virDomainPtr domain, MoveMark *mark) {
                 r = define_arrival(work);
                 mark->was_defined = r >= 0;
         }
-        (void) work_write_mark(&quiet, mark);
+        work_try_write_mark(work, mark);
         return r;
 }
 

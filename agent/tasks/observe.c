@@ -291,9 +291,7 @@ static int observe_mark(const Work *work, virDomainPtr domain, Observation *copy
 
 static int observe_history(const Work *work, virDomainPtr domain, const MoveMark *mark, Observation *copy) {
         const Task *task = work->task;
-        usec_t since_usec = task->leaves_mark ? 0 : task->started_usec;
-        LogHistory history =
-                qemu_log_read(work->connection, task->parcel->name, mark->log_bytes, since_usec);
+        LogHistory history = work_read_log(work, mark->log_bytes);
 
         if (history.stop != STOP_UNKNOWN)
                 copy->stop = history.stop;

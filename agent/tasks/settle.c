@@ -5,7 +5,6 @@
 #include "agent/domain-xml.h"
 #include "agent/tasks/disk-copy.h"
 #include "agent/tasks/host-file.h"
-#include "agent/tasks/qemu-log.h"
 #include "agent/tasks/work.h"
 #include "base/alloc.h"
 
@@ -148,13 +147,11 @@ int task_adopt(const Work *work) {
 /* An agent that dies during a load never notes that it made a copy. Once that copy is destroyed, its start
  * would look like somebody else's. A full disk is no reason to keep the copy, so this may fail. */
 static void note_loaded(const Work *work) {
-        Work quiet = *work;
         MoveMark mark;
 
-        quiet.error = NULL;
         if (work_read_mark(work, &mark) && mark.loading && !mark.loaded) {
                 mark.loaded = true;
-                (void) work_write_mark(&quiet, &mark);
+                work_try_write_mark(work, &mark);
         }
 }
 
@@ -162,10 +159,9 @@ static void note_loaded(const Work *work) {
  * it. A VM that somebody has migrated away and back bears the same stamp, but its start is in the log. */
 static bool is_left_by_migration(const Work *work, const Observation *copy) {
         const Task *task = work->task;
-        usec_t since_usec = task->leaves_mark ? 0 : task->started_usec;
 
         return copy->original && task->mechanism == MECHANISM_LIVE &&
-               qemu_log_read(work->connection, task->parcel->name, task->log_bytes, since_usec).starts == 0;
+               work_read_log(work, task->log_bytes).starts == 0;
 }
 
 static int destroy_waiting_copy(const Work *work) {
@@ -234,7 +230,7 @@ static int drop_arrived_definition(const Work *work, virDomainPtr domain) {
         MoveMark mark;
         if (work_read_mark(work, &mark)) {
                 mark.was_defined = false;
-                (void) work_write_mark(work, &mark);
+                work_try_write_mark(work, &mark);
         }
         return 1;
 }

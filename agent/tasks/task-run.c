@@ -45,11 +45,24 @@ int work_write_mark(const Work *work, const MoveMark *mark) {
                 work->context->state_directory, work->task->vm_id, work->task->incoming, mark, work->error);
 }
 
+void work_try_write_mark(const Work *work, const MoveMark *mark) {
+        const Task *task = work->task;
+
+        (void) move_mark_write(work->context->state_directory, task->vm_id, task->incoming, mark, NULL);
+}
+
 int work_remove_mark(const Work *work) {
         const Task *task = work->task;
 
         return move_mark_remove(
                 work->context->state_directory, task->vm_id, task->incoming, task->move_id, work->error);
+}
+
+LogHistory work_read_log(const Work *work, uint64_t skip_bytes) {
+        const Task *task = work->task;
+        usec_t since_usec = task->leaves_mark ? 0 : task->started_usec;
+
+        return qemu_log_read(work->connection, task->parcel->name, skip_bytes, since_usec);
 }
 
 void work_remark(const Work *work, const char *format, ...) {

@@ -6,6 +6,7 @@
 
 #include "agent/tasks/host-facts.h"
 #include "agent/tasks/move-mark.h"
+#include "agent/tasks/qemu-log.h"
 #include "agent/tasks/task-run.h"
 #include "agent/tasks/virt.h"
 
@@ -25,7 +26,11 @@ typedef struct Work {
 /* These are the move's mark on this host. The first returns false if there is none. */
 bool work_read_mark(const Work *work, MoveMark *ret);
 int work_write_mark(const Work *work, const MoveMark *mark);
+/* The task goes on if this fails, and keeps any error that it has. */
+void work_try_write_mark(const Work *work, const MoveMark *mark);
 int work_remove_mark(const Work *work);
+/* The VM's log from `skip_bytes` on. For a move that leaves no mark, from the time that it began. */
+LogHistory work_read_log(const Work *work, uint64_t skip_bytes);
 /* Adds a sentence to the result's remark. */
 void work_remark(const Work *work, const char *format, ...) _printf_(2, 3);
 

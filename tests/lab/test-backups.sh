@@ -7,11 +7,14 @@
 # shellcheck source=tests/lab/faults.sh
 . "$(dirname "$0")/faults.sh"
 
-back_up() {
+# archive_state HOST FILE [TAR_OPTION...]
+archive_state() {
 	signal_agent "$1" STOP
-	on "$1" tar -cf "$SCRATCH/backup.tar" -C "$STATE_DIRECTORY" .
+	on "$1" tar -cf "$2" -C "$STATE_DIRECTORY" "${@:3}" .
 	signal_agent "$1" CONT
 }
+
+back_up() { archive_state "$1" "$SCRATCH/backup.tar"; }
 
 restore() {
 	stop_agent "$1"
@@ -68,11 +71,7 @@ target_starts_nothing() {
 }
 
 # back_up_database HOST FILE: as the manual advises, without the marks of open moves.
-back_up_database() {
-	signal_agent "$1" STOP
-	on "$1" tar -cf "$2" -C "$STATE_DIRECTORY" --exclude ./moves .
-	signal_agent "$1" CONT
-}
+back_up_database() { archive_state "$1" "$2" --exclude ./moves; }
 
 # restore_database HOST FILE: on a host whose agent is stopped.
 restore_database() {
