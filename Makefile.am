@@ -39,130 +39,130 @@ libcore_a_SOURCES = \
 	base/text.h \
 	base/units.c \
 	base/units.h \
-	policy/action.c \
-	policy/action.h \
 	policy/agent.c \
 	policy/agent.h \
-	policy/booking.c \
-	policy/convergence.c \
-	policy/convergence.h \
-	policy/decision.c \
-	policy/decision.h \
-	policy/dossier.c \
-	policy/dossier.h \
-	policy/edits.c \
-	policy/edits.h \
-	policy/estimate.c \
-	policy/estimate.h \
-	policy/event.h \
-	policy/handover.c \
-	policy/handover.h \
-	policy/integration/delegate.c \
-	policy/integration/duplicates.c \
-	policy/integration/duplicates.h \
-	policy/integration/errand.c \
-	policy/integration/errand.h \
-	policy/integration/guard.c \
-	policy/integration/guard.h \
-	policy/inventory.c \
-	policy/inventory.h \
-	policy/lifetime/file.c \
-	policy/lifetime/file.h \
-	policy/learned/account.c \
-	policy/learned/counsel.c \
-	policy/learned/model-file.c \
-	policy/learned/model-file.h \
-	policy/learned/network.c \
-	policy/learned/network.h \
-	policy/learned/scene.c \
-	policy/learned/state.h \
-	policy/learned/trend.c \
-	policy/learned/tutor.h \
-	policy/lifetime/group.c \
+	policy/core/action.c \
+	policy/core/action.h \
+	policy/core/event.h \
+	policy/fleet/forecast.c \
+	policy/fleet/neighbours.c \
+	policy/fleet/neighbours.h \
+	policy/fleet/profile.c \
+	policy/fleet/profile.h \
+	policy/fleet/summaries.c \
+	policy/fleet/targets.c \
+	policy/host/annotations.c \
+	policy/host/annotations.h \
+	policy/host/backoff.c \
+	policy/host/backoff.h \
+	policy/host/duplicates.c \
+	policy/host/duplicates.h \
+	policy/host/group.c \
+	policy/host/inventory.c \
+	policy/host/inventory.h \
+	policy/lifetime/hash-index.c \
+	policy/lifetime/hash-index.h \
 	policy/lifetime/hazard.c \
 	policy/lifetime/hazard.h \
 	policy/lifetime/kind.h \
 	policy/lifetime/model.c \
 	policy/lifetime/model.h \
+	policy/lifetime/predictor.h \
+	policy/lifetime/scorecard.c \
+	policy/lifetime/scorecard.h \
 	policy/lifetime/sharing.c \
-	policy/message.c \
-	policy/message.h \
-	policy/move.c \
-	policy/move.h \
-	policy/mover.c \
-	policy/mover.h \
-	policy/need.c \
-	policy/neighbours.c \
-	policy/neighbours.h \
-	policy/offer.c \
-	policy/plan/closing.c \
-	policy/plan/demand.c \
-	policy/plan/explain.c \
-	policy/plan/forecast.c \
-	policy/plan/judge.c \
-	policy/plan/placement.c \
-	policy/plan/review.c \
-	policy/plan/state.h \
-	policy/plan/summary.c \
-	policy/plan/summary.h \
-	policy/plan/view.c \
-	policy/plan/worth.c \
-	policy/plan/worth.h \
-	policy/planner.c \
-	policy/planner.h \
+	policy/lifetime/worth.c \
+	policy/lifetime/worth.h \
+	policy/move/booking.c \
+	policy/move/convergence.c \
+	policy/move/convergence.h \
+	policy/move/delegate.c \
+	policy/move/edits.c \
+	policy/move/edits.h \
+	policy/move/guard.c \
+	policy/move/guard.h \
+	policy/move/handover.c \
+	policy/move/handover.h \
+	policy/move/message.c \
+	policy/move/message.h \
+	policy/move/mover.c \
+	policy/move/mover.h \
+	policy/move/offer.c \
+	policy/move/script.c \
+	policy/move/script.h \
+	policy/move/slots.c \
+	policy/move/slots.h \
+	policy/move/source-commit.c \
+	policy/move/source-return.c \
+	policy/move/source-transfer.c \
+	policy/move/source.c \
+	policy/move/target.c \
+	policy/neural/model-file.c \
+	policy/neural/model-file.h \
+	policy/neural/network.c \
+	policy/neural/network.h \
 	policy/power/power.c \
 	policy/power/power.h \
 	policy/power/reserve.c \
 	policy/power/sleep.c \
 	policy/power/state.h \
 	policy/power/wake.c \
-	policy/predictor.h \
-	policy/preflight.c \
-	policy/preflight.h \
 	policy/reasons/balance.c \
-	policy/reasons/berths.c \
-	policy/reasons/claim.c \
-	policy/reasons/clearance.c \
+	policy/reasons/consolidate/closing.c \
+	policy/reasons/consolidate/consolidate.c \
+	policy/reasons/consolidate/consolidate.h \
+	policy/reasons/consolidate/demand.c \
+	policy/reasons/consolidate/evaluate.c \
+	policy/reasons/consolidate/explain.c \
+	policy/reasons/consolidate/learned/account.c \
+	policy/reasons/consolidate/learned/features.c \
+	policy/reasons/consolidate/learned/inference.c \
+	policy/reasons/consolidate/learned/state.h \
+	policy/reasons/consolidate/learned/training-hook.h \
+	policy/reasons/consolidate/learned/trend.c \
+	policy/reasons/consolidate/review.c \
+	policy/reasons/consolidate/state.h \
 	policy/reasons/drain-plan.c \
 	policy/reasons/drain.c \
-	policy/reasons/overload.c \
+	policy/reasons/eviction.c \
+	policy/reasons/make-room.c \
 	policy/reasons/place.c \
+	policy/reasons/placement.c \
 	policy/reasons/reasons.c \
 	policy/reasons/reasons.h \
+	policy/reasons/relieve.c \
 	policy/reasons/repair.c \
-	policy/reasons/room.c \
-	policy/reasons/slumber.c \
+	policy/reasons/room-search.c \
 	policy/reasons/state.h \
-	policy/refusal.c \
-	policy/refusal.h \
-	policy/refusals.c \
-	policy/refusals.h \
+	policy/reasons/suspend.c \
+	policy/records/decision.c \
+	policy/records/decision.h \
+	policy/records/move.c \
+	policy/records/move.h \
+	policy/records/need.c \
+	policy/records/refusal.c \
+	policy/records/refusal.h \
+	policy/records/roster.c \
+	policy/records/roster.h \
+	policy/records/summary.c \
+	policy/records/summary.h \
+	policy/records/task.c \
+	policy/records/task.h \
+	policy/records/vm.c \
+	policy/records/vm.h \
 	policy/request.c \
 	policy/request.h \
-	policy/resources.h \
-	policy/roster.c \
-	policy/roster.h \
-	policy/rules/profile.c \
-	policy/rules/profile.h \
+	policy/rules/estimate.c \
+	policy/rules/estimate.h \
+	policy/rules/preflight.c \
+	policy/rules/preflight.h \
 	policy/rules/rules.c \
 	policy/rules/rules.h \
-	policy/rules/window.c \
-	policy/rules/window.h \
-	policy/scorecard.c \
-	policy/scorecard.h \
-	policy/settings.c \
-	policy/settings.h \
-	policy/slots.c \
-	policy/slots.h \
-	policy/source-commit.c \
-	policy/source-return.c \
-	policy/source-transfer.c \
-	policy/source.c \
-	policy/target.c \
-	policy/task.c \
-	policy/task.h \
-	policy/vm.c \
-	policy/vm.h
+	policy/settings/resources.h \
+	policy/settings/settings.c \
+	policy/settings/settings.h \
+	policy/settings/window.c \
+	policy/settings/window.h
 CORE_LIBS = libcore.a $(GLIB_LIBS) -lm
 
 # The operator's bus and the peer link.

@@ -14,7 +14,7 @@
 #include "base/alloc.h"
 #include "base/text-file.h"
 #include "dbus/peer-link.h"
-#include "policy/learned/model-file.h"
+#include "policy/neural/model-file.h"
 
 #define HOST_NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_."
 #define HOST_NAME_BYTES_MAX 253
@@ -544,7 +544,7 @@ int config_load(const char *path, Config **ret, Error *error) {
         r = derive_defaults(config, &cause);
         if (r < 0)
                 return error_set(error, r, "%s: %s", file, cause.message);
-        if (config->settings->policy != DECIDER_RULE)
+        if (config->settings->policy != DECISION_POLICY_RULE)
                 load_model(config->model_file, config->settings);
 
         *ret = TAKE_PTR(config);

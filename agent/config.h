@@ -4,7 +4,7 @@
 /* larsd.conf. The keys that decisions depend on are policy's Settings; the daemon's own are rows in
  * config.c. */
 
-#include "policy/settings.h"
+#include "policy/settings/settings.h"
 
 #define CONFIG_DEFAULT_PATH SYSCONFDIR "/larsd/larsd.conf"
 

@@ -23,7 +23,7 @@
 #include "agent/usage.h"
 #include "agent/watcher.h"
 #include "base/alloc.h"
-#include "policy/decision.h"
+#include "policy/records/decision.h"
 
 /* Each may be held by a VM that is stuck, and libvirtd has only 20 workers of its own. */
 #define OBSERVER_THREADS 10
@@ -85,10 +85,10 @@ static void carry_out(Daemon *daemon, const Action *action) {
         case ACTION_WAKE:
                 power_switch_wake(daemon->power, action->record);
                 break;
-        case ACTION_ERRAND:
+        case ACTION_RUN_SCRIPT:
                 errands_start(daemon->errands, action->record);
                 break;
-        case ACTION_NOTICE:
+        case ACTION_ANNOUNCE:
                 give_notice(daemon, action);
                 break;
         }
@@ -100,10 +100,10 @@ int daemon_request(Daemon *daemon, const Event *event, Answer *answer) {
 
         /* Notices come last: a guest may be waiting for a Commit, and writing to the log can take time. */
         for (size_t i = 0; i < actions_count(actions); i++)
-                if (actions_get(actions, i)->kind != ACTION_NOTICE)
+                if (actions_get(actions, i)->kind != ACTION_ANNOUNCE)
                         carry_out(daemon, actions_get(actions, i));
         for (size_t i = 0; i < actions_count(actions); i++)
-                if (actions_get(actions, i)->kind == ACTION_NOTICE)
+                if (actions_get(actions, i)->kind == ACTION_ANNOUNCE)
                         carry_out(daemon, actions_get(actions, i));
 
         timer_set(daemon->tick, actions->wake_usec);

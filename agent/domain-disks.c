@@ -7,7 +7,7 @@
 #include "agent/tasks/mount-facts.h"
 #include "agent/xml.h"
 #include "base/alloc.h"
-#include "policy/preflight.h"
+#include "policy/rules/preflight.h"
 
 #define SOURCES "devices/disk[not(readonly or shareable or transient or @device='cdrom')]/source"
 #define REMOTE_SERVER "host[@name][not(@name='localhost' or @name='::1' or starts-with(@name, '127.'))]"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/xml.h"
-#include "policy/preflight.h"
+#include "policy/rules/preflight.h"
 
 /* Adds what a <domain> element shows of its VM's needs. Values that only the host knows are left empty. */
 void domain_needs_add(GPtrArray **needs, xmlNode *domain);

@@ -4,7 +4,7 @@
 /* What larsd reads from a domain's XML, and the little that it writes there. None of this calls libvirt, so
  * it also serves for the XML that the hook spools. Thread-safe. */
 
-#include "policy/vm.h"
+#include "policy/records/vm.h"
 
 /* libvirt keeps one metadata element for each namespace, so writing one leaves the others alone. The last
  * part of a namespace is the version of its format. */

@@ -9,7 +9,7 @@
 
 typedef struct Run {
         Errands *errands;
-        Errand *errand;
+        ScriptRun *errand;
         Command *command; /* NULL while it waits for its turn */
 } Run;
 
@@ -30,7 +30,7 @@ static void add_variable(GPtrArray *environment, const char *name, const char *v
         g_ptr_array_add(environment, xasprintf("LARSD_%s=%s", name, strempty(value)));
 }
 
-static GPtrArray *environment_of(const Agent *agent, const Errand *errand) {
+static GPtrArray *environment_of(const Agent *agent, const ScriptRun *errand) {
         GPtrArray *environment = g_ptr_array_new_with_free_func(free);
         const Move *move = errand->move;
 
@@ -54,12 +54,12 @@ static GPtrArray *environment_of(const Agent *agent, const Errand *errand) {
 
 /* A MoveCommand= that lingers after its VM has moved holds nothing up. */
 static bool must_wait(const Errands *errands, size_t index) {
-        const Errand *errand = ((const Run *) errands->runs->pdata[index])->errand;
+        const ScriptRun *errand = ((const Run *) errands->runs->pdata[index])->errand;
 
         for (size_t i = 0; errand->move && i < index; i++) {
-                const Errand *earlier = ((const Run *) errands->runs->pdata[i])->errand;
+                const ScriptRun *earlier = ((const Run *) errands->runs->pdata[i])->errand;
 
-                if (earlier->move && earlier->occasion != OCCASION_MOVE &&
+                if (earlier->move && earlier->event != SCRIPT_MOVE &&
                     streq(earlier->move->vm_id, errand->move->vm_id))
                         return true;
         }
@@ -71,7 +71,7 @@ static void start_due(Errands *errands);
 static void on_done(void *userdata, int result, const char *failure) {
         Run *run = userdata;
         Errands *errands = run->errands;
-        _cleanup_record_ Errand *errand = record_ref(run->errand);
+        _cleanup_record_ ScriptRun *errand = record_ref(run->errand);
         _cleanup_free_ char *why = result != 0 ? xstrdup(failure) : NULL;
         const Move *move = errand->move;
 
@@ -79,10 +79,10 @@ static void on_done(void *userdata, int result, const char *failure) {
                 journal_write(ENTRY_COMMAND_FAILED,
                               move ? &(Subject){ move->vm_name, move->vm_id, move->peer, move->id } : NULL,
                               "The command for %s failed. %s",
-                              name_of(&occasion_names, (int) errand->occasion),
+                              name_of(&script_event_names, (int) errand->event),
                               why);
         g_ptr_array_remove(errands->runs, run);
-        daemon_feed(errands->daemon, &(Event){ .kind = EVENT_ERRAND_DONE, .name = why, .record = errand });
+        daemon_feed(errands->daemon, &(Event){ .kind = EVENT_SCRIPT_DONE, .name = why, .record = errand });
         start_due(errands);
 }
 
@@ -93,9 +93,9 @@ static void start_due(Errands *errands) {
                 if (run->command || must_wait(errands, run_index))
                         continue;
 
-                const Errand *errand = run->errand;
+                const ScriptRun *errand = run->errand;
                 g_autoptr(GPtrArray) environment = environment_of(daemon->agent, errand);
-                const char *arguments[] = { name_of(&occasion_names, (int) errand->occasion),
+                const char *arguments[] = { name_of(&script_event_names, (int) errand->event),
                                             errand->move ? errand->move->vm_id : daemon->agent->name,
                                             errand->move ? errand->move->peer : NULL,
                                             NULL };
@@ -108,7 +108,7 @@ static void start_due(Errands *errands) {
         }
 }
 
-void errands_start(Errands *errands, const Errand *errand) {
+void errands_start(Errands *errands, const ScriptRun *errand) {
         Run *run = new0(Run, 1);
 
         *run = (Run){ errands, record_ref(errand) };

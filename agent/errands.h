@@ -5,10 +5,10 @@
  * docs/integration.md lists. */
 
 #include "agent/daemon.h"
-#include "policy/integration/errand.h"
+#include "policy/move/script.h"
 
 Errands *errands_new(Daemon *daemon);
 /* Kills what still runs. */
 void errands_free(Errands *errands);
 
-void errands_start(Errands *errands, const Errand *errand);
+void errands_start(Errands *errands, const ScriptRun *errand);

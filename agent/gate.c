@@ -16,7 +16,7 @@
 #include "agent/status.h"
 #include "base/alloc.h"
 #include "hooks/guard.h"
-#include "policy/integration/guard.h"
+#include "policy/move/guard.h"
 
 typedef struct Listener {
         Daemon *daemon;

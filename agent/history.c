@@ -8,7 +8,7 @@ static const struct {
         bool newest_first;
 } kinds[] = {
         [HISTORY_DECISIONS] = { TABLE_DECISIONS, true }, [HISTORY_MOVES] = { TABLE_MOVES, true },
-        [HISTORY_LIVES] = { TABLE_LIVES, false },        [HISTORY_NAPS] = { TABLE_NAPS, false },
+        [HISTORY_LIVES] = { TABLE_LIVES, false },        [HISTORY_NAPS] = { TABLE_SLEEP_PERIODS, false },
         [HISTORY_HOLDINGS] = { SHELF_HOLDINGS, false },
 };
 

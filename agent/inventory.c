@@ -7,8 +7,8 @@
 #include "agent/sighting.h"
 #include "agent/watcher.h"
 #include "base/alloc.h"
-#include "policy/integration/duplicates.h"
-#include "policy/mover.h"
+#include "policy/host/duplicates.h"
+#include "policy/move/mover.h"
 
 /* How long a look that failed, or saw a stop before its event came, waits to be repeated. */
 #define RETRY_USEC (2 * USEC_PER_SEC)
@@ -32,7 +32,7 @@ typedef struct Run {
 typedef struct Domain {
         char *id;
         Run run;
-        Dormant *dormant;    /* as last reported */
+        DormantVm *dormant;  /* as last reported */
         GArray *tokens;      /* of the calls on the bus that wait for the next look */
         uint64_t generation; /* counts the events that void a look */
         bool looking;
@@ -154,25 +154,25 @@ static void report_seen(Inventory *inventory, Domain *domain, VmInfo *info, usec
                     &(Event){ .kind = EVENT_VM_SEEN, .record = info, .at_usec = at_usec });
 }
 
-static void report_dormant(Inventory *inventory, Domain *domain, const Dormant *dormant) {
+static void report_dormant(Inventory *inventory, Domain *domain, const DormantVm *dormant) {
         if (record_equal(dormant, domain->dormant))
                 return;
 
-        _cleanup_record_ Dormitory *dormitory = record_new(&dormitory_schema);
-        LIST_FOREACH(const Dormant, other, inventory->daemon->agent->dormant)
+        _cleanup_record_ DormantVmList *dormant_list = record_new(&dormant_list_schema);
+        LIST_FOREACH(const DormantVm, other, inventory->daemon->agent->dormant)
                 if (!streq(other->vm_id, domain->id))
-                        list_append(&dormitory->vms, record_ref(other));
+                        list_append(&dormant_list->vms, record_ref(other));
         if (dormant)
-                list_append(&dormitory->vms, record_ref(dormant));
+                list_append(&dormant_list->vms, record_ref(dormant));
         record_assign(&domain->dormant, dormant);
-        daemon_feed(inventory->daemon, &(Event){ .kind = EVENT_DORMANT, .record = dormitory });
+        daemon_feed(inventory->daemon, &(Event){ .kind = EVENT_DORMANT, .record = dormant_list });
 }
 
 static void
-report_holding(Inventory *inventory, const char *vm_id, const Holding *holding, bool migrating_out) {
+report_holding(Inventory *inventory, const char *vm_id, const RosterEntry *holding, bool migrating_out) {
         rosters_update(inventory->daemon->rosters, vm_id, holding);
         daemon_feed(inventory->daemon,
-                    &(Event){ .kind = EVENT_HOLDING,
+                    &(Event){ .kind = EVENT_ROSTER_ENTRY,
                               .name = vm_id,
                               .record = holding,
                               .migrating_out = migrating_out });
@@ -252,7 +252,7 @@ static void look_take(void *data) {
 static bool awaits_job(const Look *look) {
         const Sighting *sighting = &look->sighting;
 
-        return (sighting->paused_by_migration && sighting->holding->state == HOLDING_MOVING &&
+        return (sighting->paused_by_migration && sighting->holding->state == ROSTER_MOVING &&
                 !sighting->migrating_in) ||
                duplicates_need_job(look->inventory->daemon->agent, look->domain->id);
 }
@@ -393,10 +393,10 @@ void inventory_changed(Inventory *inventory, const char *vm_id) {
 /* A look can wait until QEMU has ended and its memory is freed. Peers would meanwhile take the VM to run
  * both here and on the target. */
 void inventory_leaving(Inventory *inventory, const char *vm_id) {
-        _cleanup_record_ Holding *holding = record_copy(rosters_own(inventory->daemon->rosters, vm_id));
+        _cleanup_record_ RosterEntry *holding = record_copy(rosters_own(inventory->daemon->rosters, vm_id));
 
         if (holding && holding->running) {
-                holding->state = HOLDING_MOVING;
+                holding->state = ROSTER_MOVING;
                 report_holding(inventory, vm_id, holding, true);
         }
         inventory_changed(inventory, vm_id);

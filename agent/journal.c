@@ -14,8 +14,8 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
-#include "policy/dossier.h"
-#include "policy/integration/duplicates.h"
+#include "policy/host/annotations.h"
+#include "policy/host/duplicates.h"
 #include "policy/power/power.h"
 #include "policy/reasons/reasons.h"
 
@@ -193,7 +193,7 @@ static void write_drain(const Drain *drain) {
                 journal_write(ENTRY_DRAIN, NULL, "This host is in maintenance, and is being drained.");
 }
 
-static void write_search(const Search *search) {
+static void write_search(const RoomSearch *search) {
         bool held = search->state == SEARCH_HELD;
 
         if (held || (search->state == SEARCH_FAILED && !search->dry_run))
@@ -211,14 +211,14 @@ void journal_task(const Agent *agent, const TaskResult *result) {
         static const char *const deeds[TASK_KIND_COUNT] = {
                 [TASK_SAVE] = "is saved",
                 [TASK_START] = "is resumed, since there is room again",
-                [TASK_ROUSE] = "is started paused, so that the drain can move it",
+                [TASK_START_PAUSED] = "is started paused, so that the drain can move it",
                 [TASK_STOP] = "is shut off again",
         };
 
         if (!deeds[result->kind])
                 return;
 
-        Subject subject = { strempty(dossier_of(agent, result->vm_id)->name), result->vm_id };
+        Subject subject = { strempty(annotations_of(agent, result->vm_id)->name), result->vm_id };
         if (isempty(result->error))
                 journal_write(ENTRY_SLEEP, &subject, "%s %s.", subject.vm_name, deeds[result->kind]);
         else
@@ -227,7 +227,7 @@ void journal_task(const Agent *agent, const TaskResult *result) {
 
 static void write_power(const Agent *agent, const Sleeper *sleeper) {
         static const char *const phrases[] = {
-                [POWER_AWAKE] = "is awake",        [POWER_DROWSY] = "is awake",
+                [POWER_AWAKE] = "is awake",        [POWER_ASKING] = "is awake",
                 [POWER_ASLEEP] = "goes to sleep",  [POWER_WAKING] = "is being woken",
                 [POWER_FAILED] = "failed to wake",
         };

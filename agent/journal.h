@@ -53,7 +53,7 @@ void journal_set_level(int max_priority);
 
 /* `subject` may be NULL. */
 void journal_write(Entry entry, const Subject *subject, const char *format, ...) _printf_(3, 4);
-/* Writes what an ACTION_NOTICE is worth. */
+/* Writes what an ACTION_ANNOUNCE is worth. */
 void journal_notice(const Agent *agent, const Action *action);
 /* Likewise for a task that has ended. Those of a move are worth nothing by themselves. */
 void journal_task(const Agent *agent, const TaskResult *result);

@@ -7,7 +7,7 @@
 
 #include <libvirt/libvirt.h>
 
-#include "policy/vm.h"
+#include "policy/records/vm.h"
 
 typedef enum NewsKind {
         NEWS_BORN,     /* a QEMU has started afresh */

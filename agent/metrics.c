@@ -10,10 +10,10 @@
 #include "agent/clock.h"
 #include "agent/status.h"
 #include "base/alloc.h"
-#include "policy/integration/duplicates.h"
-#include "policy/planner.h"
+#include "policy/host/duplicates.h"
+#include "policy/lifetime/scorecard.h"
 #include "policy/power/power.h"
-#include "policy/scorecard.h"
+#include "policy/reasons/consolidate/consolidate.h"
 
 #define INTERVAL_USEC (15 * USEC_PER_SEC)
 #define AFTER_CHANGE_USEC USEC_PER_SEC
@@ -80,7 +80,7 @@ static void one_of(Sheet *sheet, const char *label, const Names *names, unsigned
 }
 
 static void write_host(Sheet *sheet, const Agent *agent) {
-        HostStatus host = planner_host_status(agent, NULL);
+        HostStatus host = host_status(agent, NULL);
 
         family(sheet, "build_info", "The version of larsd.");
         sample(sheet, "version", PACKAGE_VERSION, 1);

@@ -10,5 +10,5 @@ Metrics *metrics_new(Daemon *daemon);
 /* Removes the file, so that old figures don't pass for new ones. */
 void metrics_free(Metrics *metrics);
 
-/* For every ACTION_NOTICE. */
+/* For every ACTION_ANNOUNCE. */
 void metrics_notice(Metrics *metrics, const Action *action);

@@ -11,16 +11,16 @@
 #define POLL_USEC (2 * USEC_PER_MSEC)
 
 bool migration_watch(virConnectPtr connection,
-                     const Parcel *parcel,
+                     const VmManifest *manifest,
                      uint64_t log_bytes,
                      const atomic_bool *stop) {
-        _cleanup_free_ char *path = qemu_log_path(parcel->name);
+        _cleanup_free_ char *path = qemu_log_path(manifest->name);
         QemuProcess process = { 0 };
         struct stat status = { 0 };
 
         /* Some distributions hide even the size. There the sign is that QEMU begins to exit. */
         bool visible = stat(path, &status) >= 0;
-        if (!visible && qemu_process_find(parcel->vm_id, parcel->name, &process) < 0)
+        if (!visible && qemu_process_find(manifest->vm_id, manifest->name, &process) < 0)
                 return false;
 
         for (off_t size = status.st_size; !*stop; g_usleep(POLL_USEC)) {
@@ -28,7 +28,7 @@ bool migration_watch(virConnectPtr connection,
                             : !qemu_process_is_exiting(process.pid))
                         continue;
 
-                LogHistory history = qemu_log_read(connection, parcel->name, log_bytes, 0);
+                LogHistory history = qemu_log_read(connection, manifest->name, log_bytes, 0);
                 if (history.stop != STOP_UNKNOWN || !visible)
                         return qemu_log_shows_migrated(history);
                 size = status.st_size;

@@ -8,11 +8,11 @@
 #include <libvirt/libvirt.h>
 #include <stdatomic.h>
 
-#include "policy/move.h"
+#include "policy/records/move.h"
 
 /* Blocks until the log shows that the VM's one migration after its first `log_bytes` has
  * succeeded. Returns false once `*stop` is set, or if the log shows anything else or can't be read. */
 bool migration_watch(virConnectPtr connection,
-                     const Parcel *parcel,
+                     const VmManifest *manifest,
                      uint64_t log_bytes,
                      const atomic_bool *stop);

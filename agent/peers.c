@@ -10,8 +10,8 @@
 #include "agent/status.h"
 #include "agent/subnet.h"
 #include "base/alloc.h"
-#include "policy/integration/duplicates.h"
-#include "policy/neighbours.h"
+#include "policy/fleet/neighbours.h"
+#include "policy/host/duplicates.h"
 #include "policy/power/power.h"
 
 /* Certificates are installed, and addresses come up, with no word to the daemon. */
@@ -64,8 +64,8 @@ static void on_message(void *userdata, const char *peer, const void *record) {
         Daemon *daemon = userdata;
 
         daemon_feed(daemon, &(Event){ .kind = EVENT_MESSAGE, .peer = peer, .record = record });
-        if (rosters_receive(daemon->rosters, peer, record) && record_schema(record) == &holding_schema)
-                inventory_peer_holds(daemon->inventory, strempty(((const Holding *) record)->vm_id));
+        if (rosters_receive(daemon->rosters, peer, record) && record_schema(record) == &roster_entry_schema)
+                inventory_peer_holds(daemon->inventory, strempty(((const RosterEntry *) record)->vm_id));
 }
 
 static void on_heard(void *userdata, const char *peer) {

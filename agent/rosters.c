@@ -4,10 +4,10 @@
 #include "agent/clock.h"
 #include "base/alloc.h"
 #include "base/log.h"
-#include "policy/integration/duplicates.h"
-#include "policy/integration/guard.h"
+#include "policy/host/duplicates.h"
+#include "policy/move/guard.h"
 
-/* What one peer may have stored here: HOLDINGS_MAX definitions of a usual 8 KiB. */
+/* What one peer may have stored here: ROSTER_ENTRIES_MAX definitions of a usual 8 KiB. */
 #define HOLDINGS_BYTES_MAX (32 * MIB)
 
 /* Definitions go out at about 1 MiB a second to each peer, so that a move's messages never wait long. */
@@ -24,7 +24,7 @@
 typedef struct Stub {
         uint64_t hash;
         uint64_t bytes;
-        Holding *running; /* without its definition; NULL unless it runs */
+        RosterEntry *running; /* without its definition; NULL unless it runs */
 } Stub;
 
 typedef struct Partner {
@@ -35,7 +35,7 @@ typedef struct Partner {
         bool roster_unsent;
 
         GHashTable *stubs;     /* by the id of its VM */
-        GHashTable *unwritten; /* the latest Holding, or NULL if it is gone, likewise */
+        GHashTable *unwritten; /* the latest RosterEntry, or NULL if it is gone, likewise */
         uint64_t bytes;
         bool over_quota;
         Roster *roster; /* its latest, until the stubs have been loaded */
@@ -45,20 +45,20 @@ typedef struct Partner {
 struct Rosters {
         Daemon *daemon;
         sd_event_source *timer, *write_timer;
-        GHashTable *own; /* Holding, by id */
+        GHashTable *own; /* RosterEntry, by id */
         bool complete;
         GPtrArray *partners;
         size_t turn; /* of the partner whose definitions are written next */
 };
 
-static uint64_t size_of(const Holding *holding) {
+static uint64_t size_of(const RosterEntry *holding) {
         return strlen(strempty(holding->name)) + strlen(strempty(holding->definition)) +
                strlen(strempty(holding->disks));
 }
 
 /* --- What peers hold --- */
 
-static Stub stub_of(const Holding *holding) {
+static Stub stub_of(const RosterEntry *holding) {
         uint64_t hash = text_hash(strempty(holding->definition)) + 2 * text_hash(strempty(holding->name)) +
                         4 * text_hash(strempty(holding->disks)) + 2 * (uint64_t) holding->state +
                         holding->running;
@@ -71,13 +71,13 @@ static void stub_free(void *stub) {
         g_free(stub);
 }
 
-static void set_stub(Partner *partner, const Holding *holding, Stub stub) {
+static void set_stub(Partner *partner, const RosterEntry *holding, Stub stub) {
         const char *vm_id = strempty(holding->vm_id);
         const Stub *old = g_hash_table_lookup(partner->stubs, vm_id);
 
         if (holding->running) {
-                stub.running = record_new(&holding_schema);
-                *stub.running = (Holding){
+                stub.running = record_new(&roster_entry_schema);
+                *stub.running = (RosterEntry){
                         xstrdup(vm_id), xstrdup(holding->name), true, .disks = xstrdup(holding->disks)
                 };
         }
@@ -85,14 +85,14 @@ static void set_stub(Partner *partner, const Holding *holding, Stub stub) {
         g_hash_table_insert(partner->stubs, xstrdup(vm_id), g_memdup2(&stub, sizeof stub));
 }
 
-static void write_holding(const Partner *partner, const char *vm_id, const Holding *holding) {
+static void write_holding(const Partner *partner, const char *vm_id, const RosterEntry *holding) {
         g_hash_table_insert(partner->unwritten, xstrdup(vm_id), record_ref(holding));
         timer_start(partner->rosters->write_timer, WRITE_INTERVAL_USEC);
 }
 
 static void write_some(const Partner *partner, uint64_t *bytes) {
         GHashTableIter iterator;
-        const Holding *holding;
+        const RosterEntry *holding;
         const char *vm_id;
 
         g_hash_table_iter_init(&iterator, partner->unwritten);
@@ -120,14 +120,14 @@ static int on_write_timer(sd_event_source *source, _unused_ uint64_t usec, void 
 
 static bool has_room_for(const Partner *partner, const Stub *old, const Stub *stub) {
         /* Only a peer that makes VMs up can have them come and go faster than they are written. */
-        if (!old && (g_hash_table_size(partner->stubs) >= HOLDINGS_MAX ||
-                     g_hash_table_size(partner->unwritten) >= 2 * HOLDINGS_MAX))
+        if (!old && (g_hash_table_size(partner->stubs) >= ROSTER_ENTRIES_MAX ||
+                     g_hash_table_size(partner->unwritten) >= 2 * ROSTER_ENTRIES_MAX))
                 return false;
         return partner->bytes - (old ? old->bytes : 0) + stub->bytes <= HOLDINGS_BYTES_MAX;
 }
 
-static void receive_holding(Partner *partner, const Holding *holding) {
-        if (isempty(holding->vm_id) || strlen(holding->vm_id) > HOLDING_ID_BYTES_MAX)
+static void receive_holding(Partner *partner, const RosterEntry *holding) {
+        if (isempty(holding->vm_id) || strlen(holding->vm_id) > ROSTER_ID_BYTES_MAX)
                 return;
 
         const Stub *old = g_hash_table_lookup(partner->stubs, holding->vm_id);
@@ -140,7 +140,7 @@ static void receive_holding(Partner *partner, const Holding *holding) {
                         log_warning("%s holds more than %d VMs or %s of definitions. The rest is not copied "
                                     "here.",
                                     partner->name,
-                                    HOLDINGS_MAX,
+                                    ROSTER_ENTRIES_MAX,
                                     FORMAT_SIZE(HOLDINGS_BYTES_MAX));
                 partner->over_quota = true;
                 return;
@@ -155,7 +155,7 @@ static void receive_roster(Partner *partner, const Roster *roster) {
         void *vm_id;
         Stub *stub;
 
-        LIST_FOREACH(const Holding, holding, roster->holdings)
+        LIST_FOREACH(const RosterEntry, holding, roster->entries)
                 g_hash_table_add(listed, (void *) strempty(holding->vm_id));
 
         g_hash_table_iter_init(&iterator, partner->stubs);
@@ -173,7 +173,7 @@ static void on_loaded(void *userdata, const GPtrArray *rows, _unused_ const char
 
         partner->loaded = true;
         LIST_FOREACH(const Row, row, rows) {
-                const Holding *holding = row->record;
+                const RosterEntry *holding = row->record;
                 Stub stub = stub_of(holding);
 
                 /* The peer is listed again, so the row has to be written anew to stop being history. */
@@ -224,7 +224,7 @@ static Partner *get_partner(Rosters *rosters, const char *name) {
 bool rosters_receive(Rosters *rosters, const char *peer, const void *message) {
         const Schema *schema = record_schema(message);
 
-        if (schema != &holding_schema && schema != &roster_schema)
+        if (schema != &roster_entry_schema && schema != &roster_schema)
                 return false;
 
         Partner *partner = get_partner(rosters, peer);
@@ -235,10 +235,10 @@ bool rosters_receive(Rosters *rosters, const char *peer, const void *message) {
         else {
                 receive_holding(partner, message);
                 /* A Roster that still waits is older than this, and must not undo it. */
-                if (partner->roster && list_length(partner->roster->holdings) < 2 * HOLDINGS_MAX) {
+                if (partner->roster && list_length(partner->roster->entries) < 2 * ROSTER_ENTRIES_MAX) {
                         Roster *roster = record_copy(partner->roster);
 
-                        list_append(&roster->holdings, record_ref(message));
+                        list_append(&roster->entries, record_ref(message));
                         record_unref(partner->roster);
                         partner->roster = roster;
                 }
@@ -247,7 +247,7 @@ bool rosters_receive(Rosters *rosters, const char *peer, const void *message) {
 }
 
 GArray *rosters_tenants(const Rosters *rosters) {
-        GArray *tenants = g_array_new(false, false, sizeof(Tenant));
+        GArray *tenants = g_array_new(false, false, sizeof(PeerVm));
         GHashTableIter iterator;
         const Stub *stub;
 
@@ -255,31 +255,31 @@ GArray *rosters_tenants(const Rosters *rosters) {
                 g_hash_table_iter_init(&iterator, partner->stubs);
                 while (g_hash_table_iter_next(&iterator, NULL, (void **) &stub))
                         if (stub->running)
-                                g_array_append_vals(tenants, &(Tenant){ partner->name, stub->running }, 1);
+                                g_array_append_vals(tenants, &(PeerVm){ partner->name, stub->running }, 1);
         }
         return tenants;
 }
 
 /* --- What this host holds --- */
 
-static HoldingState state_to_tell(const Rosters *rosters, const Holding *own) {
+static RosterState state_to_tell(const Rosters *rosters, const RosterEntry *own) {
         return duplicates_own_state(rosters->daemon->agent, own->vm_id, own->state);
 }
 
 static Roster *make_roster(const Rosters *rosters) {
         Roster *roster = record_new(&roster_schema);
         GHashTableIter iterator;
-        const Holding *own;
+        const RosterEntry *own;
 
         g_hash_table_iter_init(&iterator, rosters->own);
         while (g_hash_table_iter_next(&iterator, NULL, (void **) &own)) {
-                Holding *holding = record_new(&holding_schema);
+                RosterEntry *holding = record_new(&roster_entry_schema);
 
-                *holding = (Holding){ xstrdup(own->vm_id),
-                                      xstrdup(own->name),
-                                      own->running,
-                                      .state = state_to_tell(rosters, own) };
-                list_append(&roster->holdings, holding);
+                *holding = (RosterEntry){ xstrdup(own->vm_id),
+                                          xstrdup(own->name),
+                                          own->running,
+                                          .state = state_to_tell(rosters, own) };
+                list_append(&roster->entries, holding);
         }
         return roster;
 }
@@ -291,7 +291,8 @@ static void send_some(const Rosters *rosters, Partner *partner) {
 
         g_hash_table_iter_init(&iterator, partner->unsent);
         while (bytes < SEND_BYTES_MAX && g_hash_table_iter_next(&iterator, &vm_id, NULL)) {
-                _cleanup_record_ Holding *holding = record_copy(g_hash_table_lookup(rosters->own, vm_id));
+                _cleanup_record_ RosterEntry *holding =
+                        record_copy(g_hash_table_lookup(rosters->own, vm_id));
 
                 if (holding)
                         holding->state = state_to_tell(rosters, holding);
@@ -319,8 +320,8 @@ static int on_timer(sd_event_source *source, _unused_ uint64_t usec, void *userd
         return 0;
 }
 
-void rosters_update(Rosters *rosters, const char *vm_id, const Holding *holding) {
-        const Holding *old = rosters_own(rosters, vm_id);
+void rosters_update(Rosters *rosters, const char *vm_id, const RosterEntry *holding) {
+        const RosterEntry *old = rosters_own(rosters, vm_id);
 
         if (record_equal(holding, old))
                 return;
@@ -341,14 +342,14 @@ void rosters_update(Rosters *rosters, const char *vm_id, const Holding *holding)
         timer_start(rosters->timer, SEND_INTERVAL_USEC);
 }
 
-const Holding *rosters_own(const Rosters *rosters, const char *vm_id) {
+const RosterEntry *rosters_own(const Rosters *rosters, const char *vm_id) {
         return g_hash_table_lookup(rosters->own, vm_id);
 }
 
 void rosters_move_changed(Rosters *rosters, const Move *move) {
-        const Holding *own = rosters_own(rosters, strempty(move->vm_id));
+        const RosterEntry *own = rosters_own(rosters, strempty(move->vm_id));
 
-        if (!own || own->state != HOLDING_PAUSED || move->started_usec == 0)
+        if (!own || own->state != ROSTER_PAUSED || move->started_usec == 0)
                 return;
         LIST_FOREACH(Partner, partner, rosters->partners)
                 g_hash_table_add(partner->unsent, xstrdup(own->vm_id));

@@ -5,15 +5,15 @@
  * that an operator can see and redefine what a dead host held. */
 
 #include "agent/daemon.h"
-#include "policy/message.h"
+#include "policy/move/message.h"
 
 Rosters *rosters_new(Daemon *daemon);
 void rosters_free(Rosters *rosters);
 
 /* One of this host's domains. `holding` is NULL if it is gone. */
-void rosters_update(Rosters *rosters, const char *vm_id, const Holding *holding);
+void rosters_update(Rosters *rosters, const char *vm_id, const RosterEntry *holding);
 /* As last updated, or NULL. */
-const Holding *rosters_own(const Rosters *rosters, const char *vm_id);
+const RosterEntry *rosters_own(const Rosters *rosters, const char *vm_id);
 /* Peers are told whether a paused copy belongs to a move. */
 void rosters_move_changed(Rosters *rosters, const Move *move);
 /* All domains have been reported. No Roster is sent before, since peers drop what it leaves out. */
@@ -23,7 +23,7 @@ void rosters_complete(Rosters *rosters);
 void rosters_retire(Rosters *rosters);
 
 void rosters_peer_up(Rosters *rosters, const char *peer);
-/* Returns false for a message that is neither a Roster nor a Holding. */
+/* Returns false for a message that is neither a Roster nor a RosterEntry. */
 bool rosters_receive(Rosters *rosters, const char *peer, const void *message);
 
 /* A Tenant for each VM that a peer last said that it runs, valid until the next message. The caller frees

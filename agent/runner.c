@@ -13,7 +13,7 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "hooks/guard.h"
-#include "policy/mover.h"
+#include "policy/move/mover.h"
 
 /* Work that belongs to no move can come for every VM at once, and can wait. */
 #define BACKGROUND_THREADS 4
@@ -38,7 +38,7 @@ typedef struct TaskJob {
 typedef struct WatchJob {
         Runner *runner;
         Connections *connections;
-        Parcel *parcel;
+        VmManifest *manifest;
         uint64_t log_bytes;
         atomic_bool *ended;
         bool migrated;
@@ -60,7 +60,7 @@ static void watch_job_run(void *data) {
         WatchJob *job = data;
         virConnectPtr connection = connections_borrow(job->connections, NULL);
 
-        job->migrated = connection && migration_watch(connection, job->parcel, job->log_bytes, job->ended);
+        job->migrated = connection && migration_watch(connection, job->manifest, job->log_bytes, job->ended);
         connections_return(job->connections, connection);
 }
 
@@ -70,13 +70,13 @@ static void watch_job_done(void *data) {
         /* Once the call has ended, its result says more. */
         if (job->migrated && !*job->ended)
                 daemon_feed(job->runner->daemon,
-                            &(Event){ .kind = EVENT_VM_MIGRATED_OUT, .name = job->parcel->vm_id });
+                            &(Event){ .kind = EVENT_VM_MIGRATED_OUT, .name = job->manifest->vm_id });
 }
 
 static void watch_job_free(void *data) {
         WatchJob *job = data;
 
-        record_unref(job->parcel);
+        record_unref(job->manifest);
         g_atomic_rc_box_release(job->ended);
         free(job);
 }
@@ -88,7 +88,7 @@ static void watch_migration(TaskJob *transfer) {
         transfer->ended = g_atomic_rc_box_new0(atomic_bool);
         *job = (WatchJob){ transfer->runner,
                            transfer->connections,
-                           record_ref(transfer->task->parcel),
+                           record_ref(transfer->task->manifest),
                            transfer->task->log_bytes,
                            g_atomic_rc_box_acquire(transfer->ended) };
         workers_submit(transfer->runner->moves, &type, job);
@@ -198,7 +198,7 @@ void runner_run(Runner *runner, const Task *task) {
 
                 job->guarded = gate_guards_moves(daemon->gate) && streq(marks, MOVE_MARKS_DIRECTORY);
         }
-        if (task->kind == TASK_TRANSFER && task->mechanism == MECHANISM_LIVE && task->parcel)
+        if (task->kind == TASK_TRANSFER && task->mechanism == MECHANISM_LIVE && task->manifest)
                 watch_migration(job);
         workers_submit(task->kind == TASK_MEASURE ? runner->background : runner->moves, &type, job);
 }

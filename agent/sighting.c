@@ -16,15 +16,17 @@
 #define XML_WAITS_VERSION 10010000
 
 /* Without VIR_DOMAIN_XML_SECURE, so with no password in it. */
-static Holding *make_holding(virDomainPtr domain, const char *vm_id, const char *live_xml, bool persistent) {
+static RosterEntry *
+make_holding(virDomainPtr domain, const char *vm_id, const char *live_xml, bool persistent) {
         char *definition = persistent ? virDomainGetXMLDesc(domain, VIR_DOMAIN_XML_INACTIVE)
                                       : domain_xml_with_metadata(strempty(live_xml), METADATA_STATE, NULL);
         if (!definition)
                 return NULL;
 
-        Holding *holding = record_new(&holding_schema);
-        *holding =
-                (Holding){ xstrdup(vm_id), xstrdup(virDomainGetName(domain)), live_xml != NULL, definition };
+        RosterEntry *holding = record_new(&roster_entry_schema);
+        *holding = (RosterEntry){
+                xstrdup(vm_id), xstrdup(virDomainGetName(domain)), live_xml != NULL, definition
+        };
         holding->disks = live_xml ? domain_disks_shared(live_xml) : NULL;
         return holding;
 }
@@ -36,15 +38,15 @@ static Ending ending_of(int shutoff_reason) {
         return shutoff_reason == VIR_DOMAIN_SHUTOFF_SAVED ? ENDING_SAVED : ENDING_INTERRUPTED;
 }
 
-static Dormant *make_dormant(virDomainPtr domain, const Holding *holding) {
+static DormantVm *make_dormant(virDomainPtr domain, const RosterEntry *holding) {
         _cleanup_record_ VmInfo *info = NULL;
         int autostart, saved = virDomainHasManagedSaveImage(domain, 0);
 
         if (virDomainGetAutostart(domain, &autostart) < 0)
                 return NULL;
 
-        Dormant *dormant = record_new(&dormant_schema);
-        *dormant = (Dormant){
+        DormantVm *dormant = record_new(&dormant_schema);
+        *dormant = (DormantVm){
                 xstrdup(holding->vm_id), xstrdup(holding->name), .autostart = autostart, .saved = saved > 0
         };
         if (domain_xml_parse(holding->definition, &info, NULL) >= 0) {
@@ -86,11 +88,11 @@ static void find_state(virDomainPtr domain, int state, int reason, bool ask_job,
                                    reason == VIR_DOMAIN_PAUSED_POSTCOPY_FAILED);
         bool in_job = !job_known || sighting->migrating_out || sighting->migrating_in;
         if (postcopy || (sighting->paused_by_migration && in_job))
-                sighting->holding->state = HOLDING_MOVING;
+                sighting->holding->state = ROSTER_MOVING;
         else if (paused || state == VIR_DOMAIN_PMSUSPENDED || state == VIR_DOMAIN_CRASHED)
-                sighting->holding->state = HOLDING_PAUSED;
+                sighting->holding->state = ROSTER_PAUSED;
         else
-                sighting->holding->state = HOLDING_RUNNING;
+                sighting->holding->state = ROSTER_RUNNING;
 }
 
 /* For a paused domain. libvirtd logs an error for each question about an incoming job, so it is asked once.

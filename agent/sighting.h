@@ -6,14 +6,14 @@
 #include <libvirt/libvirt.h>
 
 #include "agent/qemu-process.h"
-#include "policy/message.h"
+#include "policy/move/message.h"
 
 typedef struct Sighting {
         bool answered;              /* if not, nothing else is set but `arriving_instance` */
         unsigned arriving_instance; /* of a domain that libvirt won't describe until it has migrated in */
-        Holding *holding;           /* NULL if there is no such domain */
+        RosterEntry *holding;       /* NULL if there is no such domain */
         Ending ending;              /* of a domain that isn't active, as far as libvirt remembers it */
-        Dormant *dormant;           /* likewise */
+        DormantVm *dormant;         /* likewise */
 
         /* Of an active domain */
         VmInfo *info;             /* NULL otherwise; it has an age only if its metadata does */

@@ -9,8 +9,8 @@
 #include "agent/watcher.h"
 #include "base/alloc.h"
 #include "base/log.h"
-#include "policy/integration/duplicates.h"
-#include "policy/planner.h"
+#include "policy/host/duplicates.h"
+#include "policy/reasons/consolidate/consolidate.h"
 
 #define STARTING_POLL_USEC (20 * USEC_PER_MSEC)
 /* Readiness waits this long for libvirt and the bus, so that a first question gets a full answer. */
@@ -36,7 +36,7 @@ struct Status {
 
 static char *describe(const Status *status) {
         const Agent *agent = status->daemon->agent;
-        HostStatus host = planner_host_status(agent, NULL);
+        HostStatus host = host_status(agent, NULL);
         GString *line = g_string_new(NULL);
         _cleanup_list_ GPtrArray *duplicates = duplicates_list(agent);
         size_t n_peers = 0, n_up = 0, n_unsettled = 0, n_lacks = 0;

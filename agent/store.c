@@ -9,7 +9,7 @@
 #include "agent/clock.h"
 #include "agent/workers.h"
 #include "base/alloc.h"
-#include "policy/message.h"
+#include "policy/move/message.h"
 
 /* Of each kind of history. At some hundred bytes a row, the file stays under about 200 MiB. */
 #define HISTORY_ROWS_MAX 100000
@@ -322,7 +322,7 @@ static void attach(Store *store, sd_event *loop) {
 void store_list_shelves(Shelf ret[static SHELF_COUNT]) {
         for (int table = 0; table < TABLE_COUNT; table++)
                 ret[table] = (Shelf){ name_of(&table_names, table), table_schemas[table] };
-        ret[SHELF_HOLDINGS] = (Shelf){ "holdings", &holding_schema };
+        ret[SHELF_HOLDINGS] = (Shelf){ "holdings", &roster_entry_schema };
         ret[SHELF_WATCH] = (Shelf){ "watch", &watch_memo_schema };
 }
 

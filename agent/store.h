@@ -7,7 +7,7 @@
 #include <systemd/sd-event.h>
 
 #include "agent/database.h"
-#include "policy/action.h"
+#include "policy/core/action.h"
 
 /* The first shelves are policy's Tables. */
 enum {

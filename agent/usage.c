@@ -209,7 +209,7 @@ static void report_vm(Usage *usage, const char *vm_id, Counters *now) {
 static void report_host(Usage *usage, const Sample *sample) {
         Daemon *daemon = usage->daemon;
 
-        LIST_FOREACH(const Dormant, dormant, daemon->agent->dormant)
+        LIST_FOREACH(const DormantVm, dormant, daemon->agent->dormant)
                 if (sample->autostarted &&
                     dormant->autostart != (bool) g_hash_table_contains(sample->autostarted, dormant->vm_id))
                         inventory_changed(daemon->inventory, dormant->vm_id);

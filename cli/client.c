@@ -35,8 +35,8 @@ static int check_reply(int r, Error *error) {
         return 0;
 }
 
-usec_t client_retry_usec(unsigned refusals) {
-        usec_t limit_usec = 2 * USEC_PER_MSEC << MIN(refusals, 8);
+usec_t client_retry_usec(unsigned backoff) {
+        usec_t limit_usec = 2 * USEC_PER_MSEC << MIN(backoff, 8);
 
         return limit_usec / 2 + (usec_t) g_random_int_range(0, (int32_t) limit_usec);
 }
@@ -49,7 +49,7 @@ static int call_patiently(sd_bus *bus,
                           Error *error,
                           const char *types,
                           va_list arguments) {
-        for (unsigned refusals = 0;; refusals++) {
+        for (unsigned backoff = 0;; backoff++) {
                 _cleanup_(sd_bus_error_free) sd_bus_error cause = SD_BUS_ERROR_NULL;
                 va_list copy;
 
@@ -59,9 +59,9 @@ static int call_patiently(sd_bus *bus,
                 va_end(copy);
                 if (r >= 0)
                         return 0;
-                if (!sd_bus_error_has_name(&cause, SD_BUS_ERROR_LIMITS_EXCEEDED) || refusals == RETRIES_MAX)
+                if (!sd_bus_error_has_name(&cause, SD_BUS_ERROR_LIMITS_EXCEEDED) || backoff == RETRIES_MAX)
                         return client_explain(r, &cause, error);
-                g_usleep(client_retry_usec(refusals));
+                g_usleep(client_retry_usec(backoff));
         }
 }
 

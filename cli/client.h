@@ -5,7 +5,7 @@
 
 #include "dbus/marshal.h"
 #include "dbus/views.h"
-#include "policy/decision.h"
+#include "policy/records/decision.h"
 
 #define _cleanup_bus_ _cleanup_(sd_bus_flush_close_unrefp)
 
@@ -17,7 +17,7 @@ int client_explain(int r, const sd_bus_error *cause, Error *error);
 
 /* An agent that is too busy is asked again, after ever longer waits that add up to about half a minute. */
 #define RETRIES_MAX 64
-usec_t client_retry_usec(unsigned refusals);
+usec_t client_retry_usec(unsigned backoff);
 
 /* A method of org.larsd.Agent1, with arguments as for sd_bus_message_append(). `ret_reply` may be NULL. */
 int client_call(

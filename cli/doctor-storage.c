@@ -4,7 +4,7 @@
  * setting is named only where it puts a VM at risk. */
 
 #include "cli/doctor.h"
-#include "policy/refusal.h"
+#include "policy/records/refusal.h"
 
 #define note(doctor, ...) findings_add(&(doctor)->findings, "storage", NULL, __VA_ARGS__)
 

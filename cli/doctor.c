@@ -12,8 +12,8 @@
 #include "cli/subprocess.h"
 #include "cli/survey.h"
 #include "cli/verbs.h"
-#include "policy/integration/duplicates.h"
-#include "policy/move.h"
+#include "policy/host/duplicates.h"
+#include "policy/records/move.h"
 
 #define VIRSH_TIMEOUT "20s"
 #define LIBVIRT_VERSION_MIN 8000000

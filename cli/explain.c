@@ -5,8 +5,8 @@
 
 #include "base/alloc.h"
 #include "cli/output.h"
-#include "policy/dossier.h"
-#include "policy/integration/duplicates.h"
+#include "policy/host/annotations.h"
+#include "policy/host/duplicates.h"
 
 DEFINE_NAMES(trigger_phrases,
              [TRIGGER_TIME] = "time passed",

@@ -12,7 +12,7 @@
 #include "cli/suggest.h"
 #include "cli/survey.h"
 #include "cli/verbs.h"
-#include "policy/message.h"
+#include "policy/move/message.h"
 
 static int show_history(int argc,
                         char **argv,
@@ -98,11 +98,11 @@ int verb_moves(int argc, char **argv) {
         return show_history(argc, argv, &usage, "ListMoves", print_moves);
 }
 
-static int print_definition(const GPtrArray *holdings, const char *peer, const char *name, bool json) {
+static int print_definition(const GPtrArray *entries, const char *peer, const char *name, bool json) {
         _cleanup_free_ char *otherwise = xasprintf("\"larsctl held %s\" lists those that it did.", peer);
         Suggestion suggestion = { name };
 
-        LIST_FOREACH(const Holding, holding, holdings) {
+        LIST_FOREACH(const RosterEntry, holding, entries) {
                 suggestion_consider(&suggestion, holding->name);
                 if (!streq(holding->name, name) && g_ascii_strcasecmp(strempty(holding->vm_id), name) != 0)
                         continue;
@@ -148,7 +148,7 @@ int verb_held(int argc, char **argv) {
                 "its VMs: make sure that it is off before you start one elsewhere.",
         };
         _cleanup_bus_ sd_bus *bus = NULL;
-        _cleanup_list_ GPtrArray *holdings = NULL;
+        _cleanup_list_ GPtrArray *entries = NULL;
         Options options;
         Error error;
 
@@ -157,21 +157,21 @@ int verb_held(int argc, char **argv) {
 
         const char *peer = options.arguments[0], *vm = options.arguments[1];
         if (client_open(&bus, &error) < 0 ||
-            client_history(bus, "ListHoldings", peer, &holding_schema, 0, &holdings, &error) < 0 ||
-            (!holdings && check_peer(bus, peer, &error) < 0))
+            client_history(bus, "ListHoldings", peer, &roster_entry_schema, 0, &entries, &error) < 0 ||
+            (!entries && check_peer(bus, peer, &error) < 0))
                 return print_error("%s", error.message);
 
         if (vm)
-                return print_definition(holdings, peer, vm, options.json);
+                return print_definition(entries, peer, vm, options.json);
         if (options.json)
-                return print_json(list_to_json(holdings));
-        if (!holdings) {
+                return print_json(list_to_json(entries));
+        if (!entries) {
                 print_line("%s has reported no VM.", peer);
                 return EXIT_SUCCESS;
         }
 
         Listing *listing = listing_new("VM", "UUID", "WAS", NULL);
-        LIST_FOREACH(const Holding, holding, holdings)
+        LIST_FOREACH(const RosterEntry, holding, entries)
                 listing_add(
                         listing, holding->name, holding->vm_id, holding->running ? "running" : "shut off");
         listing_print(listing);

@@ -10,8 +10,8 @@
 #include "cli/output.h"
 #include "cli/survey.h"
 #include "cli/verbs.h"
-#include "policy/integration/duplicates.h"
-#include "policy/message.h"
+#include "policy/host/duplicates.h"
+#include "policy/move/message.h"
 
 static bool has_copy(const Duplicate *duplicate, const char *host) {
         g_auto(GStrv) hosts = g_strsplit(strempty(duplicate->hosts), " ", -1);
@@ -132,12 +132,12 @@ int verb_hosts(int argc, char **argv) {
 /* What this host's agent remembers of the peers that can't be asked. */
 static void report_last_holders(sd_bus *bus, const Survey *survey, const char *name) {
         LIST_FOREACH(const Member, member, survey->members) {
-                _cleanup_list_ GPtrArray *holdings = NULL;
+                _cleanup_list_ GPtrArray *entries = NULL;
 
                 if (member->error)
                         (void) client_history(
-                                bus, "ListHoldings", member->name, &holding_schema, 0, &holdings, NULL);
-                LIST_FOREACH(const Holding, holding, holdings)
+                                bus, "ListHoldings", member->name, &roster_entry_schema, 0, &entries, NULL);
+                LIST_FOREACH(const RosterEntry, holding, entries)
                         if (streq(holding->name, name) ||
                             g_ascii_strcasecmp(strempty(holding->vm_id), name) == 0)
                                 print_error(

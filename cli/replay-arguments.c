@@ -9,7 +9,7 @@
 #include "base/text-file.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
-#include "policy/learned/model-file.h"
+#include "policy/neural/model-file.h"
 #include "sim/trace-reader.h"
 #include "sim/workload.h"
 
@@ -223,7 +223,7 @@ static int check_output(const ReplayArguments *arguments, const char *flag, cons
 
 static int check_policy(const ReplayArguments *arguments, Error *error) {
         Policy policy = arguments->replay.fleet.policy;
-        bool needs_model = policy == POLICY_LEARNED || arguments->settings->policy != DECIDER_RULE;
+        bool needs_model = policy == POLICY_LEARNED || arguments->settings->policy != DECISION_POLICY_RULE;
 
         if (arguments->verb == REPLAY_TRAIN && needs_model)
                 return error_set(error, -EINVAL, "Policy= can't be set for a training; leave it out.");

@@ -61,7 +61,7 @@ static void take_moves(Chronicle *chronicle, HostLog *host, const GPtrArray *mov
 }
 
 static void take_naps(_unused_ Chronicle *chronicle, HostLog *host, const GPtrArray *naps) {
-        LIST_FOREACH(const Nap, nap, naps)
+        LIST_FOREACH(const SleepPeriod, nap, naps)
                 host_log_add_nap(host, (Span){ nap->from_usec, nap->until_usec ?: USEC_INFINITY });
 }
 

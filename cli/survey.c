@@ -8,8 +8,8 @@
 #include "cli/suggest.h"
 #include "cli/verbs.h"
 #include "dbus/question.h"
-#include "policy/integration/duplicates.h"
-#include "policy/message.h"
+#include "policy/host/duplicates.h"
+#include "policy/move/message.h"
 #include "policy/power/power.h"
 
 /* Calls under way at once; the system bus allows 128. */
@@ -23,14 +23,21 @@ static const struct {
         const char *method;
         const Schema *schema;
 } answers[] = {
-        { "ListJobs", &shown_job_schema },       { "ListReasons", &decision_schema },
-        { "GetHost", &shown_host_schema },       { "GetDecision", &decision_schema },
-        { "GetVM", &shown_vm_schema },           { "GetSurvival", &survival_point_schema },
-        { "ListTargets", &shown_target_schema }, { "ListVMs", &shown_vm_schema },
-        { "ListPeers", &shown_peer_schema },     { "ListOpenMoves", &shown_move_schema },
-        { "ListDecisions", &decision_schema },   { "ListMoves", &shown_move_schema },
-        { "ListLives", &life_schema },           { "ListNaps", &nap_schema },
-        { "ListHoldings", &holding_schema },
+        { "ListJobs", &shown_job_schema },
+        { "ListReasons", &decision_schema },
+        { "GetHost", &shown_host_schema },
+        { "GetDecision", &decision_schema },
+        { "GetVM", &shown_vm_schema },
+        { "GetSurvival", &survival_point_schema },
+        { "ListTargets", &shown_target_schema },
+        { "ListVMs", &shown_vm_schema },
+        { "ListPeers", &shown_peer_schema },
+        { "ListOpenMoves", &shown_move_schema },
+        { "ListDecisions", &decision_schema },
+        { "ListMoves", &shown_move_schema },
+        { "ListLives", &life_schema },
+        { "ListNaps", &sleep_period_schema },
+        { "ListHoldings", &roster_entry_schema },
 };
 
 /* One question to one member, through all its pages. */
@@ -40,7 +47,7 @@ typedef struct Call {
         const Schema *schema;
         Question *question;
         sd_bus_slot *slot; /* while a page is awaited */
-        unsigned refusals; /* in a row, for being busy */
+        unsigned backoff;  /* in a row, for being busy */
         gint64 due_usec;
         bool done;
 } Call;
@@ -77,7 +84,7 @@ static void read_page(Call *call, sd_bus_message *reply) {
                 return;
         }
 
-        call->refusals = 0;
+        call->backoff = 0;
         call->done = call->question->cursor == 0 || call->question->cursor == previous ||
                      (limit > 0 && list_length(*records) >= limit);
         if (limit > 0 && list_length(*records) > limit)
@@ -93,8 +100,8 @@ static int on_reply(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error
                 read_page(call, reply);
         else if (sd_bus_error_has_name(cause, BUS_ERROR_NOT_FOUND) && call->question->subject)
                 call->done = true;
-        else if (sd_bus_error_has_name(cause, SD_BUS_ERROR_LIMITS_EXCEEDED) && call->refusals < RETRIES_MAX)
-                call->due_usec = g_get_monotonic_time() + (gint64) client_retry_usec(call->refusals++);
+        else if (sd_bus_error_has_name(cause, SD_BUS_ERROR_LIMITS_EXCEEDED) && call->backoff < RETRIES_MAX)
+                call->due_usec = g_get_monotonic_time() + (gint64) client_retry_usec(call->backoff++);
         else
                 fail(call, -EIO, cause);
         return 0;

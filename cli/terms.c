@@ -12,7 +12,7 @@
 #include "cli/options.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
-#include "policy/dossier.h"
+#include "policy/host/annotations.h"
 
 static int refuse_usage(const char *message) {
         print_error("%s", message);

@@ -13,7 +13,7 @@
 #include "cli/replay-arguments.h"
 #include "cli/score.h"
 #include "cli/verbs.h"
-#include "policy/learned/model-file.h"
+#include "policy/neural/model-file.h"
 #include "sim/train/trainer.h"
 
 /* --time buys a fixed amount of work, so that a seed gives the same model however busy the machine is. A
@@ -188,12 +188,12 @@ static void print_result_json(const Session *session) {
         (void) print_json(object);
 }
 
-static void print_against(const Trial *trial, const Trial *rival, const char *name) {
+static void print_against(const Trial *trial, const Trial *alternate, const char *name) {
         printf("The model %s %s: %.1f hours of overhead against %.1f.\n",
-               trial_wins(trial, rival) ? "beats" : "doesn't clearly beat",
+               trial_wins(trial, alternate) ? "beats" : "doesn't clearly beat",
                name,
                hours(trial_overhead_seconds(trial)),
-               hours(trial_overhead_seconds(rival)));
+               hours(trial_overhead_seconds(alternate)));
 }
 
 static void print_result(const Session *session) {

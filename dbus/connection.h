@@ -8,7 +8,7 @@
 #include "dbus/net.h"
 #include "dbus/relay.h"
 #include "dbus/wire.h"
-#include "policy/message.h"
+#include "policy/move/message.h"
 
 /* Adding a field or a kind of message needs no new version; changing what one means does. */
 #define PROTOCOL_VERSION 1

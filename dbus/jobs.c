@@ -44,7 +44,7 @@ ShownJob *show_drain(const Drain *drain) {
         return job;
 }
 
-static ShownJob *show_search(const Search *search) {
+static ShownJob *show_search(const RoomSearch *search) {
         ShownJob *job = record_new(&shown_job_schema);
 
         *job = (ShownJob){
@@ -68,7 +68,7 @@ static ShownJob *show_search(const Search *search) {
 }
 
 ShownJob *show_job(const OperatorBus *bus, uint64_t id) {
-        const Search *search = room_search(bus->agent, id);
+        const RoomSearch *search = room_search(bus->agent, id);
 
         if (search)
                 return show_search(search);
@@ -85,6 +85,6 @@ uint64_t job_id_at(const OperatorBus *bus, size_t index) {
         if (drain_id != 0 && index-- == 0)
                 return drain_id;
 
-        const Search *search = room_search_at(bus->agent, index);
+        const RoomSearch *search = room_search_at(bus->agent, index);
         return search ? search->id : 0;
 }

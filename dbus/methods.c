@@ -8,7 +8,7 @@
 
 #include "base/alloc.h"
 #include "dbus/service.h"
-#include "policy/planner.h"
+#include "policy/reasons/consolidate/consolidate.h"
 
 int set_error(sd_bus_error *error, const char *name, const char *message) {
         _cleanup_free_ char *text = xstrdup(message);

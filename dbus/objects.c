@@ -9,7 +9,7 @@
 #include "base/alloc.h"
 #include "dbus/net.h"
 #include "dbus/service.h"
-#include "policy/planner.h"
+#include "policy/reasons/consolidate/consolidate.h"
 
 /* A burst of changes makes one signal, and no signal is made between the actions of a step. */
 #define ANNOUNCE_DELAY_USEC (50 * USEC_PER_MSEC)

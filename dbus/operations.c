@@ -7,7 +7,7 @@
 
 #include "base/alloc.h"
 #include "dbus/service.h"
-#include "policy/dossier.h"
+#include "policy/host/annotations.h"
 
 /* Calls that wait for the store or for libvirt. */
 #define PROMISES_MAX 256
@@ -83,7 +83,7 @@ static int submit_durably(sd_bus_message *call, OperatorBus *bus, Event event, s
 
 /* --- Drains --- */
 
-static int read_drain_terms(sd_bus_message *call, Terms *terms, sd_bus_error *error) {
+static int read_drain_terms(sd_bus_message *call, RequestOptions *terms, sd_bus_error *error) {
         int dormant_too;
 
         int r = sd_bus_message_read(call, "tb", &terms->for_usec, &dormant_too);
@@ -100,7 +100,7 @@ static int read_drain_terms(sd_bus_message *call, Terms *terms, sd_bus_error *er
 int method_preview_drain(sd_bus_message *call, void *userdata, sd_bus_error *error) {
         _cleanup_message_ sd_bus_message *message = NULL;
         const OperatorBus *bus = userdata;
-        Terms terms = { 0 };
+        RequestOptions terms = { 0 };
 
         int r = read_drain_terms(call, &terms, error);
         if (r < 0)
@@ -119,12 +119,14 @@ int method_preview_drain(sd_bus_message *call, void *userdata, sd_bus_error *err
 }
 
 int do_drain(sd_bus_message *call, void *userdata, sd_bus_error *error) {
-        Terms terms = { 0 };
+        RequestOptions terms = { 0 };
 
         int r = read_drain_terms(call, &terms, error);
         return r < 0 ? r
-                     : submit_durably(
-                               call, userdata, (Event){ .request = REQUEST_DRAIN, .terms = &terms }, error);
+                     : submit_durably(call,
+                                      userdata,
+                                      (Event){ .request = REQUEST_DRAIN, .options = &terms },
+                                      error);
 }
 
 int do_undrain(sd_bus_message *call, void *userdata, sd_bus_error *error) {
@@ -134,14 +136,15 @@ int do_undrain(sd_bus_message *call, void *userdata, sd_bus_error *error) {
         if (r < 0)
                 return r;
 
-        Terms terms = { .recall = recall };
-        return submit_durably(call, userdata, (Event){ .request = REQUEST_UNDRAIN, .terms = &terms }, error);
+        RequestOptions terms = { .recall = recall };
+        return submit_durably(
+                call, userdata, (Event){ .request = REQUEST_UNDRAIN, .options = &terms }, error);
 }
 
 /* --- Costs and holds --- */
 
 int do_set_cost(sd_bus_message *call, void *userdata, sd_bus_error *error) {
-        Terms terms = { 0 };
+        RequestOptions terms = { 0 };
         const char *vm;
 
         int r = sd_bus_message_read(call, "sstt", &vm, &terms.cost_name, &terms.cost_usec, &terms.for_usec);
@@ -154,11 +157,11 @@ int do_set_cost(sd_bus_message *call, void *userdata, sd_bus_error *error) {
 
         terms.cost_usec = MIN(terms.cost_usec, COST_MAX_USEC);
         return submit_durably(
-                call, userdata, (Event){ .request = REQUEST_COST, .name = vm, .terms = &terms }, error);
+                call, userdata, (Event){ .request = REQUEST_COST, .name = vm, .options = &terms }, error);
 }
 
 static int change_hold(sd_bus_message *call, OperatorBus *bus, bool hold, sd_bus_error *error) {
-        Terms terms = { .cost_usec = hold ? COST_HOLD : 0 };
+        RequestOptions terms = { .cost_usec = hold ? COST_HOLD : 0 };
         const char *vm, *name;
 
         int r = sd_bus_message_read(call, "ss", &vm, &name);
@@ -170,7 +173,7 @@ static int change_hold(sd_bus_message *call, OperatorBus *bus, bool hold, sd_bus
         _cleanup_free_ char *cost_name = xasprintf(HOLD_PREFIX "%s", name);
         terms.cost_name = cost_name;
         return submit_durably(
-                call, bus, (Event){ .request = REQUEST_COST, .name = vm, .terms = &terms }, error);
+                call, bus, (Event){ .request = REQUEST_COST, .name = vm, .options = &terms }, error);
 }
 
 int do_hold_vm(sd_bus_message *call, void *userdata, sd_bus_error *error) {
@@ -262,7 +265,7 @@ int do_configure_vm(sd_bus_message *call, void *userdata, sd_bus_error *error) {
 
 int do_make_room(sd_bus_message *call, void *userdata, sd_bus_error *error) {
         Answer answer = { 0 };
-        Terms terms = { 0 };
+        RequestOptions terms = { 0 };
         int dry_run;
 
         int r = sd_bus_message_read(call,
@@ -276,7 +279,8 @@ int do_make_room(sd_bus_message *call, void *userdata, sd_bus_error *error) {
                 return r;
 
         terms.dry_run = dry_run;
-        r = request_or_refuse(userdata, (Event){ .request = REQUEST_ROOM, .terms = &terms }, &answer, error);
+        r = request_or_refuse(
+                userdata, (Event){ .request = REQUEST_ROOM, .options = &terms }, &answer, error);
         return r < 0 ? r : reply(call, answer.job_id);
 }
 

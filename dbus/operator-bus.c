@@ -195,7 +195,7 @@ void operator_bus_notice(OperatorBus *bus, Topic topic, const char *name, const 
         if (topic == TOPIC_DRAIN)
                 notice_job(bus, drain_stored(bus->agent)->id, record);
         if (topic == TOPIC_SEARCH)
-                notice_job(bus, ((const Search *) record)->id, record);
+                notice_job(bus, ((const RoomSearch *) record)->id, record);
         if (topic == TOPIC_MOVE) {
                 _cleanup_record_ ShownMove *shown = show_move(record);
 

@@ -15,8 +15,8 @@ typedef enum HistoryKind {
         HISTORY_DECISIONS, /* Decision, newest first */
         HISTORY_MOVES,     /* Move, open or done, newest first */
         HISTORY_LIVES,     /* Life, all that are stored, oldest first */
-        HISTORY_NAPS,      /* Nap, oldest first */
-        HISTORY_HOLDINGS,  /* Holding, with its definition: what `peer` last said that it had */
+        HISTORY_NAPS,      /* SleepPeriod, oldest first */
+        HISTORY_HOLDINGS,  /* RosterEntry, with its definition: what `peer` last said that it had */
 } HistoryKind;
 
 typedef struct HistoryQuery {
@@ -67,7 +67,7 @@ OperatorBus *operator_bus_new(sd_event *event,
 void operator_bus_free(OperatorBus *bus);
 DEFINE_CLEANUP(OperatorBus *, operator_bus_free)
 
-/* For every ACTION_NOTICE, with its fields, and with TOPIC_PEER when the link reports `changed`. */
+/* For every ACTION_ANNOUNCE, with its fields, and with TOPIC_PEER when the link reports `changed`. */
 void operator_bus_notice(OperatorBus *bus, Topic topic, const char *name, const void *record);
 
 /* Answers the call that a callback was given this token for. `failure` is NULL, or says what failed. */

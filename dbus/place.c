@@ -40,7 +40,7 @@ int do_place_vm(sd_bus_message *call, void *userdata, sd_bus_error *error) {
         _cleanup_record_ Newcomer *vm = NULL;
         _cleanup_record_ VmInfo *info = NULL;
         Answer answer = { 0 };
-        Terms terms = { 0 };
+        RequestOptions terms = { 0 };
         int dry_run;
 
         if (unmarshal_record(call, &newcomer_schema, &vm) < 0 ||
@@ -58,7 +58,7 @@ int do_place_vm(sd_bus_message *call, void *userdata, sd_bus_error *error) {
 
         terms.dry_run = dry_run;
         int r = request_or_refuse(
-                bus, (Event){ .request = REQUEST_PLACE, .record = info, .terms = &terms }, &answer, error);
+                bus, (Event){ .request = REQUEST_PLACE, .record = info, .options = &terms }, &answer, error);
         if (r < 0)
                 return r;
 

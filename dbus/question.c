@@ -4,9 +4,9 @@
 #include <stdarg.h>
 
 #include "base/alloc.h"
-#include "policy/decision.h"
-#include "policy/message.h"
+#include "policy/move/message.h"
 #include "policy/power/power.h"
+#include "policy/records/decision.h"
 
 DEFINE_SCHEMA(question_schema,
               Question,
@@ -34,8 +34,8 @@ DEFINE_SCHEMA(reply_schema,
               LIST_FIELD("Decisions", Reply, decisions, decision_schema),
               LIST_FIELD("Jobs", Reply, jobs, shown_job_schema),
               LIST_FIELD("Lives", Reply, lives, life_schema),
-              LIST_FIELD("Naps", Reply, naps, nap_schema),
-              LIST_FIELD("Holdings", Reply, holdings, holding_schema));
+              LIST_FIELD("Naps", Reply, naps, sleep_period_schema),
+              LIST_FIELD("Holdings", Reply, entries, roster_entry_schema));
 
 Reply *reply_new(const GPtrArray *records, uint64_t next_cursor) {
         Reply *reply = record_new(&reply_schema);

@@ -27,7 +27,7 @@ typedef struct Reply {
         char *message;
         uint64_t next_cursor;
         /* At most one of these holds anything. */
-        GPtrArray *hosts, *peers, *vms, *moves, *targets, *points, *decisions, *lives, *naps, *holdings,
+        GPtrArray *hosts, *peers, *vms, *moves, *targets, *points, *decisions, *lives, *naps, *entries,
                 *jobs;
 } Reply;
 

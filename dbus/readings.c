@@ -5,7 +5,7 @@
 #include <math.h>
 
 #include "dbus/service.h"
-#include "policy/planner.h"
+#include "policy/reasons/consolidate/consolidate.h"
 
 /* A decision lists every VM of its host, and a holding carries a definition. */
 #define HEAVY_PAGE_MAX 32U
@@ -89,8 +89,8 @@ static GPtrArray *read_targets(const OperatorBus *bus, const Vm *vm) {
 /* Lives last from seconds to years, so the points are evenly spaced in the logarithm of time. */
 static GPtrArray *read_survival(const OperatorBus *bus, const Vm *vm) {
         usec_t now_usec = show_now_usec(bus);
-        usec_t first_usec = planner_remaining(bus->agent, vm, now_usec, SURVIVAL_FIRST);
-        usec_t last_usec = planner_remaining(bus->agent, vm, now_usec, SURVIVAL_LAST);
+        usec_t first_usec = lifetime_remaining(bus->agent, vm, now_usec, SURVIVAL_FIRST);
+        usec_t last_usec = lifetime_remaining(bus->agent, vm, now_usec, SURVIVAL_LAST);
         double first = usec_to_seconds(CLAMP(first_usec, USEC_PER_SEC, USEC_PER_YEAR));
         double ratio = fmax(usec_to_seconds(MIN(last_usec, 10 * USEC_PER_YEAR)) / first, SURVIVAL_RATIO_MIN);
         GPtrArray *list = NULL;
@@ -99,7 +99,7 @@ static GPtrArray *read_survival(const OperatorBus *bus, const Vm *vm) {
                 SurvivalPoint *point = record_new(&survival_point_schema);
 
                 point->ahead_usec = usec_from_seconds(first * pow(ratio, i / (SURVIVAL_POINTS - 1.0)));
-                point->probability = planner_survival(bus->agent, vm, now_usec, point->ahead_usec);
+                point->probability = lifetime_survival(bus->agent, vm, now_usec, point->ahead_usec);
                 list_append(&list, point);
         }
         return list;

@@ -7,11 +7,11 @@
 #include "base/alloc.h"
 #include "dbus/net.h"
 #include "dbus/service.h"
-#include "policy/dossier.h"
-#include "policy/integration/duplicates.h"
-#include "policy/mover.h"
-#include "policy/planner.h"
+#include "policy/host/annotations.h"
+#include "policy/host/duplicates.h"
+#include "policy/move/mover.h"
 #include "policy/power/power.h"
+#include "policy/reasons/consolidate/consolidate.h"
 #include "policy/rules/rules.h"
 
 /* The host's record has to fit in one message to a peer. */
@@ -62,7 +62,7 @@ static void fill_power(ShownHost *shown, const Agent *agent) {
         const char *obstacle = streq(shown->name, agent->name) ? power_obstacle(agent) : NULL;
 
         shown->power = keyword(&power_state_names, sleeper ? sleeper->state : POWER_AWAKE);
-        shown->power_detail = xstrdup(sleeper && sleeper->state > POWER_DROWSY ? sleeper->detail : obstacle);
+        shown->power_detail = xstrdup(sleeper && sleeper->state > POWER_ASKING ? sleeper->detail : obstacle);
         shown->asleep_since_usec = sleeper ? sleeper->since_usec : 0;
 }
 
@@ -98,27 +98,27 @@ static void fill_troubles(ShownHost *shown, const Agent *agent) {
         if (rules_lack_spare(agent, &what))
                 shown->lack_of_spares = xstrdup(what.message);
         LIST_FOREACH(const Vm, vm, agent->vms)
-                if (rules_breach(agent, vm, &what).broken)
+                if (rules_violation(agent, vm, &what).broken)
                         remark(&shown->breaches, vm->life.vm_id, vm->life.name, what.message);
-        LIST_FOREACH(const Folder, folder, agent->folders) {
-                const Dossier *dossier = folder->dossier;
+        LIST_FOREACH(const AnnotationsEntry, entry, agent->annotations) {
+                const VmAnnotations *annotations = entry->annotations;
 
-                if (!dossier->preempted)
+                if (!annotations->preempted)
                         continue;
                 error_format(&what,
                              "It resumes when there is room for %" PRIu64 " vCPUs and %s.",
-                             dossier->size.vcpus,
-                             FORMAT_SIZE(dossier->size.memory_bytes));
+                             annotations->size.vcpus,
+                             FORMAT_SIZE(annotations->size.memory_bytes));
                 remark(&shown->suspended,
-                       dossier->vm_id,
-                       dossier->name,
-                       folder->error ? folder->error : what.message);
+                       annotations->vm_id,
+                       annotations->name,
+                       entry->error ? entry->error : what.message);
         }
 }
 
 ShownHost *show_host(const OperatorBus *bus) {
         const Agent *agent = bus->agent;
-        HostStatus status = planner_host_status(agent, NULL);
+        HostStatus status = host_status(agent, NULL);
         ShownHost *shown = record_new(&shown_host_schema);
 
         status.mode = agent->settings->mode;
@@ -144,7 +144,7 @@ ShownHost *show_host(const OperatorBus *bus) {
 
 ShownHost *show_peer(const OperatorBus *bus, const PeerStatus *status) {
         const Peer *peer = agent_peer(bus->agent, status->name);
-        HostStatus host = peer ? planner_host_status(bus->agent, peer) : (HostStatus){ HOST_UNKNOWN };
+        HostStatus host = peer ? host_status(bus->agent, peer) : (HostStatus){ HOST_UNKNOWN };
         ShownHost *shown = record_new(&shown_peer_schema);
 
         fill_host(shown, status->name, &host, status->hello);
@@ -176,7 +176,7 @@ static void fill_verdict(ShownVm *shown, const Decision *decision) {
 }
 
 static bool is_kept_apart(const VmSettings *settings) {
-        LIST_FOREACH(const Tie, tie, settings->ties)
+        LIST_FOREACH(const AffinityRule, tie, settings->affinity)
                 if (tie->apart)
                         return true;
         return settings->pin || settings->mechanisms == 0;
@@ -200,7 +200,7 @@ static void fill_rules(ShownVm *shown, const VmSettings *settings) {
                 add_rule(shown, "Pin", "yes");
         if (!isempty(settings->hosts))
                 add_rule(shown, "Hosts", settings->hosts);
-        LIST_FOREACH(const Tie, tie, settings->ties)
+        LIST_FOREACH(const AffinityRule, tie, settings->affinity)
                 add_rule(shown, tie_keys[tie->apart][tie->hard], tie->group);
         if (settings->priority > 0)
                 add_rule(shown, "Priority", priority);
@@ -209,14 +209,14 @@ static void fill_rules(ShownVm *shown, const VmSettings *settings) {
 }
 
 static void fill_terms(ShownVm *shown, const Agent *agent, const Vm *vm) {
-        const Dossier *dossier = dossier_of(agent, vm->life.vm_id);
+        const VmAnnotations *annotations = annotations_of(agent, vm->life.vm_id);
         Error what;
 
-        shown->costs = list_copy(dossier->costs);
-        shown->charge_seconds = dossier_charge_seconds(agent, vm);
-        shown->disturbances = dossier->disturbances;
+        shown->costs = list_copy(annotations->costs);
+        shown->charge_seconds = annotations_charge_seconds(agent, vm);
+        shown->disturbances = annotations->disturbances;
         fill_rules(shown, vm->settings);
-        if (rules_breach(agent, vm, &what).broken)
+        if (rules_violation(agent, vm, &what).broken)
                 shown->broken_rule = xstrdup(what.message);
 }
 
@@ -238,9 +238,9 @@ ShownVm *show_vm(const OperatorBus *bus, const Vm *vm) {
                 .kept_apart = is_kept_apart(vm->settings),
                 .age_known = vm->life.age_known,
                 .age_usec = usec_sub(now_usec, vm->life.born_usec),
-                .remaining_p10_usec = planner_remaining(agent, vm, now_usec, 0.1),
-                .remaining_p50_usec = planner_remaining(agent, vm, now_usec, 0.5),
-                .remaining_p90_usec = planner_remaining(agent, vm, now_usec, 0.9),
+                .remaining_p10_usec = lifetime_remaining(agent, vm, now_usec, 0.1),
+                .remaining_p50_usec = lifetime_remaining(agent, vm, now_usec, 0.5),
+                .remaining_p90_usec = lifetime_remaining(agent, vm, now_usec, 0.9),
                 .cpus = vm->usage.cpus,
                 .resident_bytes = vm->usage.resident_bytes,
                 .disk_bytes_per_sec = vm->usage.disk_bytes_per_sec,
@@ -297,7 +297,7 @@ assess(const Agent *agent, const Vm *vm, const PeerStatus *status, Estimate *ret
         if (refusal != REFUSAL_NONE)
                 return refusal;
 
-        HostStatus host = planner_host_status(agent, peer);
+        HostStatus host = host_status(agent, peer);
         Resources spare = resources_sub(host.room, host.used);
         if (host.state == HOST_UNKNOWN)
                 return refuse(

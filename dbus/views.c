@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "dbus/views.h"
 
-#include "policy/dossier.h"
-#include "policy/integration/duplicates.h"
+#include "policy/host/annotations.h"
+#include "policy/host/duplicates.h"
 
 #define COMMON_HOST_FIELDS                                                                       \
         STRING_FIELD("Name", ShownHost, name), STRING_FIELD("Version", ShownHost, version),      \

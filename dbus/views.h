@@ -78,7 +78,7 @@ typedef struct ShownHost {
         char *lack_of_spares;
         GPtrArray *breaches;   /* Remark */
         GPtrArray *suspended;  /* Remark */
-        GPtrArray *duplicates; /* policy/integration/duplicates.h's Duplicate */
+        GPtrArray *duplicates; /* policy/host/duplicates.h's Duplicate */
 
         /* Only in shown_peer_schema. */
         bool up;
@@ -114,7 +114,7 @@ typedef struct ShownVm {
         char *verdict;
         char *target;
         char *move_id;
-        GPtrArray *costs; /* policy/dossier.h's Cost */
+        GPtrArray *costs; /* policy/host/annotations.h's Cost */
         double charge_seconds;
         uint32_t disturbances;
         GPtrArray *rules; /* ShownRule */

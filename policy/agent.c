@@ -4,17 +4,17 @@
 #include <math.h>
 
 #include "base/alloc.h"
-#include "policy/dossier.h"
-#include "policy/handover.h"
-#include "policy/integration/duplicates.h"
-#include "policy/integration/errand.h"
-#include "policy/inventory.h"
-#include "policy/planner.h"
+#include "policy/fleet/profile.h"
+#include "policy/host/annotations.h"
+#include "policy/host/duplicates.h"
+#include "policy/host/inventory.h"
+#include "policy/lifetime/scorecard.h"
+#include "policy/move/handover.h"
+#include "policy/move/script.h"
 #include "policy/power/power.h"
+#include "policy/reasons/consolidate/consolidate.h"
 #include "policy/reasons/reasons.h"
 #include "policy/request.h"
-#include "policy/rules/profile.h"
-#include "policy/scorecard.h"
 
 /* What else the host runs changes all the time; room moves in steps, so that peers needn't hear of it. */
 #define OTHER_MEMORY_STEP_BYTES (256 * MIB)
@@ -22,16 +22,16 @@
 /* Faster than any link, and slow enough to add up. */
 #define LINK_MAX_BYTES_PER_SEC (1024 * GIB)
 
-DEFINE_SCHEMA(mover_memo_schema,
-              MoverMemo,
-              BOOL_FIELD("Paused", MoverMemo, paused),
-              BOOL_FIELD("FuseBlown", MoverMemo, fuse_blown),
-              U32_FIELD("Failures", MoverMemo, failures),
-              STRING_FIELD("LastFailure", MoverMemo, last_failure),
-              DOUBLES_FIELD("DurationError", MoverMemo, duration_error),
-              DOUBLES_FIELD("DowntimeError", MoverMemo, downtime_error),
-              DOUBLE_FIELD("Overruns", MoverMemo, overruns),
-              DOUBLE_FIELD("OverrunLogs", MoverMemo, overrun_logs));
+DEFINE_SCHEMA(mover_record_schema,
+              MoverRecord,
+              BOOL_FIELD("Paused", MoverRecord, paused),
+              BOOL_FIELD("FuseBlown", MoverRecord, fuse_blown),
+              U32_FIELD("Failures", MoverRecord, failures),
+              STRING_FIELD("LastFailure", MoverRecord, last_failure),
+              DOUBLES_FIELD("DurationError", MoverRecord, duration_error),
+              DOUBLES_FIELD("DowntimeError", MoverRecord, downtime_error),
+              DOUBLE_FIELD("Overruns", MoverRecord, overruns),
+              DOUBLE_FIELD("OverrunLogs", MoverRecord, overrun_logs));
 
 static void peer_free(void *pointer) {
         Peer *peer = pointer;
@@ -54,9 +54,9 @@ Agent *agent_new(const char *name, const Settings *settings, uint64_t seed) {
                 .peers = g_ptr_array_new_with_free_func(peer_free),
                 .peers_by_name = g_hash_table_new(g_str_hash, g_str_equal),
                 .moves = g_ptr_array_new_with_free_func(move_free),
-                .mover = record_new(&mover_memo_schema),
-                .folders = g_ptr_array_new_with_free_func(folder_free),
-                .folders_by_id = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL),
+                .mover = record_new(&mover_record_schema),
+                .annotations = g_ptr_array_new_with_free_func(annotations_entry_free),
+                .annotations_by_id = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL),
                 .reasons = reasons_new(),
                 .power = power_new(),
                 .scorecard = scorecard_new(),
@@ -73,11 +73,11 @@ void agent_free(Agent *agent) {
         planner_free(agent);
         g_hash_table_unref(agent->vms_by_id);
         g_hash_table_unref(agent->peers_by_name);
-        g_hash_table_unref(agent->folders_by_id);
+        g_hash_table_unref(agent->annotations_by_id);
         list_clear(&agent->vms);
         list_clear(&agent->stopped);
         list_clear(&agent->dormant);
-        list_clear(&agent->folders);
+        list_clear(&agent->annotations);
         reasons_free(agent->reasons);
         power_free(agent->power);
         scorecard_free(agent->scorecard);
@@ -102,8 +102,8 @@ Vm *agent_vm_by_name(const Agent *agent, const char *name_or_id) {
         return agent_vm(agent, name_or_id);
 }
 
-const Dormant *agent_dormant(const Agent *agent, const char *id) {
-        LIST_FOREACH(const Dormant, dormant, agent->dormant)
+const DormantVm *agent_dormant(const Agent *agent, const char *id) {
+        LIST_FOREACH(const DormantVm, dormant, agent->dormant)
                 if (streq(dormant->vm_id, id))
                         return agent_vm(agent, id) ? NULL : dormant;
         return NULL;
@@ -114,7 +114,7 @@ const char *agent_vm_id(const Agent *agent, const char *name_or_id) {
 
         if (vm)
                 return vm->life.vm_id;
-        LIST_FOREACH(const Dormant, dormant, agent->dormant)
+        LIST_FOREACH(const DormantVm, dormant, agent->dormant)
                 if (streq(dormant->name, name_or_id) || streq(dormant->vm_id, name_or_id))
                         return dormant->vm_id;
         return NULL;
@@ -179,8 +179,8 @@ static Resources net_room(const Agent *agent, const HostInfo *host) {
                 room.memory_bytes = net_memory_bytes(settings, host);
 
         /* libvirt would start these at the next boot. A preempted one has given its room up. */
-        LIST_FOREACH(const Dormant, dormant, agent->dormant)
-                if (dormant->autostart && !dossier_of(agent, dormant->vm_id)->preempted)
+        LIST_FOREACH(const DormantVm, dormant, agent->dormant)
+                if (dormant->autostart && !annotations_of(agent, dormant->vm_id)->preempted)
                         room = resources_sub(room, dormant->size);
         return room;
 }
@@ -190,7 +190,7 @@ static void host_changed(Agent *agent, Trigger trigger) {
         agent->mover_wake_usec = 0;
         reasons_changed(agent);
         planner_changed(agent, trigger, NULL);
-        actions_notice(agent->actions, TOPIC_HOST, NULL, NULL);
+        actions_announce(agent->actions, TOPIC_HOST, NULL, NULL);
 }
 
 static void on_host_up(Agent *agent, const HostInfo *host) {
@@ -205,12 +205,12 @@ static void on_host_up(Agent *agent, const HostInfo *host) {
                 host_changed(agent, was_up ? TRIGGER_FLEET : TRIGGER_START);
 }
 
-static void on_dormant(Agent *agent, const Dormitory *dormitory) {
-        if (list_equal(agent->dormant, dormitory->vms))
+static void on_dormant(Agent *agent, const DormantVmList *dormant_list) {
+        if (list_equal(agent->dormant, dormant_list->vms))
                 return;
 
         list_clear(&agent->dormant);
-        agent->dormant = list_copy(dormitory->vms);
+        agent->dormant = list_copy(dormant_list->vms);
         host_changed(agent, TRIGGER_FLEET);
 }
 
@@ -229,8 +229,8 @@ static void on_restore(Agent *agent, const Event *event) {
                 mover_restore(agent, event->record);
         else if (event->table == TABLE_DRAIN)
                 reasons_restore(agent, event->record);
-        else if (event->table == TABLE_DOSSIERS)
-                dossier_restore(agent, event->record);
+        else if (event->table == TABLE_ANNOTATIONS)
+                annotations_restore(agent, event->record);
         else if (event->table == TABLE_MOVER)
                 record_assign(&agent->mover, event->record);
         else
@@ -250,7 +250,7 @@ static void on_peer(Agent *agent, const Event *event) {
                 profile_peer_changed(agent, peer);
         }
         planner_peer_changed(agent, peer, event->kind == EVENT_PEER_UP);
-        actions_notice(agent->actions, TOPIC_PEER, peer->name, NULL);
+        actions_announce(agent->actions, TOPIC_PEER, peer->name, NULL);
 }
 
 static void on_message(Agent *agent, Peer *peer, const void *message) {
@@ -276,7 +276,7 @@ static int dispatch(Agent *agent, const Event *event, Answer *answer) {
         case EVENT_WAKE_FAILED:
         case EVENT_PEER_UNLISTED:
         case EVENT_PEER_HEARD:
-        case EVENT_HOLDING:
+        case EVENT_ROSTER_ENTRY:
                 break;
         case EVENT_SETTINGS:
                 on_settings(agent, event->record);
@@ -290,7 +290,7 @@ static int dispatch(Agent *agent, const Event *event, Answer *answer) {
                 break;
         case EVENT_STORED:
                 handover_stored(agent, event->id, event->name);
-                dossier_stored(agent, event->id, event->name);
+                annotations_stored(agent, event->id, event->name);
                 break;
         case EVENT_HOST_UP:
                 on_host_up(agent, &event->host);
@@ -323,8 +323,8 @@ static int dispatch(Agent *agent, const Event *event, Answer *answer) {
                 else
                         handover_task_done(agent, event->record);
                 break;
-        case EVENT_ERRAND_DONE:
-                errand_done(agent, event->record, event->name);
+        case EVENT_SCRIPT_DONE:
+                script_done(agent, event->record, event->name);
                 break;
         case EVENT_PEER_UP:
         case EVENT_PEER_DOWN:
@@ -366,7 +366,7 @@ int agent_step(Agent *agent, usec_t now_usec, const Event *event, Actions *actio
                 } while (again || agent->mover_wake_usec <= agent->now_usec);
 
                 scorecard_run(agent);
-                errands_run(agent, &actions->wake_usec);
+                script_report_host(agent, &actions->wake_usec);
                 actions->wake_usec = MIN(actions->wake_usec, agent->mover_wake_usec);
                 actions->wake_usec = MIN(actions->wake_usec, agent->planner_wake_usec);
                 actions->wake_usec = MIN(actions->wake_usec, duplicates_wake_usec);

@@ -8,7 +8,7 @@
  * Code outside policy/ may read these structs between steps, and changes them only through events. */
 
 #include "base/random.h"
-#include "policy/event.h"
+#include "policy/core/event.h"
 
 typedef struct Duplicates Duplicates;
 typedef struct PeerView PeerView;
@@ -30,7 +30,7 @@ typedef struct Peer {
 } Peer;
 
 /* What the mover remembers across restarts. */
-typedef struct MoverMemo {
+typedef struct MoverRecord {
         bool paused;
         bool fuse_blown;
         uint32_t failures; /* in a row */
@@ -42,7 +42,7 @@ typedef struct MoverMemo {
          */
         double overruns;
         double overrun_logs;
-} MoverMemo;
+} MoverRecord;
 
 /* Who gets a free migration slot. Only a simulation chooses another than the first, for comparison. */
 typedef enum SlotOrder {
@@ -52,15 +52,15 @@ typedef enum SlotOrder {
         SLOT_ORDER_SHORTEST,
 } SlotOrder;
 
-extern const Schema mover_memo_schema;
+extern const Schema mover_record_schema;
 
 /* What the operator's script has been told of this host. */
-typedef struct Tidings {
+typedef struct ScriptState {
         unsigned state; /* a HostState */
         bool empty;
         bool busy; /* the script runs */
         usec_t retry_usec;
-} Tidings;
+} ScriptState;
 
 typedef struct Agent {
         char *name;
@@ -79,16 +79,16 @@ typedef struct Agent {
 
         GPtrArray *vms; /* Vm, in order of arrival; a copy that a move hasn't handed over yet isn't one */
         GHashTable *vms_by_id;
-        GPtrArray *stopped; /* Life, of persistent VMs that may yet be started again */
-        GPtrArray *dormant; /* Dormant */
-        GPtrArray *folders; /* Folder */
-        GHashTable *folders_by_id;
+        GPtrArray *stopped;     /* Life, of persistent VMs that may yet be started again */
+        GPtrArray *dormant;     /* DormantVm */
+        GPtrArray *annotations; /* AnnotationsEntry */
+        GHashTable *annotations_by_id;
 
         GPtrArray *peers; /* Peer, in the order first heard of */
         GHashTable *peers_by_name;
 
         GPtrArray *moves; /* Move: open ones, and those done so lately that messages about them may come */
-        MoverMemo *mover;
+        MoverRecord *mover;
         usec_t mover_wake_usec;
         uint64_t last_token;
 
@@ -98,7 +98,7 @@ typedef struct Agent {
         Power *power;
         Scorecard *scorecard;
         Duplicates *duplicates;
-        Tidings tidings;
+        ScriptState script;
 
         SlotOrder slot_order;
         bool drain_in_any_order; /* likewise for comparison: not the longest-lived first */
@@ -124,7 +124,7 @@ int agent_step(Agent *agent, usec_t now_usec, const Event *event, Actions *actio
 /* These give NULL if there is none. */
 Vm *agent_vm(const Agent *agent, const char *id);
 Vm *agent_vm_by_name(const Agent *agent, const char *name_or_id);
-const Dormant *agent_dormant(const Agent *agent, const char *id);
+const DormantVm *agent_dormant(const Agent *agent, const char *id);
 /* Of a VM that runs here or is dormant. */
 const char *agent_vm_id(const Agent *agent, const char *name_or_id);
 Peer *agent_peer(const Agent *agent, const char *name);

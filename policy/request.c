@@ -4,11 +4,11 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "policy/dossier.h"
-#include "policy/estimate.h"
-#include "policy/handover.h"
+#include "policy/host/annotations.h"
+#include "policy/host/backoff.h"
+#include "policy/move/handover.h"
 #include "policy/reasons/reasons.h"
-#include "policy/refusals.h"
+#include "policy/rules/estimate.h"
 
 static int find_vm(const Agent *agent, const char *name, Vm **ret, Error *error) {
         *ret = agent_vm_by_name(agent, name);
@@ -26,7 +26,7 @@ static int begin_trial(Agent *agent, Vm *vm, const Peer *target, Answer *answer)
 
         /* What is remembered picks among the mechanisms, but doesn't overrule the operator. */
         if (estimate_cheapest(agent, vm, target, REASON_OPERATOR, &estimate, NULL) != REFUSAL_NONE) {
-                refusals_forget(vm, target->name);
+                backoff_forget(vm, target->name);
                 if (estimate_cheapest(agent, vm, target, REASON_OPERATOR, &estimate, &answer->error) !=
                     REFUSAL_NONE)
                         return -EPERM;
@@ -64,14 +64,14 @@ static int begin_move(Agent *agent, const Event *event, Answer *answer) {
 }
 
 static int set_cost(Agent *agent, const Event *event, Answer *answer) {
-        const Terms *terms = event->terms;
+        const RequestOptions *options = event->options;
         const char *vm_id = agent_vm_id(agent, event->name);
 
         if (!vm_id)
                 return error_set(
                         &answer->error, -ENOENT, "This host has no VM called %s.", strempty(event->name));
-        return dossier_set_cost(
-                agent, vm_id, terms->cost_name, terms->cost_usec, terms->for_usec, &answer->error);
+        return annotations_set_cost(
+                agent, vm_id, options->cost_name, options->cost_usec, options->for_usec, &answer->error);
 }
 
 static int resolve(Agent *agent, uint64_t id, bool keep, Answer *answer) {
@@ -106,15 +106,15 @@ int request_handle(Agent *agent, const Event *event, Answer *answer) {
                 mover_set_paused(agent, event->request == REQUEST_PAUSE);
                 return 0;
         case REQUEST_DRAIN:
-                return drain_begin(agent, event->terms, answer);
+                return drain_begin(agent, event->options, answer);
         case REQUEST_UNDRAIN:
-                return drain_end(agent, event->terms, answer);
+                return drain_end(agent, event->options, answer);
         case REQUEST_COST:
                 return set_cost(agent, event, answer);
         case REQUEST_ROOM:
-                return room_find(agent, event->terms, answer);
+                return room_find(agent, event->options, answer);
         case REQUEST_PLACE:
-                return place_find(agent, event->record, event->terms, answer);
+                return place_find(agent, event->record, event->options, answer);
         case REQUEST_RELEASE:
                 return room_release(agent, event->id, answer);
         }

@@ -4,8 +4,8 @@
 /* What happened in a fleet, put together from the records that its agents store. Real and simulated agents
  * store the same ones, so a report needn't know which it has. All times are on the agents' clocks. */
 
-#include "policy/decision.h"
-#include "policy/vm.h"
+#include "policy/records/decision.h"
+#include "policy/records/vm.h"
 
 typedef struct Span {
         usec_t from_usec, until_usec;

@@ -2,9 +2,9 @@
 #include "sim/fleet.h"
 
 #include "base/alloc.h"
-#include "policy/planner.h"
+#include "policy/lifetime/predictor.h"
 #include "policy/power/power.h"
-#include "policy/predictor.h"
+#include "policy/reasons/consolidate/consolidate.h"
 #include "policy/reasons/reasons.h"
 #include "sim/hypervisor.h"
 #include "sim/mains.h"
@@ -44,7 +44,7 @@ Fleet *fleet_new(const FleetOptions *options) {
         fleet->settings->mode = options->policy == POLICY_NONE ? MODE_ADVISE : MODE_ACT;
         fleet->settings->power.has_wake_command = true;
         if (options->policy == POLICY_LEARNED)
-                fleet->settings->policy = DECIDER_LEARNED;
+                fleet->settings->policy = DECISION_POLICY_LEARNED;
         fleet->random.state = options->seed;
         fleet->hosts = g_ptr_array_new_with_free_func(host_free);
         fleet->hosts_by_name = g_hash_table_new(g_str_hash, g_str_equal);
@@ -97,7 +97,7 @@ static void publish_state(Fleet *fleet, Host *host) {
         if (fleet->options.ignore_closed || fleet->settings->mode != MODE_ACT)
                 return;
 
-        if (planner_host_status(host->agent, NULL).state != HOST_CLOSED) {
+        if (host_status(host->agent, NULL).state != HOST_CLOSED) {
                 host->held_usec = 0;
                 ledger_set_closed(&fleet->ledger, host, false);
         } else if (fleet_now(fleet) >= host->held_usec)
@@ -163,7 +163,7 @@ static void chronicle_present(Chronicle *chronicle, const Host *host) {
 }
 
 static void count_decision(Score *score, const Decision *decision) {
-        score->model_decisions += decision->policy == DECIDER_LEARNED;
+        score->model_decisions += decision->policy == DECISION_POLICY_LEARNED;
         score->fallback_decisions += decision->model_detail && !decision->model_verdict;
 }
 
@@ -189,7 +189,7 @@ static void carry_out(Fleet *fleet, Host *host, const Action *action) {
                          TASK_USEC,
                          (Item){ .kind = ITEM_TASK, .host = host, .record = record_ref(action->record) });
                 break;
-        case ACTION_NOTICE:
+        case ACTION_ANNOUNCE:
                 if (action->topic == TOPIC_HOST)
                         publish_state(fleet, host);
                 else if (action->topic == TOPIC_DECISION)
@@ -202,7 +202,7 @@ static void carry_out(Fleet *fleet, Host *host, const Action *action) {
                 mains_switch_on(fleet, fleet_host(fleet, ((const Sleeper *) action->record)->name));
                 break;
         case ACTION_RECORD_BIRTH:
-        case ACTION_ERRAND:
+        case ACTION_RUN_SCRIPT:
                 break;
         }
 }
@@ -333,11 +333,12 @@ static void add_host(Fleet *fleet, Resources room) {
                 chronicle_add_host(fleet->options.chronicle, name, room);
 
         if (fleet->options.policy == POLICY_BLIND)
-                planner_set_predictor(host->agent, &(Predictor){ .one_curve = true });
+                lifetime_set_predictor(host->agent, &(Predictor){ .one_curve = true });
         else if (fleet->options.policy == POLICY_ORACLE)
-                planner_set_predictor(host->agent, &(Predictor){ .end_of = true_end_of, .userdata = fleet });
+                lifetime_set_predictor(host->agent,
+                                       &(Predictor){ .end_of = true_end_of, .userdata = fleet });
 
-        planner_set_tutor(host->agent, &fleet->options.tutor);
+        learned_set_training_hook(host->agent, &fleet->options.training_hook);
         if (!fleet->assembling)
                 report_host_up(fleet, host);
 }

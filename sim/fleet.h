@@ -4,7 +4,7 @@
 /* A fleet of the agents that ship, one a host, on a simulated clock. Each knows only its own VMs and what
  * its neighbours' messages told it. The fleet carries their actions out, and decides nothing. */
 
-#include "policy/learned/tutor.h"
+#include "policy/reasons/consolidate/learned/training-hook.h"
 #include "sim/agenda.h"
 #include "sim/chronicle.h"
 #include "sim/ledger.h"
@@ -36,7 +36,7 @@ typedef struct FleetOptions {
         /* Is shown each action of each agent; may be NULL. */
         void (*overhear)(void *userdata, const Host *host, const Action *action);
         void *userdata;
-        Tutor tutor; /* of every agent, in a training */
+        TrainingHook training_hook; /* of every agent, in a training */
 } FleetOptions;
 
 typedef struct Fleet {

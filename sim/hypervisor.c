@@ -126,13 +126,13 @@ static Observation observe(const Fleet *fleet, const Host *host, const Guest *gu
         return (Observation){ .state = COPY_ABSENT, .migrated = migrated, .bytes = migrated ? size : 0 };
 }
 
-static Parcel *parcel_of(const Guest *guest) {
-        Parcel *parcel = record_new(&parcel_schema);
+static VmManifest *manifest_of(const Guest *guest) {
+        VmManifest *manifest = record_new(&manifest_schema);
 
-        parcel->vm_id = xstrdup(guest->vm->id);
-        parcel->name = xstrdup(guest->vm->id);
-        parcel->size = guest->vm->size;
-        return parcel;
+        manifest->vm_id = xstrdup(guest->vm->id);
+        manifest->name = xstrdup(guest->vm->id);
+        manifest->size = guest->vm->size;
+        return manifest;
 }
 
 static void answer(Fleet *fleet, Host *host, const Task *task, const char *error) {
@@ -146,7 +146,7 @@ static void answer(Fleet *fleet, Host *host, const Task *task, const char *error
                 .vm_id = xstrdup(task->vm_id),
                 .error = xstrdup(error),
                 .copy = observed ? observe(fleet, observed, guest) : (Observation){ 0 },
-                .parcel = task->kind == TASK_INSPECT && !error ? parcel_of(guest) : NULL,
+                .manifest = task->kind == TASK_INSPECT && !error ? manifest_of(guest) : NULL,
                 .dirty_known = !error,
         };
         fleet_step(fleet, host, &(Event){ .kind = EVENT_TASK_DONE, .record = result });

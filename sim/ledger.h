@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 #include "policy/agent.h"
-#include "policy/neighbours.h"
+#include "policy/fleet/neighbours.h"
 #include "sim/trace.h"
 
 /* What a scheduler needs in order to learn that a host has opened. An arrival sooner than that forced it. */

@@ -2,7 +2,7 @@
 #include "sim/replay.h"
 
 #include "base/alloc.h"
-#include "policy/planner.h"
+#include "policy/reasons/consolidate/consolidate.h"
 
 typedef struct Replay {
         const Trace *trace;
@@ -39,7 +39,7 @@ static void score_predictions(const Replay *run, usec_t ahead_usec, Calibration 
 
         LIST_FOREACH(const Host, host, run->fleet->hosts)
                 LIST_FOREACH(const Vm, vm, host->agent->vms) {
-                        double survival = planner_survival(host->agent, vm, clock_usec, ahead_usec);
+                        double survival = lifetime_survival(host->agent, vm, clock_usec, ahead_usec);
                         usec_t end_usec = fleet_guest(run->fleet, vm->info->id)->vm->end_usec;
 
                         calibration_add(calibration, 1 - survival, end_usec <= now_usec + ahead_usec);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "sim/scheduler.h"
 
-#include "policy/planner.h"
+#include "policy/reasons/consolidate/consolidate.h"
 
 DEFINE_NAMES(scheduler_names,
              [SCHEDULER_SPREAD] = "spread",
@@ -34,12 +34,12 @@ static Host *choose_by_advice(Fleet *fleet, const TraceVm *vm) {
                 return NULL;
 
         fleet->arriving = vm;
-        size_t count = planner_rank_hosts(fleet->adviser->agent,
-                                          fleet_clock(fleet, fleet_now(fleet)),
-                                          vm->size,
-                                          vm->group,
-                                          names,
-                                          ELEMENTSOF(names));
+        size_t count = placement_rank_hosts(fleet->adviser->agent,
+                                            fleet_clock(fleet, fleet_now(fleet)),
+                                            vm->size,
+                                            vm->group,
+                                            names,
+                                            ELEMENTSOF(names));
         fleet->arriving = NULL;
 
         for (size_t i = 0; i < count; i++)
@@ -70,7 +70,7 @@ static Host *open_dearest(Fleet *fleet, const TraceVm *vm) {
                     !host_has_room(host, vm->size))
                         continue;
 
-                double price = planner_host_status(host->agent, NULL).price_seconds;
+                double price = host_status(host->agent, NULL).price_seconds;
                 if (!best || price > best_price) {
                         best = host;
                         best_price = price;

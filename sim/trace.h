@@ -4,7 +4,7 @@
 /* A history of VMs: when each started and ended, and how large it was. */
 
 #include "base/units.h"
-#include "policy/resources.h"
+#include "policy/settings/resources.h"
 
 typedef struct TraceVm {
         const char *id;

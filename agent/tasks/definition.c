@@ -33,17 +33,17 @@ static bool secrets_equal(const char *a, const char *b) {
         return streq(of_a, of_b);
 }
 
-static int add_password(const Work *work, virDomainPtr domain, Parcel *parcel) {
+static int add_password(const Work *work, virDomainPtr domain, VmManifest *manifest) {
         _cleanup_free_ char *secure = definition_read(domain, VIR_DOMAIN_XML_SECURE);
         _cleanup_free_ char *live = secure ? virDomainGetXMLDesc(domain, VIR_DOMAIN_XML_SECURE) : NULL;
         if (!live)
                 return virt_error(work->error, "read the VM's definition");
-        if (secrets_equal(parcel->definition, secure))
+        if (secrets_equal(manifest->definition, secure))
                 return 0;
 
-        _cleanup_free_ char *restored = domain_xml_with_passwords(parcel->definition, live);
-        bool carried = !parcel->persistent || secrets_equal(restored, secure);
-        needs_add(&parcel->needs, NEED_PASSWORD, NULL, carried ? NULL : PASSWORD_DEFINED);
+        _cleanup_free_ char *restored = domain_xml_with_passwords(manifest->definition, live);
+        bool carried = !manifest->persistent || secrets_equal(restored, secure);
+        needs_add(&manifest->needs, NEED_PASSWORD, NULL, carried ? NULL : PASSWORD_DEFINED);
         return 0;
 }
 
@@ -72,44 +72,45 @@ static int add_history(const Work *work, virDomainPtr domain, GPtrArray **needs)
 }
 
 /* The VM must also be able to start again where it goes. Its CPU is chosen anew then. */
-static void add_defined_needs(Parcel *parcel) {
+static void add_defined_needs(VmManifest *manifest) {
         _cleanup_record_ VmInfo *defined = NULL;
 
-        if (domain_xml_parse(parcel->definition, &defined, NULL) < 0) {
-                needs_add(&parcel->needs, NEED_UNCHECKED, "a definition that can't be read", NULL);
+        if (domain_xml_parse(manifest->definition, &defined, NULL) < 0) {
+                needs_add(&manifest->needs, NEED_UNCHECKED, "a definition that can't be read", NULL);
                 return;
         }
-        parcel->defined_size = defined->size;
+        manifest->defined_size = defined->size;
         LIST_FOREACH(const Need, need, defined->needs)
-                if (need_kind(need) != NEED_CPU || !needs_find(parcel->needs, NEED_CPU, NULL))
-                        needs_add(&parcel->needs, need_kind(need), need->name, need->value);
+                if (need_kind(need) != NEED_CPU || !needs_find(manifest->needs, NEED_CPU, NULL))
+                        needs_add(&manifest->needs, need_kind(need), need->name, need->value);
 }
 
-int definition_describe(const Work *work, virDomainPtr domain, Parcel *parcel) {
+int definition_describe(const Work *work, virDomainPtr domain, VmManifest *manifest) {
         int autostart = 0, persistent = virDomainIsPersistent(domain);
 
-        parcel->definition = definition_read(domain, 0);
-        if (persistent < 0 || !parcel->definition || virDomainGetAutostart(domain, &autostart) < 0)
+        manifest->definition = definition_read(domain, 0);
+        if (persistent < 0 || !manifest->definition || virDomainGetAutostart(domain, &autostart) < 0)
                 return virt_error(work->error, "read the VM's definition");
 
-        parcel->vm_id = xstrdup(work->task->vm_id);
-        parcel->name = xstrdup(virDomainGetName(domain));
-        parcel->persistent = persistent > 0;
-        parcel->autostart = persistent > 0 && autostart > 0;
-        add_defined_needs(parcel);
+        manifest->vm_id = xstrdup(work->task->vm_id);
+        manifest->name = xstrdup(virDomainGetName(domain));
+        manifest->persistent = persistent > 0;
+        manifest->autostart = persistent > 0 && autostart > 0;
+        add_defined_needs(manifest);
 
-        int r = add_history(work, domain, &parcel->needs);
-        return r < 0 ? r : add_password(work, domain, parcel);
+        int r = add_history(work, domain, &manifest->needs);
+        return r < 0 ? r : add_password(work, domain, manifest);
 }
 
 /* Without what larsd itself writes there. The balloon of a transient VM moves by itself. */
-static char *lasting_text(const Parcel *parcel) {
-        _cleanup_free_ char *unmarked = domain_xml_with_metadata(parcel->definition, METADATA_ARRIVAL, NULL);
+static char *lasting_text(const VmManifest *manifest) {
+        _cleanup_free_ char *unmarked =
+                domain_xml_with_metadata(manifest->definition, METADATA_ARRIVAL, NULL);
         _cleanup_xml_ xmlDoc *document = xml_parse(unmarked);
         g_autoptr(GPtrArray) parts = xml_select(
                 xml_root(document),
-                parcel->persistent ? "*[not(self::metadata)] | metadata/*"
-                                   : "*[not(self::metadata or self::currentMemory)] | metadata/*");
+                manifest->persistent ? "*[not(self::metadata)] | metadata/*"
+                                     : "*[not(self::metadata or self::currentMemory)] | metadata/*");
         g_autoptr(GString) text = g_string_new(NULL);
 
         LIST_FOREACH(xmlNode, part, parts) {
@@ -120,7 +121,7 @@ static char *lasting_text(const Parcel *parcel) {
         return xstrdup(text->str);
 }
 
-bool definitions_equal(const Parcel *a, const Parcel *b) {
+bool definitions_equal(const VmManifest *a, const VmManifest *b) {
         _cleanup_free_ char *of_a = lasting_text(a), *of_b = lasting_text(b);
 
         return streq(of_a, of_b);
@@ -141,9 +142,12 @@ int definition_digest_passwords(const Work *work, virDomainPtr domain, MoveMark 
         return 0;
 }
 
-int definition_find_edits(const Work *work, virDomainPtr domain, const MoveMark *mark, Parcel **ret_edited) {
-        const Parcel *offered = work->task->parcel;
-        _cleanup_record_ Parcel *now = domain ? record_new(&parcel_schema) : record_copy(offered);
+int definition_find_edits(const Work *work,
+                          virDomainPtr domain,
+                          const MoveMark *mark,
+                          VmManifest **ret_edited) {
+        const VmManifest *offered = work->task->manifest;
+        _cleanup_record_ VmManifest *now = domain ? record_new(&manifest_schema) : record_copy(offered);
         MoveMark current = *mark;
 
         *ret_edited = NULL;
@@ -171,28 +175,28 @@ int definition_find_edits(const Work *work, virDomainPtr domain, const MoveMark 
         return 0;
 }
 
-int definition_check(const Work *work, const Parcel *parcel) {
+int definition_check(const Work *work, const VmManifest *manifest) {
         _cleanup_record_ VmInfo *info = NULL;
 
-        if (domain_xml_parse(parcel->definition, &info, NULL) < 0 || !streq(info->id, work->task->vm_id))
+        if (domain_xml_parse(manifest->definition, &info, NULL) < 0 || !streq(info->id, work->task->vm_id))
                 return error_set(work->error, -EBADMSG, "The move's definition is not that of its VM.");
         return 0;
 }
 
-int definition_write(const Work *work, const Parcel *parcel, virDomainPtr *domain) {
+int definition_write(const Work *work, const VmManifest *manifest, virDomainPtr *domain) {
         _cleanup_free_ char *secure = NULL;
 
-        int r = definition_check(work, parcel);
+        int r = definition_check(work, manifest);
         if (r < 0)
                 return r;
 
-        if (*domain && needs_find(parcel->needs, NEED_PASSWORD, NULL)) {
+        if (*domain && needs_find(manifest->needs, NEED_PASSWORD, NULL)) {
                 secure = definition_read(*domain, VIR_DOMAIN_XML_SECURE);
                 if (!secure)
                         return virt_error(work->error, "read the VM's passwords");
         }
 
-        _cleanup_free_ char *xml = domain_xml_with_passwords(parcel->definition, secure);
+        _cleanup_free_ char *xml = domain_xml_with_passwords(manifest->definition, secure);
         virDomainPtr defined = virDomainDefineXML(work->connection, xml);
         if (!defined)
                 return virt_error(work->error, "define the VM");
@@ -212,12 +216,12 @@ int definition_remove(const Work *work, virDomainPtr domain) {
         return virDomainUndefineFlags(domain, flags) < 0 ? virt_error(work->error, "undefine the VM") : 0;
 }
 
-int definition_keep(const Work *work, const Parcel *parcel) {
+int definition_keep(const Work *work, const VmManifest *manifest) {
         _cleanup_free_ char *path = xasprintf("%s/definitions/%s-%016" PRIx64 ".xml",
                                               strempty(work->context->state_directory),
                                               work->task->vm_id,
                                               work->task->move_id);
-        _cleanup_free_ char *xml = domain_xml_with_metadata(parcel->definition, METADATA_ARRIVAL, NULL);
+        _cleanup_free_ char *xml = domain_xml_with_metadata(manifest->definition, METADATA_ARRIVAL, NULL);
 
         int r = state_file_write(path, strempty(xml), work->error);
         if (r >= 0)
@@ -237,8 +241,8 @@ static int check_at_rest(const Work *work, virDomainPtr domain) {
 }
 
 int task_edit(const Work *work) {
-        const Parcel *offered = work->task->parcel, *edited = work->task->edited;
-        _cleanup_record_ Parcel *now = record_new(&parcel_schema);
+        const VmManifest *offered = work->task->manifest, *edited = work->task->edited;
+        _cleanup_record_ VmManifest *now = record_new(&manifest_schema);
         _cleanup_domain_ virDomainPtr domain = NULL;
 
         if (!edited)

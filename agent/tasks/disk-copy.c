@@ -43,7 +43,7 @@ static int note_add(const Work *work, const char *disk, Error *error) {
 }
 
 static int check_space(const Work *work, HostFile *file, Error *error) {
-        uint64_t bytes = preflight_disk_bytes(work->task->settings, work->task->parcel->needs), free_bytes;
+        uint64_t bytes = preflight_disk_bytes(work->task->settings, work->task->manifest->needs), free_bytes;
 
         int r = host_file_free_bytes(file, &free_bytes, error);
         if (r < 0)
@@ -104,7 +104,7 @@ static int create(const Work *work, const Need *need, Error *error) {
 int disk_copy_create(const Work *work) {
         const Task *task = work->task;
 
-        LIST_FOREACH(const Need, need, task->parcel->needs) {
+        LIST_FOREACH(const Need, need, task->manifest->needs) {
                 Error cause;
 
                 int r = need_is_copied(need, task->settings, task->mechanism) ? create(work, need, &cause)

@@ -7,7 +7,7 @@
 #include <libvirt/libvirt.h>
 
 #include "agent/xml.h"
-#include "policy/preflight.h"
+#include "policy/rules/preflight.h"
 
 /* For one VM, since much depends on its emulator and machine type. The documents are fetched when first
  * needed, unless they are set. */

@@ -19,7 +19,7 @@ DEFINE_CLEANUP(virDomainStatsRecordPtr *, virDomainStatsRecordListFree)
 
 char *image_path(const Task *task) {
         _cleanup_free_ char *name = xasprintf("/%s-%016" PRIx64 ".save", task->vm_id, task->move_id);
-        const char *offered = task->parcel ? strempty(task->parcel->image_path) : "";
+        const char *offered = task->manifest ? strempty(task->manifest->image_path) : "";
 
         /* SaveDirectory= may change during a move. A target takes no path from its peer. */
         if (!task->incoming && g_str_has_suffix(offered, name))
@@ -74,18 +74,18 @@ int inspect_would_abort(const Work *work, virDomainPtr domain) {
         return state == VIR_DOMAIN_PAUSED ? monitor_would_abort(domain, work->error) : 0;
 }
 
-static int add_inactive_disks(const Work *work, virDomainPtr domain, Parcel *parcel) {
+static int add_inactive_disks(const Work *work, virDomainPtr domain, VmManifest *manifest) {
         int r = inspect_would_abort(work, domain);
 
         if (r > 0) {
                 _cleanup_free_ char *version = find_qemu_version(&(Hypervisor){ work->connection }, NULL);
 
-                needs_add(&parcel->needs, NEED_INACTIVE_DISKS, version, NULL);
+                needs_add(&manifest->needs, NEED_INACTIVE_DISKS, version, NULL);
         }
         return MIN(r, 0);
 }
 
-static int read_flags(const Work *work, virDomainPtr domain, Parcel *parcel) {
+static int read_flags(const Work *work, virDomainPtr domain, VmManifest *manifest) {
         int state, reason;
 
         if (virDomainGetState(domain, &state, &reason, 0) < 0)
@@ -93,20 +93,20 @@ static int read_flags(const Work *work, virDomainPtr domain, Parcel *parcel) {
         if (state == VIR_DOMAIN_SHUTOFF)
                 return error_set(work->error, -ESRCH, "The VM is not running.");
 
-        parcel->paused = state == VIR_DOMAIN_PAUSED;
-        if (parcel->paused)
-                needs_add(&parcel->needs, NEED_PAUSED, "paused", NULL);
+        manifest->paused = state == VIR_DOMAIN_PAUSED;
+        if (manifest->paused)
+                needs_add(&manifest->needs, NEED_PAUSED, "paused", NULL);
 
         /* A VM that was restored and never resumed counts as paused by a migration. */
-        if (state != VIR_DOMAIN_RUNNING &&
-            !(parcel->paused && (reason == VIR_DOMAIN_PAUSED_USER || reason == VIR_DOMAIN_PAUSED_MIGRATION)))
-                needs_add(&parcel->needs, NEED_JOB, "a crash, an I/O error, a sleep or a shutdown", NULL);
+        if (state != VIR_DOMAIN_RUNNING && !(manifest->paused && (reason == VIR_DOMAIN_PAUSED_USER ||
+                                                                  reason == VIR_DOMAIN_PAUSED_MIGRATION)))
+                needs_add(&manifest->needs, NEED_JOB, "a crash, an I/O error, a sleep or a shutdown", NULL);
         return 0;
 }
 
 /* All that libvirt itself tells of the VM. */
-static int describe(const Work *work, virDomainPtr domain, xmlDoc **ret_live, Parcel **ret_parcel) {
-        _cleanup_record_ Parcel *parcel = record_new(&parcel_schema);
+static int describe(const Work *work, virDomainPtr domain, xmlDoc **ret_live, VmManifest **ret_manifest) {
+        _cleanup_record_ VmManifest *manifest = record_new(&manifest_schema);
         _cleanup_record_ VmInfo *info = NULL;
         _cleanup_free_ char *xml = virDomainGetXMLDesc(domain, 0);
 
@@ -118,31 +118,31 @@ static int describe(const Work *work, virDomainPtr domain, xmlDoc **ret_live, Pa
                 return r;
 
         _cleanup_xml_ xmlDoc *live = xml_parse(xml);
-        parcel->size = info->size;
-        needs_add(&parcel->needs, NEED_IDENTITY, info->name, info->id);
+        manifest->size = info->size;
+        needs_add(&manifest->needs, NEED_IDENTITY, info->name, info->id);
 
-        r = add_jobs(work, domain, xml_root(live), &parcel->needs);
+        r = add_jobs(work, domain, xml_root(live), &manifest->needs);
         if (r >= 0)
-                r = read_flags(work, domain, parcel);
-        if (r >= 0 && info->has_disks && !needs_find(parcel->needs, NEED_JOB, NULL))
-                r = add_inactive_disks(work, domain, parcel);
+                r = read_flags(work, domain, manifest);
+        if (r >= 0 && info->has_disks && !needs_find(manifest->needs, NEED_JOB, NULL))
+                r = add_inactive_disks(work, domain, manifest);
         if (r < 0)
                 return r;
 
         LIST_FOREACH(const Need, need, info->needs)
-                needs_add(&parcel->needs, need_kind(need), need->name, need->value);
-        r = definition_describe(work, domain, parcel);
+                needs_add(&manifest->needs, need_kind(need), need->name, need->value);
+        r = definition_describe(work, domain, manifest);
         if (r < 0)
                 return r;
 
         *ret_live = TAKE_PTR(live);
-        *ret_parcel = TAKE_PTR(parcel);
+        *ret_manifest = TAKE_PTR(manifest);
         return 0;
 }
 
 int inspect_unchanged(const Work *work, virDomainPtr domain) {
-        const Parcel *offered = work->task->parcel;
-        _cleanup_record_ Parcel *now = NULL;
+        const VmManifest *offered = work->task->manifest;
+        _cleanup_record_ VmManifest *now = NULL;
         _cleanup_xml_ xmlDoc *live = NULL;
 
         int r = describe(work, domain, &live, &now);
@@ -196,22 +196,22 @@ static void add_copy_facts(virDomainPtr domain, xmlNode *live, Need *need) {
         }
 }
 
-static void add_host_needs(const Work *work, Parcel *parcel) {
+static void add_host_needs(const Work *work, VmManifest *manifest) {
         const Task *task = work->task;
 
-        needs_add(&parcel->needs, NEED_HOST, NULL, NULL);
-        needs_add(&parcel->needs, NEED_QEMU, NULL, NULL);
+        needs_add(&manifest->needs, NEED_HOST, NULL, NULL);
+        needs_add(&manifest->needs, NEED_QEMU, NULL, NULL);
         if (uri_is_tunnelled(work->context->peer_uri))
-                needs_add(&parcel->needs, NEED_TUNNEL, NULL, NULL);
+                needs_add(&manifest->needs, NEED_TUNNEL, NULL, NULL);
         if (!isempty(task->save_directory))
-                needs_add(&parcel->needs, NEED_SAVE_DIRECTORY, task->save_directory, NULL);
+                needs_add(&manifest->needs, NEED_SAVE_DIRECTORY, task->save_directory, NULL);
 
-        if (needs_find(parcel->needs, NEED_TPM, NULL)) {
+        if (needs_find(manifest->needs, NEED_TPM, NULL)) {
                 _cleanup_free_ char *facts = storage_facts(work->connection, TPM_DIRECTORY);
                 _cleanup_free_ char *local = facts_get(facts, FACT_LOCAL);
 
                 if (facts && !local)
-                        needs_add(&parcel->needs, NEED_SHARED_TPM, TPM_DIRECTORY, NULL);
+                        needs_add(&manifest->needs, NEED_SHARED_TPM, TPM_DIRECTORY, NULL);
         }
 }
 
@@ -287,26 +287,26 @@ int task_measure(const Work *work) {
 
 int task_inspect(const Work *work) {
         _cleanup_domain_ virDomainPtr domain = NULL;
-        _cleanup_record_ Parcel *parcel = NULL;
+        _cleanup_record_ VmManifest *manifest = NULL;
         _cleanup_xml_ xmlDoc *live = NULL;
 
         int r = work_find_domain(work, &domain);
         if (r >= 0)
-                r = describe(work, domain, &live, &parcel);
+                r = describe(work, domain, &live, &manifest);
         if (r < 0)
                 return r;
 
-        add_host_needs(work, parcel);
-        fill_in_values(work, domain, xml_root(live), parcel->needs);
-        parcel->image_path = image_path(work->task);
-        parcel->guarded = work->context->guarded;
+        add_host_needs(work, manifest);
+        fill_in_values(work, domain, xml_root(live), manifest->needs);
+        manifest->image_path = image_path(work->task);
+        manifest->guarded = work->context->guarded;
 
         /* Only a live migration depends on the rate, and even that can do without. */
-        if (parcel->paused)
+        if (manifest->paused)
                 work->result->dirty_known = true;
-        else if (work->task->mechanism == MECHANISM_LIVE && !needs_find(parcel->needs, NEED_JOB, NULL))
+        else if (work->task->mechanism == MECHANISM_LIVE && !needs_find(manifest->needs, NEED_JOB, NULL))
                 (void) measure(work, domain);
 
-        work->result->parcel = TAKE_PTR(parcel);
+        work->result->manifest = TAKE_PTR(manifest);
         return 0;
 }

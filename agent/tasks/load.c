@@ -24,12 +24,12 @@ static int start(const Work *work, virDomainPtr domain) {
         const Task *task = work->task;
         bool own = domain && !task->incoming;
 
-        int r = own ? 0 : definition_check(work, task->parcel);
+        int r = own ? 0 : definition_check(work, task->manifest);
         if (r < 0)
                 return r;
 
         _cleanup_free_ char *defined = own ? definition_read(domain, VIR_DOMAIN_XML_SECURE) : NULL;
-        _cleanup_free_ char *xml = stamp_copy(task, own ? defined : task->parcel->definition);
+        _cleanup_free_ char *xml = stamp_copy(task, own ? defined : task->manifest->definition);
         _cleanup_domain_ virDomainPtr started =
                 xml ? virDomainCreateXML(work->connection, xml, VIR_DOMAIN_START_PAUSED) : NULL;
         return started ? 0 : virt_error(work->error, "start the VM");
@@ -38,12 +38,12 @@ static int start(const Work *work, virDomainPtr domain) {
 /* As a migration would, so that destroying the copy and deleting the VM can be told apart. */
 static int define_arrival(const Work *work) {
         _cleanup_free_ char *arrival = domain_xml_arrival(work->task->move_id);
-        _cleanup_record_ Parcel *marked = record_copy(work->task->parcel);
+        _cleanup_record_ VmManifest *marked = record_copy(work->task->manifest);
         _cleanup_domain_ virDomainPtr domain = NULL;
 
         free(marked->definition);
         marked->definition =
-                domain_xml_with_metadata(work->task->parcel->definition, METADATA_ARRIVAL, arrival);
+                domain_xml_with_metadata(work->task->manifest->definition, METADATA_ARRIVAL, arrival);
 
         int r = work_find_domain(work, &domain);
         return r < 0 ? r : definition_write(work, marked, &domain);
@@ -53,7 +53,7 @@ static int define_arrival(const Work *work) {
 static int load(const Work *work, virDomainPtr domain, MoveMark *mark) {
         const Task *task = work->task;
 
-        mark->log_bytes = qemu_log_size(work->connection, task->parcel->name);
+        mark->log_bytes = qemu_log_size(work->connection, task->manifest->name);
         mark->loading = true;
         mark->loaded = false;
         int r = work_write_mark(work, mark);
@@ -63,14 +63,14 @@ static int load(const Work *work, virDomainPtr domain, MoveMark *mark) {
         r = task->mechanism == MECHANISM_SUSPEND ? restore(work) : start(work, domain);
         if (r < 0) {
                 /* If libvirt refused without starting anything, the next start isn't this move's. */
-                mark->loading = qemu_log_size(work->connection, task->parcel->name) != mark->log_bytes ||
+                mark->loading = qemu_log_size(work->connection, task->manifest->name) != mark->log_bytes ||
                                 virConnectIsAlive(work->connection) != 1;
                 work_try_write_mark(work, mark);
                 return r;
         }
 
         mark->loaded = true;
-        if (task->incoming && task->parcel->persistent && !domain && !mark->was_defined) {
+        if (task->incoming && task->manifest->persistent && !domain && !mark->was_defined) {
                 r = define_arrival(work);
                 mark->was_defined = r >= 0;
         }

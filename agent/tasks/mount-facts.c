@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "base/alloc.h"
-#include "policy/preflight.h"
+#include "policy/rules/preflight.h"
 
 /* Device-mapper stacks are two or three deep. */
 #define BLOCK_DEPTH_MAX 8

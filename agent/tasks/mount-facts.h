@@ -34,8 +34,8 @@ char *mountinfo_read(void);
 
 FileSystem mount_file_system(const char *mountinfo, const char *path);
 
-/* A file's facts, in the words of policy/preflight.h. `inode` is 0 if unknown. `sysfs` is where that is
- * mounted. */
+/* A file's facts, in the words of policy/rules/preflight.h. `inode` is 0 if unknown. `sysfs` is where that
+ * is mounted. */
 char *mount_facts(const char *mountinfo, const char *sysfs, const char *path, uint64_t inode);
 
 /* What names a block device the world over, or NULL. `directory` is the device's in sysfs. */

@@ -130,7 +130,7 @@ static CopyState paused_state(const Task *task, int reason) {
                         return COPY_PAUSED;
                 if (task->incoming)
                         return COPY_ARRIVING;
-                return task->parcel && task->parcel->paused ? COPY_PAUSED : COPY_FROZEN;
+                return task->manifest && task->manifest->paused ? COPY_PAUSED : COPY_FROZEN;
         case VIR_DOMAIN_PAUSED_SAVE:
         case PAUSED_API_ERROR:
                 return task->incoming ? COPY_RUNNING : COPY_FROZEN;
@@ -167,7 +167,7 @@ static int observe_active(const Work *work, virDomainPtr domain, State state, Ob
         if (r == VIR_DOMAIN_JOB_OPERATION_MIGRATION_OUT || r == VIR_DOMAIN_JOB_OPERATION_SAVE) {
                 copy->state = COPY_LEAVING;
                 copy->paused = paused && (state.reason == VIR_DOMAIN_PAUSED_USER ||
-                                          (task->parcel && task->parcel->paused));
+                                          (task->manifest && task->manifest->paused));
                 /* libvirt gives one reason for the operator's pause during a migration and for its own. */
                 if (paused && !copy->paused && state.reason == VIR_DOMAIN_PAUSED_MIGRATION &&
                     (copy->remaining_bytes > 0 || copy->bytes == 0))
@@ -301,7 +301,7 @@ static int observe_history(const Work *work, virDomainPtr domain, const MoveMark
         copy->superseded = history.starts > first_is_own;
 
         /* A VM that was renamed has a new log. */
-        if (copy->defined && !streq(virDomainGetName(domain), task->parcel->name))
+        if (copy->defined && !streq(virDomainGetName(domain), task->manifest->name))
                 copy->superseded |=
                         qemu_log_read(work->connection, virDomainGetName(domain), 0, task->started_usec)
                                 .starts > 0;
@@ -352,7 +352,7 @@ int observe_fully(const Work *work, virDomainPtr *ret_domain) {
 
         record_assign(&work->result->edited, NULL);
         int r = observe_and_find(work, ret_domain, copy);
-        if (r >= 0 && work->task->parcel && work->task->started_usec > 0)
+        if (r >= 0 && work->task->manifest && work->task->started_usec > 0)
                 r = observe_move(work, *ret_domain, copy);
         if (r < 0)
                 *copy = (Observation){ COPY_UNKNOWN };

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The target looks up each thing that an offered VM needs. policy/preflight.c judges what it finds. */
+/* The target looks up each thing that an offered VM needs. policy/rules/preflight.c judges what it finds. */
 
 #include "agent/tasks/cpu-facts.h"
 #include "agent/tasks/disk-copy.h"
@@ -155,9 +155,9 @@ static char *find(const Work *work, Hypervisor *hypervisor, const Need *need) {
         if (need_is_copied(need, task->settings, task->mechanism))
                 return disk_copy_find(work, need);
         if (need_kind(need) == NEED_CPU && task->mechanism == MECHANISM_RESTART)
-                return find_defined_cpu(hypervisor, task->parcel->definition, need);
+                return find_defined_cpu(hypervisor, task->manifest->definition, need);
         if (need_kind(need) == NEED_DISK && task->mechanism == MECHANISM_RESTART)
-                return find_defined_disk(hypervisor, task->parcel->definition, need);
+                return find_defined_disk(hypervisor, task->manifest->definition, need);
         /* Each host may mount the directory where it likes. */
         if (need_kind(need) == NEED_SAVE_DIRECTORY)
                 return isempty(task->save_directory)
@@ -167,7 +167,7 @@ static char *find(const Work *work, Hypervisor *hypervisor, const Need *need) {
 }
 
 int task_probe(const Work *work) {
-        const GPtrArray *needs = work->task->parcel->needs;
+        const GPtrArray *needs = work->task->manifest->needs;
         _cleanup_hypervisor_ Hypervisor hypervisor = { work->connection, needs };
 
         LIST_FOREACH(const Need, need, needs) {

@@ -6,7 +6,7 @@
 
 #include <libvirt/libvirt.h>
 
-#include "policy/task.h"
+#include "policy/records/task.h"
 
 /* All zero if the log can't be read, or has been rotated. */
 typedef struct LogHistory {

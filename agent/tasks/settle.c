@@ -83,16 +83,16 @@ static int remove_arrival_mark(const Work *work, virDomainPtr domain) {
 
 static int adopt_definition(const Work *work, virDomainPtr *domain, Observation *copy) {
         const Task *task = work->task;
-        const Parcel *parcel = task->edited && !task->incoming ? task->edited : task->parcel;
+        const VmManifest *manifest = task->edited && !task->incoming ? task->edited : task->manifest;
 
         if (!copy->defined && task->define) {
-                int r = definition_write(work, parcel, domain);
+                int r = definition_write(work, manifest, domain);
                 if (r < 0)
                         return r;
                 copy->defined = true;
         }
         if (!copy->defined)
-                return task->keep_definition ? definition_keep(work, parcel) : 0;
+                return task->keep_definition ? definition_keep(work, manifest) : 0;
 
         if (task->autostart && virDomainSetAutostart(*domain, 1) < 0)
                 return virt_error(work->error, "turn autostart on");
@@ -182,7 +182,7 @@ static int retire_source(const Work *work, virDomainPtr domain) {
         const Task *task = work->task;
         const Observation *copy = &work->result->copy;
         bool undefined_by_migration =
-                task->mechanism == MECHANISM_LIVE && !task->parcel->guarded && !copy->defined;
+                task->mechanism == MECHANISM_LIVE && !task->manifest->guarded && !copy->defined;
 
         if (!copy->marked || copy->retired || copy->superseded ||
             (!undefined_by_migration && !record_equal(work->result->edited, task->edited)))
@@ -207,7 +207,7 @@ static int retire_source(const Work *work, virDomainPtr domain) {
 /* Returns 1 if no definition is left. That of a copy which somebody has saved or used stays. */
 static int drop_arrived_definition(const Work *work, virDomainPtr domain) {
         const Observation *copy = &work->result->copy;
-        _cleanup_record_ Parcel *now = record_new(&parcel_schema);
+        _cleanup_record_ VmManifest *now = record_new(&manifest_schema);
         uint64_t move_id;
 
         if (!copy->defined)
@@ -219,7 +219,7 @@ static int drop_arrived_definition(const Work *work, virDomainPtr domain) {
                 return r;
 
         r = definition_describe(work, domain, now);
-        if (r >= 0 && !definitions_equal(now, work->task->parcel))
+        if (r >= 0 && !definitions_equal(now, work->task->manifest))
                 r = definition_keep(work, now);
         if (r >= 0)
                 r = definition_remove(work, domain);

@@ -91,10 +91,10 @@ static int check_unused(const Work *work, virDomainPtr domain) {
 
 /* Somebody has undefined a VM that was shut off, so nothing of it is left once it is stopped again. */
 static int keep_last_definition(const Work *work, virDomainPtr domain) {
-        _cleanup_record_ Parcel *parcel = record_new(&parcel_schema);
+        _cleanup_record_ VmManifest *manifest = record_new(&manifest_schema);
 
-        int r = definition_describe(work, domain, parcel);
-        return r < 0 ? r : definition_keep(work, parcel);
+        int r = definition_describe(work, domain, manifest);
+        return r < 0 ? r : definition_keep(work, manifest);
 }
 
 int task_stop(const Work *work) {

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* Proofs that two hosts see the same data, as the facts of policy/preflight.h. Gathering them writes
+/* Proofs that two hosts see the same data, as the facts of policy/rules/preflight.h. Gathering them writes
  * nothing. Each function gives a new string, or NULL if the thing isn't there. */
 
 #include <libvirt/libvirt.h>
 
 #include "agent/tasks/host-file.h"
-#include "policy/preflight.h"
+#include "policy/rules/preflight.h"
 
 /* The path of a need's name, which may be "pool/volume". The file need not exist. */
 int storage_locate(virConnectPtr connection, const char *name, char **ret_path, Error *error);

@@ -10,25 +10,25 @@
 
 static const struct {
         int (*run)(const Work *work);
-        bool needs_parcel;
+        bool needs_manifest;
         bool then_observe;
 } kinds[TASK_KIND_COUNT] = {
         [TASK_INSPECT] = { task_inspect, .then_observe = true },
         [TASK_MEASURE] = { task_measure },
-        [TASK_PROBE] = { task_probe, .needs_parcel = true },
-        [TASK_CREATE_DISKS] = { disk_copy_create, .needs_parcel = true, .then_observe = true },
-        [TASK_TRANSFER] = { task_transfer, .needs_parcel = true, .then_observe = true },
+        [TASK_PROBE] = { task_probe, .needs_manifest = true },
+        [TASK_CREATE_DISKS] = { disk_copy_create, .needs_manifest = true, .then_observe = true },
+        [TASK_TRANSFER] = { task_transfer, .needs_manifest = true, .then_observe = true },
         [TASK_CANCEL] = { task_cancel, .then_observe = true },
         [TASK_OBSERVE] = { task_observe },
         [TASK_OBSERVE_PEER] = { task_observe_peer },
-        [TASK_LOAD] = { task_load, .needs_parcel = true, .then_observe = true },
+        [TASK_LOAD] = { task_load, .needs_manifest = true, .then_observe = true },
         [TASK_RESUME] = { task_resume, .then_observe = true },
-        [TASK_ADOPT] = { task_adopt, .needs_parcel = true, .then_observe = true },
-        [TASK_DISCARD] = { task_discard, .needs_parcel = true, .then_observe = true },
-        [TASK_EDIT] = { task_edit, .needs_parcel = true, .then_observe = true },
+        [TASK_ADOPT] = { task_adopt, .needs_manifest = true, .then_observe = true },
+        [TASK_DISCARD] = { task_discard, .needs_manifest = true, .then_observe = true },
+        [TASK_EDIT] = { task_edit, .needs_manifest = true, .then_observe = true },
         [TASK_SAVE] = { task_save },
         [TASK_START] = { task_start },
-        [TASK_ROUSE] = { task_rouse },
+        [TASK_START_PAUSED] = { task_rouse },
         [TASK_STOP] = { task_stop },
         [TASK_SET_CLOCK] = { task_set_clock },
 };
@@ -62,7 +62,7 @@ LogHistory work_read_log(const Work *work, uint64_t skip_bytes) {
         const Task *task = work->task;
         usec_t since_usec = task->leaves_mark ? 0 : task->started_usec;
 
-        return qemu_log_read(work->connection, task->parcel->name, skip_bytes, since_usec);
+        return qemu_log_read(work->connection, task->manifest->name, skip_bytes, since_usec);
 }
 
 void work_remark(const Work *work, const char *format, ...) {
@@ -84,13 +84,13 @@ static int run(const Work *work) {
         if (!g_uuid_string_is_valid(strempty(task->vm_id)))
                 return error_set(
                         work->error, -EINVAL, "\"%s\" is not the UUID of a VM.", strempty(task->vm_id));
-        if (kinds[task->kind].needs_parcel && !task->parcel)
+        if (kinds[task->kind].needs_manifest && !task->manifest)
                 return error_set(work->error, -EINVAL, "The move holds no description of its VM.");
 
         int r = kinds[task->kind].run(work);
         if (r >= 0 && (task->kind == TASK_INSPECT || task->kind == TASK_PROBE))
                 work->result->log_bytes =
-                        qemu_log_size(work->connection, (work->result->parcel ?: task->parcel)->name);
+                        qemu_log_size(work->connection, (work->result->manifest ?: task->manifest)->name);
         if (kinds[task->kind].then_observe) {
                 Work observing = *work;
 

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* Carries out the tasks of policy/task.h. These calls block, perhaps for ever, so they belong on worker
- * threads. Any number may run at once, on one connection or on several. */
+/* Carries out the tasks of policy/records/task.h. These calls block, perhaps for ever, so they belong on
+ * worker threads. Any number may run at once, on one connection or on several. */
 
 #include <libvirt/libvirt.h>
 
-#include "policy/task.h"
+#include "policy/records/task.h"
 
 /* Lent for the length of a call. */
 typedef struct TaskContext {

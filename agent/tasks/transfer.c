@@ -116,7 +116,7 @@ static unsigned add_route(const Work *work, Parameters *parameters) {
 static unsigned add_disks(const Task *task, Parameters *parameters) {
         unsigned flags = 0;
 
-        LIST_FOREACH(const Need, need, task->parcel->needs)
+        LIST_FOREACH(const Need, need, task->manifest->needs)
                 if (need_is_copied(need, task->settings, MECHANISM_LIVE)) {
                         _cleanup_free_ char *device = facts_get(need->value, FACT_DEVICE);
 
@@ -155,14 +155,14 @@ static int check_not_destroyed(const Work *work, virDomainPtr domain) {
         Observation copy;
 
         (void) work_read_mark(work, &mark);
-        StopCause stop = qemu_log_read(work->connection, task->parcel->name, mark.log_bytes, 0).stop;
+        StopCause stop = qemu_log_read(work->connection, task->manifest->name, mark.log_bytes, 0).stop;
         if (stop == STOP_UNKNOWN && observe_domain(work, domain, &copy) >= 0)
                 stop = copy.stop;
         if (stop != STOP_DESTROYED)
                 return 0;
 
         /* It has undefined the VM all the same. */
-        if (task->parcel->persistent && !task->parcel->guarded)
+        if (task->manifest->persistent && !task->manifest->guarded)
                 (void) move_mark_retire(work->context->state_directory, task->vm_id, NULL);
         return error_set(work->error, -ESTALE, "The VM was destroyed as its migration ended.");
 }
@@ -190,14 +190,14 @@ static int migrate(const Work *work, virDomainPtr domain) {
                 add_int(&parameters, VIR_MIGRATE_PARAM_AUTO_CONVERGE_INCREMENT, THROTTLE_STEP_PERCENT);
                 flags |= VIR_MIGRATE_AUTO_CONVERGE;
         }
-        if (task->parcel->persistent) {
+        if (task->manifest->persistent) {
                 r = add_definition(work, domain, &parameters);
                 if (r < 0)
                         return r;
                 /* Calls that wait for the migration to end, such as one that changes autostart, would be
                  * lost with the definition. So it stays for now, if the hook keeps it from being started. */
-                flags |=
-                        VIR_MIGRATE_PERSIST_DEST | (task->parcel->guarded ? 0 : VIR_MIGRATE_UNDEFINE_SOURCE);
+                flags |= VIR_MIGRATE_PERSIST_DEST |
+                         (task->manifest->guarded ? 0 : VIR_MIGRATE_UNDEFINE_SOURCE);
         }
 
         if (virDomainMigrateSetMaxDowntime(
@@ -266,15 +266,15 @@ static int check_can_leave(const Work *work, virDomainPtr domain, const Observat
 }
 
 static int mark_as_leaving(const Work *work, virDomainPtr domain) {
-        const Parcel *parcel = work->task->parcel;
-        MoveMark mark = { work->task->move_id, qemu_log_size(work->connection, parcel->name) };
+        const VmManifest *manifest = work->task->manifest;
+        MoveMark mark = { work->task->move_id, qemu_log_size(work->connection, manifest->name) };
 
-        int r = parcel->persistent ? definition_digest_passwords(work, domain, &mark) : 0;
+        int r = manifest->persistent ? definition_digest_passwords(work, domain, &mark) : 0;
         if (r >= 0)
                 r = work_write_mark(work, &mark);
         if (r >= 0)
                 r = write_stamp(work, domain, true);
-        if (r >= 0 && parcel->autostart && !parcel->guarded && virDomainSetAutostart(domain, 0) < 0)
+        if (r >= 0 && manifest->autostart && !manifest->guarded && virDomainSetAutostart(domain, 0) < 0)
                 return virt_error(work->error, "turn autostart off");
         return r;
 }

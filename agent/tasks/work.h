@@ -70,19 +70,22 @@ char *image_path(const Task *task);
 /* The XML for the VM's next start, which for a transient VM libvirt derives from the running one. */
 char *definition_read(virDomainPtr domain, unsigned flags);
 /* Fills in what the parcel says of the definition, and adds its needs. */
-int definition_describe(const Work *work, virDomainPtr domain, Parcel *parcel);
-bool definitions_equal(const Parcel *a, const Parcel *b);
+int definition_describe(const Work *work, virDomainPtr domain, VmManifest *manifest);
+bool definitions_equal(const VmManifest *a, const VmManifest *b);
 int definition_digest_passwords(const Work *work, virDomainPtr domain, MoveMark *mark);
 /* Gives the VM as it is defined now, or NULL if that is as offered. `domain` is NULL if there is none. */
-int definition_find_edits(const Work *work, virDomainPtr domain, const MoveMark *mark, Parcel **ret_edited);
+int definition_find_edits(const Work *work,
+                          virDomainPtr domain,
+                          const MoveMark *mark,
+                          VmManifest **ret_edited);
 /* Fails unless the parcel, which may come from a peer, holds a definition of the task's VM. */
-int definition_check(const Work *work, const Parcel *parcel);
+int definition_check(const Work *work, const VmManifest *manifest);
 /* Defines the VM, with the passwords of the copy that is active. Replaces `*domain`, which may be NULL. */
-int definition_write(const Work *work, const Parcel *parcel, virDomainPtr *domain);
+int definition_write(const Work *work, const VmManifest *manifest, virDomainPtr *domain);
 /* Keeps the VM's UEFI and TPM state. */
 int definition_remove(const Work *work, virDomainPtr domain);
 /* Writes it to a file, and says where in a remark. */
-int definition_keep(const Work *work, const Parcel *parcel);
+int definition_keep(const Work *work, const VmManifest *manifest);
 int task_edit(const Work *work);
 
 /* probe.c */

@@ -3,7 +3,7 @@
 
 /* The model's insides, for model.c, which observes and predicts, and sharing.c, which stores and sends. */
 
-#include "policy/lifetime/file.h"
+#include "policy/lifetime/hash-index.h"
 #include "policy/lifetime/model.h"
 
 /* A longer group name is cut. */
@@ -35,8 +35,8 @@ struct Model {
         GHashTable *kinds_by_name;
         GPtrArray *unstored; /* Kind: those that have lost a VM since model_store() */
         GPtrArray *subjects;
-        File running; /* Kind: those with subjects */
-        File *peers;  /* Evidence: what each has observed */
+        HashIndex running; /* Kind: those with subjects */
+        HashIndex *peers;  /* Evidence: what each has observed */
         size_t n_peers;
         GHashTable *last_use; /* from the id of a VM that has gone to its Use, until its exit is known */
         Hazard common;

@@ -46,7 +46,7 @@ void model_free(Model *model) {
         for (size_t peer = 0; peer < model->n_peers; peer++)
                 model_forget_peer(model, peer);
         g_free(model->peers);
-        file_clear(&model->running);
+        hash_index_clear(&model->running);
         g_ptr_array_unref(model->subjects);
         g_ptr_array_unref(model->unstored);
         g_ptr_array_unref(model->kinds);
@@ -255,7 +255,7 @@ static void join(Model *model, Subject *subject, Level level, const char *name) 
         if (!kind || kind->n_subjects++ > 0)
                 return;
         kind->heard = model_heard_of(model, name);
-        file_put(&model->running, text_hash(name), kind);
+        hash_index_put(&model->running, text_hash(name), kind);
 }
 
 static void mark_ended(Model *model, Kind *kind) {
@@ -273,7 +273,7 @@ static void leave(Model *model, Subject *subject, Level level) {
         if (--kind->n_subjects > 0)
                 return;
 
-        file_remove(&model->running, text_hash(kind->name));
+        hash_index_remove(&model->running, text_hash(kind->name));
         list_clear(&kind->heard);
         free(TAKE_PTR(kind->merged));
 }

@@ -4,7 +4,7 @@
 /* The lifetime model: a tally for each kind of VM that this host has watched, and its peers' tallies beside
  * them. The kinds are all VMs, a shape, a level of use and a group, and each is the prior of the next. */
 
-#include "policy/action.h"
+#include "policy/core/action.h"
 #include "policy/lifetime/hazard.h"
 
 /* What one host has itself observed of one kind: a stored row, and a part of a message. */

@@ -6,7 +6,7 @@
 
 #include "base/alloc.h"
 #include "policy/lifetime/kind.h"
-#include "policy/planner.h"
+#include "policy/reasons/consolidate/consolidate.h"
 
 /* Workloads change over months. */
 #define HALF_LIFE_USEC (60 * USEC_PER_DAY)
@@ -168,7 +168,7 @@ GPtrArray *model_heard_of(const Model *model, const char *name) {
         uint64_t hash = text_hash(name);
 
         for (size_t peer = 0; peer < model->n_peers; peer++) {
-                Evidence *row = file_get(&model->peers[peer], hash);
+                Evidence *row = hash_index_get(&model->peers[peer], hash);
 
                 if (row)
                         g_ptr_array_add(heard, row);
@@ -179,7 +179,7 @@ GPtrArray *model_heard_of(const Model *model, const char *name) {
 /* A peer's row takes the place of its older one; either may be NULL. Returns whether that is news of a kind
  * that runs here. */
 static bool hear(Model *model, uint64_t hash, const Evidence *old, const Evidence *row) {
-        Kind *kind = file_get(&model->running, hash);
+        Kind *kind = hash_index_get(&model->running, hash);
         if (!kind)
                 return false;
 
@@ -195,9 +195,9 @@ static bool hear(Model *model, uint64_t hash, const Evidence *old, const Evidenc
         return kind_has_shifted(kind);
 }
 
-static bool take_row(Model *model, File *file, const Evidence *row) {
+static bool take_row(Model *model, HashIndex *file, const Evidence *row) {
         uint64_t hash = text_hash(row->kind);
-        Evidence *old = file_get(file, hash);
+        Evidence *old = hash_index_get(file, hash);
         bool blank = tally_is_blank(&row->tally);
 
         if (old ? row->until_usec < old->until_usec : blank || file->count >= PEER_KINDS_MAX)
@@ -205,9 +205,9 @@ static bool take_row(Model *model, File *file, const Evidence *row) {
 
         bool news = hear(model, hash, old, blank ? NULL : row);
         if (blank)
-                file_remove(file, hash);
+                hash_index_remove(file, hash);
         else
-                file_put(file, hash, record_ref(row));
+                hash_index_put(file, hash, record_ref(row));
         record_unref(old);
         return news;
 }
@@ -216,9 +216,9 @@ bool model_receive(Model *model, size_t peer, const EvidenceMessage *message) {
         bool news = false;
 
         if (peer >= model->n_peers)
-                model->peers = g_renew(File, model->peers, peer + 1);
+                model->peers = g_renew(HashIndex, model->peers, peer + 1);
         while (peer >= model->n_peers)
-                model->peers[model->n_peers++] = (File){ 0 };
+                model->peers[model->n_peers++] = (HashIndex){ 0 };
 
         LIST_FOREACH(const Evidence, row, message->rows)
                 if (row && row_is_sane(row))
@@ -230,7 +230,7 @@ void model_forget_peer(Model *model, size_t peer) {
         if (peer >= model->n_peers)
                 return;
 
-        File *file = &model->peers[peer];
+        HashIndex *file = &model->peers[peer];
         for (size_t i = 0; i < file->capacity; i++) {
                 Evidence *row = file->places[i].item;
 
@@ -239,5 +239,5 @@ void model_forget_peer(Model *model, size_t peer) {
                 (void) hear(model, file->places[i].hash, row, NULL);
                 record_unref(row);
         }
-        file_clear(file);
+        hash_index_clear(file);
 }

@@ -6,7 +6,7 @@
 
 DEFINE_NAMES(power_state_names,
              [POWER_AWAKE] = "awake",
-             [POWER_DROWSY] = "drowsy",
+             [POWER_ASKING] = "drowsy",
              [POWER_ASLEEP] = "asleep",
              [POWER_WAKING] = "waking",
              [POWER_FAILED] = "failed");
@@ -31,10 +31,10 @@ DEFINE_SCHEMA(sleeper_schema,
               U64_FIELD("StateUSec", Sleeper, state_usec),
               STRING_FIELD("Detail", Sleeper, detail));
 
-DEFINE_SCHEMA(nap_schema,
-              Nap,
-              U64_FIELD("FromUSec", Nap, from_usec),
-              U64_FIELD("UntilUSec", Nap, until_usec));
+DEFINE_SCHEMA(sleep_period_schema,
+              SleepPeriod,
+              U64_FIELD("FromUSec", SleepPeriod, from_usec),
+              U64_FIELD("UntilUSec", SleepPeriod, until_usec));
 
 DEFINE_SCHEMA(power_message_schema,
               PowerMessage,
@@ -61,7 +61,7 @@ void power_free(Power *power) {
         g_hash_table_unref(power->partners);
         g_hash_table_unref(power->calls);
         record_unref(power->own);
-        record_unref(power->nap);
+        record_unref(power->period);
         free(power);
 }
 
@@ -115,7 +115,7 @@ Sleeper *sleeper_in_state(const Agent *agent, const Sleeper *sleeper, PowerState
         copy->state_usec = agent->now_usec;
         if (state == POWER_AWAKE)
                 copy->since_usec = 0;
-        else if (state != POWER_DROWSY && copy->since_usec == 0)
+        else if (state != POWER_ASKING && copy->since_usec == 0)
                 copy->since_usec = agent->now_usec;
         set_string(&copy->detail, detail);
         return copy;
@@ -151,8 +151,8 @@ void power_event(Agent *agent, const Event *event) {
         case EVENT_RESTORE:
                 if (event->table == TABLE_SLEEPERS)
                         wake_restore(agent, event->record);
-                else if (event->table == TABLE_NAPS)
-                        record_assign(&power->nap, event->record);
+                else if (event->table == TABLE_SLEEP_PERIODS)
+                        record_assign(&power->period, event->record);
                 break;
         case EVENT_SETTINGS:
                 power->due_usec = power->retry_usec = 0;

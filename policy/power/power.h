@@ -7,7 +7,7 @@
 
 typedef enum PowerState {
         POWER_AWAKE,
-        POWER_DROWSY, /* it asks its peers whether it may sleep */
+        POWER_ASKING, /* it asks its peers whether it may sleep */
         POWER_ASLEEP, /* or on its way there */
         POWER_WAKING,
         POWER_FAILED, /* it didn't wake */
@@ -30,13 +30,13 @@ typedef struct Sleeper {
 } Sleeper;
 
 /* One sleep of this host, until its agent was back. */
-typedef struct Nap {
+typedef struct SleepPeriod {
         usec_t from_usec;
         usec_t until_usec; /* 0 while it lasts */
-} Nap;
+} SleepPeriod;
 
 extern const Names power_state_names;
-extern const Schema sleeper_schema, nap_schema, power_message_schema;
+extern const Schema sleeper_schema, sleep_period_schema, power_message_schema;
 
 /* --- For anyone --- */
 

@@ -29,12 +29,12 @@ bool reserve_counts_on(const Agent *agent, const Peer *peer, Census census) {
         const Sleeper *sleeper = power_sleeper(agent, peer->name);
         const Partner *partner = g_hash_table_lookup(agent->power->partners, peer->name);
 
-        if (!is_in_service(planner_host_status(agent, peer).state))
+        if (!is_in_service(host_status(agent, peer).state))
                 return false;
-        if (sleeper && sleeper->state > POWER_DROWSY)
+        if (sleeper && sleeper->state > POWER_ASKING)
                 return false;
         /* A drowsy host checks for itself that it can be spared, and yields to a later name. */
-        if (sleeper && sleeper->state == POWER_DROWSY)
+        if (sleeper && sleeper->state == POWER_ASKING)
                 return census == CENSUS_WITH_WAKING ||
                        (census == CENSUS_PEERS && strcmp(peer->name, agent->name) < 0);
         return census != CENSUS_ASSENTING ||
@@ -61,14 +61,11 @@ static Tally take_census(const Agent *agent, Census census, Resources unit) {
         Tally tally = { 0 };
 
         LIST_FOREACH(const Peer, peer, agent->peers)
-                count_status(&tally,
-                             planner_host_status(agent, peer),
-                             reserve_counts_on(agent, peer, census),
-                             unit);
+                count_status(&tally, host_status(agent, peer), reserve_counts_on(agent, peer, census), unit);
         if (census != CENSUS_WITH_WAKING)
                 return tally;
 
-        HostStatus own = planner_host_status(agent, NULL);
+        HostStatus own = host_status(agent, NULL);
         count_status(&tally, own, is_in_service(own.state), unit);
         LIST_FOREACH(const Sleeper, sleeper, agent->power->sleepers)
                 if (sleeper->state == POWER_WAKING)
@@ -108,7 +105,7 @@ bool reserve_suffices(const Agent *agent, Census census, const Sleeper *sleeper,
 
 bool reserve_has_gap(const Agent *agent, Resources size) {
         LIST_FOREACH(const Peer, peer, agent->peers) {
-                HostStatus status = planner_host_status(agent, peer);
+                HostStatus status = host_status(agent, peer);
 
                 if (reserve_counts_on(agent, peer, CENSUS_WITH_WAKING) &&
                     resources_fit(size, resources_sub(status.room, status.used)))
@@ -122,7 +119,7 @@ bool reserve_has_gap(const Agent *agent, Resources size) {
 
 void reserve_sample(Agent *agent, usec_t boot_usec) {
         Power *power = agent->power;
-        HostStatus own = planner_host_status(agent, NULL);
+        HostStatus own = host_status(agent, NULL);
         Resources demand = own.used;
         usec_t spacing_usec = (usec_t) (SURGE_BOOTS * (double) boot_usec / SURGE_SAMPLES);
         size_t n_hosts = own.state != HOST_UNKNOWN;
@@ -131,7 +128,7 @@ void reserve_sample(Agent *agent, usec_t boot_usec) {
                 return;
 
         LIST_FOREACH(const Peer, peer, agent->peers) {
-                HostStatus status = planner_host_status(agent, peer);
+                HostStatus status = host_status(agent, peer);
 
                 demand = resources_add(demand, status.used);
                 n_hosts += status.state != HOST_UNKNOWN;

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "base/alloc.h"
-#include "policy/mover.h"
+#include "policy/move/mover.h"
 #include "policy/power/state.h"
 #include "policy/reasons/reasons.h"
 
@@ -47,9 +47,9 @@ static void enter(Agent *agent, PowerState state, const char *detail) {
         power->id++;
         power->failed = false;
         sleep_tell(agent, NULL);
-        actions_notice(agent->actions, TOPIC_HOST, NULL, NULL);
+        actions_announce(agent->actions, TOPIC_HOST, NULL, NULL);
         if (power_is_leaving(agent) != was_leaving) {
-                actions_notice(agent->actions, TOPIC_POWER, agent->name, power->own);
+                actions_announce(agent->actions, TOPIC_POWER, agent->name, power->own);
                 planner_changed(agent, TRIGGER_FLEET, NULL);
                 power->news = true;
         }
@@ -65,7 +65,7 @@ static bool is_idle(const Agent *agent, Error *why) {
                 if (move->state != MOVE_DONE)
                         return error_set(why, false, "The move of %s is open.", strempty(move->vm_name));
         if (list_length(agent->dormant) > 0 && !agent->settings->power.with_defined_vms) {
-                const Dormant *first = agent->dormant->pdata[0];
+                const DormantVm *first = agent->dormant->pdata[0];
 
                 return error_set(why,
                                  false,
@@ -135,7 +135,7 @@ static void set_obstacle(Agent *agent, const char *text) {
                 return;
 
         error_format(&agent->power->obstacle, "%s", strempty(text));
-        actions_notice(agent->actions, TOPIC_HOST, NULL, NULL);
+        actions_announce(agent->actions, TOPIC_HOST, NULL, NULL);
 }
 
 static void give_up(Agent *agent, const char *why) {
@@ -144,10 +144,15 @@ static void give_up(Agent *agent, const char *why) {
         agent->power->retry_usec = agent->now_usec + RETRY_PACES * planner_pace_usec(agent);
 }
 
-static void store_nap(Agent *agent, const Nap *nap, bool keep, uint64_t token) {
-        _cleanup_free_ char *key = xasprintf("%" PRIu64, nap->from_usec);
+static void store_nap(Agent *agent, const SleepPeriod *period, bool keep, uint64_t token) {
+        _cleanup_free_ char *key = xasprintf("%" PRIu64, period->from_usec);
 
-        actions_store(agent->actions, TABLE_NAPS, key, keep ? nap : NULL, nap->until_usec > 0, token);
+        actions_store(agent->actions,
+                      TABLE_SLEEP_PERIODS,
+                      key,
+                      keep ? period : NULL,
+                      period->until_usec > 0,
+                      token);
 }
 
 static void fall_asleep(Agent *agent) {
@@ -157,10 +162,10 @@ static void fall_asleep(Agent *agent) {
 
         enter(agent, POWER_ASLEEP, why);
         set_obstacle(agent, NULL);
-        power->nap = record_new(&nap_schema);
-        power->nap->from_usec = agent->now_usec;
+        power->period = record_new(&sleep_period_schema);
+        power->period->from_usec = agent->now_usec;
         power->token = ++agent->last_token;
-        store_nap(agent, power->nap, true, power->token);
+        store_nap(agent, power->period, true, power->token);
 }
 
 static void await_assent(Agent *agent) {
@@ -188,7 +193,7 @@ void sleep_run(Agent *agent) {
                 return;
 
         bool may = may_sleep(agent, &why);
-        if (own_state(agent) == POWER_DROWSY) {
+        if (own_state(agent) == POWER_ASKING) {
                 if (may)
                         await_assent(agent);
                 else
@@ -196,7 +201,7 @@ void sleep_run(Agent *agent) {
         } else if (!may)
                 set_obstacle(agent, why.message);
         else if (power_due(agent, power->retry_usec)) {
-                enter(agent, POWER_DROWSY, NULL);
+                enter(agent, POWER_ASKING, NULL);
                 power->retry_usec = agent->now_usec + ASK_AGAIN_USEC;
                 (void) power_due(agent, power->retry_usec);
         }
@@ -204,7 +209,7 @@ void sleep_run(Agent *agent) {
 
 /* Hosts are woken by rising name, so the last names have the right of way. */
 void sleep_yield(Agent *agent, const char *peer) {
-        if (own_state(agent) == POWER_DROWSY && strcmp(peer, agent->name) > 0) {
+        if (own_state(agent) == POWER_ASKING && strcmp(peer, agent->name) > 0) {
                 _cleanup_free_ char *why = xasprintf("%s goes first.", peer);
 
                 give_up(agent, why);
@@ -212,11 +217,11 @@ void sleep_yield(Agent *agent, const char *peer) {
 }
 
 static void end_nap(Agent *agent, bool slept) {
-        _cleanup_record_ Nap *begun = TAKE_PTR(agent->power->nap);
-        _cleanup_record_ Nap *nap = record_copy(begun);
+        _cleanup_record_ SleepPeriod *begun = TAKE_PTR(agent->power->period);
+        _cleanup_record_ SleepPeriod *period = record_copy(begun);
 
-        nap->until_usec = slept ? MAX(agent->now_usec, nap->from_usec + 1) : 0;
-        store_nap(agent, nap, slept, 0);
+        period->until_usec = slept ? MAX(agent->now_usec, period->from_usec + 1) : 0;
+        store_nap(agent, period, slept, 0);
         agent->power->token = agent->power->empty_usec = agent->power->due_usec = 0;
 }
 
@@ -237,7 +242,7 @@ void sleep_stored(Agent *agent, const char *failure) {
 void sleep_ended(Agent *agent, const char *failure) {
         Power *power = agent->power;
 
-        if (!power->nap)
+        if (!power->period)
                 return;
 
         end_nap(agent, !failure);

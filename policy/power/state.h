@@ -12,8 +12,8 @@
  * only while it makes no attempt of its own. So whoever is counted on began any attempt later, and no two
  * hosts, nor any longer ring of them, can count on each other. */
 
-#include "policy/planner.h"
 #include "policy/power/power.h"
+#include "policy/reasons/consolidate/consolidate.h"
 
 typedef enum PowerStep {
         POWER_STEP_UNKNOWN,
@@ -49,8 +49,8 @@ struct Power {
 
         Sleeper *own; /* NULL before the first attempt */
         uint64_t id;
-        uint64_t token; /* of the write that the sleep waits for */
-        Nap *nap;       /* that has begun and not ended */
+        uint64_t token;      /* of the write that the sleep waits for */
+        SleepPeriod *period; /* that has begun and not ended */
         usec_t empty_usec;
         usec_t retry_usec;
         bool failed; /* the last sleep did */

@@ -65,9 +65,9 @@ static void enter(Agent *agent, const Sleeper *terms, PowerState state, const ch
         const Sleeper *old = find(agent, sleeper->name);
         PowerState before = old ? old->state : POWER_AWAKE;
 
-        if (state != before && MAX(state, before) > POWER_DROWSY)
-                actions_notice(agent->actions, TOPIC_POWER, sleeper->name, sleeper);
-        actions_notice(agent->actions, TOPIC_PEER, sleeper->name, NULL);
+        if (state != before && MAX(state, before) > POWER_ASKING)
+                actions_announce(agent->actions, TOPIC_POWER, sleeper->name, sleeper);
+        actions_announce(agent->actions, TOPIC_PEER, sleeper->name, NULL);
         actions_store(agent->actions, TABLE_SLEEPERS, sleeper->name, sleeper, false, token);
         g_hash_table_remove(agent->power->calls, sleeper->name);
         remember(agent, sleeper);
@@ -87,7 +87,7 @@ void wake_restore(Agent *agent, const Sleeper *stored) {
                 return;
 
         /* One that was about to sleep may have. If it is awake after all, it will connect. */
-        bool unsure = stored->state == POWER_DROWSY || stored->state == POWER_WAKING;
+        bool unsure = stored->state == POWER_ASKING || stored->state == POWER_WAKING;
         _cleanup_record_ Sleeper *sleeper =
                 unsure ? sleeper_in_state(agent, stored, POWER_ASLEEP, NULL) : record_ref(stored);
         remember(agent, sleeper);
@@ -110,7 +110,7 @@ void wake_peer_changed(Agent *agent, const char *peer, bool up) {
         const Sleeper *sleeper = find(agent, peer);
 
         /* Its last word may have been lost. */
-        if (!up && sleeper && sleeper->state == POWER_DROWSY)
+        if (!up && sleeper && sleeper->state == POWER_ASKING)
                 enter(agent, sleeper, POWER_ASLEEP, NULL, 0);
         else if (up && sleeper && sleeper->state != POWER_AWAKE && sleeper->state != POWER_WAKING)
                 enter(agent, sleeper, POWER_WAKING, "Its agent has connected.", 0);
@@ -123,7 +123,7 @@ void wake_peer_changed(Agent *agent, const char *peer, bool up) {
 }
 
 static bool may_assent(const Agent *agent) {
-        HostState state = planner_host_status(agent, NULL).state;
+        HostState state = host_status(agent, NULL).state;
 
         return state != HOST_UNKNOWN && state != HOST_MAINTENANCE && !agent->store_error &&
                (!agent->power->own || agent->power->own->state == POWER_AWAKE);
@@ -149,16 +149,16 @@ void wake_hear_state(Agent *agent, const char *peer, const PowerMessage *message
 
         bool repeated = known && message->id == partner->id && known->state == own->state;
         partner->id = message->id;
-        if (own->state == POWER_DROWSY)
+        if (own->state == POWER_ASKING)
                 sleep_yield(agent, peer);
 
         /* One that is waking counts as room on its way until its libvirt answers. */
         if (own->state == POWER_AWAKE && known && known->state == POWER_WAKING)
                 return;
         if (!repeated) {
-                partner->token = own->state == POWER_DROWSY ? ++agent->last_token : 0;
+                partner->token = own->state == POWER_ASKING ? ++agent->last_token : 0;
                 adopt(agent, peer, own, own->state, partner->token);
-        } else if (own->state == POWER_DROWSY && partner->token == 0)
+        } else if (own->state == POWER_ASKING && partner->token == 0)
                 assent(agent, peer, partner->id);
 }
 
@@ -219,7 +219,7 @@ static void follow(Agent *agent, const Sleeper *sleeper) {
         const Peer *peer = agent_peer(agent, sleeper->name);
         usec_t patience_usec = PATIENCE_BOOTS * sleeper->boot_usec;
 
-        if (peer && peer->up && planner_host_status(agent, peer).state != HOST_UNKNOWN)
+        if (peer && peer->up && host_status(agent, peer).state != HOST_UNKNOWN)
                 enter(agent, sleeper, POWER_AWAKE, NULL, 0);
         else if (sleeper->state != POWER_WAKING)
                 return;

@@ -4,8 +4,8 @@
 
 #include <math.h>
 
+#include "policy/fleet/profile.h"
 #include "policy/reasons/state.h"
-#include "policy/rules/profile.h"
 #include "policy/rules/rules.h"
 
 /* Both hosts must end up this far below where the source was, so a move can never be worth undoing. */
@@ -34,7 +34,7 @@ levelling(const Agent *agent, const Berth *berth, Resources size, double cpus, d
         return here * here + there * there - here_after * here_after - there_after * there_after;
 }
 
-static void consider(const Berths *berths, const Vm *vm, double own_cpus, Motion *best) {
+static void consider(const Berths *berths, const Vm *vm, double own_cpus, Proposal *best) {
         const Agent *agent = berths->agent;
         g_autoptr(GPtrArray) party = rules_party(agent, vm, true);
         double cost = party_cost_seconds(agent, party),
@@ -49,7 +49,7 @@ static void consider(const Berths *berths, const Vm *vm, double own_cpus, Motion
                         continue;
 
                 motion_done(best);
-                *best = (Motion){ g_ptr_array_ref(party), berth->peer, gain, cost };
+                *best = (Proposal){ g_ptr_array_ref(party), berth->peer, gain, cost };
                 error_format(&best->why,
                              "Moving %s to %s levels their load, which is worth %s of host time for a cost "
                              "of %s.",
@@ -69,7 +69,7 @@ void balance_run(Agent *agent) {
                 return;
 
         _cleanup_berths_ Berths berths = berths_of(agent, REASON_BALANCE);
-        _cleanup_motion_ Motion best = {
+        _cleanup_motion_ Proposal best = {
                 .why = { "No move would level the load enough to pay for itself." }
         };
         double own_cpus = profile_demand(agent, NULL).cpus;

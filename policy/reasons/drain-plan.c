@@ -6,13 +6,13 @@
 #include <math.h>
 
 #include "base/alloc.h"
-#include "policy/dossier.h"
-#include "policy/estimate.h"
-#include "policy/integration/duplicates.h"
+#include "policy/fleet/profile.h"
+#include "policy/host/annotations.h"
+#include "policy/host/duplicates.h"
+#include "policy/move/slots.h"
 #include "policy/reasons/state.h"
-#include "policy/rules/profile.h"
+#include "policy/rules/estimate.h"
 #include "policy/rules/rules.h"
-#include "policy/slots.h"
 
 /* The last move is to end this long before the deadline, which leaves time for one that fails to be
  * repeated: a share of the notice, within bounds. */
@@ -62,17 +62,18 @@ static Entry entry_of(const Agent *agent, usec_t now_usec, const Drain *drain, V
 
         /* What is lost by moving a VM early is its cost, if it would have ended in time. */
         usec_t left_usec = usec_sub(drain->deadline_usec, now_usec);
-        double ending = 1 - planner_survival(agent, vm, now_usec, MAX(left_usec, USEC_PER_HOUR));
-        entry.order = agent->drain_in_any_order ? (double) text_hash(vm->life.vm_id)
-                                                : (ending + 1e-9) * (1 + dossier_charge_seconds(agent, vm));
+        double ending = 1 - lifetime_survival(agent, vm, now_usec, MAX(left_usec, USEC_PER_HOUR));
+        entry.order = agent->drain_in_any_order
+                              ? (double) text_hash(vm->life.vm_id)
+                              : (ending + 1e-9) * (1 + annotations_charge_seconds(agent, vm));
         return entry;
 }
 
 /* What is known without starting it, so that a VM that may not move isn't touched. */
-static Refusal check_dormant(const Agent *agent, const Dormant *dormant, Error *why) {
+static Refusal check_dormant(const Agent *agent, const DormantVm *dormant, Error *why) {
         _cleanup_record_ VmSettings *settings =
                 vm_settings_resolve(agent->settings, dormant->name, dormant->settings, why);
-        const Cost *hold = dossier_hold(agent, dormant->vm_id);
+        const Cost *hold = annotations_hold(agent, dormant->vm_id);
         const char *manager = settings->manager ? settings->manager : dormant->manager;
 
         if (!isempty(why->message))
@@ -98,8 +99,8 @@ static Refusal check_dormant(const Agent *agent, const Dormant *dormant, Error *
         return mover_ready(agent, why);
 }
 
-static void add_dormant(const Agent *agent, const Drain *drain, const Dormant *dormant, GArray *entries) {
-        const Folder *folder = dossier_folder(agent, dormant->vm_id);
+static void add_dormant(const Agent *agent, const Drain *drain, const DormantVm *dormant, GArray *entries) {
+        const AnnotationsEntry *annotated = annotations_entry(agent, dormant->vm_id);
         Entry entry = {
                 NULL,
                 step_new(dormant->vm_id, dormant->name, drain->dormant_too ? FATE_MOVE : FATE_DORMANT),
@@ -112,8 +113,8 @@ static void add_dormant(const Agent *agent, const Drain *drain, const Dormant *d
                 entry.step->detail = xstrdup(dormant->saved ? "It is saved." : "It is shut off.");
         else if (refusal != REFUSAL_NONE)
                 block(entry.step, refusal, why.message);
-        else if (folder && folder->error && drain->id == agent->reasons->drain->id)
-                block(entry.step, REFUSAL_FAILED, folder->error);
+        else if (annotated && annotated->error && drain->id == agent->reasons->drain->id)
+                block(entry.step, REFUSAL_FAILED, annotated->error);
         else
                 entry.step->duration_usec = UNKNOWN_DURATION_USEC;
         g_array_append_val(entries, entry);
@@ -138,7 +139,7 @@ static int compare_order(const void *left, const void *right) {
 /* The largest choose first, while the gaps are large. */
 static void assign_targets(const Agent *agent, GArray *entries) {
         _cleanup_berths_ Berths berths = berths_of(agent, REASON_DRAIN);
-        Peer *targets[RIVALS_MAX + 2];
+        Peer *targets[ALTERNATES_MAX + 2];
         Error why;
 
         g_array_sort(entries, compare_sizes_of);
@@ -188,7 +189,7 @@ static double contention(const Agent *agent) {
         double draining = 1, staying = 0;
 
         LIST_FOREACH(const Peer, peer, agent->peers) {
-                HostState state = planner_host_status(agent, peer).state;
+                HostState state = host_status(agent, peer).state;
 
                 draining += profile_of(peer)->draining;
                 staying += state != HOST_UNKNOWN && state != HOST_MAINTENANCE;
@@ -225,7 +226,7 @@ static void schedule(const Agent *agent, usec_t now_usec, Drain *drain, const GA
                 if (entry->vm)
                         step->end_chance =
                                 1 -
-                                planner_survival(agent, entry->vm, now_usec, step->start_usec - now_usec);
+                                lifetime_survival(agent, entry->vm, now_usec, step->start_usec - now_usec);
                 if (step->fate != FATE_MOVE)
                         continue;
 
@@ -244,7 +245,7 @@ void drain_plan(const Agent *agent, usec_t now_usec, Drain *drain) {
 
                 g_array_append_val(entries, entry);
         }
-        LIST_FOREACH(const Dormant, dormant, agent->dormant)
+        LIST_FOREACH(const DormantVm, dormant, agent->dormant)
                 if (agent_dormant(agent, dormant->vm_id) && !mover_has(agent, dormant->vm_id))
                         add_dormant(agent, drain, dormant, entries);
 
@@ -256,12 +257,12 @@ void drain_plan(const Agent *agent, usec_t now_usec, Drain *drain) {
                 list_append(&drain->steps, g_array_index(entries, Entry, i).step);
 }
 
-Drain *drain_preview(const Agent *agent, usec_t now_usec, const Terms *terms) {
+Drain *drain_preview(const Agent *agent, usec_t now_usec, const RequestOptions *options) {
         Drain *drain = record_new(&drain_schema);
 
-        drain->dormant_too = terms->dormant_too;
+        drain->dormant_too = options->dormant_too;
         drain->started_usec = now_usec;
-        drain->deadline_usec = terms->for_usec > 0 ? usec_add(now_usec, terms->for_usec) : 0;
+        drain->deadline_usec = options->for_usec > 0 ? usec_add(now_usec, options->for_usec) : 0;
         drain_plan(agent, now_usec, drain);
         return drain;
 }

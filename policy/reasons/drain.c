@@ -5,14 +5,14 @@
 #include <errno.h>
 
 #include "base/alloc.h"
-#include "policy/dossier.h"
-#include "policy/handover.h"
+#include "policy/fleet/profile.h"
+#include "policy/host/annotations.h"
+#include "policy/host/backoff.h"
+#include "policy/move/handover.h"
+#include "policy/move/slots.h"
 #include "policy/power/power.h"
 #include "policy/reasons/state.h"
-#include "policy/refusals.h"
-#include "policy/rules/profile.h"
 #include "policy/rules/rules.h"
-#include "policy/slots.h"
 
 /* Moves are inspected and booked while others transfer, this many for each slot, so that no slot stands
  * idle. */
@@ -102,7 +102,7 @@ static void store(Agent *agent, Drain *drain) {
 
         agent->reasons->drain = drain;
         actions_store(agent->actions, TABLE_DRAIN, "drain", drain, false, 0);
-        actions_notice(agent->actions, TOPIC_DRAIN, NULL, turned ? drain : NULL);
+        actions_announce(agent->actions, TOPIC_DRAIN, NULL, turned ? drain : NULL);
 }
 
 static void enter(Agent *agent, DrainState state) {
@@ -156,7 +156,7 @@ static void record_decision(Agent *agent, Drain *drain) {
                 *choice = (Choice){ xstrdup(step->vm_id),
                                     xstrdup(step->vm_name),
                                     xstrdup(step->target),
-                                    vm && step->target ? planner_cost_seconds(agent, vm) : 0,
+                                    vm && step->target ? forecast_cost_seconds(agent, vm) : 0,
                                     xstrdup(step->detail) };
                 decision->cost_seconds += choice->cost_seconds;
                 list_append(&decision->choices, choice);
@@ -165,7 +165,7 @@ static void record_decision(Agent *agent, Drain *drain) {
         drain->id = decision->id;
 }
 
-int drain_begin(Agent *agent, const Terms *terms, Answer *answer) {
+int drain_begin(Agent *agent, const RequestOptions *options, Answer *answer) {
         Drain *drain = record_new(&drain_schema);
 
         if (agent->store_error) {
@@ -176,9 +176,9 @@ int drain_begin(Agent *agent, const Terms *terms, Answer *answer) {
 
         /* The operator may have mended what was refused before. */
         LIST_FOREACH(Vm, vm, agent->vms)
-                refusals_forget(vm, NULL);
-        LIST_FOREACH(Folder, folder, agent->folders)
-                set_string(&folder->error, NULL);
+                backoff_forget(vm, NULL);
+        LIST_FOREACH(AnnotationsEntry, entry, agent->annotations)
+                set_string(&entry->error, NULL);
         for (Reason reason = 0; reason < REASON_COUNT; reason++)
                 if (reason_is_automatic(reason))
                         mover_cancel(agent, reason, "The host is being drained.");
@@ -186,9 +186,9 @@ int drain_begin(Agent *agent, const Terms *terms, Answer *answer) {
         *drain = (Drain){
                 .state = DRAIN_RUNNING,
                 .maintenance = true,
-                .dormant_too = terms->dormant_too,
+                .dormant_too = options->dormant_too,
                 .started_usec = agent->now_usec,
-                .deadline_usec = terms->for_usec > 0 ? usec_add(agent->now_usec, terms->for_usec) : 0,
+                .deadline_usec = options->for_usec > 0 ? usec_add(agent->now_usec, options->for_usec) : 0,
                 .steps = drain_in_maintenance(agent) ? list_copy(agent->reasons->drain->steps) : NULL,
         };
         record_decision(agent, drain);
@@ -201,7 +201,7 @@ int drain_begin(Agent *agent, const Terms *terms, Answer *answer) {
         return 0;
 }
 
-int drain_end(Agent *agent, const Terms *terms, Answer *answer) {
+int drain_end(Agent *agent, const RequestOptions *options, Answer *answer) {
         Drain *drain = record_copy(agent->reasons->drain);
 
         if (drain_is_running(agent)) {
@@ -209,7 +209,7 @@ int drain_end(Agent *agent, const Terms *terms, Answer *answer) {
                 drain->done_usec = agent->now_usec;
         }
         drain->maintenance = false;
-        drain->recall_usec = terms->recall ? agent->now_usec + RECALL_USEC : 0;
+        drain->recall_usec = options->recall ? agent->now_usec + RECALL_USEC : 0;
         answer->job_id = drain->id;
         store(agent, drain);
 
@@ -229,14 +229,15 @@ static bool is_open_drain_move(const Move *move) {
 static size_t start(Agent *agent, Vm *vm, const char *planned) {
         _cleanup_berths_ Berths berths = berths_of(agent, REASON_DRAIN);
         _cleanup_list_ GPtrArray *party = rules_party(agent, vm, false);
-        Peer *ranked[RIVALS_MAX + 2], *targets[RIVALS_MAX + 2] = { agent_peer(agent, planned) };
+        Peer *ranked[ALTERNATES_MAX + 2], *targets[ALTERNATES_MAX + 2] = { agent_peer(agent, planned) };
         size_t count = 1;
 
         if (berths_rank(&berths, party, ranked, NULL) != REFUSAL_NONE)
                 return 0;
-        for (Peer **rival = ranked; *rival && count <= RIVALS_MAX && !vm->settings->copy_disks; rival++)
-                if (*rival != targets[0])
-                        targets[count++] = *rival;
+        for (Peer **alternate = ranked; *alternate && count <= ALTERNATES_MAX && !vm->settings->copy_disks;
+             alternate++)
+                if (*alternate != targets[0])
+                        targets[count++] = *alternate;
 
         (void) reasons_propose(agent, REASON_DRAIN, agent->reasons->drain->id, party, targets);
         return party->len;
@@ -249,7 +250,7 @@ static size_t take_step(Agent *agent, const DrainStep *step) {
                 return vm->move ? 0 : start(agent, vm, step->target);
         if (mover_ready(agent, NULL) == REFUSAL_NONE)
                 slumber_rouse(agent, agent_dormant(agent, step->vm_id));
-        return dossier_of(agent, step->vm_id)->slumber == SLUMBER_ROUSED;
+        return annotations_of(agent, step->vm_id)->suspend_state == SUSPEND_STARTED_PAUSED;
 }
 
 /* Gives a move that queues at a crowded target to one that isn't. */
@@ -260,12 +261,12 @@ static void leave_queues(Agent *agent) {
                         continue;
 
                 Vm *vm = agent_vm(agent, move->vm_id);
-                if (!vm || list_length(vm->settings->ties) > 0)
+                if (!vm || list_length(vm->settings->affinity) > 0)
                         continue;
 
                 _cleanup_berths_ Berths berths = berths_of(agent, REASON_DRAIN);
                 _cleanup_list_ GPtrArray *party = rules_party(agent, vm, false);
-                Peer *targets[RIVALS_MAX + 2];
+                Peer *targets[ALTERNATES_MAX + 2];
 
                 vm->move = NULL;
                 (void) berths_rank(&berths, party, targets, NULL);
@@ -322,7 +323,7 @@ static Remainder follow(Agent *agent, const Drain *plan) {
                 remainder.waiting++;
                 if (step->fate != FATE_MOVING &&
                     remainder.open < (size_t) MOVES_PER_SLOT * agent->settings->slots &&
-                    (due || dossier_of(agent, step->vm_id)->slumber == SLUMBER_ROUSED))
+                    (due || annotations_of(agent, step->vm_id)->suspend_state == SUSPEND_STARTED_PAUSED))
                         remainder.open += take_step(agent, step);
         }
         return remainder;
@@ -421,10 +422,11 @@ static void send_home(Agent *agent, Vm *vm, const Peer *home) {
 }
 
 void recall_run(Agent *agent) {
-        LIST_FOREACH(const Folder, folder, agent->folders) {
-                const Peer *home = folder->dossier->home ? agent_peer(agent, folder->dossier->home) : NULL;
-                Vm *vm =
-                        home && profile_of(home)->recalling ? agent_vm(agent, folder->dossier->vm_id) : NULL;
+        LIST_FOREACH(const AnnotationsEntry, entry, agent->annotations) {
+                const Peer *home =
+                        entry->annotations->home ? agent_peer(agent, entry->annotations->home) : NULL;
+                Vm *vm = home && profile_of(home)->recalling ? agent_vm(agent, entry->annotations->vm_id)
+                                                             : NULL;
 
                 if (!vm)
                         continue;

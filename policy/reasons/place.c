@@ -13,7 +13,7 @@
 /* Long enough for a start, and short enough that a tool that gave up does no harm. */
 #define DEFAULT_HOLD_USEC (2 * USEC_PER_MINUTE)
 
-int place_find(Agent *agent, const VmInfo *info, const Terms *terms, Answer *answer) {
+int place_find(Agent *agent, const VmInfo *info, const RequestOptions *options, Answer *answer) {
         Error *error = &answer->error, why = { "" };
 
         if (info->size.vcpus == 0 || info->size.memory_bytes == 0)
@@ -24,11 +24,11 @@ int place_find(Agent *agent, const VmInfo *info, const Terms *terms, Answer *ans
         if (!isempty(why.message))
                 return error_set(error, -EINVAL, "The VM's metadata has a wrong setting: %s", why.message);
 
-        _cleanup_free_ char *group = planner_group_of(info, settings);
+        _cleanup_free_ char *group = vm_group_of(info, settings);
         _cleanup_free_ const char **ranked = new0(const char *, agent->peers->len + 1);
-        size_t count =
-                planner_rank_hosts(agent, agent->now_usec, info->size, group, ranked, agent->peers->len + 1);
-        if (count == 0 && !terms->dry_run)
+        size_t count = placement_rank_hosts(
+                agent, agent->now_usec, info->size, group, ranked, agent->peers->len + 1);
+        if (count == 0 && !options->dry_run)
                 power_want(agent, info->size);
         if (count == 0)
                 return error_set(error,
@@ -54,8 +54,8 @@ int place_find(Agent *agent, const VmInfo *info, const Terms *terms, Answer *ans
                 return error_set(
                         error, -EPERM, "The VM's rules allow no host that has room. %s", why.message);
 
-        Terms room = { .for_usec = terms->for_usec > 0 ? terms->for_usec : DEFAULT_HOLD_USEC,
-                       .dry_run = terms->dry_run,
-                       .size = info->size };
+        RequestOptions room = { .for_usec = options->for_usec > 0 ? options->for_usec : DEFAULT_HOLD_USEC,
+                                .dry_run = options->dry_run,
+                                .size = info->size };
         return room_hold(agent, &room, settings, hosts, answer);
 }

@@ -2,9 +2,9 @@
 #include <math.h>
 
 #include "base/alloc.h"
-#include "policy/dossier.h"
+#include "policy/fleet/profile.h"
+#include "policy/host/annotations.h"
 #include "policy/reasons/state.h"
-#include "policy/rules/profile.h"
 #include "policy/rules/rules.h"
 
 /* A gain counts for a day at most, since load and rules change. */
@@ -43,7 +43,7 @@ double party_cost_seconds(const Agent *agent, const GPtrArray *party) {
         double seconds = 0;
 
         LIST_FOREACH(const Vm, vm, party)
-                seconds += planner_cost_seconds(agent, vm);
+                seconds += forecast_cost_seconds(agent, vm);
         return seconds;
 }
 
@@ -74,20 +74,20 @@ double party_lasting_seconds(const Agent *agent,
                 double middle = (from + to) / 2;
 
                 sum += (to - from) * (weight ? weight(data, middle) : 1) *
-                       planner_survival(agent, party->pdata[0], agent->now_usec, usec_from_seconds(middle));
+                       lifetime_survival(agent, party->pdata[0], agent->now_usec, usec_from_seconds(middle));
         }
         return sum;
 }
 
 uint64_t reasons_propose(
         Agent *agent, Reason reason, uint64_t decision_id, const GPtrArray *party, Peer *const *targets) {
-        _cleanup_free_ Proposal *proposals = new0(Proposal, party->len);
+        _cleanup_free_ PlannedMove *proposals = new0(PlannedMove, party->len);
 
         LIST_FOREACH(Vm, vm, party)
-                proposals[vm_index] = (Proposal){ vm, targets[0] };
+                proposals[vm_index] = (PlannedMove){ vm, targets[0] };
         /* A party's VMs could each be won by another host. */
-        for (size_t i = 0; party->len == 1 && i < RIVALS_MAX && targets[i + 1]; i++)
-                proposals[0].rivals[i] = targets[i + 1];
+        for (size_t i = 0; party->len == 1 && i < ALTERNATES_MAX && targets[i + 1]; i++)
+                proposals[0].alternates[i] = targets[i + 1];
 
         mover_propose(agent, reason, decision_id, proposals, party->len);
         return proposals[0].vm->move->id;
@@ -95,7 +95,7 @@ uint64_t reasons_propose(
 
 /* --- Decisions --- */
 
-void motion_done(Motion *motion) {
+void motion_done(Proposal *motion) {
         list_clear(&motion->party);
 }
 
@@ -106,7 +106,8 @@ bool reasons_may_plan(Agent *agent, Reason reason) {
         return reasons_due(agent, agent->reasons->retry_usec[reason]);
 }
 
-static Decision *decision_of(const Agent *agent, Reason reason, const Motion *motion, const char *obstacle) {
+static Decision *
+decision_of(const Agent *agent, Reason reason, const Proposal *motion, const char *obstacle) {
         Decision *decision = record_new(&decision_schema);
         bool acts = agent->settings->mode == MODE_ACT;
 
@@ -139,13 +140,13 @@ static Decision *decision_of(const Agent *agent, Reason reason, const Motion *mo
                 *choice = (Choice){ xstrdup(vm->life.vm_id),
                                     xstrdup(vm->life.name),
                                     xstrdup(motion->target ? motion->target->name : NULL),
-                                    planner_cost_seconds(agent, vm) };
+                                    forecast_cost_seconds(agent, vm) };
                 list_append(&decision->choices, choice);
         }
         return decision;
 }
 
-void reasons_decide(Agent *agent, Reason reason, const Motion *motion) {
+void reasons_decide(Agent *agent, Reason reason, const Proposal *motion) {
         Reasons *reasons = agent->reasons;
         const Decision *old = reasons->decisions[reason];
         Error obstacle;
@@ -205,7 +206,7 @@ void reasons_vm_started(Agent *agent, const Vm *vm) {
 void reasons_vm_removed(Agent *agent, const Vm *vm) {
         /* A move tells of its own end, and a VM that was roused is only dormant again. */
         if (drain_is_running(agent) && !(vm->move && vm->move->started_usec > 0) &&
-            dossier_of(agent, vm->life.vm_id)->slumber == SLUMBER_AWAKE)
+            annotations_of(agent, vm->life.vm_id)->suspend_state == SUSPEND_NONE)
                 drain_note(agent,
                            &(DrainStep){ vm->life.vm_id,
                                          vm->life.name,
@@ -217,16 +218,16 @@ void reasons_vm_removed(Agent *agent, const Vm *vm) {
 }
 
 void reasons_move_ended(Agent *agent, const Move *move) {
-        const Dossier *before = dossier_of(agent, move->vm_id);
+        const VmAnnotations *before = annotations_of(agent, move->vm_id);
         bool moved = move->outcome == OUTCOME_MOVED;
-        bool had_memory = before->slumber != SLUMBER_ROUSED || before->saved;
+        bool had_memory = before->suspend_state != SUSPEND_STARTED_PAUSED || before->saved;
         bool harmed = move->outcome == OUTCOME_STOPPED && move->refusal != REFUSAL_STALE && had_memory;
 
-        if (moved && before->slumber != SLUMBER_AWAKE) {
-                Dossier *dossier = dossier_edit(agent, move->vm_id);
+        if (moved && before->suspend_state != SUSPEND_NONE) {
+                VmAnnotations *annotations = annotations_edit(agent, move->vm_id);
 
-                dossier->slumber = SLUMBER_AWAKE;
-                dossier_put(agent, dossier);
+                annotations->suspend_state = SUSPEND_NONE;
+                annotations_put(agent, annotations);
         }
         if (drain_is_running(agent) && move->started_usec > 0 && (moved || !agent_vm(agent, move->vm_id)))
                 drain_note(agent,
@@ -267,7 +268,7 @@ bool reasons_run(Agent *agent, usec_t *wake_usec) {
 
         while (reasons->wake_usec <= agent->now_usec) {
                 reasons->wake_usec = USEC_INFINITY;
-                (void) reasons_due(agent, dossiers_run(agent));
+                (void) reasons_due(agent, annotations_run(agent));
                 room_run(agent);
                 if (!agent->host_up)
                         continue;

@@ -5,8 +5,8 @@
  * gain; rules filter, costs charge, and the mover carries out. docs/rules.md and docs/drain.md describe
  * them. */
 
-#include "policy/decision.h"
-#include "policy/mover.h"
+#include "policy/move/mover.h"
+#include "policy/records/decision.h"
 
 /* --- Drains --- */
 
@@ -58,7 +58,7 @@ extern const Schema drain_step_schema, drain_schema;
 
 /* New records: the last drain as it stands, and what one begun now with these terms would do. */
 Drain *drain_describe(const Agent *agent, usec_t now_usec);
-Drain *drain_preview(const Agent *agent, usec_t now_usec, const Terms *terms);
+Drain *drain_preview(const Agent *agent, usec_t now_usec, const RequestOptions *options);
 
 /* The last drain without its future, which costs nothing. Its id is 0 if there has been none. */
 const Drain *drain_stored(const Agent *agent);
@@ -75,7 +75,7 @@ typedef enum SearchState {
 } SearchState;
 
 /* A request for room, on the host where it was made. */
-typedef struct Search {
+typedef struct RoomSearch {
         uint64_t id;
         SearchState state;
         Resources size;
@@ -89,15 +89,15 @@ typedef struct Search {
         usec_t ended_usec; /* when it was held, quoted or given up */
         char *detail;      /* which VMs make way, or why there is no room */
         VmSettings *vm;    /* of the one new VM that is being placed, for which nothing makes way; or NULL */
-} Search;
+} RoomSearch;
 
 extern const Names search_state_names;
 extern const Schema search_schema, room_request_schema, room_answer_schema;
 
 /* NULL if there is none, or it ended long ago. Don't keep it beyond the next step. */
-const Search *room_search(const Agent *agent, uint64_t id);
+const RoomSearch *room_search(const Agent *agent, uint64_t id);
 /* Likewise, oldest first; NULL past the last. */
-const Search *room_search_at(const Agent *agent, size_t index);
+const RoomSearch *room_search_at(const Agent *agent, size_t index);
 
 /* --- For anyone --- */
 
@@ -131,18 +131,18 @@ void reasons_message(Agent *agent, Peer *peer, const void *message);
  * have to hear of. */
 bool reasons_run(Agent *agent, usec_t *wake_usec);
 
-int drain_begin(Agent *agent, const Terms *terms, Answer *answer);
-int drain_end(Agent *agent, const Terms *terms, Answer *answer);
+int drain_begin(Agent *agent, const RequestOptions *options, Answer *answer);
+int drain_end(Agent *agent, const RequestOptions *options, Answer *answer);
 /* What is left of the drain. */
 Backlog drain_backlog(const Agent *agent);
 
-int room_find(Agent *agent, const Terms *terms, Answer *answer);
+int room_find(Agent *agent, const RequestOptions *options, Answer *answer);
 int room_release(Agent *agent, uint64_t id, Answer *answer);
 /* The room that is held for VMs yet to be started. */
 Resources room_held(const Agent *agent);
 /* The VmSettings of those of them that were placed here. The caller frees the array. */
 GPtrArray *room_expected(const Agent *agent);
-int place_find(Agent *agent, const VmInfo *info, const Terms *terms, Answer *answer);
+int place_find(Agent *agent, const VmInfo *info, const RequestOptions *options, Answer *answer);
 
 /* Moves the VM, and those that it is kept with, to `target`, or to the best host if that is NULL. */
 int reasons_move_party(Agent *agent, Vm *vm, Peer *target, Answer *answer);

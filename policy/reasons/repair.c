@@ -4,8 +4,8 @@
 
 #include <math.h>
 
+#include "policy/fleet/profile.h"
 #include "policy/reasons/state.h"
-#include "policy/rules/profile.h"
 #include "policy/rules/rules.h"
 
 /* A second in which a soft rule is broken counts as this much host time, up to the horizon. */
@@ -19,26 +19,26 @@ static bool is_smaller_part(const Agent *agent, const char *group) {
         uint32_t here = 0;
 
         LIST_FOREACH(const Vm, vm, agent->vms)
-                here += ties_find(vm->settings->ties, group, false) != NULL;
+                here += affinity_find(vm->settings->affinity, group, false) != NULL;
         LIST_FOREACH(const Peer, peer, agent->peers) {
-                const Tie *tie = ties_find(profile_of(peer)->ties, group, false);
+                const AffinityRule *rule = affinity_find(profile_of(peer)->affinity, group, false);
 
-                if (tie &&
-                    (tie->count > here || (tie->count == here && strcmp(peer->name, agent->name) < 0)))
+                if (rule &&
+                    (rule->count > here || (rule->count == here && strcmp(peer->name, agent->name) < 0)))
                         return true;
         }
         return false;
 }
 
-static bool has_turn(const Agent *agent, const Breach *breach) {
+static bool has_turn(const Agent *agent, const Violation *breach) {
         return !breach->with || is_smaller_part(agent, breach->with) ||
                agent->now_usec >= agent->reasons->split_usec + LARGER_PART_PACES * planner_pace_usec(agent);
 }
 
-static Motion
-motion_for(const Agent *agent, const Berths *berths, const Vm *vm, const Breach *breach, const Error *what) {
-        Motion motion = { .party = rules_party(agent, vm, !breach->hard) };
-        Peer *targets[RIVALS_MAX + 2];
+static Proposal motion_for(
+        const Agent *agent, const Berths *berths, const Vm *vm, const Violation *breach, const Error *what) {
+        Proposal motion = { .party = rules_party(agent, vm, !breach->hard) };
+        Peer *targets[ALTERNATES_MAX + 2];
         Error obstacle = { "The others of its group are to join it here." };
 
         motion.cost_seconds = party_cost_seconds(agent, motion.party);
@@ -68,7 +68,7 @@ motion_for(const Agent *agent, const Berths *berths, const Vm *vm, const Breach 
 }
 
 /* The lowest is the best: one that can be made, then for a hard rule, then the cheapest. */
-static bool is_better(const Motion *motion, bool hard, const Motion *best, bool best_hard) {
+static bool is_better(const Proposal *motion, bool hard, const Proposal *best, bool best_hard) {
         if (!best->party || !motion->target != !best->target)
                 return !best->party || motion->target;
         return hard != best_hard ? hard : motion->cost_seconds < best->cost_seconds;
@@ -79,7 +79,7 @@ static bool note_breaches(Agent *agent) {
         bool broken = false, split = false;
 
         LIST_FOREACH(const Vm, vm, agent->vms) {
-                Breach breach = rules_breach(agent, vm, NULL);
+                Violation breach = rules_violation(agent, vm, NULL);
 
                 broken |= breach.broken;
                 split |= breach.with != NULL;
@@ -100,15 +100,15 @@ void repair_run(Agent *agent) {
                 return;
 
         _cleanup_berths_ Berths berths = berths_of(agent, REASON_REPAIR);
-        _cleanup_motion_ Motion best = { 0 };
+        _cleanup_motion_ Proposal best = { 0 };
         bool best_hard = false;
         LIST_FOREACH(const Vm, vm, agent->vms) {
                 Error what;
-                Breach breach = rules_breach(agent, vm, &what);
+                Violation breach = rules_violation(agent, vm, &what);
                 if (!breach.broken)
                         continue;
 
-                _cleanup_motion_ Motion motion = motion_for(agent, &berths, vm, &breach, &what);
+                _cleanup_motion_ Proposal motion = motion_for(agent, &berths, vm, &breach, &what);
                 if (is_better(&motion, breach.hard, &best, best_hard)) {
                         motion_done(&best);
                         best = motion;

@@ -16,7 +16,7 @@
  *   clearance.c   which of its VMs make way
  *   slumber.c     suspending, resuming and rousing VMs */
 
-#include "policy/planner.h"
+#include "policy/reasons/consolidate/consolidate.h"
 #include "policy/reasons/reasons.h"
 
 /* A plan that found no way is made again after this long, since peers' news doesn't wake the reasons. */
@@ -52,21 +52,21 @@ struct Reasons {
 bool reasons_due(Agent *agent, usec_t usec);
 
 /* What a reason would do: move a party, or, without a target, nothing. */
-typedef struct Motion {
+typedef struct Proposal {
         GPtrArray *party; /* Vm */
         Peer *target;
         double gain_seconds;
         double cost_seconds;
         Error why; /* the reason, in words; for a motion without a target, also what stands in its way */
-} Motion;
+} Proposal;
 
-void motion_done(Motion *motion);
+void motion_done(Proposal *motion);
 #define _cleanup_motion_ _cleanup_(motion_done)
 
 /* Whether an automatic reason should think now: it has no move open, and isn't waiting to try again. */
 bool reasons_may_plan(Agent *agent, Reason reason);
 /* Records the decision if it is a new one and, if the host may act, makes the move. */
-void reasons_decide(Agent *agent, Reason reason, const Motion *motion);
+void reasons_decide(Agent *agent, Reason reason, const Proposal *motion);
 /* The reason has nothing more to say. */
 void reasons_rest(Agent *agent, Reason reason);
 
@@ -114,7 +114,7 @@ void berths_done(Berths *berths);
 Refusal berths_admit(const Berths *berths, const Berth *berth, const GPtrArray *party, Error *why);
 /* Fills `ret` with the best targets, the best first, and a NULL after them. Without any it says why. */
 Refusal
-berths_rank(const Berths *berths, const GPtrArray *party, Peer *ret[static RIVALS_MAX + 2], Error *why);
+berths_rank(const Berths *berths, const GPtrArray *party, Peer *ret[static ALTERNATES_MAX + 2], Error *why);
 /* Binds the party there, on paper; or, with a NULL peer, takes that back. */
 void berths_bind(Berths *berths, const GPtrArray *party, Peer *peer);
 
@@ -149,7 +149,7 @@ typedef struct RoomRequest {
         Resources size;
         uint32_t priority;
         usec_t hold_usec;
-        VmSettings *vm; /* as in a Search */
+        VmSettings *vm; /* as in a RoomSearch */
 } RoomRequest;
 
 typedef struct RoomAnswer {
@@ -165,8 +165,11 @@ typedef struct RoomAnswer {
 void hunt_free(void *pointer);
 void room_run(Agent *agent);
 /* Has the first of `hosts`, which are names, that can do so hold free room for the VM. */
-int room_hold(
-        Agent *agent, const Terms *terms, const VmSettings *vm, const GPtrArray *hosts, Answer *answer);
+int room_hold(Agent *agent,
+              const RequestOptions *options,
+              const VmSettings *vm,
+              const GPtrArray *hosts,
+              Answer *answer);
 /* In these two a NULL peer is this host. */
 void room_answered(Agent *agent, const char *peer, const RoomAnswer *answer);
 void claim_requested(Agent *agent, const char *peer, const RoomRequest *request);
@@ -191,10 +194,10 @@ void clearance_done(Clearance *clearance);
 bool slumber_is_preemptible(const Agent *agent, const Vm *vm, uint32_t priority);
 void slumber_preempt(Agent *agent, const Vm *vm);
 /* Whether this host has the memory to rouse it, beside what is taken. */
-bool slumber_fits(const Agent *agent, const Dormant *dormant, Resources taken);
+bool slumber_fits(const Agent *agent, const DormantVm *dormant, Resources taken);
 /* Starts a dormant VM paused, if it fits, so that it can be migrated. It goes back to sleep wherever it ends
  * up. */
-void slumber_rouse(Agent *agent, const Dormant *dormant);
+void slumber_rouse(Agent *agent, const DormantVm *dormant);
 /* The same, if it turns out that it can't move, for the reason given. */
 void slumber_give_up(Agent *agent, const char *vm_id, const char *why);
 void slumber_run(Agent *agent);

@@ -3,12 +3,12 @@
 
 #include <inttypes.h>
 
-#include "policy/dossier.h"
-#include "policy/integration/duplicates.h"
-#include "policy/planner.h"
+#include "policy/fleet/profile.h"
+#include "policy/host/annotations.h"
+#include "policy/host/duplicates.h"
+#include "policy/reasons/consolidate/consolidate.h"
 #include "policy/reasons/state.h"
-#include "policy/rules/profile.h"
-#include "policy/rules/window.h"
+#include "policy/settings/window.h"
 
 /* Without Rest=, a VM rests for this many times MigrationCost=. */
 #define REST_COSTS 4
@@ -21,14 +21,14 @@ usec_t rules_rest_usec(const Settings *settings) {
 }
 
 usec_t rules_rested_usec(const Agent *agent, const Vm *vm) {
-        usec_t disturbed_usec = dossier_of(agent, vm->life.vm_id)->disturbed_usec;
+        usec_t disturbed_usec = annotations_of(agent, vm->life.vm_id)->disturbed_usec;
 
         return disturbed_usec > 0 ? usec_add(disturbed_usec, rules_rest_usec(agent->settings)) : 0;
 }
 
 Refusal rules_leave(const Agent *agent, const Vm *vm, Reason reason, Error *why) {
-        const Cost *hold = dossier_hold(agent, vm->life.vm_id);
-        Slumber slumber = dossier_of(agent, vm->life.vm_id)->slumber;
+        const Cost *hold = annotations_hold(agent, vm->life.vm_id);
+        SuspendState suspend_state = annotations_of(agent, vm->life.vm_id)->suspend_state;
 
         if (duplicates_check(agent, vm->life.vm_id, why) != REFUSAL_NONE)
                 return REFUSAL_DUPLICATE;
@@ -36,7 +36,8 @@ Refusal rules_leave(const Agent *agent, const Vm *vm, Reason reason, Error *why)
                 return refuse(why, REFUSAL_RULE, "It has Pin=yes.");
         if (hold)
                 return refuse(why, REFUSAL_RULE, "It is held by %s.", hold->name);
-        if (slumber == SLUMBER_FALLING || (slumber == SLUMBER_ROUSED && reason != REASON_DRAIN))
+        if (suspend_state == SUSPEND_STOPPING ||
+            (suspend_state == SUSPEND_STARTED_PAUSED && reason != REASON_DRAIN))
                 return refuse(why, REFUSAL_BUSY, "It is being put to sleep.");
 
         /* Advice moves nothing, so it needs no command. */
@@ -154,17 +155,17 @@ static const char *key_of(bool apart, bool hard) {
 }
 
 static Refusal
-check_apart(const VmSettings *settings, const char *host, const GPtrArray *ties, bool hard, Error *why) {
-        LIST_FOREACH(const Tie, tie, settings->ties) {
-                const Tie *there = tie->apart ? ties_find(ties, tie->group, true) : NULL;
+check_apart(const VmSettings *settings, const char *host, const GPtrArray *affinity, bool hard, Error *why) {
+        LIST_FOREACH(const AffinityRule, rule, settings->affinity) {
+                const AffinityRule *there = rule->apart ? affinity_find(affinity, rule->group, true) : NULL;
 
-                if (there && (tie->hard || there->hard) == hard)
+                if (there && (rule->hard || there->hard) == hard)
                         return refuse(why,
                                       REFUSAL_RULE,
                                       "%s has or expects another VM with %s=%s.",
                                       host,
                                       key_of(true, hard),
-                                      tie->group);
+                                      rule->group);
         }
         return REFUSAL_NONE;
 }
@@ -177,68 +178,74 @@ static const Peer *heading_of(const Agent *agent, const Vm *vm, Reason reason) {
 
 static const Peer *peer_holding(const Agent *agent, const char *group) {
         LIST_FOREACH(const Peer, peer, agent->peers)
-                if (ties_find(profile_of(peer)->ties, group, false) && !profile_of(peer)->draining)
+                if (affinity_find(profile_of(peer)->affinity, group, false) && !profile_of(peer)->draining)
                         return peer;
         return NULL;
 }
 
 /* A VM follows the others of its group. The first to go needs room for all. */
-static Refusal
-check_with(const Agent *agent, const Vm *vm, const Tie *tie, const Peer *target, Reason reason, Error *why) {
+static Refusal check_with(const Agent *agent,
+                          const Vm *vm,
+                          const AffinityRule *rule,
+                          const Peer *target,
+                          Reason reason,
+                          Error *why) {
         const Peer *theirs = NULL;
         Resources size = { 0 };
 
         LIST_FOREACH(const Vm, other, agent->vms)
-                if (ties_find(other->settings->ties, tie->group, false)) {
+                if (affinity_find(other->settings->affinity, rule->group, false)) {
                         size = resources_add(size, other->life.size);
                         if (other != vm && !theirs)
                                 theirs = heading_of(agent, other, reason);
                 }
         if (!theirs)
-                theirs = ties_find(profile_of(target)->ties, tie->group, false)
+                theirs = affinity_find(profile_of(target)->affinity, rule->group, false)
                                  ? target
-                                 : peer_holding(agent, tie->group);
+                                 : peer_holding(agent, rule->group);
         if (theirs == target)
                 return REFUSAL_NONE;
         if (theirs)
                 return refuse(why,
                               REFUSAL_RULE,
                               "The other VMs with %s=%s are on %s, or bound there.",
-                              key_of(false, tie->hard),
-                              tie->group,
+                              key_of(false, rule->hard),
+                              rule->group,
                               theirs->name);
 
-        HostStatus status = planner_host_status(agent, target);
+        HostStatus status = host_status(agent, target);
         if (status.state == HOST_UNKNOWN || resources_fit(resources_add(status.used, size), status.room))
                 return REFUSAL_NONE;
         return refuse(why,
                       REFUSAL_NO_ROOM,
                       "%s has no room for all the VMs with %s=%s.",
                       target->name,
-                      key_of(false, tie->hard),
-                      tie->group);
+                      key_of(false, rule->hard),
+                      rule->group);
 }
 
 static Refusal
 check_ties(const Agent *agent, const Vm *vm, const Peer *target, Reason reason, bool hard, Error *why) {
-        if (list_length(vm->settings->ties) == 0)
+        if (list_length(vm->settings->affinity) == 0)
                 return REFUSAL_NONE;
 
-        Refusal refusal = check_apart(vm->settings, target->name, profile_of(target)->ties, hard, why);
+        Refusal refusal = check_apart(vm->settings, target->name, profile_of(target)->affinity, hard, why);
         LIST_FOREACH(const Vm, other, agent->vms)
                 if (refusal == REFUSAL_NONE && other != vm && heading_of(agent, other, reason) == target)
-                        refusal = check_apart(vm->settings, target->name, other->settings->ties, hard, why);
-        LIST_FOREACH(const Tie, tie, vm->settings->ties)
-                if (refusal == REFUSAL_NONE && !tie->apart && tie->hard == hard)
-                        refusal = check_with(agent, vm, tie, target, reason, why);
+                        refusal = check_apart(
+                                vm->settings, target->name, other->settings->affinity, hard, why);
+        LIST_FOREACH(const AffinityRule, rule, vm->settings->affinity)
+                if (refusal == REFUSAL_NONE && !rule->apart && rule->hard == hard)
+                        refusal = check_with(agent, vm, rule, target, reason, why);
         return refusal;
 }
 
 static bool are_tied(const Vm *a, const Vm *b, bool soft_too) {
-        LIST_FOREACH(const Tie, tie, a->settings->ties) {
-                const Tie *its = tie->apart ? NULL : ties_find(b->settings->ties, tie->group, false);
+        LIST_FOREACH(const AffinityRule, rule, a->settings->affinity) {
+                const AffinityRule *its =
+                        rule->apart ? NULL : affinity_find(b->settings->affinity, rule->group, false);
 
-                if (its && (soft_too || tie->hard || its->hard))
+                if (its && (soft_too || rule->hard || its->hard))
                         return true;
         }
         return false;
@@ -248,7 +255,7 @@ GPtrArray *rules_party(const Agent *agent, const Vm *vm, bool soft_too) {
         GPtrArray *party = g_ptr_array_new();
 
         g_ptr_array_add(party, (void *) vm);
-        for (guint i = 0; list_length(vm->settings->ties) > 0 && i < party->len; i++)
+        for (guint i = 0; list_length(vm->settings->affinity) > 0 && i < party->len; i++)
                 LIST_FOREACH(Vm, other, agent->vms)
                         if (are_tied(party->pdata[i], other, soft_too) &&
                             !g_ptr_array_find(party, other, NULL))
@@ -268,7 +275,7 @@ check_demand(const Agent *agent, const Vm *vm, const Peer *target, Reason reason
                 return REFUSAL_NONE;
 
         Demand demand = demand_sum(profile->demand, vm->demand);
-        uint64_t vcpus = planner_host_status(agent, target).used.vcpus + vm->life.size.vcpus;
+        uint64_t vcpus = host_status(agent, target).used.vcpus + vm->life.size.vcpus;
         LIST_FOREACH(const Vm, other, agent->vms)
                 if (other != vm && !other->move && heading_of(agent, other, reason) == target) {
                         demand = demand_sum(demand, other->demand);
@@ -299,14 +306,14 @@ Refusal rules_enter(const Agent *agent, const Vm *vm, const Peer *target, Reason
 
 /* Otherwise two halves of a group could change places. */
 static Refusal check_group_stays(const Agent *agent, const VmSettings *settings, Error *why) {
-        LIST_FOREACH(const Tie, tie, settings->ties)
+        LIST_FOREACH(const AffinityRule, rule, settings->affinity)
                 LIST_FOREACH(const Vm, vm, agent->vms)
-                        if (!tie->apart && ties_find(vm->settings->ties, tie->group, false) && vm->move &&
-                            !vm->move->incoming)
+                        if (!rule->apart && affinity_find(vm->settings->affinity, rule->group, false) &&
+                            vm->move && !vm->move->incoming)
                                 return refuse(why,
                                               REFUSAL_BUSY,
                                               "Its own VMs of the group %s are leaving.",
-                                              tie->group);
+                                              rule->group);
         return REFUSAL_NONE;
 }
 
@@ -341,10 +348,10 @@ static Refusal check_kind_of_memory(const Agent *agent, const Move *move, Error 
         if (huge_room == 0)
                 return REFUSAL_NONE;
 
-        add_memory(&wanted, move->offer->parcel->needs, move->offer->parcel->size);
+        add_memory(&wanted, move->offer->manifest->needs, move->offer->manifest->size);
         LIST_FOREACH(const Move, other, agent->moves)
                 if (other != move && move_is_booking(agent, other))
-                        add_memory(&taken, other->offer->parcel->needs, other->offer->parcel->size);
+                        add_memory(&taken, other->offer->manifest->needs, other->offer->manifest->size);
         bool huge_booked = taken.huge_bytes > 0;
         LIST_FOREACH(const Vm, vm, agent->vms)
                 add_memory(&taken, vm->info->needs, vm->info->size);
@@ -372,7 +379,7 @@ static Refusal check_kind_of_memory(const Agent *agent, const Move *move, Error 
 
 Refusal rules_admit(const Agent *agent, const Move *move, Error *why) {
         const Offer *offer = move->offer;
-        _cleanup_list_ GPtrArray *ties = profile_ties(agent, move);
+        _cleanup_list_ GPtrArray *affinity = profile_ties(agent, move);
 
         /* The source may not know of the other copy. */
         if (duplicates_check(agent, move->vm_id, why) != REFUSAL_NONE)
@@ -391,9 +398,9 @@ Refusal rules_admit(const Agent *agent, const Move *move, Error *why) {
 
         Refusal refusal = check_labels(offer->settings, agent->name, agent->settings->labels, why);
         if (refusal == REFUSAL_NONE)
-                refusal = check_apart(offer->settings, agent->name, ties, true, why);
+                refusal = check_apart(offer->settings, agent->name, affinity, true, why);
         if (refusal == REFUSAL_NONE && yields_to_soft_rules(offer->reason))
-                refusal = check_apart(offer->settings, agent->name, ties, false, why);
+                refusal = check_apart(offer->settings, agent->name, affinity, false, why);
         if (refusal == REFUSAL_NONE)
                 refusal = check_group_stays(agent, offer->settings, why);
         if (refusal == REFUSAL_NONE)
@@ -402,9 +409,9 @@ Refusal rules_admit(const Agent *agent, const Move *move, Error *why) {
                 return refusal;
 
         uint64_t vcpus = agent->used.vcpus + agent->booked.vcpus +
-                         (move->state == MOVE_BOOKED ? 0 : offer->parcel->size.vcpus);
+                         (move->state == MOVE_BOOKED ? 0 : offer->manifest->size.vcpus);
         Demand demand =
-                demand_sum(profile_demand(agent, move), demand_within(offer->demand, offer->parcel->size));
+                demand_sum(profile_demand(agent, move), demand_within(offer->demand, offer->manifest->size));
         return check_cpus(agent, agent->name, agent->host.cpus, vcpus, demand, why);
 }
 
@@ -413,7 +420,7 @@ Refusal rules_admit(const Agent *agent, const Move *move, Error *why) {
 Refusal
 rules_welcome(const Agent *agent, const VmSettings *settings, const Peer *peer, bool hard, Error *why) {
         _cleanup_list_ GPtrArray *own = profile_ties(agent, NULL);
-        const GPtrArray *ties = peer ? profile_of(peer)->ties : own;
+        const GPtrArray *affinity = peer ? profile_of(peer)->affinity : own;
         const char *host = peer ? peer->name : agent->name;
 
         if (!hard && (peer ? profile_of(peer)->overloaded : overload_is_sustained(agent)))
@@ -424,68 +431,70 @@ rules_welcome(const Agent *agent, const VmSettings *settings, const Peer *peer, 
         if (refusal != REFUSAL_NONE)
                 return refusal;
 
-        LIST_FOREACH(const Tie, tie, settings->ties) {
-                if (tie->apart || tie->hard != hard || ties_find(ties, tie->group, false))
+        LIST_FOREACH(const AffinityRule, rule, settings->affinity) {
+                if (rule->apart || rule->hard != hard || affinity_find(affinity, rule->group, false))
                         continue;
 
-                const Peer *theirs = peer_holding(agent, tie->group);
-                if (theirs || (ties_find(own, tie->group, false) && !drain_in_maintenance(agent)))
+                const Peer *theirs = peer_holding(agent, rule->group);
+                if (theirs || (affinity_find(own, rule->group, false) && !drain_in_maintenance(agent)))
                         return refuse(why,
                                       REFUSAL_RULE,
                                       "The other VMs with %s=%s are on %s.",
                                       key_of(false, hard),
-                                      tie->group,
+                                      rule->group,
                                       theirs ? theirs->name : agent->name);
         }
-        return check_apart(settings, host, ties, hard, why);
+        return check_apart(settings, host, affinity, hard, why);
 }
 
 /* --- Broken rules --- */
 
-static Breach breach_of_tie(const Agent *agent, const Vm *vm, const Tie *tie, bool hard, Error *what) {
-        const Peer *peer = tie->apart || tie->hard != hard ? NULL : peer_holding(agent, tie->group);
+static Violation
+breach_of_tie(const Agent *agent, const Vm *vm, const AffinityRule *rule, bool hard, Error *what) {
+        const Peer *peer = rule->apart || rule->hard != hard ? NULL : peer_holding(agent, rule->group);
 
         if (peer)
                 return error_set(what,
-                                 ((Breach){ true, hard, tie->group }),
+                                 ((Violation){ true, hard, rule->group }),
                                  "%s has %s=%s, and others of that group are on %s.",
                                  vm->life.name,
                                  key_of(false, hard),
-                                 tie->group,
+                                 rule->group,
                                  peer->name);
 
         LIST_FOREACH(const Vm, other, agent->vms) {
-                const Tie *its = tie->apart && other != vm
-                                         ? ties_find(other->settings->ties, tie->group, true)
-                                         : NULL;
+                const AffinityRule *its =
+                        rule->apart && other != vm
+                                ? affinity_find(other->settings->affinity, rule->group, true)
+                                : NULL;
 
-                if (its && (tie->hard || its->hard) == hard)
+                if (its && (rule->hard || its->hard) == hard)
                         return error_set(what,
-                                         ((Breach){ true, hard }),
+                                         ((Violation){ true, hard }),
                                          "%s and %s share a host, against %s=%s.",
                                          vm->life.name,
                                          other->life.name,
                                          key_of(true, hard),
-                                         tie->group);
+                                         rule->group);
         }
-        return (Breach){ 0 };
+        return (Violation){ 0 };
 }
 
-Breach rules_breach(const Agent *agent, const Vm *vm, Error *what) {
-        Breach breach = { 0 };
+Violation rules_violation(const Agent *agent, const Vm *vm, Error *what) {
+        Violation breach = { 0 };
 
         if (!is_allowed_on(vm->settings, agent->name, agent->settings->labels))
                 return error_set(what,
-                                 ((Breach){ true, true }),
+                                 ((Violation){ true, true }),
                                  "%s has Hosts=%s, and %s has no such name or label.",
                                  vm->life.name,
                                  vm->settings->hosts,
                                  agent->name);
 
         for (int hard = 1; hard >= 0; hard--)
-                LIST_FOREACH(const Tie, tie, vm->settings->ties)
+                LIST_FOREACH(const AffinityRule, rule, vm->settings->affinity)
                         if (!breach.broken)
-                                breach = breach_of_tie(agent, vm, tie, hard, what);
+                                breach = breach_of_tie(agent, vm, rule, hard, what);
         return breach;
 }
 
@@ -496,7 +505,7 @@ bool rules_lack_spare(const Agent *agent, Error *what) {
                 return false;
 
         LIST_FOREACH(const Peer, peer, agent->peers) {
-                HostStatus status = planner_host_status(agent, peer);
+                HostStatus status = host_status(agent, peer);
 
                 if (status.state != HOST_UNKNOWN && status.state != HOST_MAINTENANCE)
                         spare = resources_add(spare, resources_sub(status.room, status.used));

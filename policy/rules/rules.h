@@ -36,13 +36,13 @@ usec_t rules_rested_usec(const Agent *agent, const Vm *vm);
  * the array. */
 GPtrArray *rules_party(const Agent *agent, const Vm *vm, bool soft_too);
 
-typedef struct Breach {
+typedef struct Violation {
         bool broken;
         bool hard;
         const char *with; /* the group that is split over hosts, if that is the breach */
-} Breach;
+} Violation;
 
 /* Does the VM break a rule by being here? A hard rule goes before a soft one. */
-Breach rules_breach(const Agent *agent, const Vm *vm, Error *what);
+Violation rules_violation(const Agent *agent, const Vm *vm, Error *what);
 /* Whether the other hosts lack the room that SpareHosts= asks for. */
 bool rules_lack_spare(const Agent *agent, Error *what);

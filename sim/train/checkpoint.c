@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 #include "base/alloc.h"
-#include "policy/learned/model-file.h"
+#include "policy/neural/model-file.h"
 #include "sim/train/trainer.h"
 
 #define GROUP "Training"

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "base/record.h"
-#include "policy/neighbours.h"
+#include "policy/fleet/neighbours.h"
 
 #define HELD_OUT_SHARE 0.25
 /* A small fleet is cheap to simulate, and shows the effect of one decision more clearly. No agent sees more

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "base/alloc.h"
-#include "policy/planner.h"
+#include "policy/reasons/consolidate/consolidate.h"
 
 DEFINE_NAMES(baseline_names, [BASELINE_INPUT] = "input", [BASELINE_PLAIN] = "plain");
 
@@ -39,7 +39,7 @@ static void tally_input(void *userdata, Input input, double value) {
 }
 
 /* Draws by the softmax, and sets the slopes to those of the logarithm of the drawn one's chance. */
-static size_t draw_target(Candidate *all, size_t count, Random *random) {
+static size_t draw_target(ScoredAction *all, size_t count, Random *random) {
         double best = -INFINITY, sum = 0;
         size_t drawn = 0;
 
@@ -65,7 +65,7 @@ static Explorer *explorer_of(Run *run, const Agent *agent) {
 /* Waiting is offered again and again, so a fresh draw each time would soon empty any host. Instead one draw
  * of logistic noise holds for a while, and the host is emptied once its score and that noise exceed 0. The
  * median run is thus the one that the daemon would make. Returns false if there was nothing to draw. */
-static bool draw_emptying(Run *run, const Agent *agent, Candidate *empty, size_t *ret_drawn) {
+static bool draw_emptying(Run *run, const Agent *agent, ScoredAction *empty, size_t *ret_drawn) {
         Explorer *explorer = explorer_of(run, agent);
         double chance = 1 / (1 + exp(-empty->score));
 
@@ -85,12 +85,12 @@ static bool draw_emptying(Run *run, const Agent *agent, Candidate *empty, size_t
         return true;
 }
 
-static size_t choose(void *userdata, const Agent *agent, Scene *scene) {
+static size_t choose(void *userdata, const Agent *agent, FeatureGraph *scene) {
         Run *run = userdata;
-        Candidate *all = &g_array_index(scene->candidates, Candidate, 0);
+        ScoredAction *all = &g_array_index(scene->candidates, ScoredAction, 0);
         size_t drawn;
 
-        scene_visit(scene, tally_input, run->rollout);
+        features_visit(scene, tally_input, run->rollout);
         if (!all[0].waits)
                 drawn = draw_target(all, scene->candidates->len, &run->random);
         else if (!draw_emptying(run, agent, &all[1], &drawn))
@@ -98,7 +98,7 @@ static size_t choose(void *userdata, const Agent *agent, Scene *scene) {
 
         double **gradient = &run->rollout->gradients[run->step - 1];
         *gradient = *gradient ?: new0(double, WEIGHT_COUNT);
-        scene_add_gradient(scene, run->settings->network, *gradient);
+        features_add_gradient(scene, run->settings->network, *gradient);
         return drawn;
 }
 
@@ -126,7 +126,7 @@ Rollout *rollout_run(const Trace *episode, ReplayOptions options, uint64_t seed)
 
         rollout->step_usec = MAX((episode->end_usec - episode->begin_usec) / ROLLOUT_STEPS_MAX + 1,
                                  run.settings->migration_cost_usec / 2);
-        options.fleet.tutor = (Tutor){ choose, &run };
+        options.fleet.training_hook = (TrainingHook){ choose, &run };
         options.visit = next_step;
         options.visit_usec = rollout->step_usec;
         options.userdata = &run;

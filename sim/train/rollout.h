@@ -4,7 +4,7 @@
 /* One run of an episode in which the agents draw their choices from the network's scores, and what a few
  * such runs teach: the policy gradient. */
 
-#include "policy/learned/network.h"
+#include "policy/neural/network.h"
 #include "sim/replay.h"
 
 #define ROLLOUT_STEPS_MAX 512

@@ -96,12 +96,12 @@ double trial_overhead_seconds(const Trial *trial) {
         return sum;
 }
 
-bool trial_wins(const Trial *trial, const Trial *rival) {
+bool trial_wins(const Trial *trial, const Trial *alternate) {
         double count = (double) trial->count, squares = 0;
-        double lead = (trial_overhead_seconds(rival) - trial_overhead_seconds(trial)) / count;
+        double lead = (trial_overhead_seconds(alternate) - trial_overhead_seconds(trial)) / count;
 
         for (size_t i = 0; i < trial->count; i++)
-                squares += pow(rival->overhead_seconds[i] - trial->overhead_seconds[i] - lead, 2);
+                squares += pow(alternate->overhead_seconds[i] - trial->overhead_seconds[i] - lead, 2);
         return lead > sqrt(squares / (count - 1) / count);
 }
 

@@ -26,7 +26,7 @@ typedef struct Trial {
 
 double trial_overhead_seconds(const Trial *trial);
 /* Is its overhead less, by more than the standard error of the difference? */
-bool trial_wins(const Trial *trial, const Trial *rival);
+bool trial_wins(const Trial *trial, const Trial *alternate);
 
 /* All that changes from round to round, beside the network. */
 typedef struct Progress {

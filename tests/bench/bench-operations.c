@@ -76,7 +76,7 @@ static void begin_drains(Experiment *run, Fleet *fleet, const Variant *variant) 
                 fleet_step(fleet,
                            host,
                            &(Event){ EVENT_REQUEST,
-                                     .terms = &(Terms){ variant->notice_usec },
+                                     .options = &(RequestOptions){ variant->notice_usec },
                                      .request = REQUEST_DRAIN });
         }
 }

@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
-#include "policy/planner.h"
+#include "policy/reasons/consolidate/consolidate.h"
 #include "sim/fleet.h"
 #include "tests/bench/usage.h"
 
@@ -57,7 +57,7 @@ static double time_prediction(const Agent *agent) {
         double began = cpu_usec();
 
         for (size_t i = 0; i < PREDICTIONS; i++)
-                (void) planner_survival(
+                (void) lifetime_survival(
                         agent, agent->vms->pdata[i % agent->vms->len], agent->now_usec + i, USEC_PER_DAY);
         return (cpu_usec() - began) / PREDICTIONS;
 }

@@ -14,7 +14,7 @@
 #include "dbus/connection.h"
 #include "dbus/wire.h"
 #include "policy/lifetime/kind.h"
-#include "policy/plan/state.h"
+#include "policy/reasons/consolidate/state.h"
 #include "sim/replay.h"
 #include "sim/trace-reader.h"
 #include "tests/bench/herd.h"
@@ -263,7 +263,7 @@ static void simulate(const Trace *trace, const Job *job, Scheduler scheduler) {
                result.score.peak_hosts,
                result.score.migrations);
         printf("\"closed_share\": %f, \"askers\": %zu, ", run.herd.closed_share, run.herd.askers);
-        printf("\"offers\": %" PRIu64 ", \"refusals\": %" PRIu64 "}\n", run.herd.offers, run.herd.refusals);
+        printf("\"offers\": %" PRIu64 ", \"refusals\": %" PRIu64 "}\n", run.herd.offers, run.herd.backoff);
 }
 
 static _Noreturn void exit_with_usage(void) {

@@ -2,7 +2,7 @@
 #include "tests/bench/herd.h"
 
 #include "base/alloc.h"
-#include "policy/planner.h"
+#include "policy/reasons/consolidate/consolidate.h"
 
 static void count_offers(Herd *herd, const Agent *target, usec_t since_usec) {
         g_autoptr(GHashTable) askers = g_hash_table_new(g_str_hash, g_str_equal);
@@ -11,7 +11,7 @@ static void count_offers(Herd *herd, const Agent *target, usec_t since_usec) {
                 if (move->incoming && move->created_usec >= since_usec) {
                         g_hash_table_add(askers, move->peer);
                         herd->offers++;
-                        herd->refusals += move->state == MOVE_DONE && move->outcome == OUTCOME_REFUSED;
+                        herd->backoff += move->state == MOVE_DONE && move->outcome == OUTCOME_REFUSED;
                 }
         herd->askers = MAX(herd->askers, g_hash_table_size(askers));
 }
@@ -21,7 +21,7 @@ void herd_look(Herd *herd, const Fleet *fleet) {
         double closed = 0;
 
         LIST_FOREACH(const Host, host, fleet->hosts) {
-                closed += host->n_vms > 0 && planner_host_status(host->agent, NULL).state == HOST_CLOSED;
+                closed += host->n_vms > 0 && host_status(host->agent, NULL).state == HOST_CLOSED;
                 if (host->agent->moves->len > 0)
                         count_offers(herd, host->agent, since_usec);
         }

@@ -10,7 +10,7 @@ typedef struct Herd {
         double closed_share; /* the most at any one look, of the busy hosts */
         size_t askers;       /* the most hosts that made offers to one target between two looks */
         uint64_t offers;
-        uint64_t refusals;
+        uint64_t backoff;
 } Herd;
 
 /* Call it once a minute, which is how long an agent keeps an offer that it has refused. */

@@ -5,9 +5,9 @@
 #include <inttypes.h>
 
 #include "base/alloc.h"
-#include "policy/integration/guard.h"
-#include "policy/message.h"
-#include "policy/mover.h"
+#include "policy/move/guard.h"
+#include "policy/move/message.h"
+#include "policy/move/mover.h"
 #include "tests/faults/world.h"
 
 /* Any date will do, but far enough from 1970 for a clock to be set back. */
@@ -49,7 +49,7 @@ static void trace_message(const Node *from, const Node *to, const void *message)
                             from->name,
                             to->name,
                             report->move_id >> 48,
-                            name_of(&standing_names, (int) report->standing));
+                            name_of(&target_state_names, (int) report->target_state));
 }
 
 static void send_to(Node *from, Node *to, const void *message) {
@@ -253,9 +253,9 @@ int node_step(Node *node, const Event *event) {
                         send_message(node, action);
                 else if (action->kind == ACTION_TASK)
                         tasks_submit(node, action->record);
-                else if (action->kind == ACTION_NOTICE && action->topic == TOPIC_MOVE)
+                else if (action->kind == ACTION_ANNOUNCE && action->topic == TOPIC_MOVE)
                         note_move(node, action->record);
-                if (action->kind == ACTION_NOTICE &&
+                if (action->kind == ACTION_ANNOUNCE &&
                     (action->topic == TOPIC_MOVE || action->topic == TOPIC_MOVE_GONE))
                         remove_mark(node, action->record, action->topic == TOPIC_MOVE_GONE);
         }

@@ -6,10 +6,10 @@
 #include "base/alloc.h"
 #include "tests/faults/world.h"
 
-static Parcel *parcel_of(const Guest *guest, const Definition *definition) {
-        Parcel *parcel = record_new(&parcel_schema);
+static VmManifest *manifest_of(const Guest *guest, const Definition *definition) {
+        VmManifest *manifest = record_new(&manifest_schema);
 
-        *parcel = (Parcel){
+        *manifest = (VmManifest){
                 .vm_id = xstrdup(guest->id),
                 .name = definition->name > 0 ? xasprintf("%s.%u", guest->id, definition->name)
                                              : xstrdup(guest->id),
@@ -18,44 +18,44 @@ static Parcel *parcel_of(const Guest *guest, const Definition *definition) {
                 .definition = xasprintf("%u %u", definition->version, definition->name),
         };
         if (definition->exists && definition->has_snapshot)
-                needs_add(&parcel->needs, NEED_SNAPSHOT, "before-upgrade", NULL);
-        return parcel;
+                needs_add(&manifest->needs, NEED_SNAPSHOT, "before-upgrade", NULL);
+        return manifest;
 }
 
-Definition definition_of(const Parcel *parcel) {
+Definition definition_of(const VmManifest *manifest) {
         char *name;
-        unsigned version = (unsigned) strtoul(parcel->definition, &name, 10);
+        unsigned version = (unsigned) strtoul(manifest->definition, &name, 10);
 
         return (Definition){ .exists = true,
                              .version = version,
                              .name = (unsigned) strtoul(name, NULL, 10) };
 }
 
-bool parcels_equal(const Parcel *a, const Parcel *b) {
+bool parcels_equal(const VmManifest *a, const VmManifest *b) {
         return a->persistent == b->persistent && a->autostart == b->autostart &&
                streq(a->definition, b->definition) &&
                !needs_find(a->needs, NEED_SNAPSHOT, NULL) == !needs_find(b->needs, NEED_SNAPSHOT, NULL);
 }
 
-Parcel *observe_parcel(const Node *node, size_t index) {
+VmManifest *observe_manifest(const Node *node, size_t index) {
         const Copy *copy = &node->copies[index];
         const Guest *guest = &node->world->guests[index];
-        Parcel *parcel = parcel_of(guest, &copy->definition);
+        VmManifest *manifest = manifest_of(guest, &copy->definition);
 
-        parcel->size = guest->size;
-        parcel->paused = copy->state == COPY_PAUSED || copy->state == COPY_FROZEN;
-        parcel->image_path = xstrdup("/saved/image");
-        parcel->guarded = node->has_hook;
-        if (parcel->paused)
-                needs_add(&parcel->needs, NEED_PAUSED, "paused", NULL);
+        manifest->size = guest->size;
+        manifest->paused = copy->state == COPY_PAUSED || copy->state == COPY_FROZEN;
+        manifest->image_path = xstrdup("/saved/image");
+        manifest->guarded = node->has_hook;
+        if (manifest->paused)
+                needs_add(&manifest->needs, NEED_PAUSED, "paused", NULL);
         if (copy->inactive_disks)
-                needs_add(&parcel->needs, NEED_INACTIVE_DISKS, "7.2.0", NULL);
-        return parcel;
+                needs_add(&manifest->needs, NEED_INACTIVE_DISKS, "7.2.0", NULL);
+        return manifest;
 }
 
-static Parcel *find_edits(const Guest *guest, const Copy *copy, const Parcel *offered) {
-        _cleanup_record_ Parcel *now =
-                copy->definition.exists ? parcel_of(guest, &copy->definition) : record_copy(offered);
+static VmManifest *find_edits(const Guest *guest, const Copy *copy, const VmManifest *offered) {
+        _cleanup_record_ VmManifest *now =
+                copy->definition.exists ? manifest_of(guest, &copy->definition) : record_copy(offered);
 
         if (!copy->definition.exists)
                 now->persistent = now->autostart = false;
@@ -139,7 +139,7 @@ static void sabotage(const World *world, const Task *task, Observation *observat
         }
 }
 
-Observation observe_copy(const Node *node, const Task *task, Parcel **ret_edited) {
+Observation observe_copy(const Node *node, const Task *task, VmManifest **ret_edited) {
         const World *world = node->world;
         size_t index = world_guest(world, task->vm_id);
         const Copy *copy = &node->copies[index];
@@ -163,7 +163,7 @@ Observation observe_copy(const Node *node, const Task *task, Parcel **ret_edited
                          &observation);
         if (ret_edited && !task->incoming && observation.marked && !observation.retired &&
             world->sabotage != SABOTAGE_EDITS)
-                *ret_edited = find_edits(&world->guests[index], copy, task->parcel);
+                *ret_edited = find_edits(&world->guests[index], copy, task->manifest);
         sabotage(world, task, &observation);
         return observation;
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* libvirt's side of each task but the transfer, as policy/task.h describes it. A call may be late, may fail
- * without effect, and may report a failure although it had one. */
+/* libvirt's side of each task but the transfer, as policy/records/task.h describes it. A call may be late,
+ * may fail without effect, and may report a failure although it had one. */
 
 #include "base/alloc.h"
 #include "tests/faults/world.h"
@@ -35,11 +35,11 @@ void tasks_finish(Node *node, uint64_t agent_run, const Task *task, TaskResult p
         } else if (task->move_id != 0 && !world_mishap(world, 0.01))
                 result->copy = observe_copy(node, task, &result->edited);
         if (task->kind == TASK_INSPECT && !result->error)
-                result->parcel = observe_parcel(node, index);
+                result->manifest = observe_manifest(node, index);
         node_answer(node, agent_run, result);
 }
 
-static bool edits_are_known(const Task *task, const Parcel *edited) {
+static bool edits_are_known(const Task *task, const VmManifest *edited) {
         return edited && task->edited ? parcels_equal(edited, task->edited) : edited == task->edited;
 }
 
@@ -54,7 +54,7 @@ static void loaded(_unused_ World *world, const Item *item) {
         bool goes_on =
                 item->node->agent && item->node->agent_run == item->number && mark->move_id == task->move_id;
         mark->loaded |= goes_on && alive;
-        if (goes_on && task->incoming && alive && task->parcel->persistent && !copy->definition.exists &&
+        if (goes_on && task->incoming && alive && task->manifest->persistent && !copy->definition.exists &&
             !mark->was_defined) {
                 copy->definition.exists = mark->was_defined = true;
                 copy->definition.arrival = task->move_id;
@@ -64,7 +64,7 @@ static void loaded(_unused_ World *world, const Item *item) {
 
 /* Returns why it fails, or "" if there is nothing to do, or NULL if a copy can be made. */
 static const char *check_load(Node *node, size_t index, const Task *task) {
-        _cleanup_record_ Parcel *edited = NULL;
+        _cleanup_record_ VmManifest *edited = NULL;
         Observation seen = observe_copy(node, task, &edited);
         Copy *copy = &node->copies[index];
         Mark *mark = &copy->marks[task->incoming];
@@ -80,7 +80,7 @@ static const char *check_load(Node *node, size_t index, const Task *task) {
 
         if (task->mechanism != MECHANISM_SUSPEND)
                 return NULL;
-        if (seen.defined && copy->definition.name != definition_of(task->parcel).name)
+        if (seen.defined && copy->definition.name != definition_of(task->manifest).name)
                 return "It is defined under another name.";
         return seen.image ? NULL : "No such file";
 }
@@ -98,7 +98,7 @@ static void load(Node *node, size_t index, uint64_t agent_run, const Task *task)
         copy->marks[task->incoming].loading = true;
         copy_create(node, index, COPY_ARRIVING, task->move_id);
         if (!copy->definition.exists) {
-                copy->definition = definition_of(task->parcel);
+                copy->definition = definition_of(task->manifest);
                 copy->definition.exists = false;
         }
         if (task->mechanism == MECHANISM_SUSPEND) {
@@ -156,7 +156,7 @@ static TaskResult adopt(Node *node, size_t index, const Task *task) {
                 if (guest->deleted)
                         world_violation(
                                 node->world, "%s defined %s, which was deleted.", node->name, guest->id);
-                *definition = definition_of(task->edited && !task->incoming ? task->edited : task->parcel);
+                *definition = definition_of(task->edited && !task->incoming ? task->edited : task->manifest);
         }
         guest_excuse_edits(guest, !definition->exists && task->keep_definition);
         definition->autostart |= definition->exists && task->autostart;
@@ -202,7 +202,7 @@ static void destroy_waiting_copy(Node *node, size_t index, const Task *task) {
 static TaskResult discard(Node *node, size_t index, const Task *task) {
         Guest *guest = &node->world->guests[index];
         Copy *copy = &node->copies[index];
-        _cleanup_record_ Parcel *edited = NULL;
+        _cleanup_record_ VmManifest *edited = NULL;
 
         destroy_waiting_copy(node, index, task);
 
@@ -214,14 +214,14 @@ static TaskResult discard(Node *node, size_t index, const Task *task) {
                                      seen.stop == STOP_SAVED || seen.stop == STOP_SHUTDOWN || seen.superseded
                            : !seen.marked || seen.retired)
                 return failure(NULL);
-        if (!task->incoming && !(live && !task->parcel->guarded && !seen.defined) &&
+        if (!task->incoming && !(live && !task->manifest->guarded && !seen.defined) &&
             !edits_are_known(task, edited))
                 return failure(NULL);
         if (seen.defined && (copy->definition.has_snapshot || copy->saved))
                 return failure("cannot undefine a domain that has snapshots or a saved image");
 
         guest_excuse_edits(guest,
-                           task->incoming ? copy->definition.version != definition_of(task->parcel).version
+                           task->incoming ? copy->definition.version != definition_of(task->manifest).version
                                           : task->keep_definition);
         copy->definition.exists = copy->definition.autostart = false;
         if (task->incoming)
@@ -233,7 +233,7 @@ static TaskResult discard(Node *node, size_t index, const Task *task) {
 
 static TaskResult edit(Node *node, size_t index, const Task *task) {
         Copy *copy = &node->copies[index];
-        Definition *now = &copy->definition, offered = definition_of(task->parcel),
+        Definition *now = &copy->definition, offered = definition_of(task->manifest),
                    wanted = definition_of(task->edited);
 
         if (!now->exists && !copy_active(copy))
@@ -241,7 +241,7 @@ static TaskResult edit(Node *node, size_t index, const Task *task) {
         if (copy->stamp != 0)
                 return failure("The VM is being moved again.");
 
-        offered.exists = task->parcel->persistent;
+        offered.exists = task->manifest->persistent;
         wanted.exists = task->edited->persistent;
         bool changes = wanted.exists != offered.exists || wanted.version != offered.version;
         if (changes && (now->exists != wanted.exists || (now->exists && now->version != wanted.version))) {
@@ -251,7 +251,7 @@ static TaskResult edit(Node *node, size_t index, const Task *task) {
                 now->exists = wanted.exists;
                 now->version = wanted.version;
         }
-        if (task->edited->autostart != task->parcel->autostart)
+        if (task->edited->autostart != task->manifest->autostart)
                 now->autostart = now->exists && task->edited->autostart;
         node->world->tally.carried++;
         return failure(NULL);

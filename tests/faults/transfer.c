@@ -135,7 +135,7 @@ static void complete(World *world, Job *job) {
         bool alive = job->source->libvirt_run == job->libvirt_run;
         Copy *copy = source_copy(job);
 
-        if (alive && !copy_active(copy) && !job->task->parcel->guarded) {
+        if (alive && !copy_active(copy) && !job->task->manifest->guarded) {
                 guest_excuse_edits(&world->guests[job->guest], copy->definition.exists);
                 copy->definition.exists = copy->definition.autostart = false;
         }
@@ -207,8 +207,8 @@ static void finish(World *world, Job *job) {
                 return;
         }
 
-        copy->definition = definition_of(job->task->parcel);
-        copy->definition.exists = job->task->parcel->persistent;
+        copy->definition = definition_of(job->task->manifest);
+        copy->definition.exists = job->task->manifest->persistent;
         copy->definition.arrival = job->task->move_id;
         if (world->sabotage == SABOTAGE_UNPAUSED)
                 copy_execute(job->target, job->guest);
@@ -358,16 +358,16 @@ static void begin(World *world, Job *job) {
                                 job->source->name,
                                 job->task->vm_id);
         /* larsd has checked a moment ago, and can't tell a pause since from libvirt's own. */
-        world->guests[job->guest].pause_unseen |= !copy->executing && !job->task->parcel->paused;
+        world->guests[job->guest].pause_unseen |= !copy->executing && !job->task->manifest->paused;
         /* If it starts only after its agent was restarted, that takes a save for somebody else's. */
         world->guests[job->guest].harmed |=
                 job->task->mechanism == MECHANISM_SUSPEND && job->source->agent_run != job->agent_run;
         start_job(world, job, job->task->mechanism == MECHANISM_SUSPEND);
 }
 
-static const char *check_unchanged(const Node *node, size_t guest, const Parcel *offered) {
+static const char *check_unchanged(const Node *node, size_t guest, const VmManifest *offered) {
         const Copy *copy = &node->copies[guest];
-        _cleanup_record_ Parcel *now = observe_parcel(node, guest);
+        _cleanup_record_ VmManifest *now = observe_manifest(node, guest);
 
         if (copy->state != COPY_RUNNING && copy->state != COPY_PAUSED)
                 return "It isn't running.";
@@ -383,7 +383,7 @@ void transfer_start(Node *node, uint64_t agent_run, const Task *task) {
         World *world = node->world;
         size_t guest = world_guest(world, task->vm_id);
         Copy *copy = &node->copies[guest];
-        const char *change = check_unchanged(node, guest, task->parcel);
+        const char *change = check_unchanged(node, guest, task->manifest);
 
         if (change || node->disk_full) {
                 tasks_finish(node,
@@ -397,7 +397,7 @@ void transfer_start(Node *node, uint64_t agent_run, const Task *task) {
         copy->marks[false] = (Mark){ task->move_id, copy->log->len };
         copy->stamp = task->move_id;
         copy->original = true;
-        copy->definition.autostart &= task->parcel->guarded;
+        copy->definition.autostart &= task->manifest->guarded;
         node_notify(node);
 
         Job *job = g_rc_box_new0(Job);

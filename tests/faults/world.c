@@ -278,9 +278,10 @@ static void drain_or_undrain(World *world, Node *node) {
         Request request = random_chance(&world->random, 0.25) ? REQUEST_DRAIN : REQUEST_UNDRAIN;
 
         if (node->agent)
-                (void) node_step(
-                        node,
-                        &(Event){ EVENT_REQUEST, .terms = &(Terms){ .recall = true }, .request = request });
+                (void) node_step(node,
+                                 &(Event){ EVENT_REQUEST,
+                                           .options = &(RequestOptions){ .recall = true },
+                                           .request = request });
 }
 
 static void operate(World *world, _unused_ const Item *item) {
@@ -351,7 +352,7 @@ static void set_up(World *world) {
                 random_chance(&world->random, 0.3) ? USEC_PER_SEC : USEC_PER_HOUR;
         world->settings->save_directory = xstrdup("/saved");
         if (world->sabotage == SABOTAGE_MODEL) {
-                world->settings->policy = DECIDER_LEARNED;
+                world->settings->policy = DECISION_POLICY_LEARNED;
                 world->settings->network = network_random(random_u64(&world->random), 10);
         }
 

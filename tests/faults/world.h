@@ -275,12 +275,12 @@ void transfer_libvirt_died(Node *node);
 
 /* --- observe.c: what libvirt, its log and the marks show --- */
 
-Parcel *observe_parcel(const Node *node, size_t index);
+VmManifest *observe_manifest(const Node *node, size_t index);
 /* `ret_edited` may be NULL. */
-Observation observe_copy(const Node *node, const Task *task, Parcel **ret_edited);
+Observation observe_copy(const Node *node, const Task *task, VmManifest **ret_edited);
 Observation observe_peer(const Node *peer, const Task *task);
-bool parcels_equal(const Parcel *a, const Parcel *b);
-Definition definition_of(const Parcel *parcel);
+bool parcels_equal(const VmManifest *a, const VmManifest *b);
+Definition definition_of(const VmManifest *manifest);
 
 /* --- operator.c: people and tools that use libvirt --- */
 

@@ -6,7 +6,7 @@
 
 #include "agent/config.h"
 #include "base/text-file.h"
-#include "policy/plan/summary.h"
+#include "policy/records/summary.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/lone-agent.h"
 #include "tests/fuzz/scratch-file.h"

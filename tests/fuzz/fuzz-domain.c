@@ -6,7 +6,7 @@
 #include <errno.h>
 
 #include "agent/domain-xml.h"
-#include "policy/preflight.h"
+#include "policy/rules/preflight.h"
 #include "tests/fuzz/fuzz.h"
 
 #define STAMP 7

@@ -6,7 +6,7 @@
 #include <math.h>
 
 #include "base/alloc.h"
-#include "policy/learned/model-file.h"
+#include "policy/neural/model-file.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check(const char *text) {

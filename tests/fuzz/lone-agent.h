@@ -4,7 +4,7 @@
 /* An agent "a" with one VM and a peer "b", whose actions nobody carries out. */
 
 #include "base/alloc.h"
-#include "policy/planner.h"
+#include "policy/reasons/consolidate/consolidate.h"
 
 #define START_USEC (50 * USEC_PER_YEAR)
 
@@ -40,7 +40,7 @@ static inline void lone_agent_check(Agent *agent) {
                 wake_usec = lone_agent_step(agent, 0, &(Event){ .kind = EVENT_TICK });
         }
 
-        double survival = planner_survival(agent, agent_vm(agent, "1"), agent->now_usec, USEC_PER_HOUR);
+        double survival = lifetime_survival(agent, agent_vm(agent, "1"), agent->now_usec, USEC_PER_HOUR);
         g_assert_true(survival >= 0 && survival <= 1);
-        g_assert_true(planner_host_status(agent, NULL).price_seconds >= 0);
+        g_assert_true(host_status(agent, NULL).price_seconds >= 0);
 }

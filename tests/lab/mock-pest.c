@@ -13,8 +13,8 @@
 #include "base/log.h"
 #include "dbus/connection.h"
 #include "dbus/views.h"
-#include "policy/message.h"
-#include "policy/plan/summary.h"
+#include "policy/move/message.h"
+#include "policy/records/summary.h"
 
 #define CALLER_CONNECTIONS 4
 #define CALLS_OPEN 8
@@ -85,13 +85,13 @@ static void say(Pest *pest, const void *record) {
         relay_send(pest->relay, message);
 }
 
-static Holding *make_holding(uint64_t number) {
-        Holding *holding = record_new(&holding_schema);
+static RosterEntry *make_holding(uint64_t number) {
+        RosterEntry *holding = record_new(&roster_entry_schema);
 
-        *holding = (Holding){ xasprintf("%" PRIu64, number % VMS),
-                              xasprintf("vm-%" PRIu64, number),
-                              true,
-                              xasprintf("%*" PRIu64, (int) DEFINITION_BYTES, number) };
+        *holding = (RosterEntry){ xasprintf("%" PRIu64, number % VMS),
+                                  xasprintf("vm-%" PRIu64, number),
+                                  true,
+                                  xasprintf("%*" PRIu64, (int) DEFINITION_BYTES, number) };
         return holding;
 }
 
@@ -101,7 +101,7 @@ static void keep_silent(Pest *pest) {
 }
 
 static void drip(Pest *pest) {
-        _cleanup_record_ Holding *holding = make_holding(0);
+        _cleanup_record_ RosterEntry *holding = make_holding(0);
         _cleanup_bytes_ GByteArray *message = encode(pest, holding);
 
         relay_send(pest->relay, &(GByteArray){ message->data + pest->count++ % message->len, 1 });
@@ -128,7 +128,7 @@ static void flood_summaries(Pest *pest) {
 
 static void flood_definitions(Pest *pest) {
         while (goes_on_flooding(pest)) {
-                _cleanup_record_ Holding *holding = make_holding(pest->count);
+                _cleanup_record_ RosterEntry *holding = make_holding(pest->count);
 
                 say(pest, holding);
         }

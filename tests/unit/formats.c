@@ -10,7 +10,7 @@
 #include "agent/store.h"
 #include "dbus/question.h"
 #include "hooks/spool.h"
-#include "policy/message.h"
+#include "policy/move/message.h"
 #include "tests/unit/fill.h"
 #include "tests/unit/loop.h"
 
@@ -50,7 +50,7 @@ static Stage *tell_story(void) {
                 stage_end(stage, name);
         }
         stage_run(stage, MINUTES(11)); /* until RestartGrace= is over */
-        stage_ask(stage, "a", REQUEST_DRAIN, NULL, NULL, (Terms){ 0 });
+        stage_ask(stage, "a", REQUEST_DRAIN, NULL, NULL, (RequestOptions){ 0 });
         stage_run(stage, SECONDS(10));
         assert_non_null(stage_actor(stage, "web")->target);
         return stage;

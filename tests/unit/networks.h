@@ -3,7 +3,7 @@
 
 /* Networks that no training would give. Each claims to have seen every input, so that it is trusted. */
 
-#include "policy/learned/network.h"
+#include "policy/neural/network.h"
 
 /* Adds `bias` to the rule's score for emptying a host. */
 static inline Network *network_biased(double bias) {

@@ -2,7 +2,7 @@
 #include "tests/unit/stage.h"
 
 #include "base/alloc.h"
-#include "policy/message.h"
+#include "policy/move/message.h"
 #include "policy/power/power.h"
 
 #define LINK_BYTES_PER_SEC GIB
@@ -95,20 +95,20 @@ static void tell(Stage *stage, const StageHost *host, Event event) {
 /* --- libvirt --- */
 
 static void report_dormant(Stage *stage, const StageHost *host) {
-        _cleanup_record_ Dormitory *dormitory = record_new(&dormitory_schema);
+        _cleanup_record_ DormantVmList *dormant_list = record_new(&dormant_list_schema);
 
         LIST_FOREACH(const Actor, actor, stage->actors)
                 if (actor->host == host && !actor->active) {
-                        Dormant *dormant = record_new(&dormant_schema);
+                        DormantVm *dormant = record_new(&dormant_schema);
 
-                        *dormant = (Dormant){ xstrdup(actor->name),
-                                              xstrdup(actor->name),
-                                              actor->size,
-                                              actor->autostart,
-                                              actor->saved };
-                        list_append(&dormitory->vms, dormant);
+                        *dormant = (DormantVm){ xstrdup(actor->name),
+                                                xstrdup(actor->name),
+                                                actor->size,
+                                                actor->autostart,
+                                                actor->saved };
+                        list_append(&dormant_list->vms, dormant);
                 }
-        tell(stage, host, (Event){ EVENT_DORMANT, .record = dormitory });
+        tell(stage, host, (Event){ EVENT_DORMANT, .record = dormant_list });
 }
 
 void stage_report(Stage *stage, const Actor *actor) {
@@ -172,10 +172,11 @@ static void answer(Stage *stage, const StageHost *host, const Task *task, const 
                               .outdated = streq(error, EDITED) };
         result->acted = task->kind == TASK_SAVE && actor->saved;
         if (task->kind == TASK_INSPECT && !error) {
-                result->parcel = record_new(&parcel_schema);
-                *result->parcel = (Parcel){ xstrdup(actor->name),    xstrdup(actor->name),
-                                            .size = actor->size,     .persistent = true,
-                                            .paused = actor->paused, .needs = list_copy(actor->needs) };
+                result->manifest = record_new(&manifest_schema);
+                *result->manifest =
+                        (VmManifest){ xstrdup(actor->name),    xstrdup(actor->name),
+                                      .size = actor->size,     .persistent = true,
+                                      .paused = actor->paused, .needs = list_copy(actor->needs) };
         }
         if (task->kind == TASK_PROBE && host->older_qemu) {
                 needs_add(&result->needs, NEED_QEMU, NULL, "8.0.0");
@@ -234,8 +235,8 @@ static void work(Stage *stage, Actor *actor, const Task *task) {
                 actor->suspensions += task->kind == TASK_SAVE;
                 stage_shut_off(stage, actor->name, task->kind == TASK_SAVE);
         } else if (!actor->active &&
-                   (task->kind == TASK_ROUSE || (task->kind == TASK_START && actor->saved)))
-                activate(stage, actor, task->kind == TASK_ROUSE);
+                   (task->kind == TASK_START_PAUSED || (task->kind == TASK_START && actor->saved)))
+                activate(stage, actor, task->kind == TASK_START_PAUSED);
 }
 
 static void run_task(Stage *stage, const Cue *cue) {
@@ -326,7 +327,7 @@ static void carry_out(Stage *stage, StageHost *host, const Action *action) {
                 sleeper->calls++;
                 later(stage, sleeper->settings->power.boot_usec, (Cue){ boot, sleeper });
         }
-        if (action->kind == ACTION_ERRAND)
+        if (action->kind == ACTION_RUN_SCRIPT)
                 list_append(&host->errands, record_ref(action->record));
         if (action->kind == ACTION_TASK)
                 later(stage, LATENCY_USEC, (Cue){ run_task, host, .record = action->record });
@@ -516,13 +517,17 @@ void stage_end(Stage *stage, const char *name) {
         report_dormant(stage, TAKE_PTR(actor->host));
 }
 
-uint64_t
-stage_ask(Stage *stage, const char *host, Request request, const char *vm, const char *peer, Terms terms) {
+uint64_t stage_ask(Stage *stage,
+                   const char *host,
+                   Request request,
+                   const char *vm,
+                   const char *peer,
+                   RequestOptions terms) {
         Answer reply = { 0 };
 
         if (stage_step(stage,
                        host,
-                       &(Event){ EVENT_REQUEST, vm, peer, .terms = &terms, .request = request },
+                       &(Event){ EVENT_REQUEST, vm, peer, .options = &terms, .request = request },
                        &reply) < 0)
                 fail_msg("%s", reply.error.message);
         return reply.job_id != 0 ? reply.job_id : reply.move_id;
@@ -549,7 +554,7 @@ void stage_set_cost(Stage *stage, const char *vm, const char *name, usec_t cost_
                   REQUEST_COST,
                   vm,
                   NULL,
-                  (Terms){ for_usec, .cost_name = name, .cost_usec = cost_usec });
+                  (RequestOptions){ for_usec, .cost_name = name, .cost_usec = cost_usec });
 }
 
 void stage_run(Stage *stage, usec_t span_usec) {

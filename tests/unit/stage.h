@@ -59,7 +59,7 @@ struct StageHost {
         GHashTable *rows[TABLE_COUNT];
         unsigned offers;    /* that it has had */
         uint32_t tasks;     /* that it has run, as 1 << TaskKind */
-        GPtrArray *errands; /* Errand: asked for, and for the test to answer */
+        GPtrArray *errands; /* ScriptRun: asked for, and for the test to answer */
 };
 
 struct Stage {
@@ -101,8 +101,12 @@ void stage_end(Stage *stage, const char *name);
 
 int stage_step(Stage *stage, const char *name, const Event *event, Answer *reply);
 /* The request must succeed. Returns its job or move. */
-uint64_t
-stage_ask(Stage *stage, const char *host, Request request, const char *vm, const char *peer, Terms terms);
+uint64_t stage_ask(Stage *stage,
+                   const char *host,
+                   Request request,
+                   const char *vm,
+                   const char *peer,
+                   RequestOptions terms);
 /* It must be refused, with these words. */
 void stage_refused(Stage *stage, const char *vm, const char *peer, const char *words);
 void stage_set_cost(Stage *stage, const char *vm, const char *name, usec_t cost_usec, usec_t for_usec);

@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "base/alloc.h"
-#include "policy/vm.h"
+#include "policy/records/vm.h"
 #include "tests/unit/test.h"
 
 TEST(a_duration_reads_the_same_in_any_spelling) {
@@ -94,8 +94,8 @@ TEST(a_later_setting_wins_and_a_wrong_one_keeps_the_vm_still) {
 
         _cleanup_record_ VmSettings *good = vm_settings_resolve(settings, "db-1", own, &error);
         assert_int_equal(good->priority, 5);
-        assert_int_equal(list_length(good->ties), 2);
-        assert_string_equal(((const Tie *) good->ties->pdata[0])->group, "db");
+        assert_int_equal(list_length(good->affinity), 2);
+        assert_string_equal(((const AffinityRule *) good->affinity->pdata[0])->group, "db");
 
         set_string(&line->value, "high");
         _cleanup_record_ VmSettings *bad = vm_settings_resolve(settings, "db-1", own, &error);

@@ -4,11 +4,11 @@
 
 #include "base/alloc.h"
 #include "dbus/service.h"
-#include "policy/decision.h"
-#include "policy/dossier.h"
-#include "policy/integration/duplicates.h"
-#include "policy/message.h"
+#include "policy/host/annotations.h"
+#include "policy/host/duplicates.h"
+#include "policy/move/message.h"
 #include "policy/power/power.h"
+#include "policy/records/decision.h"
 #include "tests/unit/test.h"
 
 static char *manual, *actions;
@@ -81,8 +81,8 @@ TEST(every_key_of_every_record_is_described) {
                 { &choice_schema, { "Choice" } },
                 { &shown_move_schema, { "Move" } },
                 { &life_schema, { "Life" } },
-                { &nap_schema, { "Nap" } },
-                { &holding_schema, { "Holding" } },
+                { &sleep_period_schema, { "Nap" } },
+                { &roster_entry_schema, { "Holding" } },
                 { &remark_schema, { "Remark" } },
                 { &cost_schema, { "Cost" } },
                 { &shown_rule_schema, { "Rule" } },

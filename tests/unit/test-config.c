@@ -153,7 +153,7 @@ TEST(a_list_of_groups_is_the_same_however_it_is_punctuated) {
                                                "[VM c]\nKeepApart=\"db\", 'web'");
         _cleanup_record_ VmSettings *plain = vm_settings_resolve(config->settings, "a", NULL, NULL);
 
-        assert_int_equal(list_length(plain->ties), 2);
+        assert_int_equal(list_length(plain->affinity), 2);
         for (char name[] = "b"; name[0] <= 'c'; name[0]++) {
                 _cleanup_record_ VmSettings *other = vm_settings_resolve(config->settings, name, NULL, NULL);
 

@@ -14,7 +14,7 @@
 #include "agent/status.h"
 #include "base/log.h"
 #include "dbus/views.h"
-#include "policy/planner.h"
+#include "policy/reasons/consolidate/consolidate.h"
 #include "tests/unit/caps.h"
 #include "tests/unit/loop.h"
 
@@ -188,15 +188,15 @@ static size_t count_stored_holdings(const char *version) {
         store_query(larsd->store, SHELF_HOLDINGS, &(Selection){ 0 }, on_holdings, &rows);
         run_until(loop, rows);
         LIST_FOREACH(const Row, row, rows)
-                count += streq(((const Holding *) row->record)->name, version);
+                count += streq(((const RosterEntry *) row->record)->name, version);
         return count;
 }
 
 static void receive_holdings(unsigned first, unsigned count, const char *version) {
         for (unsigned i = first; i < first + count; i++) {
-                _cleanup_record_ Holding *holding = record_new(&holding_schema);
+                _cleanup_record_ RosterEntry *holding = record_new(&roster_entry_schema);
 
-                *holding = (Holding){ xasprintf("%u", i), xstrdup(version), true, xstrdup("<domain/>") };
+                *holding = (RosterEntry){ xasprintf("%u", i), xstrdup(version), true, xstrdup("<domain/>") };
                 assert_true(rosters_receive(larsd->rosters, "peer", holding));
         }
 }
@@ -247,7 +247,7 @@ TEST(vms_that_a_peer_makes_up_do_not_pile_up_in_front_of_the_store) {
 static double chance_of_another_hour(const char *name) {
         const Vm *vm = await_vm(name);
 
-        return planner_survival(larsd->agent, vm, clock_now(), USEC_PER_HOUR);
+        return lifetime_survival(larsd->agent, vm, clock_now(), USEC_PER_HOUR);
 }
 
 TEST(what_was_learned_survives_a_restart) {

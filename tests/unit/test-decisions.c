@@ -5,7 +5,7 @@
 #include <math.h>
 
 #include "base/alloc.h"
-#include "policy/plan/summary.h"
+#include "policy/records/summary.h"
 #include "sim/scheduler.h"
 #include "tests/unit/test.h"
 
@@ -111,7 +111,7 @@ static const Decision *await_move(const Story *story, size_t index, usec_t limit
 static double median_seconds(const Story *story, const TraceVm *vm) {
         const Agent *agent = fleet_guest(story->fleet, vm->id)->host->agent;
 
-        return usec_to_seconds(planner_remaining(
+        return usec_to_seconds(lifetime_remaining(
                 agent, agent_vm(agent, vm->id), fleet_clock(story->fleet, fleet_now(story->fleet)), 0.5));
 }
 
@@ -353,12 +353,12 @@ TEST(a_peer_whose_summary_is_nonsense_counts_as_unknown) {
         _cleanup_record_ Summary *summary = record_new(&summary_schema);
         const Agent *agent = host(&story, 0)->agent;
 
-        assert_int_equal(planner_host_status(agent, agent_peer(agent, "h1")).state, HOST_EMPTY);
+        assert_int_equal(host_status(agent, agent_peer(agent, "h1")).state, HOST_EMPTY);
         *summary = (Summary){ .serial = 1000, .state = HOST_OPEN, .price_seconds = NAN };
         fleet_step(story.fleet,
                    host(&story, 0),
                    &(Event){ .kind = EVENT_MESSAGE, .peer = "h1", .record = summary });
-        assert_int_equal(planner_host_status(agent, agent_peer(agent, "h1")).state, HOST_UNKNOWN);
+        assert_int_equal(host_status(agent, agent_peer(agent, "h1")).state, HOST_UNKNOWN);
 }
 
 /* Host 0 is the fuller and holds a VM that will end within the hour; host 1 holds one that stays. */
@@ -378,9 +378,9 @@ static bool advises_the_lasting_host(const char *keys, const char *group) {
         pass(&story, MINUTE);
 
         usec_t now_usec = fleet_clock(story.fleet, fleet_now(story.fleet));
-        return streq(
-                planner_place(host(&story, 0)->agent, now_usec, (Resources){ 2, 2 * VCPU_BYTES }, group),
-                "h1");
+        return streq(placement_best_host(
+                             host(&story, 0)->agent, now_usec, (Resources){ 2, 2 * VCPU_BYTES }, group),
+                     "h1");
 }
 
 TEST(a_long_lived_vm_is_kept_off_a_host_that_is_about_to_empty) {

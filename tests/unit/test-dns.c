@@ -12,7 +12,7 @@
 #include "agent/daemon.h"
 #include "agent/host-list.h"
 #include "agent/journal.h"
-#include "policy/neighbours.h"
+#include "policy/fleet/neighbours.h"
 #include "policy/power/power.h"
 #include "tests/unit/caps.h"
 #include "tests/unit/loop.h"

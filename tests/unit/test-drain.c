@@ -2,9 +2,9 @@
 #include <math.h>
 
 #include "base/alloc.h"
-#include "policy/dossier.h"
-#include "policy/planner.h"
-#include "policy/slots.h"
+#include "policy/host/annotations.h"
+#include "policy/move/slots.h"
+#include "policy/reasons/consolidate/consolidate.h"
 #include "tests/unit/stage.h"
 
 #define STILL "Policy.Goal=maintenance"
@@ -18,7 +18,7 @@ static void start_many(Stage *stage, const char *host, const char *prefix, size_
         stage_run(stage, MINUTES(1));
 }
 
-static void drain(Stage *stage, const char *host, Terms terms) {
+static void drain(Stage *stage, const char *host, RequestOptions terms) {
         stage_ask(stage, host, REQUEST_DRAIN, NULL, NULL, terms);
 }
 
@@ -40,7 +40,7 @@ TEST(a_drain_empties_the_host_even_in_advise_mode) {
 
         start_many(stage, "a", "web", 10, 4);
         stage_start(stage, "b", "db", 8, 32);
-        drain(stage, "a", (Terms){ 0 });
+        drain(stage, "a", (RequestOptions){ 0 });
         stage_run(stage, MINUTES(1));
 
         _cleanup_record_ Drain *shown = drain_describe(stage_agent(stage, "a"), stage->now_usec);
@@ -58,7 +58,7 @@ TEST(a_drain_opens_no_empty_host_while_a_busy_one_has_room) {
 
         stage_start(stage, "c", "db", 2, 8);
         start_many(stage, "a", "web", 6, 4);
-        drain(stage, "a", (Terms){ 0 });
+        drain(stage, "a", (RequestOptions){ 0 });
         stage_run(stage, MINUTES(1));
         assert_int_equal(stage_count(stage, "c"), 7);
 }
@@ -74,7 +74,7 @@ TEST(a_preview_shows_the_plan_and_changes_nothing) {
         stage_run(stage, MINUTES(1));
 
         _cleanup_record_ Drain *plan =
-                drain_preview(stage_agent(stage, "a"), stage->now_usec, &(Terms){ HOURS(4) });
+                drain_preview(stage_agent(stage, "a"), stage->now_usec, &(RequestOptions){ HOURS(4) });
         assert_int_equal(step_of(plan, "old")->fate, FATE_MOVE);
         assert_string_equal(step_of(plan, "old")->target, "b");
         assert_int_equal(step_of(plan, "young")->fate, FATE_END);
@@ -92,7 +92,7 @@ TEST(a_deadline_lets_vms_end_and_moves_the_rest_in_time_across_a_restart) {
         STAGE(2, STILL);
 
         start_many(stage, "a", "job", 4, 4);
-        drain(stage, "a", (Terms){ HOURS(4) });
+        drain(stage, "a", (RequestOptions){ HOURS(4) });
         stage_run(stage, HOURS(3));
         stage_end(stage, "job-0");
         stage_end(stage, "job-1");
@@ -114,7 +114,7 @@ TEST(a_vm_that_cannot_move_is_named_and_holds_up_no_other) {
         needs_add(&gpu->needs, NEED_DEVICE, "PCI device 0000:3b:00.0", NULL);
         stage_report(stage, gpu);
         start_many(stage, "a", "web", 3, 1);
-        drain(stage, "a", (Terms){ 0 });
+        drain(stage, "a", (RequestOptions){ 0 });
         stage_run(stage, SECONDS(10));
 
         _cleanup_record_ Drain *shown = drain_describe(stage_agent(stage, "a"), stage->now_usec);
@@ -131,7 +131,7 @@ TEST(a_held_vm_stays_until_its_hold_ends) {
         stage_restart_agent(stage, "a");
         stage_run(stage, MINUTES(1));
         stage_refused(stage, "db-0", "b", "held by backup");
-        drain(stage, "a", (Terms){ 0 });
+        drain(stage, "a", (RequestOptions){ 0 });
         stage_run(stage, MINUTES(8));
         assert_int_equal(drain_state(stage, "a"), DRAIN_BLOCKED);
         stage_run(stage, MINUTES(2));
@@ -143,7 +143,7 @@ TEST(one_slow_move_leaves_the_other_slots_to_the_small_ones) {
 
         stage_start_aged(stage, "a", "huge", 1, 40, USEC_PER_YEAR)->slowness = 5;
         start_many(stage, "a", "small", 10, 1);
-        drain(stage, "a", (Terms){ 0 });
+        drain(stage, "a", (RequestOptions){ 0 });
         stage_run(stage, SECONDS(40));
         assert_non_null(stage_actor(stage, "huge")->target);
         assert_int_equal(stage->moves, 10);
@@ -155,7 +155,7 @@ TEST(a_straggler_lends_its_slot) {
         stage_configure(stage, "b", "Migration.Slots=2");
         stage_start_aged(stage, "a", "slow", 1, 1, USEC_PER_YEAR)->slowness = 100;
         start_many(stage, "a", "small", 3, 1);
-        drain(stage, "a", (Terms){ 0 });
+        drain(stage, "a", (RequestOptions){ 0 });
         stage_run(stage, SECONDS(5));
         assert_int_equal(stage->moves, 0);
         stage_run(stage, SECONDS(30));
@@ -168,7 +168,7 @@ TEST(several_targets_are_asked_and_the_losers_released) {
 
         start_many(stage, "a", "web", 1, 1);
         stage_host(stage, "b")->mute = true;
-        drain(stage, "a", (Terms){ 0 });
+        drain(stage, "a", (RequestOptions){ 0 });
         stage_run(stage, SECONDS(6));
 
         /* Alone, the silent first choice would have been given half a minute. */
@@ -186,7 +186,7 @@ TEST(a_target_without_spare_cpu_is_passed_over) {
         stage_start(stage, "a", "web", 4, 4)->cpus = 2;
         stage_run(stage, MINUTES(2));
         stage_refused(stage, "web", "b", "no CPU to spare");
-        drain(stage, "a", (Terms){ 0 });
+        drain(stage, "a", (RequestOptions){ 0 });
         stage_run(stage, MINUTES(1));
         assert_string_equal(stage_where(stage, "web"), "c");
 }
@@ -197,7 +197,7 @@ TEST(an_older_qemu_is_tried_last_and_with_a_warning) {
         stage_host(stage, "b")->older_qemu = true;
         stage_start(stage, "c", "db", 1, 56);
         start_many(stage, "a", "web", 2, 8);
-        drain(stage, "a", (Terms){ 0 });
+        drain(stage, "a", (RequestOptions){ 0 });
         stage_run(stage, MINUTES(2));
 
         _cleanup_record_ Drain *shown = drain_describe(stage_agent(stage, "a"), stage->now_usec);
@@ -212,18 +212,19 @@ TEST(maintenance_outlasts_a_restart_and_undrain_brings_the_vms_back) {
 
         stage_start(stage, "b", "native", 1, 1);
         start_many(stage, "a", "web", 4, 4);
-        drain(stage, "a", (Terms){ 0 });
+        drain(stage, "a", (RequestOptions){ 0 });
         stage_run(stage, MINUTES(1));
         stage_restart_agent(stage, "a");
         stage_restart_agent(stage, "b");
         stage_run(stage, HOURS(1));
-        assert_int_equal(planner_host_status(stage_agent(stage, "a"), NULL).state, HOST_MAINTENANCE);
+        assert_int_equal(host_status(stage_agent(stage, "a"), NULL).state, HOST_MAINTENANCE);
         assert_string_not_equal(
-                planner_place(stage_agent(stage, "b"), stage->now_usec, (Resources){ 16, GIB }, "") ?: "",
+                placement_best_host(stage_agent(stage, "b"), stage->now_usec, (Resources){ 16, GIB }, "")
+                        ?: "",
                 "a");
         stage_refused(stage, "native", "a", "maintenance");
 
-        stage_ask(stage, "a", REQUEST_UNDRAIN, NULL, NULL, (Terms){ .recall = true });
+        stage_ask(stage, "a", REQUEST_UNDRAIN, NULL, NULL, (RequestOptions){ .recall = true });
         stage_run(stage, MINUTES(2));
         assert_int_equal(stage_count(stage, "a"), 4);
         assert_string_equal(stage_where(stage, "native"), "b");
@@ -233,9 +234,9 @@ TEST(a_cancelled_drain_moves_nothing_more) {
         STAGE(2, STILL);
 
         start_many(stage, "a", "web", 8, 8);
-        drain(stage, "a", (Terms){ 0 });
+        drain(stage, "a", (RequestOptions){ 0 });
         stage_run(stage, SECONDS(3));
-        stage_ask(stage, "a", REQUEST_UNDRAIN, NULL, NULL, (Terms){ 0 });
+        stage_ask(stage, "a", REQUEST_UNDRAIN, NULL, NULL, (RequestOptions){ 0 });
         stage_run(stage, HOURS(1));
         assert_int_equal(drain_state(stage, "a"), DRAIN_CANCELLED);
         assert_int_equal(stage->moves, 2); /* those in the two slots */
@@ -246,12 +247,12 @@ TEST(a_pause_stops_a_drain_and_outlasts_a_restart) {
         STAGE(2, STILL);
 
         start_many(stage, "a", "web", 2, 1);
-        stage_ask(stage, "a", REQUEST_PAUSE, NULL, NULL, (Terms){ 0 });
+        stage_ask(stage, "a", REQUEST_PAUSE, NULL, NULL, (RequestOptions){ 0 });
         stage_restart_agent(stage, "a");
-        drain(stage, "a", (Terms){ 0 });
+        drain(stage, "a", (RequestOptions){ 0 });
         stage_run(stage, MINUTES(5));
         assert_int_equal(drain_state(stage, "a"), DRAIN_BLOCKED);
-        stage_ask(stage, "a", REQUEST_RESUME, NULL, NULL, (Terms){ 0 });
+        stage_ask(stage, "a", REQUEST_RESUME, NULL, NULL, (RequestOptions){ 0 });
         stage_run(stage, MINUTES(1));
         assert_int_equal(drain_state(stage, "a"), DRAIN_DONE);
 }
@@ -266,12 +267,12 @@ TEST(dormant_vms_move_on_request_and_arrive_as_they_were) {
         stage_shut_off(stage, "pinned", false);
         stage_shut_off(stage, "saved", true);
         stage_run(stage, MINUTES(1));
-        drain(stage, "a", (Terms){ 0 });
+        drain(stage, "a", (RequestOptions){ 0 });
         stage_run(stage, MINUTES(1));
         assert_int_equal(drain_state(stage, "a"), DRAIN_DONE);
         assert_int_equal(stage->moves, 0);
 
-        drain(stage, "a", (Terms){ .dormant_too = true });
+        drain(stage, "a", (RequestOptions){ .dormant_too = true });
         stage_run(stage, MINUTES(5));
         _cleanup_record_ Drain *shown = drain_describe(stage_agent(stage, "a"), stage->now_usec);
         assert_int_equal(shown->state, DRAIN_BLOCKED);
@@ -293,11 +294,11 @@ static usec_t small_drain_takes(SlotOrder order) {
         start_many(stage, "b", "few", 6, 4);
 
         usec_t began_usec = stage->now_usec;
-        drain(stage, "b", (Terms){ HOURS(9) });
+        drain(stage, "b", (RequestOptions){ HOURS(9) });
         stage_run(stage, MINUTES(1));
-        drain(stage, "a", (Terms){ 0 });
+        drain(stage, "a", (RequestOptions){ 0 });
         stage_run(stage, SECONDS(1));
-        drain(stage, "b", (Terms){ 0 });
+        drain(stage, "b", (RequestOptions){ 0 });
         while (drain_state(stage, "b") != DRAIN_DONE && stage->now_usec < began_usec + HOURS(1))
                 stage_run(stage, SECONDS(1));
         return stage->now_usec - began_usec - MINUTES(1);
@@ -315,11 +316,11 @@ TEST(a_large_drain_does_not_starve) {
         stage_configure(stage, "b", "Migration.Slots=4");
         start_many(stage, "a", "large", 1, 100);
         start_many(stage, "b", "tiny", 40, 1);
-        drain(stage, "a", (Terms){ HOURS(9) });
+        drain(stage, "a", (RequestOptions){ HOURS(9) });
         stage_run(stage, MINUTES(1));
-        drain(stage, "b", (Terms){ 0 });
+        drain(stage, "b", (RequestOptions){ 0 });
         stage_run(stage, SECONDS(1));
-        drain(stage, "a", (Terms){ 0 });
+        drain(stage, "a", (RequestOptions){ 0 });
         stage_run(stage, SECONDS(60));
         assert_non_null(stage_actor(stage, "large-0")->target);
         assert_true(stage_count(stage, "b") > 0);
@@ -330,7 +331,7 @@ TEST(the_tail_index_is_fitted_to_overruns) {
 
         for (size_t i = 0; i < ELEMENTSOF(indices); i++) {
                 Random random = { 1 };
-                MoverMemo memo = { 0 };
+                MoverRecord memo = { 0 };
                 double sum = 0;
 
                 for (size_t n = 0; n < 5000; n++) {
@@ -350,7 +351,7 @@ TEST(a_vm_that_is_edited_before_its_transfer_is_left_alone_and_blows_no_fuse) {
 
         web->edits = 2;
         stage_run(stage, MINUTES(1));
-        drain(stage, "a", (Terms){ 0 });
+        drain(stage, "a", (RequestOptions){ 0 });
         stage_run(stage, SECONDS(5));
         assert_int_equal(web->edits, 1);
         assert_int_equal(web->adoptions, 0);
@@ -366,7 +367,7 @@ TEST(copied_disks_are_kept_if_the_vm_may_have_run_on_them) {
         Actor *db = stage_start(stage, "a", "db", 1, 8);
 
         stage_run(stage, MINUTES(1));
-        drain(stage, "a", (Terms){ 0 });
+        drain(stage, "a", (RequestOptions){ 0 });
         stage_run(stage, SECONDS(5));
         stage_host(stage, "a")->mute = true;
         while (db->moves == 0)
@@ -386,7 +387,7 @@ TEST(a_dormant_vm_that_somebody_resumes_for_a_while_is_never_stopped) {
         stage_start(stage, "a", "big", 1, 30);
         stage_shut_off(stage, "off", false);
         stage_run(stage, MINUTES(1));
-        drain(stage, "a", (Terms){ .dormant_too = true });
+        drain(stage, "a", (RequestOptions){ .dormant_too = true });
         stage_run(stage, SECONDS(5));
         assert_true(off->active && off->moves == 0);
 
@@ -410,7 +411,7 @@ TEST(a_saved_vm_is_loaded_only_when_its_host_has_the_memory) {
         stage_start(stage, "a", "db", 1, 40);
         stage_set_cost(stage, "db", "backup", COST_HOLD, MINUTES(3));
         stage_run(stage, MINUTES(1));
-        drain(stage, "a", (Terms){ .dormant_too = true });
+        drain(stage, "a", (RequestOptions){ .dormant_too = true });
         stage_run(stage, MINUTES(1));
 
         _cleanup_record_ Drain *shown = drain_describe(agent, stage->now_usec);

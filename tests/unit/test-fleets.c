@@ -190,7 +190,12 @@ static void churn(Stage *stage) {
                 if (round == drain_round) {
                         story.drained = random_host(stage);
                         story.drained_usec = stage->now_usec;
-                        stage_ask(stage, story.drained->name, REQUEST_DRAIN, NULL, NULL, (Terms){ 0 });
+                        stage_ask(stage,
+                                  story.drained->name,
+                                  REQUEST_DRAIN,
+                                  NULL,
+                                  NULL,
+                                  (RequestOptions){ 0 });
                 } else if (random_chance(&story.random, 0.4))
                         start_any_vm(stage);
                 else

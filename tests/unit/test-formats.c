@@ -15,8 +15,8 @@
 #include "agent/store.h"
 #include "agent/xml.h"
 #include "hooks/spool.h"
-#include "policy/dossier.h"
-#include "policy/planner.h"
+#include "policy/host/annotations.h"
+#include "policy/reasons/consolidate/consolidate.h"
 #include "tests/unit/formats.h"
 #include "tests/unit/loop.h"
 
@@ -155,12 +155,12 @@ TEST(an_agent_goes_on_where_the_database_ends) {
 
         const Agent *agent = stage_agent(stage, "a");
         assert_null(agent->store_error);
-        assert_near(dossier_charge_seconds(agent, agent_vm(agent, "db")), 8 * 3600, 0);
+        assert_near(annotations_charge_seconds(agent, agent_vm(agent, "db")), 8 * 3600, 0);
         assert_non_null(agent_vm(agent, "web")->move);
 
         /* Untaught, it would give a VM of this age an even chance. */
         stage_start_aged(stage, "a", "ci-20", 2, 4, SECONDS(30));
-        assert_true(planner_survival(agent, agent_vm(agent, "ci-20"), stage->now_usec, SECONDS(30)) < 0.25);
+        assert_true(lifetime_survival(agent, agent_vm(agent, "ci-20"), stage->now_usec, SECONDS(30)) < 0.25);
 
         stage_run(stage, MINUTES(30));
         assert_true(drain_in_maintenance(agent));
@@ -220,7 +220,7 @@ TEST(a_vm_keeps_its_age_its_settings_and_its_marks) {
         _cleanup_record_ VmSettings *settings = vm_settings_resolve(defaults, "db", info->settings, NULL);
         assert_string_equal(settings->group, "é & <db>");
         assert_int_equal(settings->mechanisms, 1U << MECHANISM_LIVE | 1U << MECHANISM_SUSPEND);
-        assert_int_equal(list_length(settings->ties), 1);
+        assert_int_equal(list_length(settings->affinity), 1);
 
         _cleanup_xml_ xmlDoc *document = xml_parse(xml);
         _cleanup_free_ char *arrival = xml_format(

@@ -2,11 +2,11 @@
 /* Placing new VMs, the guards, the alarm on duplicates, the operator's script, and moves by a manager. */
 
 #include "base/alloc.h"
-#include "policy/dossier.h"
-#include "policy/integration/duplicates.h"
-#include "policy/integration/errand.h"
-#include "policy/integration/guard.h"
-#include "policy/planner.h"
+#include "policy/host/annotations.h"
+#include "policy/host/duplicates.h"
+#include "policy/move/guard.h"
+#include "policy/move/script.h"
+#include "policy/reasons/consolidate/consolidate.h"
 #include "tests/unit/stage.h"
 
 #define STILL "Policy.Goal=maintenance"
@@ -24,14 +24,15 @@ static VmInfo *describe(const char *name, uint64_t gib) {
 
 /* --- Placing --- */
 
-static Answer ask_place(Stage *stage, const char *host, const char *name, uint64_t gib, Terms terms) {
+static Answer
+ask_place(Stage *stage, const char *host, const char *name, uint64_t gib, RequestOptions terms) {
         _cleanup_record_ VmInfo *info = describe(name, gib);
         Answer answer = { 0 };
 
         (void) stage_step(
                 stage,
                 host,
-                &(Event){ EVENT_REQUEST, .record = info, .terms = &terms, .request = REQUEST_PLACE },
+                &(Event){ EVENT_REQUEST, .record = info, .options = &terms, .request = REQUEST_PLACE },
                 &answer);
         return answer;
 }
@@ -40,13 +41,13 @@ static const char *placed(Stage *stage, const char *host, Answer answer) {
         assert_string_equal(answer.error.message, "");
         stage_run(stage, SECONDS(1));
 
-        const Search *search = room_search(stage_agent(stage, host), answer.job_id);
+        const RoomSearch *search = room_search(stage_agent(stage, host), answer.job_id);
         assert_true(search->ended_usec > 0);
         return strempty(search->host);
 }
 
 static const char *place(Stage *stage, const char *name, uint64_t gib) {
-        return placed(stage, "a", ask_place(stage, "a", name, gib, (Terms){ 0 }));
+        return placed(stage, "a", ask_place(stage, "a", name, gib, (RequestOptions){ 0 }));
 }
 
 TEST(a_new_vm_goes_to_a_busy_host_whose_room_is_held_until_it_starts_or_the_time_is_up) {
@@ -54,8 +55,9 @@ TEST(a_new_vm_goes_to_a_busy_host_whose_room_is_held_until_it_starts_or_the_time
 
         stage_start(stage, "b", "old", 1, 16);
         stage_run(stage, MINUTES(1));
-        assert_string_equal(placed(stage, "a", ask_place(stage, "a", "new", 8, (Terms){ .dry_run = true })),
-                            "b");
+        assert_string_equal(
+                placed(stage, "a", ask_place(stage, "a", "new", 8, (RequestOptions){ .dry_run = true })),
+                "b");
         assert_int_equal(stage_agent(stage, "b")->booked.memory_bytes, 0);
 
         assert_string_equal(place(stage, "new", 8), "b");
@@ -73,15 +75,15 @@ TEST(two_hosts_that_place_at_once_get_different_room_and_nothing_makes_way) {
 
         stage_start(stage, "b", "old", 1, 16);
         stage_run(stage, MINUTES(1));
-        Answer first = ask_place(stage, "a", "one", 40, (Terms){ 0 }),
-               second = ask_place(stage, "c", "two", 40, (Terms){ 0 });
+        Answer first = ask_place(stage, "a", "one", 40, (RequestOptions){ 0 }),
+               second = ask_place(stage, "c", "two", 40, (RequestOptions){ 0 });
         assert_string_equal(placed(stage, "a", first), "b");
         assert_string_equal(placed(stage, "c", second), "a");
         assert_string_equal(place(stage, "three", 40), "c");
         assert_string_equal(place(stage, "four", 8), "b");
 
         stage_run(stage, MINUTES(1));
-        assert_contains(ask_place(stage, "a", "five", 40, (Terms){ 0 }).error.message,
+        assert_contains(ask_place(stage, "a", "five", 40, (RequestOptions){ 0 }).error.message,
                         "No host has 1 vCPUs and 40G");
         assert_int_equal(stage->moves, 0);
 }
@@ -101,11 +103,12 @@ TEST(placing_keeps_the_rules_even_among_vms_that_have_yet_to_start) {
         assert_string_equal(place(stage, "app-1", 1), "a");
         assert_string_equal(place(stage, "gpu-1", 1), "c");
 
-        Answer first = ask_place(stage, "b", "db-1", 1, (Terms){ 0 }),
-               second = ask_place(stage, "b", "db-2", 1, (Terms){ 0 });
+        Answer first = ask_place(stage, "b", "db-1", 1, (RequestOptions){ 0 }),
+               second = ask_place(stage, "b", "db-2", 1, (RequestOptions){ 0 });
         assert_string_equal(placed(stage, "b", first), "a");
         assert_string_equal(placed(stage, "b", second), "c");
-        assert_contains(ask_place(stage, "a", "db-3", 1, (Terms){ 0 }).error.message, "KeepApart=db");
+        assert_contains(ask_place(stage, "a", "db-3", 1, (RequestOptions){ 0 }).error.message,
+                        "KeepApart=db");
 }
 
 /* --- The guards --- */
@@ -114,10 +117,10 @@ TEST(placing_keeps_the_rules_even_among_vms_that_have_yet_to_start) {
 static const char *judge(const Stage *stage, const char *name, const char *disks, bool restoring) {
         static Error why;
         _cleanup_record_ VmInfo *info = describe(name, 1);
-        g_autoptr(GArray) tenants = g_array_new(false, false, sizeof(Tenant));
-        Holding web = { (char *) "web", (char *) "web", true, .disks = (char *) "/nfs/root\n/nfs/data" };
+        g_autoptr(GArray) tenants = g_array_new(false, false, sizeof(PeerVm));
+        RosterEntry web = { (char *) "web", (char *) "web", true, .disks = (char *) "/nfs/root\n/nfs/data" };
 
-        g_array_append_vals(tenants, &(Tenant){ "b", &web }, 1);
+        g_array_append_vals(tenants, &(PeerVm){ "b", &web }, 1);
         Refusal refusal = guard_judge(
                 stage_agent(stage, "a"), stage->now_usec, &(Start){ info, disks, restoring }, tenants, &why);
         return refusal == REFUSAL_NONE ? "" : why.message;
@@ -143,7 +146,7 @@ TEST(a_vm_that_has_just_moved_is_refused_before_its_new_host_has_told_of_it) {
 
         stage_start(stage, "a", "db", 1, 1);
         stage_run(stage, MINUTES(1));
-        stage_ask(stage, "a", REQUEST_MOVE, "db", "b", (Terms){ 0 });
+        stage_ask(stage, "a", REQUEST_MOVE, "db", "b", (RequestOptions){ 0 });
         stage_run(stage, SECONDS(5));
         assert_contains(judge(stage, "db", NULL, false), "db has just moved to b");
         stage_run(stage, SECONDS(15));
@@ -160,24 +163,24 @@ TEST(a_host_in_maintenance_refuses_only_new_vms_and_never_what_its_drain_starts)
         stage_shut_off(stage, "rebooted", false);
         assert_string_equal(judge(stage, "new", NULL, false), "");
 
-        stage_ask(stage, "a", REQUEST_DRAIN, NULL, NULL, (Terms){ 0 });
+        stage_ask(stage, "a", REQUEST_DRAIN, NULL, NULL, (RequestOptions){ 0 });
         assert_contains(judge(stage, "new", NULL, false), "a is in maintenance");
         assert_contains(judge(stage, "asleep", NULL, false), "a is in maintenance");
         assert_string_equal(judge(stage, "rebooted", NULL, false), "");
         assert_string_equal(judge(stage, "saved", NULL, true), "");
 
         stage_end(stage, "rebooted");
-        stage_ask(stage, "a", REQUEST_DRAIN, NULL, NULL, (Terms){ .dormant_too = true });
-        assert_int_equal(dossier_of(stage_agent(stage, "a"), "asleep")->slumber, SLUMBER_ROUSED);
+        stage_ask(stage, "a", REQUEST_DRAIN, NULL, NULL, (RequestOptions){ .dormant_too = true });
+        assert_int_equal(annotations_of(stage_agent(stage, "a"), "asleep")->suspend_state,
+                         SUSPEND_STARTED_PAUSED);
         assert_string_equal(judge(stage, "asleep", NULL, false), "");
 }
 
 static void await_closing(Stage *stage) {
         stage_run(stage, SECONDS(10));
-        for (int i = 0; i < 3600 && planner_host_status(stage_agent(stage, "a"), NULL).state != HOST_CLOSED;
-             i++)
+        for (int i = 0; i < 3600 && host_status(stage_agent(stage, "a"), NULL).state != HOST_CLOSED; i++)
                 stage_run(stage, SECONDS(1));
-        assert_int_equal(planner_host_status(stage_agent(stage, "a"), NULL).state, HOST_CLOSED);
+        assert_int_equal(host_status(stage_agent(stage, "a"), NULL).state, HOST_CLOSED);
 }
 
 TEST(a_closed_host_refuses_a_new_vm_unless_it_only_advises_or_holds_room_for_it) {
@@ -197,14 +200,14 @@ TEST(a_closed_host_refuses_a_new_vm_unless_it_only_advises_or_holds_room_for_it)
 /* --- The script --- */
 
 /* The host's oldest errand must be of this occasion. Answers it. */
-static void run_errand(Stage *stage, const char *host, Occasion occasion, const char *failure) {
+static void run_errand(Stage *stage, const char *host, ScriptEvent event, const char *failure) {
         GPtrArray *errands = stage_host(stage, host)->errands;
 
         assert_true(list_length(errands) > 0);
-        _cleanup_record_ Errand *errand = g_ptr_array_steal_index(errands, 0);
-        assert_string_equal(name_of(&occasion_names, (int) errand->occasion),
-                            name_of(&occasion_names, (int) occasion));
-        (void) stage_step(stage, host, &(Event){ EVENT_ERRAND_DONE, failure, .record = errand }, NULL);
+        _cleanup_record_ ScriptRun *errand = g_ptr_array_steal_index(errands, 0);
+        assert_string_equal(name_of(&script_event_names, (int) errand->event),
+                            name_of(&script_event_names, (int) event));
+        (void) stage_step(stage, host, &(Event){ EVENT_SCRIPT_DONE, failure, .record = errand }, NULL);
 }
 
 static size_t count_errands(const Stage *stage, const char *host) {
@@ -213,7 +216,7 @@ static size_t count_errands(const Stage *stage, const char *host) {
 
 static const Move *begin_move(Stage *stage, const char *name) {
         stage_run(stage, MINUTES(1));
-        uint64_t id = stage_ask(stage, "a", REQUEST_MOVE, name, "b", (Terms){ 0 });
+        uint64_t id = stage_ask(stage, "a", REQUEST_MOVE, name, "b", (RequestOptions){ 0 });
         stage_run(stage, SECONDS(1));
         return agent_move(stage_agent(stage, "a"), id);
 }
@@ -223,7 +226,7 @@ static void start_two_with_script(Stage *stage) {
         stage_start(stage, "a", "stays", 1, 1);
         stage_configure(stage, "a", SCRIPTED);
         stage_run(stage, SECONDS(1));
-        run_errand(stage, "a", OCCASION_HOST_OPENED, NULL);
+        run_errand(stage, "a", SCRIPT_HOST_OPENED, NULL);
 }
 
 TEST(a_move_waits_for_a_slow_script_and_the_script_hears_of_its_end) {
@@ -235,12 +238,12 @@ TEST(a_move_waits_for_a_slow_script_and_the_script_hears_of_its_end) {
         assert_int_equal(move->started_usec, 0);
         assert_int_equal(stage_agent(stage, "b")->n_bookings, 1);
 
-        run_errand(stage, "a", OCCASION_BEFORE_MOVE, NULL);
+        run_errand(stage, "a", SCRIPT_BEFORE_MOVE, NULL);
         stage_run(stage, SECONDS(5));
         assert_string_equal(stage_where(stage, "web"), "b");
-        assert_int_equal(((Errand *) stage_host(stage, "a")->errands->pdata[0])->move->outcome,
+        assert_int_equal(((ScriptRun *) stage_host(stage, "a")->errands->pdata[0])->move->outcome,
                          OUTCOME_MOVED);
-        run_errand(stage, "a", OCCASION_AFTER_MOVE, NULL);
+        run_errand(stage, "a", SCRIPT_AFTER_MOVE, NULL);
         assert_int_equal(count_errands(stage, "a"), 0);
 }
 
@@ -249,33 +252,33 @@ TEST(a_veto_leaves_the_vm_untouched_frees_the_room_and_spares_the_fuse) {
 
         start_two_with_script(stage);
         const Move *move = begin_move(stage, "web");
-        run_errand(stage, "a", OCCASION_BEFORE_MOVE, "Not during the backup.");
+        run_errand(stage, "a", SCRIPT_BEFORE_MOVE, "Not during the backup.");
         stage_run(stage, SECONDS(5));
         assert_int_equal(move->outcome, OUTCOME_REFUSED);
         assert_contains(move->detail, "vetoed the move. Not during the backup.");
         assert_false(stage_host(stage, "a")->tasks & 1U << TASK_TRANSFER);
         assert_int_equal(stage_agent(stage, "b")->n_bookings, 0);
         assert_int_equal(stage_agent(stage, "a")->mover->failures, 0);
-        run_errand(stage, "a", OCCASION_AFTER_MOVE, NULL);
+        run_errand(stage, "a", SCRIPT_AFTER_MOVE, NULL);
 }
 
 TEST(the_script_hears_the_host_close_empty_and_open_and_a_failure_is_repeated) {
         STAGE(2, STILL);
 
         start_two_with_script(stage);
-        stage_ask(stage, "a", REQUEST_DRAIN, NULL, NULL, (Terms){ HOURS(10) });
+        stage_ask(stage, "a", REQUEST_DRAIN, NULL, NULL, (RequestOptions){ HOURS(10) });
         stage_run(stage, SECONDS(1));
-        run_errand(stage, "a", OCCASION_HOST_CLOSED, "The manager is down.");
+        run_errand(stage, "a", SCRIPT_HOST_CLOSED, "The manager is down.");
         assert_int_equal(count_errands(stage, "a"), 0);
         stage_run(stage, MINUTES(1));
-        run_errand(stage, "a", OCCASION_HOST_CLOSED, NULL);
+        run_errand(stage, "a", SCRIPT_HOST_CLOSED, NULL);
 
         stage_end(stage, "web");
         stage_end(stage, "stays");
-        run_errand(stage, "a", OCCASION_HOST_EMPTIED, NULL);
-        stage_ask(stage, "a", REQUEST_UNDRAIN, NULL, NULL, (Terms){ 0 });
+        run_errand(stage, "a", SCRIPT_HOST_EMPTIED, NULL);
+        stage_ask(stage, "a", REQUEST_UNDRAIN, NULL, NULL, (RequestOptions){ 0 });
         stage_run(stage, MINUTES(5));
-        run_errand(stage, "a", OCCASION_HOST_OPENED, NULL);
+        run_errand(stage, "a", SCRIPT_HOST_OPENED, NULL);
         assert_int_equal(count_errands(stage, "a"), 0);
 }
 
@@ -284,7 +287,7 @@ TEST(no_script_runs_in_advise_mode) {
 
         stage_start(stage, "a", "web", 1, 1);
         (void) begin_move(stage, "web");
-        stage_ask(stage, "a", REQUEST_DRAIN, NULL, NULL, (Terms){ 0 });
+        stage_ask(stage, "a", REQUEST_DRAIN, NULL, NULL, (RequestOptions){ 0 });
         stage_run(stage, MINUTES(1));
         assert_string_equal(stage_where(stage, "web"), "b");
         assert_int_equal(count_errands(stage, "a") + count_errands(stage, "b"), 0);
@@ -323,7 +326,7 @@ TEST(a_managed_vm_is_advised_on_and_neither_moved_nor_started) {
 
         stage_configure(stage, NULL, "Agent.Mode=act");
         stage_run(stage, HOURS(2));
-        stage_ask(stage, "a", REQUEST_DRAIN, NULL, NULL, (Terms){ .dormant_too = true });
+        stage_ask(stage, "a", REQUEST_DRAIN, NULL, NULL, (RequestOptions){ .dormant_too = true });
         stage_run(stage, MINUTES(5));
         assert_only_looked(stage);
 }
@@ -337,7 +340,7 @@ TEST(a_manager_moves_its_vm_and_larsd_only_books_and_verifies) {
         stage_report(stage, actor);
         stage_set_cost(stage, "nova", "cache", MINUTES(1), 0);
         const Move *move = begin_move(stage, "nova");
-        run_errand(stage, "a", OCCASION_MOVE, NULL);
+        run_errand(stage, "a", SCRIPT_MOVE, NULL);
         stage_run(stage, MINUTES(10));
         assert_int_equal(move->outcome, OUTCOME_PENDING);
         assert_false(move->unsettled);
@@ -345,7 +348,7 @@ TEST(a_manager_moves_its_vm_and_larsd_only_books_and_verifies) {
 
         manager_moves(stage, "nova", "b");
         assert_int_equal(move->outcome, OUTCOME_MOVED);
-        assert_int_equal(list_length(dossier_of(stage_agent(stage, "b"), "nova")->costs), 1);
+        assert_int_equal(list_length(annotations_of(stage_agent(stage, "b"), "nova")->costs), 1);
         assert_null(agent_vm(stage_agent(stage, "b"), "nova")->move);
         assert_only_looked(stage);
 }
@@ -355,12 +358,12 @@ TEST(a_command_that_fails_or_only_claims_success_fails_the_move) {
 
         stage_start(stage, "a", "nova", 1, 8);
         const Move *move = begin_move(stage, "nova");
-        run_errand(stage, "a", OCCASION_MOVE, "No valid host.");
+        run_errand(stage, "a", SCRIPT_MOVE, "No valid host.");
         assert_int_equal(move->outcome, OUTCOME_FAILED);
         assert_contains(move->detail, "No valid host.");
 
         move = begin_move(stage, "nova");
-        run_errand(stage, "a", OCCASION_MOVE, NULL);
+        run_errand(stage, "a", SCRIPT_MOVE, NULL);
         stage_run(stage, MINUTES(31));
         assert_int_equal(move->outcome, OUTCOME_FAILED);
         assert_contains(move->detail, "It still runs here");
@@ -373,7 +376,7 @@ TEST(a_vm_that_its_manager_takes_elsewhere_has_not_moved_as_asked) {
 
         stage_start(stage, "a", "nova", 1, 8);
         const Move *move = begin_move(stage, "nova");
-        run_errand(stage, "a", OCCASION_MOVE, NULL);
+        run_errand(stage, "a", SCRIPT_MOVE, NULL);
         manager_moves(stage, "nova", "c");
         stage_run(stage, MINUTES(3));
         assert_int_equal(move->outcome, OUTCOME_FAILED);
@@ -399,10 +402,10 @@ TEST(agents_that_restart_verify_the_move_and_do_not_repeat_the_command) {
 
 #define ALARM_SECONDS 30 /* longer than any grace */
 
-static Holding *holding_of(const char *vm_id, HoldingState state) {
-        Holding *holding = record_new(&holding_schema);
+static RosterEntry *holding_of(const char *vm_id, RosterState state) {
+        RosterEntry *holding = record_new(&roster_entry_schema);
 
-        *holding = (Holding){ xstrdup(vm_id), xstrdup(vm_id), true, .state = state };
+        *holding = (RosterEntry){ xstrdup(vm_id), xstrdup(vm_id), true, .state = state };
         return holding;
 }
 
@@ -410,11 +413,11 @@ static void tell_a(Stage *stage, Event event) {
         (void) stage_step(stage, "a", &event, NULL);
 }
 
-static void has_copy(Stage *stage, const char *host, HoldingState state) {
-        _cleanup_record_ Holding *holding = holding_of("web", state);
+static void has_copy(Stage *stage, const char *host, RosterState state) {
+        _cleanup_record_ RosterEntry *holding = holding_of("web", state);
 
         if (streq(host, "a"))
-                tell_a(stage, (Event){ EVENT_HOLDING, "web", .record = holding });
+                tell_a(stage, (Event){ EVENT_ROSTER_ENTRY, "web", .record = holding });
         else
                 tell_a(stage, (Event){ EVENT_MESSAGE, .peer = host, .record = holding });
 }
@@ -445,7 +448,7 @@ static Stage *stage_with_web(void) {
 
         stage_start(stage, "a", "web", 1, 1)->slowness = 200;
         stage_run(stage, MINUTES(1));
-        has_copy(stage, "a", HOLDING_RUNNING);
+        has_copy(stage, "a", ROSTER_RUNNING);
         return stage;
 }
 
@@ -454,12 +457,12 @@ static Stage *stage_with_web(void) {
 TEST(two_running_copies_raise_the_alarm_within_seconds_and_nothing_moves_until_one_is_gone) {
         STAGE_WITH_WEB;
 
-        has_copy(stage, "b", HOLDING_RUNNING);
+        has_copy(stage, "b", ROSTER_RUNNING);
         assert_contains(alarm_after(stage, 4, "b"),
                         "web is running on a and running on b. Two running copies");
         stage_refused(stage, "web", "c", "virsh destroy web");
 
-        stage_ask(stage, "a", REQUEST_DRAIN, NULL, NULL, (Terms){ 0 });
+        stage_ask(stage, "a", REQUEST_DRAIN, NULL, NULL, (RequestOptions){ 0 });
         stage_run(stage, MINUTES(10));
         assert_int_equal(stage_host(stage, "b")->offers + stage_host(stage, "c")->offers, 0);
         assert_int_equal(drain_stored(stage_agent(stage, "a"))->state, DRAIN_BLOCKED);
@@ -476,8 +479,8 @@ TEST(a_third_host_raises_the_alarm_and_takes_neither_copy) {
 
         stage_start(stage, "b", "web", 1, 1);
         stage_run(stage, MINUTES(1));
-        has_copy(stage, "c", HOLDING_RUNNING);
-        has_copy(stage, "b", HOLDING_RUNNING);
+        has_copy(stage, "c", ROSTER_RUNNING);
+        has_copy(stage, "b", ROSTER_RUNNING);
         assert_contains(alarm_after(stage, 4, "bc"), "running on b and running on c");
         stage_refused(stage, "web", "a", "running on b and running on c");
 }
@@ -485,38 +488,36 @@ TEST(a_third_host_raises_the_alarm_and_takes_neither_copy) {
 TEST(a_migration_raises_no_alarm_though_rosters_are_a_moment_apart) {
         STAGE_WITH_WEB;
 
-        has_copy(stage, "b", HOLDING_MOVING);
+        has_copy(stage, "b", ROSTER_MOVING);
         assert_string_equal(alarm_after(stage, 600, "b"), "");
-        has_copy(stage, "b", HOLDING_RUNNING);
+        has_copy(stage, "b", ROSTER_RUNNING);
         assert_string_equal(alarm_after(stage, 2, "b"), "");
-        has_copy(stage, "a", HOLDING_MOVING);
+        has_copy(stage, "a", ROSTER_MOVING);
         assert_string_equal(alarm_after(stage, ALARM_SECONDS, "b"), "");
 }
 
 TEST(a_copy_that_stays_paused_raises_the_alarm_later) {
         STAGE_WITH_WEB;
 
-        has_copy(stage, "b", HOLDING_PAUSED);
+        has_copy(stage, "b", ROSTER_PAUSED);
         assert_string_equal(alarm_after(stage, 8, "b"), "");
         assert_contains(alarm_after(stage, 4, "b"), "running on a and paused on b. Resuming");
-        has_copy(stage, "b", HOLDING_RUNNING);
+        has_copy(stage, "b", ROSTER_RUNNING);
         assert_contains(alarm_after(stage, 0, ""), "Two running copies");
 }
 
 TEST(an_open_move_excuses_a_paused_copy_but_not_two_that_run) {
         STAGE_WITH_WEB;
 
-        stage_ask(stage, "a", REQUEST_MOVE, "web", "b", (Terms){ 0 });
+        stage_ask(stage, "a", REQUEST_MOVE, "web", "b", (RequestOptions){ 0 });
         stage_run(stage, SECONDS(1));
-        assert_int_equal(duplicates_own_state(stage_agent(stage, "b"), "web", HOLDING_PAUSED),
-                         HOLDING_MOVING);
-        assert_int_equal(duplicates_own_state(stage_agent(stage, "c"), "web", HOLDING_PAUSED),
-                         HOLDING_PAUSED);
+        assert_int_equal(duplicates_own_state(stage_agent(stage, "b"), "web", ROSTER_PAUSED), ROSTER_MOVING);
+        assert_int_equal(duplicates_own_state(stage_agent(stage, "c"), "web", ROSTER_PAUSED), ROSTER_PAUSED);
 
-        has_copy(stage, "a", HOLDING_PAUSED);
-        has_copy(stage, "b", HOLDING_RUNNING);
+        has_copy(stage, "a", ROSTER_PAUSED);
+        has_copy(stage, "b", ROSTER_RUNNING);
         assert_string_equal(alarm_after(stage, 15, "b"), "");
-        has_copy(stage, "a", HOLDING_RUNNING);
+        has_copy(stage, "a", ROSTER_RUNNING);
         assert_contains(alarm_after(stage, 4, "b"), "Two running copies");
         assert_non_null(stage_actor(stage, "web")->target);
 }
@@ -524,7 +525,7 @@ TEST(an_open_move_excuses_a_paused_copy_but_not_two_that_run) {
 TEST(a_host_counts_only_while_it_is_heard_from_and_its_libvirt_answers) {
         STAGE_WITH_WEB;
 
-        has_copy(stage, "b", HOLDING_RUNNING);
+        has_copy(stage, "b", ROSTER_RUNNING);
         assert_string_equal(alarm_after(stage, ALARM_SECONDS, "c"), "");
 
         (void) stage_step(stage, "b", &(Event){ EVENT_HOST_DOWN }, NULL);
@@ -540,7 +541,7 @@ TEST(a_host_counts_only_while_it_is_heard_from_and_its_libvirt_answers) {
 TEST(a_heartbeat_that_was_stuck_ahead_of_the_news_confirms_nothing) {
         STAGE_WITH_WEB;
 
-        has_copy(stage, "b", HOLDING_RUNNING);
+        has_copy(stage, "b", ROSTER_RUNNING);
         assert_string_equal(alarm_after(stage, 10, ""), "");
         tell_a(stage, (Event){ EVENT_PEER_HEARD, .peer = "b" });
         stage_run(stage, 900 * USEC_PER_MSEC);
@@ -548,16 +549,16 @@ TEST(a_heartbeat_that_was_stuck_ahead_of_the_news_confirms_nothing) {
 }
 
 TEST(a_first_release_peers_copy_counts_unless_this_host_is_sending_it) {
-        _cleanup_record_ Holding *own = holding_of("web", HOLDING_RUNNING);
+        _cleanup_record_ RosterEntry *own = holding_of("web", ROSTER_RUNNING);
         STAGE_WITH_WEB;
 
         assert_false(duplicates_need_job(stage_agent(stage, "a"), "web"));
-        has_copy(stage, "b", HOLDING_UNKNOWN);
+        has_copy(stage, "b", ROSTER_UNKNOWN);
         assert_true(duplicates_need_job(stage_agent(stage, "a"), "web"));
-        tell_a(stage, (Event){ EVENT_HOLDING, "web", .record = own, .migrating_out = true });
+        tell_a(stage, (Event){ EVENT_ROSTER_ENTRY, "web", .record = own, .migrating_out = true });
         assert_string_equal(alarm_after(stage, ALARM_SECONDS, "b"), "");
 
-        has_copy(stage, "a", HOLDING_RUNNING);
+        has_copy(stage, "a", ROSTER_RUNNING);
         assert_contains(alarm_after(stage, 12, "b"), "running on a and running or paused on b");
 }
 
@@ -565,8 +566,8 @@ TEST(a_third_host_cannot_judge_a_first_release_peers_copy) {
         STAGE(3, STILL);
 
         stage_run(stage, MINUTES(1));
-        has_copy(stage, "b", HOLDING_RUNNING);
-        has_copy(stage, "c", HOLDING_UNKNOWN);
+        has_copy(stage, "b", ROSTER_RUNNING);
+        has_copy(stage, "c", ROSTER_UNKNOWN);
         assert_string_equal(alarm_after(stage, ALARM_SECONDS, "bc"), "");
 }
 
@@ -575,14 +576,14 @@ TEST(only_a_connected_peers_current_roster_names_it_as_having_a_vm) {
         const Agent *agent = stage_agent(stage, "a");
 
         assert_null(duplicates_active_peer(agent, "web", NULL));
-        has_copy(stage, "b", HOLDING_MOVING);
+        has_copy(stage, "b", ROSTER_MOVING);
         assert_string_equal(duplicates_active_peer(agent, "web", NULL), "b");
         assert_null(duplicates_active_peer(agent, "web", "b"));
         tell_a(stage, (Event){ EVENT_PEER_UP, .peer = "b" });
         assert_null(duplicates_active_peer(agent, "web", NULL));
 
         tell_a(stage, (Event){ EVENT_PEER_DOWN, .peer = "b" });
-        has_copy(stage, "b", HOLDING_RUNNING);
+        has_copy(stage, "b", ROSTER_RUNNING);
         assert_null(duplicates_active_peer(agent, "web", NULL));
 }
 
@@ -593,7 +594,7 @@ TEST(what_one_peer_lists_is_bounded) {
         for (unsigned i = 1; i <= 4097; i++) {
                 _cleanup_free_ char *vm_id = xasprintf("%u", i);
 
-                list_append(&roster->holdings, holding_of(vm_id, HOLDING_RUNNING));
+                list_append(&roster->entries, holding_of(vm_id, ROSTER_RUNNING));
         }
         tell_a(stage, (Event){ EVENT_MESSAGE, .peer = "b", .record = roster });
         assert_non_null(duplicates_active_peer(stage_agent(stage, "a"), "4096", NULL));

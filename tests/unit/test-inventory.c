@@ -47,7 +47,7 @@ TEST(a_transfer_that_stalls_is_aborted_and_repeated_failures_blow_the_fuse) {
         stage_start(stage, "a", "stuck", 1, 1)->slowness = 400;
         stage_actor(stage, "stuck")->stalls = true;
         stage_run(stage, MINUTES(1));
-        stage_ask(stage, "a", REQUEST_DRAIN, NULL, NULL, (Terms){ 0 });
+        stage_ask(stage, "a", REQUEST_DRAIN, NULL, NULL, (RequestOptions){ 0 });
         stage_run(stage, HOURS(2));
         assert_int_equal(stage->moves, 0);
         assert_int_equal(stage_host(stage, "b")->offers, 2);
@@ -58,7 +58,7 @@ TEST(a_transfer_that_stalls_is_aborted_and_repeated_failures_blow_the_fuse) {
         assert_contains(why.message, "2 moves in a row failed");
 
         stage_actor(stage, "stuck")->slowness = 1;
-        stage_ask(stage, "a", REQUEST_RESUME, NULL, NULL, (Terms){ 0 });
+        stage_ask(stage, "a", REQUEST_RESUME, NULL, NULL, (RequestOptions){ 0 });
         stage_run(stage, MINUTES(1));
         assert_int_equal(stage->moves, 1);
 }
@@ -92,7 +92,7 @@ TEST(predictions_learn_from_how_moves_turn_out) {
                           REQUEST_MOVE,
                           "mover",
                           i % 2 ? "a" : "b",
-                          (Terms){ 0 });
+                          (RequestOptions){ 0 });
                 stage_run(stage, MINUTES(1));
         }
         assert_int_equal(mover_assess(agent, agent_vm(agent, "idle"), NULL, &after, NULL), REFUSAL_NONE);

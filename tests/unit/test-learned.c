@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
-#include "policy/planner.h"
+#include "policy/reasons/consolidate/consolidate.h"
 #include "tests/unit/networks.h"
 #include "tests/unit/stage.h"
 
@@ -43,7 +43,7 @@ static void assert_rule_decides(const Stage *stage, const char *words) {
         const Decision *decision = decision_on(stage, "c");
 
         assert_int_equal(decision->verdict, VERDICT_MOVE);
-        assert_int_equal(decision->policy, DECIDER_RULE);
+        assert_int_equal(decision->policy, DECISION_POLICY_RULE);
         assert_contains(decision->model_detail, "The hand-made rule decides");
         assert_contains(decision->model_detail, words);
 }
@@ -54,7 +54,7 @@ TEST(a_model_that_corrects_nothing_moves_as_the_rule_does) {
         install(stage, network_biased(0), "plain");
         three_lasting_vms(stage);
         stage_run(stage, HOURS(1));
-        assert_int_equal(decision_on(stage, "c")->policy, DECIDER_LEARNED);
+        assert_int_equal(decision_on(stage, "c")->policy, DECISION_POLICY_LEARNED);
         assert_contains(decision_on(stage, "c")->explanation, "The model prefers to empty this host");
 
         stage_configure(stage, NULL, "Agent.Mode=act");
@@ -85,7 +85,7 @@ TEST(a_shadow_is_recorded_and_not_followed) {
         install(stage, network_biased(IDLE), "idle");
         stage_run(stage, HOURS(1));
         assert_int_equal(decision_on(stage, "c")->verdict, VERDICT_MOVE);
-        assert_int_equal(decision_on(stage, "c")->policy, DECIDER_RULE);
+        assert_int_equal(decision_on(stage, "c")->policy, DECISION_POLICY_RULE);
         assert_string_equal(decision_on(stage, "c")->model_verdict, "wait");
 
         stage_configure(stage, NULL, "Agent.Mode=act");
@@ -151,7 +151,7 @@ TEST(outside_its_range_the_model_gives_way_and_comes_back) {
 
         stage_configure(stage, NULL, "Policy.MigrationCost=15min");
         stage_run(stage, HOURS(1));
-        assert_int_equal(decision_on(stage, "c")->policy, DECIDER_LEARNED);
+        assert_int_equal(decision_on(stage, "c")->policy, DECISION_POLICY_LEARNED);
 }
 
 TEST(a_score_that_overflows_bars_the_model_until_there_is_another) {
@@ -167,7 +167,7 @@ TEST(a_score_that_overflows_bars_the_model_until_there_is_another) {
 
         install(stage, network_biased(0), "plain");
         stage_run(stage, HOURS(1));
-        assert_int_equal(decision_on(stage, "c")->policy, DECIDER_LEARNED);
+        assert_int_equal(decision_on(stage, "c")->policy, DECISION_POLICY_LEARNED);
 }
 
 /* The debt may reach 24 times MigrationCost=, which is six hours. */

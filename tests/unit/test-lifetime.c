@@ -3,7 +3,7 @@
 
 #include "base/alloc.h"
 #include "policy/lifetime/kind.h"
-#include "policy/planner.h"
+#include "policy/reasons/consolidate/consolidate.h"
 #include "tests/unit/caps.h"
 #include "tests/unit/test.h"
 
@@ -241,7 +241,7 @@ static void a_draw_is_the_same_whatever_was_drawn_before(_unused_ void **state) 
 }
 
 static void a_file_holds_what_was_put_in_however_the_hashes_collide(_unused_ void **state) {
-        _cleanup_(file_clear) File file = { 0 };
+        _cleanup_(hash_index_clear) HashIndex file = { 0 };
         Random random = { 1 };
         uint64_t hashes[40];
         bool filed[ELEMENTSOF(hashes)] = { 0 };
@@ -254,14 +254,14 @@ static void a_file_holds_what_was_put_in_however_the_hashes_collide(_unused_ voi
                 size_t chosen = random_u64(&random) % ELEMENTSOF(hashes), count = 0;
 
                 if (filed[chosen] && step % 3 > 0) {
-                        file_remove(&file, hashes[chosen]);
+                        hash_index_remove(&file, hashes[chosen]);
                         filed[chosen] = false;
                 } else {
-                        file_put(&file, hashes[chosen], &filed[chosen]);
+                        hash_index_put(&file, hashes[chosen], &filed[chosen]);
                         filed[chosen] = true;
                 }
                 for (size_t i = 0; i < ELEMENTSOF(hashes); i++) {
-                        assert_ptr_equal(file_get(&file, hashes[i]), filed[i] ? &filed[i] : NULL);
+                        assert_ptr_equal(hash_index_get(&file, hashes[i]), filed[i] ? &filed[i] : NULL);
                         count += filed[i];
                 }
                 assert_int_equal(file.count, count);
@@ -499,9 +499,9 @@ TEST(a_group_is_the_label_else_the_owner_else_the_name_less_its_noise) {
         };
 
         for (size_t i = 0; i < ELEMENTSOF(cases); i++) {
-                _cleanup_free_ char *group = planner_group_of(
-                        &(VmInfo){ .name = (char *) cases[i][0], .owner = (char *) cases[i][1] },
-                        &(VmSettings){ .group = (char *) cases[i][2] });
+                _cleanup_free_ char *group =
+                        vm_group_of(&(VmInfo){ .name = (char *) cases[i][0], .owner = (char *) cases[i][1] },
+                                    &(VmSettings){ .group = (char *) cases[i][2] });
 
                 assert_string_equal(group, cases[i][3]);
         }

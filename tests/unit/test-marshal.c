@@ -6,7 +6,7 @@
 
 #include "base/alloc.h"
 #include "dbus/wire.h"
-#include "policy/message.h"
+#include "policy/move/message.h"
 #include "tests/unit/caps.h"
 #include "tests/unit/fill.h"
 #include "tests/unit/test.h"
@@ -68,10 +68,10 @@ TEST(a_known_field_of_another_type_is_an_error) {
 }
 
 TEST(text_that_dbus_cannot_carry_does_not_spoil_the_message) {
-        _cleanup_record_ Holding *sent = record_new(&holding_schema), *received = NULL;
+        _cleanup_record_ RosterEntry *sent = record_new(&roster_entry_schema), *received = NULL;
 
         sent->name = xstrdup("caf\xe9 \xef\xbf\xbe é");
-        assert_int_equal(transcode(sent, &holding_schema, &received), 0);
+        assert_int_equal(transcode(sent, &roster_entry_schema, &received), 0);
         assert_string_equal(received->name, "caf? ??? é");
 }
 

@@ -5,12 +5,12 @@
 #include <inttypes.h>
 
 #include "base/alloc.h"
-#include "policy/dossier.h"
-#include "policy/message.h"
-#include "policy/plan/state.h"
+#include "policy/fleet/profile.h"
+#include "policy/host/annotations.h"
+#include "policy/move/message.h"
 #include "policy/power/state.h"
+#include "policy/reasons/consolidate/state.h"
 #include "policy/reasons/state.h"
-#include "policy/rules/profile.h"
 #include "tests/unit/caps.h"
 #include "tests/unit/stage.h"
 
@@ -56,11 +56,11 @@ static Order *offer_new(uint64_t id, Resources size) {
         Offer *offer = record_new(&offer_schema);
 
         *order = (Order){ id, STEP_OFFER, offer };
-        *offer = (Offer){ record_new(&parcel_schema),
+        *offer = (Offer){ record_new(&manifest_schema),
                           vm_settings_resolve(settings, "", NULL, NULL),
                           REASON_OPERATOR };
-        *offer->parcel =
-                (Parcel){ xasprintf("id-%" PRIu64, id), xasprintf("vm-%" PRIu64, id), .size = size };
+        *offer->manifest =
+                (VmManifest){ xasprintf("id-%" PRIu64, id), xasprintf("vm-%" PRIu64, id), .size = size };
         return order;
 }
 
@@ -69,7 +69,7 @@ static void assert_refuses(Stage *stage, const Order *order, const char *words) 
         _cleanup_record_ Report *report = answer_to(stage, "a", order, &report_schema);
 
         assert_non_null(report);
-        assert_int_equal(report->standing, STANDING_DROPPED);
+        assert_int_equal(report->target_state, TARGET_DROPPED);
         assert_contains(report->detail, words);
         assert_int_equal(stage_agent(stage, "b")->moves->len, before);
 }
@@ -128,7 +128,7 @@ TEST(large_offers_of_one_peer_take_bounded_memory) {
         for (uint64_t id = 1; id <= 200; id++) {
                 _cleanup_record_ Order *order = offer_new(id, SMALL);
 
-                order->offer->parcel->definition = repeated(3 * MIB);
+                order->offer->manifest->definition = repeated(3 * MIB);
                 if (id <= 64 / 3)
                         hear(stage, "b", "a", order);
                 else
@@ -139,10 +139,10 @@ TEST(large_offers_of_one_peer_take_bounded_memory) {
 
 static void add_ties(VmSettings *settings, uint64_t first, size_t count) {
         for (size_t i = 0; i < count; i++) {
-                Tie *tie = record_new(&tie_schema);
+                AffinityRule *tie = record_new(&affinity_rule_schema);
 
-                *tie = (Tie){ xasprintf("group-%" PRIu64, first + i), true, true, 1 };
-                list_append(&settings->ties, tie);
+                *tie = (AffinityRule){ xasprintf("group-%" PRIu64, first + i), true, true, 1 };
+                list_append(&settings->affinity, tie);
         }
 }
 
@@ -152,8 +152,8 @@ TEST(a_vm_with_an_endless_name_or_endless_groups_is_refused) {
                                *full = offer_new(3, SMALL);
         _cleanup_record_ RoomRequest *request = record_new(&room_request_schema);
 
-        free(named->offer->parcel->name);
-        named->offer->parcel->name = repeated(MIB);
+        free(named->offer->manifest->name);
+        named->offer->manifest->name = repeated(MIB);
         assert_refuses(stage, named, "take over 1024 bytes");
 
         add_ties(grouped->offer->settings, 0, 200000);
@@ -198,18 +198,18 @@ TEST(costs_that_come_with_a_vm_are_bounded) {
         LISTENER();
         _cleanup_record_ Order *order = offer_new(1, SMALL);
 
-        order->dossier = record_new(&dossier_schema);
-        order->dossier->name = repeated(MIB);
-        order->dossier->home = repeated(MIB);
+        order->annotations = record_new(&annotations_schema);
+        order->annotations->name = repeated(MIB);
+        order->annotations->home = repeated(MIB);
         for (size_t i = 0; i < 1000; i++) {
                 Cost *cost = record_new(&cost_schema);
 
                 *cost = (Cost){ repeated(1000 - i), USEC_INFINITY - 1, USEC_INFINITY };
-                list_append(&order->dossier->costs, cost);
+                list_append(&order->annotations->costs, cost);
         }
         hear(stage, "b", "a", order);
 
-        const Dossier *kept = agent_move(stage_agent(stage, "b"), 1)->dossier;
+        const VmAnnotations *kept = agent_move(stage_agent(stage, "b"), 1)->annotations;
         assert_int_equal(list_length(kept->costs), 64);
         assert_int_equal(((const Cost *) kept->costs->pdata[0])->amount_usec, 100 * USEC_PER_YEAR);
         assert_in_range(record_bytes(kept), 1, 16 * KIB);
@@ -227,7 +227,7 @@ TEST(an_absurd_profile_is_ignored) {
                 add_ties(groups, 0, flaw == 0 ? 8193 : 1);
                 *profile = (Profile){ 1,
                                       repeated(flaw == 1 ? MIB : 3),
-                                      list_copy(groups->ties),
+                                      list_copy(groups->affinity),
                                       16,
                                       { flaw == 2   ? NAN
                                         : flaw == 3 ? -1
@@ -266,10 +266,10 @@ TEST(no_third_host_can_steer_a_move_by_its_id) {
         const Actor *web = stage_start(stage, "a", "web", 1, 8);
 
         stage_run(stage, MINUTES(1));
-        uint64_t id = stage_ask(stage, "a", REQUEST_MOVE, "web", "b", (Terms){ 0 });
+        uint64_t id = stage_ask(stage, "a", REQUEST_MOVE, "web", "b", (RequestOptions){ 0 });
         for (int round = 0; round < 200; round++) {
                 stage_run(stage, (round < 100 ? 1 : 100) * USEC_PER_MSEC);
-                for (unsigned word = 0; agent_move(stage_agent(stage, "b"), id) && word <= STANDING_POSSIBLE;
+                for (unsigned word = 0; agent_move(stage_agent(stage, "b"), id) && word <= TARGET_POSSIBLE;
                      word++) {
                         _cleanup_record_ Order *order = offer_new(id, SMALL);
                         _cleanup_record_ Report *report = record_new(&report_schema);
@@ -375,13 +375,13 @@ static void assert_sound(const Agent *agent) {
         LIST_FOREACH(const Move, move, agent->moves)
                 if (move->incoming && move->state >= MOVE_BOOKED && move->state != MOVE_DONE &&
                     !agent_vm(agent, move->vm_id))
-                        taken = resources_add(taken, move->offer->parcel->size);
+                        taken = resources_add(taken, move->offer->manifest->size);
         assert_true(resources_fit(taken, agent->room));
-        assert_true(planner_host_status(agent, NULL).price_seconds >= 0);
+        assert_true(host_status(agent, NULL).price_seconds >= 0);
         assert_true(agent->planner->memo.demand_squares < 1000);
 
         LIST_FOREACH(const Vm, vm, agent->vms) {
-                double survival = planner_survival(agent, vm, agent->now_usec, HOURS(1));
+                double survival = lifetime_survival(agent, vm, agent->now_usec, HOURS(1));
 
                 assert_true(survival >= 0 && survival <= 1);
         }
@@ -414,7 +414,7 @@ TEST(a_peer_that_says_anything_at_all_leaves_the_agent_sound) {
                         stage_run(stage, random_below(&random, SECONDS(3)));
                         assert_sound(agent);
                         booked += agent->n_bookings;
-                        believed += planner_host_status(agent, agent_peer(agent, "d")).state != HOST_UNKNOWN;
+                        believed += host_status(agent, agent_peer(agent, "d")).state != HOST_UNKNOWN;
                 }
         }
         assert_true(booked > 0 && believed > 0);

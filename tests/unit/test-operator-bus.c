@@ -11,7 +11,7 @@
 
 #include "base/log.h"
 #include "dbus/service.h"
-#include "policy/message.h"
+#include "policy/move/message.h"
 #include "tests/unit/caps.h"
 #include "tests/unit/loop.h"
 #include "tests/unit/pki.h"
@@ -52,7 +52,7 @@ static int step(void *userdata, const Event *happening, Answer *answer) {
         for (size_t i = 0; i < actions_count(&actions); i++) {
                 const Action *action = actions_get(&actions, i);
 
-                if (action->kind == ACTION_NOTICE)
+                if (action->kind == ACTION_ANNOUNCE)
                         operator_bus_notice(host->bus, action->topic, action->name, action->record);
         }
         actions_done(&actions);
@@ -65,7 +65,7 @@ static void on_await_stored(void *userdata, uint64_t token) {
 
 /* Every page is full, of holdings of 1 MiB. */
 static void on_history(void *userdata, const HistoryQuery *query, HistoryReply *reply) {
-        _cleanup_record_ Holding *holding = record_new(&holding_schema);
+        _cleanup_record_ RosterEntry *holding = record_new(&roster_entry_schema);
         _cleanup_list_ GPtrArray *records = NULL;
         Host *host = userdata;
 
@@ -361,8 +361,8 @@ TEST(a_page_too_large_for_the_link_is_made_smaller) {
 
         /* 4 MiB and a little are too much. */
         assert_string_equal(call(client, "AskHost", "ssa{sv}", "b", "ListHoldings", 1, "Limit", "u", 4), "");
-        _cleanup_list_ GPtrArray *holdings = records_of(&holding_schema);
-        assert_int_equal(list_length(holdings), 2);
+        _cleanup_list_ GPtrArray *entries = records_of(&roster_entry_schema);
+        assert_int_equal(list_length(entries), 2);
         assert_true(sd_bus_message_read(last_reply, "t", &next) > 0);
         assert_int_equal(next, 2);
 }

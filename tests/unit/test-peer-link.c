@@ -9,7 +9,7 @@
 
 #include "base/log.h"
 #include "dbus/connection.h"
-#include "policy/message.h"
+#include "policy/move/message.h"
 #include "tests/unit/caps.h"
 #include "tests/unit/loop.h"
 #include "tests/unit/pki.h"
@@ -105,7 +105,7 @@ static bool joined(const Host *one, const Host *other) {
 }
 
 static int send_text(const Host *from, const char *to, const char *text) {
-        _cleanup_record_ Holding *holding = record_new(&holding_schema);
+        _cleanup_record_ RosterEntry *holding = record_new(&roster_entry_schema);
 
         holding->definition = xstrdup(text);
         return peer_link_send(from->link, to, holding);
@@ -115,7 +115,7 @@ static void assert_carries(const Host *from, Host *to, const char *text) {
         list_clear(&to->messages);
         assert_int_equal(send_text(from, to->name, text), 0);
         run_until(event, to->messages);
-        assert_true(streq(((Holding *) to->messages->pdata[0])->definition, text));
+        assert_true(streq(((RosterEntry *) to->messages->pdata[0])->definition, text));
         assert_string_equal(to->sender, from->name);
 }
 
@@ -460,8 +460,8 @@ TEST(large_messages_arrive_and_oversized_ones_are_not_sent) {
         assert_int_equal(send_text(&a, "b", text), 0);
         assert_int_equal(send_text(&a, "b", "last"), 0);
         run_until(event, list_length(b.messages) == 3);
-        assert_true(streq(((Holding *) b.messages->pdata[1])->definition, text));
-        assert_string_equal(((Holding *) b.messages->pdata[2])->definition, "last");
+        assert_true(streq(((RosterEntry *) b.messages->pdata[1])->definition, text));
+        assert_string_equal(((RosterEntry *) b.messages->pdata[2])->definition, "last");
 }
 
 TEST(a_peer_that_announces_an_oversized_message_is_cut_off) {

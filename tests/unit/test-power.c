@@ -2,8 +2,8 @@
 /* Hosts have 16 vCPUs. By default one sleeps after 30 minutes if 12 stay free, and is woken under 8. */
 
 #include "base/alloc.h"
+#include "policy/lifetime/scorecard.h"
 #include "policy/power/power.h"
-#include "policy/scorecard.h"
 #include "tests/unit/stage.h"
 
 #define SLEEPY "Policy.Goal=maintenance; Power.Sleep=poweroff; Power.WakeMAC=00:00:5e:00:53:01"
@@ -128,7 +128,7 @@ TEST(a_defined_or_suspended_vm_keeps_its_host_up_unless_the_operator_says_so) {
 TEST(a_host_in_maintenance_neither_sleeps_nor_is_counted_on) {
         STAGE(2, ALONE);
 
-        stage_ask(stage, "b", REQUEST_DRAIN, NULL, NULL, (Terms){ 0 });
+        stage_ask(stage, "b", REQUEST_DRAIN, NULL, NULL, (RequestOptions){ 0 });
         stage_run(stage, HOURS(1));
         assert_awake(stage, "ab");
         assert_contains(obstacle(stage, "b"), "maintenance");
@@ -222,7 +222,7 @@ TEST(a_drain_wakes_the_room_that_it_needs) {
         stage_start(stage, "a", "web", 2, 1);
         stage_run(stage, HOURS(1));
         assert_awake(stage, "a");
-        stage_ask(stage, "a", REQUEST_DRAIN, NULL, NULL, (Terms){ 0 });
+        stage_ask(stage, "a", REQUEST_DRAIN, NULL, NULL, (RequestOptions){ 0 });
         stage_run(stage, MINUTES(8));
         assert_string_equal(stage_where(stage, "web"), "b");
 }
@@ -237,14 +237,14 @@ TEST(so_does_one_whose_vm_fits_in_no_gap) {
         start_numbered(stage, "d", 8);
         stage_run(stage, HOURS(12));
         assert_awake(stage, "abcd");
-        stage_ask(stage, "a", REQUEST_DRAIN, NULL, NULL, (Terms){ 0 });
+        stage_ask(stage, "a", REQUEST_DRAIN, NULL, NULL, (RequestOptions){ 0 });
         stage_run(stage, MINUTES(8));
         assert_string_equal(stage_where(stage, "wide"), "e");
 }
 
 TEST(a_request_for_room_that_fails_wakes_a_host_but_a_dry_run_does_not) {
         STAGE(2, ALONE);
-        Terms terms = { .size = { 16, GIB }, .dry_run = true };
+        RequestOptions terms = { .size = { 16, GIB }, .dry_run = true };
 
         stage_start(stage, "a", "web", 1, 1);
         stage_run(stage, HOURS(1));
@@ -267,7 +267,7 @@ TEST(a_host_that_fails_to_sleep_stays_in_service_and_says_why) {
         assert_int_equal(stage_host(stage, "b")->sleeps, 1);
         assert_contains(obstacle(stage, "b"), "Access denied.");
         assert_int_equal(seen_from(stage, "a", "b"), POWER_AWAKE);
-        stage_ask(stage, "a", REQUEST_MOVE, "web", "b", (Terms){ 0 });
+        stage_ask(stage, "a", REQUEST_MOVE, "web", "b", (RequestOptions){ 0 });
         stage_run(stage, MINUTES(1));
         assert_string_equal(stage_where(stage, "web"), "b");
 }

@@ -2,14 +2,14 @@
 /* Making room, relieving overload, and levelling load. */
 
 #include "base/alloc.h"
-#include "policy/dossier.h"
+#include "policy/host/annotations.h"
 #include "policy/reasons/state.h"
 #include "tests/unit/stage.h"
 
 #define STILL "Policy.Goal=maintenance"
 #define OVERCOMMITTED STILL "; Host.VCPUs=64"
 
-static const Search *find_room(Stage *stage, uint64_t gib, Terms terms) {
+static const RoomSearch *find_room(Stage *stage, uint64_t gib, RequestOptions terms) {
         terms.size = (Resources){ 1, gib * GIB };
         stage_run(stage, MINUTES(1));
 
@@ -23,14 +23,14 @@ TEST(free_room_is_held_until_a_vm_takes_it_or_the_time_is_up) {
         STAGE(2, STILL);
 
         stage_start(stage, "a", "full", 1, 40);
-        const Search *search = find_room(stage, 32, (Terms){ MINUTES(5) });
+        const RoomSearch *search = find_room(stage, 32, (RequestOptions){ MINUTES(5) });
         assert_int_equal(search->state, SEARCH_HELD);
         assert_string_equal(search->host, "b");
         stage_refused(stage, "full", "b", "32G");
         stage_run(stage, MINUTES(6));
         assert_int_equal(stage_agent(stage, "b")->booked.memory_bytes, 0);
 
-        (void) find_room(stage, 32, (Terms){ 0 });
+        (void) find_room(stage, 32, (RequestOptions){ 0 });
         stage_start(stage, "b", "new", 1, 32);
         assert_int_equal(stage_agent(stage, "b")->booked.memory_bytes, 0);
         assert_int_equal(stage->moves, 0);
@@ -48,12 +48,12 @@ TEST(room_is_made_by_the_cheapest_set_of_moves_on_any_host) {
         stage_start(stage, "b", "small-2", 1, 5);
 
         /* b has 18 free. Both small VMs would do too, but two moves cost more than one. */
-        const Search *search = find_room(stage, 28, (Terms){ .dry_run = true });
+        const RoomSearch *search = find_room(stage, 28, (RequestOptions){ .dry_run = true });
         assert_int_equal(search->state, SEARCH_QUOTED);
         assert_contains(search->detail, "enough moves to");
         assert_int_equal(stage->moves, 0);
 
-        search = find_room(stage, 28, (Terms){ 0 });
+        search = find_room(stage, 28, (RequestOptions){ 0 });
         assert_int_equal(search->state, SEARCH_HELD);
         assert_string_equal(search->host, "b");
         assert_int_equal(stage_actor(stage, "enough")->moves, 1);
@@ -72,22 +72,22 @@ TEST(a_preemptible_vm_is_suspended_only_for_a_higher_priority) {
 
         fill_two_hosts(stage);
         stage_set_cost(stage, "batch-1", "unsaved work", MINUTES(30), 0);
-        const Search *search = find_room(stage, 32, (Terms){ .priority = 1 });
+        const RoomSearch *search = find_room(stage, 32, (RequestOptions){ .priority = 1 });
         assert_int_equal(search->state, SEARCH_FAILED);
         assert_contains(search->detail, "preemptible");
 
-        assert_int_equal(find_room(stage, 32, (Terms){ .priority = 3 })->state, SEARCH_HELD);
+        assert_int_equal(find_room(stage, 32, (RequestOptions){ .priority = 3 })->state, SEARCH_HELD);
         assert_true(stage_actor(stage, "batch-2")->saved);
         /* batch-1 ranks 1 + 30min / 15min. */
-        assert_int_equal(find_room(stage, 32, (Terms){ .priority = 3 })->state, SEARCH_FAILED);
-        assert_int_equal(find_room(stage, 32, (Terms){ .priority = 4 })->state, SEARCH_HELD);
+        assert_int_equal(find_room(stage, 32, (RequestOptions){ .priority = 3 })->state, SEARCH_FAILED);
+        assert_int_equal(find_room(stage, 32, (RequestOptions){ .priority = 4 })->state, SEARCH_HELD);
 }
 
 TEST(a_suspended_vm_resumes_when_room_returns_even_after_a_restart) {
         STAGE(2, STILL "; VM batch-2.Preemptible=yes");
 
         fill_two_hosts(stage);
-        (void) find_room(stage, 32, (Terms){ .priority = 1 });
+        (void) find_room(stage, 32, (RequestOptions){ .priority = 1 });
         stage_start(stage, "b", "urgent", 1, 32);
         stage_run(stage, HOURS(2));
         stage_restart_agent(stage, "b");
@@ -103,15 +103,15 @@ TEST(moves_are_preferred_to_suspensions) {
 
         stage_start(stage, "a", "one", 1, 30);
         stage_start(stage, "b", "two", 1, 30);
-        assert_int_equal(find_room(stage, 60, (Terms){ .priority = 9 })->suspensions, 0);
+        assert_int_equal(find_room(stage, 60, (RequestOptions){ .priority = 9 })->suspensions, 0);
         assert_int_equal(stage->moves, 1);
 }
 
 static void act_at_random(Stage *stage, Random *random) {
         const Actor *actor = stage->actors->pdata[random_below(random, stage->actors->len)];
-        Terms terms = { MINUTES(1 + random_below(random, 10)),
-                        .size = { 1, (8 + random_below(random, 32)) * GIB },
-                        .priority = (uint32_t) random_below(random, 6) };
+        RequestOptions terms = { MINUTES(1 + random_below(random, 10)),
+                                 .size = { 1, (8 + random_below(random, 32)) * GIB },
+                                 .priority = (uint32_t) random_below(random, 6) };
 
         if (actor->active)
                 stage_set_cost(stage,
@@ -286,9 +286,9 @@ TEST(an_old_error_gets_no_second_vm_suspended) {
         fill_two_hosts(stage);
         stage_set_cost(stage, "batch-1", "work", SECONDS(1), 0);
         stage_set_cost(stage, "db-1", "work", SECONDS(2), 0);
-        set_string(&dossier_folder(stage_agent(stage, "a"), "batch-1")->error, "The disk was full.");
+        set_string(&annotations_entry(stage_agent(stage, "a"), "batch-1")->error, "The disk was full.");
 
-        assert_int_equal(find_room(stage, 32, (Terms){ .priority = 1 })->state, SEARCH_HELD);
+        assert_int_equal(find_room(stage, 32, (RequestOptions){ .priority = 1 })->state, SEARCH_HELD);
         assert_int_equal(stage_actor(stage, "batch-1")->suspensions, 1);
         assert_int_equal(stage_actor(stage, "db-1")->suspensions, 0);
 }
@@ -298,7 +298,7 @@ TEST(a_claim_that_comes_after_its_release_holds_no_room) {
         _cleanup_record_ RoomRequest *late = record_new(&room_request_schema);
 
         stage_start(stage, "a", "full", 1, 40);
-        const Search *search = find_room(stage, 32, (Terms){ HOURS(1) });
+        const RoomSearch *search = find_room(stage, 32, (RequestOptions){ HOURS(1) });
         *late = (RoomRequest){ search->id, ROOM_STEP_CLAIM, search->size, .hold_usec = HOURS(1) };
         assert_int_equal(stage_step(stage,
                                     "a",

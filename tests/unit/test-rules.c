@@ -2,17 +2,17 @@
 #include <errno.h>
 
 #include "base/alloc.h"
-#include "policy/dossier.h"
-#include "policy/planner.h"
+#include "policy/host/annotations.h"
+#include "policy/reasons/consolidate/consolidate.h"
 #include "policy/rules/rules.h"
-#include "policy/rules/window.h"
+#include "policy/settings/window.h"
 #include "tests/unit/caps.h"
 #include "tests/unit/stage.h"
 
 #define STILL "Policy.Goal=maintenance"
 
 static void move(Stage *stage, const char *vm, const char *host) {
-        stage_ask(stage, stage_where(stage, vm), REQUEST_MOVE, vm, host, (Terms){ 0 });
+        stage_ask(stage, stage_where(stage, vm), REQUEST_MOVE, vm, host, (RequestOptions){ 0 });
 }
 
 static void one_each(Stage *stage) {
@@ -138,7 +138,7 @@ TEST(consolidation_keeps_hard_and_soft_rules_and_a_drain_only_hard_ones) {
                 one_each(stage);
                 stage_run(stage, HOURS(12));
                 assert_int_equal(stage->moves, 0);
-                stage_ask(stage, "a", REQUEST_DRAIN, NULL, NULL, (Terms){ 0 });
+                stage_ask(stage, "a", REQUEST_DRAIN, NULL, NULL, (RequestOptions){ 0 });
                 stage_run(stage, HOURS(1));
                 assert_int_equal(stage->moves, !hard);
         }
@@ -207,9 +207,9 @@ TEST(a_group_moves_as_one) {
         stage_run(stage, MINUTES(2));
         assert_int_equal(stage_count(stage, "d"), 2);
 
-        stage_ask(stage, "a", REQUEST_DRAIN, NULL, NULL, (Terms){ 0 });
+        stage_ask(stage, "a", REQUEST_DRAIN, NULL, NULL, (RequestOptions){ 0 });
         stage_run(stage, MINUTES(1));
-        stage_ask(stage, "d", REQUEST_DRAIN, NULL, NULL, (Terms){ 0 });
+        stage_ask(stage, "d", REQUEST_DRAIN, NULL, NULL, (RequestOptions){ 0 });
         stage_run(stage, HOURS(6));
         assert_int_equal(stage_count(stage, "c"), 2);
         assert_int_equal(stage->moves, 4);
@@ -309,7 +309,7 @@ TEST(a_vm_rests_after_it_arrives_even_across_a_restart) {
 static double charge_of(const Stage *stage, const char *name) {
         const Agent *agent = stage_agent(stage, stage_where(stage, name));
 
-        return dossier_charge_seconds(agent, agent_vm(agent, name));
+        return annotations_charge_seconds(agent, agent_vm(agent, name));
 }
 
 TEST(costs_add_up_expire_and_travel) {
@@ -325,8 +325,8 @@ TEST(costs_add_up_expire_and_travel) {
         stage_run(stage, MINUTES(9));
         stage_restart_agent(stage, "b");
         assert_near(charge_of(stage, "db"), 1800 + 3 * 3600, 0);
-        assert_int_equal(dossier_of(stage_agent(stage, "b"), "db")->disturbances, 1);
-        assert_null(dossier_folder(stage_agent(stage, "a"), "db"));
+        assert_int_equal(annotations_of(stage_agent(stage, "b"), "db")->disturbances, 1);
+        assert_null(annotations_entry(stage_agent(stage, "a"), "db"));
 
         stage_run(stage, MINUTES(2));
         assert_near(charge_of(stage, "db"), 1800 + 3600, 0);
@@ -349,8 +349,8 @@ TEST(costs_choose_who_is_disturbed_and_can_outweigh_the_gain) {
 
 TEST(costs_are_bounded_and_a_hold_can_come_too_late) {
         STAGE(2, STILL);
-        Terms terms = { .cost_name = "one too many", .cost_usec = 1 };
-        Event event = { EVENT_REQUEST, "db", .terms = &terms, .request = REQUEST_COST };
+        RequestOptions terms = { .cost_name = "one too many", .cost_usec = 1 };
+        Event event = { EVENT_REQUEST, "db", .options = &terms, .request = REQUEST_COST };
 
         stage_start(stage, "a", "db", 1, 30);
         for (int i = 0; i < COSTS_PER_VM_MAX; i++) {
@@ -369,7 +369,7 @@ TEST(costs_are_bounded_and_a_hold_can_come_too_late) {
 
         move(stage, "db", "b");
         stage_run(stage, SECONDS(5));
-        terms = (Terms){ .cost_name = "cost-0", .cost_usec = COST_HOLD };
+        terms = (RequestOptions){ .cost_name = "cost-0", .cost_usec = COST_HOLD };
         assert_int_equal(stage_step(stage, "a", &event, NULL), -EBUSY);
 }
 
@@ -390,7 +390,7 @@ static void start_in_huge_pages(Stage *stage, const char *name, uint64_t gib) {
 }
 
 static bool could_go_to_b(Stage *stage, const char *vm) {
-        uint64_t id = stage_ask(stage, "a", REQUEST_TRIAL, vm, "b", (Terms){ 0 });
+        uint64_t id = stage_ask(stage, "a", REQUEST_TRIAL, vm, "b", (RequestOptions){ 0 });
 
         stage_run(stage, SECONDS(5));
         return agent_move(stage_agent(stage, "a"), id)->outcome == OUTCOME_POSSIBLE;

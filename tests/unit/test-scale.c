@@ -46,7 +46,7 @@ TEST(hosts_that_start_together_neither_all_close_nor_pick_one_target) {
         /* The VMs need a quarter of the hosts, and a target has room for the VMs of three. */
         assert_true(watch.herd.closed_share > 0.5 && watch.herd.closed_share <= 0.75);
         assert_in_range(watch.herd.askers, 3, NEIGHBOURS_MAX / 4);
-        assert_true(watch.herd.refusals < watch.herd.offers / 2);
+        assert_true(watch.herd.backoff < watch.herd.offers / 2);
         assert_in_range(watch.n_busy, 50, 100);
 }
 
@@ -57,7 +57,7 @@ TEST(a_crowd_that_shares_one_view_is_seldom_refused) {
         /* Ten hosts would be full, and leave no room for demand to rise. */
         assert_in_range(watch.n_busy, 10, 11);
         assert_int_equal(watch.migrations, 2 * (40 - watch.n_busy));
-        assert_true(watch.herd.refusals < watch.herd.offers / 10);
+        assert_true(watch.herd.backoff < watch.herd.offers / 10);
 }
 
 TEST(hosts_of_unequal_size_are_consolidated_and_none_is_overfilled) {

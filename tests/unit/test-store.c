@@ -11,7 +11,7 @@
 #include "agent/record-json.h"
 #include "agent/store.h"
 #include "policy/agent.h"
-#include "policy/message.h"
+#include "policy/move/message.h"
 #include "tests/unit/caps.h"
 #include "tests/unit/loop.h"
 
@@ -46,7 +46,7 @@ static void assert_restart_restores(const char *expected) {
 
 static void put(int shelf, const char *key, bool archive) {
         _cleanup_record_ void *record =
-                record_new(shelf == SHELF_HOLDINGS ? &holding_schema : table_schemas[shelf]);
+                record_new(shelf == SHELF_HOLDINGS ? &roster_entry_schema : table_schemas[shelf]);
 
         store_put(store, shelf, key, record, archive);
 }
@@ -121,15 +121,15 @@ TEST(a_restart_restores_the_present_in_the_order_of_the_tables) {
 }
 
 TEST(a_record_comes_back_as_it_was) {
-        _cleanup_record_ MoverMemo *memo = record_new(&mover_memo_schema), *read = NULL;
+        _cleanup_record_ MoverRecord *memo = record_new(&mover_record_schema), *read = NULL;
 
-        *memo = (MoverMemo){ .paused = true,
-                             .failures = UINT32_MAX,
-                             .last_failure = xstrdup("Zoë's \"db\"\n"),
-                             .duration_error = { 0.1, 0, -INFINITY },
-                             .downtime_error = { 1e-300 } };
+        *memo = (MoverRecord){ .paused = true,
+                               .failures = UINT32_MAX,
+                               .last_failure = xstrdup("Zoë's \"db\"\n"),
+                               .duration_error = { 0.1, 0, -INFINITY },
+                               .downtime_error = { 1e-300 } };
         _cleanup_free_ char *json = record_to_json(memo);
-        assert_int_equal(record_from_json(&mover_memo_schema, json, (void **) &read), 0);
+        assert_int_equal(record_from_json(&mover_record_schema, json, (void **) &read), 0);
         assert_true(record_equal(memo, read));
 }
 
@@ -281,14 +281,14 @@ TEST(a_full_disk_costs_new_history_beyond_ten_thousand_rows_and_never_the_presen
         limit_files(true);
         for (int i = 1; i <= 10100; i++) {
                 (void) snprintf(key, sizeof key, "%d", i);
-                put(TABLE_NAPS, key, true);
+                put(TABLE_SLEEP_PERIODS, key, true);
         }
         put(TABLE_LIVES, "present", false);
         assert_write(DATABASE_FILE);
         limit_files(false);
 
         assert_restart_restores("present");
-        assert_holds(TABLE_NAPS, (Selection){ .newest_first = true, .limit = 1 }, "9999");
+        assert_holds(TABLE_SLEEP_PERIODS, (Selection){ .newest_first = true, .limit = 1 }, "9999");
 }
 
 static bool json_lacks_memory;

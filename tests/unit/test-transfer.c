@@ -3,7 +3,7 @@
 
 #include "agent/tasks/monitor.h"
 #include "agent/tasks/qemu-log.h"
-#include "policy/convergence.h"
+#include "policy/move/convergence.h"
 #include "tests/unit/test.h"
 
 typedef struct Migration {
@@ -18,16 +18,16 @@ typedef struct Migration {
 
 /* Follows it second by second, as QEMU reports it. Gives the refusal that ends it, and when. */
 static Refusal follow(Migration migration, unsigned *ret_seconds) {
-        _cleanup_record_ Parcel *parcel = record_new(&parcel_schema);
+        _cleanup_record_ VmManifest *manifest = record_new(&manifest_schema);
         VmSettings settings = { .copy_disks = true };
-        const Offer offer = { parcel, &settings, .mechanism = MECHANISM_LIVE };
+        const Offer offer = { manifest, &settings, .mechanism = MECHANISM_LIVE };
         double disk_left = migration.disk_bytes, left = migration.memory_bytes, dirtied = 0;
         Convergence convergence = { 0 };
         Observation copy = { COPY_LEAVING, .remaining_bytes = 1 };
         char facts[64];
 
         g_snprintf(facts, sizeof facts, FACT_BYTES "%.0f", migration.disk_bytes);
-        needs_add(&parcel->needs, NEED_DISK, "/disk", facts);
+        needs_add(&manifest->needs, NEED_DISK, "/disk", facts);
 
         for (*ret_seconds = 1; *ret_seconds < 100000; ++*ret_seconds) {
                 bool cut = migration.silent_after_sec > 0 && *ret_seconds > migration.silent_after_sec;
@@ -114,7 +114,7 @@ TEST(twenty_seconds_without_a_byte_are_a_stall_in_memory_and_in_disks) {
 }
 
 TEST(a_target_may_take_minutes_to_allocate_the_memory) {
-        const Offer offer = { &(Parcel){ 0 }, &(VmSettings){ 0 }, .mechanism = MECHANISM_LIVE };
+        const Offer offer = { &(VmManifest){ 0 }, &(VmSettings){ 0 }, .mechanism = MECHANISM_LIVE };
         Convergence convergence = { 0 };
 
         convergence_note(&convergence, &(Observation){ COPY_LEAVING }, USEC_PER_SEC);

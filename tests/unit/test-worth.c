@@ -6,8 +6,8 @@
 #include <math.h>
 
 #include "base/alloc.h"
-#include "policy/neighbours.h"
-#include "policy/plan/worth.h"
+#include "policy/fleet/neighbours.h"
+#include "policy/lifetime/worth.h"
 #include "tests/unit/test.h"
 
 #define HORIZON 1000.0

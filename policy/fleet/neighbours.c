@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "policy/fleet/neighbours.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+/* The hosts stand on a ring in the order of their names' hashes, and each talks to the nearest on either
+ * side. Neighbours thus share most of their views, which lets them agree on who closes. */
+
+typedef struct Seat {
+        uint64_t distance; /* from `self`, one way round the ring */
+        size_t index;
+        const char *name;
+} Seat;
+
+static int compare_seats(const void *left, const void *right) {
+        const Seat *a = left, *b = right;
+
+        if (a->distance != b->distance)
+                return a->distance < b->distance ? -1 : 1;
+        return strcmp(a->name, b->name);
+}
+
+static int compare_indices(const void *left, const void *right) {
+        size_t a = *(const size_t *) left, b = *(const size_t *) right;
+
+        return (a > b) - (a < b);
+}
+
+size_t
+neighbours_of(const char *const *fleet, size_t count, const char *self, size_t ret[static NEIGHBOURS_MAX]) {
+        _cleanup_free_ Seat *seats = new0(Seat, count + 1);
+        uint64_t origin = text_hash(self);
+        size_t n_seats = 0, n = 0;
+
+        for (size_t i = 0; i < count; i++)
+                if (!streq(fleet[i], self))
+                        seats[n_seats++] = (Seat){ text_hash(fleet[i]) - origin, i, fleet[i] };
+        qsort(seats, n_seats, sizeof(Seat), compare_seats);
+
+        for (size_t i = 0; i < n_seats; i++)
+                if (i < NEIGHBOURS_MAX / 2 || n_seats - i <= NEIGHBOURS_MAX / 2)
+                        ret[n++] = seats[i].index;
+        qsort(ret, n, sizeof(size_t), compare_indices);
+        return n;
+}

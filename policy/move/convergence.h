@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* Whether a transfer is getting anywhere. What remains to send says nothing about that: QEMU looks for dirty
+ * pages only as a pass over the memory ends, so the figure falls to nearly nothing in each pass and jumps up
+ * again. A migration converges if its passes get smaller, and it has stalled if it sends nothing. */
+
+#include "policy/records/task.h"
+
+/* Start from all zero but `sent_usec`. */
+typedef struct Convergence {
+        bool sending; /* it has begun, and has more to send */
+        uint64_t bytes;
+        usec_t sent_usec; /* when `bytes` last rose */
+
+        uint64_t pass;
+        unsigned passes_seen;
+        uint64_t pass_began_bytes; /* of memory */
+
+        /* The last pass that was clearly smaller than the one that held this place before it */
+        uint64_t least_pass_bytes;
+        uint64_t least_pass;
+        usec_t least_usec;
+} Convergence;
+
+/* Takes an observation of a COPY_LEAVING into account. */
+void convergence_note(Convergence *convergence, const Observation *copy, usec_t now_usec);
+
+/* Gives REFUSAL_NONE for as long as the transfer deserves to go on, however slow it is. */
+Refusal convergence_judge(const Convergence *convergence, const Offer *offer, usec_t now_usec, Error *why);

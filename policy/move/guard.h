@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* Whether libvirt may start a VM on this host. The guards refuse only what they know to be wrong. */
+
+#include "policy/agent.h"
+#include "policy/move/message.h"
+
+/* A VM that a peer last said that it runs. */
+typedef struct PeerVm {
+        const char *peer;
+        const RosterEntry *holding;
+} PeerVm;
+
+/* Never an incoming migration. */
+typedef struct Start {
+        const VmInfo *info;
+        const char *disks; /* that it would write to alone, one a line; may be NULL */
+        bool restoring;    /* from a saved image */
+} Start;
+
+static inline bool guards_are_on(const Settings *settings) {
+        return settings->guard_duplicates || settings->guard_closed;
+}
+
+/* For a VM that bears the mark of a move from this host. Unlike the guards, this is always in force, and
+ * refuses whatever isn't known to be safe. */
+Refusal guard_judge_leaving(const Agent *agent, const VmInfo *info, Error *why);
+
+/* `tenants` is an array of PeerVm. */
+Refusal
+guard_judge(const Agent *agent, usec_t now_usec, const Start *start, const GArray *tenants, Error *why);

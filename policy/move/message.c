@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "policy/move/message.h"
+
+#include "policy/fleet/profile.h"
+#include "policy/host/annotations.h"
+#include "policy/power/power.h"
+#include "policy/reasons/consolidate/consolidate.h"
+#include "policy/reasons/reasons.h"
+
+DEFINE_NAMES(step_names,
+             [STEP_UNKNOWN] = "unknown",
+             [STEP_OFFER] = "offer",
+             [STEP_BEGIN] = "begin",
+             [STEP_LOAD] = "load",
+             [STEP_COMMIT] = "commit",
+             [STEP_ABORT] = "abort",
+             [STEP_FORGET] = "forget");
+
+DEFINE_NAMES(target_state_names,
+             [TARGET_UNKNOWN] = "unknown",
+             [TARGET_BOOKED] = "booked",
+             [TARGET_READY] = "ready",
+             [TARGET_LOADED] = "loaded",
+             [TARGET_ARRIVED] = "arrived",
+             [TARGET_DROPPED] = "dropped",
+             [TARGET_IN_DOUBT] = "in-doubt",
+             [TARGET_POSSIBLE] = "possible");
+
+DEFINE_SCHEMA(order_schema,
+              Order,
+              U64_FIELD("MoveId", Order, move_id),
+              ENUM_FIELD("Step", Order, step, step_names),
+              RECORD_FIELD("Offer", Order, offer, offer_schema),
+              BOOL_FIELD("Fresh", Order, fresh),
+              BOOL_FIELD("Paused", Order, paused),
+              RECORD_FIELD("Dossier", Order, annotations, annotations_schema),
+              STRUCT_FIELD("Backlog", Order, backlog, backlog_schema),
+              RECORD_FIELD("Edited", Order, edited, manifest_schema));
+
+DEFINE_SCHEMA(report_schema,
+              Report,
+              U64_FIELD("MoveId", Report, move_id),
+              ENUM_FIELD("Standing", Report, target_state, target_state_names),
+              ENUM_FIELD("Refusal", Report, refusal, refusal_names),
+              STRING_FIELD("Detail", Report, detail),
+              BOOL_FIELD("Begun", Report, begun),
+              BOOL_FIELD("Stopped", Report, stopped),
+              U64_FIELD("Edits", Report, edits),
+              BOOL_FIELD("Taken", Report, taken),
+              U64_FIELD("Bytes", Report, bytes),
+              U64_FIELD("DowntimeUSec", Report, downtime_usec));
+
+const MessageKind message_kinds[] = {
+        { "Summary", &summary_schema },
+        { "Evidence", &evidence_message_schema },
+        { "Order", &order_schema },
+        { "Report", &report_schema },
+        { "Profile", &profile_schema },
+        { "RoomRequest", &room_request_schema },
+        { "RoomAnswer", &room_answer_schema },
+        { "Power", &power_message_schema },
+        { "Roster", &roster_schema },
+        { "Holding", &roster_entry_schema },
+        { 0 },
+};

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* When the operator's Script= and MoveCommand= run, and what follows from their results. */
+
+#include "policy/agent.h"
+
+typedef enum ScriptEvent {
+        SCRIPT_BEFORE_MOVE,
+        SCRIPT_MOVE, /* the only one of MoveCommand= */
+        SCRIPT_AFTER_MOVE,
+        SCRIPT_HOST_CLOSED,
+        SCRIPT_HOST_OPENED,
+        SCRIPT_HOST_EMPTIED,
+} ScriptEvent;
+
+/* One run of a command. The Script= of one VM, or of the host, runs in the order asked for. */
+typedef struct ScriptRun {
+        ScriptEvent event;
+        char *command;
+        usec_t timeout_usec;
+        Move *move;       /* a copy; NULL if it is about the host */
+        char *host_state; /* by name */
+} ScriptRun;
+
+extern const Names script_event_names;
+extern const Schema script_run_schema;
+
+void script_done(Agent *agent, const ScriptRun *run, const char *failure);
+
+/* Tells the script how the host stands, if that is news. Lowers `wake_usec` to when it would try again. */
+void script_report_host(Agent *agent, usec_t *wake_usec);
+
+/* Asks the script, once. False until it has agreed; a veto gives the move up. */
+bool script_consents(Agent *agent, Move *move);
+void script_run_move_command(Agent *agent, const Move *move);
+void script_move_ended(Agent *agent, const Move *move);

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* Shares a target's migration slots among drains, as Hopper (Ren et al., SIGCOMM 2015) shares a cluster
+ * among jobs. A drain's virtual size is its remaining work, inflated for stragglers. */
+
+#include "policy/agent.h"
+
+/* Notes how far a completed move overran its estimate. */
+void slots_learn(MoverRecord *memo, const Move *move);
+
+/* The tail index β of those overruns. */
+double slots_tail_index(const MoverRecord *memo);
+/* By how much work is inflated: 2/β, and never below 1. */
+double slots_margin(const MoverRecord *memo);
+
+/* Whether a transfer has overrun so far that its slot is better used by another. */
+bool slots_is_straggler(Agent *agent, const Move *move);
+
+/* On the target: whether this booking's transfer may start now. If so, the caller must start or end it. */
+bool slots_grant(Agent *agent, const Move *move);

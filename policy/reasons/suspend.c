@@ -1,0 +1,243 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Puts VMs to sleep and wakes them. A preempted VM is saved by libvirt on its own host, and resumed when
+ * there is room. A dormant VM that a drain moves is started paused, so that it goes through the same
+ * pre-flight and handover as any other, and is put back as it was. Each step is in the VM's dossier before
+ * it is taken. */
+
+#include "base/alloc.h"
+#include "policy/host/annotations.h"
+#include "policy/host/duplicates.h"
+#include "policy/move/handover.h"
+#include "policy/reasons/state.h"
+#include "policy/rules/rules.h"
+
+#define RETRY_USEC (2 * USEC_PER_SEC)
+#define FAILURES_MAX 3
+/* A VM that libvirt won't resume is tried again this seldom. */
+#define RESUME_RETRY_USEC (5 * USEC_PER_MINUTE)
+/* How long libvirt's report of a VM may lag behind the task that started it. */
+#define REPORT_USEC (30 * USEC_PER_SEC)
+
+static void enter(Agent *agent, AnnotationsEntry *entry, SuspendState suspend_state) {
+        VmAnnotations *annotations = annotations_edit(agent, entry->annotations->vm_id);
+
+        if (suspend_state == SUSPEND_NONE && annotations->suspend_state == SUSPEND_RESUMING)
+                annotations->disturbed_usec = agent->now_usec;
+        annotations->suspend_state = suspend_state;
+        annotations->preempted &= suspend_state != SUSPEND_NONE;
+        entry->failures = 0;
+        agent->mover_wake_usec = 0;
+        annotations_put(agent, annotations);
+        booking_count(agent);
+        actions_announce(agent->actions, TOPIC_HOST, NULL, NULL);
+}
+
+bool slumber_is_preemptible(const Agent *agent, const Vm *vm, uint32_t priority) {
+        double rank = annotations_charge_seconds(agent, vm) /
+                      usec_to_seconds(agent->settings->migration_cost_usec);
+
+        /* The rest keeps a controller that changes costs wildly from making a VM flap. libvirt keeps an
+         * image only for a VM that is defined. */
+        return vm->settings->preemptible && rank < priority && vm->info->persistent && !vm->move &&
+               duplicates_check(agent, vm->life.vm_id, NULL) == REFUSAL_NONE && !vm_manager(vm) &&
+               !annotations_hold(agent, vm->life.vm_id) && rules_rested_usec(agent, vm) <= agent->now_usec &&
+               annotations_of(agent, vm->life.vm_id)->suspend_state == SUSPEND_NONE;
+}
+
+void slumber_preempt(Agent *agent, const Vm *vm) {
+        VmAnnotations *annotations = annotations_edit(agent, vm->life.vm_id);
+
+        annotations->suspend_state = SUSPEND_STOPPING;
+        annotations->saved = annotations->preempted = true;
+        annotations->paused = vm->info->paused;
+        annotations->priority = vm->settings->priority;
+        annotations->disturbances++;
+        annotations_put(agent, annotations);
+
+        /* An error has a claim suspend another VM instead, so an old one mustn't count. */
+        set_string(&annotations_entry(agent, vm->life.vm_id)->error, NULL);
+}
+
+/* A VM that is shut off touches hardly any memory while it is paused, and one with autostart has its room
+ * set aside. */
+bool slumber_fits(const Agent *agent, const DormantVm *dormant, Resources taken) {
+        return !dormant->saved ||
+               (dormant->autostart && !annotations_of(agent, dormant->vm_id)->preempted) ||
+               resources_add(taken, dormant->size).memory_bytes <= agent->room.memory_bytes;
+}
+
+static Resources taken_or_roused(const Agent *agent) {
+        Resources taken = resources_add(agent->used, agent->booked);
+
+        LIST_FOREACH(const AnnotationsEntry, entry, agent->annotations)
+                if (entry->annotations->suspend_state == SUSPEND_STARTED_PAUSED &&
+                    !agent_vm(agent, entry->annotations->vm_id))
+                        taken = resources_add(taken, entry->annotations->size);
+        return taken;
+}
+
+void slumber_rouse(Agent *agent, const DormantVm *dormant) {
+        SuspendState suspend_state = annotations_of(agent, dormant->vm_id)->suspend_state;
+
+        if ((suspend_state != SUSPEND_NONE && suspend_state != SUSPEND_PREEMPTED) ||
+            !slumber_fits(agent, dormant, taken_or_roused(agent)))
+                return;
+
+        VmAnnotations *annotations = annotations_edit(agent, dormant->vm_id);
+        set_string(&annotations->name, dormant->name);
+        annotations->size = dormant->size;
+        annotations->suspend_state = SUSPEND_STARTED_PAUSED;
+        annotations->saved = dormant->saved;
+        annotations_put(agent, annotations);
+}
+
+void slumber_give_up(Agent *agent, const char *vm_id, const char *why) {
+        AnnotationsEntry *entry = annotations_entry(agent, vm_id);
+
+        if (entry && entry->annotations->suspend_state == SUSPEND_STARTED_PAUSED) {
+                set_string(&entry->error, why);
+                enter(agent, entry, SUSPEND_STOPPING);
+        }
+}
+
+static void run_task(Agent *agent, AnnotationsEntry *entry, TaskKind kind) {
+        if (!entry->durable || !reasons_due(agent, entry->retry_usec))
+                return;
+
+        _cleanup_record_ Task *task = record_new(&task_schema);
+        *task = (Task){ .kind = kind,
+                        .vm_id = xstrdup(entry->annotations->vm_id),
+                        .keep_paused = entry->annotations->preempted && entry->annotations->paused };
+        actions_task(agent->actions, task);
+        entry->busy = true;
+}
+
+void reasons_task_done(Agent *agent, const TaskResult *result) {
+        AnnotationsEntry *entry = annotations_entry(agent, result->vm_id);
+
+        if (!entry || !entry->busy || result->kind == TASK_SET_CLOCK)
+                return;
+
+        entry->busy = false;
+        agent->mover_wake_usec = 0;
+        entry->answered = isempty(result->error);
+        entry->failures += !entry->answered;
+        entry->retry_usec = agent->now_usec + (entry->answered ? REPORT_USEC : RETRY_USEC);
+        entry->saved_again = result->kind == TASK_SAVE && result->acted;
+        if (!entry->answered)
+                set_string(&entry->error, result->error);
+        reasons_changed(agent);
+}
+
+static SuspendState at_rest(const VmAnnotations *annotations) {
+        return annotations->preempted ? SUSPEND_PREEMPTED : SUSPEND_NONE;
+}
+
+static void fall(Agent *agent, AnnotationsEntry *entry, const Vm *vm) {
+        const VmAnnotations *annotations = entry->annotations;
+
+        if (!vm)
+                enter(agent, entry, at_rest(annotations));
+        else if (entry->failures >= FAILURES_MAX || (!annotations->preempted && !vm->info->paused))
+                enter(agent, entry, SUSPEND_NONE); /* the latter: somebody has resumed it */
+        else if (!vm->move || vm->move->progress->handed_over)
+                run_task(agent, entry, annotations->saved ? TASK_SAVE : TASK_STOP);
+}
+
+Outcome slumber_arrival(Agent *agent, const char *vm_id, Error *why) {
+        const AnnotationsEntry *entry = annotations_entry(agent, vm_id);
+        const DormantVm *dormant = agent_dormant(agent, vm_id);
+        const Vm *vm = agent_vm(agent, vm_id);
+
+        why->message[0] = 0;
+        if (!entry || !entry->annotations->saved || (dormant && dormant->saved) || entry->saved_again ||
+            (vm && !vm->info->paused))
+                return OUTCOME_MOVED;
+        if (entry->annotations->suspend_state == SUSPEND_STOPPING)
+                return OUTCOME_PENDING;
+        if (vm)
+                return error_set(why,
+                                 OUTCOME_MOVED,
+                                 "It could not be saved again, and is paused on %s with all its memory. %s",
+                                 agent->name,
+                                 strempty(entry->error));
+        return error_set(why,
+                         OUTCOME_STOPPED,
+                         "It stopped on %s before it was saved again, and its memory is lost. %s",
+                         agent->name,
+                         strempty(entry->error));
+}
+
+static void stay_roused(Agent *agent, AnnotationsEntry *entry, const Vm *vm) {
+        bool wanted = drain_is_running(agent) && agent->reasons->drain->dormant_too;
+
+        /* Its offer says that it never ran, so the target would stop it if it were paused again. */
+        if (vm && !vm->info->paused) {
+                if (vm->move)
+                        source_cancel(agent, vm->move, "Somebody has resumed the VM.");
+                enter(agent, entry, SUSPEND_NONE);
+                return;
+        }
+        if (mover_has(agent, entry->annotations->vm_id))
+                return;
+
+        if (vm && !wanted)
+                enter(agent, entry, SUSPEND_STOPPING);
+        else if (vm || (entry->answered && !reasons_due(agent, entry->retry_usec)))
+                return;
+        else if (!wanted || entry->failures > 0 || entry->answered)
+                enter(agent, entry, at_rest(entry->annotations));
+        else
+                run_task(agent, entry, TASK_START_PAUSED);
+}
+
+static void wake(Agent *agent, AnnotationsEntry *entry, const Vm *vm) {
+        if (vm && !vm->info->paused)
+                handover_set_clock(agent, vm->life.vm_id);
+
+        if (vm || (entry->answered && reasons_due(agent, entry->retry_usec)))
+                enter(agent, entry, SUSPEND_NONE);
+        else if (entry->failures >= FAILURES_MAX ||
+                 duplicates_active_peer(agent, entry->annotations->vm_id, NULL)) {
+                enter(agent, entry, SUSPEND_PREEMPTED);
+                entry->retry_usec = agent->now_usec + RESUME_RETRY_USEC;
+        } else
+                run_task(agent, entry, TASK_START);
+}
+
+/* The most important that fits goes first. Waking never preempts, so there can be no cycle. */
+static void choose_sleeper(Agent *agent) {
+        AnnotationsEntry *best = NULL;
+
+        LIST_FOREACH(AnnotationsEntry, entry, agent->annotations) {
+                const VmAnnotations *annotations = entry->annotations;
+
+                if (annotations->suspend_state == SUSPEND_RESUMING)
+                        return;
+                if (annotations->suspend_state == SUSPEND_PREEMPTED &&
+                    resources_fit(annotations->size, agent_free_room(agent)) &&
+                    reasons_due(agent, entry->retry_usec) &&
+                    (!best || annotations->priority > best->annotations->priority))
+                        best = entry;
+        }
+        if (best && !drain_in_maintenance(agent))
+                enter(agent, best, SUSPEND_RESUMING);
+}
+
+void slumber_run(Agent *agent) {
+        LIST_FOREACH(AnnotationsEntry, entry, agent->annotations) {
+                if (entry->annotations->suspend_state == SUSPEND_NONE || entry->busy)
+                        continue;
+
+                const Vm *vm = agent_vm(agent, entry->annotations->vm_id);
+                if (entry->annotations->suspend_state == SUSPEND_STOPPING)
+                        fall(agent, entry, vm);
+                else if (entry->annotations->suspend_state == SUSPEND_STARTED_PAUSED)
+                        stay_roused(agent, entry, vm);
+                else if (entry->annotations->suspend_state == SUSPEND_RESUMING)
+                        wake(agent, entry, vm);
+                else if (vm)
+                        enter(agent, entry, SUSPEND_NONE);
+        }
+        choose_sleeper(agent);
+}

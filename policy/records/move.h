@@ -1,0 +1,162 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* The record of one move. Source and target each keep their own in their journal. docs/safety.md describes
+ * the handover; source.c and target.c are its two halves. */
+
+#include "policy/rules/preflight.h"
+
+typedef enum Reason {
+        REASON_CONSOLIDATE,
+        REASON_OPERATOR,
+        REASON_DRAIN,
+        REASON_RETURN, /* to a host that was drained */
+        REASON_ROOM,
+        REASON_REPAIR,
+        REASON_RELIEVE,
+        REASON_BALANCE,
+        REASON_COUNT,
+} Reason;
+
+/* Nobody asked for such a move, so it needs Mode=act on both hosts, and keeps to windows, caps and rests. */
+static inline bool reason_is_automatic(Reason reason) {
+        return reason == REASON_CONSOLIDATE || reason >= REASON_REPAIR;
+}
+
+/* How many more targets a drain asks beside its first choice. */
+#define ALTERNATES_MAX 2
+
+/* What is left of the job that a move belongs to. All zero if nobody waits for it. */
+typedef struct Backlog {
+        uint32_t moves;
+        usec_t work_usec; /* predicted */
+        double margin;    /* by which stragglers inflate that */
+} Backlog;
+
+typedef struct VmAnnotations VmAnnotations;
+
+typedef struct Estimate {
+        Mechanism mechanism;
+        uint64_t bytes; /* that cross the link */
+        uint64_t bytes_per_sec;
+        usec_t duration_usec;
+        usec_t downtime_usec;
+} Estimate;
+
+/* All that a target needs in order to judge a VM, and that either side needs to make it whole again. It
+ * holds no secret. */
+typedef struct VmManifest {
+        char *vm_id;
+        char *name;
+        char *group;
+        Resources size;
+        bool persistent;
+        bool autostart;
+        bool paused;
+        GPtrArray *needs; /* Need */
+        char *definition; /* its persistent XML, or a transient VM's live XML */
+        char *image_path; /* where suspend/resume saves it */
+
+        Resources defined_size; /* that its next start gives it; zero if unknown */
+        /* The source's hook holds back any start of the VM during the move, so larsd leaves its definition
+         * and autostart as they are until the end. */
+        bool guarded;
+        bool passwords_changed; /* since the transfer began; `definition` doesn't show them */
+} VmManifest;
+
+typedef struct Offer {
+        VmManifest *manifest;
+        VmSettings *settings;
+        Reason reason;
+        Mechanism mechanism;
+        bool trial; /* only asks whether the VM could come: books nothing, and changes nothing */
+        bool age_known;
+        usec_t age_usec;
+        Demand demand;
+        bool last_resort; /* an older QEMU will do */
+        char *manager;    /* that will carry the move out, if not larsd */
+} Offer;
+
+typedef enum MoveState {
+        MOVE_UNKNOWN, /* what a state from a newer release reads as */
+
+        /* On the source */
+        MOVE_INSPECTING,
+        MOVE_OFFERED,
+        MOVE_WAITING,      /* booked; waits for the rest of its plan, and for a slot */
+        MOVE_STARTING,     /* the target checks its room again */
+        MOVE_TRANSFERRING, /* migrating, saving or shutting down */
+        MOVE_LOADING,      /* the target makes a paused copy of the saved or shut-off VM */
+        MOVE_COMMITTING,   /* the source's copy can never run again */
+        MOVE_RETURNING,    /* the VM is made whole on the source again */
+        MOVE_ABORTING,     /* the target is told to drop its copy and its booking */
+
+        /* On the target */
+        MOVE_PROBING,
+        MOVE_BOOKED,
+        MOVE_RECEIVING, /* a transfer may be under way, so no lease frees this booking */
+        MOVE_ADOPTING,  /* committed: the copy is resumed and made whole */
+        MOVE_DROPPING,
+
+        MOVE_DONE,
+} MoveState;
+
+typedef enum Outcome {
+        OUTCOME_PENDING,
+        OUTCOME_MOVED,
+        OUTCOME_POSSIBLE,  /* of a trial */
+        OUTCOME_REFUSED,   /* before any byte moved */
+        OUTCOME_CANCELLED, /* the decision changed, or somebody changed the VM or took it elsewhere */
+        OUTCOME_FAILED,    /* the VM runs on at the source */
+        OUTCOME_STOPPED,   /* the VM stopped on the way; `detail` says where it is held */
+} Outcome;
+
+typedef struct Progress Progress;
+
+typedef struct Move {
+        uint64_t id; /* random, and never 0 */
+        bool incoming;
+        char *peer;
+        char *vm_id;
+        char *vm_name;
+        Reason reason;
+        uint64_t plan_id;     /* moves of one plan are all booked before the first starts */
+        uint64_t decision_id; /* of the Decision behind it, or 0 */
+        Offer *offer;     /* NULL while inspecting; history keeps its parcel only for a VM that stopped */
+        usec_t born_usec; /* the VM's, on this agent's clock */
+        Estimate estimate;
+        VmAnnotations *annotations; /* on the target: the VM's, until it is filed */
+
+        MoveState state;
+        bool unsettled; /* it is stuck, and `detail` says why. larsd keeps trying; the operator may resolve
+                           it */
+        bool resolved;  /* the operator has done so */
+        bool may_have_run; /* the VM may have run here since it was saved, loaded or copied */
+        bool migrated;     /* libvirt says that this move's migration ended the source's copy */
+        bool fresh;        /* the source's copy is known not to have run on after the transfer */
+        bool keep_off;     /* nothing shows that larsd stopped the VM, so larsd doesn't start it */
+        bool taken;       /* the VM may have run on the target, or been taken from there, unknown to larsd */
+        bool leaves_mark; /* see Observation.marked; false for a move that an earlier release began */
+        bool paused;      /* the operator has paused the VM, so it stays paused */
+        bool acknowledged;   /* the source knows the outcome */
+        uint64_t log_bytes;  /* the size of libvirt's log of the VM on this host before the move */
+        usec_t watched_usec; /* written by earlier releases, and only kept */
+
+        Outcome outcome;
+        Refusal refusal;
+        char *detail; /* a sentence for the operator */
+        char *remark; /* more sentences, which join `detail` when the move ends */
+
+        usec_t created_usec;
+        usec_t offered_usec; /* on the source; not stored */
+        usec_t started_usec; /* the transfer; 0 before it */
+        usec_t ended_usec;
+        uint64_t bytes;       /* so far */
+        usec_t duration_usec; /* of the transfer */
+        usec_t downtime_usec; /* 0 if unknown */
+
+        Progress *progress; /* the handover's timers and last observations; not stored */
+} Move;
+
+extern const Names reason_names, move_state_names, outcome_names;
+extern const Schema backlog_schema, estimate_schema, manifest_schema, offer_schema, move_schema;

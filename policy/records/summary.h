@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* What a host tells its peers about itself, and all that they know of it. */
+
+#include "policy/reasons/consolidate/consolidate.h"
+
+/* So many VMs of one size. */
+typedef struct VmSizeCount {
+        Resources size;
+        uint32_t count;
+} VmSizeCount;
+
+#define VM_SIZES_MAX 8
+
+/* StrayArrivals are new VMs that were put on a closed or an empty host although open hosts had room. The
+ * sums fade.
+ */
+typedef struct StrayArrivals {
+        double count;
+        double seconds; /* spent in that state */
+} StrayArrivals;
+
+/* New VMs, and those of them for which the host had to open. The sums fade. */
+typedef struct ForcedOpenings {
+        double arrivals;
+        double forced;
+} ForcedOpenings;
+
+/* LAVA's classes of remaining life. */
+typedef enum LifeClass {
+        CLASS_UNDER_1H,
+        CLASS_UNDER_10H,
+        CLASS_UNDER_100H,
+        CLASS_LONGER,
+} LifeClass;
+
+typedef struct Summary {
+        uint64_t serial; /* rises for as long as the sender runs */
+        HostState state;
+        Mode mode;
+        bool halted;   /* it starts and takes no moves */
+        bool surplus;  /* it is closed, and the fleet can do without it */
+        bool emptying; /* its VMs are on their way out */
+        Resources room;
+        Resources used;
+        Resources booked;
+        uint32_t n_vms;
+        GPtrArray *vm_sizes; /* VmSizeCount, largest first: the VMs for which no room is booked elsewhere */
+        double price_seconds;
+        double effort_seconds; /* the mean, of a move of one of its VMs; 0 if none can move */
+        StrayArrivals closed_strays;
+        StrayArrivals empty_strays;
+        ForcedOpenings crowding;
+
+        /* For the placement of new VMs. */
+        double exit_seconds; /* until its last VM is expected to end */
+        LifeClass life_class;
+        bool recycling; /* it only fills its gaps, with VMs of lower classes */
+} Summary;
+
+extern const Names life_class_names;
+extern const Schema vm_size_count_schema, strays_schema, crowding_schema;
+
+bool figure_is_sane(double figure);
+bool strays_are_sane(StrayArrivals strays);
+bool crowding_is_sane(ForcedOpenings crowding);
+bool summary_is_sane(const Summary *summary);
+/* Would a peer decide otherwise if it had `summary` in place of `old`, which is `age_seconds` old? */
+bool summary_differs(const Summary *summary, const Summary *old, double age_seconds);
+
+static inline bool summary_is_busy(const Summary *summary) {
+        return summary->state == HOST_OPEN || summary->state == HOST_CLOSED;
+}
+
+static inline bool summary_takes_moves(const Summary *summary) {
+        return summary_is_busy(summary) && !summary->surplus;
+}
+
+static inline Resources summary_free_room(const Summary *summary) {
+        return resources_sub(summary->room, resources_add(summary->used, summary->booked));
+}
+
+/* Orders sizes, the larger first. */
+int compare_sizes(Resources a, Resources b);
+/* Counts a VM into a list of Lots; the largest come first. Beyond VM_SIZES_MAX sizes, small VMs count as
+ * larger ones. */
+void vm_sizes_add(GPtrArray **vm_sizes, Resources size);

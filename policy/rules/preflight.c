@@ -1,0 +1,450 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* The verdict on each kind of need is a row of `checks`. docs/preflight.md explains the rows to operators.
+ */
+
+#include "policy/rules/preflight.h"
+
+#include <fnmatch.h>
+
+#include "base/alloc.h"
+
+#define LIVE (1U << MECHANISM_LIVE)
+#define SUSPEND (1U << MECHANISM_SUSPEND)
+#define RESTART (1U << MECHANISM_RESTART)
+#define ALWAYS (LIVE | SUSPEND | RESTART)
+
+/* libvirt's own limit on the number of a CPU. */
+#define SET_SIZE 16384
+
+typedef struct Case {
+        const Settings *settings;
+        const VmSettings *vm_settings;
+        const GPtrArray *needs;
+        Mechanism mechanism;
+        bool consolidating;
+        const char *noun;
+        const char *name;
+        const char *value;
+        const char *found;
+        const Need *need;
+        Error *why;
+} Case;
+
+/* Returns false, and says why, to refuse. */
+typedef bool (*Judge)(const Case *c);
+
+#define fails(c, ...) error_set((c)->why, false, __VA_ARGS__)
+
+typedef struct Check {
+        Refusal refusal;
+        uint32_t mechanisms; /* those that it applies to */
+        const char *noun;    /* stands before the need's name */
+        const char *remedy;  /* if set, the need itself is the refusal */
+        Judge at_source;
+        Judge at_target;
+} Check;
+
+static uint64_t number(const char *text) {
+        return g_ascii_strtoull(strempty(text), NULL, 10);
+}
+
+static bool is_there(const Case *c) {
+        return !isempty(c->found) || fails(c, "The target lacks %s %s.", c->noun, c->name);
+}
+
+static bool password_travels(const Case *c) {
+        if (c->mechanism == MECHANISM_SUSPEND && !streq(c->value, PASSWORD_DEFINED))
+                return true;
+        return fails(c, "Its console password or other secret would be lost; allow live migration.");
+}
+
+static bool name_is_free(const Case *c) {
+        if (isempty(c->found))
+                return fails(c, "The target could not tell whether it has a VM called %s.", c->name);
+        return streq(c->found, FOUND_FREE) || fails(c,
+                                                    "The target has a VM of the same name or UUID, %s. "
+                                                    "Rename one, or undefine the one that is out of date.",
+                                                    c->found);
+}
+
+static bool host_differs(const Case *c) {
+        if (isempty(c->found))
+                return fails(c, "The target's libvirt does not tell its host's UUID.");
+        return !streq(c->value, c->found) ||
+               fails(c, "Both hosts have the UUID %s; set host_uuid in libvirtd.conf on one.", c->value);
+}
+
+/* Major and minor: the releases of one series have the same migration format. */
+static uint64_t series(const char *version) {
+        const char *dot = strchr(version, '.');
+
+        return number(version) * 1000 + (dot ? number(dot + 1) : 0);
+}
+
+static bool qemu_is_recent(const Case *c) {
+        if (!c->consolidating || series(c->found) >= series(c->value))
+                return true;
+        return fails(c,
+                     "The target's QEMU %s is older than %s; upgrade it, or move the VM with larsctl move.",
+                     c->found,
+                     c->value);
+}
+
+/* A running VM brings the contents of its firmware along, and they must fit exactly. */
+static bool firmware_fits(const Case *c) {
+        if (!is_there(c))
+                return false;
+        if (c->mechanism == MECHANISM_RESTART || streq(c->value, c->found))
+                return true;
+        return fails(c,
+                     "The firmware %s has %s bytes, but %s on the target; install the same build on both.",
+                     c->name,
+                     c->value,
+                     c->found);
+}
+
+static bool nvram_is_shared(const Case *c) {
+        return facts_prove_same(c->value, c->found) ||
+               fails(c,
+                     "A restart would leave the UEFI variables in %s behind; put them on shared storage, or "
+                     "allow another mechanism.",
+                     c->name);
+}
+
+static bool tpm_travels(const Case *c) {
+        return c->mechanism != MECHANISM_RESTART ||
+               fails(c, "A restart would leave the state of its TPM behind; allow another mechanism.");
+}
+
+static bool pages_are_free(const Case *c) {
+        if (!isempty(c->found) && number(c->found) >= number(c->value))
+                return true;
+        return fails(c,
+                     "It needs %s in huge pages of %s size, and the target has %s free; reserve more there.",
+                     FORMAT_SIZE(number(c->value)),
+                     number(c->name) > 0 ? FORMAT_SIZE(number(c->name) * KIB) : c->name,
+                     FORMAT_SIZE(number(c->found)));
+}
+
+/* libvirt's syntax: "0-3,^2,8". */
+static bool parse_set(const char *text, bool members[static SET_SIZE]) {
+        g_auto(GStrv) parts = g_strsplit(text, ",", -1);
+
+        for (char **part = parts; *part; part++) {
+                bool excluded = g_strstrip(*part)[0] == '^';
+                char *start = *part + excluded, *end;
+                uint64_t first = g_ascii_strtoull(start, &end, 10), last = first;
+
+                if (*end == '-')
+                        last = g_ascii_strtoull(end + 1, &end, 10);
+                if (end == start || *end || first > last || last >= SET_SIZE)
+                        return false;
+                for (uint64_t i = first; i <= last; i++)
+                        members[i] = !excluded;
+        }
+        return true;
+}
+
+static bool set_is_there(const Case *c) {
+        _cleanup_free_ bool *wanted = new0(bool, SET_SIZE), *present = new0(bool, SET_SIZE);
+
+        if (!parse_set(c->name, wanted) || !parse_set(c->found, present))
+                return fails(c, "It is pinned to %s %s, which larsd can't compare.", c->noun, c->name);
+        for (unsigned i = 0; i < SET_SIZE; i++)
+                if (wanted[i] && !present[i])
+                        return fails(c,
+                                     "It is pinned to %s %s, and the target has no number %u; change the "
+                                     "pinning.",
+                                     c->noun,
+                                     c->name,
+                                     i);
+        return true;
+}
+
+static bool declared_shared(const Case *c) {
+        g_auto(GStrv) patterns = g_strsplit_set(strempty(c->settings->shared_networks), WORD_SEPARATORS, -1);
+
+        for (char **pattern = patterns; *pattern; pattern++)
+                if (!isempty(*pattern) && fnmatch(*pattern, c->name, 0) == 0)
+                        return true;
+        return false;
+}
+
+static bool reaches_out(const Case *c, const char *reach, const char *host) {
+        if (streq(reach, REACH_UPLINK) || declared_shared(c))
+                return true;
+        return fails(c,
+                     "Nothing shows that %s %s reaches beyond the %s (%s); if it is the same network on "
+                     "every host, list it in SharedNetworks=.",
+                     c->noun,
+                     c->name,
+                     host,
+                     reach);
+}
+
+static bool network_leaves_source(const Case *c) {
+        return isempty(c->value) || reaches_out(c, c->value, "source");
+}
+
+static bool network_reaches_target(const Case *c) {
+        if (!is_there(c))
+                return false;
+        if (streq(c->found, REACH_DOWN))
+                return fails(c, "On the target, %s %s is down; bring it up.", c->noun, c->name);
+        return reaches_out(c, c->found, "target");
+}
+
+static bool fails_for_unknown_type(const Case *c, const char *facts, const char *host) {
+        _cleanup_free_ char *type = facts_get(facts, FACT_FILE_SYSTEM);
+
+        return fails(c,
+                     "On the %s, %s %s is on a file system of the type %s, and larsd can't tell whether "
+                     "other hosts share it; use storage that it knows, such as NFS, GlusterFS or the "
+                     "kernel's CephFS.",
+                     host,
+                     c->noun,
+                     c->name,
+                     strempty(type));
+}
+
+static const char *ownership_remedy(const char *setting) {
+        if (streq(setting, LOST_BY_OLD_SETTINGS))
+                return "restart libvirtd or virtqemud there, which may not have read dynamic_ownership = 0 "
+                       "in "
+                       "qemu.conf yet";
+        if (streq(setting, LOST_BY_REMEMBER_OWNER))
+                return "set remember_owner = 1 or dynamic_ownership = 0 in qemu.conf there, and restart "
+                       "libvirtd";
+        return "set dynamic_ownership = 0 in qemu.conf there and restart libvirtd, or export the disk with "
+               "root_squash in place of no_root_squash";
+}
+
+static bool disk_stays_usable(const Case *c, const char *facts, const char *host) {
+        _cleanup_free_ char *setting = facts_get(facts, FACT_LOST_BY);
+
+        return !setting ||
+               fails(c,
+                     "If the %s had to drop its copy, libvirt would give the disk %s to root, and so take "
+                     "it "
+                     "from the running VM; %s.%s",
+                     host,
+                     c->name,
+                     ownership_remedy(setting),
+                     facts_have(facts, FACT_MAY_SQUASH)
+                             ? " If root is squashed already, larsd sees that once the disk is closed to "
+                               "other users (chmod o=)."
+                             : "");
+}
+
+static bool disk_can_leave(const Case *c) {
+        _cleanup_free_ char *type = facts_get(c->value, FACT_FILE_SYSTEM);
+
+        if (c->mechanism != MECHANISM_LIVE)
+                return true;
+        if (need_is_copied(c->need, c->vm_settings, c->mechanism))
+                return !needs_find(c->needs, NEED_TUNNEL, NULL) ||
+                       fails(c, "libvirt can't copy the disk %s over ssh; use its TLS.", c->name);
+        if (facts_have(c->value, FACT_LOCAL))
+                return fails(c,
+                             "The disk %s is on a local file system; put it on shared storage%s.",
+                             c->name,
+                             facts_have(c->value, FACT_BYTES) ? ", or set CopyDisks=yes" : "");
+        if (facts_have(c->value, FACT_UNKNOWN_TYPE))
+                return fails_for_unknown_type(c, c->value, "source");
+        if (facts_have(c->value, FACT_NOT_LIVE))
+                return fails(c,
+                             "The disk %s is on %s, from which libvirt doesn't migrate a VM live; allow "
+                             "another mechanism.",
+                             c->name,
+                             strempty(type));
+        /* Only a live migration can leave the source with a paused copy to drop. */
+        return disk_stays_usable(c, c->value, "source");
+}
+
+static bool storage_is_same(const Case *c) {
+        if (!is_there(c))
+                return false;
+        if (facts_prove_same(c->value, c->found))
+                return true;
+        if (facts_have(c->value, FACT_UNKNOWN_TYPE))
+                return fails_for_unknown_type(c, c->value, "source");
+        if (facts_have(c->found, FACT_UNKNOWN_TYPE))
+                return fails_for_unknown_type(c, c->found, "target");
+        return fails(c,
+                     "The target has %s %s, but nothing shows it to be the same one; both hosts must reach "
+                     "it on shared storage.",
+                     c->noun,
+                     c->name);
+}
+
+/* A file that is in the way may be the disk itself: the source may export its directory to the target. */
+static bool copy_has_room(const Case *c) {
+        if (streq(c->found, FACT_ROOM))
+                return true;
+        if (!facts_have(c->found, FACT_LOCAL) || facts_prove_same(c->value, c->found))
+                return fails(c,
+                             "The target has a file %s already, which may be the very disk that the VM runs "
+                             "on, so leave it there; both hosts must reach it on shared storage.",
+                             c->name);
+        return fails(c,
+                     "The target has another file %s on its own disk, which a copy would overwrite; rename "
+                     "it there if it is left from an earlier stay.",
+                     c->name);
+}
+
+static bool disk_can_arrive(const Case *c) {
+        if (need_is_copied(c->need, c->vm_settings, c->mechanism))
+                return copy_has_room(c);
+        return storage_is_same(c) && disk_stays_usable(c, c->found, "target");
+}
+
+static const Check checks[NEED_KIND_COUNT] = {
+        [NEED_MANAGER] = { REFUSAL_MANAGED, ALWAYS, "It belongs to", "move it with that manager" },
+        [NEED_JOB] = { REFUSAL_BUSY, ALWAYS, "It is busy with", "it stays until that ends" },
+        [NEED_DEVICE] = { REFUSAL_DEVICE, ALWAYS, "It is tied to its host by", "detach that first" },
+        [NEED_UNSAVABLE] = { REFUSAL_DEVICE,
+                             LIVE | SUSPEND,
+                             "QEMU can't carry",
+                             "only a restart can move it" },
+        [NEED_UNSTOPPABLE] = { REFUSAL_SETTINGS,
+                               RESTART,
+                               "A shutdown would not end it, since it has",
+                               "allow another mechanism" },
+        [NEED_UNCHECKED] = { REFUSAL_DEVICE,
+                             ALWAYS,
+                             "larsd can't tell what it needs, since its XML has",
+                             "move it by hand" },
+        [NEED_SNAPSHOT] = { REFUSAL_STATE,
+                            ALWAYS,
+                            "A move would lose the snapshot",
+                            "delete its snapshots first" },
+        [NEED_CHECKPOINT] = { REFUSAL_STATE,
+                              ALWAYS,
+                              "A move would lose the checkpoint",
+                              "delete its checkpoints first, and take a full backup afterwards" },
+        [NEED_PAUSED] = { REFUSAL_BUSY, RESTART, "It can't shut down while it is", "resume it first" },
+        [NEED_INACTIVE_DISKS] = { REFUSAL_STATE,
+                                  LIVE | SUSPEND,
+                                  "It has been paused since it arrived on this host, and moving it again "
+                                  "would crash its QEMU",
+                                  "resume it for a moment first (virsh resume, virsh suspend)" },
+        [NEED_PASSWORD] = { REFUSAL_SECRET,
+                            SUSPEND | RESTART,
+                            "its password",
+                            .at_source = password_travels },
+        [NEED_SHARED_TPM] = { REFUSAL_STATE,
+                              ALWAYS,
+                              "Both hosts would write to its TPM's state in",
+                              "keep that directory on each host's own disk" },
+        [NEED_TUNNEL] = { REFUSAL_SETTINGS, 0 },
+
+        [NEED_IDENTITY] = { REFUSAL_DUPLICATE, ALWAYS, "the name", .at_target = name_is_free },
+        [NEED_HOST] = { REFUSAL_MACHINE, LIVE, "the host's UUID", .at_target = host_differs },
+        [NEED_EMULATOR] = { REFUSAL_MACHINE, ALWAYS, "the emulator", .at_target = is_there },
+        [NEED_MACHINE] = { REFUSAL_MACHINE, ALWAYS, "the machine type", .at_target = is_there },
+        [NEED_QEMU] = { REFUSAL_OLDER, LIVE | SUSPEND, "QEMU's version", .at_target = qemu_is_recent },
+        [NEED_CPU] = { REFUSAL_CPU, ALWAYS, "the CPU model", .at_target = is_there },
+        [NEED_FIRMWARE] = { REFUSAL_MACHINE, ALWAYS, "the firmware", .at_target = firmware_fits },
+        [NEED_NVRAM] = { REFUSAL_STATE, RESTART, "the UEFI variables", .at_target = nvram_is_shared },
+        [NEED_TPM] = { REFUSAL_STATE, ALWAYS, "swtpm for TPM", NULL, tpm_travels, is_there },
+        [NEED_HUGE_PAGES] = { REFUSAL_MEMORY, ALWAYS, "huge pages of size", .at_target = pages_are_free },
+        [NEED_NODES] = { REFUSAL_MEMORY, ALWAYS, "the NUMA nodes", .at_target = set_is_there },
+        [NEED_CPUS] = { REFUSAL_MEMORY, ALWAYS, "the CPUs", .at_target = set_is_there },
+        [NEED_BRIDGE] = { REFUSAL_NETWORK,
+                          ALWAYS,
+                          "the bridge",
+                          NULL,
+                          network_leaves_source,
+                          network_reaches_target },
+        [NEED_NETWORK] = { REFUSAL_NETWORK,
+                           ALWAYS,
+                           "the network",
+                           NULL,
+                           network_leaves_source,
+                           network_reaches_target },
+        [NEED_INTERFACE] = { REFUSAL_NETWORK,
+                             ALWAYS,
+                             "the interface",
+                             NULL,
+                             network_leaves_source,
+                             network_reaches_target },
+        [NEED_PRIVATE_LINK] = { REFUSAL_NETWORK, ALWAYS, "the link", .at_source = network_leaves_source },
+        [NEED_FILTER] = { REFUSAL_NETWORK, ALWAYS, "the network filter", .at_target = is_there },
+        [NEED_SECRET] = { REFUSAL_SECRET, ALWAYS, "the secret", .at_target = is_there },
+        [NEED_DISK] = { REFUSAL_STORAGE, ALWAYS, "the disk", NULL, disk_can_leave, disk_can_arrive },
+        [NEED_MEDIUM] = { REFUSAL_STORAGE, ALWAYS, "the file", .at_target = storage_is_same },
+        [NEED_DISK_SERVER] = { REFUSAL_STORAGE, ALWAYS, "the disk server", .at_target = storage_is_same },
+        [NEED_SAVE_DIRECTORY] = { REFUSAL_STORAGE,
+                                  SUSPEND,
+                                  "the save directory",
+                                  .at_target = storage_is_same },
+};
+
+static bool passes_source(const Check *check, const Case *c) {
+        if (check->remedy)
+                return fails(c, "%s %s; %s.", c->noun, c->name, check->remedy);
+        if (c->value[0] == '!')
+                return fails(c, "The source can't vouch for %s %s: %s.", c->noun, c->name, c->value + 1);
+        return !check->at_source || check->at_source(c);
+}
+
+/* The target repeats the source's verdict, since its settings may be stricter. */
+static bool passes_target(const Check *check, const Case *c) {
+        if (!passes_source(check, c))
+                return false;
+        if (c->found[0] == '!')
+                return fails(c, "The target can't provide %s %s: %s.", c->noun, c->name, c->found + 1);
+        return !check->at_target || check->at_target(c);
+}
+
+static Refusal judge_needs(Case c, bool (*passes)(const Check *check, const Case *c)) {
+        LIST_FOREACH(const Need, need, c.needs) {
+                int kind = need_kind(need);
+                if (kind < 0)
+                        return refuse(c.why,
+                                      REFUSAL_OTHER,
+                                      "This version of larsd can't check a need of the kind %s; upgrade it.",
+                                      strempty(need->kind));
+
+                const Check *check = &checks[kind];
+                c.need = need;
+                c.noun = check->noun;
+                c.name = strempty(need->name);
+                c.value = strempty(need->value);
+                c.found = strempty(need->found);
+                if ((check->mechanisms & (1U << c.mechanism)) && !passes(check, &c))
+                        return check->refusal;
+        }
+        return REFUSAL_NONE;
+}
+
+Refusal preflight_source(const Settings *settings,
+                         const VmSettings *vm_settings,
+                         const GPtrArray *needs,
+                         Mechanism mechanism,
+                         Error *why) {
+        return judge_needs((Case){ settings, vm_settings, needs, mechanism, .why = why }, passes_source);
+}
+
+Refusal preflight_target(const Settings *settings,
+                         const VmSettings *vm_settings,
+                         const GPtrArray *needs,
+                         Mechanism mechanism,
+                         bool consolidating,
+                         Error *why) {
+        return judge_needs((Case){ settings, vm_settings, needs, mechanism, consolidating, .why = why },
+                           passes_target);
+}
+
+uint64_t preflight_disk_bytes(const VmSettings *vm_settings, const GPtrArray *needs) {
+        uint64_t sum = 0;
+
+        LIST_FOREACH(const Need, need, needs)
+                if (need_is_copied(need, vm_settings, MECHANISM_LIVE)) {
+                        _cleanup_free_ char *bytes = facts_get(need->value, FACT_BYTES);
+
+                        sum += MIN(number(bytes), UINT64_MAX - sum);
+                }
+        return sum;
+}
