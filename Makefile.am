@@ -24,6 +24,8 @@ noinst_LIBRARIES = libagent.a libbus.a libcore.a libhook.a libreplay.a libsim.a 
 libcore_a_SOURCES = \
 	base/alloc.c \
 	base/alloc.h \
+	base/command-line.c \
+	base/command-line.h \
 	base/error.c \
 	base/error.h \
 	base/log.c \
@@ -256,8 +258,8 @@ libagent_a_SOURCES = \
 	agent/clock.h \
 	agent/command.c \
 	agent/command.h \
-	agent/config.c \
-	agent/config.h \
+	agent/config/config.c \
+	agent/config/config.h \
 	agent/connections.c \
 	agent/connections.h \
 	agent/daemon.c \
@@ -274,8 +276,8 @@ libagent_a_SOURCES = \
 	agent/history.h \
 	agent/host-list.c \
 	agent/host-list.h \
-	agent/ini-file.c \
-	agent/ini-file.h \
+	agent/config/ini-file.c \
+	agent/config/ini-file.h \
 	agent/inventory.c \
 	agent/inventory.h \
 	agent/journal.c \
@@ -316,8 +318,8 @@ libagent_a_SOURCES = \
 	agent/status.h \
 	agent/store.c \
 	agent/store.h \
-	agent/subnet.c \
-	agent/subnet.h \
+	agent/config/subnet.c \
+	agent/config/subnet.h \
 	agent/usage.c \
 	agent/usage.h \
 	agent/watcher.c \

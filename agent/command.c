@@ -11,6 +11,7 @@
 
 #include "agent/clock.h"
 #include "base/alloc.h"
+#include "base/command-line.h"
 #include "base/text.h"
 
 #define TAIL_BYTES 400
@@ -29,24 +30,6 @@ struct Command {
         CommandDone done;
         void *userdata;
 };
-
-static int split(const char *line, char ***ret_words, Error *error) {
-        g_auto(GStrv) words = NULL;
-
-        if (!g_shell_parse_argv(strempty(line), NULL, &words, NULL))
-                return error_set(error, -EINVAL, "%s is not a command; check its quotes.", strempty(line));
-        if (words[0][0] != '/')
-                return error_set(
-                        error, -EINVAL, "%s is not an absolute path; start it with a slash.", words[0]);
-        *ret_words = TAKE_PTR(words);
-        return 0;
-}
-
-int command_check(const char *line, Error *error) {
-        g_auto(GStrv) words = NULL;
-
-        return split(line, &words, error);
-}
 
 static void read_output(Command *command) {
         char buffer[READ_BYTES];
@@ -210,7 +193,7 @@ static int launch(sd_event *loop, Command *command, const CommandSpec *spec) {
         g_auto(GStrv) words = NULL;
         int ends[2];
 
-        if (split(spec->line, &words, NULL) < 0)
+        if (command_line_split(spec->line, &words, NULL) < 0)
                 return error_set(&command->failure, -EINVAL, "%s is not a command", strempty(spec->line));
         command->program = xstrdup(words[0]);
         if (pipe2(ends, O_CLOEXEC) < 0)

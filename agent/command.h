@@ -12,7 +12,7 @@
 typedef struct Command Command;
 
 typedef struct CommandSpec {
-        const char *line;             /* from the configuration; see command_check() */
+        const char *line;             /* from the configuration; see base/command-line.h */
         const char *const *arguments; /* appended to its words; ends with NULL, or is NULL */
         const char *const
                 *environment; /* "NAME=value", likewise; beside these it gets only PATH and TMPDIR */
@@ -23,10 +23,6 @@ typedef struct CommandSpec {
  * start. Unless it is 0, `failure` is a sentence that names the program and quotes its last line of output.
  */
 typedef void (*CommandDone)(void *userdata, int result, const char *failure);
-
-/* A line is an absolute path and its arguments, with quotes and backslashes as in a shell, and nothing
- * expanded. */
-int command_check(const char *line, Error *error);
 
 /* Calls `done` once, and never before this returns. `done` may free the command. */
 Command *command_start(sd_event *loop, const CommandSpec *spec, CommandDone done, void *userdata);

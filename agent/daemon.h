@@ -4,7 +4,7 @@
 /* The daemon: one agent, the parts that feed it events, and those that carry out its actions. All of it
  * belongs to the event loop's thread. A part hands its workers copies of what they need. */
 
-#include "agent/config.h"
+#include "agent/config/config.h"
 #include "agent/connections.h"
 #include "agent/store.h"
 #include "agent/workers.h"

@@ -6,7 +6,7 @@
 
 #include <systemd/sd-event.h>
 
-#include "agent/config.h"
+#include "agent/config/config.h"
 
 typedef struct HostList HostList;
 

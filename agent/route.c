@@ -11,7 +11,7 @@
 #include <netlink/route/link/vxlan.h>
 #include <sys/ioctl.h>
 
-#include "agent/subnet.h"
+#include "agent/config/subnet.h"
 #include "base/alloc.h"
 #include "base/record.h"
 

@@ -4,7 +4,7 @@
 
 #include <errno.h>
 
-#include "agent/config.h"
+#include "agent/config/config.h"
 #include "base/text-file.h"
 #include "policy/records/summary.h"
 #include "tests/fuzz/fuzz.h"

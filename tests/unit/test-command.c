@@ -3,6 +3,7 @@
 
 #include "agent/clock.h"
 #include "agent/command.h"
+#include "base/command-line.h"
 #include "tests/unit/loop.h"
 
 typedef struct Ended {
@@ -60,10 +61,12 @@ TEST(a_missing_program_is_named) {
 }
 
 TEST(a_bad_line_is_refused) {
-        assert_int_equal(command_check("/bin/true 'a b'", NULL), 0);
-        assert_int_equal(command_check("true", NULL), -EINVAL);
-        assert_int_equal(command_check("/bin/true 'a", NULL), -EINVAL);
-        assert_int_equal(command_check("", NULL), -EINVAL);
+        g_auto(GStrv) words = NULL;
+
+        assert_int_equal(command_line_split("/bin/true 'a b'", &words, NULL), 0);
+        assert_int_equal(command_line_split("true", &words, NULL), -EINVAL);
+        assert_int_equal(command_line_split("/bin/true 'a", &words, NULL), -EINVAL);
+        assert_int_equal(command_line_split("", &words, NULL), -EINVAL);
 }
 
 int main(void) {

@@ -3,7 +3,7 @@
 #include <syslog.h>
 #include <unistd.h>
 
-#include "agent/config.h"
+#include "agent/config/config.h"
 #include "agent/journal.h"
 #include "tests/unit/caps.h"
 #include "tests/unit/loop.h"

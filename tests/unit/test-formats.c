@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "agent/clock.h"
-#include "agent/config.h"
+#include "agent/config/config.h"
 #include "agent/domain-xml.h"
 #include "agent/record-json.h"
 #include "agent/store.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "agent/config.h"
+#include "agent/config/config.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -8,10 +8,10 @@
 #include <syslog.h>
 #include <unistd.h>
 
-#include "agent/command.h"
-#include "agent/ini-file.h"
-#include "agent/subnet.h"
+#include "agent/config/ini-file.h"
+#include "agent/config/subnet.h"
 #include "base/alloc.h"
+#include "base/command-line.h"
 #include "base/text-file.h"
 #include "dbus/peer-link.h"
 #include "policy/neural/model-file.h"
@@ -81,6 +81,12 @@ static int as_path(const char *text, void *value, Error *error) {
         if (!isempty(text) && text[0] != '/')
                 return error_set(error, -EINVAL, "%s is not an absolute path; start it with a slash.", text);
         return as_text(text, value, error);
+}
+
+static int command_check(const char *line, Error *error) {
+        g_auto(GStrv) words = NULL;
+
+        return command_line_split(line, &words, error);
 }
 
 static int as_command(const char *text, void *value, Error *error) {

@@ -3,7 +3,7 @@
  * 50 or at their first ']', and joins an indented line to the one before. So it is fed tidied lines one by
  * one, and headers and the ends of long values are taken from the whole line. */
 
-#include "agent/ini-file.h"
+#include "agent/config/ini-file.h"
 
 #include <errno.h>
 #include <glib.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "agent/subnet.h"
+#include "agent/config/subnet.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
