@@ -379,36 +379,29 @@ libsim_a_SOURCES = \
 SIM_LIBS = libsim.a $(CORE_LIBS) $(ZLIB_LIBS)
 
 larsctl_SOURCES = \
-	cli/certificates.c \
-	cli/client.c \
-	cli/client.h \
-	cli/control.c \
-	cli/control.h \
-	cli/curve.c \
-	cli/curve.h \
-	cli/doctor-certificates.c \
-	cli/doctor-peers.c \
-	cli/doctor-storage.c \
-	cli/doctor.c \
-	cli/doctor.h \
-	cli/drain.c \
-	cli/explain.c \
-	cli/explain.h \
-	cli/export.c \
-	cli/history.c \
-	cli/hold.c \
-	cli/hosts.c \
-	cli/job.c \
-	cli/job.h \
+	cli/client/client.c \
+	cli/client/client.h \
+	cli/client/fleet.c \
+	cli/client/fleet.h \
+	cli/client/job.c \
+	cli/client/job.h \
+	cli/client/lookup.h \
+	cli/command/options.c \
+	cli/command/options.h \
+	cli/doctor/certificates.c \
+	cli/doctor/doctor.c \
+	cli/doctor/doctor.h \
+	cli/doctor/peers.c \
+	cli/doctor/storage.c \
 	cli/main.c \
-	cli/options.c \
-	cli/options.h \
-	cli/output.c \
-	cli/output.h \
-	cli/place.c \
-	cli/replay-arguments.c \
-	cli/replay-arguments.h \
-	cli/report.c \
+	cli/print/terminal.c \
+	cli/print/terminal.h \
+	cli/print/text.c \
+	cli/print/text.h \
+	cli/replay/arguments.c \
+	cli/replay/arguments.h \
+	cli/replay/score.c \
+	cli/replay/score.h \
 	cli/report/hosts.c \
 	cli/report/html.c \
 	cli/report/html.h \
@@ -416,24 +409,31 @@ larsctl_SOURCES = \
 	cli/report/moves.c \
 	cli/report/page.c \
 	cli/report/page.h \
-	cli/score.c \
-	cli/score.h \
-	cli/simulate.c \
-	cli/status.c \
-	cli/subprocess.c \
-	cli/subprocess.h \
-	cli/suggest.c \
-	cli/suggest.h \
-	cli/survey.c \
-	cli/survey.h \
-	cli/terminal.c \
-	cli/terminal.h \
-	cli/terms.c \
-	cli/timeline.c \
-	cli/train.c \
-	cli/verbs.h \
-	cli/vms.c \
-	cli/why.c
+	cli/show/host.c \
+	cli/show/host.h \
+	cli/show/survival.c \
+	cli/show/survival.h \
+	cli/util/subprocess.c \
+	cli/util/subprocess.h \
+	cli/util/suggest.c \
+	cli/util/suggest.h \
+	cli/verbs/certificates.c \
+	cli/verbs/drain.c \
+	cli/verbs/export.c \
+	cli/verbs/held.c \
+	cli/verbs/history.c \
+	cli/verbs/hold.c \
+	cli/verbs/hosts.c \
+	cli/verbs/make-room.c \
+	cli/verbs/move.c \
+	cli/verbs/place.c \
+	cli/verbs/report.c \
+	cli/verbs/simulate.c \
+	cli/verbs/status.c \
+	cli/verbs/train.c \
+	cli/verbs/verbs.h \
+	cli/verbs/vms.c \
+	cli/verbs/why.c
 larsctl_LDADD = $(BUS_LIBS) $(SIM_LIBS) $(JSON_LIBS) $(SMARTCOLS_LIBS)
 
 # --- Other installed files ---

@@ -6,10 +6,10 @@
 #include <locale.h>
 #include <stdio.h>
 
-#include "cli/output.h"
-#include "cli/suggest.h"
-#include "cli/terminal.h"
-#include "cli/verbs.h"
+#include "cli/print/terminal.h"
+#include "cli/print/text.h"
+#include "cli/util/suggest.h"
+#include "cli/verbs/verbs.h"
 
 static const struct {
         const char *name;

@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* Questions to one host or to the whole fleet, all through the local agent. Each agent names its peers, so
+ * the survey also finds hosts that this one has no link to, and reaches them by way of those that do. */
+
+#include "cli/client/client.h"
+
+#define SURVEY_ALL "*"
+
+typedef struct Member {
+        char *name;
+        ShownHost *host;    /* NULL if it never answered */
+        char *error;        /* why it didn't answer; it is then asked nothing more */
+        ShownHost *sleeper; /* what a peer shows of it, if the reason is that it sleeps */
+        GPtrArray *records; /* its answer to the last question */
+
+        /* For the caller to set. */
+        bool skipped;
+        usec_t since_usec; /* of a history, only what has changed since */
+
+        GPtrArray *routes; /* the ways to it that are known, shortest first */
+        size_t route;      /* which of them is in use */
+} Member;
+
+typedef struct Survey {
+        sd_bus *bus;
+        GPtrArray *members; /* Member, by name */
+        uint64_t limit;     /* for the caller to set: the most records of each host, or 0 for all */
+} Survey;
+
+/* `scope` is SURVEY_ALL, a host's name, or NULL for this host. A single host that doesn't answer is a
+ * failure, and -ENOENT if nobody has heard of it. */
+int survey_open(sd_bus *bus, const char *scope, Survey **ret, Error *error);
+void survey_free(Survey *survey);
+DEFINE_CLEANUP(Survey *, survey_free)
+#define _cleanup_survey_ _cleanup_(survey_freep)
+
+/* NULL if there is none. */
+Member *survey_member(const Survey *survey, const char *name);
+
+/* The way to it that last worked, for the bus. */
+const char *survey_route(const Member *member);
+
+/* A URI's parameters can name a program for libvirt to run, so another host's are only kept if this host has
+ * the same. The caller frees it. */
+char *member_uri(const Member *member, const ShownHost *here);
+
+/* Asks all members at once, and reads every page. `subject` may be NULL; a host that doesn't know it answers
+ * with no records. */
+void survey_ask(Survey *survey, const char *method, const char *subject);
+/* Asks one, and hands over its records. */
+int survey_ask_one(Survey *survey,
+                   Member *member,
+                   const char *method,
+                   const char *subject,
+                   GPtrArray **ret,
+                   Error *error);
+
+/* Leaves the VM, given by name or UUID, in the records of each host that runs it, and gives the first of
+ * those. If there is none, the error suggests a VM's name, or with `hosts_too` a host's. */
+int survey_find_vm(Survey *survey, const char *name, bool hosts_too, Member **ret, Error *error);
+
+/* The alarms of all members, as a list of Duplicate with one for each VM. The caller frees it. */
+GPtrArray *survey_duplicates(const Survey *survey);
+
+/* Names the hosts that didn't answer and don't sleep, on standard error, and returns the exit status. */
+int survey_finish(const Survey *survey);
+
+static inline void *list_first(const GPtrArray *list) {
+        return list_length(list) > 0 ? list->pdata[0] : NULL;
+}
+
+static inline bool peer_is_away(const ShownHost *peer) {
+        return streq(peer->power, "asleep") || streq(peer->power, "waking");
+}

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* What the trials of moves show of storage. Both agents have looked at each VM's own files for them, so a
+ * setting is named only where it puts a VM at risk. */
+
+#include "cli/doctor/doctor.h"
+#include "policy/records/refusal.h"
+
+#define note(doctor, ...) findings_add(&(doctor)->findings, "storage", NULL, __VA_ARGS__)
+
+/* Settings of a host, which keep all its VMs alike. A refusal that one of them causes names it. */
+static const char *const host_settings[] = { "dynamic_ownership", "SaveDirectory=", "root_squash" };
+
+/* An index of `host_settings`, or their number if the cause is the VM's own. */
+static size_t cause_of(const Way *way) {
+        size_t i = 0;
+
+        while (i < ELEMENTSOF(host_settings) && !strstr(strempty(way->detail), host_settings[i]))
+                i++;
+        return i;
+}
+
+void doctor_check_storage(Doctor *doctor, const GPtrArray *ways) {
+        bool told[ELEMENTSOF(host_settings) + 1] = { false }, refused = false, proven = false;
+
+        LIST_FOREACH(const Way, way, ways) {
+                size_t cause = cause_of(way);
+
+                proven = proven || (way->tried && way->possible);
+                if (!streq(way->refusal, name_of(&refusal_names, REFUSAL_STORAGE)) || told[cause])
+                        continue;
+
+                refused = told[cause] = true;
+                if (cause < ELEMENTSOF(host_settings))
+                        note(doctor,
+                             RESULT_WARNING,
+                             way->detail,
+                             "The setting %s keeps %s from moving to %s.",
+                             host_settings[cause],
+                             way->vm,
+                             way->peer);
+                else
+                        note(doctor,
+                             RESULT_WARNING,
+                             "The table below names each VM's file, and the way out.",
+                             "Storage keeps %s from moving to %s.",
+                             way->vm,
+                             way->peer);
+        }
+
+        if (refused)
+                return;
+        if (proven)
+                note(doctor, RESULT_OK, NULL, "No trial of a move was refused for its storage.");
+        else
+                note(doctor,
+                     RESULT_SKIPPED,
+                     "Run doctor as root, with a VM running and a peer up.",
+                     "No trial of a move got as far as storage.");
+}

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* larsctl export: the agent's record of its VMs, in the form that larsctl simulate reads. */
+
+#include "cli/client/fleet.h"
+#include "cli/command/options.h"
+#include "cli/print/text.h"
+#include "cli/verbs/verbs.h"
+#include "sim/history.h"
+
+int verb_export(int argc, char **argv) {
+        static const Usage usage = {
+                .description =
+                        "Print every VM that this agent has recorded, as a trace for larsctl simulate.\n"
+                        "With --json, print each stay of a VM on a host instead.",
+                .options = OPTIONS_HOST | OPTIONS_ALL,
+        };
+        _cleanup_bus_ sd_bus *bus = NULL;
+        _cleanup_survey_ Survey *survey = NULL;
+        _cleanup_list_ GPtrArray *lives = NULL;
+        Options options;
+        Error error;
+
+        if (!options_parse(argc, argv, &usage, &options))
+                return options.exit_status;
+        if (client_open(&bus, &error) < 0 || survey_open(bus, options.host, &survey, &error) < 0)
+                return print_error("%s", error.message);
+
+        survey_ask(survey, "ListLives", NULL);
+        LIST_FOREACH(const Member, member, survey->members)
+                LIST_FOREACH(const Life, life, member->records)
+                        list_append(&lives, record_ref(life));
+
+        if (options.json)
+                print_json(list_to_json(lives));
+        else
+                history_write(stdout, lives);
+        return survey_finish(survey);
+}

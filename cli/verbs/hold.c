@@ -1,0 +1,151 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* larsctl hold. The hold is a lease that this process renews, so one that is killed frees its VM. */
+
+#include <errno.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "cli/client/lookup.h"
+#include "cli/command/options.h"
+#include "cli/print/text.h"
+#include "cli/verbs/verbs.h"
+
+#define DEFAULT_LEASE_USEC (30 * USEC_PER_SEC)
+#define RENEWALS_PER_LEASE 6
+/* So that an agent that was away for longer than the lease has the hold again before it can move the VM. */
+#define RETRY_USEC (250 * USEC_PER_MSEC)
+
+/* As in a shell. */
+#define EXIT_CANNOT_RUN 126
+#define EXIT_NOT_FOUND 127
+#define EXIT_SIGNAL_BASE 128
+
+typedef struct Lease {
+        sd_bus *bus;
+        const char *vm;
+        char *name;
+        usec_t usec;
+        bool failing;
+} Lease;
+
+static int take(const Lease *lease, Error *error) {
+        return client_call(lease->bus, "HoldVM", NULL, error, "sst", lease->vm, lease->name, lease->usec);
+}
+
+static void renew(Lease *lease) {
+        Error error;
+
+        if (sd_bus_is_open(lease->bus) <= 0) {
+                sd_bus *bus;
+
+                if (client_open(&bus, NULL) >= 0) {
+                        sd_bus_close_unref(lease->bus);
+                        lease->bus = bus;
+                }
+        }
+
+        bool failing = take(lease, &error) < 0;
+        if (failing && !lease->failing)
+                print_error("Can't renew the hold, and will keep trying. %s", error.message);
+        lease->failing = failing;
+}
+
+static int spawn(char **command, const sigset_t *mask, pid_t *ret_pid) {
+        posix_spawnattr_t attributes;
+
+        int r = posix_spawnattr_init(&attributes);
+        if (r != 0)
+                return -r;
+
+        (void) posix_spawnattr_setsigmask(&attributes, mask);
+        (void) posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+        r = posix_spawnp(ret_pid, command[0], NULL, &attributes, command, environ);
+        (void) posix_spawnattr_destroy(&attributes);
+        return -r;
+}
+
+/* Signals are the command's to act on: the hold must last until it has ended. */
+static int run(Lease *lease, char **command) {
+        static const int numbers[] = { SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM };
+        sigset_t signals, before;
+        int status = 0;
+        pid_t pid = 0;
+
+        (void) signal(SIGCHLD, SIG_DFL);
+        sigemptyset(&signals);
+        for (size_t i = 0; i < ELEMENTSOF(numbers); i++)
+                sigaddset(&signals, numbers[i]);
+        (void) sigprocmask(SIG_BLOCK, &signals, &before);
+
+        int r = spawn(command, &before, &pid);
+        if (r < 0) {
+                print_error("Can't run %s: %s.", command[0], strerror(-r));
+                return r == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+        }
+
+        while (waitpid(pid, &status, WNOHANG) == 0) {
+                usec_t usec = lease->failing ? RETRY_USEC : lease->usec / RENEWALS_PER_LEASE;
+                struct timespec timeout = { (time_t) (usec / USEC_PER_SEC),
+                                            (long) (usec % USEC_PER_SEC * 1000) };
+                siginfo_t info;
+
+                /* What the kernel sends for a terminal reaches the command by itself. */
+                if (sigtimedwait(&signals, &info, &timeout) < 0)
+                        renew(lease);
+                else if (info.si_signo != SIGCHLD && info.si_code != SI_KERNEL)
+                        (void) kill(pid, info.si_signo);
+        }
+        return WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static void lease_done(Lease *lease) {
+        sd_bus_flush_close_unref(lease->bus);
+        free(lease->name);
+}
+
+int verb_hold(int argc, char **argv) {
+        static const Usage usage = {
+                "VM -- COMMAND...",
+                1,
+                1,
+                "Run a command, such as a backup, while larsd neither moves nor suspends the VM. The exit\n"
+                "status is the command's. If the VM can't be held, as during its transfer, the command "
+                "isn't\n"
+                "run and the status is 1.",
+                OPTIONS_HOLD,
+        };
+        _cleanup_(lease_done) Lease lease = { 0 };
+        Options options;
+        Error error;
+        int own = 1;
+
+        while (own < argc && !streq(argv[own], "--"))
+                own++;
+        if (!options_parse(own, argv, &usage, &options))
+                return options.exit_status;
+        if (own + 1 >= argc) {
+                print_error("hold takes %s; see \"larsctl hold --help\".", usage.arguments);
+                return EXIT_USAGE;
+        }
+
+        lease.vm = options.arguments[0];
+        lease.name = xasprintf("larsctl-%d-%04x", (int) getpid(), g_random_int() & 0xffff);
+        lease.usec = options.for_usec > 0 ? options.for_usec : DEFAULT_LEASE_USEC;
+        if (client_open(&lease.bus, &error) < 0)
+                return print_error("%s", error.message);
+
+        int r = take(&lease, &error);
+        if (r == -ENOENT)
+                explain_unknown(lease.bus, lease.vm, NULL, &error);
+        if (r < 0)
+                return print_error("%s", error.message);
+
+        int status = run(&lease, argv + own + 1);
+        /* If this fails, the lease runs out. */
+        (void) client_call(lease.bus, "ReleaseVM", NULL, NULL, "ss", lease.vm, lease.name);
+        return status;
+}

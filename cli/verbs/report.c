@@ -1,0 +1,300 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* larsctl report: gathers what the fleet's agents have recorded, and writes it as a page. */
+
+#include <errno.h>
+
+#include "base/alloc.h"
+#include "cli/client/fleet.h"
+#include "cli/command/options.h"
+#include "cli/print/text.h"
+#include "cli/replay/score.h"
+#include "cli/report/html.h"
+#include "cli/report/page.h"
+#include "cli/verbs/verbs.h"
+#include "policy/power/power.h"
+#include "sim/history.h"
+
+#define DEFAULT_SPAN_USEC (7 * USEC_PER_DAY)
+
+/* What acting saves depends on whether whatever creates VMs keeps them off closed hosts. */
+static const struct {
+        const char *key;
+        const char *terms;
+        bool ignore_closed;
+} cases[] = {
+        { "closings_heeded", "Whatever creates VMs heeds larsd", false },
+        { "closings_ignored", "It goes on as it did", true },
+};
+
+static void take_lives(_unused_ Chronicle *chronicle, HostLog *host, const GPtrArray *lives) {
+        LIST_FOREACH(const Life, life, lives) {
+                host_log_add_life(host, life);
+                host->watched_usec = MIN(host->watched_usec, life->arrived_usec);
+        }
+}
+
+static void take_decisions(_unused_ Chronicle *chronicle, HostLog *host, const GPtrArray *newest_first) {
+        for (size_t i = list_length(newest_first); i-- > 0;) {
+                const Decision *decision = newest_first->pdata[i];
+
+                host_log_add_decision(host, decision);
+                host->watched_usec = MIN(host->watched_usec, decision->time_usec);
+        }
+}
+
+static void take_moves(Chronicle *chronicle, HostLog *host, const GPtrArray *moves) {
+        LIST_FOREACH(const ShownMove, move, moves)
+                if (!move->incoming && move->started_usec > 0)
+                        chronicle_add_move(chronicle,
+                                           (PastMove){ .time_usec = move->started_usec,
+                                                       .source = host,
+                                                       .target = move->peer,
+                                                       .vm_id = move->vm_id,
+                                                       .vm_name = move->vm_name,
+                                                       .reason = move->reason,
+                                                       .outcome = move->outcome,
+                                                       .decision_id = move->decision_id,
+                                                       .bytes = move->bytes,
+                                                       .predicted_usec = move->predicted_duration_usec,
+                                                       .duration_usec = move->duration_usec });
+}
+
+static void take_naps(_unused_ Chronicle *chronicle, HostLog *host, const GPtrArray *naps) {
+        LIST_FOREACH(const SleepPeriod, nap, naps)
+                host_log_add_nap(host, (Span){ nap->from_usec, nap->until_usec ?: USEC_INFINITY });
+}
+
+/* Its own record can't be read, but its peers know since when it has slept. */
+static void add_sleeper(Chronicle *chronicle, const Member *member) {
+        HostLog *host = chronicle_add_host(chronicle, member->name, (Resources){ 0 });
+
+        host->watched_usec = member->sleeper->asleep_since_usec;
+        host_log_add_nap(host, (Span){ host->watched_usec, USEC_INFINITY });
+}
+
+static void take_blockers(_unused_ Chronicle *chronicle, HostLog *host, const GPtrArray *in_force) {
+        host_log_set_blockers(host, list_first(in_force));
+}
+
+static const struct {
+        const char *method;
+        void (*take)(Chronicle *chronicle, HostLog *host, const GPtrArray *records);
+} sources[] = {
+        { "ListLives", take_lives }, { "ListDecisions", take_decisions }, { "ListMoves", take_moves },
+        { "ListNaps", take_naps },   { "GetDecision", take_blockers },
+};
+
+/* A host that falls silent half way is left out whole. Returns when the record begins. */
+static usec_t gather(Survey *survey, Chronicle *chronicle) {
+        GPtrArray *answers[ELEMENTSOF(sources)];
+        usec_t begin_usec = USEC_INFINITY;
+
+        for (size_t i = 0; i < ELEMENTSOF(sources); i++) {
+                answers[i] = g_ptr_array_new();
+                survey_ask(survey, sources[i].method, NULL);
+                LIST_FOREACH(Member, member, survey->members)
+                        g_ptr_array_add(answers[i], TAKE_PTR(member->records));
+        }
+
+        for (size_t m = 0; m < list_length(survey->members); m++) {
+                const Member *member = survey->members->pdata[m];
+                HostLog *host = NULL;
+
+                if (!member->error) {
+                        host = chronicle_add_host(
+                                chronicle,
+                                member->name,
+                                (Resources){ member->host->vcpus, member->host->memory_bytes });
+                        host->watched_usec = USEC_INFINITY;
+                } else if (member->sleeper)
+                        add_sleeper(chronicle, member);
+                for (size_t i = 0; i < ELEMENTSOF(sources); i++) {
+                        _cleanup_list_ GPtrArray *records = answers[i]->pdata[m];
+
+                        if (host)
+                                sources[i].take(chronicle, host, records);
+                }
+                if (host)
+                        begin_usec = MIN(begin_usec, host->watched_usec);
+        }
+
+        for (size_t i = 0; i < ELEMENTSOF(sources); i++)
+                g_ptr_array_unref(answers[i]);
+        return begin_usec;
+}
+
+/* The first that only advises, or NULL. */
+static const ShownHost *adviser_of(const Survey *survey) {
+        LIST_FOREACH(const Member, member, survey->members)
+                if (!member->error && value_of(&mode_names, strempty(member->host->mode)) == MODE_ADVISE)
+                        return member->host;
+        return NULL;
+}
+
+/* The run with no moves scores the predictions, and is what the others are held against. */
+static void
+replay_record(Page *page, const ShownHost *adviser, ReplayResult *idle, Alternative *alternatives) {
+        _cleanup_(trace_freep) Trace *trace = history_trace(page->chronicle);
+        _cleanup_record_ Settings *settings = settings_new();
+        ProgressBar bar = progress_bar_new(adviser ? 1 + ELEMENTSOF(cases) : 1);
+        ReplayOptions options = { .fleet = { settings, POLICY_NONE, .seed = 1, .ignore_closed = true },
+                                  .scheduler = SCHEDULER_RECORDED };
+
+        if (trace->vms->len == 0)
+                return;
+
+        settings->room = chronicle_largest_room(page->chronicle);
+        if (adviser && adviser->migration_cost_usec > 0)
+                settings->migration_cost_usec = adviser->migration_cost_usec;
+        if (adviser)
+                settings->min_busy_hosts = adviser->min_busy_hosts;
+        *idle = replay_with_bar(trace, options, &bar);
+        page->replay = idle;
+        if (!adviser)
+                return;
+
+        options.fleet.policy = POLICY_LARS;
+        for (size_t i = 0; i < ELEMENTSOF(cases); i++) {
+                options.fleet.ignore_closed = cases[i].ignore_closed;
+                alternatives[i] = (Alternative){ cases[i].terms,
+                                                 .score = replay_with_bar(trace, options, &bar).score };
+        }
+        page->cost_usec = settings->migration_cost_usec;
+        page->idle = &idle->score;
+        page->alternatives = alternatives;
+        page->n_alternatives = ELEMENTSOF(cases);
+}
+
+static void print_summary(const Page *page, const char *path) {
+        Totals totals = page_totals(page);
+
+        print_item("Record",
+                   "%u hosts, from %s to %s",
+                   page->chronicle->hosts->len,
+                   FORMAT_TIMESTAMP(page->chronicle->begin_usec),
+                   FORMAT_TIMESTAMP(page->chronicle->end_usec));
+        print_item("Host-hours",
+                   "%s in use, %s empty and %s powered off; the lower bound is %s",
+                   HOURS(totals.busy_seconds),
+                   HOURS(totals.empty_seconds),
+                   HOURS(totals.off_seconds),
+                   HOURS(totals.lower_bound_seconds));
+        print_item("Migrations", "%s, moving %s", COUNT(totals.migrations), FORMAT_SIZE(totals.moved_bytes));
+        for (size_t i = 0; i < page->n_alternatives; i++)
+                print_item(i == 0 ? "Acting" : "",
+                           "would have saved %s host-hours with closings %s; migrations: %s",
+                           HOURS(page->idle->host_seconds - page->alternatives[i].score.host_seconds),
+                           cases[i].ignore_closed ? "ignored" : "heeded",
+                           COUNT(page->alternatives[i].score.migrations));
+        print_item("Page", "%s", path);
+}
+
+static void add_hours(json_object *object, const char *key, double seconds) {
+        json_add_number(object, key, seconds / usec_to_seconds(USEC_PER_HOUR), 4);
+}
+
+static void print_summary_json(const Page *page) {
+        json_object *object = json_object_new_object();
+        Totals totals = page_totals(page);
+
+        json_add_count(object, "since_usec", page->chronicle->begin_usec);
+        json_add_count(object, "until_usec", page->chronicle->end_usec);
+        json_add_count(object, "hosts", page->chronicle->hosts->len);
+        add_hours(object, "host_hours", totals.busy_seconds);
+        add_hours(object, "empty_host_hours", totals.empty_seconds);
+        add_hours(object, "powered_off_host_hours", totals.off_seconds);
+        add_hours(object, "lower_bound", totals.lower_bound_seconds);
+        json_add_count(object, "migrations", totals.migrations);
+        json_add_count(object, "moved_mib", totals.moved_bytes / MIB);
+        for (size_t i = 0; i < ELEMENTSOF(cases); i++) {
+                json_object *acting = i < page->n_alternatives ? json_object_new_object() : NULL;
+
+                if (acting) {
+                        const Score *score = &page->alternatives[i].score;
+
+                        add_hours(
+                                acting, "saved_host_hours", page->idle->host_seconds - score->host_seconds);
+                        json_add_count(acting, "migrations", score->migrations);
+                        json_add_count(acting, "moved_mib", score->moved_bytes / MIB);
+                }
+                json_object_object_add(object, cases[i].key, acting);
+        }
+        (void) print_json(object);
+}
+
+static int report(Survey *survey, const Options *options, Error *error) {
+        _cleanup_(chronicle_freep) Chronicle *chronicle = chronicle_new();
+        g_autoptr(GPtrArray) gaps = g_ptr_array_new_with_free_func(free);
+        const char *path = options->arguments[0];
+        Alternative alternatives[ELEMENTSOF(cases)];
+        ReplayResult idle;
+        FILE *file;
+
+        usec_t recorded_usec = gather(survey, chronicle), now_usec = (usec_t) g_get_real_time();
+        usec_t end_usec = MIN(options->until_usec, now_usec);
+        usec_t wanted_usec =
+                options->since_usec > 0 ? options->since_usec : usec_sub(end_usec, DEFAULT_SPAN_USEC);
+        usec_t begin_usec = MAX(wanted_usec, recorded_usec);
+        if (begin_usec >= end_usec)
+                return error_set(error, -ENODATA, "No agent has a record of that time.");
+        chronicle_finish(chronicle, begin_usec, end_usec);
+
+        int r = output_open(path, &file, error);
+        if (r < 0)
+                return r;
+
+        LIST_FOREACH(const Member, member, survey->members)
+                if (member->sleeper)
+                        g_ptr_array_add(
+                                gaps,
+                                xasprintf("%s sleeps, so all that came before this sleep is left out.",
+                                          member->name));
+                else if (member->error)
+                        g_ptr_array_add(gaps,
+                                        xasprintf("%s is left out, since it didn't answer: %s",
+                                                  member->name,
+                                                  member->error));
+        _cleanup_free_ char *source =
+                xasprintf("From %s to %s.", FORMAT_TIMESTAMP(begin_usec), FORMAT_TIMESTAMP(end_usec));
+        Page page = { .chronicle = chronicle, .source = source, .gaps = gaps };
+        replay_record(&page, adviser_of(survey), &idle, alternatives);
+        page_write(file, &page);
+
+        r = output_close(path, file, error);
+        if (r < 0)
+                return r;
+        if (options->json)
+                print_summary_json(&page);
+        else
+                print_summary(&page, path);
+        return 0;
+}
+
+int verb_report(int argc, char **argv) {
+        static const Usage usage = {
+                "FILE",
+                1,
+                1,
+                "Write the fleet's last week as one HTML page, and print its main figures. While a host "
+                "only\n"
+                "advises, the page also says what acting would have saved. Times are as for \"larsctl "
+                "history\".",
+                OPTIONS_SPAN,
+        };
+        _cleanup_bus_ sd_bus *bus = NULL;
+        _cleanup_survey_ Survey *survey = NULL;
+        Options options;
+        Error error;
+
+        if (!options_parse(argc, argv, &usage, &options))
+                return options.exit_status;
+        if (streq(options.arguments[0], "-")) {
+                print_error("The page needs a file, since its figures are printed.");
+                return EXIT_USAGE;
+        }
+        if (client_open(&bus, &error) < 0 || survey_open(bus, SURVEY_ALL, &survey, &error) < 0 ||
+            report(survey, &options, &error) < 0)
+                return print_error("%s", error.message);
+        return survey_finish(survey);
+}

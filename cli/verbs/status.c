@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* larsctl status: this host, its peers, and whatever needs the operator. */
+
+#include <stdio.h>
+
+#include "cli/client/fleet.h"
+#include "cli/client/job.h"
+#include "cli/command/options.h"
+#include "cli/print/text.h"
+#include "cli/show/host.h"
+#include "cli/verbs/verbs.h"
+
+static void print_peers(const GPtrArray *peers) {
+        Listing *listing =
+                listing_new("PEER", "*STATE", "MODE", ">VMS", ">VCPUS", ">MEMORY", ">PRICE", NULL);
+
+        LIST_FOREACH(const ShownHost, peer, peers) {
+                if (!peer->up || streq(peer->state, "unknown")) {
+                        listing_add(
+                                listing, peer->name, peer->up ? peer->state : "down", "", "", "", "", "");
+                        continue;
+                }
+
+                _cleanup_free_ char *vcpus = describe_vcpus(peer), *memory = describe_memory(peer);
+                listing_add(listing,
+                            peer->name,
+                            peer->state,
+                            peer->mode,
+                            FORMAT_NUMBER(peer->vm_count),
+                            vcpus,
+                            memory,
+                            peer->vm_count > 0 ? FORMAT_SECONDS(peer->price_seconds) : "");
+        }
+        listing_print(listing);
+
+        LIST_FOREACH(const ShownHost, peer, peers)
+                if (streq(peer->power, "failed"))
+                        print_line("%s failed to wake. %s", peer->name, strempty(peer->power_detail));
+                else if (peer_is_away(peer))
+                        print_line("%s is %s. %s", peer->name, peer->power, strempty(peer->power_detail));
+                else if (!isempty(peer->error))
+                        print_line("%s is down. %s", peer->name, peer->error);
+}
+
+int verb_status(int argc, char **argv) {
+        static const Usage usage = {
+                .description = "Show this host, the decision in force, its peers, the moves under way, and "
+                               "what needs\n"
+                               "attention: a VM that is active on two hosts, what the agent lacks, a blown "
+                               "fuse, broken\n"
+                               "rules, overload, what blocks a drain, and unsettled moves.",
+                .options = OPTIONS_HOST | OPTIONS_PAGER,
+        };
+        _cleanup_bus_ sd_bus *bus = NULL;
+        _cleanup_survey_ Survey *survey = NULL;
+        _cleanup_list_ GPtrArray *decisions = NULL, *peers = NULL, *moves = NULL, *reasons = NULL,
+                                 *jobs = NULL;
+        Options options;
+        Error error;
+
+        if (!options_parse(argc, argv, &usage, &options))
+                return options.exit_status;
+        if (client_open(&bus, &error) < 0 || survey_open(bus, options.host, &survey, &error) < 0)
+                return print_error("%s", error.message);
+
+        Member *member = survey->members->pdata[0];
+        if (survey_ask_one(survey, member, "GetDecision", NULL, &decisions, &error) < 0 ||
+            survey_ask_one(survey, member, "ListReasons", NULL, &reasons, &error) < 0 ||
+            survey_ask_one(survey, member, "ListJobs", NULL, &jobs, &error) < 0 ||
+            survey_ask_one(survey, member, "ListPeers", NULL, &peers, &error) < 0 ||
+            survey_ask_one(survey, member, "ListOpenMoves", NULL, &moves, &error) < 0)
+                return print_error("%s", error.message);
+
+        const ShownHost *host = member->host;
+        const Decision *decision = list_first(decisions);
+        if (options.json) {
+                json_object *json = record_to_json(host);
+
+                json_object_object_add(json, "decision", record_to_json(decision));
+                json_object_object_add(json, "reasons", list_to_json(reasons));
+                json_object_object_add(json, "jobs", list_to_json(jobs));
+                json_object_object_add(json, "peers", list_to_json(peers));
+                json_object_object_add(json, "moves", list_to_json(moves));
+                return print_json(json);
+        }
+
+        print_host(host);
+        if (!isempty(host->power_detail))
+                print_item("Power", "%s. %s", host->power, host->power_detail);
+        print_jobs(jobs, host, NULL);
+        print_reasons(reasons, NULL);
+        print_decision(decision);
+        if (peers) {
+                putchar('\n');
+                print_peers(peers);
+        }
+        if (moves) {
+                putchar('\n');
+                print_moves(moves);
+        }
+        LIST_FOREACH(const ShownMove, move, moves)
+                if (move->unsettled) {
+                        putchar('\n');
+                        print_unsettled(move, member->name);
+                }
+        return EXIT_SUCCESS;
+}

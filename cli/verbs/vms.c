@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* larsctl vms. */
+
+#include "cli/client/fleet.h"
+#include "cli/command/options.h"
+#include "cli/print/text.h"
+#include "cli/verbs/verbs.h"
+
+static int compare_names(const void *a, const void *b) {
+        return strverscmp(strempty((*(ShownVm *const *) a)->name), strempty((*(ShownVm *const *) b)->name));
+}
+
+static json_object *vms_to_json(const Survey *survey) {
+        json_object *array = json_object_new_array();
+
+        LIST_FOREACH(const Member, member, survey->members)
+                LIST_FOREACH(const ShownVm, vm, member->records) {
+                        json_object *json = record_to_json(vm);
+
+                        json_object_object_add(json, "host", json_object_new_string(member->name));
+                        json_object_array_add(array, json);
+                }
+        return array;
+}
+
+static void print_vms(const Survey *survey) {
+        Listing *listing = listing_new("VM",
+                                       "HOST",
+                                       "GROUP",
+                                       ">VCPUS",
+                                       ">MEMORY",
+                                       ">AGE",
+                                       ">SOONEST",
+                                       ">LEFT",
+                                       ">LATEST",
+                                       "*VERDICT",
+                                       "TARGET",
+                                       NULL);
+
+        LIST_FOREACH(const Member, member, survey->members)
+                LIST_FOREACH(const ShownVm, vm, member->records)
+                        listing_add(listing,
+                                    vm->name,
+                                    member->name,
+                                    vm->group,
+                                    FORMAT_NUMBER(vm->vcpus),
+                                    FORMAT_SIZE(vm->memory_bytes),
+                                    vm->age_known ? FORMAT_DURATION(vm->age_usec) : "unknown",
+                                    FORMAT_DURATION(vm->remaining_p10_usec),
+                                    FORMAT_DURATION(vm->remaining_p50_usec),
+                                    FORMAT_DURATION(vm->remaining_p90_usec),
+                                    isempty(vm->move_id) ? vm->verdict : "moving",
+                                    vm->target);
+        listing_print(listing);
+}
+
+int verb_vms(int argc, char **argv) {
+        static const Usage usage = {
+                .description = "List the VMs that run here, or in the whole fleet. LEFT is the median of a "
+                               "VM's predicted\n"
+                               "remaining life; it has a chance of one in ten to end before SOONEST, and "
+                               "the same to\n"
+                               "outlive LATEST.",
+                .options = OPTIONS_HOST | OPTIONS_ALL | OPTIONS_PAGER,
+        };
+        _cleanup_bus_ sd_bus *bus = NULL;
+        _cleanup_survey_ Survey *survey = NULL;
+        Options options;
+        Error error;
+        size_t count = 0;
+
+        if (!options_parse(argc, argv, &usage, &options))
+                return options.exit_status;
+        if (client_open(&bus, &error) < 0 || survey_open(bus, options.host, &survey, &error) < 0)
+                return print_error("%s", error.message);
+
+        survey_ask(survey, "ListVMs", NULL);
+        LIST_FOREACH(const Member, member, survey->members)
+                if (member->records) {
+                        g_ptr_array_sort(member->records, compare_names);
+                        count += member->records->len;
+                }
+
+        const Member *first = survey->members->pdata[0];
+        if (options.json)
+                print_json(vms_to_json(survey));
+        else if (count > 0)
+                print_vms(survey);
+        else if (survey->members->len > 1)
+                print_line("No host reports a VM.");
+        else if (!first->error)
+                print_line("No VM runs on %s.", first->name);
+        if (!options.json && !options.host && !isempty(first->host->peer_names))
+                print_line("\"larsctl vms --all\" lists those of the whole fleet.");
+        return survey_finish(survey);
+}

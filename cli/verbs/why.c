@@ -1,0 +1,391 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* larsctl why: of a VM, of a VM and one host, or of a host. */
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "cli/client/fleet.h"
+#include "cli/client/job.h"
+#include "cli/command/options.h"
+#include "cli/print/text.h"
+#include "cli/show/host.h"
+#include "cli/show/survival.h"
+#include "cli/util/suggest.h"
+#include "cli/verbs/verbs.h"
+
+/* How far back the last attempt to move a VM is looked for. */
+#define RECENT_USEC (7 * USEC_PER_DAY)
+
+DEFINE_NAMES(
+        remedies,
+        [REFUSAL_OTHER] = "Remove the cause.",
+        [REFUSAL_NO_ROOM] =
+                "Room there: VMs leaving it, or a higher CPUOvercommit= or lower MemoryReserve=.",
+        [REFUSAL_NOT_TAKING] = "That host opening to new VMs, with Mode=act and moves not paused.",
+        [REFUSAL_BUSY] = "The end of that job; larsd then tries again.",
+        [REFUSAL_DUPLICATE] =
+                "Stopping a second copy of this VM, or undefining or renaming another VM of its name.",
+        [REFUSAL_SETTINGS] =
+                "Other settings for the VM, in a [VM] section of larsd.conf or in its metadata.",
+        [REFUSAL_MANAGED] = "Having its manager move it, by hand or through MoveCommand=.",
+        [REFUSAL_CPU] = "A CPU model that both hosts have; \"virsh hypervisor-cpu-baseline\" finds one.",
+        [REFUSAL_MACHINE] = "The same QEMU, machine type and firmware on that host.",
+        [REFUSAL_MEMORY] = "Matching huge pages and NUMA nodes there, or a VM that isn't pinned to them.",
+        [REFUSAL_NETWORK] = "The same bridges, networks and filters on that host.",
+        [REFUSAL_SECRET] = "The same libvirt secret on that host.",
+        [REFUSAL_STORAGE] = "Storage that both hosts share, or CopyDisks=yes for the VM.",
+        [REFUSAL_DEVICE] = "Detaching that device.",
+        [REFUSAL_STATE] = "Doing what the obstacle says, or else removing that state from the VM.",
+        [REFUSAL_TOO_BUSY] = "A faster link, a higher MaxDowntime=, or AutoConverge=yes for the VM.",
+        [REFUSAL_UNREACHABLE] = "Reaching that host again; \"larsctl doctor\" checks the way.",
+        [REFUSAL_RULE] = "Changing that rule, or its end.",
+        [REFUSAL_OLDER] = "Upgrading QEMU on that host.",
+        [REFUSAL_STALE] = "Nothing but time; larsd tries again.",
+        [REFUSAL_FAILED] = "Removing the cause; larsd tries again later, and \"larsctl move\" at once.");
+
+/* All that bears on one VM. Each list holds the answer to one question. */
+typedef struct Case {
+        const Member *member;
+        GPtrArray *vm, *decision, *survival, *targets, *peers, *moves, *reasons, *jobs;
+} Case;
+
+static void case_done(Case *facts) {
+        list_clear(&facts->vm);
+        list_clear(&facts->decision);
+        list_clear(&facts->survival);
+        list_clear(&facts->targets);
+        list_clear(&facts->peers);
+        list_clear(&facts->moves);
+        list_clear(&facts->reasons);
+        list_clear(&facts->jobs);
+}
+
+/* The member's records hold the VM. */
+static int gather(Survey *survey, Member *member, Case *facts, Error *error) {
+        const char *id = ((const ShownVm *) member->records->pdata[0])->id;
+
+        facts->member = member;
+        facts->vm = TAKE_PTR(member->records);
+        if (survey_ask_one(survey, member, "GetDecision", NULL, &facts->decision, error) < 0 ||
+            survey_ask_one(survey, member, "ListReasons", NULL, &facts->reasons, error) < 0 ||
+            survey_ask_one(survey, member, "ListJobs", NULL, &facts->jobs, error) < 0 ||
+            survey_ask_one(survey, member, "GetSurvival", id, &facts->survival, error) < 0 ||
+            survey_ask_one(survey, member, "ListTargets", id, &facts->targets, error) < 0 ||
+            survey_ask_one(survey, member, "ListPeers", NULL, &facts->peers, error) < 0)
+                return -EIO;
+
+        /* A broken store is among the host's lacks, and the rest of the answer stands without it. */
+        survey->limit = 1;
+        member->since_usec = usec_sub(member->host->changed_usec, RECENT_USEC);
+        (void) survey_ask_one(survey, member, "ListMoves", id, &facts->moves, NULL);
+        return 0;
+}
+
+static const ShownHost *find_peer(const Case *facts, const char *name) {
+        LIST_FOREACH(const ShownHost, peer, facts->peers)
+                if (streq(peer->name, name))
+                        return peer;
+        return NULL;
+}
+
+static const Choice *find_choice(const Decision *decision, const ShownVm *vm) {
+        if (!decision)
+                return NULL;
+
+        LIST_FOREACH(const Choice, choice, decision->choices)
+                if (streq(choice->vm_id, vm->id))
+                        return choice;
+        return NULL;
+}
+
+/* Why larsd wouldn't choose that peer by itself, though the operator may; NULL if it would. */
+static const char *reservation(const Case *facts, const ShownHost *peer) {
+        if (!peer)
+                return NULL;
+        if (streq(peer->state, "empty"))
+                return "It is empty, so moving a VM there would free no host.";
+        if (streq(peer->state, "closed"))
+                return "It is closed, so that it can empty itself.";
+        if (streq(peer->state, "maintenance"))
+                return "It is in maintenance.";
+        if (streq(peer->mode, "advise") && streq(facts->member->host->mode, "act"))
+                return "It has Mode=advise, so it takes no VM by itself.";
+        return NULL;
+}
+
+static bool is_refused(const ShownTarget *target) {
+        return !streq(target->refusal, name_of(&refusal_names, REFUSAL_NONE));
+}
+
+static char *describe_transfer(const ShownTarget *target) {
+        return xasprintf("A %s move would take about %s, with %s of downtime.",
+                         strempty(target->mechanism),
+                         FORMAT_DURATION(target->duration_usec),
+                         FORMAT_DURATION(target->downtime_usec));
+}
+
+static void print_targets(const Case *facts) {
+        Listing *listing = listing_new("PEER", "OBSTACLE", "DETAIL", NULL);
+
+        LIST_FOREACH(const ShownTarget, target, facts->targets) {
+                const ShownHost *peer = find_peer(facts, target->peer);
+                _cleanup_free_ char *transfer = describe_transfer(target);
+
+                if (is_refused(target))
+                        listing_add(listing, target->peer, target->refusal, target->detail);
+                else if (reservation(facts, peer))
+                        listing_add(listing, target->peer, "not-taking", reservation(facts, peer));
+                else
+                        listing_add(listing, target->peer, "none known", transfer);
+        }
+        listing_print(listing);
+}
+
+static void print_vm(const Case *facts) {
+        const ShownVm *vm = facts->vm->pdata[0];
+
+        print_item("VM",
+                   "%s on %s, of the group %s, with %" PRIu64 " vCPU%s and %s",
+                   strempty(vm->name),
+                   facts->member->name,
+                   strempty(vm->group),
+                   vm->vcpus,
+                   vm->vcpus == 1 ? "" : "s",
+                   FORMAT_SIZE(vm->memory_bytes));
+        print_item(
+                "Age", "%s", vm->age_known ? FORMAT_DURATION(vm->age_usec) : "unknown, so it counts as old");
+        print_item("Life left",
+                   "about %s; 80%% between %s and %s",
+                   FORMAT_DURATION(vm->remaining_p50_usec),
+                   FORMAT_DURATION(vm->remaining_p10_usec),
+                   FORMAT_DURATION(vm->remaining_p90_usec));
+        print_duplicates(facts->member->host, vm->id);
+        if (!isempty(vm->settings_error))
+                print_alert("Settings", "%s", vm->settings_error);
+        print_terms(vm);
+}
+
+static void print_prospects(const Case *facts) {
+        const ShownVm *vm = facts->vm->pdata[0];
+        const Choice *choice = find_choice(list_first(facts->decision), vm);
+        const ShownMove *move = list_first(facts->moves);
+
+        print_jobs(facts->jobs, facts->member->host, vm->id);
+        print_reasons(facts->reasons, vm->id);
+        print_decision(list_first(facts->decision));
+        print_halts(facts->member->host);
+        if (choice && !isempty(choice->blocker))
+                print_alert("Blocked", "%s", choice->blocker);
+        else if (choice)
+                print_item("Its move",
+                           "costs %s of host time%s%s",
+                           FORMAT_SECONDS(choice->cost_seconds),
+                           isempty(choice->target) ? "" : ", to ",
+                           strempty(choice->target));
+        if (choice && !isempty(choice->shadow_target))
+                print_item("", "the model would send it to %s", choice->shadow_target);
+        if (move) {
+                _cleanup_free_ char *text = describe_move(move);
+
+                print_item("Last move", "%s: %s", FORMAT_TIMESTAMP(move->created_usec), text);
+        }
+}
+
+static void print_one_target(const Case *facts, const ShownTarget *target) {
+        const Choice *choice = find_choice(list_first(facts->decision), facts->vm->pdata[0]);
+        const char *reluctance = reservation(facts, find_peer(facts, target->peer));
+        _cleanup_free_ char *transfer = describe_transfer(target);
+
+        if (is_refused(target)) {
+                int refusal = value_of(&refusal_names, strempty(target->refusal));
+
+                print_alert("Obstacle", "%s. %s", strempty(target->refusal), strempty(target->detail));
+                print_item("To change", "%s", name_of(&remedies, MAX(refusal, REFUSAL_OTHER)));
+                return;
+        }
+
+        print_item("Obstacle", "none known. %s", transfer);
+        if (reluctance)
+                print_item("Not chosen", "%s", reluctance);
+        else if (choice && !isempty(choice->target) && !streq(choice->target, target->peer))
+                print_item("Not chosen",
+                           "%s is preferred, for a tighter fit or because it will stay busy for longer.",
+                           choice->target);
+        else
+                print_prospects(facts);
+        print_item("By hand",
+                   "\"larsctl move\" on %s moves it there; --dry-run has %s run its own checks.",
+                   facts->member->name,
+                   target->peer);
+}
+
+/* Leaves only that peer among the targets. */
+static int keep_target(Case *facts, const char *name, Error *error) {
+        const char *source = facts->member->name;
+        Suggestion suggestion = { name };
+
+        LIST_FOREACH(ShownTarget, target, facts->targets) {
+                if (g_ascii_strcasecmp(strempty(target->peer), name) == 0) {
+                        record_ref(target);
+                        list_clear(&facts->targets);
+                        list_append(&facts->targets, target);
+                        return 0;
+                }
+                suggestion_consider(&suggestion, target->peer);
+        }
+        if (g_ascii_strcasecmp(source, name) == 0)
+                return error_set(error, -EINVAL, "The VM is on %s already.", source);
+        return error_set(error,
+                         -ENOENT,
+                         "%s is not a peer of %s, where the VM runs. %s",
+                         name,
+                         source,
+                         suggestion_or(&suggestion, "VMs move only to peers."));
+}
+
+static int explain_vm(Survey *survey, Member *member, const char *target, bool json) {
+        _cleanup_(case_done) Case facts = { 0 };
+        Error error;
+
+        if (gather(survey, member, &facts, &error) < 0 ||
+            (target && keep_target(&facts, target, &error) < 0))
+                return print_error("%s", error.message);
+
+        if (json) {
+                json_object *object = json_object_new_object();
+
+                json_object_object_add(object, "host", record_to_json(member->host));
+                json_object_object_add(object, "vm", record_to_json(list_first(facts.vm)));
+                json_object_object_add(object, "survival", list_to_json(facts.survival));
+                json_object_object_add(object, "decision", record_to_json(list_first(facts.decision)));
+                json_object_object_add(object, "reasons", list_to_json(facts.reasons));
+                json_object_object_add(object, "jobs", list_to_json(facts.jobs));
+                json_object_object_add(object, "last_move", record_to_json(list_first(facts.moves)));
+                json_object_object_add(object, "targets", list_to_json(facts.targets));
+                return print_json(object);
+        }
+
+        print_vm(&facts);
+        if (target) {
+                print_item("To", "%s", target);
+                print_one_target(&facts, facts.targets->pdata[0]);
+                return EXIT_SUCCESS;
+        }
+
+        print_curve(facts.survival);
+        putchar('\n');
+        print_prospects(&facts);
+        putchar('\n');
+        if (facts.targets)
+                print_targets(&facts);
+        else
+                print_line("%s has no peer to move it to.", member->name);
+        return EXIT_SUCCESS;
+}
+
+static int compare_remaining(const void *left, const void *right) {
+        usec_t a = (*(ShownVm *const *) left)->remaining_p50_usec;
+        usec_t b = (*(ShownVm *const *) right)->remaining_p50_usec;
+
+        return (a < b) - (a > b);
+}
+
+static void print_tenants(GPtrArray *vms, const Decision *decision) {
+        Listing *listing = listing_new("VM", ">LEFT", ">COST", "TARGET", "!BLOCKED BY", NULL);
+
+        g_ptr_array_sort(vms, compare_remaining);
+        LIST_FOREACH(const ShownVm, vm, vms) {
+                const Choice *choice = find_choice(decision, vm);
+
+                listing_add(listing,
+                            vm->name,
+                            FORMAT_DURATION(vm->remaining_p50_usec),
+                            choice && choice->cost_seconds > 0 ? FORMAT_SECONDS(choice->cost_seconds) : "",
+                            vm->target,
+                            choice ? choice->blocker : "");
+        }
+        listing_print(listing);
+}
+
+static int explain_host(Survey *survey, Member *member, bool json) {
+        _cleanup_list_ GPtrArray *decision = NULL, *vms = NULL, *reasons = NULL, *jobs = NULL;
+        Error error;
+
+        if (survey_ask_one(survey, member, "GetDecision", NULL, &decision, &error) < 0 ||
+            survey_ask_one(survey, member, "ListReasons", NULL, &reasons, &error) < 0 ||
+            survey_ask_one(survey, member, "ListJobs", NULL, &jobs, &error) < 0 ||
+            survey_ask_one(survey, member, "ListVMs", NULL, &vms, &error) < 0)
+                return print_error("%s", error.message);
+
+        if (json) {
+                json_object *object = json_object_new_object();
+
+                json_object_object_add(object, "host", record_to_json(member->host));
+                json_object_object_add(object, "decision", record_to_json(list_first(decision)));
+                json_object_object_add(object, "reasons", list_to_json(reasons));
+                json_object_object_add(object, "jobs", list_to_json(jobs));
+                json_object_object_add(object, "vms", list_to_json(vms));
+                return print_json(object);
+        }
+
+        print_host(member->host);
+        print_jobs(jobs, member->host, NULL);
+        print_reasons(reasons, NULL);
+        print_decision(list_first(decision));
+        if (vms) {
+                putchar('\n');
+                print_tenants(vms, list_first(decision));
+        }
+        return EXIT_SUCCESS;
+}
+
+int verb_why(int argc, char **argv) {
+        static const Usage usage = {
+                "[VM [HOST] | HOST]",
+                0,
+                2,
+                "Explain a decision, and what would change it.\n\n"
+                "  larsctl why VM         why it moves or stays: its predicted life, and what keeps it from "
+                "each peer\n"
+                "  larsctl why VM HOST    why not to that host\n"
+                "  larsctl why [HOST]     why that host, or this one, is open, closed or being emptied\n\n"
+                "A VM is given by name or UUID, and may run on any host. If a VM and a host share a name, "
+                "it\n"
+                "means a VM on this host first, then the host; --host says where to look.",
+                OPTIONS_HOST | OPTIONS_PAGER,
+        };
+        _cleanup_bus_ sd_bus *bus = NULL;
+        _cleanup_survey_ Survey *near = NULL, *fleet = NULL;
+        Options options;
+        Member *member;
+        Error error;
+
+        if (!options_parse(argc, argv, &usage, &options))
+                return options.exit_status;
+        if (client_open(&bus, &error) < 0 || survey_open(bus, options.host, &near, &error) < 0)
+                return print_error("%s", error.message);
+
+        const char *name = options.arguments[0], *target = name ? options.arguments[1] : NULL;
+        if (!name)
+                return explain_host(near, near->members->pdata[0], options.json);
+
+        /* A peer that hangs must not delay what this host can answer. */
+        if (survey_find_vm(near, name, false, &member, &error) >= 0)
+                return explain_vm(near, member, target, options.json);
+        if (!target && survey_member(near, name))
+                return explain_host(near, near->members->pdata[0], options.json);
+        if (options.host || survey_open(bus, SURVEY_ALL, &fleet, &error) < 0)
+                return print_error("%s", error.message);
+
+        if (!target && survey_member(fleet, name))
+                return explain_host(fleet, survey_member(fleet, name), options.json);
+        if (survey_find_vm(fleet, name, !target, &member, &error) >= 0)
+                return explain_vm(fleet, member, target, options.json);
+
+        print_error("%s", error.message);
+        survey_finish(fleet);
+        return EXIT_FAILURE;
+}
