@@ -333,49 +333,49 @@ larsd_SOURCES = agent/main.c
 
 # The simulator.
 libsim_a_SOURCES = \
-	sim/agenda.c \
-	sim/agenda.h \
-	sim/calibration.c \
-	sim/calibration.h \
-	sim/cell.c \
-	sim/cell.h \
-	sim/chronicle.c \
-	sim/chronicle.h \
-	sim/columns.c \
-	sim/columns.h \
-	sim/csv.c \
-	sim/csv.h \
-	sim/fleet.c \
-	sim/fleet.h \
-	sim/history.c \
-	sim/history.h \
-	sim/hypervisor.c \
-	sim/hypervisor.h \
-	sim/ledger.c \
-	sim/ledger.h \
-	sim/mains.c \
-	sim/mains.h \
-	sim/replay.c \
-	sim/replay.h \
-	sim/scheduler.c \
-	sim/scheduler.h \
-	sim/sheet.c \
-	sim/sheet.h \
-	sim/survival.c \
-	sim/survival.h \
-	sim/trace-reader.c \
-	sim/trace-reader.h \
-	sim/trace.c \
-	sim/trace.h \
+	sim/fleet/accounting.c \
+	sim/fleet/accounting.h \
+	sim/fleet/event-queue.c \
+	sim/fleet/event-queue.h \
+	sim/fleet/fleet.c \
+	sim/fleet/fleet.h \
+	sim/fleet/host-power.c \
+	sim/fleet/host-power.h \
+	sim/fleet/hypervisor.c \
+	sim/fleet/hypervisor.h \
+	sim/fleet/scheduler.c \
+	sim/fleet/scheduler.h \
+	sim/history/export.c \
+	sim/history/export.h \
+	sim/history/fleet-history.c \
+	sim/history/fleet-history.h \
+	sim/history/survival.c \
+	sim/history/survival.h \
+	sim/replay/calibration.c \
+	sim/replay/calibration.h \
+	sim/replay/replay.c \
+	sim/replay/replay.h \
+	sim/trace/columns.c \
+	sim/trace/columns.h \
+	sim/trace/csv-number.c \
+	sim/trace/csv-number.h \
+	sim/trace/csv-reader.c \
+	sim/trace/csv-reader.h \
+	sim/trace/csv-writer.c \
+	sim/trace/csv-writer.h \
+	sim/trace/example.c \
+	sim/trace/example.h \
+	sim/trace/reader.c \
+	sim/trace/reader.h \
+	sim/trace/trace.c \
+	sim/trace/trace.h \
 	sim/train/checkpoint.c \
 	sim/train/episode.c \
 	sim/train/episode.h \
 	sim/train/rollout.c \
 	sim/train/rollout.h \
 	sim/train/trainer.c \
-	sim/train/trainer.h \
-	sim/workload.c \
-	sim/workload.h
+	sim/train/trainer.h
 SIM_LIBS = libsim.a $(CORE_LIBS) $(ZLIB_LIBS)
 
 larsctl_SOURCES = \
@@ -511,7 +511,7 @@ UNIT_TESTS = \
 	tests/faults/test-faults \
 	tests/unit/test-base \
 	tests/unit/test-bus-manual \
-	tests/unit/test-chronicle \
+	tests/unit/test-fleet-history \
 	tests/unit/test-command \
 	tests/unit/test-config \
 	tests/unit/test-daemon \
@@ -597,7 +597,7 @@ tests_fuzz_fuzz_trace_LDADD = libreplay.a $(SIM_LIBS)
 tests_lab_mock_machine_LDADD = $(SYSTEMD_LIBS)
 tests_lab_mock_pest_LDADD = $(BUS_LIBS) $(CORE_LIBS)
 tests_unit_test_bus_manual_LDADD = $(BUS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
-tests_unit_test_chronicle_LDADD = $(SIM_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_fleet_history_LDADD = $(SIM_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_command_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_config_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_daemon_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)

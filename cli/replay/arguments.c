@@ -10,8 +10,8 @@
 #include "cli/print/text.h"
 #include "cli/verbs/verbs.h"
 #include "policy/neural/model-file.h"
-#include "sim/trace-reader.h"
-#include "sim/workload.h"
+#include "sim/trace/example.h"
+#include "sim/trace/reader.h"
 
 #define HOSTS_MAX 10000
 #define EXAMPLE_DURATION_USEC (7 * USEC_PER_DAY)
@@ -222,7 +222,7 @@ static int check_output(const ReplayArguments *arguments, const char *flag, cons
 }
 
 static int check_policy(const ReplayArguments *arguments, Error *error) {
-        Policy policy = arguments->replay.fleet.policy;
+        SimPolicy policy = arguments->replay.fleet.policy;
         bool needs_model = policy == POLICY_LEARNED || arguments->settings->policy != DECISION_POLICY_RULE;
 
         if (arguments->verb == REPLAY_TRAIN && needs_model)
@@ -289,7 +289,7 @@ static int parse_arguments(int argc, char **argv, ReplayArguments *arguments, Er
 
 static int make_example(const ReplayArguments *arguments, Trace **ret, Error *error) {
         _cleanup_(trace_freep) Trace *trace =
-                workload_generate(arguments->replay.fleet.seed, EXAMPLE_DURATION_USEC);
+                example_trace_generate(arguments->replay.fleet.seed, EXAMPLE_DURATION_USEC);
 
         for (size_t i = 0; i < trace->vms->len; i++)
                 if (!resources_fit(trace_vm(trace, i)->size, arguments->settings->room))

@@ -5,7 +5,7 @@
 
 #include <json.h>
 
-#include "sim/replay.h"
+#include "sim/replay/replay.h"
 
 typedef struct ProgressBar {
         bool enabled; /* on a terminal */

@@ -25,14 +25,14 @@
 
 static Chart chart_over_time(FILE *file, const Page *page, const char *summary, double height, Axis y) {
         Axis x = { page->simulated ? SCALE_ELAPSED : SCALE_DATE,
-                   usec_to_seconds(page->chronicle->begin_usec),
-                   usec_to_seconds(page->chronicle->end_usec) };
+                   usec_to_seconds(page->history->begin_usec),
+                   usec_to_seconds(page->history->end_usec) };
 
         return (Chart){ file, summary, LABELS_WIDTH, COLUMNS * COLUMN_WIDTH, height, x, y };
 }
 
-static int row_height(const Chronicle *chronicle) {
-        return CLAMP(TIMELINE_HEIGHT / (int) MAX(chronicle->hosts->len, 1), ROW_MIN, ROW_MAX);
+static int row_height(const FleetHistory *history) {
+        return CLAMP(TIMELINE_HEIGHT / (int) MAX(history->hosts->len, 1), ROW_MIN, ROW_MAX);
 }
 
 /* Tall rows show load as the height of a bar, and thin ones as the strength of a colour. */
@@ -41,16 +41,19 @@ static bool is_tall(int height) {
 }
 
 /* What a host mostly was in each column: 0 for empty, else its level of load, negative if it was closed. */
-static void find_cells(const Chronicle *chronicle, const HostLog *host, int ret[static COLUMNS]) {
+static void find_cells(const FleetHistory *history, const HostHistory *host, int ret[static COLUMNS]) {
         double busy[COLUMNS] = { 0 }, load[COLUMNS] = { 0 }, closed[COLUMNS] = { 0 };
 
-        ARRAY_FOREACH(const Tenancy, tenancy, host->tenancies) {
-                chronicle_spread(chronicle, tenancy->span, tenancy->n_vms > 0, busy, COLUMNS);
-                chronicle_spread(
-                        chronicle, tenancy->span, resources_load(tenancy->used, host->room), load, COLUMNS);
+        ARRAY_FOREACH(const Occupancy, occupancy, host->occupancies) {
+                fleet_history_spread(history, occupancy->span, occupancy->n_vms > 0, busy, COLUMNS);
+                fleet_history_spread(history,
+                                     occupancy->span,
+                                     resources_load(occupancy->used, host->room),
+                                     load,
+                                     COLUMNS);
         }
-        ARRAY_FOREACH(const Span, closing, host->closings)
-                chronicle_spread(chronicle, *closing, 1, closed, COLUMNS);
+        ARRAY_FOREACH(const TimeSpan, closing, host->closings)
+                fleet_history_spread(history, *closing, 1, closed, COLUMNS);
 
         for (size_t i = 0; i < COLUMNS; i++) {
                 int level =
@@ -89,7 +92,7 @@ static void draw_cells(FILE *file, const int cells[static COLUMNS], int cell, in
                 html(file, "'/>\n");
 }
 
-static void draw_label(FILE *file, const HostLog *host, int middle) {
+static void draw_label(FILE *file, const HostHistory *host, int middle) {
         g_autofree char *name = g_utf8_make_valid(host->name, -1);
         bool cut = g_utf8_strlen(name, -1) > LABEL_CHARACTERS;
 
@@ -98,14 +101,15 @@ static void draw_label(FILE *file, const HostLog *host, int middle) {
         html(file, "<text class=end x='-7' y='%d'>%s%s</text>\n", middle + 4, name, cut ? "…" : "");
 }
 
-static void draw_naps(FILE *file, const Chronicle *chronicle, const HostLog *host, int top, int height) {
+static void
+draw_naps(FILE *file, const FleetHistory *history, const HostHistory *host, int top, int height) {
         double off[COLUMNS] = { 0 };
 
-        if (host->naps->len == 0)
+        if (host->sleeps->len == 0)
                 return;
 
-        ARRAY_FOREACH(const Span, nap, host->naps)
-                chronicle_spread(chronicle, *nap, 1, off, COLUMNS);
+        ARRAY_FOREACH(const TimeSpan, period, host->sleeps)
+                fleet_history_spread(history, *period, 1, off, COLUMNS);
         html(file, "<path class=off d='");
         for (size_t from = 0, until = 1; from < COLUMNS; from = until++) {
                 while (until < COLUMNS && (off[until] > 0.5) == (off[from] > 0.5))
@@ -122,11 +126,11 @@ static void draw_naps(FILE *file, const Chronicle *chronicle, const HostLog *hos
         html(file, "'/>\n");
 }
 
-static void draw_row(FILE *file, const Chronicle *chronicle, const HostLog *host) {
-        int height = row_height(chronicle), top = height * (int) host->index, cells[COLUMNS];
+static void draw_row(FILE *file, const FleetHistory *history, const HostHistory *host) {
+        int height = row_height(history), top = height * (int) host->index, cells[COLUMNS];
         int gap = is_tall(height) ? 2 : 0;
-        double watched = COLUMNS * COLUMN_WIDTH * span_seconds(chronicle_watched(chronicle, host)) /
-                         span_seconds(chronicle_span(chronicle));
+        double watched = COLUMNS * COLUMN_WIDTH * span_seconds(fleet_history_watched(history, host)) /
+                         span_seconds(fleet_history_span(history));
 
         html(file,
              "<g class=cells><title>%s</title><rect class=empty x='%.0f' y='%d' width='%.0f' "
@@ -136,8 +140,8 @@ static void draw_row(FILE *file, const Chronicle *chronicle, const HostLog *host
              top + gap,
              watched,
              height - gap);
-        draw_naps(file, chronicle, host, top + gap, height - gap);
-        find_cells(chronicle, host, cells);
+        draw_naps(file, history, host, top + gap, height - gap);
+        find_cells(history, host, cells);
         for (int cell = -LOAD_LEVELS; cell <= LOAD_LEVELS; cell++)
                 if (cell != 0)
                         draw_cells(file, cells, cell, top, height);
@@ -147,10 +151,10 @@ static void draw_row(FILE *file, const Chronicle *chronicle, const HostLog *host
 }
 
 static void draw_move_lines(const Chart *chart, const Page *page) {
-        double height = row_height(page->chronicle);
+        double height = row_height(page->history);
 
-        ARRAY_FOREACH(const PastMove, move, page->chronicle->moves)
-                LIST_FOREACH(const HostLog, target, page->chronicle->hosts)
+        ARRAY_FOREACH(const PastMove, move, page->history->moves)
+                LIST_FOREACH(const HostHistory, target, page->history->hosts)
                         if (streq(target->name, move->target))
                                 html(chart->file,
                                      "<path class=move d='M%.1f %.1fV%.1fm-3 0h6'><title>%s: %s to "
@@ -163,12 +167,12 @@ static void draw_move_lines(const Chart *chart, const Page *page) {
                                      move->target);
 }
 
-static void draw_move_dots(const Chart *chart, const Chronicle *chronicle) {
-        int height = row_height(chronicle);
+static void draw_move_dots(const Chart *chart, const FleetHistory *history) {
+        int height = row_height(history);
 
         html(chart->file, "<path class=move stroke-width='%d' d='", CLAMP(height / 4, 2, 6));
-        LIST_FOREACH(const Emptying, emptying, chronicle->emptyings) {
-                const PastMove *move = emptying->moves->pdata[0];
+        LIST_FOREACH(const MoveBatch, batch, history->batches) {
+                const PastMove *move = batch->moves->pdata[0];
 
                 fprintf(chart->file,
                         "M%.1f %.1fh0",
@@ -179,13 +183,13 @@ static void draw_move_dots(const Chart *chart, const Chronicle *chronicle) {
 }
 
 void page_write_timeline(FILE *file, const Page *page) {
-        const Chronicle *chronicle = page->chronicle;
-        int height = row_height(chronicle);
-        bool lines = is_tall(height) && chronicle->moves->len <= MOVE_LINES_MAX;
+        const FleetHistory *history = page->history;
+        int height = row_height(history);
+        bool lines = is_tall(height) && history->moves->len <= MOVE_LINES_MAX;
         Chart chart = chart_over_time(file,
                                       page,
                                       "Each host's load and state over time",
-                                      height * (double) chronicle->hosts->len,
+                                      height * (double) history->hosts->len,
                                       (Axis){ SCALE_BLANK });
 
         html(file, "<h2>Hosts filling, closing and emptying</h2>\n<p class=keys>");
@@ -200,11 +204,11 @@ void page_write_timeline(FILE *file, const Page *page) {
         html(file, "</p>\n");
 
         chart_begin(&chart);
-        LIST_FOREACH(const HostLog, host, chronicle->hosts)
-                draw_row(file, chronicle, host);
+        LIST_FOREACH(const HostHistory, host, history->hosts)
+                draw_row(file, history, host);
         if (lines)
                 draw_move_lines(&chart, page);
-        draw_move_dots(&chart, chronicle);
+        draw_move_dots(&chart, history);
         chart_end(&chart);
 }
 
@@ -221,18 +225,18 @@ static void draw_steps(const Chart *chart, const double means[static COLUMNS], b
 }
 
 void page_write_hosts_in_use(FILE *file, const Page *page) {
-        const Chronicle *chronicle = page->chronicle;
+        const FleetHistory *history = page->history;
         double busy[COLUMNS] = { 0 }, bound[COLUMNS];
         Chart chart = chart_over_time(file,
                                       page,
                                       "Hosts in use and their lower bound over time",
                                       IN_USE_HEIGHT,
-                                      (Axis){ SCALE_COUNT, 0, chronicle->hosts->len });
+                                      (Axis){ SCALE_COUNT, 0, history->hosts->len });
 
-        LIST_FOREACH(const HostLog, host, chronicle->hosts)
-                ARRAY_FOREACH(const Tenancy, tenancy, host->tenancies)
-                        chronicle_spread(chronicle, tenancy->span, tenancy->n_vms > 0, busy, COLUMNS);
-        chronicle_lower_bound(chronicle, bound, COLUMNS);
+        LIST_FOREACH(const HostHistory, host, history->hosts)
+                ARRAY_FOREACH(const Occupancy, occupancy, host->occupancies)
+                        fleet_history_spread(history, occupancy->span, occupancy->n_vms > 0, busy, COLUMNS);
+        fleet_history_lower_bound(history, bound, COLUMNS);
 
         html(file, "<h2>Hosts in use</h2>\n<p class=keys>");
         html_key(file, "area", "hosts that hold a VM");

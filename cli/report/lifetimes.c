@@ -7,7 +7,7 @@
 #include "base/alloc.h"
 #include "cli/report/html.h"
 #include "cli/report/page.h"
-#include "sim/survival.h"
+#include "sim/history/survival.h"
 
 /* With the curve of all VMs, two rows of four. */
 #define GROUPS_MAX 7
@@ -44,7 +44,7 @@ static void draw_survival(FILE *file, const SurvivalCurve *curve, Axis ages) {
 
         chart_begin(&chart);
         html(file, "<path class=line d='M0 0");
-        ARRAY_FOREACH(const SurvivalPoint, point, curve->points)
+        ARRAY_FOREACH(const SurvivalStep, point, curve->points)
                 if (chart_y(&chart, point->share) >= drawn_y + 0.5) {
                         drawn_y = chart_y(&chart, point->share);
                         fprintf(file, "H%.1fV%.1f", chart_x(&chart, point->age_seconds), drawn_y);
@@ -55,7 +55,7 @@ static void draw_survival(FILE *file, const SurvivalCurve *curve, Axis ages) {
 }
 
 void page_write_survival(FILE *file, const Page *page) {
-        g_autoptr(GPtrArray) curves = survival_curves(page->chronicle, GROUPS_MAX);
+        g_autoptr(GPtrArray) curves = survival_curves(page->history, GROUPS_MAX);
         const SurvivalCurve *all = curves->pdata[0];
         double oldest = fmax(all->oldest_seconds, 1);
         Axis ages = { SCALE_DURATION, fmin(YOUNGEST_SECONDS, oldest / 100), oldest };
@@ -121,10 +121,10 @@ static void draw_calibration(FILE *file, const ReplayResult *replay) {
         html(file, "</p></figure>\n");
 }
 
-static GPtrArray *timed_moves(const Chronicle *chronicle) {
+static GPtrArray *timed_moves(const FleetHistory *history) {
         GPtrArray *moves = g_ptr_array_new();
 
-        ARRAY_FOREACH(PastMove, move, chronicle->moves)
+        ARRAY_FOREACH(PastMove, move, history->moves)
                 if (past_move_arrived(move) && move->predicted_usec > 0 && move->duration_usec > 0)
                         g_ptr_array_add(moves, move);
         return moves;
@@ -161,7 +161,7 @@ static void draw_move_times(FILE *file, const GPtrArray *moves) {
 }
 
 void page_write_predictions(FILE *file, const Page *page) {
-        g_autoptr(GPtrArray) moves = timed_moves(page->chronicle);
+        g_autoptr(GPtrArray) moves = timed_moves(page->history);
         bool lifetimes = page->replay && page->replay->hour.count >= CASES_MIN;
 
         html(file, "<h2>Predicted against actual</h2>\n<p class=note>");

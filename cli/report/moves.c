@@ -114,53 +114,53 @@ void page_write_alternatives(FILE *file, const Page *page) {
         html(file, "</table></div>\n");
 }
 
-static void write_emptying(FILE *file, const Page *page, const Emptying *emptying) {
-        const PastMove *first = emptying->moves->pdata[0];
+static void write_batch(FILE *file, const Page *page, const MoveBatch *batch) {
+        const PastMove *first = batch->moves->pdata[0];
 
         html(file,
              "<tr><td class=when>%s<td class=when>%s<td>",
              PAGE_TIME(page, first->time_usec),
              first->source->name);
-        LIST_FOREACH(const PastMove, move, emptying->moves) {
+        LIST_FOREACH(const PastMove, move, batch->moves) {
                 html(file, "%s<bdi>%s</bdi> to %s", move == first ? "" : ", ", move->vm_name, move->target);
                 if (!past_move_arrived(move))
                         html(file, " (%s)", move->outcome);
         }
 
-        if (emptying->promise)
+        if (batch->expected)
                 html(file,
                      "<td class=n>%s<td class=n>%s",
-                     SPAN(emptying->promise->cost_seconds),
-                     SPAN(emptying->promise->benefit_seconds));
+                     SPAN(batch->expected->cost_seconds),
+                     SPAN(batch->expected->benefit_seconds));
         else
                 html(file, "<td class=n colspan=2>reason: %s", first->reason);
-        html(file, "<td class=n>%s%s\n", SPAN(emptying->saved_seconds), emptying->saving ? " so far" : "");
+        html(file, "<td class=n>%s%s\n", SPAN(batch->saved_seconds), batch->saving ? " so far" : "");
 }
 
 static void write_emptyings(FILE *file, const Page *page, size_t from, size_t until) {
-        const GPtrArray *emptyings = page->chronicle->emptyings;
+        const GPtrArray *batches = page->history->batches;
 
         html_table(file, "When", "Host", "Moves", ">Cost", ">Promised", ">Saved", NULL);
-        for (size_t i = from; i < MIN(until, emptyings->len); i++)
-                write_emptying(file, page, emptyings->pdata[emptyings->len - 1 - i]);
+        for (size_t i = from; i < MIN(until, batches->len); i++)
+                write_batch(file, page, batches->pdata[batches->len - 1 - i]);
         html(file, "</table>\n");
 }
 
 void page_write_moves(FILE *file, const Page *page) {
-        const GPtrArray *emptyings = page->chronicle->emptyings;
+        const GPtrArray *batches = page->history->batches;
         double cost = 0, promised = 0, saved = 0;
 
         html(file, "<h2>What moves promised, and what they saved</h2>\n");
-        if (emptyings->len == 0) {
+        if (batches->len == 0) {
                 html(file, "<p>Nothing was moved.</p>\n");
                 return;
         }
 
-        LIST_FOREACH(const Emptying, emptying, emptyings)
-                if (emptying->promise) {
-                        cost += emptying->promise->cost_seconds;
-                        promised += emptying->promise->benefit_seconds;
-                        saved += emptying->saved_seconds;
+        LIST_FOREACH(const MoveBatch, batch, batches)
+                if (batch->expected) {
+                        cost += batch->expected->cost_seconds;
+                        promised += batch->expected->benefit_seconds;
+                        saved += batch->saved_seconds;
                 }
         if (promised > 0)
                 html(file,
@@ -174,12 +174,12 @@ void page_write_moves(FILE *file, const Page *page) {
              "a VM that had left it still ran.</p>\n");
 
         write_emptyings(file, page, 0, ROWS_SHOWN);
-        if (emptyings->len <= ROWS_SHOWN)
+        if (batches->len <= ROWS_SHOWN)
                 return;
         html(file,
              "<details><summary>%s more, of %s in all</summary>\n",
-             COUNT(MIN(emptyings->len, ROWS_MAX) - ROWS_SHOWN),
-             COUNT(emptyings->len));
+             COUNT(MIN(batches->len, ROWS_MAX) - ROWS_SHOWN),
+             COUNT(batches->len));
         write_emptyings(file, page, ROWS_SHOWN, ROWS_MAX);
         html(file, "</details>\n");
 }
@@ -188,8 +188,8 @@ void page_write_blockers(FILE *file, const Page *page) {
         size_t count = 0;
 
         html(file, "<h2>VMs that can't move</h2>\n");
-        LIST_FOREACH(const HostLog, host, page->chronicle->hosts)
-                LIST_FOREACH(const Blocker, blocker, host->blockers) {
+        LIST_FOREACH(const HostHistory, host, page->history->hosts)
+                LIST_FOREACH(const BlockedVm, blocker, host->blockers) {
                         if (count++ == 0)
                                 html_table(file, "Host", "VM", "What blocks it", NULL);
                         html(file,

@@ -34,28 +34,28 @@ static const char style[] =
 
 const char *page_format_time(char buffer[static FORMAT_MAX], const Page *page, usec_t time_usec) {
         if (page->simulated)
-                return format_span(buffer, span_seconds((Span){ page->chronicle->begin_usec, time_usec }));
+                return format_span(buffer, span_seconds((TimeSpan){ page->history->begin_usec, time_usec }));
         return format_timestamp(buffer, time_usec);
 }
 
 Totals page_totals(const Page *page) {
-        const Chronicle *chronicle = page->chronicle;
-        double seconds = span_seconds(chronicle_span(chronicle)), mean_bound;
-        Totals totals = { .busy_seconds = chronicle_busy_seconds(chronicle),
-                          .migrations = chronicle->moves->len };
+        const FleetHistory *history = page->history;
+        double seconds = span_seconds(fleet_history_span(history)), mean_bound;
+        Totals totals = { .busy_seconds = fleet_history_busy_seconds(history),
+                          .migrations = history->moves->len };
 
-        chronicle_lower_bound(chronicle, &mean_bound, 1);
+        fleet_history_lower_bound(history, &mean_bound, 1);
         totals.lower_bound_seconds = mean_bound * seconds;
         totals.empty_seconds = -totals.busy_seconds;
-        LIST_FOREACH(const HostLog, host, chronicle->hosts) {
-                Span watched = chronicle_watched(chronicle, host);
+        LIST_FOREACH(const HostHistory, host, history->hosts) {
+                TimeSpan watched = fleet_history_watched(history, host);
 
                 totals.empty_seconds += span_seconds(watched);
-                ARRAY_FOREACH(const Span, nap, host->naps)
-                        totals.off_seconds += span_seconds(span_overlap(*nap, watched));
+                ARRAY_FOREACH(const TimeSpan, period, host->sleeps)
+                        totals.off_seconds += span_seconds(span_overlap(*period, watched));
         }
         totals.empty_seconds = MAX(totals.empty_seconds - totals.off_seconds, 0);
-        ARRAY_FOREACH(const PastMove, move, chronicle->moves)
+        ARRAY_FOREACH(const PastMove, move, history->moves)
                 totals.moved_bytes += move->bytes;
         return totals;
 }
@@ -79,8 +79,8 @@ static void write_head(FILE *file, const Page *page) {
 static void write_totals(FILE *file, const Page *page) {
         Totals totals = page_totals(page);
         const char *const figures[][2] = {
-                { "Hosts", COUNT(page->chronicle->hosts->len) },
-                { "Time", SPAN(span_seconds(chronicle_span(page->chronicle))) },
+                { "Hosts", COUNT(page->history->hosts->len) },
+                { "Time", SPAN(span_seconds(fleet_history_span(page->history))) },
                 { "Host-hours in use", HOURS(totals.busy_seconds) },
                 { "Lower bound", HOURS(totals.lower_bound_seconds) },
                 { "Host-hours empty", HOURS(totals.empty_seconds) },

@@ -3,7 +3,7 @@
 
 /* The report: one HTML file with no script, which loads nothing. */
 
-#include "sim/replay.h"
+#include "sim/replay/replay.h"
 
 /* How a replay of the same VMs went under other terms. */
 typedef struct Alternative {
@@ -13,7 +13,7 @@ typedef struct Alternative {
 } Alternative;
 
 typedef struct Page {
-        const Chronicle *chronicle;
+        const FleetHistory *history;
         bool simulated;     /* its times count from its beginning, and aren't dates */
         const char *source; /* a sentence on where it comes from */
         GPtrArray *gaps;    /* sentences on what it lacks; may be NULL */

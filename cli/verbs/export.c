@@ -2,11 +2,11 @@
 
 /* larsctl export: the agent's record of its VMs, in the form that larsctl simulate reads. */
 
+#include "sim/history/export.h"
 #include "cli/client/fleet.h"
 #include "cli/command/options.h"
 #include "cli/print/text.h"
 #include "cli/verbs/verbs.h"
-#include "sim/history.h"
 
 int verb_export(int argc, char **argv) {
         static const Usage usage = {
@@ -34,6 +34,6 @@ int verb_export(int argc, char **argv) {
         if (options.json)
                 print_json(list_to_json(lives));
         else
-                history_write(stdout, lives);
+                export_write_csv(stdout, lives);
         return survey_finish(survey);
 }

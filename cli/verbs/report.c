@@ -13,7 +13,7 @@
 #include "cli/report/page.h"
 #include "cli/verbs/verbs.h"
 #include "policy/power/power.h"
-#include "sim/history.h"
+#include "sim/history/export.h"
 
 #define DEFAULT_SPAN_USEC (7 * USEC_PER_DAY)
 
@@ -27,66 +27,68 @@ static const struct {
         { "closings_ignored", "It goes on as it did", true },
 };
 
-static void take_lives(_unused_ Chronicle *chronicle, HostLog *host, const GPtrArray *lives) {
+static void take_lives(_unused_ FleetHistory *history, HostHistory *host, const GPtrArray *lives) {
         LIST_FOREACH(const Life, life, lives) {
-                host_log_add_life(host, life);
+                host_history_add_life(host, life);
                 host->watched_usec = MIN(host->watched_usec, life->arrived_usec);
         }
 }
 
-static void take_decisions(_unused_ Chronicle *chronicle, HostLog *host, const GPtrArray *newest_first) {
+static void
+take_decisions(_unused_ FleetHistory *history, HostHistory *host, const GPtrArray *newest_first) {
         for (size_t i = list_length(newest_first); i-- > 0;) {
                 const Decision *decision = newest_first->pdata[i];
 
-                host_log_add_decision(host, decision);
+                host_history_add_decision(host, decision);
                 host->watched_usec = MIN(host->watched_usec, decision->time_usec);
         }
 }
 
-static void take_moves(Chronicle *chronicle, HostLog *host, const GPtrArray *moves) {
+static void take_moves(FleetHistory *history, HostHistory *host, const GPtrArray *moves) {
         LIST_FOREACH(const ShownMove, move, moves)
                 if (!move->incoming && move->started_usec > 0)
-                        chronicle_add_move(chronicle,
-                                           (PastMove){ .time_usec = move->started_usec,
-                                                       .source = host,
-                                                       .target = move->peer,
-                                                       .vm_id = move->vm_id,
-                                                       .vm_name = move->vm_name,
-                                                       .reason = move->reason,
-                                                       .outcome = move->outcome,
-                                                       .decision_id = move->decision_id,
-                                                       .bytes = move->bytes,
-                                                       .predicted_usec = move->predicted_duration_usec,
-                                                       .duration_usec = move->duration_usec });
+                        fleet_history_add_move(history,
+                                               (PastMove){ .time_usec = move->started_usec,
+                                                           .source = host,
+                                                           .target = move->peer,
+                                                           .vm_id = move->vm_id,
+                                                           .vm_name = move->vm_name,
+                                                           .reason = move->reason,
+                                                           .outcome = move->outcome,
+                                                           .decision_id = move->decision_id,
+                                                           .bytes = move->bytes,
+                                                           .predicted_usec = move->predicted_duration_usec,
+                                                           .duration_usec = move->duration_usec });
 }
 
-static void take_naps(_unused_ Chronicle *chronicle, HostLog *host, const GPtrArray *naps) {
-        LIST_FOREACH(const SleepPeriod, nap, naps)
-                host_log_add_nap(host, (Span){ nap->from_usec, nap->until_usec ?: USEC_INFINITY });
+static void take_sleeps(_unused_ FleetHistory *history, HostHistory *host, const GPtrArray *sleeps) {
+        LIST_FOREACH(const SleepPeriod, period, sleeps)
+                host_history_add_sleep(host,
+                                       (TimeSpan){ period->from_usec, period->until_usec ?: USEC_INFINITY });
 }
 
 /* Its own record can't be read, but its peers know since when it has slept. */
-static void add_sleeper(Chronicle *chronicle, const Member *member) {
-        HostLog *host = chronicle_add_host(chronicle, member->name, (Resources){ 0 });
+static void add_sleeper(FleetHistory *history, const Member *member) {
+        HostHistory *host = fleet_history_add_host(history, member->name, (Resources){ 0 });
 
         host->watched_usec = member->sleeper->asleep_since_usec;
-        host_log_add_nap(host, (Span){ host->watched_usec, USEC_INFINITY });
+        host_history_add_sleep(host, (TimeSpan){ host->watched_usec, USEC_INFINITY });
 }
 
-static void take_blockers(_unused_ Chronicle *chronicle, HostLog *host, const GPtrArray *in_force) {
-        host_log_set_blockers(host, list_first(in_force));
+static void take_blockers(_unused_ FleetHistory *history, HostHistory *host, const GPtrArray *in_force) {
+        host_history_set_blockers(host, list_first(in_force));
 }
 
 static const struct {
         const char *method;
-        void (*take)(Chronicle *chronicle, HostLog *host, const GPtrArray *records);
+        void (*take)(FleetHistory *history, HostHistory *host, const GPtrArray *records);
 } sources[] = {
         { "ListLives", take_lives }, { "ListDecisions", take_decisions }, { "ListMoves", take_moves },
-        { "ListNaps", take_naps },   { "GetDecision", take_blockers },
+        { "ListNaps", take_sleeps }, { "GetDecision", take_blockers },
 };
 
 /* A host that falls silent half way is left out whole. Returns when the record begins. */
-static usec_t gather(Survey *survey, Chronicle *chronicle) {
+static usec_t gather(Survey *survey, FleetHistory *history) {
         GPtrArray *answers[ELEMENTSOF(sources)];
         usec_t begin_usec = USEC_INFINITY;
 
@@ -99,21 +101,21 @@ static usec_t gather(Survey *survey, Chronicle *chronicle) {
 
         for (size_t m = 0; m < list_length(survey->members); m++) {
                 const Member *member = survey->members->pdata[m];
-                HostLog *host = NULL;
+                HostHistory *host = NULL;
 
                 if (!member->error) {
-                        host = chronicle_add_host(
-                                chronicle,
+                        host = fleet_history_add_host(
+                                history,
                                 member->name,
                                 (Resources){ member->host->vcpus, member->host->memory_bytes });
                         host->watched_usec = USEC_INFINITY;
                 } else if (member->sleeper)
-                        add_sleeper(chronicle, member);
+                        add_sleeper(history, member);
                 for (size_t i = 0; i < ELEMENTSOF(sources); i++) {
                         _cleanup_list_ GPtrArray *records = answers[i]->pdata[m];
 
                         if (host)
-                                sources[i].take(chronicle, host, records);
+                                sources[i].take(history, host, records);
                 }
                 if (host)
                         begin_usec = MIN(begin_usec, host->watched_usec);
@@ -135,7 +137,7 @@ static const ShownHost *adviser_of(const Survey *survey) {
 /* The run with no moves scores the predictions, and is what the others are held against. */
 static void
 replay_record(Page *page, const ShownHost *adviser, ReplayResult *idle, Alternative *alternatives) {
-        _cleanup_(trace_freep) Trace *trace = history_trace(page->chronicle);
+        _cleanup_(trace_freep) Trace *trace = export_trace(page->history);
         _cleanup_record_ Settings *settings = settings_new();
         ProgressBar bar = progress_bar_new(adviser ? 1 + ELEMENTSOF(cases) : 1);
         ReplayOptions options = { .fleet = { settings, POLICY_NONE, .seed = 1, .ignore_closed = true },
@@ -144,7 +146,7 @@ replay_record(Page *page, const ShownHost *adviser, ReplayResult *idle, Alternat
         if (trace->vms->len == 0)
                 return;
 
-        settings->room = chronicle_largest_room(page->chronicle);
+        settings->room = fleet_history_largest_room(page->history);
         if (adviser && adviser->migration_cost_usec > 0)
                 settings->migration_cost_usec = adviser->migration_cost_usec;
         if (adviser)
@@ -171,9 +173,9 @@ static void print_summary(const Page *page, const char *path) {
 
         print_item("Record",
                    "%u hosts, from %s to %s",
-                   page->chronicle->hosts->len,
-                   FORMAT_TIMESTAMP(page->chronicle->begin_usec),
-                   FORMAT_TIMESTAMP(page->chronicle->end_usec));
+                   page->history->hosts->len,
+                   FORMAT_TIMESTAMP(page->history->begin_usec),
+                   FORMAT_TIMESTAMP(page->history->end_usec));
         print_item("Host-hours",
                    "%s in use, %s empty and %s powered off; the lower bound is %s",
                    HOURS(totals.busy_seconds),
@@ -198,9 +200,9 @@ static void print_summary_json(const Page *page) {
         json_object *object = json_object_new_object();
         Totals totals = page_totals(page);
 
-        json_add_count(object, "since_usec", page->chronicle->begin_usec);
-        json_add_count(object, "until_usec", page->chronicle->end_usec);
-        json_add_count(object, "hosts", page->chronicle->hosts->len);
+        json_add_count(object, "since_usec", page->history->begin_usec);
+        json_add_count(object, "until_usec", page->history->end_usec);
+        json_add_count(object, "hosts", page->history->hosts->len);
         add_hours(object, "host_hours", totals.busy_seconds);
         add_hours(object, "empty_host_hours", totals.empty_seconds);
         add_hours(object, "powered_off_host_hours", totals.off_seconds);
@@ -224,21 +226,21 @@ static void print_summary_json(const Page *page) {
 }
 
 static int report(Survey *survey, const Options *options, Error *error) {
-        _cleanup_(chronicle_freep) Chronicle *chronicle = chronicle_new();
+        _cleanup_(fleet_history_freep) FleetHistory *history = fleet_history_new();
         g_autoptr(GPtrArray) gaps = g_ptr_array_new_with_free_func(free);
         const char *path = options->arguments[0];
         Alternative alternatives[ELEMENTSOF(cases)];
         ReplayResult idle;
         FILE *file;
 
-        usec_t recorded_usec = gather(survey, chronicle), now_usec = (usec_t) g_get_real_time();
+        usec_t recorded_usec = gather(survey, history), now_usec = (usec_t) g_get_real_time();
         usec_t end_usec = MIN(options->until_usec, now_usec);
         usec_t wanted_usec =
                 options->since_usec > 0 ? options->since_usec : usec_sub(end_usec, DEFAULT_SPAN_USEC);
         usec_t begin_usec = MAX(wanted_usec, recorded_usec);
         if (begin_usec >= end_usec)
                 return error_set(error, -ENODATA, "No agent has a record of that time.");
-        chronicle_finish(chronicle, begin_usec, end_usec);
+        fleet_history_finish(history, begin_usec, end_usec);
 
         int r = output_open(path, &file, error);
         if (r < 0)
@@ -257,7 +259,7 @@ static int report(Survey *survey, const Options *options, Error *error) {
                                                   member->error));
         _cleanup_free_ char *source =
                 xasprintf("From %s to %s.", FORMAT_TIMESTAMP(begin_usec), FORMAT_TIMESTAMP(end_usec));
-        Page page = { .chronicle = chronicle, .source = source, .gaps = gaps };
+        Page page = { .history = history, .source = source, .gaps = gaps };
         replay_record(&page, adviser_of(survey), &idle, alternatives);
         page_write(file, &page);
 

@@ -102,7 +102,8 @@ write_report(FILE *file, const ReplayArguments *arguments, const Trace *trace, P
 }
 
 static int simulate(const ReplayArguments *arguments, Error *error) {
-        _cleanup_(chronicle_freep) Chronicle *chronicle = arguments->report_path ? chronicle_new() : NULL;
+        _cleanup_(fleet_history_freep) FleetHistory *history =
+                arguments->report_path ? fleet_history_new() : NULL;
         _cleanup_(trace_freep) Trace *trace = NULL;
         _cleanup_(fclosep) FILE *events = NULL, *report = NULL;
         ProgressBar bar = progress_bar_new(compares_costs(arguments) ? 1 + ELEMENTSOF(cost_factors) : 1);
@@ -119,13 +120,13 @@ static int simulate(const ReplayArguments *arguments, Error *error) {
                 return r;
 
         options.fleet.events = events;
-        options.fleet.chronicle = chronicle;
+        options.fleet.history = history;
         ReplayResult result = replay_with_bar(trace, options, &bar);
         if (report)
                 write_report(report,
                              arguments,
                              trace,
-                             (Page){ .chronicle = chronicle, .simulated = true, .replay = &result },
+                             (Page){ .history = history, .simulated = true, .replay = &result },
                              &bar);
 
         r = output_close(arguments->events_path, TAKE_PTR(events), error);

@@ -49,7 +49,7 @@ typedef struct Session {
         char *checkpoint_path;
         Trainer *trainer;
         ProgressBar bar;
-        Trial old; /* empty if there is no old model */
+        Validation old; /* empty if there is no old model */
         bool written;
 } Session;
 
@@ -89,7 +89,7 @@ static void resume(const Session *session) {
 }
 
 static double change_from_rule(const Session *session, double seconds) {
-        return seconds / fmax(trial_overhead_seconds(&session->trainer->rule), 1) - 1;
+        return seconds / fmax(validation_overhead_seconds(&session->trainer->rule), 1) - 1;
 }
 
 static void print_point(Session *session, size_t index) {
@@ -122,7 +122,7 @@ static int advance(Session *session, Error *error) {
                        "Hours",
                        "Change",
                        "rule",
-                       hours(trial_overhead_seconds(&session->trainer->rule)));
+                       hours(validation_overhead_seconds(&session->trainer->rule)));
 
         for (size_t n_printed = 0;; trainer_advance(trainer)) {
                 bool stop = trainer_is_done(trainer) || interrupted;
@@ -144,10 +144,11 @@ static int advance(Session *session, Error *error) {
 
 static int conclude(Session *session, Error *error) {
         Trainer *trainer = session->trainer;
-        const Trial *trial = trainer_trial(trainer);
+        const Validation *trial = trainer_validate_latest(trainer);
 
-        session->written = (session->old.count == 0 || trial_wins(trial, &session->old)) &&
-                           (!session->arguments->must_win || trial_wins(trial, &session->trainer->rule));
+        session->written =
+                (session->old.count == 0 || validation_wins(trial, &session->old)) &&
+                (!session->arguments->must_win || validation_wins(trial, &session->trainer->rule));
         if (session->written) {
                 g_autoptr(GKeyFile) file = model_file_new(trainer->network);
                 _cleanup_free_ char *text = model_file_seal(file);
@@ -168,14 +169,16 @@ static void print_result_json(const Session *session) {
         json_object_object_add(
                 object,
                 "beats_rule",
-                json_object_new_boolean(trial_wins(&trainer->latest, &session->trainer->rule)));
+                json_object_new_boolean(validation_wins(&trainer->latest, &session->trainer->rule)));
 
-        json_add_number(object, "overhead_hours", hours(trial_overhead_seconds(&trainer->latest)), 1);
-        json_add_number(
-                object, "rule_overhead_hours", hours(trial_overhead_seconds(&session->trainer->rule)), 1);
+        json_add_number(object, "overhead_hours", hours(validation_overhead_seconds(&trainer->latest)), 1);
+        json_add_number(object,
+                        "rule_overhead_hours",
+                        hours(validation_overhead_seconds(&session->trainer->rule)),
+                        1);
         json_add_number(object,
                         "old_overhead_hours",
-                        session->old.count > 0 ? hours(trial_overhead_seconds(&session->old)) : NAN,
+                        session->old.count > 0 ? hours(validation_overhead_seconds(&session->old)) : NAN,
                         1);
         for (size_t i = 0; i < trainer->progress.n_points; i++) {
                 json_object *point = json_object_new_object();
@@ -188,12 +191,12 @@ static void print_result_json(const Session *session) {
         (void) print_json(object);
 }
 
-static void print_against(const Trial *trial, const Trial *alternate, const char *name) {
+static void print_against(const Validation *trial, const Validation *alternate, const char *name) {
         printf("The model %s %s: %.1f hours of overhead against %.1f.\n",
-               trial_wins(trial, alternate) ? "beats" : "doesn't clearly beat",
+               validation_wins(trial, alternate) ? "beats" : "doesn't clearly beat",
                name,
-               hours(trial_overhead_seconds(trial)),
-               hours(trial_overhead_seconds(alternate)));
+               hours(validation_overhead_seconds(trial)),
+               hours(validation_overhead_seconds(alternate)));
 }
 
 static void print_result(const Session *session) {
@@ -214,7 +217,7 @@ static int train(Session *session, const Network *old, Error *error) {
         (void) sigaction(SIGTERM, &action, NULL);
 
         if (old)
-                session->old = trainer_try(session->trainer, old);
+                session->old = trainer_validate(session->trainer, old);
 
         int r = advance(session, error);
         if (r >= 0 && interrupted)

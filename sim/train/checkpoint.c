@@ -22,7 +22,7 @@ static char *fingerprint(const Trainer *trainer) {
                         options->jobs),
                     options->baseline);
 
-        hash = mix(hash, usec_from_seconds(trial_overhead_seconds(&trainer->rule)));
+        hash = mix(hash, usec_from_seconds(validation_overhead_seconds(&trainer->rule)));
         LIST_FOREACH(const Trace, trace, options->traces)
                 ARRAY_FOREACH(const TraceVm, vm, trace->vms)
                         hash = mix(mix(mix(hash, vm->start_usec), vm->end_usec),
@@ -33,7 +33,7 @@ static char *fingerprint(const Trainer *trainer) {
 char *checkpoint_text(const Trainer *trainer) {
         g_autoptr(GKeyFile) file = model_file_new(trainer->network);
         _cleanup_free_ char *own = fingerprint(trainer);
-        const Progress *progress = &trainer->progress;
+        const TrainingProgress *progress = &trainer->progress;
 
         g_key_file_set_value(file, GROUP, "Fingerprint", own);
         model_file_set(file,
@@ -53,7 +53,7 @@ int checkpoint_restore(Trainer *trainer, const char *path, const char *text, Err
         _cleanup_record_ Network *network = NULL;
         _cleanup_free_ char *own = fingerprint(trainer);
         g_autoptr(GKeyFile) file = NULL;
-        Progress progress;
+        TrainingProgress progress;
         double counts[3];
 
         int r = model_file_parse(path, text, &network, &file, error);

@@ -16,9 +16,9 @@
 /* A group's VMs that start within one such stretch are kept or dropped together, so that bursts survive. */
 #define BATCH_USEC (10 * USEC_PER_MINUTE)
 
-Source source_of(const Trace *trace, Resources room) {
+TrainingTrace training_trace_of(const Trace *trace, Resources room) {
         usec_t length_usec = trace->end_usec - trace->begin_usec;
-        Source source = {
+        TrainingTrace source = {
                 .trace = trace,
                 .mean_hosts = trace_lower_bound_seconds(trace, room) / fmax(usec_to_seconds(length_usec), 1),
                 .split_usec = trace->end_usec - (usec_t) (HELD_OUT_SHARE * (double) length_usec),
@@ -30,7 +30,7 @@ Source source_of(const Trace *trace, Resources room) {
         return source;
 }
 
-static double share_for(const Source *source, double size) {
+static double share_for(const TrainingTrace *source, double size) {
         double most = fmin(source->mean_hosts, HOSTS_MAX), least = fmin(SMALL_FLEET_SHARE * most, HOSTS_MIN);
 
         return most > 0 ? least * pow(most / least, size) / source->mean_hosts : 1;
@@ -63,7 +63,8 @@ static void cut_readings(Trace *episode, const Trace *whole) {
         }
 }
 
-Trace *episode_cut(const Source *source, bool held_out, size_t n_arrivals, double size, Random *random) {
+Trace *
+episode_cut(const TrainingTrace *source, bool held_out, size_t n_arrivals, double size, Random *random) {
         const Trace *whole = source->trace;
         usec_t from_usec = held_out ? source->split_usec : whole->begin_usec;
         usec_t span_usec = (held_out ? whole->end_usec : source->split_usec) - from_usec;

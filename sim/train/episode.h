@@ -5,18 +5,19 @@
  * would learn it by heart. Each episode is another stretch of it, with another share of its VMs. */
 
 #include "base/random.h"
-#include "sim/trace.h"
+#include "sim/trace/trace.h"
 
 /* A trace, whose last quarter is held out of the training. */
-typedef struct Source {
+typedef struct TrainingTrace {
         const Trace *trace;
         double mean_hosts; /* that it needs */
         usec_t split_usec;
         size_t n_arrivals[2]; /* before and after that */
-} Source;
+} TrainingTrace;
 
-Source source_of(const Trace *trace, Resources room);
+TrainingTrace training_trace_of(const Trace *trace, Resources room);
 
 /* It ends after about `n_arrivals`, and shares its strings with the source. What runs at its start keeps its
  * age. `size` goes from 0 for the smallest fleet that is worth simulating to 1 for the largest. */
-Trace *episode_cut(const Source *source, bool held_out, size_t n_arrivals, double size, Random *random);
+Trace *
+episode_cut(const TrainingTrace *source, bool held_out, size_t n_arrivals, double size, Random *random);

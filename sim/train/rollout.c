@@ -13,20 +13,20 @@ DEFINE_NAMES(baseline_names, [BASELINE_INPUT] = "input", [BASELINE_PLAIN] = "pla
 /* A draw of noise holds for this many times MigrationCost=. */
 #define NOISE_COSTS 4
 
-typedef struct Explorer {
+typedef struct ExplorationNoise {
         usec_t drawn_usec; /* when its noise was drawn */
         double declined;   /* the highest chance of emptying that it has let pass since */
         usec_t resolved_usec;
-} Explorer;
+} ExplorationNoise;
 
-typedef struct Run {
+typedef struct RolloutState {
         Rollout *rollout;
         const Settings *settings;
         Random random;
-        GHashTable *explorers; /* by Agent */
-        size_t step;           /* plus one */
+        GHashTable *noises; /* by Agent */
+        size_t step;        /* plus one */
         double objective_seconds;
-} Run;
+} RolloutState;
 
 static void tally_input(void *userdata, Input input, double value) {
         InputTally *tally = &((Rollout *) userdata)->inputs[input];
@@ -56,53 +56,53 @@ static size_t draw_target(ScoredAction *all, size_t count, Random *random) {
         return drawn;
 }
 
-static Explorer *explorer_of(Run *run, const Agent *agent) {
-        if (!g_hash_table_contains(run->explorers, agent))
-                g_hash_table_insert(run->explorers, (void *) agent, new0(Explorer, 1));
-        return g_hash_table_lookup(run->explorers, agent);
+static ExplorationNoise *noise_of(RolloutState *run, const Agent *agent) {
+        if (!g_hash_table_contains(run->noises, agent))
+                g_hash_table_insert(run->noises, (void *) agent, new0(ExplorationNoise, 1));
+        return g_hash_table_lookup(run->noises, agent);
 }
 
 /* Waiting is offered again and again, so a fresh draw each time would soon empty any host. Instead one draw
  * of logistic noise holds for a while, and the host is emptied once its score and that noise exceed 0. The
  * median run is thus the one that the daemon would make. Returns false if there was nothing to draw. */
-static bool draw_emptying(Run *run, const Agent *agent, ScoredAction *empty, size_t *ret_drawn) {
-        Explorer *explorer = explorer_of(run, agent);
+static bool draw_emptying(RolloutState *run, const Agent *agent, ScoredAction *empty, size_t *ret_drawn) {
+        ExplorationNoise *noise = noise_of(run, agent);
         double chance = 1 / (1 + exp(-empty->score));
 
-        *ret_drawn = agent->now_usec < explorer->resolved_usec;
-        if (agent->now_usec >= explorer->drawn_usec + NOISE_COSTS * run->settings->migration_cost_usec)
-                *explorer = (Explorer){ .drawn_usec = agent->now_usec,
-                                        .resolved_usec = explorer->resolved_usec };
-        if (*ret_drawn || chance <= explorer->declined)
+        *ret_drawn = agent->now_usec < noise->resolved_usec;
+        if (agent->now_usec >= noise->drawn_usec + NOISE_COSTS * run->settings->migration_cost_usec)
+                *noise = (ExplorationNoise){ .drawn_usec = agent->now_usec,
+                                             .resolved_usec = noise->resolved_usec };
+        if (*ret_drawn || chance <= noise->declined)
                 return false;
 
-        *ret_drawn = random_chance(&run->random, (chance - explorer->declined) / (1 - explorer->declined));
-        empty->slope = *ret_drawn ? 1 - chance : explorer->declined - chance;
-        explorer->declined = chance;
+        *ret_drawn = random_chance(&run->random, (chance - noise->declined) / (1 - noise->declined));
+        empty->slope = *ret_drawn ? 1 - chance : noise->declined - chance;
+        noise->declined = chance;
         if (*ret_drawn)
-                *explorer = (Explorer){ .resolved_usec =
-                                                agent->now_usec + RESOLVE_PACES * planner_pace_usec(agent) };
+                *noise = (ExplorationNoise){ .resolved_usec = agent->now_usec +
+                                                              RESOLVE_PACES * planner_pace_usec(agent) };
         return true;
 }
 
-static size_t choose(void *userdata, const Agent *agent, FeatureGraph *scene) {
-        Run *run = userdata;
-        ScoredAction *all = &g_array_index(scene->candidates, ScoredAction, 0);
+static size_t choose(void *userdata, const Agent *agent, FeatureGraph *features) {
+        RolloutState *run = userdata;
+        ScoredAction *all = &g_array_index(features->candidates, ScoredAction, 0);
         size_t drawn;
 
-        features_visit(scene, tally_input, run->rollout);
+        features_visit(features, tally_input, run->rollout);
         if (!all[0].waits)
-                drawn = draw_target(all, scene->candidates->len, &run->random);
+                drawn = draw_target(all, features->candidates->len, &run->random);
         else if (!draw_emptying(run, agent, &all[1], &drawn))
                 return drawn;
 
         double **gradient = &run->rollout->gradients[run->step - 1];
         *gradient = *gradient ?: new0(double, WEIGHT_COUNT);
-        features_add_gradient(scene, run->settings->network, *gradient);
+        features_add_gradient(features, run->settings->network, *gradient);
         return drawn;
 }
 
-static void end_step(Run *run, const Score *score) {
+static void end_step(RolloutState *run, const Score *score) {
         double seconds = score_objective_seconds(score, run->settings->migration_cost_usec);
 
         if (run->step > 0)
@@ -111,18 +111,18 @@ static void end_step(Run *run, const Score *score) {
 }
 
 static void next_step(void *userdata, Fleet *fleet) {
-        Run *run = userdata;
+        RolloutState *run = userdata;
 
-        LIST_FOREACH(Host, host, fleet->hosts)
-                ledger_count(&fleet->ledger, host);
-        end_step(run, &fleet->ledger.score);
+        LIST_FOREACH(SimHost, host, fleet->hosts)
+                accounting_count(&fleet->accounting, host);
+        end_step(run, &fleet->accounting.score);
         run->step++;
 }
 
 Rollout *rollout_run(const Trace *episode, ReplayOptions options, uint64_t seed) {
-        g_autoptr(GHashTable) explorers = g_hash_table_new_full(NULL, NULL, NULL, free);
+        g_autoptr(GHashTable) noises = g_hash_table_new_full(NULL, NULL, NULL, free);
         Rollout *rollout = new0(Rollout, 1);
-        Run run = { rollout, options.fleet.settings, { seed }, explorers };
+        RolloutState run = { rollout, options.fleet.settings, { seed }, noises };
 
         rollout->step_usec = MAX((episode->end_usec - episode->begin_usec) / ROLLOUT_STEPS_MAX + 1,
                                  run.settings->migration_cost_usec / 2);

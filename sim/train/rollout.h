@@ -5,7 +5,7 @@
  * such runs teach: the policy gradient. */
 
 #include "policy/neural/network.h"
-#include "sim/replay.h"
+#include "sim/replay/replay.h"
 
 #define ROLLOUT_STEPS_MAX 512
 

@@ -17,10 +17,10 @@
 #define ARRIVALS_MIN 20
 
 /* The trials take about a tenth of the work, so a short training has fewer episodes in them, and shorter. */
-#define PROBE_ARRIVALS_MIN 300
-#define PROBE_ARRIVALS_MAX 1500
-#define PROBES_MIN 3
-#define WORK_PER_PROBE 60000000
+#define HELD_OUT_ARRIVALS_MIN 300
+#define HELD_OUT_ARRIVALS_MAX 1500
+#define HELD_OUT_EPISODES_MIN 3
+#define WORK_PER_HELD_OUT_EPISODE 60000000
 
 /* Adam (Kingma and Ba, ICLR 2015). The gradient is mostly noise, so the steps shrink to nothing, the inner
  * layers move slowly, and the scores are pulled back towards the rule. */
@@ -31,16 +31,16 @@
 #define SECOND_MOMENT_KEPT 0.99
 #define SPREAD_MIN 0.15
 
-typedef struct Job {
+typedef struct TrainingJob {
         const Trace *trace;
         const ReplayOptions *options;
         uint64_t seed;
         Rollout *rollout;
         double overhead_seconds;
-} Job;
+} TrainingJob;
 
 /* Results are combined in the jobs' order afterwards, so they don't depend on which thread ran first. */
-static void run_all(const Trainer *trainer, GFunc run, Job *jobs, size_t count) {
+static void run_all(const Trainer *trainer, GFunc run, TrainingJob *jobs, size_t count) {
         GThreadPool *pool = g_thread_pool_new(run, NULL, (int) trainer->options.jobs, true, NULL);
 
         for (size_t i = 0; i < count; i++)
@@ -49,13 +49,13 @@ static void run_all(const Trainer *trainer, GFunc run, Job *jobs, size_t count) 
 }
 
 static void run_rollout(void *pointer, _unused_ void *userdata) {
-        Job *job = pointer;
+        TrainingJob *job = pointer;
 
         job->rollout = rollout_run(job->trace, *job->options, job->seed);
 }
 
-static void run_probe(void *pointer, _unused_ void *userdata) {
-        Job *job = pointer;
+static void run_validation(void *pointer, _unused_ void *userdata) {
+        TrainingJob *job = pointer;
         ReplayResult result = replay(job->trace, job->options);
 
         job->overhead_seconds =
@@ -74,43 +74,44 @@ static Settings *options_with(const Trainer *trainer, const Network *network, Re
         return settings;
 }
 
-Trial trainer_try(const Trainer *trainer, const Network *network) {
+Validation trainer_validate(const Trainer *trainer, const Network *network) {
         ReplayOptions options;
         _cleanup_record_ _unused_ Settings *settings = options_with(trainer, network, &options);
-        Trial trial = { trainer->probes->len };
-        Job jobs[PROBES_MAX];
+        Validation validation = { trainer->held_out->len };
+        TrainingJob jobs[HELD_OUT_EPISODES_MAX];
 
-        for (size_t i = 0; i < trial.count; i++)
-                jobs[i] = (Job){ trainer->probes->pdata[i], &options };
-        run_all(trainer, run_probe, jobs, trial.count);
-        for (size_t i = 0; i < trial.count; i++)
-                trial.overhead_seconds[i] = jobs[i].overhead_seconds;
-        return trial;
+        for (size_t i = 0; i < validation.count; i++)
+                jobs[i] = (TrainingJob){ trainer->held_out->pdata[i], &options };
+        run_all(trainer, run_validation, jobs, validation.count);
+        for (size_t i = 0; i < validation.count; i++)
+                validation.overhead_seconds[i] = jobs[i].overhead_seconds;
+        return validation;
 }
 
-double trial_overhead_seconds(const Trial *trial) {
+double validation_overhead_seconds(const Validation *validation) {
         double sum = 0;
 
-        for (size_t i = 0; i < trial->count; i++)
-                sum += trial->overhead_seconds[i];
+        for (size_t i = 0; i < validation->count; i++)
+                sum += validation->overhead_seconds[i];
         return sum;
 }
 
-bool trial_wins(const Trial *trial, const Trial *alternate) {
-        double count = (double) trial->count, squares = 0;
-        double lead = (trial_overhead_seconds(alternate) - trial_overhead_seconds(trial)) / count;
+bool validation_wins(const Validation *validation, const Validation *alternate) {
+        double count = (double) validation->count, squares = 0;
+        double lead =
+                (validation_overhead_seconds(alternate) - validation_overhead_seconds(validation)) / count;
 
-        for (size_t i = 0; i < trial->count; i++)
-                squares += pow(alternate->overhead_seconds[i] - trial->overhead_seconds[i] - lead, 2);
+        for (size_t i = 0; i < validation->count; i++)
+                squares += pow(alternate->overhead_seconds[i] - validation->overhead_seconds[i] - lead, 2);
         return lead > sqrt(squares / (count - 1) / count);
 }
 
 /* A long trace is drawn more often, but doesn't crowd out a short one. */
-static const Source *draw_source(const Trainer *trainer, Random *random) {
-        const Source *drawn = NULL;
+static const TrainingTrace *draw_source(const Trainer *trainer, Random *random) {
+        const TrainingTrace *drawn = NULL;
         double sum = 0;
 
-        ARRAY_FOREACH(const Source, source, trainer->sources) {
+        ARRAY_FOREACH(const TrainingTrace, source, trainer->sources) {
                 double weight = cbrt((double) source->n_arrivals[false]);
 
                 sum += weight;
@@ -121,7 +122,7 @@ static const Source *draw_source(const Trainer *trainer, Random *random) {
 }
 
 /* The spreads come from the first round, in which the network corrects nothing whatever they are. */
-static void note_inputs(Network *network, const Job *jobs, size_t count, bool first) {
+static void note_inputs(Network *network, const TrainingJob *jobs, size_t count, bool first) {
         for (Input input = 0; input < INPUT_COUNT; input++) {
                 double n = 0, sum = 0, squares = 0;
 
@@ -147,7 +148,7 @@ static void note_inputs(Network *network, const Job *jobs, size_t count, bool fi
 }
 
 static void descend(Trainer *trainer, const double gradient[static WEIGHT_COUNT], double share_done) {
-        Progress *progress = &trainer->progress;
+        TrainingProgress *progress = &trainer->progress;
         double *weights = trainer->network->weights;
         size_t first_score = layer_offset(LAYER_EMPTY_SCORE);
 
@@ -172,7 +173,7 @@ static double between(double first, double last, double share) {
 }
 
 static void run_round(Trainer *trainer) {
-        Progress *progress = &trainer->progress;
+        TrainingProgress *progress = &trainer->progress;
         bool first = progress->rounds == 0;
         size_t n_episodes =
                 MAX((trainer->options.jobs + ROLLOUTS - 1) / ROLLOUTS, EPISODES_MIN * (first ? 2 : 1));
@@ -180,19 +181,19 @@ static void run_round(Trainer *trainer) {
         double share_done = trainer_share_done(trainer), gradient[WEIGHT_COUNT] = { 0 };
         Random random = { trainer->options.replay.fleet.seed ^ (progress->work + 1) << 8 };
         g_autoptr(GPtrArray) episodes = g_ptr_array_new_with_free_func((GDestroyNotify) trace_free);
-        _cleanup_free_ Job *jobs = new0(Job, count);
+        _cleanup_free_ TrainingJob *jobs = new0(TrainingJob, count);
         ReplayOptions options;
         _cleanup_record_ Settings *settings = options_with(trainer, trainer->network, &options);
 
         for (size_t i = 0; i < count; i++) {
                 if (i % ROLLOUTS == 0) {
-                        const Source *source = draw_source(trainer, &random);
+                        const TrainingTrace *source = draw_source(trainer, &random);
                         double size = pow(random_unit(&random), 2);
                         size_t n_arrivals = (size_t) between(FIRST_ARRIVALS, LAST_ARRIVALS, share_done);
 
                         g_ptr_array_add(episodes, episode_cut(source, false, n_arrivals, size, &random));
                 }
-                jobs[i] = (Job){ episodes->pdata[i / ROLLOUTS], &options, random_u64(&random) };
+                jobs[i] = (TrainingJob){ episodes->pdata[i / ROLLOUTS], &options, random_u64(&random) };
         }
         run_all(trainer, run_rollout, jobs, count);
 
@@ -220,20 +221,20 @@ static void run_round(Trainer *trainer) {
         trainer->latest.count = 0;
 }
 
-const Trial *trainer_trial(Trainer *trainer) {
+const Validation *trainer_validate_latest(Trainer *trainer) {
         if (trainer->latest.count == 0)
-                trainer->latest = trainer_try(trainer, trainer->network);
+                trainer->latest = trainer_validate(trainer, trainer->network);
         return &trainer->latest;
 }
 
 void trainer_advance(Trainer *trainer) {
-        Progress *progress = &trainer->progress;
+        TrainingProgress *progress = &trainer->progress;
 
         if (trainer_share_done(trainer) * CURVE_POINTS < (double) (progress->n_points + 1))
                 run_round(trainer);
         else
                 progress->curve_seconds[progress->n_points++] =
-                        trial_overhead_seconds(trainer_trial(trainer));
+                        validation_overhead_seconds(trainer_validate_latest(trainer));
 }
 
 int trainer_new(const TrainingOptions *options, Trainer **ret, Error *error) {
@@ -242,10 +243,10 @@ int trainer_new(const TrainingOptions *options, Trainer **ret, Error *error) {
 
         trainer->options = *options;
         trainer->network = network_new(&random);
-        trainer->sources = g_array_new(false, false, sizeof(Source));
-        trainer->probes = g_ptr_array_new_with_free_func((GDestroyNotify) trace_free);
+        trainer->sources = g_array_new(false, false, sizeof(TrainingTrace));
+        trainer->held_out = g_ptr_array_new_with_free_func((GDestroyNotify) trace_free);
         LIST_FOREACH(const Trace, trace, options->traces) {
-                Source source = source_of(trace, options->replay.fleet.settings->room);
+                TrainingTrace source = training_trace_of(trace, options->replay.fleet.settings->room);
 
                 if (MIN(source.n_arrivals[false], source.n_arrivals[true]) < ARRIVALS_MIN)
                         return error_set(
@@ -260,26 +261,30 @@ int trainer_new(const TrainingOptions *options, Trainer **ret, Error *error) {
         }
 
         /* They don't depend on the seed, so that trainings can be compared. */
-        size_t n_probes =
-                CLAMP(options->work / WORK_PER_PROBE, MAX(PROBES_MIN, trainer->sources->len), PROBES_MAX);
-        size_t n_arrivals = CLAMP(PROBE_ARRIVALS_MAX * options->work / (n_probes * WORK_PER_PROBE),
-                                  PROBE_ARRIVALS_MIN,
-                                  PROBE_ARRIVALS_MAX);
+        size_t n_held_out = CLAMP(options->work / WORK_PER_HELD_OUT_EPISODE,
+                                  MAX(HELD_OUT_EPISODES_MIN, trainer->sources->len),
+                                  HELD_OUT_EPISODES_MAX);
+        size_t n_arrivals =
+                CLAMP(HELD_OUT_ARRIVALS_MAX * options->work / (n_held_out * WORK_PER_HELD_OUT_EPISODE),
+                      HELD_OUT_ARRIVALS_MIN,
+                      HELD_OUT_ARRIVALS_MAX);
         Random fixed = { 0 };
-        for (size_t i = 0; i < n_probes; i++) {
-                const Source *source = &g_array_index(trainer->sources, Source, i % trainer->sources->len);
-                double size = ((double) i + 0.5) / (double) n_probes;
+        for (size_t i = 0; i < n_held_out; i++) {
+                const TrainingTrace *source =
+                        &g_array_index(trainer->sources, TrainingTrace, i % trainer->sources->len);
+                double size = ((double) i + 0.5) / (double) n_held_out;
 
-                g_ptr_array_add(trainer->probes, episode_cut(source, true, n_arrivals, size * size, &fixed));
+                g_ptr_array_add(trainer->held_out,
+                                episode_cut(source, true, n_arrivals, size * size, &fixed));
         }
-        trainer->rule = trainer_try(trainer, NULL);
+        trainer->rule = trainer_validate(trainer, NULL);
         *ret = TAKE_PTR(trainer);
         return 0;
 }
 
 void trainer_free(Trainer *trainer) {
         g_array_unref(trainer->sources);
-        g_ptr_array_unref(trainer->probes);
+        g_ptr_array_unref(trainer->held_out);
         record_unref(trainer->network);
         free(trainer);
 }

@@ -18,34 +18,34 @@ typedef struct TrainingOptions {
 } TrainingOptions;
 
 /* A policy on the held-out episodes, which are the same for every trial of a training. */
-#define PROBES_MAX 32
-typedef struct Trial {
+#define HELD_OUT_EPISODES_MAX 32
+typedef struct Validation {
         size_t count;
-        double overhead_seconds[PROBES_MAX]; /* the objective, less the lower bound */
-} Trial;
+        double overhead_seconds[HELD_OUT_EPISODES_MAX]; /* the objective, less the lower bound */
+} Validation;
 
-double trial_overhead_seconds(const Trial *trial);
+double validation_overhead_seconds(const Validation *validation);
 /* Is its overhead less, by more than the standard error of the difference? */
-bool trial_wins(const Trial *trial, const Trial *alternate);
+bool validation_wins(const Validation *validation, const Validation *alternate);
 
 /* All that changes from round to round, beside the network. */
-typedef struct Progress {
+typedef struct TrainingProgress {
         uint64_t rounds;
         uint64_t work;
         double first_moments[WEIGHT_COUNT];
         double second_moments[WEIGHT_COUNT];
         size_t n_points;
         double curve_seconds[CURVE_POINTS]; /* the overhead in a trial after each equal part of the work */
-} Progress;
+} TrainingProgress;
 
 typedef struct Trainer {
         TrainingOptions options;
-        GArray *sources;   /* Source */
-        GPtrArray *probes; /* Trace */
+        GArray *sources;     /* TrainingTrace */
+        GPtrArray *held_out; /* Trace */
         Network *network;
-        Progress progress;
-        Trial rule;
-        Trial latest; /* of the present network, or empty */
+        TrainingProgress progress;
+        Validation rule;
+        Validation latest; /* of the present network, or empty */
 } Trainer;
 
 /* Tries the hand-made rule. Fails if the traces have too few VMs. */
@@ -65,9 +65,9 @@ static inline double trainer_share_done(const Trainer *trainer) {
 }
 
 /* Of the present network. */
-const Trial *trainer_trial(Trainer *trainer);
+const Validation *trainer_validate_latest(Trainer *trainer);
 /* As the daemon would run it, with its fallbacks. Without a network it tries the hand-made rule. */
-Trial trainer_try(const Trainer *trainer, const Network *network);
+Validation trainer_validate(const Trainer *trainer, const Network *network);
 
 /* checkpoint.c */
 char *checkpoint_text(const Trainer *trainer);

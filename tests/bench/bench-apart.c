@@ -7,8 +7,8 @@
 #include <ucontext.h>
 
 #include "base/alloc.h"
-#include "sim/replay.h"
-#include "sim/trace-reader.h"
+#include "sim/replay/replay.h"
+#include "sim/trace/reader.h"
 #include "tests/bench/scale.h"
 #include "tests/bench/usage.h"
 

@@ -16,58 +16,59 @@
 
 #include "base/alloc.h"
 #include "policy/reasons/reasons.h"
-#include "sim/replay.h"
-#include "sim/trace-reader.h"
+#include "sim/replay/replay.h"
+#include "sim/trace/reader.h"
 
 #define NOTICE_USEC (4 * USEC_PER_HOUR)
 /* The models start empty. */
 #define WARM_UP_USEC USEC_PER_DAY
 
-typedef struct Variant {
+typedef struct OperationVariant {
         const char *name;
         usec_t notice_usec;
         bool any_order;
         uint64_t bytes_per_sec;
         SlotOrder slot_order;
-} Variant;
+} OperationVariant;
 
-typedef struct Tally {
+typedef struct OperationCounts {
         uint64_t drains, vms, moves, in_time;
         double seconds, longest_seconds;
-} Tally;
+} OperationCounts;
 
 typedef struct Experiment {
-        const Variant *variants;
+        const OperationVariant *variants;
         size_t n_variants;
         usec_t every_usec;
         double share; /* of the busy hosts that are drained each time */
 
         const Trace *trace;
-        Tally *tallies; /* shared with the copies */
+        OperationCounts *tallies; /* shared with the copies */
         Random random;
-        Tally *tally; /* in a copy: its own */
+        OperationCounts *tally; /* in a copy: its own */
         usec_t began_usec;
 } Experiment;
 
 /* Each drained host is made up for by an empty one, so there is room. */
-static void begin_drains(Experiment *run, Fleet *fleet, const Variant *variant) {
+static void begin_drains(Experiment *run, Fleet *fleet, const OperationVariant *variant) {
         g_autoptr(GPtrArray) busy = g_ptr_array_new();
 
-        LIST_FOREACH(Host, host, fleet->hosts)
+        LIST_FOREACH(SimHost, host, fleet->hosts)
                 if (host->n_vms > 0)
                         g_ptr_array_add(busy, host);
 
         size_t count = (size_t) (run->share * busy->len), n_empty = fleet->hosts->len - busy->len;
         if (n_empty <= count)
                 fleet_add_hosts(fleet, NULL, count + 1 - n_empty);
-        LIST_FOREACH(const Host, host, fleet->hosts) {
+        LIST_FOREACH(const SimHost, host, fleet->hosts) {
                 host->agent->slot_order = variant->slot_order;
                 host->agent->drain_in_any_order = variant->any_order;
         }
 
         run->began_usec = fleet_now(fleet);
         while (count-- > 0) {
-                Host *host = g_ptr_array_remove_index(busy, (guint) random_below(&run->random, busy->len));
+                SimHost *host =
+                        g_ptr_array_remove_index(busy, (guint) random_below(&run->random, busy->len));
                 _cleanup_record_ Settings *settings = record_copy(host->agent->settings);
 
                 settings->max_bytes_per_sec = variant->bytes_per_sec;
@@ -82,7 +83,7 @@ static void begin_drains(Experiment *run, Fleet *fleet, const Variant *variant) 
 }
 
 /* A VM that is left at the deadline counts as a migration. */
-static void tally_drain(Tally *tally, const Drain *drain) {
+static void tally_drain(OperationCounts *tally, const Drain *drain) {
         double seconds = usec_to_seconds(drain->state == DRAIN_DONE ? drain->done_usec - drain->started_usec
                                                                     : NOTICE_USEC);
 
@@ -95,12 +96,12 @@ static void tally_drain(Tally *tally, const Drain *drain) {
 }
 
 static void end_copy_if_done(const Experiment *run, Fleet *fleet) {
-        LIST_FOREACH(const Host, host, fleet->hosts)
+        LIST_FOREACH(const SimHost, host, fleet->hosts)
                 if (host->maintenance && host->n_vms > 0 && fleet_now(fleet) < run->began_usec + NOTICE_USEC)
                         return;
 
         fleet_run_until(fleet, MIN(fleet_now(fleet) + USEC_PER_SEC, run->began_usec + NOTICE_USEC));
-        LIST_FOREACH(const Host, host, fleet->hosts)
+        LIST_FOREACH(const SimHost, host, fleet->hosts)
                 if (host->maintenance) {
                         _cleanup_record_ Drain *drain =
                                 drain_describe(host->agent, fleet_clock(fleet, fleet_now(fleet)));
@@ -139,7 +140,7 @@ static void visit_to_drain(void *userdata, Fleet *fleet) {
 
 static void table_of_drains(Experiment run, const Settings *settings, double tail_index) {
         run.tallies = mmap(NULL,
-                           run.n_variants * sizeof(Tally),
+                           run.n_variants * sizeof(OperationCounts),
                            PROT_READ | PROT_WRITE,
                            MAP_SHARED | MAP_ANONYMOUS,
                            -1,
@@ -157,7 +158,7 @@ static void table_of_drains(Experiment run, const Settings *settings, double tai
         puts("| Drain | Migrations | Mean time to done | Longest | Done in four hours "
              "|\n|---|---|---|---|---|");
         for (size_t i = 0; i < run.n_variants; i++) {
-                const Tally *tally = &run.tallies[i];
+                const OperationCounts *tally = &run.tallies[i];
 
                 printf("| %s | %" PRIu64 " | %.0f s | %.0f s | %.1f%% |\n",
                        run.variants[i].name,
@@ -169,7 +170,7 @@ static void table_of_drains(Experiment run, const Settings *settings, double tai
 }
 
 static void table_of_notice(const Trace *trace, const Settings *settings) {
-        static const Variant variants[] = {
+        static const OperationVariant variants[] = {
                 { "At once" },
                 { "Four hours' notice", NOTICE_USEC },
                 { "At once, at 30 MiB/s, longest-lived first", .bytes_per_sec = 30 * MIB },
@@ -181,7 +182,7 @@ static void table_of_notice(const Trace *trace, const Settings *settings) {
 }
 
 static void table_of_crowd(const Trace *trace, const Settings *settings) {
-        static const Variant variants[] = {
+        static const OperationVariant variants[] = {
                 { "Virtual sizes", .slot_order = SLOT_ORDER_VIRTUAL_SIZE },
                 { "First come", .slot_order = SLOT_ORDER_FIRST_COME },
                 { "Equal shares", .slot_order = SLOT_ORDER_EQUAL },
@@ -196,7 +197,7 @@ static void table_of_crowd(const Trace *trace, const Settings *settings) {
 static void visit_to_measure(void *userdata, Fleet *fleet) {
         double *overloaded_hours = userdata;
 
-        LIST_FOREACH(const Host, host, fleet->hosts) {
+        LIST_FOREACH(const SimHost, host, fleet->hosts) {
                 double cpus = 0;
 
                 LIST_FOREACH(const Vm, vm, host->agent->vms)

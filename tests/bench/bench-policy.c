@@ -7,7 +7,7 @@
 
 #include "base/alloc.h"
 #include "policy/reasons/consolidate/consolidate.h"
-#include "sim/fleet.h"
+#include "sim/fleet/fleet.h"
 #include "tests/bench/usage.h"
 
 #define GROUPS 10

@@ -15,8 +15,8 @@
 #include "dbus/wire.h"
 #include "policy/lifetime/kind.h"
 #include "policy/reasons/consolidate/state.h"
-#include "sim/replay.h"
-#include "sim/trace-reader.h"
+#include "sim/replay/replay.h"
+#include "sim/trace/reader.h"
 #include "tests/bench/herd.h"
 #include "tests/bench/scale.h"
 #include "tests/bench/usage.h"
@@ -31,13 +31,13 @@
 /* A mixed fleet has this many hosts of each size, and more of the middle one at need. */
 #define MIXED_HOSTS 30
 
-typedef struct Job {
+typedef struct ScaleJob {
         const char *name;
         FleetOptions fleet;
         bool mixed, round;
-} Job;
+} ScaleJob;
 
-static const Job jobs[] = {
+static const ScaleJob jobs[] = {
         { "neighbours", { .policy = POLICY_LARS } },
         { "full", { .policy = POLICY_LARS, .full_knowledge = true } },
         { "idle", { .policy = POLICY_NONE, .drop_messages = true } },
@@ -47,7 +47,7 @@ static const Job jobs[] = {
         { "round", { .policy = POLICY_NONE }, .round = true },
 };
 
-typedef struct Run {
+typedef struct ScaleRun {
         const Trace *trace;
         Herd herd;
         Wire *wire;
@@ -58,7 +58,7 @@ typedef struct Run {
         double began_cpu_usec;
         uint64_t n_sent;
         double host_hours, messages, bytes;
-} Run;
+} ScaleRun;
 
 static void add_copy(Trace *to, TraceVm vm, uint64_t copy, usec_t from_usec, usec_t until_usec) {
         _cleanup_free_ char *id = xasprintf("%s/%" PRIu64, vm.id, copy),
@@ -93,7 +93,7 @@ static Trace *excerpt(const Trace *whole, uint64_t percent, usec_t from_usec, us
 }
 
 /* The bench's own work doesn't count. */
-static double encoded_bytes(Run *run, const void *message) {
+static double encoded_bytes(ScaleRun *run, const void *message) {
         _cleanup_bytes_ GByteArray *bytes = NULL;
         double began = cpu_usec();
 
@@ -103,8 +103,8 @@ static double encoded_bytes(Run *run, const void *message) {
         return bytes->len;
 }
 
-static void overhear(void *userdata, const Host *host, const Action *action) {
-        Run *run = userdata;
+static void overhear(void *userdata, const SimHost *host, const Action *action) {
+        ScaleRun *run = userdata;
 
         if (!run->measuring || action->kind != ACTION_SEND)
                 return;
@@ -115,7 +115,7 @@ static void overhear(void *userdata, const Host *host, const Action *action) {
                 run->bytes += ENCODE_EVERY * receivers * encoded_bytes(run, action->record);
 }
 
-static bool is_last_visit(const Run *run, const Fleet *fleet) {
+static bool is_last_visit(const ScaleRun *run, const Fleet *fleet) {
         return fleet_now(fleet) + USEC_PER_MINUTE > run->trace->end_usec;
 }
 
@@ -129,12 +129,12 @@ static size_t count_peers_rows(const Agent *agent) {
         return count;
 }
 
-static void print_costs(const Run *run, const Fleet *fleet) {
+static void print_costs(const ScaleRun *run, const Fleet *fleet) {
         double hosts = fleet->hosts->len, connections = 0, rows = 0;
 
         printf("\"cpu_usec\": %f, ", (cpu_usec() - run->began_cpu_usec) / run->host_hours);
-        printf("\"busy_hosts\": %zu, ", fleet->ledger.n_busy);
-        LIST_FOREACH(const Host, host, fleet->hosts) {
+        printf("\"busy_hosts\": %zu, ", fleet->accounting.n_busy);
+        LIST_FOREACH(const SimHost, host, fleet->hosts) {
                 connections += host->neighbours->len;
                 rows += (double) count_peers_rows(host->agent);
         }
@@ -147,13 +147,13 @@ static void print_costs(const Run *run, const Fleet *fleet) {
 }
 
 static void measure(void *userdata, Fleet *fleet) {
-        Run *run = userdata;
+        ScaleRun *run = userdata;
         double began = cpu_usec();
 
         /* In a handful of hosts, one is a large share. */
         if (fleet->hosts->len > NEIGHBOURS_MAX / 4)
                 herd_look(&run->herd, fleet);
-        LIST_FOREACH(const Host, host, fleet->hosts) {
+        LIST_FOREACH(const SimHost, host, fleet->hosts) {
                 run->busy_vcpu_hours += host->n_vms > 0 ? (double) host->room.vcpus / 60 : 0;
                 run->used_vcpu_hours += (double) host->used.vcpus / 60;
         }
@@ -172,7 +172,7 @@ static void measure(void *userdata, Fleet *fleet) {
 /* As tests/peers/watcher-plan reads it. */
 static void print_snapshot(const Fleet *fleet) {
         printf("\"hosts\": [");
-        LIST_FOREACH(const Host, host, fleet->hosts) {
+        LIST_FOREACH(const SimHost, host, fleet->hosts) {
                 printf("%s{\"name\": \"%s\", \"vcpus\": %" PRIu64 ", \"memory_mib\": %" PRIu64
                        ", \"vms\": [",
                        host->index > 0 ? ", " : "",
@@ -201,11 +201,11 @@ static void print_snapshot(const Fleet *fleet) {
 static double play_round(Fleet *fleet) {
         usec_t now_usec = fleet_now(fleet) + USEC_PER_HOUR + USEC_PER_MINUTE;
 
-        agenda_done(&fleet->agenda);
+        event_queue_done(&fleet->queue);
         fleet_run_until(fleet, now_usec);
 
         double began = cpu_usec();
-        LIST_FOREACH(Host, host, fleet->hosts) {
+        LIST_FOREACH(SimHost, host, fleet->hosts) {
                 Planner *planner = host->agent->planner;
 
                 planner->forecast_due_usec = planner->summary_due_usec = planner->summary_usec = 0;
@@ -236,10 +236,10 @@ static void time_rounds(void *userdata, Fleet *fleet) {
         exit(EXIT_SUCCESS);
 }
 
-static void simulate(const Trace *trace, const Job *job, Scheduler scheduler) {
+static void simulate(const Trace *trace, const ScaleJob *job, Scheduler scheduler) {
         _cleanup_record_ Settings *settings = settings_new();
         _cleanup_(wire_freep) Wire *wire = wire_new();
-        Run run = { .trace = trace, .wire = wire, .heap_before = heap_bytes() };
+        ScaleRun run = { .trace = trace, .wire = wire, .heap_before = heap_bytes() };
         ReplayOptions options = { .fleet = job->fleet,
                                   .scheduler = scheduler,
                                   .visit = job->round ? time_rounds : measure,
@@ -285,14 +285,15 @@ static uint64_t number(const char *text, uint64_t least) {
         return value;
 }
 
-static const Job *job_named(const char *name) {
+static const ScaleJob *job_named(const char *name) {
         for (size_t i = 0; i < ELEMENTSOF(jobs); i++)
                 if (streq(jobs[i].name, name))
                         return &jobs[i];
         exit_with_usage();
 }
 
-static int run_on_trace(const Job *job, const char *path, uint64_t percent, uint64_t from, uint64_t until) {
+static int
+run_on_trace(const ScaleJob *job, const char *path, uint64_t percent, uint64_t from, uint64_t until) {
         _cleanup_(trace_freep) Trace *whole = NULL;
         Error error;
 

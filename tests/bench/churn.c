@@ -7,7 +7,7 @@
 
 #include "agent/clock.h"
 #include "agent/store.h"
-#include "sim/scheduler.h"
+#include "sim/fleet/scheduler.h"
 #include "tests/bench/usage.h"
 #include "tests/unit/loop.h"
 
@@ -21,16 +21,16 @@
 #define SIZES 10000
 #define VMS_PER_GROUP 3
 
-typedef struct Berth {
+typedef struct ChurnSlot {
         TraceVm vm;
         char id[FORMAT_MAX], group[FORMAT_MAX];
         bool running;
         usec_t next_usec;
-} Berth;
+} ChurnSlot;
 
 struct Churn {
         Fleet *fleet;
-        Berth berths[BERTHS];
+        ChurnSlot berths[BERTHS];
         Random random;
         uint64_t n_vms;
 
@@ -49,7 +49,7 @@ usec_t __wrap_clock_now(void) {
         return simulated_usec;
 }
 
-static void overhear(void *userdata, const Host *host, const Action *action) {
+static void overhear(void *userdata, const SimHost *host, const Action *action) {
         Churn *churn = userdata;
 
         simulated_usec = host->agent->now_usec;
@@ -92,7 +92,7 @@ void churn_free(Churn *churn) {
         free(churn);
 }
 
-static void start_vm(Churn *churn, Berth *berth) {
+static void start_vm(Churn *churn, ChurnSlot *berth) {
         uint64_t group = churn->n_vms / VMS_PER_GROUP;
         usec_t now_usec = fleet_now(churn->fleet);
 
@@ -115,7 +115,7 @@ static void start_vm(Churn *churn, Berth *berth) {
 
 static void play_until(Churn *churn, usec_t until_usec) {
         for (;;) {
-                Berth *berth = churn->berths;
+                ChurnSlot *berth = churn->berths;
 
                 for (size_t i = 1; i < BERTHS; i++)
                         if (churn->berths[i].next_usec < berth->next_usec)
@@ -177,7 +177,7 @@ Footprint churn_run(Churn *churn, unsigned days) {
                 write_and_prune(churn);
         }
         return (Footprint){ churn->n_vms,
-                            churn->fleet->ledger.score.migrations,
+                            churn->fleet->accounting.score.migrations,
                             heap_bytes() - (double) sqlite3_memory_used() - churn->heap_before,
                             database_bytes(churn),
                             log_bytes(churn) };

@@ -20,12 +20,12 @@ void herd_look(Herd *herd, const Fleet *fleet) {
         usec_t since_usec = fleet_clock(fleet, fleet_now(fleet)) - USEC_PER_MINUTE;
         double closed = 0;
 
-        LIST_FOREACH(const Host, host, fleet->hosts) {
+        LIST_FOREACH(const SimHost, host, fleet->hosts) {
                 closed += host->n_vms > 0 && host_status(host->agent, NULL).state == HOST_CLOSED;
                 if (host->agent->moves->len > 0)
                         count_offers(herd, host->agent, since_usec);
         }
-        herd->closed_share = MAX(herd->closed_share, closed / (double) MAX(fleet->ledger.n_busy, 1));
+        herd->closed_share = MAX(herd->closed_share, closed / (double) MAX(fleet->accounting.n_busy, 1));
 }
 
 static Resources with_memory(uint64_t vcpus) {

@@ -3,7 +3,7 @@
 
 /* How far the agents of a simulated fleet, which see different parts of it, do the same thing at once. */
 
-#include "sim/fleet.h"
+#include "sim/fleet/fleet.h"
 
 /* Zero it first. */
 typedef struct Herd {

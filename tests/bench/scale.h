@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-#include "sim/trace.h"
+#include "sim/trace/trace.h"
 
 /* Of a host for the Azure traces. */
 #define HOST_ROOM ((Resources){ 64, 256 * GIB })

@@ -4,8 +4,8 @@
  * is refused with a cause, or is in order, and a short one can be simulated. */
 
 #include "base/alloc.h"
-#include "sim/replay.h"
-#include "sim/trace-reader.h"
+#include "sim/replay/replay.h"
+#include "sim/trace/reader.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/scratch-file.h"
 

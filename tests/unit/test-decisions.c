@@ -6,7 +6,7 @@
 
 #include "base/alloc.h"
 #include "policy/records/summary.h"
-#include "sim/scheduler.h"
+#include "sim/fleet/scheduler.h"
 #include "tests/unit/test.h"
 
 #define SEC USEC_PER_SEC
@@ -17,13 +17,13 @@
 #define HOST_VCPUS 16
 #define VCPU_BYTES (64 * MIB)
 
-typedef struct Story {
+typedef struct DecisionScenario {
         Fleet *fleet;
         GPtrArray *vms; /* TraceVm */
         GStringChunk *strings;
-} Story;
+} DecisionScenario;
 
-static void story_done(Story *story) {
+static void story_done(DecisionScenario *story) {
         fleet_free(story->fleet);
         g_ptr_array_unref(story->vms);
         g_string_chunk_free(story->strings);
@@ -31,7 +31,7 @@ static void story_done(Story *story) {
 #define _cleanup_story_ _cleanup_(story_done)
 
 /* `keys` are those of [Policy], as "Key=value Key=value". */
-static Story begin(size_t n_hosts, Policy policy, const char *keys) {
+static DecisionScenario begin(size_t n_hosts, SimPolicy policy, const char *keys) {
         _cleanup_record_ Settings *settings = settings_new();
         g_auto(GStrv) words = g_strsplit_set(keys, " =", -1);
         Error error;
@@ -40,20 +40,21 @@ static Story begin(size_t n_hosts, Policy policy, const char *keys) {
         for (char **word = words; *word; word += 2)
                 assert_int_equal(settings_set(settings, "Policy", word[0], word[1], &error), 0);
 
-        Story story = { fleet_new(&(FleetOptions){ .settings = settings, .policy = policy, .seed = 1 }),
-                        g_ptr_array_new_with_free_func(free),
-                        g_string_chunk_new(256) };
+        DecisionScenario story = { fleet_new(&(FleetOptions){
+                                           .settings = settings, .policy = policy, .seed = 1 }),
+                                   g_ptr_array_new_with_free_func(free),
+                                   g_string_chunk_new(256) };
         if (n_hosts > 0)
                 fleet_add_hosts(story.fleet, NULL, n_hosts);
         fleet_run_until(story.fleet, SEC);
         return story;
 }
 
-static Host *host(const Story *story, size_t index) {
+static SimHost *host(const DecisionScenario *story, size_t index) {
         return story->fleet->hosts->pdata[index];
 }
 
-static TraceVm *make_vm(Story *story, const char *group, uint64_t vcpus) {
+static TraceVm *make_vm(DecisionScenario *story, const char *group, uint64_t vcpus) {
         _cleanup_free_ char *id = xasprintf("%s-%u", group, story->vms->len);
         TraceVm *vm = new0(TraceVm, 1);
 
@@ -67,7 +68,7 @@ static TraceVm *make_vm(Story *story, const char *group, uint64_t vcpus) {
         return vm;
 }
 
-static TraceVm *start(Story *story, size_t index, const char *group, uint64_t vcpus) {
+static TraceVm *start(DecisionScenario *story, size_t index, const char *group, uint64_t vcpus) {
         TraceVm *vm = make_vm(story, group, vcpus);
 
         fleet_start_vm(story->fleet, host(story, index), vm);
@@ -75,7 +76,7 @@ static TraceVm *start(Story *story, size_t index, const char *group, uint64_t vc
 }
 
 /* A VM that was there before larsd. */
-static TraceVm *find(Story *story, size_t index, uint64_t vcpus) {
+static TraceVm *find(DecisionScenario *story, size_t index, uint64_t vcpus) {
         TraceVm *vm = make_vm(story, "old", vcpus);
 
         vm->age_known = false;
@@ -83,23 +84,23 @@ static TraceVm *find(Story *story, size_t index, uint64_t vcpus) {
         return vm;
 }
 
-static void pass(const Story *story, usec_t usec) {
+static void pass(const DecisionScenario *story, usec_t usec) {
         fleet_run_until(story->fleet, fleet_now(story->fleet) + usec);
 }
 
-static uint64_t moves(const Story *story) {
-        return story->fleet->ledger.score.migrations;
+static uint64_t moves(const DecisionScenario *story) {
+        return story->fleet->accounting.score.migrations;
 }
 
-static size_t busy_hosts(const Story *story) {
-        return story->fleet->ledger.n_busy;
+static size_t busy_hosts(const DecisionScenario *story) {
+        return story->fleet->accounting.n_busy;
 }
 
-static const Decision *decision_of(const Story *story, size_t index) {
+static const Decision *decision_of(const DecisionScenario *story, size_t index) {
         return planner_decision(host(story, index)->agent);
 }
 
-static const Decision *await_move(const Story *story, size_t index, usec_t limit_usec) {
+static const Decision *await_move(const DecisionScenario *story, size_t index, usec_t limit_usec) {
         for (usec_t waited = 0; decision_of(story, index)->verdict != VERDICT_MOVE; waited += SEC / 20) {
                 if (waited > limit_usec)
                         fail_msg("No move: %s", decision_of(story, index)->explanation);
@@ -108,7 +109,7 @@ static const Decision *await_move(const Story *story, size_t index, usec_t limit
         return decision_of(story, index);
 }
 
-static double median_seconds(const Story *story, const TraceVm *vm) {
+static double median_seconds(const DecisionScenario *story, const TraceVm *vm) {
         const Agent *agent = fleet_guest(story->fleet, vm->id)->host->agent;
 
         return usec_to_seconds(lifetime_remaining(
@@ -119,7 +120,7 @@ TEST(three_idle_guests_come_to_two_hosts_by_one_move) {
         static const usec_t gaps_usec[] = { 0, SEC / 10, SEC, 5 * SEC, 30 * SEC };
 
         for (size_t i = 0; i < ELEMENTSOF(gaps_usec); i++) {
-                _cleanup_story_ Story story = begin(3, POLICY_LARS, "MigrationCost=1s");
+                _cleanup_story_ DecisionScenario story = begin(3, POLICY_LARS, "MigrationCost=1s");
 
                 for (size_t index = 0; index < 3; index++) {
                         pass(&story, gaps_usec[i]);
@@ -138,8 +139,8 @@ TEST(three_idle_guests_come_to_two_hosts_by_one_move) {
 #define CI_LIFE_USEC (6 * SEC)
 
 /* Hosts 0 and 1 hold db guests, and see a dozen ci guests come and go. Host 2 stays empty. */
-static Story begin_with_lessons(void) {
-        Story story = begin(3, POLICY_LARS, "MigrationCost=10s");
+static DecisionScenario begin_with_lessons(void) {
+        DecisionScenario story = begin(3, POLICY_LARS, "MigrationCost=10s");
 
         for (size_t i = 0; i < 4; i++)
                 start(&story, i % 2, "db", 2);
@@ -155,14 +156,14 @@ static Story begin_with_lessons(void) {
 }
 
 TEST(a_host_learns_from_its_peers_that_ci_guests_end_and_db_guests_stay) {
-        _cleanup_story_ Story story = begin_with_lessons();
+        _cleanup_story_ DecisionScenario story = begin_with_lessons();
 
         assert_near(median_seconds(&story, start(&story, 2, "ci", 1)), 6, 2);
         assert_true(median_seconds(&story, start(&story, 2, "db", 1)) > 48);
 }
 
 TEST(a_host_of_ci_guests_closes_and_empties_by_itself) {
-        _cleanup_story_ Story story = begin_with_lessons();
+        _cleanup_story_ DecisionScenario story = begin_with_lessons();
         const TraceVm *first = start(&story, 2, "ci", 1), *second = start(&story, 2, "ci", 1);
 
         pass(&story, CI_LIFE_USEC);
@@ -179,7 +180,7 @@ TEST(a_host_of_ci_guests_closes_and_empties_by_itself) {
 }
 
 TEST(a_host_with_a_db_guest_is_emptied_by_a_move_that_pays) {
-        _cleanup_story_ Story story = begin_with_lessons();
+        _cleanup_story_ DecisionScenario story = begin_with_lessons();
 
         start(&story, 2, "db", 1);
         const Decision *decision = await_move(&story, 2, 20 * SEC);
@@ -193,7 +194,7 @@ TEST(a_host_with_a_db_guest_is_emptied_by_a_move_that_pays) {
 }
 
 TEST(a_ci_guest_that_outlives_its_kind_is_moved_for_its_new_prediction) {
-        _cleanup_story_ Story story = begin_with_lessons();
+        _cleanup_story_ DecisionScenario story = begin_with_lessons();
         const TraceVm *vm = start(&story, 2, "ci", 1);
 
         pass(&story, CI_LIFE_USEC);
@@ -209,7 +210,7 @@ TEST(a_ci_guest_that_outlives_its_kind_is_moved_for_its_new_prediction) {
         assert_int_equal(moves(&story), 1);
 }
 
-static void find_three(Story *story) {
+static void find_three(DecisionScenario *story) {
         find(story, 0, 8);
         find(story, 0, 2);
         find(story, 1, 8);
@@ -217,7 +218,7 @@ static void find_three(Story *story) {
 }
 
 TEST(advice_names_a_target_and_changes_nothing) {
-        _cleanup_story_ Story story = begin(3, POLICY_NONE, "");
+        _cleanup_story_ DecisionScenario story = begin(3, POLICY_NONE, "");
 
         find_three(&story);
         const Decision *decision = await_move(&story, 2, 10 * MINUTE);
@@ -229,11 +230,11 @@ TEST(advice_names_a_target_and_changes_nothing) {
         pass(&story, DAY);
         assert_int_equal(decision_of(&story, 2)->id, id);
         assert_int_equal(moves(&story), 0);
-        assert_int_equal(story.fleet->ledger.score.closings, 0);
+        assert_int_equal(story.fleet->accounting.score.closings, 0);
 }
 
 TEST(a_threshold_of_zero_holds_back_a_move_that_pays) {
-        _cleanup_story_ Story story = begin(3, POLICY_LARS, "Threshold=0%");
+        _cleanup_story_ DecisionScenario story = begin(3, POLICY_LARS, "Threshold=0%");
 
         find_three(&story);
         pass(&story, DAY);
@@ -242,7 +243,7 @@ TEST(a_threshold_of_zero_holds_back_a_move_that_pays) {
 }
 
 TEST(a_host_with_a_vm_that_cannot_move_leaves_the_turn_to_another) {
-        _cleanup_story_ Story story = begin(3, POLICY_LARS, "");
+        _cleanup_story_ DecisionScenario story = begin(3, POLICY_LARS, "");
         TraceVm *pinned = make_vm(&story, "pinned", 1);
 
         pinned->pinned = true;
@@ -256,20 +257,20 @@ TEST(a_host_with_a_vm_that_cannot_move_leaves_the_turn_to_another) {
 }
 
 TEST(room_in_pieces_too_small_closes_no_host) {
-        _cleanup_story_ Story story = begin(4, POLICY_LARS, "");
+        _cleanup_story_ DecisionScenario story = begin(4, POLICY_LARS, "");
 
         for (size_t index = 0; index < 4; index++)
                 find(&story, index, 9);
         pass(&story, DAY);
         assert_contains(decision_of(&story, 0)->explanation, "pieces too small");
-        assert_int_equal(story.fleet->ledger.score.closings, 0);
+        assert_int_equal(story.fleet->accounting.score.closings, 0);
 }
 
 TEST(a_fleet_with_no_arrivals_comes_to_rest_near_the_fewest_hosts) {
         for (uint64_t seed = 0; seed < 12; seed++) {
                 Random random = { seed };
                 size_t n_hosts = 4 + random_below(&random, 12);
-                _cleanup_story_ Story story = begin(n_hosts, POLICY_LARS, "");
+                _cleanup_story_ DecisionScenario story = begin(n_hosts, POLICY_LARS, "");
                 uint64_t vcpus = 0;
 
                 for (size_t index = 0; index < n_hosts; index++)
@@ -278,20 +279,20 @@ TEST(a_fleet_with_no_arrivals_comes_to_rest_near_the_fewest_hosts) {
                                                  ->size.vcpus;
                 pass(&story, DAY);
 
-                Score rested = story.fleet->ledger.score;
+                Score rested = story.fleet->accounting.score;
                 assert_true(busy_hosts(&story) <= MAX(vcpus / HOST_VCPUS + 2, 2));
                 assert_true(rested.migrations < story.vms->len);
                 assert_int_equal(rested.repeated_moves, 0);
 
                 pass(&story, 3 * DAY);
                 assert_int_equal(moves(&story), rested.migrations);
-                assert_int_equal(story.fleet->ledger.score.closings, rested.closings);
+                assert_int_equal(story.fleet->accounting.score.closings, rested.closings);
         }
 }
 
 /* Four hosts are needed, and the last is the cheapest. A VM of that size comes every hour, and soon ends. */
 static Score spread_over_a_full_fleet(uint64_t vcpus, size_t *ret_on_last) {
-        _cleanup_story_ Story story = begin(4, POLICY_LARS, "");
+        _cleanup_story_ DecisionScenario story = begin(4, POLICY_LARS, "");
 
         for (size_t i = 0; i < (size_t) 3 * 7; i++)
                 find(&story, i % 3, 2);
@@ -307,7 +308,7 @@ static Score spread_over_a_full_fleet(uint64_t vcpus, size_t *ret_on_last) {
                 fleet_end_vm(story.fleet, vm);
                 pass(&story, 50 * MINUTE);
         }
-        return story.fleet->ledger.score;
+        return story.fleet->accounting.score;
 }
 
 TEST(the_host_that_is_next_in_line_turns_new_vms_to_the_gaps_of_others) {
@@ -327,7 +328,7 @@ TEST(it_stays_open_if_the_scheduler_keeps_needing_it) {
 /* A scheduler keeps putting long-lived VMs on host 2. Returns how many moves the last twenty of sixty bring.
  */
 static uint64_t moves_against_a_scheduler(usec_t every_usec) {
-        _cleanup_story_ Story story = begin(0, POLICY_LARS, "");
+        _cleanup_story_ DecisionScenario story = begin(0, POLICY_LARS, "");
         const Resources room = { 128, 128 * VCPU_BYTES };
         uint64_t early = 0;
 
@@ -349,7 +350,7 @@ TEST(a_host_that_is_refilled_at_once_is_no_longer_emptied) {
 }
 
 TEST(a_peer_whose_summary_is_nonsense_counts_as_unknown) {
-        _cleanup_story_ Story story = begin(2, POLICY_LARS, "");
+        _cleanup_story_ DecisionScenario story = begin(2, POLICY_LARS, "");
         _cleanup_record_ Summary *summary = record_new(&summary_schema);
         const Agent *agent = host(&story, 0)->agent;
 
@@ -361,9 +362,9 @@ TEST(a_peer_whose_summary_is_nonsense_counts_as_unknown) {
         assert_int_equal(host_status(agent, agent_peer(agent, "h1")).state, HOST_UNKNOWN);
 }
 
-/* Host 0 is the fuller and holds a VM that will end within the hour; host 1 holds one that stays. */
+/* SimHost 0 is the fuller and holds a VM that will end within the hour; host 1 holds one that stays. */
 static bool advises_the_lasting_host(const char *keys, const char *group) {
-        _cleanup_story_ Story story = begin(2, POLICY_LARS, keys);
+        _cleanup_story_ DecisionScenario story = begin(2, POLICY_LARS, keys);
 
         start(&story, 1, "db", 2);
         start(&story, 1, "db", 2);

@@ -24,40 +24,40 @@ static Vertex vertex_of(Layer layer, Random *random) {
 
 /* To wait, to empty the own host, and to send the first VM to each other host. */
 static FeatureGraph *features_of(size_t n_vms, size_t n_hosts) {
-        FeatureGraph *scene = features_new();
+        FeatureGraph *features = features_new();
         Random random = { 5 };
 
-        scene->fleet = vertex_of(LAYER_FLEET, &random);
-        scene->own = 1;
-        g_array_append_vals(scene->candidates, &(ScoredAction){ .waits = true }, 1);
+        features->fleet = vertex_of(LAYER_FLEET, &random);
+        features->own = 1;
+        g_array_append_vals(features->candidates, &(ScoredAction){ .waits = true }, 1);
         for (size_t i = 0; i < n_vms; i++)
-                g_array_append_vals(scene->vms, (Vertex[]){ vertex_of(LAYER_VM, &random) }, 1);
+                g_array_append_vals(features->vms, (Vertex[]){ vertex_of(LAYER_VM, &random) }, 1);
         for (size_t i = 0; i < n_hosts; i++) {
                 ScoredAction candidate = { .host = i,
                                            .rule_score = (double) i / 8,
-                                           .vertex = vertex_of(i == scene->own ? LAYER_EMPTY : LAYER_TARGET,
-                                                               &random),
+                                           .vertex = vertex_of(
+                                                   i == features->own ? LAYER_EMPTY : LAYER_TARGET, &random),
                                            .slope = random_normal(&random) };
 
-                g_array_append_vals(scene->hosts, (Vertex[]){ vertex_of(LAYER_HOST, &random) }, 1);
-                g_array_append_val(scene->candidates, candidate);
+                g_array_append_vals(features->hosts, (Vertex[]){ vertex_of(LAYER_HOST, &random) }, 1);
+                g_array_append_val(features->candidates, candidate);
         }
-        return scene;
+        return features;
 }
 
-static double weighted_score(FeatureGraph *scene, const Network *network) {
+static double weighted_score(FeatureGraph *features, const Network *network) {
         double sum = 0;
 
-        features_embed(scene, network);
-        (void) features_score(scene, network);
-        ARRAY_FOREACH(const ScoredAction, candidate, scene->candidates)
+        features_embed(features, network);
+        (void) features_score(features, network);
+        ARRAY_FOREACH(const ScoredAction, candidate, features->candidates)
                 sum += candidate->slope * candidate->score;
         return sum;
 }
 
 TEST(each_weight_has_the_gradient_that_differences_give) {
         _cleanup_record_ Network *network = network_random(1, 0.3);
-        _cleanup_scene_ FeatureGraph *scene = features_of(3, 4);
+        _cleanup_scene_ FeatureGraph *features = features_of(3, 4);
         double gradient[WEIGHT_COUNT] = { 0 }, step = 1e-5;
 
         assert_int_equal(layer_offset(LAYER_COUNT), WEIGHT_COUNT);
@@ -65,14 +65,14 @@ TEST(each_weight_has_the_gradient_that_differences_give) {
                 network->mean[input] = 0.1;
                 network->spread[input] = 0.7;
         }
-        (void) weighted_score(scene, network);
-        features_add_gradient(scene, network, gradient);
+        (void) weighted_score(features, network);
+        features_add_gradient(features, network, gradient);
 
         for (size_t i = 0; i < WEIGHT_COUNT; i++) {
                 network->weights[i] += step;
-                double above = weighted_score(scene, network);
+                double above = weighted_score(features, network);
                 network->weights[i] -= 2 * step;
-                double below = weighted_score(scene, network);
+                double below = weighted_score(features, network);
                 network->weights[i] += step;
 
                 assert_true(gradient[i] != 0);
@@ -82,24 +82,24 @@ TEST(each_weight_has_the_gradient_that_differences_give) {
 
 TEST(a_new_network_scores_as_the_rule_does) {
         _cleanup_record_ Network *network = network_new(&(Random){ 3 });
-        _cleanup_scene_ FeatureGraph *scene = features_of(100, 65);
+        _cleanup_scene_ FeatureGraph *features = features_of(100, 65);
 
-        (void) weighted_score(scene, network);
-        ARRAY_FOREACH(const ScoredAction, candidate, scene->candidates)
+        (void) weighted_score(features, network);
+        ARRAY_FOREACH(const ScoredAction, candidate, features->candidates)
                 assert_near(candidate->score, candidate->rule_score, 0);
 }
 
 TEST(the_order_of_the_vms_changes_no_score_and_their_nature_does) {
         _cleanup_record_ Network *network = network_random(2, 0.3);
-        _cleanup_scene_ FeatureGraph *scene = features_of(5, 3);
-        Vertex *vms = &g_array_index(scene->vms, Vertex, 0), second = vms[1];
-        double before = weighted_score(scene, network);
+        _cleanup_scene_ FeatureGraph *features = features_of(5, 3);
+        Vertex *vms = &g_array_index(features->vms, Vertex, 0), second = vms[1];
+        double before = weighted_score(features, network);
 
         vms[1] = vms[4];
         vms[4] = second;
-        assert_near(weighted_score(scene, network), before, 1e-12);
+        assert_near(weighted_score(features, network), before, 1e-12);
         vms[1] = second;
-        assert_true(fabs(weighted_score(scene, network) - before) > 1e-6);
+        assert_true(fabs(weighted_score(features, network) - before) > 1e-6);
 }
 
 /* --- The file --- */
@@ -172,7 +172,7 @@ TEST(foreign_files_and_impossible_figures_are_refused) {
 /* The file's weights are set out in its comment, so that its scores can be worked out by hand. */
 TEST(a_file_of_format_1_opens_and_scores_as_it_did) {
         _cleanup_record_ Network *network = NULL;
-        _cleanup_scene_ FeatureGraph *scene = features_of(2, 2);
+        _cleanup_scene_ FeatureGraph *features = features_of(2, 2);
         g_autofree char *path =
                 g_build_filename(g_getenv("srcdir") ?: ".", "tests/fuzz/seeds/model/format-1", NULL);
         g_autoptr(GString) text = NULL;
@@ -180,9 +180,10 @@ TEST(a_file_of_format_1_opens_and_scores_as_it_did) {
 
         assert_int_equal(text_file_read(path, &text, &error), 0);
         assert_int_equal(model_file_parse("", text->str, &network, NULL, &error), 0);
-        (void) weighted_score(scene, network);
+        (void) weighted_score(features, network);
 
-        const ScoredAction *target = &g_array_index(scene->candidates, ScoredAction, 1), *empty = target + 1;
+        const ScoredAction *target = &g_array_index(features->candidates, ScoredAction, 1),
+                           *empty = target + 1;
         double cost = empty->vertex.inputs[INPUT_EMPTY_COST - INPUT_EMPTY_RULE];
         assert_near(empty->score, empty->rule_score + 5 * 0.6 + 3 * (cost - 0.5) / 0.25 - 1, 1e-12);
         assert_near(target->score, target->rule_score + 2, 1e-12);
@@ -218,11 +219,11 @@ TEST(only_the_plain_baseline_blames_a_choice_for_the_arrivals) {
 }
 
 TEST(a_lead_within_the_noise_is_no_win) {
-        Trial alternate = { 4, { 100, 100, 100, 100 } };
+        Validation alternate = { 4, { 100, 100, 100, 100 } };
 
-        assert_true(trial_wins(&(Trial){ 4, { 90, 92, 89, 95 } }, &alternate));
-        assert_false(trial_wins(&(Trial){ 4, { 60, 130, 70, 130 } }, &alternate));
-        assert_false(trial_wins(&alternate, &alternate));
+        assert_true(validation_wins(&(Validation){ 4, { 90, 92, 89, 95 } }, &alternate));
+        assert_false(validation_wins(&(Validation){ 4, { 60, 130, 70, 130 } }, &alternate));
+        assert_false(validation_wins(&alternate, &alternate));
 }
 
 int main(void) {

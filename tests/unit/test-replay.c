@@ -2,28 +2,28 @@
 #include <math.h>
 
 #include "base/alloc.h"
-#include "sim/calibration.h"
-#include "sim/replay.h"
-#include "sim/workload.h"
+#include "sim/replay/calibration.h"
+#include "sim/replay/replay.h"
+#include "sim/trace/example.h"
 #include "tests/unit/test.h"
 
 #define DURATION_USEC (36 * USEC_PER_HOUR)
 
 #define _cleanup_trace_ _cleanup_(trace_freep)
 
-typedef struct Run {
+typedef struct LoggedReplay {
         ReplayResult result;
         char *log;
-} Run;
+} LoggedReplay;
 
-static void run_done(Run *run) {
+static void run_done(LoggedReplay *run) {
         free(run->log);
 }
 #define _cleanup_run_ _cleanup_(run_done)
 
-static Run run(const Trace *trace, Scheduler scheduler, FleetOptions options) {
+static LoggedReplay run(const Trace *trace, Scheduler scheduler, FleetOptions options) {
         _cleanup_record_ Settings *settings = settings_new();
-        Run done = { 0 };
+        LoggedReplay done = { 0 };
         size_t size;
 
         settings->room = (Resources){ 64, 256 * GIB };
@@ -36,10 +36,10 @@ static Run run(const Trace *trace, Scheduler scheduler, FleetOptions options) {
 }
 
 TEST(the_same_seed_gives_the_same_bytes) {
-        _cleanup_trace_ Trace *trace = workload_generate(1, DURATION_USEC);
+        _cleanup_trace_ Trace *trace = example_trace_generate(1, DURATION_USEC);
         FleetOptions options = { .policy = POLICY_LARS, .seed = 7 };
-        _cleanup_run_ Run first = run(trace, SCHEDULER_SPREAD, options);
-        _cleanup_run_ Run second = run(trace, SCHEDULER_SPREAD, options);
+        _cleanup_run_ LoggedReplay first = run(trace, SCHEDULER_SPREAD, options);
+        _cleanup_run_ LoggedReplay second = run(trace, SCHEDULER_SPREAD, options);
 
         assert_true(first.result.score.migrations > 0);
         assert_true(streq(first.log, second.log));
@@ -54,9 +54,9 @@ static void cut_log(char *log, usec_t time_usec) {
 }
 
 /* Is the log up to some time the same when the VMs that run then end otherwise? */
-static bool past_is_unchanged(Policy policy, Scheduler scheduler) {
-        _cleanup_trace_ Trace *trace = workload_generate(2, DURATION_USEC);
-        _cleanup_run_ Run first = run(trace, scheduler, (FleetOptions){ .policy = policy });
+static bool past_is_unchanged(SimPolicy policy, Scheduler scheduler) {
+        _cleanup_trace_ Trace *trace = example_trace_generate(2, DURATION_USEC);
+        _cleanup_run_ LoggedReplay first = run(trace, scheduler, (FleetOptions){ .policy = policy });
         usec_t cut_usec = DURATION_USEC * 3 / 4;
 
         for (size_t i = 0; i < trace->vms->len; i++) {
@@ -66,7 +66,7 @@ static bool past_is_unchanged(Policy policy, Scheduler scheduler) {
                         vm->end_usec =
                                 vm->end_usec == USEC_INFINITY ? cut_usec + USEC_PER_SEC : USEC_INFINITY;
         }
-        _cleanup_run_ Run second = run(trace, scheduler, (FleetOptions){ .policy = policy });
+        _cleanup_run_ LoggedReplay second = run(trace, scheduler, (FleetOptions){ .policy = policy });
 
         assert_false(streq(first.log, second.log));
         cut_log(first.log, cut_usec);
@@ -82,10 +82,11 @@ TEST(only_the_oracle_knows_when_running_vms_will_end) {
 }
 
 TEST(without_messages_nothing_moves_or_closes) {
-        _cleanup_trace_ Trace *trace = workload_generate(1, DURATION_USEC);
-        _cleanup_run_ Run deaf =
+        _cleanup_trace_ Trace *trace = example_trace_generate(1, DURATION_USEC);
+        _cleanup_run_ LoggedReplay deaf =
                 run(trace, SCHEDULER_SPREAD, (FleetOptions){ .policy = POLICY_LARS, .drop_messages = true });
-        _cleanup_run_ Run idle = run(trace, SCHEDULER_SPREAD, (FleetOptions){ .policy = POLICY_NONE });
+        _cleanup_run_ LoggedReplay idle =
+                run(trace, SCHEDULER_SPREAD, (FleetOptions){ .policy = POLICY_NONE });
 
         assert_int_equal(deaf.result.score.migrations, 0);
         assert_int_equal(deaf.result.score.closings, 0);
@@ -93,9 +94,11 @@ TEST(without_messages_nothing_moves_or_closes) {
 }
 
 TEST(moves_save_more_host_time_than_they_cost) {
-        _cleanup_trace_ Trace *trace = workload_generate(3, DURATION_USEC);
-        _cleanup_run_ Run lars = run(trace, SCHEDULER_SPREAD, (FleetOptions){ .policy = POLICY_LARS });
-        _cleanup_run_ Run idle = run(trace, SCHEDULER_SPREAD, (FleetOptions){ .policy = POLICY_NONE });
+        _cleanup_trace_ Trace *trace = example_trace_generate(3, DURATION_USEC);
+        _cleanup_run_ LoggedReplay lars =
+                run(trace, SCHEDULER_SPREAD, (FleetOptions){ .policy = POLICY_LARS });
+        _cleanup_run_ LoggedReplay idle =
+                run(trace, SCHEDULER_SPREAD, (FleetOptions){ .policy = POLICY_NONE });
         const Score *score = &lars.result.score;
 
         assert_true(score->host_seconds + 120 * (double) score->migrations < idle.result.score.host_seconds);
@@ -103,8 +106,9 @@ TEST(moves_save_more_host_time_than_they_cost) {
 }
 
 TEST(shifting_a_trace_in_time_changes_no_figure) {
-        _cleanup_trace_ Trace *trace = workload_generate(1, DURATION_USEC);
-        _cleanup_run_ Run first = run(trace, SCHEDULER_SPREAD, (FleetOptions){ .policy = POLICY_LARS });
+        _cleanup_trace_ Trace *trace = example_trace_generate(1, DURATION_USEC);
+        _cleanup_run_ LoggedReplay first =
+                run(trace, SCHEDULER_SPREAD, (FleetOptions){ .policy = POLICY_LARS });
         usec_t shift_usec = 1234 * USEC_PER_SEC;
 
         for (size_t i = 0; i < trace->vms->len; i++) {
@@ -112,7 +116,8 @@ TEST(shifting_a_trace_in_time_changes_no_figure) {
                 trace_vm(trace, i)->end_usec = usec_add(trace_vm(trace, i)->end_usec, shift_usec);
         }
         trace_finish(trace);
-        _cleanup_run_ Run second = run(trace, SCHEDULER_SPREAD, (FleetOptions){ .policy = POLICY_LARS });
+        _cleanup_run_ LoggedReplay second =
+                run(trace, SCHEDULER_SPREAD, (FleetOptions){ .policy = POLICY_LARS });
 
         assert_memory_equal(&first.result.score, &second.result.score, sizeof(Score));
 }
@@ -130,7 +135,8 @@ TEST(a_host_that_is_out_of_one_resource_strands_the_other) {
         trace_add(trace, vm_of("instant", 1, 1, 1, 1));
         trace_add(trace, vm_of("deep", 16, 256, 1, 4));
         trace_finish(trace);
-        _cleanup_run_ Run idle = run(trace, SCHEDULER_PACK, (FleetOptions){ .policy = POLICY_NONE });
+        _cleanup_run_ LoggedReplay idle =
+                run(trace, SCHEDULER_PACK, (FleetOptions){ .policy = POLICY_NONE });
 
         assert_near(idle.result.score.host_seconds, (2 + 3) * 3600, 1e-6);
         assert_near(idle.result.score.stranded_memory_seconds, 0.75 * 2 * 3600, 1e-6);

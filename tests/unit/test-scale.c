@@ -2,7 +2,7 @@
 /* Fleets that are larger than an agent's view, mixed, or long-lived. */
 
 #include "policy/lifetime/kind.h"
-#include "sim/replay.h"
+#include "sim/replay/replay.h"
 #include "tests/bench/churn.h"
 #include "tests/bench/herd.h"
 #include "tests/unit/test.h"
@@ -19,8 +19,8 @@ static void look(void *userdata, Fleet *fleet) {
         Watch *watch = userdata;
 
         herd_look(&watch->herd, fleet);
-        watch->n_busy = fleet->ledger.n_busy;
-        LIST_FOREACH(const Host, host, fleet->hosts) {
+        watch->n_busy = fleet->accounting.n_busy;
+        LIST_FOREACH(const SimHost, host, fleet->hosts) {
                 assert_true(host->neighbours->len <= NEIGHBOURS_MAX);
                 assert_true(resources_fit(host->used, host->room));
         }

@@ -3,8 +3,8 @@
 #include <zlib.h>
 
 #include "base/alloc.h"
-#include "sim/history.h"
-#include "sim/trace-reader.h"
+#include "sim/history/export.h"
+#include "sim/trace/reader.h"
 #include "tests/unit/caps.h"
 #include "tests/unit/test.h"
 
@@ -250,7 +250,7 @@ static char *export(const GPtrArray *lives) {
         size_t size;
         FILE *file = open_memstream(&text, &size);
 
-        history_write(file, lives);
+        export_write_csv(file, lives);
         assert_int_equal(fclose(file), 0);
         return text;
 }

@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* What happened in a fleet, put together from the records that its agents store. Real and simulated agents
+ * store the same ones, so a report needn't know which it has. All times are on the agents' clocks. */
+
+#include "policy/records/decision.h"
+#include "policy/records/vm.h"
+
+typedef struct TimeSpan {
+        usec_t from_usec, until_usec;
+} TimeSpan;
+
+/* A time during which no VM comes to a host or leaves it. */
+typedef struct Occupancy {
+        TimeSpan span;
+        Resources used;
+        size_t n_vms;
+} Occupancy;
+
+/* A decision to empty a host. */
+typedef struct ExpectedSaving {
+        uint64_t decision_id;
+        double benefit_seconds;
+        double cost_seconds;
+} ExpectedSaving;
+
+typedef struct BlockedVm {
+        char *vm_id;
+        char *vm_name;
+        char *reason;
+        bool lasting; /* it lies with the VM, and not with the room that peers happen to have */
+} BlockedVm;
+
+typedef struct HostHistory {
+        char *name;
+        size_t index;
+        Resources room;
+        usec_t watched_usec;      /* before this nothing is known of it */
+        GPtrArray *lives;         /* Life */
+        GArray *closings;         /* TimeSpan */
+        GArray *sleeps;           /* TimeSpan: asleep, or booting */
+        GArray *expected_savings; /* ExpectedSaving, by rising id */
+        GPtrArray *blockers;      /* BlockedVm, as of the end */
+        GArray *occupancies;      /* Occupancy, without gaps; from fleet_history_finish() */
+} HostHistory;
+
+/* A transfer that was started. The strings belong to the chronicle. */
+typedef struct PastMove {
+        usec_t time_usec;
+        const HostHistory *source;
+        const char *target;
+        const char *vm_id;
+        const char *vm_name;
+        const char *reason;
+        const char *outcome;
+        uint64_t decision_id; /* 0 for an operator's move */
+        uint64_t bytes;
+        usec_t predicted_usec, duration_usec;
+} PastMove;
+
+/* The moves of one decision, or one move of an operator. */
+typedef struct MoveBatch {
+        GPtrArray *moves; /* PastMove, in order of time */
+        const ExpectedSaving
+                *expected; /* NULL for other reasons than consolidation, or if it is no longer stored */
+        /* The time for which the host then stayed empty, while a VM that it gave up still ran. */
+        double saved_seconds;
+        bool saving; /* that is so at the end */
+} MoveBatch;
+
+typedef struct FleetHistory {
+        usec_t begin_usec, end_usec;
+        GPtrArray *hosts;   /* HostHistory */
+        GArray *moves;      /* PastMove */
+        GPtrArray *batches; /* MoveBatch, in order of time; from fleet_history_finish() */
+        GStringChunk *strings;
+} FleetHistory;
+
+FleetHistory *fleet_history_new(void);
+void fleet_history_free(FleetHistory *history);
+DEFINE_CLEANUP(FleetHistory *, fleet_history_free)
+
+HostHistory *fleet_history_add_host(FleetHistory *history, const char *name, Resources room);
+/* Copies the strings. */
+void fleet_history_add_move(FleetHistory *history, PastMove move);
+void host_history_add_life(HostHistory *host, const Life *life);
+void host_history_add_sleep(HostHistory *host, TimeSpan period);
+/* Oldest first. Only those on consolidation count. */
+void host_history_add_decision(HostHistory *host, const Decision *decision);
+/* From the decision in force, which may be NULL. */
+void host_history_set_blockers(HostHistory *host, const Decision *decision);
+
+/* After the last record. What lies outside these times is left out of all figures. */
+void fleet_history_finish(FleetHistory *history, usec_t begin_usec, usec_t end_usec);
+
+/* The part of a stay that lies within the chronicle. It may be empty. */
+TimeSpan fleet_history_stay(const FleetHistory *history, const Life *life);
+double fleet_history_busy_seconds(const FleetHistory *history);
+/* Its room, or the most that it has held if whatever creates VMs overcommits further than larsd would. */
+Resources host_history_proven_room(const HostHistory *host);
+Resources fleet_history_largest_room(const FleetHistory *history);
+
+/* The hosts that would be needed if VMs could be cut up, and moved for nothing: the mean over each of
+ * `count` equal parts of the time. */
+void fleet_history_lower_bound(const FleetHistory *history, double *ret, size_t count);
+
+/* Adds `value`, which holds during `span`, to the means of `count` equal parts of the time. */
+void fleet_history_spread(
+        const FleetHistory *history, TimeSpan span, double value, double *means, size_t count);
+
+static inline Resources resources_max(Resources a, Resources b) {
+        return (Resources){ MAX(a.vcpus, b.vcpus), MAX(a.memory_bytes, b.memory_bytes) };
+}
+
+static inline TimeSpan fleet_history_span(const FleetHistory *history) {
+        return (TimeSpan){ history->begin_usec, history->end_usec };
+}
+
+static inline TimeSpan fleet_history_watched(const FleetHistory *history, const HostHistory *host) {
+        return (TimeSpan){ MAX(history->begin_usec, host->watched_usec), history->end_usec };
+}
+
+static inline bool past_move_arrived(const PastMove *move) {
+        return streq(move->outcome, name_of(&outcome_names, OUTCOME_MOVED));
+}
+
+static inline double span_seconds(TimeSpan span) {
+        return usec_to_seconds(usec_sub(span.until_usec, span.from_usec));
+}
+
+static inline TimeSpan span_overlap(TimeSpan a, TimeSpan b) {
+        return (TimeSpan){ MAX(a.from_usec, b.from_usec), MIN(a.until_usec, b.until_usec) };
+}

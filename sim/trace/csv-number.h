@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* Numbers and dates, in the spellings that tables hold. */
+
+#include "base/units.h"
+
+/* Which of '.' and ',' a number shows to be its decimal mark, or 0. "1,5" and "1.234.567" show a comma.
+ * "1,234" shows nothing, unless the number is known to be whole. */
+char csv_decimal_mark(const char *text, bool whole);
+
+/* `mark` is the file's decimal mark, or 0 if that is unknown. Returns -EINVAL for what isn't a number, and
+ * -ENOTUNIQ for one that depends on an unknown mark. */
+int csv_parse_number(const char *text, char mark, double *ret);
+
+/* ISO 8601, with a T or a space. A time with no zone is read as UTC. Returns -EINVAL for anything else. */
+int cell_parse_date(const char *text, usec_t *ret_usec, bool *ret_has_zone);
+
+/* Empty, or one of the words by which programs say so. */
+bool csv_is_missing(const char *text);
