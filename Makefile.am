@@ -571,7 +571,7 @@ LDADD = $(CORE_LIBS) $(CMOCKA_LIBS)
 LOOP_TEST_FILES = tests/unit/loop.c tests/unit/loop.h tests/unit/pki.c tests/unit/pki.h
 CHURN = tests/bench/churn.c tests/bench/churn.h
 HERD = tests/bench/herd.c tests/bench/herd.h
-STAGE = tests/unit/stage.c tests/unit/stage.h
+SCENARIO = tests/unit/scenario.c tests/unit/scenario.h
 
 tests_bench_bench_apart_LDADD = $(SIM_LIBS)
 tests_bench_bench_operations_LDADD = $(SIM_LIBS)
@@ -606,30 +606,30 @@ tests_unit_test_decisions_LDADD = $(SIM_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_dns_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_dns_LDFLAGS = -Wl,--wrap=__res_ninit,--wrap=timer_set,--wrap=clock_now
 tests_unit_test_domain_xml_LDADD = $(TASKS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
-tests_unit_test_drain_SOURCES = tests/unit/test-drain.c $(STAGE)
-tests_unit_test_fleets_SOURCES = tests/unit/test-fleets.c $(STAGE)
+tests_unit_test_drain_SOURCES = tests/unit/test-drain.c $(SCENARIO)
+tests_unit_test_fleets_SOURCES = tests/unit/test-fleets.c $(SCENARIO)
 tests_unit_test_formats_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
-tests_unit_test_formats_SOURCES = tests/unit/test-formats.c tests/unit/formats.c tests/unit/formats.h $(STAGE)
+tests_unit_test_formats_SOURCES = tests/unit/test-formats.c tests/unit/formats.c tests/unit/formats.h $(SCENARIO)
 tests_unit_test_guard_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_hook_LDADD = libhook.a $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_host_facts_LDADD = $(TASKS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
-tests_unit_test_integration_SOURCES = tests/unit/test-integration.c $(STAGE)
-tests_unit_test_inventory_SOURCES = tests/unit/test-inventory.c $(STAGE)
-tests_unit_test_learned_SOURCES = tests/unit/test-learned.c $(STAGE)
+tests_unit_test_integration_SOURCES = tests/unit/test-integration.c $(SCENARIO)
+tests_unit_test_inventory_SOURCES = tests/unit/test-inventory.c $(SCENARIO)
+tests_unit_test_learned_SOURCES = tests/unit/test-learned.c $(SCENARIO)
 tests_unit_test_marshal_LDADD = $(BUS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_network_LDADD = $(SIM_LIBS) $(CMOCKA_LIBS)
-tests_unit_test_nonsense_SOURCES = tests/unit/test-nonsense.c $(STAGE)
+tests_unit_test_nonsense_SOURCES = tests/unit/test-nonsense.c $(SCENARIO)
 tests_unit_test_operator_bus_LDADD = $(BUS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_operator_bus_LDFLAGS = -Wl,--wrap=clock_gettime
 tests_unit_test_operator_bus_SOURCES = tests/unit/test-operator-bus.c $(LOOP_TEST_FILES)
 tests_unit_test_peer_link_LDADD = $(BUS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_peer_link_LDFLAGS = -Wl,--wrap=clock_gettime
 tests_unit_test_peer_link_SOURCES = tests/unit/test-peer-link.c $(LOOP_TEST_FILES)
-tests_unit_test_power_SOURCES = tests/unit/test-power.c $(STAGE)
+tests_unit_test_power_SOURCES = tests/unit/test-power.c $(SCENARIO)
 tests_unit_test_preflight_LDADD = $(TASKS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
-tests_unit_test_reasons_SOURCES = tests/unit/test-reasons.c $(STAGE)
+tests_unit_test_reasons_SOURCES = tests/unit/test-reasons.c $(SCENARIO)
 tests_unit_test_replay_LDADD = $(SIM_LIBS) $(CMOCKA_LIBS)
-tests_unit_test_rules_SOURCES = tests/unit/test-rules.c $(STAGE)
+tests_unit_test_rules_SOURCES = tests/unit/test-rules.c $(SCENARIO)
 tests_unit_test_scale_LDADD = $(AGENT_LIBS) $(SIM_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_scale_LDFLAGS = -Wl,--wrap=clock_now
 tests_unit_test_scale_SOURCES = tests/unit/test-scale.c $(CHURN) $(HERD)

@@ -31,33 +31,33 @@ static void *filled(const Schema *schema) {
 
 /* --- The database --- */
 
-Stage *formats_stage(void) {
-        return stage_new(2, "Policy.Goal=maintenance; VM db.Pin=yes");
+TestFleet *formats_fleet(void) {
+        return scenario_new(2, "Policy.Goal=maintenance; VM db.Pin=yes");
 }
 
 /* Twenty CI guests have lived for 35 s each. Then a drain has begun, and "web" is on its way. */
-static Stage *tell_story(void) {
-        Stage *stage = formats_stage();
+static TestFleet *build_history(void) {
+        TestFleet *fleet = formats_fleet();
 
-        stage_start(stage, "a", "db", 1, 8);
-        stage_start(stage, "a", "web", 1, 30);
-        stage_set_cost(stage, "db", "month-end", HOURS(8), HOURS(72));
+        scenario_start(fleet, "a", "db", 1, 8);
+        scenario_start(fleet, "a", "web", 1, 30);
+        scenario_set_cost(fleet, "db", "month-end", HOURS(8), HOURS(72));
         for (int i = 0; i < 20; i++) {
                 _cleanup_free_ char *name = xasprintf("ci-%d", i);
 
-                stage_start_aged(stage, "a", name, 2, 4, 0);
-                stage_run(stage, SECONDS(35));
-                stage_end(stage, name);
+                scenario_start_aged(fleet, "a", name, 2, 4, 0);
+                scenario_run(fleet, SECONDS(35));
+                scenario_end(fleet, name);
         }
-        stage_run(stage, MINUTES(11)); /* until RestartGrace= is over */
-        stage_ask(stage, "a", REQUEST_DRAIN, NULL, NULL, (RequestOptions){ 0 });
-        stage_run(stage, SECONDS(10));
-        assert_non_null(stage_actor(stage, "web")->target);
-        return stage;
+        scenario_run(fleet, MINUTES(11)); /* until RestartGrace= is over */
+        scenario_ask(fleet, "a", REQUEST_DRAIN, NULL, NULL, (RequestOptions){ 0 });
+        scenario_run(fleet, SECONDS(10));
+        assert_non_null(test_vm_target(scenario_vm(fleet, "web")));
+        return fleet;
 }
 
 static void write_database(void) {
-        _cleanup_(stage_freep) Stage *stage = tell_story();
+        _cleanup_(scenario_freep) TestFleet *fleet = build_history();
         _cleanup_(database_closep) Database *database = NULL;
         _cleanup_list_ GPtrArray *rows = rows_new();
         Shelf shelves[SHELF_COUNT];
@@ -67,10 +67,10 @@ static void write_database(void) {
                 _cleanup_record_ void *record = filled(shelves[shelf].schema);
 
                 rows_add(
-                        rows, &(Row){ &shelves[shelf], NULL, record, true, stage->now_usec }, "every/field");
+                        rows, &(Row){ &shelves[shelf], NULL, record, true, fleet->now_usec }, "every/field");
         }
         for (Table table = 0; table < TABLE_COUNT; table++) {
-                GHashTable *stored = stage_host(stage, "a")->rows[table];
+                GHashTable *stored = scenario_host(fleet, "a")->rows[table];
                 g_autoptr(GList) keys = g_list_sort(g_hash_table_get_keys(stored), (GCompareFunc) strcmp);
 
                 for (const GList *key = keys; key; key = key->next)
@@ -79,7 +79,7 @@ static void write_database(void) {
                                          NULL,
                                          g_hash_table_lookup(stored, key->data),
                                          false,
-                                         stage->now_usec },
+                                         fleet->now_usec },
                                  key->data);
         }
         assert_int_equal(database_open(".", shelves, SHELF_COUNT, &database, NULL), 0);

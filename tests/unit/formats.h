@@ -4,14 +4,14 @@
 /* Makes this release's fixtures, which tests/data/formats/README.md describes. Old fixtures hold the values
  * below, so none may change. */
 
-#include "tests/unit/stage.h"
+#include "tests/unit/scenario.h"
 
 #define FIXTURE_VM_ID "0b5e1d0c-52f1-4c3e-9a55-6f1f4c7e2a90"
 #define FIXTURE_BORN_USEC UINT64_C(1700000000123456)
 #define FIXTURE_MOVE_ID UINT64_C(0xfedcba9876543210)
 
 /* The hosts on which the database was written, as host "a". */
-Stage *formats_stage(void);
+TestFleet *formats_fleet(void);
 
 /* "moves.Offer.Reason=drain" and so on: each keyword that a row or a message can hold. */
 GPtrArray *formats_keywords(void);

@@ -6,7 +6,7 @@
 #include <inttypes.h>
 
 #include "base/alloc.h"
-#include "tests/unit/stage.h"
+#include "tests/unit/scenario.h"
 
 #ifndef SEEDS
 #define SEEDS 16
@@ -35,43 +35,43 @@ static struct {
         Random random;
         bool windows; /* moves start only in even hours */
         bool capped;
-        const StageHost *drained;
+        const TestHost *drained;
         usec_t drained_usec;
         GArray *transfers;
-} story;
+} run;
 
 typedef struct Transfer {
-        const Actor *actor;
-        const StageHost *source;
+        const TestVm *vm;
+        const TestHost *source;
         usec_t usec;
         bool automatic;
 } Transfer;
 
 static unsigned reasons_seen[REASON_COUNT];
 
-static void require(bool holds, const Actor *actor, const char *rule) {
+static void require(bool holds, const TestVm *vm, const char *rule) {
         if (!holds)
-                fail_msg("Seed %" PRIu64 ": %s: %s.", story.seed, actor->name, rule);
+                fail_msg("Seed %" PRIu64 ": %s: %s.", run.seed, vm->name, rule);
 }
 
-static bool is(const Actor *actor, const char *kind) {
-        return g_str_has_prefix(actor->name, kind);
+static bool is(const TestVm *vm, const char *kind) {
+        return g_str_has_prefix(vm->name, kind);
 }
 
-static bool has_ssd(const StageHost *host) {
+static bool has_ssd(const TestHost *host) {
         return (host->name[0] - 'a') % 2 == 0;
 }
 
-static bool will_be_on(const Actor *actor, const StageHost *host) {
-        return actor->active && (actor->target ?: actor->host) == host;
+static bool will_be_on(const TestVm *vm, const TestHost *host) {
+        return test_vm_is_active(vm) && (test_vm_target(vm) ?: test_vm_host(vm)) == host;
 }
 
-static Resources taken_on(const Stage *stage, const StageHost *host) {
+static Resources taken_on(const TestFleet *fleet, const TestHost *host) {
         Resources taken = { 0 };
 
-        LIST_FOREACH(const Actor, actor, stage->actors)
-                if (actor->active && (actor->host == host || actor->target == host))
-                        taken = resources_add(taken, actor->size);
+        LIST_FOREACH(const TestVm, vm, fleet->vms)
+                if (test_vm_is_active(vm) && (test_vm_host(vm) == host || test_vm_target(vm) == host))
+                        taken = resources_add(taken, vm->size);
         return taken;
 }
 
@@ -80,173 +80,169 @@ static bool is_even_hour(usec_t usec) {
 }
 
 static void check_time(const Transfer *transfer) {
-        const Actor *actor = transfer->actor;
+        const TestVm *vm = transfer->vm;
         unsigned in_the_hour = 0;
 
-        ARRAY_FOREACH(const Transfer, past, story.transfers) {
+        ARRAY_FOREACH(const Transfer, past, run.transfers) {
                 usec_t since_usec = transfer->usec - past->usec;
 
                 in_the_hour += past->automatic && past->source == transfer->source &&
                                since_usec < HOURS(1) - DELAY_USEC;
-                require(past->actor != actor || since_usec >= REST_USEC, actor, "Rest= is broken");
+                require(past->vm != vm || since_usec >= REST_USEC, vm, "Rest= is broken");
         }
-        require(!story.capped || in_the_hour < MOVES_PER_HOUR, actor, "MaxMovesPerHour= is broken");
-        require(!story.windows || is_even_hour(transfer->usec) || is_even_hour(transfer->usec - DELAY_USEC),
-                actor,
+        require(!run.capped || in_the_hour < MOVES_PER_HOUR, vm, "MaxMovesPerHour= is broken");
+        require(!run.windows || is_even_hour(transfer->usec) || is_even_hour(transfer->usec - DELAY_USEC),
+                vm,
                 "MoveWindows= is broken");
 }
 
-static void check_transfer(Stage *stage, const Actor *actor) {
-        Reason reason = agent_move(actor->host->agent, actor->stamp)->offer->reason;
-        Transfer transfer = { actor, actor->host, stage->now_usec, reason != REASON_DRAIN };
+static void check_transfer(TestFleet *fleet, const TestVm *vm) {
+        Reason reason = agent_move(test_vm_host(vm)->agent, test_vm_move_id(vm))->offer->reason;
+        Transfer transfer = { vm, test_vm_host(vm), fleet->now_usec, reason != REASON_DRAIN };
         bool optional = reason == REASON_CONSOLIDATE || reason == REASON_BALANCE;
 
-        require(!is(actor, "pinned"), actor, "Pin= is broken");
-        require(!is(actor, "ssd") || has_ssd(actor->target), actor, "Hosts= is broken");
-        require(resources_fit(taken_on(stage, actor->target), HOST_ROOM), actor, "its target is overfilled");
-        require(actor->target != story.drained || stage->now_usec < story.drained_usec + DELAY_USEC,
-                actor,
+        require(!is(vm, "pinned"), vm, "Pin= is broken");
+        require(!is(vm, "ssd") || has_ssd(test_vm_target(vm)), vm, "Hosts= is broken");
+        require(resources_fit(taken_on(fleet, test_vm_target(vm)), HOST_ROOM),
+                vm,
+                "its target is overfilled");
+        require(test_vm_target(vm) != run.drained || fleet->now_usec < run.drained_usec + DELAY_USEC,
+                vm,
                 "its target is being drained");
-        LIST_FOREACH(const Actor, other, stage->actors) {
-                if (other == actor || !will_be_on(other, actor->target))
+        LIST_FOREACH(const TestVm, other, fleet->vms) {
+                if (other == vm || !will_be_on(other, test_vm_target(vm)))
                         continue;
-                require(!is(actor, "apart") || !is(other, "apart"), actor, "KeepApart= is broken");
-                require(!optional || !is(actor, "shy") || !is(other, "shy"),
-                        actor,
-                        "PreferApart= is broken");
+                require(!is(vm, "apart") || !is(other, "apart"), vm, "KeepApart= is broken");
+                require(!optional || !is(vm, "shy") || !is(other, "shy"), vm, "PreferApart= is broken");
         }
         if (transfer.automatic)
                 check_time(&transfer);
 
-        g_array_append_val(story.transfers, transfer);
+        g_array_append_val(run.transfers, transfer);
         reasons_seen[reason]++;
 }
 
-static const StageHost *random_host(const Stage *stage) {
-        return stage->hosts->pdata[random_below(&story.random, stage->hosts->len)];
+static const TestHost *random_host(const TestFleet *fleet) {
+        return fleet->hosts->pdata[random_below(&run.random, fleet->hosts->len)];
 }
 
 /* Whoever starts VMs heeds room and bookings, and no rule. The VMs that are kept together start together. */
-static void start_vm(Stage *stage, const StageHost *host, const char *kind) {
-        _cleanup_free_ char *name = xasprintf("%s-%u", kind, stage->actors->len);
-        uint64_t vcpus = 1 + random_below(&story.random, 3), gib = 1 + random_below(&story.random, 12);
-        Resources taken = resources_add(taken_on(stage, host), host->agent->booked);
+static void start_vm(TestFleet *fleet, const TestHost *host, const char *kind) {
+        _cleanup_free_ char *name = xasprintf("%s-%u", kind, fleet->vms->len);
+        uint64_t vcpus = 1 + random_below(&run.random, 3), gib = 1 + random_below(&run.random, 12);
+        Resources taken = resources_add(taken_on(fleet, host), host->agent->booked);
 
         if (resources_fit(resources_add(taken, (Resources){ vcpus, gib * GIB }), HOST_ROOM))
-                stage_start_aged(
-                        stage, host->name, name, vcpus, gib, SECONDS(1) << random_below(&story.random, 24));
+                scenario_start_aged(
+                        fleet, host->name, name, vcpus, gib, SECONDS(1) << random_below(&run.random, 24));
 }
 
-static void start_any_vm(Stage *stage) {
-        const char *kind = kinds[random_below(&story.random, ELEMENTSOF(kinds))];
+static void start_any_vm(TestFleet *fleet) {
+        const char *kind = kinds[random_below(&run.random, ELEMENTSOF(kinds))];
 
         if (!streq(kind, "with"))
-                start_vm(stage, random_host(stage), kind);
+                start_vm(fleet, random_host(fleet), kind);
 }
 
-static void end_any_vm(Stage *stage) {
-        const Actor *actor = stage->actors->pdata[random_below(&story.random, stage->actors->len)];
+static void end_any_vm(TestFleet *fleet) {
+        const TestVm *vm = fleet->vms->pdata[random_below(&run.random, fleet->vms->len)];
 
-        if (actor->active && !actor->target && !actor->paused)
-                stage_end(stage, actor->name);
+        if (test_vm_is_active(vm) && !test_vm_target(vm) && !test_vm_is_paused(vm))
+                scenario_end(fleet, vm->name);
 }
 
-static Stage *random_fleet(void) {
-        Stage *stage = stage_new(4 + random_below(&story.random, 4), SETTINGS);
+static TestFleet *random_fleet(void) {
+        TestFleet *fleet = scenario_new(4 + random_below(&run.random, 4), SETTINGS);
 
-        stage->on_transfer = check_transfer;
-        LIST_FOREACH(const StageHost, host, stage->hosts)
+        fleet->on_transfer = check_transfer;
+        LIST_FOREACH(const TestHost, host, fleet->hosts)
                 if (has_ssd(host))
-                        stage_configure(stage, host->name, "Host.Labels=ssd");
-        if (story.seed % 3 == 0)
-                stage_configure(stage, NULL, "Policy.Goal=balance");
+                        scenario_configure(fleet, host->name, "Host.Labels=ssd");
+        if (run.seed % 3 == 0)
+                scenario_configure(fleet, NULL, "Policy.Goal=balance");
 
-        story.capped = random_chance(&story.random, 0.3);
-        if (story.capped)
-                stage_configure(stage, NULL, "Rules.MaxMovesPerHour=" G_STRINGIFY(MOVES_PER_HOUR));
+        run.capped = random_chance(&run.random, 0.3);
+        if (run.capped)
+                scenario_configure(fleet, NULL, "Rules.MaxMovesPerHour=" G_STRINGIFY(MOVES_PER_HOUR));
 
-        story.windows = random_chance(&story.random, 0.3);
-        if (story.windows) {
+        run.windows = random_chance(&run.random, 0.3);
+        if (run.windows) {
                 g_autoptr(GString) text = g_string_new("Rules.MoveWindows=0:00-1:00");
 
                 for (int hour = 2; hour < 24; hour += 2)
                         g_string_append_printf(text, ", %d:00-%d:00", hour, hour + 1);
-                stage_configure(stage, NULL, text->str);
+                scenario_configure(fleet, NULL, text->str);
         }
 
-        const StageHost *home = random_host(stage);
+        const TestHost *home = random_host(fleet);
         for (int i = 0; i < 3; i++)
-                start_vm(stage, home, "with");
-        for (size_t i = 0; i < 2 * (size_t) stage->hosts->len; i++)
-                start_any_vm(stage);
-        return stage;
+                start_vm(fleet, home, "with");
+        for (size_t i = 0; i < 2 * (size_t) fleet->hosts->len; i++)
+                start_any_vm(fleet);
+        return fleet;
 }
 
-static void churn(Stage *stage) {
-        uint64_t drain_round = random_below(&story.random, 80);
+static void churn(TestFleet *fleet) {
+        uint64_t drain_round = random_below(&run.random, 80);
 
         for (uint64_t round = 0; round < 40; round++) {
-                stage_run(stage, random_below(&story.random, MINUTES(10)));
+                scenario_run(fleet, random_below(&run.random, MINUTES(10)));
                 if (round == drain_round) {
-                        story.drained = random_host(stage);
-                        story.drained_usec = stage->now_usec;
-                        stage_ask(stage,
-                                  story.drained->name,
-                                  REQUEST_DRAIN,
-                                  NULL,
-                                  NULL,
-                                  (RequestOptions){ 0 });
-                } else if (random_chance(&story.random, 0.4))
-                        start_any_vm(stage);
+                        run.drained = random_host(fleet);
+                        run.drained_usec = fleet->now_usec;
+                        scenario_ask(
+                                fleet, run.drained->name, REQUEST_DRAIN, NULL, NULL, (RequestOptions){ 0 });
+                } else if (random_chance(&run.random, 0.4))
+                        start_any_vm(fleet);
                 else
-                        end_any_vm(stage);
+                        end_any_vm(fleet);
         }
 }
 
 /* A move can begin to pay as its VM ages, so there is no hour by which the last is made. */
-static void run_until_quiet(Stage *stage) {
-        size_t first = story.transfers->len, before;
+static void run_until_quiet(TestFleet *fleet) {
+        size_t first = run.transfers->len, before;
 
         do {
-                before = story.transfers->len;
-                stage_run(stage, QUIET_USEC);
-                for (size_t i = before; i < story.transfers->len; i++) {
-                        const Actor *actor = g_array_index(story.transfers, Transfer, i).actor;
+                before = run.transfers->len;
+                scenario_run(fleet, QUIET_USEC);
+                for (size_t i = before; i < run.transfers->len; i++) {
+                        const TestVm *vm = g_array_index(run.transfers, Transfer, i).vm;
                         unsigned moves = 0;
 
                         for (size_t j = first; j <= i; j++)
-                                moves += g_array_index(story.transfers, Transfer, j).actor == actor;
-                        require(moves <= LAST_MOVES_MAX, actor, "it doesn't come to rest");
+                                moves += g_array_index(run.transfers, Transfer, j).vm == vm;
+                        require(moves <= LAST_MOVES_MAX, vm, "it doesn't come to rest");
                 }
-        } while (story.transfers->len > before);
+        } while (run.transfers->len > before);
 }
 
-static void check_rest(const Stage *stage) {
-        const StageHost *home = NULL;
+static void check_rest(const TestFleet *fleet) {
+        const TestHost *home = NULL;
 
-        LIST_FOREACH(const Actor, actor, stage->actors) {
-                require(!actor->target && !actor->paused, actor, "its move hasn't ended");
-                if (!actor->active || !is(actor, "with"))
+        LIST_FOREACH(const TestVm, vm, fleet->vms) {
+                require(!test_vm_target(vm) && !test_vm_is_paused(vm), vm, "its move hasn't ended");
+                if (!test_vm_is_active(vm) || !is(vm, "with"))
                         continue;
-                require(!home || actor->host == home, actor, "KeepWith= is broken");
-                home = actor->host;
+                require(!home || test_vm_host(vm) == home, vm, "KeepWith= is broken");
+                home = test_vm_host(vm);
         }
 }
 
 TEST(no_move_breaks_a_rule_and_without_arrivals_the_fleet_comes_to_rest) {
         static const Reason expected[] = { REASON_CONSOLIDATE, REASON_BALANCE, REASON_REPAIR, REASON_DRAIN };
 
-        for (story.seed = 1; story.seed <= SEEDS; story.seed++) {
+        for (run.seed = 1; run.seed <= SEEDS; run.seed++) {
                 g_autoptr(GArray) transfers = g_array_new(false, false, sizeof(Transfer));
 
-                story.random = (Random){ story.seed };
-                story.transfers = transfers;
-                story.drained = NULL;
+                run.random = (Random){ run.seed };
+                run.transfers = transfers;
+                run.drained = NULL;
 
-                _cleanup_(stage_freep) Stage *stage = random_fleet();
-                churn(stage);
-                run_until_quiet(stage);
-                check_rest(stage);
+                _cleanup_(scenario_freep) TestFleet *fleet = random_fleet();
+                churn(fleet);
+                run_until_quiet(fleet);
+                check_rest(fleet);
         }
 
         /* A fleet that never moved would keep every rule. */

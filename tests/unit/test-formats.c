@@ -137,34 +137,34 @@ TEST(every_field_of_every_row_is_read) {
 }
 
 TEST(an_agent_goes_on_where_the_database_ends) {
-        _cleanup_(stage_freep) Stage *stage = formats_stage();
+        _cleanup_(scenario_freep) TestFleet *fleet = formats_fleet();
 
-        stage_start(stage, "a", "db", 1, 8);
-        stage_start(stage, "a", "web", 1, 30);
-        stage_run(stage, MINUTES(23));
+        scenario_start(fleet, "a", "db", 1, 8);
+        scenario_start(fleet, "a", "web", 1, 30);
+        scenario_run(fleet, MINUTES(23));
         for (Table table = 0; table < TABLE_COUNT; table++) {
                 _cleanup_list_ GPtrArray *rows = read_shelf(name_of(&table_names, (int) table), true);
 
-                g_hash_table_remove_all(stage_host(stage, "a")->rows[table]);
+                g_hash_table_remove_all(scenario_host(fleet, "a")->rows[table]);
                 LIST_FOREACH(const Row, row, rows)
-                        g_hash_table_insert(stage_host(stage, "a")->rows[table],
+                        g_hash_table_insert(scenario_host(fleet, "a")->rows[table],
                                             xstrdup(row->key),
                                             record_ref(row->record));
         }
-        stage_restart_agent(stage, "a");
+        scenario_restart_agent(fleet, "a");
 
-        const Agent *agent = stage_agent(stage, "a");
+        const Agent *agent = scenario_agent(fleet, "a");
         assert_null(agent->store_error);
         assert_near(annotations_charge_seconds(agent, agent_vm(agent, "db")), 8 * 3600, 0);
         assert_non_null(agent_vm(agent, "web")->move);
 
         /* Untaught, it would give a VM of this age an even chance. */
-        stage_start_aged(stage, "a", "ci-20", 2, 4, SECONDS(30));
-        assert_true(lifetime_survival(agent, agent_vm(agent, "ci-20"), stage->now_usec, SECONDS(30)) < 0.25);
+        scenario_start_aged(fleet, "a", "ci-20", 2, 4, SECONDS(30));
+        assert_true(lifetime_survival(agent, agent_vm(agent, "ci-20"), fleet->now_usec, SECONDS(30)) < 0.25);
 
-        stage_run(stage, MINUTES(30));
+        scenario_run(fleet, MINUTES(30));
         assert_true(drain_in_maintenance(agent));
-        assert_string_equal(stage_where(stage, "web"), "b");
+        assert_string_equal(scenario_where(fleet, "web"), "b");
 }
 
 static void on_message(void *userdata, const uint8_t *data, size_t size) {

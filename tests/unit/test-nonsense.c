@@ -12,32 +12,32 @@
 #include "policy/reasons/consolidate/state.h"
 #include "policy/reasons/state.h"
 #include "tests/unit/caps.h"
-#include "tests/unit/stage.h"
+#include "tests/unit/scenario.h"
 
 #define SMALL ((Resources){ 1, GIB })
 
 /* --- A peer's offers and claims --- */
 
 /* Host b hears only what the test says in the name of a, and of c. */
-static Stage *stage_with_listener(void) {
-        Stage *stage = stage_new(3, "Policy.Goal=maintenance");
+static TestFleet *fleet_with_listener(void) {
+        TestFleet *fleet = scenario_new(3, "Policy.Goal=maintenance");
 
-        stage_host(stage, "a")->mute = stage_host(stage, "c")->mute = true;
-        return stage;
+        scenario_host(fleet, "a")->mute = scenario_host(fleet, "c")->mute = true;
+        return fleet;
 }
 
-#define LISTENER() _cleanup_(stage_freep) Stage *stage = stage_with_listener()
+#define LISTENER() _cleanup_(scenario_freep) TestFleet *fleet = fleet_with_listener()
 
-static void hear(Stage *stage, const char *host, const char *peer, const void *message) {
-        (void) stage_step(stage, host, &(Event){ EVENT_MESSAGE, .peer = peer, .record = message }, NULL);
+static void hear(TestFleet *fleet, const char *host, const char *peer, const void *message) {
+        (void) scenario_step(fleet, host, &(Event){ EVENT_MESSAGE, .peer = peer, .record = message }, NULL);
 }
 
 /* Gives b's answer of that kind, if it comes in the same step, and carries out nothing. */
-static void *answer_to(Stage *stage, const char *peer, const void *message, const Schema *schema) {
+static void *answer_to(TestFleet *fleet, const char *peer, const void *message, const Schema *schema) {
         _cleanup_(actions_done) Actions actions = { 0 };
 
-        (void) agent_step(stage_agent(stage, "b"),
-                          stage->now_usec,
+        (void) agent_step(scenario_agent(fleet, "b"),
+                          fleet->now_usec,
                           &(Event){ EVENT_MESSAGE, .peer = peer, .record = message },
                           &actions,
                           NULL);
@@ -64,22 +64,22 @@ static Order *offer_new(uint64_t id, Resources size) {
         return order;
 }
 
-static void assert_refuses(Stage *stage, const Order *order, const char *words) {
-        size_t before = stage_agent(stage, "b")->moves->len;
-        _cleanup_record_ Report *report = answer_to(stage, "a", order, &report_schema);
+static void assert_refuses(TestFleet *fleet, const Order *order, const char *words) {
+        size_t before = scenario_agent(fleet, "b")->moves->len;
+        _cleanup_record_ Report *report = answer_to(fleet, "a", order, &report_schema);
 
         assert_non_null(report);
         assert_int_equal(report->target_state, TARGET_DROPPED);
         assert_contains(report->detail, words);
-        assert_int_equal(stage_agent(stage, "b")->moves->len, before);
+        assert_int_equal(scenario_agent(fleet, "b")->moves->len, before);
 }
 
-static void assert_books_for_another(Stage *stage) {
+static void assert_books_for_another(TestFleet *fleet) {
         _cleanup_record_ Order *order = offer_new(UINT64_MAX, SMALL);
 
-        hear(stage, "b", "c", order);
-        assert_non_null(agent_move(stage_agent(stage, "b"), order->move_id));
-        assert_int_equal(agent_move(stage_agent(stage, "b"), order->move_id)->state, MOVE_PROBING);
+        hear(fleet, "b", "c", order);
+        assert_non_null(agent_move(scenario_agent(fleet, "b"), order->move_id));
+        assert_int_equal(agent_move(scenario_agent(fleet, "b"), order->move_id)->state, MOVE_PROBING);
 }
 
 static char *repeated(size_t count) {
@@ -92,15 +92,15 @@ TEST(only_so_many_offers_of_one_peer_are_checked_at_once) {
         for (uint64_t id = 1; id <= 256; id++) {
                 _cleanup_record_ Order *order = offer_new(id, SMALL);
 
-                hear(stage, "b", "a", order);
+                hear(fleet, "b", "a", order);
         }
         _cleanup_record_ Order *more = offer_new(257, SMALL);
-        assert_refuses(stage, more, "It is checking 256 offers from a");
-        assert_books_for_another(stage);
+        assert_refuses(fleet, more, "It is checking 256 offers from a");
+        assert_books_for_another(fleet);
 
         /* The host has 16 vCPUs. */
-        stage_run(stage, SECONDS(1));
-        assert_int_equal(stage_agent(stage, "b")->n_bookings, 16);
+        scenario_run(fleet, SECONDS(1));
+        assert_int_equal(scenario_agent(fleet, "b")->n_bookings, 16);
 }
 
 TEST(only_so_many_offers_of_one_peer_are_remembered_and_for_a_while) {
@@ -110,15 +110,15 @@ TEST(only_so_many_offers_of_one_peer_are_remembered_and_for_a_while) {
                 _cleanup_record_ Order *order = offer_new(id, (Resources){ UINT64_MAX, UINT64_MAX });
 
                 order->offer->trial = true;
-                hear(stage, "b", "a", order);
+                hear(fleet, "b", "a", order);
         }
         _cleanup_record_ Order *more = offer_new(2049, SMALL);
-        assert_int_equal(stage_agent(stage, "b")->n_bookings, 0);
-        assert_refuses(stage, more, "It holds 2048 recent offers from a");
-        assert_books_for_another(stage);
+        assert_int_equal(scenario_agent(fleet, "b")->n_bookings, 0);
+        assert_refuses(fleet, more, "It holds 2048 recent offers from a");
+        assert_books_for_another(fleet);
 
-        stage_run(stage, MINUTES(5));
-        assert_int_equal(stage_agent(stage, "b")->moves->len, 0);
+        scenario_run(fleet, MINUTES(5));
+        assert_int_equal(scenario_agent(fleet, "b")->moves->len, 0);
 }
 
 /* Without the limit these would take 600 MiB. */
@@ -130,19 +130,19 @@ TEST(large_offers_of_one_peer_take_bounded_memory) {
 
                 order->offer->manifest->definition = repeated(3 * MIB);
                 if (id <= 64 / 3)
-                        hear(stage, "b", "a", order);
+                        hear(fleet, "b", "a", order);
                 else
-                        assert_refuses(stage, order, "or 64M");
+                        assert_refuses(fleet, order, "or 64M");
         }
-        assert_books_for_another(stage);
+        assert_books_for_another(fleet);
 }
 
-static void add_ties(VmSettings *settings, uint64_t first, size_t count) {
+static void add_affinity_rules(VmSettings *settings, uint64_t first, size_t count) {
         for (size_t i = 0; i < count; i++) {
-                AffinityRule *tie = record_new(&affinity_rule_schema);
+                AffinityRule *rule = record_new(&affinity_rule_schema);
 
-                *tie = (AffinityRule){ xasprintf("group-%" PRIu64, first + i), true, true, 1 };
-                list_append(&settings->affinity, tie);
+                *rule = (AffinityRule){ xasprintf("group-%" PRIu64, first + i), true, true, 1 };
+                list_append(&settings->affinity, rule);
         }
 }
 
@@ -154,44 +154,45 @@ TEST(a_vm_with_an_endless_name_or_endless_groups_is_refused) {
 
         free(named->offer->manifest->name);
         named->offer->manifest->name = repeated(MIB);
-        assert_refuses(stage, named, "take over 1024 bytes");
+        assert_refuses(fleet, named, "take over 1024 bytes");
 
-        add_ties(grouped->offer->settings, 0, 200000);
-        assert_refuses(stage, grouped, "settings take over 64K");
+        add_affinity_rules(grouped->offer->settings, 0, 200000);
+        assert_refuses(fleet, grouped, "settings take over 64K");
         *request = (RoomRequest){ 1, ROOM_STEP_CLAIM, SMALL,
                                   0, HOURS(1),        record_ref(grouped->offer->settings) };
-        _cleanup_record_ RoomAnswer *answer = answer_to(stage, "a", request, &room_answer_schema);
+        _cleanup_record_ RoomAnswer *answer = answer_to(fleet, "a", request, &room_answer_schema);
         assert_int_equal(answer->state, SEARCH_FAILED);
         assert_contains(answer->detail, "settings take over 64K");
 
         /* The most that a VM's own settings allow. */
-        add_ties(full->offer->settings, 0, (size_t) 4 * 64);
-        hear(stage, "b", "a", full);
-        stage_run(stage, SECONDS(1));
-        assert_int_equal(stage_agent(stage, "b")->n_bookings, 1);
+        add_affinity_rules(full->offer->settings, 0, (size_t) 4 * 64);
+        hear(fleet, "b", "a", full);
+        scenario_run(fleet, SECONDS(1));
+        assert_int_equal(scenario_agent(fleet, "b")->n_bookings, 1);
 }
 
-static void assert_claim(Stage *stage, const char *peer, uint64_t id, Resources size, SearchState expected) {
+static void
+assert_claim(TestFleet *fleet, const char *peer, uint64_t id, Resources size, SearchState expected) {
         _cleanup_record_ RoomRequest *request = record_new(&room_request_schema);
 
         *request = (RoomRequest){ id, ROOM_STEP_CLAIM, size, .hold_usec = USEC_INFINITY };
-        _cleanup_record_ RoomAnswer *answer = answer_to(stage, peer, request, &room_answer_schema);
+        _cleanup_record_ RoomAnswer *answer = answer_to(fleet, peer, request, &room_answer_schema);
         assert_int_equal(answer->state, expected);
 }
 
 TEST(one_peers_claims_are_bounded_and_end_within_a_day) {
         LISTENER();
 
-        stage_configure(stage, "b", "Host.VCPUs=1000");
-        assert_claim(stage, "a", 1, (Resources){ 0 }, SEARCH_FAILED);
-        assert_claim(stage, "a", 1, (Resources){ UINT64_MAX, UINT64_MAX }, SEARCH_FAILED);
+        scenario_configure(fleet, "b", "Host.VCPUs=1000");
+        assert_claim(fleet, "a", 1, (Resources){ 0 }, SEARCH_FAILED);
+        assert_claim(fleet, "a", 1, (Resources){ UINT64_MAX, UINT64_MAX }, SEARCH_FAILED);
         for (uint64_t id = 1; id <= 300; id++)
-                assert_claim(stage, "a", id, (Resources){ 1, MIB }, id <= 256 ? SEARCH_HELD : SEARCH_FAILED);
-        assert_claim(stage, "c", 1, SMALL, SEARCH_HELD);
+                assert_claim(fleet, "a", id, (Resources){ 1, MIB }, id <= 256 ? SEARCH_HELD : SEARCH_FAILED);
+        assert_claim(fleet, "c", 1, SMALL, SEARCH_HELD);
 
-        stage->now_usec += HOURS(24);
-        (void) stage_step(stage, "b", &(Event){ EVENT_TICK }, NULL);
-        assert_int_equal(stage_agent(stage, "b")->booked.vcpus, 0);
+        fleet->now_usec += HOURS(24);
+        (void) scenario_step(fleet, "b", &(Event){ EVENT_TICK }, NULL);
+        assert_int_equal(scenario_agent(fleet, "b")->booked.vcpus, 0);
 }
 
 TEST(costs_that_come_with_a_vm_are_bounded) {
@@ -207,9 +208,9 @@ TEST(costs_that_come_with_a_vm_are_bounded) {
                 *cost = (Cost){ repeated(1000 - i), USEC_INFINITY - 1, USEC_INFINITY };
                 list_append(&order->annotations->costs, cost);
         }
-        hear(stage, "b", "a", order);
+        hear(fleet, "b", "a", order);
 
-        const VmAnnotations *kept = agent_move(stage_agent(stage, "b"), 1)->annotations;
+        const VmAnnotations *kept = agent_move(scenario_agent(fleet, "b"), 1)->annotations;
         assert_int_equal(list_length(kept->costs), 64);
         assert_int_equal(((const Cost *) kept->costs->pdata[0])->amount_usec, 100 * USEC_PER_YEAR);
         assert_in_range(record_bytes(kept), 1, 16 * KIB);
@@ -224,7 +225,7 @@ TEST(an_absurd_profile_is_ignored) {
                 _cleanup_record_ Profile *profile = record_new(&profile_schema);
                 _cleanup_record_ VmSettings *groups = record_new(&vm_settings_schema);
 
-                add_ties(groups, 0, flaw == 0 ? 8193 : 1);
+                add_affinity_rules(groups, 0, flaw == 0 ? 8193 : 1);
                 *profile = (Profile){ 1,
                                       repeated(flaw == 1 ? MIB : 3),
                                       list_copy(groups->affinity),
@@ -233,43 +234,44 @@ TEST(an_absurd_profile_is_ignored) {
                                         : flaw == 3 ? -1
                                                     : 1,
                                         flaw == 4 ? INFINITY : 0 } };
-                hear(stage, "b", "a", profile);
-                assert_int_equal(profile_of(agent_peer(stage_agent(stage, "b"), "a"))->serial, flaw == 5);
+                hear(fleet, "b", "a", profile);
+                assert_int_equal(profile_of(agent_peer(scenario_agent(fleet, "b"), "a"))->serial, flaw == 5);
         }
 }
 
-static double learned_swings(Stage *stage) {
-        stage_run(stage, HOURS(3));
-        return stage_agent(stage, "b")->planner->memo.demand_squares;
+static double learned_swings(TestFleet *fleet) {
+        scenario_run(fleet, HOURS(3));
+        return scenario_agent(fleet, "b")->planner->memo.demand_squares;
 }
 
 TEST(one_huge_summary_teaches_no_swing_of_demand_that_lasts_for_months) {
         LISTENER();
 
-        stage_start(stage, "b", "web", 1, 1);
-        assert_near(learned_swings(stage), 0, 0.01);
+        scenario_start(fleet, "b", "web", 1, 1);
+        assert_near(learned_swings(fleet), 0, 0.01);
         for (uint64_t i = 0; i < 2; i++) {
                 _cleanup_record_ Summary *summary = record_new(&summary_schema);
 
                 *summary = (Summary){
                         1000 + i, HOST_OPEN, .room = { UINT32_MAX, GIB }, .used = { i * UINT32_MAX }
                 };
-                hear(stage, "b", "a", summary);
+                hear(fleet, "b", "a", summary);
         }
-        assert_near(learned_swings(stage), 8 * 8, 4);
+        assert_near(learned_swings(fleet), 8 * 8, 4);
 }
 
 /* --- Others' moves --- */
 
 TEST(no_third_host_can_steer_a_move_by_its_id) {
-        STAGE(3, "Policy.Goal=maintenance");
-        const Actor *web = stage_start(stage, "a", "web", 1, 8);
+        SCENARIO(3, "Policy.Goal=maintenance");
+        const TestVm *web = scenario_start(fleet, "a", "web", 1, 8);
 
-        stage_run(stage, MINUTES(1));
-        uint64_t id = stage_ask(stage, "a", REQUEST_MOVE, "web", "b", (RequestOptions){ 0 });
+        scenario_run(fleet, MINUTES(1));
+        uint64_t id = scenario_ask(fleet, "a", REQUEST_MOVE, "web", "b", (RequestOptions){ 0 });
         for (int round = 0; round < 200; round++) {
-                stage_run(stage, (round < 100 ? 1 : 100) * USEC_PER_MSEC);
-                for (unsigned word = 0; agent_move(stage_agent(stage, "b"), id) && word <= TARGET_POSSIBLE;
+                scenario_run(fleet, (round < 100 ? 1 : 100) * USEC_PER_MSEC);
+                for (unsigned word = 0;
+                     agent_move(scenario_agent(fleet, "b"), id) && word <= TARGET_POSSIBLE;
                      word++) {
                         _cleanup_record_ Order *order = offer_new(id, SMALL);
                         _cleanup_record_ Report *report = record_new(&report_schema);
@@ -278,36 +280,36 @@ TEST(no_third_host_can_steer_a_move_by_its_id) {
                         order->fresh = order->paused = true;
                         *report = (Report){ id, word, .begun = true, .stopped = true };
                         for (const char *host = "ab"; *host; host++) {
-                                hear(stage, host, "c", order);
-                                hear(stage, host, "c", report);
+                                hear(fleet, host, "c", order);
+                                hear(fleet, host, "c", report);
                         }
                 }
         }
-        assert_int_equal(agent_move(stage_agent(stage, "a"), id)->outcome, OUTCOME_MOVED);
-        assert_string_equal(stage_where(stage, "web"), "b");
-        assert_false(web->paused);
+        assert_int_equal(agent_move(scenario_agent(fleet, "a"), id)->outcome, OUTCOME_MOVED);
+        assert_string_equal(scenario_where(fleet, "web"), "b");
+        assert_false(test_vm_is_paused(web));
 }
 
 TEST(an_offer_of_a_vm_that_runs_here_does_it_no_harm) {
         LISTENER();
-        const Actor *web = stage_start(stage, "b", "id-1", 1, 1);
+        const TestVm *web = scenario_start(fleet, "b", "id-1", 1, 1);
 
         for (Step step = STEP_OFFER; step <= STEP_FORGET; step++) {
                 _cleanup_record_ Order *order = offer_new(1, SMALL);
 
                 order->step = step;
                 order->fresh = true;
-                hear(stage, "b", "a", order);
-                stage_run(stage, SECONDS(1));
+                hear(fleet, "b", "a", order);
+                scenario_run(fleet, SECONDS(1));
         }
-        assert_int_equal(agent_move(stage_agent(stage, "b"), 1)->refusal, REFUSAL_DUPLICATE);
-        assert_int_equal(stage_host(stage, "b")->tasks & ~(1U << TASK_MEASURE), 0);
-        assert_true(web->active);
+        assert_int_equal(agent_move(scenario_agent(fleet, "b"), 1)->refusal, REFUSAL_DUPLICATE);
+        assert_int_equal(scenario_host(fleet, "b")->tasks & ~(1U << TASK_MEASURE), 0);
+        assert_true(test_vm_is_active(web));
 }
 
 TEST(a_peer_can_put_no_other_host_to_sleep) {
         LISTENER();
-        const Agent *agent = stage_agent(stage, "b");
+        const Agent *agent = scenario_agent(fleet, "b");
 
         for (const char *name = "bcz"; *name; name++)
                 for (PowerStep step = POWER_STEP_STATE; step <= POWER_STEP_NEWS; step++) {
@@ -317,7 +319,7 @@ TEST(a_peer_can_put_no_other_host_to_sleep) {
                         *message->own =
                                 (Sleeper){ xasprintf("%c", *name), POWER_ASLEEP, .boot_usec = MINUTES(1) };
                         list_append(&message->others, record_ref(message->own));
-                        hear(stage, "b", "a", message);
+                        hear(fleet, "b", "a", message);
                 }
         assert_int_equal(list_length(power_sleepers(agent)), 1);
         assert_non_null(power_sleeper(agent, "a"));
@@ -329,7 +331,7 @@ TEST(a_peer_can_put_no_other_host_to_sleep) {
 #define PICK(random, choices) (choices)[random_below((random), ELEMENTSOF(choices))]
 
 /* Most figures are plain, or no message would get past the first check. */
-static void garble(Random *random, const Schema *schema, void *record, double wildness) {
+static void fill_at_random(Random *random, const Schema *schema, void *record, double extreme_share) {
         static const uint64_t numbers[] = { 0,         UINT32_MAX,     GIB,       64 * GIB,
                                             INT64_MAX, UINT64_MAX - 1, UINT64_MAX };
         static const double figures[] = { NAN, INFINITY, -INFINITY, -1, 1e-320, 1e15, 1e308 };
@@ -338,8 +340,8 @@ static void garble(Random *random, const Schema *schema, void *record, double wi
 
         FIELD_FOREACH(field, schema) {
                 void *value = field_address(field, record), *child;
-                bool wild = random_chance(random, wildness);
-                uint64_t number = wild ? PICK(random, numbers) : 1 + random_below(random, 4);
+                bool extreme = random_chance(random, extreme_share);
+                uint64_t number = extreme ? PICK(random, numbers) : 1 + random_below(random, 4);
 
                 if (field->type == FIELD_BOOL)
                         *(bool *) value = random_chance(random, 0.3);
@@ -352,20 +354,23 @@ static void garble(Random *random, const Schema *schema, void *record, double wi
                 else if (field->type == FIELD_ENUM)
                         *(unsigned *) value = (unsigned) random_below(random, field->names->count);
                 else if (field->type == FIELD_STRUCT)
-                        garble(random, field->schema, value, wildness);
-                else if (field->type == FIELD_RECORD && !wild)
-                        garble(random,
-                               field->schema,
-                               *(void **) value = record_new(field->schema),
-                               wildness);
+                        fill_at_random(random, field->schema, value, extreme_share);
+                else if (field->type == FIELD_RECORD && !extreme)
+                        fill_at_random(random,
+                                       field->schema,
+                                       *(void **) value = record_new(field->schema),
+                                       extreme_share);
                 else if (field->type == FIELD_LIST)
                         for (uint64_t count = random_below(random, 3); count > 0; count--) {
-                                garble(random, field->schema, child = record_new(field->schema), wildness);
+                                fill_at_random(random,
+                                               field->schema,
+                                               child = record_new(field->schema),
+                                               extreme_share);
                                 list_append(value, child);
                         }
                 else if (field->type != FIELD_RECORD)
                         for (size_t i = 0; i < MAX(field->count, 1); i++)
-                                ((double *) value)[i] = wild ? PICK(random, figures) : (double) number;
+                                ((double *) value)[i] = extreme ? PICK(random, figures) : (double) number;
         }
 }
 
@@ -394,24 +399,25 @@ TEST(a_peer_that_says_anything_at_all_leaves_the_agent_sound) {
                 n_kinds++;
 
         for (uint64_t seed = 1; seed <= 10; seed++) {
-                STAGE(4, "VM web-*.PreferApart=all");
+                SCENARIO(4, "VM web-*.PreferApart=all");
                 Random random = { seed };
-                const Agent *agent = stage_agent(stage, "b");
+                const Agent *agent = scenario_agent(fleet, "b");
 
-                stage_host(stage, "d")->mute = true;
-                stage_start(stage, "a", "web-a", 2, 8);
-                stage_start(stage, "b", "web-b", 2, 8);
-                stage_start(stage, "c", "db", 2, 8);
+                scenario_host(fleet, "d")->mute = true;
+                scenario_start(fleet, "a", "web-a", 2, 8);
+                scenario_start(fleet, "b", "web-b", 2, 8);
+                scenario_start(fleet, "c", "db", 2, 8);
                 for (int i = 0; i < 2000; i++) {
                         const Schema *schema = message_kinds[random_below(&random, n_kinds)].schema;
                         _cleanup_record_ void *message = record_new(schema);
 
                         /* It may have sent the highest serial number. */
                         if (i % 50 == 0)
-                                (void) stage_step(stage, "b", &(Event){ EVENT_PEER_UP, .peer = "d" }, NULL);
-                        garble(&random, schema, message, 0.3 * random_unit(&random));
-                        hear(stage, "b", "d", message);
-                        stage_run(stage, random_below(&random, SECONDS(3)));
+                                (void) scenario_step(
+                                        fleet, "b", &(Event){ EVENT_PEER_UP, .peer = "d" }, NULL);
+                        fill_at_random(&random, schema, message, 0.3 * random_unit(&random));
+                        hear(fleet, "b", "d", message);
+                        scenario_run(fleet, random_below(&random, SECONDS(3)));
                         assert_sound(agent);
                         booked += agent->n_bookings;
                         believed += host_status(agent, agent_peer(agent, "d")).state != HOST_UNKNOWN;
