@@ -169,38 +169,40 @@ CORE_LIBS = libcore.a $(GLIB_LIBS) -lm
 
 # The operator's bus and the peer link.
 libbus_a_SOURCES = \
-	dbus/authorize.c \
-	dbus/budget.h \
-	dbus/callers.c \
-	dbus/connection.c \
-	dbus/connection.h \
-	dbus/inquiry.c \
-	dbus/jobs.c \
-	dbus/marshal.c \
-	dbus/marshal.h \
-	dbus/methods.c \
-	dbus/net.c \
-	dbus/net.h \
-	dbus/objects.c \
-	dbus/operations.c \
-	dbus/operator-bus.c \
-	dbus/operator-bus.h \
-	dbus/peer-link.c \
-	dbus/peer-link.h \
-	dbus/place.c \
-	dbus/question.c \
-	dbus/question.h \
-	dbus/readings.c \
-	dbus/relay.c \
-	dbus/relay.h \
-	dbus/service.h \
-	dbus/show.c \
-	dbus/trust.c \
-	dbus/trust.h \
-	dbus/views.c \
-	dbus/views.h \
-	dbus/wire.c \
-	dbus/wire.h
+	dbus/loop/budget.h \
+	dbus/loop/timer.c \
+	dbus/loop/timer.h \
+	dbus/operator/access/callers.c \
+	dbus/operator/access/polkit.c \
+	dbus/operator/methods/read.c \
+	dbus/operator/methods/room.c \
+	dbus/operator/methods/router.c \
+	dbus/operator/methods/table.c \
+	dbus/operator/methods/vm.c \
+	dbus/operator/operator-bus.c \
+	dbus/operator/operator-bus.h \
+	dbus/operator/service.h \
+	dbus/operator/view/jobs.c \
+	dbus/operator/view/objects.c \
+	dbus/operator/view/show.c \
+	dbus/peer/certificates.c \
+	dbus/peer/certificates.h \
+	dbus/peer/connection.c \
+	dbus/peer/connection.h \
+	dbus/peer/net.c \
+	dbus/peer/net.h \
+	dbus/peer/peer-link.c \
+	dbus/peer/peer-link.h \
+	dbus/peer/tls-stream.c \
+	dbus/peer/tls-stream.h \
+	dbus/peer/wire.c \
+	dbus/peer/wire.h \
+	dbus/records/marshal.c \
+	dbus/records/marshal.h \
+	dbus/records/query.c \
+	dbus/records/query.h \
+	dbus/records/shown.c \
+	dbus/records/shown.h
 BUS_LIBS = libbus.a $(SYSTEMD_LIBS) $(GNUTLS_LIBS)
 
 # Whatever the daemon asks of libvirt for a move, and the domain XML.

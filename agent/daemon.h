@@ -8,7 +8,7 @@
 #include "agent/connections.h"
 #include "agent/store.h"
 #include "agent/workers.h"
-#include "dbus/operator-bus.h"
+#include "dbus/operator/operator-bus.h"
 
 typedef struct Errands Errands;
 typedef struct Gate Gate;

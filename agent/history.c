@@ -7,9 +7,11 @@ static const struct {
         int shelf;
         bool newest_first;
 } kinds[] = {
-        [HISTORY_DECISIONS] = { TABLE_DECISIONS, true }, [HISTORY_MOVES] = { TABLE_MOVES, true },
-        [HISTORY_LIVES] = { TABLE_LIVES, false },        [HISTORY_NAPS] = { TABLE_SLEEP_PERIODS, false },
-        [HISTORY_HOLDINGS] = { SHELF_HOLDINGS, false },
+        [HISTORY_DECISIONS] = { TABLE_DECISIONS, true },
+        [HISTORY_MOVES] = { TABLE_MOVES, true },
+        [HISTORY_LIVES] = { TABLE_LIVES, false },
+        [HISTORY_SLEEP_PERIODS] = { TABLE_SLEEP_PERIODS, false },
+        [HISTORY_ROSTER] = { SHELF_HOLDINGS, false },
 };
 
 typedef struct Page {
@@ -37,7 +39,7 @@ void history_answer(Store *store, const HistoryQuery *query, HistoryReply *reply
 
         *page = (Page){ reply, MIN(query->limit, UINT32_MAX - 1) };
         Selection selection = {
-                .key_prefix = query->kind == HISTORY_HOLDINGS ? prefix : NULL,
+                .key_prefix = query->kind == HISTORY_ROSTER ? prefix : NULL,
                 .newest_first = kinds[query->kind].newest_first,
                 .cursor = query->cursor,
                 .since_usec = query->since_usec,

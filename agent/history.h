@@ -4,6 +4,6 @@
 /* Answers the bus's questions about the past from the store. */
 
 #include "agent/store.h"
-#include "dbus/operator-bus.h"
+#include "dbus/operator/operator-bus.h"
 
 void history_answer(Store *store, const HistoryQuery *query, HistoryReply *reply);

@@ -105,7 +105,7 @@ static void write_health(Sheet *sheet, const Daemon *daemon) {
 
         status_list_lacks(daemon->status, &lacks);
         family(sheet, "lack", "1 for each thing that the agent needs and lacks.");
-        LIST_FOREACH(const Lack, lack, lacks)
+        LIST_FOREACH(const ShownProblem, lack, lacks)
                 sample(sheet, "kind", lack->kind, 1);
         single(sheet, "paused", daemon->agent->mover->paused, "Whether the operator has paused moves.");
         single(sheet,

@@ -9,7 +9,7 @@
 #include "agent/command.h"
 #include "agent/magic-packet.h"
 #include "base/alloc.h"
-#include "dbus/net.h"
+#include "dbus/loop/timer.h"
 
 #define COMMAND_USEC USEC_PER_MINUTE
 /* A host that still runs this long after it was told to sleep isn't going to. */

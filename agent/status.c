@@ -122,7 +122,7 @@ void status_set_lack(Status *status, LackKind kind, const char *message) {
 void status_list_lacks(const Status *status, GPtrArray **lacks) {
         for (int kind = 0; kind < LACK_KIND_COUNT; kind++)
                 if (status->lacks[kind])
-                        lacks_add(lacks, lack_words[kind], "%s", status->lacks[kind]);
+                        problems_add(lacks, lack_words[kind], "%s", status->lacks[kind]);
 }
 
 void status_changed(Status *status) {

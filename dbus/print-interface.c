@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "dbus/service.h"
+#include "dbus/operator/service.h"
 
 /* `names` holds one name for each complete type, each ended by a NUL. Returns those that are left. */
 static const char *print_arguments(const char *signature, const char *names, const char *direction) {

@@ -13,7 +13,7 @@
 #include "base/alloc.h"
 #include "base/command-line.h"
 #include "base/text-file.h"
-#include "dbus/peer-link.h"
+#include "dbus/peer/peer-link.h"
 #include "policy/neural/model-file.h"
 
 #define HOST_NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_."

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* larsctl's calls to the agent. Results are the records of dbus/views.h, which the caller releases. */
+/* larsctl's calls to the agent. Results are the records of dbus/records/shown.h, which the caller releases.
+ */
 
-#include "dbus/marshal.h"
-#include "dbus/views.h"
+#include "dbus/records/marshal.h"
+#include "dbus/records/shown.h"
 #include "policy/records/decision.h"
 
 #define _cleanup_bus_ _cleanup_(sd_bus_flush_close_unrefp)

@@ -7,7 +7,7 @@
 #include "cli/print/text.h"
 #include "cli/util/suggest.h"
 #include "cli/verbs/verbs.h"
-#include "dbus/question.h"
+#include "dbus/records/query.h"
 #include "policy/host/duplicates.h"
 #include "policy/move/message.h"
 #include "policy/power/power.h"
@@ -28,7 +28,7 @@ static const struct {
         { "GetHost", &shown_host_schema },
         { "GetDecision", &decision_schema },
         { "GetVM", &shown_vm_schema },
-        { "GetSurvival", &survival_point_schema },
+        { "GetSurvival", &shown_survival_point_schema },
         { "ListTargets", &shown_target_schema },
         { "ListVMs", &shown_vm_schema },
         { "ListPeers", &shown_peer_schema },
@@ -45,7 +45,7 @@ typedef struct Call {
         const Survey *survey;
         Member *member;
         const Schema *schema;
-        Question *question;
+        HostQuery *question;
         sd_bus_slot *slot; /* while a page is awaited */
         unsigned backoff;  /* in a row, for being busy */
         gint64 due_usec;
@@ -139,14 +139,14 @@ static usec_t send_due_calls(Call *calls, size_t count) {
 }
 
 static Call call_new(const Survey *survey, Member *member, const char *method, const char *subject) {
-        Call call = { survey, member, .question = record_new(&question_schema) };
+        Call call = { survey, member, .question = record_new(&host_query_schema) };
 
         for (size_t i = 0; i < ELEMENTSOF(answers); i++)
                 if (streq(answers[i].method, method))
                         call.schema = answers[i].schema;
         g_assert(call.schema);
 
-        *call.question = (Question){
+        *call.question = (HostQuery){
                 .route = xstrdup(route_of(member)),
                 .method = xstrdup(method),
                 .subject = xstrdup(subject),

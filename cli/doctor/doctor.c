@@ -89,7 +89,7 @@ bool doctor_uses_tls(const ShownHost *host) {
 }
 
 static bool lacks(const ShownHost *host, const char *kind) {
-        LIST_FOREACH(const Lack, lack, host->lacks)
+        LIST_FOREACH(const ShownProblem, lack, host->lacks)
                 if (streq(lack->kind, kind))
                         return true;
         return false;
@@ -160,7 +160,7 @@ static void check_agent(Doctor *doctor) {
                 note(doctor, "agent", RESULT_WARNING, "Run \"larsctl resume\".", "Moves are paused.");
 
         /* A lack's message ends with its remedy. */
-        LIST_FOREACH(const Lack, lack, host->lacks)
+        LIST_FOREACH(const ShownProblem, lack, host->lacks)
                 note(doctor,
                      lack->kind,
                      streq(lack->kind, "hook") ? RESULT_WARNING : RESULT_FAILURE,

@@ -42,7 +42,7 @@ void print_halts(const ShownHost *host) {
                 print_item("", "Remove the cause, then run \"larsctl resume\".");
         } else if (host->paused)
                 print_alert("Paused", "no move starts until \"larsctl resume\"");
-        LIST_FOREACH(const Lack, lack, host->lacks)
+        LIST_FOREACH(const ShownProblem, lack, host->lacks)
                 print_alert("Lacks", "%s", strempty(lack->message));
 }
 
@@ -57,9 +57,9 @@ static void print_troubles(const ShownHost *host) {
                 print_alert("Overloaded", "it takes no VMs, and moves one away if that pays");
         if (!isempty(host->lack_of_spares))
                 print_alert("No spare", "%s", host->lack_of_spares);
-        LIST_FOREACH(const Remark, breach, host->breaches)
+        LIST_FOREACH(const ShownVmNote, breach, host->breaches)
                 print_alert("Broken rule", "%s", strempty(breach->detail));
-        LIST_FOREACH(const Remark, sleeper, host->suspended)
+        LIST_FOREACH(const ShownVmNote, sleeper, host->suspended)
                 print_alert("Suspended", "%s. %s", strempty(sleeper->vm_name), strempty(sleeper->detail));
 }
 

@@ -19,7 +19,7 @@ static const char *const blocks[][EIGHTHS + 1] = {
 static void print_row(const GPtrArray *points, int row, bool unicode) {
         g_autoptr(GString) line = g_string_new(NULL);
 
-        LIST_FOREACH(const SurvivalPoint, point, points) {
+        LIST_FOREACH(const ShownSurvivalPoint, point, points) {
                 double height = round((point->probability * ROWS - row) * EIGHTHS);
 
                 g_string_append(line, blocks[unicode][(int) fmin(fmax(height, 0), EIGHTHS)]);
@@ -36,7 +36,7 @@ static void print_axis(const GPtrArray *points, bool unicode) {
 
         printf("%*d%% %s", LABEL_WIDTH - 2, 0, unicode ? "└─" : "+-");
         for (size_t i = 0; i < points->len; i++) {
-                const SurvivalPoint *point = points->pdata[i];
+                const ShownSurvivalPoint *point = points->pdata[i];
                 bool tick = i % TICK_COLUMNS == 0;
 
                 fputs((const char *[][2]){ { "-", "+" }, { "─", "┬" } }[unicode][tick], stdout);

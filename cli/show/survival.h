@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-#include "dbus/views.h"
+#include "dbus/records/shown.h"
 
 /* Draws SurvivalPoints as a chart, with a column for each. */
 void print_curve(const GPtrArray *points);

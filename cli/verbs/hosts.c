@@ -29,7 +29,7 @@ static char *describe_troubles(const ShownHost *host, const GPtrArray *duplicate
                 g_string_append_printf(text, ", %u unsettled", host->unsettled_moves);
         if (host->fuse_blown || host->paused)
                 g_string_append(text, host->fuse_blown ? ", fuse blown" : ", paused");
-        LIST_FOREACH(const Lack, lack, host->lacks)
+        LIST_FOREACH(const ShownProblem, lack, host->lacks)
                 g_string_append_printf(text, ", lacks %s", strempty(lack->kind));
         return g_string_free(g_string_erase(text, 0, MIN(text->len, 2)), false);
 }

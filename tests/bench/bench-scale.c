@@ -11,8 +11,8 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
-#include "dbus/connection.h"
-#include "dbus/wire.h"
+#include "dbus/peer/connection.h"
+#include "dbus/peer/wire.h"
 #include "policy/lifetime/kind.h"
 #include "policy/reasons/consolidate/state.h"
 #include "sim/replay/replay.h"

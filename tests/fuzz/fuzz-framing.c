@@ -3,17 +3,17 @@
 /* The input is what a peer sends inside TLS. However it is cut into records, the relay finds the same
  * messages in it, ends the same way, and keeps no more than one unfinished message. */
 
-#include "dbus/wire.h"
+#include "dbus/peer/wire.h"
 #include "tests/fuzz/fuzz.h"
 
-typedef struct Outcome {
+typedef struct SplitOutcome {
         const uint8_t *stream;
         size_t messages, bytes;
         int result;
-} Outcome;
+} SplitOutcome;
 
 static void on_message(void *userdata, const uint8_t *data, size_t size) {
-        Outcome *outcome = userdata;
+        SplitOutcome *outcome = userdata;
 
         g_assert_true(size <= WIRE_MESSAGE_BYTES_MAX && wire_message_size(data, size) == (int) size);
         g_assert_true(memcmp(data, outcome->stream + outcome->bytes, size) == 0);
@@ -21,9 +21,9 @@ static void on_message(void *userdata, const uint8_t *data, size_t size) {
         outcome->bytes += size;
 }
 
-static Outcome feed(const uint8_t *data, size_t size, size_t step) {
+static SplitOutcome feed(const uint8_t *data, size_t size, size_t step) {
         _cleanup_bytes_ GByteArray *pending = g_byte_array_new();
-        Outcome outcome = { data };
+        SplitOutcome outcome = { data };
 
         for (size_t fed = 0, count; fed < size && outcome.result == 0; fed += count) {
                 count = MIN(step, size - fed);
@@ -39,7 +39,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         if (size == 0)
                 return 0;
 
-        Outcome whole = feed(data, size, size), pieces = feed(data, size, 1 + data[size - 1]);
+        SplitOutcome whole = feed(data, size, size), pieces = feed(data, size, 1 + data[size - 1]);
         g_assert_true(whole.messages == pieces.messages && whole.bytes == pieces.bytes);
         g_assert_true(whole.result == pieces.result);
         return 0;

@@ -5,8 +5,8 @@
  * wits. */
 
 #include "base/alloc.h"
-#include "dbus/connection.h"
-#include "dbus/question.h"
+#include "dbus/peer/connection.h"
+#include "dbus/records/query.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/lone-agent.h"
 
@@ -31,7 +31,7 @@ static void on_message(void *userdata, const uint8_t *data, size_t size) {
 
         check_second_trip(record);
         const Schema *schema = record_schema(record);
-        if (schema != &hello_schema && schema != &question_schema && schema != &reply_schema)
+        if (schema != &hello_schema && schema != &host_query_schema && schema != &host_reply_schema)
                 lone_agent_step(userdata,
                                 USEC_PER_SEC,
                                 &(Event){ .kind = EVENT_MESSAGE, .peer = "b", .record = record });

@@ -11,8 +11,8 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
-#include "dbus/connection.h"
-#include "dbus/views.h"
+#include "dbus/peer/connection.h"
+#include "dbus/records/shown.h"
 #include "policy/move/message.h"
 #include "policy/records/summary.h"
 
@@ -30,10 +30,10 @@ typedef struct Pest {
         const char *host;
         sd_event *loop;
         sd_event_source *timer;
-        Trust *trust;
+        TlsCredentials *credentials;
         Wire *wire;
-        Lookup *lookup;
-        Relay *relay;
+        NameLookup *lookup;
+        TlsStream *stream;
         Budget budget;
         uint64_t count; /* of messages or bytes, on this connection */
 } Pest;
@@ -82,7 +82,7 @@ static GByteArray *encode(Pest *pest, const void *record) {
 static void say(Pest *pest, const void *record) {
         _cleanup_bytes_ GByteArray *message = encode(pest, record);
 
-        relay_send(pest->relay, message);
+        tls_stream_send(pest->stream, message);
 }
 
 static RosterEntry *make_holding(uint64_t number) {
@@ -97,19 +97,19 @@ static RosterEntry *make_holding(uint64_t number) {
 
 /* A relay whose budget is spent leaves its socket alone. */
 static void keep_silent(Pest *pest) {
-        pest->budget.whole_usec = clock_usec(CLOCK_MONOTONIC) + USEC_PER_DAY;
+        pest->budget.refilled_usec = clock_usec(CLOCK_MONOTONIC) + USEC_PER_DAY;
 }
 
 static void drip(Pest *pest) {
         _cleanup_record_ RosterEntry *holding = make_holding(0);
         _cleanup_bytes_ GByteArray *message = encode(pest, holding);
 
-        relay_send(pest->relay, &(GByteArray){ message->data + pest->count++ % message->len, 1 });
+        tls_stream_send(pest->stream, &(GByteArray){ message->data + pest->count++ % message->len, 1 });
 }
 
 /* A relay that has failed is never behind, so each burst has an end. */
 static bool goes_on_flooding(Pest *pest) {
-        return !relay_is_behind(pest->relay) && ++pest->count % VMS != 0;
+        return !tls_stream_is_behind(pest->stream) && ++pest->count % VMS != 0;
 }
 
 static void flood_summaries(Pest *pest) {
@@ -135,7 +135,7 @@ static void flood_definitions(Pest *pest) {
 }
 
 static int authorize(void *userdata, gnutls_session_t session, Error *error) {
-        return trust_verify(((Pest *) userdata)->trust, session, error);
+        return certificate_verify(((Pest *) userdata)->credentials, session, error);
 }
 
 static void on_ready(void *userdata) {
@@ -148,7 +148,7 @@ static void on_ready(void *userdata) {
                           .instance = clock_usec(CLOCK_REALTIME),
                           .time_usec = clock_usec(CLOCK_REALTIME) };
         say(pest, hello);
-        timer_arm(pest->timer, 0);
+        oneshot_arm(pest->timer, 0);
 }
 
 static void on_message(_unused_ void *userdata, _unused_ const uint8_t *data, _unused_ size_t size) {
@@ -161,29 +161,29 @@ static void on_closed(void *userdata, const char *why) {
         Pest *pest = userdata;
 
         log_info("%s", why);
-        g_clear_pointer(&pest->relay, relay_free);
+        g_clear_pointer(&pest->stream, tls_stream_free);
         pest->budget = (Budget){ 0 };
         pest->count = 0;
-        timer_arm(pest->timer, USEC_PER_SEC);
+        oneshot_arm(pest->timer, USEC_PER_SEC);
 }
 
-static void on_looked_up(void *userdata, const Address *address, _unused_ const char *failure) {
-        static const RelayCallbacks callbacks = { authorize, on_ready, on_message, on_idle, on_closed };
+static void on_looked_up(void *userdata, const SocketAddress *address, _unused_ const char *failure) {
+        static const TlsStreamCallbacks callbacks = { authorize, on_ready, on_message, on_idle, on_closed };
         Pest *pest = userdata;
-        RelayConfig config = { pest->trust, true, TIMEOUT_USEC, &callbacks, pest, &pest->budget };
+        TlsStreamConfig config = { pest->credentials, true, TIMEOUT_USEC, &callbacks, pest, &pest->budget };
         int fd = address ? net_connect(address) : -EHOSTUNREACH;
 
         g_clear_pointer(&pest->lookup, lookup_free);
         must(fd, "connect");
-        must(relay_new(pest->loop, fd, &config, &pest->relay), "start TLS");
+        must(tls_stream_new(pest->loop, fd, &config, &pest->stream), "start TLS");
 }
 
 static int on_timer(_unused_ sd_event_source *source, _unused_ uint64_t usec, void *userdata) {
         Pest *pest = userdata;
 
-        if (pest->relay) {
+        if (pest->stream) {
                 pest->pester(pest);
-                timer_arm(pest->timer, PAUSE_USEC);
+                oneshot_arm(pest->timer, PAUSE_USEC);
         } else
                 must(lookup_start(pest->loop,
                                   pest->host,
@@ -218,9 +218,9 @@ static int start_peer(Pest *pest, const char *manner, const char *host) {
 
         pest->host = host;
         pest->wire = wire_new();
-        pest->timer = deadline_new(pest->loop, on_timer, pest);
-        timer_arm(pest->timer, 0);
-        return trust_load(&paths, &pest->trust, NULL);
+        pest->timer = oneshot_new(pest->loop, on_timer, pest);
+        oneshot_arm(pest->timer, 0);
+        return tls_credentials_load(&paths, &pest->credentials, NULL);
 }
 
 int main(int argc, char *argv[]) {

@@ -8,7 +8,7 @@
 #include "agent/domain-xml.h"
 #include "agent/record-json.h"
 #include "agent/store.h"
-#include "dbus/question.h"
+#include "dbus/records/query.h"
 #include "hooks/spool.h"
 #include "policy/move/message.h"
 #include "tests/unit/fill.h"

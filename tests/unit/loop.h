@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
-#include "dbus/connection.h"
+#include "dbus/peer/connection.h"
 #include "tests/unit/test.h"
 
 /* Only a failing test waits this long. */

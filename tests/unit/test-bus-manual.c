@@ -3,7 +3,7 @@
 /* docs/bus.md lists every member of the bus with its type, and none that isn't there. */
 
 #include "base/alloc.h"
-#include "dbus/service.h"
+#include "dbus/operator/service.h"
 #include "policy/host/annotations.h"
 #include "policy/host/duplicates.h"
 #include "policy/move/message.h"
@@ -72,10 +72,10 @@ TEST(every_key_of_every_record_is_described) {
         } records[] = {
                 { &shown_host_schema, { "Any host", "This host" } },
                 { &shown_peer_schema, { "Any host", "Peer" } },
-                { &lack_schema, { "Lack" } },
+                { &shown_problem_schema, { "Lack" } },
                 { &duplicate_schema, { "Duplicate" } },
                 { &shown_vm_schema, { "VM" } },
-                { &survival_point_schema, { "Survival point" } },
+                { &shown_survival_point_schema, { "Survival point" } },
                 { &shown_target_schema, { "Target" } },
                 { &decision_schema, { "Decision" } },
                 { &choice_schema, { "Choice" } },
@@ -83,7 +83,7 @@ TEST(every_key_of_every_record_is_described) {
                 { &life_schema, { "Life" } },
                 { &sleep_period_schema, { "Nap" } },
                 { &roster_entry_schema, { "Holding" } },
-                { &remark_schema, { "Remark" } },
+                { &shown_vm_note_schema, { "Remark" } },
                 { &cost_schema, { "Cost" } },
                 { &shown_rule_schema, { "Rule" } },
                 { &shown_job_schema, { "Job" } },

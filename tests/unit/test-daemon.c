@@ -13,7 +13,7 @@
 #include "agent/route.h"
 #include "agent/status.h"
 #include "base/log.h"
-#include "dbus/views.h"
+#include "dbus/records/shown.h"
 #include "policy/reasons/consolidate/consolidate.h"
 #include "tests/unit/caps.h"
 #include "tests/unit/loop.h"
@@ -287,7 +287,7 @@ static bool lacks(const char *words) {
         _cleanup_list_ GPtrArray *list = NULL;
 
         status_list_lacks(larsd->status, &list);
-        LIST_FOREACH(const Lack, lack, list)
+        LIST_FOREACH(const ShownProblem, lack, list)
                 if (strstr(lack->message, words))
                         return true;
         return false;

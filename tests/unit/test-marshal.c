@@ -5,7 +5,7 @@
 #include <errno.h>
 
 #include "base/alloc.h"
-#include "dbus/wire.h"
+#include "dbus/peer/wire.h"
 #include "policy/move/message.h"
 #include "tests/unit/caps.h"
 #include "tests/unit/fill.h"

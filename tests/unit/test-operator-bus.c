@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "dbus/service.h"
+#include "dbus/operator/service.h"
 #include "policy/move/message.h"
 #include "tests/unit/caps.h"
 #include "tests/unit/loop.h"
@@ -22,7 +22,7 @@
         "<allow user='*'/><allow own='*'/><allow send_destination='*'/><allow receive_sender='*'/>"   \
         "</policy></busconfig>"
 
-typedef struct Host {
+typedef struct BusHost {
         const char *name;
         int reservation; /* keeps other programs from its port */
         uint16_t port;
@@ -35,16 +35,16 @@ typedef struct Host {
         bool store_hangs;
         uint64_t unstored;  /* the token of the last change that waits for the store */
         GPtrArray *queries; /* HistoryReply, that it hangs on */
-} Host;
+} BusHost;
 
 static char *directory;
 static GPid bus_daemon;
 static sd_event *event;
-static Host a, b, c;
+static BusHost a, b, c;
 static sd_bus *client;
 
 static int step(void *userdata, const Event *happening, Answer *answer) {
-        Host *host = userdata;
+        BusHost *host = userdata;
         Actions actions = { 0 };
 
         host->requests += happening->kind == EVENT_REQUEST;
@@ -60,14 +60,14 @@ static int step(void *userdata, const Event *happening, Answer *answer) {
 }
 
 static void on_await_stored(void *userdata, uint64_t token) {
-        ((Host *) userdata)->unstored = token;
+        ((BusHost *) userdata)->unstored = token;
 }
 
 /* Every page is full, of holdings of 1 MiB. */
 static void on_history(void *userdata, const HistoryQuery *query, HistoryReply *reply) {
         _cleanup_record_ RosterEntry *holding = record_new(&roster_entry_schema);
         _cleanup_list_ GPtrArray *records = NULL;
-        Host *host = userdata;
+        BusHost *host = userdata;
 
         if (host->store_hangs) {
                 g_ptr_array_add(host->queries, reply);
@@ -80,7 +80,7 @@ static void on_history(void *userdata, const HistoryQuery *query, HistoryReply *
 }
 
 static void on_lacks(void *host, _unused_ GPtrArray **lacks) {
-        seem_to_work(((Host *) host)->work_seconds);
+        seem_to_work(((BusHost *) host)->work_seconds);
 }
 
 static usec_t on_hook_called(_unused_ void *userdata) {
@@ -88,26 +88,26 @@ static usec_t on_hook_called(_unused_ void *userdata) {
 }
 
 static void on_peer(void *host, const char *peer) {
-        operator_bus_notice(((Host *) host)->bus, TOPIC_PEER, peer, NULL);
+        operator_bus_notice(((BusHost *) host)->bus, TOPIC_PEER, peer, NULL);
 }
 
 static void on_message(_unused_ void *userdata, _unused_ const char *peer, _unused_ const void *record) {
         fail_msg("A question or a reply reached the agent");
 }
 
-static void start_vm(Host *host, const char *name) {
+static void start_vm(BusHost *host, const char *name) {
         _cleanup_record_ VmInfo *vm = record_new(&vm_info_schema);
 
         *vm = (VmInfo){ .id = g_uuid_string_random(), .name = xstrdup(name), .size = { 1, GIB } };
         step(host, &(Event){ .kind = EVENT_VM_SEEN, .record = vm }, NULL);
 }
 
-static void host_reserve(Host *host, const char *name) {
-        *host = (Host){ .name = name, .queries = g_ptr_array_new() };
+static void host_reserve(BusHost *host, const char *name) {
+        *host = (BusHost){ .name = name, .queries = g_ptr_array_new() };
         host->reservation = reserve_port(&host->port);
 }
 
-static void host_start(Host *host, const Host *one, const Host *other) {
+static void host_start(BusHost *host, const BusHost *one, const BusHost *other) {
         static const PeerLinkCallbacks link_callbacks = { on_peer, on_peer, on_message };
         static const OperatorBusCallbacks bus_callbacks = {
                 step, on_history, on_lacks, on_hook_called, .await_stored = on_await_stored
@@ -127,7 +127,7 @@ static void host_start(Host *host, const Host *one, const Host *other) {
         run_until(event, operator_bus_settled(host->bus));
 }
 
-static void host_stop(Host *host) {
+static void host_stop(BusHost *host) {
         g_clear_pointer(&host->bus, operator_bus_free);
         g_clear_pointer(&host->link, peer_link_free);
         g_clear_pointer(&host->agent, agent_free);
@@ -255,7 +255,7 @@ static int count_message(_unused_ sd_bus_message *message, void *count, _unused_
 }
 
 /* Messages are numbered, so one more shows how many the host has sent since the last. */
-static uint64_t sent_since(const Host *host, uint64_t *cookie) {
+static uint64_t sent_since(const BusHost *host, uint64_t *cookie) {
         _cleanup_message_ sd_bus_message *probe = NULL;
         uint64_t before = *cookie;
 
@@ -291,9 +291,9 @@ TEST(a_survival_curve_falls_from_near_one_to_near_zero) {
         start_vm(&a, "web");
         assert_string_equal(call(client, "GetSurvival", "s", "web"), "");
 
-        _cleanup_list_ GPtrArray *points = records_of(&survival_point_schema);
-        const SurvivalPoint *first = points->pdata[0], *before = first;
-        LIST_FOREACH(const SurvivalPoint, point, points) {
+        _cleanup_list_ GPtrArray *points = records_of(&shown_survival_point_schema);
+        const ShownSurvivalPoint *first = points->pdata[0], *before = first;
+        LIST_FOREACH(const ShownSurvivalPoint, point, points) {
                 assert_true(point->ahead_usec >= before->ahead_usec &&
                             point->probability <= before->probability);
                 before = point;
@@ -442,7 +442,7 @@ static int setup(_unused_ void **state) {
 }
 
 static int teardown(_unused_ void **state) {
-        Host *hosts[] = { &a, &b, &c };
+        BusHost *hosts[] = { &a, &b, &c };
 
         last_reply = sd_bus_message_unref(last_reply);
         client = sd_bus_close_unref(client);

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "dbus/connection.h"
+#include "dbus/peer/connection.h"
 #include "policy/move/message.h"
 #include "tests/unit/caps.h"
 #include "tests/unit/loop.h"
@@ -16,7 +16,7 @@
 
 #define LOOPBACK "127.0.0.1"
 
-typedef struct Host {
+typedef struct LinkHost {
         const char *name;
         const char *certificate, *client_certificate; /* files; NULL for its name, and for none */
         usec_t timeout_usec;
@@ -29,11 +29,11 @@ typedef struct Host {
         usec_t sleep_usec;     /* as if it waited for a processor meanwhile */
         char *sender;
         GPtrArray *messages;
-} Host;
+} LinkHost;
 
 /* A TLS client that sends whatever a test likes. */
 static struct {
-        Relay *relay;
+        TlsStream *stream;
         Budget budget;
         bool ready;
         unsigned messages;
@@ -41,18 +41,18 @@ static struct {
 } caller;
 
 static sd_event *event;
-static Host a, b, c;
+static LinkHost a, b, c;
 
 static void on_up(void *host, _unused_ const char *peer) {
-        ((Host *) host)->ups++;
+        ((LinkHost *) host)->ups++;
 }
 
 static void on_down(void *host, _unused_ const char *peer) {
-        ((Host *) host)->downs++;
+        ((LinkHost *) host)->downs++;
 }
 
 static void on_message(void *userdata, const char *peer, const void *record) {
-        Host *host = userdata;
+        LinkHost *host = userdata;
 
         seem_to_work(host->work_seconds);
         g_usleep(host->sleep_usec);
@@ -60,11 +60,11 @@ static void on_message(void *userdata, const char *peer, const void *record) {
         list_append(&host->messages, record_ref(record));
 }
 
-static PeerEntry entry(const Host *host) {
+static PeerEntry entry(const LinkHost *host) {
         return (PeerEntry){ host->name, LOOPBACK, host->port };
 }
 
-static int configure(Host *host, const PeerEntry *peers, size_t n_peers, Error *error) {
+static int configure(LinkHost *host, const PeerEntry *peers, size_t n_peers, Error *error) {
         static const PeerLinkCallbacks callbacks = { on_up, on_down, on_message };
         const char *file = host->certificate ? host->certificate : host->name;
         _cleanup_free_ char *certificate = xasprintf("%s.pem", file), *key = xasprintf("%s.key", file);
@@ -91,27 +91,27 @@ static int configure(Host *host, const PeerEntry *peers, size_t n_peers, Error *
                                    NULL),                                      \
                          0)
 
-static const PeerStatus *status(const Host *host, const char *peer) {
+static const PeerStatus *status(const LinkHost *host, const char *peer) {
         return peer_link_peer(host->link, peer);
 }
 
-static bool says(const Host *host, const char *peer, const char *text) {
+static bool says(const LinkHost *host, const char *peer, const char *text) {
         return strstr(strempty(status(host, peer)->error), text);
 }
 
-static bool joined(const Host *one, const Host *other) {
+static bool joined(const LinkHost *one, const LinkHost *other) {
         return status(one, other->name)->up && status(other, one->name)->up && link_at_rest(one->link) &&
                link_at_rest(other->link);
 }
 
-static int send_text(const Host *from, const char *to, const char *text) {
+static int send_text(const LinkHost *from, const char *to, const char *text) {
         _cleanup_record_ RosterEntry *holding = record_new(&roster_entry_schema);
 
         holding->definition = xstrdup(text);
         return peer_link_send(from->link, to, holding);
 }
 
-static void assert_carries(const Host *from, Host *to, const char *text) {
+static void assert_carries(const LinkHost *from, LinkHost *to, const char *text) {
         list_clear(&to->messages);
         assert_int_equal(send_text(from, to->name, text), 0);
         run_until(event, to->messages);
@@ -125,8 +125,8 @@ static void join(void) {
         run_until(event, joined(&a, &b));
 }
 
-static int dial(const Host *host) {
-        Address address = { .length = sizeof(struct sockaddr_in) };
+static int dial(const LinkHost *host) {
+        SocketAddress address = { .length = sizeof(struct sockaddr_in) };
 
         *(struct sockaddr_in *) &address.storage =
                 (struct sockaddr_in){ AF_INET, htons(host->port), { htonl(INADDR_LOOPBACK) } };
@@ -153,34 +153,36 @@ static void caller_idle(_unused_ void *userdata) {
 
 static void caller_closed(_unused_ void *userdata, const char *why) {
         set_string(&caller.closed, why);
-        g_clear_pointer(&caller.relay, relay_free);
+        g_clear_pointer(&caller.stream, tls_stream_free);
 }
 
 static void caller_reset(void) {
-        relay_free(caller.relay);
+        tls_stream_free(caller.stream);
         free(caller.closed);
         memset(&caller, 0, sizeof(caller));
 }
 
 /* A NULL file shows no certificate. */
-static void call(const Host *host, const char *file) {
-        static const RelayCallbacks callbacks = {
+static void call(const LinkHost *host, const char *file) {
+        static const TlsStreamCallbacks callbacks = {
                 caller_authorize, caller_ready, caller_message, caller_idle, caller_closed
         };
         _cleanup_free_ char *certificate = xasprintf("%s.pem", file ? file : "b"),
                             *key = xasprintf("%s.key", file ? file : "b");
-        RelayConfig config = { .outgoing = true,
-                               .timeout_usec = 2 * PATIENCE_USEC,
-                               .callbacks = &callbacks,
-                               .budget = &caller.budget };
+        TlsStreamConfig config = { .outgoing = true,
+                                   .timeout_usec = 2 * PATIENCE_USEC,
+                                   .callbacks = &callbacks,
+                                   .budget = &caller.budget };
 
         caller_reset();
-        assert_int_equal(
-                trust_load(&(CertificatePaths){ "ca.pem", NULL, certificate, key }, &config.trust, NULL), 0);
+        assert_int_equal(tls_credentials_load(&(CertificatePaths){ "ca.pem", NULL, certificate, key },
+                                              &config.credentials,
+                                              NULL),
+                         0);
         if (!file)
-                gnutls_certificate_free_keys(config.trust->client);
-        assert_int_equal(relay_new(event, dial(host), &config, &caller.relay), 0);
-        trust_unref(config.trust);
+                gnutls_certificate_free_keys(config.credentials->client);
+        assert_int_equal(tls_stream_new(event, dial(host), &config, &caller.stream), 0);
+        tls_credentials_unref(config.credentials);
         run_until(event, caller.ready || caller.closed);
 }
 
@@ -189,8 +191,8 @@ static void caller_send(const char *member, const void *record) {
         _cleanup_bytes_ GByteArray *bytes = NULL;
 
         assert_int_equal(wire_encode(wire, member, record, &bytes), 0);
-        if (caller.relay)
-                relay_send(caller.relay, bytes);
+        if (caller.stream)
+                tls_stream_send(caller.stream, bytes);
 }
 
 static void caller_hello(const char *name) {
@@ -269,7 +271,7 @@ TEST(a_peer_that_is_down_holds_up_no_other) {
         run_until(event, b.messages);
 }
 
-static size_t count_dials(const Host *host) {
+static size_t count_dials(const LinkHost *host) {
         size_t count = 0;
 
         LIST_FOREACH(const Contact, contact, host->link->contacts)
@@ -470,7 +472,7 @@ TEST(a_peer_that_announces_an_oversized_message_is_cut_off) {
 
         start(&a, entry(&b));
         call_as_b();
-        relay_send(caller.relay, bytes);
+        tls_stream_send(caller.stream, bytes);
         run_until(event, a.downs == 1);
         assert_true(says(&a, "b", "over 4M"));
 }
@@ -481,7 +483,7 @@ TEST(a_peer_that_does_not_read_is_cut_off) {
         join();
         a.downs = 0;
         /* The loop doesn't run, so b reads nothing. The kernel's buffers hold a few more. */
-        for (size_t i = 0; i < 3 * RELAY_QUEUE_BYTES_MAX / MIB; i++)
+        for (size_t i = 0; i < 3 * TLS_STREAM_QUEUE_BYTES_MAX / MIB; i++)
                 assert_int_equal(send_text(&a, "b", text), 0);
         run_until(event, a.downs == 1);
         assert_true(says(&a, "b", "unread"));
@@ -561,9 +563,9 @@ TEST(a_peer_also_pays_for_the_time_in_which_its_message_waits_for_a_processor) {
         a.sleep_usec = 50 * USEC_PER_MSEC;
 
         const Contact *contact = a.link->contacts->pdata[0];
-        usec_t before_usec = MAX(contact->budget.whole_usec, clock_usec(CLOCK_MONOTONIC));
+        usec_t before_usec = MAX(contact->budget.refilled_usec, clock_usec(CLOCK_MONOTONIC));
         assert_carries(&b, &a, "slow");
-        assert_true(contact->budget.whole_usec >= before_usec + BUDGET_PARTS * a.sleep_usec);
+        assert_true(contact->budget.refilled_usec >= before_usec + BUDGET_PARTS * a.sleep_usec);
 }
 
 TEST(a_flood_is_slowed_down_and_loses_nothing) {
@@ -589,12 +591,12 @@ TEST(a_host_swamped_with_handshakes_still_reaches_its_peers) {
         close(fd);
 }
 
-static void host_init(Host *host, const char *name) {
-        *host = (Host){ .name = name };
+static void host_init(LinkHost *host, const char *name) {
+        *host = (LinkHost){ .name = name };
         host->reservation = reserve_port(&host->port);
 }
 
-static void host_done(Host *host) {
+static void host_done(LinkHost *host) {
         peer_link_free(host->link);
         close(host->reservation);
         free(host->sender);

@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Who may change anything. Root may, with or without polkit, and anyone else only if polkit says so. The
+ * question doesn't block, since polkit may be waiting for a password. */
+
+#include <errno.h>
+
+#include "base/alloc.h"
+#include "dbus/operator/service.h"
+
+/* Calls that wait for polkit. Root's never do, so nobody can crowd root out. */
+#define POLKIT_CALLS_MAX 32
+
+/* Time to type a password. */
+#define POLKIT_TIMEOUT_USEC (2 * USEC_PER_MINUTE)
+#define POLKIT_ALLOW_INTERACTION 1U
+
+typedef struct Authorization {
+        OperatorBus *bus;
+        sd_bus_message *call;
+        const char *action;
+        sd_bus_message_handler_t proceed;
+        sd_bus_slot *slot;
+} Authorization;
+
+static void authorization_free(Authorization *authorization) {
+        g_ptr_array_remove_fast(authorization->bus->authorizations, authorization);
+        sd_bus_slot_unref(authorization->slot);
+        sd_bus_message_unref(authorization->call);
+        free(authorization);
+}
+
+void authorizations_cancel(OperatorBus *bus) {
+        while (bus->authorizations->len > 0)
+                authorization_free(bus->authorizations->pdata[0]);
+}
+
+static int grant(Authorization *authorization) {
+        _cleanup_(sd_bus_error_free) sd_bus_error error = SD_BUS_ERROR_NULL;
+
+        int r = authorization->proceed(authorization->call, authorization->bus, &error);
+        if (r < 0)
+                (void) sd_bus_reply_method_errno(authorization->call, r, &error);
+        authorization_free(authorization);
+        return 0;
+}
+
+static int deny(Authorization *authorization, const char *name, const char *cause) {
+        (void) sd_bus_reply_method_errorf(
+                authorization->call,
+                name,
+                "Access denied: %s. Run this as root, or have polkit allow you %s.",
+                cause,
+                authorization->action);
+        authorization_free(authorization);
+        return 0;
+}
+
+static int on_polkit_answer(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error *error) {
+        int authorized, challenge;
+
+        if (sd_bus_message_is_method_error(reply, NULL) ||
+            sd_bus_message_enter_container(reply, 'r', "bba{ss}") <= 0 ||
+            sd_bus_message_read(reply, "bb", &authorized, &challenge) <= 0)
+                return deny(userdata, SD_BUS_ERROR_ACCESS_DENIED, "polkit is not available");
+        if (authorized)
+                return grant(userdata);
+        if (challenge)
+                return deny(
+                        userdata, SD_BUS_ERROR_INTERACTIVE_AUTHORIZATION_REQUIRED, "this needs a password");
+        return deny(userdata, SD_BUS_ERROR_ACCESS_DENIED, "polkit refused");
+}
+
+static int ask_polkit(Authorization *authorization) {
+        _cleanup_message_ sd_bus_message *question = NULL;
+        sd_bus *connection = authorization->bus->connection;
+        bool interactive = sd_bus_message_get_allow_interactive_authorization(authorization->call) > 0;
+
+        if (authorization->bus->authorizations->len > POLKIT_CALLS_MAX)
+                return -EBUSY;
+
+        int r = sd_bus_message_new_method_call(connection,
+                                               &question,
+                                               "org.freedesktop.PolicyKit1",
+                                               "/org/freedesktop/PolicyKit1/Authority",
+                                               "org.freedesktop.PolicyKit1.Authority",
+                                               "CheckAuthorization");
+        if (r >= 0)
+                r = sd_bus_message_append(question,
+                                          "(sa{sv})sa{ss}us",
+                                          "system-bus-name",
+                                          1,
+                                          "name",
+                                          "s",
+                                          sd_bus_message_get_sender(authorization->call),
+                                          authorization->action,
+                                          0,
+                                          interactive ? POLKIT_ALLOW_INTERACTION : 0,
+                                          "");
+        if (r < 0)
+                return r;
+
+        return sd_bus_call_async(connection,
+                                 &authorization->slot,
+                                 question,
+                                 on_polkit_answer,
+                                 authorization,
+                                 POLKIT_TIMEOUT_USEC);
+}
+
+int authorize_call(OperatorBus *bus,
+                   sd_bus_message *call,
+                   const char *action,
+                   sd_bus_message_handler_t proceed) {
+        Authorization *authorization = new0(Authorization, 1);
+
+        *authorization = (Authorization){ bus, sd_bus_message_ref(call), action, proceed };
+        g_ptr_array_add(bus->authorizations, authorization);
+
+        if (callers_uid(bus->callers, call) == 0)
+                grant(authorization);
+        else if (ask_polkit(authorization) < 0)
+                deny(authorization, SD_BUS_ERROR_LIMITS_EXCEEDED, "too many calls are waiting for polkit");
+        return 1;
+}

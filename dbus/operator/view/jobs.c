@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Work that takes long, as operators see it: the last drain, and requests for room. */
+
+#include "base/alloc.h"
+#include "dbus/operator/service.h"
+
+static ShownStep *show_step(const DrainStep *step) {
+        ShownStep *shown = record_new(&shown_step_schema);
+
+        *shown = (ShownStep){
+                .vm_id = xstrdup(step->vm_id),
+                .vm_name = xstrdup(step->vm_name),
+                .fate = xstrdup(name_of(&fate_names, (int) step->fate)),
+                .target = xstrdup(step->target),
+                .start_usec = step->start_usec,
+                .duration_usec = step->duration_usec,
+                .end_chance = step->end_chance,
+                .refusal = xstrdup(name_of(&refusal_names, (int) step->refusal)),
+                .detail = xstrdup(step->detail),
+        };
+        return shown;
+}
+
+ShownJob *show_drain(const Drain *drain) {
+        ShownJob *job = record_new(&shown_job_schema);
+
+        *job = (ShownJob){
+                .id = drain->id != 0 ? move_id_to_string(drain->id) : NULL,
+                .kind = xstrdup(JOB_DRAIN),
+                .state = xstrdup(drain->state == DRAIN_NONE
+                                         ? "planned"
+                                         : name_of(&drain_state_names, (int) drain->state)),
+                .ended = drain->state != DRAIN_NONE && drain->state != DRAIN_RUNNING,
+                .done_usec = drain->done_usec,
+                .started_usec = drain->started_usec,
+                .deadline_usec = drain->deadline_usec,
+                .dormant_too = drain->dormant_too,
+        };
+        LIST_FOREACH(const DrainStep, step, drain->steps) {
+                job->moves += step->fate == FATE_MOVED;
+                list_append(&job->steps, show_step(step));
+        }
+        return job;
+}
+
+static ShownJob *show_search(const RoomSearch *search) {
+        ShownJob *job = record_new(&shown_job_schema);
+
+        *job = (ShownJob){
+                .id = move_id_to_string(search->id),
+                .kind = xstrdup(JOB_ROOM),
+                .state = xstrdup(name_of(&search_state_names, (int) search->state)),
+                .ended = search->state != SEARCH_ASKING && search->state != SEARCH_CLEARING,
+                .done_usec = search->ended_usec,
+                .moves = search->moves,
+                .vcpus = search->size.vcpus,
+                .memory_bytes = search->size.memory_bytes,
+                .priority = search->priority,
+                .host = xstrdup(search->host),
+                .cost_seconds = search->cost_seconds,
+                .suspensions = search->suspensions,
+                .held_until_usec =
+                        search->state == SEARCH_HELD ? usec_add(search->ended_usec, search->hold_usec) : 0,
+                .detail = xstrdup(search->detail),
+        };
+        return job;
+}
+
+ShownJob *show_job(const OperatorBus *bus, uint64_t id) {
+        const RoomSearch *search = room_search(bus->agent, id);
+
+        if (search)
+                return show_search(search);
+        if (id == 0 || id != drain_stored(bus->agent)->id)
+                return NULL;
+
+        _cleanup_record_ Drain *drain = drain_describe(bus->agent, show_now_usec(bus));
+        return show_drain(drain);
+}
+
+uint64_t job_id_at(const OperatorBus *bus, size_t index) {
+        uint64_t drain_id = drain_stored(bus->agent)->id;
+
+        if (drain_id != 0 && index-- == 0)
+                return drain_id;
+
+        const RoomSearch *search = room_search_at(bus->agent, index);
+        return search ? search->id : 0;
+}

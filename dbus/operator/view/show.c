@@ -1,0 +1,330 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* The agent's state, as the records that operators see. */
+
+#include <inttypes.h>
+
+#include "base/alloc.h"
+#include "dbus/loop/timer.h"
+#include "dbus/operator/service.h"
+#include "policy/host/annotations.h"
+#include "policy/host/duplicates.h"
+#include "policy/move/mover.h"
+#include "policy/power/power.h"
+#include "policy/reasons/consolidate/consolidate.h"
+#include "policy/rules/rules.h"
+
+/* The host's record has to fit in one message to a peer. */
+#define SHOWN_DUPLICATES_MAX 256
+
+usec_t show_now_usec(const OperatorBus *bus) {
+        usec_t now_usec = clock_usec(CLOCK_REALTIME);
+
+        return MAX(now_usec, bus->agent->now_usec);
+}
+
+char *move_id_to_string(uint64_t id) {
+        return xasprintf("%016" PRIx64, id);
+}
+
+uint64_t move_id_from_string(const char *text) {
+        guint64 id;
+
+        return g_ascii_string_to_unsigned(text, 16, 1, UINT64_MAX, &id, NULL) ? id : 0;
+}
+
+static char *keyword(const Names *names, unsigned value) {
+        return xstrdup(name_of(names, (int) value));
+}
+
+static void fill_host(ShownHost *shown, const char *name, const HostStatus *status, const Hello *hello) {
+        shown->name = xstrdup(name);
+        shown->mode = keyword(&mode_names, status->mode);
+        shown->state = keyword(&host_state_names, status->state);
+        shown->vm_count = status->n_vms;
+        shown->vcpus = status->room.vcpus;
+        shown->memory_bytes = status->room.memory_bytes;
+        shown->used_vcpus = status->used.vcpus;
+        shown->used_memory_bytes = status->used.memory_bytes;
+        shown->price_seconds = status->price_seconds;
+        if (!hello)
+                return;
+
+        shown->version = xstrdup(hello->version);
+        shown->host_uuid = xstrdup(hello->host_uuid);
+        shown->migration_address = xstrdup(hello->migration_address);
+        shown->migration_uri = xstrdup(hello->migration_uri);
+        shown->libvirt_version = hello->libvirt_version;
+}
+
+static void fill_power(ShownHost *shown, const Agent *agent) {
+        const Sleeper *sleeper = power_sleeper(agent, shown->name);
+        const char *obstacle = streq(shown->name, agent->name) ? power_obstacle(agent) : NULL;
+
+        shown->power = keyword(&power_state_names, sleeper ? sleeper->state : POWER_AWAKE);
+        shown->power_detail = xstrdup(sleeper && sleeper->state > POWER_ASKING ? sleeper->detail : obstacle);
+        shown->asleep_since_usec = sleeper ? sleeper->since_usec : 0;
+}
+
+const char *listed_name(const OperatorBus *bus, const char *peer) {
+        const PeerStatus *status = peer_link_peer(bus->link, peer);
+
+        return status ? status->name : peer;
+}
+
+static char *join_peer_names(const PeerLink *link) {
+        GString *names = g_string_new(NULL);
+
+        for (size_t i = 0; peer_link_peer_at(link, i); i++)
+                g_string_append_printf(names, "%s%s", i > 0 ? " " : "", peer_link_peer_at(link, i)->name);
+        return g_string_free(names, false);
+}
+
+static void remark(GPtrArray **list, const char *vm_id, const char *vm_name, const char *detail) {
+        ShownVmNote *item = record_new(&shown_vm_note_schema);
+
+        *item = (ShownVmNote){ xstrdup(vm_id), xstrdup(vm_name), xstrdup(detail) };
+        list_append(list, item);
+}
+
+static void fill_troubles(ShownHost *shown, const Agent *agent) {
+        Error what;
+
+        shown->duplicates = duplicates_list(agent);
+        if (list_length(shown->duplicates) > SHOWN_DUPLICATES_MAX)
+                g_ptr_array_set_size(shown->duplicates, SHOWN_DUPLICATES_MAX);
+        shown->maintenance = drain_in_maintenance(agent);
+        shown->overloaded = overload_is_sustained(agent);
+        if (rules_lack_spare(agent, &what))
+                shown->lack_of_spares = xstrdup(what.message);
+        LIST_FOREACH(const Vm, vm, agent->vms)
+                if (rules_violation(agent, vm, &what).broken)
+                        remark(&shown->breaches, vm->life.vm_id, vm->life.name, what.message);
+        LIST_FOREACH(const AnnotationsEntry, entry, agent->annotations) {
+                const VmAnnotations *annotations = entry->annotations;
+
+                if (!annotations->preempted)
+                        continue;
+                error_format(&what,
+                             "It resumes when there is room for %" PRIu64 " vCPUs and %s.",
+                             annotations->size.vcpus,
+                             FORMAT_SIZE(annotations->size.memory_bytes));
+                remark(&shown->suspended,
+                       annotations->vm_id,
+                       annotations->name,
+                       entry->error ? entry->error : what.message);
+        }
+}
+
+ShownHost *show_host(const OperatorBus *bus) {
+        const Agent *agent = bus->agent;
+        HostStatus status = host_status(agent, NULL);
+        ShownHost *shown = record_new(&shown_host_schema);
+
+        status.mode = agent->settings->mode;
+        fill_host(shown, agent->name, &status, peer_link_hello(bus->link));
+        fill_power(shown, agent);
+        shown->booked_vcpus = agent->booked.vcpus;
+        shown->booked_memory_bytes = agent->booked.memory_bytes;
+        shown->paused = agent->mover->paused;
+        shown->fuse_blown = agent->mover->fuse_blown;
+        shown->last_failure = xstrdup(agent->mover->last_failure);
+        LIST_FOREACH(const Move, move, agent->moves)
+                shown->unsettled_moves += move->unsettled;
+        shown->migration_cost_usec = agent->settings->migration_cost_usec;
+        shown->min_busy_hosts = agent->settings->min_busy_hosts;
+        shown->certificate_expires_usec = peer_link_expiry_usec(bus->link);
+        shown->changed_usec = bus->changed_usec;
+        shown->peer_names = join_peer_names(bus->link);
+        shown->hook_called_usec = bus->callbacks.hook_called(bus->userdata);
+        fill_troubles(shown, agent);
+        bus->callbacks.lacks(bus->userdata, &shown->lacks);
+        return shown;
+}
+
+ShownHost *show_peer(const OperatorBus *bus, const PeerStatus *status) {
+        const Peer *peer = agent_peer(bus->agent, status->name);
+        HostStatus host = peer ? host_status(bus->agent, peer) : (HostStatus){ HOST_UNKNOWN };
+        ShownHost *shown = record_new(&shown_peer_schema);
+
+        fill_host(shown, status->name, &host, status->hello);
+        fill_power(shown, bus->agent);
+        if (host.state == HOST_UNKNOWN)
+                set_string(&shown->mode, NULL);
+        shown->up = status->up;
+        shown->since_usec = status->since_usec;
+        shown->address = xstrdup(status->address);
+        shown->error = xstrdup(status->error);
+        shown->clock_ahead_seconds = status->clock_ahead_seconds;
+        if (peer) {
+                shown->link_bytes_per_sec = peer->link.bytes_per_sec;
+                shown->link_used_bytes_per_sec = peer->link.used_bytes_per_sec;
+        }
+        return shown;
+}
+
+static void fill_verdict(ShownVm *shown, const Decision *decision) {
+        if (!decision)
+                return;
+
+        shown->verdict = keyword(&verdict_names, decision->verdict);
+        LIST_FOREACH(const Choice, choice, decision->choices)
+                if (streq(choice->vm_id, shown->id)) {
+                        shown->target = xstrdup(choice->target);
+                        break;
+                }
+}
+
+static bool is_kept_apart(const VmSettings *settings) {
+        LIST_FOREACH(const AffinityRule, tie, settings->affinity)
+                if (tie->apart)
+                        return true;
+        return settings->pin || settings->mechanisms == 0;
+}
+
+static void add_rule(ShownVm *shown, const char *key, const char *value) {
+        ShownRule *rule = record_new(&shown_rule_schema);
+
+        *rule = (ShownRule){ xstrdup(key), xstrdup(value) };
+        list_append(&shown->rules, rule);
+}
+
+static void fill_rules(ShownVm *shown, const VmSettings *settings) {
+        static const char *const tie_keys[2][2] = { { "PreferWith", "KeepWith" },
+                                                    { "PreferApart", "KeepApart" } };
+        _cleanup_free_ char *priority = xasprintf("%" PRIu32, settings->priority);
+
+        if (settings->mechanisms == 0)
+                add_rule(shown, "Mechanisms", "none");
+        if (settings->pin)
+                add_rule(shown, "Pin", "yes");
+        if (!isempty(settings->hosts))
+                add_rule(shown, "Hosts", settings->hosts);
+        LIST_FOREACH(const AffinityRule, tie, settings->affinity)
+                add_rule(shown, tie_keys[tie->apart][tie->hard], tie->group);
+        if (settings->priority > 0)
+                add_rule(shown, "Priority", priority);
+        if (settings->preemptible)
+                add_rule(shown, "Preemptible", "yes");
+}
+
+static void fill_terms(ShownVm *shown, const Agent *agent, const Vm *vm) {
+        const VmAnnotations *annotations = annotations_of(agent, vm->life.vm_id);
+        Error what;
+
+        shown->costs = list_copy(annotations->costs);
+        shown->charge_seconds = annotations_charge_seconds(agent, vm);
+        shown->disturbances = annotations->disturbances;
+        fill_rules(shown, vm->settings);
+        if (rules_violation(agent, vm, &what).broken)
+                shown->broken_rule = xstrdup(what.message);
+}
+
+ShownVm *show_vm(const OperatorBus *bus, const Vm *vm) {
+        const Agent *agent = bus->agent;
+        usec_t now_usec = show_now_usec(bus);
+        ShownVm *shown = record_new(&shown_vm_schema);
+
+        *shown = (ShownVm){
+                .id = xstrdup(vm->info->id),
+                .name = xstrdup(vm->info->name),
+                .group = xstrdup(vm->life.group),
+                .vcpus = vm->info->size.vcpus,
+                .memory_bytes = vm->info->size.memory_bytes,
+                .persistent = vm->info->persistent,
+                .paused = vm->info->paused,
+                .manager = xstrdup(vm_manager(vm)),
+                .settings_error = xstrdup(vm->settings_error),
+                .kept_apart = is_kept_apart(vm->settings),
+                .age_known = vm->life.age_known,
+                .age_usec = usec_sub(now_usec, vm->life.born_usec),
+                .remaining_p10_usec = lifetime_remaining(agent, vm, now_usec, 0.1),
+                .remaining_p50_usec = lifetime_remaining(agent, vm, now_usec, 0.5),
+                .remaining_p90_usec = lifetime_remaining(agent, vm, now_usec, 0.9),
+                .cpus = vm->usage.cpus,
+                .resident_bytes = vm->usage.resident_bytes,
+                .disk_bytes_per_sec = vm->usage.disk_bytes_per_sec,
+                .network_bytes_per_sec = vm->usage.network_bytes_per_sec,
+                .dirty_bytes_per_sec = vm->dirty_bytes_per_sec,
+                .move_id = vm->move ? move_id_to_string(vm->move->id) : NULL,
+        };
+        fill_terms(shown, agent, vm);
+        fill_verdict(shown, planner_decision(agent));
+        return shown;
+}
+
+ShownMove *show_move(const Move *move) {
+        ShownMove *shown = record_new(&shown_move_schema);
+        bool went_well = move->outcome == OUTCOME_PENDING || move->outcome == OUTCOME_MOVED ||
+                         move->outcome == OUTCOME_POSSIBLE;
+
+        *shown = (ShownMove){
+                .id = move_id_to_string(move->id),
+                .vm_id = xstrdup(move->vm_id),
+                .vm_name = xstrdup(move->vm_name),
+                .incoming = move->incoming,
+                .peer = xstrdup(move->peer),
+                .reason = keyword(&reason_names, move->reason),
+                .decision_id = move->decision_id,
+                .trial = move->offer && move->offer->trial,
+                .mechanism = move->offer ? keyword(&mechanism_names, move->offer->mechanism) : NULL,
+                .state = keyword(&move_state_names, move->state),
+                .unsettled = move->unsettled,
+                .outcome = keyword(&outcome_names, move->outcome),
+                .refusal = keyword(&refusal_names, went_well ? REFUSAL_NONE : move->refusal),
+                .detail = xstrdup(move->detail),
+                .created_usec = move->created_usec,
+                .started_usec = move->started_usec,
+                .ended_usec = move->ended_usec,
+                .bytes = move->bytes,
+                .duration_usec = move->duration_usec,
+                .downtime_usec = move->downtime_usec,
+                .predicted_bytes = move->estimate.bytes,
+                .predicted_duration_usec = move->estimate.duration_usec,
+                .predicted_downtime_usec = move->estimate.downtime_usec,
+        };
+        return shown;
+}
+
+static Refusal
+assess(const Agent *agent, const Vm *vm, const PeerStatus *status, Estimate *ret, Error *why) {
+        const Peer *peer = agent_peer(agent, status->name);
+
+        if (!peer || !status->up)
+                return refuse(why, REFUSAL_UNREACHABLE, "Its agent is down. %s", strempty(status->error));
+
+        Refusal refusal = mover_assess(agent, vm, peer, ret, why);
+        if (refusal != REFUSAL_NONE)
+                return refusal;
+
+        HostStatus host = host_status(agent, peer);
+        Resources spare = resources_sub(host.room, host.used);
+        if (host.state == HOST_UNKNOWN)
+                return refuse(
+                        why, REFUSAL_UNREACHABLE, "It hasn't reported its room. Is its libvirt running?");
+        if (!resources_fit(vm->info->size, spare))
+                return refuse(why,
+                              REFUSAL_NO_ROOM,
+                              "It has room for only %" PRIu64 " vCPUs and %s.",
+                              spare.vcpus,
+                              FORMAT_SIZE(spare.memory_bytes));
+        return REFUSAL_NONE;
+}
+
+ShownTarget *show_target(const OperatorBus *bus, const Vm *vm, const PeerStatus *status) {
+        ShownTarget *shown = record_new(&shown_target_schema);
+        Estimate estimate = { 0 };
+        Error why = { 0 };
+        Refusal refusal = assess(bus->agent, vm, status, &estimate, &why);
+
+        shown->peer = xstrdup(status->name);
+        shown->refusal = keyword(&refusal_names, refusal);
+        if (refusal != REFUSAL_NONE)
+                shown->detail = xstrdup(why.message);
+        else {
+                shown->mechanism = keyword(&mechanism_names, estimate.mechanism);
+                shown->duration_usec = estimate.duration_usec;
+                shown->downtime_usec = estimate.downtime_usec;
+        }
+        return shown;
+}

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "dbus/records/query.h"
+
+#include <stdarg.h>
+
+#include "base/alloc.h"
+#include "policy/move/message.h"
+#include "policy/power/power.h"
+#include "policy/records/decision.h"
+
+DEFINE_SCHEMA(host_query_schema,
+              HostQuery,
+              U64_FIELD("Id", HostQuery, id),
+              STRING_FIELD("Route", HostQuery, route),
+              STRING_FIELD("Method", HostQuery, method),
+              BOOL_FIELD("Authorized", HostQuery, authorized),
+              STRING_FIELD("Subject", HostQuery, subject),
+              U64_FIELD("Cursor", HostQuery, cursor),
+              U32_FIELD("Limit", HostQuery, limit),
+              U64_FIELD("SinceUSec", HostQuery, since_usec));
+
+DEFINE_SCHEMA(host_reply_schema,
+              HostReply,
+              U64_FIELD("Id", HostReply, id),
+              STRING_FIELD("Error", HostReply, error),
+              STRING_FIELD("Message", HostReply, message),
+              U64_FIELD("Next", HostReply, next_cursor),
+              LIST_FIELD("Hosts", HostReply, hosts, shown_host_schema),
+              LIST_FIELD("Peers", HostReply, peers, shown_peer_schema),
+              LIST_FIELD("VMs", HostReply, vms, shown_vm_schema),
+              LIST_FIELD("Moves", HostReply, moves, shown_move_schema),
+              LIST_FIELD("Targets", HostReply, targets, shown_target_schema),
+              LIST_FIELD("Points", HostReply, points, shown_survival_point_schema),
+              LIST_FIELD("Decisions", HostReply, decisions, decision_schema),
+              LIST_FIELD("Jobs", HostReply, jobs, shown_job_schema),
+              LIST_FIELD("Lives", HostReply, lives, life_schema),
+              LIST_FIELD("Naps", HostReply, naps, sleep_period_schema),
+              LIST_FIELD("Holdings", HostReply, entries, roster_entry_schema));
+
+HostReply *host_reply_new(const GPtrArray *records, uint64_t next_cursor) {
+        HostReply *reply = record_new(&host_reply_schema);
+
+        reply->next_cursor = next_cursor;
+        FIELD_FOREACH(field, &host_reply_schema)
+                if (list_length(records) > 0 && field->schema == record_schema(records->pdata[0]))
+                        *(GPtrArray **) field_address(field, reply) = list_copy(records);
+        return reply;
+}
+
+HostReply *host_reply_error(const char *name, const char *format, ...) {
+        HostReply *reply = record_new(&host_reply_schema);
+        va_list arguments;
+
+        reply->error = xstrdup(name);
+        va_start(arguments, format);
+        reply->message = g_strdup_vprintf(format, arguments);
+        va_end(arguments);
+        return reply;
+}
+
+const GPtrArray *host_reply_records(const HostReply *reply) {
+        FIELD_FOREACH(field, &host_reply_schema)
+                if (field->type == FIELD_LIST && *(GPtrArray **) field_address(field, reply))
+                        return *(GPtrArray **) field_address(field, reply);
+        return NULL;
+}

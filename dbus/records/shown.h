@@ -1,0 +1,213 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* What the operator's bus shows. One record serves as an object's properties, as an item in a list, and as
+ * larsctl's JSON, so the three can't drift apart. All of it is public, and described in docs/bus.md. States
+ * and other keywords are strings, so that an older larsctl shows a newer agent's. */
+
+#include "base/record.h"
+#include "base/units.h"
+
+#define BUS_NAME "org.larsd.Agent1"
+#define BUS_PATH "/org/larsd/Agent1"
+#define BUS_INTERFACE BUS_NAME
+
+#define BUS_ERROR_NOT_FOUND BUS_NAME ".NotFound"
+#define BUS_ERROR_REFUSED BUS_NAME ".Refused"
+#define BUS_ERROR_SILENT BUS_NAME ".Silent"
+#define BUS_ERROR_UNREACHABLE BUS_NAME ".Unreachable"
+
+/* The most that one call gives of a history, which keeps every call short. */
+#define HISTORY_PAGE_MAX 256U
+
+/* Something that the agent needs and doesn't have. */
+typedef struct ShownProblem {
+        char *kind;    /* one word: "libvirt", "peers", "certificates", "hook", "store" */
+        char *message; /* with the remedy */
+} ShownProblem;
+
+/* What is noted of one VM on its host's record. */
+typedef struct ShownVmNote {
+        char *vm_id;
+        char *vm_name;
+        char *detail;
+} ShownVmNote;
+
+/* One of a VM's settings. */
+typedef struct ShownRule {
+        char *key;
+        char *value;
+} ShownRule;
+
+typedef struct ShownHost {
+        /* This host and peers. */
+        char *name;
+        char *version;
+        char *mode;
+        char *state;
+        uint32_t vm_count;
+        uint64_t vcpus;
+        uint64_t memory_bytes;
+        uint64_t used_vcpus;
+        uint64_t used_memory_bytes;
+        double price_seconds;
+        char *host_uuid;
+        char *migration_address;
+        char *migration_uri;
+        uint64_t libvirt_version;
+        char *power;
+        char *power_detail;
+        usec_t asleep_since_usec;
+
+        /* Only in shown_host_schema. */
+        uint64_t booked_vcpus;
+        uint64_t booked_memory_bytes;
+        bool paused;
+        bool fuse_blown;
+        char *last_failure;
+        uint32_t unsettled_moves;
+        usec_t migration_cost_usec;
+        uint32_t min_busy_hosts;
+        usec_t certificate_expires_usec;
+        usec_t hook_called_usec;
+        usec_t changed_usec; /* when its history last grew */
+        char *peer_names;    /* separated by spaces */
+        GPtrArray *lacks;    /* ShownProblem */
+        bool maintenance;
+        bool overloaded;
+        char *lack_of_spares;
+        GPtrArray *breaches;   /* ShownVmNote */
+        GPtrArray *suspended;  /* ShownVmNote */
+        GPtrArray *duplicates; /* policy/host/duplicates.h's Duplicate */
+
+        /* Only in shown_peer_schema. */
+        bool up;
+        usec_t since_usec;
+        char *address;
+        char *error;
+        double clock_ahead_seconds;
+        uint64_t link_bytes_per_sec;
+        uint64_t link_used_bytes_per_sec;
+} ShownHost;
+
+typedef struct ShownVm {
+        char *id;
+        char *name;
+        char *group;
+        uint64_t vcpus;
+        uint64_t memory_bytes;
+        bool persistent;
+        bool paused;
+        char *manager;
+        char *settings_error;
+        bool kept_apart;
+        bool age_known;
+        usec_t age_usec;
+        usec_t remaining_p10_usec;
+        usec_t remaining_p50_usec;
+        usec_t remaining_p90_usec;
+        double cpus;
+        uint64_t resident_bytes;
+        double disk_bytes_per_sec;
+        double network_bytes_per_sec;
+        double dirty_bytes_per_sec;
+        char *verdict;
+        char *target;
+        char *move_id;
+        GPtrArray *costs; /* policy/host/annotations.h's Cost */
+        double charge_seconds;
+        uint32_t disturbances;
+        GPtrArray *rules; /* ShownRule */
+        char *broken_rule;
+} ShownVm;
+
+typedef struct ShownMove {
+        char *id; /* in hex, since JSON's readers would round 64 bits */
+        char *vm_id;
+        char *vm_name;
+        bool incoming;
+        char *peer;
+        char *reason;
+        uint64_t decision_id;
+        bool trial;
+        char *mechanism;
+        char *state;
+        bool unsettled;
+        char *outcome;
+        char *refusal;
+        char *detail;
+        usec_t created_usec;
+        usec_t started_usec;
+        usec_t ended_usec;
+        uint64_t bytes;
+        usec_t duration_usec;
+        usec_t downtime_usec;
+        uint64_t predicted_bytes;
+        usec_t predicted_duration_usec;
+        usec_t predicted_downtime_usec;
+} ShownMove;
+
+#define JOB_DRAIN "drain"
+#define JOB_ROOM "room"
+
+/* The name of a hold among a VM's costs starts with this, so that setting costs can't end one. */
+#define HOLD_PREFIX "hold:"
+
+/* A drain, or a request for room. */
+typedef struct ShownJob {
+        char *id;
+        char *kind;
+        char *state;
+        bool ended;
+        usec_t done_usec;
+        uint32_t moves;
+
+        /* Of a drain. */
+        usec_t started_usec;
+        usec_t deadline_usec;
+        bool dormant_too;
+        GPtrArray *steps; /* ShownStep */
+
+        /* Of a request for room. */
+        uint64_t vcpus;
+        uint64_t memory_bytes;
+        uint32_t priority;
+        char *host;
+        double cost_seconds;
+        uint32_t suspensions;
+        usec_t held_until_usec;
+        char *detail;
+} ShownJob;
+
+/* What a drain has done or will do with one VM. */
+typedef struct ShownStep {
+        char *vm_id;
+        char *vm_name;
+        char *fate;
+        char *target;
+        usec_t start_usec;
+        usec_t duration_usec;
+        double end_chance;
+        char *refusal;
+        char *detail;
+} ShownStep;
+
+/* Whether a VM could go to one peer, as far as is known without asking it. */
+typedef struct ShownTarget {
+        char *peer;
+        char *refusal;
+        char *detail;
+        char *mechanism;
+        usec_t duration_usec;
+        usec_t downtime_usec;
+} ShownTarget;
+
+/* The chance that a VM still runs that long from now. */
+typedef struct ShownSurvivalPoint {
+        usec_t ahead_usec;
+        double probability;
+} ShownSurvivalPoint;
+
+extern const Schema shown_problem_schema, shown_host_schema, shown_peer_schema, shown_vm_schema,
+        shown_move_schema, shown_target_schema, shown_survival_point_schema, shown_vm_note_schema,
+        shown_rule_schema, shown_job_schema, shown_step_schema;
