@@ -17,7 +17,7 @@ bin_PROGRAMS = larsctl
 sbin_PROGRAMS = larsd
 qemuhookdir = $(sysconfdir)/libvirt/hooks/qemu.d
 qemuhook_PROGRAMS = larsd-hook
-noinst_PROGRAMS = dbus/print-interface tests/lab/mock-machine tests/lab/mock-pest
+noinst_PROGRAMS = dbus/print-interface tests/lab/mock-machine tests/lab/mock-misbehaving
 noinst_LIBRARIES = libagent.a libbus.a libcore.a libhook.a libreplay.a libsim.a libtasks.a
 
 # What every program but the hook links.
@@ -207,46 +207,46 @@ BUS_LIBS = libbus.a $(SYSTEMD_LIBS) $(GNUTLS_LIBS)
 
 # Whatever the daemon asks of libvirt for a move, and the domain XML.
 libtasks_a_SOURCES = \
-	agent/domain-needs.c \
-	agent/domain-needs.h \
-	agent/domain-xml.c \
-	agent/domain-xml.h \
-	agent/tasks/cpu-facts.c \
-	agent/tasks/cpu-facts.h \
+	agent/libvirt/domain-needs.c \
+	agent/libvirt/domain-needs.h \
+	agent/libvirt/domain-xml.c \
+	agent/libvirt/domain-xml.h \
+	agent/libvirt/virt.h \
+	agent/libvirt/xml.c \
+	agent/libvirt/xml.h \
+	agent/preflight/cpu-facts.c \
+	agent/preflight/cpu-facts.h \
+	agent/preflight/host-facts.c \
+	agent/preflight/host-facts.h \
+	agent/preflight/network-facts.c \
+	agent/preflight/network-facts.h \
+	agent/preflight/ownership-facts.c \
+	agent/preflight/ownership-facts.h \
+	agent/preflight/storage-facts.c \
+	agent/preflight/storage-facts.h \
+	agent/qemu/monitor.c \
+	agent/qemu/monitor.h \
+	agent/qemu/qemu-log.c \
+	agent/qemu/qemu-log.h \
+	agent/storage/host-file.c \
+	agent/storage/host-file.h \
+	agent/storage/mounts.c \
+	agent/storage/mounts.h \
+	agent/store/move-mark.c \
+	agent/store/move-mark.h \
 	agent/tasks/definition.c \
 	agent/tasks/disk-copy.c \
 	agent/tasks/disk-copy.h \
-	agent/tasks/host-facts.c \
-	agent/tasks/host-facts.h \
-	agent/tasks/host-file.c \
-	agent/tasks/host-file.h \
 	agent/tasks/inspect.c \
 	agent/tasks/load.c \
-	agent/tasks/monitor.c \
-	agent/tasks/monitor.h \
-	agent/tasks/mount-facts.c \
-	agent/tasks/mount-facts.h \
-	agent/tasks/move-mark.c \
-	agent/tasks/move-mark.h \
-	agent/tasks/network-facts.c \
-	agent/tasks/network-facts.h \
 	agent/tasks/observe.c \
-	agent/tasks/ownership-facts.c \
-	agent/tasks/ownership-facts.h \
 	agent/tasks/probe.c \
-	agent/tasks/qemu-log.c \
-	agent/tasks/qemu-log.h \
+	agent/tasks/save-start.c \
 	agent/tasks/settle.c \
-	agent/tasks/sleep.c \
-	agent/tasks/storage-facts.c \
-	agent/tasks/storage-facts.h \
 	agent/tasks/task-run.c \
 	agent/tasks/task-run.h \
 	agent/tasks/transfer.c \
-	agent/tasks/virt.h \
-	agent/tasks/work.h \
-	agent/xml.c \
-	agent/xml.h
+	agent/tasks/work.h
 TASKS_LIBS = libtasks.a $(LIBVIRT_LIBS) $(LIBXML_LIBS) $(LIBNL_LIBS) $(GNUTLS_LIBS) $(JSON_LIBS)
 
 # The hook. The daemon links it too, to read the spool.
@@ -256,78 +256,78 @@ larsd_hook_SOURCES = hooks/main.c
 
 # The daemon. All but its main() is a library, for the tests.
 libagent_a_SOURCES = \
-	agent/clock.c \
-	agent/clock.h \
-	agent/command.c \
-	agent/command.h \
+	agent/actions/power-switch.c \
+	agent/actions/power-switch.h \
+	agent/actions/script-runner.c \
+	agent/actions/script-runner.h \
+	agent/actions/task-runner.c \
+	agent/actions/task-runner.h \
+	agent/actions/vm-settings.c \
+	agent/actions/vm-settings.h \
 	agent/config/config.c \
 	agent/config/config.h \
-	agent/connections.c \
-	agent/connections.h \
-	agent/daemon.c \
-	agent/daemon.h \
-	agent/database.c \
-	agent/database.h \
-	agent/domain-disks.c \
-	agent/domain-disks.h \
-	agent/errands.c \
-	agent/errands.h \
-	agent/gate.c \
-	agent/gate.h \
-	agent/history.c \
-	agent/history.h \
-	agent/host-list.c \
-	agent/host-list.h \
 	agent/config/ini-file.c \
 	agent/config/ini-file.h \
-	agent/inventory.c \
-	agent/inventory.h \
-	agent/journal.c \
-	agent/journal.h \
-	agent/libvirt-events.c \
-	agent/libvirt-events.h \
-	agent/links.c \
-	agent/links.h \
-	agent/magic-packet.c \
-	agent/magic-packet.h \
-	agent/metrics.c \
-	agent/metrics.h \
-	agent/migration-watch.c \
-	agent/migration-watch.h \
-	agent/own-settings.c \
-	agent/own-settings.h \
-	agent/peers.c \
-	agent/peers.h \
-	agent/power-switch.c \
-	agent/power-switch.h \
-	agent/qemu-process.c \
-	agent/qemu-process.h \
-	agent/record-json.c \
-	agent/record-json.h \
-	agent/rosters.c \
-	agent/rosters.h \
-	agent/route.c \
-	agent/route.h \
-	agent/runner.c \
-	agent/runner.h \
-	agent/sighting.c \
-	agent/sighting.h \
-	agent/spooler.c \
-	agent/spooler.h \
-	agent/srv.c \
-	agent/srv.h \
-	agent/status.c \
-	agent/status.h \
-	agent/store.c \
-	agent/store.h \
 	agent/config/subnet.c \
 	agent/config/subnet.h \
-	agent/usage.c \
-	agent/usage.h \
-	agent/watcher.c \
-	agent/watcher.h \
-	agent/workers.c \
-	agent/workers.h
+	agent/daemon.c \
+	agent/daemon.h \
+	agent/host/domain-state.c \
+	agent/host/domain-state.h \
+	agent/host/domain-tracker.c \
+	agent/host/domain-tracker.h \
+	agent/host/guard-server.c \
+	agent/host/guard-server.h \
+	agent/host/session.c \
+	agent/host/session.h \
+	agent/host/spool-reader.c \
+	agent/host/spool-reader.h \
+	agent/host/usage-sampler.c \
+	agent/host/usage-sampler.h \
+	agent/libvirt/connections.c \
+	agent/libvirt/connections.h \
+	agent/libvirt/events.c \
+	agent/libvirt/events.h \
+	agent/log/journal.c \
+	agent/log/journal.h \
+	agent/loop/clock.c \
+	agent/loop/clock.h \
+	agent/loop/command.c \
+	agent/loop/command.h \
+	agent/loop/workers.c \
+	agent/loop/workers.h \
+	agent/network/host-list.c \
+	agent/network/host-list.h \
+	agent/network/link-monitor.c \
+	agent/network/link-monitor.h \
+	agent/network/peers.c \
+	agent/network/peers.h \
+	agent/network/rosters.c \
+	agent/network/rosters.h \
+	agent/network/route.c \
+	agent/network/route.h \
+	agent/network/srv.c \
+	agent/network/srv.h \
+	agent/network/wake-on-lan.c \
+	agent/network/wake-on-lan.h \
+	agent/qemu/migration-watch.c \
+	agent/qemu/migration-watch.h \
+	agent/qemu/qemu-process.c \
+	agent/qemu/qemu-process.h \
+	agent/report/history.c \
+	agent/report/history.h \
+	agent/report/metrics.c \
+	agent/report/metrics.h \
+	agent/report/service-status.c \
+	agent/report/service-status.h \
+	agent/storage/domain-disks.c \
+	agent/storage/domain-disks.h \
+	agent/store/database.c \
+	agent/store/database.h \
+	agent/store/record-json.c \
+	agent/store/record-json.h \
+	agent/store/store.c \
+	agent/store/store.h
 AGENT_LIBS = libagent.a libhook.a $(BUS_LIBS) $(TASKS_LIBS) $(CORE_LIBS) $(SYSTEMD_LIBS) $(LIBVIRT_LIBS) \
 	$(LIBNL_LIBS) $(SQLITE_LIBS) $(INIH_LIBS) $(JSON_LIBS) $(RESOLV_LIBS)
 larsd_LDADD = $(AGENT_LIBS)
@@ -597,7 +597,7 @@ tests_fuzz_fuzz_peer_LDADD = libreplay.a $(BUS_LIBS) $(CORE_LIBS)
 tests_fuzz_fuzz_spool_LDADD = libreplay.a libhook.a $(GLIB_LIBS)
 tests_fuzz_fuzz_trace_LDADD = libreplay.a $(SIM_LIBS)
 tests_lab_mock_machine_LDADD = $(SYSTEMD_LIBS)
-tests_lab_mock_pest_LDADD = $(BUS_LIBS) $(CORE_LIBS)
+tests_lab_mock_misbehaving_LDADD = $(BUS_LIBS) $(CORE_LIBS)
 tests_unit_test_bus_manual_LDADD = $(BUS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_fleet_history_LDADD = $(SIM_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_command_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)

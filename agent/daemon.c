@@ -4,24 +4,24 @@
 #include <errno.h>
 #include <sys/random.h>
 
-#include "agent/clock.h"
-#include "agent/domain-xml.h"
-#include "agent/errands.h"
-#include "agent/gate.h"
-#include "agent/history.h"
-#include "agent/inventory.h"
-#include "agent/journal.h"
-#include "agent/links.h"
-#include "agent/metrics.h"
-#include "agent/own-settings.h"
-#include "agent/peers.h"
-#include "agent/power-switch.h"
-#include "agent/rosters.h"
-#include "agent/runner.h"
-#include "agent/spooler.h"
-#include "agent/status.h"
-#include "agent/usage.h"
-#include "agent/watcher.h"
+#include "agent/actions/power-switch.h"
+#include "agent/actions/script-runner.h"
+#include "agent/actions/task-runner.h"
+#include "agent/actions/vm-settings.h"
+#include "agent/host/domain-tracker.h"
+#include "agent/host/guard-server.h"
+#include "agent/host/session.h"
+#include "agent/host/spool-reader.h"
+#include "agent/host/usage-sampler.h"
+#include "agent/libvirt/domain-xml.h"
+#include "agent/log/journal.h"
+#include "agent/loop/clock.h"
+#include "agent/network/link-monitor.h"
+#include "agent/network/peers.h"
+#include "agent/network/rosters.h"
+#include "agent/report/history.h"
+#include "agent/report/metrics.h"
+#include "agent/report/service-status.h"
 #include "base/alloc.h"
 #include "policy/records/decision.h"
 
@@ -52,7 +52,7 @@ static bool is_new_decision(Daemon *daemon, const Decision *decision) {
 
 static void give_notice(Daemon *daemon, const Action *action) {
         if (action->topic == TOPIC_MOVE || action->topic == TOPIC_MOVE_GONE)
-                runner_move_changed(daemon->runner, action->record, action->topic == TOPIC_MOVE_GONE);
+                task_runner_move_changed(daemon->runner, action->record, action->topic == TOPIC_MOVE_GONE);
         if (action->topic == TOPIC_MOVE)
                 rosters_move_changed(daemon->rosters, action->record);
         if (action->topic != TOPIC_DECISION || is_new_decision(daemon, action->record))
@@ -60,7 +60,7 @@ static void give_notice(Daemon *daemon, const Action *action) {
         if (daemon->bus)
                 operator_bus_notice(daemon->bus, action->topic, action->name, action->record);
         metrics_notice(daemon->metrics, action);
-        status_changed(daemon->status);
+        service_status_changed(daemon->status);
 }
 
 static void carry_out(Daemon *daemon, const Action *action) {
@@ -74,10 +74,10 @@ static void carry_out(Daemon *daemon, const Action *action) {
                         store_await(daemon->store, on_stored, daemon, action->token);
                 break;
         case ACTION_TASK:
-                runner_run(daemon->runner, action->record);
+                task_runner_run(daemon->runner, action->record);
                 break;
         case ACTION_RECORD_BIRTH:
-                runner_record_birth(daemon->runner, action->record);
+                task_runner_record_birth(daemon->runner, action->record);
                 break;
         case ACTION_SLEEP:
                 power_switch_sleep(daemon->power);
@@ -86,7 +86,7 @@ static void carry_out(Daemon *daemon, const Action *action) {
                 power_switch_wake(daemon->power, action->record);
                 break;
         case ACTION_RUN_SCRIPT:
-                errands_start(daemon->errands, action->record);
+                script_runner_start(daemon->errands, action->record);
                 break;
         case ACTION_ANNOUNCE:
                 give_notice(daemon, action);
@@ -121,18 +121,18 @@ static int on_tick(_unused_ sd_event_source *source, _unused_ uint64_t usec, voi
 }
 
 void daemon_save_memo(Daemon *daemon) {
-        _cleanup_record_ WatchMemo *copy = record_copy(daemon->memo);
+        _cleanup_record_ WatchRecord *copy = record_copy(daemon->watch_record);
 
-        store_put(daemon->store, SHELF_WATCH, MEMO_KEY, copy, false);
+        store_put(daemon->store, STORE_TABLE_WATCH, MEMO_KEY, copy, false);
 }
 
 static int on_chores(sd_event_source *source, _unused_ uint64_t usec, void *userdata) {
         Daemon *daemon = userdata;
 
         daemon_save_memo(daemon);
-        spooler_check(daemon->spooler);
+        spool_reader_check(daemon->spooler);
         if (peers_are_known(daemon->peers)) {
-                rosters_retire(daemon->rosters);
+                rosters_archive_former_peers(daemon->rosters);
                 power_switch_prune(daemon->power);
         }
         store_prune(daemon->store, usec_sub(clock_now(), daemon->config->history_usec));
@@ -152,15 +152,15 @@ static void on_store_changed(void *userdata) {
 static void restore(Daemon *daemon) {
         _cleanup_list_ GPtrArray *rows = store_load(daemon->store);
 
-        LIST_FOREACH(const Row, row, rows) {
-                int shelf = store_shelf_of(daemon->store, row);
+        LIST_FOREACH(const StoredRow, row, rows) {
+                int table = store_table_of(daemon->store, row);
 
-                if (shelf == SHELF_WATCH)
-                        record_assign(&daemon->memo, row->record);
+                if (table == STORE_TABLE_WATCH)
+                        record_assign(&daemon->watch_record, row->record);
                 else
                         daemon_feed(daemon,
                                     &(Event){ .kind = EVENT_RESTORE,
-                                              .table = (Table) shelf,
+                                              .table = (Table) table,
                                               .name = row->key,
                                               .record = row->record });
         }
@@ -201,8 +201,8 @@ static int reload(Daemon *daemon, Error *error) {
         journal_set_level((int) config->log_level);
         daemon_feed(daemon, &(Event){ .kind = EVENT_SETTINGS, .record = config->settings });
         check_model(daemon);
-        spooler_check(daemon->spooler);
-        gate_configure(daemon->gate);
+        spool_reader_check(daemon->spooler);
+        guard_server_configure(daemon->gate);
         r = peers_configure(daemon->peers, error);
         if (peers_are_known(daemon->peers))
                 power_switch_prune(daemon->power);
@@ -210,14 +210,14 @@ static int reload(Daemon *daemon, Error *error) {
 }
 
 int daemon_reload(Daemon *daemon, Error *error) {
-        status_reloading(daemon->status);
+        service_status_reloading(daemon->status);
 
         int r = reload(daemon, error);
         if (r < 0)
                 journal_write(ENTRY_RELOAD_FAILED, NULL, "%s", error->message);
         else
                 journal_write(ENTRY_RELOADED, NULL, "Reloaded the configuration and the certificates.");
-        status_reloaded(daemon->status);
+        service_status_reloaded(daemon->status);
         return r;
 }
 
@@ -234,7 +234,7 @@ static void on_lacks(void *userdata, GPtrArray **lacks) {
 }
 
 static usec_t on_hook_called(void *userdata) {
-        return ((Daemon *) userdata)->memo->hook_called_usec;
+        return ((Daemon *) userdata)->watch_record->hook_called_usec;
 }
 
 static int on_reload(void *userdata, Error *error) {
@@ -254,7 +254,7 @@ static void on_await_stored(void *userdata, uint64_t token) {
 }
 
 static void on_change_settings(void *userdata, const char *vm_id, const GPtrArray *changes, uint64_t token) {
-        own_settings_change(userdata, vm_id, changes, token);
+        vm_settings_change(userdata, vm_id, changes, token);
 }
 
 static const OperatorBusCallbacks bus_callbacks = { on_request,         on_history,          on_lacks,
@@ -268,17 +268,17 @@ static void make_parts(Daemon *daemon) {
         daemon->connections = connections_new(daemon->config->libvirt_uri);
         daemon->observers = workers_new(daemon->loop, OBSERVER_THREADS);
         daemon->helpers = workers_new(daemon->loop, HELPER_THREADS);
-        daemon->status = status_new(daemon);
-        daemon->errands = errands_new(daemon);
-        daemon->inventory = inventory_new(daemon);
-        daemon->links = links_new(daemon);
+        daemon->status = service_status_new(daemon);
+        daemon->errands = script_runner_new(daemon);
+        daemon->inventory = domain_tracker_new(daemon);
+        daemon->links = link_monitor_new(daemon);
         daemon->metrics = metrics_new(daemon);
         daemon->peers = peers_new(daemon);
         daemon->power = power_switch_new(daemon);
         daemon->rosters = rosters_new(daemon);
-        daemon->runner = runner_new(daemon);
-        daemon->usage = usage_new(daemon);
-        daemon->watcher = watcher_new(daemon);
+        daemon->runner = task_runner_new(daemon);
+        daemon->usage = usage_sampler_new(daemon);
+        daemon->watcher = libvirt_session_new(daemon);
 }
 
 int daemon_new(sd_event *loop, const char *config_path, const Config *config, Daemon **ret, Error *error) {
@@ -294,13 +294,13 @@ int daemon_new(sd_event *loop, const char *config_path, const Config *config, Da
                 return r;
 
         daemon->agent = agent_new(config->name, config->settings, seed);
-        daemon->memo = record_new(&watch_memo_schema);
+        daemon->watch_record = record_new(&watch_record_schema);
         make_parts(daemon);
         restore(daemon);
-        runner_expire_marks(daemon->runner);
+        task_runner_expire_marks(daemon->runner);
         check_model(daemon);
-        daemon->spooler = spooler_new(daemon);
-        daemon->gate = gate_new(daemon);
+        daemon->spooler = spool_reader_new(daemon);
+        daemon->gate = guard_server_new(daemon);
         daemon->bus = operator_bus_new(loop, daemon->agent, daemon->link, &bus_callbacks, daemon);
         (void) peers_configure(daemon->peers, NULL);
         timer_start(daemon->chores, 0);
@@ -315,11 +315,11 @@ bool daemon_stop(Daemon *daemon) {
         bool stopped = store_stop(daemon->store, clock_now() + STOP_STORE_USEC);
 
         usec_t deadline_usec = clock_now() + STOP_WORKERS_USEC;
-        stopped &= runner_stop(daemon->runner, deadline_usec);
+        stopped &= task_runner_stop(daemon->runner, deadline_usec);
         stopped &= workers_stop(daemon->observers, deadline_usec);
         stopped &= workers_stop(daemon->helpers, deadline_usec);
         stopped &= peers_stop(daemon->peers, deadline_usec);
-        stopped &= watcher_stop(daemon->watcher, deadline_usec);
+        stopped &= libvirt_session_stop(daemon->watcher, deadline_usec);
         return stopped;
 }
 
@@ -327,19 +327,19 @@ static void free_parts(Daemon *daemon) {
         operator_bus_free(daemon->bus);
         workers_free(daemon->observers);
         workers_free(daemon->helpers);
-        errands_free(daemon->errands);
-        gate_free(daemon->gate);
-        watcher_free(daemon->watcher);
-        usage_free(daemon->usage);
-        spooler_free(daemon->spooler);
-        runner_free(daemon->runner);
+        script_runner_free(daemon->errands);
+        guard_server_free(daemon->gate);
+        libvirt_session_free(daemon->watcher);
+        usage_sampler_free(daemon->usage);
+        spool_reader_free(daemon->spooler);
+        task_runner_free(daemon->runner);
         rosters_free(daemon->rosters);
         power_switch_free(daemon->power);
         metrics_free(daemon->metrics);
         peers_free(daemon->peers);
-        links_free(daemon->links);
-        inventory_free(daemon->inventory);
-        status_free(daemon->status);
+        link_monitor_free(daemon->links);
+        domain_tracker_free(daemon->inventory);
+        service_status_free(daemon->status);
         connections_free(daemon->connections);
         sd_event_source_disable_unref(daemon->tick);
         sd_event_source_disable_unref(daemon->chores);
@@ -352,7 +352,7 @@ void daemon_free(Daemon *daemon) {
                 agent_free(daemon->agent);
         }
         actions_done(&daemon->actions);
-        record_unref(daemon->memo);
+        record_unref(daemon->watch_record);
         record_unref(daemon->config);
         free(daemon);
 }

@@ -5,24 +5,24 @@
  * belongs to the event loop's thread. A part hands its workers copies of what they need. */
 
 #include "agent/config/config.h"
-#include "agent/connections.h"
-#include "agent/store.h"
-#include "agent/workers.h"
+#include "agent/libvirt/connections.h"
+#include "agent/loop/workers.h"
+#include "agent/store/store.h"
 #include "dbus/operator/operator-bus.h"
 
-typedef struct Errands Errands;
-typedef struct Gate Gate;
-typedef struct Inventory Inventory;
-typedef struct Links Links;
+typedef struct ScriptRunner ScriptRunner;
+typedef struct GuardServer GuardServer;
+typedef struct DomainTracker DomainTracker;
+typedef struct LinkMonitor LinkMonitor;
 typedef struct Metrics Metrics;
 typedef struct Peers Peers;
 typedef struct PowerSwitch PowerSwitch;
 typedef struct Rosters Rosters;
-typedef struct Runner Runner;
-typedef struct Spooler Spooler;
-typedef struct Status Status;
-typedef struct Usage Usage;
-typedef struct Watcher Watcher;
+typedef struct TaskRunner TaskRunner;
+typedef struct SpoolReader SpoolReader;
+typedef struct ServiceStatus ServiceStatus;
+typedef struct UsageSampler UsageSampler;
+typedef struct LibvirtSession LibvirtSession;
 
 typedef struct Daemon {
         sd_event *loop;
@@ -34,26 +34,26 @@ typedef struct Daemon {
         uint64_t last_decision_id;
 
         Store *store;
-        WatchMemo *memo;
+        WatchRecord *watch_record;
         Connections *connections;
         Workers *observers; /* for libvirt calls that only look */
         Workers *helpers;   /* for the spool and netlink, which must not wait for libvirt */
         PeerLink *link;
         OperatorBus *bus;
 
-        Errands *errands;
-        Gate *gate;
-        Inventory *inventory;
-        Links *links;
+        ScriptRunner *errands;
+        GuardServer *gate;
+        DomainTracker *inventory;
+        LinkMonitor *links;
         Metrics *metrics;
         Peers *peers;
         PowerSwitch *power;
         Rosters *rosters;
-        Runner *runner;
-        Spooler *spooler;
-        Status *status;
-        Usage *usage;
-        Watcher *watcher;
+        TaskRunner *runner;
+        SpoolReader *spooler;
+        ServiceStatus *status;
+        UsageSampler *usage;
+        LibvirtSession *watcher;
 } Daemon;
 
 /* On failure `*ret` is set all the same, and is stopped and freed as usual. */
@@ -69,5 +69,5 @@ void daemon_feed(Daemon *daemon, const Event *event);
 /* Keeps the old configuration if the new one is wrong. */
 int daemon_reload(Daemon *daemon, Error *error);
 
-/* Stores `memo`, together with whatever the agent has stored in this turn of the loop. */
+/* Stores `watch_record`, together with whatever the agent has stored in this turn of the loop. */
 void daemon_save_memo(Daemon *daemon);

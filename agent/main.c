@@ -6,18 +6,18 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/clock.h"
 #include "agent/daemon.h"
-#include "agent/journal.h"
-#include "agent/status.h"
+#include "agent/log/journal.h"
+#include "agent/loop/clock.h"
+#include "agent/report/service-status.h"
 #include "base/log.h"
 
 #define EXIT_USAGE 2
 
-typedef struct Arguments {
+typedef struct DaemonArguments {
         const char *config_path;
         bool check_only;
-} Arguments;
+} DaemonArguments;
 
 static const char help[] = "Usage: larsd [OPTION...]\n"
                            "\n"
@@ -31,7 +31,7 @@ static const char help[] = "Usage: larsd [OPTION...]\n"
                            "SIGHUP reloads the configuration and the certificates. See larsd(8).\n";
 
 /* Returns an exit status, or -1 to go on. */
-static int parse_arguments(int argc, char *argv[], Arguments *arguments) {
+static int parse_arguments(int argc, char *argv[], DaemonArguments *arguments) {
         static const struct option options[] = {
                 { "config", required_argument, NULL, 'c' },
                 { "check-config", no_argument, NULL, 'k' },
@@ -89,7 +89,7 @@ static void catch_signals(sd_event *loop, Daemon **daemon) {
         }
 }
 
-static int run(const Arguments *arguments, const Config *config) {
+static int run(const DaemonArguments *arguments, const Config *config) {
         _cleanup_(sd_event_unrefp) sd_event *loop = NULL;
         Daemon *daemon = NULL;
         Error error;
@@ -110,7 +110,7 @@ static int run(const Arguments *arguments, const Config *config) {
         else if ((r = sd_event_loop(loop)) < 0)
                 log_error("The event loop failed: %s.", g_strerror(-r));
 
-        status_stopping();
+        service_status_stopping();
         int status = r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
         if (!daemon_stop(daemon)) {
                 log_info("Leaving calls behind that have not returned. The next start takes up any open "
@@ -123,7 +123,7 @@ static int run(const Arguments *arguments, const Config *config) {
 
 int main(int argc, char *argv[]) {
         _cleanup_record_ Config *config = NULL;
-        Arguments arguments = { 0 };
+        DaemonArguments arguments = { 0 };
         Error error;
 
         journal_open();

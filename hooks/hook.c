@@ -27,20 +27,20 @@ enum {
         WORD_BYTES = 40, /* a UUID, or a reason */
 };
 
-typedef struct Operation {
+typedef struct HookOperation {
         const char *name;
         SpoolKind kind;
-} Operation;
+} HookOperation;
 
 /* "release" follows every "stopped", and is the one that newer libvirts give a reason. */
-static const Operation operations[] = {
+static const HookOperation operations[] = {
         { "migrate", SPOOL_ARRIVING },
         { "restore", SPOOL_ARRIVING },
         { "started", SPOOL_STARTED },
         { "release", SPOOL_STOPPED },
 };
 
-static const Operation *find_operation(const char *name) {
+static const HookOperation *find_operation(const char *name) {
         for (size_t i = 0; i < ELEMENTSOF(operations); i++)
                 if (streq(operations[i].name, name))
                         return &operations[i];
@@ -201,7 +201,7 @@ int hook_run(const HookPaths *paths, int argc, char *const argv[]) {
         if (argc > 2 && !guard_allows(paths->guard, paths->move_marks, argv[1], argv[2]))
                 return EXIT_FAILURE;
 
-        const Operation *operation = argc > 2 ? find_operation(argv[2]) : NULL;
+        const HookOperation *operation = argc > 2 ? find_operation(argv[2]) : NULL;
         if (!operation)
                 return EXIT_SUCCESS;
 

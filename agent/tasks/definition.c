@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-#include "agent/domain-xml.h"
+#include "agent/libvirt/domain-xml.h"
 #include "agent/tasks/work.h"
 
 /* VIR_DOMAIN_UNDEFINE_KEEP_TPM, and the first libvirt that has it. An older one removes a TPM's state unless

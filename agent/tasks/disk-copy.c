@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "agent/tasks/host-file.h"
-#include "agent/tasks/storage-facts.h"
+#include "agent/preflight/storage-facts.h"
+#include "agent/storage/host-file.h"
 #include "base/alloc.h"
 
 /* Then one path a line, with C's escapes. */

@@ -4,9 +4,9 @@
 
 #include <inttypes.h>
 
-#include "agent/domain-xml.h"
-#include "agent/tasks/monitor.h"
-#include "agent/tasks/storage-facts.h"
+#include "agent/libvirt/domain-xml.h"
+#include "agent/preflight/storage-facts.h"
+#include "agent/qemu/monitor.h"
 #include "agent/tasks/work.h"
 
 #define TPM_DIRECTORY "/var/lib/libvirt/swtpm"

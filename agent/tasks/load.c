@@ -2,8 +2,8 @@
 
 /* Makes the paused copy of a VM that was saved or shut down, and resumes the copy of any move. */
 
-#include "agent/domain-xml.h"
-#include "agent/tasks/qemu-log.h"
+#include "agent/libvirt/domain-xml.h"
+#include "agent/qemu/qemu-log.h"
 #include "agent/tasks/work.h"
 
 static int restore(const Work *work) {

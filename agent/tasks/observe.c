@@ -3,9 +3,9 @@
 /* Where a copy of a VM stands. The handover believes nothing else, so whatever is in doubt reads as the
  * state from which nothing follows: COPY_UNKNOWN or COPY_RUNNING. */
 
-#include "agent/domain-xml.h"
-#include "agent/tasks/monitor.h"
-#include "agent/tasks/qemu-log.h"
+#include "agent/libvirt/domain-xml.h"
+#include "agent/qemu/monitor.h"
+#include "agent/qemu/qemu-log.h"
 #include "agent/tasks/work.h"
 
 /* A monitor command takes milliseconds. After this long, one more would only queue behind it. */
@@ -19,10 +19,10 @@
 
 DEFINE_CLEANUP(virConnectPtr, virConnectClose)
 
-typedef struct State {
+typedef struct StateAndReason {
         int state;
         int reason;
-} State;
+} StateAndReason;
 
 int work_find_domain(const Work *work, virDomainPtr *ret_domain) {
         virDomainPtr domain = virDomainLookupByUUIDString(work->connection, work->task->vm_id);
@@ -35,7 +35,7 @@ int work_find_domain(const Work *work, virDomainPtr *ret_domain) {
         return 0;
 }
 
-static int read_state(const Work *work, virDomainPtr domain, State *ret) {
+static int read_state(const Work *work, virDomainPtr domain, StateAndReason *ret) {
         if (virDomainGetState(domain, &ret->state, &ret->reason, 0) >= 0)
                 return 0;
         return virGetLastErrorCode() == VIR_ERR_NO_DOMAIN ? -ENOENT
@@ -139,7 +139,7 @@ static CopyState paused_state(const Task *task, int reason) {
         }
 }
 
-static int observe_active(const Work *work, virDomainPtr domain, State state, Observation *copy) {
+static int observe_active(const Work *work, virDomainPtr domain, StateAndReason state, Observation *copy) {
         const Task *task = work->task;
         bool paused = state.state == VIR_DOMAIN_PAUSED;
 
@@ -196,7 +196,7 @@ static StopCause cause_of(int shutoff_reason) {
         }
 }
 
-static int observe_in_state(const Work *work, virDomainPtr domain, State state, Observation *copy) {
+static int observe_in_state(const Work *work, virDomainPtr domain, StateAndReason state, Observation *copy) {
         int persistent = virDomainIsPersistent(domain);
         if (persistent < 0)
                 return virt_error(work->error, "tell whether the VM is defined");
@@ -212,7 +212,7 @@ static int observe_in_state(const Work *work, virDomainPtr domain, State state, 
 
 /* The answers come from several calls. They belong together if the state is the same before and after. */
 int observe_domain(const Work *work, virDomainPtr domain, Observation *ret) {
-        State before, after;
+        StateAndReason before, after;
         int r = domain ? read_state(work, domain, &after) : -ENOENT;
 
         *ret = (Observation){ COPY_UNKNOWN };
@@ -247,7 +247,7 @@ int observe_and_find(const Work *work, virDomainPtr *ret_domain, Observation *re
 int observe_waiting(const Work *work, virDomainPtr domain) {
         uint64_t move_id;
         bool leaving;
-        State state;
+        StateAndReason state;
 
         int r = read_state(work, domain, &state);
         if (r < 0 || state.state != VIR_DOMAIN_PAUSED ||

@@ -2,12 +2,12 @@
 
 /* The target looks up each thing that an offered VM needs. policy/rules/preflight.c judges what it finds. */
 
-#include "agent/tasks/cpu-facts.h"
+#include "agent/preflight/cpu-facts.h"
+#include "agent/preflight/host-facts.h"
+#include "agent/preflight/network-facts.h"
+#include "agent/preflight/ownership-facts.h"
+#include "agent/preflight/storage-facts.h"
 #include "agent/tasks/disk-copy.h"
-#include "agent/tasks/host-facts.h"
-#include "agent/tasks/network-facts.h"
-#include "agent/tasks/ownership-facts.h"
-#include "agent/tasks/storage-facts.h"
 #include "agent/tasks/work.h"
 
 DEFINE_CLEANUP(virNWFilterPtr, virNWFilterFree)

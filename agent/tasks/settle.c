@@ -2,9 +2,9 @@
 
 /* What follows a transfer: one host makes the VM whole, and the other lets go of it. */
 
-#include "agent/domain-xml.h"
+#include "agent/libvirt/domain-xml.h"
+#include "agent/storage/host-file.h"
 #include "agent/tasks/disk-copy.h"
-#include "agent/tasks/host-file.h"
 #include "agent/tasks/work.h"
 #include "base/alloc.h"
 

@@ -3,8 +3,8 @@
 
 #include <stdarg.h>
 
+#include "agent/qemu/qemu-log.h"
 #include "agent/tasks/disk-copy.h"
-#include "agent/tasks/qemu-log.h"
 #include "agent/tasks/work.h"
 #include "base/alloc.h"
 
@@ -28,7 +28,7 @@ static const struct {
         [TASK_EDIT] = { task_edit, .needs_manifest = true, .then_observe = true },
         [TASK_SAVE] = { task_save },
         [TASK_START] = { task_start },
-        [TASK_START_PAUSED] = { task_rouse },
+        [TASK_START_PAUSED] = { task_start_paused },
         [TASK_STOP] = { task_stop },
         [TASK_SET_CLOCK] = { task_set_clock },
 };

@@ -2,8 +2,8 @@
 
 /* Takes the VM away from the source, by each mechanism. */
 
-#include "agent/domain-xml.h"
-#include "agent/tasks/qemu-log.h"
+#include "agent/libvirt/domain-xml.h"
+#include "agent/qemu/qemu-log.h"
 #include "agent/tasks/work.h"
 #include "base/alloc.h"
 
@@ -15,23 +15,23 @@
 #define THROTTLE_FIRST_PERCENT 30
 #define THROTTLE_STEP_PERCENT 25
 
-typedef enum Mark {
-        MARK_UNDER_WAY = 1 << 0,
-        MARK_CANCELLED = 1 << 1,
-        MARK_MIGRATED = 1 << 2,
-} Mark;
+typedef enum TransferFlag {
+        TRANSFER_UNDER_WAY = 1 << 0,
+        TRANSFER_CANCELLED = 1 << 1,
+        TRANSFER_MIGRATED = 1 << 2,
+} TransferFlag;
 
 /* TASK_CANCEL may come before the transfer has a job that libvirt could abort, and a shutdown never has one.
  */
 static struct {
         uint64_t move_id;
-        unsigned marks;
+        unsigned flags;
 } recent[RECENT_MOVES];
 static size_t recent_next;
 static GMutex recent_lock;
 
 /* Returns the marks as they were. */
-static unsigned change_marks(uint64_t move_id, unsigned set, unsigned clear) {
+static unsigned change_flags(uint64_t move_id, unsigned set, unsigned clear) {
         g_autoptr(GMutexLocker) _unused_ locker = g_mutex_locker_new(&recent_lock);
         size_t i = 0;
 
@@ -42,28 +42,28 @@ static unsigned change_marks(uint64_t move_id, unsigned set, unsigned clear) {
                         return 0;
                 /* One transfer may outlast any number of later ones. */
                 for (size_t tries = 0;
-                     tries == 0 || (tries < RECENT_MOVES && (recent[i].marks & MARK_UNDER_WAY));
+                     tries == 0 || (tries < RECENT_MOVES && (recent[i].flags & TRANSFER_UNDER_WAY));
                      tries++)
                         i = recent_next++ % RECENT_MOVES;
                 recent[i].move_id = move_id;
-                recent[i].marks = 0;
+                recent[i].flags = 0;
         }
 
-        unsigned marks = recent[i].marks;
-        recent[i].marks = (marks | set) & ~clear;
-        return marks;
+        unsigned flags = recent[i].flags;
+        recent[i].flags = (flags | set) & ~clear;
+        return flags;
 }
 
 bool transfer_under_way(uint64_t move_id) {
-        return change_marks(move_id, 0, 0) & MARK_UNDER_WAY;
+        return change_flags(move_id, 0, 0) & TRANSFER_UNDER_WAY;
 }
 
 bool transfer_has_migrated(uint64_t move_id) {
-        return change_marks(move_id, 0, 0) & MARK_MIGRATED;
+        return change_flags(move_id, 0, 0) & TRANSFER_MIGRATED;
 }
 
 static int check_not_cancelled(const Work *work) {
-        if (change_marks(work->task->move_id, 0, 0) & MARK_CANCELLED)
+        if (change_flags(work->task->move_id, 0, 0) & TRANSFER_CANCELLED)
                 return error_set(work->error, -ECANCELED, "The transfer was cancelled.");
         return 0;
 }
@@ -210,7 +210,7 @@ static int migrate(const Work *work, virDomainPtr domain) {
 
         r = check_not_destroyed(work, domain);
         if (r >= 0)
-                change_marks(task->move_id, MARK_MIGRATED, 0);
+                change_flags(task->move_id, TRANSFER_MIGRATED, 0);
         return r;
 }
 
@@ -302,11 +302,11 @@ int task_transfer(const Work *work) {
 
         if (!work->task->settings)
                 return error_set(work->error, -EINVAL, "The move holds no settings for its VM.");
-        if (change_marks(move_id, MARK_UNDER_WAY, 0) & MARK_UNDER_WAY)
+        if (change_flags(move_id, TRANSFER_UNDER_WAY, 0) & TRANSFER_UNDER_WAY)
                 return error_set(work->error, -EALREADY, "The transfer is under way already.");
 
         int r = transfer(work);
-        change_marks(move_id, 0, MARK_UNDER_WAY);
+        change_flags(move_id, 0, TRANSFER_UNDER_WAY);
         work->result->acted = virConnectIsAlive(work->connection) == 1;
         return r;
 }
@@ -314,7 +314,7 @@ int task_transfer(const Work *work) {
 int task_cancel(const Work *work) {
         uint64_t move_id = work->task->move_id;
 
-        change_marks(move_id, MARK_CANCELLED, 0);
+        change_flags(move_id, TRANSFER_CANCELLED, 0);
         for (;;) {
                 _cleanup_domain_ virDomainPtr domain = NULL;
                 Observation copy;

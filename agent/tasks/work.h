@@ -4,11 +4,11 @@
 /* One task while it runs, and the functions that carry out each kind. They return -errno and fill in
  * work->error; task_run() then observes the copy. */
 
-#include "agent/tasks/host-facts.h"
-#include "agent/tasks/move-mark.h"
-#include "agent/tasks/qemu-log.h"
+#include "agent/libvirt/virt.h"
+#include "agent/preflight/host-facts.h"
+#include "agent/qemu/qemu-log.h"
+#include "agent/store/move-mark.h"
 #include "agent/tasks/task-run.h"
-#include "agent/tasks/virt.h"
 
 /* How often a wait looks again. libvirt's events go to the daemon's loop, not to a worker. */
 #define POLL_USEC (50 * USEC_PER_MSEC)
@@ -120,6 +120,6 @@ int write_birth(virDomainPtr domain, const Life *life, Error *error);
 /* sleep.c */
 int task_save(const Work *work);
 int task_start(const Work *work);
-int task_rouse(const Work *work);
+int task_start_paused(const Work *work);
 int task_stop(const Work *work);
 int task_set_clock(const Work *work);

@@ -5,8 +5,8 @@
 #include <math.h>
 #include <sqlite3.h>
 
-#include "agent/clock.h"
-#include "agent/store.h"
+#include "agent/loop/clock.h"
+#include "agent/store/store.h"
 #include "sim/fleet/scheduler.h"
 #include "tests/bench/usage.h"
 #include "tests/unit/loop.h"
@@ -141,7 +141,7 @@ static void on_written(void *userdata, _unused_ const GPtrArray *rows, _unused_ 
 /* The daemon prunes more often, so its file is no larger. */
 static void write_and_prune(Churn *churn) {
         store_prune(churn->store, usec_sub(simulated_usec, churn->history_usec));
-        store_query(churn->store, TABLE_PLANNER, &(Selection){ 0 }, on_written, churn);
+        store_query(churn->store, TABLE_PLANNER, &(RowFilter){ 0 }, on_written, churn);
         for (churn->written = false; !churn->written;)
                 must_succeed(sd_event_run(churn->loop, UINT64_MAX), "run the loop");
 }

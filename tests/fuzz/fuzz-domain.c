@@ -5,7 +5,7 @@
 
 #include <errno.h>
 
-#include "agent/domain-xml.h"
+#include "agent/libvirt/domain-xml.h"
 #include "policy/rules/preflight.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -44,28 +44,28 @@ enum {
         SECONDS_PER_DAY = 24 * 60 * 60,
 };
 
-typedef struct Disk {
+typedef struct WorkloadDisk {
         int fd;
         off_t first_byte;
         uint32_t next_block;
-} Disk;
+} WorkloadDisk;
 
-typedef struct Connection {
+typedef struct EchoConnection {
         int fd; /* -1 once it is broken */
         uint32_t next_echo;
-} Connection;
+} EchoConnection;
 
-typedef struct Page {
+typedef struct NumberedPage {
         uint64_t number; /* counted from 1, since QEMU doesn't send a page of zeros */
         char rest[PAGE_BYTES - sizeof(uint64_t)];
-} Page;
+} NumberedPage;
 
-typedef struct Memory {
-        volatile Page *pages;
+typedef struct WorkloadMemory {
+        volatile NumberedPage *pages;
         size_t count;
         size_t next;
         unsigned bad_pages;
-} Memory;
+} WorkloadMemory;
 
 static volatile sig_atomic_t shutting_down;
 static _Alignas(BLOCK_BYTES) char buffer[BLOCK_BYTES];
@@ -74,11 +74,11 @@ static void note_shutdown(int signal_number) {
         shutting_down = signal_number;
 }
 
-static off_t next_offset(const Disk *disk) {
+static off_t next_offset(const WorkloadDisk *disk) {
         return disk->first_byte + (off_t) disk->next_block * BLOCK_BYTES;
 }
 
-static bool next_block_is_taken(const Disk *disk) {
+static bool next_block_is_taken(const WorkloadDisk *disk) {
         if (pread(disk->fd, buffer, BLOCK_BYTES, next_offset(disk)) == BLOCK_BYTES)
                 return buffer[0] != 0;
 
@@ -87,8 +87,8 @@ static bool next_block_is_taken(const Disk *disk) {
 }
 
 /* Goes on after the blocks of earlier boots. */
-static Disk open_disk(const char *path, off_t first_byte) {
-        Disk disk = { .fd = open(path, O_RDWR | O_DIRECT | O_DSYNC), .first_byte = first_byte };
+static WorkloadDisk open_disk(const char *path, off_t first_byte) {
+        WorkloadDisk disk = { .fd = open(path, O_RDWR | O_DIRECT | O_DSYNC), .first_byte = first_byte };
 
         if (disk.fd < 0)
                 err(EXIT_FAILURE, "%s", path);
@@ -97,7 +97,7 @@ static Disk open_disk(const char *path, off_t first_byte) {
         return disk;
 }
 
-static void write_block(Disk *disk, uint32_t boot) {
+static void write_block(WorkloadDisk *disk, uint32_t boot) {
         if (next_block_is_taken(disk))
                 printf("FOREIGN %" PRIu32 ";\n", disk->next_block);
 
@@ -110,15 +110,15 @@ static void write_block(Disk *disk, uint32_t boot) {
         disk->next_block++;
 }
 
-static void give_up(Connection *connection, const char *why) {
+static void give_up(EchoConnection *connection, const char *why) {
         printf("BROKEN %s;\n", why);
         close(connection->fd);
         connection->fd = -1;
 }
 
-static Connection connect_to_peer(const char *address, uint32_t first_number) {
+static EchoConnection connect_to_peer(const char *address, uint32_t first_number) {
         struct sockaddr_in peer = { .sin_family = AF_INET, .sin_port = htons(ECHO_PORT) };
-        Connection connection = { .fd = socket(AF_INET, SOCK_STREAM, 0), .next_echo = first_number };
+        EchoConnection connection = { .fd = socket(AF_INET, SOCK_STREAM, 0), .next_echo = first_number };
 
         if (inet_pton(AF_INET, address, &peer.sin_addr) != 1)
                 errx(EXIT_FAILURE, "%s is not an IPv4 address", address);
@@ -127,13 +127,13 @@ static Connection connect_to_peer(const char *address, uint32_t first_number) {
         return connection;
 }
 
-static void send_number(Connection *connection, uint32_t number) {
+static void send_number(EchoConnection *connection, uint32_t number) {
         if (connection->fd >= 0 && send(connection->fd, &number, sizeof(number), MSG_NOSIGNAL) < 0)
                 give_up(connection, strerror(errno));
 }
 
 /* Takes the whole numbers that have come back, and doesn't wait for more. */
-static void receive_echoes(Connection *connection) {
+static void receive_echoes(EchoConnection *connection) {
         while (connection->fd >= 0) {
                 uint32_t number;
                 ssize_t size = recv(connection->fd, &number, sizeof(number), MSG_DONTWAIT | MSG_PEEK);
@@ -152,8 +152,8 @@ static void receive_echoes(Connection *connection) {
         }
 }
 
-static Memory fill_memory(size_t bytes) {
-        Memory memory = { .pages = aligned_alloc(PAGE_BYTES, bytes), .count = bytes / PAGE_BYTES };
+static WorkloadMemory fill_memory(size_t bytes) {
+        WorkloadMemory memory = { .pages = aligned_alloc(PAGE_BYTES, bytes), .count = bytes / PAGE_BYTES };
 
         if (!memory.pages || memory.count == 0)
                 errx(EXIT_FAILURE, "can't fill %zu bytes of memory", bytes);
@@ -162,7 +162,7 @@ static Memory fill_memory(size_t bytes) {
         return memory;
 }
 
-static void check_memory(Memory *memory) {
+static void check_memory(WorkloadMemory *memory) {
         for (int i = 0; i < PAGES_CHECKED_PER_BEAT; i++) {
                 if (memory->pages[memory->next].number != memory->next + 1)
                         memory->bad_pages++;
@@ -182,9 +182,9 @@ int main(int argc, char **argv) {
         if (getrandom(&boot, sizeof(boot), GRND_INSECURE) < 0)
                 err(EXIT_FAILURE, "can't draw a boot number");
 
-        Memory memory = fill_memory(strtoul(argv[4], NULL, 10) * MIB);
-        Disk disk = open_disk(argv[1], strtol(argv[2], NULL, 10) * MIB);
-        Connection connection = connect_to_peer(argv[3], disk.next_block);
+        WorkloadMemory memory = fill_memory(strtoul(argv[4], NULL, 10) * MIB);
+        WorkloadDisk disk = open_disk(argv[1], strtol(argv[2], NULL, 10) * MIB);
+        EchoConnection connection = connect_to_peer(argv[3], disk.next_block);
 
         for (unsigned beat = 1; !shutting_down; beat++) {
                 write_block(&disk, boot);

@@ -3,11 +3,11 @@
 
 #include <unistd.h>
 
-#include "agent/clock.h"
 #include "agent/config/config.h"
-#include "agent/domain-xml.h"
-#include "agent/record-json.h"
-#include "agent/store.h"
+#include "agent/libvirt/domain-xml.h"
+#include "agent/loop/clock.h"
+#include "agent/store/record-json.h"
+#include "agent/store/store.h"
 #include "dbus/records/query.h"
 #include "hooks/spool.h"
 #include "policy/move/message.h"
@@ -60,14 +60,15 @@ static void write_database(void) {
         _cleanup_(scenario_freep) TestFleet *fleet = build_history();
         _cleanup_(database_closep) Database *database = NULL;
         _cleanup_list_ GPtrArray *rows = rows_new();
-        Shelf shelves[SHELF_COUNT];
+        DatabaseTable tables[STORE_TABLE_COUNT];
 
-        store_list_shelves(shelves);
-        for (int shelf = 0; shelf < SHELF_COUNT; shelf++) {
-                _cleanup_record_ void *record = filled(shelves[shelf].schema);
+        store_list_tables(tables);
+        for (int table = 0; table < STORE_TABLE_COUNT; table++) {
+                _cleanup_record_ void *record = filled(tables[table].schema);
 
-                rows_add(
-                        rows, &(Row){ &shelves[shelf], NULL, record, true, fleet->now_usec }, "every/field");
+                rows_add(rows,
+                         &(StoredRow){ &tables[table], NULL, record, true, fleet->now_usec },
+                         "every/field");
         }
         for (Table table = 0; table < TABLE_COUNT; table++) {
                 GHashTable *stored = scenario_host(fleet, "a")->rows[table];
@@ -75,14 +76,14 @@ static void write_database(void) {
 
                 for (const GList *key = keys; key; key = key->next)
                         rows_add(rows,
-                                 &(Row){ &shelves[table],
-                                         NULL,
-                                         g_hash_table_lookup(stored, key->data),
-                                         false,
-                                         fleet->now_usec },
+                                 &(StoredRow){ &tables[table],
+                                               NULL,
+                                               g_hash_table_lookup(stored, key->data),
+                                               false,
+                                               fleet->now_usec },
                                  key->data);
         }
-        assert_int_equal(database_open(".", shelves, SHELF_COUNT, &database, NULL), 0);
+        assert_int_equal(database_open(".", tables, STORE_TABLE_COUNT, &database, NULL), 0);
         assert_int_equal(database_write(database, rows, true, NULL), 0);
 }
 
@@ -132,12 +133,12 @@ static void add_keywords(GPtrArray *keywords, const char *prefix, const Schema *
 
 GPtrArray *formats_keywords(void) {
         GPtrArray *keywords = g_ptr_array_new_with_free_func(free);
-        Shelf shelves[SHELF_COUNT];
+        DatabaseTable tables[STORE_TABLE_COUNT];
         const MessageKind *kind;
 
-        store_list_shelves(shelves);
-        for (int shelf = 0; shelf < SHELF_COUNT; shelf++)
-                add_keywords(keywords, shelves[shelf].name, shelves[shelf].schema);
+        store_list_tables(tables);
+        for (int table = 0; table < STORE_TABLE_COUNT; table++)
+                add_keywords(keywords, tables[table].name, tables[table].schema);
         for (size_t i = 0; (kind = message_kind_at(i)); i++)
                 add_keywords(keywords, kind->name, kind->schema);
         return keywords;

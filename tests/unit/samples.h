@@ -3,7 +3,7 @@
 
 /* The XML in tests/data/libvirt, and variations of it. */
 
-#include "agent/domain-xml.h"
+#include "agent/libvirt/domain-xml.h"
 #include "base/alloc.h"
 #include "tests/unit/test.h"
 

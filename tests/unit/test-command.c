@@ -1,27 +1,27 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include <errno.h>
 
-#include "agent/clock.h"
-#include "agent/command.h"
+#include "agent/loop/clock.h"
+#include "agent/loop/command.h"
 #include "base/command-line.h"
 #include "tests/unit/loop.h"
 
-typedef struct Ended {
+typedef struct CommandOutcome {
         bool done;
         int result;
         Error failure;
-} Ended;
+} CommandOutcome;
 
 static void on_done(void *userdata, int result, const char *failure) {
-        Ended *ended = userdata;
+        CommandOutcome *ended = userdata;
 
-        *ended = (Ended){ true, result };
+        *ended = (CommandOutcome){ true, result };
         error_format(&ended->failure, "%s", strempty(failure));
 }
 
-static Ended run(CommandSpec spec) {
+static CommandOutcome run(CommandSpec spec) {
         _cleanup_(sd_event_unrefp) sd_event *loop = NULL;
-        Ended ended = { 0 };
+        CommandOutcome ended = { 0 };
 
         assert_true(sd_event_new(&loop) >= 0);
         spec.timeout_usec = spec.timeout_usec ?: PATIENCE_USEC;
@@ -34,9 +34,10 @@ static Ended run(CommandSpec spec) {
 }
 
 TEST(arguments_and_variables_stay_text) {
-        Ended ended = run((CommandSpec){ "/bin/sh -c 'echo \"$#|$1|$VM|$NOTIFY_SOCKET\" >&2; exit 3' sh",
-                                         (const char *[]){ "a b; $(id)", NULL },
-                                         (const char *[]){ "VM=`id` *", NULL } });
+        CommandOutcome ended =
+                run((CommandSpec){ "/bin/sh -c 'echo \"$#|$1|$VM|$NOTIFY_SOCKET\" >&2; exit 3' sh",
+                                   (const char *[]){ "a b; $(id)", NULL },
+                                   (const char *[]){ "VM=`id` *", NULL } });
 
         assert_int_equal(ended.result, 3);
         assert_string_equal(ended.failure.message, "/bin/sh exited with status 3: 1|a b; $(id)|`id` *|");
@@ -47,14 +48,14 @@ TEST(much_output_does_not_block_it) {
 }
 
 TEST(it_is_killed_at_its_time_limit) {
-        Ended ended = run((CommandSpec){ "/bin/sleep 600", .timeout_usec = 50 * USEC_PER_MSEC });
+        CommandOutcome ended = run((CommandSpec){ "/bin/sleep 600", .timeout_usec = 50 * USEC_PER_MSEC });
 
         assert_int_equal(ended.result, -ETIMEDOUT);
         assert_contains(ended.failure.message, "did not finish within 50ms");
 }
 
 TEST(a_missing_program_is_named) {
-        Ended ended = run((CommandSpec){ "/nonexistent/program" });
+        CommandOutcome ended = run((CommandSpec){ "/nonexistent/program" });
 
         assert_int_equal(ended.result, -ENOENT);
         assert_contains(ended.failure.message, "/nonexistent/program");

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "agent/config/config.h"
-#include "agent/journal.h"
+#include "agent/log/journal.h"
 #include "tests/unit/caps.h"
 #include "tests/unit/loop.h"
 
@@ -273,7 +273,7 @@ TEST(the_catalog_explains_every_message_id) {
 
         assert_int_equal(g_strv_length(entries), 1 + ENTRY_COUNT);
         for (int entry = 0; entry < ENTRY_COUNT; entry++)
-                assert_true(g_str_has_prefix(entries[1 + entry], journal_message_id((Entry) entry)));
+                assert_true(g_str_has_prefix(entries[1 + entry], journal_message_id((JournalEntry) entry)));
 }
 
 TEST(the_largest_file_is_judged_at_once_whatever_it_repeats) {

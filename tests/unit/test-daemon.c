@@ -5,13 +5,13 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-#include "agent/clock.h"
 #include "agent/daemon.h"
-#include "agent/domain-xml.h"
-#include "agent/journal.h"
-#include "agent/rosters.h"
-#include "agent/route.h"
-#include "agent/status.h"
+#include "agent/libvirt/domain-xml.h"
+#include "agent/log/journal.h"
+#include "agent/loop/clock.h"
+#include "agent/network/rosters.h"
+#include "agent/network/route.h"
+#include "agent/report/service-status.h"
 #include "base/log.h"
 #include "dbus/records/shown.h"
 #include "policy/reasons/consolidate/consolidate.h"
@@ -147,7 +147,7 @@ static bool is_set(char *const *answer) {
 static void on_lives(void *userdata, const GPtrArray *rows, _unused_ const char *failure) {
         GString *text = g_string_new(NULL);
 
-        LIST_FOREACH(const Row, row, rows) {
+        LIST_FOREACH(const StoredRow, row, rows) {
                 const Life *life = row->record;
 
                 if (!streq(life->name, "test")) /* the driver's own */
@@ -171,77 +171,77 @@ TEST(an_end_that_nobody_saw_is_no_exit) {
         destroy("unseen");
         start("");
 
-        store_query(larsd->store, TABLE_LIVES, &(Selection){ 0 }, on_lives, &lives);
+        store_query(larsd->store, TABLE_LIVES, &(RowFilter){ 0 }, on_lives, &lives);
         run_until(loop, is_set(&lives));
         assert_string_equal(lives, "seen:exited unseen:interrupted running:none ");
 }
 
-static void on_holdings(void *userdata, const GPtrArray *rows, _unused_ const char *failure) {
+static void on_entries(void *userdata, const GPtrArray *rows, _unused_ const char *failure) {
         *(GPtrArray **) userdata = g_ptr_array_ref((GPtrArray *) rows);
 }
 
 /* A query is answered in its turn, so these were ahead of any row that is put now. */
-static size_t count_stored_holdings(const char *version) {
+static size_t count_stored_entries(const char *version) {
         _cleanup_list_ GPtrArray *rows = NULL;
         size_t count = 0;
 
-        store_query(larsd->store, SHELF_HOLDINGS, &(Selection){ 0 }, on_holdings, &rows);
+        store_query(larsd->store, STORE_TABLE_PEER_VMS, &(RowFilter){ 0 }, on_entries, &rows);
         run_until(loop, rows);
-        LIST_FOREACH(const Row, row, rows)
+        LIST_FOREACH(const StoredRow, row, rows)
                 count += streq(((const RosterEntry *) row->record)->name, version);
         return count;
 }
 
-static void receive_holdings(unsigned first, unsigned count, const char *version) {
+static void receive_entries(unsigned first, unsigned count, const char *version) {
         for (unsigned i = first; i < first + count; i++) {
-                _cleanup_record_ RosterEntry *holding = record_new(&roster_entry_schema);
+                _cleanup_record_ RosterEntry *entry = record_new(&roster_entry_schema);
 
-                *holding = (RosterEntry){ xasprintf("%u", i), xstrdup(version), true, xstrdup("<domain/>") };
-                assert_true(rosters_receive(larsd->rosters, "peer", holding));
+                *entry = (RosterEntry){ xasprintf("%u", i), xstrdup(version), true, xstrdup("<domain/>") };
+                assert_true(rosters_receive(larsd->rosters, "peer", entry));
         }
 }
 
-static unsigned count_tenants(void) {
-        g_autoptr(GArray) tenants = rosters_tenants(larsd->rosters);
+static unsigned count_peer_vms(void) {
+        g_autoptr(GArray) peer_vms = rosters_running_vms(larsd->rosters);
 
-        return tenants->len;
+        return peer_vms->len;
 }
 
 TEST(a_flood_of_definitions_is_stored_behind_other_rows_and_only_in_its_last_version) {
         start("");
-        receive_holdings(0, 600, "old");
-        receive_holdings(0, 600, "new");
-        assert_int_equal(count_tenants(), 600);
-        assert_int_equal(count_stored_holdings("new"), 0);
+        receive_entries(0, 600, "old");
+        receive_entries(0, 600, "new");
+        assert_int_equal(count_peer_vms(), 600);
+        assert_int_equal(count_stored_entries("new"), 0);
 
-        run_until(loop, count_stored_holdings("new") == 600 || count_stored_holdings("old") > 0);
-        assert_int_equal(count_stored_holdings("new"), 600);
+        run_until(loop, count_stored_entries("new") == 600 || count_stored_entries("old") > 0);
+        assert_int_equal(count_stored_entries("new"), 600);
 }
 
 TEST(one_peers_definitions_are_bounded_in_number_and_in_size) {
         g_autofree char *large = g_strnfill(MIB - 1024, 'x');
 
         start("");
-        receive_holdings(0, 40, large);
-        assert_int_equal(count_tenants(), 32);
-        receive_holdings(0, 5000, "small");
-        assert_int_equal(count_tenants(), 4096);
+        receive_entries(0, 40, large);
+        assert_int_equal(count_peer_vms(), 32);
+        receive_entries(0, 5000, "small");
+        assert_int_equal(count_peer_vms(), 4096);
 }
 
 TEST(vms_that_a_peer_makes_up_do_not_pile_up_in_front_of_the_store) {
         _cleanup_record_ Roster *empty = record_new(&roster_schema);
 
         start("");
-        receive_holdings(0, 1, "first");
-        run_until(loop, count_stored_holdings("first") == 1);
+        receive_entries(0, 1, "first");
+        run_until(loop, count_stored_entries("first") == 1);
 
         for (unsigned round = 0; round < 2; round++) {
-                receive_holdings(round * 4096, 4096, "fleeting");
-                assert_int_equal(count_tenants(), 4096);
+                receive_entries(round * 4096, 4096, "fleeting");
+                assert_int_equal(count_peer_vms(), 4096);
                 assert_true(rosters_receive(larsd->rosters, "peer", empty));
         }
-        receive_holdings(2 * 4096, 1, "fleeting");
-        assert_int_equal(count_tenants(), 0);
+        receive_entries(2 * 4096, 1, "fleeting");
+        assert_int_equal(count_peer_vms(), 0);
 }
 
 static double chance_of_another_hour(const char *name) {

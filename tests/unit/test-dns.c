@@ -8,10 +8,10 @@
 #include <syslog.h>
 #include <unistd.h>
 
-#include "agent/clock.h"
 #include "agent/daemon.h"
-#include "agent/host-list.h"
-#include "agent/journal.h"
+#include "agent/log/journal.h"
+#include "agent/loop/clock.h"
+#include "agent/network/host-list.h"
 #include "policy/fleet/neighbours.h"
 #include "policy/power/power.h"
 #include "tests/unit/caps.h"
@@ -169,7 +169,7 @@ static bool lacks(const char *words) {
 
 static void start_with_three(void) {
         configure(SERVICE);
-        run_until(loop, host_list_is_whole(list));
+        run_until(loop, host_list_is_complete(list));
 }
 
 static bool has_rested_since(unsigned before) {
@@ -194,8 +194,8 @@ TEST(ten_thousand_hosts_come_from_ten_names) {
         for (int i = 0; i < 10; i++)
                 g_string_append_printf(words, " _larsd._tcp.rack%d.test", i);
         configure(words->str);
-        assert_false(host_list_is_whole(list));
-        run_until(loop, host_list_is_whole(list));
+        assert_false(host_list_is_complete(list));
+        run_until(loop, host_list_is_complete(list));
 
         const GPtrArray *hosts = host_list_hosts(list);
         const ListedHost *first = hosts->pdata[0], *last = hosts->pdata[9999];
@@ -261,7 +261,7 @@ TEST(a_silent_server_holds_up_neither_the_loop_nor_a_reload) {
         run_until(loop, zone.questions > 0);
 
         configure("kvm0.rack0.test kvm7");
-        assert_true(host_list_is_whole(list));
+        assert_true(host_list_is_complete(list));
         zone.silent = false;
         ask_again();
         assert_int_equal(host_list_hosts(list)->len, 2);

@@ -4,7 +4,7 @@
 
 #include <errno.h>
 
-#include "agent/domain-needs.h"
+#include "agent/libvirt/domain-needs.h"
 #include "tests/unit/caps.h"
 #include "tests/unit/samples.h"
 

@@ -8,12 +8,12 @@
 #include <sqlite3.h>
 #include <unistd.h>
 
-#include "agent/clock.h"
 #include "agent/config/config.h"
-#include "agent/domain-xml.h"
-#include "agent/record-json.h"
-#include "agent/store.h"
-#include "agent/xml.h"
+#include "agent/libvirt/domain-xml.h"
+#include "agent/libvirt/xml.h"
+#include "agent/loop/clock.h"
+#include "agent/store/record-json.h"
+#include "agent/store/store.h"
 #include "hooks/spool.h"
 #include "policy/host/annotations.h"
 #include "policy/reasons/consolidate/consolidate.h"
@@ -71,19 +71,19 @@ static void assert_whole(const char *json, const void *record) {
         assert_within(old, now, "A record");
 }
 
-static GPtrArray *read_shelf(const char *name, bool present_only) {
-        static Shelf shelves[SHELF_COUNT];
+static GPtrArray *read_table(const char *name, bool present_only) {
+        static DatabaseTable tables[STORE_TABLE_COUNT];
         _cleanup_(database_closep) Database *database = NULL;
         GPtrArray *rows = rows_new();
         Error error;
 
-        store_list_shelves(shelves);
-        if (database_open(scratch, shelves, SHELF_COUNT, &database, &error) < 0)
+        store_list_tables(tables);
+        if (database_open(scratch, tables, STORE_TABLE_COUNT, &database, &error) < 0)
                 fail_msg("%s", error.message);
-        for (size_t i = 0; i < SHELF_COUNT; i++)
-                if (streq(shelves[i].name, name) &&
+        for (size_t i = 0; i < STORE_TABLE_COUNT; i++)
+                if (streq(tables[i].name, name) &&
                     database_read(database,
-                                  &(Selection){ &shelves[i], .skip_archived = present_only },
+                                  &(RowFilter){ &tables[i], .skip_archived = present_only },
                                   rows,
                                   &error) < 0)
                         fail_msg("%s", error.message);
@@ -108,9 +108,9 @@ static void assert_table_whole(sqlite3 *handle, const char *table) {
         _cleanup_free_ char *sql =
                 xasprintf("SELECT key, time, archived, record FROM %s ORDER BY number", table);
         _cleanup_(sqlite3_finalizep) sqlite3_stmt *stored = query(handle, sql);
-        _cleanup_list_ GPtrArray *rows = read_shelf(table, false);
+        _cleanup_list_ GPtrArray *rows = read_table(table, false);
 
-        LIST_FOREACH(const Row, row, rows) {
+        LIST_FOREACH(const StoredRow, row, rows) {
                 assert_int_equal(sqlite3_step(stored), SQLITE_ROW);
                 assert_string_equal(row->key, column(stored, 0));
                 assert_int_equal(row->time_usec, sqlite3_column_int64(stored, 1));
@@ -143,10 +143,10 @@ TEST(an_agent_goes_on_where_the_database_ends) {
         scenario_start(fleet, "a", "web", 1, 30);
         scenario_run(fleet, MINUTES(23));
         for (Table table = 0; table < TABLE_COUNT; table++) {
-                _cleanup_list_ GPtrArray *rows = read_shelf(name_of(&table_names, (int) table), true);
+                _cleanup_list_ GPtrArray *rows = read_table(name_of(&table_names, (int) table), true);
 
                 g_hash_table_remove_all(scenario_host(fleet, "a")->rows[table]);
-                LIST_FOREACH(const Row, row, rows)
+                LIST_FOREACH(const StoredRow, row, rows)
                         g_hash_table_insert(scenario_host(fleet, "a")->rows[table],
                                             xstrdup(row->key),
                                             record_ref(row->record));

@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/domain-disks.h"
+#include "agent/storage/domain-disks.h"
 #include "base/alloc.h"
 #include "hooks/guard.h"
 #include "hooks/hook.h"

@@ -37,11 +37,11 @@ static char *directory;
 static HookPaths paths;
 static int spool_fd;
 
-typedef struct Call {
+typedef struct HookProcess {
         pid_t pid;
         int input_fd;
         int output_fd;
-} Call;
+} HookProcess;
 
 static int set_up(_unused_ void **state) {
         directory = g_dir_make_tmp("larsd-hook-XXXXXX", NULL);
@@ -82,7 +82,7 @@ static void put_file(const char *name, const char *text) {
 }
 
 /* `prepare`, if given, runs in the hook's process. */
-static Call start_hook(const char **argv, void (*prepare)(void)) {
+static HookProcess start_hook(const char **argv, void (*prepare)(void)) {
         int input[2], output[2];
         assert_return_code(pipe(input), errno);
         assert_return_code(pipe(output), errno);
@@ -102,17 +102,17 @@ static Call start_hook(const char **argv, void (*prepare)(void)) {
         }
         close(input[0]);
         close(output[1]);
-        return (Call){ pid, input[1], output[0] };
+        return (HookProcess){ pid, input[1], output[0] };
 }
 
-static void feed(const Call *call, const char *text) {
+static void feed(const HookProcess *call, const char *text) {
         ssize_t written = write(call->input_fd, text, strlen(text));
 
         assert_true(written >= 0 || errno == EPIPE);
 }
 
 /* All that libvirt sees. It needs no end of the input, so a hook that waits for one hangs the test. */
-static void assert_silent_success(const Call *call) {
+static void assert_silent_success(const HookProcess *call) {
         char byte;
         int status;
 
@@ -132,7 +132,7 @@ static int reap_workers(void) {
 }
 
 static void run_prepared_hook(const char **argv, const char *input, void (*prepare)(void)) {
-        Call call = start_hook(argv, prepare);
+        HookProcess call = start_hook(argv, prepare);
 
         feed(&call, input);
         close(call.input_fd);
@@ -270,7 +270,7 @@ TEST(bad_input_still_gives_an_event) {
 }
 
 TEST(late_input_holds_nobody_up_and_is_not_lost) {
-        Call call = start_hook(ARGS("web", "started"), NULL);
+        HookProcess call = start_hook(ARGS("web", "started"), NULL);
 
         assert_silent_success(&call);
         feed(&call, XML);
@@ -282,7 +282,7 @@ TEST(late_input_holds_nobody_up_and_is_not_lost) {
 }
 
 TEST(input_that_never_ends_leaves_no_process_behind) {
-        Call call = start_hook(ARGS("web", "started"), NULL);
+        HookProcess call = start_hook(ARGS("web", "started"), NULL);
 
         feed(&call, XML_HEAD);
         assert_silent_success(&call);
@@ -293,7 +293,7 @@ TEST(input_that_never_ends_leaves_no_process_behind) {
 
 TEST(signals_do_not_fail_the_hook) {
         static const int signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGALRM, SIGTERM, SIGUSR1 };
-        Call call = start_hook(ARGS("web", "started"), NULL);
+        HookProcess call = start_hook(ARGS("web", "started"), NULL);
         char byte;
 
         /* Once its output has closed, the hook has begun. */

@@ -4,10 +4,10 @@
 
 #include <glib/gstdio.h>
 
-#include "agent/tasks/mount-facts.h"
-#include "agent/tasks/network-facts.h"
-#include "agent/tasks/ownership-facts.h"
-#include "agent/tasks/storage-facts.h"
+#include "agent/preflight/network-facts.h"
+#include "agent/preflight/ownership-facts.h"
+#include "agent/preflight/storage-facts.h"
+#include "agent/storage/mounts.h"
 #include "base/alloc.h"
 #include "tests/unit/test.h"
 
@@ -16,39 +16,43 @@
 #define NFS(point, source, address) \
         MOUNT(point, "nfs4 " source " rw,vers=4.2,clientaddr=192.0.2.99,addr=" address)
 
-typedef struct View {
+typedef struct MountedFile {
         const char *mountinfo;
         const char *path;
         uint64_t inode;
-} View;
+} MountedFile;
 
-static bool same(View a, View b) {
+static bool same(MountedFile a, MountedFile b) {
         _cleanup_free_ char *of_a = mount_facts(a.mountinfo, "/nowhere", a.path, a.inode);
         _cleanup_free_ char *of_b = mount_facts(b.mountinfo, "/nowhere", b.path, b.inode);
 
         return facts_prove_same(of_a, of_b);
 }
 
-static const View filer = { NFS("/srv", "filer:/export", "192.0.2.1"), "/srv/vms/a.img", 77 };
+static const MountedFile filer = { NFS("/srv", "filer:/export", "192.0.2.1"), "/srv/vms/a.img", 77 };
 
 TEST(one_export_is_the_same_however_it_is_mounted) {
-        assert_true(same(filer,
-                         (View){ NFS("/my\\040vms", "nas:/export/vms", "192.0.2.1"), "/my vms/a.img", 0 }));
-        assert_true(same(filer, (View){ NFS("/srv", "filer:/export", "192.0.2.2"), filer.path, 77 }));
+        assert_true(same(
+                filer,
+                (MountedFile){ NFS("/my\\040vms", "nas:/export/vms", "192.0.2.1"), "/my vms/a.img", 0 }));
+        assert_true(same(filer, (MountedFile){ NFS("/srv", "filer:/export", "192.0.2.2"), filer.path, 77 }));
 }
 
 TEST(another_server_export_or_file_is_not_the_same) {
-        assert_false(same(filer, (View){ NFS("/srv", "filer:/export", "192.0.2.2"), filer.path, 78 }));
-        assert_false(same(filer, (View){ NFS("/srv", "filer:/backup", "192.0.2.1"), filer.path, 77 }));
-        assert_false(same(filer, (View){ filer.mountinfo, "/srv/vms/b.img", 77 }));
+        assert_false(
+                same(filer, (MountedFile){ NFS("/srv", "filer:/export", "192.0.2.2"), filer.path, 78 }));
+        assert_false(
+                same(filer, (MountedFile){ NFS("/srv", "filer:/backup", "192.0.2.1"), filer.path, 77 }));
+        assert_false(same(filer, (MountedFile){ filer.mountinfo, "/srv/vms/b.img", 77 }));
 }
 
 TEST(a_mount_that_is_missing_or_covered_is_not_the_same) {
-        assert_false(same(filer, (View){ ROOT, filer.path, 77 }));
-        assert_false(same(filer, (View){ NFS("/sr", "filer:/export", "192.0.2.1"), filer.path, 77 }));
+        assert_false(same(filer, (MountedFile){ ROOT, filer.path, 77 }));
+        assert_false(same(filer, (MountedFile){ NFS("/sr", "filer:/export", "192.0.2.1"), filer.path, 77 }));
         assert_false(same(
                 filer,
-                (View){ NFS("/srv", "filer:/export", "192.0.2.1") "70 61 0:60 / /srv rw - tmpfs tmpfs rw\n",
+                (MountedFile){
+                        NFS("/srv", "filer:/export", "192.0.2.1") "70 61 0:60 / /srv rw - tmpfs tmpfs rw\n",
                         filer.path,
                         77 }));
 }
@@ -61,9 +65,12 @@ TEST(each_hosts_own_server_proves_nothing) {
 
         /* Hosts that were cloned from one image have the same inodes on the kernel's server. Gluster derives
          * them from a file's random id. */
-        assert_false(same((View){ mounts[0], filer.path, 77 }, (View){ mounts[0], filer.path, 77 }));
-        assert_false(same((View){ mounts[1], filer.path, 77 }, (View){ mounts[1], filer.path, 78 }));
-        assert_true(same((View){ mounts[1], filer.path, 77 }, (View){ mounts[1], filer.path, 77 }));
+        assert_false(same((MountedFile){ mounts[0], filer.path, 77 },
+                          (MountedFile){ mounts[0], filer.path, 77 }));
+        assert_false(same((MountedFile){ mounts[1], filer.path, 77 },
+                          (MountedFile){ mounts[1], filer.path, 78 }));
+        assert_true(same((MountedFile){ mounts[1], filer.path, 77 },
+                         (MountedFile){ mounts[1], filer.path, 77 }));
 }
 
 TEST(a_file_that_larsd_cannot_see_says_so) {
@@ -99,12 +106,14 @@ TEST(a_file_system_is_local_only_if_it_is_known_to_be) {
 }
 
 TEST(lustre_is_known_by_its_server_and_the_inode) {
-        const View lustre = { MOUNT("/srv", "lustre 192.0.2.1@tcp:/vms rw"), "/srv/a", 77 };
-        const View own = { MOUNT("/srv", "lustre 0@lo:/vms rw"), "/srv/a", 77 };
+        const MountedFile lustre = { MOUNT("/srv", "lustre 192.0.2.1@tcp:/vms rw"), "/srv/a", 77 };
+        const MountedFile own = { MOUNT("/srv", "lustre 0@lo:/vms rw"), "/srv/a", 77 };
 
-        assert_true(same(lustre, (View){ MOUNT("/mnt", "lustre 192.0.2.1@tcp:/vms rw"), "/mnt/a", 77 }));
-        assert_false(same(lustre, (View){ MOUNT("/srv", "lustre 192.0.2.2@tcp:/vms rw"), "/srv/a", 77 }));
-        assert_false(same(lustre, (View){ lustre.mountinfo, "/srv/a", 78 }));
+        assert_true(
+                same(lustre, (MountedFile){ MOUNT("/mnt", "lustre 192.0.2.1@tcp:/vms rw"), "/mnt/a", 77 }));
+        assert_false(
+                same(lustre, (MountedFile){ MOUNT("/srv", "lustre 192.0.2.2@tcp:/vms rw"), "/srv/a", 77 }));
+        assert_false(same(lustre, (MountedFile){ lustre.mountinfo, "/srv/a", 78 }));
         assert_false(same(own, own));
 }
 

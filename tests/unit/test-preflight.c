@@ -3,20 +3,20 @@
 /* The verdicts, on needs from real domain XML and on findings from real capabilities. tests/lab has the
  * cases that take a running libvirtd. */
 
-#include "agent/tasks/cpu-facts.h"
+#include "agent/preflight/cpu-facts.h"
 #include "agent/tasks/work.h"
 #include "tests/unit/samples.h"
 
 #define LOCAL_DISK FACT_LOCAL " is=kernel:a " FACT_BYTES "1000 " FACT_FORMAT "raw " FACT_DEVICE "vda"
 
-typedef struct Verdict {
+typedef struct PreflightCase {
         NeedKind kind;
         const char *name, *value, *found;
         Mechanism mechanism;
         Refusal refusal;
         const char *cause;   /* a part of the sentence */
         const char *setting; /* "section key value" */
-} Verdict;
+} PreflightCase;
 
 static Refusal
 judge(const GPtrArray *needs, Mechanism mechanism, const char *setting, bool consolidating, Error *why) {
@@ -39,8 +39,8 @@ static GPtrArray *one_need(NeedKind kind, const char *name, const char *value, c
         return needs;
 }
 
-static void check(const Verdict *verdicts, size_t count) {
-        for (const Verdict *v = verdicts; v < verdicts + count; v++) {
+static void check(const PreflightCase *verdicts, size_t count) {
+        for (const PreflightCase *v = verdicts; v < verdicts + count; v++) {
                 _cleanup_list_ GPtrArray *needs = one_need(v->kind, v->name, v->value, v->found);
                 Error why;
                 Refusal refusal = judge(needs, v->mechanism, v->setting, true, &why);
@@ -53,7 +53,8 @@ static void check(const Verdict *verdicts, size_t count) {
         }
 }
 
-#define CHECK(...) check((const Verdict[]){ __VA_ARGS__ }, ELEMENTSOF(((const Verdict[]){ __VA_ARGS__ })))
+#define CHECK(...) \
+        check((const PreflightCase[]){ __VA_ARGS__ }, ELEMENTSOF(((const PreflightCase[]){ __VA_ARGS__ })))
 #define LIVE MECHANISM_LIVE
 #define SUSPEND MECHANISM_SUSPEND
 #define RESTART MECHANISM_RESTART
@@ -159,12 +160,12 @@ TEST(the_features_of_the_topology_are_not_asked_of_the_target) {
 }
 
 /* One thing that differs from the sample. */
-typedef struct Change {
+typedef struct SampleEdit {
         const char *old, *replacement;
-} Change;
+} SampleEdit;
 
 /* An Arm host. `processor` is the inside of its capabilities' <cpu>. */
-static Hypervisor arm_host(const VmInfo *info, const char *processor, Change change) {
+static Hypervisor arm_host(const VmInfo *info, const char *processor, SampleEdit change) {
         _cleanup_free_ char *domain =
                 sample_with("arm-domain-capabilities.xml", change.old, change.replacement);
         _cleanup_free_ char *host =
@@ -185,7 +186,7 @@ static Refusal judge_between(Hypervisor *source, Hypervisor *target, NeedKind ki
 TEST(an_arm_guest_needs_its_model_and_its_interrupt_controller) {
         static const struct {
                 NeedKind kind;
-                Change target;
+                SampleEdit target;
                 Refusal refusal;
                 const char *cause;
         } cases[] = {
@@ -200,7 +201,7 @@ TEST(an_arm_guest_needs_its_model_and_its_interrupt_controller) {
         _cleanup_record_ VmInfo *info = sample_vm("arm.xml", NULL, NULL);
 
         for (size_t i = 0; i < ELEMENTSOF(cases); i++) {
-                _cleanup_hypervisor_ Hypervisor source = arm_host(info, "", (Change){ NULL }),
+                _cleanup_hypervisor_ Hypervisor source = arm_host(info, "", (SampleEdit){ NULL }),
                                                 target = arm_host(info, "", cases[i].target);
                 Error why;
 
@@ -212,8 +213,8 @@ TEST(an_arm_guest_needs_its_model_and_its_interrupt_controller) {
 #define N1 "<model>Neoverse-N1</model><vendor>ARM</vendor><feature name='fp'/>"
 
 TEST(a_passed_through_arm_cpu_needs_the_same_processor) {
-        static const Change kvm = { "'host-passthrough' supported='no'",
-                                    "'host-passthrough' supported='yes'" };
+        static const SampleEdit kvm = { "'host-passthrough' supported='no'",
+                                        "'host-passthrough' supported='yes'" };
         static const struct {
                 const char *source, *target, *cause;
         } cases[] = {

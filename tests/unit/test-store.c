@@ -7,9 +7,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/clock.h"
-#include "agent/record-json.h"
-#include "agent/store.h"
+#include "agent/loop/clock.h"
+#include "agent/store/record-json.h"
+#include "agent/store/store.h"
 #include "policy/agent.h"
 #include "policy/move/message.h"
 #include "tests/unit/caps.h"
@@ -30,7 +30,7 @@ static void close_store(void) {
 static char *keys_of(const GPtrArray *rows) {
         GString *keys = g_string_new(NULL);
 
-        LIST_FOREACH(const Row, row, rows)
+        LIST_FOREACH(const StoredRow, row, rows)
                 g_string_append_printf(keys, "%s%s", keys->len > 0 ? " " : "", row->key);
         return g_string_free(keys, false);
 }
@@ -44,11 +44,11 @@ static void assert_restart_restores(const char *expected) {
         assert_string_equal(keys, expected);
 }
 
-static void put(int shelf, const char *key, bool archive) {
+static void put(int table, const char *key, bool archive) {
         _cleanup_record_ void *record =
-                record_new(shelf == SHELF_HOLDINGS ? &roster_entry_schema : table_schemas[shelf]);
+                record_new(table == STORE_TABLE_PEER_VMS ? &roster_entry_schema : table_schemas[table]);
 
-        store_put(store, shelf, key, record, archive);
+        store_put(store, table, key, record, archive);
 }
 
 static bool is_set(char *const *answer) {
@@ -74,10 +74,10 @@ static void on_rows(void *userdata, const GPtrArray *rows, const char *failure) 
         *(char **) userdata = failure ? g_strdup(failure) : keys_of(rows);
 }
 
-static void assert_holds(int shelf, Selection selection, const char *expected) {
+static void assert_holds(int table, RowFilter filter, const char *expected) {
         g_autofree char *keys = NULL;
 
-        store_query(store, shelf, &selection, on_rows, &keys);
+        store_query(store, table, &filter, on_rows, &keys);
         run_until(loop, is_set(&keys));
         assert_string_equal(keys, expected);
 }
@@ -117,7 +117,7 @@ TEST(a_restart_restores_the_present_in_the_order_of_the_tables) {
         store_put(store, TABLE_LIVES, "deleted", NULL, false);
 
         assert_restart_restores("'); DROP TABLE lives; -- move");
-        assert_holds(TABLE_LIVES, (Selection){ .newest_first = true, .limit = 1 }, "past");
+        assert_holds(TABLE_LIVES, (RowFilter){ .newest_first = true, .limit = 1 }, "past");
 }
 
 TEST(a_record_comes_back_as_it_was) {
@@ -237,34 +237,34 @@ TEST(pruning_takes_only_old_history) {
         usec_t between_usec = clock_now();
         put(TABLE_LIVES, "recent", true);
         store_prune(store, between_usec);
-        assert_holds(TABLE_LIVES, (Selection){ 0 }, "running recent");
+        assert_holds(TABLE_LIVES, (RowFilter){ 0 }, "running recent");
 }
 
 TEST(history_is_bounded_by_count_too) {
-        static const Shelf shelf = { "lives", &life_schema };
+        static const DatabaseTable table = { "lives", &life_schema };
         _cleanup_(database_closep) Database *database = NULL;
         _cleanup_list_ GPtrArray *rows = rows_new(), *left = rows_new();
         _cleanup_record_ Life *life = record_new(&life_schema);
 
         for (char key[] = "a"; key[0] <= 'e'; key[0]++)
-                rows_add(rows, &(Row){ &shelf, NULL, life, key[0] != 'a', (usec_t) key[0] }, key);
-        assert_int_equal(database_open(".", &shelf, 1, &database, NULL), 0);
+                rows_add(rows, &(StoredRow){ &table, NULL, life, key[0] != 'a', (usec_t) key[0] }, key);
+        assert_int_equal(database_open(".", &table, 1, &database, NULL), 0);
         assert_int_equal(database_write(database, rows, false, NULL), 0);
         assert_int_equal(database_prune(database, 0, 2, NULL), 0);
-        assert_int_equal(database_read(database, &(Selection){ &shelf }, left, NULL), 0);
+        assert_int_equal(database_read(database, &(RowFilter){ &table }, left, NULL), 0);
 
         g_autofree char *keys = keys_of(left);
         assert_string_equal(keys, "a d e");
 }
 
 TEST(a_former_peers_holdings_become_history) {
-        put(SHELF_HOLDINGS, "kvm1/x", false);
-        put(SHELF_HOLDINGS, "kvm10/x", false);
-        put(SHELF_HOLDINGS, "kvm2/x", false);
-        store_retire_holdings(store, "kvm10/kvm2");
-        assert_holds(SHELF_HOLDINGS, (Selection){ .key_prefix = "kvm1/" }, "kvm1/x");
+        put(STORE_TABLE_PEER_VMS, "kvm1/x", false);
+        put(STORE_TABLE_PEER_VMS, "kvm10/x", false);
+        put(STORE_TABLE_PEER_VMS, "kvm2/x", false);
+        store_archive_peer_vms(store, "kvm10/kvm2");
+        assert_holds(STORE_TABLE_PEER_VMS, (RowFilter){ .key_prefix = "kvm1/" }, "kvm1/x");
         store_prune(store, clock_now() + USEC_PER_SEC);
-        assert_holds(SHELF_HOLDINGS, (Selection){ 0 }, "kvm10/x kvm2/x");
+        assert_holds(STORE_TABLE_PEER_VMS, (RowFilter){ 0 }, "kvm10/x kvm2/x");
 }
 
 TEST(two_agents_cannot_share_a_directory) {
@@ -288,7 +288,7 @@ TEST(a_full_disk_costs_new_history_beyond_ten_thousand_rows_and_never_the_presen
         limit_files(false);
 
         assert_restart_restores("present");
-        assert_holds(TABLE_SLEEP_PERIODS, (Selection){ .newest_first = true, .limit = 1 }, "9999");
+        assert_holds(TABLE_SLEEP_PERIODS, (RowFilter){ .newest_first = true, .limit = 1 }, "9999");
 }
 
 static bool json_lacks_memory;

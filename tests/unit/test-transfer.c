@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* How a transfer is judged, and how the evidence of its end is read. */
 
-#include "agent/tasks/monitor.h"
-#include "agent/tasks/qemu-log.h"
+#include "agent/qemu/monitor.h"
+#include "agent/qemu/qemu-log.h"
 #include "policy/move/convergence.h"
 #include "tests/unit/test.h"
 
-typedef struct Migration {
+typedef struct ModelMigration {
         double memory_bytes;
         double disk_bytes; /* that are copied first */
         double link;       /* bytes a second, like the next two */
@@ -14,10 +14,10 @@ typedef struct Migration {
         double written;            /* to the disk */
         unsigned silent_after_sec; /* the link is cut; 0 for never */
         unsigned unwatched_sec;    /* at the start, while the agent is down */
-} Migration;
+} ModelMigration;
 
 /* Follows it second by second, as QEMU reports it. Gives the refusal that ends it, and when. */
-static Refusal follow(Migration migration, unsigned *ret_seconds) {
+static Refusal follow(ModelMigration migration, unsigned *ret_seconds) {
         _cleanup_record_ VmManifest *manifest = record_new(&manifest_schema);
         VmSettings settings = { .copy_disks = true };
         const Offer offer = { manifest, &settings, .mechanism = MECHANISM_LIVE };
@@ -64,14 +64,16 @@ static Refusal follow(Migration migration, unsigned *ret_seconds) {
 TEST(a_migration_whose_passes_shrink_goes_on_however_long_it_takes) {
         unsigned seconds;
 
-        assert_int_equal(follow((Migration){ 125 * MIB, 0, 17e6 / 8, 0.8 * MIB }, &seconds), REFUSAL_NONE);
+        assert_int_equal(follow((ModelMigration){ 125 * MIB, 0, 17e6 / 8, 0.8 * MIB }, &seconds),
+                         REFUSAL_NONE);
         assert_true(seconds > 90);
-        assert_int_equal(follow((Migration){ 512 * GIB, 0, 100 * MIB, 80 * MIB }, &seconds), REFUSAL_NONE);
+        assert_int_equal(follow((ModelMigration){ 512 * GIB, 0, 100 * MIB, 80 * MIB }, &seconds),
+                         REFUSAL_NONE);
         assert_true(seconds > 4 * 512 * 1024 / 100);
 }
 
 TEST(the_rest_of_a_pass_is_no_yardstick_for_an_agent_that_was_restarted) {
-        Migration migration = { 10 * GIB, 0, 100 * MIB, 80 * MIB };
+        ModelMigration migration = { 10 * GIB, 0, 100 * MIB, 80 * MIB };
         unsigned seconds;
 
         for (migration.unwatched_sec = 0; migration.unwatched_sec < 400; migration.unwatched_sec++)
@@ -81,7 +83,7 @@ TEST(the_rest_of_a_pass_is_no_yardstick_for_an_agent_that_was_restarted) {
 TEST(hours_of_copying_disks_are_no_stall) {
         unsigned seconds;
 
-        assert_int_equal(follow((Migration){ GIB, 1024 * GIB, 100 * MIB, MIB, 10 * MIB }, &seconds),
+        assert_int_equal(follow((ModelMigration){ GIB, 1024 * GIB, 100 * MIB, MIB, 10 * MIB }, &seconds),
                          REFUSAL_NONE);
         assert_true(seconds > 10000);
 }
@@ -89,7 +91,7 @@ TEST(hours_of_copying_disks_are_no_stall) {
 TEST(a_migration_whose_passes_stay_as_large_is_given_up_after_five) {
         unsigned seconds;
 
-        assert_int_equal(follow((Migration){ 1000 * MIB, 0, 100 * MIB, 200 * MIB }, &seconds),
+        assert_int_equal(follow((ModelMigration){ 1000 * MIB, 0, 100 * MIB, 200 * MIB }, &seconds),
                          REFUSAL_TOO_BUSY);
         assert_int_equal(seconds, 5 * 10);
 }
@@ -97,7 +99,7 @@ TEST(a_migration_whose_passes_stay_as_large_is_given_up_after_five) {
 TEST(a_disk_that_is_written_faster_than_it_is_copied_is_given_up) {
         unsigned seconds;
 
-        assert_int_equal(follow((Migration){ GIB, 1000 * MIB, 100 * MIB, 0, 120 * MIB }, &seconds),
+        assert_int_equal(follow((ModelMigration){ GIB, 1000 * MIB, 100 * MIB, 0, 120 * MIB }, &seconds),
                          REFUSAL_TOO_BUSY);
         assert_int_equal(seconds, 4 * 10 + 1);
 }
@@ -105,10 +107,10 @@ TEST(a_disk_that_is_written_faster_than_it_is_copied_is_given_up) {
 TEST(twenty_seconds_without_a_byte_are_a_stall_in_memory_and_in_disks) {
         unsigned seconds;
 
-        assert_int_equal(follow((Migration){ GIB, 0, MIB, .silent_after_sec = 7 }, &seconds),
+        assert_int_equal(follow((ModelMigration){ GIB, 0, MIB, .silent_after_sec = 7 }, &seconds),
                          REFUSAL_FAILED);
         assert_int_equal(seconds, 27);
-        assert_int_equal(follow((Migration){ GIB, GIB, MIB, .silent_after_sec = 7 }, &seconds),
+        assert_int_equal(follow((ModelMigration){ GIB, GIB, MIB, .silent_after_sec = 7 }, &seconds),
                          REFUSAL_FAILED);
         assert_int_equal(seconds, 27);
 }

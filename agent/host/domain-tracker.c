@@ -1,0 +1,494 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "agent/host/domain-tracker.h"
+
+#include "agent/host/domain-state.h"
+#include "agent/host/session.h"
+#include "agent/log/journal.h"
+#include "agent/loop/clock.h"
+#include "agent/network/rosters.h"
+#include "base/alloc.h"
+#include "policy/host/duplicates.h"
+#include "policy/move/mover.h"
+
+/* How long a look that failed, or saw a stop before its event came, waits to be repeated. */
+#define RETRY_USEC (2 * USEC_PER_SEC)
+/* Some changes raise no event, so every domain is looked at this often, each in its turn. */
+#define REVIEW_USEC (10 * USEC_PER_MINUTE)
+/* libvirt, the hook and /proc date one start within this of each other. */
+#define SAME_START_USEC (2 * USEC_PER_SEC)
+
+/* One run of a domain's QEMU. */
+typedef struct DomainRun {
+        VmInfo *info;               /* as last reported */
+        unsigned instance;          /* 0 until it has been looked at */
+        unsigned arriving_instance; /* see DomainState */
+        bool dated;                 /* the next two are set */
+        bool born;                  /* it started afresh */
+        usec_t started_usec;
+        usec_t stale_birth_usec;     /* in metadata that was copied from another VM's XML */
+        usec_t migration_pause_usec; /* since when libvirt has shown it as paused by a migration, or 0 */
+} DomainRun;
+
+typedef struct TrackedDomain {
+        char *id;
+        DomainRun run;
+        DormantVm *dormant;  /* as last reported */
+        GArray *tokens;      /* of the calls on the bus that wait for the next look */
+        uint64_t generation; /* counts the events that void a look */
+        bool querying;
+        bool events_missed; /* events may have been missed, so the next look is believed as it is */
+        usec_t due_usec;
+} TrackedDomain;
+
+struct DomainTracker {
+        Daemon *daemon;
+        GHashTable *domains;
+        GHashTable *unsynced; /* those that the last resync still waits for */
+        bool suspended;
+        sd_event_source *timer;
+        usec_t timer_usec;
+};
+
+typedef struct StateQuery {
+        DomainTracker *tracker;
+        TrackedDomain *domain; /* stays while it is `querying`; the worker reads only its id */
+        Connections *connections;
+        uint64_t generation;
+        DomainStateRequest request;
+        DomainState state;
+} StateQuery;
+
+static void refresh(DomainTracker *tracker, TrackedDomain *domain);
+
+static void forget_run(TrackedDomain *domain) {
+        record_unref(domain->run.info);
+        domain->run = (DomainRun){ 0 };
+}
+
+static void domain_free(void *pointer) {
+        TrackedDomain *domain = pointer;
+
+        forget_run(domain);
+        record_unref(domain->dormant);
+        g_array_unref(domain->tokens);
+        free(domain->id);
+        free(domain);
+}
+
+static TrackedDomain *get_domain(DomainTracker *tracker, const char *vm_id) {
+        TrackedDomain *domain = g_hash_table_lookup(tracker->domains, vm_id);
+
+        if (!domain) {
+                domain = new0(TrackedDomain, 1);
+                domain->id = xstrdup(vm_id);
+                domain->tokens = g_array_new(false, false, sizeof(uint64_t));
+                g_hash_table_insert(tracker->domains, domain->id, domain);
+        }
+        return domain;
+}
+
+static void refresh_later(DomainTracker *tracker, TrackedDomain *domain, usec_t at_usec) {
+        domain->due_usec = at_usec;
+        if (at_usec < tracker->timer_usec) {
+                tracker->timer_usec = at_usec;
+                timer_set(tracker->timer, at_usec);
+        }
+}
+
+/* --- Reports to the agent --- */
+
+/* Since when the agent takes the VM to be active, which it may remember from before a restart; else 0. */
+static usec_t active_since(const DomainTracker *tracker, const TrackedDomain *domain) {
+        const Vm *vm = agent_vm(tracker->daemon->agent, domain->id);
+
+        if (domain->run.info)
+                return MAX(domain->run.started_usec, 1);
+        return vm ? MAX(vm->life.arrived_usec, 1) : 0;
+}
+
+static void report_gone(DomainTracker *tracker, TrackedDomain *domain, Ending ending, usec_t at_usec) {
+        const Vm *vm = agent_vm(tracker->daemon->agent, domain->id);
+        const char *name = vm ? vm->life.name : domain->run.info ? domain->run.info->name : domain->id;
+
+        journal_write(ENTRY_VM_WENT,
+                      &(JournalFields){ name, domain->id },
+                      "%s is gone: %s.",
+                      name,
+                      name_of(&ending_names, (int) ending));
+        daemon_feed(
+                tracker->daemon,
+                &(Event){ .kind = EVENT_VM_GONE, .name = domain->id, .ending = ending, .at_usec = at_usec });
+        forget_run(domain);
+}
+
+/* It ended while nobody watched, and is credited only with the time that it is known to have run. */
+static void report_lost(DomainTracker *tracker, TrackedDomain *domain, Ending ending) {
+        usec_t known_usec = MAX(active_since(tracker, domain), tracker->daemon->watch_record->watched_usec);
+
+        report_gone(tracker, domain, ending, MIN(known_usec, clock_now()));
+}
+
+static void give_age(DomainRun *run, VmInfo *info) {
+        if (info->born_recorded && info->born_usec != run->stale_birth_usec) {
+                if (!run->info)
+                        info->born_usec = MIN(info->born_usec, clock_now());
+                else if (info->born_usec > clock_now())
+                        info->born_usec = run->info->born_usec;
+                return;
+        }
+        info->born_recorded = false;
+        info->age_known = run->born;
+        info->born_usec = run->born ? run->started_usec : 0;
+}
+
+static void report_seen(DomainTracker *tracker, TrackedDomain *domain, VmInfo *info, usec_t at_usec) {
+        give_age(&domain->run, info);
+        if (record_equal(info, domain->run.info))
+                return;
+
+        if (!domain->run.info)
+                journal_write(ENTRY_VM_CAME,
+                              &(JournalFields){ info->name, info->id },
+                              "%s is active.",
+                              info->name);
+        record_assign(&domain->run.info, info);
+        daemon_feed(tracker->daemon, &(Event){ .kind = EVENT_VM_SEEN, .record = info, .at_usec = at_usec });
+}
+
+static void report_dormant(DomainTracker *tracker, TrackedDomain *domain, const DormantVm *dormant) {
+        if (record_equal(dormant, domain->dormant))
+                return;
+
+        _cleanup_record_ DormantVmList *dormant_list = record_new(&dormant_list_schema);
+        LIST_FOREACH(const DormantVm, other, tracker->daemon->agent->dormant)
+                if (!streq(other->vm_id, domain->id))
+                        list_append(&dormant_list->vms, record_ref(other));
+        if (dormant)
+                list_append(&dormant_list->vms, record_ref(dormant));
+        record_assign(&domain->dormant, dormant);
+        daemon_feed(tracker->daemon, &(Event){ .kind = EVENT_DORMANT, .record = dormant_list });
+}
+
+static void report_roster_entry(DomainTracker *tracker,
+                                const char *vm_id,
+                                const RosterEntry *roster_entry,
+                                bool migrating_out) {
+        rosters_update(tracker->daemon->rosters, vm_id, roster_entry);
+        daemon_feed(tracker->daemon,
+                    &(Event){ .kind = EVENT_ROSTER_ENTRY,
+                              .name = vm_id,
+                              .record = roster_entry,
+                              .migrating_out = migrating_out });
+}
+
+/* A VM that starts afresh with a birth time was made from another's live XML, unless a move started it. */
+static void note_stale_birth(DomainRun *run, const VmInfo *info) {
+        if (run->born && info->born_recorded && info->move_id == 0)
+                run->stale_birth_usec = info->born_usec;
+}
+
+/* --- Looks --- */
+
+static bool
+is_other_run(const DomainTracker *tracker, const TrackedDomain *domain, const DomainState *state) {
+        usec_t since_usec = active_since(tracker, domain);
+
+        if (domain->run.instance != 0 && domain->run.instance != state->instance)
+                return true;
+        if (since_usec == 0 || state->process.pid == 0 || (domain->run.info && !domain->run.dated))
+                return false;
+        return clock_from_boottime(state->process.boottime_usec) > since_usec + SAME_START_USEC;
+}
+
+static void accept_active(DomainTracker *tracker, TrackedDomain *domain, const DomainState *state) {
+        DomainRun *run = &domain->run;
+
+        if (run->dated && !run->info)
+                note_stale_birth(run, state->info);
+        if (!run->dated && state->process.pid != 0) {
+                run->dated = true;
+                run->born = !state->process.incoming;
+                run->started_usec = clock_from_boottime(state->process.boottime_usec);
+        }
+        run->instance = state->instance;
+        if (!state->paused_by_migration)
+                run->migration_pause_usec = 0;
+        else if (run->migration_pause_usec == 0)
+                run->migration_pause_usec = clock_now();
+        report_seen(tracker, domain, state->info, 0);
+}
+
+/* Returns false if it has to be taken again. */
+static bool accept_state(DomainTracker *tracker, TrackedDomain *domain, const DomainState *state) {
+        bool ended =
+                active_since(tracker, domain) != 0 && (!state->info || is_other_run(tracker, domain, state));
+
+        if (ended && !domain->events_missed) {
+                /* Its event is on the way, and knows how it ended. */
+                domain->events_missed = true;
+                return false;
+        }
+        if (ended)
+                report_lost(tracker, domain, state->ending);
+        domain->events_missed = false;
+
+        if (state->starting)
+                return false;
+        if (state->info)
+                accept_active(tracker, domain, state);
+        else
+                forget_run(domain);
+        report_dormant(tracker, domain, state->dormant);
+        report_roster_entry(tracker, domain->id, state->roster_entry, state->migrating_out);
+        return true;
+}
+
+static void query_run(void *data) {
+        StateQuery *query = data;
+        virConnectPtr connection = connections_borrow(query->connections, NULL);
+
+        domain_state_read(connection, query->domain->id, &query->request, &query->state);
+        connections_return(query->connections, connection);
+}
+
+/* No event tells of the start or the end of an outgoing migration's job. An incoming one ends with an event,
+ * and libvirtd logs an error for each question about it. */
+static bool awaits_job(const StateQuery *query) {
+        const DomainState *state = &query->state;
+
+        return (state->paused_by_migration && state->roster_entry->state == ROSTER_MOVING &&
+                !state->migrating_in) ||
+               duplicates_need_job(query->tracker->daemon->agent, query->domain->id);
+}
+
+static void query_done(void *data) {
+        StateQuery *query = data;
+        DomainTracker *tracker = query->tracker;
+        TrackedDomain *domain = query->domain;
+
+        domain->querying = false;
+        if (query->generation != domain->generation) {
+                refresh(tracker, domain);
+                return;
+        }
+        if (!query->state.answered || !accept_state(tracker, domain, &query->state)) {
+                refresh_later(tracker, domain, clock_now() + RETRY_USEC);
+
+                /* A migration can take hours, and a resync doesn't wait for that. */
+                domain->run.arriving_instance = query->state.arriving_instance;
+                if (domain->run.arriving_instance != 0 && g_hash_table_remove(tracker->unsynced, domain))
+                        watcher_progress(tracker->daemon->watcher);
+                return;
+        }
+
+        for (guint i = 0; i < domain->tokens->len; i++)
+                operator_bus_finish(tracker->daemon->bus, g_array_index(domain->tokens, uint64_t, i), NULL);
+        g_array_set_size(domain->tokens, 0);
+
+        bool was_awaited = g_hash_table_remove(tracker->unsynced, domain);
+        if (awaits_job(query))
+                refresh_later(tracker, domain, clock_now() + RETRY_USEC);
+        else if (query->state.roster_entry)
+                refresh_later(tracker,
+                              domain,
+                              clock_now() + REVIEW_USEC / 2 + text_hash(domain->id) % (REVIEW_USEC / 2));
+        else
+                g_hash_table_remove(tracker->domains, domain->id);
+        if (was_awaited)
+                watcher_progress(tracker->daemon->watcher);
+}
+
+static void query_free(void *data) {
+        StateQuery *query = data;
+
+        domain_state_done(&query->state);
+        free(query);
+}
+
+static void refresh(DomainTracker *tracker, TrackedDomain *domain) {
+        static const JobType type = { query_run, query_done, query_free };
+
+        domain->generation++;
+        domain->due_usec = USEC_INFINITY;
+        if (domain->querying || tracker->suspended)
+                return;
+
+        StateQuery *query = new0(StateQuery, 1);
+        bool find_process = domain->events_missed || (!domain->run.dated && !domain->run.info);
+        /* The question goes to QEMU, so a switch-over, which is soon over, is spared it. So are larsd's own
+         * moves. */
+        usec_t paused_usec = domain->run.migration_pause_usec;
+        bool ask_job = (paused_usec > 0 && clock_now() >= paused_usec + RETRY_USEC &&
+                        !mover_has(tracker->daemon->agent, domain->id)) ||
+                       duplicates_need_job(tracker->daemon->agent, domain->id);
+
+        *query = (StateQuery){
+                .tracker = tracker,
+                .domain = domain,
+                .connections = tracker->daemon->connections,
+                .generation = domain->generation,
+                .request = { find_process, ask_job, domain->run.instance, domain->run.arriving_instance },
+        };
+        domain->querying = true;
+        workers_submit(tracker->daemon->observers, &type, query);
+}
+
+static int on_timer(_unused_ sd_event_source *source, _unused_ uint64_t usec, void *userdata) {
+        DomainTracker *tracker = userdata;
+        GHashTableIter iterator;
+        TrackedDomain *domain;
+        usec_t now_usec = clock_now();
+
+        tracker->timer_usec = USEC_INFINITY;
+        g_hash_table_iter_init(&iterator, tracker->domains);
+        while (g_hash_table_iter_next(&iterator, NULL, (void **) &domain))
+                if (domain->due_usec <= now_usec)
+                        refresh(tracker, domain);
+                else
+                        refresh_later(tracker, domain, domain->due_usec);
+        return 0;
+}
+
+/* --- What happened --- */
+
+/* Returns NULL if the start is that of the run that is known already. */
+static TrackedDomain *begin_run(DomainTracker *tracker, const char *vm_id, bool born, usec_t at_usec) {
+        TrackedDomain *domain = get_domain(tracker, vm_id);
+
+        refresh(tracker, domain);
+        if (active_since(tracker, domain) != 0)
+                return NULL;
+        domain->run = (DomainRun){ .dated = true, .born = born, .started_usec = at_usec };
+        return domain;
+}
+
+void domain_tracker_started(DomainTracker *tracker, const char *vm_id, bool born, usec_t at_usec) {
+        (void) begin_run(tracker, vm_id, born, at_usec);
+}
+
+void domain_tracker_had_started(DomainTracker *tracker, VmInfo *info, bool born, usec_t at_usec) {
+        TrackedDomain *domain = get_domain(tracker, info->id);
+        usec_t since_usec = active_since(tracker, domain);
+
+        if (since_usec != 0 && at_usec > since_usec + SAME_START_USEC)
+                report_lost(tracker, domain, ENDING_INTERRUPTED);
+        if (!begin_run(tracker, info->id, born, at_usec))
+                return;
+        note_stale_birth(&domain->run, info);
+        report_seen(tracker, domain, info, at_usec);
+}
+
+void domain_tracker_stopped(DomainTracker *tracker, const char *vm_id, Ending ending, usec_t at_usec) {
+        TrackedDomain *domain = get_domain(tracker, vm_id);
+        usec_t since_usec = active_since(tracker, domain);
+
+        if (since_usec == 0)
+                forget_run(domain);
+        else if (at_usec >= since_usec)
+                report_gone(tracker, domain, ending, at_usec);
+        refresh(tracker, domain);
+}
+
+void domain_tracker_changed(DomainTracker *tracker, const char *vm_id) {
+        refresh(tracker, get_domain(tracker, vm_id));
+}
+
+/* A look can wait until QEMU has ended and its memory is freed. Peers would meanwhile take the VM to run
+ * both here and on the target. */
+void domain_tracker_leaving(DomainTracker *tracker, const char *vm_id) {
+        _cleanup_record_ RosterEntry *roster_entry =
+                record_copy(rosters_own(tracker->daemon->rosters, vm_id));
+
+        if (roster_entry && roster_entry->running) {
+                roster_entry->state = ROSTER_MOVING;
+                report_roster_entry(tracker, vm_id, roster_entry, true);
+        }
+        domain_tracker_changed(tracker, vm_id);
+}
+
+void domain_tracker_peer_holds(DomainTracker *tracker, const char *vm_id) {
+        TrackedDomain *domain = g_hash_table_lookup(tracker->domains, vm_id);
+
+        if (domain && !domain->querying && duplicates_need_job(tracker->daemon->agent, vm_id))
+                refresh_later(tracker, domain, MIN(domain->due_usec, clock_now() + RETRY_USEC));
+}
+
+void domain_tracker_changed_for(DomainTracker *tracker, const char *vm_id, uint64_t token) {
+        g_array_append_val(get_domain(tracker, vm_id)->tokens, token);
+        domain_tracker_changed(tracker, vm_id);
+}
+
+void domain_tracker_resync(DomainTracker *tracker, GHashTable *vm_ids) {
+        GHashTableIter iterator;
+        void *item;
+
+        LIST_FOREACH(const Vm, vm, tracker->daemon->agent->vms)
+                (void) get_domain(tracker, vm->life.vm_id);
+        g_hash_table_iter_init(&iterator, vm_ids);
+        while (g_hash_table_iter_next(&iterator, &item, NULL))
+                (void) get_domain(tracker, item);
+
+        tracker->suspended = false;
+        g_hash_table_iter_init(&iterator, tracker->domains);
+        while (g_hash_table_iter_next(&iterator, NULL, &item)) {
+                ((TrackedDomain *) item)->events_missed = true;
+                g_hash_table_add(tracker->unsynced, item);
+                refresh(tracker, item);
+        }
+}
+
+bool domain_tracker_is_synced(const DomainTracker *tracker) {
+        return !tracker->suspended && g_hash_table_size(tracker->unsynced) == 0;
+}
+
+bool domain_tracker_awaits_libvirt(const DomainTracker *tracker) {
+        GHashTableIter iterator;
+        const TrackedDomain *domain;
+
+        g_hash_table_iter_init(&iterator, tracker->unsynced);
+        while (g_hash_table_iter_next(&iterator, (void **) &domain, NULL))
+                if (domain->querying)
+                        return true;
+        return false;
+}
+
+bool domain_tracker_is_following(const DomainTracker *tracker) {
+        return !tracker->suspended;
+}
+
+void domain_tracker_suspend(DomainTracker *tracker) {
+        GHashTableIter iterator;
+        void *domain;
+
+        tracker->suspended = true;
+        g_hash_table_iter_init(&iterator, tracker->domains);
+        while (g_hash_table_iter_next(&iterator, NULL, &domain))
+                refresh(tracker, domain);
+}
+
+const VmInfo *domain_tracker_info(const DomainTracker *tracker, const char *vm_id) {
+        const TrackedDomain *domain = g_hash_table_lookup(tracker->domains, vm_id);
+
+        return domain ? domain->run.info : NULL;
+}
+
+DomainTracker *domain_tracker_new(Daemon *daemon) {
+        DomainTracker *tracker = new0(DomainTracker, 1);
+
+        *tracker = (DomainTracker){
+                .daemon = daemon,
+                .domains = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, domain_free),
+                .unsynced = g_hash_table_new(NULL, NULL),
+                .suspended = true,
+                .timer = timer_new(daemon->loop, on_timer, tracker),
+                .timer_usec = USEC_INFINITY,
+        };
+        return tracker;
+}
+
+void domain_tracker_free(DomainTracker *tracker) {
+        sd_event_source_disable_unref(tracker->timer);
+        g_hash_table_unref(tracker->unsynced);
+        g_hash_table_unref(tracker->domains);
+        free(tracker);
+}

@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "agent/host/guard-server.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "agent/host/spool-reader.h"
+#include "agent/libvirt/domain-xml.h"
+#include "agent/log/journal.h"
+#include "agent/loop/clock.h"
+#include "agent/network/rosters.h"
+#include "agent/report/service-status.h"
+#include "agent/storage/domain-disks.h"
+#include "base/alloc.h"
+#include "hooks/guard.h"
+#include "policy/move/guard.h"
+
+typedef struct GuardSocket {
+        Daemon *daemon;
+        const char *path;
+        bool leaving; /* the hook asks here about VMs that bear a move's mark */
+        sd_event_source *source;
+} GuardSocket;
+
+struct GuardServer {
+        GuardSocket guards;
+        GuardSocket leaving;
+};
+
+static Refusal judge(const GuardSocket *listener, const char *question, const VmInfo *info, Error *why) {
+        const Daemon *daemon = listener->daemon;
+        _cleanup_free_ char *disks = domain_disks(question + 1);
+        g_autoptr(GArray) peer_vms = rosters_running_vms(daemon->rosters);
+        Start start = { info, disks, question[0] == GUARD_RESTORE };
+
+        Refusal refusal = listener->leaving ? guard_judge_leaving(daemon->agent, info, why) : REFUSAL_NONE;
+        return refusal != REFUSAL_NONE ? refusal
+                                       : guard_judge(daemon->agent, clock_now(), &start, peer_vms, why);
+}
+
+static int on_question(_unused_ sd_event_source *source, int fd, _unused_ uint32_t events, void *userdata) {
+        const GuardSocket *listener = userdata;
+        _cleanup_free_ char *question = new0(char, GUARD_QUESTION_BYTES_MAX + 1);
+        _cleanup_record_ VmInfo *info = NULL;
+        struct sockaddr_un hook;
+        socklen_t length = sizeof hook;
+        Error why = { "" };
+
+        if (recvfrom(fd, question, GUARD_QUESTION_BYTES_MAX, 0, (struct sockaddr *) &hook, &length) <= 0)
+                return 0;
+
+        if (domain_xml_parse(question + 1, &info, NULL) < 0) {
+                if (listener->leaving)
+                        error_format(&why,
+                                     "This VM is being moved, and its XML is too long for larsd to judge.");
+        } else if (judge(listener, question, info, &why) == REFUSAL_NONE)
+                why.message[0] = 0;
+
+        /* A hook that has stopped waiting has decided by itself. */
+        text_repair_utf8(why.message);
+        if (sendto(fd, why.message, strlen(why.message), MSG_NOSIGNAL, (struct sockaddr *) &hook, length) >
+                    0 &&
+            info)
+                journal_write(ENTRY_START_REFUSED,
+                              &(JournalFields){ info->name, info->id },
+                              "Refused to start %s. %s",
+                              info->name,
+                              why.message);
+        return 0;
+}
+
+static int listen_for_hook(GuardSocket *listener) {
+        struct sockaddr_un address = { AF_UNIX };
+
+        g_strlcpy(address.sun_path, listener->path, sizeof address.sun_path);
+        (void) mkdir(GUARD_DIRECTORY, 0755);
+        (void) unlink(listener->path);
+
+        int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+        if (fd < 0)
+                return -errno;
+
+        /* The file gets the socket's mode. */
+        int r = fchmod(fd, 0600) < 0 || bind(fd, (const struct sockaddr *) &address, sizeof address) < 0
+                        ? -errno
+                        : sd_event_add_io(listener->daemon->loop,
+                                          &listener->source,
+                                          fd,
+                                          EPOLLIN,
+                                          on_question,
+                                          listener);
+        if (r < 0) {
+                (void) close(fd);
+                return r;
+        }
+        return sd_event_source_set_io_fd_own(listener->source, true);
+}
+
+static int set_listening(GuardSocket *listener, bool wanted) {
+        if (wanted)
+                return listener->source ? 0 : listen_for_hook(listener);
+
+        if (listener->source)
+                (void) unlink(listener->path);
+        listener->source = sd_event_source_disable_unref(listener->source);
+        return 0;
+}
+
+void guard_server_configure(GuardServer *server) {
+        Daemon *daemon = server->guards.daemon;
+        _cleanup_free_ char *lack = NULL;
+
+        /* Without this socket a move turns the VM's autostart off instead. */
+        (void) set_listening(&server->leaving, spool_reader_is_open(daemon->spooler));
+
+        int r = set_listening(&server->guards, guards_are_on(daemon->config->settings));
+        if (r < 0)
+                lack = xasprintf(
+                        "Cannot listen at %s: %s. Give its directory to larsd's user and reload, or "
+                        "the guards refuse nothing.",
+                        server->guards.path,
+                        g_strerror(-r));
+        status_set_lack(daemon->status, LACK_GUARDS, lack);
+}
+
+bool guard_server_guards_moves(const GuardServer *server) {
+        return server->leaving.source && spool_reader_has_hook(server->leaving.daemon->spooler);
+}
+
+GuardServer *guard_server_new(Daemon *daemon) {
+        GuardServer *server = new0(GuardServer, 1);
+
+        *server = (GuardServer){ { daemon, GUARD_DIRECTORY "/" GUARD_SOCKET },
+                                 { daemon, GUARD_DIRECTORY "/" LEAVING_SOCKET, .leaving = true } };
+        guard_server_configure(server);
+        return server;
+}
+
+void guard_server_free(GuardServer *server) {
+        (void) set_listening(&server->guards, false);
+        (void) set_listening(&server->leaving, false);
+        free(server);
+}

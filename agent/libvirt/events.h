@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* libvirt's events, as news for the event loop. libvirt changes its watches from whichever thread makes a
+ * call, and takes a connection's lock to read them. sd-event is for one thread and must never wait, so
+ * libvirt's own loop runs on a thread beside it, and only passes the news on. */
+
+#include <libvirt/libvirt.h>
+
+#include "policy/records/vm.h"
+
+typedef enum DomainEventKind {
+        DOMAIN_BOOTED,   /* a QEMU has started afresh */
+        DOMAIN_ARRIVING, /* a QEMU has started for a migration, a saved image or a snapshot */
+        DOMAIN_STOPPED,
+        DOMAIN_LEAVING, /* a migration to another host has paused it */
+        DOMAIN_CHANGED,
+        DOMAIN_CONNECTION_CLOSED, /* the connection */
+} DomainEventKind;
+
+typedef struct DomainEvent {
+        DomainEventKind kind;
+        uint64_t generation; /* as given to subscription_new() */
+        char vm_id[VIR_UUID_STRING_BUFLEN];
+        Ending ending;
+        usec_t at_usec;
+} DomainEvent;
+
+/* Called on libvirt's thread. */
+typedef void (*DomainEventHandler)(void *userdata, const DomainEvent *domain_event);
+
+/* Sets libvirt up, so it comes before any other call of it. libvirt allows one loop in a process. */
+void libvirt_events_start(DomainEventHandler handler, void *userdata);
+/* After every connection is closed. */
+void libvirt_events_stop(void);
+
+typedef struct Subscription Subscription;
+
+/* These block. A subscription takes over its connection, also if it fails and returns NULL. */
+Subscription *subscription_new(virConnectPtr connection, uint64_t generation, Error *error);
+void subscription_free(Subscription *subscription);

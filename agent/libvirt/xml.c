@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "agent/libvirt/xml.h"
+
+#include <libxml/parser.h>
+#include <libxml/xpath.h>
+#include <pthread.h>
+
+#include "base/alloc.h"
+#include "base/record.h"
+
+DEFINE_CLEANUP(xmlXPathObject *, xmlXPathFreeObject)
+DEFINE_CLEANUP(xmlXPathContext *, xmlXPathFreeContext)
+DEFINE_CLEANUP(xmlBuffer *, xmlBufferFree)
+
+static void *allocate(size_t size) {
+        return must_have(malloc(MAX(size, 1)));
+}
+
+static void *reallocate(void *memory, size_t size) {
+        return must_have(realloc(memory, MAX(size, 1)));
+}
+
+/* A search that ran out of memory would find nothing, and a VM would seem to lack the disk that ties it. */
+static void set_up(void) {
+        (void) xmlMemSetup(free, allocate, reallocate, xstrdup);
+        xmlInitParser();
+}
+
+xmlDoc *xml_parse(const char *text) {
+        static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+        (void) pthread_once(&once, set_up);
+        if (isempty(text) || strnlen(text, XML_BYTES_MAX + 1) > XML_BYTES_MAX)
+                return NULL;
+
+        _cleanup_xml_ xmlDoc *document =
+                xmlReadDoc((const xmlChar *) text,
+                           NULL,
+                           "UTF-8",
+                           XML_PARSE_NONET | XML_PARSE_NOERROR | XML_PARSE_NOWARNING);
+        return document && !document->intSubset ? TAKE_PTR(document) : NULL;
+}
+
+static xmlXPathObject *evaluate(xmlNode *node, const char *expression) {
+        if (!node)
+                return NULL;
+
+        _cleanup_(xmlXPathFreeContextp) xmlXPathContext *context = xmlXPathNewContext(node->doc);
+        return xmlXPathNodeEval(node, (const xmlChar *) expression, context);
+}
+
+GPtrArray *xml_select(xmlNode *node, const char *path) {
+        _cleanup_(xmlXPathFreeObjectp) xmlXPathObject *result = evaluate(node, path);
+        GPtrArray *nodes = g_ptr_array_new();
+
+        if (result && result->type == XPATH_NODESET && result->nodesetval)
+                for (int i = 0; i < result->nodesetval->nodeNr; i++)
+                        g_ptr_array_add(nodes, result->nodesetval->nodeTab[i]);
+        return nodes;
+}
+
+xmlNode *xml_first(xmlNode *node, const char *path) {
+        g_autoptr(GPtrArray) nodes = xml_select(node, path);
+
+        return nodes->len > 0 ? nodes->pdata[0] : NULL;
+}
+
+char *xml_string(xmlNode *node, const char *expression) {
+        _cleanup_(xmlXPathFreeObjectp) xmlXPathObject *result = evaluate(node, expression);
+        if (!result)
+                return NULL;
+
+        xmlChar *text = xmlXPathCastToString(result);
+        char *copy = isempty((char *) text) ? NULL : xstrdup((char *) text);
+        xmlFree(text);
+        return copy;
+}
+
+uint64_t xml_number(xmlNode *node, const char *expression) {
+        _cleanup_free_ char *text = xml_string(node, expression);
+        guint64 number;
+
+        return text && g_ascii_string_to_unsigned(g_strstrip(text), 10, 0, UINT64_MAX, &number, NULL)
+                       ? number
+                       : 0;
+}
+
+bool xml_lists(xmlNode *node, const char *path, const char *text) {
+        g_autoptr(GPtrArray) nodes = xml_select(node, path);
+
+        LIST_FOREACH(xmlNode, item, nodes) {
+                _cleanup_free_ char *content = xml_string(item, ".");
+
+                if (streq(content, text))
+                        return true;
+        }
+        return false;
+}
+
+char *xml_format(xmlNode *node) {
+        if (!node)
+                return NULL;
+
+        _cleanup_(xmlBufferFreep) xmlBuffer *buffer = xmlBufferCreate();
+        if (xmlNodeDump(buffer, node->doc, node, 0, 0) < 0)
+                abort();
+        return xstrdup((const char *) xmlBufferContent(buffer));
+}

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* The daemon's log: the journal if systemd has connected it, else standard error. Entries that an operator
+ * may search or alert on have a message id, which larsd.catalog explains. */
+
+#include "policy/agent.h"
+
+typedef enum JournalEntry {
+        ENTRY_BAD_CONFIG,
+        ENTRY_RELOADED,
+        ENTRY_RELOAD_FAILED,
+        ENTRY_LACK,
+        ENTRY_LACK_MENDED,
+        ENTRY_STORE_FAILED,
+        ENTRY_VM_CAME,
+        ENTRY_VM_WENT,
+        ENTRY_DECISION,
+        ENTRY_MOVE_STEP,
+        ENTRY_MOVE_STARTED,
+        ENTRY_MOVED,
+        ENTRY_NOT_MOVED,
+        ENTRY_MOVE_FAILED,
+        ENTRY_MOVE_UNSETTLED,
+        ENTRY_FUSE,
+        ENTRY_PEER_UP,
+        ENTRY_PEER_DOWN,
+        ENTRY_DRAIN,
+        ENTRY_DRAIN_BLOCKED,
+        ENTRY_ROOM,
+        ENTRY_SLEEP,
+        ENTRY_SLEEP_FAILED,
+        ENTRY_POWER,
+        ENTRY_POWER_FAILED,
+        ENTRY_START_REFUSED,
+        ENTRY_COMMAND_FAILED,
+        ENTRY_DUPLICATE,
+        ENTRY_DUPLICATE_GONE,
+        ENTRY_COUNT,
+} JournalEntry;
+
+/* What an entry is about. Any of it may be unset. */
+typedef struct JournalFields {
+        const char *vm_name;
+        const char *vm_id;
+        const char *peer;
+        uint64_t move_id;
+} JournalFields;
+
+/* Also takes over base/log.h. */
+void journal_open(void);
+void journal_set_level(int max_priority);
+
+/* `about` may be NULL. */
+void journal_write(JournalEntry entry, const JournalFields *about, const char *format, ...) _printf_(3, 4);
+/* Writes what an ACTION_ANNOUNCE is worth. */
+void journal_notice(const Agent *agent, const Action *action);
+/* Likewise for a task that has ended. Those of a move are worth nothing by themselves. */
+void journal_task(const Agent *agent, const TaskResult *result);
+
+const char *journal_message_id(JournalEntry entry);

@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* Answers the bus's questions about the past from the store. */
+
+#include "agent/store/store.h"
+#include "dbus/operator/operator-bus.h"
+
+void history_answer(Store *store, const HistoryQuery *query, HistoryReply *reply);

@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "agent/report/service-status.h"
+
+#include <inttypes.h>
+#include <systemd/sd-daemon.h>
+
+#include "agent/host/session.h"
+#include "agent/log/journal.h"
+#include "agent/loop/clock.h"
+#include "base/alloc.h"
+#include "base/log.h"
+#include "policy/host/duplicates.h"
+#include "policy/reasons/consolidate/consolidate.h"
+
+#define STARTING_POLL_USEC (20 * USEC_PER_MSEC)
+/* Readiness waits this long for libvirt and the bus, so that a first question gets a full answer. */
+#define STARTING_MAX_USEC (5 * USEC_PER_SEC)
+#define UPDATE_DELAY_USEC USEC_PER_SEC
+
+static const char *const lack_words[LACK_KIND_COUNT] = {
+        [LACK_STORE] = "store",     [LACK_LIBVIRT] = "libvirt",
+        [LACK_PEERS] = "peers",     [LACK_CERTIFICATES] = "certificates",
+        [LACK_NETWORK] = "network", [LACK_HOOK] = "hook",
+        [LACK_METRICS] = "metrics", [LACK_GUARDS] = "guards",
+        [LACK_MODEL] = "model",
+};
+
+struct ServiceStatus {
+        Daemon *daemon;
+        sd_event_source *timer;
+        usec_t started_usec;
+        bool ready;
+        char *lacks[LACK_KIND_COUNT];
+        char *line;
+};
+
+static char *describe(const ServiceStatus *status) {
+        const Agent *agent = status->daemon->agent;
+        HostStatus host = host_status(agent, NULL);
+        GString *line = g_string_new(NULL);
+        _cleanup_list_ GPtrArray *duplicates = duplicates_list(agent);
+        size_t n_peers = 0, n_up = 0, n_unsettled = 0, n_lacks = 0;
+
+        for (const PeerStatus *peer; (peer = peer_link_peer_at(status->daemon->link, n_peers)); n_peers++)
+                n_up += peer->up;
+        LIST_FOREACH(const Move, move, agent->moves)
+                n_unsettled += move->unsettled;
+
+        g_string_printf(line,
+                        "Mode %s, host %s, VMs: %" PRIu32 ", peers up: %zu of %zu",
+                        name_of(&mode_names, (int) host.mode),
+                        name_of(&host_state_names, (int) host.state),
+                        host.n_vms,
+                        n_up,
+                        n_peers);
+        if (agent->mover->paused || agent->mover->fuse_blown)
+                g_string_append(line, "; paused");
+        if (duplicates)
+                g_string_append_printf(line, "; duplicate VMs: %zu", list_length(duplicates));
+        if (n_unsettled > 0)
+                g_string_append_printf(line, "; unsettled moves: %zu", n_unsettled);
+        for (int kind = 0; kind < LACK_KIND_COUNT; kind++)
+                if (status->lacks[kind])
+                        g_string_append_printf(line, "%s %s", n_lacks++ ? "," : "; lacks", lack_words[kind]);
+        return g_string_free(line, false);
+}
+
+static bool has_started(const ServiceStatus *status) {
+        return (operator_bus_settled(status->daemon->bus) &&
+                libvirt_session_settled(status->daemon->watcher)) ||
+               clock_now() > status->started_usec + STARTING_MAX_USEC;
+}
+
+static int on_timer(sd_event_source *source, _unused_ uint64_t usec, void *userdata) {
+        ServiceStatus *status = userdata;
+
+        if (!status->ready && !has_started(status)) {
+                timer_start(source, STARTING_POLL_USEC);
+                return 0;
+        }
+
+        g_autofree char *line = describe(status);
+        if (!status->ready)
+                log_info("larsd " PACKAGE_VERSION " is ready on %s. %s.", status->daemon->agent->name, line);
+        if (!streq(line, status->line))
+                (void) sd_notifyf(false, "%sSTATUS=%s", status->ready ? "" : "READY=1\n", line);
+        set_string(&status->line, line);
+        status->ready = true;
+        return 0;
+}
+
+ServiceStatus *service_status_new(Daemon *daemon) {
+        ServiceStatus *status = new0(ServiceStatus, 1);
+
+        *status = (ServiceStatus){ daemon, timer_new(daemon->loop, on_timer, status), clock_now() };
+        timer_start(status->timer, 0);
+        return status;
+}
+
+void service_status_free(ServiceStatus *status) {
+        for (int kind = 0; kind < LACK_KIND_COUNT; kind++)
+                free(status->lacks[kind]);
+        sd_event_source_disable_unref(status->timer);
+        free(status->line);
+        free(status);
+}
+
+void status_set_lack(ServiceStatus *status, LackKind kind, const char *message) {
+        if (streq(status->lacks[kind], message))
+                return;
+
+        set_string(&status->lacks[kind], message);
+        if (message)
+                journal_write(kind == LACK_STORE ? ENTRY_STORE_FAILED : ENTRY_LACK, NULL, "%s", message);
+        else
+                journal_write(ENTRY_LACK_MENDED, NULL, "No longer lacking: %s.", lack_words[kind]);
+
+        if (status->daemon->bus)
+                operator_bus_notice(status->daemon->bus, TOPIC_HOST, NULL, NULL);
+        service_status_changed(status);
+}
+
+void status_list_lacks(const ServiceStatus *status, GPtrArray **lacks) {
+        for (int kind = 0; kind < LACK_KIND_COUNT; kind++)
+                if (status->lacks[kind])
+                        problems_add(lacks, lack_words[kind], "%s", status->lacks[kind]);
+}
+
+void service_status_changed(ServiceStatus *status) {
+        timer_start(status->timer, UPDATE_DELAY_USEC);
+}
+
+/* A reload while starting must not pass for readiness. */
+void service_status_reloading(const ServiceStatus *status) {
+        if (status->ready)
+                (void) sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%" PRId64, g_get_monotonic_time());
+}
+
+void service_status_reloaded(ServiceStatus *status) {
+        if (status->ready)
+                (void) sd_notify(false, "READY=1");
+        service_status_changed(status);
+}
+
+void service_status_stopping(void) {
+        (void) sd_notify(false, "STOPPING=1");
+}

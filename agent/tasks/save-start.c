@@ -1,0 +1,144 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Puts a VM to sleep and wakes it, on its own host. libvirt keeps the image. */
+
+#include "agent/qemu/monitor.h"
+#include "agent/tasks/work.h"
+
+/* A guest agent notices within a few seconds that its channel is open again. */
+#define AGENT_PATIENCE_USEC (30 * USEC_PER_SEC)
+#define AGENT_POLL_USEC (250 * USEC_PER_MSEC)
+
+/* Returns 1 if the VM is there, and active or not as asked, and 0 if there is nothing to do. */
+static int find_if(const Work *work, bool active, virDomainPtr *ret_domain) {
+        int r = work_find_domain(work, ret_domain);
+        if (r < 0)
+                return r == -ENOENT ? 0 : r;
+
+        r = virDomainIsActive(*ret_domain);
+        return r < 0 ? virt_error(work->error, "read the VM's state") : (r > 0) == active;
+}
+
+static bool is_being_saved(const Work *work) {
+        _cleanup_domain_ virDomainPtr domain = NULL;
+
+        return find_if(work, true, &domain) > 0 &&
+               observe_job(work, domain, NULL) == VIR_DOMAIN_JOB_OPERATION_SAVE;
+}
+
+static int check_can_save(const Work *work, virDomainPtr domain) {
+        int r = inspect_would_abort(work, domain);
+
+        return r <= 0 ? r
+                      : error_set(
+                                work->error,
+                                -EBUSY,
+                                "It has been paused since it arrived, and saving it would crash its QEMU.");
+}
+
+int task_save(const Work *work) {
+        _cleanup_domain_ virDomainPtr domain = NULL;
+
+        /* A save outlasts the agent that asked for it. If this one failed meanwhile, the VM would count as
+         * awake, and nobody would resume it. */
+        while (is_being_saved(work))
+                g_usleep(POLL_USEC);
+
+        int r = find_if(work, true, &domain);
+        if (r <= 0)
+                return r;
+
+        r = check_can_save(work, domain);
+        if (r < 0)
+                return r;
+        if (virDomainManagedSave(domain, work->task->keep_paused ? 0 : VIR_DOMAIN_SAVE_RUNNING) < 0)
+                return virt_error(work->error, "save the VM");
+        work->result->acted = true;
+        return 0;
+}
+
+int task_start(const Work *work) {
+        _cleanup_domain_ virDomainPtr domain = NULL;
+
+        int r = find_if(work, false, &domain);
+        if (r <= 0)
+                return r;
+
+        r = virDomainHasManagedSaveImage(domain, 0);
+        if (r < 0 || (r > 0 && virDomainCreate(domain) < 0))
+                return virt_error(work->error, "resume the saved VM");
+        return 0;
+}
+
+int task_start_paused(const Work *work) {
+        _cleanup_domain_ virDomainPtr domain = NULL;
+
+        int r = find_if(work, false, &domain);
+        if (r <= 0)
+                return r;
+        if (virDomainCreateWithFlags(domain, VIR_DOMAIN_START_PAUSED) < 0)
+                return virt_error(work->error, "start the VM paused, in order to move it");
+        return 0;
+}
+
+/* To libvirt a guest that never ran is as paused as one that did. QEMU calls the first "prelaunch", also
+ * after a migration. */
+static int check_unused(const Work *work, virDomainPtr domain) {
+        int r = monitor_run_state_is(domain, "prelaunch", work->error);
+
+        return r == 0 ? error_set(work->error, -EBUSY, "The VM has run since larsd started it paused.") : r;
+}
+
+/* Somebody has undefined a VM that was shut off, so nothing of it is left once it is stopped again. */
+static int keep_last_definition(const Work *work, virDomainPtr domain) {
+        _cleanup_record_ VmManifest *manifest = record_new(&manifest_schema);
+
+        int r = definition_describe(work, domain, manifest);
+        return r < 0 ? r : definition_keep(work, manifest);
+}
+
+int task_stop(const Work *work) {
+        _cleanup_domain_ virDomainPtr domain = NULL;
+
+        int r = find_if(work, true, &domain);
+        if (r <= 0)
+                return r;
+
+        r = check_unused(work, domain);
+        if (r >= 0 && virDomainIsPersistent(domain) != 1)
+                r = keep_last_definition(work, domain);
+        if (r < 0)
+                return r;
+        return virDomainDestroy(domain) < 0 ? virt_error(work->error, "stop the paused VM") : 0;
+}
+
+static bool has_guest_agent(virDomainPtr domain) {
+        _cleanup_free_ char *xml = virDomainGetXMLDesc(domain, 0);
+        _cleanup_xml_ xmlDoc *document = xml_parse(xml);
+
+        return xml_first(xml_root(document), "devices/channel/target[@name='org.qemu.guest_agent.0']");
+}
+
+int task_set_clock(const Work *work) {
+        _cleanup_domain_ virDomainPtr domain = NULL;
+
+        int r = find_if(work, true, &domain);
+        if (r <= 0 || !has_guest_agent(domain))
+                return MIN(r, 0);
+
+        for (usec_t deadline_usec = (usec_t) g_get_monotonic_time() + AGENT_PATIENCE_USEC;;
+             g_usleep(AGENT_POLL_USEC)) {
+                usec_t now_usec = (usec_t) g_get_real_time();
+
+                if (virDomainSetTime(domain,
+                                     (long long) (now_usec / USEC_PER_SEC),
+                                     now_usec % USEC_PER_SEC * 1000,
+                                     0) >= 0)
+                        return 0;
+
+                int code = virGetLastErrorCode();
+                if ((code != VIR_ERR_AGENT_UNRESPONSIVE && code != VIR_ERR_AGENT_UNSYNCED) ||
+                    (usec_t) g_get_monotonic_time() >= deadline_usec)
+                        return virt_error(work->error, "set the guest's clock");
+        }
+}
