@@ -41,14 +41,14 @@ usec_t client_retry_usec(unsigned backoff) {
         return limit_usec / 2 + (usec_t) g_random_int_range(0, (int32_t) limit_usec);
 }
 
-static int call_patiently(sd_bus *bus,
-                          const char *path,
-                          const char *interface,
-                          const char *method,
-                          sd_bus_message **ret_reply,
-                          Error *error,
-                          const char *types,
-                          va_list arguments) {
+static int call_with_retries(sd_bus *bus,
+                             const char *path,
+                             const char *interface,
+                             const char *method,
+                             sd_bus_message **ret_reply,
+                             Error *error,
+                             const char *types,
+                             va_list arguments) {
         for (unsigned backoff = 0;; backoff++) {
                 _cleanup_(sd_bus_error_free) sd_bus_error cause = SD_BUS_ERROR_NULL;
                 va_list copy;
@@ -59,7 +59,8 @@ static int call_patiently(sd_bus *bus,
                 va_end(copy);
                 if (r >= 0)
                         return 0;
-                if (!sd_bus_error_has_name(&cause, SD_BUS_ERROR_LIMITS_EXCEEDED) || backoff == RETRIES_MAX)
+                if (!sd_bus_error_has_name(&cause, SD_BUS_ERROR_LIMITS_EXCEEDED) ||
+                    backoff == CLIENT_RETRIES_MAX)
                         return client_explain(r, &cause, error);
                 g_usleep(client_retry_usec(backoff));
         }
@@ -70,7 +71,7 @@ int client_call(
         va_list arguments;
 
         va_start(arguments, types);
-        int r = call_patiently(bus, BUS_PATH, BUS_INTERFACE, method, ret_reply, error, types, arguments);
+        int r = call_with_retries(bus, BUS_PATH, BUS_INTERFACE, method, ret_reply, error, types, arguments);
         va_end(arguments);
         return r;
 }
@@ -80,7 +81,7 @@ static int call_get_all(sd_bus *bus, const char *path, sd_bus_message **ret_repl
         va_list arguments;
 
         va_start(arguments, error);
-        int r = call_patiently(
+        int r = call_with_retries(
                 bus, path, "org.freedesktop.DBus.Properties", "GetAll", ret_reply, error, "s", arguments);
         va_end(arguments);
         return r;
@@ -171,11 +172,11 @@ int client_history(sd_bus *bus,
         return 0;
 }
 
-typedef struct Watch {
+typedef struct MoveWatch {
         const char *id;
         ShownMove *move;
         bool agent_left;
-} Watch;
+} MoveWatch;
 
 static bool has_ended(const ShownMove *move) {
         return move && (streq(move->state, name_of(&move_state_names, MOVE_DONE)) || move->unsettled);
@@ -183,7 +184,7 @@ static bool has_ended(const ShownMove *move) {
 
 static int on_move_changed(sd_bus_message *message, void *userdata, _unused_ sd_bus_error *error) {
         _cleanup_record_ ShownMove *move = NULL;
-        Watch *watch = userdata;
+        MoveWatch *watch = userdata;
 
         if (unmarshal_record(message, &shown_move_schema, &move) >= 0 && streq(move->id, watch->id))
                 record_assign(&watch->move, move);
@@ -191,11 +192,11 @@ static int on_move_changed(sd_bus_message *message, void *userdata, _unused_ sd_
 }
 
 static int on_owner_changed(_unused_ sd_bus_message *message, void *userdata, _unused_ sd_bus_error *error) {
-        ((Watch *) userdata)->agent_left = true;
+        ((MoveWatch *) userdata)->agent_left = true;
         return 0;
 }
 
-static int await_end(sd_bus *bus, Watch *watch, ShownMove **ret, Error *error) {
+static int await_end(sd_bus *bus, MoveWatch *watch, ShownMove **ret, Error *error) {
         int r = 0;
 
         while (r >= 0 && !has_ended(watch->move) && !watch->agent_left) {
@@ -228,7 +229,7 @@ int client_move_vm(sd_bus *bus,
                                          "member='NameOwnerChanged',arg0='" BUS_NAME "',arg2=''";
         _cleanup_(sd_bus_slot_unrefp) sd_bus_slot *changes = NULL, *owner = NULL;
         _cleanup_message_ sd_bus_message *reply = NULL;
-        Watch watch = { 0 };
+        MoveWatch watch = { 0 };
         const char *path = "";
 
         /* Before the call, since the move may end at once. */

@@ -17,7 +17,7 @@ int client_open(sd_bus **ret, Error *error);
 int client_explain(int r, const sd_bus_error *cause, Error *error);
 
 /* An agent that is too busy is asked again, after ever longer waits that add up to about half a minute. */
-#define RETRIES_MAX 64
+#define CLIENT_RETRIES_MAX 64
 usec_t client_retry_usec(unsigned backoff);
 
 /* A method of org.larsd.Agent1, with arguments as for sd_bus_message_append(). `ret_reply` may be NULL. */

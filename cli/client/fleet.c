@@ -17,12 +17,12 @@
 /* A host whose link to this one is cut may still be reached through another. */
 #define ROUTES_MAX 3
 /* So that a peer can't keep the survey going with made-up names. */
-#define MEMBERS_MAX 20000
+#define HOSTS_MAX 20000
 
 static const struct {
         const char *method;
         const Schema *schema;
-} answers[] = {
+} answer_schemas[] = {
         { "ListJobs", &shown_job_schema },
         { "ListReasons", &decision_schema },
         { "GetHost", &shown_host_schema },
@@ -41,38 +41,38 @@ static const struct {
 };
 
 /* One question to one member, through all its pages. */
-typedef struct Call {
-        const Survey *survey;
-        Member *member;
+typedef struct HostCall {
+        const FleetQuery *fleet;
+        QueriedHost *host;
         const Schema *schema;
         HostQuery *question;
         sd_bus_slot *slot; /* while a page is awaited */
         unsigned backoff;  /* in a row, for being busy */
         gint64 due_usec;
         bool done;
-} Call;
+} HostCall;
 
-static const char *route_of(const Member *member) {
-        return member->routes->pdata[member->route];
+static const char *route_of(const QueriedHost *host) {
+        return host->routes->pdata[host->route];
 }
 
-static void fail(Call *call, int r, const sd_bus_error *cause) {
-        Member *member = call->member;
+static void fail(HostCall *call, int r, const sd_bus_error *cause) {
+        QueriedHost *host = call->host;
         Error error;
 
         client_explain(r, cause, &error);
         /* The shortest route's is the one that an operator can act on. */
-        if (!member->error)
-                member->error = xstrdup(error.message);
+        if (!host->error)
+                host->error = xstrdup(error.message);
         /* A host that hangs would make every route wait. */
-        member->route = sd_bus_error_has_name(cause, BUS_ERROR_UNREACHABLE) ? member->route + 1 : ROUTES_MAX;
-        list_clear(&member->records);
+        host->route = sd_bus_error_has_name(cause, BUS_ERROR_UNREACHABLE) ? host->route + 1 : ROUTES_MAX;
+        list_clear(&host->records);
         call->done = true;
 }
 
-static void read_page(Call *call, sd_bus_message *reply) {
-        GPtrArray **records = &call->member->records;
-        uint64_t limit = call->survey->limit, previous = call->question->cursor;
+static void read_page(HostCall *call, sd_bus_message *reply) {
+        GPtrArray **records = &call->host->records;
+        uint64_t limit = call->fleet->limit, previous = call->question->cursor;
 
         int r = unmarshal_list(reply, call->schema, records);
         if (r >= 0)
@@ -93,23 +93,24 @@ static void read_page(Call *call, sd_bus_message *reply) {
 
 static int on_reply(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error *error) {
         const sd_bus_error *cause = sd_bus_message_get_error(reply);
-        Call *call = userdata;
+        HostCall *call = userdata;
 
         call->slot = sd_bus_slot_unref(call->slot);
         if (!cause)
                 read_page(call, reply);
         else if (sd_bus_error_has_name(cause, BUS_ERROR_NOT_FOUND) && call->question->subject)
                 call->done = true;
-        else if (sd_bus_error_has_name(cause, SD_BUS_ERROR_LIMITS_EXCEEDED) && call->backoff < RETRIES_MAX)
+        else if (sd_bus_error_has_name(cause, SD_BUS_ERROR_LIMITS_EXCEEDED) &&
+                 call->backoff < CLIENT_RETRIES_MAX)
                 call->due_usec = g_get_monotonic_time() + (gint64) client_retry_usec(call->backoff++);
         else
                 fail(call, -EIO, cause);
         return 0;
 }
 
-static void send_call(Call *call) {
+static void send_call(HostCall *call) {
         _cleanup_message_ sd_bus_message *message = NULL;
-        sd_bus *bus = call->survey->bus;
+        sd_bus *bus = call->fleet->bus;
 
         int r = sd_bus_message_new_method_call(bus, &message, BUS_NAME, BUS_PATH, BUS_INTERFACE, "AskHost");
         if (r >= 0)
@@ -123,12 +124,12 @@ static void send_call(Call *call) {
 }
 
 /* Returns how long to wait for replies, or 0 once all calls are done. */
-static usec_t send_due_calls(Call *calls, size_t count) {
+static usec_t send_due_calls(HostCall *calls, size_t count) {
         gint64 now_usec = g_get_monotonic_time();
         usec_t wait_usec = USEC_INFINITY;
         size_t open = 0;
 
-        for (Call *call = calls; call < calls + count && open < CALLS_MAX; call++) {
+        for (HostCall *call = calls; call < calls + count && open < CALLS_MAX; call++) {
                 if (!call->done && !call->slot && call->due_usec <= now_usec)
                         send_call(call);
                 else if (!call->done && !call->slot)
@@ -138,40 +139,41 @@ static usec_t send_due_calls(Call *calls, size_t count) {
         return open > 0 ? wait_usec : 0;
 }
 
-static Call call_new(const Survey *survey, Member *member, const char *method, const char *subject) {
-        Call call = { survey, member, .question = record_new(&host_query_schema) };
+static HostCall
+call_new(const FleetQuery *fleet, QueriedHost *host, const char *method, const char *subject) {
+        HostCall call = { fleet, host, .question = record_new(&host_query_schema) };
 
-        for (size_t i = 0; i < ELEMENTSOF(answers); i++)
-                if (streq(answers[i].method, method))
-                        call.schema = answers[i].schema;
+        for (size_t i = 0; i < ELEMENTSOF(answer_schemas); i++)
+                if (streq(answer_schemas[i].method, method))
+                        call.schema = answer_schemas[i].schema;
         g_assert(call.schema);
 
         *call.question = (HostQuery){
-                .route = xstrdup(route_of(member)),
+                .route = xstrdup(route_of(host)),
                 .method = xstrdup(method),
                 .subject = xstrdup(subject),
                 /* With a subject, a page may hold fewer than were asked for. */
-                .limit = subject ? 0 : MIN(survey->limit, UINT32_MAX),
-                .since_usec = member->since_usec,
+                .limit = subject ? 0 : MIN(fleet->limit, UINT32_MAX),
+                .since_usec = host->since_usec,
         };
         return call;
 }
 
-static void ask(const Survey *survey, const GPtrArray *members, const char *method, const char *subject) {
-        _cleanup_free_ Call *calls = new0(Call, members->len + 1);
+static void ask(const FleetQuery *fleet, const GPtrArray *hosts, const char *method, const char *subject) {
+        _cleanup_free_ HostCall *calls = new0(HostCall, hosts->len + 1);
         usec_t wait_usec;
         int r = 0;
 
-        for (size_t i = 0; i < members->len; i++)
-                calls[i] = call_new(survey, members->pdata[i], method, subject);
+        for (size_t i = 0; i < hosts->len; i++)
+                calls[i] = call_new(fleet, hosts->pdata[i], method, subject);
 
-        while ((r >= 0 || r == -EINTR) && (wait_usec = send_due_calls(calls, members->len)) > 0) {
-                r = sd_bus_process(survey->bus, NULL);
+        while ((r >= 0 || r == -EINTR) && (wait_usec = send_due_calls(calls, hosts->len)) > 0) {
+                r = sd_bus_process(fleet->bus, NULL);
                 if (r == 0)
-                        r = sd_bus_wait(survey->bus, wait_usec);
+                        r = sd_bus_wait(fleet->bus, wait_usec);
         }
 
-        for (Call *call = calls; call < calls + members->len; call++) {
+        for (HostCall *call = calls; call < calls + hosts->len; call++) {
                 if (!call->done)
                         fail(call, r, NULL);
                 sd_bus_slot_unref(call->slot);
@@ -179,171 +181,173 @@ static void ask(const Survey *survey, const GPtrArray *members, const char *meth
         }
 }
 
-void survey_ask(Survey *survey, const char *method, const char *subject) {
+void fleet_query_ask(FleetQuery *fleet, const char *method, const char *subject) {
         _cleanup_list_ GPtrArray *asked = g_ptr_array_new();
 
-        LIST_FOREACH(Member, member, survey->members) {
-                list_clear(&member->records);
-                if (!member->error && !member->skipped)
-                        g_ptr_array_add(asked, member);
+        LIST_FOREACH(QueriedHost, host, fleet->hosts) {
+                list_clear(&host->records);
+                if (!host->error && !host->skipped)
+                        g_ptr_array_add(asked, host);
         }
-        ask(survey, asked, method, subject);
+        ask(fleet, asked, method, subject);
 }
 
-int survey_ask_one(Survey *survey,
-                   Member *member,
-                   const char *method,
-                   const char *subject,
-                   GPtrArray **ret,
-                   Error *error) {
+int fleet_query_ask_one(FleetQuery *fleet,
+                        QueriedHost *host,
+                        const char *method,
+                        const char *subject,
+                        GPtrArray **ret,
+                        Error *error) {
         _cleanup_list_ GPtrArray *asked = g_ptr_array_new();
 
-        list_clear(&member->records);
-        g_ptr_array_add(asked, member);
-        if (!member->error)
-                ask(survey, asked, method, subject);
-        if (member->error)
-                return error_set(error, -EIO, "%s", member->error);
+        list_clear(&host->records);
+        g_ptr_array_add(asked, host);
+        if (!host->error)
+                ask(fleet, asked, method, subject);
+        if (host->error)
+                return error_set(error, -EIO, "%s", host->error);
 
-        *ret = TAKE_PTR(member->records);
+        *ret = TAKE_PTR(host->records);
         return 0;
 }
 
-static void member_free(void *pointer) {
-        Member *member = pointer;
+static void queried_host_free(void *pointer) {
+        QueriedHost *host = pointer;
 
-        free(member->name);
-        free(member->error);
-        record_unref(member->host);
-        record_unref(member->sleeper);
-        list_clear(&member->records);
-        g_ptr_array_unref(member->routes);
-        free(member);
+        free(host->name);
+        free(host->error);
+        record_unref(host->shown);
+        record_unref(host->asleep);
+        list_clear(&host->records);
+        g_ptr_array_unref(host->routes);
+        free(host);
 }
 
-static Member *member_add(Survey *survey, const char *name) {
-        Member *member = new0(Member, 1);
+static QueriedHost *add_host(FleetQuery *fleet, const char *name) {
+        QueriedHost *host = new0(QueriedHost, 1);
 
-        member->name = xstrdup(name);
-        member->routes = g_ptr_array_new_with_free_func(free);
-        g_ptr_array_add(survey->members, member);
-        return member;
+        host->name = xstrdup(name);
+        host->routes = g_ptr_array_new_with_free_func(free);
+        g_ptr_array_add(fleet->hosts, host);
+        return host;
 }
 
-static bool is_called(const Member *member, const char *name) {
-        return g_ascii_strcasecmp(member->name, name) == 0 ||
-               (member->host && g_ascii_strcasecmp(strempty(member->host->name), name) == 0);
+static bool is_called(const QueriedHost *host, const char *name) {
+        return g_ascii_strcasecmp(host->name, name) == 0 ||
+               (host->shown && g_ascii_strcasecmp(strempty(host->shown->name), name) == 0);
 }
 
-Member *survey_member(const Survey *survey, const char *name) {
-        LIST_FOREACH(Member, member, survey->members)
-                if (!member->skipped && is_called(member, name))
-                        return member;
+QueriedHost *fleet_query_find_host(const FleetQuery *fleet, const char *name) {
+        LIST_FOREACH(QueriedHost, host, fleet->hosts)
+                if (!host->skipped && is_called(host, name))
+                        return host;
         return NULL;
 }
 
 /* `known` maps names in lower case to members. */
-static void add_peers_of(Survey *survey, GHashTable *known, const Member *member) {
-        g_auto(GStrv) names = g_strsplit(strempty(member->host->peer_names), " ", -1);
-        const char *route = route_of(member);
+static void add_peers_of(FleetQuery *fleet, GHashTable *known, const QueriedHost *host) {
+        g_auto(GStrv) names = g_strsplit(strempty(host->shown->peer_names), " ", -1);
+        const char *route = route_of(host);
 
-        for (char **name = names; *name && survey->members->len < MEMBERS_MAX; name++) {
+        for (char **name = names; *name && fleet->hosts->len < HOSTS_MAX; name++) {
                 char *key = g_ascii_strdown(*name, -1);
-                Member *peer = g_hash_table_lookup(known, key);
+                QueriedHost *peer = g_hash_table_lookup(known, key);
 
                 if (!peer)
-                        peer = member_add(survey, *name);
+                        peer = add_host(fleet, *name);
                 g_hash_table_insert(known, key, peer);
-                if (!peer->host && peer->routes->len < ROUTES_MAX)
+                if (!peer->shown && peer->routes->len < ROUTES_MAX)
                         g_ptr_array_add(
                                 peer->routes,
                                 xasprintf("%s%s%s", route, isempty(route) ? "" : ROUTE_SEPARATOR, *name));
         }
 }
 
-static void welcome(Survey *survey, GHashTable *known, Member *member, ShownHost *host) {
+static void accept_host(FleetQuery *fleet, GHashTable *known, QueriedHost *queried, ShownHost *host) {
         char *key = g_ascii_strdown(strempty(host->name), -1);
-        const Member *namesake = g_hash_table_lookup(known, key);
+        const QueriedHost *same_name = g_hash_table_lookup(known, key);
 
         /* Another host may list it under another of its names. */
-        member->skipped = namesake && namesake->host && streq(namesake->host->host_uuid, host->host_uuid);
-        member->host = record_ref(host);
-        set_string(&member->error, NULL);
-        if (namesake)
+        queried->skipped =
+                same_name && same_name->shown && streq(same_name->shown->host_uuid, host->host_uuid);
+        queried->shown = record_ref(host);
+        set_string(&queried->error, NULL);
+        if (same_name)
                 free(key);
         else
-                g_hash_table_insert(known, key, member);
-        add_peers_of(survey, known, member);
+                g_hash_table_insert(known, key, queried);
+        add_peers_of(fleet, known, queried);
 }
 
-static bool is_untried(const Member *member) {
-        return !member->host && member->route < member->routes->len;
+static bool is_untried(const QueriedHost *host) {
+        return !host->shown && host->route < host->routes->len;
 }
 
 /* Goes outwards from this host until it has heard from `wanted`, or with NULL from all. */
-static void explore(Survey *survey, ShownHost *here, const char *wanted) {
+static void discover_hosts(FleetQuery *fleet, ShownHost *here, const char *wanted) {
         g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
-        Member *self = member_add(survey, strempty(here->name));
+        QueriedHost *self = add_host(fleet, strempty(here->name));
 
         g_ptr_array_add(self->routes, xstrdup(""));
-        welcome(survey, known, self, here);
+        accept_host(fleet, known, self, here);
         for (;;) {
-                const Member *goal = wanted ? survey_member(survey, wanted) : NULL;
+                const QueriedHost *goal = wanted ? fleet_query_find_host(fleet, wanted) : NULL;
                 _cleanup_list_ GPtrArray *asked = g_ptr_array_new();
 
-                if (goal && (goal->host || goal->route >= ROUTES_MAX))
+                if (goal && (goal->shown || goal->route >= ROUTES_MAX))
                         return;
-                LIST_FOREACH(Member, member, survey->members)
-                        if (is_untried(member) && (!goal || member == goal || !is_untried(goal)))
-                                g_ptr_array_add(asked, member);
+                LIST_FOREACH(QueriedHost, host, fleet->hosts)
+                        if (is_untried(host) && (!goal || host == goal || !is_untried(goal)))
+                                g_ptr_array_add(asked, host);
                 if (asked->len == 0)
                         return;
 
-                ask(survey, asked, "GetHost", NULL);
-                LIST_FOREACH(Member, member, asked)
-                        if (member->records)
-                                welcome(survey, known, member, member->records->pdata[0]);
+                ask(fleet, asked, "GetHost", NULL);
+                LIST_FOREACH(QueriedHost, host, asked)
+                        if (host->records)
+                                accept_host(fleet, known, host, host->records->pdata[0]);
         }
 }
 
 /* A host that doesn't answer may be one that its peers know to sleep. */
-static void find_sleepers(Survey *survey) {
-        _cleanup_list_ GPtrArray *witnesses = g_ptr_array_new();
+static void mark_sleeping_hosts(FleetQuery *fleet) {
+        _cleanup_list_ GPtrArray *reachable = g_ptr_array_new();
 
-        LIST_FOREACH(Member, member, survey->members)
-                if (member->host && !member->error)
-                        g_ptr_array_add(witnesses, member);
-        if (witnesses->len == survey->members->len)
+        LIST_FOREACH(QueriedHost, host, fleet->hosts)
+                if (host->shown && !host->error)
+                        g_ptr_array_add(reachable, host);
+        if (reachable->len == fleet->hosts->len)
                 return;
 
-        LIST_FOREACH(Member, witness, witnesses)
-                list_clear(&witness->records);
-        ask(survey, witnesses, "ListPeers", NULL);
-        LIST_FOREACH(const Member, witness, witnesses)
-                LIST_FOREACH(const ShownHost, peer, witness->records) {
-                        Member *member = peer_is_away(peer) ? survey_member(survey, peer->name) : NULL;
+        LIST_FOREACH(QueriedHost, neighbour, reachable)
+                list_clear(&neighbour->records);
+        ask(fleet, reachable, "ListPeers", NULL);
+        LIST_FOREACH(const QueriedHost, neighbour, reachable)
+                LIST_FOREACH(const ShownHost, peer, neighbour->records) {
+                        QueriedHost *host =
+                                peer_is_away(peer) ? fleet_query_find_host(fleet, peer->name) : NULL;
 
-                        if (member && member->error && !member->sleeper) {
-                                member->sleeper = record_ref(peer);
-                                free(member->error);
-                                member->error = xasprintf("%s is %s.", member->name, peer->power);
+                        if (host && host->error && !host->asleep) {
+                                host->asleep = record_ref(peer);
+                                free(host->error);
+                                host->error = xasprintf("%s is %s.", host->name, peer->power);
                         }
                 }
 }
 
-static int compare_members(const void *a, const void *b) {
-        return strverscmp((*(Member *const *) a)->name, (*(Member *const *) b)->name);
+static int compare_names(const void *a, const void *b) {
+        return strverscmp((*(QueriedHost *const *) a)->name, (*(QueriedHost *const *) b)->name);
 }
 
-static int narrow(Survey *survey, const char *name, Error *error) {
-        const Member *wanted = survey_member(survey, name);
+static int keep_only(FleetQuery *fleet, const char *name, Error *error) {
+        const QueriedHost *wanted = fleet_query_find_host(fleet, name);
         Suggestion suggestion = { name };
 
         if (wanted && wanted->error)
                 return error_set(error, -EHOSTDOWN, "%s", wanted->error);
-        LIST_FOREACH(Member, member, survey->members) {
-                suggestion_consider(&suggestion, member->name);
-                member->skipped = member != wanted;
+        LIST_FOREACH(QueriedHost, host, fleet->hosts) {
+                suggestion_consider(&suggestion, host->name);
+                host->skipped = host != wanted;
         }
         if (!wanted)
                 return error_set(error,
@@ -354,65 +358,66 @@ static int narrow(Survey *survey, const char *name, Error *error) {
         return 0;
 }
 
-int survey_open(sd_bus *bus, const char *scope, Survey **ret, Error *error) {
-        _cleanup_survey_ Survey *survey = new0(Survey, 1);
+int fleet_query_open(sd_bus *bus, const char *scope, FleetQuery **ret, Error *error) {
+        _cleanup_fleet_query_ FleetQuery *fleet = new0(FleetQuery, 1);
         _cleanup_record_ ShownHost *here = NULL;
 
-        *survey = (Survey){ bus, g_ptr_array_new_with_free_func(member_free) };
+        *fleet = (FleetQuery){ bus, g_ptr_array_new_with_free_func(queried_host_free) };
         int r = client_host(bus, &here, error);
         if (r < 0)
                 return r;
 
-        const char *wanted = streq(scope, SURVEY_ALL) ? NULL : scope ? scope : strempty(here->name);
-        explore(survey, here, wanted);
+        const char *wanted = streq(scope, ALL_HOSTS) ? NULL : scope ? scope : strempty(here->name);
+        discover_hosts(fleet, here, wanted);
         if (!wanted)
-                find_sleepers(survey);
-        r = wanted ? narrow(survey, wanted, error) : 0;
+                mark_sleeping_hosts(fleet);
+        r = wanted ? keep_only(fleet, wanted, error) : 0;
         if (r < 0)
                 return r;
 
-        for (size_t i = survey->members->len; i > 0; i--)
-                if (((Member *) survey->members->pdata[i - 1])->skipped)
-                        g_ptr_array_remove_index_fast(survey->members, i - 1);
-        g_ptr_array_sort(survey->members, compare_members);
-        *ret = TAKE_PTR(survey);
+        for (size_t i = fleet->hosts->len; i > 0; i--)
+                if (((QueriedHost *) fleet->hosts->pdata[i - 1])->skipped)
+                        g_ptr_array_remove_index_fast(fleet->hosts, i - 1);
+        g_ptr_array_sort(fleet->hosts, compare_names);
+        *ret = TAKE_PTR(fleet);
         return 0;
 }
 
-char *member_uri(const Member *member, const ShownHost *here) {
-        const char *uri = strempty(member->host->migration_uri);
+char *queried_host_uri(const QueriedHost *host, const ShownHost *here) {
+        const char *uri = strempty(host->shown->migration_uri);
         size_t length = strcspn(uri, "?");
 
         return streq(uri + length, strchr(strempty(here->migration_uri), '?')) ? xstrdup(uri)
                                                                                : g_strndup(uri, length);
 }
 
-const char *survey_route(const Member *member) {
-        return route_of(member);
+const char *queried_host_route(const QueriedHost *host) {
+        return route_of(host);
 }
 
-void survey_free(Survey *survey) {
-        g_ptr_array_unref(survey->members);
-        free(survey);
+void fleet_query_free(FleetQuery *fleet) {
+        g_ptr_array_unref(fleet->hosts);
+        free(fleet);
 }
 
-int survey_find_vm(Survey *survey, const char *name, bool hosts_too, Member **ret, Error *error) {
+int fleet_query_find_vm(
+        FleetQuery *fleet, const char *name, bool hosts_too, QueriedHost **ret, Error *error) {
         Suggestion suggestion = { name };
         bool complete = true;
 
-        survey_ask(survey, "GetVM", name);
-        LIST_FOREACH(Member, member, survey->members)
-                if (member->records) {
-                        *ret = member;
+        fleet_query_ask(fleet, "GetVM", name);
+        LIST_FOREACH(QueriedHost, host, fleet->hosts)
+                if (host->records) {
+                        *ret = host;
                         return 0;
                 }
 
-        survey_ask(survey, "ListVMs", NULL);
-        LIST_FOREACH(const Member, member, survey->members) {
-                complete &= !member->error;
+        fleet_query_ask(fleet, "ListVMs", NULL);
+        LIST_FOREACH(const QueriedHost, host, fleet->hosts) {
+                complete &= !host->error;
                 if (hosts_too)
-                        suggestion_consider(&suggestion, member->name);
-                LIST_FOREACH(const ShownVm, vm, member->records)
+                        suggestion_consider(&suggestion, host->name);
+                LIST_FOREACH(const ShownVm, vm, host->records)
                         suggestion_consider(&suggestion, vm->name);
         }
 
@@ -421,35 +426,35 @@ int survey_find_vm(Survey *survey, const char *name, bool hosts_too, Member **re
                          -ENOENT,
                          "No VM \"%s\" runs on %s. %s",
                          name,
-                         survey->members->len == 1 ? ((Member *) survey->members->pdata[0])->name : place,
+                         fleet->hosts->len == 1 ? ((QueriedHost *) fleet->hosts->pdata[0])->name : place,
                          suggestion_or(&suggestion, "\"larsctl vms --all\" lists those that run."));
 }
 
-GPtrArray *survey_duplicates(const Survey *survey) {
+GPtrArray *fleet_query_duplicates(const FleetQuery *fleet) {
         g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
         GPtrArray *duplicates = NULL;
 
-        LIST_FOREACH(const Member, member, survey->members) {
-                if (!member->host)
+        LIST_FOREACH(const QueriedHost, host, fleet->hosts) {
+                if (!host->shown)
                         continue;
-                LIST_FOREACH(const Duplicate, duplicate, member->host->duplicates)
+                LIST_FOREACH(const Duplicate, duplicate, host->shown->duplicates)
                         if (g_hash_table_add(seen, (void *) strempty(duplicate->vm_id)))
                                 list_append(&duplicates, record_ref(duplicate));
         }
         return duplicates;
 }
 
-int survey_finish(const Survey *survey) {
+int fleet_query_finish(const FleetQuery *fleet) {
         size_t missing = 0;
 
-        LIST_FOREACH(const Member, member, survey->members)
-                if (member->error && !member->sleeper) {
-                        bool named = g_str_has_prefix(member->error, member->name);
+        LIST_FOREACH(const QueriedHost, host, fleet->hosts)
+                if (host->error && !host->asleep) {
+                        bool named = g_str_has_prefix(host->error, host->name);
 
-                        print_error("%s%s%s", named ? "" : member->name, named ? "" : ": ", member->error);
+                        print_error("%s%s%s", named ? "" : host->name, named ? "" : ": ", host->error);
                         missing++;
                 }
         if (missing == 0)
                 return EXIT_SUCCESS;
-        return missing < survey->members->len ? EXIT_PARTIAL : EXIT_FAILURE;
+        return missing < fleet->hosts->len ? EXIT_PARTIAL : EXIT_FAILURE;
 }

@@ -6,13 +6,13 @@
 
 #include "cli/client/client.h"
 
-#define SURVEY_ALL "*"
+#define ALL_HOSTS "*"
 
-typedef struct Member {
+typedef struct QueriedHost {
         char *name;
-        ShownHost *host;    /* NULL if it never answered */
+        ShownHost *shown;   /* NULL if it never answered */
         char *error;        /* why it didn't answer; it is then asked nothing more */
-        ShownHost *sleeper; /* what a peer shows of it, if the reason is that it sleeps */
+        ShownHost *asleep;  /* what a peer shows of it, if the reason is that it sleeps */
         GPtrArray *records; /* its answer to the last question */
 
         /* For the caller to set. */
@@ -21,51 +21,52 @@ typedef struct Member {
 
         GPtrArray *routes; /* the ways to it that are known, shortest first */
         size_t route;      /* which of them is in use */
-} Member;
+} QueriedHost;
 
-typedef struct Survey {
+typedef struct FleetQuery {
         sd_bus *bus;
-        GPtrArray *members; /* Member, by name */
-        uint64_t limit;     /* for the caller to set: the most records of each host, or 0 for all */
-} Survey;
+        GPtrArray *hosts; /* QueriedHost, by name */
+        uint64_t limit;   /* for the caller to set: the most records of each host, or 0 for all */
+} FleetQuery;
 
-/* `scope` is SURVEY_ALL, a host's name, or NULL for this host. A single host that doesn't answer is a
+/* `scope` is ALL_HOSTS, a host's name, or NULL for this host. A single host that doesn't answer is a
  * failure, and -ENOENT if nobody has heard of it. */
-int survey_open(sd_bus *bus, const char *scope, Survey **ret, Error *error);
-void survey_free(Survey *survey);
-DEFINE_CLEANUP(Survey *, survey_free)
-#define _cleanup_survey_ _cleanup_(survey_freep)
+int fleet_query_open(sd_bus *bus, const char *scope, FleetQuery **ret, Error *error);
+void fleet_query_free(FleetQuery *fleet);
+DEFINE_CLEANUP(FleetQuery *, fleet_query_free)
+#define _cleanup_fleet_query_ _cleanup_(fleet_query_freep)
 
 /* NULL if there is none. */
-Member *survey_member(const Survey *survey, const char *name);
+QueriedHost *fleet_query_find_host(const FleetQuery *fleet, const char *name);
 
 /* The way to it that last worked, for the bus. */
-const char *survey_route(const Member *member);
+const char *queried_host_route(const QueriedHost *host);
 
 /* A URI's parameters can name a program for libvirt to run, so another host's are only kept if this host has
  * the same. The caller frees it. */
-char *member_uri(const Member *member, const ShownHost *here);
+char *queried_host_uri(const QueriedHost *host, const ShownHost *here);
 
 /* Asks all members at once, and reads every page. `subject` may be NULL; a host that doesn't know it answers
  * with no records. */
-void survey_ask(Survey *survey, const char *method, const char *subject);
+void fleet_query_ask(FleetQuery *fleet, const char *method, const char *subject);
 /* Asks one, and hands over its records. */
-int survey_ask_one(Survey *survey,
-                   Member *member,
-                   const char *method,
-                   const char *subject,
-                   GPtrArray **ret,
-                   Error *error);
+int fleet_query_ask_one(FleetQuery *fleet,
+                        QueriedHost *host,
+                        const char *method,
+                        const char *subject,
+                        GPtrArray **ret,
+                        Error *error);
 
 /* Leaves the VM, given by name or UUID, in the records of each host that runs it, and gives the first of
  * those. If there is none, the error suggests a VM's name, or with `hosts_too` a host's. */
-int survey_find_vm(Survey *survey, const char *name, bool hosts_too, Member **ret, Error *error);
+int fleet_query_find_vm(
+        FleetQuery *fleet, const char *name, bool hosts_too, QueriedHost **ret, Error *error);
 
 /* The alarms of all members, as a list of Duplicate with one for each VM. The caller frees it. */
-GPtrArray *survey_duplicates(const Survey *survey);
+GPtrArray *fleet_query_duplicates(const FleetQuery *fleet);
 
 /* Names the hosts that didn't answer and don't sleep, on standard error, and returns the exit status. */
-int survey_finish(const Survey *survey);
+int fleet_query_finish(const FleetQuery *fleet);
 
 static inline void *list_first(const GPtrArray *list) {
         return list_length(list) > 0 ? list->pdata[0] : NULL;

@@ -10,7 +10,7 @@
 
 #define POLL_USEC (2 * USEC_PER_SEC)
 /* Long enough for an upgrade of larsd. */
-#define ABSENCE_USEC (2 * USEC_PER_MINUTE)
+#define RESTART_TIMEOUT_USEC (2 * USEC_PER_MINUTE)
 
 int job_read(sd_bus *bus, const char *id, ShownJob **ret, Error *error) {
         _cleanup_list_ GPtrArray *jobs = NULL;
@@ -50,7 +50,7 @@ static int await_signal(sd_bus *bus, bool *signalled) {
 }
 
 /* As sd-bus maps the errors of a name without an owner, and of a call without a reply. */
-static bool is_absence(int r) {
+static bool means_agent_is_down(int r) {
         return r == -EHOSTUNREACH || r == -ENXIO || r == -ETIMEDOUT;
 }
 
@@ -60,7 +60,7 @@ int job_follow(sd_bus *bus,
                Error *error) {
         static const char rule[] = "type='signal',sender='" BUS_NAME "',path_namespace='" BUS_PATH "/job'";
         _cleanup_(sd_bus_slot_unrefp) sd_bus_slot *changes = NULL, *ends = NULL;
-        usec_t heard_usec = g_get_monotonic_time();
+        usec_t answered_usec = g_get_monotonic_time();
         bool signalled;
 
         int r = sd_bus_add_match(bus, &changes, rule, on_signal, &signalled);
@@ -72,8 +72,9 @@ int job_follow(sd_bus *bus,
                 signalled = false;
                 r = check(bus, userdata, error);
                 if (r == 0)
-                        heard_usec = g_get_monotonic_time();
-                else if (!is_absence(r) || g_get_monotonic_time() - heard_usec > ABSENCE_USEC)
+                        answered_usec = g_get_monotonic_time();
+                else if (!means_agent_is_down(r) ||
+                         g_get_monotonic_time() - answered_usec > RESTART_TIMEOUT_USEC)
                         return r;
                 (void) fflush(stdout);
                 r = await_signal(bus, &signalled);

@@ -136,7 +136,7 @@ int parse_timestamp(const char *text, usec_t now_usec, usec_t *ret_usec, Error *
         return 0;
 }
 
-int parse_notice(const char *text, usec_t now_usec, usec_t *ret_usec, Error *error) {
+int parse_deadline(const char *text, usec_t now_usec, usec_t *ret_usec, Error *error) {
         usec_t then_usec;
 
         if (parse_duration(text, ret_usec, NULL) >= 0)
@@ -167,7 +167,7 @@ static int take_term(int code, Options *options, Error *error) {
         options->recall |= code == 'R';
         options->release |= code == 'E';
         if (code == 'B')
-                return parse_notice(optarg, g_get_real_time(), &options->notice_usec, error);
+                return parse_deadline(optarg, g_get_real_time(), &options->notice_usec, error);
         if (code == 'P')
                 return parse_unsigned(optarg, 0, UINT32_MAX, &options->priority, error);
         if (code != 'F')
@@ -229,8 +229,8 @@ static bool take_option(int code, char **argv, const Usage *usage, Options *opti
                 return options->no_pager = true;
         case 'H':
         case 'a':
-                options->host = code == 'a' ? SURVEY_ALL : optarg;
-                if (code == 'a' || !streq(optarg, SURVEY_ALL))
+                options->host = code == 'a' ? ALL_HOSTS : optarg;
+                if (code == 'a' || !streq(optarg, ALL_HOSTS))
                         return true;
                 print_error("--host takes the name of one host.");
                 return false;

@@ -33,7 +33,7 @@ typedef struct Options {
         bool dry_run;
         bool no_wait;
         bool no_pager;
-        const char *host; /* a scope for survey_open() */
+        const char *host; /* a scope for fleet_query_open() */
         usec_t since_usec, until_usec;
         uint64_t limit;
         bool dormant, cancel, recall, release;
@@ -50,4 +50,4 @@ bool options_parse(int argc, char **argv, const Usage *usage, Options *ret);
 /* A time on the wall clock, in local time: "2h" (ago), "today", "yesterday", "14:30", "2031-05-04 14:30". */
 int parse_timestamp(const char *text, usec_t now_usec, usec_t *ret_usec, Error *error);
 /* How far off a deadline is: "4h", "06:00" (the next), "2031-05-04 06:00". */
-int parse_notice(const char *text, usec_t now_usec, usec_t *ret_usec, Error *error);
+int parse_deadline(const char *text, usec_t now_usec, usec_t *ret_usec, Error *error);

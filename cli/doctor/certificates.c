@@ -17,13 +17,13 @@
 
 DEFINE_CLEANUP(gnutls_certificate_credentials_t, gnutls_certificate_free_credentials)
 
-typedef struct Role {
+typedef struct CertificateRole {
         const char *ca, *crl, *certificate, *key;
         bool server;
         bool qemu;
-} Role;
+} CertificateRole;
 
-static const Role roles[] = {
+static const CertificateRole roles[] = {
         { PKI "CA/cacert.pem",
           PKI "CA/cacrl.pem",
           PKI "libvirt/servercert.pem",
@@ -46,18 +46,18 @@ static const Role roles[] = {
           .qemu = true },
 };
 
-typedef struct Chain {
+typedef struct CertificateChain {
         gnutls_x509_crt_t *links;
         unsigned length;
-} Chain;
+} CertificateChain;
 
-static void chain_done(Chain *chain) {
+static void chain_done(CertificateChain *chain) {
         for (unsigned i = 0; i < chain->length; i++)
                 gnutls_x509_crt_deinit(chain->links[i]);
         gnutls_free(chain->links);
 }
 
-static int chain_load(const char *path, Chain *ret, Error *error) {
+static int chain_load(const char *path, CertificateChain *ret, Error *error) {
         gnutls_datum_t text;
 
         int r = gnutls_load_file(path, &text);
@@ -67,7 +67,7 @@ static int chain_load(const char *path, Chain *ret, Error *error) {
         }
         if (r >= 0 && ret->length > 0)
                 return 0;
-        *ret = (Chain){ 0 };
+        *ret = (CertificateChain){ 0 };
         return error_set(error, -EINVAL, "%s holds no certificate in PEM format.", path);
 }
 
@@ -76,7 +76,7 @@ static bool is_missing(const char *path) {
 }
 
 /* -EACCES if only root could tell. */
-static int check_files(const Role *role, Error *error) {
+static int check_files(const CertificateRole *role, Error *error) {
         const char *const paths[] = { role->ca, role->certificate, role->key };
 
         for (size_t i = 0; i < ELEMENTSOF(paths); i++) {
@@ -107,7 +107,7 @@ static const char *describe_status(unsigned status) {
         return "is not validly signed by the CA beside it";
 }
 
-static int check_trust(const Role *role, const Chain *chain, Error *error) {
+static int check_trust(const CertificateRole *role, const CertificateChain *chain, Error *error) {
         _cleanup_(gnutls_certificate_free_credentialsp) gnutls_certificate_credentials_t credentials = NULL;
         const char *oid = role->server ? GNUTLS_KP_TLS_WWW_SERVER : GNUTLS_KP_TLS_WWW_CLIENT;
         gnutls_typed_vdata_st purpose = { GNUTLS_DT_KEY_PURPOSE_OID, (unsigned char *) oid };
@@ -136,7 +136,8 @@ static int check_trust(const Role *role, const Chain *chain, Error *error) {
 
 /* Agents check the name at both ends, and take a client's from its common name. QEMU checks only a server's.
  */
-static int check_name(const Role *role, gnutls_x509_crt_t certificate, const char *name, Error *error) {
+static int
+check_name(const CertificateRole *role, gnutls_x509_crt_t certificate, const char *name, Error *error) {
         char common[256] = "";
         size_t size = sizeof(common);
 
@@ -159,8 +160,9 @@ static usec_t expiry_usec(gnutls_x509_crt_t certificate) {
 }
 
 /* Gives the time at which the certificate or its CA expires. */
-static int check_role(const Doctor *doctor, const Role *role, usec_t *ret_expiry_usec, Error *error) {
-        _cleanup_(chain_done) Chain chain = { 0 }, authorities = { 0 };
+static int
+check_role(const Doctor *doctor, const CertificateRole *role, usec_t *ret_expiry_usec, Error *error) {
+        _cleanup_(chain_done) CertificateChain chain = { 0 }, authorities = { 0 };
 
         int r = check_files(role, error);
         if (r >= 0)
@@ -194,7 +196,7 @@ static void check_qemu_access(Doctor *doctor) {
         g_autofree char *user = g_match_info_fetch(match, 1), *group = g_match_info_fetch(match, 2);
         _cleanup_free_ char *remedy =
                 xasprintf("Run \"chgrp -R %s " PKI "qemu; chmod -R g+rX " PKI "qemu\".", group);
-        for (const Role *role = roles; role < roles + ELEMENTSOF(roles); role++) {
+        for (const CertificateRole *role = roles; role < roles + ELEMENTSOF(roles); role++) {
                 Error why;
 
                 /* test says nothing, so any words are setpriv's, which could not become that user. */
@@ -223,9 +225,9 @@ static void check_qemu_access(Doctor *doctor) {
 
 static void note_expiry(Doctor *doctor, const char *subject, usec_t expires_usec, const char *remedy) {
         usec_t left_usec = usec_sub(expires_usec, (usec_t) g_get_real_time());
-        Result result = left_usec == 0                    ? RESULT_FAILURE
-                        : left_usec < EXPIRY_WARNING_USEC ? RESULT_WARNING
-                                                          : RESULT_OK;
+        FindingResult result = left_usec == 0                    ? RESULT_FAILURE
+                               : left_usec < EXPIRY_WARNING_USEC ? RESULT_WARNING
+                                                                 : RESULT_OK;
 
         findings_add(&doctor->findings,
                      "certificates",
@@ -241,7 +243,7 @@ static void check_pair(Doctor *doctor, bool qemu) {
         usec_t soonest_usec = USEC_INFINITY;
         Error why;
 
-        for (const Role *role = roles; role < roles + ELEMENTSOF(roles); role++) {
+        for (const CertificateRole *role = roles; role < roles + ELEMENTSOF(roles); role++) {
                 usec_t usec = 0;
 
                 if (role->qemu != qemu)

@@ -22,7 +22,7 @@
 /* VMs of one group that last this long are probably replicas of a service, and not jobs. */
 #define LONG_LIFE_USEC (7 * USEC_PER_DAY)
 /* At the end of a migration, two hosts list the VM for less than this. */
-#define SECOND_LOOK_USEC (3 * USEC_PER_SEC)
+#define RECHECK_DELAY_USEC (3 * USEC_PER_SEC)
 
 DEFINE_NAMES(result_names,
              [RESULT_OK] = "ok",
@@ -38,22 +38,22 @@ DEFINE_SCHEMA(finding_schema,
               STRING_FIELD("Message", Finding, message),
               STRING_FIELD("Remedy", Finding, remedy));
 
-DEFINE_SCHEMA(way_schema,
-              Way,
-              STRING_FIELD("VM", Way, vm),
-              STRING_FIELD("Peer", Way, peer),
-              BOOL_FIELD("Possible", Way, possible),
-              BOOL_FIELD("Tried", Way, tried),
-              STRING_FIELD("Mechanism", Way, mechanism),
-              STRING_FIELD("Refusal", Way, refusal),
-              STRING_FIELD("Detail", Way, detail));
+DEFINE_SCHEMA(move_check_schema,
+              MoveCheck,
+              STRING_FIELD("VM", MoveCheck, vm),
+              STRING_FIELD("Peer", MoveCheck, peer),
+              BOOL_FIELD("Possible", MoveCheck, possible),
+              BOOL_FIELD("Tried", MoveCheck, tried),
+              STRING_FIELD("Mechanism", MoveCheck, mechanism),
+              STRING_FIELD("Refusal", MoveCheck, refusal),
+              STRING_FIELD("Detail", MoveCheck, detail));
 
-#define note(doctor, check, ...) findings_add(&(doctor)->findings, (check), NULL, __VA_ARGS__)
+#define doctor_note(doctor, check, ...) findings_add(&(doctor)->findings, (check), NULL, __VA_ARGS__)
 
 void findings_add(GPtrArray **findings,
                   const char *check,
                   const char *host,
-                  Result result,
+                  FindingResult result,
                   const char *remedy,
                   const char *format,
                   ...) {
@@ -102,20 +102,20 @@ static void check_libvirt(Doctor *doctor) {
         if (lacks(doctor->host, "libvirt"))
                 return;
         if (version == 0)
-                note(doctor,
-                     "libvirt",
-                     RESULT_FAILURE,
-                     "See \"systemctl status libvirtd virtqemud\".",
-                     "libvirt has not answered larsd yet.");
+                doctor_note(doctor,
+                            "libvirt",
+                            RESULT_FAILURE,
+                            "See \"systemctl status libvirtd virtqemud\".",
+                            "libvirt has not answered larsd yet.");
         else
-                note(doctor,
-                     "libvirt",
-                     old ? RESULT_FAILURE : RESULT_OK,
-                     old ? "Upgrade to libvirt 8.0 or later." : NULL,
-                     "libvirt %" PRIu64 ".%" PRIu64 ".%" PRIu64 " answers larsd.",
-                     version / 1000000,
-                     version / 1000 % 1000,
-                     version % 1000);
+                doctor_note(doctor,
+                            "libvirt",
+                            old ? RESULT_FAILURE : RESULT_OK,
+                            old ? "Upgrade to libvirt 8.0 or later." : NULL,
+                            "libvirt %" PRIu64 ".%" PRIu64 ".%" PRIu64 " answers larsd.",
+                            version / 1000000,
+                            version / 1000 % 1000,
+                            version % 1000);
 }
 
 static void check_hook(Doctor *doctor) {
@@ -124,75 +124,76 @@ static void check_hook(Doctor *doctor) {
         if (lacks(doctor->host, "hook"))
                 return;
         if (called_usec > 0)
-                note(doctor,
-                     "hook",
-                     RESULT_OK,
-                     NULL,
-                     "libvirt last called the hook at %s.",
-                     FORMAT_TIMESTAMP(called_usec));
+                doctor_note(doctor,
+                            "hook",
+                            RESULT_OK,
+                            NULL,
+                            "libvirt last called the hook at %s.",
+                            FORMAT_TIMESTAMP(called_usec));
         else
-                note(doctor,
-                     "hook",
-                     RESULT_WARNING,
-                     "It does when a VM starts or stops. If one has, run \"systemctl reload libvirtd\", or "
-                     "virtqemud.",
-                     "libvirt has not called the hook yet.");
+                doctor_note(doctor,
+                            "hook",
+                            RESULT_WARNING,
+                            "It does when a VM starts or stops. If one has, run \"systemctl reload "
+                            "libvirtd\", or "
+                            "virtqemud.",
+                            "libvirt has not called the hook yet.");
 }
 
-static void check_agent(Doctor *doctor) {
+static void doctor_check_agent(Doctor *doctor) {
         const ShownHost *host = doctor->host;
 
-        note(doctor,
-             "agent",
-             RESULT_OK,
-             NULL,
-             "larsd %s runs in %s mode.",
-             strempty(host->version),
-             strempty(host->mode));
+        doctor_note(doctor,
+                    "agent",
+                    RESULT_OK,
+                    NULL,
+                    "larsd %s runs in %s mode.",
+                    strempty(host->version),
+                    strempty(host->mode));
         if (host->fuse_blown)
-                note(doctor,
-                     "agent",
-                     RESULT_FAILURE,
-                     "Remove the cause, then run \"larsctl resume\".",
-                     "Failed moves have blown the fuse. The last: %s",
-                     strempty(host->last_failure));
+                doctor_note(doctor,
+                            "agent",
+                            RESULT_FAILURE,
+                            "Remove the cause, then run \"larsctl resume\".",
+                            "Failed moves have blown the fuse. The last: %s",
+                            strempty(host->last_failure));
         else if (host->paused)
-                note(doctor, "agent", RESULT_WARNING, "Run \"larsctl resume\".", "Moves are paused.");
+                doctor_note(doctor, "agent", RESULT_WARNING, "Run \"larsctl resume\".", "Moves are paused.");
 
         /* A lack's message ends with its remedy. */
         LIST_FOREACH(const ShownProblem, lack, host->lacks)
-                note(doctor,
-                     lack->kind,
-                     streq(lack->kind, "hook") ? RESULT_WARNING : RESULT_FAILURE,
-                     NULL,
-                     "%s",
-                     strempty(lack->message));
+                doctor_note(doctor,
+                            lack->kind,
+                            streq(lack->kind, "hook") ? RESULT_WARNING : RESULT_FAILURE,
+                            NULL,
+                            "%s",
+                            strempty(lack->message));
         check_libvirt(doctor);
         check_hook(doctor);
 }
 
-static void try_way(Doctor *doctor, const ShownVm *vm, Way *way) {
+static void try_move(Doctor *doctor, const ShownVm *vm, MoveCheck *move_check) {
         _cleanup_record_ ShownMove *move = NULL;
         Error why;
 
-        if (client_move_vm(doctor->bus, vm->id, way->peer, true, true, &move, &why) < 0) {
-                way->possible = false;
-                set_string(&way->mechanism, NULL);
-                set_string(&way->refusal, name_of(&refusal_names, REFUSAL_OTHER));
-                set_string(&way->detail, why.message);
+        if (client_move_vm(doctor->bus, vm->id, move_check->peer, true, true, &move, &why) < 0) {
+                move_check->possible = false;
+                set_string(&move_check->mechanism, NULL);
+                set_string(&move_check->refusal, name_of(&refusal_names, REFUSAL_OTHER));
+                set_string(&move_check->detail, why.message);
                 return;
         }
-        way->tried = true;
-        way->possible = streq(move->outcome, name_of(&outcome_names, OUTCOME_POSSIBLE));
-        set_string(&way->mechanism, way->possible ? move->mechanism : NULL);
-        set_string(&way->refusal, move->refusal);
-        set_string(&way->detail, move->detail);
+        move_check->tried = true;
+        move_check->possible = streq(move->outcome, name_of(&outcome_names, OUTCOME_POSSIBLE));
+        set_string(&move_check->mechanism, move_check->possible ? move->mechanism : NULL);
+        set_string(&move_check->refusal, move->refusal);
+        set_string(&move_check->detail, move->detail);
 }
 
 /* What the agent remembers of a refusal may have been mended since, so those ways are tried too. */
-static GPtrArray *find_ways(Doctor *doctor, const GPtrArray *vms) {
+static GPtrArray *doctor_check_moves(Doctor *doctor, const GPtrArray *vms) {
         size_t trials = doctor->is_root ? TRIALS_MAX : 0;
-        GPtrArray *ways = NULL;
+        GPtrArray *move_checks = NULL;
 
         LIST_FOREACH(const ShownVm, vm, vms) {
                 _cleanup_list_ GPtrArray *targets = NULL;
@@ -201,20 +202,20 @@ static GPtrArray *find_ways(Doctor *doctor, const GPtrArray *vms) {
                 (void) client_list(doctor->bus, "ListTargets", vm->id, &shown_target_schema, &targets, NULL);
                 LIST_FOREACH(const ShownTarget, target, targets) {
                         int refusal = value_of(&refusal_names, strempty(target->refusal));
-                        Way *way = record_new(&way_schema);
+                        MoveCheck *move_check = record_new(&move_check_schema);
 
-                        *way = (Way){ xstrdup(vm->name),          xstrdup(target->peer),
-                                      refusal == REFUSAL_NONE,    false,
-                                      xstrdup(target->mechanism), xstrdup(target->refusal),
-                                      xstrdup(target->detail) };
+                        *move_check = (MoveCheck){ xstrdup(vm->name),          xstrdup(target->peer),
+                                                   refusal == REFUSAL_NONE,    false,
+                                                   xstrdup(target->mechanism), xstrdup(target->refusal),
+                                                   xstrdup(target->detail) };
                         if (refusal != REFUSAL_UNREACHABLE && trials > 0) {
                                 trials--;
-                                try_way(doctor, vm, way);
+                                try_move(doctor, vm, move_check);
                         }
-                        list_append(&ways, way);
+                        list_append(&move_checks, move_check);
                 }
         }
-        return ways;
+        return move_checks;
 }
 
 static bool is_long_lived(const ShownVm *vm) {
@@ -222,67 +223,68 @@ static bool is_long_lived(const ShownVm *vm) {
 }
 
 /* Returns whether it warned. */
-static bool check_group(Doctor *doctor, const Survey *survey, const char *group) {
+static bool check_group(Doctor *doctor, const FleetQuery *fleet, const char *group) {
         g_autoptr(GString) names = g_string_new(NULL);
-        size_t count = 0, ruled = 0;
+        size_t count = 0, kept_apart_count = 0;
 
-        LIST_FOREACH(const Member, member, survey->members)
-                LIST_FOREACH(const ShownVm, vm, member->records) {
+        LIST_FOREACH(const QueriedHost, host, fleet->hosts)
+                LIST_FOREACH(const ShownVm, vm, host->records) {
                         if (!is_long_lived(vm) || !streq(vm->group, group))
                                 continue;
                         g_string_append_printf(
-                                names, "%s%s on %s", count++ ? ", " : "", vm->name, member->name);
-                        ruled += vm->kept_apart;
+                                names, "%s%s on %s", count++ ? ", " : "", vm->name, host->name);
+                        kept_apart_count += vm->kept_apart;
                 }
-        if (count < 2 || ruled == count)
+        if (count < 2 || kept_apart_count == count)
                 return false;
 
-        note(doctor,
-             "groups",
-             RESULT_WARNING,
-             "If they stand in for each other, give them KeepApart=NAME in a [VM pattern] section, on every "
-             "host.",
-             "No rule keeps these long-lived VMs of the group %s apart: %s.",
-             group,
-             names->str);
+        doctor_note(doctor,
+                    "groups",
+                    RESULT_WARNING,
+                    "If they stand in for each other, give them KeepApart=NAME in a [VM pattern] section, "
+                    "on every "
+                    "host.",
+                    "No rule keeps these long-lived VMs of the group %s apart: %s.",
+                    group,
+                    names->str);
         return true;
 }
 
-static void check_groups(Doctor *doctor, const Survey *survey, const GPtrArray *vms) {
+static void doctor_check_groups(Doctor *doctor, const FleetQuery *fleet, const GPtrArray *vms) {
         g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
         bool warned = false;
 
         LIST_FOREACH(const ShownVm, vm, vms)
                 if (is_long_lived(vm) && g_hash_table_add(seen, vm->group))
-                        warned |= check_group(doctor, survey, vm->group);
+                        warned |= check_group(doctor, fleet, vm->group);
         if (!warned)
-                note(doctor,
-                     "groups",
-                     RESULT_OK,
-                     NULL,
-                     "No long-lived VM here needs a rule to keep it apart from its group.");
+                doctor_note(doctor,
+                            "groups",
+                            RESULT_OK,
+                            NULL,
+                            "No long-lived VM here needs a rule to keep it apart from its group.");
 }
 
-static bool are_peers(const Member *a, const Member *b) {
-        g_auto(GStrv) peers = g_strsplit(strempty(a->host->peer_names), " ", -1);
+static bool are_peers(const QueriedHost *a, const QueriedHost *b) {
+        g_auto(GStrv) peers = g_strsplit(strempty(a->shown->peer_names), " ", -1);
 
         return g_strv_contains((const char *const *) peers, b->name);
 }
 
 /* The VMs that run on two hosts whose agents don't talk to each other, as sentences by the VMs' ids. */
-static GHashTable *find_distant_copies(const Survey *survey) {
+static GHashTable *find_distant_copies(const FleetQuery *fleet) {
         g_autoptr(GHashTable) holders = g_hash_table_new(g_str_hash, g_str_equal);
         GHashTable *found = g_hash_table_new_full(g_str_hash, g_str_equal, free, free);
 
-        LIST_FOREACH(Member, member, survey->members)
-                LIST_FOREACH(const ShownVm, vm, member->records) {
+        LIST_FOREACH(QueriedHost, host, fleet->hosts)
+                LIST_FOREACH(const ShownVm, vm, host->records) {
                         if (vm->paused || isempty(vm->id))
                                 continue;
 
-                        const Member *other = g_hash_table_lookup(holders, vm->id);
+                        const QueriedHost *other = g_hash_table_lookup(holders, vm->id);
                         if (!other)
-                                g_hash_table_insert(holders, vm->id, member);
-                        else if (other != member && !are_peers(other, member))
+                                g_hash_table_insert(holders, vm->id, host);
+                        else if (other != host && !are_peers(other, host))
                                 g_hash_table_insert(
                                         found,
                                         xstrdup(vm->id),
@@ -290,14 +292,14 @@ static GHashTable *find_distant_copies(const Survey *survey) {
                                                   "can corrupt its disks.",
                                                   strempty(vm->name),
                                                   other->name,
-                                                  member->name));
+                                                  host->name));
                 }
         return found;
 }
 
 /* Returns how many there are, beside those in `alarms`. */
-static size_t check_distant_copies(Doctor *doctor, Survey *survey, const GPtrArray *alarms) {
-        g_autoptr(GHashTable) first = find_distant_copies(survey);
+static size_t check_distant_copies(Doctor *doctor, FleetQuery *fleet, const GPtrArray *alarms) {
+        g_autoptr(GHashTable) first = find_distant_copies(fleet);
         const char *vm_id, *sentence;
         GHashTableIter iterator;
         size_t count = 0;
@@ -307,9 +309,9 @@ static size_t check_distant_copies(Doctor *doctor, Survey *survey, const GPtrArr
         if (g_hash_table_size(first) == 0)
                 return 0;
 
-        g_usleep(SECOND_LOOK_USEC);
-        survey_ask(survey, "ListVMs", NULL);
-        g_autoptr(GHashTable) second = find_distant_copies(survey);
+        g_usleep(RECHECK_DELAY_USEC);
+        fleet_query_ask(fleet, "ListVMs", NULL);
+        g_autoptr(GHashTable) second = find_distant_copies(fleet);
 
         g_hash_table_iter_init(&iterator, first);
         while (g_hash_table_iter_next(&iterator, (void **) &vm_id, (void **) &sentence)) {
@@ -320,49 +322,49 @@ static size_t check_distant_copies(Doctor *doctor, Survey *survey, const GPtrArr
                         "Unless a post-copy migration is under way, decide which copy to keep, and run "
                         "\"virsh destroy %s\" on the other host.",
                         vm_id);
-                note(doctor, "duplicates", RESULT_FAILURE, remedy, "%s", sentence);
+                doctor_note(doctor, "duplicates", RESULT_FAILURE, remedy, "%s", sentence);
                 count++;
         }
         return count;
 }
 
 /* An alarm's detail ends with its remedy. */
-static void note_alarms(Doctor *doctor, const GPtrArray *alarms) {
+static void doctor_note_duplicates(Doctor *doctor, const GPtrArray *alarms) {
         LIST_FOREACH(const Duplicate, alarm, alarms)
-                note(doctor, "duplicates", RESULT_FAILURE, NULL, "%s", strempty(alarm->detail));
+                doctor_note(doctor, "duplicates", RESULT_FAILURE, NULL, "%s", strempty(alarm->detail));
 }
 
-static void check_duplicates(Doctor *doctor, Survey *survey) {
-        _cleanup_list_ GPtrArray *alarms = survey_duplicates(survey);
+static void doctor_check_duplicates(Doctor *doctor, FleetQuery *fleet) {
+        _cleanup_list_ GPtrArray *alarms = fleet_query_duplicates(fleet);
         size_t answered = 0;
 
-        note_alarms(doctor, alarms);
-        if (check_distant_copies(doctor, survey, alarms) > 0 || alarms)
+        doctor_note_duplicates(doctor, alarms);
+        if (check_distant_copies(doctor, fleet, alarms) > 0 || alarms)
                 return;
 
-        LIST_FOREACH(const Member, member, survey->members)
-                answered += !member->error;
-        note(doctor,
-             "duplicates",
-             RESULT_OK,
-             NULL,
-             "No VM is known to be active on two hosts; %zu of %zu answered.",
-             answered,
-             list_length(survey->members));
+        LIST_FOREACH(const QueriedHost, host, fleet->hosts)
+                answered += !host->error;
+        doctor_note(doctor,
+                    "duplicates",
+                    RESULT_OK,
+                    NULL,
+                    "No VM is known to be active on two hosts; %zu of %zu answered.",
+                    answered,
+                    list_length(fleet->hosts));
 }
 
 static void check_fleet(Doctor *doctor, const GPtrArray *vms) {
-        _cleanup_survey_ Survey *survey = NULL;
+        _cleanup_fleet_query_ FleetQuery *fleet = NULL;
         Error why;
 
-        if (survey_open(doctor->bus, SURVEY_ALL, &survey, &why) < 0) {
-                note_alarms(doctor, doctor->host->duplicates);
-                note(doctor, "groups", RESULT_SKIPPED, NULL, "%s", why.message);
+        if (fleet_query_open(doctor->bus, ALL_HOSTS, &fleet, &why) < 0) {
+                doctor_note_duplicates(doctor, doctor->host->duplicates);
+                doctor_note(doctor, "groups", RESULT_SKIPPED, NULL, "%s", why.message);
                 return;
         }
-        survey_ask(survey, "ListVMs", NULL);
-        check_duplicates(doctor, survey);
-        check_groups(doctor, survey, vms);
+        fleet_query_ask(fleet, "ListVMs", NULL);
+        doctor_check_duplicates(doctor, fleet);
+        doctor_check_groups(doctor, fleet, vms);
 }
 
 static GPtrArray *examine(Doctor *doctor) {
@@ -372,23 +374,23 @@ static GPtrArray *examine(Doctor *doctor) {
         if (client_open(&doctor->bus, &why) < 0 || client_host(doctor->bus, &doctor->host, &why) < 0 ||
             client_list(doctor->bus, "ListPeers", NULL, &shown_peer_schema, &doctor->peers, &why) < 0 ||
             client_list(doctor->bus, "ListVMs", NULL, &shown_vm_schema, &vms, &why) < 0) {
-                note(doctor,
-                     "agent",
-                     RESULT_FAILURE,
-                     "The checks of libvirt, peers and VMs need it.",
-                     "%s",
-                     why.message);
+                doctor_note(doctor,
+                            "agent",
+                            RESULT_FAILURE,
+                            "The checks of libvirt, peers and VMs need it.",
+                            "%s",
+                            why.message);
                 doctor_check_certificates(doctor);
                 return NULL;
         }
 
-        check_agent(doctor);
+        doctor_check_agent(doctor);
         doctor_check_certificates(doctor);
         doctor_check_peers(doctor);
-        GPtrArray *ways = find_ways(doctor, vms);
-        doctor_check_storage(doctor, ways);
+        GPtrArray *move_checks = doctor_check_moves(doctor, vms);
+        doctor_check_storage(doctor, move_checks);
         check_fleet(doctor, vms);
-        return ways;
+        return move_checks;
 }
 
 static void print_findings(const GPtrArray *findings) {
@@ -410,17 +412,17 @@ static void print_findings(const GPtrArray *findings) {
         }
 }
 
-static void print_ways(const GPtrArray *ways) {
+static void print_move_checks(const GPtrArray *move_checks) {
         Listing *listing = listing_new("VM", "TO", "COULD MOVE", "DETAIL", NULL);
 
-        LIST_FOREACH(const Way, way, ways) {
-                const char *verdict = way->tried ? "yes" : "untried";
+        LIST_FOREACH(const MoveCheck, move_check, move_checks) {
+                const char *verdict = move_check->tried ? "yes" : "untried";
 
                 listing_add(listing,
-                            way->vm,
-                            way->peer,
-                            way->possible ? verdict : "no",
-                            way->possible ? way->mechanism : way->detail);
+                            move_check->vm,
+                            move_check->peer,
+                            move_check->possible ? verdict : "no",
+                            move_check->possible ? move_check->mechanism : move_check->detail);
         }
         putchar('\n');
         listing_print(listing);
@@ -447,17 +449,17 @@ int verb_doctor(int argc, char **argv) {
         if (!options_parse(argc, argv, &usage, &options))
                 return options.exit_status;
 
-        _cleanup_list_ GPtrArray *ways = examine(&doctor);
+        _cleanup_list_ GPtrArray *move_checks = examine(&doctor);
         if (options.json) {
                 json_object *json = json_object_new_object();
 
                 json_object_object_add(json, "findings", list_to_json(doctor.findings));
-                json_object_object_add(json, "moves", list_to_json(ways));
+                json_object_object_add(json, "moves", list_to_json(move_checks));
                 print_json(json);
         } else {
                 print_findings(doctor.findings);
-                if (ways)
-                        print_ways(ways);
+                if (move_checks)
+                        print_move_checks(move_checks);
         }
 
         LIST_FOREACH(const Finding, finding, doctor.findings)

@@ -6,23 +6,23 @@
 
 #include "cli/client/client.h"
 
-typedef enum Result {
+typedef enum FindingResult {
         RESULT_OK,
         RESULT_SKIPPED,
         RESULT_WARNING, /* some moves may fail, or will later */
         RESULT_FAILURE,
-} Result;
+} FindingResult;
 
 typedef struct Finding {
         char *check; /* one word */
         char *host;
-        Result result;
+        FindingResult result;
         char *message;
         char *remedy;
 } Finding;
 
 /* Whether one VM could go to one peer. */
-typedef struct Way {
+typedef struct MoveCheck {
         char *vm;
         char *peer;
         bool possible;
@@ -30,7 +30,7 @@ typedef struct Way {
         char *mechanism;
         char *refusal;
         char *detail;
-} Way;
+} MoveCheck;
 
 typedef struct Doctor {
         sd_bus *bus;
@@ -46,7 +46,7 @@ typedef struct Doctor {
 void findings_add(GPtrArray **findings,
                   const char *check,
                   const char *host,
-                  Result result,
+                  FindingResult result,
                   const char *remedy,
                   const char *format,
                   ...) _printf_(6, 7);
@@ -60,5 +60,5 @@ bool doctor_uses_tls(const ShownHost *host);
 
 void doctor_check_certificates(Doctor *doctor);
 void doctor_check_peers(Doctor *doctor);
-/* `ways` is a list of Way. */
-void doctor_check_storage(Doctor *doctor, const GPtrArray *ways);
+/* `move_checks` is a list of MoveCheck. */
+void doctor_check_storage(Doctor *doctor, const GPtrArray *move_checks);

@@ -19,29 +19,29 @@
 /* Far above a message's delay, and enough to misdate a move in the logs. */
 #define CLOCK_SKEW_MAX_SEC 5.0
 
-typedef struct Visit {
+typedef struct PeerProbe {
         const Doctor *doctor;
         const ShownHost *peer;
         const char *cpu_file; /* this host's domain capabilities, or NULL */
         GThread *thread;
         GPtrArray *findings;
-} Visit;
+} PeerProbe;
 
-#define note(visit, check, ...) findings_add(&(visit)->findings, (check), (visit)->peer->name, __VA_ARGS__)
+#define note(probe, check, ...) findings_add(&(probe)->findings, (check), (probe)->peer->name, __VA_ARGS__)
 
-static void check_uuid(Visit *visit) {
-        const ShownHost *peer = visit->peer, *twin = NULL;
+static void check_uuid(PeerProbe *probe) {
+        const ShownHost *peer = probe->peer, *twin = NULL;
 
         if (isempty(peer->host_uuid))
                 return;
-        LIST_FOREACH(const ShownHost, other, visit->doctor->peers)
+        LIST_FOREACH(const ShownHost, other, probe->doctor->peers)
                 if (other != peer && streq(other->host_uuid, peer->host_uuid))
                         twin = other;
-        if (streq(visit->doctor->host->host_uuid, peer->host_uuid))
-                twin = visit->doctor->host;
+        if (streq(probe->doctor->host->host_uuid, peer->host_uuid))
+                twin = probe->doctor->host;
 
         if (twin)
-                note(visit,
+                note(probe,
                      "uuid",
                      RESULT_FAILURE,
                      "Set host_uuid, from uuidgen, in libvirtd.conf or virtqemud.conf on one, and restart "
@@ -49,16 +49,16 @@ static void check_uuid(Visit *visit) {
                      "It has the same host UUID as %s, so libvirt won't migrate between them.",
                      twin->name);
         else
-                note(visit, "uuid", RESULT_OK, NULL, "Its host UUID is its own.");
+                note(probe, "uuid", RESULT_OK, NULL, "Its host UUID is its own.");
 }
 
-static void check_clock(Visit *visit) {
-        double seconds = visit->peer->clock_ahead_seconds;
+static void check_clock(PeerProbe *probe) {
+        double seconds = probe->peer->clock_ahead_seconds;
 
         if (fabs(seconds) <= CLOCK_SKEW_MAX_SEC)
-                note(visit, "clock", RESULT_OK, NULL, "Its clock agrees with this host's.");
+                note(probe, "clock", RESULT_OK, NULL, "Its clock agrees with this host's.");
         else
-                note(visit,
+                note(probe,
                      "clock",
                      RESULT_WARNING,
                      "Run chrony or systemd-timesyncd on both hosts, then restart larsd on one to compare "
@@ -70,26 +70,26 @@ static void check_clock(Visit *visit) {
 
 /* This host's own URI, with the peer's name in it. The one that the peer announces isn't opened, since a URI
  * can name a program to run. */
-static char *uri_of(const Visit *visit) {
-        const ShownHost *host = visit->doctor->host;
+static char *uri_of(const PeerProbe *probe) {
+        const ShownHost *host = probe->doctor->host;
         g_autofree char *name = g_regex_escape_string(strempty(host->name), -1);
         _cleanup_free_ char *pattern = xasprintf("^[^/]*//([^/@]*@)?\\K%s", name);
         g_autoptr(GRegex) regex = g_regex_new(pattern, 0, 0, NULL);
 
         if (!g_regex_match(regex, strempty(host->migration_uri), 0, NULL))
                 return NULL;
-        return g_regex_replace_literal(regex, host->migration_uri, -1, 0, visit->peer->name, 0, NULL);
+        return g_regex_replace_literal(regex, host->migration_uri, -1, 0, probe->peer->name, 0, NULL);
 }
 
-static void check_cpu(Visit *visit, const char *uri) {
+static void check_cpu(PeerProbe *probe, const char *uri) {
         _cleanup_free_ char *output = NULL;
         Error why = { "libvirt does not describe this host's CPU" };
 
-        if (visit->cpu_file &&
-            doctor_virsh(uri, "hypervisor-cpu-compare", visit->cpu_file, &output, &why) >= 0)
-                note(visit, "cpu", RESULT_OK, NULL, "Its CPU has all that this host's offers to VMs.");
+        if (probe->cpu_file &&
+            doctor_virsh(uri, "hypervisor-cpu-compare", probe->cpu_file, &output, &why) >= 0)
+                note(probe, "cpu", RESULT_OK, NULL, "Its CPU has all that this host's offers to VMs.");
         else if (strstr(strempty(output), "incompatible"))
-                note(visit,
+                note(probe,
                      "cpu",
                      RESULT_WARNING,
                      "Give VMs a CPU model that all hosts have; \"virsh hypervisor-cpu-baseline\" finds "
@@ -97,15 +97,15 @@ static void check_cpu(Visit *visit, const char *uri) {
                      "Its CPU lacks features of this host's, so VMs with host-model or host-passthrough "
                      "can't go there.");
         else
-                note(visit, "cpu", RESULT_SKIPPED, NULL, "The CPUs could not be compared: %s.", why.message);
+                note(probe, "cpu", RESULT_SKIPPED, NULL, "The CPUs could not be compared: %s.", why.message);
 }
 
-static void check_libvirt(Visit *visit) {
-        g_autofree char *uri = uri_of(visit);
+static void check_libvirt(PeerProbe *probe) {
+        g_autofree char *uri = uri_of(probe);
         Error why;
 
-        if (!visit->doctor->is_root || !uri) {
-                note(visit,
+        if (!probe->doctor->is_root || !uri) {
+                note(probe,
                      "libvirt",
                      RESULT_SKIPPED,
                      uri ? "Run doctor as root." : NULL,
@@ -113,14 +113,14 @@ static void check_libvirt(Visit *visit) {
                 return;
         }
         if (doctor_virsh(uri, "uri", NULL, NULL, &why) >= 0) {
-                note(visit, "libvirt", RESULT_OK, NULL, "%s answers.", uri);
-                check_cpu(visit, uri);
+                note(probe, "libvirt", RESULT_OK, NULL, "%s answers.", uri);
+                check_cpu(probe, uri);
                 return;
         }
-        note(visit,
+        note(probe,
              "libvirt",
              RESULT_FAILURE,
-             doctor_uses_tls(visit->doctor->host)
+             doctor_uses_tls(probe->doctor->host)
                      ? "Enable libvirtd-tls.socket or virtproxyd-tls.socket there, open its TCP port 16514, "
                        "and run doctor there too."
                      : "Let this host's root log in there by ssh without a prompt.",
@@ -143,7 +143,7 @@ static unsigned configured_port(const char *key, unsigned fallback) {
 }
 
 /* Nothing listens between moves, so a refusal is the good answer: it came from the peer. */
-static int knock(const char *address, unsigned port) {
+static int probe_port(const char *address, unsigned port) {
         const struct addrinfo hints = { .ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICHOST };
         const struct timeval timeout = { CONNECT_TIMEOUT_SEC };
         struct addrinfo *found;
@@ -163,19 +163,19 @@ static int knock(const char *address, unsigned port) {
 
 /* A stray connection would break a migration that waits on the port. libvirt takes the lowest that is free,
  * so only the highest is tried. */
-static void check_ports(Visit *visit) {
-        const ShownHost *peer = visit->peer;
+static void check_ports(PeerProbe *probe) {
+        const ShownHost *peer = probe->peer;
         const char *address = isempty(peer->migration_address) ? peer->address : peer->migration_address;
         unsigned first = configured_port("migration_port_min", MIGRATION_PORT_MIN);
         unsigned last = configured_port("migration_port_max", MIGRATION_PORT_MAX);
 
-        if (isempty(address) || !doctor_uses_tls(visit->doctor->host))
+        if (isempty(address) || !doctor_uses_tls(probe->doctor->host))
                 return;
 
         _cleanup_free_ char *remedy = xasprintf("Open TCP ports %u to %u there.", first, last);
-        int r = knock(address, last);
+        int r = probe_port(address, last);
         if (r < 0)
-                note(visit,
+                note(probe,
                      "ports",
                      RESULT_FAILURE,
                      remedy,
@@ -184,7 +184,7 @@ static void check_ports(Visit *visit) {
                      address,
                      g_strerror(-r));
         else
-                note(visit,
+                note(probe,
                      "ports",
                      RESULT_OK,
                      NULL,
@@ -193,33 +193,33 @@ static void check_ports(Visit *visit) {
                      address);
 }
 
-static void *visit_peer(void *data) {
-        Visit *visit = data;
-        const ShownHost *peer = visit->peer;
+static void *check_peer(void *data) {
+        PeerProbe *probe = data;
+        const ShownHost *peer = probe->peer;
 
         if (streq(peer->power, "asleep")) {
-                note(visit, "agent", RESULT_OK, NULL, "It sleeps, so nothing more can be checked.");
+                note(probe, "agent", RESULT_OK, NULL, "It sleeps, so nothing more can be checked.");
                 return NULL;
         }
         if (peer->up) {
-                note(visit, "agent", RESULT_OK, NULL, "larsd %s answers.", strempty(peer->version));
-                check_uuid(visit);
-                check_clock(visit);
+                note(probe, "agent", RESULT_OK, NULL, "larsd %s answers.", strempty(peer->version));
+                check_uuid(probe);
+                check_clock(probe);
         } else
-                note(visit,
+                note(probe,
                      "agent",
                      RESULT_FAILURE,
                      "Start larsd there with this host in Hosts=, open its TCP port (Port=, 16516), and run "
                      "doctor there too.",
                      "Its agent is down. %s",
                      strempty(peer->error));
-        check_libvirt(visit);
-        check_ports(visit);
+        check_libvirt(probe);
+        check_ports(probe);
         return NULL;
 }
 
 /* virsh compares with a file. Returns its name, or NULL. */
-static char *describe_cpu(void) {
+static char *write_cpu_file(void) {
         _cleanup_free_ char *xml = NULL;
         char *file = NULL;
 
@@ -239,18 +239,18 @@ void doctor_check_peers(Doctor *doctor) {
         if (count == 0)
                 return;
 
-        g_autofree char *cpu_file = doctor->is_root ? describe_cpu() : NULL;
-        _cleanup_free_ Visit *visits = new0(Visit, count);
+        g_autofree char *cpu_file = doctor->is_root ? write_cpu_file() : NULL;
+        _cleanup_free_ PeerProbe *probes = new0(PeerProbe, count);
 
         for (size_t i = 0; i < count; i++) {
-                visits[i] = (Visit){ doctor, doctor->peers->pdata[i], cpu_file };
-                visits[i].thread = g_thread_new("visit", visit_peer, &visits[i]);
+                probes[i] = (PeerProbe){ doctor, doctor->peers->pdata[i], cpu_file };
+                probes[i].thread = g_thread_new("visit", check_peer, &probes[i]);
         }
-        for (Visit *visit = visits; visit < visits + count; visit++) {
-                g_thread_join(visit->thread);
-                LIST_FOREACH(const Finding, finding, visit->findings)
+        for (PeerProbe *probe = probes; probe < probes + count; probe++) {
+                g_thread_join(probe->thread);
+                LIST_FOREACH(const Finding, finding, probe->findings)
                         list_append(&doctor->findings, record_ref(finding));
-                list_clear(&visit->findings);
+                list_clear(&probe->findings);
         }
         if (cpu_file)
                 (void) unlink(cpu_file);

@@ -12,40 +12,40 @@
 static const char *const host_settings[] = { "dynamic_ownership", "SaveDirectory=", "root_squash" };
 
 /* An index of `host_settings`, or their number if the cause is the VM's own. */
-static size_t cause_of(const Way *way) {
+static size_t cause_of(const MoveCheck *move_check) {
         size_t i = 0;
 
-        while (i < ELEMENTSOF(host_settings) && !strstr(strempty(way->detail), host_settings[i]))
+        while (i < ELEMENTSOF(host_settings) && !strstr(strempty(move_check->detail), host_settings[i]))
                 i++;
         return i;
 }
 
-void doctor_check_storage(Doctor *doctor, const GPtrArray *ways) {
-        bool told[ELEMENTSOF(host_settings) + 1] = { false }, refused = false, proven = false;
+void doctor_check_storage(Doctor *doctor, const GPtrArray *move_checks) {
+        bool reported[ELEMENTSOF(host_settings) + 1] = { false }, refused = false, proven = false;
 
-        LIST_FOREACH(const Way, way, ways) {
-                size_t cause = cause_of(way);
+        LIST_FOREACH(const MoveCheck, move_check, move_checks) {
+                size_t cause = cause_of(move_check);
 
-                proven = proven || (way->tried && way->possible);
-                if (!streq(way->refusal, name_of(&refusal_names, REFUSAL_STORAGE)) || told[cause])
+                proven = proven || (move_check->tried && move_check->possible);
+                if (!streq(move_check->refusal, name_of(&refusal_names, REFUSAL_STORAGE)) || reported[cause])
                         continue;
 
-                refused = told[cause] = true;
+                refused = reported[cause] = true;
                 if (cause < ELEMENTSOF(host_settings))
                         note(doctor,
                              RESULT_WARNING,
-                             way->detail,
+                             move_check->detail,
                              "The setting %s keeps %s from moving to %s.",
                              host_settings[cause],
-                             way->vm,
-                             way->peer);
+                             move_check->vm,
+                             move_check->peer);
                 else
                         note(doctor,
                              RESULT_WARNING,
                              "The table below names each VM's file, and the way out.",
                              "Storage keeps %s from moving to %s.",
-                             way->vm,
-                             way->peer);
+                             move_check->vm,
+                             move_check->peer);
         }
 
         if (refused)

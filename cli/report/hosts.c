@@ -23,7 +23,8 @@
 /* More lines from source to target than this hide the hosts. */
 #define MOVE_LINES_MAX 100
 
-static Chart chart_over_time(FILE *file, const Page *page, const char *summary, double height, Axis y) {
+static Chart
+chart_over_time(FILE *file, const ReportPage *page, const char *summary, double height, Axis y) {
         Axis x = { page->simulated ? SCALE_ELAPSED : SCALE_DATE,
                    usec_to_seconds(page->history->begin_usec),
                    usec_to_seconds(page->history->end_usec) };
@@ -102,7 +103,7 @@ static void draw_label(FILE *file, const HostHistory *host, int middle) {
 }
 
 static void
-draw_naps(FILE *file, const FleetHistory *history, const HostHistory *host, int top, int height) {
+draw_sleeps(FILE *file, const FleetHistory *history, const HostHistory *host, int top, int height) {
         double off[COLUMNS] = { 0 };
 
         if (host->sleeps->len == 0)
@@ -140,7 +141,7 @@ static void draw_row(FILE *file, const FleetHistory *history, const HostHistory 
              top + gap,
              watched,
              height - gap);
-        draw_naps(file, history, host, top + gap, height - gap);
+        draw_sleeps(file, history, host, top + gap, height - gap);
         find_cells(history, host, cells);
         for (int cell = -LOAD_LEVELS; cell <= LOAD_LEVELS; cell++)
                 if (cell != 0)
@@ -150,7 +151,7 @@ static void draw_row(FILE *file, const FleetHistory *history, const HostHistory 
         html(file, "</g>\n");
 }
 
-static void draw_move_lines(const Chart *chart, const Page *page) {
+static void draw_move_lines(const Chart *chart, const ReportPage *page) {
         double height = row_height(page->history);
 
         ARRAY_FOREACH(const PastMove, move, page->history->moves)
@@ -182,7 +183,7 @@ static void draw_move_dots(const Chart *chart, const FleetHistory *history) {
         html(chart->file, "'/>\n");
 }
 
-void page_write_timeline(FILE *file, const Page *page) {
+void page_write_timeline(FILE *file, const ReportPage *page) {
         const FleetHistory *history = page->history;
         int height = row_height(history);
         bool lines = is_tall(height) && history->moves->len <= MOVE_LINES_MAX;
@@ -224,7 +225,7 @@ static void draw_steps(const Chart *chart, const double means[static COLUMNS], b
         html(chart->file, "'/>\n");
 }
 
-void page_write_hosts_in_use(FILE *file, const Page *page) {
+void page_write_hosts_in_use(FILE *file, const ReportPage *page) {
         const FleetHistory *history = page->history;
         double busy[COLUMNS] = { 0 }, bound[COLUMNS];
         Chart chart = chart_over_time(file,

@@ -26,7 +26,7 @@ const char *format_span(char buffer[static FORMAT_MAX], double seconds);
 #define HOURS(seconds) format_hours((char[FORMAT_MAX]){ 0 }, (seconds))
 #define SPAN(seconds) format_span((char[FORMAT_MAX]){ 0 }, (seconds))
 
-typedef enum Scale {
+typedef enum AxisScale {
         SCALE_BLANK, /* without ticks */
         SCALE_COUNT,
         SCALE_HOURS,    /* of seconds, as all that follow */
@@ -34,10 +34,10 @@ typedef enum Scale {
         SCALE_ELAPSED,  /* since `low` */
         SCALE_DATE,     /* since 1970 */
         SCALE_SHARE,
-} Scale;
+} AxisScale;
 
 typedef struct Axis {
-        Scale scale;
+        AxisScale scale;
         double low, high;
         const char *title; /* may be NULL */
 } Axis;

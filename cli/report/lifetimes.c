@@ -54,7 +54,7 @@ static void draw_survival(FILE *file, const SurvivalCurve *curve, Axis ages) {
         html(file, "</figure>\n");
 }
 
-void page_write_survival(FILE *file, const Page *page) {
+void page_write_survival(FILE *file, const ReportPage *page) {
         g_autoptr(GPtrArray) curves = survival_curves(page->history, GROUPS_MAX);
         const SurvivalCurve *all = curves->pdata[0];
         double oldest = fmax(all->oldest_seconds, 1);
@@ -160,7 +160,7 @@ static void draw_move_times(FILE *file, const GPtrArray *moves) {
         html(file, "</figure>\n");
 }
 
-void page_write_predictions(FILE *file, const Page *page) {
+void page_write_predictions(FILE *file, const ReportPage *page) {
         g_autoptr(GPtrArray) moves = timed_moves(page->history);
         bool lifetimes = page->replay && page->replay->hour.count >= CASES_MIN;
 

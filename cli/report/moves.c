@@ -16,14 +16,14 @@
 #define CURVE_WIDTH 330
 #define CURVE_HEIGHT 220
 
-static void draw_trade_off(FILE *file, const Page *page) {
-        double idle = page->idle->host_seconds, bound = page_totals(page).lower_bound_seconds;
+static void draw_trade_off(FILE *file, const ReportPage *page) {
+        double no_moves = page->no_moves->host_seconds, bound = page_totals(page).lower_bound_seconds;
         Chart chart = { .file = file,
                         .summary = "Host-hours against migrations, at each cost",
                         .width = CURVE_WIDTH,
                         .height = CURVE_HEIGHT,
                         .x = { SCALE_COUNT, 0, 1, "Migrations" },
-                        .y = { SCALE_HOURS, bound, idle, "Host-hours" } };
+                        .y = { SCALE_HOURS, bound, no_moves, "Host-hours" } };
 
         for (size_t i = 0; i < page->n_alternatives; i++) {
                 chart.x.high = fmax(chart.x.high, 1.2 * (double) page->alternatives[i].score.migrations);
@@ -35,12 +35,12 @@ static void draw_trade_off(FILE *file, const Page *page) {
         html(file,
              "<path class=guide d='M0 %.1fh%dM0 %dh%d'/><text class=end x='%d' y='%.1f'>no moves</text>"
              "<text x='4' y='%d'>lower bound</text>\n<polyline class=line points='",
-             chart_y(&chart, idle),
+             chart_y(&chart, no_moves),
              CURVE_WIDTH,
              CURVE_HEIGHT,
              CURVE_WIDTH,
              CURVE_WIDTH,
-             chart_y(&chart, idle) - 4,
+             chart_y(&chart, no_moves) - 4,
              CURVE_HEIGHT - 4);
         for (size_t i = 0; i < page->n_alternatives; i++) {
                 const Score *score = &page->alternatives[i].score;
@@ -69,18 +69,18 @@ static void draw_trade_off(FILE *file, const Page *page) {
         chart_end(&chart);
 }
 
-static void write_alternative(FILE *file, const Page *page, const Alternative *other) {
+static void write_alternative(FILE *file, const ReportPage *page, const Alternative *other) {
         html(file,
              "<tr class='%s'><td>%s<td class=n>%s<td class=n>%s<td class=n>%s<td class=n>%s\n",
-             !other->terms && other->cost_usec == page->cost_usec ? "chosen" : "",
-             other->terms ? other->terms : FORMAT_DURATION(other->cost_usec),
+             !other->label && other->cost_usec == page->cost_usec ? "chosen" : "",
+             other->label ? other->label : FORMAT_DURATION(other->cost_usec),
              HOURS(other->score.host_seconds),
-             HOURS(page->idle->host_seconds - other->score.host_seconds),
+             HOURS(page->no_moves->host_seconds - other->score.host_seconds),
              COUNT(other->score.migrations),
              FORMAT_SIZE(other->score.moved_bytes));
 }
 
-void page_write_alternatives(FILE *file, const Page *page) {
+void page_write_alternatives(FILE *file, const ReportPage *page) {
         if (page->n_alternatives == 0)
                 return;
 
@@ -110,11 +110,11 @@ void page_write_alternatives(FILE *file, const Page *page) {
                    NULL);
         for (size_t i = 0; i < page->n_alternatives; i++)
                 write_alternative(file, page, &page->alternatives[i]);
-        write_alternative(file, page, &(Alternative){ .terms = "No moves", .score = *page->idle });
+        write_alternative(file, page, &(Alternative){ .label = "No moves", .score = *page->no_moves });
         html(file, "</table></div>\n");
 }
 
-static void write_batch(FILE *file, const Page *page, const MoveBatch *batch) {
+static void write_batch(FILE *file, const ReportPage *page, const MoveBatch *batch) {
         const PastMove *first = batch->moves->pdata[0];
 
         html(file,
@@ -137,7 +137,7 @@ static void write_batch(FILE *file, const Page *page, const MoveBatch *batch) {
         html(file, "<td class=n>%s%s\n", SPAN(batch->saved_seconds), batch->saving ? " so far" : "");
 }
 
-static void write_emptyings(FILE *file, const Page *page, size_t from, size_t until) {
+static void write_emptyings(FILE *file, const ReportPage *page, size_t from, size_t until) {
         const GPtrArray *batches = page->history->batches;
 
         html_table(file, "When", "Host", "Moves", ">Cost", ">Promised", ">Saved", NULL);
@@ -146,7 +146,7 @@ static void write_emptyings(FILE *file, const Page *page, size_t from, size_t un
         html(file, "</table>\n");
 }
 
-void page_write_moves(FILE *file, const Page *page) {
+void page_write_moves(FILE *file, const ReportPage *page) {
         const GPtrArray *batches = page->history->batches;
         double cost = 0, promised = 0, saved = 0;
 
@@ -184,7 +184,7 @@ void page_write_moves(FILE *file, const Page *page) {
         html(file, "</details>\n");
 }
 
-void page_write_blockers(FILE *file, const Page *page) {
+void page_write_blockers(FILE *file, const ReportPage *page) {
         size_t count = 0;
 
         html(file, "<h2>VMs that can't move</h2>\n");

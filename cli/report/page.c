@@ -32,17 +32,17 @@ static const char style[] =
         ".keys .move{background:#000;width:6px;height:6px;border-radius:3px;vertical-align:1px}\n"
         ".keys .bound{background:#1f2328;height:2px;vertical-align:3px}\n";
 
-const char *page_format_time(char buffer[static FORMAT_MAX], const Page *page, usec_t time_usec) {
+const char *page_format_time(char buffer[static FORMAT_MAX], const ReportPage *page, usec_t time_usec) {
         if (page->simulated)
                 return format_span(buffer, span_seconds((TimeSpan){ page->history->begin_usec, time_usec }));
         return format_timestamp(buffer, time_usec);
 }
 
-Totals page_totals(const Page *page) {
+ReportTotals page_totals(const ReportPage *page) {
         const FleetHistory *history = page->history;
         double seconds = span_seconds(fleet_history_span(history)), mean_bound;
-        Totals totals = { .busy_seconds = fleet_history_busy_seconds(history),
-                          .migrations = history->moves->len };
+        ReportTotals totals = { .busy_seconds = fleet_history_busy_seconds(history),
+                                .migrations = history->moves->len };
 
         fleet_history_lower_bound(history, &mean_bound, 1);
         totals.lower_bound_seconds = mean_bound * seconds;
@@ -60,7 +60,7 @@ Totals page_totals(const Page *page) {
         return totals;
 }
 
-static void write_head(FILE *file, const Page *page) {
+static void write_head(FILE *file, const ReportPage *page) {
         const char *title = page->simulated ? "larsd: a simulated fleet" : "larsd: this fleet's record";
 
         html(file,
@@ -76,8 +76,8 @@ static void write_head(FILE *file, const Page *page) {
                 html(file, "<p class=gap>%s</p>\n", gap);
 }
 
-static void write_totals(FILE *file, const Page *page) {
-        Totals totals = page_totals(page);
+static void write_totals(FILE *file, const ReportPage *page) {
+        ReportTotals totals = page_totals(page);
         const char *const figures[][2] = {
                 { "Hosts", COUNT(page->history->hosts->len) },
                 { "Time", SPAN(span_seconds(fleet_history_span(page->history))) },
@@ -95,7 +95,7 @@ static void write_totals(FILE *file, const Page *page) {
         html(file, "</dl>\n");
 }
 
-void page_write(FILE *file, const Page *page) {
+void page_write(FILE *file, const ReportPage *page) {
         write_head(file, page);
         write_totals(file, page);
         page_write_timeline(file, page);

@@ -36,7 +36,7 @@ static const char *meaning(const char *keyword) {
         return "";
 }
 
-void print_halts(const ShownHost *host) {
+void print_host_obstacles(const ShownHost *host) {
         if (host->fuse_blown) {
                 print_alert("Fuse", "blown by failed moves. The last: %s", strempty(host->last_failure));
                 print_item("", "Remove the cause, then run \"larsctl resume\".");
@@ -52,25 +52,26 @@ void print_duplicates(const ShownHost *host, const char *vm_id) {
                         print_alert("Duplicate", "%s", strempty(duplicate->detail));
 }
 
-static void print_troubles(const ShownHost *host) {
+static void print_host_warnings(const ShownHost *host) {
         if (host->overloaded)
                 print_alert("Overloaded", "it takes no VMs, and moves one away if that pays");
         if (!isempty(host->lack_of_spares))
                 print_alert("No spare", "%s", host->lack_of_spares);
         LIST_FOREACH(const ShownVmNote, breach, host->breaches)
                 print_alert("Broken rule", "%s", strempty(breach->detail));
-        LIST_FOREACH(const ShownVmNote, sleeper, host->suspended)
-                print_alert("Suspended", "%s. %s", strempty(sleeper->vm_name), strempty(sleeper->detail));
+        LIST_FOREACH(const ShownVmNote, suspension, host->suspended)
+                print_alert(
+                        "Suspended", "%s. %s", strempty(suspension->vm_name), strempty(suspension->detail));
 }
 
 void print_host(const ShownHost *host) {
         print_item("Host", "%s", strempty(host->name));
         print_item("Mode", "%s%s", strempty(host->mode), meaning(host->mode));
-        bool on_paper = streq(host->state, "closed") && streq(host->mode, "advise");
+        bool only_advised = streq(host->state, "closed") && streq(host->mode, "advise");
         print_item("State",
                    "%s%s",
                    strempty(host->state),
-                   on_paper ? " (on paper only)" : meaning(host->state));
+                   only_advised ? " (on paper only)" : meaning(host->state));
         print_item("VMs",
                    "%u, with %" PRIu64 " of %" PRIu64 " vCPUs and %s of %s",
                    host->vm_count,
@@ -86,11 +87,11 @@ void print_host(const ShownHost *host) {
         if (host->vm_count > 0)
                 print_item("Price", "%s of host time to empty it", FORMAT_SECONDS(host->price_seconds));
         print_duplicates(host, NULL);
-        print_halts(host);
-        print_troubles(host);
+        print_host_obstacles(host);
+        print_host_warnings(host);
 }
 
-void print_terms(const ShownVm *vm) {
+void print_vm_rules(const ShownVm *vm) {
         g_autoptr(GString) rules = g_string_new(NULL);
 
         LIST_FOREACH(const ShownRule, rule, vm->rules)

@@ -7,7 +7,7 @@
 
 void print_host(const ShownHost *host);
 /* Only what keeps it from working: a blown fuse, a pause, what it lacks. */
-void print_halts(const ShownHost *host);
+void print_host_obstacles(const ShownHost *host);
 /* Its alarms for that VM, or for all if `vm_id` is NULL. */
 void print_duplicates(const ShownHost *host, const char *vm_id);
 
@@ -21,7 +21,7 @@ void print_decision(const Decision *decision);
 /* The decisions of the reasons other than consolidation; with a `vm_id`, those that concern it. */
 void print_reasons(const GPtrArray *decisions, const char *vm_id);
 /* Its rules, costs and disturbances. */
-void print_terms(const ShownVm *vm);
+void print_vm_rules(const ShownVm *vm);
 
 /* One line for each, or nothing for an empty list. */
 void print_moves(const GPtrArray *moves);

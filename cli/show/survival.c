@@ -47,7 +47,7 @@ static void print_axis(const GPtrArray *points, bool unicode) {
         printf("\n%*s  %s\n", LABEL_WIDTH, "", g_strchomp(labels->str));
 }
 
-void print_curve(const GPtrArray *points) {
+void print_survival(const GPtrArray *points) {
         bool unicode = g_get_charset(NULL);
 
         if (list_length(points) == 0)

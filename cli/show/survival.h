@@ -4,4 +4,4 @@
 #include "dbus/records/shown.h"
 
 /* Draws SurvivalPoints as a chart, with a column for each. */
-void print_curve(const GPtrArray *points);
+void print_survival(const GPtrArray *points);

@@ -31,13 +31,13 @@
 
 /* libvirtd obeys whoever holds a certificate from its CA. A guest that breaks into its QEMU can read QEMU's
  * key, so that comes from another CA. */
-typedef struct Authority {
+typedef struct CertificateAuthority {
         const char *name;
         const char *ca, *crl, *certificates[2], *keys[2]; /* under /etc/pki */
         mode_t key_mode;
-} Authority;
+} CertificateAuthority;
 
-static const Authority authorities[] = {
+static const CertificateAuthority authorities[] = {
         { "libvirt",
           "CA/cacert.pem",
           "CA/cacrl.pem",
@@ -52,8 +52,9 @@ static const Authority authorities[] = {
           0640 },
 };
 
-#define AUTHORITY_FOREACH(authority)                                                                        \
-        for (const Authority *authority = authorities; (authority) < authorities + ELEMENTSOF(authorities); \
+#define AUTHORITY_FOREACH(authority)                              \
+        for (const CertificateAuthority *authority = authorities; \
+             (authority) < authorities + ELEMENTSOF(authorities); \
              (authority)++)
 
 /* It works in the directory, so all of its paths are relative. */
@@ -62,10 +63,10 @@ typedef struct Issuer {
         const char *qemu_group;
         uint64_t days;
         bool revoke, json;
-        GPtrArray *hosts;     /* each a name and its other names, as a GStrv */
-        GPtrArray *members;   /* of the bundle that is being made */
-        GStringChunk *paths;  /* see path() */
-        json_object *bundles; /* the result */
+        GPtrArray *hosts;        /* each a name and its other names, as a GStrv */
+        GPtrArray *bundle_files; /* of the bundle that is being made */
+        GStringChunk *paths;     /* see path() */
+        json_object *bundles;    /* the result */
         Error error;
 } Issuer;
 
@@ -155,7 +156,7 @@ static int put_in_place(Issuer *issuer, const char *from, const char *to) {
 }
 
 static int clear_scratch(Issuer *issuer) {
-        g_ptr_array_set_size(issuer->members, 0);
+        g_ptr_array_set_size(issuer->bundle_files, 0);
         return run(issuer, ARGV("rm", "-rf", SCRATCH));
 }
 
@@ -183,7 +184,7 @@ static int write_template(Issuer *issuer, const char *lines, uint64_t days) {
         return write_scratch(issuer, SCRATCH "/template", text, 0600);
 }
 
-static int ensure_authority(Issuer *issuer, const Authority *authority) {
+static int ensure_authority(Issuer *issuer, const CertificateAuthority *authority) {
         const char *home = path(issuer, "ca/%s", authority->name);
         if (exists(home))
                 return 0;
@@ -206,7 +207,8 @@ static int ensure_authority(Issuer *issuer, const Authority *authority) {
 }
 
 /* Has the CA sign what the template and `input` describe, into SCRATCH/signed.pem. */
-static int sign(Issuer *issuer, const Authority *authority, const char *command, const char *input) {
+static int
+sign(Issuer *issuer, const CertificateAuthority *authority, const char *command, const char *input) {
         return run(issuer,
                    ARGV("certtool",
                         command,
@@ -219,13 +221,13 @@ static int sign(Issuer *issuer, const Authority *authority, const char *command,
 }
 
 static int bundle_add(Issuer *issuer, const char *file, const char *name, mode_t mode) {
-        const char *member = path(issuer, "etc/pki/%s", name);
+        const char *bundle_file = path(issuer, "etc/pki/%s", name);
         g_autofree char *text = NULL;
 
         if (!g_file_get_contents(file, &text, NULL, NULL))
                 return file_error(issuer, "read", file);
-        g_ptr_array_add(issuer->members, (char *) member);
-        return write_scratch(issuer, path(issuer, SCRATCH "/%s", member), text, mode);
+        g_ptr_array_add(issuer->bundle_files, (char *) bundle_file);
+        return write_scratch(issuer, path(issuer, SCRATCH "/%s", bundle_file), text, mode);
 }
 
 /* It lists no directory, so unpacking it changes none. A host that lacks the group gives the files to
@@ -241,7 +243,7 @@ static int bundle_finish(Issuer *issuer, const char *bundle) {
 
         for (; *start; start++)
                 g_ptr_array_add(argv, (char *) *start);
-        g_ptr_array_extend(argv, issuer->members, NULL, NULL);
+        g_ptr_array_extend(argv, issuer->bundle_files, NULL, NULL);
         g_ptr_array_add(argv, NULL);
 
         int r = run(issuer, (const char *const *) argv->pdata);
@@ -249,8 +251,10 @@ static int bundle_finish(Issuer *issuer, const char *bundle) {
 }
 
 /* The files of the CA's folder "issued" or "revoked" that are this host's, or with NULL anyone's. */
-static GPtrArray *
-list_certificates(Issuer *issuer, const Authority *authority, const char *folder, const char *host) {
+static GPtrArray *list_certificates(Issuer *issuer,
+                                    const CertificateAuthority *authority,
+                                    const char *folder,
+                                    const char *host) {
         const char *directory = path(issuer, "ca/%s/%s", authority->name, folder);
         const char *pattern = path(issuer, "%s@*.pem", host ? host : "*");
         g_autoptr(GDir) entries = g_dir_open(directory, 0, NULL);
@@ -262,15 +266,17 @@ list_certificates(Issuer *issuer, const Authority *authority, const char *folder
         return files;
 }
 
-static size_t
-count_certificates(Issuer *issuer, const Authority *authority, const char *folder, const char *host) {
+static size_t count_certificates(Issuer *issuer,
+                                 const CertificateAuthority *authority,
+                                 const char *folder,
+                                 const char *host) {
         g_autoptr(GPtrArray) files = list_certificates(issuer, authority, folder, host);
 
         return files->len;
 }
 
 /* The list lasts as long as the CA, since GnuTLS refuses everyone once it is overdue. */
-static int bundle_add_revocations(Issuer *issuer, const Authority *authority) {
+static int bundle_add_revocations(Issuer *issuer, const CertificateAuthority *authority) {
         g_autoptr(GPtrArray) files = list_certificates(issuer, authority, "revoked", NULL);
         g_autoptr(GString) all = g_string_new(NULL);
 
@@ -300,7 +306,7 @@ static bool is_address(const char *text) {
         return inet_pton(AF_INET, text, &address) == 1 || inet_pton(AF_INET6, text, &address) == 1;
 }
 
-static int issue(Issuer *issuer, const Authority *authority, char *const *names) {
+static int issue(Issuer *issuer, const CertificateAuthority *authority, char *const *names) {
         g_autoptr(GString) lines =
                 g_string_new("tls_www_server\ntls_www_client\nsigning_key\nencryption_key\n");
 
@@ -370,7 +376,7 @@ static int make_host_bundle(Issuer *issuer, char *const *names) {
         return r;
 }
 
-static int revoke_host(Issuer *issuer, const Authority *authority, const char *host) {
+static int revoke_host(Issuer *issuer, const CertificateAuthority *authority, const char *host) {
         g_autoptr(GPtrArray) files = list_certificates(issuer, authority, "issued", host);
 
         LIST_FOREACH(const char, file, files) {
@@ -530,7 +536,7 @@ static int parse_arguments(Issuer *issuer, int argc, char **argv) {
 
 static void issuer_done(Issuer *issuer) {
         g_ptr_array_unref(issuer->hosts);
-        g_ptr_array_unref(issuer->members);
+        g_ptr_array_unref(issuer->bundle_files);
         g_string_chunk_free(issuer->paths);
         json_object_put(issuer->bundles);
 }
@@ -540,7 +546,7 @@ int verb_certificates(int argc, char **argv) {
                 .directory = DEFAULT_DIRECTORY,
                 .days = DEFAULT_DAYS,
                 .hosts = g_ptr_array_new_with_free_func((GDestroyNotify) g_strfreev),
-                .members = g_ptr_array_new(),
+                .bundle_files = g_ptr_array_new(),
                 .paths = g_string_chunk_new(KIB),
                 .bundles = json_object_new_array(),
         };

@@ -13,7 +13,7 @@
 #include "cli/verbs/verbs.h"
 
 /* Peers look at a recall every few seconds. When none has sent a VM for this long, none will. */
-#define RECALL_PATIENCE_USEC (30 * USEC_PER_SEC)
+#define RECALL_TIMEOUT_USEC (30 * USEC_PER_SEC)
 
 static size_t count_fate(const ShownJob *job, const char *fate) {
         size_t count = 0;
@@ -71,18 +71,18 @@ static int report_blocked(const ShownJob *job) {
         return status;
 }
 
-typedef struct Progress {
+typedef struct DrainProgress {
         bool quiet;
         ShownJob *job;
-        usec_t told_usec; /* the time of the last step that has been printed */
-} Progress;
+        usec_t printed_usec; /* the time of the last step that has been printed */
+} DrainProgress;
 
-static void progress_done(Progress *progress) {
+static void progress_done(DrainProgress *progress) {
         record_unref(progress->job);
 }
 
 static int check_drain(sd_bus *bus, void *userdata, Error *error) {
-        Progress *progress = userdata;
+        DrainProgress *progress = userdata;
         size_t past = 0, total = 0;
 
         int r = job_read(bus, NULL, &progress->job, error);
@@ -90,7 +90,7 @@ static int check_drain(sd_bus *bus, void *userdata, Error *error) {
                 return r;
 
         const ShownJob *job = progress->job;
-        usec_t since_usec = progress->told_usec > 0 ? progress->told_usec : job->started_usec;
+        usec_t since_usec = progress->printed_usec > 0 ? progress->printed_usec : job->started_usec;
         LIST_FOREACH(const ShownStep, step, job->steps)
                 total += !streq(step->fate, "dormant");
         LIST_FOREACH(const ShownStep, step, job->steps) {
@@ -100,12 +100,12 @@ static int check_drain(sd_bus *bus, void *userdata, Error *error) {
 
                 _cleanup_free_ char *text = describe_step(step);
                 print_line("[%zu/%zu] %s", past, total, text);
-                progress->told_usec = step->start_usec;
+                progress->printed_usec = step->start_usec;
         }
         return job->ended;
 }
 
-static int conclude(const ShownJob *job, const Options *options) {
+static int print_outcome(const ShownJob *job, const Options *options) {
         if (options->json)
                 print_json(record_to_json(job));
         if (options->no_wait) {
@@ -193,13 +193,13 @@ int verb_drain(int argc, char **argv) {
         if (options.dry_run)
                 return report_blocked(plan);
 
-        _cleanup_(progress_done) Progress progress = { .quiet = options.json };
+        _cleanup_(progress_done) DrainProgress progress = { .quiet = options.json };
         (void) fflush(stdout);
         int r = client_call(bus, "Drain", NULL, &error, "tb", options.notice_usec, options.dormant);
         if (r >= 0)
                 r = options.no_wait ? job_read(bus, NULL, &progress.job, &error)
                                     : job_follow(bus, check_drain, &progress, &error);
-        return r < 0 ? print_error("%s", error.message) : conclude(progress.job, &options);
+        return r < 0 ? print_error("%s", error.message) : print_outcome(progress.job, &options);
 }
 
 typedef struct Recall {
@@ -229,22 +229,22 @@ static bool lists_step(const GPtrArray *steps, const char *vm_id) {
 }
 
 /* The VMs that the drain moved, and that still run on some host. */
-static int list_exiles(sd_bus *bus, GPtrArray **steps, Error *error) {
-        _cleanup_survey_ Survey *survey = NULL;
+static int list_drained_vms(sd_bus *bus, GPtrArray **steps, Error *error) {
+        _cleanup_fleet_query_ FleetQuery *fleet = NULL;
         _cleanup_record_ ShownJob *job = NULL;
 
         int r = job_read(bus, NULL, &job, error);
         if (r < 0)
                 return r == -ENOENT ? 0 : r;
-        r = survey_open(bus, SURVEY_ALL, &survey, error);
+        r = fleet_query_open(bus, ALL_HOSTS, &fleet, error);
         if (r < 0)
                 return r;
 
-        survey_ask(survey, "ListVMs", NULL);
+        fleet_query_ask(fleet, "ListVMs", NULL);
         LIST_FOREACH(const ShownStep, step, job->steps)
-                LIST_FOREACH(const Member, member, survey->members) {
-                        bool there = member->error ? streq(member->name, step->target)
-                                                   : lists_vm(member->records, step->vm_id);
+                LIST_FOREACH(const QueriedHost, host, fleet->hosts) {
+                        bool there = host->error ? streq(host->name, step->target)
+                                                 : lists_vm(host->records, step->vm_id);
 
                         if (there && streq(step->fate, "moved") && !lists_step(*steps, step->vm_id))
                                 list_append(steps, record_ref(step));
@@ -276,7 +276,7 @@ static int check_recall(sd_bus *bus, void *userdata, Error *error) {
                 recall->active_usec = g_get_monotonic_time();
         }
         return list_length(recall->awaited) == 0 ||
-               g_get_monotonic_time() - recall->active_usec > RECALL_PATIENCE_USEC;
+               g_get_monotonic_time() - recall->active_usec > RECALL_TIMEOUT_USEC;
 }
 
 static json_object *names_to_json(const GPtrArray *steps) {
@@ -309,7 +309,7 @@ int verb_undrain(int argc, char **argv) {
         if (r >= 0)
                 r = client_call(bus, "Undrain", NULL, &error, "b", options.recall);
         if (r >= 0 && options.recall && !options.no_wait)
-                r = list_exiles(bus, &recall.awaited, &error);
+                r = list_drained_vms(bus, &recall.awaited, &error);
         recall.quiet = options.json;
         recall.active_usec = g_get_monotonic_time();
         if (r >= 0 && recall.awaited)

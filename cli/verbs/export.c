@@ -16,24 +16,24 @@ int verb_export(int argc, char **argv) {
                 .options = OPTIONS_HOST | OPTIONS_ALL,
         };
         _cleanup_bus_ sd_bus *bus = NULL;
-        _cleanup_survey_ Survey *survey = NULL;
+        _cleanup_fleet_query_ FleetQuery *fleet = NULL;
         _cleanup_list_ GPtrArray *lives = NULL;
         Options options;
         Error error;
 
         if (!options_parse(argc, argv, &usage, &options))
                 return options.exit_status;
-        if (client_open(&bus, &error) < 0 || survey_open(bus, options.host, &survey, &error) < 0)
+        if (client_open(&bus, &error) < 0 || fleet_query_open(bus, options.host, &fleet, &error) < 0)
                 return print_error("%s", error.message);
 
-        survey_ask(survey, "ListLives", NULL);
-        LIST_FOREACH(const Member, member, survey->members)
-                LIST_FOREACH(const Life, life, member->records)
+        fleet_query_ask(fleet, "ListLives", NULL);
+        LIST_FOREACH(const QueriedHost, host, fleet->hosts)
+                LIST_FOREACH(const Life, life, host->records)
                         list_append(&lives, record_ref(life));
 
         if (options.json)
                 print_json(list_to_json(lives));
         else
                 export_write_csv(stdout, lives);
-        return survey_finish(survey);
+        return fleet_query_finish(fleet);
 }

@@ -20,18 +20,18 @@ static int show_history(int argc,
                         const char *method,
                         void (*print)(const GPtrArray *records)) {
         _cleanup_bus_ sd_bus *bus = NULL;
-        _cleanup_survey_ Survey *survey = NULL;
+        _cleanup_fleet_query_ FleetQuery *fleet = NULL;
         _cleanup_list_ GPtrArray *records = NULL;
         Options options;
         Error error;
 
         if (!options_parse(argc, argv, usage, &options))
                 return options.exit_status;
-        if (client_open(&bus, &error) < 0 || survey_open(bus, options.host, &survey, &error) < 0)
+        if (client_open(&bus, &error) < 0 || fleet_query_open(bus, options.host, &fleet, &error) < 0)
                 return print_error("%s", error.message);
 
-        survey->limit = options.limit;
-        if (survey_ask_one(survey, survey->members->pdata[0], method, NULL, &records, &error) < 0)
+        fleet->limit = options.limit;
+        if (fleet_query_ask_one(fleet, fleet->hosts->pdata[0], method, NULL, &records, &error) < 0)
                 return print_error("%s", error.message);
 
         if (options.json)

@@ -15,13 +15,13 @@
 #define DEFAULT_SPAN_USEC USEC_PER_DAY
 
 /* A watch rests for a second between rounds, or this many times as long as a round took. */
-#define WATCH_REST_USEC USEC_PER_SEC
-#define WATCH_REST_FACTOR 4
+#define POLL_INTERVAL_USEC USEC_PER_SEC
+#define POLL_INTERVAL_FACTOR 4
 
 /* A VM that an agent saw this young was started there. */
-#define NEWBORN_USEC (5 * USEC_PER_SEC)
+#define JUST_STARTED_USEC (5 * USEC_PER_SEC)
 
-typedef struct Entry {
+typedef struct TimelineEntry {
         usec_t time_usec;
         char *host;
         char *event;
@@ -31,24 +31,25 @@ typedef struct Entry {
         Life *life;
         ShownMove *move;
         Decision *decision;
-} Entry;
+} TimelineEntry;
 
 DEFINE_SCHEMA(timeline_entry_schema,
-              Entry,
-              U64_FIELD("TimeUSec", Entry, time_usec),
-              STRING_FIELD("Host", Entry, host),
-              STRING_FIELD("Event", Entry, event),
-              STRING_FIELD("VM", Entry, vm),
-              STRING_FIELD("Text", Entry, text),
-              RECORD_FIELD("Life", Entry, life, life_schema),
-              RECORD_FIELD("Move", Entry, move, shown_move_schema),
-              RECORD_FIELD("Decision", Entry, decision, decision_schema));
+              TimelineEntry,
+              U64_FIELD("TimeUSec", TimelineEntry, time_usec),
+              STRING_FIELD("Host", TimelineEntry, host),
+              STRING_FIELD("Event", TimelineEntry, event),
+              STRING_FIELD("VM", TimelineEntry, vm),
+              STRING_FIELD("Text", TimelineEntry, text),
+              RECORD_FIELD("Life", TimelineEntry, life, life_schema),
+              RECORD_FIELD("Move", TimelineEntry, move, shown_move_schema),
+              RECORD_FIELD("Decision", TimelineEntry, decision, decision_schema));
 
 /* Takes over the text. */
-static Entry *add(GPtrArray **entries, usec_t time_usec, const char *host, const char *event, char *text) {
-        Entry *entry = record_new(&timeline_entry_schema);
+static TimelineEntry *
+add(GPtrArray **entries, usec_t time_usec, const char *host, const char *event, char *text) {
+        TimelineEntry *entry = record_new(&timeline_entry_schema);
 
-        *entry = (Entry){ time_usec, xstrdup(host), xstrdup(event), .text = text };
+        *entry = (TimelineEntry){ time_usec, xstrdup(host), xstrdup(event), .text = text };
         list_append(entries, entry);
         return entry;
 }
@@ -59,7 +60,7 @@ static char *describe_age(const Life *life, usec_t at_usec) {
         return xasprintf("It is %s old.", FORMAT_DURATION(usec_sub(at_usec, life->born_usec)));
 }
 
-static void of_life(Entry *entry, const Life *life) {
+static void attach_life(TimelineEntry *entry, const Life *life) {
         entry->vm = xstrdup(life->name);
         entry->life = record_ref(life);
 }
@@ -67,28 +68,28 @@ static void of_life(Entry *entry, const Life *life) {
 static void add_life(GPtrArray **entries, const char *host, const void *record) {
         const Life *life = record;
 
-        if (life->age_known && usec_sub(life->arrived_usec, life->born_usec) < NEWBORN_USEC)
-                of_life(add(entries,
-                            life->arrived_usec,
-                            host,
-                            "started",
-                            xasprintf("It is of the group %s.", strempty(life->group))),
-                        life);
+        if (life->age_known && usec_sub(life->arrived_usec, life->born_usec) < JUST_STARTED_USEC)
+                attach_life(add(entries,
+                                life->arrived_usec,
+                                host,
+                                "started",
+                                xasprintf("It is of the group %s.", strempty(life->group))),
+                            life);
         else
-                of_life(add(entries,
-                            life->arrived_usec,
-                            host,
-                            "seen",
-                            describe_age(life, life->arrived_usec)),
-                        life);
+                attach_life(add(entries,
+                                life->arrived_usec,
+                                host,
+                                "seen",
+                                describe_age(life, life->arrived_usec)),
+                            life);
 
         if (life->ending != ENDING_NONE)
-                of_life(add(entries,
-                            life->left_usec,
-                            host,
-                            name_of(&ending_names, (int) life->ending),
-                            describe_age(life, life->left_usec)),
-                        life);
+                attach_life(add(entries,
+                                life->left_usec,
+                                host,
+                                name_of(&ending_names, (int) life->ending),
+                                describe_age(life, life->left_usec)),
+                            life);
 }
 
 static void add_move(GPtrArray **entries, const char *host, const void *record) {
@@ -100,7 +101,7 @@ static void add_move(GPtrArray **entries, const char *host, const void *record) 
         if (move->incoming && !move->unsettled)
                 return;
 
-        Entry *entry =
+        TimelineEntry *entry =
                 add(entries, done ? move->ended_usec : move->created_usec, host, event, describe_move(move));
         entry->vm = xstrdup(move->vm_name);
         entry->move = record_ref(move);
@@ -115,13 +116,13 @@ static void add_decision(GPtrArray **entries, const char *host, const void *reco
 }
 
 static int compare_entries(const void *left, const void *right) {
-        const Entry *a = *(Entry *const *) left, *b = *(Entry *const *) right;
+        const TimelineEntry *a = *(TimelineEntry *const *) left, *b = *(TimelineEntry *const *) right;
 
         return (a->time_usec > b->time_usec) - (a->time_usec < b->time_usec);
 }
 
 /* Oldest first. `vm` may be NULL. */
-static GPtrArray *collect(Survey *survey, const char *vm) {
+static GPtrArray *timeline_collect(FleetQuery *fleet, const char *vm) {
         static const struct {
                 const char *method;
                 void (*add)(GPtrArray **entries, const char *host, const void *record);
@@ -133,10 +134,10 @@ static GPtrArray *collect(Survey *survey, const char *vm) {
         GPtrArray *entries = g_ptr_array_new_with_free_func(record_unref);
 
         for (size_t i = 0; i < ELEMENTSOF(sources); i++) {
-                survey_ask(survey, sources[i].method, vm);
-                LIST_FOREACH(const Member, member, survey->members)
-                        LIST_FOREACH(const void, record, member->records)
-                                sources[i].add(&entries, member->name, record);
+                fleet_query_ask(fleet, sources[i].method, vm);
+                LIST_FOREACH(const QueriedHost, queried, fleet->hosts)
+                        LIST_FOREACH(const void, record, queried->records)
+                                sources[i].add(&entries, queried->name, record);
         }
         g_ptr_array_sort(entries, compare_entries);
         return entries;
@@ -145,7 +146,7 @@ static GPtrArray *collect(Survey *survey, const char *vm) {
 static void print_entries(const GPtrArray *entries) {
         Listing *listing = listing_new("TIME", "HOST", "*EVENT", "VM", "DETAIL", NULL);
 
-        LIST_FOREACH(const Entry, entry, entries)
+        LIST_FOREACH(const TimelineEntry, entry, entries)
                 listing_add(listing,
                             FORMAT_TIMESTAMP(entry->time_usec),
                             entry->host,
@@ -155,10 +156,10 @@ static void print_entries(const GPtrArray *entries) {
         listing_print(listing);
 }
 
-static GPtrArray *entries_between(const GPtrArray *entries, usec_t since_usec, usec_t until_usec) {
+static GPtrArray *timeline_between(const GPtrArray *entries, usec_t since_usec, usec_t until_usec) {
         GPtrArray *kept = NULL;
 
-        LIST_FOREACH(const Entry, entry, entries)
+        LIST_FOREACH(const TimelineEntry, entry, entries)
                 if (entry->time_usec >= since_usec && entry->time_usec <= until_usec)
                         list_append(&kept, record_ref(entry));
         return kept;
@@ -178,29 +179,29 @@ int verb_history(int argc, char **argv) {
                 OPTIONS_HOST | OPTIONS_SPAN | OPTIONS_PAGER,
         };
         _cleanup_bus_ sd_bus *bus = NULL;
-        _cleanup_survey_ Survey *survey = NULL;
+        _cleanup_fleet_query_ FleetQuery *fleet = NULL;
         Options options;
         Error error;
 
         if (!options_parse(argc, argv, &usage, &options))
                 return options.exit_status;
         if (client_open(&bus, &error) < 0 ||
-            survey_open(bus, options.host ? options.host : SURVEY_ALL, &survey, &error) < 0)
+            fleet_query_open(bus, options.host ? options.host : ALL_HOSTS, &fleet, &error) < 0)
                 return print_error("%s", error.message);
 
         const char *vm = options.arguments[0];
         bool bounded = options.since_usec > 0 || options.until_usec != USEC_INFINITY;
         usec_t since_usec =
                 vm || bounded ? options.since_usec : usec_sub(g_get_real_time(), DEFAULT_SPAN_USEC);
-        LIST_FOREACH(Member, member, survey->members)
-                member->since_usec = since_usec;
+        LIST_FOREACH(QueriedHost, host, fleet->hosts)
+                host->since_usec = since_usec;
 
-        _cleanup_list_ GPtrArray *all = collect(survey, vm);
-        _cleanup_list_ GPtrArray *entries = entries_between(all, since_usec, options.until_usec);
+        _cleanup_list_ GPtrArray *all = timeline_collect(fleet, vm);
+        _cleanup_list_ GPtrArray *entries = timeline_between(all, since_usec, options.until_usec);
         if (vm && !bounded && !entries &&
-            survey_find_vm(survey, vm, false, &(Member *){ NULL }, &error) < 0) {
+            fleet_query_find_vm(fleet, vm, false, &(QueriedHost *){ NULL }, &error) < 0) {
                 print_error("%s", error.message);
-                survey_finish(survey);
+                fleet_query_finish(fleet);
                 return EXIT_FAILURE;
         }
 
@@ -210,25 +211,25 @@ int verb_history(int argc, char **argv) {
                 print_entries(entries);
         else
                 print_line("Nothing happened in %s.", vm || bounded ? "that time" : "the last day");
-        return survey_finish(survey);
+        return fleet_query_finish(fleet);
 }
 
 /* What a watch knows of one host. Times are on that host's clock. */
-typedef struct Watched {
+typedef struct WatchedHost {
         usec_t first_usec; /* what came before is not news */
         usec_t changed_usec;
         const char *condition;
-} Watched;
+} WatchedHost;
 
-typedef struct Watch {
+typedef struct FleetWatch {
         sd_bus *bus;
         const Options *options;
         GHashTable *hosts; /* name → Watched */
         GHashTable *shown; /* the keys of entries */
         int name_width;
-} Watch;
+} FleetWatch;
 
-static void print_news(const Watch *watch, const Entry *entry) {
+static void print_entry(const FleetWatch *watch, const TimelineEntry *entry) {
         if (watch->options->json)
                 print_json_line(record_to_json(entry));
         else
@@ -243,24 +244,24 @@ static void print_news(const Watch *watch, const Entry *entry) {
         fflush(stdout);
 }
 
-static void report_condition(Watch *watch, const char *host, const char *condition, const char *text) {
-        Watched *watched = g_hash_table_lookup(watch->hosts, host);
+static void report_condition(FleetWatch *watch, const char *host, const char *condition, const char *text) {
+        WatchedHost *watched = g_hash_table_lookup(watch->hosts, host);
         _cleanup_list_ GPtrArray *entries = NULL;
 
         if (!watched) {
-                watched = new0(Watched, 1);
+                watched = new0(WatchedHost, 1);
                 g_hash_table_insert(watch->hosts, xstrdup(host), watched);
         }
         if (!streq(watched->condition, condition))
-                print_news(watch, add(&entries, g_get_real_time(), host, condition, xstrdup(text)));
+                print_entry(watch, add(&entries, g_get_real_time(), host, condition, xstrdup(text)));
         watched->condition = condition;
 }
 
-static void note_member(Watch *watch, Member *member) {
-        const ShownHost *host = member->host;
+static void update_host(FleetWatch *watch, QueriedHost *queried) {
+        const ShownHost *host = queried->shown;
 
         if (!host) {
-                report_condition(watch, member->name, "unreachable", member->error);
+                report_condition(watch, queried->name, "unreachable", queried->error);
                 return;
         }
 
@@ -269,19 +270,19 @@ static void note_member(Watch *watch, Member *member) {
                                               host->vm_count,
                                               host->vm_count == 1 ? "" : "s");
         if (host->fuse_blown)
-                report_condition(watch, member->name, "fuse-blown", host->last_failure);
+                report_condition(watch, queried->name, "fuse-blown", host->last_failure);
         else
-                report_condition(watch, member->name, host->paused ? "paused" : "up", text);
+                report_condition(watch, queried->name, host->paused ? "paused" : "up", text);
 
-        Watched *watched = g_hash_table_lookup(watch->hosts, member->name);
+        WatchedHost *watched = g_hash_table_lookup(watch->hosts, queried->name);
         if (watched->first_usec == 0)
                 watched->first_usec = watched->changed_usec = host->changed_usec;
-        member->skipped = watched->changed_usec == host->changed_usec;
-        member->since_usec = MIN(watched->changed_usec, host->changed_usec);
+        queried->skipped = watched->changed_usec == host->changed_usec;
+        queried->since_usec = MIN(watched->changed_usec, host->changed_usec);
 }
 
-static bool is_news(const Watch *watch, const Entry *entry) {
-        const Watched *watched = g_hash_table_lookup(watch->hosts, entry->host);
+static bool is_new(const FleetWatch *watch, const TimelineEntry *entry) {
+        const WatchedHost *watched = g_hash_table_lookup(watch->hosts, entry->host);
 
         /* An open move bears the time at which it began. */
         if (entry->time_usec <= watched->first_usec && !(entry->move && entry->move->ended_usec == 0))
@@ -294,27 +295,27 @@ static bool is_news(const Watch *watch, const Entry *entry) {
                                           entry->time_usec));
 }
 
-static int watch_round(Watch *watch, Error *error) {
+static int poll_fleet(FleetWatch *watch, Error *error) {
         const Options *options = watch->options;
-        _cleanup_survey_ Survey *survey = NULL;
+        _cleanup_fleet_query_ FleetQuery *fleet = NULL;
 
-        int r = survey_open(watch->bus, options->host ? options->host : SURVEY_ALL, &survey, error);
+        int r = fleet_query_open(watch->bus, options->host ? options->host : ALL_HOSTS, &fleet, error);
         if (r < 0)
                 return r;
 
-        LIST_FOREACH(const Member, member, survey->members)
-                watch->name_width = MAX(watch->name_width, (int) strlen(member->name));
-        LIST_FOREACH(Member, member, survey->members)
-                note_member(watch, member);
+        LIST_FOREACH(const QueriedHost, host, fleet->hosts)
+                watch->name_width = MAX(watch->name_width, (int) strlen(host->name));
+        LIST_FOREACH(QueriedHost, host, fleet->hosts)
+                update_host(watch, host);
 
-        _cleanup_list_ GPtrArray *entries = collect(survey, options->arguments[0]);
-        LIST_FOREACH(const Entry, entry, entries)
-                if (is_news(watch, entry))
-                        print_news(watch, entry);
-        LIST_FOREACH(const Member, member, survey->members)
-                if (!member->error)
-                        ((Watched *) g_hash_table_lookup(watch->hosts, member->name))->changed_usec =
-                                member->host->changed_usec;
+        _cleanup_list_ GPtrArray *entries = timeline_collect(fleet, options->arguments[0]);
+        LIST_FOREACH(const TimelineEntry, entry, entries)
+                if (is_new(watch, entry))
+                        print_entry(watch, entry);
+        LIST_FOREACH(const QueriedHost, host, fleet->hosts)
+                if (!host->error)
+                        ((WatchedHost *) g_hash_table_lookup(watch->hosts, host->name))->changed_usec =
+                                host->shown->changed_usec;
         return 0;
 }
 
@@ -340,10 +341,10 @@ int verb_watch(int argc, char **argv) {
         if (client_open(&bus, &error) < 0)
                 return print_error("%s", error.message);
 
-        Watch watch = { bus, &options, hosts, shown };
+        FleetWatch watch = { bus, &options, hosts, shown };
         for (bool failing = false; !ferror(stdout);) {
                 gint64 began_usec = g_get_monotonic_time();
-                int r = watch_round(&watch, &error);
+                int r = poll_fleet(&watch, &error);
 
                 /* Once it has begun, it outlasts a restart of the agent. */
                 if (r < 0 && (g_hash_table_size(hosts) == 0 || sd_bus_is_open(bus) <= 0))
@@ -353,7 +354,7 @@ int verb_watch(int argc, char **argv) {
                 failing = r < 0;
 
                 usec_t took_usec = MIN((usec_t) (g_get_monotonic_time() - began_usec), 2 * USEC_PER_SEC);
-                g_usleep(MAX(WATCH_REST_USEC, WATCH_REST_FACTOR * took_usec));
+                g_usleep(MAX(POLL_INTERVAL_USEC, POLL_INTERVAL_FACTOR * took_usec));
         }
         return EXIT_FAILURE;
 }

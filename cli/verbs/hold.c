@@ -24,19 +24,19 @@
 #define EXIT_NOT_FOUND 127
 #define EXIT_SIGNAL_BASE 128
 
-typedef struct Lease {
+typedef struct HoldLease {
         sd_bus *bus;
         const char *vm;
         char *name;
         usec_t usec;
         bool failing;
-} Lease;
+} HoldLease;
 
-static int take(const Lease *lease, Error *error) {
+static int take(const HoldLease *lease, Error *error) {
         return client_call(lease->bus, "HoldVM", NULL, error, "sst", lease->vm, lease->name, lease->usec);
 }
 
-static void renew(Lease *lease) {
+static void renew(HoldLease *lease) {
         Error error;
 
         if (sd_bus_is_open(lease->bus) <= 0) {
@@ -69,7 +69,7 @@ static int spawn(char **command, const sigset_t *mask, pid_t *ret_pid) {
 }
 
 /* Signals are the command's to act on: the hold must last until it has ended. */
-static int run(Lease *lease, char **command) {
+static int run_command(HoldLease *lease, char **command) {
         static const int numbers[] = { SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM };
         sigset_t signals, before;
         int status = 0;
@@ -102,7 +102,7 @@ static int run(Lease *lease, char **command) {
         return WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-static void lease_done(Lease *lease) {
+static void lease_done(HoldLease *lease) {
         sd_bus_flush_close_unref(lease->bus);
         free(lease->name);
 }
@@ -118,7 +118,7 @@ int verb_hold(int argc, char **argv) {
                 "run and the status is 1.",
                 OPTIONS_HOLD,
         };
-        _cleanup_(lease_done) Lease lease = { 0 };
+        _cleanup_(lease_done) HoldLease lease = { 0 };
         Options options;
         Error error;
         int own = 1;
@@ -144,7 +144,7 @@ int verb_hold(int argc, char **argv) {
         if (r < 0)
                 return print_error("%s", error.message);
 
-        int status = run(&lease, argv + own + 1);
+        int status = run_command(&lease, argv + own + 1);
         /* If this fails, the lease runs out. */
         (void) client_call(lease.bus, "ReleaseVM", NULL, NULL, "ss", lease.vm, lease.name);
         return status;

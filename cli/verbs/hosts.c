@@ -19,7 +19,7 @@ static bool has_copy(const Duplicate *duplicate, const char *host) {
         return g_strv_contains((const char *const *) hosts, strempty(host));
 }
 
-static char *describe_troubles(const ShownHost *host, const GPtrArray *duplicates) {
+static char *describe_warnings(const ShownHost *host, const GPtrArray *duplicates) {
         GString *text = g_string_new(NULL);
 
         LIST_FOREACH(const Duplicate, duplicate, duplicates)
@@ -34,14 +34,14 @@ static char *describe_troubles(const ShownHost *host, const GPtrArray *duplicate
         return g_string_free(g_string_erase(text, 0, MIN(text->len, 2)), false);
 }
 
-static void add_host(Listing *listing, const Member *member, const GPtrArray *duplicates) {
-        const ShownHost *host = member->host;
-        const Decision *decision = list_first(member->records);
+static void add_host(Listing *listing, const QueriedHost *queried, const GPtrArray *duplicates) {
+        const ShownHost *host = queried->shown;
+        const Decision *decision = list_first(queried->records);
 
-        if (member->error) {
+        if (queried->error) {
                 listing_add(listing,
-                            member->name,
-                            member->sleeper ? member->sleeper->power : "unreachable",
+                            queried->name,
+                            queried->asleep ? queried->asleep->power : "unreachable",
                             "",
                             "",
                             "",
@@ -53,9 +53,9 @@ static void add_host(Listing *listing, const Member *member, const GPtrArray *du
         }
 
         _cleanup_free_ char *vcpus = describe_vcpus(host), *memory = describe_memory(host);
-        _cleanup_free_ char *troubles = describe_troubles(host, duplicates);
+        _cleanup_free_ char *warnings = describe_warnings(host, duplicates);
         listing_add(listing,
-                    member->name,
+                    queried->name,
                     host->state,
                     host->mode,
                     FORMAT_NUMBER(host->vm_count),
@@ -63,24 +63,22 @@ static void add_host(Listing *listing, const Member *member, const GPtrArray *du
                     memory,
                     host->vm_count > 0 ? FORMAT_SECONDS(host->price_seconds) : "",
                     decision && host->vm_count > 0 ? name_of(&verdict_names, (int) decision->verdict) : "",
-                    troubles);
+                    warnings);
 }
 
-static json_object *hosts_to_json(const Survey *survey) {
+static json_object *hosts_to_json(const FleetQuery *fleet) {
         json_object *array = json_object_new_array();
 
-        LIST_FOREACH(const Member, member, survey->members) {
-                json_object *json = member->error ? json_object_new_object() : record_to_json(member->host);
+        LIST_FOREACH(const QueriedHost, host, fleet->hosts) {
+                json_object *json = host->error ? json_object_new_object() : record_to_json(host->shown);
 
-                json_object_object_add(json, "name", json_object_new_string(member->name));
-                json_object_object_add(json, "up", json_object_new_boolean(!member->error));
-                json_object_object_add(json, "error", json_object_new_string(strempty(member->error)));
-                if (member->sleeper)
-                        json_object_object_add(
-                                json, "power", json_object_new_string(member->sleeper->power));
-                if (!member->error)
-                        json_object_object_add(
-                                json, "decision", record_to_json(list_first(member->records)));
+                json_object_object_add(json, "name", json_object_new_string(host->name));
+                json_object_object_add(json, "up", json_object_new_boolean(!host->error));
+                json_object_object_add(json, "error", json_object_new_string(strempty(host->error)));
+                if (host->asleep)
+                        json_object_object_add(json, "power", json_object_new_string(host->asleep->power));
+                if (!host->error)
+                        json_object_object_add(json, "decision", record_to_json(list_first(host->records)));
                 json_object_array_add(array, json);
         }
         return array;
@@ -95,22 +93,22 @@ int verb_hosts(int argc, char **argv) {
                 .options = OPTIONS_PAGER,
         };
         _cleanup_bus_ sd_bus *bus = NULL;
-        _cleanup_survey_ Survey *survey = NULL;
+        _cleanup_fleet_query_ FleetQuery *fleet = NULL;
         Options options;
         Error error;
 
         if (!options_parse(argc, argv, &usage, &options))
                 return options.exit_status;
-        if (client_open(&bus, &error) < 0 || survey_open(bus, SURVEY_ALL, &survey, &error) < 0)
+        if (client_open(&bus, &error) < 0 || fleet_query_open(bus, ALL_HOSTS, &fleet, &error) < 0)
                 return print_error("%s", error.message);
 
-        survey_ask(survey, "GetDecision", NULL);
+        fleet_query_ask(fleet, "GetDecision", NULL);
         if (options.json) {
-                print_json(hosts_to_json(survey));
-                return survey_finish(survey);
+                print_json(hosts_to_json(fleet));
+                return fleet_query_finish(fleet);
         }
 
-        _cleanup_list_ GPtrArray *duplicates = survey_duplicates(survey);
+        _cleanup_list_ GPtrArray *duplicates = fleet_query_duplicates(fleet);
         Listing *listing = listing_new("HOST",
                                        "*STATE",
                                        "MODE",
@@ -121,41 +119,41 @@ int verb_hosts(int argc, char **argv) {
                                        "*VERDICT",
                                        "!ATTENTION",
                                        NULL);
-        LIST_FOREACH(const Member, member, survey->members)
-                add_host(listing, member, duplicates);
+        LIST_FOREACH(const QueriedHost, host, fleet->hosts)
+                add_host(listing, host, duplicates);
         listing_print(listing);
         LIST_FOREACH(const Duplicate, duplicate, duplicates)
                 print_alert("Duplicate", "%s", strempty(duplicate->detail));
-        return survey_finish(survey);
+        return fleet_query_finish(fleet);
 }
 
 /* What this host's agent remembers of the peers that can't be asked. */
-static void report_last_holders(sd_bus *bus, const Survey *survey, const char *name) {
-        LIST_FOREACH(const Member, member, survey->members) {
+static void report_last_holders(sd_bus *bus, const FleetQuery *fleet, const char *name) {
+        LIST_FOREACH(const QueriedHost, host, fleet->hosts) {
                 _cleanup_list_ GPtrArray *entries = NULL;
 
-                if (member->error)
+                if (host->error)
                         (void) client_history(
-                                bus, "ListHoldings", member->name, &roster_entry_schema, 0, &entries, NULL);
+                                bus, "ListHoldings", host->name, &roster_entry_schema, 0, &entries, NULL);
                 LIST_FOREACH(const RosterEntry, holding, entries)
                         if (streq(holding->name, name) ||
                             g_ascii_strcasecmp(strempty(holding->vm_id), name) == 0)
                                 print_error(
                                         "%s held it when it was last heard from; see \"larsctl held %s\".",
-                                        member->name,
-                                        member->name);
+                                        host->name,
+                                        host->name);
         }
 }
 
-static json_object *places_to_json(const Survey *survey, const ShownHost *here) {
+static json_object *locations_to_json(const FleetQuery *fleet, const ShownHost *here) {
         json_object *array = json_object_new_array();
 
-        LIST_FOREACH(const Member, member, survey->members)
-                LIST_FOREACH(const ShownVm, vm, member->records) {
-                        _cleanup_free_ char *uri = member_uri(member, here);
+        LIST_FOREACH(const QueriedHost, host, fleet->hosts)
+                LIST_FOREACH(const ShownVm, vm, host->records) {
+                        _cleanup_free_ char *uri = queried_host_uri(host, here);
                         json_object *json = json_object_new_object();
 
-                        json_object_object_add(json, "host", json_object_new_string(member->name));
+                        json_object_object_add(json, "host", json_object_new_string(host->name));
                         json_object_object_add(json, "uri", json_object_new_string(uri));
                         json_object_object_add(json, "vm", record_to_json(vm));
                         json_object_array_add(array, json);
@@ -173,38 +171,38 @@ int verb_where(int argc, char **argv) {
                 "If VMs on several hosts have the name, it prints a line for each, and fails.",
         };
         _cleanup_bus_ sd_bus *bus = NULL;
-        _cleanup_survey_ Survey *survey = NULL;
+        _cleanup_fleet_query_ FleetQuery *fleet = NULL;
         _cleanup_record_ ShownHost *here = NULL;
         Options options;
-        Member *first;
+        QueriedHost *first;
         Error error;
         size_t count = 0;
 
         if (!options_parse(argc, argv, &usage, &options))
                 return options.exit_status;
         if (client_open(&bus, &error) < 0 || client_host(bus, &here, &error) < 0 ||
-            survey_open(bus, SURVEY_ALL, &survey, &error) < 0)
+            fleet_query_open(bus, ALL_HOSTS, &fleet, &error) < 0)
                 return print_error("%s", error.message);
 
         const char *name = options.arguments[0];
-        if (survey_find_vm(survey, name, false, &first, &error) < 0) {
+        if (fleet_query_find_vm(fleet, name, false, &first, &error) < 0) {
                 print_error("%s", error.message);
-                survey_finish(survey);
-                report_last_holders(bus, survey, name);
+                fleet_query_finish(fleet);
+                report_last_holders(bus, fleet, name);
                 return EXIT_FAILURE;
         }
 
         if (options.json)
-                print_json(places_to_json(survey, here));
-        LIST_FOREACH(const Member, member, survey->members) {
-                count += list_length(member->records);
-                if (member->records && !options.json) {
-                        _cleanup_free_ char *uri = member_uri(member, here);
+                print_json(locations_to_json(fleet, here));
+        LIST_FOREACH(const QueriedHost, host, fleet->hosts) {
+                count += list_length(host->records);
+                if (host->records && !options.json) {
+                        _cleanup_free_ char *uri = queried_host_uri(host, here);
 
                         print_line("%s", uri);
                 }
         }
-        survey_finish(survey);
+        fleet_query_finish(fleet);
         if (count > 1)
                 return print_error("%zu hosts run a VM \"%s\"; --json gives their UUIDs.", count, name);
         return EXIT_SUCCESS;

@@ -52,15 +52,15 @@ static void print_result(const ShownMove *move, int outcome) {
 }
 
 void explain_unknown(sd_bus *bus, const char *vm, const char *host, Error *error) {
-        _cleanup_survey_ Survey *survey = NULL;
+        _cleanup_fleet_query_ FleetQuery *fleet = NULL;
         _cleanup_record_ ShownVm *shown = NULL;
-        Member *member;
+        QueriedHost *queried;
 
         if (client_vm(bus, vm, &shown, NULL) >= 0)
-                (void) survey_open(bus, host, &survey, error);
-        else if (survey_open(bus, SURVEY_ALL, &survey, error) >= 0 &&
-                 survey_find_vm(survey, vm, false, &member, error) >= 0)
-                error_format(error, "%s runs on %s. Run this command there.", vm, member->name);
+                (void) fleet_query_open(bus, host, &fleet, error);
+        else if (fleet_query_open(bus, ALL_HOSTS, &fleet, error) >= 0 &&
+                 fleet_query_find_vm(fleet, vm, false, &queried, error) >= 0)
+                error_format(error, "%s runs on %s. Run this command there.", vm, queried->name);
 }
 
 int verb_move(int argc, char **argv) {
@@ -137,27 +137,27 @@ int verb_resolve(int argc, char **argv) {
 
 /* `method` takes a route. */
 static int tell_hosts(sd_bus *bus, const Options *options, const char *method) {
-        _cleanup_survey_ Survey *survey = NULL;
+        _cleanup_fleet_query_ FleetQuery *fleet = NULL;
         Error error;
 
-        if (survey_open(bus, options->host, &survey, &error) < 0)
+        if (fleet_query_open(bus, options->host, &fleet, &error) < 0)
                 return print_error("%s", error.message);
 
         json_object *told = json_object_new_array(), *json = json_object_new_object();
         json_object_object_add(json, "hosts", told);
-        LIST_FOREACH(Member, member, survey->members) {
-                if (member->error)
+        LIST_FOREACH(QueriedHost, host, fleet->hosts) {
+                if (host->error)
                         continue;
-                if (client_call(bus, method, NULL, &error, "s", survey_route(member)) < 0)
-                        set_string(&member->error, error.message);
+                if (client_call(bus, method, NULL, &error, "s", queried_host_route(host)) < 0)
+                        set_string(&host->error, error.message);
                 else
-                        json_object_array_add(told, json_object_new_string(member->name));
+                        json_object_array_add(told, json_object_new_string(host->name));
         }
         if (options->json)
                 print_json(json);
         else
                 json_object_put(json);
-        return survey_finish(survey);
+        return fleet_query_finish(fleet);
 }
 
 static int set_paused(int argc, char **argv, const Usage *usage, const char *here, const char *elsewhere) {

@@ -85,14 +85,14 @@ static int place(sd_bus *bus,
 }
 
 static int print_place(sd_bus *bus, const ShownJob *job, bool as_json) {
-        _cleanup_survey_ Survey *survey = NULL;
+        _cleanup_fleet_query_ FleetQuery *fleet = NULL;
         _cleanup_record_ ShownHost *here = NULL;
         Error error;
 
-        if (client_host(bus, &here, &error) < 0 || survey_open(bus, job->host, &survey, &error) < 0)
+        if (client_host(bus, &here, &error) < 0 || fleet_query_open(bus, job->host, &fleet, &error) < 0)
                 return print_error("%s", error.message);
 
-        _cleanup_free_ char *uri = member_uri(survey_member(survey, job->host), here);
+        _cleanup_free_ char *uri = queried_host_uri(fleet_query_find_host(fleet, job->host), here);
         if (!as_json) {
                 print_line("%s", uri);
                 return EXIT_SUCCESS;

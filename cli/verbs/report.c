@@ -20,22 +20,21 @@
 /* What acting saves depends on whether whatever creates VMs keeps them off closed hosts. */
 static const struct {
         const char *key;
-        const char *terms;
+        const char *label;
         bool ignore_closed;
-} cases[] = {
+} scenarios[] = {
         { "closings_heeded", "Whatever creates VMs heeds larsd", false },
         { "closings_ignored", "It goes on as it did", true },
 };
 
-static void take_lives(_unused_ FleetHistory *history, HostHistory *host, const GPtrArray *lives) {
+static void add_lives(_unused_ FleetHistory *history, HostHistory *host, const GPtrArray *lives) {
         LIST_FOREACH(const Life, life, lives) {
                 host_history_add_life(host, life);
                 host->watched_usec = MIN(host->watched_usec, life->arrived_usec);
         }
 }
 
-static void
-take_decisions(_unused_ FleetHistory *history, HostHistory *host, const GPtrArray *newest_first) {
+static void add_decisions(_unused_ FleetHistory *history, HostHistory *host, const GPtrArray *newest_first) {
         for (size_t i = list_length(newest_first); i-- > 0;) {
                 const Decision *decision = newest_first->pdata[i];
 
@@ -44,7 +43,7 @@ take_decisions(_unused_ FleetHistory *history, HostHistory *host, const GPtrArra
         }
 }
 
-static void take_moves(FleetHistory *history, HostHistory *host, const GPtrArray *moves) {
+static void add_moves(FleetHistory *history, HostHistory *host, const GPtrArray *moves) {
         LIST_FOREACH(const ShownMove, move, moves)
                 if (!move->incoming && move->started_usec > 0)
                         fleet_history_add_move(history,
@@ -61,61 +60,61 @@ static void take_moves(FleetHistory *history, HostHistory *host, const GPtrArray
                                                            .duration_usec = move->duration_usec });
 }
 
-static void take_sleeps(_unused_ FleetHistory *history, HostHistory *host, const GPtrArray *sleeps) {
+static void add_sleeps(_unused_ FleetHistory *history, HostHistory *host, const GPtrArray *sleeps) {
         LIST_FOREACH(const SleepPeriod, period, sleeps)
                 host_history_add_sleep(host,
                                        (TimeSpan){ period->from_usec, period->until_usec ?: USEC_INFINITY });
 }
 
 /* Its own record can't be read, but its peers know since when it has slept. */
-static void add_sleeper(FleetHistory *history, const Member *member) {
-        HostHistory *host = fleet_history_add_host(history, member->name, (Resources){ 0 });
+static void add_sleeping_host(FleetHistory *history, const QueriedHost *queried) {
+        HostHistory *host = fleet_history_add_host(history, queried->name, (Resources){ 0 });
 
-        host->watched_usec = member->sleeper->asleep_since_usec;
+        host->watched_usec = queried->asleep->asleep_since_usec;
         host_history_add_sleep(host, (TimeSpan){ host->watched_usec, USEC_INFINITY });
 }
 
-static void take_blockers(_unused_ FleetHistory *history, HostHistory *host, const GPtrArray *in_force) {
+static void add_blockers(_unused_ FleetHistory *history, HostHistory *host, const GPtrArray *in_force) {
         host_history_set_blockers(host, list_first(in_force));
 }
 
 static const struct {
         const char *method;
-        void (*take)(FleetHistory *history, HostHistory *host, const GPtrArray *records);
+        void (*add)(FleetHistory *history, HostHistory *host, const GPtrArray *records);
 } sources[] = {
-        { "ListLives", take_lives }, { "ListDecisions", take_decisions }, { "ListMoves", take_moves },
-        { "ListNaps", take_sleeps }, { "GetDecision", take_blockers },
+        { "ListLives", add_lives }, { "ListDecisions", add_decisions }, { "ListMoves", add_moves },
+        { "ListNaps", add_sleeps }, { "GetDecision", add_blockers },
 };
 
 /* A host that falls silent half way is left out whole. Returns when the record begins. */
-static usec_t gather(Survey *survey, FleetHistory *history) {
+static usec_t report_collect(FleetQuery *fleet, FleetHistory *history) {
         GPtrArray *answers[ELEMENTSOF(sources)];
         usec_t begin_usec = USEC_INFINITY;
 
         for (size_t i = 0; i < ELEMENTSOF(sources); i++) {
                 answers[i] = g_ptr_array_new();
-                survey_ask(survey, sources[i].method, NULL);
-                LIST_FOREACH(Member, member, survey->members)
-                        g_ptr_array_add(answers[i], TAKE_PTR(member->records));
+                fleet_query_ask(fleet, sources[i].method, NULL);
+                LIST_FOREACH(QueriedHost, queried, fleet->hosts)
+                        g_ptr_array_add(answers[i], TAKE_PTR(queried->records));
         }
 
-        for (size_t m = 0; m < list_length(survey->members); m++) {
-                const Member *member = survey->members->pdata[m];
+        for (size_t m = 0; m < list_length(fleet->hosts); m++) {
+                const QueriedHost *queried = fleet->hosts->pdata[m];
                 HostHistory *host = NULL;
 
-                if (!member->error) {
+                if (!queried->error) {
                         host = fleet_history_add_host(
                                 history,
-                                member->name,
-                                (Resources){ member->host->vcpus, member->host->memory_bytes });
+                                queried->name,
+                                (Resources){ queried->shown->vcpus, queried->shown->memory_bytes });
                         host->watched_usec = USEC_INFINITY;
-                } else if (member->sleeper)
-                        add_sleeper(history, member);
+                } else if (queried->asleep)
+                        add_sleeping_host(history, queried);
                 for (size_t i = 0; i < ELEMENTSOF(sources); i++) {
                         _cleanup_list_ GPtrArray *records = answers[i]->pdata[m];
 
                         if (host)
-                                sources[i].take(history, host, records);
+                                sources[i].add(history, host, records);
                 }
                 if (host)
                         begin_usec = MIN(begin_usec, host->watched_usec);
@@ -127,19 +126,21 @@ static usec_t gather(Survey *survey, FleetHistory *history) {
 }
 
 /* The first that only advises, or NULL. */
-static const ShownHost *adviser_of(const Survey *survey) {
-        LIST_FOREACH(const Member, member, survey->members)
-                if (!member->error && value_of(&mode_names, strempty(member->host->mode)) == MODE_ADVISE)
-                        return member->host;
+static const ShownHost *first_advising_host(const FleetQuery *fleet) {
+        LIST_FOREACH(const QueriedHost, host, fleet->hosts)
+                if (!host->error && value_of(&mode_names, strempty(host->shown->mode)) == MODE_ADVISE)
+                        return host->shown;
         return NULL;
 }
 
 /* The run with no moves scores the predictions, and is what the others are held against. */
-static void
-replay_record(Page *page, const ShownHost *adviser, ReplayResult *idle, Alternative *alternatives) {
+static void replay_record(ReportPage *page,
+                          const ShownHost *advising,
+                          ReplayResult *no_moves,
+                          Alternative *alternatives) {
         _cleanup_(trace_freep) Trace *trace = export_trace(page->history);
         _cleanup_record_ Settings *settings = settings_new();
-        ProgressBar bar = progress_bar_new(adviser ? 1 + ELEMENTSOF(cases) : 1);
+        ProgressBar bar = progress_bar_new(advising ? 1 + ELEMENTSOF(scenarios) : 1);
         ReplayOptions options = { .fleet = { settings, POLICY_NONE, .seed = 1, .ignore_closed = true },
                                   .scheduler = SCHEDULER_RECORDED };
 
@@ -147,29 +148,29 @@ replay_record(Page *page, const ShownHost *adviser, ReplayResult *idle, Alternat
                 return;
 
         settings->room = fleet_history_largest_room(page->history);
-        if (adviser && adviser->migration_cost_usec > 0)
-                settings->migration_cost_usec = adviser->migration_cost_usec;
-        if (adviser)
-                settings->min_busy_hosts = adviser->min_busy_hosts;
-        *idle = replay_with_bar(trace, options, &bar);
-        page->replay = idle;
-        if (!adviser)
+        if (advising && advising->migration_cost_usec > 0)
+                settings->migration_cost_usec = advising->migration_cost_usec;
+        if (advising)
+                settings->min_busy_hosts = advising->min_busy_hosts;
+        *no_moves = replay_with_bar(trace, options, &bar);
+        page->replay = no_moves;
+        if (!advising)
                 return;
 
         options.fleet.policy = POLICY_LARS;
-        for (size_t i = 0; i < ELEMENTSOF(cases); i++) {
-                options.fleet.ignore_closed = cases[i].ignore_closed;
-                alternatives[i] = (Alternative){ cases[i].terms,
+        for (size_t i = 0; i < ELEMENTSOF(scenarios); i++) {
+                options.fleet.ignore_closed = scenarios[i].ignore_closed;
+                alternatives[i] = (Alternative){ scenarios[i].label,
                                                  .score = replay_with_bar(trace, options, &bar).score };
         }
         page->cost_usec = settings->migration_cost_usec;
-        page->idle = &idle->score;
+        page->no_moves = &no_moves->score;
         page->alternatives = alternatives;
-        page->n_alternatives = ELEMENTSOF(cases);
+        page->n_alternatives = ELEMENTSOF(scenarios);
 }
 
-static void print_summary(const Page *page, const char *path) {
-        Totals totals = page_totals(page);
+static void print_summary(const ReportPage *page, const char *path) {
+        ReportTotals totals = page_totals(page);
 
         print_item("Record",
                    "%u hosts, from %s to %s",
@@ -186,8 +187,8 @@ static void print_summary(const Page *page, const char *path) {
         for (size_t i = 0; i < page->n_alternatives; i++)
                 print_item(i == 0 ? "Acting" : "",
                            "would have saved %s host-hours with closings %s; migrations: %s",
-                           HOURS(page->idle->host_seconds - page->alternatives[i].score.host_seconds),
-                           cases[i].ignore_closed ? "ignored" : "heeded",
+                           HOURS(page->no_moves->host_seconds - page->alternatives[i].score.host_seconds),
+                           scenarios[i].ignore_closed ? "ignored" : "heeded",
                            COUNT(page->alternatives[i].score.migrations));
         print_item("Page", "%s", path);
 }
@@ -196,9 +197,9 @@ static void add_hours(json_object *object, const char *key, double seconds) {
         json_add_number(object, key, seconds / usec_to_seconds(USEC_PER_HOUR), 4);
 }
 
-static void print_summary_json(const Page *page) {
+static void print_summary_json(const ReportPage *page) {
         json_object *object = json_object_new_object();
-        Totals totals = page_totals(page);
+        ReportTotals totals = page_totals(page);
 
         json_add_count(object, "since_usec", page->history->begin_usec);
         json_add_count(object, "until_usec", page->history->end_usec);
@@ -209,31 +210,32 @@ static void print_summary_json(const Page *page) {
         add_hours(object, "lower_bound", totals.lower_bound_seconds);
         json_add_count(object, "migrations", totals.migrations);
         json_add_count(object, "moved_mib", totals.moved_bytes / MIB);
-        for (size_t i = 0; i < ELEMENTSOF(cases); i++) {
+        for (size_t i = 0; i < ELEMENTSOF(scenarios); i++) {
                 json_object *acting = i < page->n_alternatives ? json_object_new_object() : NULL;
 
                 if (acting) {
                         const Score *score = &page->alternatives[i].score;
 
-                        add_hours(
-                                acting, "saved_host_hours", page->idle->host_seconds - score->host_seconds);
+                        add_hours(acting,
+                                  "saved_host_hours",
+                                  page->no_moves->host_seconds - score->host_seconds);
                         json_add_count(acting, "migrations", score->migrations);
                         json_add_count(acting, "moved_mib", score->moved_bytes / MIB);
                 }
-                json_object_object_add(object, cases[i].key, acting);
+                json_object_object_add(object, scenarios[i].key, acting);
         }
         (void) print_json(object);
 }
 
-static int report(Survey *survey, const Options *options, Error *error) {
+static int report(FleetQuery *fleet, const Options *options, Error *error) {
         _cleanup_(fleet_history_freep) FleetHistory *history = fleet_history_new();
         g_autoptr(GPtrArray) gaps = g_ptr_array_new_with_free_func(free);
         const char *path = options->arguments[0];
-        Alternative alternatives[ELEMENTSOF(cases)];
-        ReplayResult idle;
+        Alternative alternatives[ELEMENTSOF(scenarios)];
+        ReplayResult no_moves;
         FILE *file;
 
-        usec_t recorded_usec = gather(survey, history), now_usec = (usec_t) g_get_real_time();
+        usec_t recorded_usec = report_collect(fleet, history), now_usec = (usec_t) g_get_real_time();
         usec_t end_usec = MIN(options->until_usec, now_usec);
         usec_t wanted_usec =
                 options->since_usec > 0 ? options->since_usec : usec_sub(end_usec, DEFAULT_SPAN_USEC);
@@ -246,21 +248,21 @@ static int report(Survey *survey, const Options *options, Error *error) {
         if (r < 0)
                 return r;
 
-        LIST_FOREACH(const Member, member, survey->members)
-                if (member->sleeper)
+        LIST_FOREACH(const QueriedHost, host, fleet->hosts)
+                if (host->asleep)
                         g_ptr_array_add(
                                 gaps,
                                 xasprintf("%s sleeps, so all that came before this sleep is left out.",
-                                          member->name));
-                else if (member->error)
+                                          host->name));
+                else if (host->error)
                         g_ptr_array_add(gaps,
                                         xasprintf("%s is left out, since it didn't answer: %s",
-                                                  member->name,
-                                                  member->error));
+                                                  host->name,
+                                                  host->error));
         _cleanup_free_ char *source =
                 xasprintf("From %s to %s.", FORMAT_TIMESTAMP(begin_usec), FORMAT_TIMESTAMP(end_usec));
-        Page page = { .history = history, .source = source, .gaps = gaps };
-        replay_record(&page, adviser_of(survey), &idle, alternatives);
+        ReportPage page = { .history = history, .source = source, .gaps = gaps };
+        replay_record(&page, first_advising_host(fleet), &no_moves, alternatives);
         page_write(file, &page);
 
         r = output_close(path, file, error);
@@ -285,7 +287,7 @@ int verb_report(int argc, char **argv) {
                 OPTIONS_SPAN,
         };
         _cleanup_bus_ sd_bus *bus = NULL;
-        _cleanup_survey_ Survey *survey = NULL;
+        _cleanup_fleet_query_ FleetQuery *fleet = NULL;
         Options options;
         Error error;
 
@@ -295,8 +297,8 @@ int verb_report(int argc, char **argv) {
                 print_error("The page needs a file, since its figures are printed.");
                 return EXIT_USAGE;
         }
-        if (client_open(&bus, &error) < 0 || survey_open(bus, SURVEY_ALL, &survey, &error) < 0 ||
-            report(survey, &options, &error) < 0)
+        if (client_open(&bus, &error) < 0 || fleet_query_open(bus, ALL_HOSTS, &fleet, &error) < 0 ||
+            report(fleet, &options, &error) < 0)
                 return print_error("%s", error.message);
-        return survey_finish(survey);
+        return fleet_query_finish(fleet);
 }

@@ -65,13 +65,16 @@ static bool compares_costs(const ReplayArguments *arguments) {
 }
 
 /* Takes as many more runs as there are cost factors. */
-static void
-write_report(FILE *file, const ReplayArguments *arguments, const Trace *trace, Page page, ProgressBar *bar) {
+static void write_report(FILE *file,
+                         const ReplayArguments *arguments,
+                         const Trace *trace,
+                         ReportPage page,
+                         ProgressBar *bar) {
         _cleanup_record_ Settings *settings = record_copy(arguments->settings);
         _cleanup_free_ char *source = describe(arguments);
         Alternative alternatives[ELEMENTSOF(cost_factors)];
         ReplayOptions options = arguments->replay;
-        Score idle;
+        Score no_moves;
 
         page.source = source;
         page.cost_usec = settings->migration_cost_usec;
@@ -93,8 +96,8 @@ write_report(FILE *file, const ReplayArguments *arguments, const Trace *trace, P
 
                 options = arguments->replay;
                 options.fleet.policy = POLICY_NONE;
-                idle = replay_with_bar(trace, options, bar).score;
-                page.idle = &idle;
+                no_moves = replay_with_bar(trace, options, bar).score;
+                page.no_moves = &no_moves;
                 page.alternatives = alternatives;
                 page.n_alternatives = ELEMENTSOF(alternatives);
         }
@@ -126,7 +129,7 @@ static int simulate(const ReplayArguments *arguments, Error *error) {
                 write_report(report,
                              arguments,
                              trace,
-                             (Page){ .history = history, .simulated = true, .replay = &result },
+                             (ReportPage){ .history = history, .simulated = true, .replay = &result },
                              &bar);
 
         r = output_close(arguments->events_path, TAKE_PTR(events), error);

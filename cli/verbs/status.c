@@ -53,7 +53,7 @@ int verb_status(int argc, char **argv) {
                 .options = OPTIONS_HOST | OPTIONS_PAGER,
         };
         _cleanup_bus_ sd_bus *bus = NULL;
-        _cleanup_survey_ Survey *survey = NULL;
+        _cleanup_fleet_query_ FleetQuery *fleet = NULL;
         _cleanup_list_ GPtrArray *decisions = NULL, *peers = NULL, *moves = NULL, *reasons = NULL,
                                  *jobs = NULL;
         Options options;
@@ -61,18 +61,18 @@ int verb_status(int argc, char **argv) {
 
         if (!options_parse(argc, argv, &usage, &options))
                 return options.exit_status;
-        if (client_open(&bus, &error) < 0 || survey_open(bus, options.host, &survey, &error) < 0)
+        if (client_open(&bus, &error) < 0 || fleet_query_open(bus, options.host, &fleet, &error) < 0)
                 return print_error("%s", error.message);
 
-        Member *member = survey->members->pdata[0];
-        if (survey_ask_one(survey, member, "GetDecision", NULL, &decisions, &error) < 0 ||
-            survey_ask_one(survey, member, "ListReasons", NULL, &reasons, &error) < 0 ||
-            survey_ask_one(survey, member, "ListJobs", NULL, &jobs, &error) < 0 ||
-            survey_ask_one(survey, member, "ListPeers", NULL, &peers, &error) < 0 ||
-            survey_ask_one(survey, member, "ListOpenMoves", NULL, &moves, &error) < 0)
+        QueriedHost *queried = fleet->hosts->pdata[0];
+        if (fleet_query_ask_one(fleet, queried, "GetDecision", NULL, &decisions, &error) < 0 ||
+            fleet_query_ask_one(fleet, queried, "ListReasons", NULL, &reasons, &error) < 0 ||
+            fleet_query_ask_one(fleet, queried, "ListJobs", NULL, &jobs, &error) < 0 ||
+            fleet_query_ask_one(fleet, queried, "ListPeers", NULL, &peers, &error) < 0 ||
+            fleet_query_ask_one(fleet, queried, "ListOpenMoves", NULL, &moves, &error) < 0)
                 return print_error("%s", error.message);
 
-        const ShownHost *host = member->host;
+        const ShownHost *host = queried->shown;
         const Decision *decision = list_first(decisions);
         if (options.json) {
                 json_object *json = record_to_json(host);
@@ -102,7 +102,7 @@ int verb_status(int argc, char **argv) {
         LIST_FOREACH(const ShownMove, move, moves)
                 if (move->unsettled) {
                         putchar('\n');
-                        print_unsettled(move, member->name);
+                        print_unsettled(move, queried->name);
                 }
         return EXIT_SUCCESS;
 }

@@ -44,14 +44,14 @@ static const char help[] =
 
 static volatile sig_atomic_t interrupted;
 
-typedef struct Session {
+typedef struct TrainingSession {
         const ReplayArguments *arguments;
         char *checkpoint_path;
         Trainer *trainer;
         ProgressBar bar;
         Validation old; /* empty if there is no old model */
         bool written;
-} Session;
+} TrainingSession;
 
 static void on_signal(_unused_ int number) {
         interrupted = true;
@@ -70,13 +70,13 @@ static int write_file(const char *path, const char *text, Error *error) {
         return 0;
 }
 
-static int save_checkpoint(const Session *session, Error *error) {
+static int save_checkpoint(const TrainingSession *session, Error *error) {
         _cleanup_free_ char *text = checkpoint_text(session->trainer);
 
         return write_file(session->checkpoint_path, text, error);
 }
 
-static void resume(const Session *session) {
+static void resume(const TrainingSession *session) {
         g_autoptr(GString) text = NULL;
         Error error;
 
@@ -88,11 +88,11 @@ static void resume(const Session *session) {
                 fprintf(stderr, "Resuming at %.0f%%.\n", 100 * trainer_share_done(session->trainer));
 }
 
-static double change_from_rule(const Session *session, double seconds) {
+static double change_from_rule(const TrainingSession *session, double seconds) {
         return seconds / fmax(validation_overhead_seconds(&session->trainer->rule), 1) - 1;
 }
 
-static void print_point(Session *session, size_t index) {
+static void print_point(TrainingSession *session, size_t index) {
         double seconds = session->trainer->progress.curve_seconds[index];
         double change = change_from_rule(session, seconds);
         int middle = CURVE_WIDTH / 2,
@@ -111,7 +111,7 @@ static void print_point(Session *session, size_t index) {
 }
 
 /* Until it is done, or told to stop. */
-static int advance(Session *session, Error *error) {
+static int advance(TrainingSession *session, Error *error) {
         Trainer *trainer = session->trainer;
         usec_t saved_usec = 0;
 
@@ -142,7 +142,7 @@ static int advance(Session *session, Error *error) {
         }
 }
 
-static int conclude(Session *session, Error *error) {
+static int keep_model_if_better(TrainingSession *session, Error *error) {
         Trainer *trainer = session->trainer;
         const Validation *trial = trainer_validate_latest(trainer);
 
@@ -161,7 +161,7 @@ static int conclude(Session *session, Error *error) {
         return 0;
 }
 
-static void print_result_json(const Session *session) {
+static void print_result_json(const TrainingSession *session) {
         const Trainer *trainer = session->trainer;
         json_object *object = json_object_new_object(), *curve = json_object_new_array();
 
@@ -191,15 +191,15 @@ static void print_result_json(const Session *session) {
         (void) print_json(object);
 }
 
-static void print_against(const Validation *trial, const Validation *alternate, const char *name) {
+static void print_against(const Validation *trial, const Validation *rival, const char *name) {
         printf("The model %s %s: %.1f hours of overhead against %.1f.\n",
-               validation_wins(trial, alternate) ? "beats" : "doesn't clearly beat",
+               validation_wins(trial, rival) ? "beats" : "doesn't clearly beat",
                name,
                hours(validation_overhead_seconds(trial)),
-               hours(validation_overhead_seconds(alternate)));
+               hours(validation_overhead_seconds(rival)));
 }
 
-static void print_result(const Session *session) {
+static void print_result(const TrainingSession *session) {
         const Trainer *trainer = session->trainer;
 
         print_against(&trainer->latest, &session->trainer->rule, "the hand-made rule");
@@ -209,7 +209,7 @@ static void print_result(const Session *session) {
                session->arguments->output_path);
 }
 
-static int train(Session *session, const Network *old, Error *error) {
+static int train(TrainingSession *session, const Network *old, Error *error) {
         struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESETHAND | SA_RESTART };
 
         resume(session);
@@ -227,7 +227,7 @@ static int train(Session *session, const Network *old, Error *error) {
                                  100 * trainer_share_done(session->trainer),
                                  session->checkpoint_path);
         if (r >= 0)
-                r = conclude(session, error);
+                r = keep_model_if_better(session, error);
         if (r < 0)
                 return r;
 
@@ -268,7 +268,8 @@ static int run(const ReplayArguments *arguments, Error *error) {
         if (r < 0)
                 return r;
 
-        return train(&(Session){ arguments, checkpoint_path, trainer, progress_bar_new(1) }, old, error);
+        return train(
+                &(TrainingSession){ arguments, checkpoint_path, trainer, progress_bar_new(1) }, old, error);
 }
 
 int verb_train(int argc, char **argv) {

@@ -11,20 +11,20 @@ static int compare_names(const void *a, const void *b) {
         return strverscmp(strempty((*(ShownVm *const *) a)->name), strempty((*(ShownVm *const *) b)->name));
 }
 
-static json_object *vms_to_json(const Survey *survey) {
+static json_object *vms_to_json(const FleetQuery *fleet) {
         json_object *array = json_object_new_array();
 
-        LIST_FOREACH(const Member, member, survey->members)
-                LIST_FOREACH(const ShownVm, vm, member->records) {
+        LIST_FOREACH(const QueriedHost, host, fleet->hosts)
+                LIST_FOREACH(const ShownVm, vm, host->records) {
                         json_object *json = record_to_json(vm);
 
-                        json_object_object_add(json, "host", json_object_new_string(member->name));
+                        json_object_object_add(json, "host", json_object_new_string(host->name));
                         json_object_array_add(array, json);
                 }
         return array;
 }
 
-static void print_vms(const Survey *survey) {
+static void print_vms(const FleetQuery *fleet) {
         Listing *listing = listing_new("VM",
                                        "HOST",
                                        "GROUP",
@@ -38,11 +38,11 @@ static void print_vms(const Survey *survey) {
                                        "TARGET",
                                        NULL);
 
-        LIST_FOREACH(const Member, member, survey->members)
-                LIST_FOREACH(const ShownVm, vm, member->records)
+        LIST_FOREACH(const QueriedHost, host, fleet->hosts)
+                LIST_FOREACH(const ShownVm, vm, host->records)
                         listing_add(listing,
                                     vm->name,
-                                    member->name,
+                                    host->name,
                                     vm->group,
                                     FORMAT_NUMBER(vm->vcpus),
                                     FORMAT_SIZE(vm->memory_bytes),
@@ -65,33 +65,33 @@ int verb_vms(int argc, char **argv) {
                 .options = OPTIONS_HOST | OPTIONS_ALL | OPTIONS_PAGER,
         };
         _cleanup_bus_ sd_bus *bus = NULL;
-        _cleanup_survey_ Survey *survey = NULL;
+        _cleanup_fleet_query_ FleetQuery *fleet = NULL;
         Options options;
         Error error;
         size_t count = 0;
 
         if (!options_parse(argc, argv, &usage, &options))
                 return options.exit_status;
-        if (client_open(&bus, &error) < 0 || survey_open(bus, options.host, &survey, &error) < 0)
+        if (client_open(&bus, &error) < 0 || fleet_query_open(bus, options.host, &fleet, &error) < 0)
                 return print_error("%s", error.message);
 
-        survey_ask(survey, "ListVMs", NULL);
-        LIST_FOREACH(const Member, member, survey->members)
-                if (member->records) {
-                        g_ptr_array_sort(member->records, compare_names);
-                        count += member->records->len;
+        fleet_query_ask(fleet, "ListVMs", NULL);
+        LIST_FOREACH(const QueriedHost, host, fleet->hosts)
+                if (host->records) {
+                        g_ptr_array_sort(host->records, compare_names);
+                        count += host->records->len;
                 }
 
-        const Member *first = survey->members->pdata[0];
+        const QueriedHost *first = fleet->hosts->pdata[0];
         if (options.json)
-                print_json(vms_to_json(survey));
+                print_json(vms_to_json(fleet));
         else if (count > 0)
-                print_vms(survey);
-        else if (survey->members->len > 1)
+                print_vms(fleet);
+        else if (fleet->hosts->len > 1)
                 print_line("No host reports a VM.");
         else if (!first->error)
                 print_line("No VM runs on %s.", first->name);
-        if (!options.json && !options.host && !isempty(first->host->peer_names))
+        if (!options.json && !options.host && !isempty(first->shown->peer_names))
                 print_line("\"larsctl vms --all\" lists those of the whole fleet.");
-        return survey_finish(survey);
+        return fleet_query_finish(fleet);
 }

@@ -47,12 +47,12 @@ DEFINE_NAMES(
         [REFUSAL_FAILED] = "Removing the cause; larsd tries again later, and \"larsctl move\" at once.");
 
 /* All that bears on one VM. Each list holds the answer to one question. */
-typedef struct Case {
-        const Member *member;
+typedef struct VmFacts {
+        const QueriedHost *host;
         GPtrArray *vm, *decision, *survival, *targets, *peers, *moves, *reasons, *jobs;
-} Case;
+} VmFacts;
 
-static void case_done(Case *facts) {
+static void vm_facts_done(VmFacts *facts) {
         list_clear(&facts->vm);
         list_clear(&facts->decision);
         list_clear(&facts->survival);
@@ -64,27 +64,27 @@ static void case_done(Case *facts) {
 }
 
 /* The member's records hold the VM. */
-static int gather(Survey *survey, Member *member, Case *facts, Error *error) {
-        const char *id = ((const ShownVm *) member->records->pdata[0])->id;
+static int gather_facts(FleetQuery *fleet, QueriedHost *host, VmFacts *facts, Error *error) {
+        const char *id = ((const ShownVm *) host->records->pdata[0])->id;
 
-        facts->member = member;
-        facts->vm = TAKE_PTR(member->records);
-        if (survey_ask_one(survey, member, "GetDecision", NULL, &facts->decision, error) < 0 ||
-            survey_ask_one(survey, member, "ListReasons", NULL, &facts->reasons, error) < 0 ||
-            survey_ask_one(survey, member, "ListJobs", NULL, &facts->jobs, error) < 0 ||
-            survey_ask_one(survey, member, "GetSurvival", id, &facts->survival, error) < 0 ||
-            survey_ask_one(survey, member, "ListTargets", id, &facts->targets, error) < 0 ||
-            survey_ask_one(survey, member, "ListPeers", NULL, &facts->peers, error) < 0)
+        facts->host = host;
+        facts->vm = TAKE_PTR(host->records);
+        if (fleet_query_ask_one(fleet, host, "GetDecision", NULL, &facts->decision, error) < 0 ||
+            fleet_query_ask_one(fleet, host, "ListReasons", NULL, &facts->reasons, error) < 0 ||
+            fleet_query_ask_one(fleet, host, "ListJobs", NULL, &facts->jobs, error) < 0 ||
+            fleet_query_ask_one(fleet, host, "GetSurvival", id, &facts->survival, error) < 0 ||
+            fleet_query_ask_one(fleet, host, "ListTargets", id, &facts->targets, error) < 0 ||
+            fleet_query_ask_one(fleet, host, "ListPeers", NULL, &facts->peers, error) < 0)
                 return -EIO;
 
         /* A broken store is among the host's lacks, and the rest of the answer stands without it. */
-        survey->limit = 1;
-        member->since_usec = usec_sub(member->host->changed_usec, RECENT_USEC);
-        (void) survey_ask_one(survey, member, "ListMoves", id, &facts->moves, NULL);
+        fleet->limit = 1;
+        host->since_usec = usec_sub(host->shown->changed_usec, RECENT_USEC);
+        (void) fleet_query_ask_one(fleet, host, "ListMoves", id, &facts->moves, NULL);
         return 0;
 }
 
-static const ShownHost *find_peer(const Case *facts, const char *name) {
+static const ShownHost *find_peer(const VmFacts *facts, const char *name) {
         LIST_FOREACH(const ShownHost, peer, facts->peers)
                 if (streq(peer->name, name))
                         return peer;
@@ -102,7 +102,7 @@ static const Choice *find_choice(const Decision *decision, const ShownVm *vm) {
 }
 
 /* Why larsd wouldn't choose that peer by itself, though the operator may; NULL if it would. */
-static const char *reservation(const Case *facts, const ShownHost *peer) {
+static const char *reservation(const VmFacts *facts, const ShownHost *peer) {
         if (!peer)
                 return NULL;
         if (streq(peer->state, "empty"))
@@ -111,7 +111,7 @@ static const char *reservation(const Case *facts, const ShownHost *peer) {
                 return "It is closed, so that it can empty itself.";
         if (streq(peer->state, "maintenance"))
                 return "It is in maintenance.";
-        if (streq(peer->mode, "advise") && streq(facts->member->host->mode, "act"))
+        if (streq(peer->mode, "advise") && streq(facts->host->shown->mode, "act"))
                 return "It has Mode=advise, so it takes no VM by itself.";
         return NULL;
 }
@@ -127,7 +127,7 @@ static char *describe_transfer(const ShownTarget *target) {
                          FORMAT_DURATION(target->downtime_usec));
 }
 
-static void print_targets(const Case *facts) {
+static void print_targets(const VmFacts *facts) {
         Listing *listing = listing_new("PEER", "OBSTACLE", "DETAIL", NULL);
 
         LIST_FOREACH(const ShownTarget, target, facts->targets) {
@@ -144,13 +144,13 @@ static void print_targets(const Case *facts) {
         listing_print(listing);
 }
 
-static void print_vm(const Case *facts) {
+static void print_vm(const VmFacts *facts) {
         const ShownVm *vm = facts->vm->pdata[0];
 
         print_item("VM",
                    "%s on %s, of the group %s, with %" PRIu64 " vCPU%s and %s",
                    strempty(vm->name),
-                   facts->member->name,
+                   facts->host->name,
                    strempty(vm->group),
                    vm->vcpus,
                    vm->vcpus == 1 ? "" : "s",
@@ -162,21 +162,21 @@ static void print_vm(const Case *facts) {
                    FORMAT_DURATION(vm->remaining_p50_usec),
                    FORMAT_DURATION(vm->remaining_p10_usec),
                    FORMAT_DURATION(vm->remaining_p90_usec));
-        print_duplicates(facts->member->host, vm->id);
+        print_duplicates(facts->host->shown, vm->id);
         if (!isempty(vm->settings_error))
                 print_alert("Settings", "%s", vm->settings_error);
-        print_terms(vm);
+        print_vm_rules(vm);
 }
 
-static void print_prospects(const Case *facts) {
+static void print_vm_decision(const VmFacts *facts) {
         const ShownVm *vm = facts->vm->pdata[0];
         const Choice *choice = find_choice(list_first(facts->decision), vm);
         const ShownMove *move = list_first(facts->moves);
 
-        print_jobs(facts->jobs, facts->member->host, vm->id);
+        print_jobs(facts->jobs, facts->host->shown, vm->id);
         print_reasons(facts->reasons, vm->id);
         print_decision(list_first(facts->decision));
-        print_halts(facts->member->host);
+        print_host_obstacles(facts->host->shown);
         if (choice && !isempty(choice->blocker))
                 print_alert("Blocked", "%s", choice->blocker);
         else if (choice)
@@ -194,9 +194,9 @@ static void print_prospects(const Case *facts) {
         }
 }
 
-static void print_one_target(const Case *facts, const ShownTarget *target) {
+static void print_one_target(const VmFacts *facts, const ShownTarget *target) {
         const Choice *choice = find_choice(list_first(facts->decision), facts->vm->pdata[0]);
-        const char *reluctance = reservation(facts, find_peer(facts, target->peer));
+        const char *not_chosen = reservation(facts, find_peer(facts, target->peer));
         _cleanup_free_ char *transfer = describe_transfer(target);
 
         if (is_refused(target)) {
@@ -208,23 +208,23 @@ static void print_one_target(const Case *facts, const ShownTarget *target) {
         }
 
         print_item("Obstacle", "none known. %s", transfer);
-        if (reluctance)
-                print_item("Not chosen", "%s", reluctance);
+        if (not_chosen)
+                print_item("Not chosen", "%s", not_chosen);
         else if (choice && !isempty(choice->target) && !streq(choice->target, target->peer))
                 print_item("Not chosen",
                            "%s is preferred, for a tighter fit or because it will stay busy for longer.",
                            choice->target);
         else
-                print_prospects(facts);
+                print_vm_decision(facts);
         print_item("By hand",
                    "\"larsctl move\" on %s moves it there; --dry-run has %s run its own checks.",
-                   facts->member->name,
+                   facts->host->name,
                    target->peer);
 }
 
 /* Leaves only that peer among the targets. */
-static int keep_target(Case *facts, const char *name, Error *error) {
-        const char *source = facts->member->name;
+static int keep_target(VmFacts *facts, const char *name, Error *error) {
+        const char *source = facts->host->name;
         Suggestion suggestion = { name };
 
         LIST_FOREACH(ShownTarget, target, facts->targets) {
@@ -246,18 +246,18 @@ static int keep_target(Case *facts, const char *name, Error *error) {
                          suggestion_or(&suggestion, "VMs move only to peers."));
 }
 
-static int explain_vm(Survey *survey, Member *member, const char *target, bool json) {
-        _cleanup_(case_done) Case facts = { 0 };
+static int explain_vm(FleetQuery *fleet, QueriedHost *host, const char *target, bool json) {
+        _cleanup_(vm_facts_done) VmFacts facts = { 0 };
         Error error;
 
-        if (gather(survey, member, &facts, &error) < 0 ||
+        if (gather_facts(fleet, host, &facts, &error) < 0 ||
             (target && keep_target(&facts, target, &error) < 0))
                 return print_error("%s", error.message);
 
         if (json) {
                 json_object *object = json_object_new_object();
 
-                json_object_object_add(object, "host", record_to_json(member->host));
+                json_object_object_add(object, "host", record_to_json(host->shown));
                 json_object_object_add(object, "vm", record_to_json(list_first(facts.vm)));
                 json_object_object_add(object, "survival", list_to_json(facts.survival));
                 json_object_object_add(object, "decision", record_to_json(list_first(facts.decision)));
@@ -275,14 +275,14 @@ static int explain_vm(Survey *survey, Member *member, const char *target, bool j
                 return EXIT_SUCCESS;
         }
 
-        print_curve(facts.survival);
+        print_survival(facts.survival);
         putchar('\n');
-        print_prospects(&facts);
+        print_vm_decision(&facts);
         putchar('\n');
         if (facts.targets)
                 print_targets(&facts);
         else
-                print_line("%s has no peer to move it to.", member->name);
+                print_line("%s has no peer to move it to.", host->name);
         return EXIT_SUCCESS;
 }
 
@@ -293,7 +293,7 @@ static int compare_remaining(const void *left, const void *right) {
         return (a < b) - (a > b);
 }
 
-static void print_tenants(GPtrArray *vms, const Decision *decision) {
+static void print_host_vms(GPtrArray *vms, const Decision *decision) {
         Listing *listing = listing_new("VM", ">LEFT", ">COST", "TARGET", "!BLOCKED BY", NULL);
 
         g_ptr_array_sort(vms, compare_remaining);
@@ -310,20 +310,20 @@ static void print_tenants(GPtrArray *vms, const Decision *decision) {
         listing_print(listing);
 }
 
-static int explain_host(Survey *survey, Member *member, bool json) {
+static int explain_host(FleetQuery *fleet, QueriedHost *host, bool json) {
         _cleanup_list_ GPtrArray *decision = NULL, *vms = NULL, *reasons = NULL, *jobs = NULL;
         Error error;
 
-        if (survey_ask_one(survey, member, "GetDecision", NULL, &decision, &error) < 0 ||
-            survey_ask_one(survey, member, "ListReasons", NULL, &reasons, &error) < 0 ||
-            survey_ask_one(survey, member, "ListJobs", NULL, &jobs, &error) < 0 ||
-            survey_ask_one(survey, member, "ListVMs", NULL, &vms, &error) < 0)
+        if (fleet_query_ask_one(fleet, host, "GetDecision", NULL, &decision, &error) < 0 ||
+            fleet_query_ask_one(fleet, host, "ListReasons", NULL, &reasons, &error) < 0 ||
+            fleet_query_ask_one(fleet, host, "ListJobs", NULL, &jobs, &error) < 0 ||
+            fleet_query_ask_one(fleet, host, "ListVMs", NULL, &vms, &error) < 0)
                 return print_error("%s", error.message);
 
         if (json) {
                 json_object *object = json_object_new_object();
 
-                json_object_object_add(object, "host", record_to_json(member->host));
+                json_object_object_add(object, "host", record_to_json(host->shown));
                 json_object_object_add(object, "decision", record_to_json(list_first(decision)));
                 json_object_object_add(object, "reasons", list_to_json(reasons));
                 json_object_object_add(object, "jobs", list_to_json(jobs));
@@ -331,13 +331,13 @@ static int explain_host(Survey *survey, Member *member, bool json) {
                 return print_json(object);
         }
 
-        print_host(member->host);
-        print_jobs(jobs, member->host, NULL);
+        print_host(host->shown);
+        print_jobs(jobs, host->shown, NULL);
         print_reasons(reasons, NULL);
         print_decision(list_first(decision));
         if (vms) {
                 putchar('\n');
-                print_tenants(vms, list_first(decision));
+                print_host_vms(vms, list_first(decision));
         }
         return EXIT_SUCCESS;
 }
@@ -358,34 +358,34 @@ int verb_why(int argc, char **argv) {
                 OPTIONS_HOST | OPTIONS_PAGER,
         };
         _cleanup_bus_ sd_bus *bus = NULL;
-        _cleanup_survey_ Survey *near = NULL, *fleet = NULL;
+        _cleanup_fleet_query_ FleetQuery *near = NULL, *everywhere = NULL;
         Options options;
-        Member *member;
+        QueriedHost *host;
         Error error;
 
         if (!options_parse(argc, argv, &usage, &options))
                 return options.exit_status;
-        if (client_open(&bus, &error) < 0 || survey_open(bus, options.host, &near, &error) < 0)
+        if (client_open(&bus, &error) < 0 || fleet_query_open(bus, options.host, &near, &error) < 0)
                 return print_error("%s", error.message);
 
         const char *name = options.arguments[0], *target = name ? options.arguments[1] : NULL;
         if (!name)
-                return explain_host(near, near->members->pdata[0], options.json);
+                return explain_host(near, near->hosts->pdata[0], options.json);
 
         /* A peer that hangs must not delay what this host can answer. */
-        if (survey_find_vm(near, name, false, &member, &error) >= 0)
-                return explain_vm(near, member, target, options.json);
-        if (!target && survey_member(near, name))
-                return explain_host(near, near->members->pdata[0], options.json);
-        if (options.host || survey_open(bus, SURVEY_ALL, &fleet, &error) < 0)
+        if (fleet_query_find_vm(near, name, false, &host, &error) >= 0)
+                return explain_vm(near, host, target, options.json);
+        if (!target && fleet_query_find_host(near, name))
+                return explain_host(near, near->hosts->pdata[0], options.json);
+        if (options.host || fleet_query_open(bus, ALL_HOSTS, &everywhere, &error) < 0)
                 return print_error("%s", error.message);
 
-        if (!target && survey_member(fleet, name))
-                return explain_host(fleet, survey_member(fleet, name), options.json);
-        if (survey_find_vm(fleet, name, !target, &member, &error) >= 0)
-                return explain_vm(fleet, member, target, options.json);
+        if (!target && fleet_query_find_host(everywhere, name))
+                return explain_host(everywhere, fleet_query_find_host(everywhere, name), options.json);
+        if (fleet_query_find_vm(everywhere, name, !target, &host, &error) >= 0)
+                return explain_vm(everywhere, host, target, options.json);
 
         print_error("%s", error.message);
-        survey_finish(fleet);
+        fleet_query_finish(everywhere);
         return EXIT_FAILURE;
 }
