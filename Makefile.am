@@ -288,8 +288,11 @@ libagent_a_SOURCES = \
 	agent/libvirt/connections.h \
 	agent/libvirt/events.c \
 	agent/libvirt/events.h \
+	agent/log/health.c \
+	agent/log/health.h \
 	agent/log/journal.c \
 	agent/log/journal.h \
+	agent/loop/agent-handle.h \
 	agent/loop/clock.c \
 	agent/loop/clock.h \
 	agent/loop/command.c \
@@ -327,7 +330,9 @@ libagent_a_SOURCES = \
 	agent/store/record-json.c \
 	agent/store/record-json.h \
 	agent/store/store.c \
-	agent/store/store.h
+	agent/store/store.h \
+	agent/store/watch-progress.c \
+	agent/store/watch-progress.h
 AGENT_LIBS = libagent.a libhook.a $(BUS_LIBS) $(TASKS_LIBS) $(CORE_LIBS) $(SYSTEMD_LIBS) $(LIBVIRT_LIBS) \
 	$(LIBNL_LIBS) $(SQLITE_LIBS) $(INIH_LIBS) $(JSON_LIBS) $(RESOLV_LIBS)
 larsd_LDADD = $(AGENT_LIBS)
@@ -539,6 +544,8 @@ UNIT_TESTS = \
 	tests/unit/test-preflight \
 	tests/unit/test-reasons \
 	tests/unit/test-replay \
+	tests/unit/test-rosters \
+	tests/unit/test-route \
 	tests/unit/test-rules \
 	tests/unit/test-scale \
 	tests/unit/test-service \
@@ -631,6 +638,8 @@ tests_unit_test_power_SOURCES = tests/unit/test-power.c $(SCENARIO)
 tests_unit_test_preflight_LDADD = $(TASKS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_reasons_SOURCES = tests/unit/test-reasons.c $(SCENARIO)
 tests_unit_test_replay_LDADD = $(SIM_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_rosters_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_route_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_rules_SOURCES = tests/unit/test-rules.c $(SCENARIO)
 tests_unit_test_scale_LDADD = $(AGENT_LIBS) $(SIM_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_scale_LDFLAGS = -Wl,--wrap=clock_now

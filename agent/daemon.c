@@ -12,7 +12,6 @@
 #include "agent/host/guard-server.h"
 #include "agent/host/session.h"
 #include "agent/host/spool-reader.h"
-#include "agent/host/usage-sampler.h"
 #include "agent/libvirt/domain-xml.h"
 #include "agent/log/journal.h"
 #include "agent/loop/clock.h"
@@ -26,20 +25,55 @@
 #include "policy/records/decision.h"
 
 /* Each may be held by a VM that is stuck, and libvirtd has only 20 workers of its own. */
-#define OBSERVER_THREADS 10
-#define HELPER_THREADS 3
+#define LIBVIRT_THREADS 10
+#define FILE_THREADS 3
 
 /* After a crash of the host, its VMs are known to have run until at most this long before. */
-#define CHORES_USEC (5 * USEC_PER_MINUTE)
+#define HOUSEKEEPING_USEC (5 * USEC_PER_MINUTE)
 
 /* A move goes on without the daemon and is taken up at the next start, so only the store gets much time. */
 #define STOP_WORKERS_USEC USEC_PER_SEC
 #define STOP_STORE_USEC (10 * USEC_PER_SEC)
 
-#define MEMO_KEY "watch"
+struct Daemon {
+        const char *config_path; /* NULL for the default */
+        Config *config;
+
+        Agent *agent;
+        AgentHandle handle;
+        Actions actions;
+        sd_event_source *tick, *housekeeping;
+        uint64_t last_decision_id;
+
+        /* The parts. Each may use those above it. */
+        Store *store;
+        WatchProgress *progress;
+        Health *health;
+        Connections *connections;
+        Workers *libvirt_workers; /* for calls to libvirt that belong to no move */
+        Workers *file_workers;    /* for files and netlink, which must not wait for libvirt */
+        Peers *peers;
+        PeerLink *link; /* belongs to `peers` */
+        LinkMonitor *links;
+        Rosters *rosters;
+        DomainTracker *tracker;
+        SpoolReader *spool;
+        GuardServer *guard;
+        LibvirtSession *session;
+        TaskRunner *tasks;
+        ScriptRunner *scripts;
+        PowerSwitch *power;
+        Metrics *metrics;
+        ServiceStatus *status;
+        OperatorBus *bus; /* NULL until the agent is restored */
+};
+
+/* --- Stepping the agent --- */
+
+static void feed(void *userdata, const Event *event);
 
 static void on_stored(void *userdata, uint64_t token, const char *failure) {
-        daemon_feed(userdata, &(Event){ .kind = EVENT_STORED, .id = token, .name = failure });
+        feed(userdata, &(Event){ .kind = EVENT_STORED, .id = token, .name = failure });
 }
 
 /* A decision is noticed again when its outcome changes, which its moves have logged already. */
@@ -50,9 +84,9 @@ static bool is_new_decision(Daemon *daemon, const Decision *decision) {
         return is_new;
 }
 
-static void give_notice(Daemon *daemon, const Action *action) {
+static void announce(Daemon *daemon, const Action *action) {
         if (action->topic == TOPIC_MOVE || action->topic == TOPIC_MOVE_GONE)
-                task_runner_move_changed(daemon->runner, action->record, action->topic == TOPIC_MOVE_GONE);
+                task_runner_move_changed(daemon->tasks, action->record, action->topic == TOPIC_MOVE_GONE);
         if (action->topic == TOPIC_MOVE)
                 rosters_move_changed(daemon->rosters, action->record);
         if (action->topic != TOPIC_DECISION || is_new_decision(daemon, action->record))
@@ -74,27 +108,29 @@ static void carry_out(Daemon *daemon, const Action *action) {
                         store_await(daemon->store, on_stored, daemon, action->token);
                 break;
         case ACTION_TASK:
-                task_runner_run(daemon->runner, action->record);
+                task_runner_run(daemon->tasks, action->record);
                 break;
         case ACTION_RECORD_BIRTH:
-                task_runner_record_birth(daemon->runner, action->record);
+                task_runner_record_birth(daemon->tasks, action->record);
                 break;
         case ACTION_SLEEP:
-                power_switch_sleep(daemon->power);
+                power_switch_sleep(daemon->power, daemon->config);
                 break;
         case ACTION_WAKE:
-                power_switch_wake(daemon->power, action->record);
+                power_switch_wake(daemon->power, daemon->config, action->record);
                 break;
         case ACTION_RUN_SCRIPT:
-                script_runner_start(daemon->errands, action->record);
+                script_runner_start(daemon->scripts, action->record);
                 break;
         case ACTION_ANNOUNCE:
-                give_notice(daemon, action);
+                announce(daemon, action);
                 break;
         }
 }
 
-int daemon_request(Daemon *daemon, const Event *event, Answer *answer) {
+/* Steps the agent and carries out its actions, none of which steps it again before this returns. */
+static int step(void *userdata, const Event *event, Answer *answer) {
+        Daemon *daemon = userdata;
         Actions *actions = &daemon->actions;
         int r = agent_step(daemon->agent, clock_now(), event, actions, answer);
 
@@ -111,32 +147,28 @@ int daemon_request(Daemon *daemon, const Event *event, Answer *answer) {
         return r;
 }
 
-void daemon_feed(Daemon *daemon, const Event *event) {
-        (void) daemon_request(daemon, event, NULL);
+static void feed(void *userdata, const Event *event) {
+        (void) step(userdata, event, NULL);
 }
 
 static int on_tick(_unused_ sd_event_source *source, _unused_ uint64_t usec, void *userdata) {
-        daemon_feed(userdata, &(Event){ .kind = EVENT_TICK });
+        feed(userdata, &(Event){ .kind = EVENT_TICK });
         return 0;
 }
 
-void daemon_save_memo(Daemon *daemon) {
-        _cleanup_record_ WatchRecord *copy = record_copy(daemon->watch_record);
+/* --- The store --- */
 
-        store_put(daemon->store, STORE_TABLE_WATCH, MEMO_KEY, copy, false);
-}
-
-static int on_chores(sd_event_source *source, _unused_ uint64_t usec, void *userdata) {
+static int on_housekeeping(sd_event_source *source, _unused_ uint64_t usec, void *userdata) {
         Daemon *daemon = userdata;
 
-        daemon_save_memo(daemon);
-        spool_reader_check(daemon->spooler);
+        watch_progress_save(daemon->progress);
+        spool_reader_check(daemon->spool, daemon->config->libvirt_uri);
         if (peers_are_known(daemon->peers)) {
                 rosters_archive_former_peers(daemon->rosters);
-                power_switch_prune(daemon->power);
+                power_switch_prune(daemon->power, daemon->link);
         }
         store_prune(daemon->store, usec_sub(clock_now(), daemon->config->history_usec));
-        timer_start(source, CHORES_USEC);
+        timer_start(source, HOUSEKEEPING_USEC);
         return 0;
 }
 
@@ -144,9 +176,8 @@ static void on_store_changed(void *userdata) {
         Daemon *daemon = userdata;
 
         if (store_is_broken(daemon->store))
-                daemon_feed(daemon,
-                            &(Event){ .kind = EVENT_STORE_BROKEN, .name = store_failure(daemon->store) });
-        status_set_lack(daemon->status, LACK_STORE, store_failure(daemon->store));
+                feed(daemon, &(Event){ .kind = EVENT_STORE_BROKEN, .name = store_failure(daemon->store) });
+        health_set_lack(daemon->health, LACK_STORE, store_failure(daemon->store));
 }
 
 static void restore(Daemon *daemon) {
@@ -156,16 +187,18 @@ static void restore(Daemon *daemon) {
                 int table = store_table_of(daemon->store, row);
 
                 if (table == STORE_TABLE_WATCH)
-                        record_assign(&daemon->watch_record, row->record);
+                        watch_progress_restore(daemon->progress, row->record);
                 else
-                        daemon_feed(daemon,
-                                    &(Event){ .kind = EVENT_RESTORE,
-                                              .table = (Table) table,
-                                              .name = row->key,
-                                              .record = row->record });
+                        feed(daemon,
+                             &(Event){ .kind = EVENT_RESTORE,
+                                       .table = (Table) table,
+                                       .name = row->key,
+                                       .record = row->record });
         }
         on_store_changed(daemon);
 }
+
+/* --- The configuration --- */
 
 static int check_reloadable(const Config *old, const Config *config, Error *error) {
         const char *key = NULL;
@@ -185,7 +218,15 @@ static void check_model(Daemon *daemon) {
                 cause ? xasprintf("%s The hand-made rule decides until a reload finds a model.", cause)
                       : NULL;
 
-        status_set_lack(daemon->status, LACK_MODEL, lack);
+        health_set_lack(daemon->health, LACK_MODEL, lack);
+}
+
+/* Opens what the configuration calls for, and reports what is lacking. */
+static int configure_parts(Daemon *daemon, Error *error) {
+        check_model(daemon);
+        spool_reader_check(daemon->spool, daemon->config->libvirt_uri);
+        guard_server_configure(daemon->guard);
+        return peers_configure(daemon->peers, daemon->config, error);
 }
 
 static int reload(Daemon *daemon, Error *error) {
@@ -199,13 +240,11 @@ static int reload(Daemon *daemon, Error *error) {
 
         record_assign(&daemon->config, config);
         journal_set_level((int) config->log_level);
-        daemon_feed(daemon, &(Event){ .kind = EVENT_SETTINGS, .record = config->settings });
-        check_model(daemon);
-        spool_reader_check(daemon->spooler);
-        guard_server_configure(daemon->gate);
-        r = peers_configure(daemon->peers, error);
+        metrics_set_path(daemon->metrics, config->metrics_file);
+        feed(daemon, &(Event){ .kind = EVENT_SETTINGS, .record = config->settings });
+        r = configure_parts(daemon, error);
         if (peers_are_known(daemon->peers))
-                power_switch_prune(daemon->power);
+                power_switch_prune(daemon->power, daemon->link);
         return r;
 }
 
@@ -221,20 +260,18 @@ int daemon_reload(Daemon *daemon, Error *error) {
         return r;
 }
 
-static int on_request(void *userdata, const Event *event, Answer *answer) {
-        return daemon_request(userdata, event, answer);
-}
+/* --- What the operator's bus asks for --- */
 
 static void on_history(void *userdata, const HistoryQuery *query, HistoryReply *reply) {
         history_answer(((Daemon *) userdata)->store, query, reply);
 }
 
 static void on_lacks(void *userdata, GPtrArray **lacks) {
-        status_list_lacks(((Daemon *) userdata)->status, lacks);
+        health_list_lacks(((Daemon *) userdata)->health, lacks);
 }
 
 static usec_t on_hook_called(void *userdata) {
-        return ((Daemon *) userdata)->watch_record->hook_called_usec;
+        return watch_progress_hook_called_usec(((Daemon *) userdata)->progress);
 }
 
 static int on_reload(void *userdata, Error *error) {
@@ -253,39 +290,142 @@ static void on_await_stored(void *userdata, uint64_t token) {
         store_await(((Daemon *) userdata)->store, on_change_stored, userdata, token);
 }
 
-static void on_change_settings(void *userdata, const char *vm_id, const GPtrArray *changes, uint64_t token) {
-        vm_settings_change(userdata, vm_id, changes, token);
+static void on_settings_seen(void *userdata, uint64_t token) {
+        operator_bus_finish(((Daemon *) userdata)->bus, token, NULL);
 }
 
-static const OperatorBusCallbacks bus_callbacks = { on_request,         on_history,          on_lacks,
-                                                    on_hook_called,     on_reload,           on_await_stored,
-                                                    on_change_settings, domain_xml_parse_new };
+static void on_settings_written(void *userdata, uint64_t token, const char *vm_id, const char *failure) {
+        Daemon *daemon = userdata;
+
+        if (failure)
+                operator_bus_finish(daemon->bus, token, failure);
+        else
+                domain_tracker_changed_for(daemon->tracker, vm_id, token);
+}
+
+static void on_change_settings(void *userdata, const char *vm_id, const GPtrArray *changes, uint64_t token) {
+        Daemon *daemon = userdata;
+
+        vm_settings_change(daemon->connections,
+                           daemon->libvirt_workers,
+                           vm_id,
+                           changes,
+                           on_settings_written,
+                           daemon,
+                           token);
+}
+
+static const OperatorBusCallbacks bus_callbacks = {
+        step,      on_history,      on_lacks,           on_hook_called,
+        on_reload, on_await_stored, on_change_settings, domain_xml_parse_new
+};
+
+/* --- What one part tells another --- */
+
+static void on_peer_up(void *userdata, const char *peer) {
+        rosters_peer_up(((Daemon *) userdata)->rosters, peer);
+}
+
+static void on_peer_message(void *userdata, const char *peer, const void *record) {
+        Daemon *daemon = userdata;
+
+        if (rosters_receive(daemon->rosters, peer, record) && record_schema(record) == &roster_entry_schema)
+                domain_tracker_peer_holds(daemon->tracker, strempty(((const RosterEntry *) record)->vm_id));
+}
+
+static void on_peer_changed(void *userdata, const char *peer) {
+        Daemon *daemon = userdata;
+
+        link_monitor_refresh(daemon->links); /* its migration address may be new */
+        operator_bus_notice(daemon->bus, TOPIC_PEER, peer, NULL);
+        service_status_changed(daemon->status);
+}
+
+static const PeersCallbacks peers_callbacks = { on_peer_up, on_peer_message, on_peer_changed };
+
+static void on_host_changed(void *userdata) {
+        Daemon *daemon = userdata;
+
+        if (daemon->bus)
+                operator_bus_notice(daemon->bus, TOPIC_HOST, NULL, NULL);
+}
+
+static void on_health_changed(void *userdata) {
+        on_host_changed(userdata);
+        service_status_changed(((Daemon *) userdata)->status);
+}
+
+static bool is_ready(void *userdata) {
+        const Daemon *daemon = userdata;
+
+        return operator_bus_settled(daemon->bus) && libvirt_session_settled(daemon->session);
+}
+
+/* --- Starting and stopping --- */
 
 /* None of these feeds the agent before the loop runs. */
 static void make_parts(Daemon *daemon) {
-        daemon->tick = timer_new(daemon->loop, on_tick, daemon);
-        daemon->chores = timer_new(daemon->loop, on_chores, daemon);
-        daemon->connections = connections_new(daemon->config->libvirt_uri);
-        daemon->observers = workers_new(daemon->loop, OBSERVER_THREADS);
-        daemon->helpers = workers_new(daemon->loop, HELPER_THREADS);
-        daemon->status = service_status_new(daemon);
-        daemon->errands = script_runner_new(daemon);
-        daemon->inventory = domain_tracker_new(daemon);
-        daemon->links = link_monitor_new(daemon);
-        daemon->metrics = metrics_new(daemon);
-        daemon->peers = peers_new(daemon);
-        daemon->power = power_switch_new(daemon);
-        daemon->rosters = rosters_new(daemon);
-        daemon->runner = task_runner_new(daemon);
-        daemon->usage = usage_sampler_new(daemon);
-        daemon->watcher = libvirt_session_new(daemon);
+        const AgentHandle *handle = &daemon->handle;
+        const Config *config = daemon->config;
+        sd_event *loop = handle->loop;
+
+        daemon->tick = timer_new(loop, on_tick, daemon);
+        daemon->housekeeping = timer_new(loop, on_housekeeping, daemon);
+        daemon->progress = watch_progress_new(daemon->store);
+        daemon->health = health_new(on_health_changed, daemon);
+        daemon->connections = connections_new(config->libvirt_uri);
+        daemon->libvirt_workers = workers_new(loop, LIBVIRT_THREADS);
+        daemon->file_workers = workers_new(loop, FILE_THREADS);
+
+        daemon->peers = peers_new(handle, config, daemon->health, &peers_callbacks, daemon);
+        daemon->link = peers_link(daemon->peers);
+        daemon->links = link_monitor_new(handle, daemon->file_workers, daemon->link);
+        daemon->rosters = rosters_new(handle, daemon->store, daemon->link);
+
+        daemon->tracker = domain_tracker_new(handle,
+                                             daemon->connections,
+                                             daemon->libvirt_workers,
+                                             daemon->rosters,
+                                             daemon->progress,
+                                             on_settings_seen,
+                                             daemon);
+        daemon->spool = spool_reader_new(loop,
+                                         daemon->file_workers,
+                                         daemon->health,
+                                         daemon->store,
+                                         daemon->progress,
+                                         daemon->tracker,
+                                         on_host_changed,
+                                         daemon);
+        daemon->guard = guard_server_new(handle, daemon->health, daemon->rosters, daemon->spool);
+        daemon->session = libvirt_session_new(handle,
+                                              daemon->connections,
+                                              daemon->libvirt_workers,
+                                              daemon->health,
+                                              daemon->progress,
+                                              daemon->tracker,
+                                              daemon->spool,
+                                              daemon->peers);
+
+        daemon->tasks = task_runner_new(handle,
+                                        daemon->connections,
+                                        daemon->peers,
+                                        daemon->tracker,
+                                        daemon->guard,
+                                        config->state_directory);
+        daemon->scripts = script_runner_new(handle);
+        daemon->power = power_switch_new(handle, daemon->file_workers);
+
+        daemon->metrics = metrics_new(handle, daemon->file_workers, daemon->health, daemon->link);
+        metrics_set_path(daemon->metrics, config->metrics_file);
+        daemon->status = service_status_new(handle, daemon->health, daemon->link, is_ready, daemon);
 }
 
 int daemon_new(sd_event *loop, const char *config_path, const Config *config, Daemon **ret, Error *error) {
         Daemon *daemon = *ret = new0(Daemon, 1);
         uint64_t seed;
 
-        *daemon = (Daemon){ .loop = loop, .config_path = config_path, .config = record_ref(config) };
+        *daemon = (Daemon){ .config_path = config_path, .config = record_ref(config) };
         if (getrandom(&seed, sizeof seed, 0) < 0)
                 return error_set(error, -EIO, "Cannot get a random seed: %s.", g_strerror(errno));
 
@@ -294,16 +434,13 @@ int daemon_new(sd_event *loop, const char *config_path, const Config *config, Da
                 return r;
 
         daemon->agent = agent_new(config->name, config->settings, seed);
-        daemon->watch_record = record_new(&watch_record_schema);
+        daemon->handle = (AgentHandle){ loop, daemon->agent, feed, daemon };
         make_parts(daemon);
         restore(daemon);
-        task_runner_expire_marks(daemon->runner);
-        check_model(daemon);
-        daemon->spooler = spool_reader_new(daemon);
-        daemon->gate = guard_server_new(daemon);
+        task_runner_expire_marks(daemon->tasks);
         daemon->bus = operator_bus_new(loop, daemon->agent, daemon->link, &bus_callbacks, daemon);
-        (void) peers_configure(daemon->peers, NULL);
-        timer_start(daemon->chores, 0);
+        (void) configure_parts(daemon, NULL);
+        timer_start(daemon->housekeeping, 0);
         return 0;
 }
 
@@ -311,38 +448,41 @@ bool daemon_stop(Daemon *daemon) {
         if (!daemon->agent)
                 return true;
 
-        daemon_save_memo(daemon);
+        watch_progress_save(daemon->progress);
         bool stopped = store_stop(daemon->store, clock_now() + STOP_STORE_USEC);
 
         usec_t deadline_usec = clock_now() + STOP_WORKERS_USEC;
-        stopped &= task_runner_stop(daemon->runner, deadline_usec);
-        stopped &= workers_stop(daemon->observers, deadline_usec);
-        stopped &= workers_stop(daemon->helpers, deadline_usec);
+        stopped &= task_runner_stop(daemon->tasks, deadline_usec);
+        stopped &= workers_stop(daemon->libvirt_workers, deadline_usec);
+        stopped &= workers_stop(daemon->file_workers, deadline_usec);
         stopped &= peers_stop(daemon->peers, deadline_usec);
-        stopped &= libvirt_session_stop(daemon->watcher, deadline_usec);
+        stopped &= libvirt_session_stop(daemon->session, deadline_usec);
         return stopped;
 }
 
 static void free_parts(Daemon *daemon) {
         operator_bus_free(daemon->bus);
-        workers_free(daemon->observers);
-        workers_free(daemon->helpers);
-        script_runner_free(daemon->errands);
-        guard_server_free(daemon->gate);
-        libvirt_session_free(daemon->watcher);
-        usage_sampler_free(daemon->usage);
-        spool_reader_free(daemon->spooler);
-        task_runner_free(daemon->runner);
-        rosters_free(daemon->rosters);
-        power_switch_free(daemon->power);
-        metrics_free(daemon->metrics);
-        peers_free(daemon->peers);
-        link_monitor_free(daemon->links);
-        domain_tracker_free(daemon->inventory);
+        /* The jobs that these still hold point into the parts. */
+        workers_free(daemon->libvirt_workers);
+        workers_free(daemon->file_workers);
+
         service_status_free(daemon->status);
+        metrics_free(daemon->metrics);
+        power_switch_free(daemon->power);
+        script_runner_free(daemon->scripts);
+        task_runner_free(daemon->tasks);
+        libvirt_session_free(daemon->session);
+        guard_server_free(daemon->guard);
+        spool_reader_free(daemon->spool);
+        domain_tracker_free(daemon->tracker);
+        rosters_free(daemon->rosters);
+        link_monitor_free(daemon->links);
+        peers_free(daemon->peers);
         connections_free(daemon->connections);
+        health_free(daemon->health);
+        watch_progress_free(daemon->progress);
         sd_event_source_disable_unref(daemon->tick);
-        sd_event_source_disable_unref(daemon->chores);
+        sd_event_source_disable_unref(daemon->housekeeping);
 }
 
 void daemon_free(Daemon *daemon) {
@@ -352,7 +492,22 @@ void daemon_free(Daemon *daemon) {
                 agent_free(daemon->agent);
         }
         actions_done(&daemon->actions);
-        record_unref(daemon->watch_record);
         record_unref(daemon->config);
         free(daemon);
+}
+
+const Agent *daemon_agent(const Daemon *daemon) {
+        return daemon->agent;
+}
+
+Store *daemon_store(const Daemon *daemon) {
+        return daemon->store;
+}
+
+const Health *daemon_health(const Daemon *daemon) {
+        return daemon->health;
+}
+
+const PeerLink *daemon_peer_link(const Daemon *daemon) {
+        return daemon->link;
 }

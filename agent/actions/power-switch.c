@@ -24,7 +24,9 @@ typedef struct WakeAttempt {
 } WakeAttempt;
 
 struct PowerSwitch {
-        Daemon *daemon;
+        const AgentHandle *handle;
+        Workers *workers;
+
         GPtrArray *wake_attempts;
 
         /* While this host is going to sleep. */
@@ -70,7 +72,7 @@ static int on_watch(sd_event_source *source, _unused_ uint64_t usec, void *userd
         }
 
         end_sleep_attempt(power);
-        daemon_feed(power->daemon, &(Event){ .kind = EVENT_SLEEP_ENDED, .name = resumed ? NULL : failure });
+        feed_agent(power->handle, &(Event){ .kind = EVENT_SLEEP_ENDED, .name = resumed ? NULL : failure });
         return 0;
 }
 
@@ -95,7 +97,7 @@ static int on_logind_reply(sd_bus_message *reply, void *userdata, _unused_ sd_bu
 static void ask_logind(PowerSwitch *power, const char *method) {
         int r = sd_bus_open_system(&power->bus);
         if (r >= 0)
-                r = sd_bus_attach_event(power->bus, power->daemon->loop, SD_EVENT_PRIORITY_NORMAL);
+                r = sd_bus_attach_event(power->bus, power->handle->loop, SD_EVENT_PRIORITY_NORMAL);
         if (r >= 0)
                 r = sd_bus_call_method_async(power->bus,
                                              &power->slot,
@@ -111,8 +113,7 @@ static void ask_logind(PowerSwitch *power, const char *method) {
                 power->failure = xasprintf("logind can't be reached: %s.", g_strerror(-r));
 }
 
-void power_switch_sleep(PowerSwitch *power) {
-        const Config *config = power->daemon->config;
+void power_switch_sleep(PowerSwitch *power, const Config *config) {
         Sleep sleep = config->settings->power.sleep;
 
         end_sleep_attempt(power);
@@ -128,7 +129,7 @@ void power_switch_sleep(PowerSwitch *power) {
                         config->sleep_command, NULL, (const char *[]){ host, NULL }, SLEEP_TIMEOUT_USEC
                 };
 
-                power->command = command_start(power->daemon->loop, &spec, on_sleep_command, power);
+                power->command = command_start(power->handle->loop, &spec, on_sleep_command, power);
         }
 }
 
@@ -145,8 +146,8 @@ static void wake_attempt_free(void *pointer) {
 
 static void report_failure(const WakeAttempt *attempt, const char *failure) {
         if (failure)
-                daemon_feed(attempt->power->daemon,
-                            &(Event){ .kind = EVENT_WAKE_FAILED, .peer = attempt->peer, .name = failure });
+                feed_agent(attempt->power->handle,
+                           &(Event){ .kind = EVENT_WAKE_FAILED, .peer = attempt->peer, .name = failure });
 }
 
 static void on_wake_command(void *userdata, _unused_ int result, const char *failure) {
@@ -160,9 +161,8 @@ static void on_packet_failed(void *data) {
         report_failure(data, ((const WakeAttempt *) data)->failure);
 }
 
-void power_switch_wake(PowerSwitch *power, const Sleeper *sleeper) {
+void power_switch_wake(PowerSwitch *power, const Config *config, const Sleeper *sleeper) {
         static const JobType failed = { NULL, on_packet_failed, wake_attempt_free };
-        const Config *config = power->daemon->config;
         uint8_t mac[MAC_BYTES];
         Error error;
 
@@ -180,7 +180,7 @@ void power_switch_wake(PowerSwitch *power, const Sleeper *sleeper) {
         *attempt = (WakeAttempt){ power, xstrdup(sleeper->name) };
         if (!config->wake_command) {
                 attempt->failure = xstrdup(error.message);
-                workers_post(power->daemon->helpers, &failed, attempt);
+                workers_post(power->workers, &failed, attempt);
                 return;
         }
 
@@ -190,25 +190,28 @@ void power_switch_wake(PowerSwitch *power, const Sleeper *sleeper) {
                              (const char *[]){ sleeper->name, NULL },
                              (const char *[]){ host, address, NULL },
                              COMMAND_USEC };
-        attempt->command = command_start(power->daemon->loop, &spec, on_wake_command, attempt);
+        attempt->command = command_start(power->handle->loop, &spec, on_wake_command, attempt);
         g_ptr_array_add(power->wake_attempts, attempt);
 }
 
-void power_switch_prune(PowerSwitch *power) {
-        Daemon *daemon = power->daemon;
-        _cleanup_list_ GPtrArray *sleepers = list_copy(power_sleepers(daemon->agent));
+void power_switch_prune(PowerSwitch *power, const PeerLink *link) {
+        _cleanup_list_ GPtrArray *sleepers = list_copy(power_sleepers(power->handle->agent));
 
         LIST_FOREACH(const Sleeper, sleeper, sleepers)
-                if (!peer_link_peer(daemon->link, sleeper->name))
-                        daemon_feed(daemon, &(Event){ .kind = EVENT_PEER_UNLISTED, .peer = sleeper->name });
+                if (!peer_link_peer(link, sleeper->name))
+                        feed_agent(power->handle,
+                                   &(Event){ .kind = EVENT_PEER_UNLISTED, .peer = sleeper->name });
 }
 
-PowerSwitch *power_switch_new(Daemon *daemon) {
+PowerSwitch *power_switch_new(const AgentHandle *handle, Workers *workers) {
         PowerSwitch *power = new0(PowerSwitch, 1);
 
-        *power = (PowerSwitch){ daemon,
-                                g_ptr_array_new_with_free_func(wake_attempt_free),
-                                timer_new(daemon->loop, on_watch, power) };
+        *power = (PowerSwitch){
+                .handle = handle,
+                .workers = workers,
+                .wake_attempts = g_ptr_array_new_with_free_func(wake_attempt_free),
+                .watch = timer_new(handle->loop, on_watch, power),
+        };
         return power;
 }
 

@@ -14,7 +14,8 @@ typedef struct QueuedScript {
 } QueuedScript;
 
 struct ScriptRunner {
-        Daemon *daemon;
+        const AgentHandle *handle;
+
         GPtrArray *queue; /* in order */
 };
 
@@ -83,28 +84,26 @@ static void on_done(void *userdata, int result, const char *failure) {
                               name_of(&script_event_names, (int) run->event),
                               why);
         g_ptr_array_remove(runner->queue, queued);
-        daemon_feed(runner->daemon, &(Event){ .kind = EVENT_SCRIPT_DONE, .name = why, .record = run });
+        feed_agent(runner->handle, &(Event){ .kind = EVENT_SCRIPT_DONE, .name = why, .record = run });
         start_due(runner);
 }
 
 static void start_due(ScriptRunner *runner) {
-        const Daemon *daemon = runner->daemon;
-
         LIST_FOREACH(QueuedScript, queued, runner->queue) {
                 if (queued->command || must_wait(runner, queued_index))
                         continue;
 
                 const ScriptRun *run = queued->run;
-                g_autoptr(GPtrArray) environment = environment_of(daemon->agent, run);
+                g_autoptr(GPtrArray) environment = environment_of(runner->handle->agent, run);
                 const char *arguments[] = { name_of(&script_event_names, (int) run->event),
-                                            run->move ? run->move->vm_id : daemon->agent->name,
+                                            run->move ? run->move->vm_id : runner->handle->agent->name,
                                             run->move ? run->move->peer : NULL,
                                             NULL };
                 CommandSpec spec = {
                         run->command, arguments, (const char *const *) environment->pdata, run->timeout_usec
                 };
 
-                queued->command = command_start(daemon->loop, &spec, on_done, queued);
+                queued->command = command_start(runner->handle->loop, &spec, on_done, queued);
         }
 }
 
@@ -116,10 +115,13 @@ void script_runner_start(ScriptRunner *runner, const ScriptRun *run) {
         start_due(runner);
 }
 
-ScriptRunner *script_runner_new(Daemon *daemon) {
+ScriptRunner *script_runner_new(const AgentHandle *handle) {
         ScriptRunner *runner = new0(ScriptRunner, 1);
 
-        *runner = (ScriptRunner){ daemon, g_ptr_array_new_with_free_func(queued_script_free) };
+        *runner = (ScriptRunner){
+                .handle = handle,
+                .queue = g_ptr_array_new_with_free_func(queued_script_free),
+        };
         return runner;
 }
 

@@ -3,10 +3,7 @@
 
 #include <limits.h>
 
-#include "agent/host/domain-tracker.h"
-#include "agent/host/guard-server.h"
 #include "agent/log/journal.h"
-#include "agent/network/peers.h"
 #include "agent/qemu/migration-watch.h"
 #include "agent/store/move-mark.h"
 #include "agent/tasks/task-run.h"
@@ -19,7 +16,13 @@
 #define BACKGROUND_THREADS 4
 
 struct TaskRunner {
-        Daemon *daemon;
+        const AgentHandle *handle;
+        Connections *connections;
+        const Peers *peers;
+        DomainTracker *tracker;
+        const GuardServer *guard;
+
+        char *state_directory;
         Workers *moves; /* no task of a move ever queues; the agent bounds their number */
         Workers *background;
 };
@@ -28,7 +31,7 @@ typedef struct TaskJob {
         TaskRunner *runner;
         Connections *connections;
         Task *task;
-        Config *config;
+        const char *state_directory;
         PeerRoute route;
         bool guarded;
         atomic_bool *ended; /* shared with the watch of a migration, or NULL */
@@ -45,7 +48,7 @@ typedef struct WatchJob {
 } WatchJob;
 
 typedef struct MarkJob {
-        Config *config;
+        const char *state_directory;
         char *vm_id;
         bool incoming;
         uint64_t move_id;
@@ -69,8 +72,8 @@ static void watch_job_done(void *data) {
 
         /* Once the call has ended, its result says more. */
         if (job->migrated && !*job->ended)
-                daemon_feed(job->runner->daemon,
-                            &(Event){ .kind = EVENT_VM_MIGRATED_OUT, .name = job->manifest->vm_id });
+                feed_agent(job->runner->handle,
+                           &(Event){ .kind = EVENT_VM_MIGRATED_OUT, .name = job->manifest->vm_id });
 }
 
 static void watch_job_free(void *data) {
@@ -98,15 +101,13 @@ static void mark_job_run(void *data) {
         MarkJob *job = data;
         Error error;
 
-        if (move_mark_remove(job->config->state_directory, job->vm_id, job->incoming, job->move_id, &error) <
-            0)
+        if (move_mark_remove(job->state_directory, job->vm_id, job->incoming, job->move_id, &error) < 0)
                 log_warning("%s", error.message);
 }
 
 static void mark_job_free(void *data) {
         MarkJob *job = data;
 
-        record_unref(job->config);
         free(job->vm_id);
         free(job);
 }
@@ -121,9 +122,7 @@ void task_runner_move_changed(TaskRunner *runner, const Move *move, bool archive
                 return;
 
         MarkJob *job = new0(MarkJob, 1);
-        *job = (MarkJob){
-                record_ref(runner->daemon->config), xstrdup(move->vm_id), move->incoming, move->id
-        };
+        *job = (MarkJob){ runner->state_directory, xstrdup(move->vm_id), move->incoming, move->id };
         workers_submit(runner->moves, &type, job);
 }
 
@@ -132,10 +131,10 @@ static bool remembers_move(uint64_t move_id, void *agent) {
 }
 
 void task_runner_expire_marks(TaskRunner *runner) {
-        const Daemon *daemon = runner->daemon;
         Error error;
 
-        if (move_marks_expire(daemon->config->state_directory, remembers_move, daemon->agent, &error) < 0)
+        if (move_marks_expire(
+                    runner->state_directory, remembers_move, (void *) runner->handle->agent, &error) < 0)
                 log_warning("%s", error.message);
 }
 
@@ -146,7 +145,7 @@ static void task_job_run(void *data) {
                 .peer_uri = job->route.uri,
                 .peer_observe_uri = job->route.observe_uri,
                 .migration_address = job->route.address,
-                .state_directory = job->config->state_directory,
+                .state_directory = job->state_directory,
                 .guarded = job->guarded,
         };
 
@@ -165,19 +164,18 @@ static void task_job_done(void *data) {
                   strempty(result->vm_id),
                   name_of(&copy_state_names, (int) result->copy.state),
                   strempty(result->error));
-        journal_task(job->runner->daemon->agent, result);
-        daemon_feed(job->runner->daemon, &(Event){ .kind = EVENT_TASK_DONE, .record = result });
+        journal_task(job->runner->handle->agent, result);
+        feed_agent(job->runner->handle, &(Event){ .kind = EVENT_TASK_DONE, .record = result });
 
         /* A migration undefines its source without an event, perhaps after the VM was seen shut off. */
         if (result->kind == TASK_DISCARD && !job->task->incoming)
-                domain_tracker_changed(job->runner->daemon->inventory, result->vm_id);
+                domain_tracker_changed(job->runner->tracker, result->vm_id);
 }
 
 static void task_job_free(void *data) {
         TaskJob *job = data;
 
         record_unref(job->task);
-        record_unref(job->config);
         record_unref(job->result);
         peer_route_done(&job->route);
         if (job->ended)
@@ -187,16 +185,16 @@ static void task_job_free(void *data) {
 
 void task_runner_run(TaskRunner *runner, const Task *task) {
         static const JobType type = { task_job_run, task_job_done, task_job_free };
-        Daemon *daemon = runner->daemon;
         TaskJob *job = new0(TaskJob, 1);
 
-        *job = (TaskJob){ runner, daemon->connections, record_ref(task), record_ref(daemon->config) };
+        *job = (TaskJob){ runner, runner->connections, record_ref(task), runner->state_directory };
         if (!isempty(task->peer))
-                job->route = peers_route(daemon->peers, task->peer);
+                job->route = peers_route(runner->peers, task->peer);
         if (task->kind == TASK_INSPECT) {
-                _cleanup_free_ char *marks = move_marks_directory(daemon->config->state_directory);
+                _cleanup_free_ char *marks = move_marks_directory(runner->state_directory);
 
-                job->guarded = guard_server_guards_moves(daemon->gate) && streq(marks, MOVE_MARKS_DIRECTORY);
+                job->guarded =
+                        guard_server_guards_moves(runner->guard) && streq(marks, MOVE_MARKS_DIRECTORY);
         }
         if (task->kind == TASK_TRANSFER && task->mechanism == MECHANISM_LIVE && task->manifest)
                 watch_migration(job);
@@ -224,21 +222,31 @@ void task_runner_record_birth(TaskRunner *runner, const Life *life) {
         static const JobType type = { birth_job_run, NULL, birth_job_free };
 
         /* A life that is replayed from the spool isn't the one that runs now. */
-        if (!domain_tracker_is_following(runner->daemon->inventory))
+        if (!domain_tracker_is_following(runner->tracker))
                 return;
 
         BirthJob *job = new0(BirthJob, 1);
-        *job = (BirthJob){ runner->daemon->connections, record_ref(life) };
+        *job = (BirthJob){ runner->connections, record_ref(life) };
         workers_submit(runner->background, &type, job);
 }
 
-TaskRunner *task_runner_new(Daemon *daemon) {
+TaskRunner *task_runner_new(const AgentHandle *handle,
+                            Connections *connections,
+                            const Peers *peers,
+                            DomainTracker *tracker,
+                            const GuardServer *guard,
+                            const char *state_directory) {
         TaskRunner *runner = new0(TaskRunner, 1);
 
         *runner = (TaskRunner){
-                .daemon = daemon,
-                .moves = workers_new(daemon->loop, UINT_MAX),
-                .background = workers_new(daemon->loop, BACKGROUND_THREADS),
+                .handle = handle,
+                .connections = connections,
+                .peers = peers,
+                .tracker = tracker,
+                .guard = guard,
+                .state_directory = xstrdup(state_directory),
+                .moves = workers_new(handle->loop, UINT_MAX),
+                .background = workers_new(handle->loop, BACKGROUND_THREADS),
         };
         return runner;
 }
@@ -252,5 +260,6 @@ bool task_runner_stop(TaskRunner *runner, usec_t deadline_usec) {
 void task_runner_free(TaskRunner *runner) {
         workers_free(runner->moves);
         workers_free(runner->background);
+        free(runner->state_directory);
         free(runner);
 }

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <libvirt/virterror.h>
 
-#include "agent/host/domain-tracker.h"
 #include "agent/libvirt/domain-xml.h"
 #include "base/alloc.h"
 
@@ -13,12 +12,12 @@
 static GMutex locks[LOCKS];
 
 typedef struct SettingsChange {
-        Daemon *daemon;
         Connections *connections;
         char *vm_id;
         GPtrArray *settings;
+        SettingsChangedHandler done;
+        void *userdata;
         uint64_t token;
-
         int result;
         Error error;
 } SettingsChange;
@@ -78,10 +77,10 @@ static void change_run(void *data) {
 static void change_done(void *data) {
         const SettingsChange *change = data;
 
-        if (change->result < 0)
-                operator_bus_finish(change->daemon->bus, change->token, change->error.message);
-        else
-                domain_tracker_changed_for(change->daemon->inventory, change->vm_id, change->token);
+        change->done(change->userdata,
+                     change->token,
+                     change->vm_id,
+                     change->result < 0 ? change->error.message : NULL);
 }
 
 static void change_free(void *data) {
@@ -92,10 +91,16 @@ static void change_free(void *data) {
         free(change);
 }
 
-void vm_settings_change(Daemon *daemon, const char *vm_id, const GPtrArray *changes, uint64_t token) {
+void vm_settings_change(Connections *connections,
+                        Workers *workers,
+                        const char *vm_id,
+                        const GPtrArray *changes,
+                        SettingsChangedHandler done,
+                        void *userdata,
+                        uint64_t token) {
         static const JobType type = { change_run, change_done, change_free };
         SettingsChange *change = new0(SettingsChange, 1);
 
-        *change = (SettingsChange){ daemon, daemon->connections, xstrdup(vm_id), list_copy(changes), token };
-        workers_submit(daemon->observers, &type, change);
+        *change = (SettingsChange){ connections, xstrdup(vm_id), list_copy(changes), done, userdata, token };
+        workers_submit(workers, &type, change);
 }

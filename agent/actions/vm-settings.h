@@ -3,7 +3,23 @@
 
 /* Changes the settings in a VM's own metadata: in its definition and, if it runs, in its live copy. */
 
-#include "agent/daemon.h"
+#include <glib.h>
 
-/* A Setting without a value is removed. Finishes that call on the bus, later. */
-void vm_settings_change(Daemon *daemon, const char *vm_id, const GPtrArray *changes, uint64_t token);
+#include "agent/libvirt/connections.h"
+#include "agent/loop/workers.h"
+
+/* `failure` is NULL on success. */
+typedef void (*SettingsChangedHandler)(void *userdata,
+                                       uint64_t token,
+                                       const char *vm_id,
+                                       const char *failure);
+
+/* Applies a list of Settings on `workers`, and then calls `done` from the loop. A Setting without a value is
+ * removed. */
+void vm_settings_change(Connections *connections,
+                        Workers *workers,
+                        const char *vm_id,
+                        const GPtrArray *changes,
+                        SettingsChangedHandler done,
+                        void *userdata,
+                        uint64_t token);

@@ -2,7 +2,6 @@
 #include "agent/host/domain-tracker.h"
 
 #include "agent/host/domain-state.h"
-#include "agent/host/session.h"
 #include "agent/log/journal.h"
 #include "agent/loop/clock.h"
 #include "agent/network/rosters.h"
@@ -41,7 +40,16 @@ typedef struct TrackedDomain {
 } TrackedDomain;
 
 struct DomainTracker {
-        Daemon *daemon;
+        const AgentHandle *handle;
+        Connections *connections;
+        Workers *workers;
+        Rosters *rosters;
+        const WatchProgress *progress;
+        ChangeSeenHandler change_seen;
+        void *userdata;
+
+        void (*synced)(void *userdata); /* these two are those of the last resync */
+        void *synced_userdata;
         GHashTable *domains;
         GHashTable *unsynced; /* those that the last resync still waits for */
         bool suspended;
@@ -99,7 +107,7 @@ static void refresh_later(DomainTracker *tracker, TrackedDomain *domain, usec_t 
 
 /* Since when the agent takes the VM to be active, which it may remember from before a restart; else 0. */
 static usec_t active_since(const DomainTracker *tracker, const TrackedDomain *domain) {
-        const Vm *vm = agent_vm(tracker->daemon->agent, domain->id);
+        const Vm *vm = agent_vm(tracker->handle->agent, domain->id);
 
         if (domain->run.info)
                 return MAX(domain->run.started_usec, 1);
@@ -107,7 +115,7 @@ static usec_t active_since(const DomainTracker *tracker, const TrackedDomain *do
 }
 
 static void report_gone(DomainTracker *tracker, TrackedDomain *domain, Ending ending, usec_t at_usec) {
-        const Vm *vm = agent_vm(tracker->daemon->agent, domain->id);
+        const Vm *vm = agent_vm(tracker->handle->agent, domain->id);
         const char *name = vm ? vm->life.name : domain->run.info ? domain->run.info->name : domain->id;
 
         journal_write(ENTRY_VM_WENT,
@@ -115,15 +123,16 @@ static void report_gone(DomainTracker *tracker, TrackedDomain *domain, Ending en
                       "%s is gone: %s.",
                       name,
                       name_of(&ending_names, (int) ending));
-        daemon_feed(
-                tracker->daemon,
+        feed_agent(
+                tracker->handle,
                 &(Event){ .kind = EVENT_VM_GONE, .name = domain->id, .ending = ending, .at_usec = at_usec });
         forget_run(domain);
 }
 
 /* It ended while nobody watched, and is credited only with the time that it is known to have run. */
 static void report_lost(DomainTracker *tracker, TrackedDomain *domain, Ending ending) {
-        usec_t known_usec = MAX(active_since(tracker, domain), tracker->daemon->watch_record->watched_usec);
+        usec_t known_usec =
+                MAX(active_since(tracker, domain), watch_progress_watched_usec(tracker->progress));
 
         report_gone(tracker, domain, ending, MIN(known_usec, clock_now()));
 }
@@ -152,7 +161,7 @@ static void report_seen(DomainTracker *tracker, TrackedDomain *domain, VmInfo *i
                               "%s is active.",
                               info->name);
         record_assign(&domain->run.info, info);
-        daemon_feed(tracker->daemon, &(Event){ .kind = EVENT_VM_SEEN, .record = info, .at_usec = at_usec });
+        feed_agent(tracker->handle, &(Event){ .kind = EVENT_VM_SEEN, .record = info, .at_usec = at_usec });
 }
 
 static void report_dormant(DomainTracker *tracker, TrackedDomain *domain, const DormantVm *dormant) {
@@ -160,25 +169,25 @@ static void report_dormant(DomainTracker *tracker, TrackedDomain *domain, const 
                 return;
 
         _cleanup_record_ DormantVmList *dormant_list = record_new(&dormant_list_schema);
-        LIST_FOREACH(const DormantVm, other, tracker->daemon->agent->dormant)
+        LIST_FOREACH(const DormantVm, other, tracker->handle->agent->dormant)
                 if (!streq(other->vm_id, domain->id))
                         list_append(&dormant_list->vms, record_ref(other));
         if (dormant)
                 list_append(&dormant_list->vms, record_ref(dormant));
         record_assign(&domain->dormant, dormant);
-        daemon_feed(tracker->daemon, &(Event){ .kind = EVENT_DORMANT, .record = dormant_list });
+        feed_agent(tracker->handle, &(Event){ .kind = EVENT_DORMANT, .record = dormant_list });
 }
 
 static void report_roster_entry(DomainTracker *tracker,
                                 const char *vm_id,
                                 const RosterEntry *roster_entry,
                                 bool migrating_out) {
-        rosters_update(tracker->daemon->rosters, vm_id, roster_entry);
-        daemon_feed(tracker->daemon,
-                    &(Event){ .kind = EVENT_ROSTER_ENTRY,
-                              .name = vm_id,
-                              .record = roster_entry,
-                              .migrating_out = migrating_out });
+        rosters_update(tracker->rosters, vm_id, roster_entry);
+        feed_agent(tracker->handle,
+                   &(Event){ .kind = EVENT_ROSTER_ENTRY,
+                             .name = vm_id,
+                             .record = roster_entry,
+                             .migrating_out = migrating_out });
 }
 
 /* A VM that starts afresh with a birth time was made from another's live XML, unless a move started it. */
@@ -258,7 +267,15 @@ static bool awaits_job(const StateQuery *query) {
 
         return (state->paused_by_migration && state->roster_entry->state == ROSTER_MOVING &&
                 !state->migrating_in) ||
-               duplicates_need_job(query->tracker->daemon->agent, query->domain->id);
+               duplicates_need_job(query->tracker->handle->agent, query->domain->id);
+}
+
+static void report_if_synced(DomainTracker *tracker) {
+        if (!domain_tracker_is_synced(tracker))
+                return;
+
+        rosters_complete(tracker->rosters);
+        tracker->synced(tracker->synced_userdata);
 }
 
 static void query_done(void *data) {
@@ -277,12 +294,12 @@ static void query_done(void *data) {
                 /* A migration can take hours, and a resync doesn't wait for that. */
                 domain->run.arriving_instance = query->state.arriving_instance;
                 if (domain->run.arriving_instance != 0 && g_hash_table_remove(tracker->unsynced, domain))
-                        watcher_progress(tracker->daemon->watcher);
+                        report_if_synced(tracker);
                 return;
         }
 
         for (guint i = 0; i < domain->tokens->len; i++)
-                operator_bus_finish(tracker->daemon->bus, g_array_index(domain->tokens, uint64_t, i), NULL);
+                tracker->change_seen(tracker->userdata, g_array_index(domain->tokens, uint64_t, i));
         g_array_set_size(domain->tokens, 0);
 
         bool was_awaited = g_hash_table_remove(tracker->unsynced, domain);
@@ -295,7 +312,7 @@ static void query_done(void *data) {
         else
                 g_hash_table_remove(tracker->domains, domain->id);
         if (was_awaited)
-                watcher_progress(tracker->daemon->watcher);
+                report_if_synced(tracker);
 }
 
 static void query_free(void *data) {
@@ -319,18 +336,18 @@ static void refresh(DomainTracker *tracker, TrackedDomain *domain) {
          * moves. */
         usec_t paused_usec = domain->run.migration_pause_usec;
         bool ask_job = (paused_usec > 0 && clock_now() >= paused_usec + RETRY_USEC &&
-                        !mover_has(tracker->daemon->agent, domain->id)) ||
-                       duplicates_need_job(tracker->daemon->agent, domain->id);
+                        !mover_has(tracker->handle->agent, domain->id)) ||
+                       duplicates_need_job(tracker->handle->agent, domain->id);
 
         *query = (StateQuery){
                 .tracker = tracker,
                 .domain = domain,
-                .connections = tracker->daemon->connections,
+                .connections = tracker->connections,
                 .generation = domain->generation,
                 .request = { find_process, ask_job, domain->run.instance, domain->run.arriving_instance },
         };
         domain->querying = true;
-        workers_submit(tracker->daemon->observers, &type, query);
+        workers_submit(tracker->workers, &type, query);
 }
 
 static int on_timer(_unused_ sd_event_source *source, _unused_ uint64_t usec, void *userdata) {
@@ -396,8 +413,7 @@ void domain_tracker_changed(DomainTracker *tracker, const char *vm_id) {
 /* A look can wait until QEMU has ended and its memory is freed. Peers would meanwhile take the VM to run
  * both here and on the target. */
 void domain_tracker_leaving(DomainTracker *tracker, const char *vm_id) {
-        _cleanup_record_ RosterEntry *roster_entry =
-                record_copy(rosters_own(tracker->daemon->rosters, vm_id));
+        _cleanup_record_ RosterEntry *roster_entry = record_copy(rosters_own(tracker->rosters, vm_id));
 
         if (roster_entry && roster_entry->running) {
                 roster_entry->state = ROSTER_MOVING;
@@ -409,7 +425,7 @@ void domain_tracker_leaving(DomainTracker *tracker, const char *vm_id) {
 void domain_tracker_peer_holds(DomainTracker *tracker, const char *vm_id) {
         TrackedDomain *domain = g_hash_table_lookup(tracker->domains, vm_id);
 
-        if (domain && !domain->querying && duplicates_need_job(tracker->daemon->agent, vm_id))
+        if (domain && !domain->querying && duplicates_need_job(tracker->handle->agent, vm_id))
                 refresh_later(tracker, domain, MIN(domain->due_usec, clock_now() + RETRY_USEC));
 }
 
@@ -418,16 +434,21 @@ void domain_tracker_changed_for(DomainTracker *tracker, const char *vm_id, uint6
         domain_tracker_changed(tracker, vm_id);
 }
 
-void domain_tracker_resync(DomainTracker *tracker, GHashTable *vm_ids) {
+void domain_tracker_resync(DomainTracker *tracker,
+                           GHashTable *vm_ids,
+                           void (*synced)(void *userdata),
+                           void *userdata) {
         GHashTableIter iterator;
         void *item;
 
-        LIST_FOREACH(const Vm, vm, tracker->daemon->agent->vms)
+        LIST_FOREACH(const Vm, vm, tracker->handle->agent->vms)
                 (void) get_domain(tracker, vm->life.vm_id);
         g_hash_table_iter_init(&iterator, vm_ids);
         while (g_hash_table_iter_next(&iterator, &item, NULL))
                 (void) get_domain(tracker, item);
 
+        tracker->synced = synced;
+        tracker->synced_userdata = userdata;
         tracker->suspended = false;
         g_hash_table_iter_init(&iterator, tracker->domains);
         while (g_hash_table_iter_next(&iterator, NULL, &item)) {
@@ -435,6 +456,7 @@ void domain_tracker_resync(DomainTracker *tracker, GHashTable *vm_ids) {
                 g_hash_table_add(tracker->unsynced, item);
                 refresh(tracker, item);
         }
+        report_if_synced(tracker);
 }
 
 bool domain_tracker_is_synced(const DomainTracker *tracker) {
@@ -472,15 +494,27 @@ const VmInfo *domain_tracker_info(const DomainTracker *tracker, const char *vm_i
         return domain ? domain->run.info : NULL;
 }
 
-DomainTracker *domain_tracker_new(Daemon *daemon) {
+DomainTracker *domain_tracker_new(const AgentHandle *handle,
+                                  Connections *connections,
+                                  Workers *workers,
+                                  Rosters *rosters,
+                                  const WatchProgress *progress,
+                                  ChangeSeenHandler change_seen,
+                                  void *userdata) {
         DomainTracker *tracker = new0(DomainTracker, 1);
 
         *tracker = (DomainTracker){
-                .daemon = daemon,
+                .handle = handle,
+                .connections = connections,
+                .workers = workers,
+                .rosters = rosters,
+                .progress = progress,
+                .change_seen = change_seen,
+                .userdata = userdata,
                 .domains = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, domain_free),
                 .unsynced = g_hash_table_new(NULL, NULL),
                 .suspended = true,
-                .timer = timer_new(daemon->loop, on_timer, tracker),
+                .timer = timer_new(handle->loop, on_timer, tracker),
                 .timer_usec = USEC_INFINITY,
         };
         return tracker;

@@ -7,38 +7,42 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "agent/host/spool-reader.h"
 #include "agent/libvirt/domain-xml.h"
 #include "agent/log/journal.h"
 #include "agent/loop/clock.h"
-#include "agent/network/rosters.h"
-#include "agent/report/service-status.h"
 #include "agent/storage/domain-disks.h"
 #include "base/alloc.h"
 #include "hooks/guard.h"
 #include "policy/move/guard.h"
 
 typedef struct GuardSocket {
-        Daemon *daemon;
+        const GuardServer *server;
         const char *path;
         bool leaving; /* the hook asks here about VMs that bear a move's mark */
         sd_event_source *source;
 } GuardSocket;
 
 struct GuardServer {
+        const AgentHandle *handle;
+        Health *health;
+        const Rosters *rosters;
+        const SpoolReader *spool;
+
         GuardSocket guards;
         GuardSocket leaving;
 };
 
 static Refusal judge(const GuardSocket *listener, const char *question, const VmInfo *info, Error *why) {
-        const Daemon *daemon = listener->daemon;
+        const GuardServer *server = listener->server;
         _cleanup_free_ char *disks = domain_disks(question + 1);
-        g_autoptr(GArray) peer_vms = rosters_running_vms(daemon->rosters);
+        g_autoptr(GArray) peer_vms = rosters_running_vms(server->rosters);
         Start start = { info, disks, question[0] == GUARD_RESTORE };
 
-        Refusal refusal = listener->leaving ? guard_judge_leaving(daemon->agent, info, why) : REFUSAL_NONE;
-        return refusal != REFUSAL_NONE ? refusal
-                                       : guard_judge(daemon->agent, clock_now(), &start, peer_vms, why);
+        Refusal refusal =
+                listener->leaving ? guard_judge_leaving(server->handle->agent, info, why) : REFUSAL_NONE;
+        return refusal != REFUSAL_NONE
+                       ? refusal
+                       : guard_judge(server->handle->agent, clock_now(), &start, peer_vms, why);
 }
 
 static int on_question(_unused_ sd_event_source *source, int fd, _unused_ uint32_t events, void *userdata) {
@@ -86,7 +90,7 @@ static int listen_for_hook(GuardSocket *listener) {
         /* The file gets the socket's mode. */
         int r = fchmod(fd, 0600) < 0 || bind(fd, (const struct sockaddr *) &address, sizeof address) < 0
                         ? -errno
-                        : sd_event_add_io(listener->daemon->loop,
+                        : sd_event_add_io(listener->server->handle->loop,
                                           &listener->source,
                                           fd,
                                           EPOLLIN,
@@ -110,32 +114,39 @@ static int set_listening(GuardSocket *listener, bool wanted) {
 }
 
 void guard_server_configure(GuardServer *server) {
-        Daemon *daemon = server->guards.daemon;
         _cleanup_free_ char *lack = NULL;
 
         /* Without this socket a move turns the VM's autostart off instead. */
-        (void) set_listening(&server->leaving, spool_reader_is_open(daemon->spooler));
+        (void) set_listening(&server->leaving, spool_reader_is_open(server->spool));
 
-        int r = set_listening(&server->guards, guards_are_on(daemon->config->settings));
+        int r = set_listening(&server->guards, guards_are_on(server->handle->agent->settings));
         if (r < 0)
                 lack = xasprintf(
                         "Cannot listen at %s: %s. Give its directory to larsd's user and reload, or "
                         "the guards refuse nothing.",
                         server->guards.path,
                         g_strerror(-r));
-        status_set_lack(daemon->status, LACK_GUARDS, lack);
+        health_set_lack(server->health, LACK_GUARDS, lack);
 }
 
 bool guard_server_guards_moves(const GuardServer *server) {
-        return server->leaving.source && spool_reader_has_hook(server->leaving.daemon->spooler);
+        return server->leaving.source && spool_reader_has_hook(server->spool);
 }
 
-GuardServer *guard_server_new(Daemon *daemon) {
+GuardServer *guard_server_new(const AgentHandle *handle,
+                              Health *health,
+                              const Rosters *rosters,
+                              const SpoolReader *spool) {
         GuardServer *server = new0(GuardServer, 1);
 
-        *server = (GuardServer){ { daemon, GUARD_DIRECTORY "/" GUARD_SOCKET },
-                                 { daemon, GUARD_DIRECTORY "/" LEAVING_SOCKET, .leaving = true } };
-        guard_server_configure(server);
+        *server = (GuardServer){
+                .handle = handle,
+                .health = health,
+                .rosters = rosters,
+                .spool = spool,
+                .guards = { server, GUARD_DIRECTORY "/" GUARD_SOCKET },
+                .leaving = { server, GUARD_DIRECTORY "/" LEAVING_SOCKET, .leaving = true },
+        };
         return server;
 }
 

@@ -5,15 +5,10 @@
 #include <libvirt/virterror.h>
 #include <time.h>
 
-#include "agent/host/domain-tracker.h"
-#include "agent/host/spool-reader.h"
 #include "agent/host/usage-sampler.h"
 #include "agent/libvirt/events.h"
 #include "agent/libvirt/xml.h"
 #include "agent/loop/clock.h"
-#include "agent/network/peers.h"
-#include "agent/network/rosters.h"
-#include "agent/report/service-status.h"
 #include "base/alloc.h"
 #include "base/log.h"
 
@@ -37,7 +32,15 @@ typedef enum SessionPhase {
 } SessionPhase;
 
 struct LibvirtSession {
-        Daemon *daemon;
+        const AgentHandle *handle;
+        Connections *connections;
+        Health *health;
+        WatchProgress *progress;
+        DomainTracker *tracker;
+        SpoolReader *spool;
+        Peers *peers;
+
+        UsageSampler *sampler;
         Workers *thread; /* for connecting and disconnecting; news comes through it too */
         sd_event_source *timer;
         SessionPhase phase;
@@ -122,7 +125,7 @@ static void shut_down(void *data) {
         LibvirtSession *session = data;
 
         subscription_free(session->subscription);
-        connections_flush(session->daemon->connections);
+        connections_flush(session->connections);
         libvirt_events_stop();
 }
 
@@ -136,27 +139,26 @@ static void enter(LibvirtSession *session, SessionPhase phase, usec_t timeout_us
 static void report_lack(LibvirtSession *session, const char *cause) {
         _cleanup_free_ char *message = xasprintf("libvirt does not answer at %s (%s). Start it, and let "
                                                  "larsd's user manage it; larsd keeps trying.",
-                                                 session->daemon->config->libvirt_uri,
+                                                 connections_uri(session->connections),
                                                  cause);
 
         session->settled = true;
-        status_set_lack(session->daemon->status, LACK_LIBVIRT, message);
+        health_set_lack(session->health, LACK_LIBVIRT, message);
 }
 
 static void disconnect(LibvirtSession *session) {
         static const JobType type = { unsubscribe };
-        Daemon *daemon = session->daemon;
 
         if (session->subscription)
                 workers_submit(session->thread, &type, TAKE_PTR(session->subscription));
         session->generation++;
         g_array_set_size(session->held_events, 0);
-        domain_tracker_suspend(daemon->inventory);
-        spool_reader_suspend(daemon->spooler);
-        usage_sampler_suspend(daemon->usage);
+        domain_tracker_suspend(session->tracker);
+        spool_reader_suspend(session->spool);
+        usage_sampler_suspend(session->sampler);
         if (session->phase == PHASE_UP) {
-                daemon_save_memo(daemon);
-                daemon_feed(daemon, &(Event){ .kind = EVENT_HOST_DOWN });
+                watch_progress_save(session->progress);
+                feed_agent(session->handle, &(Event){ .kind = EVENT_HOST_DOWN });
         }
 }
 
@@ -178,31 +180,29 @@ static int32_t utc_offset_seconds(void) {
 
 static void report_host(LibvirtSession *session) {
         session->host.utc_offset_seconds = utc_offset_seconds();
-        daemon_feed(session->daemon, &(Event){ .kind = EVENT_HOST_UP, .host = session->host });
+        feed_agent(session->handle, &(Event){ .kind = EVENT_HOST_UP, .host = session->host });
 }
 
 static void come_up(LibvirtSession *session) {
-        Daemon *daemon = session->daemon;
-
         enter(session, PHASE_UP, STALL_CHECK_USEC);
-        daemon->watch_record->watched_usec = clock_now();
+        watch_progress_set_watched(session->progress, clock_now());
         session->backoff_usec = 0;
         session->settled = true;
-        status_set_lack(daemon->status, LACK_LIBVIRT, NULL);
+        health_set_lack(session->health, LACK_LIBVIRT, NULL);
         report_host(session);
-        daemon_save_memo(daemon);
+        watch_progress_save(session->progress);
 }
 
-void watcher_progress(LibvirtSession *session) {
-        if (!domain_tracker_is_synced(session->daemon->inventory))
-                return;
+static void come_up_if_ready(void *userdata) {
+        LibvirtSession *session = userdata;
 
-        rosters_complete(session->daemon->rosters);
-        if (session->phase == PHASE_SYNCING && session->memory_known)
+        if (session->phase == PHASE_SYNCING && session->memory_known &&
+            domain_tracker_is_synced(session->tracker))
                 come_up(session);
 }
 
-void watcher_set_other_memory(LibvirtSession *session, uint64_t bytes, uint64_t huge_page_bytes) {
+static void on_host_memory(void *userdata, uint64_t bytes, uint64_t huge_page_bytes) {
+        LibvirtSession *session = userdata;
         double change = (double) bytes - (double) session->host.other_memory_bytes;
 
         if (session->memory_known && session->host.huge_page_bytes == huge_page_bytes &&
@@ -216,21 +216,20 @@ void watcher_set_other_memory(LibvirtSession *session, uint64_t bytes, uint64_t 
         if (session->phase == PHASE_UP)
                 report_host(session);
         else
-                watcher_progress(session);
+                come_up_if_ready(session);
 }
 
 static void apply_event(LibvirtSession *session, const DomainEvent *event) {
-        DomainTracker *inventory = session->daemon->inventory;
+        DomainTracker *tracker = session->tracker;
 
         if (event->kind == DOMAIN_STOPPED)
-                domain_tracker_stopped(inventory, event->vm_id, event->ending, event->at_usec);
+                domain_tracker_stopped(tracker, event->vm_id, event->ending, event->at_usec);
         else if (event->kind == DOMAIN_LEAVING)
-                domain_tracker_leaving(inventory, event->vm_id);
+                domain_tracker_leaving(tracker, event->vm_id);
         else if (event->kind == DOMAIN_CHANGED)
-                domain_tracker_changed(inventory, event->vm_id);
+                domain_tracker_changed(tracker, event->vm_id);
         else
-                domain_tracker_started(
-                        inventory, event->vm_id, event->kind == DOMAIN_BOOTED, event->at_usec);
+                domain_tracker_started(tracker, event->vm_id, event->kind == DOMAIN_BOOTED, event->at_usec);
 }
 
 static void deliver(void *data) {
@@ -255,17 +254,16 @@ static void on_domain_event(void *userdata, const DomainEvent *event) {
         workers_post(delivery->session->thread, &type, delivery);
 }
 
-static void on_replayed(Daemon *daemon) {
-        LibvirtSession *session = daemon->watcher;
+static void on_replayed(void *userdata) {
+        LibvirtSession *session = userdata;
 
         for (size_t i = 0; i < session->held_events->len; i++)
                 apply_event(session, &g_array_index(session->held_events, DomainEvent, i));
         g_array_set_size(session->held_events, 0);
 
         enter(session, PHASE_SYNCING, SYNC_TIMEOUT_USEC);
-        usage_sampler_resume(daemon->usage);
-        domain_tracker_resync(daemon->inventory, session->domains);
-        watcher_progress(session);
+        usage_sampler_resume(session->sampler);
+        domain_tracker_resync(session->tracker, session->domains, come_up_if_ready, session);
 }
 
 static void attempt_ended(void *data) {
@@ -289,10 +287,10 @@ static void attempt_ended(void *data) {
         attempt->host.huge_page_bytes = session->host.huge_page_bytes;
         session->host = attempt->host;
         session->memory_known = false;
-        peers_set_libvirt(session->daemon->peers, attempt->host_uuid, attempt->version);
+        peers_set_libvirt(session->peers, attempt->host_uuid, attempt->version);
 
         enter(session, PHASE_REPLAYING, USEC_INFINITY);
-        spool_reader_replay(session->daemon->spooler, session->domains, on_replayed);
+        spool_reader_replay(session->spool, session->domains, on_replayed, session);
 }
 
 static void attempt_free(void *data) {
@@ -308,7 +306,7 @@ static void start_attempt(LibvirtSession *session) {
         static const JobType type = { attempt_run, attempt_ended, attempt_free };
         ConnectAttempt *attempt = new0(ConnectAttempt, 1);
 
-        *attempt = (ConnectAttempt){ session, session->daemon->connections, session->generation };
+        *attempt = (ConnectAttempt){ session, session->connections, session->generation };
         attempt->domains = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
         enter(session, PHASE_CONNECTING, SYNC_TIMEOUT_USEC);
         workers_submit(session->thread, &type, attempt);
@@ -316,7 +314,7 @@ static void start_attempt(LibvirtSession *session) {
 
 /* While libvirt still owes answers, the host would seem emptier than it is. */
 static void on_sync_timeout(LibvirtSession *session) {
-        if (!domain_tracker_awaits_libvirt(session->daemon->inventory)) {
+        if (!domain_tracker_awaits_libvirt(session->tracker)) {
                 come_up(session);
                 return;
         }
@@ -325,11 +323,10 @@ static void on_sync_timeout(LibvirtSession *session) {
 }
 
 static void check_for_stall(LibvirtSession *session) {
-        WatchRecord *watch_record = session->daemon->watch_record;
-        usec_t gap_usec = usec_sub(clock_now(), watch_record->watched_usec);
+        usec_t gap_usec = usec_sub(clock_now(), watch_progress_watched_usec(session->progress));
 
         if (gap_usec < STALL_USEC) {
-                watch_record->watched_usec = clock_now();
+                watch_progress_set_watched(session->progress, clock_now());
                 enter(session, PHASE_UP, STALL_CHECK_USEC);
                 return;
         }
@@ -352,16 +349,30 @@ static int on_timer(_unused_ sd_event_source *source, _unused_ uint64_t usec, vo
         return 0;
 }
 
-LibvirtSession *libvirt_session_new(Daemon *daemon) {
+LibvirtSession *libvirt_session_new(const AgentHandle *handle,
+                                    Connections *connections,
+                                    Workers *workers,
+                                    Health *health,
+                                    WatchProgress *progress,
+                                    DomainTracker *tracker,
+                                    SpoolReader *spool,
+                                    Peers *peers) {
         LibvirtSession *session = new0(LibvirtSession, 1);
 
         *session = (LibvirtSession){
-                .daemon = daemon,
-                .thread = workers_new(daemon->loop, 1),
-                .timer = timer_new(daemon->loop, on_timer, session),
+                .handle = handle,
+                .connections = connections,
+                .health = health,
+                .progress = progress,
+                .tracker = tracker,
+                .spool = spool,
+                .peers = peers,
+                .sampler = usage_sampler_new(handle, connections, workers, tracker, on_host_memory, session),
+                .thread = workers_new(handle->loop, 1),
+                .timer = timer_new(handle->loop, on_timer, session),
                 .held_events = g_array_new(false, false, sizeof(DomainEvent)),
         };
-        /* A stall must be noticed before the news that has piled up. */
+        /* A stall must be noticed before the events that have piled up during it are handled. */
         (void) sd_event_source_set_priority(session->timer, SD_EVENT_PRIORITY_IMPORTANT + 2);
         libvirt_events_start(on_domain_event, session);
         enter(session, PHASE_DOWN, 0);
@@ -377,6 +388,7 @@ bool libvirt_session_stop(LibvirtSession *session, usec_t deadline_usec) {
 
 void libvirt_session_free(LibvirtSession *session) {
         workers_free(session->thread);
+        usage_sampler_free(session->sampler);
         sd_event_source_disable_unref(session->timer);
         g_clear_pointer(&session->domains, g_hash_table_unref);
         g_array_unref(session->held_events);

@@ -6,10 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/host/domain-tracker.h"
 #include "agent/libvirt/domain-xml.h"
 #include "agent/loop/clock.h"
-#include "agent/report/service-status.h"
 #include "base/alloc.h"
 #include "base/log.h"
 #include "hooks/spool.h"
@@ -19,7 +17,15 @@
 #define CLEAR_DELAY_USEC (2 * USEC_PER_SEC)
 
 struct SpoolReader {
-        Daemon *daemon;
+        sd_event *loop;
+        Workers *workers;
+        Health *health;
+        Store *store;
+        WatchProgress *progress;
+        DomainTracker *tracker;
+        void (*hook_called)(void *userdata);
+        void *userdata;
+
         int fd; /* of the directory; negative without one */
         char *boot_id;
         bool hook_heard; /* since the start, so it is installed, if perhaps under another name */
@@ -31,8 +37,9 @@ struct SpoolReader {
         uint64_t epoch; /* rises when a pass under way may no longer be used */
         guint n_stored; /* of the memo's files, those that are known to be durable */
         bool storing;
-        GHashTable *domains; /* these two are set while a replay is wanted */
-        void (*replayed)(Daemon *daemon);
+        GHashTable *domains; /* these three are set while a replay is wanted */
+        void (*replayed)(void *userdata);
+        void *replayed_userdata;
 };
 
 /* Removes the files that are durably accounted for, and reads those that aren't accounted for at all. */
@@ -110,12 +117,11 @@ static void replay_start(SpoolReader *reader, const SpoolEvent *event, bool born
                 info->name = xstrdup(event->name);
         }
         info->persistent = g_hash_table_lookup(reader->domains, info->id) != NULL;
-        domain_tracker_had_started(reader->daemon->inventory, info, born, at_usec);
+        domain_tracker_had_started(reader->tracker, info, born, at_usec);
 }
 
 static void replay(SpoolReader *reader, const GPtrArray *events) {
         g_autoptr(GHashTable) arriving = g_hash_table_new(g_str_hash, g_str_equal);
-        WatchRecord *watch_record = reader->daemon->watch_record;
 
         LIST_FOREACH(const SpoolEvent, event, events) {
                 bool this_boot = streq(event->boot_id, reader->boot_id);
@@ -132,29 +138,27 @@ static void replay(SpoolReader *reader, const GPtrArray *events) {
                 else if (event->kind == SPOOL_STARTED)
                         replay_start(reader, event, born, at_usec);
                 else
-                        domain_tracker_stopped(
-                                reader->daemon->inventory, event->vm_id, ending_of(event), at_usec);
+                        domain_tracker_stopped(reader->tracker, event->vm_id, ending_of(event), at_usec);
 
                 /* The hook saw no stop of the other VMs, so they ran until now. */
-                watch_record->watched_usec = MAX(watch_record->watched_usec, at_usec);
+                if (at_usec > watch_progress_watched_usec(reader->progress))
+                        watch_progress_set_watched(reader->progress, at_usec);
         }
 }
 
 static void account_for(SpoolReader *reader, const SpoolPass *pass) {
-        WatchRecord *watch_record = reader->daemon->watch_record;
-
         LIST_FOREACH(const SpooledFile, file, pass->files)
-                list_append(&watch_record->spooled_files, record_ref(file));
+                watch_progress_add_file(reader->progress, file);
         LIST_FOREACH(const SpoolEvent, event, pass->events)
-                watch_record->hook_called_usec = event->realtime_usec;
+                watch_progress_set_hook_called(reader->progress, event->realtime_usec);
 
         if (list_length(pass->files) > 0) {
                 reader->hook_heard = true;
-                daemon_save_memo(reader->daemon);
-                status_set_lack(reader->daemon->status, LACK_HOOK, NULL);
-                operator_bus_notice(reader->daemon->bus, TOPIC_HOST, NULL, NULL);
+                watch_progress_save(reader->progress);
+                health_set_lack(reader->health, LACK_HOOK, NULL);
+                reader->hook_called(reader->userdata);
         }
-        if (list_length(watch_record->spooled_files) > 0)
+        if (list_length(watch_progress_files(reader->progress)) > 0)
                 timer_start(reader->clear_timer, CLEAR_DELAY_USEC);
 }
 
@@ -163,14 +167,13 @@ static void pass_ended(void *data) {
         SpoolReader *reader = pass->reader;
 
         reader->busy = false;
-        if (pass->n_to_remove > 0)
-                g_ptr_array_remove_range(reader->daemon->watch_record->spooled_files, 0, pass->n_to_remove);
+        watch_progress_forget_files(reader->progress, pass->n_to_remove);
 
         if (pass->epoch == reader->epoch && reader->replayed) {
                 replay(reader, pass->events);
                 account_for(reader, pass);
                 reader->following = true;
-                TAKE_PTR(reader->replayed)(reader->daemon);
+                TAKE_PTR(reader->replayed)(reader->replayed_userdata);
         } else if (pass->epoch == reader->epoch && reader->following)
                 account_for(reader, pass);
 
@@ -199,13 +202,13 @@ static void start_pass(SpoolReader *reader) {
                 .reader = reader,
                 .fd = reader->fd,
                 .epoch = reader->epoch,
-                .known = list_copy(reader->daemon->watch_record->spooled_files),
+                .known = list_copy(watch_progress_files(reader->progress)),
                 .n_to_remove = reader->n_stored,
                 .events = g_ptr_array_new_with_free_func(free),
         };
         reader->n_stored = 0;
         reader->busy = true;
-        workers_submit(reader->daemon->helpers, &type, pass);
+        workers_submit(reader->workers, &type, pass);
 }
 
 static void on_stored(void *userdata, uint64_t n_files, const char *failure) {
@@ -215,13 +218,12 @@ static void on_stored(void *userdata, uint64_t n_files, const char *failure) {
         if (!failure) {
                 reader->n_stored = (guint) n_files;
                 start_pass(reader);
-        } else if (!store_is_broken(reader->daemon->store))
+        } else if (!store_is_broken(reader->store))
                 timer_start(reader->clear_timer, CLEAR_DELAY_USEC);
 }
 
 static int on_clear_timer(sd_event_source *source, _unused_ uint64_t usec, void *userdata) {
         SpoolReader *reader = userdata;
-        Daemon *daemon = reader->daemon;
 
         /* The files are counted from the start of the list, so no removal may be under way or due. */
         if (reader->busy || reader->storing) {
@@ -229,8 +231,8 @@ static int on_clear_timer(sd_event_source *source, _unused_ uint64_t usec, void 
                 return 0;
         }
         reader->storing = true;
-        daemon_save_memo(daemon);
-        store_await(daemon->store, on_stored, reader, list_length(daemon->watch_record->spooled_files));
+        watch_progress_save(reader->progress);
+        store_await(reader->store, on_stored, reader, list_length(watch_progress_files(reader->progress)));
         return 0;
 }
 
@@ -249,20 +251,23 @@ void spool_reader_suspend(SpoolReader *reader) {
         reader->replayed = NULL;
 }
 
-void spool_reader_replay(SpoolReader *reader, GHashTable *domains, void (*replayed)(Daemon *daemon)) {
+void spool_reader_replay(SpoolReader *reader,
+                         GHashTable *domains,
+                         void (*replayed)(void *userdata),
+                         void *userdata) {
         spool_reader_suspend(reader);
         reader->domains = domains;
         reader->replayed = replayed;
+        reader->replayed_userdata = userdata;
         start_pass(reader);
 }
 
 /* Returns what is lacking, or NULL. */
-static char *open_spool(SpoolReader *reader) {
-        const Config *config = reader->daemon->config;
+static char *open_spool(SpoolReader *reader, const char *libvirt_uri) {
         g_autofree char *parent = g_path_get_dirname(SPOOL_DIRECTORY);
 
         /* The hook speaks only of the system's QEMU driver. Another agent may be watching that. */
-        if (!g_str_has_prefix(config->libvirt_uri, "qemu") || !strstr(config->libvirt_uri, ":///system"))
+        if (!g_str_has_prefix(libvirt_uri, "qemu") || !strstr(libvirt_uri, ":///system"))
                 return NULL;
 
         if (reader->fd < 0) {
@@ -273,7 +278,7 @@ static char *open_spool(SpoolReader *reader) {
         int r = reader->fd;
         if (r >= 0 && !reader->watch)
                 r = sd_event_add_inotify(
-                        reader->daemon->loop, &reader->watch, SPOOL_DIRECTORY, IN_MOVED_TO, on_file, reader);
+                        reader->loop, &reader->watch, SPOOL_DIRECTORY, IN_MOVED_TO, on_file, reader);
         if (r < 0)
                 return xasprintf("Cannot use the hook's spool " SPOOL_DIRECTORY
                                  ": %s. Give it to larsd's user, or "
@@ -287,10 +292,10 @@ static char *open_spool(SpoolReader *reader) {
         return NULL;
 }
 
-void spool_reader_check(SpoolReader *reader) {
-        _cleanup_free_ char *lack = open_spool(reader);
+void spool_reader_check(SpoolReader *reader, const char *libvirt_uri) {
+        _cleanup_free_ char *lack = open_spool(reader, libvirt_uri);
 
-        status_set_lack(reader->daemon->status, LACK_HOOK, lack);
+        health_set_lack(reader->health, LACK_HOOK, lack);
 }
 
 bool spool_reader_is_open(const SpoolReader *reader) {
@@ -303,18 +308,33 @@ bool spool_reader_has_hook(const SpoolReader *reader) {
 
         if (stat(HOOK_PATH, &status) >= 0)
                 return status.st_mode & S_IXUSR;
-        return errno == EACCES && reader->daemon->watch_record->hook_called_usec > 0;
+        return errno == EACCES && watch_progress_hook_called_usec(reader->progress) > 0;
 }
 
-SpoolReader *spool_reader_new(Daemon *daemon) {
+SpoolReader *spool_reader_new(sd_event *loop,
+                              Workers *workers,
+                              Health *health,
+                              Store *store,
+                              WatchProgress *progress,
+                              DomainTracker *tracker,
+                              void (*hook_called)(void *userdata),
+                              void *userdata) {
         SpoolReader *reader = new0(SpoolReader, 1);
 
-        *reader =
-                (SpoolReader){ daemon, -1, .clear_timer = timer_new(daemon->loop, on_clear_timer, reader) };
+        *reader = (SpoolReader){
+                .loop = loop,
+                .workers = workers,
+                .health = health,
+                .store = store,
+                .progress = progress,
+                .tracker = tracker,
+                .hook_called = hook_called,
+                .userdata = userdata,
+                .fd = -1,
+                .clear_timer = timer_new(loop, on_clear_timer, reader),
+        };
         if (g_file_get_contents("/proc/sys/kernel/random/boot_id", &reader->boot_id, NULL, NULL))
                 g_strchomp(reader->boot_id);
-
-        spool_reader_check(reader);
         return reader;
 }
 

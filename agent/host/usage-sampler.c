@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "agent/host/usage-sampler.h"
 
-#include "agent/host/domain-tracker.h"
-#include "agent/host/session.h"
 #include "agent/loop/clock.h"
 #include "base/alloc.h"
 #include "policy/rules/rules.h"
@@ -28,7 +26,13 @@ typedef struct VmCounters {
 } VmCounters;
 
 struct UsageSampler {
-        Daemon *daemon;
+        const AgentHandle *handle;
+        Connections *connections;
+        Workers *workers;
+        DomainTracker *tracker;
+        HostMemoryHandler on_host_memory;
+        void *userdata;
+
         sd_event_source *timer;
         GHashTable *counters; /* of the last sample, by the VM's id */
         uint64_t last_started, last_used;
@@ -164,7 +168,7 @@ static double rate(uint64_t before, uint64_t after, usec_t usec) {
 
 /* libvirt has QEMU allocate all of a VM's huge pages as it starts. */
 static uint64_t huge_bytes_of(const UsageSampler *sampler, const char *vm_id) {
-        const VmInfo *info = domain_tracker_info(sampler->daemon->inventory, vm_id);
+        const VmInfo *info = domain_tracker_info(sampler->tracker, vm_id);
 
         return info ? huge_page_bytes_of(info->needs, info->size) : 0;
 }
@@ -179,12 +183,11 @@ ordinary_bytes_of(const UsageSampler *sampler, const char *vm_id, const VmCounte
 
 static void report_vm(UsageSampler *sampler, const char *vm_id, VmCounters *now) {
         const VmCounters *before = g_hash_table_lookup(sampler->counters, vm_id);
-        Daemon *daemon = sampler->daemon;
 
         if (!before || before->instance != now->instance || now->at_usec <= before->at_usec)
                 return;
         if (now->memory_bytes != before->memory_bytes)
-                domain_tracker_changed(daemon->inventory, vm_id);
+                domain_tracker_changed(sampler->tracker, vm_id);
         if (now->resident_bytes == 0) {
                 /* It was busy, and only some figures could be read. The next rates span the gap. */
                 uint64_t memory_bytes = now->memory_bytes;
@@ -193,7 +196,7 @@ static void report_vm(UsageSampler *sampler, const char *vm_id, VmCounters *now)
                 now->memory_bytes = memory_bytes;
                 return;
         }
-        if (before->resident_bytes == 0 || !domain_tracker_info(daemon->inventory, vm_id))
+        if (before->resident_bytes == 0 || !domain_tracker_info(sampler->tracker, vm_id))
                 return;
 
         usec_t usec = now->at_usec - before->at_usec;
@@ -204,20 +207,18 @@ static void report_vm(UsageSampler *sampler, const char *vm_id, VmCounters *now)
                 .network_bytes_per_sec = rate(before->network_bytes, now->network_bytes, usec),
                 .waiting_cpus = rate(before->waiting_nsec, now->waiting_nsec, usec) / 1e9,
         };
-        daemon_feed(daemon, &(Event){ .kind = EVENT_VM_USAGE, .name = vm_id, .usage = used });
+        feed_agent(sampler->handle, &(Event){ .kind = EVENT_VM_USAGE, .name = vm_id, .usage = used });
 }
 
 static void report_host(UsageSampler *sampler, const UsageSample *sample) {
-        Daemon *daemon = sampler->daemon;
-
-        LIST_FOREACH(const DormantVm, dormant, daemon->agent->dormant)
+        LIST_FOREACH(const DormantVm, dormant, sampler->handle->agent->dormant)
                 if (sample->autostarted &&
                     dormant->autostart != (bool) g_hash_table_contains(sample->autostarted, dormant->vm_id))
-                        domain_tracker_changed(daemon->inventory, dormant->vm_id);
+                        domain_tracker_changed(sampler->tracker, dormant->vm_id);
 
         if (sample->memory_pressure > 0 || sampler->memory_pressure > 0)
-                daemon_feed(daemon,
-                            &(Event){ .kind = EVENT_MEMORY_PRESSURE, .share = sample->memory_pressure });
+                feed_agent(sampler->handle,
+                           &(Event){ .kind = EVENT_MEMORY_PRESSURE, .share = sample->memory_pressure });
         sampler->memory_pressure = sample->memory_pressure;
 }
 
@@ -242,7 +243,7 @@ static void sample_taken(void *data) {
         g_hash_table_unref(sampler->counters);
         sampler->counters = g_hash_table_ref(sample->counters);
         report_host(sampler, sample);
-        watcher_set_other_memory(sampler->daemon->watcher, other_bytes, sample->huge_page_bytes);
+        sampler->on_host_memory(sampler->userdata, other_bytes, sample->huge_page_bytes);
 }
 
 static void sample_free(void *data) {
@@ -263,18 +264,31 @@ static int on_timer(sd_event_source *source, _unused_ uint64_t usec, void *userd
 
         UsageSample *sample = new0(UsageSample, 1);
         *sample = (UsageSample){
-                sampler, sampler->daemon->connections, ++sampler->last_started, counters_table_new()
+                sampler, sampler->connections, ++sampler->last_started, counters_table_new()
         };
         sampler->n_under_way++;
-        workers_submit(sampler->daemon->observers, &type, sample);
+        workers_submit(sampler->workers, &type, sample);
         return 0;
 }
 
-UsageSampler *usage_sampler_new(Daemon *daemon) {
+UsageSampler *usage_sampler_new(const AgentHandle *handle,
+                                Connections *connections,
+                                Workers *workers,
+                                DomainTracker *tracker,
+                                HostMemoryHandler on_host_memory,
+                                void *userdata) {
         UsageSampler *sampler = new0(UsageSampler, 1);
 
-        *sampler =
-                (UsageSampler){ daemon, timer_new(daemon->loop, on_timer, sampler), counters_table_new() };
+        *sampler = (UsageSampler){
+                .handle = handle,
+                .connections = connections,
+                .workers = workers,
+                .tracker = tracker,
+                .on_host_memory = on_host_memory,
+                .userdata = userdata,
+                .timer = timer_new(handle->loop, on_timer, sampler),
+                .counters = counters_table_new(),
+        };
         return sampler;
 }
 

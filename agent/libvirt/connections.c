@@ -40,6 +40,10 @@ void connections_flush(Connections *connections) {
                 (void) virConnectClose(connection);
 }
 
+const char *connections_uri(const Connections *connections) {
+        return connections->uri;
+}
+
 void connections_free(Connections *connections) {
         pthread_mutex_destroy(&connections->lock);
         free(connections->uri);

@@ -12,6 +12,7 @@ typedef struct Connections Connections;
 
 Connections *connections_new(const char *uri);
 void connections_free(Connections *connections);
+const char *connections_uri(const Connections *connections);
 
 /* These block. NULL if libvirt doesn't answer. */
 virConnectPtr connections_borrow(Connections *connections, Error *error);

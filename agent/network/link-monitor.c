@@ -21,7 +21,10 @@ typedef struct LinkProbe {
 } LinkProbe;
 
 struct LinkMonitor {
-        Daemon *daemon;
+        const AgentHandle *handle;
+        Workers *workers;
+        const PeerLink *link;
+
         sd_event_source *timer;
         bool busy;
         GPtrArray *last; /* LinkProbe */
@@ -63,7 +66,7 @@ static uint64_t used_bytes_per_sec(const LinkMonitor *monitor, const LinkProbe *
 }
 
 static void report(LinkMonitor *monitor, const LinkProbe *probe) {
-        const Peer *peer = agent_peer(monitor->daemon->agent, probe->peer);
+        const Peer *peer = agent_peer(monitor->handle->agent, probe->peer);
         LinkInfo link = { 0 };
 
         /* That the kernel can't be asked says nothing of the link. */
@@ -73,7 +76,7 @@ static void report(LinkMonitor *monitor, const LinkProbe *probe) {
                 link = (LinkInfo){ probe->reading.up,
                                    probe->reading.bytes_per_sec,
                                    used_bytes_per_sec(monitor, probe, peer->link.used_bytes_per_sec) };
-        daemon_feed(monitor->daemon, &(Event){ .kind = EVENT_PEER_LINK, .peer = probe->peer, .link = link });
+        feed_agent(monitor->handle, &(Event){ .kind = EVENT_PEER_LINK, .peer = probe->peer, .link = link });
 }
 
 static void round_ended(void *data) {
@@ -105,7 +108,7 @@ static int on_timer(sd_event_source *source, _unused_ uint64_t usec, void *userd
         }
 
         _cleanup_list_ GPtrArray *probes = g_ptr_array_new_with_free_func(probe_free);
-        for (size_t i = 0; (peer = peer_link_peer_at(monitor->daemon->link, i)); i++)
+        for (size_t i = 0; (peer = peer_link_peer_at(monitor->link, i)); i++)
                 if (peer->up) {
                         LinkProbe *probe = new0(LinkProbe, 1);
 
@@ -119,15 +122,20 @@ static int on_timer(sd_event_source *source, _unused_ uint64_t usec, void *userd
         ProbeRound *round = new0(ProbeRound, 1);
         *round = (ProbeRound){ monitor, TAKE_PTR(probes) };
         monitor->busy = true;
-        workers_submit(monitor->daemon->helpers, &type, round);
+        workers_submit(monitor->workers, &type, round);
         timer_start(source, INTERVAL_USEC);
         return 0;
 }
 
-LinkMonitor *link_monitor_new(Daemon *daemon) {
+LinkMonitor *link_monitor_new(const AgentHandle *handle, Workers *workers, const PeerLink *link) {
         LinkMonitor *monitor = new0(LinkMonitor, 1);
 
-        *monitor = (LinkMonitor){ daemon, timer_new(daemon->loop, on_timer, monitor) };
+        *monitor = (LinkMonitor){
+                .handle = handle,
+                .workers = workers,
+                .link = link,
+                .timer = timer_new(handle->loop, on_timer, monitor),
+        };
         return monitor;
 }
 

@@ -2,13 +2,9 @@
 #include "agent/network/peers.h"
 
 #include "agent/config/subnet.h"
-#include "agent/host/domain-tracker.h"
 #include "agent/log/journal.h"
 #include "agent/loop/clock.h"
 #include "agent/network/host-list.h"
-#include "agent/network/link-monitor.h"
-#include "agent/network/rosters.h"
-#include "agent/report/service-status.h"
 #include "base/alloc.h"
 #include "policy/fleet/neighbours.h"
 #include "policy/host/duplicates.h"
@@ -18,7 +14,13 @@
 #define RETRY_USEC (5 * USEC_PER_SEC)
 
 struct Peers {
-        Daemon *daemon;
+        const AgentHandle *handle;
+        Health *health;
+        const PeersCallbacks *callbacks;
+        void *userdata;
+
+        Config *config;
+        PeerLink *link;
         sd_event_source *retry;
         Hello *hello;
         HostList *fleet;
@@ -26,32 +28,31 @@ struct Peers {
 };
 
 static void on_changed(void *userdata, const char *peer) {
-        Daemon *daemon = userdata;
+        const Peers *peers = userdata;
 
-        link_monitor_refresh(daemon->links); /* its migration address may be new */
-        operator_bus_notice(daemon->bus, TOPIC_PEER, peer, NULL);
-        service_status_changed(daemon->status);
+        peers->callbacks->changed(peers->userdata, peer);
 }
 
 static void on_up(void *userdata, const char *peer) {
-        Daemon *daemon = userdata;
-        const PeerStatus *status = peer_link_peer(daemon->link, peer);
+        const Peers *peers = userdata;
+        const PeerStatus *status = peer_link_peer(peers->link, peer);
 
-        daemon_feed(daemon, &(Event){ .kind = EVENT_PEER_UP, .peer = peer });
-        rosters_peer_up(daemon->rosters, peer);
+        feed_agent(peers->handle, &(Event){ .kind = EVENT_PEER_UP, .peer = peer });
+        peers->callbacks->up(peers->userdata, peer);
         journal_write(ENTRY_PEER_UP,
                       &(JournalFields){ .peer = peer },
                       "Peer %s is up, at %s.",
                       peer,
                       status ? strempty(status->address) : "");
-        on_changed(daemon, peer);
+        on_changed(userdata, peer);
 }
 
 static void on_down(void *userdata, const char *peer) {
-        const PeerStatus *status = peer_link_peer(((Daemon *) userdata)->link, peer);
+        const Peers *peers = userdata;
+        const PeerStatus *status = peer_link_peer(peers->link, peer);
 
-        daemon_feed(userdata, &(Event){ .kind = EVENT_PEER_DOWN, .peer = peer });
-        if (!sleeper_is_away(power_sleeper(((Daemon *) userdata)->agent, peer)))
+        feed_agent(peers->handle, &(Event){ .kind = EVENT_PEER_DOWN, .peer = peer });
+        if (!sleeper_is_away(power_sleeper(peers->handle->agent, peer)))
                 journal_write(ENTRY_PEER_DOWN,
                               &(JournalFields){ .peer = peer },
                               "Peer %s is down: %s",
@@ -61,19 +62,17 @@ static void on_down(void *userdata, const char *peer) {
 }
 
 static void on_message(void *userdata, const char *peer, const void *record) {
-        Daemon *daemon = userdata;
+        const Peers *peers = userdata;
 
-        daemon_feed(daemon, &(Event){ .kind = EVENT_MESSAGE, .peer = peer, .record = record });
-        if (rosters_receive(daemon->rosters, peer, record) && record_schema(record) == &roster_entry_schema)
-                domain_tracker_peer_holds(daemon->inventory,
-                                          strempty(((const RosterEntry *) record)->vm_id));
+        feed_agent(peers->handle, &(Event){ .kind = EVENT_MESSAGE, .peer = peer, .record = record });
+        peers->callbacks->message(peers->userdata, peer, record);
 }
 
 static void on_heard(void *userdata, const char *peer) {
-        Daemon *daemon = userdata;
+        const Peers *peers = userdata;
 
-        if (duplicates_suspected(daemon->agent))
-                daemon_feed(daemon, &(Event){ .kind = EVENT_PEER_HEARD, .peer = peer });
+        if (duplicates_suspected(peers->handle->agent))
+                feed_agent(peers->handle, &(Event){ .kind = EVENT_PEER_HEARD, .peer = peer });
 }
 
 static size_t
@@ -93,8 +92,7 @@ choose_neighbours(const GPtrArray *hosts, const char *self, PeerEntry ret[static
 }
 
 static int configure_link(Peers *peers, Error *error) {
-        Daemon *daemon = peers->daemon;
-        const Config *config = daemon->config;
+        const Config *config = peers->config;
         const GPtrArray *hosts = host_list_hosts(peers->fleet);
         PeerEntry entries[NEIGHBOURS_MAX];
         PeerLinkConfig link = {
@@ -117,14 +115,14 @@ static int configure_link(Peers *peers, Error *error) {
                 if (entries[i].port == 0)
                         entries[i].port = (uint16_t) config->port;
 
-        int r = peer_link_configure(daemon->link, &link, error);
+        int r = peer_link_configure(peers->link, &link, error);
         if (r < 0 && config->credentials)
                 error_format(
                         error, "%s New keys reach larsd by \"systemctl reload larsd\".", error->message);
         peers->linked |= r >= 0 && link.n_peers > 0;
 
-        status_set_lack(daemon->status, LACK_CERTIFICATES, r < 0 ? error->message : NULL);
-        status_set_lack(daemon->status,
+        health_set_lack(peers->health, LACK_CERTIFICATES, r < 0 ? error->message : NULL);
+        health_set_lack(peers->health,
                         LACK_PEERS,
                         link.n_peers > 0 || !host_list_is_complete(peers->fleet)
                                 ? host_list_lack(peers->fleet)
@@ -136,11 +134,11 @@ static int configure_link(Peers *peers, Error *error) {
 static void publish_hello(Peers *peers) {
         _cleanup_record_ Hello *copy = record_copy(peers->hello);
 
-        peer_link_set_hello(peers->daemon->link, copy);
+        peer_link_set_hello(peers->link, copy);
 }
 
 static bool find_migration_address(Peers *peers) {
-        const Config *config = peers->daemon->config;
+        const Config *config = peers->config;
         _cleanup_free_ char *address = NULL, *lack = NULL, *uri = config_uri_of(config, config->name);
         Subnet subnet;
 
@@ -152,18 +150,18 @@ static bool find_migration_address(Peers *peers) {
                         "Bring that network up, or correct the key.",
                         config->network);
 
-        status_set_lack(peers->daemon->status, LACK_NETWORK, lack);
+        health_set_lack(peers->health, LACK_NETWORK, lack);
         set_string(&peers->hello->migration_address, address);
         set_string(&peers->hello->migration_uri, uri);
         publish_hello(peers);
         return !lack;
 }
 
-int peers_configure(Peers *peers, Error *error) {
+static int apply_config(Peers *peers, Error *error) {
         bool found = find_migration_address(peers);
         Error cause;
 
-        host_list_configure(peers->fleet, peers->daemon->config);
+        host_list_configure(peers->fleet, peers->config);
         int r = configure_link(peers, &cause);
         timer_set(peers->retry, r < 0 || !found ? clock_now() + RETRY_USEC : USEC_INFINITY);
         if (r < 0 && peers->linked)
@@ -171,13 +169,18 @@ int peers_configure(Peers *peers, Error *error) {
         return 0;
 }
 
+int peers_configure(Peers *peers, const Config *config, Error *error) {
+        record_assign(&peers->config, config);
+        return apply_config(peers, error);
+}
+
 static int on_retry(_unused_ sd_event_source *source, _unused_ uint64_t usec, void *userdata) {
-        (void) peers_configure(userdata, NULL);
+        (void) apply_config(userdata, NULL);
         return 0;
 }
 
 static void on_fleet_changed(void *userdata) {
-        (void) peers_configure(userdata, NULL);
+        (void) apply_config(userdata, NULL);
 }
 
 bool peers_are_known(const Peers *peers) {
@@ -214,8 +217,8 @@ static char *make_observe_uri(const Config *config, const char *uri) {
 }
 
 PeerRoute peers_route(const Peers *peers, const char *peer) {
-        const Config *config = peers->daemon->config;
-        const char *address = announced_address(peer_link_peer(peers->daemon->link, peer));
+        const Config *config = peers->config;
+        const char *address = announced_address(peer_link_peer(peers->link, peer));
         PeerRoute route = { 0 };
 
         LIST_FOREACH(const ListedHost, host, config->hosts)
@@ -236,14 +239,30 @@ void peer_route_done(PeerRoute *route) {
         free(route->address);
 }
 
-Peers *peers_new(Daemon *daemon) {
-        static const PeerLinkCallbacks callbacks = { on_up, on_down, on_message, on_changed, on_heard };
+Peers *peers_new(const AgentHandle *handle,
+                 const Config *config,
+                 Health *health,
+                 const PeersCallbacks *callbacks,
+                 void *userdata) {
+        static const PeerLinkCallbacks link_callbacks = { on_up, on_down, on_message, on_changed, on_heard };
         Peers *peers = new0(Peers, 1);
 
-        *peers = (Peers){ daemon, timer_new(daemon->loop, on_retry, peers), record_new(&hello_schema) };
-        peers->fleet = host_list_new(daemon->loop, on_fleet_changed, peers);
-        daemon->link = peer_link_new(daemon->loop, daemon->config->name, &callbacks, daemon);
+        *peers = (Peers){
+                .handle = handle,
+                .health = health,
+                .callbacks = callbacks,
+                .userdata = userdata,
+                .config = record_ref(config),
+                .retry = timer_new(handle->loop, on_retry, peers),
+                .hello = record_new(&hello_schema),
+        };
+        peers->fleet = host_list_new(handle->loop, on_fleet_changed, peers);
+        peers->link = peer_link_new(handle->loop, handle->agent->name, &link_callbacks, peers);
         return peers;
+}
+
+PeerLink *peers_link(const Peers *peers) {
+        return peers->link;
 }
 
 bool peers_stop(Peers *peers, usec_t deadline_usec) {
@@ -252,8 +271,9 @@ bool peers_stop(Peers *peers, usec_t deadline_usec) {
 
 void peers_free(Peers *peers) {
         host_list_free(peers->fleet);
-        peer_link_free(peers->daemon->link);
+        peer_link_free(peers->link);
         sd_event_source_disable_unref(peers->retry);
         record_unref(peers->hello);
+        record_unref(peers->config);
         free(peers);
 }

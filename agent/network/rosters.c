@@ -43,7 +43,10 @@ typedef struct RosterPeer {
 } RosterPeer;
 
 struct Rosters {
-        Daemon *daemon;
+        const AgentHandle *handle;
+        Store *store;
+        PeerLink *link;
+
         sd_event_source *timer, *write_timer;
         GHashTable *own; /* RosterEntry, by id */
         bool complete;
@@ -99,7 +102,7 @@ static void write_some(const RosterPeer *peer, uint64_t *bytes) {
                g_hash_table_iter_next(&iterator, (void **) &vm_id, (void **) &entry)) {
                 _cleanup_free_ char *key = xasprintf("%s/%s", peer->name, vm_id);
 
-                store_put(peer->rosters->daemon->store, STORE_TABLE_PEER_VMS, key, entry, false);
+                store_put(peer->rosters->store, STORE_TABLE_PEER_VMS, key, entry, false);
                 *bytes += ROW_BYTES + (entry ? size_of(entry) : 0);
                 g_hash_table_iter_remove(&iterator);
         }
@@ -108,7 +111,7 @@ static void write_some(const RosterPeer *peer, uint64_t *bytes) {
 static int on_write_timer(sd_event_source *source, _unused_ uint64_t usec, void *userdata) {
         Rosters *rosters = userdata;
         const GPtrArray *peers = rosters->peers;
-        uint64_t bytes = store_is_writing(rosters->daemon->store) ? WRITE_BYTES_MAX : 0;
+        uint64_t bytes = store_is_writing(rosters->store) ? WRITE_BYTES_MAX : 0;
 
         for (guint i = 0; i < peers->len && bytes < WRITE_BYTES_MAX; i++)
                 write_some(peers->pdata[rosters->turn++ % peers->len], &bytes);
@@ -212,11 +215,8 @@ static RosterPeer *get_peer(Rosters *rosters, const char *name) {
                 .unwritten = g_hash_table_new_full(g_str_hash, g_str_equal, free, record_unref),
         };
         g_ptr_array_add(rosters->peers, peer);
-        store_query(rosters->daemon->store,
-                    STORE_TABLE_PEER_VMS,
-                    &(RowFilter){ .key_prefix = prefix },
-                    on_loaded,
-                    peer);
+        store_query(
+                rosters->store, STORE_TABLE_PEER_VMS, &(RowFilter){ .key_prefix = prefix }, on_loaded, peer);
         return peer;
 }
 
@@ -262,7 +262,7 @@ GArray *rosters_running_vms(const Rosters *rosters) {
 /* --- What this host holds --- */
 
 static RosterState state_to_tell(const Rosters *rosters, const RosterEntry *own) {
-        return duplicates_own_state(rosters->daemon->agent, own->vm_id, own->state);
+        return duplicates_own_state(rosters->handle->agent, own->vm_id, own->state);
 }
 
 static Roster *make_roster(const Rosters *rosters) {
@@ -294,7 +294,7 @@ static void send_some(const Rosters *rosters, RosterPeer *peer) {
 
                 if (entry)
                         entry->state = state_to_tell(rosters, entry);
-                if (entry && peer_link_send(rosters->daemon->link, peer->name, entry) >= 0)
+                if (entry && peer_link_send(rosters->link, peer->name, entry) >= 0)
                         bytes += size_of(entry);
                 g_hash_table_iter_remove(&iterator);
         }
@@ -308,7 +308,7 @@ static int on_timer(sd_event_source *source, _unused_ uint64_t usec, void *userd
                 if (peer->roster_unsent && rosters->complete) {
                         if (!roster)
                                 roster = make_roster(rosters);
-                        (void) peer_link_send(rosters->daemon->link, peer->name, roster);
+                        (void) peer_link_send(rosters->link, peer->name, roster);
                         peer->roster_unsent = false;
                 }
                 send_some(rosters, peer);
@@ -371,13 +371,13 @@ void rosters_peer_up(Rosters *rosters, const char *peer_name) {
 }
 
 void rosters_archive_former_peers(Rosters *rosters) {
-        const PeerLink *link = rosters->daemon->link;
+        const PeerLink *link = rosters->link;
         g_autoptr(GString) names = g_string_new(NULL);
         const PeerStatus *status;
 
         for (size_t i = 0; (status = peer_link_peer_at(link, i)); i++)
                 g_string_append_printf(names, "%s/", status->name);
-        store_archive_peer_vms(rosters->daemon->store, names->str);
+        store_archive_peer_vms(rosters->store, names->str);
 
         for (guint i = rosters->peers->len; i-- > 0;) {
                 const RosterPeer *peer = rosters->peers->pdata[i];
@@ -387,13 +387,15 @@ void rosters_archive_former_peers(Rosters *rosters) {
         }
 }
 
-Rosters *rosters_new(Daemon *daemon) {
+Rosters *rosters_new(const AgentHandle *handle, Store *store, PeerLink *link) {
         Rosters *rosters = new0(Rosters, 1);
 
         *rosters = (Rosters){
-                .daemon = daemon,
-                .timer = timer_new(daemon->loop, on_timer, rosters),
-                .write_timer = timer_new(daemon->loop, on_write_timer, rosters),
+                .handle = handle,
+                .store = store,
+                .link = link,
+                .timer = timer_new(handle->loop, on_timer, rosters),
+                .write_timer = timer_new(handle->loop, on_write_timer, rosters),
                 .own = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, record_unref),
                 .peers = g_ptr_array_new_with_free_func(peer_free),
         };

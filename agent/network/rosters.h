@@ -1,31 +1,37 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* Tells peers which VMs this host holds and how they are defined, and stores what they say of theirs, so
- * that an operator can see and redefine what a dead host held. */
+/* A roster lists the VMs that a host has, with their definitions. This sends this host's roster to its peers
+ * and stores theirs, so that an operator can see and redefine what a dead host had. */
 
-#include "agent/daemon.h"
+#include "agent/loop/agent-handle.h"
+#include "agent/store/store.h"
+#include "dbus/peer/peer-link.h"
 #include "policy/move/message.h"
 
-Rosters *rosters_new(Daemon *daemon);
+typedef struct Rosters Rosters;
+
+Rosters *rosters_new(const AgentHandle *handle, Store *store, PeerLink *link);
 void rosters_free(Rosters *rosters);
 
-/* One of this host's domains. `entry` is NULL if it is gone. */
+/* Sets the entry for one of this host's domains, or removes it with NULL. Peers are told soon. */
 void rosters_update(Rosters *rosters, const char *vm_id, const RosterEntry *entry);
-/* As last updated, or NULL. */
+/* Returns that entry, or NULL. */
 const RosterEntry *rosters_own(const Rosters *rosters, const char *vm_id);
-/* Peers are told whether a paused copy belongs to a move. */
+/* Sends the entry of the move's VM again if it is paused, since peers are told whether a paused copy belongs
+ * to a move. */
 void rosters_move_changed(Rosters *rosters, const Move *move);
-/* All domains have been reported. No Roster is sent before, since peers drop what it leaves out. */
+/* Says that every domain has its entry. No whole Roster is sent before, since peers drop what it omits. */
 void rosters_complete(Rosters *rosters);
 
-/* What former peers held becomes history, and is pruned as such. */
+/* Turns the stored rosters of hosts that are no longer peers into history, which is pruned in time. */
 void rosters_archive_former_peers(Rosters *rosters);
 
+/* Starts sending that peer the whole roster. */
 void rosters_peer_up(Rosters *rosters, const char *peer_name);
-/* Returns false for a message that is neither a Roster nor a RosterEntry. */
+/* Takes a peer's Roster or RosterEntry, and stores it soon. Returns false for any other message. */
 bool rosters_receive(Rosters *rosters, const char *peer_name, const void *message);
 
-/* A Tenant for each VM that a peer last said that it runs, valid until the next message. The caller frees
- * the array. */
+/* Returns a new array with a PeerVm for each VM that a peer last said that it runs. What those point to is
+ * valid until the next message. */
 GArray *rosters_running_vms(const Rosters *rosters);

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "agent/loop/clock.h"
-#include "agent/report/service-status.h"
 #include "base/alloc.h"
+#include "dbus/records/shown.h"
 #include "policy/host/duplicates.h"
 #include "policy/lifetime/scorecard.h"
 #include "policy/power/power.h"
@@ -20,7 +20,12 @@
 #define OUTCOME_COUNT (OUTCOME_STOPPED + 1)
 
 struct Metrics {
-        Daemon *daemon;
+        const AgentHandle *handle;
+        Workers *workers;
+        Health *health;
+        const PeerLink *link;
+
+        char *wanted_path; /* MetricsFile=, or NULL */
         sd_event_source *timer;
         usec_t due_usec;
         bool busy;
@@ -95,16 +100,22 @@ static void write_host(MetricsText *out, const Agent *agent) {
         single(out, "price_seconds", host.price_seconds, "The host time that it takes to empty this host.");
 }
 
-static void write_health(MetricsText *out, const Daemon *daemon) {
-        usec_t expiry_usec = peer_link_expiry_usec(daemon->link);
-        _cleanup_list_ GPtrArray *lacks = NULL, *duplicates = duplicates_list(daemon->agent);
+static void write_health(MetricsText *out, const Metrics *metrics) {
+        usec_t expiry_usec = peer_link_expiry_usec(metrics->link);
+        _cleanup_list_ GPtrArray *lacks = NULL, *duplicates = duplicates_list(metrics->handle->agent);
 
-        status_list_lacks(daemon->status, &lacks);
+        health_list_lacks(metrics->health, &lacks);
         family(out, "lack", "1 for each thing that the agent needs and lacks.");
         LIST_FOREACH(const ShownProblem, lack, lacks)
                 sample(out, "kind", lack->kind, 1);
-        single(out, "paused", daemon->agent->mover->paused, "Whether the operator has paused moves.");
-        single(out, "fuse_blown", daemon->agent->mover->fuse_blown, "Whether failed moves have paused it.");
+        single(out,
+               "paused",
+               metrics->handle->agent->mover->paused,
+               "Whether the operator has paused moves.");
+        single(out,
+               "fuse_blown",
+               metrics->handle->agent->mover->fuse_blown,
+               "Whether failed moves have paused it.");
         single(out, "duplicate_vms", (double) list_length(duplicates), "VMs that are active on two hosts.");
         family(out, "certificate_expiry_timestamp_seconds", "When this host's certificate ends.");
         if (expiry_usec > 0)
@@ -118,7 +129,7 @@ static void write_health(MetricsText *out, const Daemon *daemon) {
 static void write_moves(MetricsText *out, const Metrics *metrics) {
         size_t open = 0, unsettled = 0;
 
-        LIST_FOREACH(const Move, move, metrics->daemon->agent->moves) {
+        LIST_FOREACH(const Move, move, metrics->handle->agent->moves) {
                 open += move->state != MOVE_DONE;
                 unsettled += move->unsettled;
         }
@@ -139,18 +150,21 @@ static void write_moves(MetricsText *out, const Metrics *metrics) {
                "How long their VMs stood still.");
 }
 
-static void write_peers(MetricsText *out, const Daemon *daemon) {
+static void write_peers(MetricsText *out, const Metrics *metrics) {
         const PeerStatus *peer;
 
         family(out, "peer_up", "Whether the peer's agent is connected.");
-        for (size_t i = 0; (peer = peer_link_peer_at(daemon->link, i)); i++)
+        for (size_t i = 0; (peer = peer_link_peer_at(metrics->link, i)); i++)
                 sample(out, "peer", peer->name, peer->up);
         family(out, "peer_asleep", "Whether the peer sleeps, or is being woken.");
-        for (size_t i = 0; (peer = peer_link_peer_at(daemon->link, i)); i++)
-                sample(out, "peer", peer->name, sleeper_is_away(power_sleeper(daemon->agent, peer->name)));
+        for (size_t i = 0; (peer = peer_link_peer_at(metrics->link, i)); i++)
+                sample(out,
+                       "peer",
+                       peer->name,
+                       sleeper_is_away(power_sleeper(metrics->handle->agent, peer->name)));
         family(out, "peer_wake_failed", "Whether the peer was called and didn't wake.");
-        for (size_t i = 0; (peer = peer_link_peer_at(daemon->link, i)); i++) {
-                const Sleeper *sleeper = power_sleeper(daemon->agent, peer->name);
+        for (size_t i = 0; (peer = peer_link_peer_at(metrics->link, i)); i++) {
+                const Sleeper *sleeper = power_sleeper(metrics->handle->agent, peer->name);
 
                 sample(out, "peer", peer->name, sleeper && sleeper->state == POWER_FAILED);
         }
@@ -166,11 +180,11 @@ static void write_predictions(MetricsText *out, const Scorecard *card) {
 static char *render(const Metrics *metrics) {
         MetricsText out = { g_string_new(NULL) };
 
-        write_host(&out, metrics->daemon->agent);
-        write_health(&out, metrics->daemon);
+        write_host(&out, metrics->handle->agent);
+        write_health(&out, metrics);
         write_moves(&out, metrics);
-        write_peers(&out, metrics->daemon);
-        write_predictions(&out, metrics->daemon->agent->scorecard);
+        write_peers(&out, metrics);
+        write_predictions(&out, metrics->handle->agent->scorecard);
         return g_string_free(out.text, false);
 }
 
@@ -218,7 +232,7 @@ static void job_ended(void *data) {
                 lack = xasprintf("MetricsFile=%s can't be written: %s. The service may write in /run/larsd.",
                                  job->path,
                                  g_strerror(-job->result));
-        status_set_lack(job->metrics->daemon->status, LACK_METRICS, lack);
+        health_set_lack(job->metrics->health, LACK_METRICS, lack);
         job->metrics->busy = false;
 }
 
@@ -243,7 +257,7 @@ static void write_within(Metrics *metrics, usec_t delay_usec) {
 static int on_timer(_unused_ sd_event_source *source, _unused_ uint64_t usec, void *userdata) {
         static const JobType type = { job_run, job_ended, job_free };
         Metrics *metrics = userdata;
-        const char *path = metrics->daemon->config->metrics_file;
+        const char *path = metrics->wanted_path;
 
         metrics->due_usec = USEC_INFINITY;
         if (path || metrics->path)
@@ -255,7 +269,7 @@ static int on_timer(_unused_ sd_event_source *source, _unused_ uint64_t usec, vo
         *job = (MetricsWrite){ metrics, metrics->path, xstrdup(path), path ? render(metrics) : NULL };
         metrics->path = xstrdup(path);
         metrics->busy = true;
-        workers_submit(metrics->daemon->helpers, &type, job);
+        workers_submit(metrics->workers, &type, job);
         return 0;
 }
 
@@ -271,22 +285,31 @@ static void count_move(Metrics *metrics, const Move *move) {
         metrics->downtime_usec += move->downtime_usec;
 }
 
+void metrics_set_path(Metrics *metrics, const char *path) {
+        set_string(&metrics->wanted_path, path);
+}
+
 void metrics_notice(Metrics *metrics, const Action *action) {
         if (action->topic == TOPIC_MOVE)
                 count_move(metrics, action->record);
         else if (action->topic == TOPIC_MOVE_GONE)
                 g_hash_table_remove(metrics->counted, &((const Move *) action->record)->id);
-        if (metrics->daemon->config->metrics_file)
+        if (metrics->wanted_path)
                 write_within(metrics, AFTER_CHANGE_USEC);
 }
 
-Metrics *metrics_new(Daemon *daemon) {
+Metrics *metrics_new(const AgentHandle *handle, Workers *workers, Health *health, const PeerLink *link) {
         Metrics *metrics = new0(Metrics, 1);
 
-        *metrics = (Metrics){ daemon,
-                              timer_new(daemon->loop, on_timer, metrics),
-                              USEC_INFINITY,
-                              .counted = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL) };
+        *metrics = (Metrics){
+                .handle = handle,
+                .workers = workers,
+                .health = health,
+                .link = link,
+                .timer = timer_new(handle->loop, on_timer, metrics),
+                .due_usec = USEC_INFINITY,
+                .counted = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
+        };
         write_within(metrics, AFTER_CHANGE_USEC);
         return metrics;
 }
@@ -296,6 +319,7 @@ void metrics_free(Metrics *metrics) {
                 (void) unlink(metrics->path);
         sd_event_source_disable_unref(metrics->timer);
         g_hash_table_unref(metrics->counted);
+        free(metrics->wanted_path);
         free(metrics->path);
         free(metrics);
 }

@@ -4,11 +4,10 @@
 #include <inttypes.h>
 #include <systemd/sd-daemon.h>
 
-#include "agent/host/session.h"
-#include "agent/log/journal.h"
 #include "agent/loop/clock.h"
 #include "base/alloc.h"
 #include "base/log.h"
+#include "dbus/records/shown.h"
 #include "policy/host/duplicates.h"
 #include "policy/reasons/consolidate/consolidate.h"
 
@@ -17,31 +16,27 @@
 #define STARTING_MAX_USEC (5 * USEC_PER_SEC)
 #define UPDATE_DELAY_USEC USEC_PER_SEC
 
-static const char *const lack_words[LACK_KIND_COUNT] = {
-        [LACK_STORE] = "store",     [LACK_LIBVIRT] = "libvirt",
-        [LACK_PEERS] = "peers",     [LACK_CERTIFICATES] = "certificates",
-        [LACK_NETWORK] = "network", [LACK_HOOK] = "hook",
-        [LACK_METRICS] = "metrics", [LACK_GUARDS] = "guards",
-        [LACK_MODEL] = "model",
-};
-
 struct ServiceStatus {
-        Daemon *daemon;
+        const AgentHandle *handle;
+        const Health *health;
+        const PeerLink *link;
+        bool (*is_ready)(void *userdata);
+        void *userdata;
+
         sd_event_source *timer;
         usec_t started_usec;
         bool ready;
-        char *lacks[LACK_KIND_COUNT];
         char *line;
 };
 
 static char *describe(const ServiceStatus *status) {
-        const Agent *agent = status->daemon->agent;
+        const Agent *agent = status->handle->agent;
         HostStatus host = host_status(agent, NULL);
         GString *line = g_string_new(NULL);
-        _cleanup_list_ GPtrArray *duplicates = duplicates_list(agent);
-        size_t n_peers = 0, n_up = 0, n_unsettled = 0, n_lacks = 0;
+        _cleanup_list_ GPtrArray *lacks = NULL, *duplicates = duplicates_list(agent);
+        size_t n_peers = 0, n_up = 0, n_unsettled = 0;
 
-        for (const PeerStatus *peer; (peer = peer_link_peer_at(status->daemon->link, n_peers)); n_peers++)
+        for (const PeerStatus *peer; (peer = peer_link_peer_at(status->link, n_peers)); n_peers++)
                 n_up += peer->up;
         LIST_FOREACH(const Move, move, agent->moves)
                 n_unsettled += move->unsettled;
@@ -59,16 +54,14 @@ static char *describe(const ServiceStatus *status) {
                 g_string_append_printf(line, "; duplicate VMs: %zu", list_length(duplicates));
         if (n_unsettled > 0)
                 g_string_append_printf(line, "; unsettled moves: %zu", n_unsettled);
-        for (int kind = 0; kind < LACK_KIND_COUNT; kind++)
-                if (status->lacks[kind])
-                        g_string_append_printf(line, "%s %s", n_lacks++ ? "," : "; lacks", lack_words[kind]);
+        health_list_lacks(status->health, &lacks);
+        LIST_FOREACH(const ShownProblem, lack, lacks)
+                g_string_append_printf(line, "%s %s", lack_index > 0 ? "," : "; lacks", lack->kind);
         return g_string_free(line, false);
 }
 
 static bool has_started(const ServiceStatus *status) {
-        return (operator_bus_settled(status->daemon->bus) &&
-                libvirt_session_settled(status->daemon->watcher)) ||
-               clock_now() > status->started_usec + STARTING_MAX_USEC;
+        return status->is_ready(status->userdata) || clock_now() > status->started_usec + STARTING_MAX_USEC;
 }
 
 static int on_timer(sd_event_source *source, _unused_ uint64_t usec, void *userdata) {
@@ -81,7 +74,7 @@ static int on_timer(sd_event_source *source, _unused_ uint64_t usec, void *userd
 
         g_autofree char *line = describe(status);
         if (!status->ready)
-                log_info("larsd " PACKAGE_VERSION " is ready on %s. %s.", status->daemon->agent->name, line);
+                log_info("larsd " PACKAGE_VERSION " is ready on %s. %s.", status->handle->agent->name, line);
         if (!streq(line, status->line))
                 (void) sd_notifyf(false, "%sSTATUS=%s", status->ready ? "" : "READY=1\n", line);
         set_string(&status->line, line);
@@ -89,41 +82,30 @@ static int on_timer(sd_event_source *source, _unused_ uint64_t usec, void *userd
         return 0;
 }
 
-ServiceStatus *service_status_new(Daemon *daemon) {
+ServiceStatus *service_status_new(const AgentHandle *handle,
+                                  const Health *health,
+                                  const PeerLink *link,
+                                  bool (*is_ready)(void *userdata),
+                                  void *userdata) {
         ServiceStatus *status = new0(ServiceStatus, 1);
 
-        *status = (ServiceStatus){ daemon, timer_new(daemon->loop, on_timer, status), clock_now() };
+        *status = (ServiceStatus){
+                .handle = handle,
+                .health = health,
+                .link = link,
+                .is_ready = is_ready,
+                .userdata = userdata,
+                .timer = timer_new(handle->loop, on_timer, status),
+                .started_usec = clock_now(),
+        };
         timer_start(status->timer, 0);
         return status;
 }
 
 void service_status_free(ServiceStatus *status) {
-        for (int kind = 0; kind < LACK_KIND_COUNT; kind++)
-                free(status->lacks[kind]);
         sd_event_source_disable_unref(status->timer);
         free(status->line);
         free(status);
-}
-
-void status_set_lack(ServiceStatus *status, LackKind kind, const char *message) {
-        if (streq(status->lacks[kind], message))
-                return;
-
-        set_string(&status->lacks[kind], message);
-        if (message)
-                journal_write(kind == LACK_STORE ? ENTRY_STORE_FAILED : ENTRY_LACK, NULL, "%s", message);
-        else
-                journal_write(ENTRY_LACK_MENDED, NULL, "No longer lacking: %s.", lack_words[kind]);
-
-        if (status->daemon->bus)
-                operator_bus_notice(status->daemon->bus, TOPIC_HOST, NULL, NULL);
-        service_status_changed(status);
-}
-
-void status_list_lacks(const ServiceStatus *status, GPtrArray **lacks) {
-        for (int kind = 0; kind < LACK_KIND_COUNT; kind++)
-                if (status->lacks[kind])
-                        problems_add(lacks, lack_words[kind], "%s", status->lacks[kind]);
 }
 
 void service_status_changed(ServiceStatus *status) {

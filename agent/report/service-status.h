@@ -1,31 +1,26 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* How the daemon is doing: what it lacks, for the bus and the log, and its state, for systemd. */
+/* Tells systemd when the daemon is ready, reloading or stopping, and keeps the line that "systemctl status"
+ * shows up to date. */
 
-#include "agent/daemon.h"
+#include "agent/log/health.h"
+#include "agent/loop/agent-handle.h"
+#include "dbus/peer/peer-link.h"
 
-typedef enum LackKind {
-        LACK_STORE,
-        LACK_LIBVIRT,
-        LACK_PEERS,
-        LACK_CERTIFICATES,
-        LACK_NETWORK,
-        LACK_HOOK,
-        LACK_METRICS,
-        LACK_GUARDS,
-        LACK_MODEL,
-        LACK_KIND_COUNT,
-} LackKind;
+typedef struct ServiceStatus ServiceStatus;
 
-ServiceStatus *service_status_new(Daemon *daemon);
+/* It reports readiness once `is_ready` returns true, or after a few seconds. */
+ServiceStatus *service_status_new(const AgentHandle *handle,
+                                  const Health *health,
+                                  const PeerLink *link,
+                                  bool (*is_ready)(void *userdata),
+                                  void *userdata);
 void service_status_free(ServiceStatus *status);
 
-/* NULL once it is mended. Only a change is logged. */
-void status_set_lack(ServiceStatus *status, LackKind kind, const char *message);
-void status_list_lacks(const ServiceStatus *status, GPtrArray **lacks);
-
+/* Has the status line brought up to date soon. */
 void service_status_changed(ServiceStatus *status);
+/* Call these before and after a reload. */
 void service_status_reloading(const ServiceStatus *status);
 void service_status_reloaded(ServiceStatus *status);
 void service_status_stopping(void);

@@ -290,21 +290,21 @@ TEST(a_daemon_takes_its_neighbours_from_dns_and_forgets_no_sleeper_meanwhile) {
         *sleeper = (Sleeper){ xstrdup("kvm1.rack0.test"), POWER_ASLEEP, .boot_usec = USEC_PER_MINUTE };
         zone.flaw = FLAW_SERVER_FAILS;
         launch(&daemon);
-        store_put(daemon->store, TABLE_SLEEPERS, sleeper->name, sleeper, false);
+        store_put(daemon_store(daemon), TABLE_SLEEPERS, sleeper->name, sleeper, false);
         stop(daemon);
 
         launch(&daemon);
-        run_until(loop, daemon->agent->host_up);
+        run_until(loop, daemon_agent(daemon)->host_up);
         assert_int_equal(daemon_reload(daemon, NULL), 0);
-        assert_non_null(power_sleeper(daemon->agent, sleeper->name));
+        assert_non_null(power_sleeper(daemon_agent(daemon), sleeper->name));
 
         /* With no certificate it dials none of them. */
         zone.flaw = FLAW_NONE;
         zone.n_hosts = 1000;
         assert_int_equal(daemon_reload(daemon, NULL), 0);
-        run_until(loop, peer_link_peer_at(daemon->link, 0));
-        assert_non_null(peer_link_peer_at(daemon->link, NEIGHBOURS_MAX - 1));
-        assert_null(peer_link_peer_at(daemon->link, NEIGHBOURS_MAX));
+        run_until(loop, peer_link_peer_at(daemon_peer_link(daemon), 0));
+        assert_non_null(peer_link_peer_at(daemon_peer_link(daemon), NEIGHBOURS_MAX - 1));
+        assert_null(peer_link_peer_at(daemon_peer_link(daemon), NEIGHBOURS_MAX));
         stop(daemon);
 }
 
