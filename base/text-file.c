@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Decodes text, and reads small text files. */
+
 #include "base/text-file.h"
 
 #include <errno.h>
@@ -9,6 +12,19 @@
 
 /* Room for the names of some ten thousand hosts. */
 #define FILE_BYTES_MAX (1024 * 1024)
+
+bool text_is_utf16(const char *bytes) {
+        return g_str_has_prefix(bytes, "\xff\xfe") || g_str_has_prefix(bytes, "\xfe\xff");
+}
+
+int text_decode(char **bytes, size_t size) {
+        if (text_is_utf16(*bytes)) {
+                g_autofree char *utf16 = *bytes;
+
+                *bytes = g_convert(utf16, (gssize) size, "UTF-8", "UTF-16", NULL, &size, NULL);
+        }
+        return *bytes && strlen(*bytes) == size ? 0 : -EILSEQ;
+}
 
 static int read_bytes(const char *path, char *buffer, size_t *ret_size) {
         FILE *file = fopen(path, "re");
@@ -61,12 +77,7 @@ int text_file_read(const char *path, GString **ret_text, Error *error) {
         if (r < 0)
                 return error_set(error, r, "Cannot read %s: %s.", path, g_strerror(-r));
 
-        if (g_str_has_prefix(bytes, "\xff\xfe") || g_str_has_prefix(bytes, "\xfe\xff")) {
-                g_autofree char *converted =
-                        g_convert(bytes, (gssize) size, "UTF-8", "UTF-16", NULL, &size, NULL);
-                set_string(&bytes, converted);
-        }
-        if (!bytes || strlen(bytes) != size)
+        if (text_decode(&bytes, size) < 0)
                 return error_set(error, -EINVAL, "%s is not text. Save it as UTF-8.", path);
 
         *ret_text = tidy_text(bytes);

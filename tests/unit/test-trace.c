@@ -106,15 +106,19 @@ TEST(every_spelling_gives_the_same_trace) {
 }
 
 TEST(utf16_gives_the_same_trace) {
-        char bytes[2 + 2 * sizeof(CLEAN)] = "\xff\xfe";
-        _cleanup_trace_ Trace *trace = NULL;
+        static const char *const encodings[] = { "UTF-16LE", "UTF-16BE" };
 
-        for (size_t i = 0; i < strlen(CLEAN); i++)
-                bytes[2 + 2 * i] = CLEAN[i];
-        _cleanup_file_ char *path = write_bytes(bytes, 2 + 2 * strlen(CLEAN));
+        for (size_t i = 0; i < ELEMENTSOF(encodings); i++) {
+                _cleanup_trace_ Trace *trace = NULL;
+                size_t size;
+                g_autofree char *bytes =
+                        g_convert("\xef\xbb\xbf" CLEAN, -1, encodings[i], "UTF-8", NULL, &size, NULL);
+                _cleanup_file_ char *path = write_bytes(bytes, size), *cut = write_bytes(bytes, size - 1);
 
-        assert_int_equal(trace_read((const char *[]){ path }, 1, NULL, ROOM, &trace, NULL), 0);
-        assert_clean(trace);
+                assert_true(trace_read((const char *[]){ cut }, 1, NULL, ROOM, &trace, NULL) < 0);
+                assert_int_equal(trace_read((const char *[]){ path }, 1, NULL, ROOM, &trace, NULL), 0);
+                assert_clean(trace);
+        }
 }
 
 TEST(gzip_is_read_whole_or_not_at_all) {
