@@ -26,6 +26,8 @@ libcore_a_SOURCES = \
 	base/alloc.h \
 	base/command-line.c \
 	base/command-line.h \
+	base/date.c \
+	base/date.h \
 	base/error.c \
 	base/error.h \
 	base/log.c \
@@ -364,10 +366,10 @@ libsim_a_SOURCES = \
 	sim/replay/replay.h \
 	sim/trace/columns.c \
 	sim/trace/columns.h \
-	sim/trace/csv-number.c \
-	sim/trace/csv-number.h \
 	sim/trace/csv-reader.c \
 	sim/trace/csv-reader.h \
+	sim/trace/csv-value.c \
+	sim/trace/csv-value.h \
 	sim/trace/csv-writer.c \
 	sim/trace/csv-writer.h \
 	sim/trace/example.c \
@@ -524,6 +526,7 @@ UNIT_TESTS = \
 	tests/unit/test-command \
 	tests/unit/test-config \
 	tests/unit/test-daemon \
+	tests/unit/test-date \
 	tests/unit/test-decisions \
 	tests/unit/test-dns \
 	tests/unit/test-domain-xml \

@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
+#include "base/date.h"
 #include "cli/client/fleet.h"
 #include "cli/print/terminal.h"
 #include "cli/print/text.h"
@@ -95,70 +96,6 @@ static const struct {
         { { "json", no_argument, NULL, 'j' }, 0, "   --json         Print JSON" },
         { { "help", no_argument, NULL, 'h' }, 0, "-h --help         Show this help" },
 };
-
-/* As ISO 8601 in full, which GLib reads. */
-static char *complete_timestamp(const char *text, GDateTime *now) {
-        g_autoptr(GDateTime) yesterday = g_date_time_add_days(now, -1);
-
-        if (g_ascii_strcasecmp(text, "today") == 0)
-                return g_date_time_format(now, "%FT00:00:00");
-        if (g_ascii_strcasecmp(text, "yesterday") == 0)
-                return g_date_time_format(yesterday, "%FT00:00:00");
-        if (!strchr(text, ':'))
-                return xasprintf("%sT00:00:00", text);
-
-        _cleanup_free_ char *date = g_date_time_format(now, strchr(text, '-') ? "" : "%FT");
-        bool has_seconds = strchr(text, ':') != strrchr(text, ':');
-        return xasprintf("%s%s%s%s", date, text[1] == ':' ? "0" : "", text, has_seconds ? "" : ":00");
-}
-
-int parse_timestamp(const char *text, usec_t now_usec, usec_t *ret_usec, Error *error) {
-        _cleanup_free_ char *plain = g_strstrip(xstrdup(text));
-        usec_t ago_usec;
-
-        if (g_str_has_suffix(plain, " ago"))
-                plain[strlen(plain) - strlen(" ago")] = '\0';
-        if (parse_duration(plain + (plain[0] == '-'), &ago_usec, NULL) >= 0) {
-                *ret_usec = usec_sub(now_usec, ago_usec);
-                return 0;
-        }
-
-        g_autoptr(GDateTime) now = g_date_time_new_from_unix_local((gint64) (now_usec / USEC_PER_SEC));
-        _cleanup_free_ char *full = complete_timestamp(plain, now);
-        g_autoptr(GDateTime) then = g_date_time_new_from_iso8601(full, g_date_time_get_timezone(now));
-        if (!then || g_date_time_to_unix(then) < 0)
-                return error_set(error,
-                                 -EINVAL,
-                                 "\"%s\" is not a time; write 2h, yesterday, 14:30 or 2031-05-04 14:30.",
-                                 text);
-
-        *ret_usec = (usec_t) g_date_time_to_unix(then) * USEC_PER_SEC;
-        return 0;
-}
-
-int parse_deadline(const char *text, usec_t now_usec, usec_t *ret_usec, Error *error) {
-        usec_t then_usec;
-
-        if (parse_duration(text, ret_usec, NULL) >= 0)
-                return 0;
-        if (parse_timestamp(text, now_usec, &then_usec, NULL) < 0)
-                return error_set(
-                        error, -EINVAL, "\"%s\" is not a time; write 4h, 06:00 or 2031-05-04 06:00.", text);
-
-        if (then_usec <= now_usec && strchr(text, ':') && !strchr(text, '-')) {
-                g_autoptr(GDateTime) now =
-                        g_date_time_new_from_unix_local((gint64) (now_usec / USEC_PER_SEC));
-                g_autoptr(GDateTime) tomorrow = g_date_time_add_days(now, 1);
-
-                (void) parse_timestamp(
-                        text, (usec_t) g_date_time_to_unix(tomorrow) * USEC_PER_SEC, &then_usec, NULL);
-        }
-        if (then_usec <= now_usec)
-                return error_set(error, -EINVAL, "\"%s\" has passed.", text);
-
-        *ret_usec = then_usec - now_usec;
-        return 0;
-}
 
 /* The options of the commands that operate on VMs and hosts. */
 static int take_term(int code, Options *options, Error *error) {

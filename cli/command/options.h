@@ -46,8 +46,3 @@ typedef struct Options {
 
 /* False if it has printed the help or an error, and the command should return ret->exit_status. */
 bool options_parse(int argc, char **argv, const Usage *usage, Options *ret);
-
-/* A time on the wall clock, in local time: "2h" (ago), "today", "yesterday", "14:30", "2031-05-04 14:30". */
-int parse_timestamp(const char *text, usec_t now_usec, usec_t *ret_usec, Error *error);
-/* How far off a deadline is: "4h", "06:00" (the next), "2031-05-04 06:00". */
-int parse_deadline(const char *text, usec_t now_usec, usec_t *ret_usec, Error *error);

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <math.h>
 
-#include "sim/trace/csv-number.h"
+#include "sim/trace/csv-value.h"
 
 #define DELIMITERS ",;\t|"
 /* How far down a title may push the header. */
@@ -296,7 +296,7 @@ int columns_time(
                 *ret_usec = USEC_INFINITY;
                 return 0;
         }
-        if (cell_parse_date(cell, ret_usec, &has_zone) >= 0) {
+        if (csv_parse_date(cell, ret_usec, &has_zone) >= 0) {
                 times->has_dates = true;
                 return check_time_kind(columns, column, times, has_zone ? TIME_ABSOLUTE : TIME_LOCAL, error);
         }

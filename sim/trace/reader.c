@@ -7,7 +7,7 @@
 
 #include "base/alloc.h"
 #include "sim/trace/columns.h"
-#include "sim/trace/csv-number.h"
+#include "sim/trace/csv-value.h"
 
 /* Azure's 2019 vmtable hides its largest sizes. These are the values that analyses of it commonly use. */
 #define VMTABLE_LARGE_VCPUS 30

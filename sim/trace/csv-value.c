@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "sim/trace/csv-number.h"
+#include "sim/trace/csv-value.h"
 
 #include <errno.h>
 #include <glib.h>
 #include <math.h>
-#include <time.h>
+
+#include "base/date.h"
 
 #define DIGITS "0123456789"
 #define GROUP_DIGITS 3
@@ -87,94 +88,16 @@ int csv_parse_number(const char *text, char mark, double *ret) {
         return 0;
 }
 
-static bool take_char(const char **text, const char *choices) {
-        if (!**text || !strchr(choices, **text))
-                return false;
-        (*text)++;
-        return true;
-}
+int csv_parse_date(const char *text, usec_t *ret_usec, bool *ret_has_zone) {
+        const char *rest = text + strspn(text, DIGITS);
 
-static bool take_digits(const char **text, size_t count, int maximum, int *ret) {
-        int value = 0;
-
-        if (strspn(*text, DIGITS) < count)
-                return false;
-        for (size_t i = 0; i < count; i++)
-                value = 10 * value + (*(*text)++ - '0');
-        *ret = value;
-        return value <= maximum;
-}
-
-static bool take_day(const char **text, int64_t *ret_seconds) {
-        int year, month, day;
-
-        if (!take_digits(text, 4, 9999, &year))
-                return false;
-
-        bool dashes = take_char(text, "-");
-        if (!take_digits(text, 2, 12, &month) || dashes != take_char(text, "-") ||
-            !take_digits(text, 2, 31, &day))
-                return false;
-        /* Eight digits alone are a number of seconds. */
-        if (!dashes && **text != 'T')
-                return false;
-
-        struct tm date = { .tm_year = year - 1900, .tm_mon = month - 1, .tm_mday = day };
-        *ret_seconds = timegm(&date);
-        return date.tm_mon == month - 1 && date.tm_mday == day;
-}
-
-/* "14", "14:30", "143000". */
-static bool take_clock(const char **text, int64_t *ret_seconds) {
-        int hours, minutes = 0, seconds = 0;
-
-        if (!take_digits(text, 2, 24, &hours))
-                return false;
-        if ((take_char(text, ":") || g_ascii_isdigit(**text)) && !take_digits(text, 2, 59, &minutes))
-                return false;
-        if ((take_char(text, ":") || g_ascii_isdigit(**text)) && !take_digits(text, 2, 60, &seconds))
-                return false;
-        *ret_seconds = (hours * INT64_C(60) + minutes) * 60 + seconds;
-        return true;
-}
-
-static usec_t take_fraction(const char **text) {
-        usec_t usec = 0;
-
-        if (take_char(text, ".,"))
-                for (usec_t unit = USEC_PER_SEC / 10; g_ascii_isdigit(**text); unit /= 10)
-                        usec += unit * (usec_t) (*(*text)++ - '0');
-        return usec;
-}
-
-static bool parse_zone(const char *text, int64_t *ret_seconds) {
-        *ret_seconds = 0;
-        if (!*text || g_ascii_strcasecmp(text, "Z") == 0 || g_ascii_strcasecmp(text, "UTC") == 0)
-                return true;
-
-        bool west = *text == '-';
-        if (!take_char(&text, "+-") || !take_clock(&text, ret_seconds) || *text)
-                return false;
-        if (west)
-                *ret_seconds = -*ret_seconds;
-        return true;
-}
-
-int cell_parse_date(const char *text, usec_t *ret_usec, bool *ret_has_zone) {
-        int64_t day_seconds, clock_seconds = 0, zone_seconds;
-
-        if (!take_day(&text, &day_seconds) ||
-            (take_char(&text, "Tt ") && !take_clock(&text, &clock_seconds)))
+        if (*rest == '.')
+                rest += 1 + strspn(rest + 1, DIGITS);
+        if (!*rest)
                 return -EINVAL;
 
-        usec_t fraction_usec = take_fraction(&text);
-        (void) take_char(&text, " ");
-        if (!parse_zone(text, &zone_seconds) || day_seconds + clock_seconds < zone_seconds)
-                return -EINVAL;
-
-        *ret_usec = (usec_t) (day_seconds + clock_seconds - zone_seconds) * USEC_PER_SEC + fraction_usec;
-        *ret_has_zone = *text;
-        return 0;
+        g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
+        return parse_date(text, utc, ret_usec, ret_has_zone);
 }
 
 bool csv_is_missing(const char *text) {

@@ -13,8 +13,9 @@ char csv_decimal_mark(const char *text, bool whole);
  * -ENOTUNIQ for one that depends on an unknown mark. */
 int csv_parse_number(const char *text, char mark, double *ret);
 
-/* ISO 8601, with a T or a space. A time with no zone is read as UTC. Returns -EINVAL for anything else. */
-int cell_parse_date(const char *text, usec_t *ret_usec, bool *ret_has_zone);
+/* As parse_date(), with UTC for a date that names no zone. Returns -EINVAL for a plain number such as
+ * 20310504, which counts seconds. */
+int csv_parse_date(const char *text, usec_t *ret_usec, bool *ret_has_zone);
 
 /* Empty, or one of the words by which programs say so. */
 bool csv_is_missing(const char *text);
