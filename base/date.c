@@ -14,8 +14,9 @@
 #define ISO_DAY "0000-00-00"
 #define ISO_TIME "T00:00:00.000000"
 
-/* For strptime(). */
-static const char *const day_formats[] = { "%Y-%m-%d" };
+/* For strptime(). Each has the year first or the month by name, so that day and month can't be confused. */
+static const char *const day_formats[] = { "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y",
+                                           "%d-%b-%Y", "%b %d %Y", "%b %d, %Y" };
 
 /* The copy_…() functions return the rest of the text. */
 

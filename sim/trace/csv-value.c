@@ -25,7 +25,7 @@ static bool looks_grouped(const char *text, const char *mark) {
 
 char csv_decimal_mark(const char *text, bool whole) {
         const char *first = strpbrk(text, ".,");
-        if (!first || strchr(text, ':'))
+        if (!first || strchr(text, ':') || csv_parse_date(text, &(usec_t){ 0 }, NULL) >= 0)
                 return 0;
 
         const char *second = strpbrk(first + 1, ".,");
@@ -91,7 +91,7 @@ int csv_parse_number(const char *text, char mark, double *ret) {
 int csv_parse_date(const char *text, usec_t *ret_usec, bool *ret_has_zone) {
         const char *rest = text + strspn(text, DIGITS);
 
-        if (*rest == '.')
+        if (*rest == '.' || *rest == ',')
                 rest += 1 + strspn(rest + 1, DIGITS);
         if (!*rest)
                 return -EINVAL;

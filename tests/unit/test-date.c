@@ -54,6 +54,21 @@ TEST(iso_8601_is_read_with_or_without_its_optional_parts) {
         assert_dates(examples, ELEMENTSOF(examples));
 }
 
+TEST(a_day_with_its_year_first_or_its_month_by_name_is_read) {
+        static const DateExample examples[] = {
+                { "2017/11/28 16:14:28", AT(16, 14, 28) },
+                { "2017/11/28", AT(0, 0, 0) },
+                { "2017/12/1 9:05", AT(3 * 24 + 9, 5, 0) },
+                { "2017/11/28 17:14:28.5 +0100", AT(16, 14, 28) + 500000, true },
+                { "2017.11.28 16:14", AT(16, 14, 0) },
+                { "28 November 2017 16:14", AT(16, 14, 0) },
+                { "28-NOV-2017", AT(0, 0, 0) },
+                { "Nov 28, 2017 16:14:28 UTC", AT(16, 14, 28), true },
+        };
+
+        assert_dates(examples, ELEMENTSOF(examples));
+}
+
 TEST(a_date_that_is_ambiguous_impossible_or_cut_off_is_refused) {
         static const char *const texts[] = {
                 "",
@@ -62,6 +77,8 @@ TEST(a_date_that_is_ambiguous_impossible_or_cut_off_is_refused) {
                 "01.02.2024",
                 "01/02/03",
                 "17-11-28",
+                "28-Nov-17",
+                "2017/28/11",
                 "2017-02-29",
                 "2017-13-01",
                 "2017-11-45",
@@ -89,6 +106,7 @@ TEST(a_timestamp_is_in_local_time_unless_it_names_a_zone) {
                 { "yesterday", AT(0, 0, 0) - 25 * USEC_PER_HOUR },
                 { " 9:30 ", AT(8, 30, 0) },
                 { "09:30:15Z", AT(9, 30, 15) },
+                { "2017/11/28 16:14:28", AT(15, 14, 28) },
                 { "20171129", AT(23, 0, 0) },
                 { "2017-11-28 16:14:28.9", AT(15, 14, 28) },
                 { "2017-07-01 02:00", 1498867200 * USEC_PER_SEC },
@@ -116,6 +134,7 @@ TEST(a_deadline_is_when_the_clock_next_shows_the_time) {
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(iso_8601_is_read_with_or_without_its_optional_parts),
+                cmocka_unit_test(a_day_with_its_year_first_or_its_month_by_name_is_read),
                 cmocka_unit_test(a_date_that_is_ambiguous_impossible_or_cut_off_is_refused),
                 cmocka_unit_test(a_timestamp_is_in_local_time_unless_it_names_a_zone),
                 cmocka_unit_test(a_deadline_is_when_the_clock_next_shows_the_time),

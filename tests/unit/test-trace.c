@@ -94,6 +94,9 @@ TEST(every_spelling_gives_the_same_trace) {
                 HEADER "old,,2024-02-29 15:06:40,2,4096,db\n"
                        "ci,\"2024-02-29 14:00:09,500\",2024-02-29 14:20:50,1,1792,ci\nweb,2024-02-29 "
                        "14:10,,4,8192,\n",
+                HEADER "old,,2017/11/28 17:06:40,2,4096,db\nci,2017/11/28 16:00:09.5,2017/11/28 "
+                       "16:20:50,1,1792,ci\n"
+                       "web,2017/11/28 16:10,,4,8192,\n",
                 HEADER
                 "old,,1800004000,2,4096,db\nci,1800000009.5,1800001250,1,1792,ci\nweb,1800000600,,4,8192,\n",
         };
@@ -163,6 +166,8 @@ TEST(what_is_ambiguous_or_impossible_is_named_with_its_line) {
                 { HEADER "a,1800000000000,,1,512,\n", "milliseconds" },
                 { HEADER "\033[2J,5,4,1,512,\n", ":2: ?[2J ends" },
                 { "vm;start;end;vcpus;memory_mib\na;1;1,250;1;512\n", ":2: end is 1,250, which could" },
+                { "vm;start;end;vcpus;memory_mib\na;2017.11.28;2017.11.29;1.000;512\n",
+                  ":2: vcpus is 1.000, which could" },
                 { "title\nvm,start,end,cores,memory_mib\n", ":2: the header has no column vcpus" },
                 { "vm,start,end,END,vcpus,memory_mib\n", ":1: two columns are called end" },
                 { "vm,time,cpu_percent\n", "--cpu" },
