@@ -162,9 +162,17 @@ libcore_a_SOURCES = \
 	policy/rules/preflight.h \
 	policy/rules/rules.c \
 	policy/rules/rules.h \
+	policy/settings/key.c \
+	policy/settings/key.h \
+	policy/settings/mac-address.c \
+	policy/settings/mac-address.h \
 	policy/settings/resources.h \
 	policy/settings/settings.c \
 	policy/settings/settings.h \
+	policy/settings/values.c \
+	policy/settings/values.h \
+	policy/settings/vm-settings.c \
+	policy/settings/vm-settings.h \
 	policy/settings/window.c \
 	policy/settings/window.h
 CORE_LIBS = libcore.a $(GLIB_LIBS) -lm
@@ -270,6 +278,8 @@ libagent_a_SOURCES = \
 	agent/config/config.h \
 	agent/config/ini-file.c \
 	agent/config/ini-file.h \
+	agent/config/listed-hosts.c \
+	agent/config/listed-hosts.h \
 	agent/config/subnet.c \
 	agent/config/subnet.h \
 	agent/daemon.c \

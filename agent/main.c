@@ -143,8 +143,8 @@ int main(int argc, char *argv[]) {
                 return printf("The configuration is valid. Host: %s, mode: %s, listed hosts: %zu%s.\n",
                               config->name,
                               name_of(&mode_names, (int) config->settings->mode),
-                              list_length(config->hosts),
-                              config->services ? ", and those in DNS" : "") < 0;
+                              list_length(config->peers.hosts),
+                              config->peers.services ? ", and those in DNS" : "") < 0;
 
         journal_set_level((int) config->log_level);
         return run(&arguments, config);

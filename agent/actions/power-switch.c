@@ -10,6 +10,7 @@
 #include "agent/network/wake-on-lan.h"
 #include "base/alloc.h"
 #include "dbus/loop/timer.h"
+#include "policy/settings/mac-address.h"
 
 #define COMMAND_USEC USEC_PER_MINUTE
 /* A host that still runs this long after it was told to sleep isn't going to. */

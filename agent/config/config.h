@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* larsd.conf. The keys that decisions depend on are policy's Settings; the daemon's own are rows in
- * config.c. */
+/* Loads larsd.conf. The keys that decisions depend on are rows in policy/settings/. Those that only the
+ * daemon needs, such as paths and addresses, are rows in config.c. */
 
+#include "agent/config/listed-hosts.h"
 #include "policy/settings/settings.h"
 
 #define CONFIG_DEFAULT_PATH SYSCONFDIR "/larsd/larsd.conf"
@@ -13,21 +14,8 @@ typedef enum Transport {
         TRANSPORT_SSH,
 } Transport;
 
-/* One word of Hosts=: NAME, NAME=ADDRESS, and either with :PORT. */
-typedef struct ListedHost {
-        char *name;
-        char *address; /* NULL to look the name up */
-        uint32_t port; /* 0 for Port= */
-} ListedHost;
-
-extern const Schema listed_host_schema;
-
-/* Twice the largest fleet that larsd is meant for. */
-#define HOSTS_MAX 20000
-
-bool is_host_name(const char *text);
-
-/* A record. Keys that are left empty have been given their meaning, unless noted. */
+/* A record. A key that was left empty holds the value that this stands for, unless its comment allows NULL.
+ */
 typedef struct Config {
         Settings *settings;
 
@@ -40,8 +28,7 @@ typedef struct Config {
         char *metrics_file; /* NULL for none */
 
         /* [Peers] */
-        GPtrArray *hosts;    /* ListedHost */
-        GPtrArray *services; /* ListedHost: the words of Hosts= that name SRV records */
+        ListedHosts peers;
         uint32_t port;
         char *listen_address; /* NULL for all */
         char *ca;
@@ -66,12 +53,13 @@ typedef struct Config {
         char *wake_address;
 } Config;
 
-/* With a NULL path it reads the default file, which may be missing. A model that can't be used is no
- * failure: the settings say why there is none. */
+/* Gives a new record. With a NULL path it reads the default file, which may be missing. Returns -errno if
+ * the file can't be read or is wrong. A model that can't be used is no failure: settings->network_error says
+ * why. */
 int config_load(const char *path, Config **ret, Error *error);
 
-/* Lists all keys, as settings_key() does for policy's. */
-bool config_key(size_t index, const char **ret_section, const char **ret_key, const char **ret_default);
+/* Returns a key of larsd.conf by its position among all of them, or NULL past the last. */
+const Key *config_key(size_t index);
 
-/* The URI of that host's libvirt. The caller frees it. */
+/* Returns the URI of that host's libvirt, which the caller frees. */
 char *config_uri_of(const Config *config, const char *host);

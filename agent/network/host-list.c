@@ -77,7 +77,7 @@ static void merge(HostList *list) {
 
         list_clear(&list->hosts);
         list->complete = true;
-        bool fits = add_hosts(list, names, list->config->hosts);
+        bool fits = add_hosts(list, names, list->config->peers.hosts);
         LIST_FOREACH(const SrvName, service, list->services) {
                 fits &= add_hosts(list, names, service->hosts);
                 list->complete &= service->hosts != NULL;
@@ -180,7 +180,7 @@ void host_list_configure(HostList *list, const Config *config) {
 
         _cleanup_list_ GPtrArray *old = TAKE_PTR(list->services);
         list->services = g_ptr_array_new_with_free_func(service_free);
-        LIST_FOREACH(const ListedHost, listed, config->services) {
+        LIST_FOREACH(const ListedHost, listed, config->peers.services) {
                 SrvName *service = new0(SrvName, 1), *known = find_service(old, listed->name);
 
                 service->name = xstrdup(listed->name);

@@ -221,7 +221,7 @@ PeerRoute peers_route(const Peers *peers, const char *peer) {
         const char *address = announced_address(peer_link_peer(peers->link, peer));
         PeerRoute route = { 0 };
 
-        LIST_FOREACH(const ListedHost, host, config->hosts)
+        LIST_FOREACH(const ListedHost, host, config->peers.hosts)
                 if (!address && streq(host->name, peer))
                         address = host->address;
 

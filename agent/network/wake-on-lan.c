@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "agent/network/wake-on-lan.h"
+#include "policy/settings/mac-address.h"
 
 #include <arpa/inet.h>
 #include <errno.h>

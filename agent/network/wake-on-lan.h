@@ -3,6 +3,7 @@
 
 /* Wake-on-LAN, over UDP, which needs no privilege. */
 
+#include "policy/settings/mac-address.h"
 #include "policy/settings/settings.h"
 
 /* To that IPv4 address, or with NULL to the broadcast address of every network that this host is on. It

@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "policy/power/state.h"
+#include "policy/settings/mac-address.h"
 
 /* In boot times. A host that is still shutting down misses a call, so there are several. */
 #define CALLS_PER_BOOT 2

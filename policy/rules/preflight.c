@@ -8,6 +8,7 @@
 #include <fnmatch.h>
 
 #include "base/alloc.h"
+#include "policy/settings/values.h"
 
 #define LIVE (1U << MECHANISM_LIVE)
 #define SUSPEND (1U << MECHANISM_SUSPEND)

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* What the operator has chosen, as far as decisions depend on it. Each key is a row in settings.c. The
- * daemon fills this in from larsd.conf, and the simulator from its flags. */
+/* The settings of this host that decisions depend on. The daemon fills them in from larsd.conf, and the
+ * simulator from its flags. Each key is one row in settings.c. */
 
-#include "base/units.h"
 #include "policy/settings/resources.h"
+#include "policy/settings/vm-settings.h"
 
 typedef struct Network Network;
 
@@ -13,13 +13,6 @@ typedef enum Mode {
         MODE_ADVISE,
         MODE_ACT,
 } Mode;
-
-typedef enum Mechanism {
-        MECHANISM_LIVE,
-        MECHANISM_SUSPEND,
-        MECHANISM_RESTART,
-        MECHANISM_COUNT,
-} Mechanism;
 
 /* How the best host for a new VM is chosen. */
 typedef enum Placement {
@@ -48,15 +41,11 @@ typedef enum Sleep {
         SLEEP_COMMAND,
 } Sleep;
 
-extern const Names decision_policy_names, goal_names, mode_names, mechanism_names, placement_names,
-        sleep_names;
+extern const Names decision_policy_names, goal_names, mode_names, placement_names, sleep_names;
 
+/* The range of BootTime=. */
 #define BOOT_MIN_USEC USEC_PER_SEC
 #define BOOT_MAX_USEC USEC_PER_DAY
-#define MAC_BYTES 6
-
-/* Six pairs of hex digits, with colons or dashes between. */
-bool mac_parse(const char *text, uint8_t ret[static MAC_BYTES]);
 
 typedef struct PowerSettings {
         Sleep sleep;           /* Sleep= */
@@ -66,52 +55,15 @@ typedef struct PowerSettings {
         double spare_share;    /* SpareRoom= */
         usec_t boot_usec;      /* BootTime= */
         char *mac;             /* WakeMAC= */
-        bool has_wake_command; /* the command itself is the daemon's */
+        bool has_wake_command; /* whether the daemon's WakeCommand= is set */
 } PowerSettings;
-
-/* One line of a VM's settings, from a [VM pattern] section or from the VM's own metadata. */
-typedef struct Setting {
-        char *pattern; /* a shell pattern for the VM's name; empty in metadata */
-        char *key;
-        char *value;
-} Setting;
-
-/* Membership of a group whose VMs are kept on one host, or each on its own. */
-typedef struct AffinityRule {
-        char *group;
-        bool apart;
-        bool hard;
-        uint32_t count; /* in a Profile: how many VMs have it */
-} AffinityRule;
-
-/* Between the words of any list. One left in a group's name would quietly take a VM out of its rule. */
-#define WORD_SEPARATORS " \t,;\"'"
-
-/* Of a VM's settings that a peer sends. Four full lists of groups take about half. */
-#define VM_SETTINGS_BYTES_MAX (64 * KIB)
-
-/* What holds for one VM: the defaults, then each matching section, then its metadata. */
-typedef struct VmSettings {
-        char *group;                  /* Group=; empty leaves it to the VM's owner or name */
-        uint32_t mechanisms;          /* Mechanisms=, as 1 << Mechanism; "none" keeps the VM where it is */
-        usec_t max_downtime_usec;     /* MaxDowntime=, of a live migration */
-        usec_t shutdown_timeout_usec; /* ShutdownTimeout=, of a restart */
-        bool auto_converge;           /* AutoConverge= */
-        bool copy_disks;              /* CopyDisks= */
-        bool pin;                     /* Pin= */
-        char *hosts;                  /* Hosts=: names and labels, separated by single spaces */
-        GPtrArray *affinity;          /* AffinityRule: KeepWith=, KeepApart=, PreferWith= and PreferApart= */
-        uint32_t priority;            /* Priority= */
-        bool preemptible;             /* Preemptible= */
-        char *manager;                /* Manager=, for one that leaves no mark in the XML */
-} VmSettings;
 
 typedef struct Settings {
         /* [Agent] */
         Mode mode;
 
         /* [Host] */
-        Resources room;                /* VCPUs= and Memory=: net room; 0 derives it from the next three */
+        Resources room;                /* VCPUs= and Memory=: 0 derives each from the next three keys */
         double cpu_overcommit;         /* CPUOvercommit= */
         double memory_reserve_share;   /* MemoryReserve= */
         uint64_t memory_reserve_bytes; /* MemoryReserveMin= */
@@ -120,14 +72,14 @@ typedef struct Settings {
         /* [Policy] */
         Goal goal;                  /* Goal= */
         usec_t migration_cost_usec; /* MigrationCost= */
-        double threshold;           /* Threshold=: P(the placement is still optimal) must be under it */
+        double threshold;           /* Threshold=: the chance that staying is best must be under it */
         usec_t horizon_usec;        /* Horizon=; 0 leaves it to the planner */
         uint32_t min_busy_hosts;    /* MinBusyHosts= */
         Placement placement;        /* Placement= */
         usec_t restart_grace_usec; /* RestartGrace=: a persistent VM started again within it keeps its age */
         DecisionPolicy policy;     /* Policy= */
         Network *network;          /* from the daemon's ModelFile=, or NULL */
-        char *network_error;       /* why there is none */
+        char *network_error;       /* why `network` is NULL */
 
         /* [Rules] */
         uint32_t spare_hosts;        /* SpareHosts= */
@@ -146,7 +98,7 @@ typedef struct Settings {
         uint64_t link_bytes_per_sec; /* LinkSpeed=; 0 to ask the kernel */
         uint64_t max_bytes_per_sec;  /* MaxBandwidth=; 0 for no cap */
         uint32_t slots;              /* Slots=: transfers at once, out and in each */
-        uint32_t max_failures;       /* MaxFailures=: this many in a row blow the fuse */
+        uint32_t max_failures;       /* MaxFailures=: this many in a row pause the agent */
         char *save_directory;        /* SaveDirectory=; empty rules out suspend/resume */
         char *shared_networks;       /* SharedNetworks=: patterns, separated by spaces */
 
@@ -160,23 +112,25 @@ typedef struct Settings {
         char *move_command;         /* MoveCommand= */
         usec_t move_timeout_usec;   /* MoveTimeout= */
 
-        GPtrArray *vm_settings; /* Setting, in the file's order */
+        GPtrArray *vm_settings; /* Setting: the lines of all [VM] sections, in the file's order */
 } Settings;
 
-extern const Schema affinity_rule_schema, setting_schema, vm_settings_schema, settings_schema;
+extern const Schema settings_schema;
+extern const KeyTable settings_keys;
 
-/* A record with the defaults. */
+/* Returns a new record with the defaults. */
 Settings *settings_new(void);
 
-/* Section and key are in any letter case. The section "VM pattern" holds VmSettings' keys. Returns -ENOENT
- * for a key that isn't one of these, and -EINVAL for a bad value, with a message that starts "Key=value". */
+/* Sets one key of the host, or of a "VM pattern" section. Section and key may be in any letter case. Returns
+ * -ENOENT if there is no such key, and otherwise what key_assign() returns. */
 int settings_set(Settings *settings, const char *section, const char *key, const char *value, Error *error);
 
-/* Lists the keys, for suggestions and for checking the manual. Returns false past the last. The section of
- * a VM's key is "VM". */
-bool settings_key(size_t index, const char **ret_section, const char **ret_key, const char **ret_default);
+/* Returns "db-*" for the section "VM db-*", "*" for "VM", and NULL for any other section. */
+const char *vm_section_pattern(const char *section);
 
-/* A new record. `own` lists the Settings in the VM's metadata. If one of those is wrong, the VM gets no
- * mechanism, since its owner's wish isn't known; `error` then says why, and is otherwise made empty. */
+/* Returns a new record with one VM's settings: the defaults, then each [VM] section that matches its name,
+ * then `own`, the list of Setting from its metadata. If one of `own` is wrong, the VM gets no mechanism and
+ * so stays where it is, since its owner's wish isn't known. `error` then says why, and is otherwise emptied.
+ */
 VmSettings *
 vm_settings_resolve(const Settings *settings, const char *vm_name, const GPtrArray *own, Error *error);

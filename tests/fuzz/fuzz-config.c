@@ -50,7 +50,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 
         /* Names go into URIs, and so onto ssh's command line. */
         g_assert_true(is_host_name(config->name));
-        LIST_FOREACH(const ListedHost, host, config->hosts)
+        LIST_FOREACH(const ListedHost, host, config->peers.hosts)
                 g_assert_true(is_host_name(host->name) && host->port <= UINT16_MAX);
         try_settings(config->settings);
         return 0;

@@ -157,12 +157,13 @@ static void write_keywords(void) {
 
 static void write_configuration(void) {
         g_autoptr(GString) text = g_string_new(NULL);
-        const char *section, *last = NULL, *key, *value;
+        const char *last = NULL;
+        const Key *key;
 
-        for (size_t i = 0; config_key(i, &section, &key, &value); last = section, i++) {
-                if (!streq(section, last))
-                        g_string_append_printf(text, "[%s]\n", section);
-                g_string_append_printf(text, "%s=%s\n", key, value);
+        for (size_t i = 0; (key = config_key(i)); last = key->section, i++) {
+                if (!streq(key->section, last))
+                        g_string_append_printf(text, "[%s]\n", key->section);
+                g_string_append_printf(text, "%s=%s\n", key->name, key->default_value);
         }
         save("larsd.conf", text->str);
 }

@@ -43,7 +43,7 @@ TEST(an_empty_file_gives_the_defaults) {
         assert_string_equal(config->libvirt_uri, "qemu:///system");
         assert_string_equal(config->ca, "/etc/pki/CA/cacert.pem");
         assert_string_equal(config->key, "/etc/pki/libvirt/private/serverkey.pem");
-        assert_int_equal(list_length(config->hosts), 0);
+        assert_int_equal(list_length(config->peers.hosts), 0);
 }
 
 TEST(other_spellings_mean_the_same) {
@@ -66,7 +66,7 @@ TEST(other_spellings_mean_the_same) {
 
         assert_int_equal(expected->settings->mode, MODE_ACT);
         assert_int_equal(expected->settings->migration_cost_usec, 90 * USEC_PER_SEC);
-        assert_int_equal(list_length(expected->hosts), 2);
+        assert_int_equal(list_length(expected->peers.hosts), 2);
         for (size_t i = 0; i < ELEMENTSOF(spellings); i++) {
                 _cleanup_record_ Config *config = load(spellings[i]);
 
@@ -139,8 +139,9 @@ TEST(a_long_list_of_hosts_is_read_whole_up_to_its_limit) {
                 g_string_append_printf(text, "kvm%d.example.org ", i);
 
         _cleanup_record_ Config *config = load(text->str);
-        assert_int_equal(list_length(config->hosts), 20000);
-        assert_string_equal(((ListedHost *) config->hosts->pdata[19999])->name, "kvm20000.example.org");
+        assert_int_equal(list_length(config->peers.hosts), 20000);
+        assert_string_equal(((ListedHost *) config->peers.hosts->pdata[19999])->name,
+                            "kvm20000.example.org");
 
         Error error;
         g_string_append(text, "more");
@@ -171,8 +172,8 @@ TEST(a_host_may_have_an_address_and_a_port) {
         _cleanup_record_ Config *config =
                 load("[Peers]\nHosts=a b:7 c=192.0.2.1:8 d=2001:db8::9 e=[2001:db8::1]:9");
 
-        assert_int_equal(list_length(config->hosts), ELEMENTSOF(expected));
-        LIST_FOREACH(const ListedHost, host, config->hosts) {
+        assert_int_equal(list_length(config->peers.hosts), ELEMENTSOF(expected));
+        LIST_FOREACH(const ListedHost, host, config->peers.hosts) {
                 assert_string_equal(strempty(host->address), expected[host_index].address);
                 assert_int_equal(host->port, expected[host_index].port);
         }
@@ -238,11 +239,12 @@ static char *keys_in(const char *path, const char *header, const char *pattern) 
 }
 
 static void assert_lists_all_keys(const char *listed) {
-        const char *section, *key, *value;
+        const Key *key;
         size_t length = 0;
 
-        for (size_t i = 0; config_key(i, &section, &key, &value); i++) {
-                _cleanup_free_ char *line = xasprintf("[%s] %s=%s\n", section, key, value);
+        for (size_t i = 0; (key = config_key(i)); i++) {
+                _cleanup_free_ char *line =
+                        xasprintf("[%s] %s=%s\n", key->section, key->name, key->default_value);
 
                 assert_contains(listed, line);
                 length += strlen(line);
@@ -313,7 +315,7 @@ TEST(a_short_name_takes_the_domain_of_the_srv_records) {
         _cleanup_free_ char *whole = xasprintf("%s%s", name, strchr(name, '.') ? "" : ".example.org");
 
         assert_string_equal(config->name, whole);
-        assert_int_equal(list_length(config->hosts), 0);
+        assert_int_equal(list_length(config->peers.hosts), 0);
 }
 
 static int set_up(_unused_ void **state) {

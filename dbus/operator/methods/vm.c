@@ -188,12 +188,9 @@ int do_release_vm(sd_bus_message *call, void *userdata, sd_bus_error *error) {
 
 /* As the manual spells it; NULL if it is no key of a VM. */
 static const char *spell_key(const char *key) {
-        const char *section, *name, *default_value;
+        const Key *found = key_find(&vm_keys, VM_SECTION, key);
 
-        for (size_t i = 0; settings_key(i, &section, &name, &default_value); i++)
-                if (streq(section, "VM") && g_ascii_strcasecmp(name, key) == 0)
-                        return name;
-        return NULL;
+        return found ? found->name : NULL;
 }
 
 /* A key that isn't known may still be removed. */

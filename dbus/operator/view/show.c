@@ -190,22 +190,10 @@ static void add_rule(ShownVm *shown, const char *key, const char *value) {
 }
 
 static void fill_rules(ShownVm *shown, const VmSettings *settings) {
-        static const char *const tie_keys[2][2] = { { "PreferWith", "KeepWith" },
-                                                    { "PreferApart", "KeepApart" } };
-        _cleanup_free_ char *priority = xasprintf("%" PRIu32, settings->priority);
+        _cleanup_list_ GPtrArray *rules = vm_settings_list_rules(settings);
 
-        if (settings->mechanisms == 0)
-                add_rule(shown, "Mechanisms", "none");
-        if (settings->pin)
-                add_rule(shown, "Pin", "yes");
-        if (!isempty(settings->hosts))
-                add_rule(shown, "Hosts", settings->hosts);
-        LIST_FOREACH(const AffinityRule, tie, settings->affinity)
-                add_rule(shown, tie_keys[tie->apart][tie->hard], tie->group);
-        if (settings->priority > 0)
-                add_rule(shown, "Priority", priority);
-        if (settings->preemptible)
-                add_rule(shown, "Preemptible", "yes");
+        LIST_FOREACH(const Setting, rule, rules)
+                add_rule(shown, rule->key, rule->value);
 }
 
 static void fill_terms(ShownVm *shown, const Agent *agent, const Vm *vm) {

@@ -1,0 +1,202 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The table of a VM's keys, and the parsers that only those keys need. */
+
+#include "policy/settings/vm-settings.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/alloc.h"
+#include "policy/settings/values.h"
+
+DEFINE_NAMES(mechanism_names,
+             [MECHANISM_LIVE] = "live",
+             [MECHANISM_SUSPEND] = "suspend",
+             [MECHANISM_RESTART] = "restart");
+
+DEFINE_SCHEMA(affinity_rule_schema,
+              AffinityRule,
+              STRING_FIELD("Group", AffinityRule, group),
+              BOOL_FIELD("Apart", AffinityRule, apart),
+              BOOL_FIELD("Hard", AffinityRule, hard),
+              U32_FIELD("Count", AffinityRule, count));
+
+DEFINE_SCHEMA(setting_schema,
+              Setting,
+              STRING_FIELD("Pattern", Setting, pattern),
+              STRING_FIELD("Key", Setting, key),
+              STRING_FIELD("Value", Setting, value));
+
+/* --- Parsers --- */
+
+static int as_mechanisms(const char *text, void *value, Error *error) {
+        g_auto(GStrv) words = g_strsplit_set(text, WORD_SEPARATORS, -1);
+        uint32_t mechanisms = 0;
+        bool none = false, valid = true;
+
+        for (char **word = words; *word; word++) {
+                int mechanism = value_of(&mechanism_names, *word);
+
+                if (mechanism >= 0)
+                        mechanisms |= 1U << mechanism;
+                else if (g_ascii_strcasecmp(*word, "none") == 0)
+                        none = true;
+                else if (!isempty(*word))
+                        valid = false;
+        }
+        if (!valid || none == (mechanisms != 0))
+                return error_set(error,
+                                 -EINVAL,
+                                 "%s is not allowed; list any of live, suspend and restart, or write none.",
+                                 text);
+        *(uint32_t *) value = mechanisms;
+        return 0;
+}
+
+/* The four affinity keys share one list, in which each replaces only the rules of its own kind. */
+static int parse_affinity(const char *text, GPtrArray **affinity, bool apart, bool hard, Error *error) {
+        _cleanup_free_ char *words = NULL;
+
+        int r = as_words(text, &words, error);
+        if (r < 0)
+                return r;
+
+        for (guint i = (guint) list_length(*affinity); i-- > 0;) {
+                const AffinityRule *rule = (*affinity)->pdata[i];
+
+                if (rule->apart == apart && rule->hard == hard)
+                        g_ptr_array_remove_index(*affinity, i);
+        }
+
+        g_auto(GStrv) groups = g_strsplit(strempty(words), " ", -1);
+        for (char **group = groups; *group; group++) {
+                AffinityRule *rule = record_new(&affinity_rule_schema);
+
+                *rule = (AffinityRule){ xstrdup(*group), apart, hard, 1 };
+                list_append(affinity, rule);
+        }
+        return 0;
+}
+
+static int as_keep_with(const char *text, void *value, Error *error) {
+        return parse_affinity(text, value, false, true, error);
+}
+
+static int as_keep_apart(const char *text, void *value, Error *error) {
+        return parse_affinity(text, value, true, true, error);
+}
+
+static int as_prefer_with(const char *text, void *value, Error *error) {
+        return parse_affinity(text, value, false, false, error);
+}
+
+static int as_prefer_apart(const char *text, void *value, Error *error) {
+        return parse_affinity(text, value, true, false, error);
+}
+
+/* --- Showing a setting among the VM's rules --- */
+
+/* Appends to `rules` what the operator should see of the key, if anything. */
+typedef void (*RuleFormatter)(const Key *key, const VmSettings *settings, GPtrArray **rules);
+
+static void add_rule(GPtrArray **rules, const char *key, const char *value) {
+        Setting *rule = record_new(&setting_schema);
+
+        *rule = (Setting){ .key = xstrdup(key), .value = xstrdup(value) };
+        list_append(rules, rule);
+}
+
+/* For a boolean, a text, a number or an enum. Shows it unless it is no, empty, 0 or the enum's first value.
+ */
+static void show_if_set(const Key *key, const VmSettings *settings, GPtrArray **rules) {
+        const Field *field = &key->field;
+        const void *value = field_address(field, settings);
+        _cleanup_free_ char *text = NULL;
+
+        if (field->type == FIELD_BOOL && *(const bool *) value)
+                text = xstrdup("yes");
+        else if (field->type == FIELD_STRING)
+                text = xstrdup(*(char *const *) value);
+        else if (field->type == FIELD_U32 && *(const uint32_t *) value > 0)
+                text = xasprintf("%" PRIu32, *(const uint32_t *) value);
+        else if (field->type == FIELD_ENUM && *(const int *) value > 0)
+                text = xstrdup(name_of(field->names, *(const int *) value));
+        if (!isempty(text))
+                add_rule(rules, key->name, text);
+}
+
+static void show_no_mechanism(const Key *key, const VmSettings *settings, GPtrArray **rules) {
+        if (settings->mechanisms == 0)
+                add_rule(rules, key->name, "none");
+}
+
+/* Shows the groups of all four affinity keys, in the order in which they were set. */
+static void show_affinity(_unused_ const Key *key, const VmSettings *settings, GPtrArray **rules) {
+        static const char *const names[2][2] = { { "PreferWith", "KeepWith" },
+                                                 { "PreferApart", "KeepApart" } };
+
+        LIST_FOREACH(const AffinityRule, rule, settings->affinity)
+                add_rule(rules, names[rule->apart][rule->hard], rule->group);
+}
+
+/* --- Keys --- */
+
+/* The columns are: the key, its default, its parser, its RuleFormatter or NULL, and then its field in the
+ * record: the field's name, its type as in base/record.h, and the member of VmSettings. An ENUM or a LIST is
+ * followed by its names or its schema. Peers and the store know a field by its name, so never change that.
+ * ALSO is a further key for a member that already has a row. */
+/* clang-format off */
+#define VM_KEYS(KEY, ALSO) \
+        KEY("Group", "", as_text, NULL, "Group", STRING, group) \
+        KEY("Mechanisms", "live", as_mechanisms, show_no_mechanism, "Mechanisms", U32, mechanisms) \
+        KEY("MaxDowntime", "300ms", as_positive_duration, NULL, "MaxDowntimeUSec", U64, max_downtime_usec) \
+        KEY("ShutdownTimeout", "5min", as_positive_duration, NULL, \
+            "ShutdownTimeoutUSec", U64, shutdown_timeout_usec) \
+        KEY("AutoConverge", "no", as_boolean, NULL, "AutoConverge", BOOL, auto_converge) \
+        KEY("CopyDisks", "no", as_boolean, NULL, "CopyDisks", BOOL, copy_disks) \
+        KEY("Pin", "no", as_boolean, show_if_set, "Pin", BOOL, pin) \
+        KEY("Hosts", "", as_words, show_if_set, "Hosts", STRING, hosts) \
+        KEY("KeepWith", "", as_keep_with, show_affinity, "Ties", LIST, affinity, affinity_rule_schema) \
+        ALSO("KeepApart", "", as_keep_apart, NULL, "Ties", LIST, affinity, affinity_rule_schema) \
+        ALSO("PreferWith", "", as_prefer_with, NULL, "Ties", LIST, affinity, affinity_rule_schema) \
+        ALSO("PreferApart", "", as_prefer_apart, NULL, "Ties", LIST, affinity, affinity_rule_schema) \
+        KEY("Priority", "0", as_number, show_if_set, "Priority", U32, priority) \
+        KEY("Preemptible", "no", as_boolean, show_if_set, "Preemptible", BOOL, preemptible) \
+        KEY("Manager", "", as_text, NULL, "Manager", STRING, manager)
+/* clang-format on */
+
+#define AS_FIELD(name, default_value, parse, show, field, type, ...) \
+        type##_FIELD(field, VmSettings, __VA_ARGS__),
+#define AS_KEY(name, default_value, parse, show, field, type, ...) \
+        { VM_SECTION, name, default_value, parse, type##_FIELD(field, VmSettings, __VA_ARGS__) },
+#define AS_FORMATTER(name, default_value, parse, show, ...) show,
+#define AS_NOTHING(...)
+
+DEFINE_SCHEMA(vm_settings_schema, VmSettings, VM_KEYS(AS_FIELD, AS_NOTHING));
+
+static const Key keys[] = { VM_KEYS(AS_KEY, AS_KEY) };
+static const RuleFormatter formatters[] = { VM_KEYS(AS_FORMATTER, AS_FORMATTER) };
+const KeyTable vm_keys = { keys, ELEMENTSOF(keys) };
+
+VmSettings *vm_settings_new(void) {
+        VmSettings *settings = record_new(&vm_settings_schema);
+
+        key_assign_defaults(&vm_keys, settings);
+        return settings;
+}
+
+int vm_settings_set(VmSettings *settings, const char *key, const char *value, Error *error) {
+        const Key *found = key_find(&vm_keys, VM_SECTION, key);
+        if (!found)
+                return error_set(error, -ENOENT, "%s= is not a key of [" VM_SECTION "].", strempty(key));
+        return key_assign(found, settings, value, error);
+}
+
+GPtrArray *vm_settings_list_rules(const VmSettings *settings) {
+        GPtrArray *rules = NULL;
+
+        for (size_t i = 0; i < ELEMENTSOF(keys); i++)
+                if (formatters[i])
+                        formatters[i](&keys[i], settings, &rules);
+        return rules;
+}

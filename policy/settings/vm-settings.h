@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* The settings of one VM: how it may move, and where it may run. They come from the [VM] sections of
+ * larsd.conf and from the VM's own metadata; vm_settings_resolve() in settings.h combines the two. */
+
+#include "base/units.h"
+#include "policy/settings/key.h"
+
+/* The section of every key in vm_keys. */
+#define VM_SECTION "VM"
+
+/* The most that a peer may send as one VM's settings. Four full lists of groups take about half of it. */
+#define VM_SETTINGS_BYTES_MAX (64 * KIB)
+
+typedef enum Mechanism {
+        MECHANISM_LIVE,
+        MECHANISM_SUSPEND,
+        MECHANISM_RESTART,
+        MECHANISM_COUNT,
+} Mechanism;
+
+/* One Key=value, as text, from a [VM pattern] section or from the VM's own metadata. */
+typedef struct Setting {
+        char *pattern; /* what follows "VM" in the section's header; empty in metadata */
+        char *key;
+        char *value;
+} Setting;
+
+/* Membership of a group whose VMs are kept on one host, or each on its own. */
+typedef struct AffinityRule {
+        char *group;
+        bool apart;
+        bool hard;
+        uint32_t count; /* in a Profile: how many VMs have it */
+} AffinityRule;
+
+typedef struct VmSettings {
+        char *group;                  /* Group=; empty leaves it to the VM's owner or name */
+        uint32_t mechanisms;          /* Mechanisms=, as 1 << Mechanism; "none" keeps the VM where it is */
+        usec_t max_downtime_usec;     /* MaxDowntime=, of a live migration */
+        usec_t shutdown_timeout_usec; /* ShutdownTimeout=, of a restart */
+        bool auto_converge;           /* AutoConverge= */
+        bool copy_disks;              /* CopyDisks= */
+        bool pin;                     /* Pin= */
+        char *hosts;                  /* Hosts=: names and labels, separated by single spaces */
+        GPtrArray *affinity;          /* AffinityRule: KeepWith=, KeepApart=, PreferWith= and PreferApart= */
+        uint32_t priority;            /* Priority= */
+        bool preemptible;             /* Preemptible= */
+        char *manager;                /* Manager=, for one that leaves no mark in the XML */
+} VmSettings;
+
+extern const Names mechanism_names;
+extern const Schema affinity_rule_schema, setting_schema, vm_settings_schema;
+extern const KeyTable vm_keys;
+
+/* Returns a new record with the defaults. */
+VmSettings *vm_settings_new(void);
+
+/* Sets one key, whose name may be in any letter case. Returns -ENOENT if there is no such key, and otherwise
+ * what key_assign() returns. */
+int vm_settings_set(VmSettings *settings, const char *key, const char *value, Error *error);
+
+/* Returns a new list of Setting: those that restrict where or when the VM moves, for showing to the
+ * operator. */
+GPtrArray *vm_settings_list_rules(const VmSettings *settings);
