@@ -406,23 +406,52 @@ larsctl_SOURCES = \
 	cli/client/fleet.h \
 	cli/client/job.c \
 	cli/client/job.h \
+	cli/client/lookup.c \
 	cli/client/lookup.h \
 	cli/command/options.c \
 	cli/command/options.h \
+	cli/command/relay.c \
+	cli/command/relay.h \
+	cli/command/verb.c \
+	cli/command/verb.h \
+	cli/command/vm-size.c \
+	cli/command/vm-size.h \
+	cli/doctor/agent.c \
 	cli/doctor/certificates.c \
+	cli/doctor/checks.c \
+	cli/doctor/checks.h \
 	cli/doctor/doctor.c \
 	cli/doctor/doctor.h \
+	cli/doctor/duplicates.c \
+	cli/doctor/groups.c \
+	cli/doctor/moves.c \
 	cli/doctor/peers.c \
 	cli/doctor/storage.c \
 	cli/main.c \
+	cli/pki/issuer.c \
+	cli/pki/issuer.h \
+	cli/print/format.c \
+	cli/print/format.h \
+	cli/print/json.c \
+	cli/print/json.h \
+	cli/print/listing.c \
+	cli/print/listing.h \
+	cli/print/progress.c \
+	cli/print/progress.h \
 	cli/print/terminal.c \
 	cli/print/terminal.h \
 	cli/print/text.c \
 	cli/print/text.h \
 	cli/replay/arguments.c \
 	cli/replay/arguments.h \
+	cli/replay/load.c \
+	cli/replay/load.h \
 	cli/replay/score.c \
 	cli/replay/score.h \
+	cli/report/chart.c \
+	cli/report/chart.h \
+	cli/report/collect.c \
+	cli/report/collect.h \
 	cli/report/hosts.c \
 	cli/report/html.c \
 	cli/report/html.h \
@@ -430,15 +459,29 @@ larsctl_SOURCES = \
 	cli/report/moves.c \
 	cli/report/page.c \
 	cli/report/page.h \
+	cli/show/decision.c \
+	cli/show/decision.h \
 	cli/show/host.c \
 	cli/show/host.h \
+	cli/show/job.c \
+	cli/show/job.h \
+	cli/show/move.c \
+	cli/show/move.h \
 	cli/show/survival.c \
 	cli/show/survival.h \
+	cli/show/timeline.c \
+	cli/show/timeline.h \
+	cli/util/exit-status.h \
+	cli/util/file.c \
+	cli/util/file.h \
 	cli/util/subprocess.c \
 	cli/util/subprocess.h \
 	cli/util/suggest.c \
 	cli/util/suggest.h \
 	cli/verbs/certificates.c \
+	cli/verbs/cost.c \
+	cli/verbs/decisions.c \
+	cli/verbs/doctor.c \
 	cli/verbs/drain.c \
 	cli/verbs/export.c \
 	cli/verbs/held.c \
@@ -447,13 +490,22 @@ larsctl_SOURCES = \
 	cli/verbs/hosts.c \
 	cli/verbs/make-room.c \
 	cli/verbs/move.c \
+	cli/verbs/moves.c \
+	cli/verbs/pause.c \
 	cli/verbs/place.c \
+	cli/verbs/reload.c \
 	cli/verbs/report.c \
+	cli/verbs/resolve.c \
+	cli/verbs/resume.c \
+	cli/verbs/set.c \
 	cli/verbs/simulate.c \
 	cli/verbs/status.c \
 	cli/verbs/train.c \
+	cli/verbs/undrain.c \
 	cli/verbs/verbs.h \
 	cli/verbs/vms.c \
+	cli/verbs/watch.c \
+	cli/verbs/where.c \
 	cli/verbs/why.c
 larsctl_LDADD = $(BUS_LIBS) $(SIM_LIBS) $(JSON_LIBS) $(SMARTCOLS_LIBS)
 

@@ -1,54 +1,19 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* larsctl: finds the command, and runs it. */
+/* larsctl: finds the verb that the command line names, and runs it. */
 
 #include <errno.h>
 #include <locale.h>
 #include <stdio.h>
 
+#include "cli/command/verb.h"
 #include "cli/print/terminal.h"
 #include "cli/print/text.h"
 #include "cli/util/suggest.h"
 #include "cli/verbs/verbs.h"
 
-static const struct {
-        const char *name;
-        const char *arguments;
-        const char *summary;
-        int (*run)(int argc, char **argv);
-} verbs[] = {
-        { "status", "", "Show this host, its peers, and what needs attention", verb_status },
-        { "hosts", "", "List every host of the fleet", verb_hosts },
-        { "vms", "", "List the VMs, with their predicted remaining lives", verb_vms },
-        { "where", "VM", "Print the libvirt URI of the host that runs a VM", verb_where },
-        { "why", "[VM] [HOST]", "Explain why a VM moves or stays, or a host closes", verb_why },
-        { "history", "[VM]", "Show what happened in the fleet, or to a VM", verb_history },
-        { "watch", "[VM]", "Follow what happens in the fleet", verb_watch },
-        { "decisions", "", "List past decisions", verb_decisions },
-        { "moves", "", "List present and past moves", verb_moves },
-        { "held", "PEER [VM]", "List what a peer last held, or print a VM's definition", verb_held },
-        { "move", "VM [HOST]", "Move a VM, or test whether it could move", verb_move },
-        { "drain", "", "Empty this host, now or by a deadline", verb_drain },
-        { "undrain", "", "Take this host out of maintenance", verb_undrain },
-        { "hold", "VM -- COMMAND...", "Keep a VM still while a command runs", verb_hold },
-        { "set", "VM KEY=VALUE...", "Change a VM's own settings", verb_set },
-        { "cost", "VM [NAME AMOUNT]", "List a VM's costs, or set one", verb_cost },
-        { "place", "VCPUS MEMORY|FILE", "Name the best host for a new VM, and hold the room", verb_place },
-        { "make-room", "VCPUS MEMORY", "Clear and hold room on the cheapest host", verb_make_room },
-        { "resolve", "MOVE keep|drop", "Settle a move that larsd could not", verb_resolve },
-        { "pause", "", "Start no more moves", verb_pause },
-        { "resume", "", "Undo a pause, and mend the fuse", verb_resume },
-        { "reload", "", "Read the configuration and certificates again", verb_reload },
-        { "doctor", "", "Check what a move needs, and give remedies", verb_doctor },
-        { "certificates",
-          "HOST...",
-          "Make a CA, and a bundle of certificates for each host",
-          verb_certificates },
-        { "report", "FILE", "Write the fleet's history as an HTML page", verb_report },
-        { "export", "", "Write the recorded history of VMs as a trace", verb_export },
-        { "simulate", "TRACE...", "Replay a trace on a simulated fleet", verb_simulate },
-        { "train", "TRACE...", "Learn a policy from a trace, in the simulator", verb_train },
-};
+#define VERB_ADDRESS(name) &verb_##name,
+static const Verb *const verbs[] = { VERB_LIST(VERB_ADDRESS) };
 
 static int help(void) {
         printf("Usage: larsctl [COMMAND] [OPTIONS]\n\n"
@@ -56,10 +21,10 @@ static int help(void) {
                "Commands:\n");
         for (size_t i = 0; i < ELEMENTSOF(verbs); i++)
                 printf("  %s %-*s %s\n",
-                       verbs[i].name,
-                       22 - (int) strlen(verbs[i].name),
-                       verbs[i].arguments,
-                       verbs[i].summary);
+                       verbs[i]->name,
+                       22 - (int) strlen(verbs[i]->name),
+                       strempty(verbs[i]->brief_arguments ?: verbs[i]->arguments),
+                       verbs[i]->summary);
         printf("\nOptions:\n"
                "     --json               Print JSON\n"
                "  -h --help               Show this help, or a command's\n"
@@ -85,7 +50,7 @@ static int dispatch(int argc, char **argv) {
                                 return puts("larsctl " PACKAGE_VERSION) < 0;
                 }
                 argv[0] = default_verb;
-                return verb_status(argc, argv);
+                return verb_main(&verb_status, argv);
         }
 
         char *name = argv[position];
@@ -97,15 +62,14 @@ static int dispatch(int argc, char **argv) {
 
         Suggestion suggestion = { name };
         for (size_t i = 0; i < ELEMENTSOF(verbs); i++) {
-                if (streq(name, verbs[i].name))
-                        return verbs[i].run(argc - 1, argv + 1);
-                suggestion_consider(&suggestion, verbs[i].name);
+                if (streq(name, verbs[i]->name))
+                        return verb_main(verbs[i], argv + 1);
+                suggestion_consider(&suggestion, verbs[i]->name);
         }
 
-        print_error("\"%s\" is not a command. %s",
-                    name,
-                    suggestion_or(&suggestion, "\"larsctl --help\" lists them."));
-        return EXIT_USAGE;
+        return print_usage_error("\"%s\" is not a command. %s",
+                                 name,
+                                 suggestion_or(&suggestion, "\"larsctl --help\" lists them."));
 }
 
 int main(int argc, char **argv) {

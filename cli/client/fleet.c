@@ -5,8 +5,8 @@
 
 #include "base/alloc.h"
 #include "cli/print/text.h"
+#include "cli/util/exit-status.h"
 #include "cli/util/suggest.h"
-#include "cli/verbs/verbs.h"
 #include "dbus/records/query.h"
 #include "policy/host/duplicates.h"
 #include "policy/move/message.h"
@@ -209,6 +209,12 @@ int fleet_query_ask_one(FleetQuery *fleet,
 
         *ret = TAKE_PTR(host->records);
         return 0;
+}
+
+int fleet_query_ask_latest(
+        FleetQuery *fleet, const char *method, uint64_t limit, GPtrArray **ret, Error *error) {
+        fleet->limit = limit;
+        return fleet_query_ask_one(fleet, fleet->hosts->pdata[0], method, NULL, ret, error);
 }
 
 static void queried_host_free(void *pointer) {

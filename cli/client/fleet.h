@@ -57,6 +57,11 @@ int fleet_query_ask_one(FleetQuery *fleet,
                         GPtrArray **ret,
                         Error *error);
 
+/* Like fleet_query_ask_one(), for the latest `limit` records of a history, or all of them for 0. It asks the
+ * query's only host. */
+int fleet_query_ask_latest(
+        FleetQuery *fleet, const char *method, uint64_t limit, GPtrArray **ret, Error *error);
+
 /* Leaves the VM, given by name or UUID, in the records of each host that runs it, and gives the first of
  * those. If there is none, the error suggests a VM's name, or with `hosts_too` a host's. */
 int fleet_query_find_vm(

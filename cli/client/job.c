@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Polls the list of jobs, and wakes early when the agent signals a change. */
+
 #include "cli/client/job.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdio.h>
 
-#include "base/alloc.h"
-#include "cli/print/text.h"
+#include "cli/client/client.h"
 
 #define POLL_USEC (2 * USEC_PER_SEC)
 /* Long enough for an upgrade of larsd. */
@@ -82,102 +83,34 @@ int job_follow(sd_bus *bus,
         return client_explain(r, NULL, error);
 }
 
-static char *describe_drain(const ShownJob *job) {
-        GString *text = g_string_new(job->state);
-        size_t left = 0;
+typedef struct AwaitedJob {
+        const char *id;
+        ShownJob *job;
+} AwaitedJob;
 
-        LIST_FOREACH(const ShownStep, step, job->steps)
-                left += !step_is_past(step) && !streq(step->fate, "dormant");
-        g_string_append_printf(text, ", with %" PRIu32 " moved and %zu left", job->moves, left);
-        if (!job->ended && job->deadline_usec > 0)
-                g_string_append_printf(text, "; due by %s", FORMAT_TIMESTAMP(job->deadline_usec));
-        if (job->done_usec > 0 && !streq(job->state, "blocked"))
-                g_string_append_printf(text,
-                                       "; %s %s",
-                                       job->ended ? "it ended at" : "expected to end at",
-                                       FORMAT_TIMESTAMP(job->done_usec));
-        return g_string_free(text, false);
+static int check_ended(sd_bus *bus, void *userdata, Error *error) {
+        AwaitedJob *awaited = userdata;
+
+        int r = job_read(bus, awaited->id, &awaited->job, error);
+        return r < 0 ? r : awaited->job->ended;
 }
 
-char *describe_job(const ShownJob *job) {
-        if (streq(job->kind, JOB_DRAIN))
-                return describe_drain(job);
+int job_from_reply(sd_bus *bus, sd_bus_message *reply, bool wait, ShownJob **ret, Error *error) {
+        const char *path;
 
-        GString *text = g_string_new(NULL);
-        g_string_printf(text,
-                        "%" PRIu64 " vCPUs and %s, %s",
-                        job->vcpus,
-                        FORMAT_SIZE(job->memory_bytes),
-                        strempty(job->state));
-        if (!isempty(job->host))
-                g_string_append_printf(text, " on %s", job->host);
-        if (job->held_until_usec > 0)
-                g_string_append_printf(text, " until %s", FORMAT_TIMESTAMP(job->held_until_usec));
-        g_string_append_printf(text,
-                               " (job %s).%s%s",
-                               strempty(job->id),
-                               isempty(job->detail) ? "" : " ",
-                               strempty(job->detail));
-        return g_string_free(text, false);
-}
-
-bool step_is_lost(const ShownJob *job, const ShownStep *step) {
-        return streq(step->fate, "ended") && streq(step->refusal, "failed") &&
-               step->start_usec >= job->started_usec;
-}
-
-char *describe_step(const ShownStep *step) {
-        const char *name = strempty(step->vm_name), *detail = strempty(step->detail),
-                   *gap = *detail ? " " : "";
-        const char *target = isempty(step->target) ? "another host" : step->target;
-
-        if (streq(step->fate, "blocked"))
-                return xasprintf("%s can't move. %s", name, detail);
-        if (streq(step->fate, "dormant"))
-                return xasprintf("%s stays. %s", name, detail);
-        if (streq(step->fate, "ended") && streq(step->refusal, "failed"))
-                return xasprintf("%s stopped on its way. %s", name, detail);
-        if (streq(step->fate, "ended"))
-                return xasprintf("%s has ended.%s%s", name, gap, detail);
-        if (streq(step->fate, "moved") || streq(step->fate, "moving"))
-                return xasprintf("%s %s to %s.%s%s",
-                                 name,
-                                 step_is_past(step) ? "has moved" : "is moving",
-                                 target,
-                                 gap,
-                                 detail);
-        return xasprintf("%s moves to %s at %s%s.%s%s",
-                         name,
-                         target,
-                         FORMAT_TIMESTAMP(step->start_usec),
-                         streq(step->fate, "end") ? ", but will probably have ended by then" : "",
-                         gap,
-                         detail);
-}
-
-static void print_steps(const ShownJob *job, const char *vm_id) {
-        LIST_FOREACH(const ShownStep, step, job->steps) {
-                _cleanup_free_ char *text = describe_step(step);
-
-                if (step_is_past(step) || (vm_id && !streq(step->vm_id, vm_id)))
-                        continue;
-                if (streq(step->fate, "blocked"))
-                        print_alert("", "%s", text);
-                else if (vm_id)
-                        print_item("", "%s", text);
+        int r = sd_bus_message_read(reply, "o", &path);
+        if (r < 0) {
+                (void) client_explain(r, NULL, error);
+                return r;
         }
-}
 
-void print_jobs(const GPtrArray *jobs, const ShownHost *host, const char *vm_id) {
-        LIST_FOREACH(const ShownJob, job, jobs) {
-                _cleanup_free_ char *text = describe_job(job);
-                bool is_drain = streq(job->kind, JOB_DRAIN);
-
-                if (is_drain && host->maintenance) {
-                        print_item("Drain", "%s", text);
-                        print_steps(job, vm_id);
-                } else if (!is_drain && !vm_id &&
-                           (!job->ended || job->held_until_usec > (usec_t) g_get_real_time()))
-                        print_item("Room", "%s", text);
+        AwaitedJob awaited = { strrchr(path, '/') + 1 };
+        r = wait ? job_follow(bus, check_ended, &awaited, error) : check_ended(bus, &awaited, error);
+        if (r < 0) {
+                record_unref(awaited.job);
+                return r;
         }
+
+        *ret = awaited.job;
+        return 0;
 }

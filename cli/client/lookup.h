@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
+/* Improves the error of a call that named a VM or host which the local agent does not know. */
+
 #include "cli/client/client.h"
 
-/* The agent knows no such VM or host. Says which is wrong, and what may have been meant. `host` may be NULL.
- */
-void explain_unknown(sd_bus *bus, const char *vm, const char *host, Error *error);
+/* Returns `r`, the result of a call about `vm` and `host`. If that is -ENOENT, it first rewrites `error`
+ * to say which name is wrong, and where the VM runs or what may have been meant. `host` may be NULL. */
+int explain_vm_error(sd_bus *bus, int r, const char *vm, const char *host, Error *error);

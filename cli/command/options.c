@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Runs getopt_long() over a table of options, and parses the common kinds of value. */
+
 #include "cli/command/options.h"
 
 #include <errno.h>
@@ -7,243 +10,148 @@
 
 #include "base/alloc.h"
 #include "base/date.h"
-#include "cli/client/fleet.h"
-#include "cli/print/terminal.h"
 #include "cli/print/text.h"
 #include "cli/util/suggest.h"
-#include "cli/verbs/verbs.h"
 
-/* A screenful. */
-#define DEFAULT_LIMIT 50
+/* getopt_long() returns this plus its index for an option that has no letter. */
+#define FIRST_LONG_CODE 0x100
+/* Help texts start no further left than this, so that most commands' look alike. */
+#define HELP_NAME_WIDTH_MIN 13
 
-static const struct {
-        struct option option;
-        OptionSet set;
-        const char *help;
-} rows[] = {
-        { { "host", required_argument, NULL, 'H' }, OPTIONS_HOST, "-H --host HOST    Ask that host alone" },
-        { { "all", no_argument, NULL, 'a' },
-          OPTIONS_ALL,
-          "-a --all          Include every host of the fleet" },
-        { { "since", required_argument, NULL, 's' },
-          OPTIONS_SPAN,
-          "   --since TIME   Leave out what came before" },
-        { { "until", required_argument, NULL, 'u' },
-          OPTIONS_SPAN,
-          "   --until TIME   Leave out what came after" },
-        { { "dry-run", no_argument, NULL, 'd' },
-          OPTIONS_MOVE,
-          "   --dry-run      Run the checks on both hosts, and move nothing" },
-        { { "no-wait", no_argument, NULL, 'w' },
-          OPTIONS_MOVE,
-          "   --no-wait      Return once the move has begun" },
-        { { "limit", required_argument, NULL, 'l' },
-          OPTIONS_LIMIT,
-          "   --limit N      Show the latest N, or all for 0 (default: " G_STRINGIFY(DEFAULT_LIMIT) ")" },
-        { { "by", required_argument, NULL, 'B' },
-          OPTIONS_DRAIN,
-          "   --by TIME      Be done by then, or within that long: 06:00, 4h" },
-        { { "dormant", no_argument, NULL, 'D' },
-          OPTIONS_DRAIN,
-          "   --dormant      Move shut-off and saved VMs too" },
-        { { "dry-run", no_argument, NULL, 'd' },
-          OPTIONS_DRAIN,
-          "   --dry-run      Show the plan, and change nothing" },
-        { { "no-wait", no_argument, NULL, 'w' },
-          OPTIONS_DRAIN,
-          "   --no-wait      Return once the drain has begun" },
-        { { "cancel", no_argument, NULL, 'C' },
-          OPTIONS_DRAIN,
-          "   --cancel       Cancel the drain that is under way" },
-        { { "recall", no_argument, NULL, 'R' },
-          OPTIONS_UNDRAIN,
-          "   --recall       Bring back the VMs that the drain moved" },
-        { { "no-wait", no_argument, NULL, 'w' }, OPTIONS_UNDRAIN, "   --no-wait      Don't wait for them" },
-        { { "lease", required_argument, NULL, 'F' },
-          OPTIONS_HOLD,
-          "   --lease SPAN   How long the hold outlasts a killed larsctl (default: 30s)" },
-        { { "for", required_argument, NULL, 'F' },
-          OPTIONS_COST,
-          "   --for SPAN     Have the cost expire after that long" },
-        { { "for", required_argument, NULL, 'F' },
-          OPTIONS_ROOM,
-          "   --for SPAN     Hold the room for that long (default: 10min)" },
-        { { "priority", required_argument, NULL, 'P' },
-          OPTIONS_ROOM,
-          "   --priority N   Suspend preemptible VMs of a lower rank, if need be" },
-        { { "dry-run", no_argument, NULL, 'd' },
-          OPTIONS_ROOM,
-          "   --dry-run      Find the host and the price, and change nothing" },
-        { { "no-wait", no_argument, NULL, 'w' },
-          OPTIONS_ROOM,
-          "   --no-wait      Return once the search has begun" },
-        { { "release", no_argument, NULL, 'E' },
-          OPTIONS_ROOM,
-          "   --release      Give up the room of the job that is named" },
-        { { "name", required_argument, NULL, 'N' },
-          OPTIONS_PLACE,
-          "   --name NAME    The VM's name, from which its rules and its group follow" },
-        { { "group", required_argument, NULL, 'G' },
-          OPTIONS_PLACE,
-          "   --group GROUP  The VMs from whose lives its own is predicted" },
-        { { "for", required_argument, NULL, 'F' },
-          OPTIONS_PLACE,
-          "   --for SPAN     Hold the room for that long (default: 2min)" },
-        { { "dry-run", no_argument, NULL, 'd' },
-          OPTIONS_PLACE,
-          "   --dry-run      Name the host, and hold nothing" },
-        { { "no-pager", no_argument, NULL, 'p' }, 0, "   --no-pager     Never use a pager" },
-        { { "json", no_argument, NULL, 'j' }, 0, "   --json         Print JSON" },
-        { { "help", no_argument, NULL, 'h' }, 0, "-h --help         Show this help" },
-};
-
-/* The options of the commands that operate on VMs and hosts. */
-static int take_term(int code, Options *options, Error *error) {
-        options->dormant |= code == 'D';
-        options->cancel |= code == 'C';
-        options->recall |= code == 'R';
-        options->release |= code == 'E';
-        if (code == 'B')
-                return parse_deadline(optarg, g_get_real_time(), &options->notice_usec, error);
-        if (code == 'P')
-                return parse_unsigned(optarg, 0, UINT32_MAX, &options->priority, error);
-        if (code != 'F')
-                return 0;
-
-        int r = parse_duration(optarg, &options->for_usec, error);
-        return r >= 0 && options->for_usec < USEC_PER_SEC
-                       ? error_set(error, -EINVAL, "%s is less than a second.", optarg)
-                       : r;
+int option_parse_flag(const VerbOption *option, _unused_ const char *value, _unused_ Error *error) {
+        *(bool *) option->target = true;
+        return 0;
 }
 
-static bool applies(size_t row, const Usage *usage) {
-        return (rows[row].set & usage->options) == rows[row].set;
+int option_parse_string(const VerbOption *option, const char *value, _unused_ Error *error) {
+        *(const char **) option->target = value;
+        return 0;
 }
 
-static void help(const char *verb, const Usage *usage) {
-        printf("Usage: larsctl %s [OPTIONS]%s%s\n\n%s\n\nOptions:\n",
-               verb,
-               isempty(usage->arguments) ? "" : " ",
-               strempty(usage->arguments),
-               usage->description);
-        for (size_t i = 0; i < ELEMENTSOF(rows); i++)
-                if (applies(i, usage))
-                        printf("  %s\n", rows[i].help);
+int option_parse_number(const VerbOption *option, const char *value, Error *error) {
+        return parse_unsigned(value, option->min, option->max, option->target, error);
 }
 
-static void refuse_option(const char *given, const char *verb, const Usage *usage) {
+int option_parse_duration(const VerbOption *option, const char *value, Error *error) {
+        usec_t *usec = option->target;
+
+        int r = parse_duration(value, usec, error);
+        if (r >= 0 && *usec < USEC_PER_SEC)
+                return error_set(error, -EINVAL, "%s is less than a second.", value);
+        return r;
+}
+
+int option_parse_timestamp(const VerbOption *option, const char *value, Error *error) {
+        return parse_timestamp(value, g_get_real_time(), option->target, error);
+}
+
+int option_parse_deadline(const VerbOption *option, const char *value, Error *error) {
+        return parse_deadline(value, g_get_real_time(), option->target, error);
+}
+
+int option_parse_choice(const VerbOption *option, const char *value, Error *error) {
+        int choice = value_of(option->choices, value);
+        if (choice < 0)
+                return error_set(error, choice, "%s is not allowed; write %s.", value, option->choices_text);
+
+        *(unsigned *) option->target = (unsigned) choice;
+        return 0;
+}
+
+int time_range_check(TimeRange range) {
+        return range.since_usec > range.until_usec ? print_usage_error("--since is later than --until.") : 0;
+}
+
+static size_t count_options(const VerbOption *options) {
+        size_t count = 0;
+
+        while (options[count].name)
+                count++;
+        return count;
+}
+
+static int code_of(const VerbOption *options, const VerbOption *option) {
+        return option->letter ? option->letter : FIRST_LONG_CODE + (int) (option - options);
+}
+
+static const VerbOption *find_option(const VerbOption *options, int code) {
+        for (const VerbOption *option = options; option->name; option++)
+                if (code_of(options, option) == code)
+                        return option;
+        return NULL;
+}
+
+/* Reports the option that getopt_long() has just refused. */
+static int report_unknown_option(const VerbOption *options, char **argv) {
+        bool is_short = optopt > 0 && !g_str_has_prefix(argv[optind - 1], "--");
+        _cleanup_free_ char *given = is_short ? xasprintf("-%c", optopt) : xstrdup(argv[optind - 1]);
         _cleanup_free_ char *word = g_strndup(given, strcspn(given, "="));
-        _cleanup_free_ char *otherwise = xasprintf("See \"larsctl %s --help\".", verb);
+        _cleanup_free_ char *otherwise = xasprintf("See \"larsctl %s --help\".", argv[0]);
         Suggestion suggestion = { word };
 
-        for (size_t i = 0; i < ELEMENTSOF(rows); i++) {
-                _cleanup_free_ char *name = xasprintf("--%s", rows[i].option.name);
+        for (const VerbOption *option = options; option->name; option++) {
+                _cleanup_free_ char *name = xasprintf("--%s", option->name);
 
-                if (applies(i, usage))
-                        suggestion_consider(&suggestion, name);
+                suggestion_consider(&suggestion, name);
         }
-        print_error("%s is not an option of %s. %s", given, verb, suggestion_or(&suggestion, otherwise));
+        return print_usage_error(
+                "%s is not an option of %s. %s", given, argv[0], suggestion_or(&suggestion, otherwise));
 }
 
-static bool take_option(int code, char **argv, const Usage *usage, Options *options) {
-        bool is_short = optopt > 0 && !g_str_has_prefix(argv[optind - 1], "--");
-        Error error;
+int options_parse(const VerbOption *options, int argc, char **argv, char ***ret_arguments) {
+        _cleanup_free_ struct option *table = new0(struct option, count_options(options) + 1);
+        g_autoptr(GString) letters = g_string_new(":");
 
-        switch (code) {
-        case 'd':
-                return options->dry_run = true;
-        case 'w':
-                return options->no_wait = true;
-        case 'N':
-                options->name = optarg;
-                return true;
-        case 'G':
-                options->group = optarg;
-                return true;
-        case 'j':
-                return options->json = true;
-        case 'p':
-                return options->no_pager = true;
-        case 'H':
-        case 'a':
-                options->host = code == 'a' ? ALL_HOSTS : optarg;
-                if (code == 'a' || !streq(optarg, ALL_HOSTS))
-                        return true;
-                print_error("--host takes the name of one host.");
-                return false;
-        case 's':
-        case 'u':
-                if (parse_timestamp(optarg,
-                                    g_get_real_time(),
-                                    code == 's' ? &options->since_usec : &options->until_usec,
-                                    &error) >= 0)
-                        return true;
-                print_error("%s", error.message);
-                return false;
-        case 'l':
-                if (parse_unsigned(optarg, 0, UINT32_MAX, &options->limit, &error) >= 0)
-                        return true;
-                print_error("--limit %s", error.message);
-                return false;
-        case 'B':
-        case 'C':
-        case 'D':
-        case 'E':
-        case 'F':
-        case 'P':
-        case 'R':
-                return take_term(code, options, &error) >= 0 || !print_error("%s", error.message);
-        case 'h':
-                help(argv[0], usage);
-                options->exit_status = EXIT_SUCCESS;
-                return false;
-        case ':':
-                print_error("%s needs a value; see \"larsctl %s --help\".", argv[optind - 1], argv[0]);
-                return false;
-        default:
-                refuse_option(
-                        is_short ? (char[]){ '-', (char) optopt, 0 } : argv[optind - 1], argv[0], usage);
-                return false;
+        for (const VerbOption *option = options; option->name; option++) {
+                table[option - options] = (struct option){
+                        .name = option->name,
+                        .has_arg = option->value_name ? required_argument : no_argument,
+                        .val = code_of(options, option),
+                };
+                if (option->letter)
+                        g_string_append_printf(
+                                letters, "%c%s", option->letter, option->value_name ? ":" : "");
         }
+
+        for (int code; (code = getopt_long(argc, argv, letters->str, table, NULL)) >= 0;) {
+                const VerbOption *option = find_option(options, code);
+                Error error;
+
+                if (code == ':')
+                        return print_usage_error(
+                                "%s needs a value; see \"larsctl %s --help\".", argv[optind - 1], argv[0]);
+                if (!option)
+                        return report_unknown_option(options, argv);
+                if (option->parse(option, optarg, &error) < 0)
+                        return print_usage_error("--%s %s", option->name, error.message);
+                if (option->ends_parsing)
+                        break;
+        }
+
+        *ret_arguments = argv + optind;
+        return 0;
 }
 
-static bool check_arguments(int argc, char **argv, const Usage *usage, const Options *options) {
-        /* The bus would drop a caller that sent anything else. */
-        for (int i = 1; i < argc; i++)
-                if (!g_utf8_validate(argv[i], -1, NULL))
-                        return !print_error("\"%s\" is not valid UTF-8.", argv[i]);
-
-        if (options->since_usec > options->until_usec)
-                return !print_error("--since is later than --until.");
-        if (argc - optind < usage->minimum || argc - optind > usage->maximum)
-                return !print_error("%s takes %s; see \"larsctl %s --help\".",
-                                    argv[0],
-                                    usage->arguments ? usage->arguments : "no argument",
-                                    argv[0]);
-        return true;
+/* Returns "--name VALUE", which the caller frees. */
+static char *spell_option(const VerbOption *option) {
+        return xasprintf(
+                "--%s%s%s", option->name, option->value_name ? " " : "", strempty(option->value_name));
 }
 
-bool options_parse(int argc, char **argv, const Usage *usage, Options *ret) {
-        struct option table[ELEMENTSOF(rows) + 1] = { 0 };
-        size_t count = 0;
-        int code;
+void options_print_help(const VerbOption *options) {
+        int width = HELP_NAME_WIDTH_MIN;
 
-        for (size_t i = 0; i < ELEMENTSOF(rows); i++)
-                if (applies(i, usage))
-                        table[count++] = rows[i].option;
+        for (const VerbOption *option = options; option->name; option++) {
+                _cleanup_free_ char *spelling = spell_option(option);
 
-        _cleanup_free_ char *letters = xasprintf(":h%s%s",
-                                                 usage->options & OPTIONS_HOST ? "H:" : "",
-                                                 usage->options & OPTIONS_ALL ? "a" : "");
-        *ret = (Options){ .until_usec = USEC_INFINITY, .limit = DEFAULT_LIMIT, .exit_status = EXIT_USAGE };
-        while ((code = getopt_long(argc, argv, letters, table, NULL)) >= 0)
-                if (!take_option(code, argv, usage, ret))
-                        return false;
-        if (!check_arguments(argc, argv, usage, ret))
-                return false;
+                width = MAX(width, (int) strlen(spelling));
+        }
+        for (const VerbOption *option = options; option->name; option++) {
+                _cleanup_free_ char *spelling = spell_option(option);
 
-        ret->arguments = argv + optind;
-        if (usage->options & OPTIONS_PAGER && !ret->no_pager && !ret->json)
-                pager_open();
-        return true;
+                if (option->letter)
+                        printf("  -%c %-*s  %s\n", option->letter, width, spelling, option->help);
+                else
+                        printf("     %-*s  %s\n", width, spelling, option->help);
+        }
 }

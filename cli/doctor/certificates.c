@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "cli/doctor/doctor.h"
-#include "cli/print/text.h"
+#include "cli/doctor/checks.h"
+#include "cli/print/format.h"
 #include "cli/util/subprocess.h"
 
 #define PKI "/etc/pki/"

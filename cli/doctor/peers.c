@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "cli/doctor/doctor.h"
-#include "cli/print/text.h"
+#include "cli/doctor/checks.h"
+#include "cli/print/format.h"
 
 #define QEMU_CONF "/etc/libvirt/qemu.conf"
 #define MIGRATION_PORT_MIN 49152

@@ -3,7 +3,7 @@
 /* What the trials of moves show of storage. Both agents have looked at each VM's own files for them, so a
  * setting is named only where it puts a VM at risk. */
 
-#include "cli/doctor/doctor.h"
+#include "cli/doctor/checks.h"
 #include "policy/records/refusal.h"
 
 #define note(doctor, ...) findings_add(&(doctor)->findings, "storage", NULL, __VA_ARGS__)

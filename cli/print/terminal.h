@@ -5,6 +5,11 @@
 
 #include "base/macro.h"
 
+#define ANSI_RED "\033[1;31m"
+#define ANSI_GREEN "\033[32m"
+#define ANSI_YELLOW "\033[33m"
+#define ANSI_NORMAL "\033[0m"
+
 /* Its width, or 0 if the output goes elsewhere. */
 size_t terminal_columns(void);
 bool terminal_has_colour(void);

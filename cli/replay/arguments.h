@@ -1,53 +1,35 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* The command line of the commands that run the simulator. */
+/* The part of the command line that "larsctl simulate" and "larsctl train" share: the traces, and the
+ * simulated fleet. */
 
-#include "sim/train/rollout.h"
-
-typedef enum ReplayVerb {
-        REPLAY_SIMULATE,
-        REPLAY_TRAIN,
-} ReplayVerb;
+#include "cli/command/options.h"
+#include "sim/replay/replay.h"
 
 typedef struct ReplayArguments {
-        ReplayVerb verb;
-        Settings *settings;
-        GArray *rooms; /* Resources, from --hosts */
+        Settings *settings; /* of every simulated agent */
+        GArray *rooms;      /* Resources of each host from --hosts */
         ReplayOptions replay;
-        const char *const *paths;
+
+        /* The inputs. */
+        const char *const *paths; /* of the traces */
         size_t n_paths;
-        const char *readings_path;
+        const char *readings_path; /* --cpu, or NULL */
+        const char *model_path;    /* or NULL */
         bool example;
-        bool json;
-        bool help;
-
-        /* For simulate. */
-        const char *model_path;
-        const char *events_path;
-        const char *report_path;
-
-        /* For train. */
-        const char *output_path;
-        usec_t time_usec;
-        uint64_t jobs;
-        Baseline baseline;
-        bool must_win;
 } ReplayArguments;
 
-/* Parses the command line, calls `run`, and returns the exit status. */
-int replay_verb(int argc,
-                char **argv,
-                ReplayVerb verb,
-                const char *help,
-                int (*run)(const ReplayArguments *arguments, Error *error));
+/* For a Verb's `shared_options`. They are stored in what replay_arguments() returns. */
+extern const VerbOption replay_options[];
 
-/* The files, merged into one trace. */
-int replay_arguments_load(const ReplayArguments *arguments, Trace **ret, Error *error);
-/* A list of traces. Only files whose times are dates are known to be of one history, and merge. */
-int replay_arguments_load_all(const ReplayArguments *arguments, GPtrArray **ret, Error *error);
+/* Returns the process's one ReplayArguments, with defaults for what the command line doesn't give. */
+ReplayArguments *replay_arguments(void);
 
-int model_load(const char *path, Network **ret, Error *error);
+/* Takes the traces' paths, or standard input if there are none. Returns 0, or prints an error and returns
+ * EXIT_USAGE. */
+int replay_arguments_set_traces(ReplayArguments *arguments, char **paths);
 
-/* Either may be NULL, and the second "-". */
-bool is_same_file(const char *a, const char *b);
+/* Checks that `path`, the value of an option that names an output, is neither "-" nor an input. It may be
+ * NULL. Returns 0, or prints an error and returns EXIT_USAGE. */
+int replay_arguments_check_output(const ReplayArguments *arguments, const char *option, const char *path);

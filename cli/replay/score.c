@@ -1,43 +1,15 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Prints a replay's score. */
+
 #include "cli/replay/score.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
-#include <unistd.h>
+#include <stdio.h>
 
-#include "base/alloc.h"
-#include "cli/print/text.h"
-
-#define BAR_WIDTH 40
-#define BAR_DELAY_USEC USEC_PER_SEC
-#define BAR_INTERVAL_USEC (200 * USEC_PER_MSEC)
-
-ProgressBar progress_bar_new(size_t n_runs) {
-        return (ProgressBar){ .enabled = isatty(STDERR_FILENO) && !streq(getenv("TERM"), "dumb"),
-                              .due_usec = (usec_t) g_get_monotonic_time() + BAR_DELAY_USEC,
-                              .n_runs = n_runs };
-}
-
-void progress_bar_show(ProgressBar *bar, double share) {
-        usec_t now_usec = (usec_t) g_get_monotonic_time();
-        char filled[BAR_WIDTH + 1] = "";
-
-        if (!bar->enabled || now_usec < bar->due_usec)
-                return;
-
-        share = ((double) bar->n_done + share) / (double) bar->n_runs;
-        memset(filled, '#', (size_t) (share * BAR_WIDTH));
-        fprintf(stderr, "\r[%-*s] %3.0f%%", BAR_WIDTH, filled, 100 * share);
-        bar->shown = true;
-        bar->due_usec = now_usec + BAR_INTERVAL_USEC;
-}
-
-void progress_bar_hide(ProgressBar *bar) {
-        if (bar->shown)
-                fputs("\r\033[K", stderr);
-        bar->shown = false;
-}
+#include "cli/print/json.h"
+#include "cli/print/progress.h"
 
 static void on_progress(void *bar, double share) {
         progress_bar_show(bar, share);
@@ -51,25 +23,6 @@ ReplayResult replay_with_bar(const Trace *trace, ReplayOptions options, Progress
         if (++bar->n_done == bar->n_runs)
                 progress_bar_hide(bar);
         return result;
-}
-
-static int output_error(const char *path, Error *error) {
-        return error_set(error, -EIO, "%s can't be written: %s.", path, strerror(errno));
-}
-
-int output_open(const char *path, FILE **ret, Error *error) {
-        FILE *file = fopen(path, "we");
-
-        if (!file)
-                return output_error(path, error);
-        *ret = file;
-        return 0;
-}
-
-int output_close(const char *path, FILE *file, Error *error) {
-        bool failed = file && ferror(file);
-
-        return file && (fclose(file) != 0 || failed) ? output_error(path, error) : 0;
 }
 
 double hours(double seconds) {
@@ -134,16 +87,6 @@ void print_replay(const Trace *trace, const ReplayResult *result) {
                        "%.3f\n",
                        calibration_error(&result->hour),
                        calibration_auc(&result->hour));
-}
-
-void json_add_count(json_object *object, const char *key, uint64_t count) {
-        json_object_object_add(object, key, json_object_new_uint64(count));
-}
-
-void json_add_number(json_object *object, const char *key, double number, int decimals) {
-        _cleanup_free_ char *text = xasprintf("%.*f", decimals, number);
-
-        json_object_object_add(object, key, isnan(number) ? NULL : json_object_new_double_s(number, text));
 }
 
 void print_replay_json(const Trace *trace, const ReplayResult *result) {

@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "cli/report/chart.h"
 #include "cli/report/html.h"
 #include "cli/report/page.h"
 

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "base/alloc.h"
+#include "cli/report/chart.h"
 #include "cli/report/html.h"
 #include "cli/report/page.h"
 #include "sim/history/survival.h"

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "cli/report/page.h"
 
-#include "cli/print/text.h"
+#include "cli/print/format.h"
 #include "cli/report/html.h"
 
 /* Blue and orange are from Okabe and Ito's palette, which the colour-blind can tell apart. */

@@ -1,447 +1,36 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* larsctl certificates: a CA, and for each host a tar file of what libvirt, QEMU and larsd read. certtool
- * does the cryptography. Everything is made in a scratch directory and then moved into place, never over
- * another file, so an interrupted run loses nothing.
- *
- *     ca/AUTHORITY/{key,cert}.pem
- *     ca/AUTHORITY/{issued,revoked}/HOST@NUMBER.pem
- *     HOST.tar, revoked-NUMBER.tar */
+/* larsctl certificates: checks the hosts' names, and has cli/pki/ make or revoke their certificates. */
 
-#include <arpa/inet.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <getopt.h>
 #include <grp.h>
-#include <stdio.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#include "base/alloc.h"
+#include "cli/pki/issuer.h"
+#include "cli/print/json.h"
 #include "cli/print/text.h"
-#include "cli/util/subprocess.h"
+#include "cli/util/exit-status.h"
 #include "cli/verbs/verbs.h"
 
 #define DEFAULT_DIRECTORY "larsd-certificates"
 #define DEFAULT_DAYS 1825
-#define CA_DAYS 7300
 /* X.509's limit on a common name. */
 #define NAME_LENGTH_MAX 64
 
-/* libvirtd obeys whoever holds a certificate from its CA. A guest that breaks into its QEMU can read QEMU's
- * key, so that comes from another CA. */
-typedef struct CertificateAuthority {
-        const char *name;
-        const char *ca, *crl, *certificates[2], *keys[2]; /* under /etc/pki */
-        mode_t key_mode;
-} CertificateAuthority;
+static BundleRequest arg_request = { .directory = DEFAULT_DIRECTORY, .days = DEFAULT_DAYS };
 
-static const CertificateAuthority authorities[] = {
-        { "libvirt",
-          "CA/cacert.pem",
-          "CA/cacrl.pem",
-          { "libvirt/servercert.pem", "libvirt/clientcert.pem" },
-          { "libvirt/private/serverkey.pem", "libvirt/private/clientkey.pem" },
-          0600 },
-        { "qemu",
-          "qemu/ca-cert.pem",
-          "qemu/ca-crl.pem",
-          { "qemu/server-cert.pem", "qemu/client-cert.pem" },
-          { "qemu/server-key.pem", "qemu/client-key.pem" },
-          0640 },
-};
-
-#define AUTHORITY_FOREACH(authority)                              \
-        for (const CertificateAuthority *authority = authorities; \
-             (authority) < authorities + ELEMENTSOF(authorities); \
-             (authority)++)
-
-/* It works in the directory, so all of its paths are relative. */
-typedef struct Issuer {
-        const char *directory;
-        const char *qemu_group;
-        uint64_t days;
-        bool revoke, json;
-        GPtrArray *hosts;        /* each a name and its other names, as a GStrv */
-        GPtrArray *bundle_files; /* of the bundle that is being made */
-        GStringChunk *paths;     /* see path() */
-        json_object *bundles;    /* the result */
-        Error error;
-} Issuer;
-
-#define SCRATCH ".scratch"
-
-static const char help[] =
-        "Usage: larsctl certificates [OPTIONS] HOST...\n\n"
-        "Make a CA, and for each host a tar file with the certificates and keys that libvirt, QEMU and\n"
-        "larsd read under /etc/pki. Name hosts as Hosts= does; write HOST=OTHER,... to add other names\n"
-        "or addresses. It overwrites nothing: an existing CA is used, and an existing bundle is kept.\n"
-        "Unpack a bundle on its host with \"tar -xf HOST.tar -C / --keep-old-files\".\n\n"
-        "Options:\n"
-        "     --directory DIR     Keep the CA and the bundles here (default: " DEFAULT_DIRECTORY ")\n"
-        "     --days N            Make certificates last this long (default: " G_STRINGIFY(
-                DEFAULT_DAYS) ")\n"
-                              "     --qemu-group NAME   The group that QEMU runs in (default: libvirt-qemu "
-                              "or qemu)\n"
-                              "     --revoke            Revoke the hosts' certificates, and bundle the "
-                              "revocation lists\n"
-                              "     --json              Print JSON\n"
-                              "  -h --help              Show this help\n";
-
-/* The text lasts as long as the issuer. */
-static const char *_printf_(2, 3) path(Issuer *issuer, const char *format, ...) {
-        va_list arguments;
-
-        va_start(arguments, format);
-        g_autofree char *text = g_strdup_vprintf(format, arguments);
-        va_end(arguments);
-        return g_string_chunk_insert(issuer->paths, text);
+static void print_bundle(const char *host, const char *path, bool made, _unused_ void *userdata) {
+        if (made)
+                print_line("Made %s for %s.", path, host ? host : "every host to unpack, and then reload");
+        else
+                print_line("Kept %s, which exists already. To make a new one, remove it first.", path);
 }
 
-static bool exists(const char *file) {
-        struct stat status;
-
-        return lstat(file, &status) == 0;
-}
-
-static int file_error(Issuer *issuer, const char *action, const char *file) {
-        int cause = errno;
-
-        return error_set(&issuer->error,
-                         -cause,
-                         "Can't %s %s/%s: %s.",
-                         action,
-                         issuer->directory,
-                         file,
-                         strerror(cause));
-}
-
-static int run(Issuer *issuer, const char *const *argv) {
-        Error *error = &issuer->error;
-
-        int r = subprocess_run(argv, NULL, error);
-        if (r == -ENOENT && streq(argv[0], "certtool"))
-                return error_set(error, r, "certtool is missing; install gnutls-bin or gnutls-utils.");
-        return r < 0 ? error_set(error,
-                                 r,
-                                 "%s %s failed in %s: %s",
-                                 argv[0],
-                                 argv[1],
-                                 issuer->directory,
-                                 error->message)
-                     : 0;
-}
-
-static int make_parents(Issuer *issuer, const char *file) {
-        g_autofree char *parent = g_path_get_dirname(file);
-
-        return g_mkdir_with_parents(parent, 0700) < 0 ? file_error(issuer, "make", parent) : 0;
-}
-
-static int write_scratch(Issuer *issuer, const char *file, const char *text, mode_t mode) {
-        int r = make_parents(issuer, file);
-        if (r >= 0 && (!g_file_set_contents(file, text, -1, NULL) || chmod(file, mode) < 0))
-                return file_error(issuer, "write", file);
-        return r;
-}
-
-/* The lock on the directory keeps another run from coming between the look and the move. */
-static int put_in_place(Issuer *issuer, const char *from, const char *to) {
-        if (exists(to))
-                return error_set(&issuer->error, -EEXIST, "%s/%s is in the way.", issuer->directory, to);
-
-        int r = make_parents(issuer, to);
-        return r >= 0 && rename(from, to) < 0 ? file_error(issuer, "write", to) : r;
-}
-
-static int clear_scratch(Issuer *issuer) {
-        g_ptr_array_set_size(issuer->bundle_files, 0);
-        return run(issuer, ARGV("rm", "-rf", SCRATCH));
-}
-
-/* libvirt 9.0 rejects ECDSA certificates. */
-static int make_key(Issuer *issuer, const char *file) {
-        return run(issuer,
-                   ARGV("certtool",
-                        "--generate-privkey",
-                        "--key-type=rsa",
-                        "--bits=3072",
-                        "--no-text",
-                        "--outfile",
-                        file));
-}
-
-/* Certificates start a day ago, so that a host whose clock is behind takes them. */
-static int write_template(Issuer *issuer, const char *lines, uint64_t days) {
-        g_autoptr(GDateTime) now = g_date_time_new_now_utc(), start = g_date_time_add_days(now, -1),
-                             end = g_date_time_add_days(now, (int) days);
-        g_autofree char *from = g_date_time_format(start, "%F %T UTC"),
-                        *to = g_date_time_format(end, "%F %T UTC");
-        _cleanup_free_ char *text =
-                xasprintf("%sactivation_date = \"%s\"\nexpiration_date = \"%s\"\n", lines, from, to);
-
-        return write_scratch(issuer, SCRATCH "/template", text, 0600);
-}
-
-static int ensure_authority(Issuer *issuer, const CertificateAuthority *authority) {
-        const char *home = path(issuer, "ca/%s", authority->name);
-        if (exists(home))
-                return 0;
-
-        _cleanup_free_ char *lines =
-                xasprintf("cn = \"larsd %s CA\"\nca\ncert_signing_key\ncrl_signing_key\n", authority->name);
-        int r = write_template(issuer, lines, CA_DAYS);
-        if (r >= 0)
-                r = make_parents(issuer, SCRATCH "/ca/key.pem");
-        if (r >= 0)
-                r = make_key(issuer, SCRATCH "/ca/key.pem");
-        if (r >= 0)
-                r = run(issuer,
-                        ARGV("certtool",
-                             "--generate-self-signed",
-                             "--template=" SCRATCH "/template",
-                             "--load-privkey=" SCRATCH "/ca/key.pem",
-                             "--outfile=" SCRATCH "/ca/cert.pem"));
-        return r < 0 ? r : put_in_place(issuer, SCRATCH "/ca", home);
-}
-
-/* Has the CA sign what the template and `input` describe, into SCRATCH/signed.pem. */
-static int
-sign(Issuer *issuer, const CertificateAuthority *authority, const char *command, const char *input) {
-        return run(issuer,
-                   ARGV("certtool",
-                        command,
-                        input,
-                        "--no-text",
-                        "--template=" SCRATCH "/template",
-                        "--outfile=" SCRATCH "/signed.pem",
-                        path(issuer, "--load-ca-certificate=ca/%s/cert.pem", authority->name),
-                        path(issuer, "--load-ca-privkey=ca/%s/key.pem", authority->name)));
-}
-
-static int bundle_add(Issuer *issuer, const char *file, const char *name, mode_t mode) {
-        const char *bundle_file = path(issuer, "etc/pki/%s", name);
-        g_autofree char *text = NULL;
-
-        if (!g_file_get_contents(file, &text, NULL, NULL))
-                return file_error(issuer, "read", file);
-        g_ptr_array_add(issuer->bundle_files, (char *) bundle_file);
-        return write_scratch(issuer, path(issuer, SCRATCH "/%s", bundle_file), text, mode);
-}
-
-/* It lists no directory, so unpacking it changes none. A host that lacks the group gives the files to
- * root's. */
-static int bundle_finish(Issuer *issuer, const char *bundle) {
-        const char *const *start = ARGV("tar",
-                                        "--create",
-                                        "--file=" SCRATCH "/bundle.tar",
-                                        "--directory=" SCRATCH,
-                                        "--owner=root:0",
-                                        path(issuer, "--group=%s:0", issuer->qemu_group));
-        g_autoptr(GPtrArray) argv = g_ptr_array_new();
-
-        for (; *start; start++)
-                g_ptr_array_add(argv, (char *) *start);
-        g_ptr_array_extend(argv, issuer->bundle_files, NULL, NULL);
-        g_ptr_array_add(argv, NULL);
-
-        int r = run(issuer, (const char *const *) argv->pdata);
-        return r < 0 ? r : put_in_place(issuer, SCRATCH "/bundle.tar", bundle);
-}
-
-/* The files of the CA's folder "issued" or "revoked" that are this host's, or with NULL anyone's. */
-static GPtrArray *list_certificates(Issuer *issuer,
-                                    const CertificateAuthority *authority,
-                                    const char *folder,
-                                    const char *host) {
-        const char *directory = path(issuer, "ca/%s/%s", authority->name, folder);
-        const char *pattern = path(issuer, "%s@*.pem", host ? host : "*");
-        g_autoptr(GDir) entries = g_dir_open(directory, 0, NULL);
-        GPtrArray *files = g_ptr_array_new();
-
-        for (const char *name; entries && (name = g_dir_read_name(entries));)
-                if (g_pattern_match_simple(pattern, name))
-                        g_ptr_array_add(files, (char *) path(issuer, "%s/%s", directory, name));
-        return files;
-}
-
-static size_t count_certificates(Issuer *issuer,
-                                 const CertificateAuthority *authority,
-                                 const char *folder,
-                                 const char *host) {
-        g_autoptr(GPtrArray) files = list_certificates(issuer, authority, folder, host);
-
-        return files->len;
-}
-
-/* The list lasts as long as the CA, since GnuTLS refuses everyone once it is overdue. */
-static int bundle_add_revocations(Issuer *issuer, const CertificateAuthority *authority) {
-        g_autoptr(GPtrArray) files = list_certificates(issuer, authority, "revoked", NULL);
-        g_autoptr(GString) all = g_string_new(NULL);
-
-        if (files->len == 0)
-                return 0;
-        LIST_FOREACH(const char, file, files) {
-                g_autofree char *text = NULL;
-
-                if (!g_file_get_contents(file, &text, NULL, NULL))
-                        return file_error(issuer, "read", file);
-                g_string_append(all, text);
-        }
-
-        _cleanup_free_ char *lines =
-                xasprintf("crl_next_update = %d\ncrl_number = %u\n", CA_DAYS, files->len);
-        int r = write_scratch(issuer, SCRATCH "/template", lines, 0600);
-        if (r >= 0)
-                r = write_scratch(issuer, SCRATCH "/revoked.pem", all->str, 0600);
-        if (r >= 0)
-                r = sign(issuer, authority, "--generate-crl", "--load-certificate=" SCRATCH "/revoked.pem");
-        return r < 0 ? r : bundle_add(issuer, SCRATCH "/signed.pem", authority->crl, 0644);
-}
-
-static bool is_address(const char *text) {
-        struct in6_addr address;
-
-        return inet_pton(AF_INET, text, &address) == 1 || inet_pton(AF_INET6, text, &address) == 1;
-}
-
-static int issue(Issuer *issuer, const CertificateAuthority *authority, char *const *names) {
-        g_autoptr(GString) lines =
-                g_string_new("tls_www_server\ntls_www_client\nsigning_key\nencryption_key\n");
-
-        g_string_append_printf(lines, "cn = \"%s\"\n", names[0]);
-        for (char *const *name = names; *name; name++)
-                g_string_append_printf(
-                        lines, "%s = \"%s\"\n", is_address(*name) ? "ip_address" : "dns_name", *name);
-
-        int r = ensure_authority(issuer, authority);
-        if (r >= 0)
-                r = write_template(issuer, lines->str, issuer->days);
-        if (r >= 0)
-                r = make_key(issuer, SCRATCH "/key.pem");
-        if (r >= 0)
-                r = sign(issuer, authority, "--generate-certificate", "--load-privkey=" SCRATCH "/key.pem");
-        if (r >= 0)
-                r = bundle_add(issuer, path(issuer, "ca/%s/cert.pem", authority->name), authority->ca, 0644);
-        for (size_t i = 0; r >= 0 && i < ELEMENTSOF(authority->keys); i++) {
-                r = bundle_add(issuer, SCRATCH "/signed.pem", authority->certificates[i], 0644);
-                if (r >= 0)
-                        r = bundle_add(issuer, SCRATCH "/key.pem", authority->keys[i], authority->key_mode);
-        }
-        if (r < 0)
-                return r;
-
-        /* The CA keeps a copy, to revoke it by. */
-        size_t number = 1 + count_certificates(issuer, authority, "issued", names[0]) +
-                        count_certificates(issuer, authority, "revoked", names[0]);
-        r = put_in_place(issuer,
-                         SCRATCH "/signed.pem",
-                         path(issuer, "ca/%s/issued/%s@%zu.pem", authority->name, names[0], number));
-        return r < 0 ? r : bundle_add_revocations(issuer, authority);
-}
-
-static void report(Issuer *issuer, const char *host, const char *bundle, bool made) {
-        const char *file = path(issuer, "%s/%s", issuer->directory, bundle);
+static void add_bundle_to_json(const char *host, const char *path, bool made, void *array) {
         json_object *item = json_object_new_object();
 
         json_object_object_add(item, "host", json_object_new_string(strempty(host)));
-        json_object_object_add(item, "path", json_object_new_string(file));
+        json_object_object_add(item, "path", json_object_new_string(path));
         json_object_object_add(item, "made", json_object_new_boolean(made));
-        json_object_array_add(issuer->bundles, item);
-        if (issuer->json)
-                return;
-        if (!made)
-                print_line("Kept %s, which exists already. To make a new one, remove it first.", file);
-        else
-                print_line("Made %s for %s.", file, host ? host : "every host to unpack, and then reload");
-}
-
-static int make_host_bundle(Issuer *issuer, char *const *names) {
-        const char *bundle = path(issuer, "%s.tar", names[0]);
-
-        if (exists(bundle)) {
-                report(issuer, names[0], bundle, false);
-                return 0;
-        }
-
-        int r = clear_scratch(issuer);
-        AUTHORITY_FOREACH(authority)
-        if (r >= 0)
-                r = issue(issuer, authority, names);
-        if (r >= 0)
-                r = bundle_finish(issuer, bundle);
-        if (r >= 0)
-                report(issuer, names[0], bundle, true);
-        return r;
-}
-
-static int revoke_host(Issuer *issuer, const CertificateAuthority *authority, const char *host) {
-        g_autoptr(GPtrArray) files = list_certificates(issuer, authority, "issued", host);
-
-        LIST_FOREACH(const char, file, files) {
-                int r = put_in_place(
-                        issuer, file, path(issuer, "ca/%s/revoked%s", authority->name, strrchr(file, '/')));
-                if (r < 0)
-                        return r;
-        }
-        return 0;
-}
-
-static int revoke_hosts(Issuer *issuer) {
-        LIST_FOREACH(char *, names, issuer->hosts)
-                if (count_certificates(issuer, authorities, "issued", names[0]) == 0 &&
-                    count_certificates(issuer, authorities, "revoked", names[0]) == 0)
-                        return error_set(&issuer->error,
-                                         -ENOENT,
-                                         "The CA in %s has issued nothing to %s, so nothing was revoked.",
-                                         issuer->directory,
-                                         names[0]);
-
-        int r = clear_scratch(issuer);
-        AUTHORITY_FOREACH(authority) {
-                LIST_FOREACH(char *, names, issuer->hosts)
-                        if (r >= 0)
-                                r = revoke_host(issuer, authority, names[0]);
-                if (r >= 0)
-                        r = bundle_add_revocations(issuer, authority);
-        }
-        if (r < 0)
-                return r;
-
-        const char *bundle =
-                path(issuer, "revoked-%zu.tar", count_certificates(issuer, authorities, "revoked", NULL));
-        bool made = !exists(bundle);
-        r = made ? bundle_finish(issuer, bundle) : 0;
-        if (r >= 0)
-                report(issuer, NULL, bundle, made);
-        return r;
-}
-
-static int work(Issuer *issuer) {
-        (void) umask(0077);
-        if ((!issuer->revoke && g_mkdir_with_parents(issuer->directory, 0700) < 0) ||
-            chdir(issuer->directory) < 0)
-                return error_set(&issuer->error,
-                                 -EIO,
-                                 "Can't use the directory %s: %s.",
-                                 issuer->directory,
-                                 strerror(errno));
-
-        int lock = open(".lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-        if (lock < 0)
-                return file_error(issuer, "write", ".lock");
-
-        int r = flock(lock, LOCK_EX) < 0 ? file_error(issuer, "lock", ".lock") : 0;
-        if (r >= 0 && issuer->revoke)
-                r = revoke_hosts(issuer);
-        LIST_FOREACH(char *, names, issuer->hosts)
-                if (r >= 0 && !issuer->revoke)
-                        r = make_host_bundle(issuer, names);
-
-        (void) subprocess_run(ARGV("rm", "-rf", SCRATCH), NULL, NULL);
-        (void) close(lock);
-        return r;
+        json_object_array_add(array, item);
 }
 
 static bool is_name(const char *text) {
@@ -450,14 +39,14 @@ static bool is_name(const char *text) {
 }
 
 /* A name goes into a template and a file's name, so nothing else may pass. */
-static bool add_host(Issuer *issuer, const char *argument) {
+static bool add_host(BundleRequest *request, const char *argument) {
         g_autofree char *lower = g_ascii_strdown(argument, -1);
         char **names = g_strsplit_set(lower, "=,", -1);
         bool valid = names[0] && strlen(names[0]) <= NAME_LENGTH_MAX && lower[strlen(names[0])] != ',';
 
-        g_ptr_array_add(issuer->hosts, names);
+        g_ptr_array_add(request->hosts, names);
         for (char **name = names; valid && *name; name++)
-                valid = is_name(*name) || is_address(*name);
+                valid = is_name(*name) || is_ip_address(*name);
         if (!valid)
                 print_error("\"%s\" is not a host; write a name of up to %d characters, or NAME=OTHER,... "
                             "with more "
@@ -467,15 +56,15 @@ static bool add_host(Issuer *issuer, const char *argument) {
         return valid;
 }
 
-static bool choose_qemu_group(Issuer *issuer) {
+static bool choose_qemu_group(BundleRequest *request) {
         static const char *const usual[] = { "libvirt-qemu", "qemu" };
 
-        for (size_t i = 0; !issuer->qemu_group && i < ELEMENTSOF(usual); i++)
+        for (size_t i = 0; !request->qemu_group && i < ELEMENTSOF(usual); i++)
                 if (getgrnam(usual[i]))
-                        issuer->qemu_group = usual[i];
-        if (!issuer->qemu_group && issuer->revoke)
-                issuer->qemu_group = "root";
-        if (issuer->qemu_group && is_name(issuer->qemu_group))
+                        request->qemu_group = usual[i];
+        if (!request->qemu_group && request->revoke)
+                request->qemu_group = "root";
+        if (request->qemu_group && is_name(request->qemu_group))
                 return true;
 
         print_error("Name the group that QEMU runs in on the hosts: --qemu-group libvirt-qemu on Debian and "
@@ -484,77 +73,63 @@ static bool choose_qemu_group(Issuer *issuer) {
         return false;
 }
 
-/* Returns an exit status, or -1 to go on. */
-static int parse_arguments(Issuer *issuer, int argc, char **argv) {
-        static const struct option options[] = {
-                { "directory", required_argument, NULL, 'D' },
-                { "days", required_argument, NULL, 'd' },
-                { "qemu-group", required_argument, NULL, 'g' },
-                { "revoke", no_argument, NULL, 'r' },
-                { "json", no_argument, NULL, 'j' },
-                { "help", no_argument, NULL, 'h' },
-                { 0 },
-        };
-
-        for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) >= 0;)
-                switch (option) {
-                case 'D':
-                        issuer->directory = optarg;
-                        break;
-                case 'd':
-                        if (parse_unsigned(optarg, 1, CA_DAYS, &issuer->days, &issuer->error) >= 0)
-                                break;
-                        print_error("--days %s", issuer->error.message);
+static int prepare(Invocation *invocation, _unused_ Error *error) {
+        arg_request.hosts = g_ptr_array_new_with_free_func((GDestroyNotify) g_strfreev);
+        for (char **argument = invocation->arguments; *argument; argument++)
+                if (!add_host(&arg_request, *argument))
                         return EXIT_USAGE;
-                case 'g':
-                        issuer->qemu_group = optarg;
-                        break;
-                case 'r':
-                        issuer->revoke = true;
-                        break;
-                case 'j':
-                        issuer->json = true;
-                        break;
-                case 'h':
-                        return fputs(help, stdout) < 0;
-                default:
-                        print_error("%s %s; see \"larsctl certificates --help\".",
-                                    argv[optind - 1],
-                                    option == ':' ? "needs a value" : "is not an option");
-                        return EXIT_USAGE;
-                }
+        return choose_qemu_group(&arg_request) ? 0 : EXIT_USAGE;
+}
 
-        if (optind == argc) {
-                print_error("certificates takes HOST...; see \"larsctl certificates --help\".");
-                return EXIT_USAGE;
+static int run(Invocation *invocation, Error *error) {
+        json_object *bundles = invocation->json ? json_object_new_array() : NULL;
+        BundleRequest request = arg_request;
+
+        request.on_bundle = bundles ? add_bundle_to_json : print_bundle;
+        request.userdata = bundles;
+        int r = bundles_make(&request, error);
+        if (r < 0) {
+                json_object_put(bundles);
+                return r;
         }
-        for (int i = optind; i < argc; i++)
-                if (!add_host(issuer, argv[i]))
-                        return EXIT_USAGE;
-        return choose_qemu_group(issuer) ? -1 : EXIT_USAGE;
+        return bundles ? print_json(bundles) : EXIT_SUCCESS;
 }
 
-static void issuer_done(Issuer *issuer) {
-        g_ptr_array_unref(issuer->hosts);
-        g_ptr_array_unref(issuer->bundle_files);
-        g_string_chunk_free(issuer->paths);
-        json_object_put(issuer->bundles);
-}
+static const char description[] =
+        "Make a CA, and for each host a tar file with the certificates and keys that libvirt, QEMU and\n"
+        "larsd read under /etc/pki. Name hosts as Hosts= does; write HOST=OTHER,... to add other names\n"
+        "or addresses. It overwrites nothing: an existing CA is used, and an existing bundle is kept.\n"
+        "Unpack a bundle on its host with \"tar -xf HOST.tar -C / --keep-old-files\".";
 
-int verb_certificates(int argc, char **argv) {
-        _cleanup_(issuer_done) Issuer issuer = {
-                .directory = DEFAULT_DIRECTORY,
-                .days = DEFAULT_DAYS,
-                .hosts = g_ptr_array_new_with_free_func((GDestroyNotify) g_strfreev),
-                .bundle_files = g_ptr_array_new(),
-                .paths = g_string_chunk_new(KIB),
-                .bundles = json_object_new_array(),
-        };
+static const VerbOption options[] = {
+        STRING_OPTION("directory",
+                      "DIR",
+                      &arg_request.directory,
+                      "Keep the CA and the bundles here (default: " DEFAULT_DIRECTORY ")"),
+        NUMBER_OPTION("days",
+                      &arg_request.days,
+                      1,
+                      CA_DAYS,
+                      "Make certificates last this long (default: " G_STRINGIFY(DEFAULT_DAYS) ")"),
+        STRING_OPTION("qemu-group",
+                      "NAME",
+                      &arg_request.qemu_group,
+                      "The group that QEMU runs in (default: libvirt-qemu or qemu)"),
+        FLAG_OPTION("revoke",
+                    &arg_request.revoke,
+                    "Revoke the hosts' certificates, and bundle the revocation lists"),
+        { 0 },
+};
 
-        int status = parse_arguments(&issuer, argc, argv);
-        if (status >= 0)
-                return status;
-        if (work(&issuer) < 0)
-                return print_error("%s", issuer.error.message);
-        return issuer.json ? print_json(TAKE_PTR(issuer.bundles)) : EXIT_SUCCESS;
-}
+const Verb verb_certificates = {
+        .name = "certificates",
+        .summary = "Make a CA, and a bundle of certificates for each host",
+        .description = description,
+        .arguments = "HOST...",
+        .min_arguments = 1,
+        .max_arguments = ANY_NUMBER,
+        .options = options,
+        .needs = NEEDS_NO_AGENT,
+        .prepare = prepare,
+        .run = run,
+};

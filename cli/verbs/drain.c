@@ -1,19 +1,22 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* larsctl drain and undrain. The agent does the work, so interrupting either stops nothing. */
+/* larsctl drain: empties this host. The agent does the work, so interrupting the command doesn't stop the
+ * drain. */
 
-#include <errno.h>
 #include <stdio.h>
 
 #include "base/alloc.h"
-#include "cli/client/fleet.h"
+#include "cli/client/client.h"
 #include "cli/client/job.h"
-#include "cli/command/options.h"
+#include "cli/print/format.h"
+#include "cli/print/json.h"
+#include "cli/print/listing.h"
 #include "cli/print/text.h"
+#include "cli/show/job.h"
 #include "cli/verbs/verbs.h"
 
-/* Peers look at a recall every few seconds. When none has sent a VM for this long, none will. */
-#define RECALL_TIMEOUT_USEC (30 * USEC_PER_SEC)
+static usec_t arg_within_usec; /* 0 without a deadline */
+static bool arg_dormant, arg_dry_run, arg_no_wait, arg_cancel;
 
 static size_t count_fate(const ShownJob *job, const char *fate) {
         size_t count = 0;
@@ -105,11 +108,11 @@ static int check_drain(sd_bus *bus, void *userdata, Error *error) {
         return job->ended;
 }
 
-static int print_outcome(const ShownJob *job, const Options *options) {
-        if (options->json)
+static int print_outcome(const ShownJob *job, bool json) {
+        if (json)
                 print_json(record_to_json(job));
-        if (options->no_wait) {
-                if (!options->json)
+        if (arg_no_wait) {
+                if (!json)
                         print_line("The drain has begun; see \"larsctl status\".");
                 return EXIT_SUCCESS;
         }
@@ -125,17 +128,16 @@ static int print_outcome(const ShownJob *job, const Options *options) {
                 return print_error("This host is not empty. The drain goes on once the cause is removed, "
                                    "unless you run \"larsctl undrain\".");
         }
-        if (!options->json)
+        if (!json)
                 print_line("Drained in %s. This host stays in maintenance until \"larsctl undrain\".",
                            FORMAT_DURATION(usec_sub(job->done_usec, job->started_usec)));
         return EXIT_SUCCESS;
 }
 
-static int preview(sd_bus *bus, const Options *options, ShownJob **ret, Error *error) {
+static int preview(sd_bus *bus, ShownJob **ret, Error *error) {
         _cleanup_message_ sd_bus_message *reply = NULL;
 
-        int r = client_call(
-                bus, "PreviewDrain", &reply, error, "tb", options->notice_usec, options->dormant);
+        int r = client_call(bus, "PreviewDrain", &reply, error, "tb", arg_within_usec, arg_dormant);
         if (r < 0)
                 return r;
 
@@ -143,189 +145,72 @@ static int preview(sd_bus *bus, const Options *options, ShownJob **ret, Error *e
         return r < 0 ? client_explain(r, NULL, error) : 0;
 }
 
-static int cancel(sd_bus *bus, const Options *options) {
+static int cancel(sd_bus *bus, bool json, Error *error) {
         _cleanup_record_ ShownJob *job = NULL;
-        Error error;
 
-        if (options->notice_usec > 0 || options->dormant || options->dry_run) {
-                print_error("--cancel goes with none of --by, --dormant and --dry-run.");
-                return EXIT_USAGE;
-        }
-        if (job_read(bus, NULL, &job, &error) < 0)
-                return print_error("%s", error.message);
-        if (job->ended && !streq(job->state, "blocked"))
-                return print_error("No drain is under way. \"larsctl undrain\" ends maintenance.");
-        if (client_call(bus, "Undrain", NULL, &error, "b", false) < 0 ||
-            job_read(bus, NULL, &job, &error) < 0)
-                return print_error("%s", error.message);
-        return options->json ? print_json(record_to_json(job)) : EXIT_SUCCESS;
-}
-
-int verb_drain(int argc, char **argv) {
-        static const Usage usage = {
-                .description = "Show a plan, empty this host by it, and wait. With a deadline, VMs that "
-                               "will probably end by\n"
-                               "then are left to do so. The host stays in maintenance until \"larsctl "
-                               "undrain\". The exit\n"
-                               "status is 0 only if no VM runs here any more, or with --dry-run if none is "
-                               "blocked.\n"
-                               "Interrupting the command does not stop the drain.",
-                .options = OPTIONS_DRAIN,
-        };
-        _cleanup_bus_ sd_bus *bus = NULL;
-        _cleanup_record_ ShownJob *plan = NULL;
-        Options options;
-        Error error;
-
-        if (!options_parse(argc, argv, &usage, &options))
-                return options.exit_status;
-        if (client_open(&bus, &error) < 0)
-                return print_error("%s", error.message);
-        if (options.cancel)
-                return cancel(bus, &options);
-        if (preview(bus, &options, &plan, &error) < 0)
-                return print_error("%s", error.message);
-
-        if (!options.json)
-                print_plan(plan);
-        else if (options.dry_run)
-                print_json(record_to_json(plan));
-        if (options.dry_run)
-                return report_blocked(plan);
-
-        _cleanup_(progress_done) DrainProgress progress = { .quiet = options.json };
-        (void) fflush(stdout);
-        int r = client_call(bus, "Drain", NULL, &error, "tb", options.notice_usec, options.dormant);
-        if (r >= 0)
-                r = options.no_wait ? job_read(bus, NULL, &progress.job, &error)
-                                    : job_follow(bus, check_drain, &progress, &error);
-        return r < 0 ? print_error("%s", error.message) : print_outcome(progress.job, &options);
-}
-
-typedef struct Recall {
-        GPtrArray *awaited; /* ShownStep */
-        GPtrArray *back;
-        usec_t active_usec; /* when a VM was last seen on its way here */
-        bool quiet;
-} Recall;
-
-static void recall_done(Recall *recall) {
-        list_clear(&recall->awaited);
-        list_clear(&recall->back);
-}
-
-static bool lists_vm(const GPtrArray *vms, const char *id) {
-        LIST_FOREACH(const ShownVm, vm, vms)
-                if (streq(vm->id, id))
-                        return true;
-        return false;
-}
-
-static bool lists_step(const GPtrArray *steps, const char *vm_id) {
-        LIST_FOREACH(const ShownStep, step, steps)
-                if (streq(step->vm_id, vm_id))
-                        return true;
-        return false;
-}
-
-/* The VMs that the drain moved, and that still run on some host. */
-static int list_drained_vms(sd_bus *bus, GPtrArray **steps, Error *error) {
-        _cleanup_fleet_query_ FleetQuery *fleet = NULL;
-        _cleanup_record_ ShownJob *job = NULL;
+        if (arg_within_usec > 0 || arg_dormant || arg_dry_run)
+                return print_usage_error("--cancel goes with none of --by, --dormant and --dry-run.");
 
         int r = job_read(bus, NULL, &job, error);
         if (r < 0)
-                return r == -ENOENT ? 0 : r;
-        r = fleet_query_open(bus, ALL_HOSTS, &fleet, error);
+                return r;
+        if (job->ended && !streq(job->state, "blocked"))
+                return print_error("No drain is under way. \"larsctl undrain\" ends maintenance.");
+
+        r = client_call(bus, "Undrain", NULL, error, "b", false);
+        if (r >= 0)
+                r = job_read(bus, NULL, &job, error);
+        if (r < 0)
+                return r;
+        return json ? print_json(record_to_json(job)) : EXIT_SUCCESS;
+}
+
+static int run(Invocation *invocation, Error *error) {
+        _cleanup_record_ ShownJob *plan = NULL;
+        sd_bus *bus = invocation->bus;
+
+        if (arg_cancel)
+                return cancel(bus, invocation->json, error);
+
+        int r = preview(bus, &plan, error);
         if (r < 0)
                 return r;
 
-        fleet_query_ask(fleet, "ListVMs", NULL);
-        LIST_FOREACH(const ShownStep, step, job->steps)
-                LIST_FOREACH(const QueriedHost, host, fleet->hosts) {
-                        bool there = host->error ? streq(host->name, step->target)
-                                                 : lists_vm(host->records, step->vm_id);
+        if (!invocation->json)
+                print_plan(plan);
+        else if (arg_dry_run)
+                print_json(record_to_json(plan));
+        if (arg_dry_run)
+                return report_blocked(plan);
 
-                        if (there && streq(step->fate, "moved") && !lists_step(*steps, step->vm_id))
-                                list_append(steps, record_ref(step));
-                }
-        return 0;
-}
-
-static int check_recall(sd_bus *bus, void *userdata, Error *error) {
-        _cleanup_list_ GPtrArray *vms = NULL, *moves = NULL;
-        Recall *recall = userdata;
-
-        int r = client_list(bus, "ListVMs", NULL, &shown_vm_schema, &vms, error);
+        _cleanup_(progress_done) DrainProgress progress = { .quiet = invocation->json };
+        (void) fflush(stdout);
+        r = client_call(bus, "Drain", NULL, error, "tb", arg_within_usec, arg_dormant);
         if (r >= 0)
-                r = client_list(bus, "ListOpenMoves", NULL, &shown_move_schema, &moves, error);
-        if (r < 0)
-                return r;
-
-        LIST_FOREACH(const ShownMove, move, moves)
-                if (move->incoming && !move->unsettled)
-                        recall->active_usec = g_get_monotonic_time();
-        for (size_t i = list_length(recall->awaited); i-- > 0;) {
-                const ShownStep *step = recall->awaited->pdata[i];
-
-                if (!lists_vm(vms, step->vm_id))
-                        continue;
-                if (!recall->quiet)
-                        print_line("%s is back.", strempty(step->vm_name));
-                list_append(&recall->back, g_ptr_array_steal_index(recall->awaited, i));
-                recall->active_usec = g_get_monotonic_time();
-        }
-        return list_length(recall->awaited) == 0 ||
-               g_get_monotonic_time() - recall->active_usec > RECALL_TIMEOUT_USEC;
+                r = arg_no_wait ? job_read(bus, NULL, &progress.job, error)
+                                : job_follow(bus, check_drain, &progress, error);
+        return r < 0 ? r : print_outcome(progress.job, invocation->json);
 }
 
-static json_object *names_to_json(const GPtrArray *steps) {
-        json_object *array = json_object_new_array();
+static const char description[] =
+        "Show a plan, empty this host by it, and wait. With a deadline, VMs that will probably end by\n"
+        "then are left to do so. The host stays in maintenance until \"larsctl undrain\". The exit\n"
+        "status is 0 only if no VM runs here any more, or with --dry-run if none is blocked.\n"
+        "Interrupting the command does not stop the drain.";
 
-        LIST_FOREACH(const ShownStep, step, steps)
-                json_object_array_add(array, json_object_new_string(strempty(step->vm_name)));
-        return array;
-}
+static const VerbOption options[] = {
+        DEADLINE_OPTION("by", &arg_within_usec, "Be done by then, or within that long: 06:00, 4h"),
+        FLAG_OPTION("dormant", &arg_dormant, "Move shut-off and saved VMs too"),
+        FLAG_OPTION("dry-run", &arg_dry_run, "Show the plan, and change nothing"),
+        FLAG_OPTION("no-wait", &arg_no_wait, "Return once the drain has begun"),
+        FLAG_OPTION("cancel", &arg_cancel, "Cancel the drain that is under way"),
+        { 0 },
+};
 
-int verb_undrain(int argc, char **argv) {
-        static const Usage usage = {
-                .description = "Take this host out of maintenance, and cancel its drain if that is under "
-                               "way. With --recall\n"
-                               "its peers send back the running VMs that the drain moved, as far as rules "
-                               "and room allow,\n"
-                               "and the exit status is 0 only if all have come.",
-                .options = OPTIONS_UNDRAIN,
-        };
-        _cleanup_bus_ sd_bus *bus = NULL;
-        _cleanup_(recall_done) Recall recall = { 0 };
-        int status = EXIT_SUCCESS;
-        Options options;
-        Error error;
-
-        if (!options_parse(argc, argv, &usage, &options))
-                return options.exit_status;
-
-        int r = client_open(&bus, &error);
-        if (r >= 0)
-                r = client_call(bus, "Undrain", NULL, &error, "b", options.recall);
-        if (r >= 0 && options.recall && !options.no_wait)
-                r = list_drained_vms(bus, &recall.awaited, &error);
-        recall.quiet = options.json;
-        recall.active_usec = g_get_monotonic_time();
-        if (r >= 0 && recall.awaited)
-                r = job_follow(bus, check_recall, &recall, &error);
-        if (r < 0)
-                return print_error("%s", error.message);
-
-        LIST_FOREACH(const ShownStep, step, recall.awaited)
-                status = print_error("%s has not come back; \"larsctl why\" with it and this host says why.",
-                                     strempty(step->vm_name));
-        if (options.json) {
-                json_object *json = json_object_new_object();
-
-                json_object_object_add(json, "back", names_to_json(recall.back));
-                json_object_object_add(json, "missing", names_to_json(recall.awaited));
-                print_json(json);
-        }
-        return status;
-}
+const Verb verb_drain = {
+        .name = "drain",
+        .summary = "Empty this host, now or by a deadline",
+        .description = description,
+        .options = options,
+        .run = run,
+};

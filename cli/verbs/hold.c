@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* larsctl hold. The hold is a lease that this process renews, so one that is killed frees its VM. */
+/* larsctl hold: keeps a VM in place while a command runs. The hold is a lease that this process renews,
+ * so it lapses if the process is killed. */
 
 #include <errno.h>
 #include <signal.h>
@@ -9,8 +10,8 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "cli/client/client.h"
 #include "cli/client/lookup.h"
-#include "cli/command/options.h"
 #include "cli/print/text.h"
 #include "cli/verbs/verbs.h"
 
@@ -24,27 +25,29 @@
 #define EXIT_NOT_FOUND 127
 #define EXIT_SIGNAL_BASE 128
 
+static usec_t arg_lease_usec = DEFAULT_LEASE_USEC;
+
 typedef struct HoldLease {
-        sd_bus *bus;
+        sd_bus **bus; /* replaced if the connection breaks */
         const char *vm;
-        char *name;
+        const char *name;
         usec_t usec;
         bool failing;
 } HoldLease;
 
 static int take(const HoldLease *lease, Error *error) {
-        return client_call(lease->bus, "HoldVM", NULL, error, "sst", lease->vm, lease->name, lease->usec);
+        return client_call(*lease->bus, "HoldVM", NULL, error, "sst", lease->vm, lease->name, lease->usec);
 }
 
 static void renew(HoldLease *lease) {
         Error error;
 
-        if (sd_bus_is_open(lease->bus) <= 0) {
+        if (sd_bus_is_open(*lease->bus) <= 0) {
                 sd_bus *bus;
 
                 if (client_open(&bus, NULL) >= 0) {
-                        sd_bus_close_unref(lease->bus);
-                        lease->bus = bus;
+                        sd_bus_close_unref(*lease->bus);
+                        *lease->bus = bus;
                 }
         }
 
@@ -102,50 +105,39 @@ static int run_command(HoldLease *lease, char **command) {
         return WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-static void lease_done(HoldLease *lease) {
-        sd_bus_flush_close_unref(lease->bus);
-        free(lease->name);
-}
+static int run(Invocation *invocation, Error *error) {
+        _cleanup_free_ char *name = xasprintf("larsctl-%d-%04x", (int) getpid(), g_random_int() & 0xffff);
+        HoldLease lease = { &invocation->bus, invocation->arguments[0], name, arg_lease_usec };
 
-int verb_hold(int argc, char **argv) {
-        static const Usage usage = {
-                "VM -- COMMAND...",
-                1,
-                1,
-                "Run a command, such as a backup, while larsd neither moves nor suspends the VM. The exit\n"
-                "status is the command's. If the VM can't be held, as during its transfer, the command "
-                "isn't\n"
-                "run and the status is 1.",
-                OPTIONS_HOLD,
-        };
-        _cleanup_(lease_done) HoldLease lease = { 0 };
-        Options options;
-        Error error;
-        int own = 1;
-
-        while (own < argc && !streq(argv[own], "--"))
-                own++;
-        if (!options_parse(own, argv, &usage, &options))
-                return options.exit_status;
-        if (own + 1 >= argc) {
-                print_error("hold takes %s; see \"larsctl hold --help\".", usage.arguments);
-                return EXIT_USAGE;
-        }
-
-        lease.vm = options.arguments[0];
-        lease.name = xasprintf("larsctl-%d-%04x", (int) getpid(), g_random_int() & 0xffff);
-        lease.usec = options.for_usec > 0 ? options.for_usec : DEFAULT_LEASE_USEC;
-        if (client_open(&lease.bus, &error) < 0)
-                return print_error("%s", error.message);
-
-        int r = take(&lease, &error);
-        if (r == -ENOENT)
-                explain_unknown(lease.bus, lease.vm, NULL, &error);
+        int r = take(&lease, error);
         if (r < 0)
-                return print_error("%s", error.message);
+                return explain_vm_error(invocation->bus, r, lease.vm, NULL, error);
 
-        int status = run_command(&lease, argv + own + 1);
+        int status = run_command(&lease, invocation->command);
         /* If this fails, the lease runs out. */
-        (void) client_call(lease.bus, "ReleaseVM", NULL, NULL, "ss", lease.vm, lease.name);
+        (void) client_call(invocation->bus, "ReleaseVM", NULL, NULL, "ss", lease.vm, lease.name);
         return status;
 }
+
+static const char description[] =
+        "Run a command, such as a backup, while larsd neither moves nor suspends the VM. The exit\n"
+        "status is the command's. If the VM can't be held, as during its transfer, the command isn't\n"
+        "run and the status is 1.";
+
+static const VerbOption options[] = {
+        DURATION_OPTION(
+                "lease", &arg_lease_usec, "How long the hold outlasts a killed larsctl (default: 30s)"),
+        { 0 },
+};
+
+const Verb verb_hold = {
+        .name = "hold",
+        .summary = "Keep a VM still while a command runs",
+        .description = description,
+        .arguments = "VM -- COMMAND...",
+        .min_arguments = 1,
+        .max_arguments = 1,
+        .options = options,
+        .flags = VERB_TAKES_COMMAND,
+        .run = run,
+};

@@ -1,18 +1,29 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* larsctl place: names the best host for a new VM, and has the room held. */
+
+/* larsctl place: names the best host for a new VM, and has the room there held. */
 
 #include <errno.h>
 #include <stdio.h>
 
 #include "base/alloc.h"
+#include "cli/client/client.h"
 #include "cli/client/fleet.h"
 #include "cli/client/job.h"
-#include "cli/command/options.h"
+#include "cli/command/vm-size.h"
+#include "cli/print/json.h"
 #include "cli/print/text.h"
 #include "cli/verbs/verbs.h"
 
 /* The longest XML that libvirt takes. */
 #define DEFINITION_BYTES_MAX (4 * MIB)
+
+/* The new VM is given by one of these two. */
+static Resources arg_size;
+static char *arg_definition;
+
+static const char *arg_name, *arg_group;
+static usec_t arg_for_usec; /* 0 for the agent's default */
+static bool arg_dry_run;
 
 static int read_definition(const char *path, char **ret, Error *error) {
         _cleanup_free_ char *text = new0(char, DEFINITION_BYTES_MAX + 2);
@@ -37,60 +48,30 @@ static int read_definition(const char *path, char **ret, Error *error) {
         return 0;
 }
 
-typedef struct Waiting {
-        const char *id;
-        ShownJob *job;
-} Waiting;
-
-static int check_job(sd_bus *bus, void *userdata, Error *error) {
-        Waiting *waiting = userdata;
-
-        record_assign(&waiting->job, NULL);
-        int r = job_read(bus, waiting->id, &waiting->job, error);
-        return r < 0 ? r : waiting->job->ended;
-}
-
-static int place(sd_bus *bus,
-                 const char *definition,
-                 Resources size,
-                 const Options *options,
-                 ShownJob **ret,
-                 Error *error) {
-        _cleanup_(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
-        const char *path;
+static int place(sd_bus *bus, ShownJob **ret, Error *error) {
+        _cleanup_message_ sd_bus_message *reply = NULL;
 
         /* clang-format off */
         int r = client_call(bus, "PlaceVM", &reply, error, "a{sv}tb", 5,
-                            "Definition", "s", strempty(definition),
-                            "Name", "s", strempty(options->name),
-                            "Group", "s", strempty(options->group),
-                            "VCPUs", "t", size.vcpus,
-                            "MemoryBytes", "t", size.memory_bytes,
-                            options->for_usec, options->dry_run);
+                            "Definition", "s", strempty(arg_definition),
+                            "Name", "s", strempty(arg_name),
+                            "Group", "s", strempty(arg_group),
+                            "VCPUs", "t", arg_size.vcpus,
+                            "MemoryBytes", "t", arg_size.memory_bytes,
+                            arg_for_usec, arg_dry_run);
         /* clang-format on */
-        if (r < 0)
-                return r;
-        r = sd_bus_message_read(reply, "o", &path);
-        if (r < 0) {
-                (void) client_explain(r, NULL, error);
-                return r;
-        }
-
-        Waiting waiting = { strrchr(path, '/') + 1 };
-        r = job_follow(bus, check_job, &waiting, error);
-        *ret = waiting.job;
-        if (r >= 0 && streq(waiting.job->state, "failed"))
-                return error_set(error, -ENOSPC, "%s", strempty(waiting.job->detail));
-        return r;
+        return r < 0 ? r : job_from_reply(bus, reply, true, ret, error);
 }
 
-static int print_place(sd_bus *bus, const ShownJob *job, bool as_json) {
+static int print_place(sd_bus *bus, const ShownJob *job, bool as_json, Error *error) {
         _cleanup_fleet_query_ FleetQuery *fleet = NULL;
         _cleanup_record_ ShownHost *here = NULL;
-        Error error;
 
-        if (client_host(bus, &here, &error) < 0 || fleet_query_open(bus, job->host, &fleet, &error) < 0)
-                return print_error("%s", error.message);
+        int r = client_host(bus, &here, error);
+        if (r >= 0)
+                r = fleet_query_open(bus, job->host, &fleet, error);
+        if (r < 0)
+                return r;
 
         _cleanup_free_ char *uri = queried_host_uri(fleet_query_find_host(fleet, job->host), here);
         if (!as_json) {
@@ -105,35 +86,45 @@ static int print_place(sd_bus *bus, const ShownJob *job, bool as_json) {
         return print_json(json);
 }
 
-int verb_place(int argc, char **argv) {
-        static const Usage usage = {
-                "VCPUS MEMORY | FILE",
-                1,
-                2,
-                "Print the libvirt URI of the best host for a new VM, and hold the room there. Give a "
-                "shape,\n"
-                "such as 4 8G, or a file with the domain's XML, or - for standard input:\n\n"
-                "  uri=$(larsctl place web.xml) && virsh -c \"$uri\" create web.xml",
-                OPTIONS_PLACE,
-        };
-        _cleanup_bus_ sd_bus *bus = NULL;
-        _cleanup_record_ ShownJob *job = NULL;
-        _cleanup_free_ char *definition = NULL;
-        Resources size = { 0 };
-        Options options;
-        Error error;
-
-        if (!options_parse(argc, argv, &usage, &options))
-                return options.exit_status;
-
-        bool is_shape = options.arguments[1];
-        if (is_shape && (parse_unsigned(options.arguments[0], 1, UINT32_MAX, &size.vcpus, &error) < 0 ||
-                         parse_size(options.arguments[1], &size.memory_bytes, &error) < 0)) {
-                print_error("%s", error.message);
-                return EXIT_USAGE;
-        }
-        if ((!is_shape && read_definition(options.arguments[0], &definition, &error) < 0) ||
-            client_open(&bus, &error) < 0 || place(bus, definition, size, &options, &job, &error) < 0)
-                return print_error("%s", error.message);
-        return print_place(bus, job, options.json);
+static int prepare(Invocation *invocation, Error *error) {
+        if (invocation->arguments[1])
+                return parse_vm_size(invocation->arguments, &arg_size);
+        return read_definition(invocation->arguments[0], &arg_definition, error);
 }
+
+static int run(Invocation *invocation, Error *error) {
+        _cleanup_record_ ShownJob *job = NULL;
+
+        int r = place(invocation->bus, &job, error);
+        if (r < 0)
+                return r;
+        if (streq(job->state, "failed"))
+                return print_error("%s", strempty(job->detail));
+        return print_place(invocation->bus, job, invocation->json, error);
+}
+
+static const char description[] =
+        "Print the libvirt URI of the best host for a new VM, and hold the room there. Give a shape,\n"
+        "such as 4 8G, or a file with the domain's XML, or - for standard input:\n\n"
+        "  uri=$(larsctl place web.xml) && virsh -c \"$uri\" create web.xml";
+
+static const VerbOption options[] = {
+        STRING_OPTION("name", "NAME", &arg_name, "The VM's name, from which its rules and its group follow"),
+        STRING_OPTION("group", "GROUP", &arg_group, "The VMs from whose lives its own is predicted"),
+        DURATION_OPTION("for", &arg_for_usec, "Hold the room for that long (default: 2min)"),
+        FLAG_OPTION("dry-run", &arg_dry_run, "Name the host, and hold nothing"),
+        { 0 },
+};
+
+const Verb verb_place = {
+        .name = "place",
+        .summary = "Name the best host for a new VM, and hold the room",
+        .description = description,
+        .arguments = "VCPUS MEMORY | FILE",
+        .brief_arguments = "VCPUS MEMORY|FILE",
+        .min_arguments = 1,
+        .max_arguments = 2,
+        .options = options,
+        .prepare = prepare,
+        .run = run,
+};

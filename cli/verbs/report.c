@@ -1,21 +1,28 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* larsctl report: gathers what the fleet's agents have recorded, and writes it as a page. */
+/* larsctl report: writes what the fleet's agents have recorded as an HTML page, and prints its main
+ * figures. */
 
 #include <errno.h>
+#include <stdio.h>
 
 #include "base/alloc.h"
 #include "cli/client/fleet.h"
-#include "cli/command/options.h"
+#include "cli/print/format.h"
+#include "cli/print/json.h"
+#include "cli/print/progress.h"
 #include "cli/print/text.h"
 #include "cli/replay/score.h"
+#include "cli/report/collect.h"
 #include "cli/report/html.h"
 #include "cli/report/page.h"
+#include "cli/util/file.h"
 #include "cli/verbs/verbs.h"
-#include "policy/power/power.h"
 #include "sim/history/export.h"
 
 #define DEFAULT_SPAN_USEC (7 * USEC_PER_DAY)
+
+static TimeRange arg_range = { .until_usec = USEC_INFINITY };
 
 /* What acting saves depends on whether whatever creates VMs keeps them off closed hosts. */
 static const struct {
@@ -26,104 +33,6 @@ static const struct {
         { "closings_heeded", "Whatever creates VMs heeds larsd", false },
         { "closings_ignored", "It goes on as it did", true },
 };
-
-static void add_lives(_unused_ FleetHistory *history, HostHistory *host, const GPtrArray *lives) {
-        LIST_FOREACH(const Life, life, lives) {
-                host_history_add_life(host, life);
-                host->watched_usec = MIN(host->watched_usec, life->arrived_usec);
-        }
-}
-
-static void add_decisions(_unused_ FleetHistory *history, HostHistory *host, const GPtrArray *newest_first) {
-        for (size_t i = list_length(newest_first); i-- > 0;) {
-                const Decision *decision = newest_first->pdata[i];
-
-                host_history_add_decision(host, decision);
-                host->watched_usec = MIN(host->watched_usec, decision->time_usec);
-        }
-}
-
-static void add_moves(FleetHistory *history, HostHistory *host, const GPtrArray *moves) {
-        LIST_FOREACH(const ShownMove, move, moves)
-                if (!move->incoming && move->started_usec > 0)
-                        fleet_history_add_move(history,
-                                               (PastMove){ .time_usec = move->started_usec,
-                                                           .source = host,
-                                                           .target = move->peer,
-                                                           .vm_id = move->vm_id,
-                                                           .vm_name = move->vm_name,
-                                                           .reason = move->reason,
-                                                           .outcome = move->outcome,
-                                                           .decision_id = move->decision_id,
-                                                           .bytes = move->bytes,
-                                                           .predicted_usec = move->predicted_duration_usec,
-                                                           .duration_usec = move->duration_usec });
-}
-
-static void add_sleeps(_unused_ FleetHistory *history, HostHistory *host, const GPtrArray *sleeps) {
-        LIST_FOREACH(const SleepPeriod, period, sleeps)
-                host_history_add_sleep(host,
-                                       (TimeSpan){ period->from_usec, period->until_usec ?: USEC_INFINITY });
-}
-
-/* Its own record can't be read, but its peers know since when it has slept. */
-static void add_sleeping_host(FleetHistory *history, const QueriedHost *queried) {
-        HostHistory *host = fleet_history_add_host(history, queried->name, (Resources){ 0 });
-
-        host->watched_usec = queried->asleep->asleep_since_usec;
-        host_history_add_sleep(host, (TimeSpan){ host->watched_usec, USEC_INFINITY });
-}
-
-static void add_blockers(_unused_ FleetHistory *history, HostHistory *host, const GPtrArray *in_force) {
-        host_history_set_blockers(host, list_first(in_force));
-}
-
-static const struct {
-        const char *method;
-        void (*add)(FleetHistory *history, HostHistory *host, const GPtrArray *records);
-} sources[] = {
-        { "ListLives", add_lives }, { "ListDecisions", add_decisions }, { "ListMoves", add_moves },
-        { "ListNaps", add_sleeps }, { "GetDecision", add_blockers },
-};
-
-/* A host that falls silent half way is left out whole. Returns when the record begins. */
-static usec_t report_collect(FleetQuery *fleet, FleetHistory *history) {
-        GPtrArray *answers[ELEMENTSOF(sources)];
-        usec_t begin_usec = USEC_INFINITY;
-
-        for (size_t i = 0; i < ELEMENTSOF(sources); i++) {
-                answers[i] = g_ptr_array_new();
-                fleet_query_ask(fleet, sources[i].method, NULL);
-                LIST_FOREACH(QueriedHost, queried, fleet->hosts)
-                        g_ptr_array_add(answers[i], TAKE_PTR(queried->records));
-        }
-
-        for (size_t m = 0; m < list_length(fleet->hosts); m++) {
-                const QueriedHost *queried = fleet->hosts->pdata[m];
-                HostHistory *host = NULL;
-
-                if (!queried->error) {
-                        host = fleet_history_add_host(
-                                history,
-                                queried->name,
-                                (Resources){ queried->shown->vcpus, queried->shown->memory_bytes });
-                        host->watched_usec = USEC_INFINITY;
-                } else if (queried->asleep)
-                        add_sleeping_host(history, queried);
-                for (size_t i = 0; i < ELEMENTSOF(sources); i++) {
-                        _cleanup_list_ GPtrArray *records = answers[i]->pdata[m];
-
-                        if (host)
-                                sources[i].add(history, host, records);
-                }
-                if (host)
-                        begin_usec = MIN(begin_usec, host->watched_usec);
-        }
-
-        for (size_t i = 0; i < ELEMENTSOF(sources); i++)
-                g_ptr_array_unref(answers[i]);
-        return begin_usec;
-}
 
 /* The first that only advises, or NULL. */
 static const ShownHost *first_advising_host(const FleetQuery *fleet) {
@@ -227,18 +136,18 @@ static void print_summary_json(const ReportPage *page) {
         (void) print_json(object);
 }
 
-static int report(FleetQuery *fleet, const Options *options, Error *error) {
+static int write_report(FleetQuery *fleet, const char *path, bool json, Error *error) {
         _cleanup_(fleet_history_freep) FleetHistory *history = fleet_history_new();
         g_autoptr(GPtrArray) gaps = g_ptr_array_new_with_free_func(free);
-        const char *path = options->arguments[0];
+
         Alternative alternatives[ELEMENTSOF(scenarios)];
         ReplayResult no_moves;
         FILE *file;
 
         usec_t recorded_usec = report_collect(fleet, history), now_usec = (usec_t) g_get_real_time();
-        usec_t end_usec = MIN(options->until_usec, now_usec);
+        usec_t end_usec = MIN(arg_range.until_usec, now_usec);
         usec_t wanted_usec =
-                options->since_usec > 0 ? options->since_usec : usec_sub(end_usec, DEFAULT_SPAN_USEC);
+                arg_range.since_usec > 0 ? arg_range.since_usec : usec_sub(end_usec, DEFAULT_SPAN_USEC);
         usec_t begin_usec = MAX(wanted_usec, recorded_usec);
         if (begin_usec >= end_usec)
                 return error_set(error, -ENODATA, "No agent has a record of that time.");
@@ -268,37 +177,43 @@ static int report(FleetQuery *fleet, const Options *options, Error *error) {
         r = output_close(path, file, error);
         if (r < 0)
                 return r;
-        if (options->json)
+        if (json)
                 print_summary_json(&page);
         else
                 print_summary(&page, path);
         return 0;
 }
 
-int verb_report(int argc, char **argv) {
-        static const Usage usage = {
-                "FILE",
-                1,
-                1,
-                "Write the fleet's last week as one HTML page, and print its main figures. While a host "
-                "only\n"
-                "advises, the page also says what acting would have saved. Times are as for \"larsctl "
-                "history\".",
-                OPTIONS_SPAN,
-        };
-        _cleanup_bus_ sd_bus *bus = NULL;
-        _cleanup_fleet_query_ FleetQuery *fleet = NULL;
-        Options options;
-        Error error;
-
-        if (!options_parse(argc, argv, &usage, &options))
-                return options.exit_status;
-        if (streq(options.arguments[0], "-")) {
-                print_error("The page needs a file, since its figures are printed.");
-                return EXIT_USAGE;
-        }
-        if (client_open(&bus, &error) < 0 || fleet_query_open(bus, ALL_HOSTS, &fleet, &error) < 0 ||
-            report(fleet, &options, &error) < 0)
-                return print_error("%s", error.message);
-        return fleet_query_finish(fleet);
+static int prepare(Invocation *invocation, _unused_ Error *error) {
+        if (streq(invocation->arguments[0], "-"))
+                return print_usage_error("The page needs a file, since its figures are printed.");
+        return time_range_check(arg_range);
 }
+
+static int run(Invocation *invocation, Error *error) {
+        int r = write_report(invocation->fleet, invocation->arguments[0], invocation->json, error);
+        return r < 0 ? r : fleet_query_finish(invocation->fleet);
+}
+
+static const char description[] =
+        "Write the fleet's last week as one HTML page, and print its main figures. While a host only\n"
+        "advises, the page also says what acting would have saved. Times are as for \"larsctl history\".";
+
+static const VerbOption options[] = {
+        SINCE_OPTION(&arg_range),
+        UNTIL_OPTION(&arg_range),
+        { 0 },
+};
+
+const Verb verb_report = {
+        .name = "report",
+        .summary = "Write the fleet's history as an HTML page",
+        .description = description,
+        .arguments = "FILE",
+        .min_arguments = 1,
+        .max_arguments = 1,
+        .options = options,
+        .needs = NEEDS_FLEET,
+        .prepare = prepare,
+        .run = run,
+};

@@ -1,44 +1,28 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* larsctl simulate: replays a trace. It needs no daemon. */
+/* larsctl simulate: replays a trace on a simulated fleet, and prints the score. It needs no daemon. */
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/alloc.h"
+#include "cli/print/progress.h"
+#include "cli/print/text.h"
 #include "cli/replay/arguments.h"
+#include "cli/replay/load.h"
 #include "cli/replay/score.h"
 #include "cli/report/page.h"
+#include "cli/util/file.h"
 #include "cli/verbs/verbs.h"
 
 /* A report compares the chosen cost with these multiples of it. */
 static const double cost_factors[] = { 0.2, 0.5, 1, 2, 4, 16 };
 
-static const char help[] =
-        "Usage: larsctl simulate [OPTIONS] TRACE...\n"
-        "       larsctl simulate [OPTIONS] --example\n"
-        "\n"
-        "Replay a history of VMs on a simulated fleet of agents, and score it.\n"
-        "A TRACE is CSV with the columns vm,start,end,vcpus,memory_mib,group, or Azure's\n"
-        "vmtable, plain or gzip. \"-\" is standard input. Several files merge.\n"
-        "\n"
-        "  --example              Make up a week of a small fleet's VMs\n"
-        "  --cpu FILE             CPU readings, with the columns vm,time,cpu_percent\n"
-        "  --vcpus N              Each host's room, with no overcommit (64)\n"
-        "  --memory SIZE          Likewise (256G)\n"
-        "  --hosts N:VCPUS:SIZE   Start with N hosts of another size; may be repeated\n"
-        "  --placement RULE       Where new VMs go: spread, pack or lifetime (spread)\n"
-        "  --ignore-closed        New VMs go to closed hosts too\n"
-        "  --policy POLICY        none, lars, blind, oracle or learned (lars)\n"
-        "  --model FILE           From larsctl train, for the learned policy\n"
-        "  --migration-cost TIME  The host time that a move must save (15min)\n"
-        "  --threshold SHARE      Move only if staying is less likely than this to be best\n"
-        "  --set KEY=VALUE        Any other key of larsd.conf's [Policy], [Migration] or [Power]\n"
-        "  --drop-messages        Lose every message between agents\n"
-        "  --seed N               The same seed gives the same result (1)\n"
-        "  --events FILE          Write every placement, move, closing and exit as CSV\n"
-        "  --report FILE          Write an HTML page, which also compares other costs\n"
-        "  --json                 Print the score as JSON\n";
+static SimPolicy arg_policy = POLICY_LARS;
+static const char *arg_model_path, *arg_events_path, *arg_report_path;
+static bool arg_drop_messages;
+static uint64_t arg_seed = 1;
 
 static char *describe(const ReplayArguments *arguments) {
         const ReplayOptions *options = &arguments->replay;
@@ -61,7 +45,7 @@ static char *describe(const ReplayArguments *arguments) {
 }
 
 static bool compares_costs(const ReplayArguments *arguments) {
-        return arguments->report_path && arguments->replay.fleet.policy != POLICY_NONE;
+        return arg_report_path && arguments->replay.fleet.policy != POLICY_NONE;
 }
 
 /* Takes as many more runs as there are cost factors. */
@@ -104,21 +88,20 @@ static void write_report(FILE *file,
         page_write(file, &page);
 }
 
-static int simulate(const ReplayArguments *arguments, Error *error) {
-        _cleanup_(fleet_history_freep) FleetHistory *history =
-                arguments->report_path ? fleet_history_new() : NULL;
+static int simulate(const ReplayArguments *arguments, bool json, Error *error) {
+        _cleanup_(fleet_history_freep) FleetHistory *history = arg_report_path ? fleet_history_new() : NULL;
         _cleanup_(trace_freep) Trace *trace = NULL;
         _cleanup_(fclosep) FILE *events = NULL, *report = NULL;
         ProgressBar bar = progress_bar_new(compares_costs(arguments) ? 1 + ELEMENTSOF(cost_factors) : 1);
         ReplayOptions options = arguments->replay;
 
-        int r = replay_arguments_load(arguments, &trace, error);
-        if (r >= 0 && arguments->events_path)
-                r = output_open(arguments->events_path, &events, error);
-        if (r >= 0 && is_same_file(arguments->events_path, arguments->report_path))
+        int r = load_merged_trace(arguments, &trace, error);
+        if (r >= 0 && arg_events_path)
+                r = output_open(arg_events_path, &events, error);
+        if (r >= 0 && is_same_file(arg_events_path, arg_report_path))
                 r = error_set(error, -EINVAL, "--events and --report name the same file; name two.");
-        if (r >= 0 && arguments->report_path)
-                r = output_open(arguments->report_path, &report, error);
+        if (r >= 0 && arg_report_path)
+                r = output_open(arg_report_path, &report, error);
         if (r < 0)
                 return r;
 
@@ -132,19 +115,84 @@ static int simulate(const ReplayArguments *arguments, Error *error) {
                              (ReportPage){ .history = history, .simulated = true, .replay = &result },
                              &bar);
 
-        r = output_close(arguments->events_path, TAKE_PTR(events), error);
+        r = output_close(arg_events_path, TAKE_PTR(events), error);
         if (r >= 0)
-                r = output_close(arguments->report_path, TAKE_PTR(report), error);
+                r = output_close(arg_report_path, TAKE_PTR(report), error);
         if (r < 0)
                 return r;
 
-        if (arguments->json)
+        if (json)
                 print_replay_json(trace, &result);
         else
                 print_replay(trace, &result);
         return 0;
 }
 
-int verb_simulate(int argc, char **argv) {
-        return replay_verb(argc, argv, REPLAY_SIMULATE, help, simulate);
+static int check_model(const Settings *settings) {
+        bool needs_model = arg_policy == POLICY_LEARNED || settings->policy != DECISION_POLICY_RULE;
+
+        if (needs_model && !arg_model_path)
+                return print_usage_error("That policy needs --model FILE, which larsctl train makes.");
+        if (!needs_model && arg_model_path)
+                return print_usage_error("--model would not be used; add --policy learned.");
+        return 0;
 }
+
+static int prepare(Invocation *invocation, _unused_ Error *error) {
+        ReplayArguments *arguments = replay_arguments();
+
+        arguments->model_path = arg_model_path;
+        arguments->replay.fleet.policy = arg_policy;
+        arguments->replay.fleet.drop_messages = arg_drop_messages;
+        arguments->replay.fleet.seed = arg_seed;
+
+        int r = replay_arguments_set_traces(arguments, invocation->arguments);
+        if (r == 0)
+                r = replay_arguments_check_output(arguments, "--events", arg_events_path);
+        if (r == 0)
+                r = replay_arguments_check_output(arguments, "--report", arg_report_path);
+        return r != 0 ? r : check_model(arguments->settings);
+}
+
+static int run(Invocation *invocation, Error *error) {
+        const ReplayArguments *arguments = replay_arguments();
+
+        int r = arg_model_path ? load_model(arg_model_path, &arguments->settings->network, error) : 0;
+        return r < 0 ? r : simulate(arguments, invocation->json, error);
+}
+
+static const char description[] =
+        "Replay a history of VMs on a simulated fleet of agents, and score it.\n"
+        "A TRACE is CSV with the columns vm,start,end,vcpus,memory_mib,group, or Azure's\n"
+        "vmtable, plain or gzip. \"-\" is standard input. Several files merge.";
+
+static const VerbOption options[] = {
+        CHOICE_OPTION("policy",
+                      "POLICY",
+                      &arg_policy,
+                      &policy_names,
+                      "none, lars, blind, oracle or learned",
+                      "none, lars, blind, oracle or learned (lars)"),
+        STRING_OPTION("model", "FILE", &arg_model_path, "From larsctl train, for the learned policy"),
+        FLAG_OPTION("drop-messages", &arg_drop_messages, "Lose every message between agents"),
+        NUMBER_OPTION("seed", &arg_seed, 0, UINT64_MAX, "The same seed gives the same result (1)"),
+        STRING_OPTION(
+                "events", "FILE", &arg_events_path, "Write every placement, move, closing and exit as CSV"),
+        STRING_OPTION(
+                "report", "FILE", &arg_report_path, "Write an HTML page, which also compares other costs"),
+        { 0 },
+};
+
+const Verb verb_simulate = {
+        .name = "simulate",
+        .summary = "Replay a trace on a simulated fleet",
+        .description = description,
+        .arguments = "TRACE...",
+        .max_arguments = ANY_NUMBER,
+        .options = options,
+        .other_arguments = "--example",
+        .shared_options = replay_options,
+        .needs = NEEDS_NO_AGENT,
+        .prepare = prepare,
+        .run = run,
+};

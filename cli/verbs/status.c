@@ -1,14 +1,19 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* larsctl status: this host, its peers, and whatever needs the operator. */
+/* larsctl status: shows one host, its peers, and whatever needs the operator. */
 
+#include <errno.h>
 #include <stdio.h>
 
 #include "cli/client/fleet.h"
-#include "cli/client/job.h"
-#include "cli/command/options.h"
+#include "cli/print/format.h"
+#include "cli/print/json.h"
+#include "cli/print/listing.h"
 #include "cli/print/text.h"
+#include "cli/show/decision.h"
 #include "cli/show/host.h"
+#include "cli/show/job.h"
+#include "cli/show/move.h"
 #include "cli/verbs/verbs.h"
 
 static void print_peers(const GPtrArray *peers) {
@@ -43,38 +48,22 @@ static void print_peers(const GPtrArray *peers) {
                         print_line("%s is down. %s", peer->name, peer->error);
 }
 
-int verb_status(int argc, char **argv) {
-        static const Usage usage = {
-                .description = "Show this host, the decision in force, its peers, the moves under way, and "
-                               "what needs\n"
-                               "attention: a VM that is active on two hosts, what the agent lacks, a blown "
-                               "fuse, broken\n"
-                               "rules, overload, what blocks a drain, and unsettled moves.",
-                .options = OPTIONS_HOST | OPTIONS_PAGER,
-        };
-        _cleanup_bus_ sd_bus *bus = NULL;
-        _cleanup_fleet_query_ FleetQuery *fleet = NULL;
+static int run(Invocation *invocation, Error *error) {
+        FleetQuery *fleet = invocation->fleet;
         _cleanup_list_ GPtrArray *decisions = NULL, *peers = NULL, *moves = NULL, *reasons = NULL,
                                  *jobs = NULL;
-        Options options;
-        Error error;
-
-        if (!options_parse(argc, argv, &usage, &options))
-                return options.exit_status;
-        if (client_open(&bus, &error) < 0 || fleet_query_open(bus, options.host, &fleet, &error) < 0)
-                return print_error("%s", error.message);
 
         QueriedHost *queried = fleet->hosts->pdata[0];
-        if (fleet_query_ask_one(fleet, queried, "GetDecision", NULL, &decisions, &error) < 0 ||
-            fleet_query_ask_one(fleet, queried, "ListReasons", NULL, &reasons, &error) < 0 ||
-            fleet_query_ask_one(fleet, queried, "ListJobs", NULL, &jobs, &error) < 0 ||
-            fleet_query_ask_one(fleet, queried, "ListPeers", NULL, &peers, &error) < 0 ||
-            fleet_query_ask_one(fleet, queried, "ListOpenMoves", NULL, &moves, &error) < 0)
-                return print_error("%s", error.message);
+        if (fleet_query_ask_one(fleet, queried, "GetDecision", NULL, &decisions, error) < 0 ||
+            fleet_query_ask_one(fleet, queried, "ListReasons", NULL, &reasons, error) < 0 ||
+            fleet_query_ask_one(fleet, queried, "ListJobs", NULL, &jobs, error) < 0 ||
+            fleet_query_ask_one(fleet, queried, "ListPeers", NULL, &peers, error) < 0 ||
+            fleet_query_ask_one(fleet, queried, "ListOpenMoves", NULL, &moves, error) < 0)
+                return -EIO;
 
         const ShownHost *host = queried->shown;
         const Decision *decision = list_first(decisions);
-        if (options.json) {
+        if (invocation->json) {
                 json_object *json = record_to_json(host);
 
                 json_object_object_add(json, "decision", record_to_json(decision));
@@ -106,3 +95,17 @@ int verb_status(int argc, char **argv) {
                 }
         return EXIT_SUCCESS;
 }
+
+static const char description[] =
+        "Show this host, the decision in force, its peers, the moves under way, and what needs\n"
+        "attention: a VM that is active on two hosts, what the agent lacks, a blown fuse, broken\n"
+        "rules, overload, what blocks a drain, and unsettled moves.";
+
+const Verb verb_status = {
+        .name = "status",
+        .summary = "Show this host, its peers, and what needs attention",
+        .description = description,
+        .needs = NEEDS_HOST,
+        .flags = VERB_HOST_OPTION | VERB_PAGER,
+        .run = run,
+};

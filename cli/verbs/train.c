@@ -1,19 +1,24 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* larsctl train: learns a model in the simulator. It needs no daemon. */
+/* larsctl train: learns a model in the simulator, and writes it to a file. It needs no daemon. */
 
 #include <errno.h>
 #include <math.h>
 #include <signal.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/text-file.h"
+#include "cli/print/json.h"
+#include "cli/print/progress.h"
 #include "cli/print/text.h"
 #include "cli/replay/arguments.h"
+#include "cli/replay/load.h"
 #include "cli/replay/score.h"
 #include "cli/verbs/verbs.h"
 #include "policy/neural/model-file.h"
+#include "sim/train/rollout.h"
 #include "sim/train/trainer.h"
 
 /* --time buys a fixed amount of work, so that a seed gives the same model however busy the machine is. A
@@ -24,28 +29,20 @@
 /* The curve's bars span this change in overhead, either way. */
 #define CURVE_SPAN 0.25
 
-static const char help[] =
-        "Usage: larsctl train [OPTIONS] --output FILE TRACE...\n"
-        "\n"
-        "Learn a policy in the simulator, and write it as a model file. The last quarter of\n"
-        "each TRACE is held out, and a model in FILE is replaced only by one that beats it\n"
-        "there. Exports of one fleet's hosts merge. The same command resumes a training.\n"
-        "\n"
-        "  --output FILE          The model\n"
-        "  --time TIME            How long to train, if the processors are idle (20min)\n"
-        "  --jobs N               Processors to use (all)\n"
-        "  --must-win             Write the model only if it beats the hand-made rule too\n"
-        "  --baseline KIND        input, or plain for comparison (input)\n"
-        "  --seed N               The same seed, time and jobs give the same model (1)\n"
-        "  --json                 Print the result as JSON\n"
-        "\n"
-        "As for larsctl simulate: --example, --cpu, --vcpus, --memory, --hosts, --placement,\n"
-        "--ignore-closed, --migration-cost, --threshold and --set.\n";
+#define JOBS_MAX 256
+#define TIME_MAX_USEC (7 * USEC_PER_DAY)
+
+static const char *arg_output_path;
+static usec_t arg_time_usec = 20 * USEC_PER_MINUTE;
+static uint64_t arg_jobs; /* 0 until given */
+static bool arg_must_win;
+static Baseline arg_baseline;
+static uint64_t arg_seed = 1;
 
 static volatile sig_atomic_t interrupted;
 
 typedef struct TrainingSession {
-        const ReplayArguments *arguments;
+        bool json;
         char *checkpoint_path;
         Trainer *trainer;
         ProgressBar bar;
@@ -115,7 +112,7 @@ static int advance(TrainingSession *session, Error *error) {
         Trainer *trainer = session->trainer;
         usec_t saved_usec = 0;
 
-        if (!session->arguments->json)
+        if (!session->json)
                 printf("Overhead on held-out history: host-hours and moves, above the lower bound\n"
                        "%7s %10s %8s\n%7s %10.1f\n",
                        "Trained",
@@ -127,7 +124,7 @@ static int advance(TrainingSession *session, Error *error) {
         for (size_t n_printed = 0;; trainer_advance(trainer)) {
                 bool stop = trainer_is_done(trainer) || interrupted;
 
-                while (!session->arguments->json && n_printed < trainer->progress.n_points)
+                while (!session->json && n_printed < trainer->progress.n_points)
                         print_point(session, n_printed++);
                 progress_bar_show(&session->bar, trainer_share_done(trainer));
                 if (!stop && saved_usec != 0 && now_usec() < saved_usec + CHECKPOINT_EVERY_USEC)
@@ -146,14 +143,13 @@ static int keep_model_if_better(TrainingSession *session, Error *error) {
         Trainer *trainer = session->trainer;
         const Validation *trial = trainer_validate_latest(trainer);
 
-        session->written =
-                (session->old.count == 0 || validation_wins(trial, &session->old)) &&
-                (!session->arguments->must_win || validation_wins(trial, &session->trainer->rule));
+        session->written = (session->old.count == 0 || validation_wins(trial, &session->old)) &&
+                           (!arg_must_win || validation_wins(trial, &session->trainer->rule));
         if (session->written) {
                 g_autoptr(GKeyFile) file = model_file_new(trainer->network);
                 _cleanup_free_ char *text = model_file_seal(file);
 
-                int r = write_file(session->arguments->output_path, text, error);
+                int r = write_file(arg_output_path, text, error);
                 if (r < 0)
                         return r;
         }
@@ -205,8 +201,7 @@ static void print_result(const TrainingSession *session) {
         print_against(&trainer->latest, &session->trainer->rule, "the hand-made rule");
         if (session->old.count > 0)
                 print_against(&trainer->latest, &session->old, "the old model");
-        printf(session->written ? "It is written to %s.\n" : "%s is left as it was.\n",
-               session->arguments->output_path);
+        printf(session->written ? "It is written to %s.\n" : "%s is left as it was.\n", arg_output_path);
 }
 
 static int train(TrainingSession *session, const Network *old, Error *error) {
@@ -231,47 +226,106 @@ static int train(TrainingSession *session, const Network *old, Error *error) {
         if (r < 0)
                 return r;
 
-        if (session->arguments->json)
+        if (session->json)
                 print_result_json(session);
         else
                 print_result(session);
         return 0;
 }
 
-static int run(const ReplayArguments *arguments, Error *error) {
-        _cleanup_free_ char *checkpoint_path = xasprintf("%s.checkpoint", arguments->output_path);
+static int parse_training_time(_unused_ const VerbOption *option, const char *value, Error *error) {
+        int r = parse_duration(value, &arg_time_usec, error);
+        if (r >= 0 && (arg_time_usec < USEC_PER_SEC || arg_time_usec > TIME_MAX_USEC))
+                return error_set(error, -EINVAL, "%s is not allowed; write a time from 1s to 7d.", value);
+        return r;
+}
+
+static int prepare(Invocation *invocation, _unused_ Error *error) {
+        ReplayArguments *arguments = replay_arguments();
+
+        arguments->replay.fleet.seed = arg_seed;
+        if (arg_jobs == 0)
+                arg_jobs = MIN(g_get_num_processors(), JOBS_MAX);
+
+        int r = replay_arguments_set_traces(arguments, invocation->arguments);
+        if (r == 0)
+                r = replay_arguments_check_output(arguments, "--output", arg_output_path);
+        if (r != 0)
+                return r;
+        if (arguments->settings->policy != DECISION_POLICY_RULE)
+                return print_usage_error("Policy= can't be set for a training; leave it out.");
+        if (isempty(arg_output_path))
+                return print_usage_error("Name the model's file with --output.");
+        return 0;
+}
+
+static int run(Invocation *invocation, Error *error) {
+        const ReplayArguments *arguments = replay_arguments();
+        _cleanup_free_ char *checkpoint_path = xasprintf("%s.checkpoint", arg_output_path);
         _cleanup_(trainer_freep) Trainer *trainer = NULL;
         _cleanup_record_ Network *old = NULL;
         g_autoptr(GPtrArray) traces = NULL;
 
         /* What isn't a model may be somebody's only copy of something else. */
-        int r = model_load(arguments->output_path, &old, error);
+        int r = load_model(arg_output_path, &old, error);
         if (r < 0 && r != -ENOENT)
                 return error_set(error,
                                  r,
                                  "%s It is never overwritten: remove it, or name another --output.",
                                  error->message);
 
-        r = replay_arguments_load_all(arguments, &traces, error);
+        r = load_traces(arguments, &traces, error);
         if (r < 0)
                 return r;
 
         TrainingOptions options = {
                 .replay = arguments->replay,
                 .traces = traces,
-                .baseline = arguments->baseline,
-                .work = (uint64_t) (usec_to_seconds(arguments->time_usec) * (double) arguments->jobs *
+                .baseline = arg_baseline,
+                .work = (uint64_t) (usec_to_seconds(arg_time_usec) * (double) arg_jobs *
                                     WORK_PER_PROCESSOR_SECOND),
-                .jobs = (unsigned) arguments->jobs,
+                .jobs = (unsigned) arg_jobs,
         };
         r = trainer_new(&options, &trainer, error);
         if (r < 0)
                 return r;
 
-        return train(
-                &(TrainingSession){ arguments, checkpoint_path, trainer, progress_bar_new(1) }, old, error);
+        return train(&(TrainingSession){ invocation->json, checkpoint_path, trainer, progress_bar_new(1) },
+                     old,
+                     error);
 }
 
-int verb_train(int argc, char **argv) {
-        return replay_verb(argc, argv, REPLAY_TRAIN, help, run);
-}
+static const char description[] =
+        "Learn a policy in the simulator, and write it as a model file. The last quarter of\n"
+        "each TRACE is held out, and a model in FILE is replaced only by one that beats it\n"
+        "there. Exports of one fleet's hosts merge. The same command resumes a training.";
+
+static const VerbOption options[] = {
+        STRING_OPTION("output", "FILE", &arg_output_path, "The model"),
+        { "time", "TIME", "How long to train, if the processors are idle (20min)", parse_training_time },
+        NUMBER_OPTION("jobs", &arg_jobs, 1, JOBS_MAX, "Processors to use (all)"),
+        FLAG_OPTION("must-win", &arg_must_win, "Write the model only if it beats the hand-made rule too"),
+        CHOICE_OPTION("baseline",
+                      "KIND",
+                      &arg_baseline,
+                      &baseline_names,
+                      "input or plain",
+                      "input, or plain for comparison (input)"),
+        NUMBER_OPTION(
+                "seed", &arg_seed, 0, UINT64_MAX, "The same seed, time and jobs give the same model (1)"),
+        { 0 },
+};
+
+const Verb verb_train = {
+        .name = "train",
+        .summary = "Learn a policy from a trace, in the simulator",
+        .description = description,
+        .arguments = "--output FILE TRACE...",
+        .brief_arguments = "TRACE...",
+        .max_arguments = ANY_NUMBER,
+        .options = options,
+        .shared_options = replay_options,
+        .needs = NEEDS_NO_AGENT,
+        .prepare = prepare,
+        .run = run,
+};

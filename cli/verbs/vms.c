@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* larsctl vms. */
+/* larsctl vms: lists the running VMs, with their predicted remaining lives. */
 
 #include "cli/client/fleet.h"
-#include "cli/command/options.h"
+#include "cli/print/format.h"
+#include "cli/print/json.h"
+#include "cli/print/listing.h"
 #include "cli/print/text.h"
 #include "cli/verbs/verbs.h"
 
@@ -55,25 +57,9 @@ static void print_vms(const FleetQuery *fleet) {
         listing_print(listing);
 }
 
-int verb_vms(int argc, char **argv) {
-        static const Usage usage = {
-                .description = "List the VMs that run here, or in the whole fleet. LEFT is the median of a "
-                               "VM's predicted\n"
-                               "remaining life; it has a chance of one in ten to end before SOONEST, and "
-                               "the same to\n"
-                               "outlive LATEST.",
-                .options = OPTIONS_HOST | OPTIONS_ALL | OPTIONS_PAGER,
-        };
-        _cleanup_bus_ sd_bus *bus = NULL;
-        _cleanup_fleet_query_ FleetQuery *fleet = NULL;
-        Options options;
-        Error error;
+static int run(Invocation *invocation, _unused_ Error *error) {
+        FleetQuery *fleet = invocation->fleet;
         size_t count = 0;
-
-        if (!options_parse(argc, argv, &usage, &options))
-                return options.exit_status;
-        if (client_open(&bus, &error) < 0 || fleet_query_open(bus, options.host, &fleet, &error) < 0)
-                return print_error("%s", error.message);
 
         fleet_query_ask(fleet, "ListVMs", NULL);
         LIST_FOREACH(const QueriedHost, host, fleet->hosts)
@@ -83,7 +69,7 @@ int verb_vms(int argc, char **argv) {
                 }
 
         const QueriedHost *first = fleet->hosts->pdata[0];
-        if (options.json)
+        if (invocation->json)
                 print_json(vms_to_json(fleet));
         else if (count > 0)
                 print_vms(fleet);
@@ -91,7 +77,21 @@ int verb_vms(int argc, char **argv) {
                 print_line("No host reports a VM.");
         else if (!first->error)
                 print_line("No VM runs on %s.", first->name);
-        if (!options.json && !options.host && !isempty(first->shown->peer_names))
+        if (!invocation->json && !invocation->host && !isempty(first->shown->peer_names))
                 print_line("\"larsctl vms --all\" lists those of the whole fleet.");
         return fleet_query_finish(fleet);
 }
+
+static const char description[] =
+        "List the VMs that run here, or in the whole fleet. LEFT is the median of a VM's predicted\n"
+        "remaining life; it has a chance of one in ten to end before SOONEST, and the same to\n"
+        "outlive LATEST.";
+
+const Verb verb_vms = {
+        .name = "vms",
+        .summary = "List the VMs, with their predicted remaining lives",
+        .description = description,
+        .needs = NEEDS_HOST,
+        .flags = VERB_HOST_OPTION | VERB_ALL_OPTION | VERB_PAGER,
+        .run = run,
+};

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* larsctl why: of a VM, of a VM and one host, or of a host. */
+/* larsctl why: explains why a VM moves or stays, why it doesn't go to a certain host, or why a host is
+ * open or closed. */
 
 #include <errno.h>
 #include <inttypes.h>
@@ -8,13 +9,18 @@
 
 #include "base/alloc.h"
 #include "cli/client/fleet.h"
-#include "cli/client/job.h"
-#include "cli/command/options.h"
+#include "cli/print/format.h"
+#include "cli/print/json.h"
+#include "cli/print/listing.h"
 #include "cli/print/text.h"
+#include "cli/show/decision.h"
 #include "cli/show/host.h"
+#include "cli/show/job.h"
+#include "cli/show/move.h"
 #include "cli/show/survival.h"
 #include "cli/util/suggest.h"
 #include "cli/verbs/verbs.h"
+#include "policy/host/annotations.h"
 
 /* How far back the last attempt to move a VM is looked for. */
 #define RECENT_USEC (7 * USEC_PER_DAY)
@@ -142,6 +148,43 @@ static void print_targets(const VmFacts *facts) {
                         listing_add(listing, target->peer, "none known", transfer);
         }
         listing_print(listing);
+}
+
+/* Its rules, its costs, and how often it has been disturbed. */
+static void print_vm_rules(const ShownVm *vm) {
+        g_autoptr(GString) rules = g_string_new(NULL);
+
+        LIST_FOREACH(const ShownRule, rule, vm->rules)
+                g_string_append_printf(rules,
+                                       "%s%s=%s",
+                                       rules->len > 0 ? ", " : "",
+                                       strempty(rule->key),
+                                       strempty(rule->value));
+        if (rules->len > 0)
+                print_item("Rules", "%s", rules->str);
+        if (!isempty(vm->broken_rule))
+                print_alert("Broken rule", "%s", vm->broken_rule);
+
+        LIST_FOREACH(const Cost, cost, vm->costs) {
+                bool expires = cost->expires_usec != USEC_INFINITY;
+
+                print_item(cost_index == 0 ? "Costs" : "",
+                           "%s, %s%s%s",
+                           strempty(cost->name),
+                           cost->amount_usec == COST_HOLD ? "which keeps it here"
+                                                          : FORMAT_DURATION(cost->amount_usec),
+                           expires ? ", until " : "",
+                           expires ? FORMAT_TIMESTAMP(cost->expires_usec) : "");
+        }
+        if (vm->charge_seconds > 0)
+                print_item("Charge",
+                           "%s of host time on top of a move, for its costs and priority",
+                           FORMAT_SECONDS(vm->charge_seconds));
+        if (vm->disturbances > 0)
+                print_item("Disturbed",
+                           "%" PRIu32 " time%s",
+                           vm->disturbances,
+                           vm->disturbances == 1 ? "" : "s");
 }
 
 static void print_vm(const VmFacts *facts) {
@@ -342,50 +385,50 @@ static int explain_host(FleetQuery *fleet, QueriedHost *host, bool json) {
         return EXIT_SUCCESS;
 }
 
-int verb_why(int argc, char **argv) {
-        static const Usage usage = {
-                "[VM [HOST] | HOST]",
-                0,
-                2,
-                "Explain a decision, and what would change it.\n\n"
-                "  larsctl why VM         why it moves or stays: its predicted life, and what keeps it from "
-                "each peer\n"
-                "  larsctl why VM HOST    why not to that host\n"
-                "  larsctl why [HOST]     why that host, or this one, is open, closed or being emptied\n\n"
-                "A VM is given by name or UUID, and may run on any host. If a VM and a host share a name, "
-                "it\n"
-                "means a VM on this host first, then the host; --host says where to look.",
-                OPTIONS_HOST | OPTIONS_PAGER,
-        };
-        _cleanup_bus_ sd_bus *bus = NULL;
-        _cleanup_fleet_query_ FleetQuery *near = NULL, *everywhere = NULL;
-        Options options;
-        QueriedHost *host;
-        Error error;
+static int run(Invocation *invocation, Error *error) {
+        FleetQuery *near = invocation->fleet;
+        _cleanup_fleet_query_ FleetQuery *everywhere = NULL;
+        QueriedHost *found;
 
-        if (!options_parse(argc, argv, &usage, &options))
-                return options.exit_status;
-        if (client_open(&bus, &error) < 0 || fleet_query_open(bus, options.host, &near, &error) < 0)
-                return print_error("%s", error.message);
-
-        const char *name = options.arguments[0], *target = name ? options.arguments[1] : NULL;
+        const char *name = invocation->arguments[0], *target = name ? invocation->arguments[1] : NULL;
         if (!name)
-                return explain_host(near, near->hosts->pdata[0], options.json);
+                return explain_host(near, near->hosts->pdata[0], invocation->json);
 
         /* A peer that hangs must not delay what this host can answer. */
-        if (fleet_query_find_vm(near, name, false, &host, &error) >= 0)
-                return explain_vm(near, host, target, options.json);
+        if (fleet_query_find_vm(near, name, false, &found, error) >= 0)
+                return explain_vm(near, found, target, invocation->json);
         if (!target && fleet_query_find_host(near, name))
-                return explain_host(near, near->hosts->pdata[0], options.json);
-        if (options.host || fleet_query_open(bus, ALL_HOSTS, &everywhere, &error) < 0)
-                return print_error("%s", error.message);
+                return explain_host(near, near->hosts->pdata[0], invocation->json);
+        if (invocation->host || fleet_query_open(invocation->bus, ALL_HOSTS, &everywhere, error) < 0)
+                return -ENOENT;
 
         if (!target && fleet_query_find_host(everywhere, name))
-                return explain_host(everywhere, fleet_query_find_host(everywhere, name), options.json);
-        if (fleet_query_find_vm(everywhere, name, !target, &host, &error) >= 0)
-                return explain_vm(everywhere, host, target, options.json);
+                return explain_host(everywhere, fleet_query_find_host(everywhere, name), invocation->json);
+        if (fleet_query_find_vm(everywhere, name, !target, &found, error) >= 0)
+                return explain_vm(everywhere, found, target, invocation->json);
 
-        print_error("%s", error.message);
+        print_error("%s", error->message);
         fleet_query_finish(everywhere);
         return EXIT_FAILURE;
 }
+
+static const char description[] =
+        "Explain a decision, and what would change it.\n\n"
+        "  larsctl why VM         why it moves or stays: its predicted life, and what keeps it from each "
+        "peer\n"
+        "  larsctl why VM HOST    why not to that host\n"
+        "  larsctl why [HOST]     why that host, or this one, is open, closed or being emptied\n\n"
+        "A VM is given by name or UUID, and may run on any host. If a VM and a host share a name, it\n"
+        "means a VM on this host first, then the host; --host says where to look.";
+
+const Verb verb_why = {
+        .name = "why",
+        .summary = "Explain why a VM moves or stays, or a host closes",
+        .description = description,
+        .arguments = "[VM [HOST] | HOST]",
+        .brief_arguments = "[VM] [HOST]",
+        .max_arguments = 2,
+        .needs = NEEDS_HOST,
+        .flags = VERB_HOST_OPTION | VERB_PAGER,
+        .run = run,
+};

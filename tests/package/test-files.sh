@@ -13,7 +13,7 @@ readonly ROOT=$SCRATCH/root
 make_here() { MAKEFLAGS='' make --silent --directory="$BUILD" DESTDIR="$ROOT" "$@"; }
 installed() { find "$ROOT" -type f -name "$1" | grep .; }
 manual() { LC_ALL=C.UTF-8 MANWIDTH=80 man --warnings --local-file "$1"; }
-verbs() { grep -oP '^\s+\{ "\K[a-z-]+(?=",)' "$TOP/cli/main.c"; }
+verbs() { grep -oP '^\s+X\(\K\w+' "$TOP/cli/verbs/verbs.h" | tr _ -; }
 
 installs() {
 	make_here install

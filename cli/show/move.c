@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Prints moves. */
+
+#include "cli/show/move.h"
+
+#include "base/alloc.h"
+#include "cli/print/format.h"
+#include "cli/print/listing.h"
+#include "cli/print/text.h"
+
+char *describe_move(const ShownMove *move) {
+        GString *text = g_string_new(NULL);
+        bool done = streq(move->state, name_of(&move_state_names, MOVE_DONE));
+
+        g_string_printf(text,
+                        "%s %s (%s%s%s): %s",
+                        move->incoming ? "From" : "To",
+                        strempty(move->peer),
+                        move->trial ? "trial" : strempty(move->reason),
+                        isempty(move->mechanism) ? "" : ", ",
+                        strempty(move->mechanism),
+                        strempty(done ? move->outcome : move->state));
+        if (move->duration_usec > 0 && done)
+                g_string_append_printf(text, " after %s", FORMAT_DURATION(move->duration_usec));
+        if (move->downtime_usec > 0)
+                g_string_append_printf(text, ", with %s of downtime", FORMAT_DURATION(move->downtime_usec));
+        g_string_append_printf(text, ".%s%s", isempty(move->detail) ? "" : " ", strempty(move->detail));
+        return g_string_free(text, false);
+}
+
+void print_moves(const GPtrArray *moves) {
+        if (list_length(moves) == 0)
+                return;
+
+        Listing *listing = listing_new("MOVE",
+                                       "BEGUN",
+                                       "VM",
+                                       "WAY",
+                                       "MECHANISM",
+                                       "REASON",
+                                       "*RESULT",
+                                       ">TOOK",
+                                       ">DOWNTIME",
+                                       "DETAIL",
+                                       NULL);
+        LIST_FOREACH(const ShownMove, move, moves) {
+                _cleanup_free_ char *way =
+                        xasprintf("%s %s", move->incoming ? "from" : "to", strempty(move->peer));
+                bool done = streq(move->state, name_of(&move_state_names, MOVE_DONE));
+                const char *result = done ? move->outcome : move->state;
+
+                listing_add(listing,
+                            move->id,
+                            FORMAT_TIMESTAMP(move->created_usec),
+                            move->vm_name,
+                            way,
+                            move->mechanism,
+                            move->trial ? "trial" : move->reason,
+                            move->unsettled ? "unsettled" : result,
+                            move->duration_usec > 0 ? FORMAT_DURATION(move->duration_usec) : "",
+                            move->downtime_usec > 0 ? FORMAT_DURATION(move->downtime_usec) : "",
+                            move->detail);
+        }
+        listing_print(listing);
+}
+
+void print_unsettled(const ShownMove *move, const char *host) {
+        print_line("The move of %s %s %s is unsettled. %s",
+                   strempty(move->vm_name),
+                   move->incoming ? "from" : "to",
+                   strempty(move->peer),
+                   strempty(move->detail));
+        print_line("If it doesn't settle, find out whether %s runs the VM. Then, on %s:",
+                   strempty(move->peer),
+                   host);
+        print_line("  larsctl resolve %s keep    # it doesn't, and won't: %s keeps the VM", move->id, host);
+        print_line("  larsctl resolve %s drop    # it does: %s gives up its copy", move->id, host);
+}

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* Describes moves in words. */
+
+#include "cli/client/client.h"
+
+/* Returns a sentence on where the move goes and how it ended, which the caller frees. */
+char *describe_move(const ShownMove *move);
+/* Prints a list of ShownMove as a table, or nothing if the list is empty. */
+void print_moves(const GPtrArray *moves);
+/* Prints why the move is unsettled, and the commands that resolve it on `host`. */
+void print_unsettled(const ShownMove *move, const char *host);

@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Merges lives, moves and decisions into entries. */
+
+#include "cli/show/timeline.h"
+
+#include "base/alloc.h"
+#include "cli/client/fleet.h"
+#include "cli/show/move.h"
+
+/* A VM that an agent saw this young was started there. */
+#define JUST_STARTED_USEC (5 * USEC_PER_SEC)
+
+DEFINE_SCHEMA(timeline_entry_schema,
+              TimelineEntry,
+              U64_FIELD("TimeUSec", TimelineEntry, time_usec),
+              STRING_FIELD("Host", TimelineEntry, host),
+              STRING_FIELD("Event", TimelineEntry, event),
+              STRING_FIELD("VM", TimelineEntry, vm),
+              STRING_FIELD("Text", TimelineEntry, text),
+              RECORD_FIELD("Life", TimelineEntry, life, life_schema),
+              RECORD_FIELD("Move", TimelineEntry, move, shown_move_schema),
+              RECORD_FIELD("Decision", TimelineEntry, decision, decision_schema));
+
+TimelineEntry *
+timeline_add(GPtrArray **entries, usec_t time_usec, const char *host, const char *event, char *text) {
+        TimelineEntry *entry = record_new(&timeline_entry_schema);
+
+        *entry = (TimelineEntry){ time_usec, xstrdup(host), xstrdup(event), .text = text };
+        list_append(entries, entry);
+        return entry;
+}
+
+static char *describe_age(const Life *life, usec_t at_usec) {
+        if (!life->age_known)
+                return xstrdup("Its age is unknown.");
+        return xasprintf("It is %s old.", FORMAT_DURATION(usec_sub(at_usec, life->born_usec)));
+}
+
+static void attach_life(TimelineEntry *entry, const Life *life) {
+        entry->vm = xstrdup(life->name);
+        entry->life = record_ref(life);
+}
+
+static void add_life(GPtrArray **entries, const char *host, const void *record) {
+        const Life *life = record;
+
+        if (life->age_known && usec_sub(life->arrived_usec, life->born_usec) < JUST_STARTED_USEC)
+                attach_life(timeline_add(entries,
+                                         life->arrived_usec,
+                                         host,
+                                         "started",
+                                         xasprintf("It is of the group %s.", strempty(life->group))),
+                            life);
+        else
+                attach_life(timeline_add(entries,
+                                         life->arrived_usec,
+                                         host,
+                                         "seen",
+                                         describe_age(life, life->arrived_usec)),
+                            life);
+
+        if (life->ending != ENDING_NONE)
+                attach_life(timeline_add(entries,
+                                         life->left_usec,
+                                         host,
+                                         name_of(&ending_names, (int) life->ending),
+                                         describe_age(life, life->left_usec)),
+                            life);
+}
+
+static void add_move(GPtrArray **entries, const char *host, const void *record) {
+        const ShownMove *move = record;
+        bool done = streq(move->state, name_of(&move_state_names, MOVE_DONE));
+        const char *event = move->unsettled ? "unsettled" : done ? move->outcome : "moving";
+
+        /* The source tells of it, unless only the target is stuck. */
+        if (move->incoming && !move->unsettled)
+                return;
+
+        TimelineEntry *entry = timeline_add(
+                entries, done ? move->ended_usec : move->created_usec, host, event, describe_move(move));
+        entry->vm = xstrdup(move->vm_name);
+        entry->move = record_ref(move);
+}
+
+static void add_decision(GPtrArray **entries, const char *host, const void *record) {
+        const Decision *decision = record;
+        char *text = xasprintf(
+                "%s: %s", name_of(&verdict_names, (int) decision->verdict), strempty(decision->explanation));
+
+        timeline_add(entries, decision->time_usec, host, "decided", text)->decision = record_ref(decision);
+}
+
+static int compare_entries(const void *left, const void *right) {
+        const TimelineEntry *a = *(TimelineEntry *const *) left, *b = *(TimelineEntry *const *) right;
+
+        return (a->time_usec > b->time_usec) - (a->time_usec < b->time_usec);
+}
+
+GPtrArray *timeline_collect(FleetQuery *fleet, const char *vm) {
+        static const struct {
+                const char *method;
+                void (*add)(GPtrArray **entries, const char *host, const void *record);
+        } sources[] = {
+                { "ListLives", add_life },
+                { "ListDecisions", add_decision },
+                { "ListMoves", add_move },
+        };
+        GPtrArray *entries = g_ptr_array_new_with_free_func(record_unref);
+
+        for (size_t i = 0; i < ELEMENTSOF(sources); i++) {
+                fleet_query_ask(fleet, sources[i].method, vm);
+                LIST_FOREACH(const QueriedHost, queried, fleet->hosts)
+                        LIST_FOREACH(const void, record, queried->records)
+                                sources[i].add(&entries, queried->name, record);
+        }
+        g_ptr_array_sort(entries, compare_entries);
+        return entries;
+}

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* The fleet's events in order of time, as "larsctl history" and "larsctl watch" show them. */
+
+#include "cli/client/fleet.h"
+
+/* A record, whose fields are also the keys of its JSON. */
+typedef struct TimelineEntry {
+        usec_t time_usec;
+        char *host;
+        char *event;
+        char *vm;
+        char *text;
+        /* The record that the entry was made from. At most one is set. */
+        Life *life;
+        ShownMove *move;
+        Decision *decision;
+} TimelineEntry;
+
+/* Asks the query's hosts for their lives, moves and decisions, and returns a list of TimelineEntry,
+ * oldest first, which the caller frees. With a `vm` it holds only that VM's events. */
+GPtrArray *timeline_collect(FleetQuery *fleet, const char *vm);
+
+/* Appends an entry to the list, and returns it. The entry takes over `text`. */
+TimelineEntry *
+timeline_add(GPtrArray **entries, usec_t time_usec, const char *host, const char *event, char *text);

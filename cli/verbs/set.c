@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* larsctl set: writes settings into a VM's metadata. */
+
+#include "cli/client/client.h"
+#include "cli/client/lookup.h"
+#include "cli/print/json.h"
+#include "cli/print/text.h"
+#include "cli/verbs/verbs.h"
+
+static int configure(sd_bus *bus, const char *vm, char **assignments, Error *error) {
+        _cleanup_(sd_bus_error_free) sd_bus_error cause = SD_BUS_ERROR_NULL;
+        _cleanup_message_ sd_bus_message *call = NULL;
+
+        int r = sd_bus_message_new_method_call(bus, &call, BUS_NAME, BUS_PATH, BUS_INTERFACE, "ConfigureVM");
+        if (r >= 0)
+                r = sd_bus_message_append(call, "s", vm);
+        if (r >= 0)
+                r = sd_bus_message_open_container(call, 'a', "{ss}");
+        for (char **assignment = assignments; r >= 0 && *assignment; assignment++) {
+                g_auto(GStrv) parts = g_strsplit(*assignment, "=", 2);
+
+                r = sd_bus_message_append(call, "{ss}", g_strstrip(parts[0]), parts[1]);
+        }
+        if (r >= 0)
+                r = sd_bus_message_close_container(call);
+        if (r >= 0)
+                r = sd_bus_call(bus, call, 0, &cause, NULL);
+        return r < 0 ? client_explain(r, &cause, error) : 0;
+}
+
+static int prepare(Invocation *invocation, _unused_ Error *error) {
+        for (char **assignment = invocation->arguments + 1; *assignment; assignment++)
+                if (!strchr(*assignment, '='))
+                        return print_usage_error(
+                                "\"%s\" is not a setting; write KEY=VALUE, such as Pin=yes.", *assignment);
+        return 0;
+}
+
+static int run(Invocation *invocation, Error *error) {
+        const char *vm = invocation->arguments[0];
+
+        int r = configure(invocation->bus, vm, invocation->arguments + 1, error);
+        if (r < 0)
+                return explain_vm_error(invocation->bus, r, vm, NULL, error);
+        return print_success(invocation->json);
+}
+
+static const char description[] =
+        "Write settings into the metadata of a VM on this host, running or not. They override the\n"
+        "[VM] sections of larsd.conf, have the same keys, and travel with the VM. KEY= removes one.\n"
+        "\"larsctl why VM\" shows the rules in force.";
+
+const Verb verb_set = {
+        .name = "set",
+        .summary = "Change a VM's own settings",
+        .description = description,
+        .arguments = "VM KEY=VALUE...",
+        .min_arguments = 2,
+        .max_arguments = ANY_NUMBER,
+        .prepare = prepare,
+        .run = run,
+};
