@@ -408,6 +408,8 @@ larsctl_SOURCES = \
 	cli/client/job.h \
 	cli/client/lookup.c \
 	cli/client/lookup.h \
+	cli/client/move.c \
+	cli/client/move.h \
 	cli/command/options.c \
 	cli/command/options.h \
 	cli/command/relay.c \

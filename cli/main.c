@@ -34,6 +34,7 @@ static int help(void) {
         return EXIT_SUCCESS;
 }
 
+/* Returns the exit status. */
 static int dispatch(int argc, char **argv) {
         static char default_verb[] = "status";
         int position = 1;

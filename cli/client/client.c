@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Calls the local agent with sd-bus, and retries while it is too busy. */
+
 #include "cli/client/client.h"
 
 #include <errno.h>
@@ -26,7 +29,7 @@ int client_explain(int r, const sd_bus_error *cause, Error *error) {
                 error, r, "Can't call larsd: %s.", r == -EINVAL ? "An argument is not UTF-8" : strerror(-r));
 }
 
-static int check_reply(int r, Error *error) {
+int client_check_reply(int r, Error *error) {
         if (r < 0)
                 return error_set(error,
                                  r,
@@ -35,8 +38,8 @@ static int check_reply(int r, Error *error) {
         return 0;
 }
 
-usec_t client_retry_usec(unsigned backoff) {
-        usec_t limit_usec = 2 * USEC_PER_MSEC << MIN(backoff, 8);
+usec_t client_retry_usec(unsigned n_retries) {
+        usec_t limit_usec = 2 * USEC_PER_MSEC << MIN(n_retries, 8);
 
         return limit_usec / 2 + (usec_t) g_random_int_range(0, (int32_t) limit_usec);
 }
@@ -49,7 +52,7 @@ static int call_with_retries(sd_bus *bus,
                              Error *error,
                              const char *types,
                              va_list arguments) {
-        for (unsigned backoff = 0;; backoff++) {
+        for (unsigned n_retries = 0;; n_retries++) {
                 _cleanup_(sd_bus_error_free) sd_bus_error cause = SD_BUS_ERROR_NULL;
                 va_list copy;
 
@@ -60,9 +63,9 @@ static int call_with_retries(sd_bus *bus,
                 if (r >= 0)
                         return 0;
                 if (!sd_bus_error_has_name(&cause, SD_BUS_ERROR_LIMITS_EXCEEDED) ||
-                    backoff == CLIENT_RETRIES_MAX)
+                    n_retries == CLIENT_RETRIES_MAX)
                         return client_explain(r, &cause, error);
-                g_usleep(client_retry_usec(backoff));
+                g_usleep(client_retry_usec(n_retries));
         }
 }
 
@@ -96,20 +99,11 @@ static int get_all(sd_bus *bus,
         _cleanup_message_ sd_bus_message *reply = NULL;
 
         int r = call_get_all(bus, path, &reply, error, interface);
-        return r < 0 ? r : check_reply(unmarshal_record(reply, schema, ret), error);
+        return r < 0 ? r : client_check_reply(unmarshal_record(reply, schema, ret), error);
 }
 
 int client_host(sd_bus *bus, ShownHost **ret, Error *error) {
         return get_all(bus, BUS_PATH, BUS_INTERFACE, &shown_host_schema, ret, error);
-}
-
-int client_decision(sd_bus *bus, Decision **ret, Error *error) {
-        int r = get_all(bus, BUS_PATH "/decision", BUS_INTERFACE ".Decision", &decision_schema, ret, error);
-        if (r != -ENOENT)
-                return r;
-
-        *ret = NULL;
-        return 0;
 }
 
 int client_move(sd_bus *bus, const char *path, ShownMove **ret, Error *error) {
@@ -120,7 +114,7 @@ int client_vm(sd_bus *bus, const char *name, ShownVm **ret, Error *error) {
         _cleanup_message_ sd_bus_message *reply = NULL;
 
         int r = client_call(bus, "GetVM", &reply, error, "s", name);
-        return r < 0 ? r : check_reply(unmarshal_record(reply, &shown_vm_schema, ret), error);
+        return r < 0 ? r : client_check_reply(unmarshal_record(reply, &shown_vm_schema, ret), error);
 }
 
 int client_list(sd_bus *bus,
@@ -134,7 +128,7 @@ int client_list(sd_bus *bus,
 
         int r = client_call(bus, method, &reply, error, argument ? "s" : "", argument);
         if (r >= 0)
-                r = check_reply(unmarshal_list(reply, schema, &list), error);
+                r = client_check_reply(unmarshal_list(reply, schema, &list), error);
         if (r < 0)
                 return r;
 
@@ -161,93 +155,13 @@ int client_history(sd_bus *bus,
                 int r = argument ? client_call(bus, method, &reply, error, "stu", argument, cursor, count)
                                  : client_call(bus, method, &reply, error, "tu", cursor, count);
                 if (r >= 0)
-                        r = check_reply(unmarshal_list(reply, schema, &list), error);
+                        r = client_check_reply(unmarshal_list(reply, schema, &list), error);
                 if (r >= 0)
-                        r = check_reply(sd_bus_message_read(reply, "t", &cursor), error);
+                        r = client_check_reply(sd_bus_message_read(reply, "t", &cursor), error);
                 if (r < 0)
                         return r;
         } while (cursor != 0 && list_length(list) < limit);
 
         *ret = TAKE_PTR(list);
         return 0;
-}
-
-typedef struct MoveWatch {
-        const char *id;
-        ShownMove *move;
-        bool agent_left;
-} MoveWatch;
-
-static bool has_ended(const ShownMove *move) {
-        return move && (streq(move->state, name_of(&move_state_names, MOVE_DONE)) || move->unsettled);
-}
-
-static int on_move_changed(sd_bus_message *message, void *userdata, _unused_ sd_bus_error *error) {
-        _cleanup_record_ ShownMove *move = NULL;
-        MoveWatch *watch = userdata;
-
-        if (unmarshal_record(message, &shown_move_schema, &move) >= 0 && streq(move->id, watch->id))
-                record_assign(&watch->move, move);
-        return 0;
-}
-
-static int on_owner_changed(_unused_ sd_bus_message *message, void *userdata, _unused_ sd_bus_error *error) {
-        ((MoveWatch *) userdata)->agent_left = true;
-        return 0;
-}
-
-static int await_end(sd_bus *bus, MoveWatch *watch, ShownMove **ret, Error *error) {
-        int r = 0;
-
-        while (r >= 0 && !has_ended(watch->move) && !watch->agent_left) {
-                r = sd_bus_process(bus, NULL);
-                if (r == 0)
-                        r = sd_bus_wait(bus, UINT64_MAX);
-                if (r == -EINTR)
-                        r = 0;
-        }
-
-        _cleanup_record_ ShownMove *move = TAKE_PTR(watch->move);
-        if (!has_ended(move))
-                return error_set(error,
-                                 -ECONNRESET,
-                                 "larsd left the bus during move %s. It settles the move when it is back; "
-                                 "\"larsctl moves\" will show the outcome.",
-                                 watch->id);
-        *ret = TAKE_PTR(move);
-        return 0;
-}
-
-int client_move_vm(sd_bus *bus,
-                   const char *vm,
-                   const char *host,
-                   bool trial,
-                   bool wait,
-                   ShownMove **ret,
-                   Error *error) {
-        static const char owner_rule[] = "type='signal',sender='org.freedesktop.DBus',"
-                                         "member='NameOwnerChanged',arg0='" BUS_NAME "',arg2=''";
-        _cleanup_(sd_bus_slot_unrefp) sd_bus_slot *changes = NULL, *owner = NULL;
-        _cleanup_message_ sd_bus_message *reply = NULL;
-        MoveWatch watch = { 0 };
-        const char *path = "";
-
-        /* Before the call, since the move may end at once. */
-        int r = sd_bus_match_signal(
-                bus, &changes, BUS_NAME, BUS_PATH, BUS_INTERFACE, "MoveChanged", on_move_changed, &watch);
-        if (r >= 0)
-                r = sd_bus_add_match(bus, &owner, owner_rule, on_owner_changed, &watch);
-        if (r < 0)
-                return client_explain(r, NULL, error);
-
-        r = client_call(bus, trial ? "TryMoveVM" : "MoveVM", &reply, error, "ss", vm, strempty(host));
-        if (r >= 0)
-                r = check_reply(sd_bus_message_read(reply, "o", &path), error);
-        if (r < 0)
-                return r;
-        if (!wait)
-                return client_move(bus, path, ret, error);
-
-        watch.id = strrchr(path, '/') + 1;
-        return await_end(bus, &watch, ret, error);
 }

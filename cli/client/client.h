@@ -1,43 +1,48 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* larsctl's calls to the agent. Results are the records of dbus/records/shown.h, which the caller releases.
- */
+/* larsctl's calls to the local agent. Unless noted, a function returns 0 or -errno, and the caller
+ * releases what it gives. The records are those of dbus/records/shown.h. */
 
 #include "dbus/records/marshal.h"
 #include "dbus/records/shown.h"
 #include "policy/records/decision.h"
 
-#define _cleanup_bus_ _cleanup_(sd_bus_flush_close_unrefp)
-
+/* Connects to the system bus. */
 int client_open(sd_bus **ret, Error *error);
 
-/* Puts a failed call into words, and returns `r`, or -ENOENT if what it named isn't there. `cause` may be
- * NULL. */
+/* Sets `error` to say why a call failed. Returns `r`, or -ENOENT if what the call named doesn't exist.
+ * `cause` may be NULL. */
 int client_explain(int r, const sd_bus_error *cause, Error *error);
+/* Takes the result of reading a reply. If that failed, it sets `error` and returns `r`. */
+int client_check_reply(int r, Error *error);
 
-/* An agent that is too busy is asked again, after ever longer waits that add up to about half a minute. */
+/* An agent that is too busy is asked again this often, which takes about half a minute in all. */
 #define CLIENT_RETRIES_MAX 64
-usec_t client_retry_usec(unsigned backoff);
+/* Returns a random time to wait before the next try, which grows with the number of retries so far. */
+usec_t client_retry_usec(unsigned n_retries);
 
-/* A method of org.larsd.Agent1, with arguments as for sd_bus_message_append(). `ret_reply` may be NULL. */
+/* Calls a method of org.larsd.Agent1, with arguments as for sd_bus_message_append(). `ret_reply` may be
+ * NULL. */
 int client_call(
         sd_bus *bus, const char *method, sd_bus_message **ret_reply, Error *error, const char *types, ...);
 
+/* Gives this host's state. */
 int client_host(sd_bus *bus, ShownHost **ret, Error *error);
-/* Gives NULL before the agent's first decision. */
-int client_decision(sd_bus *bus, Decision **ret, Error *error);
+/* Gives a VM of this host, by name or UUID. Returns -ENOENT if there is none. */
 int client_vm(sd_bus *bus, const char *name, ShownVm **ret, Error *error);
+/* Gives the move at that object path. */
 int client_move(sd_bus *bus, const char *path, ShownMove **ret, Error *error);
 
-/* A method that returns aa{sv}, and takes one string, or with a NULL `argument` nothing. */
+/* Calls a method that returns a list of records. It passes the string `argument`, unless that is NULL. An
+ * empty list is given as NULL. */
 int client_list(sd_bus *bus,
                 const char *method,
                 const char *argument,
                 const Schema *schema,
                 GPtrArray **ret,
                 Error *error);
-/* Likewise for a method with pages: up to `limit` records, or all for 0. */
+/* Like client_list(), for a method that answers in pages. It reads up to `limit` records, or all for 0. */
 int client_history(sd_bus *bus,
                    const char *method,
                    const char *argument,
@@ -45,8 +50,3 @@ int client_history(sd_bus *bus,
                    uint64_t limit,
                    GPtrArray **ret,
                    Error *error);
-
-/* Moves the VM, or with `trial` only tests the move. With `wait` it returns once the move is done or
- * unsettled; success then says nothing of the outcome. `host` may be NULL. */
-int client_move_vm(
-        sd_bus *bus, const char *vm, const char *host, bool trial, bool wait, ShownMove **ret, Error *error);

@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Finds the fleet's hosts, and sends them questions in parallel through the local agent's AskHost method. */
+
 #include "cli/client/fleet.h"
 
 #include <errno.h>
@@ -12,11 +15,11 @@
 #include "policy/move/message.h"
 #include "policy/power/power.h"
 
-/* Calls under way at once; the system bus allows 128. */
+/* The most calls under way at once. The system bus allows 128. */
 #define CALLS_MAX 32
 /* A host whose link to this one is cut may still be reached through another. */
 #define ROUTES_MAX 3
-/* So that a peer can't keep the survey going with made-up names. */
+/* A limit, so that a peer can't keep the search going forever with made-up names. */
 #define HOSTS_MAX 20000
 
 static const struct {
@@ -40,14 +43,14 @@ static const struct {
         { "ListHoldings", &roster_entry_schema },
 };
 
-/* One question to one member, through all its pages. */
+/* One question to one host, repeated until all pages of the answer are read. */
 typedef struct HostCall {
         const FleetQuery *fleet;
         QueriedHost *host;
         const Schema *schema;
         HostQuery *question;
         sd_bus_slot *slot; /* while a page is awaited */
-        unsigned backoff;  /* in a row, for being busy */
+        unsigned backoff;  /* how often in a row the agent was too busy */
         gint64 due_usec;
         bool done;
 } HostCall;
@@ -61,10 +64,10 @@ static void fail(HostCall *call, int r, const sd_bus_error *cause) {
         Error error;
 
         client_explain(r, cause, &error);
-        /* The shortest route's is the one that an operator can act on. */
+        /* Keep the first error: it is from the shortest route, which the operator can act on. */
         if (!host->error)
                 host->error = xstrdup(error.message);
-        /* A host that hangs would make every route wait. */
+        /* Try the next route only if a link was down. A host that hangs would time out on each. */
         host->route = sd_bus_error_has_name(cause, BUS_ERROR_UNREACHABLE) ? host->route + 1 : ROUTES_MAX;
         list_clear(&host->records);
         call->done = true;
@@ -152,7 +155,7 @@ call_new(const FleetQuery *fleet, QueriedHost *host, const char *method, const c
                 .route = xstrdup(route_of(host)),
                 .method = xstrdup(method),
                 .subject = xstrdup(subject),
-                /* With a subject, a page may hold fewer than were asked for. */
+                /* The agent filters a page by the subject after limiting it, so ask for full pages. */
                 .limit = subject ? 0 : MIN(fleet->limit, UINT32_MAX),
                 .since_usec = host->since_usec,
         };
@@ -250,7 +253,7 @@ QueriedHost *fleet_query_find_host(const FleetQuery *fleet, const char *name) {
         return NULL;
 }
 
-/* `known` maps names in lower case to members. */
+/* Adds the host's peers, with routes through it. `known` maps lower-case names to QueriedHosts. */
 static void add_peers_of(FleetQuery *fleet, GHashTable *known, const QueriedHost *host) {
         g_auto(GStrv) names = g_strsplit(strempty(host->shown->peer_names), " ", -1);
         const char *route = route_of(host);
@@ -273,7 +276,7 @@ static void accept_host(FleetQuery *fleet, GHashTable *known, QueriedHost *queri
         char *key = g_ascii_strdown(strempty(host->name), -1);
         const QueriedHost *same_name = g_hash_table_lookup(known, key);
 
-        /* Another host may list it under another of its names. */
+        /* Two peers may list one host under different names. It is asked only once. */
         queried->skipped =
                 same_name && same_name->shown && streq(same_name->shown->host_uuid, host->host_uuid);
         queried->shown = record_ref(host);
@@ -289,7 +292,8 @@ static bool is_untried(const QueriedHost *host) {
         return !host->shown && host->route < host->routes->len;
 }
 
-/* Goes outwards from this host until it has heard from `wanted`, or with NULL from all. */
+/* Searches breadth-first from this host until `wanted` has answered, or with NULL until every host has been
+ * tried. */
 static void discover_hosts(FleetQuery *fleet, ShownHost *here, const char *wanted) {
         g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
         QueriedHost *self = add_host(fleet, strempty(here->name));
@@ -315,7 +319,7 @@ static void discover_hosts(FleetQuery *fleet, ShownHost *here, const char *wante
         }
 }
 
-/* A host that doesn't answer may be one that its peers know to sleep. */
+/* Asks the hosts that answered whether those that didn't are asleep. */
 static void mark_sleeping_hosts(FleetQuery *fleet) {
         _cleanup_list_ GPtrArray *reachable = g_ptr_array_new();
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* Questions to one host or to the whole fleet, all through the local agent. Each agent names its peers, so
- * the survey also finds hosts that this one has no link to, and reaches them by way of those that do. */
+/* Asks one host or the whole fleet, always through the local agent. Each agent names its peers, so a query
+ * also finds the hosts that this one has no link to, and reaches them through those that have. */
 
 #include "cli/client/client.h"
 
@@ -12,44 +12,46 @@ typedef struct QueriedHost {
         char *name;
         ShownHost *shown;   /* NULL if it never answered */
         char *error;        /* why it didn't answer; it is then asked nothing more */
-        ShownHost *asleep;  /* what a peer shows of it, if the reason is that it sleeps */
+        ShownHost *asleep;  /* if it didn't answer because it sleeps, what a peer shows of it */
         GPtrArray *records; /* its answer to the last question */
 
-        /* For the caller to set. */
-        bool skipped;
-        usec_t since_usec; /* of a history, only what has changed since */
+        /* The caller may set these. */
+        bool skipped;      /* leave it out of fleet_query_ask() */
+        usec_t since_usec; /* ask a history only for what has changed since then */
 
-        GPtrArray *routes; /* the ways to it that are known, shortest first */
-        size_t route;      /* which of them is in use */
+        GPtrArray *routes; /* the known chains of peers that lead to it, shortest first */
+        size_t route;      /* the index of the one in use */
 } QueriedHost;
 
 typedef struct FleetQuery {
         sd_bus *bus;
-        GPtrArray *hosts; /* QueriedHost, by name */
-        uint64_t limit;   /* for the caller to set: the most records of each host, or 0 for all */
+        GPtrArray *hosts; /* QueriedHost, sorted by name */
+        uint64_t limit;   /* the most records to read from each host, or 0 for all; the caller may set it */
 } FleetQuery;
 
-/* `scope` is ALL_HOSTS, a host's name, or NULL for this host. A single host that doesn't answer is a
- * failure, and -ENOENT if nobody has heard of it. */
+/* Finds the hosts in `scope`, which is ALL_HOSTS, a host's name, or NULL for this host, and gives a query
+ * that the caller frees. Returns 0 or -errno. With ALL_HOSTS, a host that doesn't answer is listed with its
+ * error. A named host that doesn't answer gives -EHOSTDOWN, and an unknown one -ENOENT. */
 int fleet_query_open(sd_bus *bus, const char *scope, FleetQuery **ret, Error *error);
 void fleet_query_free(FleetQuery *fleet);
 DEFINE_CLEANUP(FleetQuery *, fleet_query_free)
 #define _cleanup_fleet_query_ _cleanup_(fleet_query_freep)
 
-/* NULL if there is none. */
+/* Returns the host of that name, in any case, or NULL. */
 QueriedHost *fleet_query_find_host(const FleetQuery *fleet, const char *name);
 
-/* The way to it that last worked, for the bus. */
+/* Returns the route that last reached the host, as the bus's methods take it. */
 const char *queried_host_route(const QueriedHost *host);
 
-/* A URI's parameters can name a program for libvirt to run, so another host's are only kept if this host has
- * the same. The caller frees it. */
+/* Returns the host's libvirt URI, which the caller frees. A URI's parameters can name a program for libvirt
+ * to run, so they are left out unless this host's own URI has the same. */
 char *queried_host_uri(const QueriedHost *host, const ShownHost *here);
 
-/* Asks all members at once, and reads every page. `subject` may be NULL; a host that doesn't know it answers
- * with no records. */
+/* Asks all hosts at once, reads every page, and replaces each host's `records`, or sets its `error`.
+ * `subject` is the VM or peer that the method is about, or NULL. A host that doesn't know it gives no
+ * records. */
 void fleet_query_ask(FleetQuery *fleet, const char *method, const char *subject);
-/* Asks one, and hands over its records. */
+/* Asks one host, and gives its records, which the caller frees. Returns 0, or -EIO if it didn't answer. */
 int fleet_query_ask_one(FleetQuery *fleet,
                         QueriedHost *host,
                         const char *method,
@@ -62,21 +64,26 @@ int fleet_query_ask_one(FleetQuery *fleet,
 int fleet_query_ask_latest(
         FleetQuery *fleet, const char *method, uint64_t limit, GPtrArray **ret, Error *error);
 
-/* Leaves the VM, given by name or UUID, in the records of each host that runs it, and gives the first of
- * those. If there is none, the error suggests a VM's name, or with `hosts_too` a host's. */
+/* Looks for a VM by name or UUID. It leaves the VM in the `records` of each host that runs it, and gives the
+ * first of those hosts. If there is none it returns -ENOENT, and the error suggests a VM's name, or with
+ * `hosts_too` also a host's. */
 int fleet_query_find_vm(
         FleetQuery *fleet, const char *name, bool hosts_too, QueriedHost **ret, Error *error);
 
-/* The alarms of all members, as a list of Duplicate with one for each VM. The caller frees it. */
+/* Returns all hosts' alarms about VMs that are active twice, as a list with one Duplicate for each VM. The
+ * caller frees it. */
 GPtrArray *fleet_query_duplicates(const FleetQuery *fleet);
 
-/* Names the hosts that didn't answer and don't sleep, on standard error, and returns the exit status. */
+/* Prints an error for each host that didn't answer and isn't asleep. Returns EXIT_SUCCESS if there is none,
+ * EXIT_FAILURE if no host answered, and otherwise EXIT_PARTIAL. */
 int fleet_query_finish(const FleetQuery *fleet);
 
+/* Returns the list's first item, or NULL. */
 static inline void *list_first(const GPtrArray *list) {
         return list_length(list) > 0 ? list->pdata[0] : NULL;
 }
 
+/* Returns whether the peer is asleep or still waking, so that its silence is expected. */
 static inline bool peer_is_away(const ShownHost *peer) {
         return streq(peer->power, "asleep") || streq(peer->power, "waking");
 }

@@ -10,7 +10,7 @@
 #include "cli/client/client.h"
 
 #define POLL_USEC (2 * USEC_PER_SEC)
-/* Long enough for an upgrade of larsd. */
+/* How long the agent may be down before waiting ends. It is enough for an upgrade of larsd. */
 #define RESTART_TIMEOUT_USEC (2 * USEC_PER_MINUTE)
 
 int job_read(sd_bus *bus, const char *id, ShownJob **ret, Error *error) {
@@ -50,7 +50,7 @@ static int await_signal(sd_bus *bus, bool *signalled) {
         }
 }
 
-/* As sd-bus maps the errors of a name without an owner, and of a call without a reply. */
+/* These are what sd-bus returns for a bus name without an owner, and for a call without a reply. */
 static bool means_agent_is_down(int r) {
         return r == -EHOSTUNREACH || r == -ENXIO || r == -ETIMEDOUT;
 }

@@ -50,8 +50,8 @@ struct VerbOption {
         { name, value_name, help, option_parse_choice, target, .choices = (names), .choices_text = (text) }
 
 /* The `parse` functions of those rows. */
-int option_parse_flag(const VerbOption *option, _unused_ const char *value, _unused_ Error *error);
-int option_parse_string(const VerbOption *option, const char *value, _unused_ Error *error);
+int option_parse_flag(const VerbOption *option, const char *value, Error *error);
+int option_parse_string(const VerbOption *option, const char *value, Error *error);
 int option_parse_number(const VerbOption *option, const char *value, Error *error);
 int option_parse_duration(const VerbOption *option, const char *value, Error *error);
 int option_parse_timestamp(const VerbOption *option, const char *value, Error *error);

@@ -11,8 +11,8 @@
 #include "cli/print/json.h"
 
 static int call_on_fleet(sd_bus *bus, FleetQuery *fleet, const char *method, bool as_json) {
-
         json_object *reached = json_object_new_array(), *json = json_object_new_object();
+
         json_object_object_add(json, "hosts", reached);
         LIST_FOREACH(QueriedHost, host, fleet->hosts) {
                 Error error;

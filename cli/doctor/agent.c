@@ -81,7 +81,7 @@ void doctor_check_agent(Doctor *doctor) {
         else if (host->paused)
                 doctor_note(doctor, "agent", RESULT_WARNING, "Run \"larsctl resume\".", "Moves are paused.");
 
-        /* A lack's message ends with its remedy. */
+        /* Each of these messages ends with its remedy. */
         LIST_FOREACH(const ShownProblem, lack, host->lacks)
                 doctor_note(doctor,
                             lack->kind,

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The certificates of libvirt and QEMU, judged as a peer would judge them. */
+/* Checks the certificates of libvirt and QEMU in the way that a peer would. */
 
 #include <errno.h>
 #include <gnutls/x509.h>
@@ -75,7 +75,8 @@ static bool is_missing(const char *path) {
         return access(path, F_OK) < 0 && errno == ENOENT;
 }
 
-/* -EACCES if only root could tell. */
+/* Checks that the files can be read. A key that only root may read is fine; another such file gives -EACCES.
+ */
 static int check_files(const CertificateRole *role, Error *error) {
         const char *const paths[] = { role->ca, role->certificate, role->key };
 
@@ -199,7 +200,8 @@ static void check_qemu_access(Doctor *doctor) {
         for (const CertificateRole *role = roles; role < roles + ELEMENTSOF(roles); role++) {
                 Error why;
 
-                /* test says nothing, so any words are setpriv's, which could not become that user. */
+                /* test(1) prints nothing. So a message comes from setpriv, which couldn't become that user,
+                 * and says nothing about the key. */
                 if (role->qemu && !is_missing(role->key) &&
                     subprocess_run(ARGV("setpriv",
                                         "--reuid",

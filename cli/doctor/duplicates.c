@@ -17,7 +17,7 @@ static bool are_peers(const QueriedHost *a, const QueriedHost *b) {
         return g_strv_contains((const char *const *) peers, b->name);
 }
 
-/* The VMs that run on two hosts whose agents don't talk to each other, as sentences by the VMs' ids. */
+/* Finds the VMs that run on two hosts which aren't peers. Returns a table from each VM's id to a message. */
 static GHashTable *find_distant_copies(const FleetQuery *fleet) {
         g_autoptr(GHashTable) holders = g_hash_table_new(g_str_hash, g_str_equal);
         GHashTable *found = g_hash_table_new_full(g_str_hash, g_str_equal, free, free);
@@ -43,7 +43,7 @@ static GHashTable *find_distant_copies(const FleetQuery *fleet) {
         return found;
 }
 
-/* Returns how many there are, beside those in `alarms`. */
+/* Reports those that are still there after a pause and are not in `alarms`, and returns how many. */
 static size_t check_distant_copies(Doctor *doctor, FleetQuery *fleet, const GPtrArray *alarms) {
         g_autoptr(GHashTable) first = find_distant_copies(fleet);
         const char *vm_id, *sentence;

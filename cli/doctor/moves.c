@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "cli/client/client.h"
+#include "cli/client/move.h"
 #include "cli/doctor/checks.h"
 #include "cli/doctor/doctor.h"
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The way to each peer. A peer that is cut off takes seconds to fail, so each has a thread. */
+/* Checks each peer: its agent, UUID, clock, libvirt, CPU and migration ports. An unreachable peer takes
+ * seconds to fail, so each is checked in its own thread. */
 
 #include <errno.h>
 #include <math.h>
@@ -68,8 +69,8 @@ static void check_clock(PeerProbe *probe) {
                      seconds > 0 ? "ahead of" : "behind");
 }
 
-/* This host's own URI, with the peer's name in it. The one that the peer announces isn't opened, since a URI
- * can name a program to run. */
+/* Returns this host's own URI with the peer's name in it, or NULL. The URI that the peer announces isn't
+ * opened, since a URI can name a program to run. */
 static char *uri_of(const PeerProbe *probe) {
         const ShownHost *host = probe->doctor->host;
         g_autofree char *name = g_regex_escape_string(strempty(host->name), -1);
@@ -129,7 +130,7 @@ static void check_libvirt(PeerProbe *probe) {
              why.message);
 }
 
-/* The fleet is taken to use one range. */
+/* Reads a port from this host's qemu.conf. All hosts are assumed to use the same range. */
 static unsigned configured_port(const char *key, unsigned fallback) {
         _cleanup_free_ char *pattern = xasprintf("^\\s*%s\\s*=\\s*([0-9]{1,5})\\b", key);
         g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
@@ -142,7 +143,8 @@ static unsigned configured_port(const char *key, unsigned fallback) {
         return (unsigned) strtoul(digits, NULL, 10);
 }
 
-/* Nothing listens between moves, so a refusal is the good answer: it came from the peer. */
+/* Returns 0 if the port can be reached. Nothing listens there between moves, so a refused connection counts:
+ * the refusal came from the peer. */
 static int probe_port(const char *address, unsigned port) {
         const struct addrinfo hints = { .ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICHOST };
         const struct timeval timeout = { CONNECT_TIMEOUT_SEC };
@@ -218,7 +220,8 @@ static void *check_peer(void *data) {
         return NULL;
 }
 
-/* virsh compares with a file. Returns its name, or NULL. */
+/* Writes this host's domain capabilities to a temporary file, since virsh compares CPUs only with a file.
+ * Returns its name, or NULL. */
 static char *write_cpu_file(void) {
         _cleanup_free_ char *xml = NULL;
         char *file = NULL;

@@ -1,17 +1,18 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* What the trials of moves show of storage. Both agents have looked at each VM's own files for them, so a
- * setting is named only where it puts a VM at risk. */
+/* Reports the storage problems that the dry runs of moves found. In those, both agents inspected each VM's
+ * own files, so a setting is named only if it blocks some VM. */
 
 #include "cli/doctor/checks.h"
 #include "policy/records/refusal.h"
 
 #define note(doctor, ...) findings_add(&(doctor)->findings, "storage", NULL, __VA_ARGS__)
 
-/* Settings of a host, which keep all its VMs alike. A refusal that one of them causes names it. */
+/* Settings of a host, which block all its VMs in the same way. A refusal that one of them causes contains
+ * its name. */
 static const char *const host_settings[] = { "dynamic_ownership", "SaveDirectory=", "root_squash" };
 
-/* An index of `host_settings`, or their number if the cause is the VM's own. */
+/* Returns an index into `host_settings`, or that array's length if the cause lies with the VM. */
 static size_t cause_of(const MoveCheck *move_check) {
         size_t i = 0;
 

@@ -59,7 +59,7 @@ typedef struct Issuer {
 
 #define SCRATCH ".scratch"
 
-/* The text lasts as long as the issuer. */
+/* Formats a string that is valid until the end of the run. */
 static const char *_printf_(2, 3) path(Issuer *issuer, const char *format, ...) {
         va_list arguments;
 
@@ -116,7 +116,8 @@ static int write_scratch(Issuer *issuer, const char *file, const char *text, mod
         return r;
 }
 
-/* The lock on the directory keeps another run from coming between the look and the move. */
+/* Moves a file, unless the target exists. The lock on the directory keeps another run from creating it in
+ * between. */
 static int put_in_place(Issuer *issuer, const char *from, const char *to) {
         if (exists(to))
                 return error_set(
@@ -201,8 +202,8 @@ static int bundle_add(Issuer *issuer, const char *file, const char *name, mode_t
         return write_scratch(issuer, path(issuer, SCRATCH "/%s", bundle_file), text, mode);
 }
 
-/* It lists no directory, so unpacking it changes none. A host that lacks the group gives the files to
- * root's. */
+/* Writes the tar file. It has no entries for directories, so unpacking changes no directory's owner or mode.
+ * On a host without QEMU's group, the files go to root's. */
 static int bundle_finish(Issuer *issuer, const char *bundle) {
         const char *const *start = ARGV("tar",
                                         "--create",
@@ -221,7 +222,8 @@ static int bundle_finish(Issuer *issuer, const char *bundle) {
         return r < 0 ? r : put_in_place(issuer, SCRATCH "/bundle.tar", bundle);
 }
 
-/* The files of the CA's folder "issued" or "revoked" that are this host's, or with NULL anyone's. */
+/* Returns the paths of the host's certificates, or with NULL of all hosts', in the CA's folder "issued" or
+ * "revoked". */
 static GPtrArray *list_certificates(Issuer *issuer,
                                     const CertificateAuthority *authority,
                                     const char *folder,
@@ -246,7 +248,8 @@ static size_t count_certificates(Issuer *issuer,
         return files->len;
 }
 
-/* The list lasts as long as the CA, since GnuTLS refuses everyone once it is overdue. */
+/* Adds the revocation list, if any certificate is revoked. It is valid as long as the CA, since GnuTLS
+ * refuses every certificate once a list has expired. */
 static int bundle_add_revocations(Issuer *issuer, const CertificateAuthority *authority) {
         g_autoptr(GPtrArray) files = list_certificates(issuer, authority, "revoked", NULL);
         g_autoptr(GString) all = g_string_new(NULL);
@@ -303,7 +306,7 @@ static int issue(Issuer *issuer, const CertificateAuthority *authority, char *co
         if (r < 0)
                 return r;
 
-        /* The CA keeps a copy, to revoke it by. */
+        /* The CA keeps a copy, which it needs to revoke the certificate later. */
         size_t number = 1 + count_certificates(issuer, authority, "issued", names[0]) +
                         count_certificates(issuer, authority, "revoked", names[0]);
         r = put_in_place(issuer,

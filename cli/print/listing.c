@@ -12,7 +12,7 @@
 #include "cli/print/terminal.h"
 #include "cli/print/text.h"
 
-/* Colour only repeats what the word says. */
+/* Returns a keyword's colour, or NULL. Colour adds no information, so nothing is lost without it. */
 static const char *colour_of(const char *keyword) {
         static const char *const bad[] = { "down",    "unreachable", "unknown", "unsettled", "failed",
                                            "stopped", "interrupted", "blocked", NULL };
@@ -30,7 +30,7 @@ static const char *colour_of(const char *keyword) {
 
 struct Listing {
         struct libscols_table *table;
-        GString *marks; /* one for each column */
+        GString *marks; /* for each column the mark before its heading, or a space */
 };
 
 Listing *listing_new(const char *heading, ...) {

@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Finds out whether the output is a terminal, and runs the pager. */
+
 #include "cli/print/terminal.h"
 
 #include <errno.h>
@@ -36,9 +39,9 @@ bool terminal_has_colour(void) {
 static int spawn_pager(char **argv, int input) {
         posix_spawn_file_actions_t actions;
 
-        /* less then leaves at once if all fits, and passes colour. */
+        /* With these, less exits at once if the text fits on the screen, and shows colour. */
         setenv("LESS", "FRXMK", true);
-        /* A rule of sudo's for larsctl must not hand out a shell. */
+        /* Someone whom sudo allows only larsctl must not get a root shell from the pager. */
         if (getenv("SUDO_UID"))
                 setenv("LESSSECURE", "1", true);
 

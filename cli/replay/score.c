@@ -33,7 +33,7 @@ static double share_of(double part, double whole) {
         return whole > 0 ? part / whole : 0;
 }
 
-/* Of a fleet that is just large enough for its peak. */
+/* Returns the share of host time that was empty, in a fleet just large enough for its peak. */
 static double empty_share(const Trace *trace, const Score *score) {
         double fleet_seconds =
                 (double) score->peak_hosts * usec_to_seconds(trace->end_usec - trace->begin_usec);

@@ -46,7 +46,7 @@ static void add_sleeps(_unused_ FleetHistory *history, HostHistory *host, const 
                                        (TimeSpan){ period->from_usec, period->until_usec ?: USEC_INFINITY });
 }
 
-/* Its own record can't be read, but its peers know since when it has slept. */
+/* A sleeping host can't be asked for its records, but its peers know since when it has slept. */
 static void add_sleeping_host(FleetHistory *history, const QueriedHost *queried) {
         HostHistory *host = fleet_history_add_host(history, queried->name, (Resources){ 0 });
 

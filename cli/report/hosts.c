@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The charts over time. Time is cut into columns, so a page's size doesn't grow with its length of time. */
+/* The report's charts over time: each host's load, and the number of hosts in use. Time is cut into a fixed
+ * number of columns, so a longer history doesn't make a larger page. */
 
 #include <math.h>
 
@@ -21,7 +22,7 @@
 #define IN_USE_HEIGHT 150
 
 #define LABEL_CHARACTERS 15
-/* More lines from source to target than this hide the hosts. */
+/* With more moves than this, lines from source to target would hide the hosts, so dots are drawn. */
 #define MOVE_LINES_MAX 100
 
 static Chart

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* How long VMs lived, and how well that and the moves were foreseen. */
+/* The report's charts of how long VMs lived, and of how well their lifetimes and the moves' durations were
+ * predicted. */
 
 #include <math.h>
 
@@ -10,10 +11,10 @@
 #include "cli/report/page.h"
 #include "sim/history/survival.h"
 
-/* With the curve of all VMs, two rows of four. */
+/* Together with the curve of all VMs, these fill two rows of four. */
 #define GROUPS_MAX 7
 #define YOUNGEST_SECONDS 60.0
-/* A bin with fewer predictions shows only chance. */
+/* A calibration bin with fewer predictions is only noise, and isn't drawn. */
 #define CASES_MIN 20
 #define MARKS_MAX 400
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* What moving was worth, what it would be worth on other terms, and what stands in its way. */
+/* The report's sections on moves: what they saved, what other settings would have saved, and what blocks
+ * them. */
 
 #include <math.h>
 
@@ -9,7 +10,8 @@
 #include "cli/report/html.h"
 #include "cli/report/page.h"
 
-/* Rows in sight, and rows in all, which keeps the page within a few megabytes. */
+/* The rows shown before the table is unfolded, and the most in all, which keeps the page within a few
+ * megabytes. */
 #define ROWS_SHOWN 10
 #define ROWS_MAX 5000
 

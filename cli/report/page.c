@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Writes the page's head, style sheet and totals, and then each of its sections. */
+
 #include "cli/report/page.h"
 
 #include "cli/print/format.h"

@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Draws the chart with block characters, or in ASCII if the locale has none. */
+
 #include "cli/show/survival.h"
 
 #include <math.h>

@@ -8,7 +8,7 @@
 #include "cli/client/fleet.h"
 #include "cli/show/move.h"
 
-/* A VM that an agent saw this young was started there. */
+/* A VM that was younger than this when an agent first saw it was started on that host. */
 #define JUST_STARTED_USEC (5 * USEC_PER_SEC)
 
 DEFINE_SCHEMA(timeline_entry_schema,
@@ -74,7 +74,7 @@ static void add_move(GPtrArray **entries, const char *host, const void *record) 
         bool done = streq(move->state, name_of(&move_state_names, MOVE_DONE));
         const char *event = move->unsettled ? "unsettled" : done ? move->outcome : "moving";
 
-        /* The source tells of it, unless only the target is stuck. */
+        /* The source has a record of the same move, so the target's is shown only if it is unsettled. */
         if (move->incoming && !move->unsettled)
                 return;
 

@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Runs a program with GLib, and turns its standard error into an Error. */
+
 #include "cli/util/subprocess.h"
 
 #include <errno.h>

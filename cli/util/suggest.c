@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Picks the name with the smallest edit distance. */
+
 #include "cli/util/suggest.h"
 
 #include <glib.h>
@@ -6,7 +9,7 @@
 
 #include "base/text.h"
 
-/* libvirt's names are file names. */
+/* libvirt uses a VM's name as a file name, so none is longer. */
 #define NAME_BYTES_MAX 255
 
 void suggestion_consider(Suggestion *suggestion, const char *name) {
@@ -15,7 +18,7 @@ void suggestion_consider(Suggestion *suggestion, const char *name) {
         if (isempty(name) || length > NAME_BYTES_MAX || strlen(name) > NAME_BYTES_MAX)
                 return;
 
-        /* Two letters that changed places count as two slips. */
+        /* Two swapped letters count as two edits, so at least two are allowed. */
         size_t distance = text_distance(suggestion->word, name);
         bool close = distance <= MAX(length / 3, 2) && distance < length;
         if (!close && !(length >= 3 && g_str_has_prefix(name, suggestion->word)))

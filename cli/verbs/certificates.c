@@ -38,7 +38,8 @@ static bool is_name(const char *text) {
                g_str_is_ascii(text);
 }
 
-/* A name goes into a template and a file's name, so nothing else may pass. */
+/* Adds a "HOST=OTHER,..." argument, or prints an error and returns false. The names go into certtool's
+ * templates and into file names, so only host names and addresses pass. */
 static bool add_host(BundleRequest *request, const char *argument) {
         g_autofree char *lower = g_ascii_strdown(argument, -1);
         char **names = g_strsplit_set(lower, "=,", -1);

@@ -32,7 +32,8 @@ static int print_definition(const GPtrArray *entries, const char *peer, const ch
         return print_error("%s held no VM \"%s\". %s", peer, name, suggestion_or(&suggestion, otherwise));
 }
 
-/* A host that is no longer listed may still have holdings, so this is only asked when there are none. */
+/* Checks that the name is a peer's. This is done only if no VMs are stored for it, since a former peer may
+ * still have some. */
 static int check_peer(sd_bus *bus, const char *name, Error *error) {
         _cleanup_list_ GPtrArray *peers = NULL;
 

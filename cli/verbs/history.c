@@ -10,7 +10,7 @@
 #include "cli/show/timeline.h"
 #include "cli/verbs/verbs.h"
 
-/* Without a VM or a time, the whole fleet's whole history would be read for the sake of one screenful. */
+/* How far back to look without a VM or a time. Reading the fleet's whole history would be slow. */
 #define DEFAULT_SPAN_USEC USEC_PER_DAY
 
 static TimeRange arg_range = { .until_usec = USEC_INFINITY };

@@ -17,7 +17,8 @@
 
 #define DEFAULT_LEASE_USEC (30 * USEC_PER_SEC)
 #define RENEWALS_PER_LEASE 6
-/* So that an agent that was away for longer than the lease has the hold again before it can move the VM. */
+/* After a failed renewal, retry quickly: an agent that was down for longer than the lease must have the hold
+ * again before it can move the VM. */
 #define RETRY_USEC (250 * USEC_PER_MSEC)
 
 /* As in a shell. */
@@ -71,7 +72,8 @@ static int spawn(char **command, const sigset_t *mask, pid_t *ret_pid) {
         return -r;
 }
 
-/* Signals are the command's to act on: the hold must last until it has ended. */
+/* Runs the command while renewing the lease, and returns its exit status. Signals are passed on to it, since
+ * the hold must last until it has ended. */
 static int run_command(HoldLease *lease, char **command) {
         static const int numbers[] = { SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM };
         sigset_t signals, before;
@@ -96,7 +98,7 @@ static int run_command(HoldLease *lease, char **command) {
                                             (long) (usec % USEC_PER_SEC * 1000) };
                 siginfo_t info;
 
-                /* What the kernel sends for a terminal reaches the command by itself. */
+                /* A signal from the terminal, such as ^C, has reached the command already. */
                 if (sigtimedwait(&signals, &info, &timeout) < 0)
                         renew(lease);
                 else if (info.si_signo != SIGCHLD && info.si_code != SI_KERNEL)

@@ -5,6 +5,7 @@
 #include "cli/show/move.h"
 #include "cli/client/client.h"
 #include "cli/client/lookup.h"
+#include "cli/client/move.h"
 #include "cli/print/json.h"
 #include "cli/print/text.h"
 #include "cli/verbs/verbs.h"

@@ -24,7 +24,8 @@
 
 static TimeRange arg_range = { .until_usec = USEC_INFINITY };
 
-/* What acting saves depends on whether whatever creates VMs keeps them off closed hosts. */
+/* What Mode=act would save depends on whether the tool that creates VMs keeps them off closed hosts, so both
+ * cases are replayed. */
 static const struct {
         const char *key;
         const char *label;
@@ -34,7 +35,7 @@ static const struct {
         { "closings_ignored", "It goes on as it did", true },
 };
 
-/* The first that only advises, or NULL. */
+/* Returns the first host with Mode=advise, or NULL. */
 static const ShownHost *first_advising_host(const FleetQuery *fleet) {
         LIST_FOREACH(const QueriedHost, host, fleet->hosts)
                 if (!host->error && value_of(&mode_names, strempty(host->shown->mode)) == MODE_ADVISE)
@@ -42,7 +43,8 @@ static const ShownHost *first_advising_host(const FleetQuery *fleet) {
         return NULL;
 }
 
-/* The run with no moves scores the predictions, and is what the others are held against. */
+/* Replays the history without moves, which scores the predictions. If a host only advises, it also replays
+ * each scenario with moves, for comparison. */
 static void replay_record(ReportPage *page,
                           const ShownHost *advising,
                           ReplayResult *no_moves,

@@ -48,7 +48,7 @@ static bool compares_costs(const ReplayArguments *arguments) {
         return arg_report_path && arguments->replay.fleet.policy != POLICY_NONE;
 }
 
-/* Takes as many more runs as there are cost factors. */
+/* Writes the page. Comparing costs takes one more replay for each cost factor. */
 static void write_report(FILE *file,
                          const ReplayArguments *arguments,
                          const Trace *trace,

@@ -21,8 +21,9 @@
 #include "sim/train/rollout.h"
 #include "sim/train/trainer.h"
 
-/* --time buys a fixed amount of work, so that a seed gives the same model however busy the machine is. A
- * server's processor of about 2020 does this much in a second, trials included, with a fifth to spare. */
+/* --time is turned into a fixed amount of work, so that a seed gives the same model however busy the machine
+ * is. A server's processor of about 2020 does this much in a second, validation included, with a fifth to
+ * spare. */
 #define WORK_PER_PROCESSOR_SECOND 600000
 #define CHECKPOINT_EVERY_USEC (15 * USEC_PER_SEC)
 #define CURVE_WIDTH 40
@@ -58,7 +59,7 @@ static usec_t now_usec(void) {
         return (usec_t) g_get_monotonic_time();
 }
 
-/* Whoever reads the file gets the old one or the new one, whole. */
+/* Replaces the file atomically. */
 static int write_file(const char *path, const char *text, Error *error) {
         g_autoptr(GError) cause = NULL;
 
@@ -107,7 +108,7 @@ static void print_point(TrainingSession *session, size_t index) {
         fflush(stdout);
 }
 
-/* Until it is done, or told to stop. */
+/* Trains until the work is done or a signal comes, and saves checkpoints on the way. */
 static int advance(TrainingSession *session, Error *error) {
         Trainer *trainer = session->trainer;
         usec_t saved_usec = 0;
@@ -266,7 +267,7 @@ static int run(Invocation *invocation, Error *error) {
         _cleanup_record_ Network *old = NULL;
         g_autoptr(GPtrArray) traces = NULL;
 
-        /* What isn't a model may be somebody's only copy of something else. */
+        /* An existing file that isn't a model may be somebody's only copy of something else. */
         int r = load_model(arg_output_path, &old, error);
         if (r < 0 && r != -ENOENT)
                 return error_set(error,

@@ -11,7 +11,7 @@
 #include "cli/print/text.h"
 #include "cli/verbs/verbs.h"
 
-/* Peers look at a recall every few seconds. When none has sent a VM for this long, none will. */
+/* Peers check for recalled VMs every few seconds. If none has sent one for this long, none will. */
 #define RECALL_TIMEOUT_USEC (30 * USEC_PER_SEC)
 
 static bool arg_recall, arg_no_wait;

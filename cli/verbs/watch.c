@@ -12,13 +12,13 @@
 #include "cli/show/timeline.h"
 #include "cli/verbs/verbs.h"
 
-/* A watch rests for a second between rounds, or this many times as long as a round took. */
+/* Between polls it waits for a second, or this many times as long as a poll took if that is longer. */
 #define POLL_INTERVAL_USEC USEC_PER_SEC
 #define POLL_INTERVAL_FACTOR 4
 
 /* What a watch knows of one host. Times are on that host's clock. */
 typedef struct WatchedHost {
-        usec_t first_usec; /* what came before is not news */
+        usec_t first_usec; /* earlier events happened before the watch began */
         usec_t changed_usec;
         const char *condition;
 } WatchedHost;
@@ -86,7 +86,7 @@ static void update_host(FleetWatch *watch, QueriedHost *queried) {
 static bool is_new(const FleetWatch *watch, const TimelineEntry *entry) {
         const WatchedHost *watched = g_hash_table_lookup(watch->hosts, entry->host);
 
-        /* An open move bears the time at which it began. */
+        /* A move under way is dated by its start, but is shown even if it began before the watch. */
         if (entry->time_usec <= watched->first_usec && !(entry->move && entry->move->ended_usec == 0))
                 return false;
         return g_hash_table_add(watch->shown,
@@ -131,7 +131,7 @@ static int run(Invocation *invocation, Error *error) {
                 gint64 began_usec = g_get_monotonic_time();
                 int r = poll_fleet(&watch, error);
 
-                /* Once it has begun, it outlasts a restart of the agent. */
+                /* After the first successful poll, an error may only mean that the agent is restarting. */
                 if (r < 0 && (g_hash_table_size(hosts) == 0 || sd_bus_is_open(invocation->bus) <= 0))
                         return r;
                 if (r < 0 && !failing)

@@ -9,7 +9,7 @@
 #include "cli/verbs/verbs.h"
 #include "policy/records/roster.h"
 
-/* What this host's agent remembers of the peers that can't be asked. */
+/* Names each unreachable peer that had the VM when this host last heard from it. */
 static void report_last_holders(sd_bus *bus, const FleetQuery *fleet, const char *name) {
         LIST_FOREACH(const QueriedHost, host, fleet->hosts) {
                 _cleanup_list_ GPtrArray *entries = NULL;

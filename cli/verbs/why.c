@@ -52,7 +52,7 @@ DEFINE_NAMES(
         [REFUSAL_STALE] = "Nothing but time; larsd tries again.",
         [REFUSAL_FAILED] = "Removing the cause; larsd tries again later, and \"larsctl move\" at once.");
 
-/* All that bears on one VM. Each list holds the answer to one question. */
+/* What its host's agent says about one VM. Each list holds the answer to one method. */
 typedef struct VmFacts {
         const QueriedHost *host;
         GPtrArray *vm, *decision, *survival, *targets, *peers, *moves, *reasons, *jobs;
@@ -69,7 +69,7 @@ static void vm_facts_done(VmFacts *facts) {
         list_clear(&facts->jobs);
 }
 
-/* The member's records hold the VM. */
+/* Fills in `facts`. The host's records must hold the VM, as fleet_query_find_vm() leaves them. */
 static int gather_facts(FleetQuery *fleet, QueriedHost *host, VmFacts *facts, Error *error) {
         const char *id = ((const ShownVm *) host->records->pdata[0])->id;
 
@@ -83,7 +83,7 @@ static int gather_facts(FleetQuery *fleet, QueriedHost *host, VmFacts *facts, Er
             fleet_query_ask_one(fleet, host, "ListPeers", NULL, &facts->peers, error) < 0)
                 return -EIO;
 
-        /* A broken store is among the host's lacks, and the rest of the answer stands without it. */
+        /* If the store is broken, the host's state says so, and the rest of the answer is still useful. */
         fleet->limit = 1;
         host->since_usec = usec_sub(host->shown->changed_usec, RECENT_USEC);
         (void) fleet_query_ask_one(fleet, host, "ListMoves", id, &facts->moves, NULL);
@@ -150,7 +150,7 @@ static void print_targets(const VmFacts *facts) {
         listing_print(listing);
 }
 
-/* Its rules, its costs, and how often it has been disturbed. */
+/* Prints the VM's rules, its costs, and how often it has been disturbed. */
 static void print_vm_rules(const ShownVm *vm) {
         g_autoptr(GString) rules = g_string_new(NULL);
 

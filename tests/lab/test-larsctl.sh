@@ -9,7 +9,7 @@
 readonly ODD='café "1" <b>'
 readonly AGENT=(org.larsd.Agent1 /org/larsd/Agent1)
 
-# on_terminal HOST COMMAND: a line for sh. The pager marks what passes through it.
+# on_terminal HOST COMMAND: runs a shell command on a pseudo-terminal, with a pager that marks each line.
 on_terminal() { on "$1" env TERM=xterm NO_COLOR= 'PAGER=sed s/^/paged:/' timeout "$PATIENCE" script -qec "$2" /dev/null; }
 
 as_nobody() { on host-a setpriv --reuid 65534 --regid 65534 --clear-groups "$@"; }
@@ -34,7 +34,7 @@ explains() {
 	reports host-c '.host.name == "host-a" and .vms[0].name == "web" and .decision.verdict == "stay"' why host-a
 }
 
-answers_mistakes() {
+explains_mistakes() {
 	says 2 'Did you mean "status"?' larsctl host-a stauts
 	says 2 'Did you mean "--json"?' larsctl host-a vms --jsno
 	says 2 'is not a time' larsctl host-a history --since 2031-02-30
@@ -110,7 +110,7 @@ names_a_dead_host() {
 	wait_until has_watched '.host == "host-b" and .event == "unreachable"'
 }
 
-only_a_terminal_is_dressed() {
+pages_and_colours_only_on_a_terminal() {
 	says 3 paged:HOST on_terminal host-c "$BUILD/larsctl hosts"
 	says 3 $'\e[1;31munreachable' on_terminal host-c "$BUILD/larsctl hosts --no-pager"
 	not says 3 paged: on_terminal host-c "$BUILD/larsctl hosts --no-pager"
@@ -124,7 +124,7 @@ require "the agents find each other" start_agents
 require "two guests run" start_guests
 check "any host shows the whole fleet" shows_the_fleet
 check "why explains a VM, a target and a host" explains
-check "a mistake is named, with what was meant" answers_mistakes
+check "a mistake is named, with what was meant" explains_mistakes
 check "the manual lists the commands" manual_lists_the_commands
 check "the manual's busctl examples work" busctl_examples_work
 check "the introspection XML is what the agent exports" installed_xml_is_true
@@ -136,4 +136,4 @@ fi
 check "watch and history follow a move between two other hosts" follows_a_move
 check "a host behind a cut link is reached through another" goes_round_a_cut_link
 check "a dead host is named, with what it held" names_a_dead_host
-check "only a terminal gets colour and a pager" only_a_terminal_is_dressed
+check "only a terminal gets colour and a pager" pages_and_colours_only_on_a_terminal

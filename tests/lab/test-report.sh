@@ -17,19 +17,19 @@ start_guests() {
 	wait_until reports host-c 'any(.name == "brief" and .ending == "exited")' export
 }
 
-# The advice stands all the while, and the replay follows it once. The brief guest may cause a move or two.
+# The same move is advised throughout, and the replay makes it once. The brief guest may cause a move or two.
 acting_would_save() {
 	reports host-c '.migrations == 0 and (.closings_ignored.migrations | IN(1, 2, 3, 4)) and
 		.closings_ignored.saved_host_hours > 0 and .closings_heeded.saved_host_hours > 0' report "$PAGE"
 }
 
-names_stay_text() {
+escapes_names() {
 	grep -q '<td>&lt;script&gt;<td>.*Mechanisms=' "$PAGE"
 	not grep -q '<script' "$PAGE"
 	larsctl host-a export | grep -q ",'=1+1\$"
 }
 
-# No host has held two VMs but host-b, whose first guest covers the second's stay.
+# Only host-b has held two VMs, and its first guest ran throughout the second's stay, which so adds no host time.
 agrees_with_the_history() {
 	local figures lives
 	larsctl host-a move =1+1 host-b
@@ -68,7 +68,7 @@ lab_up 3
 require "the agents find each other" start_agents "${POLICY[@]}"
 require "guests come and go" start_guests
 check "in advise mode the report says what acting would have saved" wait_until acting_would_save
-check "names stay text, and a blocked VM is listed" names_stay_text
+check "names stay text, and a blocked VM is listed" escapes_names
 check "the report's figures are those of the history" agrees_with_the_history
 check "the hosts' exports merge into one trace" exports_merge
 check "a silent host is named on the page" names_a_silent_host

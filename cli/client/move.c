@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Starts a move, and follows the agent's signals until it ends. */
+
+#include "cli/client/move.h"
+
+#include <errno.h>
+
+#include "cli/client/client.h"
+
+typedef struct MoveWatch {
+        const char *id;
+        ShownMove *move;
+        bool agent_left;
+} MoveWatch;
+
+static bool has_ended(const ShownMove *move) {
+        return move && (streq(move->state, name_of(&move_state_names, MOVE_DONE)) || move->unsettled);
+}
+
+static int on_move_changed(sd_bus_message *message, void *userdata, _unused_ sd_bus_error *error) {
+        _cleanup_record_ ShownMove *move = NULL;
+        MoveWatch *watch = userdata;
+
+        if (unmarshal_record(message, &shown_move_schema, &move) >= 0 && streq(move->id, watch->id))
+                record_assign(&watch->move, move);
+        return 0;
+}
+
+static int on_owner_changed(_unused_ sd_bus_message *message, void *userdata, _unused_ sd_bus_error *error) {
+        ((MoveWatch *) userdata)->agent_left = true;
+        return 0;
+}
+
+static int await_end(sd_bus *bus, MoveWatch *watch, ShownMove **ret, Error *error) {
+        int r = 0;
+
+        while (r >= 0 && !has_ended(watch->move) && !watch->agent_left) {
+                r = sd_bus_process(bus, NULL);
+                if (r == 0)
+                        r = sd_bus_wait(bus, UINT64_MAX);
+                if (r == -EINTR)
+                        r = 0;
+        }
+
+        _cleanup_record_ ShownMove *move = TAKE_PTR(watch->move);
+        if (!has_ended(move))
+                return error_set(error,
+                                 -ECONNRESET,
+                                 "larsd left the bus during move %s. It settles the move when it is back; "
+                                 "\"larsctl moves\" will show the outcome.",
+                                 watch->id);
+        *ret = TAKE_PTR(move);
+        return 0;
+}
+
+int client_move_vm(sd_bus *bus,
+                   const char *vm,
+                   const char *host,
+                   bool trial,
+                   bool wait,
+                   ShownMove **ret,
+                   Error *error) {
+        static const char owner_rule[] = "type='signal',sender='org.freedesktop.DBus',"
+                                         "member='NameOwnerChanged',arg0='" BUS_NAME "',arg2=''";
+        _cleanup_(sd_bus_slot_unrefp) sd_bus_slot *changes = NULL, *owner = NULL;
+        _cleanup_message_ sd_bus_message *reply = NULL;
+        MoveWatch watch = { 0 };
+        const char *path = "";
+
+        /* Before the call, since the move may end at once. */
+        int r = sd_bus_match_signal(
+                bus, &changes, BUS_NAME, BUS_PATH, BUS_INTERFACE, "MoveChanged", on_move_changed, &watch);
+        if (r >= 0)
+                r = sd_bus_add_match(bus, &owner, owner_rule, on_owner_changed, &watch);
+        if (r < 0)
+                return client_explain(r, NULL, error);
+
+        r = client_call(bus, trial ? "TryMoveVM" : "MoveVM", &reply, error, "ss", vm, strempty(host));
+        if (r >= 0)
+                r = client_check_reply(sd_bus_message_read(reply, "o", &path), error);
+        if (r < 0)
+                return r;
+        if (!wait)
+                return client_move(bus, path, ret, error);
+
+        watch.id = strrchr(path, '/') + 1;
+        return await_end(bus, &watch, ret, error);
+}

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* Has the local agent move a VM. */
+
+#include "cli/client/client.h"
+
+/* Starts a move, or with `trial` a dry run of it, and gives its record. A NULL `host` lets the agent
+ * choose. With `wait` it returns once the move is done or unsettled. Returns 0 whatever the move's
+ * outcome, or -errno if it couldn't be started or followed. */
+int client_move_vm(
+        sd_bus *bus, const char *vm, const char *host, bool trial, bool wait, ShownMove **ret, Error *error);
