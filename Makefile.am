@@ -183,18 +183,45 @@ libbus_a_SOURCES = \
 	dbus/loop/timer.c \
 	dbus/loop/timer.h \
 	dbus/operator/access/callers.c \
+	dbus/operator/access/callers.h \
 	dbus/operator/access/polkit.c \
+	dbus/operator/access/polkit.h \
+	dbus/operator/methods/call.c \
+	dbus/operator/methods/call.h \
+	dbus/operator/methods/deferred.c \
+	dbus/operator/methods/deferred.h \
+	dbus/operator/methods/dispatch.c \
+	dbus/operator/methods/dispatch.h \
+	dbus/operator/methods/drain.c \
+	dbus/operator/methods/drain.h \
+	dbus/operator/methods/history.c \
+	dbus/operator/methods/history.h \
+	dbus/operator/methods/host.c \
+	dbus/operator/methods/host.h \
+	dbus/operator/methods/method.c \
+	dbus/operator/methods/method.h \
+	dbus/operator/methods/move.c \
+	dbus/operator/methods/move.h \
 	dbus/operator/methods/read.c \
+	dbus/operator/methods/read.h \
 	dbus/operator/methods/room.c \
+	dbus/operator/methods/room.h \
 	dbus/operator/methods/router.c \
+	dbus/operator/methods/router.h \
 	dbus/operator/methods/table.c \
+	dbus/operator/methods/table.h \
 	dbus/operator/methods/vm.c \
+	dbus/operator/methods/vm.h \
 	dbus/operator/operator-bus.c \
 	dbus/operator/operator-bus.h \
-	dbus/operator/service.h \
+	dbus/operator/view/backend.c \
+	dbus/operator/view/backend.h \
 	dbus/operator/view/jobs.c \
+	dbus/operator/view/jobs.h \
 	dbus/operator/view/objects.c \
+	dbus/operator/view/objects.h \
 	dbus/operator/view/show.c \
+	dbus/operator/view/show.h \
 	dbus/peer/certificates.c \
 	dbus/peer/certificates.h \
 	dbus/peer/connection.c \

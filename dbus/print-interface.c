@@ -4,34 +4,32 @@
 
 #include <stdio.h>
 
-#include "dbus/operator/service.h"
+#include "dbus/operator/methods/table.h"
+#include "dbus/operator/view/objects.h"
+#include "dbus/records/marshal.h"
 
-/* `names` holds one name for each complete type, each ended by a NUL. Returns those that are left. */
-static const char *print_arguments(const char *signature, const char *names, const char *direction) {
-        for (const char *end; g_variant_type_string_scan(signature, NULL, &end); signature = end) {
-                printf("   <arg name=\"%s\" type=\"%.*s\"%s/>\n",
-                       names,
-                       (int) (end - signature),
-                       signature,
-                       direction);
-                names += strlen(names) + 1;
-        }
-        return names;
+static void print_arguments(const char *arguments, const char *direction) {
+        g_auto(GStrv) words = bus_arguments_split(arguments);
+
+        for (char **word = words; *word; word += 2)
+                printf("   <arg name=\"%s\" type=\"%s\"%s/>\n", word[0], word[1], direction);
 }
 
-static void print_members(const sd_bus_vtable *row) {
-        for (; row->type != _SD_BUS_VTABLE_END; row++)
-                if (row->type == _SD_BUS_VTABLE_METHOD) {
-                        printf("  <method name=\"%s\">\n", row->x.method.member);
-                        const char *names = print_arguments(
-                                row->x.method.signature, row->x.method.names, " direction=\"in\"");
-                        print_arguments(row->x.method.result, names, " direction=\"out\"");
-                        printf("  </method>\n");
-                } else if (row->type == _SD_BUS_VTABLE_SIGNAL) {
-                        printf("  <signal name=\"%s\">\n", row->x.signal.member);
-                        print_arguments(row->x.signal.signature, row->x.signal.names, "");
-                        printf("  </signal>\n");
-                }
+static void print_members(void) {
+        for (const BusMethod *method = bus_methods; method->name; method++) {
+                if (method->scope == SCOPE_PEERS)
+                        continue;
+
+                printf("  <method name=\"%s\">\n", method->name);
+                print_arguments(method->arguments, " direction=\"in\"");
+                print_arguments(method->results, " direction=\"out\"");
+                printf("  </method>\n");
+        }
+        for (const BusSignal *signal = bus_signals; signal->name; signal++) {
+                printf("  <signal name=\"%s\">\n", signal->name);
+                print_arguments(signal->arguments, "");
+                printf("  </signal>\n");
+        }
 }
 
 static void print_properties(const Schema *schema) {
@@ -51,7 +49,7 @@ int main(int argc, char **argv) {
         const Schema *schema;
         const char *name;
 
-        for (size_t i = 0; argc == 2 && objects_interface(i, &name, &schema); i++) {
+        for (size_t i = 0; argc == 2 && bus_objects_interface(i, &name, &schema); i++) {
                 if (!streq(name, argv[1]))
                         continue;
 
@@ -60,7 +58,7 @@ int main(int argc, char **argv) {
                        "<node>\n <interface name=\"%s\">\n",
                        name);
                 if (streq(name, BUS_INTERFACE))
-                        print_members(methods_vtable);
+                        print_members();
                 print_properties(schema);
                 printf(" </interface>\n</node>\n");
                 return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;

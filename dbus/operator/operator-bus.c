@@ -1,13 +1,17 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "dbus/operator/operator-bus.h"
 
-#include <errno.h>
-#include <stdarg.h>
+/* Keeps the connection to the system bus, and turns the agent's notices into signals. */
+
+#include "dbus/operator/operator-bus.h"
 
 #include "base/alloc.h"
 #include "base/log.h"
 #include "dbus/loop/timer.h"
-#include "dbus/operator/service.h"
+#include "dbus/operator/methods/dispatch.h"
+#include "dbus/operator/view/jobs.h"
+#include "dbus/operator/view/objects.h"
+#include "dbus/operator/view/show.h"
+#include "dbus/records/marshal.h"
 
 #define RECONNECT_USEC USEC_PER_SEC
 
@@ -17,29 +21,29 @@
 /* RequestName()'s answer, from the D-Bus specification. */
 #define NAME_PRIMARY_OWNER 1
 
-void problems_add(GPtrArray **lacks, const char *kind, const char *format, ...) {
-        ShownProblem *lack = record_new(&shown_problem_schema);
-        va_list arguments;
+struct OperatorBus {
+        sd_event *event;
+        BusBackend backend;
+        BusObjects *objects;
+        MethodDispatcher *methods;
 
-        lack->kind = xstrdup(kind);
-        va_start(arguments, format);
-        lack->message = g_strdup_vprintf(format, arguments);
-        va_end(arguments);
-        list_append(lacks, lack);
-}
+        sd_bus *connection; /* NULL between attempts */
+        sd_event_source *reconnect;
+        char *error;
+        bool settled;
+};
 
 static void disconnect(OperatorBus *bus) {
-        authorizations_cancel(bus);
-        g_ptr_array_set_size(bus->promises, 0);
-        inquiries_abandon(bus, false);
-        g_clear_pointer(&bus->callers, callers_free);
+        method_dispatcher_detach(bus->methods);
+        bus_objects_detach(bus->objects);
         if (bus->connection)
                 (void) sd_bus_detach_event(bus->connection);
         bus->connection = sd_bus_close_unref(bus->connection);
 }
 
-/* The timer closes the connection, since this may be called from within it. */
-static int give_up(OperatorBus *bus, const char *why) {
+/* Notes the failure and schedules a reconnection. That also closes the old connection, which can't be done
+ * here, since this may be called from one of its callbacks. */
+static int connection_failed(OperatorBus *bus, const char *why) {
         if (!streq(bus->error, why))
                 log_warning("Not on the system bus, so larsctl won't work: %s", why);
         set_string(&bus->error, why);
@@ -50,7 +54,7 @@ static int give_up(OperatorBus *bus, const char *why) {
 }
 
 static int on_disconnected(_unused_ sd_bus_message *message, void *userdata, _unused_ sd_bus_error *error) {
-        return give_up(userdata, "The bus has gone away.");
+        return connection_failed(userdata, "The bus has gone away.");
 }
 
 static int on_name_answer(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error *error) {
@@ -58,13 +62,13 @@ static int on_name_answer(sd_bus_message *reply, void *userdata, _unused_ sd_bus
         uint32_t answer = 0;
 
         if (sd_bus_message_is_method_error(reply, SD_BUS_ERROR_ACCESS_DENIED))
-                return give_up(bus,
-                               "The bus doesn't let this user own " BUS_NAME ". Install " BUS_NAME
-                               ".conf in /usr/share/dbus-1/system.d, and run as root or larsd.");
+                return connection_failed(bus,
+                                         "The bus doesn't let this user own " BUS_NAME ". Install " BUS_NAME
+                                         ".conf in /usr/share/dbus-1/system.d, and run as root or larsd.");
         if (sd_bus_message_is_method_error(reply, NULL))
-                return give_up(bus, strempty(sd_bus_message_get_error(reply)->message));
+                return connection_failed(bus, strempty(sd_bus_message_get_error(reply)->message));
         if (sd_bus_message_read(reply, "u", &answer) <= 0 || answer != NAME_PRIMARY_OWNER)
-                return give_up(bus, "Another process owns " BUS_NAME ". Is larsd running twice?");
+                return connection_failed(bus, "Another process owns " BUS_NAME ". Is larsd running twice?");
 
         if (bus->error)
                 log_info("On the system bus now.");
@@ -91,11 +95,9 @@ static int connect_bus(OperatorBus *bus) {
                                               NULL,
                                               bus);
         if (r >= 0)
-                r = callers_new(bus->event, bus->connection, &bus->callers);
+                r = bus_objects_attach(bus->objects, bus->connection);
         if (r >= 0)
-                r = objects_export(bus->objects);
-        if (r >= 0)
-                r = methods_export(bus);
+                r = method_dispatcher_attach(bus->methods, bus->connection);
         return r < 0 ? r
                      : sd_bus_request_name_async(bus->connection, NULL, BUS_NAME, 0, on_name_answer, bus);
 }
@@ -110,7 +112,7 @@ static int on_reconnect(_unused_ sd_event_source *source, _unused_ uint64_t usec
 
         _cleanup_free_ char *why = xasprintf("Can't connect: %s. Is D-Bus running?", strerror(-r));
         disconnect(bus);
-        return give_up(bus, why);
+        return connection_failed(bus, why);
 }
 
 OperatorBus *operator_bus_new(sd_event *event,
@@ -122,20 +124,11 @@ OperatorBus *operator_bus_new(sd_event *event,
 
         *bus = (OperatorBus){
                 .event = sd_event_ref(event),
-                .agent = agent,
-                .link = link,
-                .callbacks = *callbacks,
-                .userdata = userdata,
+                .backend = { agent, link, *callbacks, userdata, .changed_usec = clock_usec(CLOCK_REALTIME) },
                 .reconnect = oneshot_new(event, on_reconnect, bus),
-                .authorizations = g_ptr_array_new(),
-                .inquiries = g_ptr_array_new(),
-                .promises = g_ptr_array_new_with_free_func(promise_free),
-                /* So that a late reply to an earlier run fits no question of this one. */
-                .last_question_id = peer_link_hello(link)->instance,
-                .changed_usec = clock_usec(CLOCK_REALTIME),
         };
-        bus->objects = objects_new(bus);
-        peer_link_set_listener(link, inquiries_receive, bus);
+        bus->objects = bus_objects_new(event, &bus->backend);
+        bus->methods = method_dispatcher_new(event, &bus->backend, bus->objects);
         oneshot_arm(bus->reconnect, 0);
         return bus;
 }
@@ -145,12 +138,8 @@ void operator_bus_free(OperatorBus *bus) {
                 return;
 
         disconnect(bus);
-        peer_link_set_listener(bus->link, NULL, NULL);
-        inquiries_abandon(bus, true);
-        objects_free(bus->objects);
-        g_ptr_array_unref(bus->authorizations);
-        g_ptr_array_unref(bus->inquiries);
-        g_ptr_array_unref(bus->promises);
+        method_dispatcher_free(bus->methods);
+        bus_objects_free(bus->objects);
         sd_event_source_disable_unref(bus->reconnect);
         sd_event_unref(bus->event);
         free(bus->error);
@@ -165,13 +154,13 @@ static void emit(OperatorBus *bus, const char *member, const void *record) {
                 (void) sd_bus_send(bus->connection, message, NULL);
 }
 
-/* `record` is NULL if the job has only got further. */
+/* `record` is NULL if the job has only made progress, and its state is the same. */
 static void notice_job(OperatorBus *bus, uint64_t id, const void *record) {
-        _cleanup_record_ ShownJob *job = record ? show_job(bus, id) : NULL;
+        _cleanup_record_ ShownJob *job = record ? show_job(&bus->backend, id) : NULL;
 
         if (job && job->ended)
                 emit(bus, "JobEnded", job);
-        objects_job_changed(bus->objects, id);
+        bus_objects_job_changed(bus->objects, id);
 }
 
 void operator_bus_notice(OperatorBus *bus, Topic topic, const char *name, const void *record) {
@@ -179,21 +168,21 @@ void operator_bus_notice(OperatorBus *bus, Topic topic, const char *name, const 
         uint64_t queued = 0;
 
         if (topic == TOPIC_VM || topic == TOPIC_MOVE || topic == TOPIC_DECISION)
-                bus->changed_usec = MAX(bus->agent->now_usec, bus->changed_usec + 1);
+                bus->backend.changed_usec = MAX(bus->backend.agent->now_usec, bus->backend.changed_usec + 1);
         if (topic == TOPIC_PEER && name)
-                inquiries_peer_changed(bus, name);
+                method_dispatcher_peer_changed(bus->methods, name);
 
         if (!bus->connection)
                 return;
         if (sd_bus_get_n_queued_write(bus->connection, &queued) >= 0 && queued > QUEUED_MESSAGES_MAX) {
-                give_up(bus, "The bus has stopped reading.");
+                connection_failed(bus, "The bus has stopped reading.");
                 return;
         }
 
         if (topic == TOPIC_DECISION)
                 emit(bus, "Decided", record);
         if (topic == TOPIC_DRAIN)
-                notice_job(bus, drain_stored(bus->agent)->id, record);
+                notice_job(bus, drain_stored(bus->backend.agent)->id, record);
         if (topic == TOPIC_SEARCH)
                 notice_job(bus, ((const RoomSearch *) record)->id, record);
         if (topic == TOPIC_MOVE) {
@@ -202,7 +191,11 @@ void operator_bus_notice(OperatorBus *bus, Topic topic, const char *name, const 
                 emit(bus, "MoveChanged", shown);
                 vm_id = ((const Move *) record)->vm_id;
         }
-        objects_changed(bus->objects, vm_id ? agent_vm(bus->agent, vm_id) : NULL);
+        bus_objects_changed(bus->objects, vm_id ? agent_vm(bus->backend.agent, vm_id) : NULL);
+}
+
+void operator_bus_finish(OperatorBus *bus, uint64_t token, const char *failure) {
+        method_dispatcher_finish(bus->methods, token, failure);
 }
 
 const char *operator_bus_error(const OperatorBus *bus) {
@@ -211,4 +204,8 @@ const char *operator_bus_error(const OperatorBus *bus) {
 
 bool operator_bus_settled(const OperatorBus *bus) {
         return bus->settled;
+}
+
+sd_bus *operator_bus_connection(const OperatorBus *bus) {
+        return bus->connection;
 }

@@ -38,7 +38,7 @@ struct PeerLink {
         sd_event *event;
         PeerLinkCallbacks callbacks;
         void *userdata;
-        PeerLinkListener on_question;
+        PeerQueryHandler on_question;
         void *question_userdata;
         Hello *hello;
         Random random;

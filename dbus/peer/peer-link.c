@@ -428,7 +428,7 @@ int peer_link_send(PeerLink *link, const char *peer, const void *record) {
         return 0;
 }
 
-void peer_link_set_listener(PeerLink *link, PeerLinkListener listener, void *userdata) {
+void peer_link_set_query_handler(PeerLink *link, PeerQueryHandler listener, void *userdata) {
         link->on_question = listener;
         link->question_userdata = userdata;
 }

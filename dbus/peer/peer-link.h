@@ -108,8 +108,8 @@ int peer_link_send(PeerLink *link, const char *peer, const void *record);
 
 /* Operators' questions and their replies (dbus/records/query.h) go to this listener, and not to `message`.
  */
-typedef void (*PeerLinkListener)(void *userdata, const char *peer, const void *record);
-void peer_link_set_listener(PeerLink *link, PeerLinkListener listener, void *userdata);
+typedef void (*PeerQueryHandler)(void *userdata, const char *peer, const void *record);
+void peer_link_set_query_handler(PeerLink *link, PeerQueryHandler listener, void *userdata);
 
 /* Whether the link to the peer has so much to do that it should be spared all but moves. */
 bool peer_link_is_busy(const PeerLink *link, const char *peer);

@@ -41,6 +41,13 @@ int marshal_text(sd_bus_message *message, const char *text) {
         return sd_bus_message_append_basic(message, 's', copy);
 }
 
+int bus_error_set_text(sd_bus_error *error, const char *name, const char *message) {
+        _cleanup_free_ char *text = xstrdup(strempty(message));
+
+        text_repair_utf8(text);
+        return sd_bus_error_set(error, name, text);
+}
+
 static int marshal_entry(sd_bus_message *message, const Field *field, const void *record) {
         int r = sd_bus_message_open_container(message, 'e', "sv");
         if (r >= 0)

@@ -24,3 +24,6 @@ int marshal_list(sd_bus_message *message, const GPtrArray *records);
 int unmarshal_record(sd_bus_message *message, const Schema *schema, void *ret);
 /* Appends to the list. */
 int unmarshal_list(sd_bus_message *message, const Schema *schema, GPtrArray **list);
+
+/* Like sd_bus_error_set(), for a message that may not be valid UTF-8, such as one that was cut short. */
+int bus_error_set_text(sd_bus_error *error, const char *name, const char *message);

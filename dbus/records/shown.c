@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "dbus/records/shown.h"
 
+#include <stdarg.h>
+
+#include "base/alloc.h"
 #include "policy/host/annotations.h"
 #include "policy/host/duplicates.h"
 
@@ -173,3 +176,14 @@ DEFINE_SCHEMA(shown_job_schema,
               U32_FIELD("Suspensions", ShownJob, suspensions),
               U64_FIELD("HeldUntilUSec", ShownJob, held_until_usec),
               STRING_FIELD("Detail", ShownJob, detail));
+
+void problems_add(GPtrArray **problems, const char *kind, const char *format, ...) {
+        ShownProblem *problem = record_new(&shown_problem_schema);
+        va_list arguments;
+
+        problem->kind = xstrdup(kind);
+        va_start(arguments, format);
+        problem->message = g_strdup_vprintf(format, arguments);
+        va_end(arguments);
+        list_append(problems, problem);
+}

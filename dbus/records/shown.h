@@ -211,3 +211,6 @@ typedef struct ShownSurvivalPoint {
 extern const Schema shown_problem_schema, shown_host_schema, shown_peer_schema, shown_vm_schema,
         shown_move_schema, shown_target_schema, shown_survival_point_schema, shown_vm_note_schema,
         shown_rule_schema, shown_job_schema, shown_step_schema;
+
+/* Appends a ShownProblem to the list. */
+void problems_add(GPtrArray **problems, const char *kind, const char *format, ...) _printf_(3, 4);

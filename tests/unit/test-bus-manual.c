@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* docs/bus.md lists every member of the bus with its type, and none that isn't there. */
+/* Holds docs/bus.md and the polkit policy to the code: every method, signal and property is described with
+ * its type and its polkit action, and nothing is described that isn't there. */
 
 #include "base/alloc.h"
-#include "dbus/operator/service.h"
+#include "dbus/operator/methods/table.h"
+#include "dbus/operator/view/objects.h"
+#include "dbus/records/marshal.h"
 #include "policy/host/annotations.h"
 #include "policy/host/duplicates.h"
 #include "policy/move/message.h"
@@ -59,7 +62,7 @@ static bool is_of_object(const Schema *schema) {
         const Schema *exported;
         const char *name;
 
-        for (size_t i = 0; objects_interface(i, &name, &exported); i++)
+        for (size_t i = 0; bus_objects_interface(i, &name, &exported); i++)
                 if (exported == schema)
                         return true;
         return false;
@@ -111,22 +114,25 @@ TEST(every_interface_is_described) {
         const Schema *schema;
         const char *name;
 
-        for (size_t i = 0; objects_interface(i, &name, &schema); i++) {
+        for (size_t i = 0; bus_objects_interface(i, &name, &schema); i++) {
                 _cleanup_free_ char *part = cell(name);
 
                 assert_contains(manual, part);
         }
 }
 
-static void check_method(GPtrArray *rows, const sd_bus_vtable *row) {
-        _cleanup_free_ char *rest =
-                take_row(rows, row->x.method.member, row->x.method.signature, row->x.method.result);
+static void check_method(GPtrArray *rows, const BusMethod *method) {
+        _cleanup_free_ char *takes = bus_arguments_signature(method->arguments);
+        _cleanup_free_ char *returns = bus_arguments_signature(method->results);
+        _cleanup_free_ char *rest = take_row(rows, method->name, takes, returns);
+        _cleanup_free_ char *action = cell(method->action ? method->action + strlen(BUS_NAME ".") : NULL);
 
-        if (g_str_has_prefix(rest, " `")) {
-                _cleanup_free_ char *action = xasprintf(
-                        "<action id=\"" BUS_NAME ".%.*s\">", (int) strcspn(rest + 2, "`"), rest + 2);
+        if (!g_str_has_prefix(rest, action))
+                fail_msg("docs/bus.md gives %s another polkit action than its row does", method->name);
+        if (method->action) {
+                _cleanup_free_ char *declaration = xasprintf("<action id=\"%s\">", method->action);
 
-                assert_contains(actions, action);
+                assert_contains(actions, declaration);
         }
 }
 
@@ -135,12 +141,33 @@ TEST(every_method_and_signal_is_described_and_every_action_declared) {
 
         read_rows("Methods", rows);
         read_rows("Signals", rows);
-        for (const sd_bus_vtable *row = methods_vtable; row->type != _SD_BUS_VTABLE_END; row++)
-                if (row->type == _SD_BUS_VTABLE_METHOD)
-                        check_method(rows, row);
-                else if (row->type == _SD_BUS_VTABLE_SIGNAL)
-                        free(take_row(rows, row->x.signal.member, row->x.signal.signature, NULL));
+        for (const BusMethod *method = bus_methods; method->name; method++)
+                if (method->scope != SCOPE_PEERS)
+                        check_method(rows, method);
+        for (const BusSignal *signal = bus_signals; signal->name; signal++) {
+                _cleanup_free_ char *signature = bus_arguments_signature(signal->arguments);
+
+                free(take_row(rows, signal->name, signature, NULL));
+        }
         assert_none_left(rows);
+}
+
+TEST(peers_may_ask_for_every_list_and_get_method_and_may_only_pause_or_resume) {
+        for (const BusMethod *method = bus_methods; method->name; method++) {
+                bool reads = g_str_has_prefix(method->name, "List") || g_str_has_prefix(method->name, "Get");
+                bool pauses = streq(method->name, "Pause") || streq(method->name, "Resume");
+
+                if ((method->scope != SCOPE_LOCAL) != (reads || pauses))
+                        fail_msg("docs/bus.md is wrong on whether peers may ask for %s", method->name);
+        }
+}
+
+TEST(every_method_has_the_one_handler_that_fits_its_scope) {
+        for (const BusMethod *method = bus_methods; method->name; method++) {
+                assert_ptr_equal(bus_method_find(bus_methods, method->name), method);
+                assert_int_equal(!!method->call + !!method->query + (method->history.page_max > 0), 1);
+                assert_int_equal(method->call != NULL, method->scope == SCOPE_LOCAL);
+        }
 }
 
 static bool load(const char *name, char **ret) {
@@ -158,6 +185,8 @@ int main(void) {
                 cmocka_unit_test(every_key_of_every_record_is_described),
                 cmocka_unit_test(every_interface_is_described),
                 cmocka_unit_test(every_method_and_signal_is_described_and_every_action_declared),
+                cmocka_unit_test(peers_may_ask_for_every_list_and_get_method_and_may_only_pause_or_resume),
+                cmocka_unit_test(every_method_has_the_one_handler_that_fits_its_scope),
         };
 
         return cmocka_run_group_tests(tests, setup, NULL);

@@ -10,7 +10,8 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "dbus/operator/service.h"
+#include "dbus/operator/operator-bus.h"
+#include "dbus/records/marshal.h"
 #include "policy/move/message.h"
 #include "tests/unit/caps.h"
 #include "tests/unit/loop.h"
@@ -259,8 +260,9 @@ static uint64_t sent_since(const BusHost *host, uint64_t *cookie) {
         _cleanup_message_ sd_bus_message *probe = NULL;
         uint64_t before = *cookie;
 
-        assert_true(sd_bus_message_new_signal(host->bus->connection, &probe, "/", "a.b", "Probe") >= 0);
-        assert_true(sd_bus_send(host->bus->connection, probe, cookie) >= 0);
+        assert_true(sd_bus_message_new_signal(
+                            operator_bus_connection(host->bus), &probe, "/", "a.b", "Probe") >= 0);
+        assert_true(sd_bus_send(operator_bus_connection(host->bus), probe, cookie) >= 0);
         return *cookie - before - 1;
 }
 

@@ -1,44 +1,54 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Who may change anything. Root may, with or without polkit, and anyone else only if polkit says so. The
- * question doesn't block, since polkit may be waiting for a password. */
+/* The calls to polkit's CheckAuthorization(), and the errors for callers whom it doesn't allow. */
+
+#include "dbus/operator/access/polkit.h"
 
 #include <errno.h>
+#include <glib.h>
 
 #include "base/alloc.h"
-#include "dbus/operator/service.h"
+#include "base/units.h"
+#include "dbus/records/marshal.h"
 
-/* Calls that wait for polkit. Root's never do, so nobody can crowd root out. */
+/* The most calls that wait for polkit. Root's calls don't come here, so nobody can crowd root out. */
 #define POLKIT_CALLS_MAX 32
 
 /* Time to type a password. */
 #define POLKIT_TIMEOUT_USEC (2 * USEC_PER_MINUTE)
 #define POLKIT_ALLOW_INTERACTION 1U
 
+struct PolkitClient {
+        sd_bus_message_handler_t proceed;
+        void *userdata;
+        GPtrArray *waiting; /* Authorization */
+};
+
+/* One call that waits for polkit's answer. */
 typedef struct Authorization {
-        OperatorBus *bus;
+        PolkitClient *client;
         sd_bus_message *call;
         const char *action;
-        sd_bus_message_handler_t proceed;
         sd_bus_slot *slot;
 } Authorization;
 
 static void authorization_free(Authorization *authorization) {
-        g_ptr_array_remove_fast(authorization->bus->authorizations, authorization);
+        g_ptr_array_remove_fast(authorization->client->waiting, authorization);
         sd_bus_slot_unref(authorization->slot);
         sd_bus_message_unref(authorization->call);
         free(authorization);
 }
 
-void authorizations_cancel(OperatorBus *bus) {
-        while (bus->authorizations->len > 0)
-                authorization_free(bus->authorizations->pdata[0]);
+void polkit_client_cancel(PolkitClient *client) {
+        while (client->waiting->len > 0)
+                authorization_free(client->waiting->pdata[0]);
 }
 
 static int grant(Authorization *authorization) {
         _cleanup_(sd_bus_error_free) sd_bus_error error = SD_BUS_ERROR_NULL;
+        const PolkitClient *client = authorization->client;
 
-        int r = authorization->proceed(authorization->call, authorization->bus, &error);
+        int r = client->proceed(authorization->call, client->userdata, &error);
         if (r < 0)
                 (void) sd_bus_reply_method_errno(authorization->call, r, &error);
         authorization_free(authorization);
@@ -72,21 +82,21 @@ static int on_polkit_answer(sd_bus_message *reply, void *userdata, _unused_ sd_b
 }
 
 static int ask_polkit(Authorization *authorization) {
-        _cleanup_message_ sd_bus_message *question = NULL;
-        sd_bus *connection = authorization->bus->connection;
+        _cleanup_message_ sd_bus_message *request = NULL;
+        sd_bus *connection = sd_bus_message_get_bus(authorization->call);
         bool interactive = sd_bus_message_get_allow_interactive_authorization(authorization->call) > 0;
 
-        if (authorization->bus->authorizations->len > POLKIT_CALLS_MAX)
+        if (authorization->client->waiting->len > POLKIT_CALLS_MAX)
                 return -EBUSY;
 
         int r = sd_bus_message_new_method_call(connection,
-                                               &question,
+                                               &request,
                                                "org.freedesktop.PolicyKit1",
                                                "/org/freedesktop/PolicyKit1/Authority",
                                                "org.freedesktop.PolicyKit1.Authority",
                                                "CheckAuthorization");
         if (r >= 0)
-                r = sd_bus_message_append(question,
+                r = sd_bus_message_append(request,
                                           "(sa{sv})sa{ss}us",
                                           "system-bus-name",
                                           1,
@@ -102,24 +112,30 @@ static int ask_polkit(Authorization *authorization) {
 
         return sd_bus_call_async(connection,
                                  &authorization->slot,
-                                 question,
+                                 request,
                                  on_polkit_answer,
                                  authorization,
                                  POLKIT_TIMEOUT_USEC);
 }
 
-int authorize_call(OperatorBus *bus,
-                   sd_bus_message *call,
-                   const char *action,
-                   sd_bus_message_handler_t proceed) {
+void polkit_client_check(PolkitClient *client, sd_bus_message *call, const char *action) {
         Authorization *authorization = new0(Authorization, 1);
 
-        *authorization = (Authorization){ bus, sd_bus_message_ref(call), action, proceed };
-        g_ptr_array_add(bus->authorizations, authorization);
-
-        if (callers_uid(bus->callers, call) == 0)
-                grant(authorization);
-        else if (ask_polkit(authorization) < 0)
+        *authorization = (Authorization){ client, sd_bus_message_ref(call), action };
+        g_ptr_array_add(client->waiting, authorization);
+        if (ask_polkit(authorization) < 0)
                 deny(authorization, SD_BUS_ERROR_LIMITS_EXCEEDED, "too many calls are waiting for polkit");
-        return 1;
+}
+
+PolkitClient *polkit_client_new(sd_bus_message_handler_t proceed, void *userdata) {
+        PolkitClient *client = new0(PolkitClient, 1);
+
+        *client = (PolkitClient){ proceed, userdata, g_ptr_array_new() };
+        return client;
+}
+
+void polkit_client_free(PolkitClient *client) {
+        polkit_client_cancel(client);
+        g_ptr_array_unref(client->waiting);
+        free(client);
 }

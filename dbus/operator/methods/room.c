@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The method that names a host for a new VM. */
+
+/* The bus methods that place a new VM, make room for one, and give that room up again. */
+
+#include "dbus/operator/methods/room.h"
 
 #include "base/alloc.h"
-#include "dbus/operator/service.h"
+#include "dbus/operator/view/show.h"
 
-/* What is given beside a definition overrides it. */
+/* PlaceVM's description of the new VM. The other keys override what its definition says. */
 typedef struct PlaceArguments {
         char *definition;
         char *name;
@@ -37,33 +40,63 @@ static void override(VmInfo *info, const PlaceArguments *vm) {
         }
 }
 
-int do_place_vm(sd_bus_message *call, void *userdata, sd_bus_error *error) {
-        OperatorBus *bus = userdata;
+int method_place_vm(BusCall *call) {
+        const BusBackend *backend = call->backend;
         _cleanup_record_ PlaceArguments *vm = NULL;
         _cleanup_record_ VmInfo *info = NULL;
-        Answer answer = { 0 };
-        RequestOptions terms = { 0 };
+        Error why = { 0 };
+        RequestOptions options = { 0 };
         int dry_run;
 
-        if (unmarshal_record(call, &place_arguments_schema, &vm) < 0 ||
-            sd_bus_message_read(call, "tb", &terms.for_usec, &dry_run) < 0)
+        if (unmarshal_record(call->message, &place_arguments_schema, &vm) < 0 ||
+            sd_bus_message_read(call->message, "tb", &options.for_usec, &dry_run) < 0)
                 return sd_bus_error_set(
-                        error,
+                        call->error,
                         SD_BUS_ERROR_INVALID_ARGS,
                         "The keys are Definition (s), Name (s), Group (s), VCPUs (t) and MemoryBytes (t).");
 
         if (isempty(vm->definition))
                 info = record_new(&vm_info_schema);
-        else if (bus->callbacks.parse_domain(vm->definition, &info, &answer.error) < 0)
-                return sd_bus_error_set(error, SD_BUS_ERROR_INVALID_ARGS, answer.error.message);
+        else if (backend->callbacks.parse_domain(vm->definition, &info, &why) < 0)
+                return sd_bus_error_set(call->error, SD_BUS_ERROR_INVALID_ARGS, why.message);
         override(info, vm);
 
-        terms.dry_run = dry_run;
-        int r = request_or_refuse(
-                bus, (Event){ .request = REQUEST_PLACE, .record = info, .options = &terms }, &answer, error);
+        options.dry_run = dry_run;
+        return bus_call_submit_job(call,
+                                   (Event){ .request = REQUEST_PLACE, .record = info, .options = &options });
+}
+
+int method_make_room(BusCall *call) {
+        RequestOptions options = { 0 };
+        int dry_run;
+
+        int r = sd_bus_message_read(call->message,
+                                    "ttutb",
+                                    &options.size.vcpus,
+                                    &options.size.memory_bytes,
+                                    &options.priority,
+                                    &options.for_usec,
+                                    &dry_run);
         if (r < 0)
                 return r;
 
-        _cleanup_free_ char *path = job_path(answer.job_id);
-        return sd_bus_reply_method_return(call, "o", path);
+        options.dry_run = dry_run;
+        return bus_call_submit_job(call, (Event){ .request = REQUEST_ROOM, .options = &options });
+}
+
+int method_release_room(BusCall *call) {
+        const char *id;
+
+        int r = sd_bus_message_read(call->message, "s", &id);
+        if (r < 0)
+                return r;
+
+        Event event = { .request = REQUEST_RELEASE, .id = bus_id_from_string(id) };
+        if (event.id == 0)
+                return sd_bus_error_setf(call->error,
+                                         SD_BUS_ERROR_INVALID_ARGS,
+                                         "\"%s\" is not the id of a job; \"larsctl status\" shows those.",
+                                         id);
+
+        return bus_call_submit(call, event);
 }

@@ -1,16 +1,19 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* A question on its way through this agent. It comes from a local caller or from a peer, and is answered at
- * once, by the store, or by the next peer on its route. */
+/* Answers, forwards and times out queries, and bounds how many may wait. */
+
+#include "dbus/operator/methods/router.h"
 
 #include <errno.h>
 
 #include "base/alloc.h"
-#include "dbus/loop/timer.h"
-#include "dbus/operator/service.h"
+#include "dbus/loop/budget.h"
+#include "dbus/operator/methods/history.h"
+#include "dbus/records/marshal.h"
 
-/* Questions that wait for the store, which also writes the journal of moves, or for any one peer, whose link
- * also carries commits. Root has as many again, so that nobody can crowd root out. */
+/* The most queries that wait for the store, or for any one peer. It is low because the store also writes the
+ * journal of moves, and a peer's link also carries their commits. Root's queries are counted apart, so that
+ * nobody can crowd root out. */
 #define WAITING_MAX 4
 
 #define PEER_TIMEOUT_USEC (10 * USEC_PER_SEC)
@@ -18,148 +21,169 @@
 /* Twice what a fleet of 10,000 hosts needs. */
 #define ROUTE_HOSTS_MAX 320
 
-typedef struct Inquiry {
-        OperatorBus *bus;
-        HostQuery *question;
-        Asker asker;
+struct QueryRouter {
+        sd_event *event;
+        const BusMethod *methods;
+        const BusBackend *backend;
+        BusObjects *objects;
+        BusCallers *callers;
 
-        HistoryReply *history;
+        GPtrArray *pending; /* PendingQuery */
+        uint64_t last_id;   /* of the queries that it has sent to peers */
+};
+
+/* Who gets the reply: a local caller, or a peer. */
+typedef struct QueryOrigin {
+        sd_bus_message *call;
+        const BusMethod *called;
+        uint32_t uid; /* UID_UNKNOWN for a peer */
+        char *peer;
+} QueryOrigin;
+
+typedef struct PendingQuery {
+        QueryRouter *router;
+        HostQuery *query;
+        QueryOrigin origin;
+
+        HistoryReply *history; /* while it waits for the store */
+
+        /* While it waits for a peer. */
         char *next_peer;
         uint64_t next_id;
         sd_event_source *timeout;
-} Inquiry;
+} PendingQuery;
 
-struct HistoryReply {
-        Inquiry *inquiry; /* NULL once abandoned */
-};
-
-static void inquiry_free(Inquiry *inquiry) {
-        if (inquiry->history)
-                inquiry->history->inquiry = NULL;
-        g_ptr_array_remove_fast(inquiry->bus->inquiries, inquiry);
-        sd_event_source_disable_unref(inquiry->timeout);
-        sd_bus_message_unref(inquiry->asker.call);
-        record_unref(inquiry->question);
-        free(inquiry->asker.peer);
-        free(inquiry->next_peer);
-        free(inquiry);
+static void pending_query_free(PendingQuery *pending) {
+        if (pending->history)
+                history_reply_cancel(pending->history);
+        g_ptr_array_remove_fast(pending->router->pending, pending);
+        sd_event_source_disable_unref(pending->timeout);
+        sd_bus_message_unref(pending->origin.call);
+        record_unref(pending->query);
+        free(pending->origin.peer);
+        free(pending->next_peer);
+        free(pending);
 }
 
-static int answer_caller(const Asker *asker, const HostReply *reply) {
-        _cleanup_message_ sd_bus_message *message = NULL;
+/* The signature is that of a record, a list, a list with the next page's cursor, or nothing. */
+static int marshal_results(sd_bus_message *message, const char *signature, const HostReply *reply) {
         const GPtrArray *records = host_reply_records(reply);
 
+        if (isempty(signature))
+                return 0;
+        if (streq(signature, "a{sv}"))
+                return marshal_record(message, records->pdata[0]);
+
+        int r = marshal_list(message, records);
+        if (r >= 0 && streq(signature, "aa{sv}t"))
+                r = sd_bus_message_append_basic(message, 't', &reply->next_cursor);
+        return r;
+}
+
+static int answer_caller(const QueryOrigin *origin, const HostReply *reply) {
+        _cleanup_message_ sd_bus_message *message = NULL;
+
         if (reply->error) {
-                _cleanup_free_ char *text = xstrdup(strempty(reply->message));
+                _cleanup_(sd_bus_error_free) sd_bus_error error = SD_BUS_ERROR_NULL;
 
                 /* A peer may have chosen the name, and the bus drops whoever sends an invalid one. */
                 bool valid = sd_bus_interface_name_is_valid(reply->error) > 0;
-                text_repair_utf8(text);
-                return sd_bus_reply_method_errorf(
-                        asker->call, valid ? reply->error : SD_BUS_ERROR_FAILED, "%s", text);
+                (void) bus_error_set_text(
+                        &error, valid ? reply->error : SD_BUS_ERROR_FAILED, reply->message);
+                return sd_bus_reply_method_error(origin->call, &error);
         }
 
-        int r = sd_bus_message_new_method_return(asker->call, &message);
-        if (r >= 0 && asker->shape != SHAPE_NONE)
-                r = asker->shape == SHAPE_RECORD ? marshal_record(message, records->pdata[0])
-                                                 : marshal_list(message, records);
-        if (r >= 0 && asker->shape == SHAPE_PAGE)
-                r = sd_bus_message_append_basic(message, 't', &reply->next_cursor);
+        _cleanup_free_ char *signature = bus_arguments_signature(origin->called->results);
+        int r = sd_bus_message_new_method_return(origin->call, &message);
+        if (r >= 0)
+                r = marshal_results(message, signature, reply);
         return r < 0 ? r : sd_bus_send(NULL, message, NULL);
 }
 
-static int answer_peer(const Inquiry *inquiry, const HostReply *reply) {
+static int answer_peer(const PendingQuery *pending, const HostReply *reply) {
         _cleanup_record_ HostReply *addressed = record_copy(reply);
 
-        addressed->id = inquiry->question->id;
-        return peer_link_send(inquiry->bus->link, inquiry->asker.peer, addressed);
+        addressed->id = pending->query->id;
+        return peer_link_send(pending->router->backend->link, pending->origin.peer, addressed);
 }
 
-static int answer(const Inquiry *inquiry, const HostReply *reply) {
-        return inquiry->asker.call ? answer_caller(&inquiry->asker, reply) : answer_peer(inquiry, reply);
+static int answer(const PendingQuery *pending, const HostReply *reply) {
+        return pending->origin.call ? answer_caller(&pending->origin, reply) : answer_peer(pending, reply);
 }
 
-static void dispatch(Inquiry *inquiry);
+static void dispatch(PendingQuery *pending);
 
-/* Takes over the reply. */
-static void finish(Inquiry *inquiry, HostReply *reply) {
-        int r = answer(inquiry, reply);
+/* Sends the reply, which it takes over, and frees the query. A page that is too big for the link is read
+ * again at half the size. */
+static void finish(PendingQuery *pending, HostReply *reply) {
+        int r = answer(pending, reply);
 
         record_unref(reply);
-        if (r == -EMSGSIZE && inquiry->question->limit > 1 && !inquiry->next_peer) {
-                inquiry->question->limit /= 2;
-                dispatch(inquiry);
+        if (r == -EMSGSIZE && pending->query->limit > 1 && !pending->next_peer) {
+                pending->query->limit /= 2;
+                dispatch(pending);
                 return;
         }
         if (r < 0) {
                 _cleanup_record_ HostReply *failure = host_reply_error(SD_BUS_ERROR_FAILED,
                                                                        "%s can't answer: %s.",
-                                                                       inquiry->bus->agent->name,
+                                                                       pending->router->backend->agent->name,
                                                                        strerror(-r));
 
-                (void) answer(inquiry, failure);
+                (void) answer(pending, failure);
         }
-        inquiry_free(inquiry);
+        pending_query_free(pending);
 }
 
-static HostReply *reply_busy(const OperatorBus *bus) {
+static HostReply *reply_busy(const BusBackend *backend) {
         return host_reply_error(SD_BUS_ERROR_LIMITS_EXCEEDED,
                                 "%s has too many questions to answer; try again.",
-                                bus->agent->name);
+                                backend->agent->name);
 }
 
-/* For that peer, or with NULL for the store. */
-static bool may_wait(const Inquiry *inquiry, const char *peer) {
+/* Whether the query may join those that wait for the peer, or for the store if `peer` is NULL. */
+static bool may_wait(const PendingQuery *pending, const char *peer) {
         size_t waiting = 0;
 
-        LIST_FOREACH(const Inquiry, other, inquiry->bus->inquiries)
-                waiting += other != inquiry && (other->asker.uid == 0) == (inquiry->asker.uid == 0) &&
+        LIST_FOREACH(const PendingQuery, other, pending->router->pending)
+                waiting += other != pending && (other->origin.uid == 0) == (pending->origin.uid == 0) &&
                            streq(other->next_peer, peer);
         return waiting < WAITING_MAX;
 }
 
-void history_reply_finish(HistoryReply *reply,
-                          const GPtrArray *records,
-                          uint64_t next_cursor,
-                          const char *failure) {
-        Inquiry *inquiry = reply->inquiry;
+static void on_page(void *userdata, const GPtrArray *records, uint64_t next_cursor, const char *failure) {
+        PendingQuery *pending = userdata;
+        const QueryRouter *router = pending->router;
+        _cleanup_free_ char *peer = xstrdup(pending->origin.peer);
+        uint32_t uid = pending->origin.uid;
         usec_t began_usec = budget_clock();
 
-        free(reply);
-        if (!inquiry)
-                return;
-
-        OperatorBus *bus = inquiry->bus;
-        _cleanup_free_ char *peer = xstrdup(inquiry->asker.peer);
-        uint32_t uid = inquiry->asker.uid;
-
-        inquiry->history = NULL;
-        finish(inquiry,
+        pending->history = NULL;
+        finish(pending,
                failure ? host_reply_error(SD_BUS_ERROR_FAILED, "%s", failure)
-                       : reading_page(records, next_cursor, inquiry->question->subject));
+                       : history_page_reply(records, next_cursor, pending->query->subject));
         if (peer)
-                peer_link_charge(bus->link, peer, began_usec);
+                peer_link_charge(router->backend->link, peer, began_usec);
         else
-                callers_charge(bus->callers, uid, began_usec);
+                bus_callers_charge(router->callers, uid, began_usec);
 }
 
-static void ask_store(Inquiry *inquiry, const Reading *reading) {
-        OperatorBus *bus = inquiry->bus;
-        HostQuery *question = inquiry->question;
+static void ask_store(PendingQuery *pending, const BusMethod *method) {
+        const BusBackend *backend = pending->router->backend;
+        HostQuery *query = pending->query;
 
-        if (question->limit == 0 || question->limit > reading->page_max)
-                question->limit = reading->page_max;
+        if (query->limit == 0 || query->limit > method->history.page_max)
+                query->limit = method->history.page_max;
 
-        HistoryQuery query = {
-                .kind = reading->kind,
-                .peer = listed_name(bus, strempty(question->subject)),
-                .cursor = question->cursor,
-                .limit = question->limit,
-                .since_usec = question->since_usec,
+        HistoryQuery page = {
+                .kind = method->history.kind,
+                .peer = backend_peer_name(backend, strempty(query->subject)),
+                .cursor = query->cursor,
+                .limit = query->limit,
+                .since_usec = query->since_usec,
         };
-        inquiry->history = new0(HistoryReply, 1);
-        inquiry->history->inquiry = inquiry;
-        bus->callbacks.history(bus->userdata, &query, inquiry->history);
+        pending->history = history_reply_new(on_page, pending);
+        backend->callbacks.history(backend->userdata, &page, pending->history);
 }
 
 static HostReply *reply_down(const PeerStatus *status) {
@@ -168,143 +192,180 @@ static HostReply *reply_down(const PeerStatus *status) {
 }
 
 static int on_timeout(_unused_ sd_event_source *source, _unused_ uint64_t usec, void *userdata) {
-        Inquiry *inquiry = userdata;
-        const PeerStatus *status = peer_link_peer(inquiry->bus->link, inquiry->next_peer);
+        PendingQuery *pending = userdata;
+        const PeerStatus *status = peer_link_peer(pending->router->backend->link, pending->next_peer);
 
-        finish(inquiry,
+        finish(pending,
                status && !status->up ? reply_down(status)
                                      : host_reply_error(BUS_ERROR_SILENT,
                                                         "%s was silent for %s.",
-                                                        inquiry->question->route,
+                                                        pending->query->route,
                                                         FORMAT_DURATION(PEER_TIMEOUT_USEC)));
         return 0;
 }
 
-/* Returns a refusal, or NULL if the question is on its way. */
-static HostReply *ask_peer(Inquiry *inquiry) {
-        OperatorBus *bus = inquiry->bus;
-        g_auto(GStrv) hosts = g_strsplit(inquiry->question->route, ROUTE_SEPARATOR, ROUTE_HOSTS_MAX + 1);
-        const PeerStatus *status = peer_link_peer(bus->link, hosts[0]);
+/* Forwards the query along its route. Returns a refusal, or NULL if the query is on its way. */
+static HostReply *ask_peer(PendingQuery *pending) {
+        QueryRouter *router = pending->router;
+        const BusBackend *backend = router->backend;
+        g_auto(GStrv) hosts = g_strsplit(pending->query->route, ROUTE_SEPARATOR, ROUTE_HOSTS_MAX + 1);
+        const PeerStatus *status = peer_link_peer(backend->link, hosts[0]);
 
         if (g_strv_length(hosts) > ROUTE_HOSTS_MAX)
                 return host_reply_error(
                         SD_BUS_ERROR_INVALID_ARGS, "A route has at most %d hosts.", ROUTE_HOSTS_MAX);
         if (!status)
-                return host_reply_error(
-                        BUS_ERROR_UNREACHABLE, "\"%s\" is not a peer of %s.", hosts[0], bus->agent->name);
+                return host_reply_error(BUS_ERROR_UNREACHABLE,
+                                        "\"%s\" is not a peer of %s.",
+                                        hosts[0],
+                                        backend->agent->name);
         if (!status->up)
                 return reply_down(status);
-        if (!may_wait(inquiry, status->name) || peer_link_is_busy(bus->link, status->name))
-                return reply_busy(bus);
+        if (!may_wait(pending, status->name) || peer_link_is_busy(backend->link, status->name))
+                return reply_busy(backend);
 
-        _cleanup_record_ HostQuery *onward = record_copy(inquiry->question);
-        onward->id = ++bus->last_question_id;
+        _cleanup_record_ HostQuery *onward = record_copy(pending->query);
+        onward->id = ++router->last_id;
         free(onward->route);
         onward->route = g_strjoinv(ROUTE_SEPARATOR, hosts + 1);
-        int r = peer_link_send(bus->link, status->name, onward);
+        int r = peer_link_send(backend->link, status->name, onward);
         if (r < 0)
                 return host_reply_error(
                         BUS_ERROR_UNREACHABLE, "Can't ask %s: %s.", status->name, strerror(-r));
 
-        inquiry->next_peer = xstrdup(status->name);
-        inquiry->next_id = onward->id;
-        inquiry->timeout = oneshot_new(bus->event, on_timeout, inquiry);
-        oneshot_arm(inquiry->timeout, PEER_TIMEOUT_USEC);
+        pending->next_peer = xstrdup(status->name);
+        pending->next_id = onward->id;
+        pending->timeout = oneshot_new(router->event, on_timeout, pending);
+        oneshot_arm(pending->timeout, PEER_TIMEOUT_USEC);
         return NULL;
 }
 
-static HostReply *set_paused(OperatorBus *bus, bool paused) {
-        _cleanup_(sd_bus_error_free) sd_bus_error error = SD_BUS_ERROR_NULL;
-        Event event = { .request = paused ? REQUEST_PAUSE : REQUEST_RESUME };
+/* Returns the row that answers the query, or NULL if there is none or the query may not use it. */
+static const BusMethod *find_method(const QueryRouter *router, const HostQuery *query) {
+        const BusMethod *method = bus_method_find(router->methods, query->method);
 
-        if (request_or_refuse(bus, event, &(Answer){ 0 }, &error) < 0)
-                return host_reply_error(error.name, "%s", error.message);
-        return host_reply_new(NULL, 0);
+        if (!method || method->scope == SCOPE_LOCAL || (method->action && !query->authorized))
+                return NULL;
+        return method;
 }
 
-/* Likewise returns NULL if the reply is yet to come. */
-static HostReply *ask(Inquiry *inquiry) {
-        const OperatorBus *bus = inquiry->bus;
-        const HostQuery *question = inquiry->question;
-        const Reading *reading = reading_find(question->method);
+/* Returns the reply, or NULL if that is yet to come from a peer or the store. */
+static HostReply *ask(PendingQuery *pending) {
+        const QueryRouter *router = pending->router;
+        const BusBackend *backend = router->backend;
+        const HostQuery *query = pending->query;
 
-        if (inquiry->asker.peer && peer_link_is_busy(bus->link, inquiry->asker.peer))
-                return reply_busy(bus);
-        if (!isempty(question->route) && g_ascii_strcasecmp(question->route, bus->agent->name) != 0)
-                return ask_peer(inquiry);
-        if (question->authorized && (streq(question->method, "Pause") || streq(question->method, "Resume")))
-                return set_paused(inquiry->bus, streq(question->method, "Pause"));
-        if (!reading)
+        if (pending->origin.peer && peer_link_is_busy(backend->link, pending->origin.peer))
+                return reply_busy(backend);
+        if (!isempty(query->route) && g_ascii_strcasecmp(query->route, backend->agent->name) != 0)
+                return ask_peer(pending);
+
+        const BusMethod *method = find_method(router, query);
+        if (!method)
                 return host_reply_error(SD_BUS_ERROR_UNKNOWN_METHOD,
                                         "larsd " PACKAGE_VERSION " on %s answers no question \"%s\".",
-                                        bus->agent->name,
-                                        strempty(question->method));
-        if (reading->read)
-                return reading_answer(bus, reading, question->subject);
-        if (!may_wait(inquiry, NULL))
-                return reply_busy(bus);
+                                        backend->agent->name,
+                                        strempty(query->method));
+        if (method->action)
+                bus_objects_changed(router->objects, NULL);
+        if (method->query)
+                return method->query(backend, query->subject);
+        if (!may_wait(pending, NULL))
+                return reply_busy(backend);
 
-        ask_store(inquiry, reading);
+        ask_store(pending, method);
         return NULL;
 }
 
-static void dispatch(Inquiry *inquiry) {
-        HostReply *reply = ask(inquiry);
+static void dispatch(PendingQuery *pending) {
+        HostReply *reply = ask(pending);
 
         if (reply)
-                finish(inquiry, reply);
+                finish(pending, reply);
 }
 
-/* Far above any name or route, and small enough that passing a question on costs nothing. */
-static bool is_oversized(const HostQuery *question) {
-        return strlen(strempty(question->route)) + strlen(strempty(question->method)) +
-                       strlen(strempty(question->subject)) >
+/* The limit is far above any name or route, and small enough that forwarding a query costs nothing. */
+static bool is_oversized(const HostQuery *query) {
+        return strlen(strempty(query->route)) + strlen(strempty(query->method)) +
+                       strlen(strempty(query->subject)) >
                64 * KIB;
 }
 
-void inquire(OperatorBus *bus, const HostQuery *question, Asker asker) {
-        Inquiry *inquiry = new0(Inquiry, 1);
+/* Takes over what the origin holds. */
+static void start(QueryRouter *router, const HostQuery *query, QueryOrigin origin) {
+        PendingQuery *pending = new0(PendingQuery, 1);
 
-        *inquiry = (Inquiry){ bus, record_copy(question), asker };
-        inquiry->asker.peer = xstrdup(asker.peer);
-        sd_bus_message_ref(asker.call);
-        g_ptr_array_add(bus->inquiries, inquiry);
-        if (is_oversized(question))
-                finish(inquiry,
+        *pending = (PendingQuery){ router, record_copy(query), origin };
+        g_ptr_array_add(router->pending, pending);
+        if (is_oversized(query))
+                finish(pending,
                        host_reply_error(SD_BUS_ERROR_INVALID_ARGS, "The question is over 64K long."));
         else
-                dispatch(inquiry);
+                dispatch(pending);
 }
 
-void inquiries_receive(void *userdata, const char *peer, const void *record) {
-        OperatorBus *bus = userdata;
+void query_router_submit(QueryRouter *router,
+                         const HostQuery *query,
+                         sd_bus_message *call,
+                         const BusMethod *called) {
+        start(router,
+              query,
+              (QueryOrigin){ sd_bus_message_ref(call), called, bus_callers_uid(router->callers, call) });
+}
+
+/* The record is a query or a reply. */
+static void on_peer_record(void *userdata, const char *peer, const void *record) {
+        QueryRouter *router = userdata;
 
         if (record_schema(record) == &host_query_schema) {
-                inquire(bus, record, (Asker){ .uid = UID_UNKNOWN, .peer = (char *) peer });
+                start(router, record, (QueryOrigin){ .uid = UID_UNKNOWN, .peer = xstrdup(peer) });
                 return;
         }
 
-        LIST_FOREACH(Inquiry, inquiry, bus->inquiries)
-                if (streq(inquiry->next_peer, peer) &&
-                    inquiry->next_id == ((const HostReply *) record)->id) {
-                        finish(inquiry, record_ref(record));
+        LIST_FOREACH(PendingQuery, pending, router->pending)
+                if (streq(pending->next_peer, peer) &&
+                    pending->next_id == ((const HostReply *) record)->id) {
+                        finish(pending, record_ref(record));
                         return;
                 }
 }
 
-void inquiries_peer_changed(OperatorBus *bus, const char *peer) {
-        const PeerStatus *status = peer_link_peer(bus->link, peer);
+void query_router_peer_changed(QueryRouter *router, const char *peer) {
+        const PeerStatus *status = peer_link_peer(router->backend->link, peer);
 
-        LIST_FOREACH(const Inquiry, inquiry, bus->inquiries)
-                if (status && !status->up && streq(inquiry->next_peer, status->name))
-                        oneshot_arm(inquiry->timeout, 0);
+        LIST_FOREACH(const PendingQuery, pending, router->pending)
+                if (status && !status->up && streq(pending->next_peer, status->name))
+                        oneshot_arm(pending->timeout, 0);
 }
 
-void inquiries_abandon(OperatorBus *bus, bool of_peers_too) {
-        for (size_t i = bus->inquiries->len; i > 0; i--) {
-                Inquiry *inquiry = bus->inquiries->pdata[i - 1];
+void query_router_cancel_local(QueryRouter *router) {
+        for (size_t i = router->pending->len; i > 0; i--) {
+                PendingQuery *pending = router->pending->pdata[i - 1];
 
-                if (inquiry->asker.call || of_peers_too)
-                        inquiry_free(inquiry);
+                if (pending->origin.call)
+                        pending_query_free(pending);
         }
+}
+
+QueryRouter *query_router_new(sd_event *event,
+                              const BusMethod *methods,
+                              const BusBackend *backend,
+                              BusObjects *objects,
+                              BusCallers *callers) {
+        QueryRouter *router = new0(QueryRouter, 1);
+
+        *router = (QueryRouter){ event, methods, backend, objects, callers, g_ptr_array_new() };
+        /* Ids start at random, so that a late reply to an earlier run of larsd matches no query of this one.
+         */
+        router->last_id = peer_link_hello(backend->link)->instance;
+        peer_link_set_query_handler(backend->link, on_peer_record, router);
+        return router;
+}
+
+void query_router_free(QueryRouter *router) {
+        peer_link_set_query_handler(router->backend->link, NULL, NULL);
+        while (router->pending->len > 0)
+                pending_query_free(router->pending->pdata[0]);
+        g_ptr_array_unref(router->pending);
+        free(router);
 }

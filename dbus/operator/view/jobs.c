@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Work that takes long, as operators see it: the last drain, and requests for room. */
+/* Turns drains and searches for room into the records of jobs. */
+
+#include "dbus/operator/view/jobs.h"
 
 #include "base/alloc.h"
-#include "dbus/operator/service.h"
+#include "dbus/operator/view/show.h"
 
 static ShownStep *show_step(const DrainStep *step) {
         ShownStep *shown = record_new(&shown_step_schema);
@@ -26,7 +28,7 @@ ShownJob *show_drain(const Drain *drain) {
         ShownJob *job = record_new(&shown_job_schema);
 
         *job = (ShownJob){
-                .id = drain->id != 0 ? move_id_to_string(drain->id) : NULL,
+                .id = drain->id != 0 ? bus_id_to_string(drain->id) : NULL,
                 .kind = xstrdup(JOB_DRAIN),
                 .state = xstrdup(drain->state == DRAIN_NONE
                                          ? "planned"
@@ -48,7 +50,7 @@ static ShownJob *show_search(const RoomSearch *search) {
         ShownJob *job = record_new(&shown_job_schema);
 
         *job = (ShownJob){
-                .id = move_id_to_string(search->id),
+                .id = bus_id_to_string(search->id),
                 .kind = xstrdup(JOB_ROOM),
                 .state = xstrdup(name_of(&search_state_names, (int) search->state)),
                 .ended = search->state != SEARCH_ASKING && search->state != SEARCH_CLEARING,
@@ -67,24 +69,24 @@ static ShownJob *show_search(const RoomSearch *search) {
         return job;
 }
 
-ShownJob *show_job(const OperatorBus *bus, uint64_t id) {
-        const RoomSearch *search = room_search(bus->agent, id);
+ShownJob *show_job(const BusBackend *backend, uint64_t id) {
+        const RoomSearch *search = room_search(backend->agent, id);
 
         if (search)
                 return show_search(search);
-        if (id == 0 || id != drain_stored(bus->agent)->id)
+        if (id == 0 || id != drain_stored(backend->agent)->id)
                 return NULL;
 
-        _cleanup_record_ Drain *drain = drain_describe(bus->agent, show_now_usec(bus));
+        _cleanup_record_ Drain *drain = drain_describe(backend->agent, show_now_usec(backend));
         return show_drain(drain);
 }
 
-uint64_t job_id_at(const OperatorBus *bus, size_t index) {
-        uint64_t drain_id = drain_stored(bus->agent)->id;
+uint64_t job_id_at(const BusBackend *backend, size_t index) {
+        uint64_t drain_id = drain_stored(backend->agent)->id;
 
         if (drain_id != 0 && index-- == 0)
                 return drain_id;
 
-        const RoomSearch *search = room_search_at(bus->agent, index);
+        const RoomSearch *search = room_search_at(backend->agent, index);
         return search ? search->id : 0;
 }

@@ -1,29 +1,34 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The objects on the operator's bus. Their properties are the fields of a record that is made afresh for
- * each request. Change signals come from comparing that record with the one last announced, so a notice
- * needn't say what changed. */
+/* An object's properties are the fields of a record that is made afresh for each request. Change signals
+ * come from comparing that record with the one last announced, so a notice needn't say what changed. */
+
+#include "dbus/operator/view/objects.h"
 
 #include <errno.h>
 
 #include "base/alloc.h"
 #include "dbus/loop/timer.h"
-#include "dbus/operator/service.h"
+#include "dbus/operator/view/jobs.h"
+#include "dbus/operator/view/show.h"
+#include "dbus/records/marshal.h"
 #include "policy/reasons/consolidate/consolidate.h"
 
 /* A burst of changes makes one signal, and no signal is made between the actions of a step. */
 #define ANNOUNCE_DELAY_USEC (50 * USEC_PER_MSEC)
-/* In one turn of the loop. Thousands of VMs at once would keep it from moves and the watchdog for seconds.
- */
+/* The most VMs or jobs that are announced in one turn of the loop. Thousands at once would keep the loop
+ * from moves and the watchdog for seconds. */
+
 #define ANNOUNCE_COSTLY_MAX 100
 
+/* One interface, and how to find the objects that have it. A key is the last part of a path. */
 typedef struct ObjectType {
         const char *interface;
         const char *path; /* of its one object, or the parent of its many */
         const Schema *schema;
-        void *(*show)(const OperatorBus *bus, const char *key); /* NULL if there is none */
-        void (*list)(const OperatorBus *bus, GPtrArray *keys);  /* NULL for a class of one */
-        bool costly;                                            /* only compared when a notice names it */
+        void *(*show)(const BusBackend *backend, const char *key); /* NULL for an unknown key */
+        void (*list)(const BusBackend *backend, GPtrArray *keys);  /* NULL if there is only one */
+        bool costly;                                               /* compared only when it is named */
 } ObjectType;
 
 typedef struct ExportedType {
@@ -33,7 +38,7 @@ typedef struct ExportedType {
         GHashTable *announced; /* path → record */
 } ExportedType;
 
-/* These drift all the time, so they are for polling. */
+/* These properties change all the time, so clients poll them. */
 static const char *const unsignalled[] = {
         "AgeUSec",
         "CPUs",
@@ -49,54 +54,54 @@ static const char *const unsignalled[] = {
         NULL,
 };
 
-static void *find_host(const OperatorBus *bus, _unused_ const char *key) {
-        return show_host(bus);
+static void *find_host(const BusBackend *backend, _unused_ const char *key) {
+        return show_host(backend);
 }
 
-static void *find_decision(const OperatorBus *bus, _unused_ const char *key) {
-        return record_copy(planner_decision(bus->agent));
+static void *find_decision(const BusBackend *backend, _unused_ const char *key) {
+        return record_copy(planner_decision(backend->agent));
 }
 
-static void *find_peer(const OperatorBus *bus, const char *key) {
-        const PeerStatus *status = peer_link_peer(bus->link, key);
+static void *find_peer(const BusBackend *backend, const char *key) {
+        const PeerStatus *status = peer_link_peer(backend->link, key);
 
-        return status ? show_peer(bus, status) : NULL;
+        return status ? show_peer(backend, status) : NULL;
 }
 
-static void *find_vm(const OperatorBus *bus, const char *key) {
-        const Vm *vm = agent_vm_by_name(bus->agent, key);
+static void *find_vm(const BusBackend *backend, const char *key) {
+        const Vm *vm = agent_vm_by_name(backend->agent, key);
 
-        return vm ? show_vm(bus, vm) : NULL;
+        return vm ? show_vm(backend, vm) : NULL;
 }
 
-static void *find_move(const OperatorBus *bus, const char *key) {
-        const Move *move = agent_move(bus->agent, move_id_from_string(key));
+static void *find_move(const BusBackend *backend, const char *key) {
+        const Move *move = agent_move(backend->agent, bus_id_from_string(key));
 
         return move ? show_move(move) : NULL;
 }
 
-static void *find_job(const OperatorBus *bus, const char *key) {
-        return show_job(bus, move_id_from_string(key));
+static void *find_job(const BusBackend *backend, const char *key) {
+        return show_job(backend, bus_id_from_string(key));
 }
 
-static void list_jobs(const OperatorBus *bus, GPtrArray *keys) {
-        for (size_t i = 0; job_id_at(bus, i) != 0; i++)
-                g_ptr_array_add(keys, move_id_to_string(job_id_at(bus, i)));
+static void list_jobs(const BusBackend *backend, GPtrArray *keys) {
+        for (size_t i = 0; job_id_at(backend, i) != 0; i++)
+                g_ptr_array_add(keys, bus_id_to_string(job_id_at(backend, i)));
 }
 
-static void list_peers(const OperatorBus *bus, GPtrArray *keys) {
-        for (size_t i = 0; peer_link_peer_at(bus->link, i); i++)
-                g_ptr_array_add(keys, xstrdup(peer_link_peer_at(bus->link, i)->name));
+static void list_peers(const BusBackend *backend, GPtrArray *keys) {
+        for (size_t i = 0; peer_link_peer_at(backend->link, i); i++)
+                g_ptr_array_add(keys, xstrdup(peer_link_peer_at(backend->link, i)->name));
 }
 
-static void list_vms(const OperatorBus *bus, GPtrArray *keys) {
-        LIST_FOREACH(const Vm, vm, bus->agent->vms)
+static void list_vms(const BusBackend *backend, GPtrArray *keys) {
+        LIST_FOREACH(const Vm, vm, backend->agent->vms)
                 g_ptr_array_add(keys, xstrdup(strempty(vm->info->name)));
 }
 
-static void list_moves(const OperatorBus *bus, GPtrArray *keys) {
-        LIST_FOREACH(const Move, move, bus->agent->moves)
-                g_ptr_array_add(keys, move_id_to_string(move->id));
+static void list_moves(const BusBackend *backend, GPtrArray *keys) {
+        LIST_FOREACH(const Move, move, backend->agent->moves)
+                g_ptr_array_add(keys, bus_id_to_string(move->id));
 }
 
 static const ObjectType object_types[] = {
@@ -108,7 +113,7 @@ static const ObjectType object_types[] = {
         { BUS_INTERFACE ".Job", BUS_PATH "/job", &shown_job_schema, find_job, list_jobs, .costly = true },
 };
 
-bool objects_interface(size_t index, const char **ret_name, const Schema **ret_schema) {
+bool bus_objects_interface(size_t index, const char **ret_name, const Schema **ret_schema) {
         if (index >= ELEMENTSOF(object_types))
                 return false;
 
@@ -118,10 +123,11 @@ bool objects_interface(size_t index, const char **ret_name, const Schema **ret_s
 }
 
 struct BusObjects {
-        OperatorBus *bus;
+        const BusBackend *backend;
+        sd_bus *connection; /* NULL while off the bus */
         ExportedType exports[ELEMENTSOF(object_types)];
         void *found;         /* the record that sd-bus is reading properties from */
-        GHashTable *changed; /* the keys of costly objects */
+        GHashTable *changed; /* the keys of the costly objects that are to be compared */
         sd_event_source *announce;
 };
 
@@ -137,13 +143,13 @@ static char *child_path(const char *parent, const char *key) {
 }
 
 char *move_path(uint64_t id) {
-        _cleanup_free_ char *key = move_id_to_string(id);
+        _cleanup_free_ char *key = bus_id_to_string(id);
 
         return child_path(BUS_PATH "/move", key);
 }
 
 char *job_path(uint64_t id) {
-        _cleanup_free_ char *key = move_id_to_string(id);
+        _cleanup_free_ char *key = bus_id_to_string(id);
 
         return child_path(BUS_PATH "/job", key);
 }
@@ -152,13 +158,13 @@ static char *path_of(const ObjectType *type, const char *key) {
         return type->list ? child_path(type->path, key) : xstrdup(type->path);
 }
 
-static GPtrArray *keys_of(const OperatorBus *bus, const ObjectType *type) {
+static GPtrArray *keys_of(const BusBackend *backend, const ObjectType *type) {
         GPtrArray *keys = g_ptr_array_new_with_free_func(free);
 
         if (type->list)
-                type->list(bus, keys);
+                type->list(backend, keys);
         else {
-                _cleanup_record_ void *record = type->show(bus, NULL);
+                _cleanup_record_ void *record = type->show(backend, NULL);
                 if (record)
                         g_ptr_array_add(keys, xstrdup(""));
         }
@@ -181,7 +187,7 @@ static int on_find(_unused_ sd_bus *connection,
                 return 0;
 
         record_unref(objects->found);
-        *ret = objects->found = type->show(objects->bus, key);
+        *ret = objects->found = type->show(objects->backend, key);
         return objects->found != NULL;
 }
 
@@ -203,14 +209,14 @@ static int on_enumerate(_unused_ sd_bus *connection,
                         void *userdata,
                         char ***ret,
                         _unused_ sd_bus_error *error) {
-        const OperatorBus *bus = userdata;
+        const BusObjects *objects = userdata;
         GPtrArray *paths = g_ptr_array_new();
 
         for (const ObjectType *type = object_types; type < object_types + ELEMENTSOF(object_types); type++) {
                 if (streq(type->path, BUS_PATH) || !g_str_has_prefix(type->path, prefix))
                         continue;
 
-                _cleanup_list_ GPtrArray *keys = keys_of(bus, type);
+                _cleanup_list_ GPtrArray *keys = keys_of(objects->backend, type);
                 LIST_FOREACH(const char, key, keys)
                         g_ptr_array_add(paths, path_of(type, key));
         }
@@ -240,7 +246,7 @@ static sd_bus_vtable *make_vtable(const Schema *schema) {
 
 static void
 announce_change(const ExportedType *exported, const char *path, const void *before, const void *after) {
-        sd_bus *connection = exported->objects->bus->connection;
+        sd_bus *connection = exported->objects->connection;
         const ObjectType *type = exported->type;
 
         if (!before) {
@@ -265,18 +271,19 @@ static void announce_removals(const ExportedType *exported, GHashTable *gone) {
         g_hash_table_iter_init(&iterator, gone);
         while (g_hash_table_iter_next(&iterator, &path, NULL))
                 (void) sd_bus_emit_interfaces_removed(
-                        exported->objects->bus->connection, path, exported->type->interface, NULL);
+                        exported->objects->connection, path, exported->type->interface, NULL);
 }
 
 static GHashTable *announced_new(void) {
         return g_hash_table_new_full(g_str_hash, g_str_equal, free, record_unref);
 }
 
-/* Costly objects beyond the quota stay as they were announced, and their keys go into `deferred`. */
+/* Signals the changes of all objects of one type. Costly objects beyond ANNOUNCE_COSTLY_MAX are left for the
+ * next turn, and their keys go into `deferred`. */
 static void announce_type(ExportedType *exported, GHashTable *deferred) {
         const BusObjects *objects = exported->objects;
         const ObjectType *type = exported->type;
-        _cleanup_list_ GPtrArray *keys = keys_of(objects->bus, type);
+        _cleanup_list_ GPtrArray *keys = keys_of(objects->backend, type);
         GHashTable *old = exported->announced;
         size_t n_shown = 0;
 
@@ -291,7 +298,7 @@ static void announce_type(ExportedType *exported, GHashTable *deferred) {
                         skip = true;
                 }
 
-                void *after = skip ? record_ref(before) : type->show(objects->bus, key);
+                void *after = skip ? record_ref(before) : type->show(objects->backend, key);
 
                 if (!skip && after)
                         announce_change(exported, path, before, after);
@@ -313,7 +320,7 @@ static int on_announce(sd_event_source *source, _unused_ uint64_t usec, void *us
         BusObjects *objects = userdata;
         GHashTable *deferred = keys_new();
 
-        for (size_t i = 0; i < ELEMENTSOF(object_types) && objects->bus->connection; i++)
+        for (size_t i = 0; i < ELEMENTSOF(object_types) && objects->connection; i++)
                 announce_type(&objects->exports[i], deferred);
         g_hash_table_unref(objects->changed);
         objects->changed = deferred;
@@ -322,20 +329,24 @@ static int on_announce(sd_event_source *source, _unused_ uint64_t usec, void *us
         return 0;
 }
 
-void objects_changed(BusObjects *objects, const Vm *vm) {
+void bus_objects_changed(BusObjects *objects, const Vm *vm) {
         if (vm)
                 g_hash_table_add(objects->changed, xstrdup(strempty(vm->info->name)));
         if (sd_event_source_get_enabled(objects->announce, NULL) <= 0)
                 oneshot_arm(objects->announce, ANNOUNCE_DELAY_USEC);
 }
 
-void objects_job_changed(BusObjects *objects, uint64_t id) {
-        g_hash_table_add(objects->changed, move_id_to_string(id));
-        objects_changed(objects, NULL);
+void bus_objects_job_changed(BusObjects *objects, uint64_t id) {
+        g_hash_table_add(objects->changed, bus_id_to_string(id));
+        bus_objects_changed(objects, NULL);
 }
 
-int objects_export(BusObjects *objects) {
-        sd_bus *connection = objects->bus->connection;
+void bus_objects_detach(BusObjects *objects) {
+        objects->connection = NULL;
+}
+
+int bus_objects_attach(BusObjects *objects, sd_bus *connection) {
+        objects->connection = connection;
 
         for (ExportedType *exported = objects->exports;
              exported < objects->exports + ELEMENTSOF(object_types);
@@ -350,16 +361,16 @@ int objects_export(BusObjects *objects) {
         }
         oneshot_arm(objects->announce, 0);
 
-        int r = sd_bus_add_node_enumerator(connection, NULL, BUS_PATH, on_enumerate, objects->bus);
+        int r = sd_bus_add_node_enumerator(connection, NULL, BUS_PATH, on_enumerate, objects);
         return r < 0 ? r : sd_bus_add_object_manager(connection, NULL, BUS_PATH);
 }
 
-BusObjects *objects_new(OperatorBus *bus) {
+BusObjects *bus_objects_new(sd_event *event, const BusBackend *backend) {
         BusObjects *objects = new0(BusObjects, 1);
 
-        objects->bus = bus;
+        objects->backend = backend;
         objects->changed = keys_new();
-        objects->announce = oneshot_new(bus->event, on_announce, objects);
+        objects->announce = oneshot_new(event, on_announce, objects);
         (void) sd_event_source_set_priority(objects->announce, PRIORITY_CLIENTS);
         for (size_t i = 0; i < ELEMENTSOF(object_types); i++)
                 objects->exports[i] = (ExportedType){
@@ -368,7 +379,7 @@ BusObjects *objects_new(OperatorBus *bus) {
         return objects;
 }
 
-void objects_free(BusObjects *objects) {
+void bus_objects_free(BusObjects *objects) {
         for (size_t i = 0; i < ELEMENTSOF(object_types); i++) {
                 free(objects->exports[i].vtable);
                 g_hash_table_unref(objects->exports[i].announced);

@@ -2,32 +2,34 @@
 
 /* The agent's state, as the records that operators see. */
 
+#include "dbus/operator/view/show.h"
+
 #include <inttypes.h>
 
 #include "base/alloc.h"
 #include "dbus/loop/timer.h"
-#include "dbus/operator/service.h"
 #include "policy/host/annotations.h"
 #include "policy/host/duplicates.h"
 #include "policy/move/mover.h"
 #include "policy/power/power.h"
 #include "policy/reasons/consolidate/consolidate.h"
+#include "policy/reasons/reasons.h"
 #include "policy/rules/rules.h"
 
 /* The host's record has to fit in one message to a peer. */
 #define SHOWN_DUPLICATES_MAX 256
 
-usec_t show_now_usec(const OperatorBus *bus) {
+usec_t show_now_usec(const BusBackend *backend) {
         usec_t now_usec = clock_usec(CLOCK_REALTIME);
 
-        return MAX(now_usec, bus->agent->now_usec);
+        return MAX(now_usec, backend->agent->now_usec);
 }
 
-char *move_id_to_string(uint64_t id) {
+char *bus_id_to_string(uint64_t id) {
         return xasprintf("%016" PRIx64, id);
 }
 
-uint64_t move_id_from_string(const char *text) {
+uint64_t bus_id_from_string(const char *text) {
         guint64 id;
 
         return g_ascii_string_to_unsigned(text, 16, 1, UINT64_MAX, &id, NULL) ? id : 0;
@@ -66,12 +68,6 @@ static void fill_power(ShownHost *shown, const Agent *agent) {
         shown->asleep_since_usec = sleeper ? sleeper->since_usec : 0;
 }
 
-const char *listed_name(const OperatorBus *bus, const char *peer) {
-        const PeerStatus *status = peer_link_peer(bus->link, peer);
-
-        return status ? status->name : peer;
-}
-
 static char *join_peer_names(const PeerLink *link) {
         GString *names = g_string_new(NULL);
 
@@ -80,14 +76,14 @@ static char *join_peer_names(const PeerLink *link) {
         return g_string_free(names, false);
 }
 
-static void remark(GPtrArray **list, const char *vm_id, const char *vm_name, const char *detail) {
+static void add_vm_note(GPtrArray **list, const char *vm_id, const char *vm_name, const char *detail) {
         ShownVmNote *item = record_new(&shown_vm_note_schema);
 
         *item = (ShownVmNote){ xstrdup(vm_id), xstrdup(vm_name), xstrdup(detail) };
         list_append(list, item);
 }
 
-static void fill_troubles(ShownHost *shown, const Agent *agent) {
+static void fill_warnings(ShownHost *shown, const Agent *agent) {
         Error what;
 
         shown->duplicates = duplicates_list(agent);
@@ -99,7 +95,7 @@ static void fill_troubles(ShownHost *shown, const Agent *agent) {
                 shown->lack_of_spares = xstrdup(what.message);
         LIST_FOREACH(const Vm, vm, agent->vms)
                 if (rules_violation(agent, vm, &what).broken)
-                        remark(&shown->breaches, vm->life.vm_id, vm->life.name, what.message);
+                        add_vm_note(&shown->breaches, vm->life.vm_id, vm->life.name, what.message);
         LIST_FOREACH(const AnnotationsEntry, entry, agent->annotations) {
                 const VmAnnotations *annotations = entry->annotations;
 
@@ -109,20 +105,20 @@ static void fill_troubles(ShownHost *shown, const Agent *agent) {
                              "It resumes when there is room for %" PRIu64 " vCPUs and %s.",
                              annotations->size.vcpus,
                              FORMAT_SIZE(annotations->size.memory_bytes));
-                remark(&shown->suspended,
-                       annotations->vm_id,
-                       annotations->name,
-                       entry->error ? entry->error : what.message);
+                add_vm_note(&shown->suspended,
+                            annotations->vm_id,
+                            annotations->name,
+                            entry->error ? entry->error : what.message);
         }
 }
 
-ShownHost *show_host(const OperatorBus *bus) {
-        const Agent *agent = bus->agent;
+ShownHost *show_host(const BusBackend *backend) {
+        const Agent *agent = backend->agent;
         HostStatus status = host_status(agent, NULL);
         ShownHost *shown = record_new(&shown_host_schema);
 
         status.mode = agent->settings->mode;
-        fill_host(shown, agent->name, &status, peer_link_hello(bus->link));
+        fill_host(shown, agent->name, &status, peer_link_hello(backend->link));
         fill_power(shown, agent);
         shown->booked_vcpus = agent->booked.vcpus;
         shown->booked_memory_bytes = agent->booked.memory_bytes;
@@ -133,22 +129,22 @@ ShownHost *show_host(const OperatorBus *bus) {
                 shown->unsettled_moves += move->unsettled;
         shown->migration_cost_usec = agent->settings->migration_cost_usec;
         shown->min_busy_hosts = agent->settings->min_busy_hosts;
-        shown->certificate_expires_usec = peer_link_expiry_usec(bus->link);
-        shown->changed_usec = bus->changed_usec;
-        shown->peer_names = join_peer_names(bus->link);
-        shown->hook_called_usec = bus->callbacks.hook_called(bus->userdata);
-        fill_troubles(shown, agent);
-        bus->callbacks.lacks(bus->userdata, &shown->lacks);
+        shown->certificate_expires_usec = peer_link_expiry_usec(backend->link);
+        shown->changed_usec = backend->changed_usec;
+        shown->peer_names = join_peer_names(backend->link);
+        shown->hook_called_usec = backend->callbacks.hook_called(backend->userdata);
+        fill_warnings(shown, agent);
+        backend->callbacks.lacks(backend->userdata, &shown->lacks);
         return shown;
 }
 
-ShownHost *show_peer(const OperatorBus *bus, const PeerStatus *status) {
-        const Peer *peer = agent_peer(bus->agent, status->name);
-        HostStatus host = peer ? host_status(bus->agent, peer) : (HostStatus){ HOST_UNKNOWN };
+ShownHost *show_peer(const BusBackend *backend, const PeerStatus *status) {
+        const Peer *peer = agent_peer(backend->agent, status->name);
+        HostStatus host = peer ? host_status(backend->agent, peer) : (HostStatus){ HOST_UNKNOWN };
         ShownHost *shown = record_new(&shown_peer_schema);
 
         fill_host(shown, status->name, &host, status->hello);
-        fill_power(shown, bus->agent);
+        fill_power(shown, backend->agent);
         if (host.state == HOST_UNKNOWN)
                 set_string(&shown->mode, NULL);
         shown->up = status->up;
@@ -176,8 +172,8 @@ static void fill_verdict(ShownVm *shown, const Decision *decision) {
 }
 
 static bool is_kept_apart(const VmSettings *settings) {
-        LIST_FOREACH(const AffinityRule, tie, settings->affinity)
-                if (tie->apart)
+        LIST_FOREACH(const AffinityRule, rule, settings->affinity)
+                if (rule->apart)
                         return true;
         return settings->pin || settings->mechanisms == 0;
 }
@@ -196,7 +192,7 @@ static void fill_rules(ShownVm *shown, const VmSettings *settings) {
                 add_rule(shown, rule->key, rule->value);
 }
 
-static void fill_terms(ShownVm *shown, const Agent *agent, const Vm *vm) {
+static void fill_costs_and_rules(ShownVm *shown, const Agent *agent, const Vm *vm) {
         const VmAnnotations *annotations = annotations_of(agent, vm->life.vm_id);
         Error what;
 
@@ -208,9 +204,9 @@ static void fill_terms(ShownVm *shown, const Agent *agent, const Vm *vm) {
                 shown->broken_rule = xstrdup(what.message);
 }
 
-ShownVm *show_vm(const OperatorBus *bus, const Vm *vm) {
-        const Agent *agent = bus->agent;
-        usec_t now_usec = show_now_usec(bus);
+ShownVm *show_vm(const BusBackend *backend, const Vm *vm) {
+        const Agent *agent = backend->agent;
+        usec_t now_usec = show_now_usec(backend);
         ShownVm *shown = record_new(&shown_vm_schema);
 
         *shown = (ShownVm){
@@ -234,9 +230,9 @@ ShownVm *show_vm(const OperatorBus *bus, const Vm *vm) {
                 .disk_bytes_per_sec = vm->usage.disk_bytes_per_sec,
                 .network_bytes_per_sec = vm->usage.network_bytes_per_sec,
                 .dirty_bytes_per_sec = vm->dirty_bytes_per_sec,
-                .move_id = vm->move ? move_id_to_string(vm->move->id) : NULL,
+                .move_id = vm->move ? bus_id_to_string(vm->move->id) : NULL,
         };
-        fill_terms(shown, agent, vm);
+        fill_costs_and_rules(shown, agent, vm);
         fill_verdict(shown, planner_decision(agent));
         return shown;
 }
@@ -247,7 +243,7 @@ ShownMove *show_move(const Move *move) {
                          move->outcome == OUTCOME_POSSIBLE;
 
         *shown = (ShownMove){
-                .id = move_id_to_string(move->id),
+                .id = bus_id_to_string(move->id),
                 .vm_id = xstrdup(move->vm_id),
                 .vm_name = xstrdup(move->vm_name),
                 .incoming = move->incoming,
@@ -299,11 +295,11 @@ assess(const Agent *agent, const Vm *vm, const PeerStatus *status, Estimate *ret
         return REFUSAL_NONE;
 }
 
-ShownTarget *show_target(const OperatorBus *bus, const Vm *vm, const PeerStatus *status) {
+ShownTarget *show_target(const BusBackend *backend, const Vm *vm, const PeerStatus *status) {
         ShownTarget *shown = record_new(&shown_target_schema);
         Estimate estimate = { 0 };
         Error why = { 0 };
-        Refusal refusal = assess(bus->agent, vm, status, &estimate, &why);
+        Refusal refusal = assess(backend->agent, vm, status, &estimate, &why);
 
         shown->peer = xstrdup(status->name);
         shown->refusal = keyword(&refusal_names, refusal);

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* The bus methods that preview, start and cancel a drain. */
+
+#include "dbus/operator/methods/drain.h"
+
+#include "dbus/operator/view/jobs.h"
+#include "dbus/operator/view/show.h"
+
+static int read_drain_options(BusCall *call, RequestOptions *options) {
+        int dormant_too;
+
+        int r = sd_bus_message_read(call->message, "tb", &options->for_usec, &dormant_too);
+        if (r < 0)
+                return r;
+        if (options->for_usec > USEC_PER_YEAR)
+                return sd_bus_error_set(
+                        call->error, SD_BUS_ERROR_INVALID_ARGS, "A drain's notice is at most a year.");
+
+        options->dormant_too = dormant_too;
+        return 0;
+}
+
+int method_preview_drain(BusCall *call) {
+        _cleanup_message_ sd_bus_message *message = NULL;
+        const BusBackend *backend = call->backend;
+        RequestOptions options = { 0 };
+
+        int r = read_drain_options(call, &options);
+        if (r < 0)
+                return r;
+        if (!backend->agent->host_up)
+                return sd_bus_error_set(call->error,
+                                        BUS_ERROR_REFUSED,
+                                        "libvirt doesn't answer, so this host's VMs aren't known.");
+
+        _cleanup_record_ Drain *drain = drain_preview(backend->agent, show_now_usec(backend), &options);
+        _cleanup_record_ ShownJob *job = show_drain(drain);
+        r = sd_bus_message_new_method_return(call->message, &message);
+        if (r >= 0)
+                r = marshal_record(message, job);
+        return r < 0 ? r : sd_bus_send(NULL, message, NULL);
+}
+
+int method_drain(BusCall *call) {
+        RequestOptions options = { 0 };
+
+        int r = read_drain_options(call, &options);
+        return r < 0 ? r
+                     : bus_call_submit_durably(call,
+                                               (Event){ .request = REQUEST_DRAIN, .options = &options });
+}
+
+int method_undrain(BusCall *call) {
+        int recall;
+
+        int r = sd_bus_message_read(call->message, "b", &recall);
+        if (r < 0)
+                return r;
+
+        RequestOptions options = { .recall = recall };
+        return bus_call_submit_durably(call, (Event){ .request = REQUEST_UNDRAIN, .options = &options });
+}

@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* The bus methods that preview, start and cancel a drain.
+ * Each is a `call` handler as method.h describes, and docs/bus.md says what its method does. */
+
+#include "dbus/operator/methods/call.h"
+
+int method_preview_drain(BusCall *call);
+int method_drain(BusCall *call);
+int method_undrain(BusCall *call);

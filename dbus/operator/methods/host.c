@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* The bus methods that pause, resume or reload this host, and those that send a query to another. */
+
+#include "dbus/operator/methods/host.h"
+
+#include "base/alloc.h"
+
+static HostReply *submit(const BusBackend *backend, Request request) {
+        _cleanup_(sd_bus_error_free) sd_bus_error error = SD_BUS_ERROR_NULL;
+
+        if (backend_request(backend, (Event){ .request = request }, &(Answer){ 0 }, &error) < 0)
+                return host_reply_error(error.name, "%s", error.message);
+        return host_reply_new(NULL, 0);
+}
+
+HostReply *query_pause(const BusBackend *backend, _unused_ const char *subject) {
+        return submit(backend, REQUEST_PAUSE);
+}
+
+HostReply *query_resume(const BusBackend *backend, _unused_ const char *subject) {
+        return submit(backend, REQUEST_RESUME);
+}
+
+int method_reload(BusCall *call) {
+        const BusBackend *backend = call->backend;
+        Error why = { 0 };
+
+        if (backend->callbacks.reload(backend->userdata, &why) < 0)
+                return bus_error_set_text(call->error, BUS_ERROR_REFUSED, why.message);
+        return sd_bus_reply_method_return(call->message, NULL);
+}
+
+int method_ask_host(BusCall *call) {
+        _cleanup_record_ HostQuery *query = NULL;
+        const char *route, *method;
+
+        if (sd_bus_message_read(call->message, "ss", &route, &method) < 0 ||
+            unmarshal_record(call->message, &host_query_schema, &query) < 0)
+                return sd_bus_error_set(
+                        call->error,
+                        SD_BUS_ERROR_INVALID_ARGS,
+                        "The arguments are Subject (s), Cursor (t), Limit (u) and SinceUSec (t).");
+
+        /* Anyone may call this, so the caller must not be able to claim an authorization. */
+        query->authorized = false;
+        set_string(&query->route, route);
+        set_string(&query->method, method);
+        query_router_submit(call->router, query, call->message, call->method);
+        return 0;
+}
+
+/* Sends a query that changes the host at the end of the route. The caller has been authorized here. */
+static int send_authorized_query(BusCall *call, const char *method) {
+        _cleanup_record_ HostQuery *query = record_new(&host_query_schema);
+        const char *route;
+
+        int r = sd_bus_message_read(call->message, "s", &route);
+        if (r < 0)
+                return r;
+
+        *query = (HostQuery){ .route = xstrdup(route), .method = xstrdup(method), .authorized = true };
+        query_router_submit(call->router, query, call->message, call->method);
+        return 0;
+}
+
+int method_pause_host(BusCall *call) {
+        return send_authorized_query(call, "Pause");
+}
+
+int method_resume_host(BusCall *call) {
+        return send_authorized_query(call, "Resume");
+}

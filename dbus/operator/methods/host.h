@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* The bus methods that pause, resume or reload this host, and those that send a query to another.
+ * Each is a handler as method.h describes, and docs/bus.md says what its method does. */
+
+#include "dbus/operator/methods/call.h"
+
+HostReply *query_pause(const BusBackend *backend, const char *subject);
+HostReply *query_resume(const BusBackend *backend, const char *subject);
+int method_reload(BusCall *call);
+int method_ask_host(BusCall *call);
+int method_pause_host(BusCall *call);
+int method_resume_host(BusCall *call);

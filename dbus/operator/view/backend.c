@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* The bus's requests to the daemon, and the daemon's answers from the store. */
+
+#include "dbus/operator/view/backend.h"
+
+#include <errno.h>
+
+#include "base/alloc.h"
+#include "dbus/records/marshal.h"
+
+struct HistoryReply {
+        HistoryHandler handler; /* NULL once cancelled */
+        void *userdata;
+};
+
+HistoryReply *history_reply_new(HistoryHandler handler, void *userdata) {
+        HistoryReply *reply = new0(HistoryReply, 1);
+
+        *reply = (HistoryReply){ handler, userdata };
+        return reply;
+}
+
+void history_reply_cancel(HistoryReply *reply) {
+        reply->handler = NULL;
+}
+
+void history_reply_finish(HistoryReply *reply,
+                          const GPtrArray *records,
+                          uint64_t next_cursor,
+                          const char *failure) {
+        if (reply->handler)
+                reply->handler(reply->userdata, records, next_cursor, failure);
+        free(reply);
+}
+
+int backend_request(const BusBackend *backend, Event event, Answer *answer, sd_bus_error *error) {
+        event.kind = EVENT_REQUEST;
+        int r = backend->callbacks.request(backend->userdata, &event, answer);
+        if (r >= 0)
+                return 0;
+        if (r == -EINVAL)
+                return bus_error_set_text(error, SD_BUS_ERROR_INVALID_ARGS, answer->error.message);
+        return bus_error_set_text(
+                error, r == -ENOENT ? BUS_ERROR_NOT_FOUND : BUS_ERROR_REFUSED, answer->error.message);
+}
+
+const char *backend_peer_name(const BusBackend *backend, const char *peer) {
+        const PeerStatus *status = peer_link_peer(backend->link, peer);
+
+        return status ? status->name : peer;
+}
