@@ -77,6 +77,10 @@ bash_completes() {
 	prints "$(verbs | xargs)" bash_offers ''
 	for verb in $(verbs); do bash_offers "$verb" -- | grep -e --; done
 	prints --dry-run bash_offers move --dr
+	for verb in $(verbs); do
+		prints "$("$BUILD/larsctl" "$verb" --help | sed '1,/^Options:/d' | cut -c 6- | cut -d ' ' -f 1 | xargs)" \
+			bash_offers "$verb" --
+	done
 	prints 'web\ 1' bash_offers move w
 	prints there bash_offers move --dry-run web ''
 	prints there bash_offers status -H t
@@ -94,6 +98,8 @@ zsh_completes() {
 	prints 'larsctl move --dry-run ' zsh_makes 'move --dr'
 	prints 'larsctl move web\ 1 ' zsh_makes 'move w'
 	prints 'larsctl move web there ' zsh_makes 'move web t'
+	prints 'larsctl status --host ' zsh_makes 'status --ho'
+	prints 'larsctl status --host there ' zsh_makes 'status --host t'
 	prints 'larsctl resolve 1f keep ' zsh_makes 'resolve 1f k'
 	prints 'larsctl simulate --placement ' zsh_makes 'simulate --placem'
 }
