@@ -582,18 +582,17 @@ $(UNITS): Makefile
 # The manual pages are made from the docs.
 MAN_PAGES = larsctl.1 larsd.8 larsd.conf.5 org.larsd.Agent1.5
 man_MANS = $(MAN_PAGES)
-MAKE_MAN_PAGE = $(AM_V_GEN)$(AWK) -v page=$@ -v version=$(VERSION) -v docdir='$(docdir)' \
-	-f $(srcdir)/packaging/man.awk
+MAKE_MAN_PAGE = $(AM_V_GEN)LOWDOWN='$(LOWDOWN)' $(srcdir)/packaging/man-page $@ $(VERSION) '$(docdir)'
 
-$(MAN_PAGES): packaging/man.awk Makefile
+$(MAN_PAGES): packaging/man-page packaging/man-page.sed Makefile
 larsctl.1: docs/larsctl.md
-	$(MAKE_MAN_PAGE) -v summary='query or control larsd' $(srcdir)/docs/larsctl.md >$@
+	$(MAKE_MAN_PAGE) 'query or control larsd' $(srcdir)/docs/larsctl.md
 org.larsd.Agent1.5: docs/bus.md
-	$(MAKE_MAN_PAGE) -v summary='the D-Bus interface of larsd' $(srcdir)/docs/bus.md >$@
+	$(MAKE_MAN_PAGE) 'the D-Bus interface of larsd' $(srcdir)/docs/bus.md
 larsd.8: docs/larsd.md
-	$(MAKE_MAN_PAGE) -v summary='move VMs when their lifetimes say that it pays' $(srcdir)/docs/larsd.md >$@
+	$(MAKE_MAN_PAGE) 'move VMs when their lifetimes say that it pays' $(srcdir)/docs/larsd.md
 larsd.conf.5: docs/configuration.md
-	$(MAKE_MAN_PAGE) -v summary='the configuration of larsd' $(srcdir)/docs/configuration.md >$@
+	$(MAKE_MAN_PAGE) 'the configuration of larsd' $(srcdir)/docs/configuration.md
 
 # The configuration is the operator's: it is never overwritten, and is uninstalled only if unchanged.
 INSTALLED_CONFIGURATION = $(DESTDIR)$(sysconfdir)/larsd/larsd.conf
@@ -764,7 +763,8 @@ EXTRA_DIST = \
 	packaging/larsd-train.service.in \
 	packaging/larsd.service.in \
 	packaging/larsd.spec \
-	packaging/man.awk \
+	packaging/man-page \
+	packaging/man-page.sed \
 	tests/bench/learning \
 	tests/bench/peer-scores.json \
 	tests/bench/plot.py \

@@ -11,6 +11,8 @@ AM_PROG_AR
 AC_PROG_RANLIB
 AC_PROG_SED
 AC_PROG_MKDIR_P
+AC_CHECK_PROG([LOWDOWN], [lowdown], [lowdown])
+AS_IF([test -z "$LOWDOWN"], [AC_MSG_ERROR([lowdown is needed to make the manual pages])])
 
 PKG_CHECK_MODULES([GLIB], [glib-2.0 >= 2.68])
 PKG_CHECK_MODULES([SYSTEMD], [libsystemd >= 249])

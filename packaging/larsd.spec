@@ -8,6 +8,7 @@ Source0:        %{name}-%{version}.tar.xz
 
 BuildRequires:  gawk
 BuildRequires:  gcc
+BuildRequires:  lowdown
 BuildRequires:  make
 BuildRequires:  pkgconfig(glib-2.0) >= 2.68
 BuildRequires:  pkgconfig(gnutls) >= 3.7

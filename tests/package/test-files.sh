@@ -28,6 +28,9 @@ pages_render() {
 	installed '*.[1-8]' | while read -r page; do
 		manual "$page" 2>"$SCRATCH/warnings" >"$SCRATCH/${page##*/}"
 		prints '' cat "$SCRATCH/warnings"
+		name=${page##*/}
+		says 0 "\"${name%.*} - " lexgrog "$page"
+		not grep -E '\]\(|^ *\| |\*\*|`' "$SCRATCH/$name"
 	done
 }
 
@@ -106,7 +109,7 @@ zsh_completes() {
 
 require "make install honours DESTDIR, and the unit names what it installed" installs
 if hash man 2>/dev/null; then
-	check "the manual pages render without a warning" pages_render
+	check "the manual pages render without a warning or leftover Markdown, and whatis can read them" pages_render
 	check "they have every command, option and key" pages_are_complete
 else
 	skip "the manual pages, which need man"
