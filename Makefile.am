@@ -750,6 +750,8 @@ EXTRA_DIST = \
 	.ci/run \
 	.clang-format \
 	.clang-tidy \
+	.flake8 \
+	.mypy.ini \
 	.shellcheckrc \
 	COPYING \
 	README.md \

@@ -8,7 +8,7 @@ PANEL_WIDTH, PANEL_HEIGHT = 470, 330
 LEFT, RIGHT, TOP, BOTTOM = 76, 24, 34, 48
 LEGEND_HEIGHT = 40
 COLUMNS = 2
-INK, FAINT, GRID = "#1f2328", "#59636e", "#e4e7eb"
+TEXT_COLOUR, MUTED_COLOUR, GRID_COLOUR = "#1f2328", "#59636e", "#e4e7eb"
 
 # Colours that colour-blind readers can tell apart, and dashes for print.
 STYLES = {
@@ -34,13 +34,14 @@ class Panel:
     series: dict[str, list[Point]]
 
 
-def text(x: float, y: float, words: str, anchor: str = "middle", fill: str = FAINT, extra: str = "") -> str:
+def text(x: float, y: float, words: str, anchor: str = "middle", fill: str = MUTED_COLOUR, extra: str = "") -> str:
     return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}" fill="{fill}" {extra}>{escape(words)}</text>'
 
 
 def line(points: list[tuple[float, float]], colour: str, dashes: str = "none", width: float = 1) -> str:
     path = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
-    return f'<polyline points="{path}" fill="none" stroke="{colour}" stroke-width="{width}" stroke-dasharray="{dashes}"/>'
+    return (f'<polyline points="{path}" fill="none" stroke="{colour}" stroke-width="{width}" '
+            f'stroke-dasharray="{dashes}"/>')
 
 
 def dot(x: float, y: float, colour: str) -> str:
@@ -68,17 +69,18 @@ def draw_panel(panel: Panel) -> list[str]:
     def y_of(host_hours: float) -> float:
         return bottom - (bottom - TOP) * (host_hours - low) / (high - low)
 
-    out = [text(LEFT, TOP - 12, panel.title, "start", INK, 'font-size="14" font-weight="bold"'),
+    out = [text(LEFT, TOP - 12, panel.title, "start", TEXT_COLOUR, 'font-size="14" font-weight="bold"'),
            text((LEFT + right) / 2, bottom + 34, "Migrations"),
            text(-(TOP + bottom) / 2, 16, "Host-hours", extra='transform="rotate(-90)"')]
     for value in ticks(0, most):
-        out += [line([(x_of(value), TOP), (x_of(value), bottom)], GRID), text(x_of(value), bottom + 16, f"{value:,.0f}")]
+        x = x_of(value)
+        out += [line([(x, TOP), (x, bottom)], GRID_COLOUR), text(x, bottom + 16, f"{value:,.0f}")]
     for value in ticks(low, high):
         y = y_of(value)
-        out += [line([(LEFT, y), (right, y)], GRID), text(LEFT - 6, y + 4, f"{value:,.0f}", "end")]
+        out += [line([(LEFT, y), (right, y)], GRID_COLOUR), text(LEFT - 6, y + 4, f"{value:,.0f}", "end")]
     for name, value in ("no moves", panel.no_moves), ("lower bound", panel.lower_bound):
         y = y_of(value)
-        out += [line([(LEFT, y), (right, y)], FAINT, "2 3"),
+        out += [line([(LEFT, y), (right, y)], MUTED_COLOUR, "2 3"),
                 text(right, y + (13 if value == panel.lower_bound else -4), name, "end")]
 
     for name, series in panel.series.items():
@@ -101,10 +103,10 @@ def draw(panels: list[Panel]) -> str:
            'font-family="sans-serif" font-size="12" role="img">',
            "<title>Host-hours against migrations. Lower and further left is better.</title>",
            f'<rect width="{width}" height="{height}" fill="white"/>']
-    x = LEFT
+    x: float = LEFT
     for name, (colour, dashes) in STYLES.items():
         out += [line([(x, 20), (x + 30, 20)], colour, dashes, 2), dot(x + 15, 20, colour),
-                text(x + 36, 24, name, "start", INK)]
+                text(x + 36, 24, name, "start", TEXT_COLOUR)]
         x += 66 + 6.5 * len(name)
     out.append(text(width - RIGHT, 24, "Lower and further left is better", "end"))
     for i, panel in enumerate(panels):

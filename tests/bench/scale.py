@@ -9,7 +9,8 @@ Size = tuple[str, int]  # a trace, and the percentage of it
 
 SMALL, WHOLE, LARGER = SIZES = ("azure-a-small", 100), ("azure-a", 100), ("azure-a", 150)
 ALL_HOURS = 0, 84
-# Demand falls by a quarter, so there is most to consolidate. Full knowledge is too dear for more.
+# In these hours demand falls by a quarter, so there is most to consolidate. A longer run in which every host knows
+# every other would take too long.
 FALLING_HOURS = 46, 54
 PEAK_HOURS = 66, 78
 

@@ -20,18 +20,23 @@ LARSCTL = os.environ.get("LARSCTL", "./larsctl")
 DAY = 86400
 
 
+def score_of(*command: str | Path) -> dict[str, float]:
+    score: dict[str, float] = json.loads(subprocess.check_output(command))
+    return score
+
+
 def write_trace(path: Path, count: int, seconds: int, suffix: str = ' "a", é') -> None:
     """Three kinds of VM, which stop coming half way, so that hosts are left to be emptied."""
-    chance = random.Random(1)
+    rng = random.Random(1)
     with path.open("w", newline="") as file:
         rows = csv.writer(file)
         rows.writerow(["vm", "start", "end", "vcpus", "memory_mib", "group"])
         for i in range(count):
-            group, vcpus, mean = chance.choice([("ci", 2, 0.02), ("batch", 8, 0.15), ("db" + suffix, 4, 1)])
-            start = chance.randrange(seconds // 2)
-            end = start + 1 + int(chance.expovariate(1 / (mean * seconds)))
+            group, vcpus, mean = rng.choice([("ci", 2, 0.02), ("batch", 8, 0.15), ("db" + suffix, 4, 1)])
+            start = rng.randrange(seconds // 2)
+            end = start + 1 + int(rng.expovariate(1 / (mean * seconds)))
             rows.writerow([f"vm{i}{suffix}", start if i % 20 else "", end if end < seconds else "", vcpus,
-                           vcpus * chance.choice([2048, 4096]), group])
+                           vcpus * rng.choice([2048, 4096]), group])
 
 
 class Page(html.parser.HTMLParser):
@@ -64,13 +69,12 @@ class Simulate(unittest.TestCase):
         self.report = Path(directory.name, "report.html")
         write_trace(self.trace, 400, DAY)
 
-    def simulate(self, *flags: object) -> dict[str, float]:
-        command = [LARSCTL, "simulate", self.trace, "--events", self.events, "--json", "--migration-cost", "2min"]
-        return json.loads(subprocess.check_output([*command, *flags]))
+    def simulate(self, *flags: str | Path) -> dict[str, float]:
+        return score_of(LARSCTL, "simulate", self.trace, "--events", self.events, "--json", "--migration-cost", "2min",
+                        *flags)
 
     def referee(self, *flags: str) -> dict[str, float]:
-        command = [sys.executable, PEERS / "referee", self.trace, self.events, *flags]
-        return json.loads(subprocess.check_output(command))
+        return score_of(sys.executable, PEERS / "referee", self.trace, self.events, *flags)
 
     def assert_agreed(self, ours: dict[str, float], verdict: dict[str, float]) -> None:
         self.assertGreater(ours["migrations"], 0)
@@ -101,7 +105,7 @@ class Simulate(unittest.TestCase):
 
         with self.trace.open() as trace, self.events.open() as events:
             vcpus = {row["vm"]: int(row["vcpus"]) for row in csv.DictReader(trace)}
-            used, most = collections.Counter(), collections.Counter()
+            used, most = collections.Counter[str](), collections.Counter[str]()
             for row in csv.DictReader(events):
                 host, sign = {"place": ("host", 1), "exit": ("host", -1), "move-start": ("to", 1),
                               "move-end": ("host", -1), "move-abort": ("to", -1)}.get(row["event"], ("host", 0))
@@ -165,15 +169,18 @@ class Simulate(unittest.TestCase):
 
     def test_bad_flags_are_named_and_harm_no_file(self) -> None:
         before = self.trace.read_bytes()
-        for flags, message in [(["--migration-cost", "15"], "--migration-cost 15 has no unit"),
-                               (["--vcpus", "0"], "--vcpus 0 leaves no room"),
-                               (["--policy", "best"], "write none, lars, blind, oracle or learned"),
-                               (["--set", "Mode=act"], "Mode= is not a key"),
-                               (["--frob"], "--frob is not an option"),
-                               (["--events", self.trace], "would overwrite an input"),
-                               (["--report", self.trace], "would overwrite an input"),
-                               (["--events", self.report, "--report", self.report], "name the same file"),
-                               (["--events", "/dev/full"], "/dev/full can't be written")]:
+        cases: list[tuple[list[str | Path], str]] = [
+            (["--migration-cost", "15"], "--migration-cost 15 has no unit"),
+            (["--vcpus", "0"], "--vcpus 0 leaves no room"),
+            (["--policy", "best"], "write none, lars, blind, oracle or learned"),
+            (["--set", "Mode=act"], "Mode= is not a key"),
+            (["--frob"], "--frob is not an option"),
+            (["--events", self.trace], "would overwrite an input"),
+            (["--report", self.trace], "would overwrite an input"),
+            (["--events", self.report, "--report", self.report], "name the same file"),
+            (["--events", "/dev/full"], "/dev/full can't be written"),
+        ]
+        for flags, message in cases:
             with self.subTest(flags):
                 done = subprocess.run([LARSCTL, "simulate", self.trace, *flags], capture_output=True, text=True)
                 self.assertNotEqual(done.returncode, 0)

@@ -16,27 +16,27 @@ from pathlib import Path
 
 PEERS = Path(__file__).resolve().parent
 LARSCTL = os.environ.get("LARSCTL", "./larsctl")
-BLANK = PEERS.parent / "fuzz/seeds/model/format-1"
+TEMPLATE_MODEL = PEERS.parent / "fuzz/seeds/model/format-1"
 FLEET = ["--vcpus", "16", "--memory", "64G"]
 DAY = 86400
 
 
 def write_trace(path: Path, days: int = 6, bursts_a_day: int = 5) -> None:
     """Bursts of VMs, most of which end soon and leave the rest scattered."""
-    chance = random.Random(1)
+    rng = random.Random(1)
     rows = ["vm,start,end,vcpus,memory_mib,group"]
     for burst in range(days * bursts_a_day):
         for _ in range(12):
-            group, mean = chance.choice([("job", 1200), ("job", 1200), ("service", 30000)])
-            start = burst * DAY // bursts_a_day + chance.randrange(600)
-            end = min(start + 1 + int(chance.expovariate(1 / mean)), days * DAY)
+            group, mean = rng.choice([("job", 1200), ("job", 1200), ("service", 30000)])
+            start = burst * DAY // bursts_a_day + rng.randrange(600)
+            end = min(start + 1 + int(rng.expovariate(1 / mean)), days * DAY)
             rows.append(f"vm{len(rows)},{start},{end},4,8192,{group}")
     path.write_text("\n".join(rows) + "\n")
 
 
 def write_model(path: Path, weight: Callable[[str, bool], float]) -> None:
-    """By the manual. `weight` is told the layer, and whether it is the last weight of that."""
-    inputs, layers = (part.split() for part in BLANK.read_text().split("[Inputs]")[1].split("[Weights]"))
+    """Write a model in the documented format. `weight` gets a layer's name, and whether this is its last weight."""
+    inputs, layers = (part.split() for part in TEMPLATE_MODEL.read_text().split("[Inputs]")[1].split("[Weights]"))
     for i, line in enumerate(layers):
         name, count = line.split("=")[0], line.count(";")
         layers[i] = f"{name}=" + "".join(f"{weight(name, j == count - 1)};" for j in range(count))
@@ -57,30 +57,32 @@ class Train(unittest.TestCase):
             Path(directory.name, name) for name in ["trace.csv", "events.csv", "model", "model.checkpoint"])
         write_trace(self.trace)
 
-    def command(self, *flags: object) -> list[object]:
+    def command(self, *flags: str | Path) -> list[str | Path]:
         return [LARSCTL, "train", self.trace, *FLEET, "--output", self.model, "--time", "1s", "--jobs", "2", *flags]
 
-    def train(self, *flags: object) -> dict[str, object]:
-        return json.loads(subprocess.check_output(self.command("--json", *flags), timeout=600))
+    def train(self, *flags: str | Path) -> dict[str, float]:
+        result: dict[str, float] = json.loads(subprocess.check_output(self.command("--json", *flags), timeout=600))
+        return result
 
-    def train_afresh(self, *flags: object) -> bytes:
+    def train_afresh(self, *flags: str | Path) -> bytes:
         self.model.unlink(missing_ok=True)
         self.assertTrue(self.train(*flags)["written"])
         self.assertFalse(self.checkpoint.exists())
         return self.model.read_bytes()
 
-    def simulate(self, *flags: object) -> dict[str, float]:
-        command = [LARSCTL, "simulate", self.trace, *FLEET, "--events", self.events, "--json", *flags]
-        return json.loads(subprocess.check_output(command))
+    def simulate(self, *flags: str | Path) -> dict[str, float]:
+        score: dict[str, float] = json.loads(subprocess.check_output(
+            [LARSCTL, "simulate", self.trace, *FLEET, "--events", self.events, "--json", *flags]))
+        return score
 
-    def judge(self, *flags: object) -> dict[str, float]:
+    def judge(self, *flags: str | Path) -> dict[str, float]:
         ours = self.simulate("--policy", "learned", "--model", self.model, *flags)
         verdict = subprocess.check_output([sys.executable, PEERS / "referee", self.trace, self.events,
                                            "--vcpus", "16", "--memory-gib", "64"])
         self.assertAlmostEqual(ours["host_hours"], json.loads(verdict)["host_hours"], delta=0.11)
         return ours
 
-    def assert_fails(self, command: list[object], words: str) -> None:
+    def assert_fails(self, command: list[str | Path], words: str) -> None:
         done = subprocess.run(command, capture_output=True, text=True, timeout=600)
         self.assertNotEqual(done.returncode, 0)
         self.assertIn(words, done.stderr)
@@ -125,13 +127,14 @@ class Train(unittest.TestCase):
 
     def test_the_referee_accepts_what_hostile_models_do_and_they_trip_the_fallback(self) -> None:
         write_trace(self.trace, 20)
-        chance = random.Random(1)
-        for name, write in {
+        rng = random.Random(1)
+        writers: dict[str, Callable[[], None]] = {
             "idle": lambda: write_biased(self.model, -1000),
             "eager": lambda: write_biased(self.model, 1000),
-            "random": lambda: write_model(self.model, lambda *_: chance.gauss(0, 10)),
-            "huge": lambda: write_model(self.model, lambda *_: chance.choice([-1e308, 1e308])),
-        }.items():
+            "random": lambda: write_model(self.model, lambda *_: rng.gauss(0, 10)),
+            "huge": lambda: write_model(self.model, lambda *_: rng.choice([-1e308, 1e308])),
+        }
+        for name, write in writers.items():
             with self.subTest(name):
                 write()
                 # Where moves are cheap, an eager model does no harm.
