@@ -1,0 +1,78 @@
+#!/bin/bash
+# SPDX-License-Identifier: LGPL-2.1-or-later
+#
+# VMs move each way between host-a, which runs an earlier release, and host-b, which runs today's larsd.
+# Suite: compatibility
+# Takes about 60 s.
+# shellcheck source=tests/lab/releases.sh
+. "$(dirname "$0")/releases.sh"
+
+# A birth time crosses the peer link as an age, so it shifts by the time that the offer takes. A target that didn't
+# get it would take the start of its own copy, which comes over a second after the source's.
+readonly BIRTH_TOLERANCE_USEC=1000000
+
+# crosses FROM NAME MECHANISM RESTARTS: it takes along a cost that its source has just set, and all that it had.
+crosses() {
+	local to before after
+	to=$(other_host "$1")
+	larsctl "$1" cost "$2" "set-on-$1" 1h
+	before=$(born_usec "$1" "$2")
+	moves "${@:1:3}"
+	carries_on "$to" "$2" "$4"
+	has_cost "$to" "$2" "set-on-$1" 3600
+	has_cost "$to" "$2" set-on-host-a 3600
+	vm_has "$to" "$2" '.group == "pay" and .persistent and .disturbances > 0'
+	has_autostart "$to" "$2"
+	wait_until born_usec "$to" "$2"
+	after=$(born_usec "$to" "$2")
+	((after - before < BIRTH_TOLERANCE_USEC && before - after < BIRTH_TOLERANCE_USEC))
+}
+
+goes_there_and_back() {
+	local restarts=0
+	[[ $1 != restart ]] || restarts=1
+	persistent_guest host-a "$1" rate=1000 elements="$(settings "Mechanisms='$1' Group='pay'")"
+	virsh_on host-a autostart "$1"
+	crosses host-a "$1" "$1" "$restarts"
+	crosses host-b "$1" "$1" $((2 * restarts))
+	remove host-a "$1"
+}
+
+sees_the_other() {
+	local other
+	other=$(other_host "$1")
+	reports "$1" ".name == \"$other\" and .vcpus == 16" status --host "$other"
+	reports "$1" 'map(select(.event == "moved")) | length == 2' history live
+}
+
+# drains HOST: the guest is transient, and its recall is a move the other way.
+drains() {
+	local name=on-$1 other
+	other=$(other_host "$1")
+	guest "$1" "$name" rate=1000
+	larsctl "$1" cost "$name" billing 1min
+	wait_until each_host is_in_service
+	reports "$1" '.state == "done" and .moves == 1' drain
+	carries_on "$other" "$name"
+	wait_until reports "$other" '.peers[0].state == "maintenance"' status
+	reports "$1" ".back == [\"$name\"]" undrain --recall
+	carries_on "$1" "$name"
+	wait_until has_cost "$1" "$name" billing 60
+	remove "$1" "$name"
+}
+
+check_release() {
+	local mechanism
+	require "an old agent and a new one find each other" start_fleet "$RELEASE" "$BUILD"
+	for mechanism in live suspend restart; do
+		check "$mechanism: a guest goes there and back whole, with its costs, settings and age" \
+			goes_there_and_back $mechanism
+	done
+	check "the old host reads the new one's state and history" sees_the_other host-a
+	check "the new host reads the old one's" sees_the_other host-b
+	check "the old host drains to the new one, and recalls its guest" drains host-a
+	check "the new host drains to the old one, and recalls its guest" drains host-b
+	check "a move that the old source began ends after its upgrade" upgrades_during_a_move host-a suspend
+}
+
+for_each_release check_release
