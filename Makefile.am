@@ -670,6 +670,35 @@ check_PROGRAMS += $(UNIT_TESTS)
 TESTS += $(UNIT_TESTS)
 endif
 
+# The model of a fleet, for the fault simulator and the tests of decisions.
+check_LIBRARIES = libfleet.a
+libfleet_a_SOURCES = \
+	tests/fleet/daemon.c \
+	tests/fleet/daemon.h \
+	tests/fleet/domain.c \
+	tests/fleet/domain.h \
+	tests/fleet/fleet.c \
+	tests/fleet/fleet.h \
+	tests/fleet/links.c \
+	tests/fleet/links.h \
+	tests/fleet/managed-save.c \
+	tests/fleet/managed-save.h \
+	tests/fleet/observe.c \
+	tests/fleet/observe.h \
+	tests/fleet/power.c \
+	tests/fleet/power.h \
+	tests/fleet/reports.c \
+	tests/fleet/reports.h \
+	tests/fleet/scheduler.c \
+	tests/fleet/scheduler.h \
+	tests/fleet/store.c \
+	tests/fleet/store.h \
+	tests/fleet/tasks.c \
+	tests/fleet/tasks.h \
+	tests/fleet/transfer.c \
+	tests/fleet/transfer.h
+FLEET_LIBS = libfleet.a $(CORE_LIBS) $(CMOCKA_LIBS)
+
 # A test of base/ or policy/ alone needs no line of its own.
 LDADD = $(CORE_LIBS) $(CMOCKA_LIBS)
 LOOP_TEST_FILES = tests/unit/loop.c tests/unit/loop.h tests/unit/pki.c tests/unit/pki.h
@@ -685,10 +714,30 @@ tests_bench_bench_scale_SOURCES = tests/bench/bench-scale.c $(HERD)
 tests_bench_bench_year_LDADD = $(AGENT_LIBS) $(SIM_LIBS)
 tests_bench_bench_year_LDFLAGS = -Wl,--wrap=clock_now
 tests_bench_bench_year_SOURCES = tests/bench/bench-year.c $(CHURN)
+tests_faults_test_faults_LDADD = $(FLEET_LIBS)
 tests_faults_test_faults_LDFLAGS = -Wl,--wrap=calloc,--wrap=strdup,--wrap=abort
-tests_faults_test_faults_SOURCES = tests/faults/copy.c tests/faults/main.c tests/faults/memory.c \
-	tests/faults/node.c tests/faults/observe.c tests/faults/operator.c tests/faults/promises.c \
-	tests/faults/tasks.c tests/faults/transfer.c tests/faults/world.c tests/faults/world.h
+tests_faults_test_faults_SOURCES = \
+	tests/faults/backups.c \
+	tests/faults/backups.h \
+	tests/faults/bugs.c \
+	tests/faults/bugs.h \
+	tests/faults/expectation.c \
+	tests/faults/expectation.h \
+	tests/faults/faults.c \
+	tests/faults/faults.h \
+	tests/faults/invariants.c \
+	tests/faults/invariants.h \
+	tests/faults/main.c \
+	tests/faults/operator.c \
+	tests/faults/operator.h \
+	tests/faults/out-of-memory.c \
+	tests/faults/out-of-memory.h \
+	tests/faults/resolve.c \
+	tests/faults/resolve.h \
+	tests/faults/simulation.c \
+	tests/faults/simulation.h \
+	tests/faults/workload.c \
+	tests/faults/workload.h
 tests_fuzz_fuzz_config_LDADD = libreplay.a $(AGENT_LIBS)
 tests_fuzz_fuzz_config_LDFLAGS = -Wl,--wrap=text_file_read
 tests_fuzz_fuzz_domain_LDADD = libreplay.a $(TASKS_LIBS) $(CORE_LIBS)

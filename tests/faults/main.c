@@ -1,27 +1,28 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Without arguments this is a test. With them it runs seeds by hand:
+/* The fault simulator's program. Without arguments it is a test. With them it runs seeds by hand:
  *
- *   test-faults SEED          tells the story of one seed
- *   test-faults FIRST COUNT   runs many, and prints the tally */
+ *   test-faults SEED          prints all that happens in one seed
+ *   test-faults FIRST COUNT   runs many, and prints their counts */
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "tests/faults/world.h"
+#include "tests/faults/simulation.h"
 #include "tests/unit/test.h"
 
 #define TEST_SEEDS 1000
 #define MEMORY_SEEDS 100
 #define BROKEN_SEEDS_SHOWN 20
 
-static bool run_seeds(uint64_t first, uint64_t count, Tally *tally) {
+static bool run_seeds(uint64_t first, uint64_t count, SimulationCounts *counts) {
         unsigned broken = 0;
         Error violation;
 
         for (uint64_t seed = first; seed < first + count && broken < BROKEN_SEEDS_SHOWN; seed++)
-                if (!world_run(seed, SABOTAGE_NONE, count == 1, tally, &violation)) {
+                if (!simulation_run(
+                            seed, (SimulationOptions){ .verbose = count == 1 }, counts, &violation)) {
                         printf("%s Replay it with: tests/faults/test-faults %" PRIu64 "\n",
                                violation.message,
                                seed);
@@ -31,54 +32,55 @@ static bool run_seeds(uint64_t first, uint64_t count, Tally *tally) {
         printf("%" PRIu64 " seeds, %" PRIu64 " faults, %" PRIu64 " restored databases, %" PRIu64
                " deeds of operators during moves\n",
                count,
-               tally->faults,
-               tally->restores,
-               tally->deeds);
+               counts->faults,
+               counts->restores,
+               counts->commands);
         printf("%" PRIu64 " handovers: %" PRIu64 " live, %" PRIu64 " suspend and %" PRIu64
                " restart moved; %" PRIu64 " failed, %" PRIu64 " stopped, %" PRIu64 " withdrawn, %" PRIu64
                " carried an edit, %" PRIu64 " were slow, %" PRIu64 " needed the operator\n",
-               tally->handovers,
-               tally->moved[MECHANISM_LIVE],
-               tally->moved[MECHANISM_SUSPEND],
-               tally->moved[MECHANISM_RESTART],
-               tally->failed,
-               tally->stopped,
-               tally->withdrawn,
-               tally->carried,
-               tally->slow,
-               tally->resolved);
+               counts->handovers,
+               counts->moved[MECHANISM_LIVE],
+               counts->moved[MECHANISM_SUSPEND],
+               counts->moved[MECHANISM_RESTART],
+               counts->failed,
+               counts->stopped,
+               counts->withdrawn,
+               counts->carried,
+               counts->slow,
+               counts->resolved);
         return broken == 0;
 }
 
-TEST(the_promises_hold_under_faults_and_all_settles) {
-        Tally tally = { 0 };
+TEST(the_invariants_hold_under_faults_and_all_settles) {
+        SimulationCounts counts = { 0 };
 
-        assert_true(run_seeds(1, TEST_SEEDS, &tally));
+        assert_true(run_seeds(1, TEST_SEEDS, &counts));
 
-        /* An agent that never moved anything would keep every promise. */
+        /* An agent that never moved anything would break no invariant. */
         for (Mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++)
-                assert_true(tally.moved[mechanism] > TEST_SEEDS);
-        assert_true(tally.failed > TEST_SEEDS);
-        assert_true(tally.withdrawn > TEST_SEEDS);
-        assert_true(tally.restores > 0 && tally.carried > 0 && tally.slow > 0);
+                assert_true(counts.moved[mechanism] > TEST_SEEDS);
+        assert_true(counts.failed > TEST_SEEDS);
+        assert_true(counts.withdrawn > TEST_SEEDS);
+        assert_true(counts.restores > 0 && counts.carried > 0 && counts.slow > 0);
 }
 
-TEST(the_promises_hold_with_a_model_of_random_weights) {
-        Tally tally = { 0 };
+TEST(the_invariants_hold_with_a_model_of_random_weights) {
+        SimulationCounts counts = { 0 };
         Error violation;
 
         for (uint64_t seed = 1; seed <= TEST_SEEDS / 5; seed++)
-                if (!world_run(seed, SABOTAGE_MODEL, false, &tally, &violation))
+                if (!simulation_run(
+                            seed, (SimulationOptions){ SIMULATION_RANDOM_MODEL }, &counts, &violation))
                         fail_msg("Seed %" PRIu64 ": %s", seed, violation.message);
-        assert_true(tally.handovers > TEST_SEEDS);
+        assert_true(counts.handovers > TEST_SEEDS);
 }
 
-static void assert_noticed(Sabotage sabotage, const char *words) {
-        Tally tally = { 0 };
+static void assert_noticed(InjectedBug bug, const char *words) {
+        SimulationCounts counts = { 0 };
         Error violation;
 
         for (uint64_t seed = 1; seed <= 10 * TEST_SEEDS; seed++)
-                if (!world_run(seed, sabotage, false, &tally, &violation) &&
+                if (!simulation_run(seed, (SimulationOptions){ .bug = bug }, &counts, &violation) &&
                     strstr(violation.message, words)) {
                         print_message("Seed %" PRIu64 ": %s\n", seed, violation.message);
                         return;
@@ -87,57 +89,58 @@ static void assert_noticed(Sabotage sabotage, const char *words) {
 }
 
 TEST(a_booking_that_is_not_written_is_noticed) {
-        assert_noticed(SABOTAGE_BOOKING_WRITE, "Long after the last fault");
+        assert_noticed(BUG_BOOKING_NOT_WRITTEN, "Long after the last fault");
 }
 
 TEST(arriving_unpaused_is_noticed) {
-        assert_noticed(SABOTAGE_UNPAUSED, "executes on both");
+        assert_noticed(BUG_ARRIVES_UNPAUSED, "executes on both");
 }
 
 TEST(committing_a_copy_that_may_be_stale_is_noticed) {
-        assert_noticed(SABOTAGE_FRESHNESS, "stale memory");
+        assert_noticed(BUG_ALWAYS_FRESH, "stale memory");
 }
 
 TEST(leaving_autostart_on_is_noticed) {
-        assert_noticed(SABOTAGE_AUTOSTART, "executes on both");
+        assert_noticed(BUG_AUTOSTART_ALLOWED, "executes on both");
 }
 
 TEST(taking_any_stop_for_the_moves_own_is_noticed) {
-        assert_noticed(SABOTAGE_STOP_CAUSE, "which the operator had stopped");
+        assert_noticed(BUG_ANY_STOP_IS_OURS, "which the operator had stopped");
 }
 
 TEST(overlooking_edits_is_noticed) {
-        assert_noticed(SABOTAGE_EDITS, "lost an edit");
+        assert_noticed(BUG_EDITS_OVERLOOKED, "lost an edit");
 }
 
 TEST(believing_a_restored_journal_is_noticed) {
-        assert_noticed(SABOTAGE_MARKS, "executes on both");
+        assert_noticed(BUG_JOURNAL_BELIEVED, "executes on both");
 }
 
 static bool survives_failed_allocations(void) {
-        Tally tally = { 0 };
+        SimulationCounts counts = { 0 };
         Error violation;
 
         for (uint64_t seed = 1; seed <= MEMORY_SEEDS; seed++)
-                if (!world_run(seed, SABOTAGE_MEMORY, false, &tally, &violation)) {
+                if (!simulation_run(
+                            seed, (SimulationOptions){ SIMULATION_OUT_OF_MEMORY }, &counts, &violation)) {
                         dprintf(STDOUT_FILENO, "Seed %" PRIu64 ": %s\n", seed, violation.message);
                         return false;
                 }
 
         dprintf(STDOUT_FILENO,
                 "%" PRIu64 " allocations failed during %" PRIu64 " handovers\n",
-                tally.failed_allocations,
-                tally.handovers);
-        return tally.failed_allocations > MEMORY_SEEDS && tally.moved[MECHANISM_LIVE] > MEMORY_SEEDS;
+                counts.failed_allocations,
+                counts.handovers);
+        return counts.failed_allocations > MEMORY_SEEDS && counts.moved[MECHANISM_LIVE] > MEMORY_SEEDS;
 }
 
 /* In a child, so that the other tests are still checked for leaks. */
-TEST(a_failed_allocation_ends_the_agent_and_the_journal_keeps_the_promises) {
+TEST(a_failed_allocation_ends_the_agent_and_the_journal_keeps_the_invariants) {
         int status;
 
         pid_t child = fork();
         if (child == 0) {
-                stderr = fopen("/dev/null", "we"); /* for the last words of each agent */
+                stderr = fopen("/dev/null", "we"); /* each agent that aborts says so there */
                 _exit(!survives_failed_allocations());
         }
         assert_int_equal(waitpid(child, &status, 0), child);
@@ -145,19 +148,19 @@ TEST(a_failed_allocation_ends_the_agent_and_the_journal_keeps_the_promises) {
 }
 
 TEST(a_seed_replays_exactly) {
-        Tally first = { 0 }, second = { 0 };
+        SimulationCounts first = { 0 }, second = { 0 };
         Error violation;
 
-        assert_true(world_run(7, SABOTAGE_NONE, false, &first, &violation));
-        assert_true(world_run(7, SABOTAGE_NONE, false, &second, &violation));
+        assert_true(simulation_run(7, (SimulationOptions){ 0 }, &first, &violation));
+        assert_true(simulation_run(7, (SimulationOptions){ 0 }, &second, &violation));
         assert_true(first.handovers > 0);
         assert_memory_equal(&first, &second, sizeof first);
 }
 
 int main(int argc, char **argv) {
         const struct CMUnitTest tests[] = {
-                cmocka_unit_test(the_promises_hold_under_faults_and_all_settles),
-                cmocka_unit_test(the_promises_hold_with_a_model_of_random_weights),
+                cmocka_unit_test(the_invariants_hold_under_faults_and_all_settles),
+                cmocka_unit_test(the_invariants_hold_with_a_model_of_random_weights),
                 cmocka_unit_test(a_booking_that_is_not_written_is_noticed),
                 cmocka_unit_test(arriving_unpaused_is_noticed),
                 cmocka_unit_test(committing_a_copy_that_may_be_stale_is_noticed),
@@ -165,7 +168,7 @@ int main(int argc, char **argv) {
                 cmocka_unit_test(taking_any_stop_for_the_moves_own_is_noticed),
                 cmocka_unit_test(overlooking_edits_is_noticed),
                 cmocka_unit_test(believing_a_restored_journal_is_noticed),
-                cmocka_unit_test(a_failed_allocation_ends_the_agent_and_the_journal_keeps_the_promises),
+                cmocka_unit_test(a_failed_allocation_ends_the_agent_and_the_journal_keeps_the_invariants),
                 cmocka_unit_test(a_seed_replays_exactly),
         };
         uint64_t first, count = 1;
@@ -179,5 +182,5 @@ int main(int argc, char **argv) {
                 (void) fprintf(stderr, "%s\n", error.message);
                 return 2;
         }
-        return run_seeds(first, count, &(Tally){ 0 }) ? 0 : 1;
+        return run_seeds(first, count, &(SimulationCounts){ 0 }) ? 0 : 1;
 }

@@ -1,240 +1,186 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* People and tools that use libvirt while larsd does. They act on any host at any moment, and know nothing
- * of moves. They only don't start a VM that runs elsewhere, which would be a second copy of their own
- * making. Each deed notes in the Guest what it asks for, and the promises then hold larsd to that. */
+/* The table of virsh commands: what each does to a domain, and what larsd is held to afterwards. */
 
-#include "tests/faults/world.h"
+#include "tests/faults/operator.h"
 
-struct Deed {
+#include "tests/fleet/transfer.h"
+
+typedef struct VirshCommand {
         const char *name;
-        void (*act)(Node *node, size_t index);
-        bool waits; /* for libvirt's job on the VM, such as a migration */
-};
+        void (*run)(TestDomain *domain, VmExpectation *expected);
+        bool waits; /* for libvirt's job on the domain, such as a migration */
+} VirshCommand;
 
-bool guest_is_in_a_move(const World *world, size_t index) {
-        for (const Node *node = world->nodes; node < world->nodes + N_NODES; node++) {
-                if (!node->agent)
-                        return true;
-                LIST_FOREACH(const Move, move, node->agent->moves)
-                        if (move->state != MOVE_DONE && streq(move->vm_id, world->guests[index].id))
-                                return true;
-        }
-        return false;
+/* Whether a move has made the domain, and it hasn't become the VM yet. */
+static bool is_unfinished_copy(const TestDomain *domain) {
+        return domain->state == COPY_ARRIVING || (test_domain_is_copy(domain) && !domain->executing) ||
+               (domain->definition.exists && domain->definition.arrival != 0 && !domain->executing);
 }
 
-/* A copy that a move has made, and that hasn't become the VM yet. */
-static bool is_half_made(const Copy *copy) {
-        return copy->state == COPY_ARRIVING || (copy->stamp != 0 && !copy->original && !copy->executing) ||
-               (copy->definition.exists && copy->definition.arrival != 0 && !copy->executing);
-}
-
-static bool is_known_elsewhere(const Node *node, size_t index) {
-        for (const Node *other = node->world->nodes; other < node->world->nodes + N_NODES; other++)
-                if (other != node &&
-                    (other->copies[index].definition.exists ||
-                     (copy_active(&other->copies[index]) && !is_half_made(&other->copies[index]))))
+static bool is_known_elsewhere(const TestDomain *domain) {
+        TEST_DOMAIN_FOREACH(other, domain)
+                if (other != domain && (other->definition.exists ||
+                                        (test_domain_is_active(other) && !is_unfinished_copy(other))))
                         return true;
         return false;
 }
 
-/* What is done to a half-made copy, or to a definition that a migration has left, asks nothing of the VM. */
-static bool speaks_for_the_vm(Node *node, size_t index) {
-        const Copy *copy = &node->copies[index];
-        bool speaks = !is_half_made(copy) && (copy_active(copy) || !is_known_elsewhere(node, index));
+/* Returns whether a command on the domain says what the operator wants of the VM. One on an unfinished copy,
+ * or on a definition that a migration has left behind, doesn't, and exempts the VM. */
+static bool note_command(const TestDomain *domain, VmExpectation *expected) {
+        bool is_the_vm = !is_unfinished_copy(domain) &&
+                         (test_domain_is_active(domain) || !is_known_elsewhere(domain));
 
-        node->world->guests[index].confused |= !speaks;
-        return speaks;
+        expected->exempt |= !is_the_vm;
+        return is_the_vm;
 }
 
-/* The source has let go of the VM, so a person sees no other copy than this one, half-made or not. */
-static bool is_all_that_is_left(const Node *node, size_t index) {
-        const Copy *copy = &node->copies[index];
-
-        for (const Node *other = node->world->nodes; other < node->world->nodes + N_NODES; other++)
-                if (other != node && other->copies[index].marks[false].move_id == copy->stamp &&
-                    other->copies[index].marks[false].retired)
-                        return copy->state == COPY_PAUSED && !is_known_elsewhere(node, index);
+/* Whether the source has given the VM up, so that the operator sees only this copy, finished or not. */
+static bool is_only_copy(const TestDomain *domain) {
+        TEST_DOMAIN_FOREACH(other, domain)
+                if (other != domain && other->source_mark.move_id == domain->stamp &&
+                    other->source_mark.retired)
+                        return domain->state == COPY_PAUSED && !is_known_elsewhere(domain);
         return false;
 }
 
-static void stop(Node *node, size_t index, StopCause cause) {
-        Guest *guest = &node->world->guests[index];
-        const Copy *copy = &node->copies[index];
-
-        if (!copy_active(copy))
+static void stop(TestDomain *domain, VmExpectation *expected, StopCause cause) {
+        if (!test_domain_is_active(domain))
                 return;
 
-        /* A shutdown is what a restart asks for too. */
-        if ((speaks_for_the_vm(node, index) || is_all_that_is_left(node, index)) && cause != STOP_CRASHED &&
-            !(cause == STOP_SHUTDOWN && guest->mechanism == MECHANISM_RESTART && copy->original))
-                guest->stopped = true;
-        copy_kill(node, index, cause);
-        guest->deleted = guest->stopped && !guest->persistent && !guest->confused &&
-                         !copy->definition.exists && cause == STOP_DESTROYED;
+        /* larsd can't tell this shutdown from the one that its own restart of the VM has asked for. */
+        bool ambiguous =
+                cause == STOP_SHUTDOWN && expected->mechanism == MECHANISM_RESTART && domain->original;
+        if ((note_command(domain, expected) || is_only_copy(domain)) && cause != STOP_CRASHED && !ambiguous)
+                expected->stopped = true;
+        expectation_kill(expected, domain, cause);
+        expected->deleted = expected->stopped && !expected->persistent && !expected->exempt &&
+                            !domain->definition.exists && cause == STOP_DESTROYED;
 }
 
-static void destroy(Node *node, size_t index) {
-        stop(node, index, STOP_DESTROYED);
+static void destroy(TestDomain *domain, VmExpectation *expected) {
+        stop(domain, expected, STOP_DESTROYED);
 }
 
-static void shut_down(Node *node, size_t index) {
-        if (node->copies[index].executing)
-                stop(node, index, STOP_SHUTDOWN);
+static void shut_down(TestDomain *domain, VmExpectation *expected) {
+        if (domain->executing)
+                stop(domain, expected, STOP_SHUTDOWN);
 }
 
-static void undefine(Node *node, size_t index) {
-        Guest *guest = &node->world->guests[index];
-        Copy *copy = &node->copies[index];
-
-        if (!copy->definition.exists || copy->saved)
+static void undefine(TestDomain *domain, VmExpectation *expected) {
+        if (!domain->definition.exists || domain->saved)
                 return;
 
-        bool left_over = copy->ending == ENDING_MIGRATED && memory_held_elsewhere(node, index);
-        if (speaks_for_the_vm(node, index) && !copy_active(copy) && !left_over)
-                guest->stopped = guest->deleted = true;
-        guest->confused |= copy->marks[false].move_id != 0 || copy->stamp != 0;
-        guest->persistent = guest->autostart = false;
-        copy->definition.exists = copy->definition.autostart = copy->definition.has_snapshot = false;
+        bool left_over = domain->ending == ENDING_MIGRATED && vm_memory_is_elsewhere(domain);
+        if (note_command(domain, expected) && !test_domain_is_active(domain) && !left_over)
+                expected->stopped = expected->deleted = true;
+        expected->exempt |= domain->source_mark.move_id != 0 || domain->stamp != 0;
+        expected->persistent = expected->autostart = false;
+        domain->definition.has_snapshot = false;
+        test_domain_undefine(domain);
 }
 
-static void delete (Node *node, size_t index) {
-        destroy(node, index);
-        undefine(node, index);
+static void destroy_and_undefine(TestDomain *domain, VmExpectation *expected) {
+        destroy(domain, expected);
+        undefine(domain, expected);
 }
 
-void operator_start(Node *node, size_t index) {
-        Guest *guest = &node->world->guests[index];
-        Copy *copy = &node->copies[index];
-
-        copy_create(node, index, COPY_PAUSED, 0);
-        copy->saved = guest->stopped = guest->deleted = false;
-        copy_execute(node, index);
-}
-
-static void start(Node *node, size_t index) {
-        const World *world = node->world;
-        const Copy *copy = &node->copies[index];
-
-        if (copy_active(copy) || !copy->definition.exists)
+static void start(TestDomain *domain, VmExpectation *expected) {
+        if (test_domain_is_active(domain) || !domain->definition.exists)
                 return;
 
-        /* Without the hook, only a live migration's source has a moment in which nothing holds a start back.
+        /* larsd must cope with a start on a move's source, except after a live migration without the hook.
          */
-        bool guarded = copy->marks[false].move_id != 0 &&
-                       (node->has_hook || world->guests[index].mechanism != MECHANISM_LIVE);
-        for (const Node *other = world->nodes; other < world->nodes + N_NODES; other++) {
-                const Copy *its = &other->copies[index];
-
-                if (other != node && (its->saved || (copy_active(its) && !(guarded && is_half_made(its)))))
+        bool covered = domain->source_mark.move_id != 0 &&
+                       (domain->host->has_hook || expected->mechanism != MECHANISM_LIVE);
+        TEST_DOMAIN_FOREACH(other, domain)
+                if (other != domain && (other->saved || (test_domain_is_active(other) &&
+                                                         !(covered && is_unfinished_copy(other)))))
                         return;
-        }
-        if ((guarded || !is_known_elsewhere(node, index)) && node_allows_start(node, index))
-                operator_start(node, index);
+        if ((covered || !is_known_elsewhere(domain)) && test_domain_may_start(domain))
+                expectation_boot(expected, domain);
 }
 
-static void reboot(Node *node, size_t index) {
-        node->copies[index].rebooting = node->copies[index].executing && node->copies[index].original;
+static void reboot(TestDomain *domain, _unused_ VmExpectation *expected) {
+        domain->rebooting = domain->executing && domain->original;
 }
 
-static void suspend(Node *node, size_t index) {
-        Guest *guest = &node->world->guests[index];
-        Copy *copy = &node->copies[index];
-
-        if (!copy->executing)
+static void suspend(TestDomain *domain, VmExpectation *expected) {
+        if (!domain->executing)
                 return;
 
         /* A migration may end before larsd has looked, and a restarted agent can't tell that it had resumed
          * its copy. */
-        guest->paused = true;
-        guest->pause_unseen = copy->job || (copy->stamp != 0 && !copy->original);
-        copy->executing = false;
-        if (!copy->job)
-                copy->state = COPY_PAUSED;
-        node_notify(node);
+        expected->paused = true;
+        expected->pause_excused = domain->job || test_domain_is_copy(domain);
+        test_domain_pause(domain);
 }
 
-static void resume(Node *node, size_t index) {
-        const Copy *copy = &node->copies[index];
-
-        if (copy->state == COPY_PAUSED && copy->stamp == 0 && !guest_is_in_a_move(node->world, index))
-                copy_execute(node, index);
+static void resume(TestDomain *domain, _unused_ VmExpectation *expected) {
+        if (domain->state == COPY_PAUSED && domain->stamp == 0 && !vm_may_be_moving(domain))
+                test_domain_run(domain);
 }
 
-static void managedsave(Node *node, size_t index) {
-        Copy *copy = &node->copies[index];
-
-        if ((copy->state != COPY_RUNNING && copy->state != COPY_PAUSED) || !copy->definition.exists)
+/* QEMU crashes if it is saved before it has run. */
+static void managedsave(TestDomain *domain, VmExpectation *expected) {
+        if (!test_domain_is_steady(domain) || !domain->definition.exists)
                 return;
-        copy->saved = !copy->inactive_disks && !is_half_made(copy);
-        stop(node, index, copy->saved ? STOP_SAVED : STOP_CRASHED);
+        domain->saved = !domain->inactive_disks && !is_unfinished_copy(domain);
+        stop(domain, expected, domain->saved ? STOP_SAVED : STOP_CRASHED);
 }
 
-static void migrate(Node *node, size_t index) {
-        World *world = node->world;
-        const Copy *copy = &node->copies[index];
-        Node *target = &world->nodes[(size_t) (node - world->nodes + 1 +
-                                               (long) random_below(&world->random, N_NODES - 1)) %
-                                     N_NODES];
+static void migrate(TestDomain *domain, VmExpectation *expected) {
+        TestFleet *fleet = domain->host->fleet;
+        size_t offset = 1 + random_below(&fleet->random, fleet->hosts->len - 1);
+        TestHost *target = fleet->hosts->pdata[(domain->host->index + offset) % fleet->hosts->len];
 
-        if ((copy->state != COPY_RUNNING && copy->state != COPY_PAUSED) || copy->inactive_disks ||
-            copy->definition.has_snapshot || target->copies[index].definition.exists || is_half_made(copy))
+        if (!test_domain_is_steady(domain) || domain->inactive_disks || domain->definition.has_snapshot ||
+            test_domain(target, domain->vm)->definition.exists || is_unfinished_copy(domain))
                 return;
-        world->guests[index].confused |=
-                (copy->stamp != 0 && !copy->original) || is_known_elsewhere(node, index);
-        world->guests[index].autostart_kept |= copy->marks[false].move_id != 0;
-        transfer_by_hand(node, target, index);
+        expected->exempt |= test_domain_is_copy(domain) || is_known_elsewhere(domain);
+        expected->autostart_excused |= domain->source_mark.move_id != 0;
+        test_transfer_by_hand(domain, target);
 }
 
-static void edit(Node *node, size_t index) {
-        Guest *guest = &node->world->guests[index];
-        Definition *definition = &node->copies[index].definition;
-
-        if (!definition->exists)
+static void edit(TestDomain *domain, VmExpectation *expected) {
+        if (!domain->definition.exists)
                 return;
-        definition->version = ++guest->version;
-        guest->edit_kept = false;
+        domain->definition.version = ++expected->version;
+        expected->edit_excused = false;
 }
 
-static void rename_vm(Node *node, size_t index) {
-        Copy *copy = &node->copies[index];
-
-        if (!copy->definition.exists || copy_active(copy) || copy->saved)
+static void rename_vm(TestDomain *domain, VmExpectation *expected) {
+        if (!domain->definition.exists || test_domain_is_active(domain) || domain->saved)
                 return;
-        edit(node, index);
-        copy->definition.name++;
+        edit(domain, expected);
+        domain->definition.renames++;
 }
 
-static void snapshot(Node *node, size_t index) {
-        Copy *copy = &node->copies[index];
-
-        if (copy->definition.exists && !is_half_made(copy) && node->has_hook)
-                copy->definition.has_snapshot = true;
+static void snapshot(TestDomain *domain, _unused_ VmExpectation *expected) {
+        if (domain->definition.exists && !is_unfinished_copy(domain) && domain->host->has_hook)
+                domain->definition.has_snapshot = true;
 }
 
-static void delete_snapshot(Node *node, size_t index) {
-        node->copies[index].definition.has_snapshot = false;
+static void delete_snapshot(TestDomain *domain, _unused_ VmExpectation *expected) {
+        domain->definition.has_snapshot = false;
 }
 
-/* Not where larsd has turned it off or has yet to turn it on: libvirt shows no trace of turning it off
- * again.
- */
-static void change_autostart(Node *node, size_t index) {
-        Guest *guest = &node->world->guests[index];
-        Copy *copy = &node->copies[index];
-
-        if (!copy->definition.exists || copy->definition.arrival != 0 ||
-            (copy->stamp != 0 && !copy->original) ||
-            (copy->marks[false].move_id != 0 ? !node->has_hook : is_known_elsewhere(node, index)))
+/* Skips a domain whose autostart larsd has turned off or has yet to turn on. Turning it off there leaves no
+ * trace in libvirt, so larsd couldn't know. */
+static void toggle_autostart(TestDomain *domain, VmExpectation *expected) {
+        if (!domain->definition.exists || domain->definition.arrival != 0 || test_domain_is_copy(domain) ||
+            (domain->source_mark.move_id != 0 ? !domain->host->has_hook : is_known_elsewhere(domain)))
                 return;
-        guest->autostart = copy->definition.autostart = !copy->definition.autostart;
-        guest->autostart_kept = false;
+        expected->autostart = domain->definition.autostart = !domain->definition.autostart;
+        expected->autostart_excused = false;
 }
 
-static const Deed deeds[] = {
+/* A command that is listed twice is twice as likely. */
+static const VirshCommand commands[] = {
         { "migrates", migrate, true },
         { "destroys", destroy },
         { "undefines", undefine, true },
-        { "destroys and undefines", delete },
+        { "destroys and undefines", destroy_and_undefine },
         { "starts", start },
         { "starts", start },
         { "shuts down", shut_down },
@@ -248,41 +194,46 @@ static const Deed deeds[] = {
         { "renames", rename_vm, true },
         { "edits", edit },
         { "attaches a device to", edit, true },
-        { "changes the autostart of", change_autostart, true },
+        { "changes the autostart of", toggle_autostart, true },
 };
 
-static void act(Node *node, size_t index, const Deed *deed) {
-        world_trace(
-                node->world, "OPERATOR %s: %s %s", node->name, deed->name, node->world->guests[index].id);
-        deed->act(node, index);
+static void run_command(const VirshCommand *command, TestDomain *domain, VmExpectation *expected) {
+        test_fleet_trace(domain->host->fleet,
+                         "OPERATOR %s: %s %s",
+                         domain->host->name,
+                         command->name,
+                         domain->vm->name);
+        command->run(domain, expected);
 }
 
-void operator_job_ended(Node *node, size_t index) {
-        const Deed *deed = TAKE_PTR(node->copies[index].waiting);
+void operator_run_queued(TestDomain *domain, VmExpectation *expected) {
+        const VirshCommand *command = TAKE_PTR(domain->queued_call);
 
-        if (deed)
-                act(node, index, deed);
+        if (command)
+                run_command(command, domain, expected);
 }
 
-void operator_meddle(World *world) {
-        const Deed *deed = &deeds[random_below(&world->random, ELEMENTSOF(deeds))];
-        size_t first = random_below(&world->random, N_GUESTS * N_NODES);
-        bool any = random_chance(&world->random, 0.25);
+bool operator_interfere(TestFleet *fleet, VmExpectation *expectations) {
+        const VirshCommand *command = &commands[random_below(&fleet->random, ELEMENTSOF(commands))];
+        size_t n_hosts = fleet->hosts->len, n_domains = n_hosts * fleet->vms->len;
+        size_t first = random_below(&fleet->random, n_domains);
+        bool any = random_chance(&fleet->random, 0.25);
 
-        for (size_t i = first; i < first + N_GUESTS * N_NODES; i++) {
-                Node *node = &world->nodes[i % N_NODES];
-                size_t index = i / N_NODES % N_GUESTS;
-                Copy *copy = &node->copies[index];
-                bool moving = copy->stamp != 0 || copy->marks[false].move_id != 0 || is_half_made(copy);
+        for (size_t i = first; i < first + n_domains; i++) {
+                const TestVm *vm = fleet->vms->pdata[i % n_domains / n_hosts];
+                TestDomain *domain = &vm->domains[i % n_hosts];
+                bool moving =
+                        domain->stamp != 0 || domain->source_mark.move_id != 0 || is_unfinished_copy(domain);
 
-                if (!node->libvirt_up || !(copy_active(copy) || copy->definition.exists) || !(moving || any))
+                if (!domain->host->libvirt_up ||
+                    !(test_domain_is_active(domain) || domain->definition.exists) || !(moving || any))
                         continue;
 
-                world->tally.deeds += moving;
-                if (deed->waits && copy->job)
-                        copy->waiting = deed;
-                else if (!deed->waits || copy->state != COPY_ARRIVING)
-                        act(node, index, deed);
-                return;
+                if (command->waits && domain->job)
+                        domain->queued_call = command;
+                else if (!command->waits || domain->state != COPY_ARRIVING)
+                        run_command(command, domain, &expectations[vm->index]);
+                return moving;
         }
+        return false;
 }

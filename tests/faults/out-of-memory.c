@@ -1,15 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Allocations that fail in the middle of a step. The real code answers with abort(), which here ends only
- * that agent: nothing more of it runs, and what it held is lost, as with a process. */
+/* Replaces calloc(), strdup() and abort(), so that an allocation can fail and the test outlive it. */
+
+#include "tests/faults/out-of-memory.h"
 
 #include <setjmp.h>
-
-#include "tests/faults/world.h"
 
 /* Most steps allocate nothing, and the longest some hundred times. */
 #define DEPTH_DOUBLINGS 8
 
-static jmp_buf grave;
+static jmp_buf after_abort;
 static uint64_t allocations_left; /* up to the one that fails; 0 if none will */
 static bool refused;
 
@@ -38,26 +37,27 @@ char *__wrap_strdup(const char *text) {
 
 void __wrap_abort(void) {
         if (refused)
-                longjmp(grave, 1);
+                longjmp(after_abort, 1);
         __real_abort();
 }
 
-int memory_step(Node *node, usec_t now_usec, const Event *event, Actions *actions) {
-        World *world = node->world;
+int out_of_memory_step(TestHost *host, bool may_fail, const Event *event, Actions *actions, Answer *answer) {
+        TestFleet *fleet = host->fleet;
 
-        if (world->sabotage == SABOTAGE_MEMORY && world_mishap(world, 0.02))
-                allocations_left = 1 + random_below(&world->random,
-                                                    1U << random_below(&world->random, DEPTH_DOUBLINGS));
+        if (may_fail && test_fleet_fails(fleet, 0.02))
+                allocations_left = 1 + random_below(&fleet->random,
+                                                    1U << random_below(&fleet->random, DEPTH_DOUBLINGS));
 
-        if (setjmp(grave) != 0) {
+        if (setjmp(after_abort) != 0) {
                 refused = false;
-                node->agent = NULL;
+                host->agent = NULL;
+                test_fleet_trace(fleet, "FAULT %s: the agent runs out of memory", host->name);
                 return 0;
         }
 
-        int r = agent_step(node->agent, now_usec, event, actions, NULL);
+        int r = agent_step(host->agent, test_host_clock(host, fleet->now_usec), event, actions, answer);
         if (refused)
-                world_violation(world, "%s went on after an allocation had failed.", node->name);
+                test_fleet_violation(fleet, "%s went on after an allocation had failed.", host->name);
         refused = false;
         allocations_left = 0;
         return r;

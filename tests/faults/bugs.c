@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Falsifies actions and observations, as each injected bug would. */
+
+#include "tests/faults/bugs.h"
+
+#include "policy/move/message.h"
+#include "tests/fleet/domain.h"
+
+void bug_alter_actions(InjectedBug bug, Actions *actions) {
+        for (size_t i = 0; bug != BUG_NONE && i < actions_count(actions); i++) {
+                Action *action = &g_array_index(actions->items, Action, i);
+
+                /* The model doesn't keep archived rows. */
+                if (bug == BUG_BOOKING_NOT_WRITTEN && action->kind == ACTION_STORE &&
+                    action->table == TABLE_MOVES)
+                        action->archive |= ((const Move *) action->record)->incoming;
+
+                if (bug == BUG_ALWAYS_FRESH && action->kind == ACTION_SEND &&
+                    record_schema(action->record) == &order_schema) {
+                        _cleanup_record_ Order *forged = record_copy(action->record);
+
+                        forged->fresh = true;
+                        record_assign(&action->record, forged);
+                }
+        }
+}
+
+void bug_alter_observation(InjectedBug bug,
+                           const Task *task,
+                           Observation *observation,
+                           VmManifest **edited) {
+        if (bug == BUG_EDITS_OVERLOOKED && edited)
+                record_unref(TAKE_PTR(*edited));
+        if (task->incoming || observation->state != COPY_ABSENT)
+                return;
+
+        if (bug == BUG_ANY_STOP_IS_OURS || bug == BUG_JOURNAL_BELIEVED) {
+                observation->migrated = task->mechanism == MECHANISM_LIVE && bug == BUG_ANY_STOP_IS_OURS;
+                observation->stop = task->mechanism == MECHANISM_RESTART ? STOP_SHUTDOWN : STOP_SAVED;
+        }
+        if (bug == BUG_JOURNAL_BELIEVED) {
+                observation->marked = true;
+                observation->superseded = false;
+        }
+}
+
+void bug_on_notice(InjectedBug bug, TestDomain *domain, TestNotice notice) {
+        if (bug == BUG_ARRIVES_UNPAUSED && notice == TEST_NOTICE_ARRIVED)
+                test_domain_run(domain);
+}

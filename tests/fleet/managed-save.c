@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Saves, starts and stops a domain on its own host, at once. */
+
+#include "tests/fleet/managed-save.h"
+
+#include "tests/fleet/tasks.h"
+
+void test_managed_save(TestDomain *domain, bool keep_paused) {
+        domain->saved = true;
+        domain->saved_paused = keep_paused && !domain->executing;
+        test_domain_end(domain, STOP_SAVED);
+}
+
+void test_managed_start(TestDomain *domain, bool paused) {
+        uint64_t saved_epoch = domain->epoch;
+
+        test_domain_create(domain, COPY_PAUSED, 0);
+        if (domain->saved) {
+                domain->saved = false;
+                domain->booted = true;
+                domain->epoch = saved_epoch;
+                paused = paused || domain->saved_paused;
+        }
+        if (!paused)
+                test_domain_run(domain);
+}
+
+static TaskResult save(TestDomain *domain, const Task *task) {
+        if (!test_domain_is_steady(domain))
+                return test_task_result("cannot acquire state change lock");
+        if (!domain->definition.exists)
+                return test_task_result("cannot do managed save for transient domain");
+        if (domain->inactive_disks)
+                return test_task_result("Saving it would crash its QEMU.");
+
+        domain->vm->suspensions++;
+        test_managed_save(domain, task->keep_paused);
+        return (TaskResult){ .acted = true };
+}
+
+static TaskResult start(TestDomain *domain, bool paused) {
+        if (!domain->definition.exists || (!paused && !domain->saved))
+                return test_task_result(NULL);
+        if (!test_domain_may_start(domain))
+                return test_task_result("Hook script execution failed");
+
+        test_managed_start(domain, paused);
+        return test_task_result(NULL);
+}
+
+static TaskResult stop(TestDomain *domain) {
+        if (domain->booted)
+                return test_task_result("The VM has run since larsd started it paused.");
+
+        test_domain_end(domain, STOP_DESTROYED);
+        return test_task_result(NULL);
+}
+
+TaskResult test_managed_task(TestDomain *domain, const Task *task) {
+        bool active = test_domain_is_active(domain);
+
+        if (task->kind == TASK_SAVE && active)
+                return save(domain, task);
+        if (task->kind == TASK_STOP && active)
+                return stop(domain);
+        if ((task->kind == TASK_START || task->kind == TASK_START_PAUSED) && !active)
+                return start(domain, task->kind == TASK_START_PAUSED);
+        return test_task_result(NULL);
+}
