@@ -11,6 +11,7 @@
 #include "dbus/records/query.h"
 #include "hooks/spool.h"
 #include "policy/move/message.h"
+#include "tests/fleet/store.h"
 #include "tests/unit/fill.h"
 #include "tests/unit/loop.h"
 
@@ -57,7 +58,7 @@ static TestFleet *build_history(void) {
 }
 
 static void write_database(void) {
-        _cleanup_(scenario_freep) TestFleet *fleet = build_history();
+        _cleanup_(test_fleet_freep) TestFleet *fleet = build_history();
         _cleanup_(database_closep) Database *database = NULL;
         _cleanup_list_ GPtrArray *rows = rows_new();
         DatabaseTable tables[STORE_TABLE_COUNT];
@@ -71,7 +72,7 @@ static void write_database(void) {
                          "every/field");
         }
         for (Table table = 0; table < TABLE_COUNT; table++) {
-                GHashTable *stored = scenario_host(fleet, "a")->rows[table];
+                GHashTable *stored = test_store_rows(scenario_host(fleet, "a"), table);
                 g_autoptr(GList) keys = g_list_sort(g_hash_table_get_keys(stored), (GCompareFunc) strcmp);
 
                 for (const GList *key = keys; key; key = key->next)

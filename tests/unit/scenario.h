@@ -1,11 +1,15 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* A few real agents, each with its own settings, on hosts whose libvirt does as it is asked. A test tells a
- * story on it in terms of names: hosts are "a", "b" and so on, and a VM's name is also its id. Settings are
- * written "Section.Key=value", separated by semicolons. */
+/* Lets a unit test describe a scenario in a few lines: these hosts, these VMs, this happens, this must hold.
+ * It runs on the fleet of tests/fleet/, with fixed delays and no faults but those that the test sets.
+ * tests/fleet/transfer.h says how long a move takes.
+ *
+ * Hosts are named "a", "b" and so on. Settings are written "Section.Key=value", separated by semicolons.
+ * Any function fails the test if the fleet has a violation, such as a host that runs more than its room. */
 
 #include "policy/reasons/reasons.h"
+#include "tests/fleet/fleet.h"
 #include "tests/unit/test.h"
 
 #define SECONDS(count) ((count) *USEC_PER_SEC)
@@ -15,127 +19,83 @@
 /* A Monday at midnight. */
 #define SCENARIO_START_USEC ((4 + 7 * 2800) * USEC_PER_DAY)
 
-typedef struct TestFleet TestFleet;
-typedef struct TestHost TestHost;
+/* Returns a fleet whose agents are up and connected. Unless `settings` say otherwise they are in act mode,
+ * and each host has 16 CPUs and room for 16 vCPUs and 64 GiB. */
+TestFleet *scenario_new(size_t n_hosts, const char *settings);
+/* Declares `fleet`, and frees it at the end of the block. */
+#define SCENARIO(...) _cleanup_(test_fleet_freep) TestFleet *fleet = scenario_new(__VA_ARGS__)
 
-typedef struct TestVm {
-        char *name;
-        Resources size;
-        usec_t born_usec;
-        GPtrArray *needs;
-        double cpus;     /* what it uses, reported each half minute */
-        double slowness; /* its transfers take this many times as long as they should */
-        bool stalls;     /* its migration sends nothing after the first byte */
-        bool autostart;
-        unsigned edits; /* this many transfers find its definition changed */
+/* Lets this much time pass. */
+void scenario_run(TestFleet *fleet, usec_t span_usec);
 
-        TestHost *host; /* NULL once it has ended */
-        bool active;
-        bool paused;
-        bool saved;
-        TestHost *target; /* during a transfer */
-        uint64_t stamp;
-
-        unsigned moves;
-        unsigned suspensions;
-        unsigned adoptions;
-        bool disks_kept;   /* by the last TASK_DISCARD on a target */
-        usec_t moved_usec; /* when its last transfer started */
-} TestVm;
-
-struct TestHost {
-        char name[2];
-        Settings *settings;
-        HostInfo info;
-        Agent *agent;
-        bool mute; /* what it sends is lost */
-        bool older_qemu;
-        bool off;
-        bool fails_to_wake;      /* no call wakes it */
-        bool fails_to_sleep;     /* it fails to sleep */
-        unsigned sleep_attempts; /* that it has tried */
-        unsigned wake_calls;     /* to wake it */
-        usec_t wake_usec;
-        GHashTable *rows[TABLE_COUNT];
-        unsigned offers;        /* that it has had */
-        uint32_t tasks;         /* that it has run, as 1 << TaskKind */
-        GPtrArray *script_runs; /* ScriptRun: asked for, and for the test to answer */
-};
-
-struct TestFleet {
-        usec_t now_usec;
-        uint64_t serial;
-        GSequence *agenda;
-        GPtrArray *hosts;
-        GPtrArray *vms;
-        unsigned moves;
-        void (*on_transfer)(TestFleet *fleet, const TestVm *vm); /* as one starts; may be NULL */
-};
-
-/* Hosts act, and have 16 CPUs and net room for 16 vCPUs and 64 GiB, unless `text` says otherwise. */
-TestFleet *scenario_new(size_t n_hosts, const char *text);
-void scenario_free(TestFleet *fleet);
-DEFINE_CLEANUP(TestFleet *, scenario_free)
-#define SCENARIO(...) _cleanup_(scenario_freep) TestFleet *fleet = scenario_new(__VA_ARGS__)
+/* --- Looking. A name must exist. --- */
 
 TestHost *scenario_host(const TestFleet *fleet, const char *name);
+/* Returns NULL while the host sleeps. */
 Agent *scenario_agent(const TestFleet *fleet, const char *host);
 TestVm *scenario_vm(const TestFleet *fleet, const char *name);
-/* "" for a VM that has ended. */
+
+/* Returns the name of test_vm_host(), or "" for a VM that has ended. */
 const char *scenario_where(const TestFleet *fleet, const char *name);
+/* Returns how many VMs are active on the host. */
 size_t scenario_count(const TestFleet *fleet, const char *host);
+/* Returns how many hosts have an active VM. */
 size_t scenario_busy_hosts(const TestFleet *fleet);
 
-/* A NULL name stands for all hosts. */
-void scenario_configure(TestFleet *fleet, const char *name, const char *text);
+/* Returns the host that has the VM, or NULL if it has ended. During a migration that is the source, until
+ * the source's QEMU ends. */
+TestHost *test_vm_host(const TestVm *vm);
+/* Returns the host to which libvirt is transferring the VM, or NULL. */
+TestHost *test_vm_target(const TestVm *vm);
+/* Returns the id of the move that has stamped the VM, or 0. */
+uint64_t test_vm_move_id(const TestVm *vm);
+/* These return the VM's state on test_vm_host(). */
+bool test_vm_is_active(const TestVm *vm);
+bool test_vm_is_paused(const TestVm *vm);
+bool test_vm_is_saved(const TestVm *vm);
+
+/* --- Hosts --- */
+
+/* Changes the settings of the host, or of all hosts if `name` is NULL. */
+void scenario_configure(TestFleet *fleet, const char *name, const char *settings);
+/* Stops the host's agent cleanly and starts it again, or boots the host if it sleeps. */
 void scenario_restart_agent(TestFleet *fleet, const char *name);
 
-/* The VM is a month old, so it is expected to stay. */
+/* --- What people do with libvirt. The host's agent hears of it at once. --- */
+
+/* Defines and starts a new VM. It is a month old, so it is expected to stay. */
 TestVm *scenario_start(TestFleet *fleet, const char *host, const char *name, uint64_t vcpus, uint64_t gib);
 TestVm *scenario_start_aged(
         TestFleet *fleet, const char *host, const char *name, uint64_t vcpus, uint64_t gib, usec_t age_usec);
-/* Tells the agent after a test has changed the TestVm. */
+/* Tells the agent that the test has changed the VM's size or needs. */
 void scenario_report(TestFleet *fleet, const TestVm *vm);
-void scenario_shut_off(TestFleet *fleet, const char *name, bool saved);
 void scenario_set_autostart(TestFleet *fleet, const char *name);
+/* Suspends or resumes an active VM. */
+void scenario_set_paused(TestFleet *fleet, const char *name, bool paused);
+/* Shuts the VM down or saves it. It stays defined. */
+void scenario_shut_off(TestFleet *fleet, const char *name, bool saved);
+/* Kills the VM's QEMU. It stays defined. */
+void scenario_crash(TestFleet *fleet, const char *name);
+/* Starts a VM that was shut off. */
+void scenario_start_again(TestFleet *fleet, const char *name);
+/* Stops the VM and undefines it. */
 void scenario_end(TestFleet *fleet, const char *name);
+/* Migrates the VM without larsd, and lets time pass until it has arrived. */
+void scenario_migrate(TestFleet *fleet, const char *name, const char *target);
 
-int scenario_step(TestFleet *fleet, const char *name, const Event *event, Answer *reply);
-/* The request must succeed. Returns its job or move. */
+/* --- Talking to an agent --- */
+
+/* Gives the host's agent the event, and returns what agent_step() does. `answer` may be NULL. */
+int scenario_step(TestFleet *fleet, const char *host, const Event *event, Answer *answer);
+/* Makes an operator's request, which must succeed. Returns the id of its job or move. */
 uint64_t scenario_ask(TestFleet *fleet,
                       const char *host,
                       Request request,
                       const char *vm,
                       const char *peer,
                       RequestOptions options);
-/* It must be refused, with these words. */
+/* Asks for a move, which must be refused with these words: at once, or within five seconds. */
 void scenario_refused(TestFleet *fleet, const char *vm, const char *peer, const char *words);
+/* Sets a named cost on the VM, for a time, or for good if that is 0. */
 void scenario_set_cost(
         TestFleet *fleet, const char *vm, const char *name, usec_t cost_usec, usec_t for_usec);
-
-/* Fails the test if a host ever runs more than it has room for. */
-void scenario_run(TestFleet *fleet, usec_t span_usec);
-
-static inline TestHost *test_vm_host(const TestVm *vm) {
-        return vm->host;
-}
-
-static inline TestHost *test_vm_target(const TestVm *vm) {
-        return vm->target;
-}
-
-static inline uint64_t test_vm_move_id(const TestVm *vm) {
-        return vm->stamp;
-}
-
-static inline bool test_vm_is_active(const TestVm *vm) {
-        return vm->active;
-}
-
-static inline bool test_vm_is_paused(const TestVm *vm) {
-        return vm->paused;
-}
-
-static inline bool test_vm_is_saved(const TestVm *vm) {
-        return vm->saved;
-}

@@ -305,9 +305,10 @@ static usec_t small_drain_takes(SlotOrder order) {
 }
 
 TEST(a_scarce_slot_goes_to_the_smallest_drain) {
-        /* A move takes five seconds. The small drain waits for the one under way, and then has the slot. */
-        assert_in_range(small_drain_takes(SLOT_ORDER_VIRTUAL_SIZE), SECONDS(35), SECONDS(38));
-        assert_true(small_drain_takes(SLOT_ORDER_FIRST_COME) > SECONDS(55));
+        /* A move of 4 GiB takes 6.2 s. The small drain waits for the one under way, and then has the slot
+         * for its six: 7 moves. Taking turns with the large drain would take more than 11. */
+        assert_in_range(small_drain_takes(SLOT_ORDER_VIRTUAL_SIZE), SECONDS(43), SECONDS(46));
+        assert_true(small_drain_takes(SLOT_ORDER_FIRST_COME) > SECONDS(68));
 }
 
 TEST(a_large_drain_does_not_starve) {
@@ -373,8 +374,8 @@ TEST(copied_disks_are_kept_if_the_vm_may_have_run_on_them) {
         while (db->moves == 0)
                 scenario_run(fleet, USEC_PER_MSEC);
 
-        /* For all that b's journal knows, somebody resumed it and it worked for hours. */
-        scenario_shut_off(fleet, "db", false);
+        /* For all that b's journal knows, somebody resumed it and it worked for hours before it crashed. */
+        scenario_crash(fleet, "db");
         scenario_restart_agent(fleet, "b");
         scenario_run(fleet, SECONDS(5));
         assert_true(db->disks_kept);
@@ -391,10 +392,8 @@ TEST(a_dormant_vm_that_somebody_resumes_for_a_while_is_never_stopped) {
         scenario_run(fleet, SECONDS(5));
         assert_true(test_vm_is_active(off) && off->moves == 0);
 
-        off->paused = false;
-        scenario_report(fleet, off);
-        off->paused = true;
-        scenario_report(fleet, off);
+        scenario_set_paused(fleet, "off", false);
+        scenario_set_paused(fleet, "off", true);
         scenario_run(fleet, MINUTES(2));
         assert_string_equal(scenario_where(fleet, "off"), "b");
         assert_true(test_vm_is_active(off) && test_vm_is_paused(off));

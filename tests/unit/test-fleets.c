@@ -239,7 +239,7 @@ TEST(no_move_breaks_a_rule_and_without_arrivals_the_fleet_comes_to_rest) {
                 run.transfers = transfers;
                 run.drained = NULL;
 
-                _cleanup_(scenario_freep) TestFleet *fleet = random_fleet();
+                _cleanup_(test_fleet_freep) TestFleet *fleet = random_fleet();
                 churn(fleet);
                 run_until_quiet(fleet);
                 check_rest(fleet);

@@ -17,6 +17,7 @@
 #include "hooks/spool.h"
 #include "policy/host/annotations.h"
 #include "policy/reasons/consolidate/consolidate.h"
+#include "tests/fleet/store.h"
 #include "tests/unit/formats.h"
 #include "tests/unit/loop.h"
 
@@ -137,7 +138,7 @@ TEST(every_field_of_every_row_is_read) {
 }
 
 TEST(an_agent_goes_on_where_the_database_ends) {
-        _cleanup_(scenario_freep) TestFleet *fleet = formats_fleet();
+        _cleanup_(test_fleet_freep) TestFleet *fleet = formats_fleet();
 
         scenario_start(fleet, "a", "db", 1, 8);
         scenario_start(fleet, "a", "web", 1, 30);
@@ -145,9 +146,9 @@ TEST(an_agent_goes_on_where_the_database_ends) {
         for (Table table = 0; table < TABLE_COUNT; table++) {
                 _cleanup_list_ GPtrArray *rows = read_table(name_of(&table_names, (int) table), true);
 
-                g_hash_table_remove_all(scenario_host(fleet, "a")->rows[table]);
+                g_hash_table_remove_all(test_store_rows(scenario_host(fleet, "a"), table));
                 LIST_FOREACH(const StoredRow, row, rows)
-                        g_hash_table_insert(scenario_host(fleet, "a")->rows[table],
+                        g_hash_table_insert(test_store_rows(scenario_host(fleet, "a"), table),
                                             xstrdup(row->key),
                                             record_ref(row->record));
         }

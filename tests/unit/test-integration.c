@@ -299,13 +299,7 @@ TEST(no_script_runs_in_advise_mode) {
 /* --- Managers --- */
 
 static void manager_moves(TestFleet *fleet, const char *name, const char *target) {
-        TestVm *vm = scenario_vm(fleet, name);
-        const TestHost *source = test_vm_host(vm);
-
-        vm->host = scenario_host(fleet, target);
-        scenario_report(fleet, vm);
-        (void) scenario_step(
-                fleet, source->name, &(Event){ EVENT_VM_GONE, name, .ending = ENDING_MIGRATED }, NULL);
+        scenario_migrate(fleet, name, target);
         scenario_run(fleet, SECONDS(10));
 }
 
@@ -455,7 +449,7 @@ static TestFleet *fleet_with_web(void) {
         return fleet;
 }
 
-#define SCENARIO_WITH_WEB _cleanup_(scenario_freep) TestFleet *fleet = fleet_with_web()
+#define SCENARIO_WITH_WEB _cleanup_(test_fleet_freep) TestFleet *fleet = fleet_with_web()
 
 TEST(two_running_copies_raise_the_alarm_within_seconds_and_nothing_moves_until_one_is_gone) {
         SCENARIO_WITH_WEB;

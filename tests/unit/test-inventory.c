@@ -13,9 +13,8 @@ static usec_t age_of(const TestFleet *fleet, const char *name) {
 static void start_again_after(TestFleet *fleet, TestVm *vm, usec_t pause_usec) {
         scenario_shut_off(fleet, vm->name, false);
         scenario_run(fleet, pause_usec);
-        vm->active = true;
         vm->born_usec = fleet->now_usec;
-        scenario_report(fleet, vm);
+        scenario_start_again(fleet, vm->name);
 }
 
 TEST(a_persistent_vm_keeps_its_age_only_if_it_is_started_again_soon) {
@@ -44,8 +43,7 @@ TEST(a_transfer_that_stalls_is_aborted_and_repeated_failures_blow_the_fuse) {
         SCENARIO(2, STILL "; Migration.MaxFailures=2");
         Error why;
 
-        scenario_start(fleet, "a", "stuck", 1, 1)->slowness = 400;
-        scenario_vm(fleet, "stuck")->stalls = true;
+        scenario_start(fleet, "a", "stuck", 1, 1)->stalls = true;
         scenario_run(fleet, MINUTES(1));
         scenario_ask(fleet, "a", REQUEST_DRAIN, NULL, NULL, (RequestOptions){ 0 });
         scenario_run(fleet, HOURS(2));
@@ -57,7 +55,7 @@ TEST(a_transfer_that_stalls_is_aborted_and_repeated_failures_blow_the_fuse) {
         assert_int_equal(mover_ready(scenario_agent(fleet, "a"), &why), REFUSAL_FAILED);
         assert_contains(why.message, "2 moves in a row failed");
 
-        scenario_vm(fleet, "stuck")->slowness = 1;
+        scenario_vm(fleet, "stuck")->stalls = false;
         scenario_ask(fleet, "a", REQUEST_RESUME, NULL, NULL, (RequestOptions){ 0 });
         scenario_run(fleet, MINUTES(1));
         assert_int_equal(fleet->moves, 1);
@@ -97,8 +95,9 @@ TEST(predictions_learn_from_how_moves_turn_out) {
         }
         assert_int_equal(mover_assess(agent, agent_vm(agent, "idle"), NULL, &after, NULL), REFUSAL_NONE);
 
-        /* A second of set-up, and 8 GiB at 1 GiB/s, took 25 seconds and not 9. */
-        assert_near((double) after.duration_usec / (double) before.duration_usec, 25.0 / 9, 0.05);
+        /* It predicted a second of set-up and 8 GiB at 1 GiB/s. The first pass took 24 s, the second 1 s,
+         * and starting and switching over 1.2 s. */
+        assert_near((double) after.duration_usec / (double) before.duration_usec, 26.2 / 9, 0.05);
 }
 
 int main(void) {

@@ -26,7 +26,7 @@ static TestFleet *fleet_with_listener(void) {
         return fleet;
 }
 
-#define LISTENER() _cleanup_(scenario_freep) TestFleet *fleet = fleet_with_listener()
+#define LISTENER() _cleanup_(test_fleet_freep) TestFleet *fleet = fleet_with_listener()
 
 static void hear(TestFleet *fleet, const char *host, const char *peer, const void *message) {
         (void) scenario_step(fleet, host, &(Event){ EVENT_MESSAGE, .peer = peer, .record = message }, NULL);
@@ -268,7 +268,8 @@ TEST(no_third_host_can_steer_a_move_by_its_id) {
 
         scenario_run(fleet, MINUTES(1));
         uint64_t id = scenario_ask(fleet, "a", REQUEST_MOVE, "web", "b", (RequestOptions){ 0 });
-        for (int round = 0; round < 200; round++) {
+        /* Each millisecond while the move begins, and then until a second after the 10.5 s that it takes. */
+        for (int round = 0; round < 215; round++) {
                 scenario_run(fleet, (round < 100 ? 1 : 100) * USEC_PER_MSEC);
                 for (unsigned word = 0;
                      agent_move(scenario_agent(fleet, "b"), id) && word <= TARGET_POSSIBLE;
@@ -279,10 +280,10 @@ TEST(no_third_host_can_steer_a_move_by_its_id) {
                         order->step = MIN(word, STEP_FORGET);
                         order->fresh = order->paused = true;
                         *report = (Report){ id, word, .begun = true, .stopped = true };
-                        for (const char *host = "ab"; *host; host++) {
-                                hear(fleet, host, "c", order);
-                                hear(fleet, host, "c", report);
-                        }
+                        hear(fleet, "a", "c", order);
+                        hear(fleet, "a", "c", report);
+                        hear(fleet, "b", "c", order);
+                        hear(fleet, "b", "c", report);
                 }
         }
         assert_int_equal(agent_move(scenario_agent(fleet, "a"), id)->outcome, OUTCOME_MOVED);

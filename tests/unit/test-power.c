@@ -13,7 +13,7 @@ static void assert_awake(const TestFleet *fleet, const char *names) {
         g_autoptr(GString) awake = g_string_new(NULL);
 
         LIST_FOREACH(const TestHost, host, fleet->hosts)
-                if (!host->off)
+                if (host->powered)
                         g_string_append(awake, host->name);
         assert_string_equal(awake->str, names);
 }
@@ -82,7 +82,7 @@ TEST(two_hosts_do_not_both_sleep_if_their_messages_are_lost) {
 
                 scenario_host(fleet, "a")->mute = scenario_host(fleet, "b")->mute = false;
                 scenario_run(fleet, HOURS(1));
-                assert_int_equal(scenario_host(fleet, "a")->off + scenario_host(fleet, "b")->off, 1);
+                assert_int_equal(scenario_host(fleet, "a")->powered + scenario_host(fleet, "b")->powered, 1);
         }
 }
 
