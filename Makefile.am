@@ -411,6 +411,8 @@ libsim_a_SOURCES = \
 	sim/trace/csv-writer.h \
 	sim/trace/example.c \
 	sim/trace/example.h \
+	sim/trace/header.c \
+	sim/trace/header.h \
 	sim/trace/load-file.c \
 	sim/trace/load-file.h \
 	sim/trace/reader.c \

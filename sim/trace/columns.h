@@ -1,29 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* Finds the columns of a trace's file, and reads their cells as what they stand for. */
+/* Reads the cells of a trace's rows as what their columns hold: text, a number or a time. */
 
 #include "base/units.h"
-#include "sim/trace/csv-reader.h"
+#include "sim/trace/header.h"
 
-typedef enum TraceColumn {
-        COLUMN_VM,
-        COLUMN_START,
-        COLUMN_END,
-        COLUMN_VCPUS,
-        COLUMN_MEMORY,
-        COLUMN_GROUP,
-        COLUMN_TIME,
-        COLUMN_CPU_PERCENT,
-        COLUMN_COUNT,
-} TraceColumn;
-
-typedef enum TraceFileKind {
-        TRACE_FILE_VMS,
-        TRACE_FILE_READINGS,
-} TraceFileKind;
-
-/* TimeFormat of different kinds can't be compared, so a trace has one kind. */
+/* Times of different kinds can't be compared, so a trace has one kind. */
 typedef enum TimeKind {
         TIME_UNSEEN,
         TIME_RELATIVE, /* seconds from the trace's start */
@@ -31,6 +14,7 @@ typedef enum TimeKind {
         TIME_LOCAL,    /* a date with no zone */
 } TimeKind;
 
+/* What a trace's times have been like so far. */
 typedef struct TimeFormat {
         TimeKind kind;
         bool has_dates;
@@ -38,22 +22,25 @@ typedef struct TimeFormat {
 
 typedef struct TraceColumns {
         CsvReader *csv;
-        bool vmtable;               /* Azure's table, which has no header and counts memory in GiB */
-        size_t index[COLUMN_COUNT]; /* SIZE_MAX if absent */
-        size_t width;               /* of the header */
-        char decimal_mark;          /* 0 if the file doesn't show it */
+        TraceHeader header;
+        char decimal_mark; /* 0 if the file doesn't show it */
 } TraceColumns;
 
-/* Leaves the sheet before its first row of data. */
+/* All of these that return an int fail with -EINVAL, and a message that names the file and the line. */
+
+/* Finds the header and the decimal mark, and leaves the reader before the first row of data. */
 int columns_find(CsvReader *csv, TraceFileKind kind, TraceColumns *ret, Error *error);
 /* Moves to the next row of data. Returns 1, or 0 at the end. */
 int columns_next(const TraceColumns *columns, Error *error);
 
+/* Returns the current row's cell, which is empty if the file has no such column. */
 static inline const char *columns_text(const TraceColumns *columns, TraceColumn column) {
-        return csv_reader_cell(columns->csv, columns->index[column]);
+        return csv_reader_cell(columns->csv, columns->header.index[column]);
 }
 
+/* Gives the cell's number, which must not be negative. */
 int columns_number(const TraceColumns *columns, TraceColumn column, double *ret, Error *error);
-/* Gives USEC_INFINITY for an empty cell. `times` holds what the trace's earlier times were like. */
+/* Gives the cell's time, or USEC_INFINITY if it is missing. It must be of the kind in `times`, which this
+ * updates. */
 int columns_time(
         const TraceColumns *columns, TraceColumn column, TimeFormat *times, usec_t *ret_usec, Error *error);

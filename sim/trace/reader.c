@@ -52,7 +52,7 @@ static int read_amount(const TraceColumns *columns, TraceColumn column, double *
         bool vcpus = column == COLUMN_VCPUS;
         const char *cell = columns_text(columns, column);
 
-        if (columns->vmtable && streq(cell, vcpus ? ">24" : ">64")) {
+        if (columns->header.vmtable && streq(cell, vcpus ? ">24" : ">64")) {
                 *ret = vcpus ? VMTABLE_LARGE_VCPUS : VMTABLE_LARGE_GIB;
                 return 0;
         }
@@ -60,7 +60,8 @@ static int read_amount(const TraceColumns *columns, TraceColumn column, double *
         int r = columns_number(columns, column, ret, error);
         if (r < 0)
                 return r;
-        if (*ret == 0 || *ret > SIZE_NUMBER_MAX || (*ret != floor(*ret) && (vcpus || !columns->vmtable)))
+        if (*ret == 0 || *ret > SIZE_NUMBER_MAX ||
+            (*ret != floor(*ret) && (vcpus || !columns->header.vmtable)))
                 return csv_reader_error(columns->csv,
                                         error,
                                         "a VM can't have %s %s; write a whole number from 1 up.",
@@ -79,7 +80,7 @@ static int read_size(const TraceReader *reader, const TraceColumns *columns, Res
                 return r;
 
         *ret = (Resources){ (uint64_t) vcpus,
-                            (uint64_t) ceil(columns->vmtable ? memory * KIB : memory) * MIB };
+                            (uint64_t) ceil(columns->header.vmtable ? memory * KIB : memory) * MIB };
         if (!resources_fit(*ret, reader->room))
                 return csv_reader_error(columns->csv,
                                         error,
@@ -127,7 +128,7 @@ static int read_life(TraceReader *reader, const TraceColumns *columns, TraceVm *
         if (r < 0)
                 return r;
 
-        vm->age_known = vm->start_usec != USEC_INFINITY && !(columns->vmtable && vm->start_usec == 0);
+        vm->age_known = vm->start_usec != USEC_INFINITY && !(columns->header.vmtable && vm->start_usec == 0);
         if (!vm->age_known)
                 vm->start_usec = 0;
         if (vm->end_usec < vm->start_usec)
@@ -282,7 +283,7 @@ static int read_vms(TraceReader *reader, const char *path, Error *error) {
                 if (r < 0)
                         return r;
         }
-        if (columns.vmtable)
+        if (columns.header.vmtable)
                 reopen_last_ends(reader, first);
         return r;
 }
