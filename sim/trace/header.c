@@ -12,26 +12,33 @@
 /* How far down a title may push the header. */
 #define HEADER_ROWS_MAX 100
 #define VMTABLE_WIDTH 11
+/* Commas split a title into a few cells. A row with more, above a vmtable, is a header. */
+#define TITLE_CELLS_MAX (VMTABLE_WIDTH / 2)
 
 #define IN_VMS (1U << TRACE_FILE_VMS)
 #define IN_READINGS (1U << TRACE_FILE_READINGS)
+#define NAMES_MAX 6
 
+/* Each column has larsd's own name, and then those in OpenStack Nova's database and usage reports. If a
+ * header has several of them, the earliest here counts. Nova's memory_mb is in MiB. */
 static const struct {
-        const char *name;
+        const char *names[NAMES_MAX];
         unsigned required;
         size_t vmtable_index;
 } specs[COLUMN_COUNT] = {
-        [COLUMN_VM] = { "vm", IN_VMS | IN_READINGS, 0 },
-        [COLUMN_START] = { "start", IN_VMS, 3 },
-        [COLUMN_END] = { "end", IN_VMS, 4 },
-        [COLUMN_VCPUS] = { "vcpus", IN_VMS, 9 },
-        [COLUMN_MEMORY] = { "memory_mib", IN_VMS, 10 },
-        [COLUMN_GROUP] = { "group", 0, 1 }, /* the subscription */
-        [COLUMN_TIME] = { "time", IN_READINGS, SIZE_MAX },
-        [COLUMN_CPU_PERCENT] = { "cpu_percent", IN_READINGS, SIZE_MAX },
+        [COLUMN_VM] = { { "vm", "uuid", "instance_uuid", "instance_id", "id", "display_name" },
+                        IN_VMS | IN_READINGS,
+                        0 },
+        [COLUMN_START] = { { "start", "created_at", "launched_at", "started_at" }, IN_VMS, 3 },
+        [COLUMN_END] = { { "end", "deleted_at", "terminated_at", "ended_at" }, IN_VMS, 4 },
+        [COLUMN_VCPUS] = { { "vcpus" }, IN_VMS, 9 },
+        [COLUMN_MEMORY] = { { "memory_mib", "memory_mb" }, IN_VMS, 10 },
+        [COLUMN_GROUP] = { { "group", "project_id", "tenant_id" }, 0, 1 /* the subscription */ },
+        [COLUMN_TIME] = { { "time" }, IN_READINGS, SIZE_MAX },
+        [COLUMN_CPU_PERCENT] = { { "cpu_percent" }, IN_READINGS, SIZE_MAX },
 };
 
-static const char *const headers[] = {
+static const char *const example_headers[] = {
         [TRACE_FILE_VMS] = "vm,start,end,vcpus,memory_mib,group",
         [TRACE_FILE_READINGS] = "vm,time,cpu_percent",
 };
@@ -44,7 +51,7 @@ static const char *skip_punctuation(const char *text) {
         return text + strspn(text, " \t\n_-.()[]#");
 }
 
-/* "Memory (MiB)" is memory_mib. */
+/* Ignores letter case and punctuation, so "Memory (MiB)" is memory_mib. */
 static bool is_name(const char *text, const char *name) {
         for (;; text++, name++) {
                 text = skip_punctuation(text);
@@ -54,127 +61,198 @@ static bool is_name(const char *text, const char *name) {
         }
 }
 
-static size_t find_name(const CsvReader *csv, TraceColumn column, size_t from) {
+static size_t find_name(const CsvReader *csv, const char *name, size_t from) {
         for (size_t i = from; i < csv_reader_width(csv); i++)
-                if (is_name(csv_reader_cell(csv, i), specs[column].name))
+                if (is_name(csv_reader_cell(csv, i), name))
                         return i;
         return SIZE_MAX;
 }
 
-/* How many of the required columns the current row names. Gives one that it lacks, or COLUMN_COUNT. */
-static size_t count_names(const CsvReader *csv, TraceFileKind kind, TraceColumn *ret_missing) {
+static void find_column(const CsvReader *csv, TraceColumn column, size_t n_names, TraceHeader *header) {
+        const char *const *names = specs[column].names;
+
+        header->index[column] = SIZE_MAX;
+        header->name[column] = names[0];
+        for (size_t i = 0; i < n_names && names[i]; i++) {
+                header->index[column] = find_name(csv, names[i], 0);
+                if (header->index[column] != SIZE_MAX) {
+                        header->name[column] = names[i];
+                        return;
+                }
+        }
+}
+
+/* Reads the current row as a header, which may lack columns. */
+static TraceHeader header_of_row(const CsvReader *csv, TraceFileKind kind) {
+        TraceHeader header = { .kind = kind, .width = csv_reader_width(csv) };
+        bool own_names = true;
+
+        for (TraceColumn column = 0; column < COLUMN_COUNT; column++) {
+                find_column(csv, column, is_required(column, kind) ? NAMES_MAX : 0, &header);
+                own_names &= header.name[column] == specs[column].names[0];
+        }
+        /* Among larsd's own names, project_id is an extra column like any other. */
+        find_column(csv, COLUMN_GROUP, own_names ? 1 : NAMES_MAX, &header);
+        header.start_is_launch = streq(header.name[COLUMN_START], "launched_at");
+        return header;
+}
+
+static size_t count_required(const TraceHeader *header, bool present) {
         size_t count = 0;
 
-        *ret_missing = COLUMN_COUNT;
-        for (TraceColumn column = 0; column < COLUMN_COUNT; column++) {
-                if (!is_required(column, kind))
-                        continue;
-                if (find_name(csv, column, 0) != SIZE_MAX)
-                        count++;
-                else if (*ret_missing == COLUMN_COUNT)
-                        *ret_missing = column;
-        }
+        for (TraceColumn column = 0; column < COLUMN_COUNT; column++)
+                count += is_required(column, header->kind) && present == (header->index[column] != SIZE_MAX);
         return count;
 }
 
-static bool is_header(const CsvReader *csv, TraceFileKind kind) {
-        TraceColumn missing;
-
-        (void) count_names(csv, kind, &missing);
-        return missing == COLUMN_COUNT;
-}
-
-static bool is_vmtable_row(const CsvReader *csv) {
-        double number;
-
-        return csv_reader_width(csv) == VMTABLE_WIDTH &&
-               csv_parse_number(csv_reader_cell(csv, specs[COLUMN_START].vmtable_index), '.', &number) >=
-                       0 &&
-               csv_parse_number(csv_reader_cell(csv, specs[COLUMN_END].vmtable_index), '.', &number) >= 0;
-}
-
-static int take_header(CsvReader *csv, TraceHeader *header, TraceFileKind kind, Error *error) {
-
-        header->width = csv_reader_width(csv);
+static int check_unique(const CsvReader *csv, const TraceHeader *header, Error *error) {
         for (TraceColumn column = 0; column < COLUMN_COUNT; column++) {
-                bool wanted = is_required(column, kind) || column == COLUMN_GROUP;
-                size_t index = wanted ? find_name(csv, column, 0) : SIZE_MAX;
+                size_t index = header->index[column];
 
-                if (index != SIZE_MAX && find_name(csv, column, index + 1) != SIZE_MAX)
+                if (index != SIZE_MAX && find_name(csv, header->name[column], index + 1) != SIZE_MAX)
                         return csv_reader_error(
-                                csv, error, "two columns are called %s; remove one.", specs[column].name);
-                header->index[column] = index;
+                                csv, error, "two columns are called %s; remove one.", header->name[column]);
         }
         return 0;
 }
 
-static bool find_vmtable(CsvReader *csv, TraceHeader *header) {
+static bool is_number(const char *text) {
+        return csv_parse_number(text, '.', &(double){ 0 }) >= 0;
+}
 
-        for (const char *delimiter = DELIMITERS; *delimiter; delimiter++) {
-                csv_reader_rewind(csv, *delimiter);
+static bool is_date(const char *text) {
+        return csv_parse_date(text, &(usec_t){ 0 }, NULL) >= 0;
+}
 
+static const char *vmtable_cell(const CsvReader *csv, TraceColumn column) {
+        return csv_reader_cell(csv, specs[column].vmtable_index);
+}
+
+/* A vmtable counts seconds, so a row with a date is from some other table of that width. */
+static bool is_vmtable_row(const CsvReader *csv) {
+        for (size_t i = specs[COLUMN_START].vmtable_index; i < csv_reader_width(csv); i++)
+                if (is_date(csv_reader_cell(csv, i)))
+                        return false;
+        return csv_reader_width(csv) == VMTABLE_WIDTH && is_number(vmtable_cell(csv, COLUMN_START)) &&
+               is_number(vmtable_cell(csv, COLUMN_END));
+}
+
+static bool cell_matches(const CsvReader *csv, TraceColumn column, const char *pattern) {
+        return g_regex_match_simple(pattern, vmtable_cell(csv, column), G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}
+
+/* People who add a header to a vmtable name its columns freely: "vmcreated", "timestamp vm created". */
+static bool is_vmtable_header(const CsvReader *csv) {
+        return cell_matches(csv, COLUMN_START, "creat|start|begin") &&
+               cell_matches(csv, COLUMN_END, "delet|end|stop") &&
+               cell_matches(csv, COLUMN_VCPUS, "core|cpu") && cell_matches(csv, COLUMN_MEMORY, "mem|ram") &&
+               !cell_matches(csv, COLUMN_MEMORY, "[km]i?b\\b|bytes");
+}
+
+static bool is_title(const CsvReader *csv) {
+        size_t n_filled = 0;
+
+        for (size_t i = 0; i < csv_reader_width(csv); i++)
+                n_filled += !isempty(csv_reader_cell(csv, i));
+        return n_filled <= TITLE_CELLS_MAX && !g_ascii_isdigit(*vmtable_cell(csv, COLUMN_START));
+}
+
+/* Above a vmtable's rows there may be a title, and a header that agrees with its columns, but no other. */
+static bool seek_vmtable(CsvReader *csv, char delimiter) {
+        csv_reader_rewind(csv, delimiter);
+        for (size_t row = 0; row < HEADER_ROWS_MAX; row++) {
                 CsvPosition before = csv->next;
-                for (size_t row = 0; row < HEADER_ROWS_MAX && csv_reader_next(csv, NULL) > 0; row++) {
-                        if (is_vmtable_row(csv)) {
-                                csv->next = before;
-                                header->vmtable = true;
-                                header->width = VMTABLE_WIDTH;
-                                for (TraceColumn column = 0; column < COLUMN_COUNT; column++)
-                                        header->index[column] = specs[column].vmtable_index;
-                                return true;
-                        }
-                        /* Only a title or the columns' names may come before it. */
-                        if (g_ascii_isdigit(*csv_reader_cell(csv, specs[COLUMN_START].vmtable_index)))
-                                break;
-                        before = csv->next;
+
+                if (csv_reader_next(csv, NULL) <= 0)
+                        break;
+                if (is_vmtable_row(csv)) {
+                        csv->next = before;
+                        return true;
                 }
+                if (!is_title(csv) && !is_vmtable_header(csv))
+                        break;
         }
         return false;
 }
 
-static int find_header(CsvReader *csv, TraceHeader *header, TraceFileKind kind, Error *error) {
-        size_t most = 1; /* a title may well hold one of the names */
-
-        error_format(error, "%s has no header; its first row should be %s.", csv->name, headers[kind]);
+static bool find_vmtable(CsvReader *csv, TraceHeader *ret) {
         for (const char *delimiter = DELIMITERS; *delimiter; delimiter++) {
-                csv_reader_rewind(csv, *delimiter);
-                for (size_t row = 0; row < HEADER_ROWS_MAX && csv_reader_next(csv, NULL) > 0; row++) {
-                        TraceColumn missing;
-                        size_t count = count_names(csv, kind, &missing);
+                if (!seek_vmtable(csv, *delimiter))
+                        continue;
 
-                        if (missing == COLUMN_COUNT)
-                                return take_header(csv, header, kind, error);
-                        if (kind == TRACE_FILE_VMS && is_header(csv, TRACE_FILE_READINGS))
-                                return csv_reader_error(
-                                        csv, error, "these are CPU readings; name the file after --cpu.");
-                        if (count <= most)
-                                continue;
-                        most = count;
-                        (void) csv_reader_error(csv,
-                                                error,
-                                                "the header has no column %s; the columns are %s.",
-                                                specs[missing].name,
-                                                headers[kind]);
+                *ret = (TraceHeader){ .kind = TRACE_FILE_VMS, .vmtable = true, .width = VMTABLE_WIDTH };
+                for (TraceColumn column = 0; column < COLUMN_COUNT; column++) {
+                        ret->index[column] = specs[column].vmtable_index;
+                        ret->name[column] = specs[column].names[0];
                 }
+                return true;
         }
-        return kind == TRACE_FILE_VMS && most == 1 && find_vmtable(csv, header) ? 0 : -EINVAL;
+        return false;
+}
+
+/* Rates how much a row that lacks columns looks like the header, and returns 0 for one that doesn't. A title
+ * may well hold one of the names. */
+static size_t header_likeness(const TraceHeader *header) {
+        size_t n_found = count_required(header, true);
+
+        return n_found > 1 ? n_found : 0;
+}
+
+static void describe_missing(const CsvReader *csv, const TraceHeader *header, Error *error) {
+        TraceColumn column = 0;
+
+        while (!is_required(column, header->kind) || header->index[column] != SIZE_MAX)
+                column++;
+        (void) csv_reader_error(csv,
+                                error,
+                                "the header has no column %s; the columns are %s.",
+                                header->name[column],
+                                example_headers[header->kind]);
 }
 
 int trace_header_find(CsvReader *csv, TraceFileKind kind, TraceHeader *ret, Error *error) {
-        TraceHeader header = { .kind = kind };
+        size_t best = 0;
 
-        for (TraceColumn column = 0; column < COLUMN_COUNT; column++)
-                header.name[column] = specs[column].name;
+        error_format(
+                error, "%s has no header; its first row should be %s.", csv->name, example_headers[kind]);
+        for (const char *delimiter = DELIMITERS; *delimiter; delimiter++) {
+                csv_reader_rewind(csv, *delimiter);
+                for (size_t row = 0; row < HEADER_ROWS_MAX && csv_reader_next(csv, NULL) > 0; row++) {
+                        TraceHeader header = header_of_row(csv, kind);
+                        TraceHeader readings = header_of_row(csv, TRACE_FILE_READINGS);
 
-        int r = find_header(csv, &header, kind, error);
-        if (r >= 0)
-                *ret = header;
-        return r;
+                        if (count_required(&header, false) == 0) {
+                                int r = check_unique(csv, &header, error);
+                                if (r >= 0)
+                                        *ret = header;
+                                return r;
+                        }
+                        if (count_required(&readings, false) == 0)
+                                return csv_reader_error(
+                                        csv, error, "these are CPU readings; name the file after --cpu.");
+
+                        size_t likeness = header_likeness(&header);
+                        if (likeness > best) {
+                                best = likeness;
+                                describe_missing(csv, &header, error);
+                        }
+                }
+        }
+        return kind == TRACE_FILE_VMS && find_vmtable(csv, ret) ? 0 : -EINVAL;
+}
+
+static bool names_column(const char *text, TraceColumn column) {
+        for (size_t i = 0; i < NAMES_MAX && specs[column].names[i]; i++)
+                if (is_name(text, specs[column].names[i]))
+                        return true;
+        return false;
 }
 
 bool trace_header_is_repeated(const TraceHeader *header, const CsvReader *csv) {
-        TraceColumn other = header->kind == TRACE_FILE_READINGS ? COLUMN_TIME : COLUMN_START;
-
-        return is_name(csv_reader_cell(csv, header->index[COLUMN_VM]), specs[COLUMN_VM].name) &&
-               is_name(csv_reader_cell(csv, header->index[other]), specs[other].name);
+        /* From the last column, whose number is the quickest to tell from a name. */
+        for (TraceColumn column = COLUMN_COUNT; column-- > 0;)
+                if (is_required(column, header->kind) &&
+                    !names_column(csv_reader_cell(csv, header->index[column]), column))
+                        return false;
+        return true;
 }

@@ -26,6 +26,7 @@ typedef enum TraceFileKind {
 typedef struct TraceHeader {
         TraceFileKind kind;
         bool vmtable;                   /* Azure's table, which counts memory in GiB */
+        bool start_is_launch;           /* a VM with no start never ran, as in Nova's launched_at */
         size_t width;                   /* the number of cells */
         size_t index[COLUMN_COUNT];     /* SIZE_MAX if absent */
         const char *name[COLUMN_COUNT]; /* for messages */

@@ -235,8 +235,11 @@ static int read_vm(TraceReader *reader, const TraceColumns *columns, Error *erro
                        .group = columns_text(columns, COLUMN_GROUP) };
         const CsvReader *csv = columns->csv;
 
+        if (columns->header.start_is_launch && csv_is_missing(columns_text(columns, COLUMN_START)))
+                return 0;
         if (isempty(vm.id))
-                return csv_reader_error(csv, error, "vm is empty; give each VM an id.");
+                return csv_reader_error(
+                        csv, error, "%s is empty; give each VM an id.", columns->header.name[COLUMN_VM]);
         if (is_total(vm.id))
                 return csv_reader_error(csv,
                                         error,

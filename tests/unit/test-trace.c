@@ -170,6 +170,8 @@ TEST(what_is_ambiguous_or_impossible_is_named_with_its_line) {
                   ":2: vcpus is 1.000, which could" },
                 { "title\nvm,start,end,cores,memory_mib\n", ":2: the header has no column vcpus" },
                 { "vm,start,end,END,vcpus,memory_mib\n", ":1: two columns are called end" },
+                { HEADER "a,1,2,1,512,\nvm,start,end,memory_mib,vcpus\nb,1,2,32,2\n",
+                  ":3: vcpus is \"memory_mib\"" },
                 { "vm,time,cpu_percent\n", "--cpu" },
                 { "a,1,2,1,512,\n", "has no header" },
                 { HEADER "a,,,1,512,\n", "lasts no time" },
@@ -195,6 +197,70 @@ TEST(a_vmtable_has_vms_that_began_before_it_and_outlast_it) {
         assert_vm(trace, 0, (TraceVm){ "a", "sub1", { 1, 1792 * MIB }, false, 0, 900 * SEC });
         assert_vm(trace, 1, (TraceVm){ "b", "sub2", { 30, 70 * GIB }, true, 300 * SEC, USEC_INFINITY });
         assert_int_equal(trace->end_usec, 1200 * SEC);
+}
+
+TEST(a_vmtable_may_have_a_title_and_a_header_that_agrees_with_it) {
+        static const char *const tops[] = {
+                "Azure's VMs, 2017\n",
+                "vmid,subscriptionid,deploymentid,vmcreated,vmdeleted,maxcpu,avgcpu,p95maxcpu,vmcategory,"
+                "vmcorecountbucket,vmmemorybucket\n",
+                "Azure\nid,sub,dep,created_at,deleted_at,max,avg,p95,category,Cores,Memory (GB)\n",
+        };
+
+        for (size_t i = 0; i < ELEMENTSOF(tops); i++) {
+                _cleanup_free_ char *text = xasprintf("%sa,sub,dep,300,900,9,3,8,Unknown,2,3.5\n", tops[i]);
+                _cleanup_trace_ Trace *trace = read_well(text, NULL, NULL);
+
+                assert_vm(trace,
+                          0,
+                          (TraceVm){ "a", "sub", { 2, 3584 * MIB }, true, 300 * SEC, USEC_INFINITY });
+        }
+}
+
+#define NOVA_HEADER                                                                                 \
+        "uuid,project_id,display_name,vcpus,memory_mb,created_at,deleted_at,vm_state,host,root_gb," \
+        "ephemeral_gb\n"
+#define NOVA_FIRST "u1,p1,web,2,4096,2024-03-01 00:00:00,2024-03-09 00:00:00,deleted,n1,20,10\n"
+
+TEST(novas_names_are_known) {
+        static const char *const exports[] = {
+                NOVA_HEADER NOVA_FIRST "u2,p2,web,4,8192,2024-03-02 00:00:00,NULL,active,n2,40,10\n",
+                NOVA_HEADER NOVA_FIRST NOVA_HEADER "u2,p2,web,4,8192,2024-03-02 00:00:00,,active,n2,40,10\n",
+                "created_at\tdeleted_at\tid\tproject_id\tmemory_mb\tvcpus\tlaunched_at\tuuid\n"
+                "2024-03-01\t2024-03-09\t7\tp1\t4096\t2\t2024-03-03\tu1\n2024-03-"
+                "02\t\\N\t8\tp2\t8192\t4\tNULL\tu2\n",
+                "instance_id,tenant_id,launched_at,terminated_at,vcpus,memory_mb\n"
+                "u1,p1,2024-03-01,2024-03-09,2,4096\nu2,p2,2024-03-02,,4,8192\nnever-ran,p2,NULL,NULL,1,"
+                "512\n",
+        };
+
+        for (size_t i = 0; i < ELEMENTSOF(exports); i++) {
+                _cleanup_trace_ Trace *trace = read_well(exports[i], NULL, NULL);
+
+                assert_int_equal(trace->vms->len, 2);
+                assert_vm(trace, 0, (TraceVm){ "u1", "p1", { 2, 4 * GIB }, true, 0, 8 * USEC_PER_DAY });
+                assert_vm(trace,
+                          1,
+                          (TraceVm){ "u2", "p2", { 4, 8 * GIB }, true, USEC_PER_DAY, USEC_INFINITY });
+        }
+}
+
+TEST(beside_larsds_own_names_novas_are_extra_columns) {
+        _cleanup_trace_ Trace *trace = read_well(
+                "uuid,project_id,memory_mb,vm,start,end,vcpus,memory_mib\nu,p,1,a,5,9,1,512\n", NULL, NULL);
+
+        assert_vm(trace, 0, (TraceVm){ "a", "", { 1, 512 * MIB }, true, 5 * SEC, 9 * SEC });
+}
+
+TEST(another_table_of_eleven_columns_is_not_taken_for_a_vmtable) {
+        static const char *const texts[] = {
+                NOVA_FIRST,
+                "name,owner,os,cores,ram,born,died,state,node,disk,swap\na,o,x,2,4096,100,900,up,n1,20,10\n",
+                "name,owner,os,created,deleted,a,b,c,d,cores,ram_mb\na,o,x,100,900,1,1,1,up,2,128\n",
+        };
+
+        for (size_t i = 0; i < ELEMENTSOF(texts); i++)
+                assert_null(read_texts(texts[i], NULL, NULL, NULL));
 }
 
 TEST(the_stays_of_a_vm_in_several_files_are_one_life) {
@@ -358,6 +424,10 @@ int main(void) {
                 cmocka_unit_test(gzip_is_read_whole_or_not_at_all),
                 cmocka_unit_test(what_is_ambiguous_or_impossible_is_named_with_its_line),
                 cmocka_unit_test(a_vmtable_has_vms_that_began_before_it_and_outlast_it),
+                cmocka_unit_test(a_vmtable_may_have_a_title_and_a_header_that_agrees_with_it),
+                cmocka_unit_test(novas_names_are_known),
+                cmocka_unit_test(beside_larsds_own_names_novas_are_extra_columns),
+                cmocka_unit_test(another_table_of_eleven_columns_is_not_taken_for_a_vmtable),
                 cmocka_unit_test(the_stays_of_a_vm_in_several_files_are_one_life),
                 cmocka_unit_test(two_vms_with_one_id_in_two_files_are_an_error),
                 cmocka_unit_test(readings_are_sorted_and_kept_only_for_running_vms),
