@@ -11,6 +11,13 @@
 #define DELIMITERS ",;\t|"
 /* How far down a title may push the header. */
 #define HEADER_ROWS_MAX 100
+/* A row of unknown names is called a header if it is as wide as the narrowest, that of CPU readings. */
+#define HEADER_CELLS_MIN 3
+/* In the choice among such rows, one known name outweighs any width. */
+#define LIKENESS_PER_NAME 1000
+/* As many as keep a message readable. */
+#define CELLS_SHOWN_MAX 16
+
 #define VMTABLE_WIDTH 11
 /* Commas split a title into a few cells. A row with more, above a vmtable, is a header. */
 #define TITLE_CELLS_MAX (VMTABLE_WIDTH / 2)
@@ -190,23 +197,40 @@ static bool find_vmtable(CsvReader *csv, TraceHeader *ret) {
         return false;
 }
 
-/* Rates how much a row that lacks columns looks like the header, and returns 0 for one that doesn't. A title
- * may well hold one of the names. */
-static size_t header_likeness(const TraceHeader *header) {
-        size_t n_found = count_required(header, true);
+/* Rates how much a row that lacks columns looks like the header: by the names that it has, and then by its
+ * width. Returns 0 for a title or a row of data, which may well hold one of the names. */
+static size_t header_likeness(const CsvReader *csv, const TraceHeader *header) {
+        size_t n_found = count_required(header, true), width = MIN(header->width, LIKENESS_PER_NAME - 1);
 
-        return n_found > 1 ? n_found : 0;
+        if (n_found > 1)
+                return n_found * LIKENESS_PER_NAME + width;
+        for (size_t i = 0; i < header->width; i++)
+                if (is_number(csv_reader_cell(csv, i)) || is_date(csv_reader_cell(csv, i)))
+                        return 0;
+        return width >= HEADER_CELLS_MIN ? width : 0;
+}
+
+static void append_to_list(GString *list, const char *item) {
+        g_string_append_printf(list, "%s%.40s", list->len > 0 ? ", " : "", item);
 }
 
 static void describe_missing(const CsvReader *csv, const TraceHeader *header, Error *error) {
-        TraceColumn column = 0;
+        g_autoptr(GString) missing = g_string_new(NULL), found = g_string_new(NULL);
 
-        while (!is_required(column, header->kind) || header->index[column] != SIZE_MAX)
-                column++;
+        for (TraceColumn column = 0; column < COLUMN_COUNT; column++)
+                if (is_required(column, header->kind) && header->index[column] == SIZE_MAX)
+                        append_to_list(missing, header->name[column]);
+        for (size_t i = 0; i < MIN(header->width, CELLS_SHOWN_MAX); i++)
+                append_to_list(found, csv_reader_cell(csv, i));
+        if (header->width > CELLS_SHOWN_MAX)
+                append_to_list(found, "...");
+
         (void) csv_reader_error(csv,
                                 error,
-                                "the header has no column %s; the columns are %s.",
-                                header->name[column],
+                                "the header has no column%s %s; it has %s. Name the columns %s.",
+                                count_required(header, false) > 1 ? "s" : "",
+                                missing->str,
+                                found->str,
                                 example_headers[header->kind]);
 }
 
@@ -231,7 +255,7 @@ int trace_header_find(CsvReader *csv, TraceFileKind kind, TraceHeader *ret, Erro
                                 return csv_reader_error(
                                         csv, error, "these are CPU readings; name the file after --cpu.");
 
-                        size_t likeness = header_likeness(&header);
+                        size_t likeness = header_likeness(csv, &header);
                         if (likeness > best) {
                                 best = likeness;
                                 describe_missing(csv, &header, error);

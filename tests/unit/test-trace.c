@@ -263,6 +263,28 @@ TEST(another_table_of_eleven_columns_is_not_taken_for_a_vmtable) {
                 assert_null(read_texts(texts[i], NULL, NULL, NULL));
 }
 
+TEST(a_header_with_unknown_names_is_told_what_it_lacks_and_has) {
+        static const char *const cases[][2] = {
+                { "name,born,died,cores,ram\na,1,2,1,512\n",
+                  ":1: the header has no columns vm, start, end, vcpus, memory_mib; it has name, born, "
+                  "died, cores, ram." },
+                { "Our VMs, by start, in spring\nname;born;died;vCPUs;ram\na;1;2;1;512\n",
+                  ":2: the header has no columns vm, start, end, memory_mib; it has name, born, died, "
+                  "vCPUs, ram." },
+                { "uuid,created_at,vcpus,ram\n",
+                  ":1: the header has no columns end, memory_mib; it has uuid, created_at, vcpus, ram." },
+        };
+        Error error;
+
+        for (size_t i = 0; i < ELEMENTSOF(cases); i++) {
+                assert_null(read_texts(cases[i][0], NULL, NULL, &error));
+                assert_contains(error.message, cases[i][1]);
+        }
+        assert_null(read_texts(CLEAN, NULL, "vm,when,load\nci,900,5\n", &error));
+        assert_contains(error.message,
+                        ":1: the header has no columns time, cpu_percent; it has vm, when, load.");
+}
+
 TEST(the_stays_of_a_vm_in_several_files_are_one_life) {
         _cleanup_trace_ Trace *trace =
                 read_well(HEADER "a,100,500,1,512,g\nb,200,300,1,512,g\nb#2,900,950,1,512,g\n",
@@ -428,6 +450,7 @@ int main(void) {
                 cmocka_unit_test(novas_names_are_known),
                 cmocka_unit_test(beside_larsds_own_names_novas_are_extra_columns),
                 cmocka_unit_test(another_table_of_eleven_columns_is_not_taken_for_a_vmtable),
+                cmocka_unit_test(a_header_with_unknown_names_is_told_what_it_lacks_and_has),
                 cmocka_unit_test(the_stays_of_a_vm_in_several_files_are_one_life),
                 cmocka_unit_test(two_vms_with_one_id_in_two_files_are_an_error),
                 cmocka_unit_test(readings_are_sorted_and_kept_only_for_running_vms),
