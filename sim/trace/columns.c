@@ -9,11 +9,6 @@
 
 #include "sim/trace/csv-value.h"
 
-/* No trace lasts 30 years, so a number above the first is a Unix time. One above the second would be past
- * the year 5000, so it isn't in seconds. */
-#define UNIX_SECONDS_MIN 1e9
-#define UNIX_SECONDS_MAX 1e11
-
 /* Returns the decimal mark that the file's numbers agree on, or 0. */
 static char find_decimal_mark(const TraceColumns *columns) {
         CsvReader *csv = columns->csv;

@@ -5,6 +5,11 @@
 
 #include "base/units.h"
 
+/* No trace lasts 30 years, so a number above the first is a Unix time. One above the second would be past
+ * the year 5000, so it isn't in seconds. */
+#define UNIX_SECONDS_MIN 1e9
+#define UNIX_SECONDS_MAX 1e11
+
 /* Which of '.' and ',' a number shows to be its decimal mark, or 0. "1,5" and "1.234.567" show a comma.
  * "1,234" shows nothing, unless the number is known to be whole. */
 char csv_decimal_mark(const char *text, bool whole);

@@ -135,11 +135,16 @@ static const char *vmtable_cell(const CsvReader *csv, TraceColumn column) {
         return csv_reader_cell(csv, specs[column].vmtable_index);
 }
 
-/* A vmtable counts seconds, so a row with a date is from some other table of that width. */
+/* A vmtable has shares of CPU after its two times. Dates or large numbers there are some other table's. */
 static bool is_vmtable_row(const CsvReader *csv) {
-        for (size_t i = specs[COLUMN_START].vmtable_index; i < csv_reader_width(csv); i++)
-                if (is_date(csv_reader_cell(csv, i)))
+        for (size_t i = specs[COLUMN_END].vmtable_index + 1; i < specs[COLUMN_VCPUS].vmtable_index; i++) {
+                const char *cell = csv_reader_cell(csv, i);
+                double number;
+
+                if (is_date(cell) ||
+                    (csv_parse_number(cell, '.', &number) >= 0 && number >= UNIX_SECONDS_MIN))
                         return false;
+        }
         return csv_reader_width(csv) == VMTABLE_WIDTH && is_number(vmtable_cell(csv, COLUMN_START)) &&
                is_number(vmtable_cell(csv, COLUMN_END));
 }
@@ -161,11 +166,14 @@ static bool is_title(const CsvReader *csv) {
 
         for (size_t i = 0; i < csv_reader_width(csv); i++)
                 n_filled += !isempty(csv_reader_cell(csv, i));
-        return n_filled <= TITLE_CELLS_MAX && !g_ascii_isdigit(*vmtable_cell(csv, COLUMN_START));
+        return n_filled <= TITLE_CELLS_MAX;
 }
 
-/* Above a vmtable's rows there may be a title, and a header that agrees with its columns, but no other. */
+/* Above a vmtable's rows there may be a title. A header, which may have a row of units below it, must agree
+ * with the vmtable's columns. */
 static bool seek_vmtable(CsvReader *csv, char delimiter) {
+        bool has_header = false;
+
         csv_reader_rewind(csv, delimiter);
         for (size_t row = 0; row < HEADER_ROWS_MAX; row++) {
                 CsvPosition before = csv->next;
@@ -176,7 +184,8 @@ static bool seek_vmtable(CsvReader *csv, char delimiter) {
                         csv->next = before;
                         return true;
                 }
-                if (!is_title(csv) && !is_vmtable_header(csv))
+                has_header |= is_vmtable_header(csv);
+                if (g_ascii_isdigit(*vmtable_cell(csv, COLUMN_START)) || !(has_header || is_title(csv)))
                         break;
         }
         return false;

@@ -204,7 +204,8 @@ TEST(a_vmtable_may_have_a_title_and_a_header_that_agrees_with_it) {
                 "Azure's VMs, 2017\n",
                 "vmid,subscriptionid,deploymentid,vmcreated,vmdeleted,maxcpu,avgcpu,p95maxcpu,vmcategory,"
                 "vmcorecountbucket,vmmemorybucket\n",
-                "Azure\nid,sub,dep,created_at,deleted_at,max,avg,p95,category,Cores,Memory (GB)\n",
+                "Azure\nid,sub,dep,created_at,deleted_at,max,avg,p95,category,Cores,Memory (GB)\n"
+                ",,,s,s,%,%,%,,count,GB\n",
         };
 
         for (size_t i = 0; i < ELEMENTSOF(tops); i++) {
@@ -255,6 +256,7 @@ TEST(beside_larsds_own_names_novas_are_extra_columns) {
 TEST(another_table_of_eleven_columns_is_not_taken_for_a_vmtable) {
         static const char *const texts[] = {
                 NOVA_FIRST,
+                "u1,p1,web,2,4096,1709251200,1709942400,deleted,n1,20,10\n",
                 "name,owner,os,cores,ram,born,died,state,node,disk,swap\na,o,x,2,4096,100,900,up,n1,20,10\n",
                 "name,owner,os,created,deleted,a,b,c,d,cores,ram_mb\na,o,x,100,900,1,1,1,up,2,128\n",
         };
