@@ -11,26 +11,37 @@
 
 /* Returns the decimal mark that the file's numbers agree on, or 0. */
 static char find_decimal_mark(const TraceColumns *columns) {
-        CsvReader *csv = columns->csv;
-        CsvPosition first = csv->next;
+        _cleanup_(csv_reader_freep) CsvReader *csv = csv_reader_new_at(columns->csv, columns->first_row);
         bool point = false, comma = false;
 
         while (csv_reader_next(csv, NULL) > 0)
                 for (TraceColumn column = 0; column < COLUMN_COUNT; column++) {
+                        if (column == COLUMN_VM || column == COLUMN_GROUP)
+                                continue;
+
                         bool whole = column == COLUMN_VCPUS ||
                                      (column == COLUMN_MEMORY && !columns->header.vmtable);
-                        int mark = column != COLUMN_VM && column != COLUMN_GROUP
-                                           ? csv_decimal_mark(columns_text(columns, column), whole)
-                                           : 0;
-
+                        char mark =
+                                csv_decimal_mark(csv_reader_cell(csv, columns->header.index[column]), whole);
                         point |= mark == '.';
                         comma |= mark == ',';
                 }
-        csv->next = first;
 
         if (point == comma)
                 return 0;
         return point ? '.' : ',';
+}
+
+/* Only a number such as 1,234 needs the file's mark, so most files are spared the pass that finds it. */
+static char decimal_mark_for(TraceColumns *columns, const char *cell) {
+        if (!columns->decimal_mark_sought && strpbrk(cell, ".,") && !csv_decimal_mark(cell, false)) {
+                columns->decimal_mark = find_decimal_mark(columns);
+                columns->decimal_mark_sought = true;
+        }
+        /* Where commas separate the cells, a point is a decimal point. */
+        if (!columns->decimal_mark && columns->csv->delimiter == ',' && !strchr(cell, ','))
+                return '.';
+        return columns->decimal_mark;
 }
 
 int columns_find(CsvReader *csv, TraceFileKind kind, TraceColumns *ret, Error *error) {
@@ -43,7 +54,7 @@ int columns_find(CsvReader *csv, TraceFileKind kind, TraceColumns *ret, Error *e
         if (r < 0)
                 return r;
 
-        columns.decimal_mark = find_decimal_mark(&columns);
+        columns.first_row = csv->next;
         *ret = columns;
         return 0;
 }
@@ -68,20 +79,17 @@ int columns_next(const TraceColumns *columns, Error *error) {
 }
 
 static int
-parse_cell(const TraceColumns *columns, TraceColumn column, const char *form, double *ret, Error *error) {
+parse_cell(TraceColumns *columns, TraceColumn column, const char *form, double *ret, Error *error) {
         const char *name = columns->header.name[column], *cell = columns_text(columns, column);
         g_autofree char *bare = NULL;
-        char mark = columns->decimal_mark;
 
         if (isempty(cell))
                 return csv_reader_error(columns->csv, error, "%s is empty; is the row cut off?", name);
         if (column == COLUMN_CPU_PERCENT && g_str_has_suffix(cell, "%"))
                 bare = g_strchomp(g_strndup(cell, strlen(cell) - 1));
-        /* Where commas separate the cells, a point is a decimal point. */
-        if (!mark && columns->csv->delimiter == ',' && !strchr(cell, ','))
-                mark = '.';
 
-        int r = csv_parse_number(bare ? bare : cell, mark, ret);
+        const char *number = bare ?: cell;
+        int r = csv_parse_number(number, decimal_mark_for(columns, number), ret);
         if (r == -ENOTUNIQ)
                 return csv_reader_error(
                         columns->csv,
@@ -95,7 +103,7 @@ parse_cell(const TraceColumns *columns, TraceColumn column, const char *form, do
         return 0;
 }
 
-int columns_number(const TraceColumns *columns, TraceColumn column, double *ret, Error *error) {
+int columns_number(TraceColumns *columns, TraceColumn column, double *ret, Error *error) {
         return parse_cell(columns, column, "a number that is not negative, with no unit", ret, error);
 }
 
@@ -121,7 +129,7 @@ static int check_time_kind(
 }
 
 int columns_time(
-        const TraceColumns *columns, TraceColumn column, TimeFormat *times, usec_t *ret_usec, Error *error) {
+        TraceColumns *columns, TraceColumn column, TimeFormat *times, usec_t *ret_usec, Error *error) {
         const char *cell = columns_text(columns, column);
         double seconds = 0;
         bool has_zone;

@@ -23,12 +23,14 @@ typedef struct TimeFormat {
 typedef struct TraceColumns {
         CsvReader *csv;
         TraceHeader header;
+        CsvPosition first_row; /* of data */
+        bool decimal_mark_sought;
         char decimal_mark; /* 0 if the file doesn't show it */
 } TraceColumns;
 
 /* All of these that return an int fail with -EINVAL, and a message that names the file and the line. */
 
-/* Finds the header and the decimal mark, and leaves the reader before the first row of data. */
+/* Finds the header, and leaves the reader before the first row of data. */
 int columns_find(CsvReader *csv, TraceFileKind kind, TraceColumns *ret, Error *error);
 /* Moves to the next row of data. Returns 1, or 0 at the end. */
 int columns_next(const TraceColumns *columns, Error *error);
@@ -39,8 +41,8 @@ static inline const char *columns_text(const TraceColumns *columns, TraceColumn 
 }
 
 /* Gives the cell's number, which must not be negative. */
-int columns_number(const TraceColumns *columns, TraceColumn column, double *ret, Error *error);
+int columns_number(TraceColumns *columns, TraceColumn column, double *ret, Error *error);
 /* Gives the cell's time, or USEC_INFINITY if it is missing. It must be of the kind in `times`, which this
  * updates. */
 int columns_time(
-        const TraceColumns *columns, TraceColumn column, TimeFormat *times, usec_t *ret_usec, Error *error);
+        TraceColumns *columns, TraceColumn column, TimeFormat *times, usec_t *ret_usec, Error *error);

@@ -14,12 +14,25 @@
 #define UTF8_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 
-int csv_reader_open(const char *path, CsvReader **ret, Error *error) {
-        _cleanup_(csv_reader_freep) CsvReader *csv = new0(CsvReader, 1);
+static CsvReader *csv_reader_new(const char *name) {
+        CsvReader *csv = new0(CsvReader, 1);
 
-        csv->name = trace_file_name(path);
+        csv->name = name;
         csv->cells = g_string_new(NULL);
         csv->offsets = g_array_new(false, false, sizeof(size_t));
+        return csv;
+}
+
+CsvReader *csv_reader_new_at(const CsvReader *csv, CsvPosition position) {
+        CsvReader *second = csv_reader_new(csv->name);
+
+        second->delimiter = csv->delimiter;
+        second->next = position;
+        return second;
+}
+
+int csv_reader_open(const char *path, CsvReader **ret, Error *error) {
+        _cleanup_(csv_reader_freep) CsvReader *csv = csv_reader_new(trace_file_name(path));
 
         int r = trace_file_load(path, &csv->text, error);
         if (r < 0)

@@ -48,7 +48,7 @@ static void source_free(void *pointer) {
         }
 }
 
-static int read_amount(const TraceColumns *columns, TraceColumn column, double *ret, Error *error) {
+static int read_amount(TraceColumns *columns, TraceColumn column, double *ret, Error *error) {
         bool vcpus = column == COLUMN_VCPUS;
         const char *cell = columns_text(columns, column);
 
@@ -70,7 +70,7 @@ static int read_amount(const TraceColumns *columns, TraceColumn column, double *
         return 0;
 }
 
-static int read_size(const TraceReader *reader, const TraceColumns *columns, Resources *ret, Error *error) {
+static int read_size(const TraceReader *reader, TraceColumns *columns, Resources *ret, Error *error) {
         double vcpus, memory;
 
         int r = read_amount(columns, COLUMN_VCPUS, &vcpus, error);
@@ -96,11 +96,8 @@ static int read_size(const TraceReader *reader, const TraceColumns *columns, Res
         return 0;
 }
 
-static int read_time(TraceReader *reader,
-                     const TraceColumns *columns,
-                     TraceColumn column,
-                     usec_t *ret_usec,
-                     Error *error) {
+static int
+read_time(TraceReader *reader, TraceColumns *columns, TraceColumn column, usec_t *ret_usec, Error *error) {
         int r = columns_time(columns, column, &reader->times, ret_usec, error);
         if (r < 0 || *ret_usec == USEC_INFINITY)
                 return r;
@@ -121,7 +118,7 @@ static int read_time(TraceReader *reader,
         return 0;
 }
 
-static int read_life(TraceReader *reader, const TraceColumns *columns, TraceVm *vm, Error *error) {
+static int read_life(TraceReader *reader, TraceColumns *columns, TraceVm *vm, Error *error) {
         int r = read_time(reader, columns, COLUMN_START, &vm->start_usec, error);
         if (r >= 0)
                 r = read_time(reader, columns, COLUMN_END, &vm->end_usec, error);
@@ -230,7 +227,7 @@ static bool is_total(const char *id) {
         return false;
 }
 
-static int read_vm(TraceReader *reader, const TraceColumns *columns, Error *error) {
+static int read_vm(TraceReader *reader, TraceColumns *columns, Error *error) {
         TraceVm vm = { .id = columns_text(columns, COLUMN_VM),
                        .group = columns_text(columns, COLUMN_GROUP) };
         const CsvReader *csv = columns->csv;
@@ -312,7 +309,7 @@ static void move_origin(TraceReader *reader) {
 }
 
 /* Readings of other VMs and times are passed over, so that one file serves any part of its trace. */
-static int read_reading(TraceReader *reader, const TraceColumns *columns, GHashTable *vms, Error *error) {
+static int read_reading(TraceReader *reader, TraceColumns *columns, GHashTable *vms, Error *error) {
         usec_t time_usec;
         double percent;
 
