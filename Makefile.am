@@ -226,10 +226,18 @@ libbus_a_SOURCES = \
 	dbus/peer/certificates.h \
 	dbus/peer/connection.c \
 	dbus/peer/connection.h \
+	dbus/peer/dial-queue.c \
+	dbus/peer/dial-queue.h \
+	dbus/peer/listener.c \
+	dbus/peer/listener.h \
+	dbus/peer/lookup.c \
+	dbus/peer/lookup.h \
 	dbus/peer/net.c \
 	dbus/peer/net.h \
 	dbus/peer/peer-link.c \
 	dbus/peer/peer-link.h \
+	dbus/peer/protocol.c \
+	dbus/peer/protocol.h \
 	dbus/peer/tls-stream.c \
 	dbus/peer/tls-stream.h \
 	dbus/peer/wire.c \

@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* X.509 certificates, through GnuTLS. */
+
 #include "dbus/peer/certificates.h"
 
 #include <errno.h>
+#include <glib.h>
 #include <gnutls/x509.h>
 #include <unistd.h>
 
@@ -128,8 +132,8 @@ void tls_credentials_unref(TlsCredentials *credentials) {
                 g_rc_box_release_full(credentials, tls_credentials_done);
 }
 
-/* NULL past the end of the other side's chain. */
-static gnutls_x509_crt_t presented(gnutls_session_t session, unsigned index) {
+/* Returns a certificate of the other end's chain, or NULL past its end. */
+static gnutls_x509_crt_t presented_certificate(gnutls_session_t session, unsigned index) {
         _cleanup_(gnutls_x509_crt_deinitp) gnutls_x509_crt_t certificate = NULL;
         unsigned length = 0;
         const gnutls_datum_t *chain = gnutls_certificate_get_peers(session, &length);
@@ -160,7 +164,7 @@ int certificate_verify(const TlsCredentials *credentials, gnutls_session_t sessi
         unsigned length = 0, status = 0;
 
         for (; length < CHAIN_MAX; length++) {
-                chain[length] = presented(session, length);
+                chain[length] = presented_certificate(session, length);
                 if (!chain[length])
                         break;
         }
@@ -193,7 +197,7 @@ static bool has_alternative_names(gnutls_x509_crt_t certificate) {
 }
 
 bool certificate_has_name(gnutls_session_t session, const char *name) {
-        _cleanup_(gnutls_x509_crt_deinitp) gnutls_x509_crt_t certificate = presented(session, 0);
+        _cleanup_(gnutls_x509_crt_deinitp) gnutls_x509_crt_t certificate = presented_certificate(session, 0);
         char common[NAME_BYTES_MAX];
 
         if (!certificate)
@@ -208,7 +212,7 @@ bool certificate_has_name(gnutls_session_t session, const char *name) {
 }
 
 char *certificate_name(gnutls_session_t session) {
-        _cleanup_(gnutls_x509_crt_deinitp) gnutls_x509_crt_t certificate = presented(session, 0);
+        _cleanup_(gnutls_x509_crt_deinitp) gnutls_x509_crt_t certificate = presented_certificate(session, 0);
         char common[NAME_BYTES_MAX];
 
         if (!certificate || !common_name(certificate, common))

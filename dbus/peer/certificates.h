@@ -1,27 +1,40 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* This host's certificates, and the judgement of those that others present. */
+/* Loads this host's certificates, and checks those that the other end of a connection presents. */
 
 #include <gnutls/gnutls.h>
 
-#include "dbus/peer/peer-link.h"
+#include "base/units.h"
 
-/* Counted, since a session uses what it began with even after a reload. */
+/* Files in PEM. */
+typedef struct CertificatePaths {
+        const char *ca;
+        const char *crl; /* may be NULL, or not exist */
+        const char *certificate;
+        const char *key;
+        /* For outgoing connections. If these are NULL or don't exist, the pair above is used. */
+        const char *client_certificate;
+        const char *client_key;
+} CertificatePaths;
+
+/* Reference-counted, since a TLS session keeps the credentials that it began with even after a reload. */
 typedef struct TlsCredentials {
         gnutls_certificate_credentials_t server;
         gnutls_certificate_credentials_t client;
-        usec_t expires_usec; /* the sooner of the two */
+        usec_t expires_usec; /* of whichever certificate expires first */
 } TlsCredentials;
 
+/* Reads the files. Returns 0, or -errno with an error that names the file at fault. */
 int tls_credentials_load(const CertificatePaths *paths, TlsCredentials **ret, Error *error);
 TlsCredentials *tls_credentials_ref(TlsCredentials *credentials);
+/* Accepts NULL. */
 void tls_credentials_unref(TlsCredentials *credentials);
 
-/* Is the other end's certificate from our CA, in date, and not revoked? */
+/* Returns 0 if the other end's certificate is from our CA, in date and not revoked, or else -EACCES. */
 int certificate_verify(const TlsCredentials *credentials, gnutls_session_t session, Error *error);
 
-/* Does it bear this host name or address? */
+/* Returns whether the other end's certificate is for this host name or address. */
 bool certificate_has_name(gnutls_session_t session, const char *name);
-/* Its common name, fit for a log. The caller frees it. */
+/* Returns the common name on the other end's certificate, made safe for a log. The caller frees it. */
 char *certificate_name(gnutls_session_t session);

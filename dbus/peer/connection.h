@@ -1,86 +1,71 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* The inside of the peer link. peer-link.c keeps the list of peers, listens and dials; connection.c takes a
- * socket from there to being a peer's one connection, and speaks the protocol on it. */
+/* One connection that speaks the peer protocol over a TLS stream. It sends this host's hello and heartbeats,
+ * and decodes what arrives. Until its owner admits it, it accepts nothing but a hello. */
 
-#include "base/random.h"
-#include "dbus/loop/timer.h"
 #include "dbus/peer/net.h"
+#include "dbus/peer/protocol.h"
 #include "dbus/peer/tls-stream.h"
-#include "dbus/peer/wire.h"
-#include "policy/move/message.h"
 
-/* Adding a field or a kind of message needs no new version; changing what one means does. */
-#define PROTOCOL_VERSION 1
-#define PROTOCOL_VERSION_OLDEST 1
+typedef struct PeerConnection PeerConnection;
 
-typedef struct Connection Connection;
+/* These are called from the event loop, except that peer_connection_reauthorize() calls `authorize`. Records
+ * are only lent. */
+typedef struct PeerConnectionCallbacks {
+        /* Returns 0 if the other end's certificate may connect, or else -errno. */
+        int (*authorize)(void *userdata, gnutls_session_t session, Error *error);
+        /* The first hello must be answered by admitting the connection or failing it. More may follow. */
+        void (*hello)(void *userdata, PeerConnection *connection, const Hello *hello);
+        /* The last call. It must free the connection. */
+        void (*closed)(void *userdata, PeerConnection *connection, const char *why);
 
-typedef struct Contact {
-        PeerLink *link;
-        PeerStatus status;
-        char *host; /* to dial */
-        uint16_t port;
-        bool is_self; /* this host, under another name */
+        /* These two are called only once it is admitted: for anything that arrives, and then for a record.
+         */
+        void (*heard)(void *userdata);
+        void (*message)(void *userdata, const void *record);
+} PeerConnectionCallbacks;
 
-        Connection *current; /* while it is up */
-        Connection *attempt; /* outgoing, before its hello */
-        NameLookup *lookup;
-        sd_event_source *redial;
-        bool due; /* it waits for its turn to be dialled */
-        usec_t dialled_usec;
-        unsigned failures; /* in a row */
-        Budget budget;     /* outlasts its connections */
-} Contact;
-
-struct PeerLink {
-        sd_event *event;
-        PeerLinkCallbacks callbacks;
+/* Who hears from a connection, and pays for its work. */
+typedef struct PeerConnectionOwner {
+        const PeerConnectionCallbacks *callbacks;
         void *userdata;
-        PeerQueryHandler on_question;
-        void *question_userdata;
-        Hello *hello;
-        Random random;
-        Wire *wire;
+        Budget *budget;
+} PeerConnectionOwner;
+
+typedef struct PeerConnectionConfig {
+        PeerConnectionOwner owner;
+        Wire *wire; /* must outlive the connection */
         TlsCredentials *credentials;
-        usec_t timeout_usec;
+        const Hello *hello; /* this host's */
+        const SocketAddress *address;
+        bool outgoing;
+        usec_t timeout_usec; /* for the handshake, and then for silence */
+} PeerConnectionConfig;
 
-        GPtrArray *contacts; /* Contact */
-        GPtrArray *unlisted; /* names of peers that were up when a reload dropped them, yet to be reported */
-        sd_event_source *report_unlisted;
+/* Starts the handshake, and returns 0 or -errno. Takes over the socket, even if it fails. */
+int peer_connection_new(sd_event *event, int fd, const PeerConnectionConfig *config, PeerConnection **ret);
+/* Closes it without a callback. Accepts NULL. */
+void peer_connection_free(PeerConnection *connection);
 
-        sd_event_source *dialler;
-        usec_t dial_usec; /* how long the last dial that succeeded took; 0 before the first */
+/* Accepts the other end as a peer. From now on its messages are delivered to this owner, at the event loop's
+ * normal priority. */
+void peer_connection_admit(PeerConnection *connection, PeerConnectionOwner owner);
+/* Stops sending and delivering. `closed` follows, with this reason. */
+void peer_connection_fail(PeerConnection *connection, const char *why);
+/* Calls `authorize` again, and fails the connection if that refuses. Does nothing during the handshake. */
+void peer_connection_reauthorize(PeerConnection *connection);
 
-        sd_event_source *listener;
-        sd_event_source *resume_listening;
-        char *listen_address;
-        uint16_t listen_port;
-        GPtrArray *callers; /* Connection: incoming, before its hello; oldest first */
-        Budget callers_budget;
-        usec_t refusal_logged_usec;
-};
+/* Sends a message from wire_encode(). During the handshake it is dropped. */
+void peer_connection_send(PeerConnection *connection, const GByteArray *message);
+/* Replaces this host's hello, and sends it now or when the handshake ends. */
+void peer_connection_set_hello(PeerConnection *connection, const Hello *hello);
 
-/* `contact` is whom it dials, or NULL for an incoming one. Takes over the socket, even if it fails. */
-int connection_start(PeerLink *link, int fd, const SocketAddress *address, Contact *contact);
-/* Also takes it from the contact or the callers, and reports nothing. Accepts NULL. */
-void connection_free(Connection *connection);
-
-bool connection_is_connecting(const Connection *connection);
-bool connection_is_behind(const Connection *connection);
-void connection_send(Connection *connection, const GByteArray *message);
-void connection_send_hello(Connection *connection);
-/* After a reload: closes it if the other end's certificate is no longer good. */
-void connection_verify(Connection *connection);
-
-/* The link's own, beside the agent's. */
-extern const MessageKind link_kinds[];
-
-/* The member that carries such records, or NULL. */
-const char *protocol_member(const Schema *schema);
-/* Gives NULL for a heartbeat, and for what only a newer peer knows. */
-int protocol_decode(Wire *wire, const uint8_t *data, size_t size, void **ret);
-
-/* For connection.c. The contact's connection or attempt has ended; it is dialled again in a while. */
-void contact_failed(Contact *contact, const char *why);
+/* Returns the stream beneath, for its state and its TLS session. */
+const TlsStream *peer_connection_stream(const PeerConnection *connection);
+/* Returns the other end's numeric address. */
+const char *peer_connection_address(const PeerConnection *connection);
+/* Returns whether this host dialled it. */
+bool peer_connection_is_outgoing(const PeerConnection *connection);
+/* Returns the time since it was made. */
+usec_t peer_connection_age_usec(const PeerConnection *connection);

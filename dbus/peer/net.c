@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Thin wrappers around the socket calls. */
+
 #include "dbus/peer/net.h"
 
 #include <errno.h>
 #include <netdb.h>
 #include <netinet/in.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -24,8 +25,7 @@ char *address_to_string(const SocketAddress *address) {
         return xstrdup(is_mapped ? host + strlen(mapped) : host);
 }
 
-/* Returns getaddrinfo()'s code. */
-static int resolve(const char *host, uint16_t port, int flags, unsigned turn, SocketAddress *ret) {
+int net_resolve(const char *host, uint16_t port, int flags, unsigned index, SocketAddress *ret) {
         struct addrinfo hints = { .ai_socktype = SOCK_STREAM, .ai_flags = flags | AI_NUMERICSERV }, *list;
         char service[sizeof("65535")];
         unsigned count = 1;
@@ -38,7 +38,7 @@ static int resolve(const char *host, uint16_t port, int flags, unsigned turn, So
         const struct addrinfo *chosen = list;
         for (const struct addrinfo *i = list->ai_next; i; i = i->ai_next)
                 count++;
-        for (turn %= count; turn > 0 && chosen->ai_next; turn--)
+        for (index %= count; index > 0 && chosen->ai_next; index--)
                 chosen = chosen->ai_next;
 
         memcpy(&ret->storage, chosen->ai_addr, chosen->ai_addrlen);
@@ -63,7 +63,7 @@ static int close_with_errno(int fd) {
 static int listen_at(const char *numeric_address, uint16_t port) {
         SocketAddress address;
 
-        if (resolve(numeric_address, port, AI_NUMERICHOST, 0, &address) != 0)
+        if (net_resolve(numeric_address, port, AI_NUMERICHOST, 0, &address) != 0)
                 return -EINVAL;
 
         int fd = open_socket(&address);
@@ -103,110 +103,4 @@ int net_connect(const SocketAddress *address) {
             errno != EINPROGRESS)
                 return close_with_errno(fd);
         return fd;
-}
-
-/* getaddrinfo() can't be cancelled, so its thread shares nothing with the loop but a socket pair. If nobody
- * waits any more, its answer goes nowhere. */
-typedef struct LookupRequest {
-        char *host;
-        uint16_t port;
-        unsigned turn;
-        int fd;
-} LookupRequest;
-
-typedef struct LookupResult {
-        int code;
-        SocketAddress address;
-} LookupResult;
-
-struct NameLookup {
-        sd_event_source *source;
-        LookupDone done;
-        void *userdata;
-};
-
-static void lookup_request_free(LookupRequest *request) {
-        close(request->fd);
-        free(request->host);
-        free(request);
-}
-
-static void *lookup_thread(void *pointer) {
-        LookupRequest *request = pointer;
-        LookupResult result;
-
-        memset(&result, 0, sizeof(result));
-        result.code = resolve(request->host, request->port, 0, request->turn, &result.address);
-        (void) send(request->fd, &result, sizeof(result), MSG_NOSIGNAL);
-        lookup_request_free(request);
-        return NULL;
-}
-
-static int on_result(sd_event_source *source, int fd, _unused_ uint32_t events, void *userdata) {
-        NameLookup *lookup = userdata;
-        LookupResult result;
-
-        if (recv(fd, &result, sizeof(result), MSG_DONTWAIT) != sizeof(result))
-                result.code = EAI_FAIL;
-
-        (void) sd_event_source_set_enabled(source, SD_EVENT_OFF);
-        if (result.code == 0)
-                lookup->done(lookup->userdata, &result.address, NULL);
-        else
-                lookup->done(lookup->userdata, NULL, gai_strerror(result.code));
-        return 0;
-}
-
-static int start_thread(LookupRequest *request) {
-        sigset_t all, saved;
-        pthread_t thread;
-
-        sigfillset(&all);
-        pthread_sigmask(SIG_BLOCK, &all, &saved);
-        int r = pthread_create(&thread, NULL, lookup_thread, request);
-        pthread_sigmask(SIG_SETMASK, &saved, NULL);
-
-        if (r == 0)
-                pthread_detach(thread);
-        return -r;
-}
-
-int lookup_start(sd_event *event,
-                 const char *host,
-                 uint16_t port,
-                 unsigned turn,
-                 LookupDone done,
-                 void *userdata,
-                 NameLookup **ret) {
-        int pair[2];
-
-        if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
-                return -errno;
-
-        LookupRequest *request = new0(LookupRequest, 1);
-        *request = (LookupRequest){ xstrdup(host), port, turn, pair[1] };
-        NameLookup *lookup = new0(NameLookup, 1);
-        *lookup = (NameLookup){ .done = done, .userdata = userdata };
-
-        int r = sd_event_add_io(event, &lookup->source, pair[0], EPOLLIN, on_result, lookup);
-        if (r < 0)
-                close(pair[0]);
-        else {
-                (void) sd_event_source_set_io_fd_own(lookup->source, true);
-                r = start_thread(request);
-        }
-        if (r < 0) {
-                lookup_request_free(request);
-                lookup_free(lookup);
-                return r;
-        }
-
-        *ret = lookup;
-        return 0;
-}
-
-void lookup_free(NameLookup *lookup) {
-        if (lookup)
-                sd_event_source_disable_unref(lookup->source);
-        free(lookup);
 }

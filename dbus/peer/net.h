@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* TCP and name resolution that never block the event loop, and its timers. */
+/* Non-blocking TCP sockets, and their addresses. */
 
 #include <sys/socket.h>
-#include <systemd/sd-event.h>
 
 #include "base/units.h"
 
@@ -13,25 +12,14 @@ typedef struct SocketAddress {
         socklen_t length;
 } SocketAddress;
 
-/* Numeric, without the port. The caller frees it. */
+/* Returns the address in numeric form, without the port. The caller frees it. */
 char *address_to_string(const SocketAddress *address);
 
-/* These return a socket. The connection is still being made when net_connect() returns. */
+/* Calls getaddrinfo() with the flags and returns its code. Of several addresses it gives the one at `index`,
+ * modulo their number. It blocks unless the flags include AI_NUMERICHOST; see lookup.h. */
+int net_resolve(const char *host, uint16_t port, int flags, unsigned index, SocketAddress *ret);
+
+/* Returns a listening socket, or -errno. An empty address means all of this host's. */
 int net_listen(const char *numeric_address, uint16_t port, Error *error);
+/* Returns a socket whose connection is still being made, or -errno. */
 int net_connect(const SocketAddress *address);
-
-typedef struct NameLookup NameLookup;
-
-/* `address` is NULL if the lookup failed. The callback may free the lookup. */
-typedef void (*LookupDone)(void *userdata, const SocketAddress *address, const char *failure);
-
-/* Of a name with several addresses, successive values of `turn` pick each in turn. */
-int lookup_start(sd_event *event,
-                 const char *host,
-                 uint16_t port,
-                 unsigned turn,
-                 LookupDone done,
-                 void *userdata,
-                 NameLookup **ret);
-/* Cancels it, if it isn't done. */
-void lookup_free(NameLookup *lookup);

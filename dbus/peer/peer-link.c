@@ -1,51 +1,92 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Keeps the list of peers, and gives each its one connection: it dials those that have none, finds out which
+ * peer an incoming connection is from, and chooses when there are two. */
+
 #include "dbus/peer/peer-link.h"
 
 #include <errno.h>
 #include <gnutls/crypto.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/log.h"
 #include "dbus/peer/connection.h"
+#include "dbus/peer/dial-queue.h"
+#include "dbus/peer/listener.h"
+#include "dbus/peer/lookup.h"
+#include "dbus/records/query.h"
 
 /* Long enough for a host that is short of CPU. */
 #define DEFAULT_TIMEOUT_USEC (15 * USEC_PER_SEC)
 
-/* The wait before dialling again doubles from the first to the second. A peer that comes back dials us. */
-#define REDIAL_MIN_USEC (100 * USEC_PER_MSEC)
-#define REDIAL_DOUBLINGS 5U
+/* The most incoming connections that have yet to send a hello. One more closes the oldest, so silent
+ * connections can't use up the places. Even a flood keeps no peer away, since this host dials too. */
+#define UNIDENTIFIED_MAX 128
 
-/* Hosts that are short of CPU would finish none of 64 handshakes in time, and begin them all again. Taking
- * turns also spares most dials to peers that dial this host meanwhile. A dial gives up its turn, and goes
- * on, once it has taken a few times as long as the last that succeeded, or if no host seems to be there. */
-#define DIALS_MAX 4
-#define TURN_DIALS 4
-#define TURN_MIN_USEC (250 * USEC_PER_MSEC)
-#define TURN_POLL_USEC (50 * USEC_PER_MSEC)
+/* Anyone who can reach the port can be refused, and must not fill the log by it. */
+#define REFUSAL_LOG_INTERVAL_USEC USEC_PER_MINUTE
 
-/* Connections that haven't said who they are. One more pushes the oldest out, so silent callers can't hold
- * the door shut; and since this host dials too, even a flood of them keeps no peer away. */
-#define CALLERS_MAX 128
+/* A connection that lasted this long was a success, so the next dial has the shortest delay. */
+#define STEADY_USEC (5 * USEC_PER_SEC)
 
-/* When out of descriptors, the listener would otherwise spin. */
-#define LISTEN_PAUSE_USEC USEC_PER_SEC
+/* A listed peer. */
+typedef struct LinkPeer {
+        PeerLink *link;
+        PeerStatus status;
+        char *host; /* to dial */
+        uint16_t port;
+        bool is_self;  /* it turned out to be this host, under another name */
+        Budget budget; /* outlasts its connections, so that reconnecting gains it nothing */
 
-static void schedule_redial(Contact *contact) {
-        usec_t limit_usec = REDIAL_MIN_USEC << MIN(contact->failures, REDIAL_DOUBLINGS);
+        DialEntry *dial;
+        NameLookup *lookup;      /* the first step of a dial */
+        PeerConnection *attempt; /* the second, until the peer's hello */
+        PeerConnection *current; /* while it is up */
+} LinkPeer;
 
-        contact->failures++;
-        oneshot_arm(contact->redial, limit_usec / 2 + random_below(&contact->link->random, limit_usec / 2));
+struct PeerLink {
+        sd_event *event;
+        PeerLinkCallbacks callbacks;
+        void *userdata;
+        PeerQueryHandler query_handler;
+        void *query_userdata;
+
+        Hello *hello;
+        Wire *wire;
+        TlsCredentials *credentials; /* NULL until some could be loaded */
+        usec_t timeout_usec;
+
+        GPtrArray *peers; /* LinkPeer */
+        DialQueue *dials;
+        GPtrArray *unlisted; /* names of peers that were up when a reload dropped them, yet to be reported */
+        sd_event_source *report_unlisted;
+
+        PeerListener *listener;
+        GPtrArray *unidentified; /* PeerConnection: incoming, before its hello; oldest first */
+        Budget unidentified_budget;
+        usec_t refusal_logged_usec;
+};
+
+static PeerConnectionOwner owner_for_peer(LinkPeer *peer);
+
+static LinkPeer *find_peer(const GPtrArray *peers, const char *name) {
+        LIST_FOREACH(LinkPeer, peer, peers)
+                if (g_ascii_strcasecmp(peer->status.name, name) == 0)
+                        return peer;
+        return NULL;
 }
 
-void contact_failed(Contact *contact, const char *why) {
-        const PeerLink *link = contact->link;
-        PeerStatus *status = &contact->status;
+/* --- A peer going up and down --- */
 
-        if (contact->current)
+/* A dial or a connection has ended. Unless the peer has another, it is down, and is dialled again. */
+static void peer_failed(LinkPeer *peer, const char *why) {
+        const PeerLink *link = peer->link;
+        PeerStatus *status = &peer->status;
+
+        if (peer->current)
                 return;
-        if (!contact->is_self)
-                schedule_redial(contact);
+        if (!peer->is_self)
+                dial_entry_retry(peer->dial);
 
         bool was_up = status->up;
         if (!was_up && streq(status->error, why))
@@ -59,206 +100,312 @@ void contact_failed(Contact *contact, const char *why) {
                 return;
         }
 
-        log_full(contact->is_self ? LOG_DEBUG : LOG_WARNING, "Peer %s is down: %s", status->name, why);
+        log_full(peer->is_self ? LOG_DEBUG : LOG_WARNING, "Peer %s is down: %s", status->name, why);
         if (link->callbacks.changed)
                 link->callbacks.changed(link->userdata, status->name);
 }
 
-static void dial_failed(Contact *contact, const char *step, const char *cause) {
-        _cleanup_free_ char *why = xasprintf("Can't %s %s: %s.", step, contact->host, cause);
+static void note_hello(LinkPeer *peer, const Hello *hello) {
+        record_assign(&peer->status.hello, hello);
+        peer->status.clock_ahead_seconds =
+                usec_to_seconds(hello->time_usec) - usec_to_seconds(clock_usec(CLOCK_REALTIME));
+}
 
-        contact_failed(contact, why);
+static void make_current(LinkPeer *peer, PeerConnection *connection, const Hello *hello) {
+        PeerLink *link = peer->link;
+        PeerStatus *status = &peer->status;
+
+        g_ptr_array_remove(link->unidentified, connection);
+        if (peer->attempt == connection) {
+                peer->attempt = NULL;
+                dial_entry_succeeded(peer->dial);
+        }
+        peer_connection_free(peer->current);
+        peer->current = connection;
+        peer_connection_admit(connection, owner_for_peer(peer));
+
+        if (!status->up)
+                status->since_usec = clock_usec(CLOCK_REALTIME);
+        status->up = true;
+        set_string(&status->address, peer_connection_address(connection));
+        set_string(&status->error, NULL);
+        note_hello(peer, hello);
+        link->callbacks.up(link->userdata, status->name);
+}
+
+/* A new connection replaces the old, which the peer must have lost. But when both ends dial at once, each
+ * may see the two in another order, so both keep the one that the lower instance dialled. */
+static bool loses_race(const LinkPeer *peer, const PeerConnection *connection, const Hello *hello) {
+        const PeerConnection *old = peer->current;
+        bool outgoing = peer_connection_is_outgoing(connection);
+
+        if (!old || peer_connection_is_outgoing(old) == outgoing ||
+            peer->status.hello->instance != hello->instance ||
+            peer_connection_age_usec(old) > peer->link->timeout_usec)
+                return false;
+        return outgoing != (peer->link->hello->instance < hello->instance);
+}
+
+/* Answers a connection's first hello, by making it the peer's connection or failing it. */
+static void admit_or_fail(LinkPeer *peer, PeerConnection *connection, const Hello *hello) {
+        Error error;
+
+        if (protocol_check_version(hello, &error) < 0)
+                peer_connection_fail(connection, error.message);
+        else if (loses_race(peer, connection, hello))
+                peer_connection_fail(connection, "Both ends dialled at once.");
+        else
+                make_current(peer, connection, hello);
+}
+
+/* --- Connections whose peer is known --- */
+
+static int on_peer_authorize(void *userdata, gnutls_session_t session, Error *error) {
+        const LinkPeer *peer = userdata;
+
+        int r = certificate_verify(peer->link->credentials, session, error);
+        if (r < 0)
+                return r;
+        if (certificate_has_name(session, peer->status.name))
+                return 0;
+
+        _cleanup_free_ char *name = certificate_name(session);
+        return error_set(error,
+                         -EACCES,
+                         "Its certificate is for %s. List it in Hosts= by a name that it bears.",
+                         name);
+}
+
+static void on_peer_hello(void *userdata, PeerConnection *connection, const Hello *hello) {
+        LinkPeer *peer = userdata;
+        const PeerLink *link = peer->link;
+
+        if (connection == peer->current) {
+                note_hello(peer, hello);
+                if (link->callbacks.changed)
+                        link->callbacks.changed(link->userdata, peer->status.name);
+        } else if (hello->instance == link->hello->instance) {
+                peer->is_self = true;
+                peer_connection_fail(connection, "It is this host.");
+        } else
+                admit_or_fail(peer, connection, hello);
+}
+
+static void on_peer_closed(void *userdata, PeerConnection *connection, const char *why) {
+        LinkPeer *peer = userdata;
+
+        if (connection == peer->current && peer_connection_age_usec(connection) > STEADY_USEC)
+                dial_entry_reset_backoff(peer->dial);
+        if (connection == peer->current)
+                peer->current = NULL;
+        else
+                peer->attempt = NULL;
+        peer_connection_free(connection);
+        peer_failed(peer, why);
+}
+
+static void on_peer_heard(void *userdata) {
+        const LinkPeer *peer = userdata;
+        const PeerLink *link = peer->link;
+
+        if (link->callbacks.heard)
+                link->callbacks.heard(link->userdata, peer->status.name);
+}
+
+static void on_peer_message(void *userdata, const void *record) {
+        const LinkPeer *peer = userdata;
+        const PeerLink *link = peer->link;
+
+        if (record_schema(record) != &host_query_schema && record_schema(record) != &host_reply_schema)
+                link->callbacks.message(link->userdata, peer->status.name, record);
+        else if (link->query_handler)
+                link->query_handler(link->query_userdata, peer->status.name, record);
+}
+
+static PeerConnectionOwner owner_for_peer(LinkPeer *peer) {
+        static const PeerConnectionCallbacks callbacks = {
+                on_peer_authorize, on_peer_hello, on_peer_closed, on_peer_heard, on_peer_message
+        };
+
+        return (PeerConnectionOwner){ &callbacks, peer, &peer->budget };
+}
+
+static PeerConnectionConfig connection_config(const PeerLink *link,
+                                              PeerConnectionOwner owner,
+                                              const SocketAddress *address,
+                                              bool outgoing) {
+        return (PeerConnectionConfig){ owner,   link->wire, link->credentials, link->hello,
+                                       address, outgoing,   link->timeout_usec };
+}
+
+/* --- Dialling --- */
+
+static void dial_failed(LinkPeer *peer, const char *step, const char *cause) {
+        _cleanup_free_ char *why = xasprintf("Can't %s %s: %s.", step, peer->host, cause);
+
+        peer_failed(peer, why);
 }
 
 static void on_looked_up(void *userdata, const SocketAddress *address, const char *failure) {
-        Contact *contact = userdata;
+        LinkPeer *peer = userdata;
 
-        g_clear_pointer(&contact->lookup, lookup_free);
-        if (contact->current)
+        g_clear_pointer(&peer->lookup, lookup_free);
+        if (peer->current)
                 return;
         if (!address) {
-                dial_failed(contact, "look up", failure);
+                dial_failed(peer, "look up", failure);
                 return;
         }
 
-        int r = net_connect(address);
-        if (r >= 0)
-                r = connection_start(contact->link, r, address, contact);
+        PeerConnectionConfig config = connection_config(peer->link, owner_for_peer(peer), address, true);
+        int fd = net_connect(address);
+        int r = fd < 0 ? fd : peer_connection_new(peer->link->event, fd, &config, &peer->attempt);
         if (r < 0)
-                dial_failed(contact, "connect to", strerror(-r));
+                dial_failed(peer, "connect to", strerror(-r));
 }
 
-static void dial(Contact *contact) {
-        const PeerLink *link = contact->link;
+static void on_dial(void *userdata, unsigned failures) {
+        LinkPeer *peer = userdata;
 
-        if (!link->credentials) {
-                contact_failed(contact, "This host has no usable certificate.");
+        if (!peer->link->credentials) {
+                peer_failed(peer, "This host has no usable certificate.");
                 return;
         }
 
-        contact->dialled_usec = clock_usec(CLOCK_MONOTONIC);
-        int r = lookup_start(link->event,
-                             contact->host,
-                             contact->port,
-                             contact->failures,
-                             on_looked_up,
-                             contact,
-                             &contact->lookup);
+        int r = lookup_start(
+                peer->link->event, peer->host, peer->port, failures, on_looked_up, peer, &peer->lookup);
         if (r < 0)
-                dial_failed(contact, "look up", strerror(-r));
+                dial_failed(peer, "look up", strerror(-r));
 }
 
-static bool is_dialling(const Contact *contact) {
-        return contact->lookup || contact->attempt;
+static DialState dial_state(const void *userdata) {
+        const LinkPeer *peer = userdata;
+
+        if (peer->attempt && tls_stream_is_connecting(peer_connection_stream(peer->attempt)))
+                return DIAL_CONNECTING;
+        if (peer->attempt || peer->lookup)
+                return DIAL_UNDER_WAY;
+        return peer->current || peer->is_self ? DIAL_NOT_NEEDED : DIAL_NEEDED;
 }
 
-static bool holds_turn(const Contact *contact) {
-        usec_t age_usec = clock_usec(CLOCK_MONOTONIC) - contact->dialled_usec;
-        usec_t usual_usec = contact->link->dial_usec;
+/* --- Incoming connections, until their hello --- */
 
-        if (!is_dialling(contact) || age_usec < TURN_MIN_USEC)
-                return is_dialling(contact);
-        if (contact->attempt && connection_is_connecting(contact->attempt))
-                return false;
-        return usual_usec == 0 || age_usec < TURN_DIALS * usual_usec;
+static bool same_first_label(const char *a, const char *b) {
+        size_t length = strcspn(a, ".");
+
+        return length == strcspn(b, ".") && g_ascii_strncasecmp(a, b, length) == 0;
 }
 
-/* In a random order, or all hosts would call on the same few first. */
-static int on_dialler(sd_event_source *source, _unused_ uint64_t usec, void *userdata) {
-        g_autoptr(GPtrArray) due = g_ptr_array_new();
-        PeerLink *link = userdata;
-        size_t n_turns = 0;
+/* Returns the listed peer whose name is on the certificate, or NULL. If several are, the name that the other
+ * end claims in its hello chooses among them, and only among them. Without a claim the first is returned. */
+static LinkPeer *identify(const PeerLink *link, gnutls_session_t session, const char *claimed) {
+        LinkPeer *found = NULL, *similar = NULL;
+        size_t n_found = 0, n_similar = 0;
 
-        LIST_FOREACH(Contact, contact, link->contacts) {
-                n_turns += holds_turn(contact);
-                contact->due &= !contact->current && !is_dialling(contact) && !contact->is_self;
-                if (contact->due)
-                        g_ptr_array_add(due, contact);
+        LIST_FOREACH(LinkPeer, peer, link->peers) {
+                if (!certificate_has_name(session, peer->status.name))
+                        continue;
+                if (!claimed || g_ascii_strcasecmp(claimed, peer->status.name) == 0)
+                        return peer;
+
+                found = peer;
+                n_found++;
+                if (same_first_label(claimed, peer->status.name)) {
+                        similar = peer;
+                        n_similar++;
+                }
         }
-
-        for (; n_turns < DIALS_MAX && due->len > 0; n_turns++) {
-                Contact *contact =
-                        g_ptr_array_steal_index_fast(due, (guint) random_below(&link->random, due->len));
-
-                contact->due = false;
-                dial(contact);
-        }
-        if (due->len > 0)
-                oneshot_arm(source, TURN_POLL_USEC);
-        return 0;
+        if (n_similar == 1)
+                return similar;
+        return n_found == 1 ? found : NULL;
 }
 
-static int on_redial(_unused_ sd_event_source *source, _unused_ uint64_t usec, void *userdata) {
-        Contact *contact = userdata;
+static int on_unidentified_authorize(void *userdata, gnutls_session_t session, Error *error) {
+        const PeerLink *link = userdata;
 
-        contact->due = true;
-        oneshot_arm(contact->link->dialler, 0);
-        return 0;
-}
-
-static Contact *contact_new(PeerLink *link, const char *name) {
-        Contact *contact = new0(Contact, 1);
-
-        contact->link = link;
-        contact->status.name = xstrdup(name);
-        contact->redial = oneshot_new(link->event, on_redial, contact);
-        return contact;
-}
-
-static void contact_free(Contact *contact) {
-        connection_free(contact->current);
-        connection_free(contact->attempt);
-        lookup_free(contact->lookup);
-        sd_event_source_disable_unref(contact->redial);
-        free(contact->host);
-        free(contact->status.name);
-        free(contact->status.address);
-        free(contact->status.error);
-        record_unref(contact->status.hello);
-        free(contact);
-}
-
-static Contact *find_contact(const GPtrArray *contacts, const char *name) {
-        LIST_FOREACH(Contact, contact, contacts)
-                if (g_ascii_strcasecmp(contact->status.name, name) == 0)
-                        return contact;
-        return NULL;
-}
-
-static int pause_listening(PeerLink *link, usec_t delay_usec) {
-        (void) sd_event_source_set_enabled(link->listener, SD_EVENT_OFF);
-        oneshot_arm(link->resume_listening, delay_usec);
-        return 0;
-}
-
-static int
-on_caller(_unused_ sd_event_source *source, int listener, _unused_ uint32_t events, void *userdata) {
-        SocketAddress address = { .length = sizeof(address.storage) };
-        PeerLink *link = userdata;
-        usec_t began_usec = budget_clock(), wait_usec = budget_wait_usec(&link->callers_budget);
-
-        if (wait_usec > 0)
-                return pause_listening(link, wait_usec);
-
-        int fd = accept4(listener,
-                         (struct sockaddr *) &address.storage,
-                         &address.length,
-                         SOCK_NONBLOCK | SOCK_CLOEXEC);
-        if (fd < 0) {
-                if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM)
-                        return pause_listening(link, LISTEN_PAUSE_USEC);
-                return 0;
-        }
-
-        if (link->callers->len >= CALLERS_MAX)
-                connection_free(link->callers->pdata[0]);
-        (void) connection_start(link, fd, &address, NULL);
-        budget_charge(&link->callers_budget, began_usec);
-        return 0;
-}
-
-static int on_resume_listening(_unused_ sd_event_source *source, _unused_ uint64_t usec, void *userdata) {
-        PeerLink *link = userdata;
-
-        if (link->listener)
-                (void) sd_event_source_set_enabled(link->listener, SD_EVENT_ON);
-        return 0;
-}
-
-static void stop_listening(PeerLink *link) {
-        link->listener = sd_event_source_disable_unref(link->listener);
-}
-
-static int start_listening(PeerLink *link, const char *address, uint16_t port, Error *error) {
-        int fd = net_listen(address, port, error);
-        if (fd < 0)
-                return fd;
-
-        int r = sd_event_add_io(link->event, &link->listener, fd, EPOLLIN, on_caller, link);
-        if (r < 0) {
-                close(fd);
-                return error_set(error, r, "Can't listen for peers: %s.", strerror(-r));
-        }
-
-        (void) sd_event_source_set_io_fd_own(link->listener, true);
-        (void) sd_event_source_set_priority(link->listener, PRIORITY_CLIENTS);
-        set_string(&link->listen_address, address);
-        link->listen_port = port;
-        return 0;
-}
-
-static int configure_listener(PeerLink *link, const char *address, uint16_t port, Error *error) {
-        bool was_listening = link->listener;
-
-        if (was_listening && link->listen_port == port && streq(link->listen_address, address))
+        int r = certificate_verify(link->credentials, session, error);
+        if (r < 0)
+                return r;
+        if (identify(link, session, NULL))
                 return 0;
 
-        /* The old socket may be in the new one's way. */
-        stop_listening(link);
-        int r = start_listening(link, address, port, error);
-        if (r < 0 && was_listening)
-                (void) start_listening(link, link->listen_address, link->listen_port, NULL);
-        return r;
+        _cleanup_free_ char *name = certificate_name(session);
+        return error_set(error, -EACCES, "Its certificate is for %s, which is not in Hosts=.", name);
+}
+
+static void on_unidentified_hello(void *userdata, PeerConnection *connection, const Hello *hello) {
+        const PeerLink *link = userdata;
+
+        if (hello->instance == link->hello->instance) {
+                peer_connection_fail(connection, "It is this host.");
+                return;
+        }
+
+        LinkPeer *peer = identify(
+                link, tls_stream_session(peer_connection_stream(connection)), strempty(hello->name));
+        if (peer)
+                admit_or_fail(peer, connection, hello);
+        else
+                peer_connection_fail(connection, "Its certificate fits several peers, and its name none.");
+}
+
+static void on_unidentified_closed(void *userdata, PeerConnection *connection, const char *why) {
+        PeerLink *link = userdata;
+        usec_t now_usec = clock_usec(CLOCK_MONOTONIC);
+
+        /* Only a listed peer gets through the handshake, and its failures are logged when this host dials
+         * it. */
+        bool quiet = tls_stream_is_open(peer_connection_stream(connection)) ||
+                     (link->refusal_logged_usec > 0 &&
+                      now_usec - link->refusal_logged_usec < REFUSAL_LOG_INTERVAL_USEC);
+        if (!quiet)
+                link->refusal_logged_usec = now_usec;
+        log_full(quiet ? LOG_DEBUG : LOG_WARNING,
+                 "Turned away a connection from %s: %s",
+                 peer_connection_address(connection),
+                 why);
+
+        g_ptr_array_remove(link->unidentified, connection);
+        peer_connection_free(connection);
+}
+
+static void on_accepted(void *userdata, int fd, const SocketAddress *address) {
+        static const PeerConnectionCallbacks callbacks = { on_unidentified_authorize,
+                                                           on_unidentified_hello,
+                                                           on_unidentified_closed };
+        PeerLink *link = userdata;
+        PeerConnectionOwner owner = { &callbacks, link, &link->unidentified_budget };
+        PeerConnectionConfig config = connection_config(link, owner, address, false);
+        PeerConnection *connection;
+
+        if (link->unidentified->len >= UNIDENTIFIED_MAX)
+                peer_connection_free(g_ptr_array_steal_index(link->unidentified, 0));
+        if (peer_connection_new(link->event, fd, &config, &connection) >= 0)
+                g_ptr_array_add(link->unidentified, connection);
+}
+
+/* --- Configuration --- */
+
+static LinkPeer *link_peer_new(PeerLink *link, const char *name) {
+        LinkPeer *peer = new0(LinkPeer, 1);
+
+        peer->link = link;
+        peer->status.name = xstrdup(name);
+        peer->dial = dial_entry_new(link->dials, peer);
+        return peer;
+}
+
+static void link_peer_free(LinkPeer *peer) {
+        peer_connection_free(peer->current);
+        peer_connection_free(peer->attempt);
+        lookup_free(peer->lookup);
+        dial_entry_free(peer->dial);
+        free(peer->host);
+        free(peer->status.name);
+        free(peer->status.address);
+        free(peer->status.error);
+        record_unref(peer->status.hello);
+        free(peer);
 }
 
 static int on_report_unlisted(_unused_ sd_event_source *source, _unused_ uint64_t usec, void *userdata) {
@@ -270,47 +417,48 @@ static int on_report_unlisted(_unused_ sd_event_source *source, _unused_ uint64_
         return 0;
 }
 
-static void configure_contacts(PeerLink *link, const PeerLinkConfig *config, uint16_t port) {
-        GPtrArray *old = link->contacts;
+static void configure_peers(PeerLink *link, const PeerLinkConfig *config, uint16_t port) {
+        GPtrArray *old = link->peers;
 
-        link->contacts = g_ptr_array_new();
+        link->peers = g_ptr_array_new();
         for (const PeerEntry *entry = config->peers; entry != config->peers + config->n_peers; entry++) {
                 if (g_ascii_strcasecmp(entry->name, link->hello->name) == 0 ||
-                    find_contact(link->contacts, entry->name))
+                    find_peer(link->peers, entry->name))
                         continue;
 
-                Contact *contact = find_contact(old, entry->name);
-                if (contact)
-                        g_ptr_array_remove(old, contact);
+                LinkPeer *peer = find_peer(old, entry->name);
+                if (peer)
+                        g_ptr_array_remove(old, peer);
                 else
-                        contact = contact_new(link, entry->name);
+                        peer = link_peer_new(link, entry->name);
 
-                set_string(&contact->host, isempty(entry->address) ? entry->name : entry->address);
-                contact->port = entry->port > 0 ? entry->port : port;
-                contact->failures = 0;
-                oneshot_arm(contact->redial, 0);
-                g_ptr_array_add(link->contacts, contact);
+                set_string(&peer->host, isempty(entry->address) ? entry->name : entry->address);
+                peer->port = entry->port > 0 ? entry->port : port;
+                dial_entry_start(peer->dial);
+                g_ptr_array_add(link->peers, peer);
         }
 
-        LIST_FOREACH(Contact, contact, old) {
-                if (contact->status.up) {
-                        g_ptr_array_add(link->unlisted, xstrdup(contact->status.name));
+        LIST_FOREACH(LinkPeer, peer, old) {
+                if (peer->status.up) {
+                        g_ptr_array_add(link->unlisted, xstrdup(peer->status.name));
                         oneshot_arm(link->report_unlisted, 0);
                 }
-                contact_free(contact);
+                link_peer_free(peer);
         }
         g_ptr_array_unref(old);
 }
 
-static void for_each_connection(const PeerLink *link, void (*function)(Connection *)) {
-        LIST_FOREACH(Connection, caller, link->callers)
-                function(caller);
-        LIST_FOREACH(const Contact, contact, link->contacts) {
-                if (contact->current)
-                        function(contact->current);
-                if (contact->attempt)
-                        function(contact->attempt);
+/* Returns a list of all connections, which only borrows them. */
+static GPtrArray *all_connections(const PeerLink *link) {
+        GPtrArray *connections = g_ptr_array_copy(link->unidentified, NULL, NULL);
+
+        LIST_FOREACH(const LinkPeer, peer, link->peers) {
+                if (peer->current)
+                        g_ptr_array_add(connections, peer->current);
+                if (peer->attempt)
+                        g_ptr_array_add(connections, peer->attempt);
         }
+        return connections;
 }
 
 int peer_link_configure(PeerLink *link, const PeerLinkConfig *config, Error *error) {
@@ -318,9 +466,9 @@ int peer_link_configure(PeerLink *link, const PeerLinkConfig *config, Error *err
         TlsCredentials *credentials = NULL;
 
         link->timeout_usec = config->timeout_usec > 0 ? config->timeout_usec : DEFAULT_TIMEOUT_USEC;
-        configure_contacts(link, config, port);
-        if (link->contacts->len == 0) {
-                stop_listening(link);
+        configure_peers(link, config, port);
+        if (link->peers->len == 0) {
+                peer_listener_close(link->listener);
                 return 0;
         }
 
@@ -330,12 +478,24 @@ int peer_link_configure(PeerLink *link, const PeerLinkConfig *config, Error *err
 
         tls_credentials_unref(link->credentials);
         link->credentials = credentials;
-        for_each_connection(link, connection_verify);
-        return configure_listener(link, config->listen_address, port, error);
+
+        g_autoptr(GPtrArray) connections = all_connections(link);
+        LIST_FOREACH(PeerConnection, connection, connections)
+                peer_connection_reauthorize(connection);
+        return peer_listener_open(link->listener, config->listen_address, port, error);
+}
+
+static uint64_t random_nonce(void) {
+        uint64_t nonce;
+
+        if (gnutls_rnd(GNUTLS_RND_NONCE, &nonce, sizeof(nonce)) < 0)
+                abort();
+        return nonce;
 }
 
 PeerLink *
 peer_link_new(sd_event *event, const char *name, const PeerLinkCallbacks *callbacks, void *userdata) {
+        static const DialCallbacks dial_callbacks = { dial_state, on_dial };
         PeerLink *link = new0(PeerLink, 1);
 
         *link = (PeerLink){
@@ -344,22 +504,20 @@ peer_link_new(sd_event *event, const char *name, const PeerLinkCallbacks *callba
                 .userdata = userdata,
                 .hello = record_new(&hello_schema),
                 .wire = wire_new(),
-                .contacts = g_ptr_array_new(),
-                .callers = g_ptr_array_new(),
+                .peers = g_ptr_array_new(),
+                .unidentified = g_ptr_array_new(),
                 .unlisted = g_ptr_array_new_with_free_func(free),
                 .report_unlisted = oneshot_new(event, on_report_unlisted, link),
-                .dialler = oneshot_new(event, on_dialler, link),
-                .resume_listening = oneshot_new(event, on_resume_listening, link),
+                .dials = dial_queue_new(event, &dial_callbacks, random_nonce()),
+                .listener = peer_listener_new(event, &link->unidentified_budget, on_accepted, link),
         };
-        if (gnutls_rnd(GNUTLS_RND_NONCE, &link->random, sizeof(link->random)) < 0)
-                abort();
 
         *link->hello = (Hello){
                 .name = xstrdup(name),
                 .version = xstrdup(PACKAGE_VERSION),
                 .protocol = PROTOCOL_VERSION,
                 .oldest_protocol = PROTOCOL_VERSION_OLDEST,
-                .instance = random_u64(&link->random),
+                .instance = random_nonce(),
         };
         return link;
 }
@@ -368,23 +526,21 @@ void peer_link_free(PeerLink *link) {
         if (!link)
                 return;
 
-        while (link->callers->len > 0)
-                connection_free(link->callers->pdata[0]);
-        LIST_FOREACH(Contact, contact, link->contacts)
-                contact_free(contact);
+        LIST_FOREACH(PeerConnection, connection, link->unidentified)
+                peer_connection_free(connection);
+        LIST_FOREACH(LinkPeer, peer, link->peers)
+                link_peer_free(peer);
 
-        g_ptr_array_unref(link->contacts);
-        g_ptr_array_unref(link->callers);
+        g_ptr_array_unref(link->peers);
+        g_ptr_array_unref(link->unidentified);
         g_ptr_array_unref(link->unlisted);
-        stop_listening(link);
+        peer_listener_free(link->listener);
+        dial_queue_free(link->dials);
         sd_event_source_disable_unref(link->report_unlisted);
-        sd_event_source_disable_unref(link->dialler);
-        sd_event_source_disable_unref(link->resume_listening);
         sd_event_unref(link->event);
         tls_credentials_unref(link->credentials);
         wire_free(link->wire);
         record_unref(link->hello);
-        free(link->listen_address);
         free(link);
 }
 
@@ -399,7 +555,10 @@ void peer_link_set_hello(PeerLink *link, const Hello *hello) {
                 return;
 
         record_assign(&link->hello, merged);
-        for_each_connection(link, connection_send_hello);
+
+        g_autoptr(GPtrArray) connections = all_connections(link);
+        LIST_FOREACH(PeerConnection, connection, connections)
+                peer_connection_set_hello(connection, link->hello);
 }
 
 const Hello *peer_link_hello(const PeerLink *link) {
@@ -410,53 +569,66 @@ usec_t peer_link_expiry_usec(const PeerLink *link) {
         return link->credentials ? link->credentials->expires_usec : 0;
 }
 
-int peer_link_send(PeerLink *link, const char *peer, const void *record) {
+/* --- Sending, and the state of the peers --- */
+
+int peer_link_send(PeerLink *link, const char *name, const void *record) {
         _cleanup_bytes_ GByteArray *message = NULL;
-        const Contact *only = peer ? find_contact(link->contacts, peer) : NULL;
+        const LinkPeer *only = name ? find_peer(link->peers, name) : NULL;
         const char *member = protocol_member(record_schema(record));
 
-        if (peer && (!only || !only->current))
+        if (name && (!only || !only->current))
                 return -ENOTCONN;
 
         int r = member ? wire_encode(link->wire, member, record, &message) : -EINVAL;
         if (r < 0)
                 return r;
 
-        LIST_FOREACH(const Contact, contact, link->contacts)
-                if (contact->current && (!only || contact == only))
-                        connection_send(contact->current, message);
+        LIST_FOREACH(const LinkPeer, peer, link->peers)
+                if (peer->current && (!only || peer == only))
+                        peer_connection_send(peer->current, message);
         return 0;
 }
 
-void peer_link_set_query_handler(PeerLink *link, PeerQueryHandler listener, void *userdata) {
-        link->on_question = listener;
-        link->question_userdata = userdata;
+void peer_link_set_query_handler(PeerLink *link, PeerQueryHandler handler, void *userdata) {
+        link->query_handler = handler;
+        link->query_userdata = userdata;
 }
 
-bool peer_link_is_busy(const PeerLink *link, const char *peer) {
-        const Contact *contact = find_contact(link->contacts, peer);
+bool peer_link_is_busy(const PeerLink *link, const char *name) {
+        const LinkPeer *peer = find_peer(link->peers, name);
 
-        return contact && contact->current &&
-               (connection_is_behind(contact->current) ||
-                budget_spent_usec(&contact->budget) > BUDGET_BURST_USEC / 2);
+        return peer && peer->current &&
+               (tls_stream_is_behind(peer_connection_stream(peer->current)) ||
+                budget_spent_usec(&peer->budget) > BUDGET_BURST_USEC / 2);
 }
 
-void peer_link_charge(PeerLink *link, const char *peer, usec_t began_usec) {
-        Contact *contact = find_contact(link->contacts, peer);
+Budget *peer_link_budget(PeerLink *link, const char *name) {
+        if (!name)
+                return &link->unidentified_budget;
 
-        if (contact)
-                budget_charge(&contact->budget, began_usec);
+        LinkPeer *peer = find_peer(link->peers, name);
+        return peer ? &peer->budget : NULL;
+}
+
+PeerLinkBacklog peer_link_backlog(const PeerLink *link) {
+        PeerLinkBacklog backlog = { .n_unidentified = link->unidentified->len };
+
+        LIST_FOREACH(const LinkPeer, peer, link->peers) {
+                backlog.n_dials_waiting += dial_entry_is_waiting(peer->dial);
+                backlog.n_dials += peer->lookup || peer->attempt;
+        }
+        return backlog;
 }
 
 const PeerStatus *peer_link_peer_at(const PeerLink *link, size_t index) {
-        LIST_FOREACH(const Contact, contact, link->contacts)
-                if (!contact->is_self && index-- == 0)
-                        return &contact->status;
+        LIST_FOREACH(const LinkPeer, peer, link->peers)
+                if (!peer->is_self && index-- == 0)
+                        return &peer->status;
         return NULL;
 }
 
 const PeerStatus *peer_link_peer(const PeerLink *link, const char *name) {
-        const Contact *contact = find_contact(link->contacts, name);
+        const LinkPeer *peer = find_peer(link->peers, name);
 
-        return contact && !contact->is_self ? &contact->status : NULL;
+        return peer && !peer->is_self ? &peer->status : NULL;
 }

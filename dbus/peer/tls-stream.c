@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Drives a non-blocking GnuTLS session: connecting, the handshake, reading, writing and timeouts. */
+
 #include "dbus/peer/tls-stream.h"
 
 #include <errno.h>
@@ -17,9 +20,10 @@
 
 #define HEARTBEATS_PER_TIMEOUT 5
 
-/* A daemon that gets less than a fifth of a core could give a peer all of it within the budget, and never
- * get to its operator. So messages also pay for the wait for a processor, but not for a process that was
- * stopped. */
+/* A daemon that gets less than a fifth of a core could spend all of it on one peer and stay within that
+ * peer's budget of CPU time. So a message is charged its elapsed time if that is more. The charge is capped,
+ * so that a peer doesn't pay for a time in which the daemon was stopped. */
+
 #define WAIT_CHARGED_MAX_USEC (100 * USEC_PER_MSEC)
 
 /* Retries of a lost SYN soon grow far apart, so a new attempt finds a mended link sooner. */
@@ -44,7 +48,7 @@ struct TlsStream {
         size_t output_sent;  /* of `output` */
         bool record_pending; /* GnuTLS holds the rest of a record that the socket didn't take */
 
-        usec_t heard_usec; /* the last whole message, or the start */
+        usec_t heard_usec; /* when the last whole message arrived, or the stream began */
         usec_t sent_usec;
 };
 
@@ -95,7 +99,7 @@ static void write_output(TlsStream *stream) {
                 if (stream->record_pending)
                         break;
                 if (n < 0) {
-                        /* Reading tells more: an alert may have come before the end. */
+                        /* Let the read side report the failure, since an alert may be waiting there. */
                         shutdown(stream->fd, SHUT_RD);
                         n = (ssize_t) size;
                 }
@@ -158,7 +162,7 @@ static int on_certificate(gnutls_session_t session) {
         return GNUTLS_E_CERTIFICATE_ERROR;
 }
 
-static void shake_hands(TlsStream *stream) {
+static void continue_handshake(TlsStream *stream) {
         int r = gnutls_handshake(stream->session);
 
         if (must_wait(r))
@@ -187,15 +191,15 @@ static void finish_connecting(TlsStream *stream) {
 
         stream->phase = PHASE_HANDSHAKE;
         oneshot_arm(stream->timer, stream->config.timeout_usec);
-        shake_hands(stream);
+        continue_handshake(stream);
 }
 
 static int on_io(_unused_ sd_event_source *source, _unused_ int fd, uint32_t events, void *userdata) {
         TlsStream *stream = userdata;
         usec_t began_usec = budget_clock(), wait_usec = budget_wait_usec(stream->config.budget);
-        usec_t held_usec = 0;
+        usec_t elapsed_usec = 0;
 
-        /* TCP then slows the sender down, and nothing is lost. */
+        /* Stop reading while the budget is spent. TCP then slows the sender down, and nothing is lost. */
         if (wait_usec > 0) {
                 (void) sd_event_source_set_enabled(stream->io, SD_EVENT_OFF);
                 oneshot_arm(stream->resume, wait_usec);
@@ -205,7 +209,7 @@ static int on_io(_unused_ sd_event_source *source, _unused_ int fd, uint32_t eve
         if (stream->phase == PHASE_CONNECTING)
                 finish_connecting(stream);
         else if (stream->phase == PHASE_HANDSHAKE)
-                shake_hands(stream);
+                continue_handshake(stream);
         else {
                 usec_t start_usec = clock_usec(CLOCK_MONOTONIC);
 
@@ -213,11 +217,11 @@ static int on_io(_unused_ sd_event_source *source, _unused_ int fd, uint32_t eve
                         write_output(stream);
                 if (events & ~EPOLLOUT)
                         read_input(stream);
-                held_usec = MIN(clock_usec(CLOCK_MONOTONIC) - start_usec, WAIT_CHARGED_MAX_USEC);
+                elapsed_usec = MIN(clock_usec(CLOCK_MONOTONIC) - start_usec, WAIT_CHARGED_MAX_USEC);
         }
 
         usec_t worked_usec = budget_clock() - began_usec;
-        budget_spend(stream->config.budget, MAX(worked_usec, held_usec));
+        budget_spend(stream->config.budget, MAX(worked_usec, elapsed_usec));
         return 0;
 }
 
@@ -290,7 +294,7 @@ int tls_stream_new(sd_event *event, int fd, const TlsStreamConfig *config, TlsSt
         };
         tls_credentials_ref(config->credentials);
 
-        /* A guest stands still until a commit arrives, so no message waits for company. */
+        /* A guest stays paused until a commit arrives, so small messages must not be held back. */
         (void) setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
         (void) setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &timeout_msec, sizeof(timeout_msec));
 
@@ -333,6 +337,10 @@ void tls_stream_admit(TlsStream *stream, Budget *budget) {
 
 bool tls_stream_is_connecting(const TlsStream *stream) {
         return stream->phase == PHASE_CONNECTING;
+}
+
+bool tls_stream_is_open(const TlsStream *stream) {
+        return stream->phase == PHASE_OPEN;
 }
 
 bool tls_stream_is_behind(const TlsStream *stream) {

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* One TLS connection on the event loop, which carries whole D-Bus messages. It bounds what the other end can
- * make this one hold, and for how long. */
+/* One TLS connection on the event loop, which carries whole D-Bus messages. It limits how much memory and
+ * processor time the other end can make this one use, and closes if the other end falls silent. */
 
 #include "dbus/loop/budget.h"
 #include "dbus/peer/certificates.h"
@@ -12,15 +12,16 @@
 
 typedef struct TlsStream TlsStream;
 
-/* These are called from the event loop only. None but `closed` may free the relay. */
+/* These are called from the event loop only. None but `closed` may free the stream. */
 typedef struct TlsStreamCallbacks {
-        /* During the handshake: may this certificate connect? */
+        /* During the handshake. Returns 0 if the other end's certificate may connect, or else -errno. */
         int (*authorize)(void *userdata, gnutls_session_t session, Error *error);
+        /* The handshake has succeeded. */
         void (*ready)(void *userdata);
         void (*message)(void *userdata, const uint8_t *data, size_t size);
-        /* Nothing has been sent for a while, and something must be, or the other end will give up. */
+        /* Nothing has been sent for a while. Send a heartbeat, or the other end will time out. */
         void (*idle)(void *userdata);
-        /* The last call. It must free the relay. */
+        /* The last call. It must free the stream. */
         void (*closed)(void *userdata, const char *why);
 } TlsStreamCallbacks;
 
@@ -30,24 +31,29 @@ typedef struct TlsStreamConfig {
         usec_t timeout_usec; /* for the handshake, and then for silence */
         const TlsStreamCallbacks *callbacks;
         void *userdata;
-        Budget *budget; /* pays for all that the other end causes; while it is spent, nothing is read */
+        Budget *budget; /* is charged for the other end's work; while it is spent, nothing is read */
 } TlsStreamConfig;
 
-/* Takes over the socket, even if it fails. */
+/* Starts the handshake, and returns 0 or -errno. Takes over the socket, even if it fails. */
 int tls_stream_new(sd_event *event, int fd, const TlsStreamConfig *config, TlsStream **ret);
+/* Closes the socket, without a callback. Accepts NULL. */
 void tls_stream_free(TlsStream *stream);
 
-/* The other end is a peer: it no longer waits behind all other work, and this budget pays from now on. */
+/* For when the other end has proved to be a peer. Raises the stream to the event loop's normal priority, and
+ * charges this budget from now on. */
 void tls_stream_admit(TlsStream *stream, Budget *budget);
-/* Whether the other end's kernel has yet to answer. */
+/* Returns whether the other host has yet to accept the TCP connection. */
 bool tls_stream_is_connecting(const TlsStream *stream);
-/* Whether some output waits for room in the socket. */
+/* Returns whether the handshake has succeeded, even if the stream has failed since. */
+bool tls_stream_is_open(const TlsStream *stream);
+/* Returns whether some output waits for room in the socket. */
 bool tls_stream_is_behind(const TlsStream *stream);
 
+/* Returns the session, for looking at the other end's certificate. */
 gnutls_session_t tls_stream_session(const TlsStream *stream);
 
 /* Writes at once as much as the socket takes, and queues the rest. */
 void tls_stream_send(TlsStream *stream, const GByteArray *message);
 
-/* Nothing more is sent or delivered, and `closed` follows with this reason. */
+/* Stops sending and delivering. `closed` follows, with the first reason that was given. */
 void tls_stream_fail(TlsStream *stream, const char *format, ...) _printf_(2, 3);

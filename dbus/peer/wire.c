@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Cuts a stream into D-Bus messages, and passes single messages through sd-bus. */
+
 #include "dbus/peer/wire.h"
 
 #include <endian.h>
@@ -61,7 +64,7 @@ int wire_split(GByteArray **pending, const uint8_t *data, size_t size, WireHandl
         return MIN(length, 0);
 }
 
-/* Returns `r`, for the caller to pass on. */
+/* Closes the socket pair. Returns `r`, for the caller to pass on. */
 static int wire_reset(Wire *wire, int r) {
         if (wire->bus)
                 close(wire->fd);
@@ -69,8 +72,8 @@ static int wire_reset(Wire *wire, int r) {
         return r;
 }
 
-/* D-Bus's own authentication ends here: TLS has done that job. */
-static int greet(Wire *wire) {
+/* Plays the client in D-Bus's authentication, which sd-bus insists on. Peers are authenticated by TLS. */
+static int authenticate(Wire *wire) {
         static const char greeting[] = "\0AUTH ANONYMOUS 6c61727364\r\nBEGIN\r\n";
         char answer[128];
         int r;
@@ -109,7 +112,7 @@ static int wire_open(Wire *wire) {
 
         r = sd_bus_start(wire->bus);
         if (r >= 0)
-                r = greet(wire);
+                r = authenticate(wire);
         return r < 0 ? wire_reset(wire, r) : 0;
 }
 
@@ -124,7 +127,7 @@ void wire_free(Wire *wire) {
 }
 
 /* Reads one message out of sd-bus, which writes more of it whenever the socket has room. */
-static int collect(Wire *wire, GByteArray *bytes) {
+static int read_encoded(Wire *wire, GByteArray *bytes) {
         for (;;) {
                 uint8_t chunk[16 * KIB];
 
@@ -154,7 +157,7 @@ int wire_encode(Wire *wire, const char *member, const void *record, GByteArray *
         if (r >= 0)
                 r = sd_bus_send(wire->bus, message, NULL);
         if (r >= 0)
-                r = collect(wire, bytes);
+                r = read_encoded(wire, bytes);
         if (r < 0)
                 return wire_reset(wire, r);
 

@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Writes and reads records field by field, as their schemas describe them. */
+
 #include "dbus/records/marshal.h"
 
 #include <errno.h>

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* Records as D-Bus dictionaries (a{sv}), for peers and operators alike. */
+/* Writes records into D-Bus messages as dictionaries (a{sv}) and reads them back, for peers, the operator's
+ * bus and larsctl alike. */
 
 #include <systemd/sd-bus.h>
 
@@ -9,20 +10,25 @@
 
 #define _cleanup_message_ _cleanup_(sd_bus_message_unrefp)
 
+/* Returns the D-Bus type of a field. */
 const char *field_signature(const Field *field);
 
-/* Text that D-Bus can't carry is written with '?' in its place. */
+/* These append to the message, and return 0 or more, or -errno. */
+
+/* A string, with '?' for each byte that D-Bus can't carry. */
 int marshal_text(sd_bus_message *message, const char *text);
-/* The bare value, as a property holds it. */
+/* One field's value, without its name or a variant around it. */
 int marshal_field(sd_bus_message *message, const Field *field, const void *record);
+/* A record, as a{sv}. */
 int marshal_record(sd_bus_message *message, const void *record);
-/* As aa{sv}. */
+/* A list of records, as aa{sv}. */
 int marshal_list(sd_bus_message *message, const GPtrArray *records);
 
-/* Unknown fields are skipped, and absent ones left zero. A known field of the wrong type gives -EBADMSG, and
- * a message that would unpack to an absurd size -E2BIG. `ret` is the address of a pointer to a record. */
+/* Reads a new record, and returns 0 or -errno. Unknown fields are skipped, and absent ones left zero. A
+ * known field of the wrong type gives -EBADMSG, and a message that would unpack to an absurd size -E2BIG.
+ * `ret` is the address of a pointer to a record. */
 int unmarshal_record(sd_bus_message *message, const Schema *schema, void *ret);
-/* Appends to the list. */
+/* Reads a list of records in the same way, and appends them to `list`. */
 int unmarshal_list(sd_bus_message *message, const Schema *schema, GPtrArray **list);
 
 /* Like sd_bus_error_set(), for a message that may not be valid UTF-8, such as one that was cut short. */

@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* The schemas of a query and its reply. The fields' names are part of the peer protocol. */
+
 #include "dbus/records/query.h"
 
 #include <stdarg.h>

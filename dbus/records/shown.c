@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* The schemas of the records that the bus shows. The fields' names are public. */
+
 #include "dbus/records/shown.h"
 
 #include <stdarg.h>

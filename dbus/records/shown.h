@@ -17,7 +17,7 @@
 #define BUS_ERROR_SILENT BUS_NAME ".Silent"
 #define BUS_ERROR_UNREACHABLE BUS_NAME ".Unreachable"
 
-/* The most that one call gives of a history, which keeps every call short. */
+/* The most stored records that one call returns, which keeps every call short. */
 #define HISTORY_PAGE_MAX 256U
 
 /* Something that the agent needs and doesn't have. */
@@ -26,21 +26,21 @@ typedef struct ShownProblem {
         char *message; /* with the remedy */
 } ShownProblem;
 
-/* What is noted of one VM on its host's record. */
+/* A VM that its host's record lists as breaking a rule or as suspended, and why. */
 typedef struct ShownVmNote {
         char *vm_id;
         char *vm_name;
         char *detail;
 } ShownVmNote;
 
-/* One of a VM's settings. */
+/* A setting that restricts where or whether a VM moves. */
 typedef struct ShownRule {
         char *key;
         char *value;
 } ShownRule;
 
 typedef struct ShownHost {
-        /* This host and peers. */
+        /* In both shown_host_schema and shown_peer_schema. */
         char *name;
         char *version;
         char *mode;
@@ -70,7 +70,7 @@ typedef struct ShownHost {
         uint32_t min_busy_hosts;
         usec_t certificate_expires_usec;
         usec_t hook_called_usec;
-        usec_t changed_usec; /* when its history last grew */
+        usec_t changed_usec; /* when a VM, a move or a decision last changed */
         char *peer_names;    /* separated by spaces */
         GPtrArray *lacks;    /* ShownProblem */
         bool maintenance;
@@ -150,7 +150,7 @@ typedef struct ShownMove {
 #define JOB_DRAIN "drain"
 #define JOB_ROOM "room"
 
-/* The name of a hold among a VM's costs starts with this, so that setting costs can't end one. */
+/* The name of a hold among a VM's costs starts with this, so that SetCost can't end a hold. */
 #define HOLD_PREFIX "hold:"
 
 /* A drain, or a request for room. */

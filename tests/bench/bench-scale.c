@@ -11,7 +11,7 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
-#include "dbus/peer/connection.h"
+#include "dbus/peer/protocol.h"
 #include "dbus/peer/wire.h"
 #include "policy/lifetime/kind.h"
 #include "policy/reasons/consolidate/state.h"

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The input is what a peer sends inside TLS. However it is cut into records, the relay finds the same
- * messages in it, ends the same way, and keeps no more than one unfinished message. */
+/* Fuzzes wire_split(). The input is what a peer sends inside TLS. However it is cut into pieces, the same
+ * messages must be found, with the same result, and no more than one unfinished message may be kept. */
 
 #include "dbus/peer/wire.h"
 #include "tests/fuzz/fuzz.h"

@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The input is a stream of messages from a listed peer, to an acting agent with one VM. Whatever can be
- * decoded survives a second trip, and the agent neither crashes, nor books beyond its room, nor loses its
- * wits. */
+/* Fuzzes the peer protocol. The input is a stream of messages from a listed peer, to an acting agent with
+ * one VM. Whatever can be decoded must be the same after encoding and decoding it again. The agent must not
+ * crash or book more than its room, and must still pass lone_agent_check(). */
 
 #include "base/alloc.h"
-#include "dbus/peer/connection.h"
+#include "dbus/peer/protocol.h"
 #include "dbus/records/query.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/lone-agent.h"
 
 static Wire *wire;
 
-static void check_second_trip(const void *record) {
+static void check_round_trip(const void *record) {
         _cleanup_bytes_ GByteArray *bytes = NULL;
         _cleanup_record_ void *copy = NULL;
 
@@ -29,7 +29,7 @@ static void on_message(void *userdata, const uint8_t *data, size_t size) {
         if (protocol_decode(wire, data, size, &record) < 0 || !record)
                 return;
 
-        check_second_trip(record);
+        check_round_trip(record);
         const Schema *schema = record_schema(record);
         if (schema != &hello_schema && schema != &host_query_schema && schema != &host_reply_schema)
                 lone_agent_step(userdata,

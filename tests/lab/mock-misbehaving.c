@@ -11,7 +11,9 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
-#include "dbus/peer/connection.h"
+#include "dbus/peer/lookup.h"
+#include "dbus/peer/peer-link.h"
+#include "dbus/peer/tls-stream.h"
 #include "dbus/records/shown.h"
 #include "policy/move/message.h"
 #include "policy/records/summary.h"

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
-#include "dbus/peer/connection.h"
+#include "dbus/peer/peer-link.h"
 #include "tests/unit/test.h"
 
 /* Only a failing test waits this long. */
@@ -42,12 +42,11 @@ static inline int reserve_port(uint16_t *ret_port) {
         return fd;
 }
 
-/* It has no connection left that could replace one in use. */
+/* Whether the link is setting up no connection, which could replace one that is in use. */
 static inline bool link_at_rest(const PeerLink *link) {
-        LIST_FOREACH(const Contact, contact, link->contacts)
-                if (contact->due || contact->attempt || contact->lookup)
-                        return false;
-        return link->callers->len == 0;
+        PeerLinkBacklog backlog = peer_link_backlog(link);
+
+        return backlog.n_dials_waiting + backlog.n_dials + backlog.n_unidentified == 0;
 }
 
 static inline void remove_flat_directory(const char *path) {

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Records through the bytes of a D-Bus message and back. */
+/* Tests that records survive being encoded as D-Bus messages and decoded again, and what happens to messages
+ * that are newer, damaged or too big. */
 
 #include <errno.h>
 
@@ -33,20 +34,21 @@ TEST(every_kind_of_message_arrives_as_it_was_sent) {
                 }
 }
 
-typedef struct Newer {
+/* A message as a later version of larsd might send it. */
+typedef struct NewerMessage {
         uint64_t move_id;
         char *step;
         GPtrArray *extras;
-} Newer;
+} NewerMessage;
 
 DEFINE_SCHEMA(newer_schema,
-              Newer,
-              LIST_FIELD("Extras", Newer, extras, offer_schema),
-              STRING_FIELD("Step", Newer, step),
-              U64_FIELD("MoveId", Newer, move_id));
+              NewerMessage,
+              LIST_FIELD("Extras", NewerMessage, extras, offer_schema),
+              STRING_FIELD("Step", NewerMessage, step),
+              U64_FIELD("MoveId", NewerMessage, move_id));
 
 TEST(unknown_fields_are_skipped_and_unknown_keywords_read_as_zero) {
-        _cleanup_record_ Newer *sent = record_new(&newer_schema);
+        _cleanup_record_ NewerMessage *sent = record_new(&newer_schema);
         _cleanup_record_ Order *order = NULL;
 
         fill(&newer_schema, sent, 2, &(unsigned){ 0 });
@@ -57,10 +59,10 @@ TEST(unknown_fields_are_skipped_and_unknown_keywords_read_as_zero) {
         assert_null(order->offer);
 }
 
-DEFINE_SCHEMA(mistyped_schema, Newer, STRING_FIELD("MoveId", Newer, step));
+DEFINE_SCHEMA(mistyped_schema, NewerMessage, STRING_FIELD("MoveId", NewerMessage, step));
 
 TEST(a_known_field_of_another_type_is_an_error) {
-        _cleanup_record_ Newer *sent = record_new(&mistyped_schema);
+        _cleanup_record_ NewerMessage *sent = record_new(&mistyped_schema);
         Order *order = NULL;
 
         assert_int_equal(transcode(sent, &order_schema, &order), -EBADMSG);
@@ -75,17 +77,19 @@ TEST(text_that_dbus_cannot_carry_does_not_spoil_the_message) {
         assert_string_equal(received->name, "caf? ??? é");
 }
 
-typedef struct Large {
+typedef struct LargeRecord {
         double values[8192];
-} Large;
+} LargeRecord;
 
 static const Schema nothing_schema = { .size = 1, .fields = (const Field[1]){ { 0 } } };
-DEFINE_SCHEMA(large_schema, Large, DOUBLES_FIELD("Values", Large, values));
-DEFINE_SCHEMA(list_of_nothing_schema, Newer, LIST_FIELD("Extras", Newer, extras, nothing_schema));
-DEFINE_SCHEMA(list_of_large_schema, Newer, LIST_FIELD("Extras", Newer, extras, large_schema));
+DEFINE_SCHEMA(large_schema, LargeRecord, DOUBLES_FIELD("Values", LargeRecord, values));
+DEFINE_SCHEMA(list_of_nothing_schema,
+              NewerMessage,
+              LIST_FIELD("Extras", NewerMessage, extras, nothing_schema));
+DEFINE_SCHEMA(list_of_large_schema, NewerMessage, LIST_FIELD("Extras", NewerMessage, extras, large_schema));
 
 TEST(a_small_message_cannot_unpack_to_a_huge_size) {
-        _cleanup_record_ Newer *sent = record_new(&list_of_nothing_schema), *received = NULL;
+        _cleanup_record_ NewerMessage *sent = record_new(&list_of_nothing_schema), *received = NULL;
 
         /* 8 KiB that would take 64 MiB. */
         for (int i = 0; i < 1024; i++)

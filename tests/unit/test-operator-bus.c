@@ -32,10 +32,10 @@ typedef struct BusHost {
         OperatorBus *bus;
 
         unsigned requests;
-        unsigned work_seconds; /* that showing the host seems to take */
+        unsigned work_seconds; /* of CPU time that showing the host is made to cost */
         bool store_hangs;
-        uint64_t unstored;  /* the token of the last change that waits for the store */
-        GPtrArray *queries; /* HistoryReply, that it hangs on */
+        uint64_t store_token; /* the token of the last change that waits for the store */
+        GPtrArray *queries;   /* HistoryReply: those left unanswered while the store hangs */
 } BusHost;
 
 static char *directory;
@@ -61,12 +61,12 @@ static int step(void *userdata, const Event *happening, Answer *answer) {
 }
 
 static void on_await_stored(void *userdata, uint64_t token) {
-        ((BusHost *) userdata)->unstored = token;
+        ((BusHost *) userdata)->store_token = token;
 }
 
-/* Every page is full, of holdings of 1 MiB. */
+/* Fills every page with roster entries of 1 MiB each. */
 static void on_history(void *userdata, const HistoryQuery *query, HistoryReply *reply) {
-        _cleanup_record_ RosterEntry *holding = record_new(&roster_entry_schema);
+        _cleanup_record_ RosterEntry *entry = record_new(&roster_entry_schema);
         _cleanup_list_ GPtrArray *records = NULL;
         BusHost *host = userdata;
 
@@ -74,9 +74,9 @@ static void on_history(void *userdata, const HistoryQuery *query, HistoryReply *
                 g_ptr_array_add(host->queries, reply);
                 return;
         }
-        holding->definition = g_strnfill(MIB, 'x');
+        entry->definition = g_strnfill(MIB, 'x');
         while (list_length(records) < query->limit)
-                list_append(&records, record_ref(holding));
+                list_append(&records, record_ref(entry));
         history_reply_finish(reply, records, query->cursor + query->limit, NULL);
 }
 
@@ -93,7 +93,7 @@ static void on_peer(void *host, const char *peer) {
 }
 
 static void on_message(_unused_ void *userdata, _unused_ const char *peer, _unused_ const void *record) {
-        fail_msg("A question or a reply reached the agent");
+        fail_msg("A query or a reply reached the agent");
 }
 
 static void start_vm(BusHost *host, const char *name) {
@@ -137,17 +137,17 @@ static void host_stop(BusHost *host) {
         g_ptr_array_set_size(host->queries, 0);
 }
 
-/* Unless `as_root`, as a user other than root. */
+/* Connects to the bus, as a user other than root unless `as_root`. */
 static sd_bus *connect_client(bool as_root) {
-        bool disguised = !as_root && geteuid() == 0;
+        bool drop_root = !as_root && geteuid() == 0;
         const char *name;
         sd_bus *bus;
 
-        assert_true(!disguised || seteuid(NOBODY) == 0);
+        assert_true(!drop_root || seteuid(NOBODY) == 0);
         int r = sd_bus_open_system(&bus);
         if (r >= 0)
                 r = sd_bus_get_unique_name(bus, &name);
-        assert_true(!disguised || (seteuid(0) == 0 && prctl(PR_SET_DUMPABLE, 1) == 0));
+        assert_true(!drop_root || (seteuid(0) == 0 && prctl(PR_SET_DUMPABLE, 1) == 0));
         assert_true(r >= 0);
         assert_true(sd_bus_attach_event(bus, event, SD_EVENT_PRIORITY_NORMAL) >= 0);
         return bus;
@@ -255,7 +255,8 @@ static int count_message(_unused_ sd_bus_message *message, void *count, _unused_
         return 0;
 }
 
-/* Messages are numbered, so one more shows how many the host has sent since the last. */
+/* Returns how many messages the host has sent since the last call. It sends a probe, and compares the serial
+ * numbers. */
 static uint64_t sent_since(const BusHost *host, uint64_t *cookie) {
         _cleanup_message_ sd_bus_message *probe = NULL;
         uint64_t before = *cookie;
@@ -266,7 +267,7 @@ static uint64_t sent_since(const BusHost *host, uint64_t *cookie) {
         return *cookie - before - 1;
 }
 
-TEST(a_crowd_of_new_vms_is_announced_over_several_turns_of_the_loop) {
+TEST(many_new_vms_are_announced_over_several_turns_of_the_loop) {
         static const char match[] = "member='InterfacesAdded',arg0path='" BUS_PATH "/vm/'";
         _cleanup_(sd_bus_slot_unrefp) sd_bus_slot *slot = NULL;
         uint64_t cookie = 0, most = 0;
@@ -326,20 +327,20 @@ TEST(a_drain_is_answered_only_once_it_is_stored) {
         for (size_t i = 0; i < ELEMENTSOF(failures); i++) {
                 _cleanup_message_ sd_bus_message *reply = NULL;
 
-                a.unstored = 0;
+                a.store_token = 0;
                 begin_call(root, &reply, "Drain", "tb", (uint64_t) 0, false);
-                run_until(event, a.unstored != 0);
+                run_until(event, a.store_token != 0);
                 /* The bus keeps replies in order, so one sent at once would be here before this one. */
                 assert_string_equal(call(root, "ListVMs", ""), "");
                 assert_null(reply);
 
-                operator_bus_finish(a.bus, a.unstored, failures[i]);
+                operator_bus_finish(a.bus, a.store_token, failures[i]);
                 run_until(event, reply);
                 assert_string_equal(error_of(reply), failures[i] ? SD_BUS_ERROR_FAILED : "");
         }
 }
 
-TEST(a_question_reaches_a_peer_of_a_peer) {
+TEST(a_query_reaches_a_peer_of_a_peer) {
         start_vm(&c, "far");
         assert_string_equal(ask(client, "c", "ListVMs"), BUS_ERROR_UNREACHABLE);
         assert_string_equal(ask(client, "b/c", "ListVMs"), "");
@@ -361,7 +362,7 @@ TEST(a_route_that_goes_in_circles_ends) {
 TEST(a_page_too_large_for_the_link_is_made_smaller) {
         uint64_t next = 0;
 
-        /* 4 MiB and a little are too much. */
+        /* Four entries of 1 MiB are just over the limit of a message, so the page is halved. */
         assert_string_equal(call(client, "AskHost", "ssa{sv}", "b", "ListHoldings", 1, "Limit", "u", 4), "");
         _cleanup_list_ GPtrArray *entries = records_of(&roster_entry_schema);
         assert_int_equal(list_length(entries), 2);
@@ -369,7 +370,7 @@ TEST(a_page_too_large_for_the_link_is_made_smaller) {
         assert_int_equal(next, 2);
 }
 
-TEST(few_questions_wait_for_a_peer_and_they_end_when_it_dies) {
+TEST(only_four_queries_wait_for_a_peer_and_they_fail_when_it_dies) {
         sd_bus_message *replies[4] = { 0 };
 
         b.store_hangs = true;
@@ -422,13 +423,13 @@ TEST(the_agent_returns_to_a_bus_that_restarts) {
         assert_string_equal(call(client, "ListVMs", ""), "");
 }
 
-static bool joined(void) {
+static bool chain_is_up(void) {
         return link_at_rest(a.link) && link_at_rest(b.link) && link_at_rest(c.link) &&
                peer_link_peer(a.link, "b")->up && peer_link_peer(b.link, "a")->up &&
                peer_link_peer(b.link, "c")->up && peer_link_peer(c.link, "b")->up;
 }
 
-/* a comes first, and so owns the name. */
+/* Host a starts first, so it is the one that owns the bus name. */
 static int setup(_unused_ void **state) {
         start_bus_daemon();
         assert_true(sd_event_new(&event) >= 0);
@@ -438,7 +439,7 @@ static int setup(_unused_ void **state) {
         host_start(&a, &a, &b);
         host_start(&b, &a, &c);
         host_start(&c, &b, &c);
-        run_until(event, joined());
+        run_until(event, chain_is_up());
         client = connect_client(false);
         return 0;
 }
@@ -463,14 +464,14 @@ static int teardown(_unused_ void **state) {
 int main(void) {
         const struct CMUnitTest tests[] = {
                 BUS_TEST(a_vm_with_an_odd_name_is_an_object_that_comes_and_goes),
-                BUS_TEST(a_crowd_of_new_vms_is_announced_over_several_turns_of_the_loop),
+                BUS_TEST(many_new_vms_are_announced_over_several_turns_of_the_loop),
                 BUS_TEST(a_survival_curve_falls_from_near_one_to_near_zero),
                 BUS_TEST(an_ordinary_user_changes_nothing),
                 BUS_TEST(a_drain_is_answered_only_once_it_is_stored),
-                BUS_TEST(a_question_reaches_a_peer_of_a_peer),
+                BUS_TEST(a_query_reaches_a_peer_of_a_peer),
                 BUS_TEST(a_route_that_goes_in_circles_ends),
                 BUS_TEST(a_page_too_large_for_the_link_is_made_smaller),
-                BUS_TEST(few_questions_wait_for_a_peer_and_they_end_when_it_dies),
+                BUS_TEST(only_four_queries_wait_for_a_peer_and_they_fail_when_it_dies),
                 BUS_TEST(a_user_who_hammers_the_bus_is_refused_on_every_connection_and_root_is_not),
                 BUS_TEST(the_agent_returns_to_a_bus_that_restarts),
         };

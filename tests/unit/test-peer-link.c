@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Peer links over loopback, with real TLS. */
+/* Tests the peer link over loopback with real TLS: up to three hosts, and a raw client that can break the
+ * protocol. */
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -8,7 +9,9 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "dbus/peer/connection.h"
+#include "dbus/peer/net.h"
+#include "dbus/peer/peer-link.h"
+#include "dbus/peer/tls-stream.h"
 #include "policy/move/message.h"
 #include "tests/unit/caps.h"
 #include "tests/unit/loop.h"
@@ -18,15 +21,16 @@
 
 typedef struct LinkHost {
         const char *name;
-        const char *certificate, *client_certificate; /* files; NULL for its name, and for none */
+        const char *certificate,
+                *client_certificate; /* base names of files; by default its name, and none */
         usec_t timeout_usec;
         int reservation; /* keeps other programs from its port */
         uint16_t port;
 
         PeerLink *link;
         unsigned ups, downs;
-        unsigned work_seconds; /* that each message seems to take */
-        usec_t sleep_usec;     /* as if it waited for a processor meanwhile */
+        unsigned work_seconds; /* of CPU time that handling each message is made to cost */
+        usec_t sleep_usec;     /* of elapsed time, as if it waited for a processor */
         char *sender;
         GPtrArray *messages;
 } LinkHost;
@@ -38,7 +42,7 @@ static struct {
         bool ready;
         unsigned messages;
         char *closed;
-} caller;
+} client;
 
 static sd_event *event;
 static LinkHost a, b, c;
@@ -68,10 +72,10 @@ static int configure(LinkHost *host, const PeerEntry *peers, size_t n_peers, Err
         static const PeerLinkCallbacks callbacks = { on_up, on_down, on_message };
         const char *file = host->certificate ? host->certificate : host->name;
         _cleanup_free_ char *certificate = xasprintf("%s.pem", file), *key = xasprintf("%s.key", file);
-        _cleanup_free_ char *client = xasprintf("%s.pem", strempty(host->client_certificate));
+        _cleanup_free_ char *client_file = xasprintf("%s.pem", strempty(host->client_certificate));
         _cleanup_free_ char *client_key = xasprintf("%s.key", strempty(host->client_certificate));
         PeerLinkConfig config = {
-                { "ca.pem", "crl.pem", certificate, key, client, client_key },
+                { "ca.pem", "crl.pem", certificate, key, client_file, client_key },
                 LOOPBACK,
                 host->port,
                 peers,
@@ -95,20 +99,20 @@ static const PeerStatus *status(const LinkHost *host, const char *peer) {
         return peer_link_peer(host->link, peer);
 }
 
-static bool says(const LinkHost *host, const char *peer, const char *text) {
+static bool error_contains(const LinkHost *host, const char *peer, const char *text) {
         return strstr(strempty(status(host, peer)->error), text);
 }
 
-static bool joined(const LinkHost *one, const LinkHost *other) {
+static bool both_up(const LinkHost *one, const LinkHost *other) {
         return status(one, other->name)->up && status(other, one->name)->up && link_at_rest(one->link) &&
                link_at_rest(other->link);
 }
 
 static int send_text(const LinkHost *from, const char *to, const char *text) {
-        _cleanup_record_ RosterEntry *holding = record_new(&roster_entry_schema);
+        _cleanup_record_ RosterEntry *roster_entry = record_new(&roster_entry_schema);
 
-        holding->definition = xstrdup(text);
-        return peer_link_send(from->link, to, holding);
+        roster_entry->definition = xstrdup(text);
+        return peer_link_send(from->link, to, roster_entry);
 }
 
 static void assert_carries(const LinkHost *from, LinkHost *to, const char *text) {
@@ -119,10 +123,10 @@ static void assert_carries(const LinkHost *from, LinkHost *to, const char *text)
         assert_string_equal(to->sender, from->name);
 }
 
-static void join(void) {
+static void connect_a_and_b(void) {
         start(&a, entry(&a), entry(&b));
         start(&b, entry(&a), entry(&b));
-        run_until(event, joined(&a, &b));
+        run_until(event, both_up(&a, &b));
 }
 
 static int dial(const LinkHost *host) {
@@ -136,98 +140,98 @@ static int dial(const LinkHost *host) {
 }
 
 static int
-caller_authorize(_unused_ void *userdata, _unused_ gnutls_session_t session, _unused_ Error *error) {
+client_authorize(_unused_ void *userdata, _unused_ gnutls_session_t session, _unused_ Error *error) {
         return 0;
 }
 
-static void caller_ready(_unused_ void *userdata) {
-        caller.ready = true;
+static void client_ready(_unused_ void *userdata) {
+        client.ready = true;
 }
 
-static void caller_message(_unused_ void *userdata, _unused_ const uint8_t *data, _unused_ size_t size) {
-        caller.messages++;
+static void client_message(_unused_ void *userdata, _unused_ const uint8_t *data, _unused_ size_t size) {
+        client.messages++;
 }
 
-static void caller_idle(_unused_ void *userdata) {
+static void client_idle(_unused_ void *userdata) {
 }
 
-static void caller_closed(_unused_ void *userdata, const char *why) {
-        set_string(&caller.closed, why);
-        g_clear_pointer(&caller.stream, tls_stream_free);
+static void client_closed(_unused_ void *userdata, const char *why) {
+        set_string(&client.closed, why);
+        g_clear_pointer(&client.stream, tls_stream_free);
 }
 
-static void caller_reset(void) {
-        tls_stream_free(caller.stream);
-        free(caller.closed);
-        memset(&caller, 0, sizeof(caller));
+static void client_reset(void) {
+        tls_stream_free(client.stream);
+        free(client.closed);
+        memset(&client, 0, sizeof(client));
 }
 
-/* A NULL file shows no certificate. */
-static void call(const LinkHost *host, const char *file) {
+/* Connects the raw client with the certificate of that name, or with none for NULL. */
+static void client_connect(const LinkHost *host, const char *file) {
         static const TlsStreamCallbacks callbacks = {
-                caller_authorize, caller_ready, caller_message, caller_idle, caller_closed
+                client_authorize, client_ready, client_message, client_idle, client_closed
         };
         _cleanup_free_ char *certificate = xasprintf("%s.pem", file ? file : "b"),
                             *key = xasprintf("%s.key", file ? file : "b");
         TlsStreamConfig config = { .outgoing = true,
                                    .timeout_usec = 2 * PATIENCE_USEC,
                                    .callbacks = &callbacks,
-                                   .budget = &caller.budget };
+                                   .budget = &client.budget };
 
-        caller_reset();
+        client_reset();
         assert_int_equal(tls_credentials_load(&(CertificatePaths){ "ca.pem", NULL, certificate, key },
                                               &config.credentials,
                                               NULL),
                          0);
         if (!file)
                 gnutls_certificate_free_keys(config.credentials->client);
-        assert_int_equal(tls_stream_new(event, dial(host), &config, &caller.stream), 0);
+        assert_int_equal(tls_stream_new(event, dial(host), &config, &client.stream), 0);
         tls_credentials_unref(config.credentials);
-        run_until(event, caller.ready || caller.closed);
+        run_until(event, client.ready || client.closed);
 }
 
-static void caller_send(const char *member, const void *record) {
+static void client_send(const char *member, const void *record) {
         _cleanup_(wire_freep) Wire *wire = wire_new();
         _cleanup_bytes_ GByteArray *bytes = NULL;
 
         assert_int_equal(wire_encode(wire, member, record, &bytes), 0);
-        if (caller.stream)
-                tls_stream_send(caller.stream, bytes);
+        if (client.stream)
+                tls_stream_send(client.stream, bytes);
 }
 
-static void caller_hello(const char *name) {
+static void client_send_hello(const char *name) {
         _cleanup_record_ Hello *hello = record_new(&hello_schema);
 
         *hello = (Hello){ .name = xstrdup(name), .protocol = 1, .oldest_protocol = 1, .instance = 1 };
-        caller_send("Hello", hello);
+        client_send("Hello", hello);
 }
 
-static void caller_report(void) {
+static void client_send_report(void) {
         _cleanup_record_ Report *report = record_new(&report_schema);
 
-        caller_send("Report", report);
+        client_send("Report", report);
 }
 
-static void call_as_b(void) {
+static void client_connect_as_b(void) {
         unsigned ups = a.ups;
 
-        call(&a, "b");
-        caller_hello("b");
+        client_connect(&a, "b");
+        client_send_hello("b");
         run_until(event, a.ups > ups);
 }
 
-static void assert_gets_nothing(const char *file) {
-        call(&a, file);
-        caller_hello("b");
-        caller_report();
-        run_until(event, caller.closed);
-        assert_int_equal(caller.messages, 0);
+static void assert_refused(const char *file) {
+        client_connect(&a, file);
+        client_send_hello("b");
+        client_send_report();
+        run_until(event, client.closed);
+        assert_int_equal(client.messages, 0);
         assert_int_equal(a.ups, 0);
         assert_null(a.messages);
 }
 
 TEST(listed_peers_connect_and_carry_messages_both_ways) {
-        join();
+        connect_a_and_b();
         assert_carries(&a, &b, "there");
         assert_carries(&b, &a, "and back");
         assert_string_equal(status(&a, "B")->address, LOOPBACK);
@@ -236,7 +240,7 @@ TEST(listed_peers_connect_and_carry_messages_both_ways) {
 }
 
 TEST(a_message_leaves_before_the_loop_runs_again) {
-        join();
+        connect_a_and_b();
         assert_int_equal(send_text(&a, "b", "commit"), 0);
         g_clear_pointer(&a.link, peer_link_free);
         run_until(event, b.messages);
@@ -244,10 +248,10 @@ TEST(a_message_leaves_before_the_loop_runs_again) {
 
 TEST(peers_that_dial_at_once_agree_on_one_connection) {
         for (int i = 0; i < 10; i++) {
-                join();
+                connect_a_and_b();
                 assert_carries(&a, &b, "there");
                 assert_carries(&b, &a, "and back");
-                assert_true(joined(&a, &b));
+                assert_true(both_up(&a, &b));
                 g_clear_pointer(&a.link, peer_link_free);
                 g_clear_pointer(&b.link, peer_link_free);
         }
@@ -256,7 +260,7 @@ TEST(peers_that_dial_at_once_agree_on_one_connection) {
 TEST(a_changed_hello_reaches_peers) {
         char uuid[] = "1234";
 
-        join();
+        connect_a_and_b();
         peer_link_set_hello(a.link, &(Hello){ .host_uuid = uuid });
         run_until(event, streq(status(&b, "a")->hello->host_uuid, uuid));
         assert_string_equal(status(&b, "a")->hello->version, PACKAGE_VERSION);
@@ -265,21 +269,13 @@ TEST(a_changed_hello_reaches_peers) {
 TEST(a_peer_that_is_down_holds_up_no_other) {
         start(&a, entry(&c), entry(&b));
         start(&b, entry(&a));
-        run_until(event, joined(&a, &b) && says(&a, "c", "Connection refused"));
+        run_until(event, both_up(&a, &b) && error_contains(&a, "c", "Connection refused"));
         assert_int_equal(send_text(&a, "c", "lost"), -ENOTCONN);
         assert_int_equal(send_text(&a, NULL, "to all"), 0);
         run_until(event, b.messages);
 }
 
-static size_t count_dials(const LinkHost *host) {
-        size_t count = 0;
-
-        LIST_FOREACH(const Contact, contact, host->link->contacts)
-                count += contact->lookup || contact->attempt;
-        return count;
-}
-
-/* The kernel takes their connections on c's port, and nothing answers. */
+/* Gives host a six peers that hang: the kernel accepts their connections on c's port, and nothing reads. */
 static void list_hung_peers(void) {
         a.timeout_usec = 100 * PATIENCE_USEC;
         assert_int_equal(listen(c.reservation, SOMAXCONN), 0);
@@ -293,10 +289,10 @@ static void list_hung_peers(void) {
               { "hung-6", LOOPBACK, c.port });
 }
 
-TEST(peers_are_dialled_four_at_a_time_and_may_call_meanwhile) {
+TEST(peers_are_dialled_four_at_a_time_and_may_connect_meanwhile) {
         list_hung_peers();
-        run_until(event, count_dials(&a) >= 4);
-        assert_int_equal(count_dials(&a), 4);
+        run_until(event, peer_link_backlog(a.link).n_dials >= 4);
+        assert_int_equal(peer_link_backlog(a.link).n_dials, 4);
 
         start(&b, entry(&a));
         run_until(event, status(&a, "b")->up);
@@ -308,26 +304,26 @@ TEST(once_a_dial_has_succeeded_peers_that_hang_keep_no_other_waiting) {
         run_until(event, status(&a, "b")->up);
 
         list_hung_peers();
-        run_until(event, count_dials(&a) == 6);
+        run_until(event, peer_link_backlog(a.link).n_dials == 6);
 }
 
 TEST(a_peer_that_restarts_is_dialled_again) {
-        join();
+        connect_a_and_b();
         a.downs = 0;
         g_clear_pointer(&b.link, peer_link_free);
-        run_until(event, a.downs == 1 && says(&a, "b", "Connection refused"));
+        run_until(event, a.downs == 1 && error_contains(&a, "b", "Connection refused"));
 
         /* It dials the wrong port, so only a's retries can join them. */
         start(&b, { "a", LOOPBACK, c.port });
-        run_until(event, joined(&a, &b));
+        run_until(event, both_up(&a, &b));
         assert_carries(&a, &b, "again");
 }
 
 TEST(a_new_connection_replaces_the_old) {
         start(&a, entry(&b));
-        call_as_b();
+        client_connect_as_b();
         start(&b, entry(&a));
-        run_until(event, caller.closed && joined(&a, &b));
+        run_until(event, client.closed && both_up(&a, &b));
         assert_int_equal(a.downs, 0);
         assert_carries(&a, &b, "on the new one");
 }
@@ -335,19 +331,19 @@ TEST(a_new_connection_replaces_the_old) {
 TEST(a_silent_peer_is_sent_heartbeats_and_then_given_up) {
         a.timeout_usec = USEC_PER_SEC;
         start(&a, entry(&b));
-        call_as_b();
-        while (caller.messages < 4 && !caller.closed) {
-                unsigned seen = caller.messages;
+        client_connect_as_b();
+        while (client.messages < 4 && !client.closed) {
+                unsigned seen = client.messages;
 
-                caller_send("Heartbeat", NULL);
-                run_until(event, caller.messages > seen || caller.closed);
+                client_send("Heartbeat", NULL);
+                run_until(event, client.messages > seen || client.closed);
         }
-        assert_true(caller.messages > 1);
+        assert_true(client.messages > 1);
         run_until(event, a.downs == 1);
-        assert_true(says(&a, "b", "silent for 1s"));
+        assert_true(error_contains(&a, "b", "silent for 1s"));
 }
 
-TEST(strangers_get_nothing) {
+TEST(a_client_without_a_valid_certificate_is_refused) {
         pki_issue((Issue){ "other-ca", .common_name = "ca" });
         pki_issue((Issue){ "forged", "other-ca", "b" });
         pki_issue((Issue){ "expired", "ca", "b", .expired = true });
@@ -355,45 +351,45 @@ TEST(strangers_get_nothing) {
         pki_issue((Issue){ "second-hand", "c", "b" });
 
         start(&a, entry(&b));
-        assert_gets_nothing(NULL);
-        assert_gets_nothing("forged");
-        assert_gets_nothing("expired");
-        assert_gets_nothing("misnamed");
-        assert_gets_nothing("second-hand");
-        call_as_b();
+        assert_refused(NULL);
+        assert_refused("forged");
+        assert_refused("expired");
+        assert_refused("misnamed");
+        assert_refused("second-hand");
+        client_connect_as_b();
 }
 
-TEST(a_valid_certificate_that_is_not_listed_gets_nothing) {
+TEST(a_valid_certificate_that_is_not_listed_is_refused) {
         start(&a, entry(&b));
-        assert_gets_nothing("c");
+        assert_refused("c");
 
         start(&c, entry(&a));
-        run_until(event, says(&c, "a", "It refused this host"));
+        run_until(event, error_contains(&c, "a", "It refused this host"));
 }
 
 TEST(a_host_that_answers_for_another_is_refused) {
         start(&a, { "b", LOOPBACK, c.port });
         start(&c, entry(&a));
-        run_until(event, says(&a, "b", "Its certificate is for c"));
+        run_until(event, error_contains(&a, "b", "Its certificate is for c"));
         assert_int_equal(a.ups + c.ups, 0);
 }
 
 TEST(a_peer_is_known_by_its_certificate_and_not_by_its_claim) {
         start(&a, entry(&b), entry(&c));
-        call(&a, "c");
-        caller_hello("b");
-        caller_report();
+        client_connect(&a, "c");
+        client_send_hello("b");
+        client_send_report();
         run_until(event, a.messages);
         assert_string_equal(a.sender, "c");
         assert_false(status(&a, "b")->up);
 }
 
-TEST(a_client_certificate_with_only_a_common_name_serves) {
+TEST(a_client_certificate_with_only_a_common_name_is_accepted) {
         pki_issue((Issue){ "b-client", "ca", "b", .client_only = true });
         b.client_certificate = "b-client";
         start(&a, { "b", LOOPBACK, c.port });
         start(&b, entry(&a));
-        run_until(event, joined(&a, &b));
+        run_until(event, both_up(&a, &b));
 }
 
 TEST(hosts_that_share_a_certificate_are_told_apart_and_know_themselves) {
@@ -408,20 +404,20 @@ TEST(hosts_that_share_a_certificate_are_told_apart_and_know_themselves) {
 
 TEST(a_reload_cuts_off_a_revoked_certificate_and_takes_a_renewed_one) {
         pki_issue((Issue){ "b-renewed", "ca", "b" });
-        join();
+        connect_a_and_b();
         pki_revoke("ca", "b", "crl.pem");
         start(&a, entry(&b));
-        run_until(event, says(&a, "b", "has been revoked") && !status(&b, "a")->up);
+        run_until(event, error_contains(&a, "b", "has been revoked") && !status(&b, "a")->up);
         a.ups = 0;
-        assert_gets_nothing("b");
+        assert_refused("b");
 
         b.certificate = "b-renewed";
         start(&b, entry(&a));
-        run_until(event, joined(&a, &b));
+        run_until(event, both_up(&a, &b));
 }
 
 TEST(a_reload_keeps_connections_but_for_peers_no_longer_listed) {
-        join();
+        connect_a_and_b();
         a.ups = a.downs = 0;
         start(&a, entry(&b), entry(&c));
         assert_carries(&a, &b, "still");
@@ -429,13 +425,13 @@ TEST(a_reload_keeps_connections_but_for_peers_no_longer_listed) {
 
         start(&a, entry(&c));
         assert_int_equal(a.downs, 0);
-        run_until(event, a.downs == 1 && says(&b, "a", "It refused this host"));
+        run_until(event, a.downs == 1 && error_contains(&b, "a", "It refused this host"));
 }
 
 TEST(unusable_certificates_are_named_and_the_old_ones_kept) {
         Error error;
 
-        join();
+        connect_a_and_b();
         a.certificate = "absent";
         assert_int_equal(configure(&a, (PeerEntry[]){ entry(&b) }, 1, &error), -ENOENT);
         assert_contains(error.message, "absent.pem");
@@ -455,7 +451,7 @@ TEST(a_host_without_peers_needs_no_certificate) {
 TEST(large_messages_arrive_and_oversized_ones_are_not_sent) {
         _cleanup_free_ char *text = g_strnfill(WIRE_MESSAGE_BYTES_MAX, 'x');
 
-        join();
+        connect_a_and_b();
         assert_int_equal(send_text(&a, "b", text), -EMSGSIZE);
         text[WIRE_MESSAGE_BYTES_MAX - KIB] = '\0';
         assert_int_equal(send_text(&a, "b", text), 0);
@@ -471,78 +467,87 @@ TEST(a_peer_that_announces_an_oversized_message_is_cut_off) {
         _cleanup_bytes_ GByteArray *bytes = g_byte_array_append(g_byte_array_new(), header, sizeof(header));
 
         start(&a, entry(&b));
-        call_as_b();
-        tls_stream_send(caller.stream, bytes);
+        client_connect_as_b();
+        tls_stream_send(client.stream, bytes);
         run_until(event, a.downs == 1);
-        assert_true(says(&a, "b", "over 4M"));
+        assert_true(error_contains(&a, "b", "over 4M"));
 }
 
 TEST(a_peer_that_does_not_read_is_cut_off) {
         _cleanup_free_ char *text = g_strnfill(MIB, 'x');
 
-        join();
+        connect_a_and_b();
         a.downs = 0;
         /* The loop doesn't run, so b reads nothing. The kernel's buffers hold a few more. */
         for (size_t i = 0; i < 3 * TLS_STREAM_QUEUE_BYTES_MAX / MIB; i++)
                 assert_int_equal(send_text(&a, "b", text), 0);
         run_until(event, a.downs == 1);
-        assert_true(says(&a, "b", "unread"));
+        assert_true(error_contains(&a, "b", "unread"));
 }
 
 TEST(an_unknown_kind_of_message_is_ignored) {
         start(&a, entry(&b));
-        call_as_b();
-        caller_send("Novelty", peer_link_hello(a.link));
-        caller_report();
+        client_connect_as_b();
+        client_send("Novelty", peer_link_hello(a.link));
+        client_send_report();
         run_until(event, a.messages);
         assert_ptr_equal(record_schema(a.messages->pdata[0]), &report_schema);
 }
 
 TEST(nothing_is_taken_before_a_hello) {
         start(&a, entry(&b));
-        call(&a, "b");
-        caller_report();
-        run_until(event, caller.closed);
+        client_connect(&a, "b");
+        client_send_report();
+        run_until(event, client.closed);
         assert_null(a.messages);
+}
+
+/* For making a host pose as another version of larsd. */
+static Hello *own_hello(const LinkHost *host) {
+        return (Hello *) peer_link_hello(host->link);
 }
 
 TEST(a_newer_peer_is_accepted_unless_it_has_dropped_our_protocol) {
         start(&a, entry(&b));
         start(&b, entry(&a));
-        b.link->hello->protocol = b.link->hello->oldest_protocol = PROTOCOL_VERSION + 1;
-        run_until(event, says(&a, "b", "It is too new") && says(&a, "b", "Upgrade larsd on this host"));
+        own_hello(&b)->protocol = own_hello(&b)->oldest_protocol = PROTOCOL_VERSION + 1;
+        run_until(event,
+                  error_contains(&a, "b", "It is too new") &&
+                          error_contains(&a, "b", "Upgrade larsd on this host"));
         assert_int_equal(a.ups, 0);
 
-        b.link->hello->oldest_protocol = PROTOCOL_VERSION;
-        run_until(event, joined(&a, &b));
+        own_hello(&b)->oldest_protocol = PROTOCOL_VERSION;
+        run_until(event, both_up(&a, &b));
 }
 
 TEST(a_peer_with_a_protocol_that_we_have_dropped_is_the_one_to_upgrade) {
         start(&a, entry(&b));
         start(&b, entry(&a));
-        b.link->hello->protocol = b.link->hello->oldest_protocol = PROTOCOL_VERSION_OLDEST - 1;
-        run_until(event, says(&a, "b", "It is too old") && says(&a, "b", "Upgrade larsd on that host"));
+        own_hello(&b)->protocol = own_hello(&b)->oldest_protocol = PROTOCOL_VERSION_OLDEST - 1;
+        run_until(event,
+                  error_contains(&a, "b", "It is too old") &&
+                          error_contains(&a, "b", "Upgrade larsd on that host"));
         assert_int_equal(a.ups, 0);
 }
 
-TEST(silent_callers_are_bounded_and_keep_no_peer_out) {
+TEST(silent_connections_are_limited_and_keep_no_peer_out) {
         int fds[140];
 
         start(&a, entry(&b));
         for (size_t i = 0; i < ELEMENTSOF(fds); i++)
                 fds[i] = dial(&a);
-        call_as_b();
-        assert_in_range(a.link->callers->len, 0, 128);
+        client_connect_as_b();
+        assert_in_range(peer_link_backlog(a.link).n_unidentified, 0, 128);
         run_until(event, poll(&(struct pollfd){ fds[0], POLLIN }, 1, 0) == 1);
         for (size_t i = 0; i < ELEMENTSOF(fds); i++)
                 close(fds[i]);
 }
 
-TEST(a_peer_that_has_had_its_share_of_time_waits_and_others_do_not) {
+TEST(a_peer_that_has_spent_its_budget_waits_and_others_do_not) {
         start(&a, entry(&b), entry(&c));
         start(&b, entry(&a));
         start(&c, entry(&a));
-        run_until(event, joined(&a, &b) && joined(&a, &c));
+        run_until(event, both_up(&a, &b) && both_up(&a, &c));
 
         a.work_seconds = 60;
         assert_carries(&b, &a, "costly");
@@ -559,17 +564,17 @@ TEST(a_peer_that_has_had_its_share_of_time_waits_and_others_do_not) {
 }
 
 TEST(a_peer_also_pays_for_the_time_in_which_its_message_waits_for_a_processor) {
-        join();
+        connect_a_and_b();
         a.sleep_usec = 50 * USEC_PER_MSEC;
 
-        const Contact *contact = a.link->contacts->pdata[0];
-        usec_t before_usec = MAX(contact->budget.refilled_usec, clock_usec(CLOCK_MONOTONIC));
+        const Budget *budget = peer_link_budget(a.link, "b");
+        usec_t before_usec = MAX(budget->refilled_usec, clock_usec(CLOCK_MONOTONIC));
         assert_carries(&b, &a, "slow");
-        assert_true(contact->budget.refilled_usec >= before_usec + BUDGET_PARTS * a.sleep_usec);
+        assert_true(budget->refilled_usec >= before_usec + BUDGET_REFILL_DIVISOR * a.sleep_usec);
 }
 
 TEST(a_flood_is_slowed_down_and_loses_nothing) {
-        join();
+        connect_a_and_b();
         a.work_seconds = 1;
         assert_carries(&b, &a, "costly");
         a.work_seconds = 0;
@@ -582,12 +587,12 @@ TEST(a_host_swamped_with_handshakes_still_reaches_its_peers) {
         start(&a, entry(&b));
         usec_t began_usec = budget_clock();
         seem_to_work(60);
-        budget_charge(&a.link->callers_budget, began_usec);
+        budget_charge(peer_link_budget(a.link, NULL), began_usec);
 
         int fd = dial(&a);
         start(&b, { "a", LOOPBACK, c.port });
         run_until(event, status(&a, "b")->up && status(&b, "a")->up);
-        assert_int_equal(a.link->callers->len, 0);
+        assert_int_equal(peer_link_backlog(a.link).n_unidentified, 0);
         close(fd);
 }
 
@@ -611,7 +616,7 @@ static int setup(_unused_ void **state) {
 }
 
 static int teardown(_unused_ void **state) {
-        caller_reset();
+        client_reset();
         host_done(&a);
         host_done(&b);
         host_done(&c);
@@ -629,16 +634,16 @@ int main(void) {
                 LINK_TEST(peers_that_dial_at_once_agree_on_one_connection),
                 LINK_TEST(a_changed_hello_reaches_peers),
                 LINK_TEST(a_peer_that_is_down_holds_up_no_other),
-                LINK_TEST(peers_are_dialled_four_at_a_time_and_may_call_meanwhile),
+                LINK_TEST(peers_are_dialled_four_at_a_time_and_may_connect_meanwhile),
                 LINK_TEST(once_a_dial_has_succeeded_peers_that_hang_keep_no_other_waiting),
                 LINK_TEST(a_peer_that_restarts_is_dialled_again),
                 LINK_TEST(a_new_connection_replaces_the_old),
                 LINK_TEST(a_silent_peer_is_sent_heartbeats_and_then_given_up),
-                LINK_TEST(strangers_get_nothing),
-                LINK_TEST(a_valid_certificate_that_is_not_listed_gets_nothing),
+                LINK_TEST(a_client_without_a_valid_certificate_is_refused),
+                LINK_TEST(a_valid_certificate_that_is_not_listed_is_refused),
                 LINK_TEST(a_host_that_answers_for_another_is_refused),
                 LINK_TEST(a_peer_is_known_by_its_certificate_and_not_by_its_claim),
-                LINK_TEST(a_client_certificate_with_only_a_common_name_serves),
+                LINK_TEST(a_client_certificate_with_only_a_common_name_is_accepted),
                 LINK_TEST(hosts_that_share_a_certificate_are_told_apart_and_know_themselves),
                 LINK_TEST(a_reload_cuts_off_a_revoked_certificate_and_takes_a_renewed_one),
                 LINK_TEST(a_reload_keeps_connections_but_for_peers_no_longer_listed),
@@ -651,8 +656,8 @@ int main(void) {
                 LINK_TEST(nothing_is_taken_before_a_hello),
                 LINK_TEST(a_newer_peer_is_accepted_unless_it_has_dropped_our_protocol),
                 LINK_TEST(a_peer_with_a_protocol_that_we_have_dropped_is_the_one_to_upgrade),
-                LINK_TEST(silent_callers_are_bounded_and_keep_no_peer_out),
-                LINK_TEST(a_peer_that_has_had_its_share_of_time_waits_and_others_do_not),
+                LINK_TEST(silent_connections_are_limited_and_keep_no_peer_out),
+                LINK_TEST(a_peer_that_has_spent_its_budget_waits_and_others_do_not),
                 LINK_TEST(a_peer_also_pays_for_the_time_in_which_its_message_waits_for_a_processor),
                 LINK_TEST(a_flood_is_slowed_down_and_loses_nothing),
                 LINK_TEST(a_host_swamped_with_handshakes_still_reaches_its_peers),

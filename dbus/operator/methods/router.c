@@ -155,6 +155,7 @@ static void on_page(void *userdata, const GPtrArray *records, uint64_t next_curs
         PendingQuery *pending = userdata;
         const QueryRouter *router = pending->router;
         _cleanup_free_ char *peer = xstrdup(pending->origin.peer);
+        Budget *peer_budget = peer ? peer_link_budget(router->backend->link, peer) : NULL;
         uint32_t uid = pending->origin.uid;
         usec_t began_usec = budget_clock();
 
@@ -162,9 +163,9 @@ static void on_page(void *userdata, const GPtrArray *records, uint64_t next_curs
         finish(pending,
                failure ? host_reply_error(SD_BUS_ERROR_FAILED, "%s", failure)
                        : history_page_reply(records, next_cursor, pending->query->subject));
-        if (peer)
-                peer_link_charge(router->backend->link, peer, began_usec);
-        else
+        if (peer_budget)
+                budget_charge(peer_budget, began_usec);
+        else if (!peer)
                 bus_callers_charge(router->callers, uid, began_usec);
 }
 
