@@ -397,6 +397,8 @@ libsim_a_SOURCES = \
 	sim/fleet/host-power.h \
 	sim/fleet/hypervisor.c \
 	sim/fleet/hypervisor.h \
+	sim/fleet/recorder.c \
+	sim/fleet/recorder.h \
 	sim/fleet/scheduler.c \
 	sim/fleet/scheduler.h \
 	sim/history/export.c \
@@ -428,6 +430,7 @@ libsim_a_SOURCES = \
 	sim/trace/trace.c \
 	sim/trace/trace.h \
 	sim/train/checkpoint.c \
+	sim/train/checkpoint.h \
 	sim/train/episode.c \
 	sim/train/episode.h \
 	sim/train/rollout.c \

@@ -18,8 +18,8 @@
 #include "cli/replay/score.h"
 #include "cli/verbs/verbs.h"
 #include "policy/neural/model-file.h"
+#include "sim/train/checkpoint.h"
 #include "sim/train/rollout.h"
-#include "sim/train/trainer.h"
 
 /* --time is turned into a fixed amount of work, so that a seed gives the same model however busy the machine
  * is. A server's processor of about 2020 does this much in a second, validation included, with a fifth to

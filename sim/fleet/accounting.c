@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Keeps the simulated hosts' use of room, the score and the event log in step. */
+
 #include "sim/fleet/accounting.h"
 
 #include "sim/trace/csv-writer.h"

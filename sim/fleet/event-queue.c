@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* A binary heap of events, ordered by time. */
+
 #include "sim/fleet/event-queue.h"
 
 void event_queue_done(EventQueue *queue) {

@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Steps the simulated agents, carries out their actions, and connects each host to its neighbours. */
+
 #include "sim/fleet/fleet.h"
 
 #include "base/alloc.h"
@@ -8,6 +11,7 @@
 #include "policy/reasons/reasons.h"
 #include "sim/fleet/host-power.h"
 #include "sim/fleet/hypervisor.h"
+#include "sim/fleet/recorder.h"
 
 DEFINE_NAMES(policy_names,
              [POLICY_NONE] = "none",
@@ -20,7 +24,8 @@ DEFINE_NAMES(policy_names,
  * in time changes no decision. */
 #define CLOCK_BEGIN_USEC (50 * USEC_PER_YEAR)
 
-/* Generous for one data centre, a durable write, and a call to libvirt. */
+/* The delays of a message within a data centre, a durable write, and a call to libvirt. All are on the long
+ * side. */
 #define MESSAGE_USEC (2 * USEC_PER_MSEC)
 #define STORE_USEC (10 * USEC_PER_MSEC)
 #define TASK_USEC (50 * USEC_PER_MSEC)
@@ -79,12 +84,13 @@ static void schedule(Fleet *fleet, usec_t delay_usec, QueuedEvent queued) {
         event_queue_add(&fleet->queue, queued);
 }
 
-/* An agent that puts its wish off keeps its alarm, and gets a new one when that rings. */
-static void set_alarm(Fleet *fleet, SimHost *host) {
-        if (host->wake_usec >= host->alarm_usec)
+/* Queues a wake-up only if it is earlier than the one already queued. A later one is queued when that
+ * fires. */
+static void queue_wake(Fleet *fleet, SimHost *host) {
+        if (host->wake_usec >= host->queued_wake_usec)
                 return;
 
-        host->alarm_usec = host->wake_usec;
+        host->queued_wake_usec = host->wake_usec;
         event_queue_add(&fleet->queue,
                         (QueuedEvent){ .time_usec = host->wake_usec, .kind = QUEUED_WAKE, .host = host });
 }
@@ -125,44 +131,6 @@ static void send_message(Fleet *fleet, SimHost *host, const Action *action) {
                                 .record = record_ref(action->record) });
 }
 
-static void record_move(FleetHistory *history, const SimHost *host, const Move *move) {
-        if (!move->incoming && move->started_usec > 0)
-                fleet_history_add_move(history,
-                                       (PastMove){ .time_usec = move->started_usec,
-                                                   .source = history->hosts->pdata[host->index],
-                                                   .target = move->peer,
-                                                   .vm_id = move->vm_id,
-                                                   .vm_name = move->vm_name,
-                                                   .reason = name_of(&reason_names, (int) move->reason),
-                                                   .outcome = name_of(&outcome_names, (int) move->outcome),
-                                                   .decision_id = move->decision_id,
-                                                   .bytes = move->bytes,
-                                                   .predicted_usec = move->estimate.duration_usec,
-                                                   .duration_usec = move->duration_usec });
-}
-
-static void record_row(FleetHistory *history, const SimHost *host, Table table, const void *record) {
-        HostHistory *log = history->hosts->pdata[host->index];
-
-        if (table == TABLE_LIVES)
-                host_history_add_life(log, record);
-        else if (table == TABLE_DECISIONS)
-                host_history_add_decision(log, record);
-        else if (table == TABLE_MOVES)
-                record_move(history, host, record);
-}
-
-/* What an agent still works on is not yet among its archived rows. */
-static void record_present(FleetHistory *history, const SimHost *host) {
-        HostHistory *log = history->hosts->pdata[host->index];
-
-        LIST_FOREACH(const Vm, vm, host->agent->vms)
-                host_history_add_life(log, &vm->life);
-        LIST_FOREACH(const Move, move, host->agent->moves)
-                record_move(history, host, move);
-        host_history_set_blockers(log, planner_decision(host->agent));
-}
-
 static void count_decision(Score *score, const Decision *decision) {
         score->model_decisions += decision->policy == DECISION_POLICY_LEARNED;
         score->fallback_decisions += decision->model_detail && !decision->model_verdict;
@@ -170,8 +138,8 @@ static void count_decision(Score *score, const Decision *decision) {
 
 /* Nothing here steps an agent, since the list of actions is in use. */
 static void carry_out(Fleet *fleet, SimHost *host, const Action *action) {
-        if (fleet->options.overhear)
-                fleet->options.overhear(fleet->options.userdata, host, action);
+        if (fleet->options.on_action)
+                fleet->options.on_action(fleet->options.userdata, host, action);
 
         switch (action->kind) {
         case ACTION_SEND:
@@ -179,7 +147,7 @@ static void carry_out(Fleet *fleet, SimHost *host, const Action *action) {
                 break;
         case ACTION_STORE:
                 if (fleet->options.history && action->archive)
-                        record_row(fleet->options.history, host, action->table, action->record);
+                        recorder_add_row(fleet->options.history, host, action->table, action->record);
                 if (action->token != 0)
                         schedule(fleet,
                                  STORE_USEC,
@@ -225,7 +193,7 @@ void fleet_step(Fleet *fleet, SimHost *host, const Event *event) {
         host->wake_usec = actions->wake_usec == USEC_INFINITY
                                   ? USEC_INFINITY
                                   : fleet_now(fleet) + usec_sub(actions->wake_usec, clock_usec);
-        set_alarm(fleet, host);
+        queue_wake(fleet, host);
         actions_clear(actions);
 }
 
@@ -233,7 +201,8 @@ static void deliver(Fleet *fleet, const QueuedEvent *queued) {
         const SimHost *sender = queued->host;
         Event event = { .kind = EVENT_MESSAGE, .peer = sender->agent->name, .record = queued->record };
 
-        /* Hosts that a growing fleet has parted can still settle the moves between them. */
+        /* A message to one host arrives even if the two are no longer neighbours, so that they can settle
+         * their moves. */
         if (queued->receiver)
                 fleet_step(fleet, queued->receiver, &event);
         else
@@ -241,21 +210,21 @@ static void deliver(Fleet *fleet, const QueuedEvent *queued) {
                         fleet_step(fleet, neighbour, &event);
 }
 
-static void ring_alarm(Fleet *fleet, SimHost *host) {
-        if (host->alarm_usec != fleet_now(fleet))
+static void handle_wake(Fleet *fleet, SimHost *host) {
+        if (host->queued_wake_usec != fleet_now(fleet))
                 return;
 
-        host->alarm_usec = USEC_INFINITY;
+        host->queued_wake_usec = USEC_INFINITY;
         if (host->wake_usec <= fleet_now(fleet))
                 fleet_step(fleet, host, &(Event){ .kind = EVENT_TICK });
         else
-                set_alarm(fleet, host);
+                queue_wake(fleet, host);
 }
 
 static void handle(Fleet *fleet, const QueuedEvent *queued) {
         switch (queued->kind) {
         case QUEUED_WAKE:
-                ring_alarm(fleet, queued->host);
+                handle_wake(fleet, queued->host);
                 break;
         case QUEUED_MESSAGE:
                 deliver(fleet, queued);
@@ -327,7 +296,7 @@ static void add_host(Fleet *fleet, Resources room) {
 
         host->room = settings->room = room;
         host->index = fleet->hosts->len;
-        host->alarm_usec = USEC_INFINITY;
+        host->queued_wake_usec = USEC_INFINITY;
         host->neighbours = g_ptr_array_new();
         host->agent = agent_new(name, settings, random_u64(&fleet->random));
         g_ptr_array_add(fleet->hosts, host);
@@ -378,8 +347,8 @@ static void update_neighbours(Fleet *fleet, SimHost *host, const char *const *na
                         fleet_connect(fleet, host, peer);
 }
 
-/* The hosts from `first` on are new. */
-static void meet_all(Fleet *fleet, SimHost *host, size_t first) {
+/* Makes every other host its neighbour. The hosts from `first` on are new. */
+static void connect_to_all(Fleet *fleet, SimHost *host, size_t first) {
         LIST_FOREACH(SimHost, peer, fleet->hosts)
                 if (peer != host && MAX(host->index, peer->index) >= first) {
                         g_ptr_array_add(host->neighbours, peer);
@@ -398,7 +367,7 @@ SimHost *fleet_add_hosts(Fleet *fleet, const Resources *rooms, size_t count) {
                 names[host->index] = host->agent->name;
         LIST_FOREACH(SimHost, host, fleet->hosts)
                 if (fleet->options.full_knowledge)
-                        meet_all(fleet, host, first);
+                        connect_to_all(fleet, host, first);
                 else
                         update_neighbours(fleet, host, names);
         return fleet->hosts->pdata[first];
@@ -438,7 +407,7 @@ Score fleet_finish(Fleet *fleet) {
                 accounting_count(&fleet->accounting, host);
                 host_power_count(fleet, host);
                 if (history)
-                        record_present(history, host);
+                        recorder_add_present(history, host);
         }
         if (history)
                 fleet_history_finish(history, CLOCK_BEGIN_USEC, fleet_clock(fleet, fleet_now(fleet)));

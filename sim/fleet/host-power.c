@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Powers simulated hosts off and boots them. */
+
 #include "sim/fleet/host-power.h"
 
 #include "sim/fleet/hypervisor.h"

@@ -1,11 +1,15 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Answers the simulated agents' tasks, and times live migrations over shared links. */
+
 #include "sim/fleet/hypervisor.h"
 
 #include <math.h>
 
 #include "base/alloc.h"
 
-/* A transfer that overran more would be aborted each time that it was tried. */
+/* The most by which a transfer overruns its size. A longer one would be aborted each time that it was
+ * tried. */
 #define OVERRUN_MAX 8.0
 
 typedef struct SimTransfer {
@@ -45,7 +49,7 @@ static double remaining_bytes(const Fleet *fleet, const SimTransfer *transfer) {
         return MAX(transfer->remaining_bytes - seconds * transfer->bytes_per_sec, 0);
 }
 
-/* After a transfer came or went. */
+/* Recomputes the rate and the end of every transfer, after one has started or stopped. */
 static void share_links(Fleet *fleet) {
         fleet->next_transfer_usec = USEC_INFINITY;
         for (size_t i = 0; i < fleet->transfers->len; i++) {
@@ -88,7 +92,7 @@ static void report_seen(Fleet *fleet, SimHost *host, const SimVm *guest) {
                 .age_known = vm->age_known,
                 .born_usec = vm->age_known ? fleet_clock(fleet, vm->start_usec) - vm->age_usec : 0,
                 .born_recorded = true,
-                .move_id = guest->stamp,
+                .move_id = guest->move_id,
         };
         if (vm->pinned) {
                 Setting *setting = record_new(&setting_schema);
@@ -113,13 +117,13 @@ static Observation observe(const Fleet *fleet, const SimHost *host, const SimVm 
                 uint64_t remaining = (uint64_t) remaining_bytes(fleet, transfer);
 
                 return (Observation){ .state = host == guest->host ? COPY_LEAVING : COPY_ARRIVING,
-                                      .move_id = guest->stamp,
+                                      .move_id = guest->move_id,
                                       .bytes = size - MIN(remaining, size),
                                       .remaining_bytes = remaining };
         }
         if (host == guest->host)
                 return (Observation){ .state = guest->paused ? COPY_PAUSED : COPY_RUNNING,
-                                      .move_id = guest->stamp,
+                                      .move_id = guest->move_id,
                                       .bytes = guest->paused ? size : 0 };
 
         bool migrated = host == guest->origin;
@@ -163,7 +167,7 @@ static void begin_transfer(Fleet *fleet, SimVm *guest, SimHost *target, const Ta
                                                      -1 / fleet->options.tail_index),
                                                  OVERRUN_MAX);
 
-        guest->stamp = task->move_id;
+        guest->move_id = task->move_id;
         guest->origin = NULL;
         accounting_start_move(&fleet->accounting, guest, target);
         guest->host->n_out++;
@@ -244,7 +248,7 @@ static const char *try_transfer(Fleet *fleet, SimVm *guest, const Task *task) {
 }
 
 /* Does a task to a guest that is on the host. Returns why it failed, or NULL. */
-static const char *work(Fleet *fleet, SimHost *host, SimVm *guest, const Task *task) {
+static const char *run_local_task(Fleet *fleet, SimHost *host, SimVm *guest, const Task *task) {
         switch (task->kind) {
         case TASK_TRANSFER:
                 return try_transfer(fleet, guest, task);
@@ -256,7 +260,7 @@ static const char *work(Fleet *fleet, SimHost *host, SimVm *guest, const Task *t
                 }
                 return NULL;
         case TASK_RESUME:
-                if (guest->paused && guest->stamp == task->move_id) {
+                if (guest->paused && guest->move_id == task->move_id) {
                         guest->paused = false;
                         report_seen(fleet, host, guest);
                 }
@@ -264,7 +268,7 @@ static const char *work(Fleet *fleet, SimHost *host, SimVm *guest, const Task *t
         case TASK_ADOPT:
                 if (guest->target)
                         return "A migration is under way.";
-                guest->stamp = 0;
+                guest->move_id = 0;
                 report_seen(fleet, host, guest);
                 return NULL;
         default:
@@ -277,7 +281,7 @@ void hypervisor_run_task(Fleet *fleet, SimHost *host, const Task *task) {
         const char *error = NULL;
 
         if (guest && guest->host == host)
-                error = work(fleet, host, guest, task);
+                error = run_local_task(fleet, host, guest, task);
         else if (task->kind == TASK_INSPECT || task->kind == TASK_MEASURE || task->kind == TASK_TRANSFER)
                 error = "The VM isn't running here.";
 

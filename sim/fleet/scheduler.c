@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Chooses a host for each new VM of a trace. */
+
 #include "sim/fleet/scheduler.h"
 
 #include "policy/reasons/consolidate/consolidate.h"
@@ -8,8 +11,8 @@ DEFINE_NAMES(scheduler_names,
              [SCHEDULER_PACK] = "pack",
              [SCHEDULER_LIFETIME] = "lifetime");
 
-/* Every host finds its neighbours anew when the fleet grows, so a large fleet grows by a part of its size.
- */
+/* Growing makes every host recompute its neighbours, so a large fleet grows by this fraction of its size at
+ * once. */
 #define GROWTH_DIVISOR 32
 
 static bool takes_arrival(const SimHost *host, const TraceVm *vm) {
@@ -61,7 +64,7 @@ static SimHost *choose_as_recorded(Fleet *fleet, const TraceVm *vm) {
 }
 
 /* The closed host that would take longest to empty has the least to lose. */
-static SimHost *open_dearest(Fleet *fleet, const TraceVm *vm) {
+static SimHost *open_costliest(Fleet *fleet, const TraceVm *vm) {
         SimHost *best = NULL;
         double best_price = 0;
 
@@ -85,7 +88,7 @@ static usec_t ready_usec(const SimHost *host) {
         return host->off ? host->booted_usec ?: USEC_INFINITY : 0;
 }
 
-/* The one that is ready first. */
+/* Returns the empty or sleeping host that is ready first, or else a new one. */
 static SimHost *take_empty(Fleet *fleet, const TraceVm *vm) {
         SimHost *best = NULL;
 
@@ -110,7 +113,7 @@ void scheduler_start_vm(Fleet *fleet, Scheduler scheduler, const TraceVm *vm) {
                 host = choose_by_load(
                         fleet, vm, scheduler == SCHEDULER_SPREAD || scheduler == SCHEDULER_RECORDED);
         if (!host)
-                host = open_dearest(fleet, vm);
+                host = open_costliest(fleet, vm);
         if (!host)
                 host = take_empty(fleet, vm);
 

@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Joins the stays of VMs on hosts into runs, which are the rows of a trace. */
+
 #include "sim/history/export.h"
 
 #include <inttypes.h>
@@ -36,7 +39,7 @@ static void run_done(void *pointer) {
         free(((VmRun *) pointer)->id);
 }
 
-/* Sorts `stays`. */
+/* Returns the VmRuns, and sorts `stays`. */
 static GArray *runs_of(GPtrArray *stays) {
         GArray *runs = g_array_new(false, false, sizeof(VmRun));
         const Life *const *lives = (const Life *const *) stays->pdata;

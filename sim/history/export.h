@@ -8,10 +8,10 @@
 #include "sim/history/fleet-history.h"
 #include "sim/trace/trace.h"
 
-/* One row for each run of a VM, however many of `lives` it took. Times are Unix times, so that several
- * hosts' files merge. */
+/* Writes a trace with one row for each run of a VM, from its start to its end, however many of `lives` that
+ * took. Times are Unix times, so that several hosts' files merge. */
 void export_write_csv(FILE *file, const GPtrArray *lives);
 
-/* Of a whole fleet, with its hosts' rooms, the host on which each VM started, and the VMs that can't move.
- */
+/* Returns a whole fleet's trace, which the caller frees. Unlike a CSV file, it has the hosts' rooms, the
+ * host on which each VM started, and the VMs that can't move. */
 Trace *export_trace(const FleetHistory *history);

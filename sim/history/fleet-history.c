@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Collects a fleet's records, and works out its hosts' occupancy and what its moves saved. */
+
 #include "sim/history/fleet-history.h"
 
 #include <math.h>
@@ -207,7 +210,7 @@ static void group_moves(FleetHistory *history) {
         }
 }
 
-/* Every stay, by its VM's id. */
+/* Returns the stays of each VM that moved, by its id. */
 static GHashTable *index_stays(const FleetHistory *history) {
         GHashTable *stays =
                 g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify) g_ptr_array_unref);
@@ -264,7 +267,7 @@ static void count_saving(const FleetHistory *history, GHashTable *stays, MoveBat
         batch->saving = batch->saved_seconds > 0 && saved.until_usec == history->end_usec;
 }
 
-/* Of several rounds of moves that lead to one empty spell, the last gets the credit. */
+/* If several batches lead to one period of being empty, the last gets the credit. */
 static void count_savings(FleetHistory *history) {
         g_autoptr(GHashTable) stays = index_stays(history);
         _cleanup_free_ MoveBatch **latest = new0(MoveBatch *, history->hosts->len + 1);

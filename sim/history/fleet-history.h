@@ -11,25 +11,26 @@ typedef struct TimeSpan {
         usec_t from_usec, until_usec;
 } TimeSpan;
 
-/* A time during which no VM comes to a host or leaves it. */
+/* What a host holds during a time in which no VM comes or leaves. */
 typedef struct Occupancy {
         TimeSpan span;
         Resources used;
         size_t n_vms;
 } Occupancy;
 
-/* A decision to empty a host. */
+/* What a decision to empty a host expected to save, and to cost. */
 typedef struct ExpectedSaving {
         uint64_t decision_id;
         double benefit_seconds;
         double cost_seconds;
 } ExpectedSaving;
 
+/* A VM that can't be moved off its host, and why. */
 typedef struct BlockedVm {
         char *vm_id;
         char *vm_name;
         char *reason;
-        bool lasting; /* it lies with the VM, and not with the room that peers happen to have */
+        bool lasting; /* the cause is the VM itself, and not its peers' lack of room */
 } BlockedVm;
 
 typedef struct HostHistory {
@@ -45,7 +46,7 @@ typedef struct HostHistory {
         GArray *occupancies;      /* Occupancy, without gaps; from fleet_history_finish() */
 } HostHistory;
 
-/* A transfer that was started. The strings belong to the chronicle. */
+/* A transfer that was started. The strings belong to the FleetHistory. */
 typedef struct PastMove {
         usec_t time_usec;
         const HostHistory *source;
@@ -61,12 +62,11 @@ typedef struct PastMove {
 
 /* The moves of one decision, or one move of an operator. */
 typedef struct MoveBatch {
-        GPtrArray *moves; /* PastMove, in order of time */
-        const ExpectedSaving
-                *expected; /* NULL for other reasons than consolidation, or if it is no longer stored */
+        GPtrArray *moves;               /* PastMove, in order of time */
+        const ExpectedSaving *expected; /* NULL unless it is a stored consolidation */
         /* The time for which the host then stayed empty, while a VM that it gave up still ran. */
         double saved_seconds;
-        bool saving; /* that is so at the end */
+        bool saving; /* the saving still goes on at the end */
 } MoveBatch;
 
 typedef struct FleetHistory {
@@ -81,28 +81,35 @@ FleetHistory *fleet_history_new(void);
 void fleet_history_free(FleetHistory *history);
 DEFINE_CLEANUP(FleetHistory *, fleet_history_free)
 
+/* Adds a host with no records, and returns it. It belongs to the history. */
 HostHistory *fleet_history_add_host(FleetHistory *history, const char *name, Resources room);
-/* Copies the strings. */
+/* Adds the move, with copies of its strings. */
 void fleet_history_add_move(FleetHistory *history, PastMove move);
+/* Adds a copy of a VM's stay on the host. */
 void host_history_add_life(HostHistory *host, const Life *life);
+/* Adds a period in which the host was asleep or booting. */
 void host_history_add_sleep(HostHistory *host, TimeSpan period);
-/* Oldest first. Only those on consolidation count. */
+/* Adds to the closings and the expected savings. Call it with the oldest decision first. It ignores all but
+ * those on consolidation. */
 void host_history_add_decision(HostHistory *host, const Decision *decision);
-/* From the decision in force, which may be NULL. */
+/* Notes the VMs that block the decision in force, which may be NULL. */
 void host_history_set_blockers(HostHistory *host, const Decision *decision);
 
-/* After the last record. What lies outside these times is left out of all figures. */
+/* Computes the occupancies and the batches, after the last record. What lies outside these times is left out
+ * of all figures. */
 void fleet_history_finish(FleetHistory *history, usec_t begin_usec, usec_t end_usec);
 
-/* The part of a stay that lies within the chronicle. It may be empty. */
+/* Returns the part of a VM's stay that lies within the history. It may be empty. */
 TimeSpan fleet_history_stay(const FleetHistory *history, const Life *life);
+/* Returns the time for which hosts held a VM, summed over the hosts. */
 double fleet_history_busy_seconds(const FleetHistory *history);
-/* Its room, or the most that it has held if whatever creates VMs overcommits further than larsd would. */
+/* Returns the host's room, or the most that it has held if that is more. */
 Resources host_history_proven_room(const HostHistory *host);
+/* Returns the largest proven room of any host, in each resource. */
 Resources fleet_history_largest_room(const FleetHistory *history);
 
-/* The hosts that would be needed if VMs could be cut up, and moved for nothing: the mean over each of
- * `count` equal parts of the time. */
+/* Gives the number of hosts that would be needed if VMs could be cut up, and moved for nothing: its mean
+ * over each of `count` equal parts of the time. */
 void fleet_history_lower_bound(const FleetHistory *history, double *ret, size_t count);
 
 /* Adds `value`, which holds during `span`, to the means of `count` equal parts of the time. */
@@ -117,6 +124,7 @@ static inline TimeSpan fleet_history_span(const FleetHistory *history) {
         return (TimeSpan){ history->begin_usec, history->end_usec };
 }
 
+/* Returns the part of the history for which the host has records. */
 static inline TimeSpan fleet_history_watched(const FleetHistory *history, const HostHistory *host) {
         return (TimeSpan){ MAX(history->begin_usec, host->watched_usec), history->end_usec };
 }
@@ -125,6 +133,7 @@ static inline bool past_move_arrived(const PastMove *move) {
         return streq(move->outcome, name_of(&outcome_names, OUTCOME_MOVED));
 }
 
+/* Returns 0 for a span that ends before it begins, as span_overlap() gives for spans that are apart. */
 static inline double span_seconds(TimeSpan span) {
         return usec_to_seconds(usec_sub(span.until_usec, span.from_usec));
 }

@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* The Kaplan-Meier estimate of how long VMs live. */
+
 #include "sim/history/survival.h"
 
 #include <math.h>
 
 #include "base/alloc.h"
 
-/* In the order in which they count at one age: a VM that moves on at that age was at risk at it, and its
- * next stay is not. */
+/* What happens to a VM at an age. Events at the same age count in this order, so that a VM that migrates
+ * then is at risk once, not twice. */
 typedef enum AgeEventKind {
         AGE_EVENT_EXIT,
         AGE_EVENT_LEAVE,
@@ -49,8 +52,8 @@ static void curve_free(void *pointer) {
         free(curve);
 }
 
-/* A VM is at risk only while it is watched, or one that was old when first seen would vouch for its youth.
- */
+/* A VM is at risk only at the ages at which it was observed. Counting the earlier ages of one that was old
+ * when first seen would overstate survival. */
 static void group_add(SurvivalGroup *group, const Life *life, TimeSpan stay) {
         bool exited = life->ending == ENDING_EXITED && life->left_usec == stay.until_usec;
         AgeEvent events[] = { { stay.from_usec - life->born_usec, AGE_EVENT_ENTER },

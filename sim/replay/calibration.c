@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Counts predictions in bins, for the calibration error and the AUC. */
+
 #include "sim/replay/calibration.h"
 
 #include <math.h>

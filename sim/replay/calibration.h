@@ -9,7 +9,7 @@
 #define RANK_BINS 2048
 #define CALIBRATION_BINS 10
 
-/* A zeroed Calibration is empty. */
+/* A zero-initialised Calibration is empty. */
 typedef struct Calibration {
         uint64_t count;
         uint64_t happened;
@@ -19,9 +19,12 @@ typedef struct Calibration {
         uint64_t ranked[RANK_BINS][2]; /* by whether it happened */
 } Calibration;
 
+/* Counts one prediction, and whether the event happened. */
 void calibration_add(Calibration *calibration, double probability, bool happened);
 
-/* The gap between prediction and frequency, averaged over ten bins by their weight. NAN if empty. */
+/* Returns the gap between prediction and frequency, averaged over ten bins by their weight, or NAN if there
+ * is no prediction. */
 double calibration_error(const Calibration *calibration);
-/* The chance that a case that happened was rated above one that didn't. NAN without both kinds. */
+/* Returns the chance that a case that happened was rated above one that didn't, or NAN without both kinds.
+ */
 double calibration_auc(const Calibration *calibration);

@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Plays a trace's starts, ends and CPU readings into a simulated fleet, in order of time. */
+
 #include "sim/replay/replay.h"
 
 #include "base/alloc.h"

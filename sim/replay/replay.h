@@ -20,9 +20,10 @@ typedef struct ReplayResult {
         Score score;
         double lower_bound_seconds;
 
-        /* Of "gone within an hour" and "within a day", asked of every running VM each hour. */
+        /* How good the predictions "gone within an hour" and "within a day" were. Each hour, every running
+         * VM gets both. */
         Calibration hour, day;
 } ReplayResult;
 
-/* Every VM must fit on an empty host. */
+/* Runs the whole trace on a new fleet, and returns its score. Every VM must fit on an empty host. */
 ReplayResult replay(const Trace *trace, const ReplayOptions *options);

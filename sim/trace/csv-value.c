@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Parses the numbers and dates in CSV cells. */
+
 #include "sim/trace/csv-value.h"
 
 #include <errno.h>

@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Quotes and formats CSV cells. */
+
 #include "sim/trace/csv-writer.h"
 
 #include <glib.h>

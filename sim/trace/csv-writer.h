@@ -7,10 +7,10 @@
 
 #include "base/units.h"
 
-/* To the millisecond, and without decimals if it is whole. */
+/* Writes seconds to the millisecond, and without decimals if they are whole. */
 void csv_write_seconds(FILE *file, usec_t usec);
-/* Exactly, so that it matches the same id in another file. */
+/* Writes an id unchanged, in quotes if need be, so that it matches the same id in another file. */
 void csv_write_id(FILE *file, const char *id);
-/* With an apostrophe before anything that a spreadsheet would take for a formula, and with no character that
- * a terminal would obey. */
+/* Writes text with an apostrophe before anything that a spreadsheet would take for a formula, and with "?"
+ * for control characters. */
 void csv_write_text(FILE *file, const char *text);

@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Generates the trace of larsctl simulate --example. */
+
 #include "sim/trace/example.h"
 
 #include <math.h>

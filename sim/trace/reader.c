@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Turns rows into VMs and CPU readings, checks them, and merges several files into one trace. */
+
 #include "sim/trace/reader.h"
 
 #include <errno.h>
@@ -27,24 +30,24 @@ typedef struct RowOrigin {
         size_t line;
         size_t vm;
         struct RowOrigin *other; /* another run under the same id */
-        unsigned n_renamed;      /* in the first: so many numbers from 2 up are known to be taken */
+        unsigned n_renamed;      /* in the first: how many run numbers from 2 up are taken */
 } RowOrigin;
 
 typedef struct TraceReader {
         Trace *trace;
         Resources room;
         TimeFormat times;
-        GHashTable *sources; /* RowOrigin, by the id less its run's number */
+        GHashTable *origins; /* RowOrigin, by the id less its run's number */
         GHashTable *lines;   /* of the current file, by id */
         size_t file_index;
         usec_t earliest_usec, latest_usec;
-        usec_t origin_usec; /* which is taken off every time */
+        usec_t zero_usec; /* is subtracted from every time */
 } TraceReader;
 
-static void source_free(void *pointer) {
-        for (RowOrigin *source = pointer, *other; source; source = other) {
-                other = source->other;
-                free(source);
+static void row_origin_free(void *pointer) {
+        for (RowOrigin *origin = pointer, *other; origin; origin = other) {
+                other = origin->other;
+                free(origin);
         }
 }
 
@@ -165,27 +168,27 @@ static void merge(TraceVm *vm, const TraceVm *stay) {
 }
 
 static bool is_id_taken(const TraceReader *reader, const RowOrigin *first, const char *id) {
-        for (const RowOrigin *source = first; source; source = source->other)
-                if (streq(trace_vm(reader->trace, source->vm)->id, id))
+        for (const RowOrigin *origin = first; origin; origin = origin->other)
+                if (streq(trace_vm(reader->trace, origin->vm)->id, id))
                         return true;
         return false;
 }
 
 static int add_vm(TraceReader *reader, const CsvReader *csv, TraceVm vm, Error *error) {
         g_autofree char *key = id_without_run(vm.id);
-        RowOrigin *first = g_hash_table_lookup(reader->sources, key);
+        RowOrigin *first = g_hash_table_lookup(reader->origins, key);
         RowOrigin here = { csv->name, reader->file_index, csv->line, reader->trace->vms->len };
 
-        for (RowOrigin *source = first; source && reader->file_index > 0; source = source->other) {
-                TraceVm *known = trace_vm(reader->trace, source->vm);
+        for (RowOrigin *origin = first; origin && reader->file_index > 0; origin = origin->other) {
+                TraceVm *known = trace_vm(reader->trace, origin->vm);
 
-                if (source->file_index == reader->file_index)
+                if (origin->file_index == reader->file_index)
                         continue;
                 if (is_same_run(known, &vm)) {
                         merge(known, &vm);
-                        source->file = here.file;
-                        source->file_index = here.file_index;
-                        source->line = here.line;
+                        origin->file = here.file;
+                        origin->file_index = here.file_index;
+                        origin->line = here.line;
                         return 0;
                 }
                 if (MAX(known->start_usec, vm.start_usec) + CLOCK_SLACK_USEC <
@@ -196,8 +199,8 @@ static int add_vm(TraceReader *reader, const CsvReader *csv, TraceVm vm, Error *
                                 "%.60s is repeated: it runs at the same time in %s:%zu, with another "
                                 "start; give each VM its own id.",
                                 vm.id,
-                                source->file,
-                                source->line);
+                                origin->file,
+                                origin->line);
         }
 
         _cleanup_free_ char *renamed = NULL;
@@ -207,13 +210,13 @@ static int add_vm(TraceReader *reader, const CsvReader *csv, TraceVm vm, Error *
         }
         trace_add(reader->trace, vm);
 
-        RowOrigin *source = new0(RowOrigin, 1);
-        *source = here;
+        RowOrigin *origin = new0(RowOrigin, 1);
+        *origin = here;
         if (first) {
-                source->other = first->other;
-                first->other = source;
+                origin->other = first->other;
+                first->other = origin;
         } else
-                g_hash_table_insert(reader->sources, TAKE_PTR(key), source);
+                g_hash_table_insert(reader->origins, TAKE_PTR(key), origin);
         return 0;
 }
 
@@ -289,22 +292,22 @@ static int read_vms(TraceReader *reader, const char *path, Error *error) {
 }
 
 /* A dated trace starts on the hour before its earliest time. */
-static void move_origin(TraceReader *reader) {
+static void shift_times(TraceReader *reader) {
         Trace *trace = reader->trace;
 
         if (reader->times.kind == TIME_RELATIVE)
                 return;
 
-        reader->origin_usec = reader->earliest_usec - reader->earliest_usec % USEC_PER_HOUR;
-        trace->offset_usec = reader->times.has_dates ? 0 : reader->origin_usec;
+        reader->zero_usec = reader->earliest_usec - reader->earliest_usec % USEC_PER_HOUR;
+        trace->offset_usec = reader->times.has_dates ? 0 : reader->zero_usec;
         trace->dated = true;
-        trace->end_usec = usec_sub(trace->end_usec, reader->origin_usec);
+        trace->end_usec = usec_sub(trace->end_usec, reader->zero_usec);
         for (size_t i = 0; i < trace->vms->len; i++) {
                 TraceVm *vm = trace_vm(trace, i);
 
-                vm->start_usec = usec_sub(vm->start_usec, reader->origin_usec);
+                vm->start_usec = usec_sub(vm->start_usec, reader->zero_usec);
                 if (vm->end_usec != USEC_INFINITY)
-                        vm->end_usec -= reader->origin_usec;
+                        vm->end_usec -= reader->zero_usec;
         }
 }
 
@@ -332,11 +335,11 @@ static int read_reading(TraceReader *reader, TraceColumns *columns, GHashTable *
                         percent);
 
         const TraceVm *vm = g_hash_table_lookup(vms, columns_text(columns, COLUMN_VM));
-        if (!vm || time_usec < reader->origin_usec + vm->start_usec ||
-            time_usec - reader->origin_usec >= vm->end_usec)
+        if (!vm || time_usec < reader->zero_usec + vm->start_usec ||
+            time_usec - reader->zero_usec >= vm->end_usec)
                 return 0;
 
-        CpuReading reading = { time_usec - reader->origin_usec,
+        CpuReading reading = { time_usec - reader->zero_usec,
                                (size_t) (vm - trace_vm(reader->trace, 0)),
                                percent / 100 };
         g_array_append_val(reader->trace->readings, reading);
@@ -389,11 +392,12 @@ int trace_read(const char *const *paths,
                Trace **ret,
                Error *error) {
         _cleanup_(trace_freep) Trace *trace = trace_new();
-        g_autoptr(GHashTable) sources = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, source_free);
+        g_autoptr(GHashTable) origins =
+                g_hash_table_new_full(g_str_hash, g_str_equal, g_free, row_origin_free);
         g_autoptr(GHashTable) lines = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
         TraceReader reader = { .trace = trace,
                                .room = room,
-                               .sources = sources,
+                               .origins = origins,
                                .lines = lines,
                                .earliest_usec = USEC_INFINITY };
 
@@ -406,7 +410,7 @@ int trace_read(const char *const *paths,
                 return error_set(
                         error, -EINVAL, "The trace has no VMs; add a row for each below the header.");
 
-        move_origin(&reader);
+        shift_times(&reader);
         trace_finish(trace);
         if (trace->end_usec == trace->begin_usec)
                 return error_set(error,

@@ -5,8 +5,8 @@
 
 #include "sim/trace/trace.h"
 
-/* The files merge into one trace, and "-" is standard input. A VM that doesn't fit in `room` is an error.
- * `readings_path` may be NULL. */
+/* Merges the files into one trace, which the caller frees. "-" is standard input, and `readings_path` may be
+ * NULL. Returns -errno, also for a VM that doesn't fit in `room`. */
 int trace_read(const char *const *paths,
                size_t n_paths,
                const char *readings_path,

@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Builds and sorts a trace, and finds the least host time that it needs. */
+
 #include "sim/trace/trace.h"
 
 #include "base/alloc.h"

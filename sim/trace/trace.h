@@ -31,7 +31,7 @@ typedef struct Trace {
         GStringChunk *strings;
         usec_t begin_usec;
         usec_t end_usec;
-        usec_t offset_usec; /* added to a time, it gives the number of the trace's file */
+        usec_t offset_usec; /* add it to a time to get that time as the trace's file wrote it */
         bool dated;         /* its times are those of a calendar */
 } Trace;
 
@@ -39,7 +39,7 @@ Trace *trace_new(void);
 void trace_free(Trace *trace);
 DEFINE_CLEANUP(Trace *, trace_free)
 
-/* Copies the strings. */
+/* Adds the VM, with copies of its strings. */
 void trace_add(Trace *trace, TraceVm vm);
 /* After the last VM: sorts them by start and id, so that the order of rows doesn't matter, and makes the
  * trace last from its first start to at least the latest time that it names. */
@@ -49,8 +49,9 @@ static inline TraceVm *trace_vm(const Trace *trace, size_t index) {
         return &g_array_index(trace->vms, TraceVm, index);
 }
 
-/* The VMs that end within the trace, as TraceVm pointers, in the order in which they do. */
+/* Returns the VMs that end within the trace, as TraceVm pointers, in the order in which they do. The caller
+ * frees the array. */
 GPtrArray *trace_exits(const Trace *trace);
 
-/* The host time that would be needed if VMs could be cut up, and moved for nothing. */
+/* Returns the host time that would be needed if VMs could be cut up, and moved for nothing. */
 double trace_lower_bound_seconds(const Trace *trace, Resources room);

@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A training between two rounds, as text. */
+
+/* Writes and reads a training's checkpoint. */
+
+#include "sim/train/checkpoint.h"
 
 #include <errno.h>
 #include <inttypes.h>
 
 #include "base/alloc.h"
 #include "policy/neural/model-file.h"
-#include "sim/train/trainer.h"
 
 #define GROUP "Training"
 
@@ -14,7 +16,8 @@ static uint64_t mix(uint64_t hash, uint64_t value) {
         return random_u64(&(Random){ hash ^ value });
 }
 
-/* Of all that a training's course depends on. The rule's trial stands for the settings. */
+/* Returns a hash of all that a training's course depends on. The rule's validation stands for the
+ * settings. */
 static char *fingerprint(const Trainer *trainer) {
         const TrainingOptions *options = &trainer->options;
         uint64_t hash =

@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Cuts episodes from a trace, by a stretch of time and a share of its VMs. */
+
 #include "sim/train/episode.h"
 
 #include <math.h>

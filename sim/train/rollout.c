@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Runs an episode with random exploration, and estimates the policy gradient from several such runs. */
+
 #include "sim/train/rollout.h"
 
 #include <math.h>
@@ -8,15 +11,17 @@
 
 DEFINE_NAMES(baseline_names, [BASELINE_INPUT] = "input", [BASELINE_PLAIN] = "plain");
 
-/* A choice to empty a host stands for this long, which covers the formalities before its moves. */
-#define RESOLVE_PACES 4
+/* A choice to empty a host holds for this many reviews, which covers the checks and offers before its
+ * moves. */
+#define COMMITMENT_REVIEWS 4
 /* A draw of noise holds for this many times MigrationCost=. */
 #define NOISE_COSTS 4
 
+/* The state of one agent's random choice between waiting and emptying its host. */
 typedef struct ExplorationNoise {
-        usec_t drawn_usec; /* when its noise was drawn */
-        double declined;   /* the highest chance of emptying that it has let pass since */
-        usec_t resolved_usec;
+        usec_t drawn_usec;      /* when its noise was drawn */
+        double declined_chance; /* the highest chance of emptying that it has declined since */
+        usec_t committed_usec;
 } ExplorationNoise;
 
 typedef struct RolloutState {
@@ -24,7 +29,7 @@ typedef struct RolloutState {
         const Settings *settings;
         Random random;
         GHashTable *noises; /* by Agent */
-        size_t step;        /* plus one */
+        size_t step;        /* the current step, counted from 1 */
         double objective_seconds;
 } RolloutState;
 
@@ -69,19 +74,21 @@ static bool draw_emptying(RolloutState *run, const Agent *agent, ScoredAction *e
         ExplorationNoise *noise = noise_of(run, agent);
         double chance = 1 / (1 + exp(-empty->score));
 
-        *ret_drawn = agent->now_usec < noise->resolved_usec;
+        *ret_drawn = agent->now_usec < noise->committed_usec;
         if (agent->now_usec >= noise->drawn_usec + NOISE_COSTS * run->settings->migration_cost_usec)
                 *noise = (ExplorationNoise){ .drawn_usec = agent->now_usec,
-                                             .resolved_usec = noise->resolved_usec };
-        if (*ret_drawn || chance <= noise->declined)
+                                             .committed_usec = noise->committed_usec };
+        if (*ret_drawn || chance <= noise->declined_chance)
                 return false;
 
-        *ret_drawn = random_chance(&run->random, (chance - noise->declined) / (1 - noise->declined));
-        empty->slope = *ret_drawn ? 1 - chance : noise->declined - chance;
-        noise->declined = chance;
+        *ret_drawn = random_chance(&run->random,
+                                   (chance - noise->declined_chance) / (1 - noise->declined_chance));
+        empty->slope = *ret_drawn ? 1 - chance : noise->declined_chance - chance;
+        noise->declined_chance = chance;
         if (*ret_drawn)
-                *noise = (ExplorationNoise){ .resolved_usec = agent->now_usec +
-                                                              RESOLVE_PACES * planner_pace_usec(agent) };
+                *noise = (ExplorationNoise){
+                        .committed_usec = agent->now_usec + COMMITMENT_REVIEWS * planner_pace_usec(agent)
+                };
         return true;
 }
 
@@ -156,10 +163,10 @@ static double mean_objective(Rollout *const *rollouts, size_t count, size_t firs
 void rollouts_add_gradient(Rollout *const *rollouts,
                            size_t count,
                            Baseline baseline,
-                           usec_t foresight_usec,
+                           usec_t horizon_usec,
                            double gradient[static WEIGHT_COUNT]) {
         size_t n_steps = rollouts[0]->n_steps;
-        double kept = exp(-(double) rollouts[0]->step_usec / (double) foresight_usec);
+        double kept = exp(-(double) rollouts[0]->step_usec / (double) horizon_usec);
         double overall = mean_objective(rollouts, count, 0, n_steps), squares = 0, seen = 0;
         _cleanup_free_ double *advantages = new0(double, count);
         _cleanup_free_ double *sum = new0(double, WEIGHT_COUNT);

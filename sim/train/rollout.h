@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* One run of an episode in which the agents draw their choices from the network's scores, and what a few
- * such runs teach: the policy gradient. */
+/* A rollout is one run of an episode in which the agents draw their choices at random from the network's
+ * scores. Several rollouts of one episode give an estimate of the policy gradient. */
 
 #include "policy/neural/network.h"
 #include "sim/replay/replay.h"
@@ -17,6 +17,7 @@ typedef enum Baseline {
 
 extern const Names baseline_names;
 
+/* The range and the moments of one input of the network. */
 typedef struct InputTally {
         double low, high, count, sum, squares;
 } InputTally;
@@ -25,20 +26,20 @@ typedef struct InputTally {
 typedef struct Rollout {
         usec_t step_usec;
         size_t n_steps;
-        double objective_seconds[ROLLOUT_STEPS_MAX]; /* that each step added */
-        double *gradients[ROLLOUT_STEPS_MAX];        /* of the logarithm of its choices' chance; or NULL */
+        double objective_seconds[ROLLOUT_STEPS_MAX]; /* what each step added to the objective */
+        double *gradients[ROLLOUT_STEPS_MAX]; /* of the log-probability of the step's choices, or NULL */
         InputTally inputs[INPUT_COUNT];
         uint64_t work;
 } Rollout;
 
-/* The network is that of the options' settings. */
+/* Runs the episode with the network in the options' settings. The caller frees the result. */
 Rollout *rollout_run(const Trace *episode, ReplayOptions options, uint64_t seed);
 void rollout_free(Rollout *rollout);
 
-/* Of rollouts of one episode: adds the direction in which the objective falls, in units of its noise. Later
- * costs count for less, by 1/e after `foresight_usec`. */
+/* Adds to `gradient` the direction in which the objective falls, divided by its noise. The rollouts must be
+ * of one episode. Later costs are discounted, by 1/e after `horizon_usec`. */
 void rollouts_add_gradient(Rollout *const *rollouts,
                            size_t count,
                            Baseline baseline,
-                           usec_t foresight_usec,
+                           usec_t horizon_usec,
                            double gradient[static WEIGHT_COUNT]);

@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Runs rounds of rollouts on threads, updates the network with Adam, and validates it. */
+
 #include "sim/train/trainer.h"
 
 #include <errno.h>
@@ -6,17 +9,20 @@
 
 #include "base/alloc.h"
 
-/* Of each episode. A round has at least EPISODES_MIN, and a rollout for each processor. */
+/* The rollouts of each episode. A round has at least EPISODES_MIN episodes, and a rollout for each
+ * processor. */
 #define ROLLOUTS 4
 #define EPISODES_MIN 2U
-/* Episodes grow from the first number of arrivals to the second, and the foresight with them. */
+/* During a training, episodes grow from the first number of arrivals to the second. So does the discount's
+ * horizon, in multiples of MigrationCost=. */
 #define FIRST_ARRIVALS 500.0
 #define LAST_ARRIVALS 2500.0
-#define FIRST_FORESIGHT_COSTS 12.0
-#define LAST_FORESIGHT_COSTS 32.0
+#define FIRST_HORIZON_COSTS 12.0
+#define LAST_HORIZON_COSTS 32.0
 #define ARRIVALS_MIN 20
 
-/* The trials take about a tenth of the work, so a short training has fewer episodes in them, and shorter. */
+/* Validation takes about a tenth of the work, so a short training has fewer and shorter held-out episodes.
+ */
 #define HELD_OUT_ARRIVALS_MIN 300
 #define HELD_OUT_ARRIVALS_MAX 1500
 #define HELD_OUT_EPISODES_MIN 3
@@ -121,7 +127,8 @@ static const TrainingTrace *draw_source(const Trainer *trainer, Random *random) 
         return drawn;
 }
 
-/* The spreads come from the first round, in which the network corrects nothing whatever they are. */
+/* Widens the network's known range of each input. The first round also sets the means and spreads that
+ * normalise them, which is safe because a new network doesn't yet change the rule's scores. */
 static void note_inputs(Network *network, const TrainingJob *jobs, size_t count, bool first) {
         for (Input input = 0; input < INPUT_COUNT; input++) {
                 double n = 0, sum = 0, squares = 0;
@@ -197,7 +204,7 @@ static void run_round(Trainer *trainer) {
         }
         run_all(trainer, run_rollout, jobs, count);
 
-        double foresight = between(FIRST_FORESIGHT_COSTS, LAST_FORESIGHT_COSTS, share_done);
+        double horizon = between(FIRST_HORIZON_COSTS, LAST_HORIZON_COSTS, share_done);
         for (size_t i = 0; i < count; i += ROLLOUTS) {
                 Rollout *rollouts[ROLLOUTS];
 
@@ -206,7 +213,7 @@ static void run_round(Trainer *trainer) {
                 rollouts_add_gradient(rollouts,
                                       ROLLOUTS,
                                       trainer->options.baseline,
-                                      (usec_t) (foresight * (double) settings->migration_cost_usec),
+                                      (usec_t) (horizon * (double) settings->migration_cost_usec),
                                       gradient);
         }
 
@@ -260,7 +267,7 @@ int trainer_new(const TrainingOptions *options, Trainer **ret, Error *error) {
                 g_array_append_val(trainer->sources, source);
         }
 
-        /* They don't depend on the seed, so that trainings can be compared. */
+        /* The held-out episodes don't depend on the seed, so that trainings can be compared. */
         size_t n_held_out = CLAMP(options->work / WORK_PER_HELD_OUT_EPISODE,
                                   MAX(HELD_OUT_EPISODES_MIN, trainer->sources->len),
                                   HELD_OUT_EPISODES_MAX);

@@ -17,15 +17,18 @@ typedef struct TrainingOptions {
         unsigned jobs;
 } TrainingOptions;
 
-/* A policy on the held-out episodes, which are the same for every trial of a training. */
 #define HELD_OUT_EPISODES_MAX 32
+
+/* The result of a policy on the held-out episodes, which stay the same throughout a training. */
 typedef struct Validation {
         size_t count;
         double overhead_seconds[HELD_OUT_EPISODES_MAX]; /* the objective, less the lower bound */
 } Validation;
 
+/* Returns the overhead, summed over the episodes. */
 double validation_overhead_seconds(const Validation *validation);
-/* Is its overhead less, by more than the standard error of the difference? */
+/* Returns whether its overhead is below the alternate's, by more than the standard error of the
+ * difference. */
 bool validation_wins(const Validation *validation, const Validation *alternate);
 
 /* All that changes from round to round, beside the network. */
@@ -35,7 +38,7 @@ typedef struct TrainingProgress {
         double first_moments[WEIGHT_COUNT];
         double second_moments[WEIGHT_COUNT];
         size_t n_points;
-        double curve_seconds[CURVE_POINTS]; /* the overhead in a trial after each equal part of the work */
+        double curve_seconds[CURVE_POINTS]; /* the validated overhead after each equal part of the work */
 } TrainingProgress;
 
 typedef struct Trainer {
@@ -48,28 +51,26 @@ typedef struct Trainer {
         Validation latest; /* of the present network, or empty */
 } Trainer;
 
-/* Tries the hand-made rule. Fails if the traces have too few VMs. */
+/* Makes a new network, cuts the held-out episodes, and validates the hand-made rule on them. Returns
+ * -ENODATA if a trace has too few VMs. */
 int trainer_new(const TrainingOptions *options, Trainer **ret, Error *error);
 void trainer_free(Trainer *trainer);
 DEFINE_CLEANUP(Trainer *, trainer_free)
 
-/* One round, or the trial for the curve's next point. */
+/* Runs one round of training, or the validation for the curve's next point. */
 void trainer_advance(Trainer *trainer);
 
 static inline bool trainer_is_done(const Trainer *trainer) {
         return trainer->progress.n_points >= CURVE_POINTS;
 }
 
+/* Returns the share of the work that is done, from 0 to 1. */
 static inline double trainer_share_done(const Trainer *trainer) {
         return MIN((double) trainer->progress.work / (double) trainer->options.work, 1);
 }
 
-/* Of the present network. */
+/* Returns the validation of the present network, which it runs unless that is in `latest` already. */
 const Validation *trainer_validate_latest(Trainer *trainer);
-/* As the daemon would run it, with its fallbacks. Without a network it tries the hand-made rule. */
+/* Runs the held-out episodes as the daemon would, with its fallbacks, and returns the result. Without a
+ * network it validates the hand-made rule. */
 Validation trainer_validate(const Trainer *trainer, const Network *network);
-
-/* checkpoint.c */
-char *checkpoint_text(const Trainer *trainer);
-/* -ESTALE if it is of another training. */
-int checkpoint_restore(Trainer *trainer, const char *path, const char *text, Error *error);

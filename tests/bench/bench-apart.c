@@ -17,7 +17,7 @@
 /* An agent hears from some neighbour every few seconds. */
 #define TURN_USEC USEC_PER_SEC
 
-/* A context's function takes no pointer. */
+/* Global, since makecontext() passes no pointer to its function. */
 static struct {
         Trace *trace;
         ucontext_t fleets[FLEETS_MAX];

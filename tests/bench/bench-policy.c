@@ -15,7 +15,7 @@
 #define PREDICTIONS 2000000
 #define DECISIONS 100
 
-/* The first `count` are the measured host's, which they fill half. So do the others its peers. */
+/* The first `count` VMs fill half of the measured host, and the others fill half of each peer. */
 static Trace *make_vms(size_t count, bool pin_others) {
         Trace *trace = trace_new();
 

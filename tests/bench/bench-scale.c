@@ -23,7 +23,7 @@
 
 /* A copy of a VM comes this much later, or every burst would be as sharp and twice as high. */
 #define COPY_DELAY_USEC (10 * USEC_PER_MINUTE)
-/* Encoding is dear, so one message in this many stands for the rest. */
+/* Encoding is slow, so only one message in this many is encoded and measured. */
 #define ENCODE_EVERY 61
 #define ROUNDS 5
 #define NUMBER_MAX 10000
@@ -103,7 +103,7 @@ static double encoded_bytes(ScaleRun *run, const void *message) {
         return bytes->len;
 }
 
-static void overhear(void *userdata, const SimHost *host, const Action *action) {
+static void on_action(void *userdata, const SimHost *host, const Action *action) {
         ScaleRun *run = userdata;
 
         if (!run->measuring || action->kind != ACTION_SEND)
@@ -248,7 +248,7 @@ static void simulate(const Trace *trace, const ScaleJob *job, Scheduler schedule
         settings->room = HOST_ROOM;
         options.fleet.settings = settings;
         options.fleet.seed = 1;
-        options.fleet.overhear = overhear;
+        options.fleet.on_action = on_action;
         options.fleet.userdata = &run;
 
         printf("{");

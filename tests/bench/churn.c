@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Runs a small fleet through ever new VMs, and measures its heap and its database. */
+
 #include "tests/bench/churn.h"
 
 #include <inttypes.h>
@@ -12,8 +15,8 @@
 #include "tests/unit/loop.h"
 
 #define HOSTS 4
-/* Each holds one VM after another, with a gap between them. */
-#define BERTHS 32
+/* Each slot holds one VM after another, with a gap between them. */
+#define SLOTS 32
 #define GAP_USEC USEC_PER_HOUR
 #define MEDIAN_LIFE_SECONDS 3600.0
 #define VCPUS 4
@@ -30,7 +33,7 @@ typedef struct ChurnSlot {
 
 struct Churn {
         Fleet *fleet;
-        ChurnSlot berths[BERTHS];
+        ChurnSlot slots[SLOTS];
         Random random;
         uint64_t n_vms;
 
@@ -49,7 +52,7 @@ usec_t __wrap_clock_now(void) {
         return simulated_usec;
 }
 
-static void overhear(void *userdata, const SimHost *host, const Action *action) {
+static void on_action(void *userdata, const SimHost *host, const Action *action) {
         Churn *churn = userdata;
 
         simulated_usec = host->agent->now_usec;
@@ -75,9 +78,9 @@ Churn *churn_new(usec_t history_usec) {
                 g_error("%s", error.message);
 
         churn->heap_before = heap_bytes() - (double) sqlite3_memory_used();
-        settings->room = (Resources){ (BERTHS / HOSTS + 1) * VCPUS, 128 * GIB };
+        settings->room = (Resources){ (SLOTS / HOSTS + 1) * VCPUS, 128 * GIB };
         churn->fleet = fleet_new(&(FleetOptions){
-                .settings = settings, .policy = POLICY_LARS, .overhear = overhear, .userdata = churn });
+                .settings = settings, .policy = POLICY_LARS, .on_action = on_action, .userdata = churn });
         fleet_add_hosts(churn->fleet, NULL, HOSTS);
         return churn;
 }
@@ -92,44 +95,44 @@ void churn_free(Churn *churn) {
         free(churn);
 }
 
-static void start_vm(Churn *churn, ChurnSlot *berth) {
+static void start_vm(Churn *churn, ChurnSlot *slot) {
         uint64_t group = churn->n_vms / VMS_PER_GROUP;
         usec_t now_usec = fleet_now(churn->fleet);
 
         /* The simulator itself would remember every guest. */
-        g_hash_table_remove(churn->fleet->guests, berth->id);
+        g_hash_table_remove(churn->fleet->guests, slot->id);
 
-        (void) snprintf(berth->id, FORMAT_MAX, "vm%" PRIu64, churn->n_vms++);
-        (void) snprintf(berth->group, FORMAT_MAX, "tenant%" PRIu64, group);
-        berth->next_usec =
+        (void) snprintf(slot->id, FORMAT_MAX, "vm%" PRIu64, churn->n_vms++);
+        (void) snprintf(slot->group, FORMAT_MAX, "tenant%" PRIu64, group);
+        slot->next_usec =
                 now_usec + usec_from_seconds(MEDIAN_LIFE_SECONDS * exp(1.5 * random_normal(&churn->random)));
-        berth->vm = (TraceVm){ .id = berth->id,
-                               .group = berth->group,
-                               .size = { VCPUS, GIB + text_hash(berth->group) % SIZES * MIB },
-                               .age_known = true,
-                               .start_usec = now_usec,
-                               .end_usec = berth->next_usec };
-        scheduler_start_vm(churn->fleet, SCHEDULER_SPREAD, &berth->vm);
-        fleet_report_cpu(churn->fleet, &berth->vm, random_unit(&churn->random));
+        slot->vm = (TraceVm){ .id = slot->id,
+                              .group = slot->group,
+                              .size = { VCPUS, GIB + text_hash(slot->group) % SIZES * MIB },
+                              .age_known = true,
+                              .start_usec = now_usec,
+                              .end_usec = slot->next_usec };
+        scheduler_start_vm(churn->fleet, SCHEDULER_SPREAD, &slot->vm);
+        fleet_report_cpu(churn->fleet, &slot->vm, random_unit(&churn->random));
 }
 
 static void play_until(Churn *churn, usec_t until_usec) {
         for (;;) {
-                ChurnSlot *berth = churn->berths;
+                ChurnSlot *slot = churn->slots;
 
-                for (size_t i = 1; i < BERTHS; i++)
-                        if (churn->berths[i].next_usec < berth->next_usec)
-                                berth = &churn->berths[i];
-                fleet_run_until(churn->fleet, MIN(berth->next_usec, until_usec));
-                if (berth->next_usec >= until_usec)
+                for (size_t i = 1; i < SLOTS; i++)
+                        if (churn->slots[i].next_usec < slot->next_usec)
+                                slot = &churn->slots[i];
+                fleet_run_until(churn->fleet, MIN(slot->next_usec, until_usec));
+                if (slot->next_usec >= until_usec)
                         return;
 
-                berth->running = !berth->running;
-                if (berth->running)
-                        start_vm(churn, berth);
+                slot->running = !slot->running;
+                if (slot->running)
+                        start_vm(churn, slot);
                 else {
-                        fleet_end_vm(churn->fleet, &berth->vm);
-                        berth->next_usec += GAP_USEC;
+                        fleet_end_vm(churn->fleet, &slot->vm);
+                        slot->next_usec += GAP_USEC;
                 }
         }
 }
@@ -153,7 +156,7 @@ static double log_bytes(const Churn *churn) {
         return stat(path, &status) == 0 ? (double) status.st_size : 0;
 }
 
-/* The file itself lags behind its log. */
+/* The database file lags behind its write-ahead log. */
 static double database_bytes(const Churn *churn) {
         _cleanup_free_ char *path = xasprintf("%s/" DATABASE_FILE, churn->directory);
         const char *sql = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size";

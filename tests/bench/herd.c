@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Measures how many simulated agents close, or make offers to one target, at the same time. */
+
 #include "tests/bench/herd.h"
 
 #include "base/alloc.h"

@@ -5,7 +5,7 @@
 
 #include "sim/fleet/fleet.h"
 
-/* Zero it first. */
+/* The worst that was seen so far. Zero-initialise it. */
 typedef struct Herd {
         double closed_share; /* the most at any one look, of the busy hosts */
         size_t askers;       /* the most hosts that made offers to one target between two looks */

@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
+/* The host size and the measured period that the benchmarks of large fleets share. */
+
 #include "sim/trace/trace.h"
 
-/* Of a host for the Azure traces. */
+/* The room of a host for the Azure traces. */
 #define HOST_ROOM ((Resources){ 64, 256 * GIB })
 
 /* The traces start empty, so costs are taken over the last quarter of a run, when the fleet has its size. */

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
+/* Measures this process's processor time and heap. */
+
 #include <malloc.h>
 #include <time.h>
 
@@ -16,7 +18,7 @@ static inline double cpu_usec(void) {
 size_t __sanitizer_get_current_allocated_bytes(void);
 #endif
 
-/* What it has allocated and not freed. */
+/* The bytes that this process has allocated and not freed. */
 static inline double heap_bytes(void) {
 #ifdef __SANITIZE_ADDRESS__
         return (double) __sanitizer_get_current_allocated_bytes();

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Stories of small fleets: these hosts, these VMs, and what must come of it. */
+/* Consolidation on small simulated fleets. Each test sets up hosts and VMs, and checks what closes and
+ * moves. */
 
 #include <math.h>
 
@@ -23,12 +24,12 @@ typedef struct DecisionScenario {
         GStringChunk *strings;
 } DecisionScenario;
 
-static void story_done(DecisionScenario *story) {
-        fleet_free(story->fleet);
-        g_ptr_array_unref(story->vms);
-        g_string_chunk_free(story->strings);
+static void scenario_done(DecisionScenario *scenario) {
+        fleet_free(scenario->fleet);
+        g_ptr_array_unref(scenario->vms);
+        g_string_chunk_free(scenario->strings);
 }
-#define _cleanup_story_ _cleanup_(story_done)
+#define _cleanup_scenario_ _cleanup_(scenario_done)
 
 /* `keys` are those of [Policy], as "Key=value Key=value". */
 static DecisionScenario begin(size_t n_hosts, SimPolicy policy, const char *keys) {
@@ -40,99 +41,101 @@ static DecisionScenario begin(size_t n_hosts, SimPolicy policy, const char *keys
         for (char **word = words; *word; word += 2)
                 assert_int_equal(settings_set(settings, "Policy", word[0], word[1], &error), 0);
 
-        DecisionScenario story = { fleet_new(&(FleetOptions){
-                                           .settings = settings, .policy = policy, .seed = 1 }),
-                                   g_ptr_array_new_with_free_func(free),
-                                   g_string_chunk_new(256) };
+        DecisionScenario scenario = { fleet_new(&(FleetOptions){
+                                              .settings = settings, .policy = policy, .seed = 1 }),
+                                      g_ptr_array_new_with_free_func(free),
+                                      g_string_chunk_new(256) };
         if (n_hosts > 0)
-                fleet_add_hosts(story.fleet, NULL, n_hosts);
-        fleet_run_until(story.fleet, SEC);
-        return story;
+                fleet_add_hosts(scenario.fleet, NULL, n_hosts);
+        fleet_run_until(scenario.fleet, SEC);
+        return scenario;
 }
 
-static SimHost *host(const DecisionScenario *story, size_t index) {
-        return story->fleet->hosts->pdata[index];
+static SimHost *host(const DecisionScenario *scenario, size_t index) {
+        return scenario->fleet->hosts->pdata[index];
 }
 
-static TraceVm *make_vm(DecisionScenario *story, const char *group, uint64_t vcpus) {
-        _cleanup_free_ char *id = xasprintf("%s-%u", group, story->vms->len);
+static TraceVm *make_vm(DecisionScenario *scenario, const char *group, uint64_t vcpus) {
+        _cleanup_free_ char *id = xasprintf("%s-%u", group, scenario->vms->len);
         TraceVm *vm = new0(TraceVm, 1);
 
-        *vm = (TraceVm){ .id = g_string_chunk_insert(story->strings, id),
+        *vm = (TraceVm){ .id = g_string_chunk_insert(scenario->strings, id),
                          .group = group,
                          .size = { vcpus, vcpus * VCPU_BYTES },
                          .age_known = true,
-                         .start_usec = fleet_now(story->fleet),
+                         .start_usec = fleet_now(scenario->fleet),
                          .end_usec = USEC_INFINITY };
-        g_ptr_array_add(story->vms, vm);
+        g_ptr_array_add(scenario->vms, vm);
         return vm;
 }
 
-static TraceVm *start(DecisionScenario *story, size_t index, const char *group, uint64_t vcpus) {
-        TraceVm *vm = make_vm(story, group, vcpus);
+static TraceVm *start(DecisionScenario *scenario, size_t index, const char *group, uint64_t vcpus) {
+        TraceVm *vm = make_vm(scenario, group, vcpus);
 
-        fleet_start_vm(story->fleet, host(story, index), vm);
+        fleet_start_vm(scenario->fleet, host(scenario, index), vm);
         return vm;
 }
 
 /* A VM that was there before larsd. */
-static TraceVm *find(DecisionScenario *story, size_t index, uint64_t vcpus) {
-        TraceVm *vm = make_vm(story, "old", vcpus);
+static TraceVm *find(DecisionScenario *scenario, size_t index, uint64_t vcpus) {
+        TraceVm *vm = make_vm(scenario, "old", vcpus);
 
         vm->age_known = false;
-        fleet_start_vm(story->fleet, host(story, index), vm);
+        fleet_start_vm(scenario->fleet, host(scenario, index), vm);
         return vm;
 }
 
-static void pass(const DecisionScenario *story, usec_t usec) {
-        fleet_run_until(story->fleet, fleet_now(story->fleet) + usec);
+static void pass(const DecisionScenario *scenario, usec_t usec) {
+        fleet_run_until(scenario->fleet, fleet_now(scenario->fleet) + usec);
 }
 
-static uint64_t moves(const DecisionScenario *story) {
-        return story->fleet->accounting.score.migrations;
+static uint64_t moves(const DecisionScenario *scenario) {
+        return scenario->fleet->accounting.score.migrations;
 }
 
-static size_t busy_hosts(const DecisionScenario *story) {
-        return story->fleet->accounting.n_busy;
+static size_t busy_hosts(const DecisionScenario *scenario) {
+        return scenario->fleet->accounting.n_busy;
 }
 
-static const Decision *decision_of(const DecisionScenario *story, size_t index) {
-        return planner_decision(host(story, index)->agent);
+static const Decision *decision_of(const DecisionScenario *scenario, size_t index) {
+        return planner_decision(host(scenario, index)->agent);
 }
 
-static const Decision *await_move(const DecisionScenario *story, size_t index, usec_t limit_usec) {
-        for (usec_t waited = 0; decision_of(story, index)->verdict != VERDICT_MOVE; waited += SEC / 20) {
+static const Decision *await_move(const DecisionScenario *scenario, size_t index, usec_t limit_usec) {
+        for (usec_t waited = 0; decision_of(scenario, index)->verdict != VERDICT_MOVE; waited += SEC / 20) {
                 if (waited > limit_usec)
-                        fail_msg("No move: %s", decision_of(story, index)->explanation);
-                pass(story, SEC / 20);
+                        fail_msg("No move: %s", decision_of(scenario, index)->explanation);
+                pass(scenario, SEC / 20);
         }
-        return decision_of(story, index);
+        return decision_of(scenario, index);
 }
 
-static double median_seconds(const DecisionScenario *story, const TraceVm *vm) {
-        const Agent *agent = fleet_guest(story->fleet, vm->id)->host->agent;
+static double median_seconds(const DecisionScenario *scenario, const TraceVm *vm) {
+        const Agent *agent = fleet_guest(scenario->fleet, vm->id)->host->agent;
 
-        return usec_to_seconds(lifetime_remaining(
-                agent, agent_vm(agent, vm->id), fleet_clock(story->fleet, fleet_now(story->fleet)), 0.5));
+        return usec_to_seconds(lifetime_remaining(agent,
+                                                  agent_vm(agent, vm->id),
+                                                  fleet_clock(scenario->fleet, fleet_now(scenario->fleet)),
+                                                  0.5));
 }
 
 TEST(three_idle_guests_come_to_two_hosts_by_one_move) {
         static const usec_t gaps_usec[] = { 0, SEC / 10, SEC, 5 * SEC, 30 * SEC };
 
         for (size_t i = 0; i < ELEMENTSOF(gaps_usec); i++) {
-                _cleanup_story_ DecisionScenario story = begin(3, POLICY_LARS, "MigrationCost=1s");
+                _cleanup_scenario_ DecisionScenario scenario = begin(3, POLICY_LARS, "MigrationCost=1s");
 
                 for (size_t index = 0; index < 3; index++) {
-                        pass(&story, gaps_usec[i]);
-                        start(&story, index, "guest", 1);
+                        pass(&scenario, gaps_usec[i]);
+                        start(&scenario, index, "guest", 1);
                 }
-                pass(&story, 3 * MINUTE);
-                assert_int_equal(busy_hosts(&story), 2);
-                assert_int_equal(moves(&story), 1);
+                pass(&scenario, 3 * MINUTE);
+                assert_int_equal(busy_hosts(&scenario), 2);
+                assert_int_equal(moves(&scenario), 1);
 
-                pass(&story, HOUR);
-                assert_int_equal(busy_hosts(&story), 2);
-                assert_int_equal(moves(&story), 1);
+                pass(&scenario, HOUR);
+                assert_int_equal(busy_hosts(&scenario), 2);
+                assert_int_equal(moves(&scenario), 1);
         }
 }
 
@@ -140,175 +143,175 @@ TEST(three_idle_guests_come_to_two_hosts_by_one_move) {
 
 /* Hosts 0 and 1 hold db guests, and see a dozen ci guests come and go. Host 2 stays empty. */
 static DecisionScenario begin_with_lessons(void) {
-        DecisionScenario story = begin(3, POLICY_LARS, "MigrationCost=10s");
+        DecisionScenario scenario = begin(3, POLICY_LARS, "MigrationCost=10s");
 
         for (size_t i = 0; i < 4; i++)
-                start(&story, i % 2, "db", 2);
+                start(&scenario, i % 2, "db", 2);
         for (size_t round = 0; round < 6; round++) {
-                const TraceVm *first = start(&story, 0, "ci", 1), *second = start(&story, 1, "ci", 1);
+                const TraceVm *first = start(&scenario, 0, "ci", 1), *second = start(&scenario, 1, "ci", 1);
 
-                pass(&story, CI_LIFE_USEC);
-                fleet_end_vm(story.fleet, first);
-                fleet_end_vm(story.fleet, second);
-                pass(&story, 2 * SEC);
+                pass(&scenario, CI_LIFE_USEC);
+                fleet_end_vm(scenario.fleet, first);
+                fleet_end_vm(scenario.fleet, second);
+                pass(&scenario, 2 * SEC);
         }
-        return story;
+        return scenario;
 }
 
 TEST(a_host_learns_from_its_peers_that_ci_guests_end_and_db_guests_stay) {
-        _cleanup_story_ DecisionScenario story = begin_with_lessons();
+        _cleanup_scenario_ DecisionScenario scenario = begin_with_lessons();
 
-        assert_near(median_seconds(&story, start(&story, 2, "ci", 1)), 6, 2);
-        assert_true(median_seconds(&story, start(&story, 2, "db", 1)) > 48);
+        assert_near(median_seconds(&scenario, start(&scenario, 2, "ci", 1)), 6, 2);
+        assert_true(median_seconds(&scenario, start(&scenario, 2, "db", 1)) > 48);
 }
 
 TEST(a_host_of_ci_guests_closes_and_empties_by_itself) {
-        _cleanup_story_ DecisionScenario story = begin_with_lessons();
-        const TraceVm *first = start(&story, 2, "ci", 1), *second = start(&story, 2, "ci", 1);
+        _cleanup_scenario_ DecisionScenario scenario = begin_with_lessons();
+        const TraceVm *first = start(&scenario, 2, "ci", 1), *second = start(&scenario, 2, "ci", 1);
 
-        pass(&story, CI_LIFE_USEC);
-        assert_true(host(&story, 2)->closed);
-        assert_int_equal(decision_of(&story, 2)->verdict, VERDICT_WAIT);
-        assert_int_equal(decision_of(&story, 2)->trigger, TRIGGER_VM_CAME);
-        assert_contains(decision_of(&story, 2)->explanation, "by themselves");
+        pass(&scenario, CI_LIFE_USEC);
+        assert_true(host(&scenario, 2)->closed);
+        assert_int_equal(decision_of(&scenario, 2)->verdict, VERDICT_WAIT);
+        assert_int_equal(decision_of(&scenario, 2)->trigger, TRIGGER_VM_CAME);
+        assert_contains(decision_of(&scenario, 2)->explanation, "by themselves");
 
-        fleet_end_vm(story.fleet, first);
-        fleet_end_vm(story.fleet, second);
-        pass(&story, MINUTE);
-        assert_string_equal(decision_of(&story, 2)->outcome, "emptied");
-        assert_int_equal(moves(&story), 0);
+        fleet_end_vm(scenario.fleet, first);
+        fleet_end_vm(scenario.fleet, second);
+        pass(&scenario, MINUTE);
+        assert_string_equal(decision_of(&scenario, 2)->outcome, "emptied");
+        assert_int_equal(moves(&scenario), 0);
 }
 
 TEST(a_host_with_a_db_guest_is_emptied_by_a_move_that_pays) {
-        _cleanup_story_ DecisionScenario story = begin_with_lessons();
+        _cleanup_scenario_ DecisionScenario scenario = begin_with_lessons();
 
-        start(&story, 2, "db", 1);
-        const Decision *decision = await_move(&story, 2, 20 * SEC);
+        start(&scenario, 2, "db", 1);
+        const Decision *decision = await_move(&scenario, 2, 20 * SEC);
         assert_int_equal(decision->trigger, TRIGGER_VM_CAME);
         assert_true(decision->benefit_seconds > decision->cost_seconds + decision->risk_seconds);
-        assert_true(decision->probability < story.fleet->settings->threshold);
+        assert_true(decision->probability < scenario.fleet->settings->threshold);
 
-        pass(&story, MINUTE);
-        assert_int_equal(host(&story, 2)->n_vms, 0);
-        assert_int_equal(moves(&story), 1);
+        pass(&scenario, MINUTE);
+        assert_int_equal(host(&scenario, 2)->n_vms, 0);
+        assert_int_equal(moves(&scenario), 1);
 }
 
 TEST(a_ci_guest_that_outlives_its_kind_is_moved_for_its_new_prediction) {
-        _cleanup_story_ DecisionScenario story = begin_with_lessons();
-        const TraceVm *vm = start(&story, 2, "ci", 1);
+        _cleanup_scenario_ DecisionScenario scenario = begin_with_lessons();
+        const TraceVm *vm = start(&scenario, 2, "ci", 1);
 
-        pass(&story, CI_LIFE_USEC);
-        assert_int_equal(decision_of(&story, 2)->verdict, VERDICT_WAIT);
+        pass(&scenario, CI_LIFE_USEC);
+        assert_int_equal(decision_of(&scenario, 2)->verdict, VERDICT_WAIT);
 
-        const Decision *decision = await_move(&story, 2, MINUTE);
+        const Decision *decision = await_move(&scenario, 2, MINUTE);
         assert_int_equal(decision->trigger, TRIGGER_PREDICTION);
         assert_string_equal(decision->trigger_detail, vm->id);
-        assert_true(median_seconds(&story, vm) > usec_to_seconds(CI_LIFE_USEC));
+        assert_true(median_seconds(&scenario, vm) > usec_to_seconds(CI_LIFE_USEC));
 
-        pass(&story, MINUTE);
-        assert_int_equal(host(&story, 2)->n_vms, 0);
-        assert_int_equal(moves(&story), 1);
+        pass(&scenario, MINUTE);
+        assert_int_equal(host(&scenario, 2)->n_vms, 0);
+        assert_int_equal(moves(&scenario), 1);
 }
 
-static void find_three(DecisionScenario *story) {
-        find(story, 0, 8);
-        find(story, 0, 2);
-        find(story, 1, 8);
-        find(story, 2, 1);
+static void find_three(DecisionScenario *scenario) {
+        find(scenario, 0, 8);
+        find(scenario, 0, 2);
+        find(scenario, 1, 8);
+        find(scenario, 2, 1);
 }
 
 TEST(advice_names_a_target_and_changes_nothing) {
-        _cleanup_story_ DecisionScenario story = begin(3, POLICY_NONE, "");
+        _cleanup_scenario_ DecisionScenario scenario = begin(3, POLICY_NONE, "");
 
-        find_three(&story);
-        const Decision *decision = await_move(&story, 2, 10 * MINUTE);
+        find_three(&scenario);
+        const Decision *decision = await_move(&scenario, 2, 10 * MINUTE);
         uint64_t id = decision->id;
         assert_string_equal(decision->outcome, "advised");
         assert_string_equal(((const Choice *) decision->choices->pdata[0])->target, "h0");
         assert_contains(decision->remedy, "Mode=act");
 
-        pass(&story, DAY);
-        assert_int_equal(decision_of(&story, 2)->id, id);
-        assert_int_equal(moves(&story), 0);
-        assert_int_equal(story.fleet->accounting.score.closings, 0);
+        pass(&scenario, DAY);
+        assert_int_equal(decision_of(&scenario, 2)->id, id);
+        assert_int_equal(moves(&scenario), 0);
+        assert_int_equal(scenario.fleet->accounting.score.closings, 0);
 }
 
 TEST(a_threshold_of_zero_holds_back_a_move_that_pays) {
-        _cleanup_story_ DecisionScenario story = begin(3, POLICY_LARS, "Threshold=0%");
+        _cleanup_scenario_ DecisionScenario scenario = begin(3, POLICY_LARS, "Threshold=0%");
 
-        find_three(&story);
-        pass(&story, DAY);
-        assert_contains(decision_of(&story, 2)->explanation, "too uncertain");
-        assert_int_equal(moves(&story), 0);
+        find_three(&scenario);
+        pass(&scenario, DAY);
+        assert_contains(decision_of(&scenario, 2)->explanation, "too uncertain");
+        assert_int_equal(moves(&scenario), 0);
 }
 
 TEST(a_host_with_a_vm_that_cannot_move_leaves_the_turn_to_another) {
-        _cleanup_story_ DecisionScenario story = begin(3, POLICY_LARS, "");
-        TraceVm *pinned = make_vm(&story, "pinned", 1);
+        _cleanup_scenario_ DecisionScenario scenario = begin(3, POLICY_LARS, "");
+        TraceVm *pinned = make_vm(&scenario, "pinned", 1);
 
         pinned->pinned = true;
         pinned->age_known = false;
-        fleet_start_vm(story.fleet, host(&story, 0), pinned);
-        find(&story, 1, 4);
-        find(&story, 2, 2);
-        pass(&story, DAY);
-        assert_int_equal(host(&story, 2)->n_vms, 0);
-        assert_int_equal(moves(&story), 1);
+        fleet_start_vm(scenario.fleet, host(&scenario, 0), pinned);
+        find(&scenario, 1, 4);
+        find(&scenario, 2, 2);
+        pass(&scenario, DAY);
+        assert_int_equal(host(&scenario, 2)->n_vms, 0);
+        assert_int_equal(moves(&scenario), 1);
 }
 
 TEST(room_in_pieces_too_small_closes_no_host) {
-        _cleanup_story_ DecisionScenario story = begin(4, POLICY_LARS, "");
+        _cleanup_scenario_ DecisionScenario scenario = begin(4, POLICY_LARS, "");
 
         for (size_t index = 0; index < 4; index++)
-                find(&story, index, 9);
-        pass(&story, DAY);
-        assert_contains(decision_of(&story, 0)->explanation, "pieces too small");
-        assert_int_equal(story.fleet->accounting.score.closings, 0);
+                find(&scenario, index, 9);
+        pass(&scenario, DAY);
+        assert_contains(decision_of(&scenario, 0)->explanation, "pieces too small");
+        assert_int_equal(scenario.fleet->accounting.score.closings, 0);
 }
 
 TEST(a_fleet_with_no_arrivals_comes_to_rest_near_the_fewest_hosts) {
         for (uint64_t seed = 0; seed < 12; seed++) {
                 Random random = { seed };
                 size_t n_hosts = 4 + random_below(&random, 12);
-                _cleanup_story_ DecisionScenario story = begin(n_hosts, POLICY_LARS, "");
+                _cleanup_scenario_ DecisionScenario scenario = begin(n_hosts, POLICY_LARS, "");
                 uint64_t vcpus = 0;
 
                 for (size_t index = 0; index < n_hosts; index++)
                         for (uint64_t n = 1 + random_below(&random, 4); n > 0; n--)
-                                vcpus += find(&story, index, UINT64_C(1) << random_below(&random, 3))
+                                vcpus += find(&scenario, index, UINT64_C(1) << random_below(&random, 3))
                                                  ->size.vcpus;
-                pass(&story, DAY);
+                pass(&scenario, DAY);
 
-                Score rested = story.fleet->accounting.score;
-                assert_true(busy_hosts(&story) <= MAX(vcpus / HOST_VCPUS + 2, 2));
-                assert_true(rested.migrations < story.vms->len);
+                Score rested = scenario.fleet->accounting.score;
+                assert_true(busy_hosts(&scenario) <= MAX(vcpus / HOST_VCPUS + 2, 2));
+                assert_true(rested.migrations < scenario.vms->len);
                 assert_int_equal(rested.repeated_moves, 0);
 
-                pass(&story, 3 * DAY);
-                assert_int_equal(moves(&story), rested.migrations);
-                assert_int_equal(story.fleet->accounting.score.closings, rested.closings);
+                pass(&scenario, 3 * DAY);
+                assert_int_equal(moves(&scenario), rested.migrations);
+                assert_int_equal(scenario.fleet->accounting.score.closings, rested.closings);
         }
 }
 
 /* Four hosts are needed, and the last is the cheapest. A VM of that size comes every hour, and soon ends. */
 static Score spread_over_a_full_fleet(uint64_t vcpus, size_t *ret_on_last) {
-        _cleanup_story_ DecisionScenario story = begin(4, POLICY_LARS, "");
+        _cleanup_scenario_ DecisionScenario scenario = begin(4, POLICY_LARS, "");
 
         for (size_t i = 0; i < (size_t) 3 * 7; i++)
-                find(&story, i % 3, 2);
-        find(&story, 3, 8);
+                find(&scenario, i % 3, 2);
+        find(&scenario, 3, 8);
 
         *ret_on_last = 0;
         for (size_t i = 0; i < 100; i++) {
-                const TraceVm *vm = make_vm(&story, "ci", vcpus);
+                const TraceVm *vm = make_vm(&scenario, "ci", vcpus);
 
-                scheduler_start_vm(story.fleet, SCHEDULER_SPREAD, vm);
-                *ret_on_last += fleet_guest(story.fleet, vm->id)->host == host(&story, 3);
-                pass(&story, 10 * MINUTE);
-                fleet_end_vm(story.fleet, vm);
-                pass(&story, 50 * MINUTE);
+                scheduler_start_vm(scenario.fleet, SCHEDULER_SPREAD, vm);
+                *ret_on_last += fleet_guest(scenario.fleet, vm->id)->host == host(&scenario, 3);
+                pass(&scenario, 10 * MINUTE);
+                fleet_end_vm(scenario.fleet, vm);
+                pass(&scenario, 50 * MINUTE);
         }
-        return story.fleet->accounting.score;
+        return scenario.fleet->accounting.score;
 }
 
 TEST(the_host_that_is_next_in_line_turns_new_vms_to_the_gaps_of_others) {
@@ -328,20 +331,20 @@ TEST(it_stays_open_if_the_scheduler_keeps_needing_it) {
 /* A scheduler keeps putting long-lived VMs on host 2. Returns how many moves the last twenty of sixty bring.
  */
 static uint64_t moves_against_a_scheduler(usec_t every_usec) {
-        _cleanup_story_ DecisionScenario story = begin(0, POLICY_LARS, "");
+        _cleanup_scenario_ DecisionScenario scenario = begin(0, POLICY_LARS, "");
         const Resources room = { 128, 128 * VCPU_BYTES };
         uint64_t early = 0;
 
-        fleet_add_hosts(story.fleet, (Resources[]){ room, room, room }, 3);
+        fleet_add_hosts(scenario.fleet, (Resources[]){ room, room, room }, 3);
         for (size_t i = 0; i < 128; i++)
-                find(&story, i % 2, 1);
+                find(&scenario, i % 2, 1);
         for (size_t i = 0; i < 60; i++) {
-                start(&story, 2, "web", 1);
-                pass(&story, every_usec);
+                start(&scenario, 2, "web", 1);
+                pass(&scenario, every_usec);
                 if (i < 40)
-                        early = moves(&story);
+                        early = moves(&scenario);
         }
-        return moves(&story) - early;
+        return moves(&scenario) - early;
 }
 
 TEST(a_host_that_is_refilled_at_once_is_no_longer_emptied) {
@@ -350,37 +353,37 @@ TEST(a_host_that_is_refilled_at_once_is_no_longer_emptied) {
 }
 
 TEST(a_peer_whose_summary_is_nonsense_counts_as_unknown) {
-        _cleanup_story_ DecisionScenario story = begin(2, POLICY_LARS, "");
+        _cleanup_scenario_ DecisionScenario scenario = begin(2, POLICY_LARS, "");
         _cleanup_record_ Summary *summary = record_new(&summary_schema);
-        const Agent *agent = host(&story, 0)->agent;
+        const Agent *agent = host(&scenario, 0)->agent;
 
         assert_int_equal(host_status(agent, agent_peer(agent, "h1")).state, HOST_EMPTY);
         *summary = (Summary){ .serial = 1000, .state = HOST_OPEN, .price_seconds = NAN };
-        fleet_step(story.fleet,
-                   host(&story, 0),
+        fleet_step(scenario.fleet,
+                   host(&scenario, 0),
                    &(Event){ .kind = EVENT_MESSAGE, .peer = "h1", .record = summary });
         assert_int_equal(host_status(agent, agent_peer(agent, "h1")).state, HOST_UNKNOWN);
 }
 
-/* SimHost 0 is the fuller and holds a VM that will end within the hour; host 1 holds one that stays. */
+/* Host 0 is the fuller and holds a VM that will end within the hour; host 1 holds one that stays. */
 static bool advises_the_lasting_host(const char *keys, const char *group) {
-        _cleanup_story_ DecisionScenario story = begin(2, POLICY_LARS, keys);
+        _cleanup_scenario_ DecisionScenario scenario = begin(2, POLICY_LARS, keys);
 
-        start(&story, 1, "db", 2);
-        start(&story, 1, "db", 2);
+        start(&scenario, 1, "db", 2);
+        start(&scenario, 1, "db", 2);
         for (size_t i = 0; i < 24; i++) {
-                const TraceVm *vm = start(&story, 0, "ci", 8);
+                const TraceVm *vm = start(&scenario, 0, "ci", 8);
 
-                pass(&story, 20 * MINUTE);
-                fleet_end_vm(story.fleet, vm);
-                pass(&story, 40 * MINUTE);
+                pass(&scenario, 20 * MINUTE);
+                fleet_end_vm(scenario.fleet, vm);
+                pass(&scenario, 40 * MINUTE);
         }
-        start(&story, 0, "ci", 8);
-        pass(&story, MINUTE);
+        start(&scenario, 0, "ci", 8);
+        pass(&scenario, MINUTE);
 
-        usec_t now_usec = fleet_clock(story.fleet, fleet_now(story.fleet));
+        usec_t now_usec = fleet_clock(scenario.fleet, fleet_now(scenario.fleet));
         return streq(placement_best_host(
-                             host(&story, 0)->agent, now_usec, (Resources){ 2, 2 * VCPU_BYTES }, group),
+                             host(&scenario, 0)->agent, now_usec, (Resources){ 2, 2 * VCPU_BYTES }, group),
                      "h1");
 }
 

@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* What is worked out from a fleet's records: savings, closings, survival curves and replays. */
+
 #include <math.h>
 
 #include "base/alloc.h"
@@ -183,7 +186,8 @@ static ReplayResult simulate(FleetHistory *history, SimPolicy policy) {
         return replay(trace, &(ReplayOptions){ .fleet = { settings, policy, .history = history } });
 }
 
-/* A VM is paused for some milliseconds between its two stays, and the ledger counts it twice before that. */
+/* A VM is paused for some milliseconds between its two stays, and the accounting counts it twice before
+ * that. */
 TEST(the_agents_records_agree_with_the_accounting) {
         _cleanup_fleet_history_ FleetHistory *history = fleet_history_new();
         ReplayResult result = simulate(history, POLICY_LARS);

@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Replays of whole traces: that they repeat exactly, and that their scores are right. */
+
 #include <math.h>
 
 #include "base/alloc.h"

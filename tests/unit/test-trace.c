@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Reading traces in all their spellings, refusing bad ones, and exporting a history as a trace. */
+
 #include <unistd.h>
 #include <zlib.h>
 
