@@ -54,10 +54,14 @@ GPtrArray *doctor_check_moves(Doctor *doctor, const GPtrArray *vms) {
                         int refusal = value_of(&refusal_names, strempty(target->refusal));
                         MoveCheck *move_check = record_new(&move_check_schema);
 
-                        *move_check = (MoveCheck){ xstrdup(vm->name),          xstrdup(target->peer),
-                                                   refusal == REFUSAL_NONE,    false,
-                                                   xstrdup(target->mechanism), xstrdup(target->refusal),
-                                                   xstrdup(target->detail) };
+                        *move_check = (MoveCheck){
+                                .vm = xstrdup(vm->name),
+                                .peer = xstrdup(target->peer),
+                                .possible = refusal == REFUSAL_NONE,
+                                .mechanism = xstrdup(target->mechanism),
+                                .refusal = xstrdup(target->refusal),
+                                .detail = refusal == REFUSAL_NONE ? NULL : xstrdup(target->detail),
+                        };
                         if (refusal != REFUSAL_UNREACHABLE && trials > 0) {
                                 trials--;
                                 try_move(doctor, vm, move_check);

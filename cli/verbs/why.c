@@ -55,7 +55,7 @@ DEFINE_NAMES(
 /* What its host's agent says about one VM. Each list holds the answer to one method. */
 typedef struct VmFacts {
         const QueriedHost *host;
-        GPtrArray *vm, *decision, *survival, *targets, *peers, *moves, *reasons, *jobs;
+        GPtrArray *vm, *decision, *survival, *targets, *moves, *reasons, *jobs;
 } VmFacts;
 
 static void vm_facts_done(VmFacts *facts) {
@@ -63,7 +63,6 @@ static void vm_facts_done(VmFacts *facts) {
         list_clear(&facts->decision);
         list_clear(&facts->survival);
         list_clear(&facts->targets);
-        list_clear(&facts->peers);
         list_clear(&facts->moves);
         list_clear(&facts->reasons);
         list_clear(&facts->jobs);
@@ -79,8 +78,7 @@ static int gather_facts(FleetQuery *fleet, QueriedHost *host, VmFacts *facts, Er
             fleet_query_ask_one(fleet, host, "ListReasons", NULL, &facts->reasons, error) < 0 ||
             fleet_query_ask_one(fleet, host, "ListJobs", NULL, &facts->jobs, error) < 0 ||
             fleet_query_ask_one(fleet, host, "GetSurvival", id, &facts->survival, error) < 0 ||
-            fleet_query_ask_one(fleet, host, "ListTargets", id, &facts->targets, error) < 0 ||
-            fleet_query_ask_one(fleet, host, "ListPeers", NULL, &facts->peers, error) < 0)
+            fleet_query_ask_one(fleet, host, "ListTargets", id, &facts->targets, error) < 0)
                 return -EIO;
 
         /* If the store is broken, the host's state says so, and the rest of the answer is still useful. */
@@ -88,13 +86,6 @@ static int gather_facts(FleetQuery *fleet, QueriedHost *host, VmFacts *facts, Er
         host->since_usec = usec_sub(host->shown->changed_usec, RECENT_USEC);
         (void) fleet_query_ask_one(fleet, host, "ListMoves", id, &facts->moves, NULL);
         return 0;
-}
-
-static const ShownHost *find_peer(const VmFacts *facts, const char *name) {
-        LIST_FOREACH(const ShownHost, peer, facts->peers)
-                if (streq(peer->name, name))
-                        return peer;
-        return NULL;
 }
 
 static const Choice *find_choice(const Decision *decision, const ShownVm *vm) {
@@ -107,21 +98,8 @@ static const Choice *find_choice(const Decision *decision, const ShownVm *vm) {
         return NULL;
 }
 
-/* Why larsd wouldn't choose that peer by itself, though the operator may; NULL if it would. */
-static const char *reservation(const VmFacts *facts, const ShownHost *peer) {
-        if (!peer)
-                return NULL;
-        if (streq(peer->state, "empty"))
-                return "It is empty, so moving a VM there would free no host.";
-        if (streq(peer->state, "closed"))
-                return "It is closed, so that it can empty itself.";
-        if (streq(peer->state, "maintenance"))
-                return "It is in maintenance.";
-        if (streq(peer->mode, "advise") && streq(facts->host->shown->mode, "act"))
-                return "It has Mode=advise, so it takes no VM by itself.";
-        return NULL;
-}
-
+/* A target that isn't refused may still have a detail. That says why larsd wouldn't choose it by itself,
+ * though the operator may. */
 static bool is_refused(const ShownTarget *target) {
         return !streq(target->refusal, name_of(&refusal_names, REFUSAL_NONE));
 }
@@ -137,13 +115,12 @@ static void print_targets(const VmFacts *facts) {
         Listing *listing = listing_new("PEER", "OBSTACLE", "DETAIL", NULL);
 
         LIST_FOREACH(const ShownTarget, target, facts->targets) {
-                const ShownHost *peer = find_peer(facts, target->peer);
                 _cleanup_free_ char *transfer = describe_transfer(target);
 
                 if (is_refused(target))
                         listing_add(listing, target->peer, target->refusal, target->detail);
-                else if (reservation(facts, peer))
-                        listing_add(listing, target->peer, "not-taking", reservation(facts, peer));
+                else if (!isempty(target->detail))
+                        listing_add(listing, target->peer, "not-taking", target->detail);
                 else
                         listing_add(listing, target->peer, "none known", transfer);
         }
@@ -239,7 +216,6 @@ static void print_vm_decision(const VmFacts *facts) {
 
 static void print_one_target(const VmFacts *facts, const ShownTarget *target) {
         const Choice *choice = find_choice(list_first(facts->decision), facts->vm->pdata[0]);
-        const char *not_chosen = reservation(facts, find_peer(facts, target->peer));
         _cleanup_free_ char *transfer = describe_transfer(target);
 
         if (is_refused(target)) {
@@ -251,8 +227,8 @@ static void print_one_target(const VmFacts *facts, const ShownTarget *target) {
         }
 
         print_item("Obstacle", "none known. %s", transfer);
-        if (not_chosen)
-                print_item("Not chosen", "%s", not_chosen);
+        if (!isempty(target->detail))
+                print_item("Not chosen", "%s", target->detail);
         else if (choice && !isempty(choice->target) && !streq(choice->target, target->peer))
                 print_item("Not chosen",
                            "%s is preferred, for a tighter fit or because it will stay busy for longer.",
