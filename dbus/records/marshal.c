@@ -30,24 +30,28 @@ static bool is_noncharacter(gunichar c) {
         return (c >= 0xfdd0 && c <= 0xfdef) || (c & 0xfffe) == 0xfffe;
 }
 
-int marshal_text(sd_bus_message *message, const char *text) {
-        if (g_str_is_ascii(strempty(text)))
-                return sd_bus_message_append_basic(message, 's', strempty(text));
+/* Returns a copy with '?' for each byte that D-Bus can't carry. */
+static char *sanitize(const char *text) {
+        char *copy = xstrdup(strempty(text));
 
-        _cleanup_free_ char *copy = xstrdup(text);
         text_repair_utf8(copy);
         for (char *p = copy, *next; *p; p = next) {
                 next = g_utf8_next_char(p);
                 if (is_noncharacter(g_utf8_get_char(p)))
                         memset(p, '?', next - p);
         }
-        return sd_bus_message_append_basic(message, 's', copy);
+        return copy;
+}
+
+int marshal_text(sd_bus_message *message, const char *text) {
+        _cleanup_free_ char *copy = g_str_is_ascii(strempty(text)) ? NULL : sanitize(text);
+
+        return sd_bus_message_append_basic(message, 's', copy ? copy : strempty(text));
 }
 
 int bus_error_set_text(sd_bus_error *error, const char *name, const char *message) {
-        _cleanup_free_ char *text = xstrdup(strempty(message));
+        _cleanup_free_ char *text = sanitize(message);
 
-        text_repair_utf8(text);
         return sd_bus_error_set(error, name, text);
 }
 

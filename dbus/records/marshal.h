@@ -31,5 +31,6 @@ int unmarshal_record(sd_bus_message *message, const Schema *schema, void *ret);
 /* Reads a list of records in the same way, and appends them to `list`. */
 int unmarshal_list(sd_bus_message *message, const Schema *schema, GPtrArray **list);
 
-/* Like sd_bus_error_set(), for a message that may not be valid UTF-8, such as one that was cut short. */
+/* Like sd_bus_error_set(), but with '?' for each byte that D-Bus can't carry. Use it for any text that is
+ * neither a literal nor from the call itself: sd-bus sends no reply at all if an error's text is invalid. */
 int bus_error_set_text(sd_bus_error *error, const char *name, const char *message);

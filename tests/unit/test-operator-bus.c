@@ -4,6 +4,7 @@
  * Only a is on the bus. */
 
 #include <arpa/inet.h>
+#include <errno.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -88,6 +89,11 @@ static usec_t on_hook_called(_unused_ void *userdata) {
         return 0;
 }
 
+/* Fails with a message that holds a noncharacter, and is cut in the middle of a character. */
+static int on_parse_domain(_unused_ const char *xml, _unused_ VmInfo **ret_info, Error *error) {
+        return error_set(error, -EINVAL, "%s", "Bad \xef\xbf\xbe in caf\xc3");
+}
+
 static void on_peer(void *host, const char *peer) {
         operator_bus_notice(((BusHost *) host)->bus, TOPIC_PEER, peer, NULL);
 }
@@ -110,9 +116,12 @@ static void host_reserve(BusHost *host, const char *name) {
 
 static void host_start(BusHost *host, const BusHost *one, const BusHost *other) {
         static const PeerLinkCallbacks link_callbacks = { on_peer, on_peer, on_message };
-        static const OperatorBusCallbacks bus_callbacks = {
-                step, on_history, on_lacks, on_hook_called, .await_stored = on_await_stored
-        };
+        static const OperatorBusCallbacks bus_callbacks = { step,
+                                                            on_history,
+                                                            on_lacks,
+                                                            on_hook_called,
+                                                            .await_stored = on_await_stored,
+                                                            .parse_domain = on_parse_domain };
         _cleanup_free_ char *certificate = xasprintf("%s.pem", host->name),
                             *key = xasprintf("%s.key", host->name);
         _cleanup_record_ Settings *settings = settings_new();
@@ -340,6 +349,16 @@ TEST(a_drain_is_answered_only_once_it_is_stored) {
         }
 }
 
+TEST(an_error_whose_text_dbus_cannot_carry_still_reaches_the_caller) {
+        if (geteuid() != 0)
+                skip();
+
+        _cleanup_(sd_bus_close_unrefp) sd_bus *root = connect_client(true);
+        assert_string_equal(call(root, "PlaceVM", "a{sv}tb", 1, "Definition", "s", "<", (uint64_t) 0, false),
+                            SD_BUS_ERROR_INVALID_ARGS);
+        assert_string_equal(sd_bus_message_get_error(last_reply)->message, "Bad ??? in caf?");
+}
+
 TEST(a_query_reaches_a_peer_of_a_peer) {
         start_vm(&c, "far");
         assert_string_equal(ask(client, "c", "ListVMs"), BUS_ERROR_UNREACHABLE);
@@ -468,6 +487,7 @@ int main(void) {
                 BUS_TEST(a_survival_curve_falls_from_near_one_to_near_zero),
                 BUS_TEST(an_ordinary_user_changes_nothing),
                 BUS_TEST(a_drain_is_answered_only_once_it_is_stored),
+                BUS_TEST(an_error_whose_text_dbus_cannot_carry_still_reaches_the_caller),
                 BUS_TEST(a_query_reaches_a_peer_of_a_peer),
                 BUS_TEST(a_route_that_goes_in_circles_ends),
                 BUS_TEST(a_page_too_large_for_the_link_is_made_smaller),

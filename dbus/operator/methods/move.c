@@ -4,6 +4,7 @@
 
 #include "dbus/operator/methods/move.h"
 
+#include "base/alloc.h"
 #include "dbus/operator/view/objects.h"
 #include "dbus/operator/view/show.h"
 
@@ -17,12 +18,12 @@ static int start_move(BusCall *call, Request request) {
                 return r;
 
         const PeerStatus *status = peer_link_peer(backend->link, host);
-        if (status && !status->up)
-                return sd_bus_error_setf(call->error,
-                                         BUS_ERROR_REFUSED,
-                                         "%s is down. %s",
-                                         status->name,
-                                         strempty(status->error));
+        if (status && !status->up) {
+                _cleanup_free_ char *why =
+                        xasprintf("%s is down. %s", status->name, strempty(status->error));
+
+                return bus_error_set_text(call->error, BUS_ERROR_REFUSED, why);
+        }
 
         Event event = { .request = request,
                         .name = vm,

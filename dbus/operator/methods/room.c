@@ -58,7 +58,7 @@ int method_place_vm(BusCall *call) {
         if (isempty(vm->definition))
                 info = record_new(&vm_info_schema);
         else if (backend->callbacks.parse_domain(vm->definition, &info, &why) < 0)
-                return sd_bus_error_set(call->error, SD_BUS_ERROR_INVALID_ARGS, why.message);
+                return bus_error_set_text(call->error, SD_BUS_ERROR_INVALID_ARGS, why.message);
         override(info, vm);
 
         options.dry_run = dry_run;
