@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Writes one fixture of each format: database, messages, keywords, configuration, metadata and spool. */
+
 #include "tests/unit/formats.h"
 
 #include <unistd.h>

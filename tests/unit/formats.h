@@ -10,11 +10,11 @@
 #define FIXTURE_BORN_USEC UINT64_C(1700000000123456)
 #define FIXTURE_MOVE_ID UINT64_C(0xfedcba9876543210)
 
-/* The hosts on which the database was written, as host "a". */
+/* Returns a new fleet like the one whose host "a" wrote the database. */
 TestFleet *formats_fleet(void);
 
-/* "moves.Offer.Reason=drain" and so on: each keyword that a row or a message can hold. */
+/* Returns a new list of each keyword that a row or a message can hold, as "moves.Offer.Reason=drain". */
 GPtrArray *formats_keywords(void);
 
-/* Into the current directory. */
+/* Writes all fixtures into the current directory. */
 void formats_write(void);

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Draining a host: plans and deadlines, migration slots, VMs that can't move, and inactive VMs. */
+
 #include <math.h>
 
 #include "base/alloc.h"
@@ -7,6 +9,7 @@
 #include "policy/reasons/consolidate/consolidate.h"
 #include "tests/unit/scenario.h"
 
+/* With this goal no VM moves for consolidation or balance. */
 #define STILL "Policy.Goal=maintenance"
 
 static void start_many(TestFleet *fleet, const char *host, const char *prefix, size_t count, uint64_t gib) {

@@ -159,7 +159,7 @@ TEST(an_agent_goes_on_where_the_database_ends) {
         assert_near(annotations_charge_seconds(agent, agent_vm(agent, "db")), 8 * 3600, 0);
         assert_non_null(agent_vm(agent, "web")->move);
 
-        /* Untaught, it would give a VM of this age an even chance. */
+        /* Without the stored lifetimes it would give a VM of this age an even chance. */
         scenario_start_aged(fleet, "a", "ci-20", 2, 4, SECONDS(30));
         assert_true(lifetime_survival(agent, agent_vm(agent, "ci-20"), fleet->now_usec, SECONDS(30)) < 0.25);
 

@@ -9,6 +9,7 @@
 #include "policy/reasons/consolidate/consolidate.h"
 #include "tests/unit/scenario.h"
 
+/* With this goal no VM moves for consolidation or balance. */
 #define STILL "Policy.Goal=maintenance"
 #define GUARDED STILL "; Integration.GuardDuplicates=yes; Integration.GuardClosed=yes"
 #define SCRIPTED STILL "; Integration.Script=/script"
@@ -113,7 +114,8 @@ TEST(placing_keeps_the_rules_even_among_vms_that_have_yet_to_start) {
 
 /* --- The guards --- */
 
-/* On host a, while b says that it runs "web" on two disks. Gives "" if the start may go ahead. */
+/* Asks a's guard about a start, while b says that it runs "web" on two disks. Returns why it is refused, or
+ * "". */
 static const char *judge(const TestFleet *fleet, const char *name, const char *disks, bool restoring) {
         static Error why;
         _cleanup_record_ VmInfo *info = describe(name, 1);
@@ -202,7 +204,8 @@ TEST(a_closed_host_refuses_a_new_vm_unless_it_only_advises_or_holds_room_for_it)
 
 /* --- The script --- */
 
-/* The host's oldest errand must be of this occasion. Answers it. */
+/* Ends the oldest script that the host has asked for, which must be for this event. `failure` may be NULL.
+ */
 static void finish_script(TestFleet *fleet, const char *host, ScriptEvent event, const char *failure) {
         GPtrArray *script_runs = scenario_host(fleet, host)->script_runs;
 
@@ -425,7 +428,8 @@ static void has_no_copy(TestFleet *fleet, const char *peer) {
         tell_a(fleet, (Event){ EVENT_MESSAGE, .peer = peer, .record = roster });
 }
 
-/* Time passes, and each of `peers`, which are letters, is heard from every second. Gives a's alarm, or "".
+/* Lets time pass, while a hears every second from each host whose letter is in `peers`. Returns a's alarm,
+ * or "".
  */
 static const char *alarm_after(TestFleet *fleet, unsigned seconds, const char *peers) {
         static Error why;

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Which VM is the same as before, and what the mover remembers of its failures. */
+/* When a VM keeps its age across a restart, and what an agent learns from failed, refused and slow moves. */
 
 #include "tests/unit/scenario.h"
 
+/* With this goal no VM moves for consolidation or balance. */
 #define STILL "Policy.Goal=maintenance"
 
 static usec_t age_of(const TestFleet *fleet, const char *name) {

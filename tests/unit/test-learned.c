@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The training wheels: whatever its weights, a model breaks no rule, and the agent stops trusting a bad one.
+/* The safeguards around a learned model: whatever its weights, a model breaks no rule, and the agent stops
+ * trusting a bad one.
  */
 
 #include <float.h>
@@ -15,7 +16,7 @@
 #define EAGER 1000
 #define IDLE (-1000)
 
-/* Takes the reference. */
+/* Gives all hosts the network, and releases the caller's reference. */
 static void install(TestFleet *fleet, Network *network, const char *checksum) {
         network->checksum = xstrdup(checksum);
         LIST_FOREACH(TestHost, host, fleet->hosts) {
@@ -170,7 +171,7 @@ TEST(a_score_that_overflows_bars_the_model_until_there_is_another) {
         assert_int_equal(decision_on(fleet, "c")->policy, DECISION_POLICY_LEARNED);
 }
 
-/* The debt may reach 24 times MigrationCost=, which is six hours. */
+/* By waiting, a model may waste 24 times MigrationCost= of host time, which is six hours. */
 TEST(a_model_that_never_moves_is_overruled) {
         SCENARIO(3, LEARNED);
 

@@ -32,7 +32,8 @@ static void hear(TestFleet *fleet, const char *host, const char *peer, const voi
         (void) scenario_step(fleet, host, &(Event){ EVENT_MESSAGE, .peer = peer, .record = message }, NULL);
 }
 
-/* Gives b's answer of that kind, if it comes in the same step, and carries out nothing. */
+/* Gives b the message, and returns its answer of that schema, or NULL if that step sends none. The step's
+ * actions aren't carried out. */
 static void *answer_to(TestFleet *fleet, const char *peer, const void *message, const Schema *schema) {
         _cleanup_(actions_done) Actions actions = { 0 };
 
@@ -331,7 +332,7 @@ TEST(a_peer_can_put_no_other_host_to_sleep) {
 
 #define PICK(random, choices) (choices)[random_below((random), ELEMENTSOF(choices))]
 
-/* Most figures are plain, or no message would get past the first check. */
+/* Only this share of the fields gets an extreme value, or no message would get past the first check. */
 static void fill_at_random(Random *random, const Schema *schema, void *record, double extreme_share) {
         static const uint64_t numbers[] = { 0,         UINT32_MAX,     GIB,       64 * GIB,
                                             INT64_MAX, UINT64_MAX - 1, UINT64_MAX };
@@ -412,7 +413,8 @@ TEST(a_peer_that_says_anything_at_all_leaves_the_agent_sound) {
                         const Schema *schema = message_kinds[random_below(&random, n_kinds)].schema;
                         _cleanup_record_ void *message = record_new(schema);
 
-                        /* It may have sent the highest serial number. */
+                        /* After a message with the highest serial number, d would be ignored until it
+                         * reconnects. */
                         if (i % 50 == 0)
                                 (void) scenario_step(
                                         fleet, "b", &(Event){ EVENT_PEER_UP, .peer = "d" }, NULL);

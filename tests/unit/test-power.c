@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Hosts have 16 vCPUs. By default one sleeps after 30 minutes if 12 stay free, and is woken under 8. */
+/* Putting empty hosts to sleep, and waking them. Hosts have 16 vCPUs. By default one sleeps after 30 minutes
+ * if 12 stay free, and is woken under 8. */
 
 #include "base/alloc.h"
 #include "policy/lifetime/scorecard.h"

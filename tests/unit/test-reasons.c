@@ -6,6 +6,7 @@
 #include "policy/reasons/state.h"
 #include "tests/unit/scenario.h"
 
+/* With this goal no VM moves for consolidation or balance. */
 #define STILL "Policy.Goal=maintenance"
 #define OVERCOMMITTED STILL "; Host.VCPUs=64"
 

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* What limits a move: room, pins, labels and affinity rules, time windows, costs and huge pages. */
+
 #include <errno.h>
 
 #include "base/alloc.h"
@@ -9,6 +11,7 @@
 #include "tests/unit/caps.h"
 #include "tests/unit/scenario.h"
 
+/* With this goal no VM moves for consolidation or balance. */
 #define STILL "Policy.Goal=maintenance"
 
 static void move(TestFleet *fleet, const char *vm, const char *host) {
