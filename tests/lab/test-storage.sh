@@ -66,6 +66,31 @@ pools_are_not_refreshed() {
 	remove host-b pooled
 }
 
+pool_is() { virsh_on "$1" pool-info "$2" | grep -E "^State: +$3$"; }
+
+# The target's pool is first one that nobody has started, and then one that any refresh would stop.
+pools_are_neither_started_nor_stopped() {
+	local directory=$LOCAL/fragile
+	each_host on mkdir "$directory"
+	start_pool host-a fragile "$directory"
+	virsh_on host-b pool-define-as fragile dir --target "$directory"
+	virsh_on host-a vol-create-as fragile kept.raw 1M
+	guest host-a keeper disk="$(volume_disk fragile kept.raw)" elements="$(settings "CopyDisks='yes'")"
+	is_refused host-a keeper storage 'no active pool fragile'
+	pool_is host-b fragile inactive
+
+	virsh_on host-b pool-start fragile
+	on host-b rmdir "$directory"
+	is_refused host-a keeper storage 'no directory'
+	each_host pool_is fragile running
+	not virsh_on host-b pool-refresh fragile
+	pool_is host-b fragile inactive
+
+	remove host-a keeper
+	virsh_on host-a pool-destroy fragile
+	virsh_on host-b pool-undefine fragile
+}
+
 copied_volume_comes_and_goes() {
 	virsh_on host-a vol-create-as media own.raw 1M
 	guest host-a copied disk="$(volume_disk media own.raw)" elements="$(settings "CopyDisks='yes'")"
@@ -258,6 +283,7 @@ check "a disk on a file system of an unknown type is neither local nor shared" u
 check "a medium there is compared by its contents" medium_on_unknown_file_system_is_compared
 check "a disk that the source exports to the target is not called a leftover" exported_disk_is_no_leftover
 check "no pool of the operator's is refreshed" pools_are_not_refreshed
+check "nor is one started, or stopped by a refresh that fails" pools_are_neither_started_nor_stopped
 check "a copied volume is listed where it arrives, and comes back" copied_volume_comes_and_goes
 check "a disk to copy into is made only as the move begins, and overwrites nothing" disk_is_made_as_move_begins
 require "the hosts mount GlusterFS" gluster_up
