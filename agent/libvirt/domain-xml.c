@@ -9,6 +9,10 @@
 
 /* An offer holds the definition and the needs, and must fit into one message of the peer link. */
 #define MOVABLE_MIB_MAX 2
+/* Of a new VM's definitions in one text. virt-install prints two, and each takes the event loop's time. */
+#define STAGES_MAX 8
+
+#define NO_DOMAIN "This is not the XML of a domain."
 
 #define METADATA_OF(uri) "metadata/*[starts-with(namespace-uri(), '" uri "')]"
 #define OWN_METADATA(uri) "metadata/*[namespace-uri() = '" uri "']"
@@ -75,7 +79,7 @@ static int parse(const char *xml, bool is_new, VmInfo **ret_info, Error *error) 
         _cleanup_xml_ xmlDoc *document = xml_parse(xml);
         xmlNode *domain = xml_first(xml_root(document), "self::domain");
         if (!domain)
-                return error_set(error, -EBADMSG, "This is not the XML of a domain.");
+                return error_set(error, -EBADMSG, NO_DOMAIN);
 
         _cleanup_record_ VmInfo *info = record_new(&vm_info_schema);
         info->name = xml_string(domain, "name");
@@ -105,8 +109,52 @@ int domain_xml_parse(const char *xml, VmInfo **ret_info, Error *error) {
         return parse(xml, false, ret_info, error);
 }
 
+static bool is_same_vm(const VmInfo *a, const VmInfo *b) {
+        return streq(a->name, b->name) && (!a->id || !b->id || streq(a->id, b->id));
+}
+
+static int refuse_two_vms(const VmInfo *a, const VmInfo *b, Error *error) {
+        bool namesakes = streq(a->name, b->name);
+
+        return error_set(error,
+                         -EBADMSG,
+                         "This XML defines two different VMs, \"%s\" and \"%s\". Give one at a time.",
+                         strempty(namesakes ? a->id : a->name),
+                         strempty(namesakes ? b->id : b->name));
+}
+
 int domain_xml_parse_new(const char *xml, VmInfo **ret_info, Error *error) {
-        return parse(xml, true, ret_info, error);
+        _cleanup_xml_ xmlDoc *series = xml_parse_series(xml, "domain");
+        g_autoptr(GPtrArray) elements = xml_select(xml_root(series), "*");
+        _cleanup_record_ VmInfo *last = NULL;
+
+        if (elements->len == 0)
+                return error_set(error, -EBADMSG, NO_DOMAIN);
+
+        LIST_FOREACH(xmlNode, element, elements) {
+                _cleanup_free_ char *text = xml_format(element);
+                _cleanup_record_ VmInfo *info = NULL;
+
+                if (element_index == STAGES_MAX)
+                        return error_set(
+                                error, -EBADMSG, "This XML has more than %d domains. Give one.", STAGES_MAX);
+
+                int r = parse(text, true, &info, error);
+                if (r < 0)
+                        return r;
+                if (last && !is_same_vm(last, info))
+                        return refuse_two_vms(last, info, error);
+                if (last) {
+                        info->size.vcpus = MAX(info->size.vcpus, last->size.vcpus);
+                        info->size.memory_bytes = MAX(info->size.memory_bytes, last->size.memory_bytes);
+                        if (!info->id)
+                                info->id = TAKE_PTR(last->id);
+                }
+                record_assign(&last, info);
+        }
+
+        *ret_info = TAKE_PTR(last);
+        return 0;
 }
 
 char *domain_xml_state(bool age_known, usec_t born_usec, uint64_t move_id, bool leaving) {

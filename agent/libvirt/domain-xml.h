@@ -22,7 +22,9 @@
  * set if the metadata holds a birth time. Returns -EBADMSG unless this is a domain with a name and a UUID.
  */
 int domain_xml_parse(const char *xml, VmInfo **ret_info, Error *error);
-/* The same for one that libvirt hasn't seen yet, which may lack both. */
+/* The same for a VM that libvirt hasn't seen yet, which may lack both, from a file as a person or a tool has
+ * written it. That may define the VM once for each stage of its installation, as "virt-install --print-xml"
+ * does. The last definition then counts, with the largest size of any. Two different VMs give -EBADMSG. */
 int domain_xml_parse_new(const char *xml, VmInfo **ret_info, Error *error);
 
 /* The element for METADATA_STATE. A `move_id` of 0 leaves the stamp out. */

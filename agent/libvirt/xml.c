@@ -41,6 +41,26 @@ xmlDoc *xml_parse(const char *text) {
         return document && !document->intSubset ? TAKE_PTR(document) : NULL;
 }
 
+xmlDoc *xml_parse_series(const char *text, const char *name) {
+        /* A comment counts as the start, since it may hold that element. A DTD does, so that it is refused.
+         */
+        _cleanup_free_ char *pattern = xasprintf("<(!|%s\\b)", name);
+        g_autoptr(GRegex) start = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
+        g_autoptr(GRegex) declaration = g_regex_new("<\\?xml\\s[^<>]*+>", G_REGEX_RAW, 0, NULL);
+        g_autoptr(GMatchInfo) match = NULL;
+        int offset;
+
+        if (!g_regex_match(start, strempty(text), 0, &match) ||
+            !g_match_info_fetch_pos(match, 0, &offset, NULL))
+                return NULL;
+
+        /* XML allows a declaration only at the very beginning. */
+        g_autofree char *documents = g_regex_replace_literal(declaration, text + offset, -1, 0, "", 0, NULL);
+        _cleanup_free_ char *series = xasprintf("<series>%s</series>", strempty(documents));
+
+        return xml_parse(series);
+}
+
 static xmlXPathObject *evaluate(xmlNode *node, const char *expression) {
         if (!node)
                 return NULL;

@@ -18,6 +18,11 @@ DEFINE_CLEANUP(xmlDoc *, xmlFreeDoc)
  * libvirt parses within the same bounds, so none of its VMs is beyond them. */
 xmlDoc *xml_parse(const char *text);
 
+/* Parses documents that follow one another, as tools print them, into the children of one root element. Text
+ * before the first element called `name`, and between and after the documents, is passed over. Returns NULL
+ * as xml_parse() does. */
+xmlDoc *xml_parse_series(const char *text, const char *name);
+
 static inline xmlNode *xml_root(const xmlDoc *document) {
         return document ? xmlDocGetRootElement(document) : NULL;
 }

@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
+#include "base/text-file.h"
 #include "cli/client/client.h"
 #include "cli/client/fleet.h"
 #include "cli/client/job.h"
@@ -37,7 +38,8 @@ static int read_definition(const char *path, char **ret, Error *error) {
         (void) fclose(file);
         if (cause != 0)
                 return error_set(error, -EIO, "Can't read %s: %s.", path, g_strerror(cause));
-        if (length == 0 || length > DEFINITION_BYTES_MAX || !g_utf8_validate(text, (gssize) length, NULL))
+        if (length == 0 || length > DEFINITION_BYTES_MAX || text_decode(&text, length) < 0 ||
+            !g_utf8_validate(text, -1, NULL))
                 return error_set(error,
                                  -EBADMSG,
                                  "%s is not the XML of a domain, in UTF-8 and of at most %s.",

@@ -34,7 +34,10 @@ static void judge(const VmInfo *info) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         g_autofree char *input = g_strndup((const char *) data, size);
-        _cleanup_record_ VmInfo *info = NULL, *again = NULL;
+        _cleanup_record_ VmInfo *info = NULL, *again = NULL, *new_vm = NULL;
+
+        if (domain_xml_parse_new(input, &new_vm, NULL) >= 0)
+                judge(new_vm);
 
         int r = domain_xml_parse(input, &info, NULL);
         if (r < 0) {

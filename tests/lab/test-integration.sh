@@ -64,6 +64,13 @@ places() {
 	reports host-a '.booked_memory_bytes == 16777216' status
 	prints host-b query host-a .host place 1 16M --name web2 --dry-run
 
+	cp "$TOP/tests/data/libvirt/virt-install.xml" "$LAB/shared/stages.xml"
+	iconv -t UTF-16 "$LAB/shared/stages.xml" >"$LAB/shared/wide.xml"
+	prints 536870912 query host-a .job.memory_bytes place "$LAB/shared/stages.xml" --dry-run
+	prints 536870912 query host-a .job.memory_bytes place "$LAB/shared/wide.xml" --dry-run
+	cat "$LAB/shared/new.xml" >>"$LAB/shared/stages.xml"
+	fails_with "two different VMs" larsctl host-a place "$LAB/shared/stages.xml"
+
 	virsh_on host-b -c "$uri" create "$LAB/shared/new.xml"
 	wait_until knows host-a "$WEB"
 	reports host-a '.booked_memory_bytes == 0' status

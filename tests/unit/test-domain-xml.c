@@ -255,6 +255,82 @@ TEST(a_vm_too_large_for_an_offer_counts_but_stays) {
         assert_names(info, NEED_UNCHECKED, "more than 2 MiB");
 }
 
+static void assert_new_vm(const char *xml, const char *name, uint64_t vcpus, uint64_t memory_bytes) {
+        _cleanup_record_ VmInfo *info = NULL;
+        Error error;
+
+        if (domain_xml_parse_new(xml, &info, &error) < 0)
+                fail_msg("%s: %s", xml, error.message);
+        assert_string_equal(info->name, name);
+        assert_int_equal(info->size.vcpus, vcpus);
+        assert_int_equal(info->size.memory_bytes, memory_bytes);
+}
+
+static void assert_new_vm_refused(const char *xml, const char *words) {
+        _cleanup_record_ VmInfo *info = NULL;
+        Error error;
+
+        assert_int_equal(domain_xml_parse_new(xml, &info, &error), -EBADMSG);
+        assert_contains(error.message, words);
+}
+
+#define NEW_VM(name, inside) "<domain type='kvm'><name>" name "</name>" inside "</domain>"
+#define WEB NEW_VM("w\u00e9b", "<vcpu>2</vcpu><memory unit='GiB'>1</memory>")
+#define DECLARATION "<?xml version='1.0' encoding='UTF-8'?>"
+#define BOM "\ufeff"
+
+TEST(the_stages_that_virt_install_prints_are_one_vm) {
+        _cleanup_free_ char *xml = sample("virt-install.xml");
+        _cleanup_free_ char *larger_installer =
+                sample_with("virt-install.xml", "<memory>524288", "<memory>2097152");
+        _cleanup_record_ VmInfo *info = NULL;
+
+        assert_new_vm(larger_installer, "web", 2, 2 * GIB);
+        assert_new_vm(xml, "web", 2, 512 * MIB);
+        assert_int_equal(domain_xml_parse_new(xml, &info, NULL), 0);
+        assert_string_equal(info->id, "65678c15-8742-4151-bc42-ade2a3fc492c");
+        assert_names(info, NEED_MEDIUM, ""); /* only the first stage has the ISO */
+}
+
+TEST(a_new_vm_is_read_however_its_file_is_spelled) {
+        static const char *const spellings[] = {
+                WEB,
+                BOM WEB,
+                BOM DECLARATION "\r\n" WEB "\r\n",
+                "\n\n  " DECLARATION "\n" WEB,
+                DECLARATION "\n" WEB "\n" DECLARATION "\n" WEB "\n\n",
+                BOM DECLARATION WEB BOM DECLARATION WEB,
+                "WARNING  Memory < 2048 MiB & no --osinfo <NAME>.\n\nStarting install...\n" WEB "\nDone.\n",
+                "<!-- Made from " NEW_VM("template", "") " -->\n" WEB "<!-- end -->",
+        };
+
+        for (size_t i = 0; i < ELEMENTSOF(spellings); i++)
+                assert_new_vm(spellings[i], "w\u00e9b", 2, GIB);
+}
+
+TEST(two_different_new_vms_are_refused_by_name) {
+        assert_new_vm_refused(NEW_VM("web", "") NEW_VM("db", ""), "two different VMs, \"web\" and \"db\"");
+        assert_new_vm_refused(NEW_VM("a", "<uuid>1</uuid>") NEW_VM("a", "") NEW_VM("a", "<uuid>2</uuid>"),
+                              "two different VMs, \"1\" and \"2\"");
+}
+
+TEST(a_new_vm_must_be_whole_and_alone) {
+        static const char *const others[] = {
+                "",
+                "Starting install...",
+                "<!-- nothing -->",
+                WEB "<domain><name>",
+                WEB "<volume/>",
+                "<domainsnapshot>" WEB "</domainsnapshot>",
+                "<!DOCTYPE domain [<!ENTITY a 'b'>]>" WEB,
+        };
+        _cleanup_free_ char *many = repeated("", WEB, "", 20000, "");
+
+        for (size_t i = 0; i < ELEMENTSOF(others); i++)
+                assert_new_vm_refused(others[i], "not the XML of a domain");
+        assert_new_vm_refused(many, "more than 8 domains");
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(a_vm_counts_with_its_present_vcpus_and_all_the_memory_it_may_take),
@@ -274,6 +350,10 @@ int main(void) {
                 cmocka_unit_test(size_and_depth_are_bounded),
                 cmocka_unit_test(a_vm_with_too_many_devices_counts_but_stays),
                 cmocka_unit_test(a_vm_too_large_for_an_offer_counts_but_stays),
+                cmocka_unit_test(the_stages_that_virt_install_prints_are_one_vm),
+                cmocka_unit_test(a_new_vm_is_read_however_its_file_is_spelled),
+                cmocka_unit_test(two_different_new_vms_are_refused_by_name),
+                cmocka_unit_test(a_new_vm_must_be_whole_and_alone),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
