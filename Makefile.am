@@ -261,6 +261,8 @@ libtasks_a_SOURCES = \
 	agent/libvirt/xml.h \
 	agent/preflight/cpu-facts.c \
 	agent/preflight/cpu-facts.h \
+	agent/preflight/finders.c \
+	agent/preflight/finders.h \
 	agent/preflight/host-facts.c \
 	agent/preflight/host-facts.h \
 	agent/preflight/network-facts.c \
@@ -279,18 +281,35 @@ libtasks_a_SOURCES = \
 	agent/storage/mounts.h \
 	agent/store/move-mark.c \
 	agent/store/move-mark.h \
+	agent/store/state-file.c \
+	agent/store/state-file.h \
 	agent/tasks/definition.c \
+	agent/tasks/definition.h \
 	agent/tasks/disk-copy.c \
 	agent/tasks/disk-copy.h \
 	agent/tasks/inspect.c \
+	agent/tasks/inspect.h \
 	agent/tasks/load.c \
+	agent/tasks/load.h \
 	agent/tasks/observe.c \
+	agent/tasks/observe.h \
 	agent/tasks/probe.c \
+	agent/tasks/probe.h \
 	agent/tasks/save-start.c \
+	agent/tasks/save-start.h \
+	agent/tasks/saved-image.c \
+	agent/tasks/saved-image.h \
 	agent/tasks/settle.c \
+	agent/tasks/settle.h \
+	agent/tasks/stamp.c \
+	agent/tasks/stamp.h \
 	agent/tasks/task-run.c \
 	agent/tasks/task-run.h \
+	agent/tasks/transfer-flags.c \
+	agent/tasks/transfer-flags.h \
 	agent/tasks/transfer.c \
+	agent/tasks/transfer.h \
+	agent/tasks/work.c \
 	agent/tasks/work.h
 TASKS_LIBS = libtasks.a $(LIBVIRT_LIBS) $(LIBXML_LIBS) $(LIBNL_LIBS) $(GNUTLS_LIBS) $(JSON_LIBS)
 

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "agent/store/state-file.h"
 #include "base/alloc.h"
 #include "hooks/guard.h"
 
@@ -25,34 +26,6 @@ static char *mark_path(const char *state_directory, const char *vm_id, bool inco
                          incoming  ? ".arriving"
                          : retired ? ".left"
                                    : LEAVING_SUFFIX);
-}
-
-/* A name that was added or removed outlasts a crash only after this. */
-static int sync_parent(const char *path) {
-        g_autofree char *directory = g_path_get_dirname(path);
-
-        int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        int r = fd < 0 || fsync(fd) < 0 ? -errno : 0;
-        if (fd >= 0)
-                (void) close(fd);
-        return r;
-}
-
-int state_file_write(const char *path, const char *text, Error *error) {
-        g_autofree char *directory = g_path_get_dirname(path);
-        g_autoptr(GError) cause = NULL;
-
-        (void) g_mkdir_with_parents(directory, 0700);
-        if (!g_file_set_contents_full(path,
-                                      text,
-                                      -1,
-                                      G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
-                                      0600,
-                                      &cause))
-                return error_set(error, -EIO, "%s.", cause->message);
-
-        int r = sync_parent(path);
-        return r < 0 ? error_set(error, r, "Cannot write %s: %s.", path, g_strerror(-r)) : 0;
 }
 
 /* A full disk has no room for a new file, but a mark that exists can still be changed in place. It is
@@ -126,7 +99,7 @@ int move_mark_retire(const char *state_directory, const char *vm_id, Error *erro
         _cleanup_free_ char *from = mark_path(state_directory, vm_id, false, false);
         _cleanup_free_ char *to = mark_path(state_directory, vm_id, false, true);
 
-        int r = rename(from, to) < 0 ? -errno : sync_parent(to);
+        int r = rename(from, to) < 0 ? -errno : state_file_sync_directory(to);
         return r < 0 && r != -ENOENT ? error_set(error, r, "Cannot rename %s: %s.", from, g_strerror(-r))
                                      : 0;
 }
@@ -139,7 +112,7 @@ int move_mark_remove(
                 if (move_id != 0 && !read_file(path, move_id, &(MoveMark){ 0 }))
                         continue;
 
-                int r = unlink(path) < 0 ? -errno : sync_parent(path);
+                int r = unlink(path) < 0 ? -errno : state_file_sync_directory(path);
                 if (r < 0 && r != -ENOENT)
                         return error_set(error, r, "Cannot remove %s: %s.", path, g_strerror(-r));
         }

@@ -40,6 +40,3 @@ int move_marks_expire(const char *state_directory,
                       bool (*remembers)(uint64_t move_id, void *userdata),
                       void *userdata,
                       Error *error);
-
-/* Writes a file that only larsd's user may read, and makes its directory if need be. */
-int state_file_write(const char *path, const char *text, Error *error);

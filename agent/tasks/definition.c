@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Passwords never enter a manifest, so they are compared by a digest and taken from the running copy. */
 
-/* A VM's definition: what it needs, whether somebody has changed it, and writing or removing it. */
+#include "agent/tasks/definition.h"
 
 #include <inttypes.h>
 
 #include "agent/libvirt/domain-xml.h"
-#include "agent/tasks/work.h"
+#include "agent/libvirt/xml.h"
+#include "agent/store/state-file.h"
+#include "agent/tasks/stamp.h"
 
 /* VIR_DOMAIN_UNDEFINE_KEEP_TPM, and the first libvirt that has it. An older one removes a TPM's state unless
  * the VM has persistent_state='yes'. */

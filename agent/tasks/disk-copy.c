@@ -6,6 +6,7 @@
 
 #include "agent/preflight/storage-facts.h"
 #include "agent/storage/host-file.h"
+#include "agent/store/state-file.h"
 #include "base/alloc.h"
 
 /* Then one path a line, with C's escapes. */

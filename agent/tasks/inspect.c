@@ -1,13 +1,17 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Reads a running VM's XML, state and jobs, and this host's side of what it needs. */
 
-/* The source describes a VM for its move: the parcel, and how fast the VM dirties its memory. */
-
-#include <inttypes.h>
+#include "agent/tasks/inspect.h"
 
 #include "agent/libvirt/domain-xml.h"
+#include "agent/libvirt/xml.h"
+#include "agent/preflight/finders.h"
+#include "agent/preflight/host-facts.h"
 #include "agent/preflight/storage-facts.h"
 #include "agent/qemu/monitor.h"
-#include "agent/tasks/work.h"
+#include "agent/tasks/definition.h"
+#include "agent/tasks/observe.h"
+#include "agent/tasks/saved-image.h"
 
 #define TPM_DIRECTORY "/var/lib/libvirt/swtpm"
 
@@ -16,16 +20,6 @@
 #define DIRTY_PATIENCE_USEC (3 * USEC_PER_SEC)
 
 DEFINE_CLEANUP(virDomainStatsRecordPtr *, virDomainStatsRecordListFree)
-
-char *image_path(const Task *task) {
-        _cleanup_free_ char *name = xasprintf("/%s-%016" PRIx64 ".save", task->vm_id, task->move_id);
-        const char *offered = task->manifest ? strempty(task->manifest->image_path) : "";
-
-        /* SaveDirectory= may change during a move. A target takes no path from its peer. */
-        if (!task->incoming && g_str_has_suffix(offered, name))
-                return xstrdup(offered);
-        return isempty(task->save_directory) ? NULL : xasprintf("%s%s", task->save_directory, name);
-}
 
 static const char *job_name(int operation) {
         switch (operation) {
@@ -298,7 +292,7 @@ int task_inspect(const Work *work) {
 
         add_host_needs(work, manifest);
         fill_in_values(work, domain, xml_root(live), manifest->needs);
-        manifest->image_path = image_path(work->task);
+        manifest->image_path = saved_image_path(work->task);
         manifest->guarded = work->context->guarded;
 
         /* Only a live migration depends on the rate, and even that can do without. */

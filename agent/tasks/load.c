@@ -1,15 +1,19 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Each step is noted in the move's mark first, so that after a crash it isn't taken for somebody else's. */
 
-/* Makes the paused copy of a VM that was saved or shut down, and resumes the copy of any move. */
+#include "agent/tasks/load.h"
 
 #include "agent/libvirt/domain-xml.h"
 #include "agent/qemu/qemu-log.h"
-#include "agent/tasks/work.h"
+#include "agent/tasks/definition.h"
+#include "agent/tasks/observe.h"
+#include "agent/tasks/saved-image.h"
+#include "agent/tasks/stamp.h"
 
 static int restore(const Work *work) {
-        _cleanup_free_ char *path = image_path(work->task);
+        _cleanup_free_ char *path = saved_image_path(work->task);
 
-        if (!observe_image(work))
+        if (!saved_image_is_complete(work))
                 return error_set(work->error,
                                  -ENOENT,
                                  "The saved image %s is missing or incomplete.",

@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Puts together libvirt's state and job, the move's stamp and mark, and the VM's log. */
 
-/* Where a copy of a VM stands. The handover believes nothing else, so whatever is in doubt reads as the
- * state from which nothing follows: COPY_UNKNOWN or COPY_RUNNING. */
+#include "agent/tasks/observe.h"
 
 #include "agent/libvirt/domain-xml.h"
 #include "agent/qemu/monitor.h"
 #include "agent/qemu/qemu-log.h"
-#include "agent/tasks/work.h"
+#include "agent/tasks/definition.h"
+#include "agent/tasks/saved-image.h"
+#include "agent/tasks/stamp.h"
+#include "agent/tasks/transfer-flags.h"
 
 /* A monitor command takes milliseconds. After this long, one more would only queue behind it. */
 #define MONITOR_STUCK_MSEC 5000
@@ -24,48 +27,11 @@ typedef struct StateAndReason {
         int reason;
 } StateAndReason;
 
-int work_find_domain(const Work *work, virDomainPtr *ret_domain) {
-        virDomainPtr domain = virDomainLookupByUUIDString(work->connection, work->task->vm_id);
-
-        if (!domain && virGetLastErrorCode() == VIR_ERR_NO_DOMAIN)
-                return error_set(work->error, -ENOENT, "The VM is not on this host.");
-        if (!domain)
-                return virt_error(work->error, "find the VM");
-        *ret_domain = domain;
-        return 0;
-}
-
 static int read_state(const Work *work, virDomainPtr domain, StateAndReason *ret) {
         if (virDomainGetState(domain, &ret->state, &ret->reason, 0) >= 0)
                 return 0;
         return virGetLastErrorCode() == VIR_ERR_NO_DOMAIN ? -ENOENT
                                                           : virt_error(work->error, "read the VM's state");
-}
-
-static int
-read_metadata(virDomainPtr domain, const char *uri, unsigned flags, char **ret_element, Error *error) {
-        *ret_element = virDomainGetMetadata(domain, VIR_DOMAIN_METADATA_ELEMENT, uri, flags);
-        if (!*ret_element && virGetLastErrorCode() != VIR_ERR_NO_DOMAIN_METADATA)
-                return virt_error(error, "read the VM's metadata");
-        return 0;
-}
-
-int read_stamp(virDomainPtr domain, uint64_t *ret_move_id, bool *ret_leaving, Error *error) {
-        _cleanup_free_ char *element = NULL;
-
-        int r = read_metadata(domain, METADATA_STATE, VIR_DOMAIN_AFFECT_LIVE, &element, error);
-        if (r >= 0)
-                *ret_move_id = domain_xml_stamp(element, ret_leaving);
-        return r;
-}
-
-int read_arrival(virDomainPtr domain, uint64_t *ret_move_id, Error *error) {
-        _cleanup_free_ char *element = NULL;
-
-        int r = read_metadata(domain, METADATA_ARRIVAL, VIR_DOMAIN_AFFECT_CONFIG, &element, error);
-        if (r >= 0)
-                *ret_move_id = domain_xml_stamp(element, NULL);
-        return r;
 }
 
 static uint64_t statistic(const Parameters *statistics, const char *name) {
@@ -258,16 +224,6 @@ int observe_waiting(const Work *work, virDomainPtr domain) {
         return r < 0 ? r : move_id == work->task->move_id && !leaving;
 }
 
-/* libvirt marks an image as whole last of all, and reads no other. */
-bool observe_image(const Work *work) {
-        _cleanup_free_ char *path = image_path(work->task);
-        _cleanup_free_ char *xml = path ? virDomainSaveImageGetXMLDesc(work->connection, path, 0) : NULL;
-        _cleanup_record_ VmInfo *info = NULL;
-
-        return domain_xml_parse(xml, &info, NULL) >= 0 && streq(info->id, work->task->vm_id) &&
-               info->move_id == work->task->move_id;
-}
-
 /* A migration brings a persistent VM's definition with the mark inside. Any other mark is a file. */
 static int observe_mark(const Work *work, virDomainPtr domain, Observation *copy, MoveMark *mark) {
         const Task *task = work->task;
@@ -336,7 +292,7 @@ static int observe_move(const Work *work, virDomainPtr domain, Observation *copy
         /* Each look at an image that isn't there puts an error in libvirtd's log. */
         if (task->mechanism == MECHANISM_SUSPEND && copy->state == COPY_ABSENT &&
             (copy->marked || task->kind == TASK_ADOPT))
-                copy->image = observe_image(work);
+                copy->image = saved_image_is_complete(work);
 
         if (r >= 0 && !task->incoming && copy->marked && !copy->retired)
                 r = definition_find_edits(work, copy->defined ? domain : NULL, &mark, &work->result->edited);

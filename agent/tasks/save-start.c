@@ -1,9 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Saves and starts VMs by libvirt's managed save, and sets their clocks afterwards. */
 
-/* Puts a VM to sleep and wakes it, on its own host. libvirt keeps the image. */
+#include "agent/tasks/save-start.h"
 
+#include "agent/libvirt/xml.h"
 #include "agent/qemu/monitor.h"
-#include "agent/tasks/work.h"
+#include "agent/tasks/definition.h"
+#include "agent/tasks/inspect.h"
+#include "agent/tasks/observe.h"
 
 /* A guest agent notices within a few seconds that its channel is open again. */
 #define AGENT_PATIENCE_USEC (30 * USEC_PER_SEC)

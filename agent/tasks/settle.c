@@ -1,65 +1,16 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Both tasks may be repeated after a crash, and leave alone what somebody else has started or defined. */
 
-/* What follows a transfer: one host makes the VM whole, and the other lets go of it. */
+#include "agent/tasks/settle.h"
 
 #include "agent/libvirt/domain-xml.h"
-#include "agent/storage/host-file.h"
+#include "agent/tasks/definition.h"
 #include "agent/tasks/disk-copy.h"
-#include "agent/tasks/work.h"
+#include "agent/tasks/observe.h"
+#include "agent/tasks/saved-image.h"
+#include "agent/tasks/stamp.h"
+#include "agent/tasks/transfer-flags.h"
 #include "base/alloc.h"
-
-/* libvirt has no way to change metadata only if it is still as it was read. So that a birth time never
- * overwrites a stamp, the writers for one VM take turns. */
-#define STATE_LOCKS 64
-static GMutex state_locks[STATE_LOCKS];
-
-static GMutexLocker *lock_state(const char *vm_id) {
-        return g_mutex_locker_new(&state_locks[text_hash(vm_id) % STATE_LOCKS]);
-}
-
-static int
-write_state(virDomainPtr domain, bool age_known, usec_t born_usec, uint64_t move_id, Error *error) {
-        _cleanup_free_ char *element =
-                age_known || move_id != 0 ? domain_xml_state(age_known, born_usec, move_id, true) : NULL;
-
-        if (virDomainSetMetadata(domain,
-                                 VIR_DOMAIN_METADATA_ELEMENT,
-                                 element,
-                                 METADATA_PREFIX,
-                                 METADATA_STATE,
-                                 VIR_DOMAIN_AFFECT_LIVE) < 0)
-                return virt_error(error, "write the VM's metadata");
-        return 0;
-}
-
-int write_stamp(const Work *work, virDomainPtr domain, bool leaving) {
-        g_autoptr(GMutexLocker) _unused_ locker = lock_state(work->task->vm_id);
-
-        return write_state(domain,
-                           work->task->age_known,
-                           work->task->born_usec,
-                           leaving ? work->task->move_id : 0,
-                           work->error);
-}
-
-char *stamp_copy(const Task *task, const char *xml) {
-        _cleanup_free_ char *state =
-                domain_xml_state(task->age_known, task->born_usec, task->move_id, false);
-
-        return domain_xml_with_metadata(xml, METADATA_STATE, state);
-}
-
-int write_birth(virDomainPtr domain, const Life *life, Error *error) {
-        g_autoptr(GMutexLocker) _unused_ locker = lock_state(life->vm_id);
-        uint64_t move_id;
-
-        int r = read_stamp(domain, &move_id, NULL, error);
-        if (r < 0)
-                return r;
-        if (move_id != 0)
-                return error_set(error, -EBUSY, "The VM is being moved.");
-        return write_state(domain, life->age_known, life->born_usec, 0, error);
-}
 
 static bool is_stamped(const Work *work, const Observation *copy) {
         return copy->move_id != 0 && copy->move_id == work->task->move_id;
@@ -99,19 +50,6 @@ static int adopt_definition(const Work *work, virDomainPtr *domain, Observation 
         return remove_arrival_mark(work, *domain);
 }
 
-/* The VM runs, so an image that can't be removed, as under root squash, holds up nothing. */
-static void remove_image(const Work *work) {
-        _cleanup_free_ char *path = image_path(work->task);
-        Error cause;
-
-        if (work->task->mechanism == MECHANISM_SUSPEND && path &&
-            host_file_remove(work->connection, path, &cause) < 0)
-                work_remark(work,
-                            "The saved image %s is still there. Remove it, and never restore it. %s",
-                            path,
-                            cause.message);
-}
-
 int task_adopt(const Work *work) {
         const Task *task = work->task;
         _cleanup_domain_ virDomainPtr domain = NULL;
@@ -137,7 +75,7 @@ int task_adopt(const Work *work) {
                 return r;
 
         if (task->active)
-                remove_image(work);
+                saved_image_remove(work);
         if (task->incoming && is_stamped(work, &copy))
                 (void) move_mark_remove(work->context->state_directory, task->vm_id, false, 0, NULL);
 

@@ -1,10 +1,17 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "agent/tasks/task-run.h"
 
-#include <stdarg.h>
-
 #include "agent/qemu/qemu-log.h"
+#include "agent/tasks/definition.h"
 #include "agent/tasks/disk-copy.h"
+#include "agent/tasks/inspect.h"
+#include "agent/tasks/load.h"
+#include "agent/tasks/observe.h"
+#include "agent/tasks/probe.h"
+#include "agent/tasks/save-start.h"
+#include "agent/tasks/settle.h"
+#include "agent/tasks/stamp.h"
+#include "agent/tasks/transfer.h"
 #include "agent/tasks/work.h"
 #include "base/alloc.h"
 
@@ -32,48 +39,6 @@ static const struct {
         [TASK_STOP] = { task_stop },
         [TASK_SET_CLOCK] = { task_set_clock },
 };
-
-bool work_read_mark(const Work *work, MoveMark *ret) {
-        const Task *task = work->task;
-
-        return move_mark_read(
-                work->context->state_directory, task->vm_id, task->incoming, task->move_id, ret);
-}
-
-int work_write_mark(const Work *work, const MoveMark *mark) {
-        return move_mark_write(
-                work->context->state_directory, work->task->vm_id, work->task->incoming, mark, work->error);
-}
-
-void work_try_write_mark(const Work *work, const MoveMark *mark) {
-        const Task *task = work->task;
-
-        (void) move_mark_write(work->context->state_directory, task->vm_id, task->incoming, mark, NULL);
-}
-
-int work_remove_mark(const Work *work) {
-        const Task *task = work->task;
-
-        return move_mark_remove(
-                work->context->state_directory, task->vm_id, task->incoming, task->move_id, work->error);
-}
-
-LogHistory work_read_log(const Work *work, uint64_t skip_bytes) {
-        const Task *task = work->task;
-        usec_t since_usec = task->leaves_mark ? 0 : task->started_usec;
-
-        return qemu_log_read(work->connection, task->manifest->name, skip_bytes, since_usec);
-}
-
-void work_remark(const Work *work, const char *format, ...) {
-        _cleanup_free_ char *earlier = TAKE_PTR(work->result->remark);
-        va_list arguments;
-
-        va_start(arguments, format);
-        g_autofree char *text = g_strdup_vprintf(format, arguments);
-        va_end(arguments);
-        work->result->remark = xasprintf("%s%s%s", strempty(earlier), earlier ? " " : "", text);
-}
 
 static int run(const Work *work) {
         const Task *task = work->task;

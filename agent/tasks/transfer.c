@@ -1,77 +1,27 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Checks that the VM is as it was offered, marks it as leaving, and calls libvirt for the mechanism. */
 
-/* Takes the VM away from the source, by each mechanism. */
+#include "agent/tasks/transfer.h"
 
 #include "agent/libvirt/domain-xml.h"
 #include "agent/qemu/qemu-log.h"
-#include "agent/tasks/work.h"
+#include "agent/tasks/definition.h"
+#include "agent/tasks/inspect.h"
+#include "agent/tasks/observe.h"
+#include "agent/tasks/saved-image.h"
+#include "agent/tasks/stamp.h"
+#include "agent/tasks/transfer-flags.h"
 #include "base/alloc.h"
-
-/* Far more moves than one host has open at once. */
-#define RECENT_MOVES 256
 
 /* QEMU slows a guest further at every second pass. With its own steps of 10% it would take 18 passes to do
  * all that it can, and the source gives up after nine that don't shrink. */
 #define THROTTLE_FIRST_PERCENT 30
 #define THROTTLE_STEP_PERCENT 25
 
-typedef enum TransferFlag {
-        TRANSFER_UNDER_WAY = 1 << 0,
-        TRANSFER_CANCELLED = 1 << 1,
-        TRANSFER_MIGRATED = 1 << 2,
-} TransferFlag;
-
-/* TASK_CANCEL may come before the transfer has a job that libvirt could abort, and a shutdown never has one.
- */
-static struct {
-        uint64_t move_id;
-        unsigned flags;
-} recent[RECENT_MOVES];
-static size_t recent_next;
-static GMutex recent_lock;
-
-/* Returns the marks as they were. */
-static unsigned change_flags(uint64_t move_id, unsigned set, unsigned clear) {
-        g_autoptr(GMutexLocker) _unused_ locker = g_mutex_locker_new(&recent_lock);
-        size_t i = 0;
-
-        while (i < RECENT_MOVES && recent[i].move_id != move_id)
-                i++;
-        if (i == RECENT_MOVES) {
-                if (set == 0)
-                        return 0;
-                /* One transfer may outlast any number of later ones. */
-                for (size_t tries = 0;
-                     tries == 0 || (tries < RECENT_MOVES && (recent[i].flags & TRANSFER_UNDER_WAY));
-                     tries++)
-                        i = recent_next++ % RECENT_MOVES;
-                recent[i].move_id = move_id;
-                recent[i].flags = 0;
-        }
-
-        unsigned flags = recent[i].flags;
-        recent[i].flags = (flags | set) & ~clear;
-        return flags;
-}
-
-bool transfer_under_way(uint64_t move_id) {
-        return change_flags(move_id, 0, 0) & TRANSFER_UNDER_WAY;
-}
-
-bool transfer_has_migrated(uint64_t move_id) {
-        return change_flags(move_id, 0, 0) & TRANSFER_MIGRATED;
-}
-
 static int check_not_cancelled(const Work *work) {
-        if (change_flags(work->task->move_id, 0, 0) & TRANSFER_CANCELLED)
+        if (transfer_change_flags(work->task->move_id, 0, 0) & TRANSFER_CANCELLED)
                 return error_set(work->error, -ECANCELED, "The transfer was cancelled.");
         return 0;
-}
-
-bool uri_is_tunnelled(const char *uri) {
-        const char *scheme = g_uri_peek_scheme(strempty(uri));
-
-        return scheme && strstr(scheme, "ssh");
 }
 
 static void add_string(Parameters *parameters, const char *name, const char *value) {
@@ -210,12 +160,12 @@ static int migrate(const Work *work, virDomainPtr domain) {
 
         r = check_not_destroyed(work, domain);
         if (r >= 0)
-                change_flags(task->move_id, TRANSFER_MIGRATED, 0);
+                transfer_change_flags(task->move_id, TRANSFER_MIGRATED, 0);
         return r;
 }
 
 static int save(const Work *work, virDomainPtr domain) {
-        _cleanup_free_ char *path = image_path(work->task);
+        _cleanup_free_ char *path = saved_image_path(work->task);
         if (!path)
                 return error_set(
                         work->error, -EINVAL, "There is nowhere to save the VM; set SaveDirectory=.");
@@ -302,11 +252,11 @@ int task_transfer(const Work *work) {
 
         if (!work->task->settings)
                 return error_set(work->error, -EINVAL, "The move holds no settings for its VM.");
-        if (change_flags(move_id, TRANSFER_UNDER_WAY, 0) & TRANSFER_UNDER_WAY)
+        if (transfer_change_flags(move_id, TRANSFER_UNDER_WAY, 0) & TRANSFER_UNDER_WAY)
                 return error_set(work->error, -EALREADY, "The transfer is under way already.");
 
         int r = transfer(work);
-        change_flags(move_id, 0, TRANSFER_UNDER_WAY);
+        transfer_change_flags(move_id, 0, TRANSFER_UNDER_WAY);
         work->result->acted = virConnectIsAlive(work->connection) == 1;
         return r;
 }
@@ -314,7 +264,7 @@ int task_transfer(const Work *work) {
 int task_cancel(const Work *work) {
         uint64_t move_id = work->task->move_id;
 
-        change_flags(move_id, TRANSFER_CANCELLED, 0);
+        transfer_change_flags(move_id, TRANSFER_CANCELLED, 0);
         for (;;) {
                 _cleanup_domain_ virDomainPtr domain = NULL;
                 Observation copy;

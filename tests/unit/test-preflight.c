@@ -3,8 +3,9 @@
 /* The verdicts, on needs from real domain XML and on findings from real capabilities. tests/lab has the
  * cases that take a running libvirtd. */
 
+#include "agent/libvirt/virt.h"
 #include "agent/preflight/cpu-facts.h"
-#include "agent/tasks/work.h"
+#include "agent/preflight/finders.h"
 #include "tests/unit/samples.h"
 
 #define LOCAL_DISK FACT_LOCAL " is=kernel:a " FACT_BYTES "1000 " FACT_FORMAT "raw " FACT_DEVICE "vda"
