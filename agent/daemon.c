@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Wires the daemon's parts to the agent and to each other. daemon.h lists them. */
+
 #include "agent/daemon.h"
 
 #include <errno.h>
@@ -24,11 +26,11 @@
 #include "base/alloc.h"
 #include "policy/records/decision.h"
 
-/* Each may be held by a VM that is stuck, and libvirtd has only 20 workers of its own. */
+/* A call to a VM that is stuck holds its thread, and libvirtd has only 20 workers of its own. */
 #define LIBVIRT_THREADS 10
 #define FILE_THREADS 3
 
-/* After a crash of the host, its VMs are known to have run until at most this long before. */
+/* This also bounds how much of its VMs' lives the daemon forgets when the host crashes. */
 #define HOUSEKEEPING_USEC (5 * USEC_PER_MINUTE)
 
 /* A move goes on without the daemon and is taken up at the next start, so only the store gets much time. */
@@ -76,7 +78,7 @@ static void on_stored(void *userdata, uint64_t token, const char *failure) {
         feed(userdata, &(Event){ .kind = EVENT_STORED, .id = token, .name = failure });
 }
 
-/* A decision is noticed again when its outcome changes, which its moves have logged already. */
+/* A decision is announced again when its outcome changes, which its moves have logged already. */
 static bool is_new_decision(Daemon *daemon, const Decision *decision) {
         bool is_new = decision->id > daemon->last_decision_id;
 
@@ -134,7 +136,8 @@ static int step(void *userdata, const Event *event, Answer *answer) {
         Actions *actions = &daemon->actions;
         int r = agent_step(daemon->agent, clock_now(), event, actions, answer);
 
-        /* Notices come last: a guest may be waiting for a Commit, and writing to the log can take time. */
+        /* Announcements come last: a guest may be waiting for a Commit, and writing to the log can take
+         * time. */
         for (size_t i = 0; i < actions_count(actions); i++)
                 if (actions_get(actions, i)->kind != ACTION_ANNOUNCE)
                         carry_out(daemon, actions_get(actions, i));

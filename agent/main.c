@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* larsd: reads the arguments and the configuration, and runs the daemon until a signal stops it. */
+
 #include <getopt.h>
 #include <malloc.h>
 #include <signal.h>

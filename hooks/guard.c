@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Decides whether a start needs the agent's consent, and asks for it. */
+
 #include "hooks/guard.h"
 
 #include <dirent.h>
@@ -14,39 +16,41 @@
 #include <unistd.h>
 
 enum {
-        /* An offline migration leaves a mark that no "prepare" takes. */
-        MARK_VALID_SEC = 600,
-        MARK_NAME_BYTES = 32,
+        /* The note that a migration is arriving expires, since an offline migration has no "prepare" to
+         * remove it. */
+        NOTE_VALID_SEC = 600,
+        NOTE_NAME_BYTES = 32,
         UUID_LENGTH = 36,
 };
 
-/* A VM's name may be as long as a file's, so the mark has its FNV-1a hash. */
-static void name_mark(char mark[static MARK_NAME_BYTES], const char *operation, const char *name) {
+/* An empty file notes that a migration or a restore is arriving, for the "prepare" that follows. A VM's name
+ * may be as long as a file's, so the note is named by its FNV-1a hash. */
+static void name_note(char note[static NOTE_NAME_BYTES], const char *operation, const char *name) {
         uint64_t hash = 0xcbf29ce484222325;
 
         for (; *name; name++)
                 hash = (hash ^ (unsigned char) *name) * 0x100000001b3;
-        snprintf(mark, MARK_NAME_BYTES, "%s-%016" PRIx64, operation, hash);
+        snprintf(note, NOTE_NAME_BYTES, "%s-%016" PRIx64, operation, hash);
 }
 
-static bool take_mark(int directory_fd, const char *operation, const char *name) {
-        char mark[MARK_NAME_BYTES];
+static bool take_note(int directory_fd, const char *operation, const char *name) {
+        char note[NOTE_NAME_BYTES];
         struct stat status;
 
-        name_mark(mark, operation, name);
-        if (fstatat(directory_fd, mark, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        name_note(note, operation, name);
+        if (fstatat(directory_fd, note, &status, AT_SYMLINK_NOFOLLOW) < 0)
                 return false;
-        (void) unlinkat(directory_fd, mark, 0);
-        return time(NULL) - status.st_mtime < MARK_VALID_SEC;
+        (void) unlinkat(directory_fd, note, 0);
+        return time(NULL) - status.st_mtime < NOTE_VALID_SEC;
 }
 
-static void leave_mark(int directory_fd, const char *operation, const char *name) {
-        char mark[MARK_NAME_BYTES];
+static void leave_note(int directory_fd, const char *operation, const char *name) {
+        char note[NOTE_NAME_BYTES];
 
-        (void) take_mark(directory_fd, operation, name);
-        name_mark(mark, operation, name);
+        (void) take_note(directory_fd, operation, name);
+        name_note(note, operation, name);
 
-        int fd = openat(directory_fd, mark, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        int fd = openat(directory_fd, note, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
         if (fd >= 0)
                 close(fd);
 }
@@ -166,11 +170,11 @@ bool guard_allows(const char *directory, const char *marks, const char *name, co
         /* After a boot the directory is missing until the agent starts. */
         int directory_fd = open(directory, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
         if (announces)
-                leave_mark(directory_fd, operation, name);
-        else if (!take_mark(directory_fd, "migrate", name))
+                leave_note(directory_fd, operation, name);
+        else if (!take_note(directory_fd, "migrate", name))
                 allowed = may_start(directory,
                                     marks,
-                                    take_mark(directory_fd, "restore", name) ? GUARD_RESTORE : GUARD_START);
+                                    take_note(directory_fd, "restore", name) ? GUARD_RESTORE : GUARD_START);
         if (directory_fd >= 0)
                 close(directory_fd);
         return allowed;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* larsd-hook: the program that libvirt runs when a VM starts or stops. hooks/hook.h describes it. */
 
 #include "hooks/guard.h"
 #include "hooks/hook.h"

@@ -63,7 +63,8 @@ DEFINE_CLEANUP(char **, spool_list_free)
  * after a power cut, and -EPROTONOSUPPORT if it has another version. */
 int spool_read(int spool_fd, const char *file, SpoolEvent **ret_event);
 
+/* Deletes the file. The caller syncs the directory. */
 int spool_remove(int spool_fd, const char *file);
 
-/* The hook's side. Returns -ENOBUFS if the spool is full. */
+/* The hook's side: adds one file for the event. Returns -ENOBUFS if the spool is full. */
 int spool_write(int spool_fd, const SpoolEvent *event);

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Asks logind or the operator's command for sleep, and sees from the clocks when the host has resumed. */
+
 #include "agent/actions/power-switch.h"
 
 #include <errno.h>

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Keeps a queue of script runs, and starts each as a child process when its turn comes. */
+
 #include "agent/actions/script-runner.h"
 
 #include <inttypes.h>

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Each kind of job here has three functions: one for the worker, one for the loop, and one that frees it. */
+
 #include "agent/actions/task-runner.h"
 
 #include <limits.h>

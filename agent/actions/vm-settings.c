@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Reads the settings' element from libvirt, edits it, and writes it back. */
+
 #include "agent/actions/vm-settings.h"
 
 #include <errno.h>

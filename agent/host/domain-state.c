@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Asks libvirt for a domain's state, XML and job, and /proc for its process. */
+
 #include "agent/host/domain-state.h"
 
 #include <errno.h>

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* One look at one domain. Taking it blocks, and it may be out of date by the time that it is read. */
+/* The state of one domain, as libvirt reports it. Reading it blocks, and it may be out of date by the time
+ * that it is used. */
 
 #include <libvirt/libvirt.h>
 
@@ -10,10 +11,10 @@
 
 typedef struct DomainState {
         bool answered;              /* if not, nothing else is set but `arriving_instance` */
-        unsigned arriving_instance; /* of a domain that libvirt won't describe until it has migrated in */
+        unsigned arriving_instance; /* its id, if libvirt won't describe it until it has migrated in */
         RosterEntry *roster_entry;  /* NULL if there is no such domain */
         Ending ending;              /* of a domain that isn't active, as far as libvirt remembers it */
-        DormantVm *dormant;         /* likewise */
+        DormantVm *dormant;         /* also only of a domain that isn't active */
 
         /* Of an active domain */
         VmInfo *info;             /* NULL otherwise; it has an age only if its metadata does */
@@ -29,10 +30,11 @@ typedef struct DomainState {
 typedef struct DomainStateRequest {
         bool find_process;
         bool ask_job;
-        unsigned instance, arriving_instance; /* as earlier sightings gave them, or 0 */
+        unsigned instance, arriving_instance; /* from the state that was last read, or 0 */
 } DomainStateRequest;
 
-/* `connection` may be NULL. */
+/* Fills in `ret`, for domain_state_done() to free. `connection` may be NULL, and then nothing is answered.
+ */
 void domain_state_read(virConnectPtr connection,
                        const char *vm_id,
                        const DomainStateRequest *request,

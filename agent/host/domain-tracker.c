@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Keeps a record for each domain, with at most one query of its state under way. */
+
 #include "agent/host/domain-tracker.h"
 
 #include "agent/host/domain-state.h"
@@ -9,9 +11,9 @@
 #include "policy/host/duplicates.h"
 #include "policy/move/mover.h"
 
-/* How long a look that failed, or saw a stop before its event came, waits to be repeated. */
+/* A query is repeated after this long if it failed, or saw a stop whose event hasn't come yet. */
 #define RETRY_USEC (2 * USEC_PER_SEC)
-/* Some changes raise no event, so every domain is looked at this often, each in its turn. */
+/* Some changes raise no event, so every domain's state is read at least this often, at scattered times. */
 #define REVIEW_USEC (10 * USEC_PER_MINUTE)
 /* libvirt, the hook and /proc date one start within this of each other. */
 #define SAME_START_USEC (2 * USEC_PER_SEC)
@@ -19,9 +21,9 @@
 /* One run of a domain's QEMU. */
 typedef struct DomainRun {
         VmInfo *info;               /* as last reported */
-        unsigned instance;          /* 0 until it has been looked at */
+        unsigned instance;          /* 0 until its state has been read */
         unsigned arriving_instance; /* see DomainState */
-        bool dated;                 /* the next two are set */
+        bool dated;                 /* `born` and `started_usec` are known */
         bool born;                  /* it started afresh */
         usec_t started_usec;
         usec_t stale_birth_usec;     /* in metadata that was copied from another VM's XML */
@@ -32,10 +34,10 @@ typedef struct TrackedDomain {
         char *id;
         DomainRun run;
         DormantVm *dormant;  /* as last reported */
-        GArray *tokens;      /* of the calls on the bus that wait for the next look */
-        uint64_t generation; /* counts the events that void a look */
+        GArray *tokens;      /* for `change_seen`, once the next query has ended */
+        uint64_t generation; /* counts events; a query that began before the last is out of date */
         bool querying;
-        bool events_missed; /* events may have been missed, so the next look is believed as it is */
+        bool events_missed; /* so the next state is believed without its event */
         usec_t due_usec;
 } TrackedDomain;
 
@@ -196,7 +198,7 @@ static void note_stale_birth(DomainRun *run, const VmInfo *info) {
                 run->stale_birth_usec = info->born_usec;
 }
 
-/* --- Looks --- */
+/* --- Queries of a domain's state --- */
 
 static bool
 is_other_run(const DomainTracker *tracker, const TrackedDomain *domain, const DomainState *state) {
@@ -227,13 +229,13 @@ static void accept_active(DomainTracker *tracker, TrackedDomain *domain, const D
         report_seen(tracker, domain, state->info, 0);
 }
 
-/* Returns false if it has to be taken again. */
+/* Tells the agent and the roster what has changed. Returns false if the state has to be read again. */
 static bool accept_state(DomainTracker *tracker, TrackedDomain *domain, const DomainState *state) {
         bool ended =
                 active_since(tracker, domain) != 0 && (!state->info || is_other_run(tracker, domain, state));
 
         if (ended && !domain->events_missed) {
-                /* Its event is on the way, and knows how it ended. */
+                /* The event that tells how it ended is probably on its way, so wait once for that. */
                 domain->events_missed = true;
                 return false;
         }
@@ -260,8 +262,9 @@ static void query_run(void *data) {
         connections_return(query->connections, connection);
 }
 
-/* No event tells of the start or the end of an outgoing migration's job. An incoming one ends with an event,
- * and libvirtd logs an error for each question about it. */
+/* Whether the state must be read again soon: no event tells of the start or the end of an outgoing
+ * migration's job. An incoming one ends with an event, and libvirtd logs an error for each question about
+ * it. */
 static bool awaits_job(const StateQuery *query) {
         const DomainState *state = &query->state;
 
@@ -332,8 +335,8 @@ static void refresh(DomainTracker *tracker, TrackedDomain *domain) {
 
         StateQuery *query = new0(StateQuery, 1);
         bool find_process = domain->events_missed || (!domain->run.dated && !domain->run.info);
-        /* The question goes to QEMU, so a switch-over, which is soon over, is spared it. So are larsd's own
-         * moves. */
+        /* Asking for the job is a call to QEMU, which would slow a migration's last step. So it is asked
+         * only after a long pause, and not during larsd's own moves. */
         usec_t paused_usec = domain->run.migration_pause_usec;
         bool ask_job = (paused_usec > 0 && clock_now() >= paused_usec + RETRY_USEC &&
                         !mover_has(tracker->handle->agent, domain->id)) ||
@@ -410,8 +413,8 @@ void domain_tracker_changed(DomainTracker *tracker, const char *vm_id) {
         refresh(tracker, get_domain(tracker, vm_id));
 }
 
-/* A look can wait until QEMU has ended and its memory is freed. Peers would meanwhile take the VM to run
- * both here and on the target. */
+/* The roster changes at once, since a query can block until QEMU has ended and its memory is freed. Peers
+ * would meanwhile take the VM to run both here and on the target. */
 void domain_tracker_leaving(DomainTracker *tracker, const char *vm_id) {
         _cleanup_record_ RosterEntry *roster_entry = record_copy(rosters_own(tracker->rosters, vm_id));
 

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Listens on the hook's two datagram sockets, and has policy judge each start. */
+
 #include "agent/host/guard-server.h"
 
 #include <errno.h>

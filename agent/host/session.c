@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* A state machine that goes from a lost connection, through the phases below, to a host that is up. */
+
 #include "agent/host/session.h"
 
 #include <errno.h>
@@ -16,8 +18,8 @@
 #define RECONNECT_MAX_USEC (2 * USEC_PER_SEC)
 /* A VM that is slow to start, or cannot be read, keeps the host from coming up for no longer than this. */
 #define SYNC_TIMEOUT_USEC (10 * USEC_PER_SEC)
-/* Events bear no time. After the process has stood still for this long, as under SIGSTOP or in swap, they
- * would be misdated and their VMs gone, so the hook's spool is believed in their place. */
+/* libvirt's events carry no time. If the process has stood still for this long, as under SIGSTOP or in swap,
+ * they would be misdated and their VMs gone, so the session starts again and replays the hook's spool. */
 #define STALL_USEC (4 * USEC_PER_SEC)
 #define STALL_CHECK_USEC USEC_PER_SEC
 /* A smaller change in what else the host runs is noise, and not worth a new summary to every peer. */
@@ -26,7 +28,7 @@
 typedef enum SessionPhase {
         PHASE_DOWN,
         PHASE_CONNECTING,
-        PHASE_REPLAYING, /* the spool comes first, so news is held back */
+        PHASE_REPLAYING, /* the spool comes first, so events are held back */
         PHASE_SYNCING,
         PHASE_UP,
 } SessionPhase;
@@ -41,7 +43,7 @@ struct LibvirtSession {
         Peers *peers;
 
         UsageSampler *sampler;
-        Workers *thread; /* for connecting and disconnecting; news comes through it too */
+        Workers *thread; /* for connecting and disconnecting; it also brings events to the loop */
         sd_event_source *timer;
         SessionPhase phase;
         uint64_t generation;
@@ -312,7 +314,7 @@ static void start_attempt(LibvirtSession *session) {
         workers_submit(session->thread, &type, attempt);
 }
 
-/* While libvirt still owes answers, the host would seem emptier than it is. */
+/* The host doesn't come up while a call to libvirt is under way, since it would seem emptier than it is. */
 static void on_sync_timeout(LibvirtSession *session) {
         if (!domain_tracker_awaits_libvirt(session->tracker)) {
                 come_up(session);

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Goes over the spool's directory on a worker, one pass at a time. */
+
 #include "agent/host/spool-reader.h"
 
 #include <errno.h>
@@ -31,18 +33,19 @@ struct SpoolReader {
         bool hook_heard; /* since the start, so it is installed, if perhaps under another name */
         sd_event_source *watch, *clear_timer;
 
-        bool following; /* events come in */
+        bool following; /* libvirt's events come in, so new files need no replay */
         bool busy;      /* one pass at a time, so that none reads what another removes */
         bool pass_wanted;
-        uint64_t epoch; /* rises when a pass under way may no longer be used */
-        guint n_stored; /* of the memo's files, those that are known to be durable */
+        uint64_t epoch; /* rises on a suspension, which discards a pass under way */
+        guint n_stored; /* how many of watch_progress_files() are known to be stored durably */
         bool storing;
         GHashTable *domains; /* these three are set while a replay is wanted */
         void (*replayed)(void *userdata);
         void *replayed_userdata;
 };
 
-/* Removes the files that are durably accounted for, and reads those that aren't accounted for at all. */
+/* One pass over the spool: removes the files whose names are stored durably, and reads those that are new.
+ */
 typedef struct SpoolPass {
         SpoolReader *reader;
         int fd;

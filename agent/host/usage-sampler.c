@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Turns the counters of two successive samples into rates. */
+
 #include "agent/host/usage-sampler.h"
 
 #include "agent/loop/clock.h"

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* A pool that opens connections on demand, and keeps a few that are idle. */
+
 #include "agent/libvirt/connections.h"
 
 #include <glib.h>

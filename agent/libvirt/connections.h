@@ -10,16 +10,17 @@
 
 typedef struct Connections Connections;
 
+/* Opens nothing yet. */
 Connections *connections_new(const char *uri);
 void connections_free(Connections *connections);
 const char *connections_uri(const Connections *connections);
 
-/* These block. NULL if libvirt doesn't answer. */
+/* Returns an idle connection or opens one, which blocks. Returns NULL if libvirt doesn't answer. */
 virConnectPtr connections_borrow(Connections *connections, Error *error);
-/* Accepts NULL. */
+/* Keeps it for the next job or closes it, which blocks. Accepts NULL. */
 void connections_return(Connections *connections, virConnectPtr connection);
 
-/* Closes those that aren't lent. */
+/* Closes the connections that aren't borrowed. */
 void connections_flush(Connections *connections);
 
 DEFINE_CLEANUP(virDomainPtr, virDomainFree)

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Reads a VmInfo from a domain's XML, and edits its metadata and passwords. */
+
 #include "agent/libvirt/domain-xml.h"
 
 #include <errno.h>

@@ -27,17 +27,18 @@ int domain_xml_parse(const char *xml, VmInfo **ret_info, Error *error);
  * does. The last definition then counts, with the largest size of any. Two different VMs give -EBADMSG. */
 int domain_xml_parse_new(const char *xml, VmInfo **ret_info, Error *error);
 
-/* The element for METADATA_STATE. A `move_id` of 0 leaves the stamp out. */
+/* Returns the element for METADATA_STATE as a new string. A `move_id` of 0 leaves the stamp out. */
 char *domain_xml_state(bool age_known, usec_t born_usec, uint64_t move_id, bool leaving);
 
-/* The element for METADATA_ARRIVAL. */
+/* Returns the element for METADATA_ARRIVAL as a new string. */
 char *domain_xml_arrival(uint64_t move_id);
 
-/* The stamp in either element; 0 if there is none. `ret_leaving` may be NULL. */
+/* Returns the move's id in either element, or 0 if there is none. `ret_leaving` may be NULL. */
 uint64_t domain_xml_stamp(const char *element, bool *ret_leaving);
 
-/* The element for METADATA_SETTINGS, which may be NULL, after these changes; NULL if it would be empty. A
- * Setting without a value is removed, and the key of any other must be a valid name. */
+/* Returns a new element for METADATA_SETTINGS: the old one, which may be NULL, with these changes. Returns
+ * NULL if it would be empty. A Setting without a value is removed, and the key of any other must be a valid
+ * name. */
 char *domain_xml_change_settings(const char *element, const GPtrArray *changes);
 
 /* These return new XML, or NULL if theirs isn't well-formed. */

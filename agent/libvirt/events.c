@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Runs libvirt's event loop on a thread, and turns its callbacks into DomainEvents. */
+
 #include "agent/libvirt/events.h"
 
 #include <errno.h>

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* libvirt's events, as news for the event loop. libvirt changes its watches from whichever thread makes a
- * call, and takes a connection's lock to read them. sd-event is for one thread and must never wait, so
- * libvirt's own loop runs on a thread beside it, and only passes the news on. */
+/* libvirt's events about domains. libvirt changes its watches from whichever thread makes a call, and takes
+ * a connection's lock to read them. sd-event is for one thread and must never wait, so libvirt's own loop
+ * runs on a thread beside it, and only passes the events on. */
 
 #include <libvirt/libvirt.h>
 
@@ -15,7 +15,7 @@ typedef enum DomainEventKind {
         DOMAIN_STOPPED,
         DOMAIN_LEAVING, /* a migration to another host has paused it */
         DOMAIN_CHANGED,
-        DOMAIN_CONNECTION_CLOSED, /* the connection */
+        DOMAIN_CONNECTION_CLOSED, /* `vm_id` is empty */
 } DomainEventKind;
 
 typedef struct DomainEvent {
@@ -29,13 +29,16 @@ typedef struct DomainEvent {
 /* Called on libvirt's thread. */
 typedef void (*DomainEventHandler)(void *userdata, const DomainEvent *domain_event);
 
-/* Sets libvirt up, so it comes before any other call of it. libvirt allows one loop in a process. */
+/* Sets libvirt up and starts its thread, so call it before anything else of libvirt. A process can have only
+ * one such loop. */
 void libvirt_events_start(DomainEventHandler handler, void *userdata);
-/* After every connection is closed. */
+/* Ends the thread. Call it after every connection is closed. */
 void libvirt_events_stop(void);
 
 typedef struct Subscription Subscription;
 
-/* These block. A subscription takes over its connection, also if it fails and returns NULL. */
+/* Has the events of that connection passed to the handler, each with `generation`. It takes over the
+ * connection, also if it fails and returns NULL. It blocks. */
 Subscription *subscription_new(virConnectPtr connection, uint64_t generation, Error *error);
+/* Also closes the connection. It blocks, and accepts NULL. */
 void subscription_free(Subscription *subscription);

@@ -15,12 +15,14 @@ DEFINE_CLEANUP(virDomainPtr, virDomainFree)
 DEFINE_CLEANUP(virStoragePoolPtr, virStoragePoolFree)
 DEFINE_CLEANUP(virStorageVolPtr, virStorageVolFree)
 
-/* return virt_error(error, "save the VM"); Any later call to libvirt forgets the cause. */
+/* Fills in the error and returns -EIO, as in virt_error(error, "save the VM"). Call it at once: any later
+ * call to libvirt forgets the cause. */
 static inline int virt_error(Error *error, const char *what) {
         return error_set(error, -EIO, "libvirt could not %s: %s.", what, virGetLastErrorMessage());
 }
 
-/* The same as the "!" form of a need's value or finding. */
+/* Returns libvirt's last error as a new string, in the "!" form that marks a need which couldn't be checked.
+ */
 static inline char *facts_from_libvirt(void) {
         return xasprintf("!%s", virGetLastErrorMessage());
 }

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* A thin layer over libxml2's parser and XPath. */
+
 #include "agent/libvirt/xml.h"
 
 #include <libxml/parser.h>

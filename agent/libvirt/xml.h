@@ -29,13 +29,15 @@ static inline xmlNode *xml_root(const xmlDoc *document) {
 
 /* The elements that `path` selects, for LIST_FOREACH. Release the array with g_autoptr. */
 GPtrArray *xml_select(xmlNode *node, const char *path);
+/* Returns the first of them, or NULL. */
 xmlNode *xml_first(xmlNode *node, const char *path);
 
 /* The value of any expression as a new string; NULL if that is empty. */
 char *xml_string(xmlNode *node, const char *expression);
-/* As a decimal number, or 0. */
+/* Returns the value as a decimal number, or 0 if it isn't one. */
 uint64_t xml_number(xmlNode *node, const char *expression);
 /* Whether one of the nodes that `path` selects has exactly this text. */
 bool xml_lists(xmlNode *node, const char *path, const char *text);
 
+/* Returns the node and all within it as a new string, or NULL for no node. */
 char *xml_format(xmlNode *node);

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Gives each kind of entry its message id and priority, and words the agent's announcements. */
+
 #include "agent/log/journal.h"
 
 #include <inttypes.h>

@@ -47,15 +47,17 @@ typedef struct JournalFields {
         uint64_t move_id;
 } JournalFields;
 
-/* Also takes over base/log.h. */
+/* Chooses between the journal and standard error, and sends base/log.h's messages there too. */
 void journal_open(void);
+/* Drops the entries that are less urgent than this syslog priority. */
 void journal_set_level(int max_priority);
 
-/* `about` may be NULL. */
+/* Logs one entry of that kind. `about` may be NULL. */
 void journal_write(JournalEntry entry, const JournalFields *about, const char *format, ...) _printf_(3, 4);
-/* Writes what an ACTION_ANNOUNCE is worth. */
+/* Logs an ACTION_ANNOUNCE, if its topic is one that operators should hear of. */
 void journal_notice(const Agent *agent, const Action *action);
-/* Likewise for a task that has ended. Those of a move are worth nothing by themselves. */
+/* Logs a task that has ended, unless it belongs to a move, which is logged as a whole. */
 void journal_task(const Agent *agent, const TaskResult *result);
 
+/* Returns the entry's MESSAGE_ID. */
 const char *journal_message_id(JournalEntry entry);

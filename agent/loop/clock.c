@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Reads the clocks, and sets sd-event's timers on CLOCK_BOOTTIME. */
+
 #include "agent/loop/clock.h"
 
 #include <glib.h>

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Spawns a child process, keeps the end of its output, and reaps it from the event loop. */
+
 #include "agent/loop/command.h"
 
 #include <errno.h>

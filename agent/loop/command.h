@@ -24,7 +24,7 @@ typedef struct CommandSpec {
  */
 typedef void (*CommandDone)(void *userdata, int result, const char *failure);
 
-/* Calls `done` once, and never before this returns. `done` may free the command. */
+/* Starts the command. Calls `done` once, and never before this returns. `done` may free the command. */
 Command *command_start(sd_event *loop, const CommandSpec *spec, CommandDone done, void *userdata);
 /* Kills it if it still runs, and `done` isn't called then. Accepts NULL. */
 void command_free(Command *command);

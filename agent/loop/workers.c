@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* A pool of threads, with one queue of jobs to do and one of results for the event loop. */
+
 #include "agent/loop/workers.h"
 
 #include <errno.h>

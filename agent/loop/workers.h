@@ -17,8 +17,10 @@ typedef struct JobType {
         void (*free)(void *data);
 } JobType;
 
-/* Jobs start in the order of their submission, so one thread runs them in that order. */
+/* Makes a pool of at most that many threads. Jobs start in the order of their submission, so a pool of one
+ * runs them in that order. */
 Workers *workers_new(sd_event *loop, unsigned max_threads);
+/* Queues a job and takes over its data. A thread calls work(), and the loop then done() and free(). */
 void workers_submit(Workers *workers, const JobType *type, void *data);
 
 /* From any thread: has the loop call done(), with no work. */
@@ -27,5 +29,5 @@ void workers_post(Workers *workers, const JobType *type, void *data);
 /* Waits for the submitted jobs until that time on the agent's clock. Returns false if some still run; the
  * process must then exit without freeing what they use. Accepts NULL. */
 bool workers_stop(Workers *workers, usec_t deadline_usec);
-/* Only if workers_stop() succeeded, or nothing was submitted. */
+/* Frees the jobs that are left too. Call it only if workers_stop() succeeded, or nothing was submitted. */
 void workers_free(Workers *workers);

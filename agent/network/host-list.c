@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Merges the hosts of Hosts= with the latest answer for each SRV name, and asks again as those expire. */
+
 #include "agent/network/host-list.h"
 
 #include "agent/loop/clock.h"
@@ -26,7 +28,7 @@ struct HostList {
         Config *config;
         GPtrArray *services;
         bool asking;
-        bool unreported_change; /* that waits for the end of a round, so that peers aren't chosen from half a
+        bool unreported_change; /* it waits until no name is due, so that peers aren't chosen from half a
                                    list */
 
         GPtrArray *hosts;
@@ -155,7 +157,8 @@ static int on_timer(_unused_ sd_event_source *source, _unused_ uint64_t usec, vo
                 if (!next || service->due_usec < next->due_usec)
                         next = service;
 
-        /* Names that time out could keep a round going for ever, so one that fails doesn't hold news up. */
+        /* Names that time out could keep a round going for ever, so a change isn't held back for one that
+         * has failed. */
         bool due = next && next->due_usec <= clock_now();
         if (list->unreported_change && (!due || next->failure)) {
                 list->unreported_change = false;

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Reads each peer's route on a worker, and takes its load from two successive readings. */
+
 #include "agent/network/link-monitor.h"
 
 #include <errno.h>

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Handles the peer link's callbacks, and retries its configuration until it holds. */
+
 #include "agent/network/peers.h"
 
 #include "agent/config/subnet.h"

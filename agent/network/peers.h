@@ -9,7 +9,7 @@
 #include "agent/loop/agent-handle.h"
 #include "dbus/peer/peer-link.h"
 
-/* Each is called after the agent has been fed the same news. */
+/* Each is called after the agent has been fed the event. */
 typedef struct PeersCallbacks {
         void (*up)(void *userdata, const char *peer);
         void (*message)(void *userdata, const char *peer, const void *record);

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Sends and stores roster entries a few at a time, so that they never hold up a move. */
+
 #include "agent/network/rosters.h"
 
 #include "agent/loop/clock.h"
@@ -15,12 +17,12 @@
 #define SEND_BYTES_MAX (256 * KIB)
 
 /* A move's rows wait behind whatever the store has been given, so it gets peers' definitions in small
- * helpings, and only when it is idle. A row costs about as much as a KiB of text. */
+ * batches, and only when it is idle. A row costs about as much as a KiB of text. */
 #define WRITE_INTERVAL_USEC (20 * USEC_PER_MSEC)
 #define WRITE_BYTES_MAX (256 * KIB)
 #define ROW_BYTES KIB
 
-/* What is stored of one of a peer's VMs. */
+/* What is kept in memory of one of a peer's VMs, whose whole entry is only in the store. */
 typedef struct EntryDigest {
         uint64_t hash;
         uint64_t bytes;
@@ -35,10 +37,10 @@ typedef struct RosterPeer {
         bool roster_unsent;
 
         GHashTable *digests;   /* by the id of its VM */
-        GHashTable *unwritten; /* the latest RosterEntry, or NULL if it is gone, likewise */
+        GHashTable *unwritten; /* by id: the RosterEntry to store, or NULL to delete it */
         uint64_t bytes;
         bool over_quota;
-        Roster *roster; /* its latest, until the stubs have been loaded */
+        Roster *roster; /* its latest, which waits until the digests have been loaded */
         bool loaded;
 } RosterPeer;
 
@@ -51,7 +53,7 @@ struct Rosters {
         GHashTable *own; /* RosterEntry, by id */
         bool complete;
         GPtrArray *peers;
-        size_t turn; /* of the partner whose definitions are written next */
+        size_t turn; /* of the peer whose definitions are written next */
 };
 
 static uint64_t size_of(const RosterEntry *entry) {

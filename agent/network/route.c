@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Reads routes and interfaces by netlink, and follows bridges, bonds and VLANs down to the network cards. */
+
 #include "agent/network/route.h"
 
 #include <errno.h>

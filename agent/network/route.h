@@ -35,17 +35,20 @@ typedef struct Interface {
         uint64_t sent_bytes;
 } Interface;
 
-/* Follows the interface `index` down to its wires. `interfaces` is an array of Interface. */
+/* Follows the interface `index` down to its network cards, and returns what they offer. `interfaces` is an
+ * array of Interface. */
 LinkReading link_trace(const GArray *interfaces, int index);
-/* The most that any one wire has sent between two readings, or false if they have none in common. */
+/* Gives the most that any one wire has sent between two readings. Returns false if they have none in common.
+ */
 bool link_busiest_bytes(const LinkReading *before, const LinkReading *after, uint64_t *ret);
 
 typedef struct Router Router;
 
-/* A router reads each link once, so it serves one round of questions. NULL without netlink. */
+/* Opens netlink, or returns NULL. A router reads each link only once, so make a new one for each round of
+ * measurements. */
 Router *router_new(void);
 void router_free(Router *router);
 DEFINE_CLEANUP(Router *, router_free)
 
-/* `address` is numeric. Returns -ENETUNREACH if there is no route. */
+/* Fills in how the link to that numeric address is doing. Returns -ENETUNREACH if there is no route. */
 int router_read(Router *router, const char *address, LinkReading *ret);

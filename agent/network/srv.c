@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Queries and parses SRV records with the C library's resolver. */
+
 #include "agent/network/srv.h"
 
 #include <arpa/nameser.h>

@@ -5,5 +5,6 @@
 
 #include "agent/config/config.h"
 
-/* Blocks. Gives ListedHosts, at least one, in the order of their names, and for how long that holds. */
+/* Gives a new list of at least one ListedHost, sorted by name, and the records' time to live. It blocks, and
+ * returns -errno. */
 int srv_lookup(const char *name, GPtrArray **ret_hosts, usec_t *ret_valid_usec, Error *error);

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Builds the magic packet, and broadcasts it. */
+
 #include "agent/network/wake-on-lan.h"
 #include "policy/settings/mac-address.h"
 

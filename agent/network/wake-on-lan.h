@@ -6,6 +6,6 @@
 #include "policy/settings/mac-address.h"
 #include "policy/settings/settings.h"
 
-/* To that IPv4 address, or with NULL to the broadcast address of every network that this host is on. It
- * doesn't block, and fails only if no packet could be sent. */
+/* Sends the magic packet to that IPv4 address, or with NULL to the broadcast address of every network that
+ * this host is on. It doesn't block, and returns -errno only if no packet could be sent. */
 int wake_on_lan_send(const uint8_t mac[static MAC_BYTES], const char *address, Error *error);

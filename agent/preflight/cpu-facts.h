@@ -5,7 +5,7 @@
 
 #include "agent/preflight/host-facts.h"
 
-/* On the target: the `found` for such an element, or NULL if the host lacks the model. */
+/* On the target: returns what it finds for the need's <cpu> element, or NULL if the host lacks the model. */
 char *find_cpu(Hypervisor *hypervisor, const Need *need);
 
 /* The same for a VM that starts anew from `definition`, its XML. */

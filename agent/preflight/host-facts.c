@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Answers needs from libvirt's capabilities and domain capabilities. */
+
 #include "agent/preflight/host-facts.h"
 
 #include <inttypes.h>

@@ -25,7 +25,8 @@ void hypervisor_done(Hypervisor *hypervisor);
 xmlNode *hypervisor_capabilities(Hypervisor *hypervisor);
 xmlNode *hypervisor_domain_capabilities(Hypervisor *hypervisor);
 
-/* What selects one of a host's hypervisors. */
+/* The emulator, machine type and architecture that a VM runs on, which select one of a host's hypervisors.
+ */
 typedef struct GuestPlatform {
         const char *emulator;
         const char *machine;
@@ -34,6 +35,7 @@ typedef struct GuestPlatform {
         const char *arch;
 } GuestPlatform;
 
+/* Reads it from the VM's needs. Free it with guest_platform_done(). */
 GuestPlatform guest_platform_of(const Hypervisor *hypervisor);
 void guest_platform_done(GuestPlatform *platform);
 

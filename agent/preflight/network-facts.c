@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Looks at this host's bridges, interfaces and libvirt networks, and connects to disk servers. */
+
 #include "agent/preflight/network-facts.h"
 
 #include <net/if.h>

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Reads qemu.conf and the domain's labels, and tries whether a file server squashes root. */
+
 #include "agent/preflight/ownership-facts.h"
 
 #include "agent/libvirt/virt.h"

@@ -20,7 +20,8 @@ typedef struct Ownership {
         bool conf_is_newer;     /* than the daemon that reads it */
 } Ownership;
 
-/* A LOST_BY_ word, or NULL if the disk is safe even where root may change its owner. */
+/* Returns a LOST_BY_ word for the cause, or NULL if the disk is safe even where root may change its owner.
+ */
 const char *ownership_lost_by(const Ownership *ownership);
 
 /* Whether a <domain> lets libvirt change the owner of the disk that has this need's name. */

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Finds the file behind a path or a pool's volume, and identifies it by its mount or its contents. */
+
 #include "agent/preflight/storage-facts.h"
 
 #include <gnutls/crypto.h>

@@ -9,21 +9,23 @@
 #include "agent/storage/host-file.h"
 #include "policy/rules/preflight.h"
 
-/* The path of a need's name, which may be "pool/volume". The file need not exist. */
+/* Gives the path for a need's name, which may be "pool/volume". The file need not exist. Returns -ENXIO if
+ * the pool is not active, or can't tell the path. */
 int storage_locate(virConnectPtr connection, const char *name, char **ret_path, Error *error);
 
 /* host_file_open() for such a name. */
 int storage_open(HostFile *file, virConnectPtr connection, const char *name, Error *error);
 
-/* Of a file, a directory or a block device. */
+/* These two identify a file, a directory or a block device: an open one, or that of a need's name. */
 char *file_facts(const HostFile *file);
 char *storage_facts(virConnectPtr connection, const char *name);
 
-/* Of SaveDirectory=. */
+/* Identifies SaveDirectory=, or says why images would not be safe there. */
 char *save_directory_facts(virConnectPtr connection, const char *path);
 
-/* Of something that is only read, so that a copy will do. `source_facts` is NULL on the source. */
+/* Identifies a file that is only read, so that a copy with the same digest will do. `source_facts` is NULL
+ * on the source. */
 char *medium_facts(virConnectPtr connection, const char *name, const char *source_facts);
 
-/* The "!" form of a value or a finding. */
+/* Returns the error in the "!" form that marks a need which couldn't be checked. */
 char *facts_from_error(const Error *error);

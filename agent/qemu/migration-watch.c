@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Polls the size of the VM's log, and reads the log when it has grown. */
+
 #include "agent/qemu/migration-watch.h"
 
 #include <sys/stat.h>

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Sends QMP commands through libvirt, and parses the replies. */
+
 #include "agent/qemu/monitor.h"
 
 #include <json.h>

@@ -16,5 +16,5 @@ int monitor_run_state_is(virDomainPtr domain, const char *name, Error *error);
  * are active when it gives them up. */
 int monitor_would_abort(virDomainPtr domain, Error *error);
 
-/* The part of that which follows from QEMU's reply to x-debug-query-block-graph. */
+/* Returns 1 if QEMU's reply to x-debug-query-block-graph shows an inactive disk, 0 if not, or -errno. */
 int block_graph_is_inactive(const char *reply);

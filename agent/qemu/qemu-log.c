@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Reads the end of a VM's log, and counts libvirt's own lines in it. */
+
 #include "agent/qemu/qemu-log.h"
 
 #include <errno.h>

@@ -15,14 +15,16 @@ typedef struct LogHistory {
         StopCause stop;      /* of the last process */
 } LogHistory;
 
-/* Lines from before `since_usec`, on the real-time clock, are skipped. A size is the better bookmark, since
- * the clock may be set. */
+/* Returns what that text of a log shows. Lines from before `since_usec`, on the wall clock, are skipped. */
 LogHistory qemu_log_parse(const char *log, usec_t since_usec);
+/* The same for a VM's log after its first `skip_bytes`. That is the better bookmark, since the clock may be
+ * set. */
 LogHistory
 qemu_log_read(virConnectPtr connection, const char *vm_name, uint64_t skip_bytes, usec_t since_usec);
-/* 0 if there is no log. */
+/* Returns the size of the log, or 0 if there is none. */
 uint64_t qemu_log_size(virConnectPtr connection, const char *vm_name);
 
+/* Returns a new string. */
 char *qemu_log_path(const char *vm_name);
 
 /* Whether one migration began, and libvirt has irrevocably decided that it succeeded. */

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Finds a VM's process by libvirt's pid file, or else by a search of /proc. */
+
 #include "agent/qemu/qemu-process.h"
 
 #include <dirent.h>

@@ -17,5 +17,5 @@ typedef struct QemuProcess {
 /* Returns -ESRCH unless exactly one process can be that VM's. */
 int qemu_process_find(const char *vm_id, const char *vm_name, QemuProcess *ret);
 
-/* True from before the process has freed its memory. */
+/* Returns true once the process has begun to exit, which is before it has freed its memory. */
 bool qemu_process_is_exiting(pid_t pid);

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Turns a query of the bus into one of the store, a page at a time. */
+
 #include "agent/report/history.h"
 
 #include "base/alloc.h"

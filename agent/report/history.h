@@ -6,4 +6,5 @@
 #include "agent/store/store.h"
 #include "dbus/operator/operator-bus.h"
 
+/* Starts the query, and finishes the reply later, from the loop. */
 void history_answer(Store *store, const HistoryQuery *query, HistoryReply *reply);

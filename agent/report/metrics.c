@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Renders the metrics in Prometheus's text format, and replaces the file on a worker. */
+
 #include "agent/report/metrics.h"
 
 #include <errno.h>

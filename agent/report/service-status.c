@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Words the status line, and sends it with sd_notify(). */
+
 #include "agent/report/service-status.h"
 
 #include <inttypes.h>

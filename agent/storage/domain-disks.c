@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Lists the writable disks in a domain's XML, under names that can be compared between hosts. */
+
 #include "agent/storage/domain-disks.h"
 
 #include <sys/stat.h>

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* The disks that a domain writes to and doesn't mean to share, one a line: a path, or the URL of a network
- * disk. Both give NULL if there is none. Thread-safe. */
+/* The disks that a domain writes to and doesn't mean to share, by which the guards see that two VMs would
+ * write to one. Each function returns a new string with a path or a URL on each line, or NULL if there is no
+ * such disk. Thread-safe. */
 
-/* Reads nothing but the XML. */
+/* All of them. It reads nothing but the XML. */
 char *domain_disks(const char *xml);
 
 /* Only those whose names mean the same disk on another host. It never touches a file system that could hang.

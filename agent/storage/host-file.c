@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Uses system calls where this process is allowed to, and a transient storage pool where it isn't. */
+
 #include "agent/storage/host-file.h"
 
 #include <fcntl.h>

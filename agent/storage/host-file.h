@@ -26,13 +26,15 @@ typedef struct HostFile {
         virStorageVolPtr volume;
 } HostFile;
 
-/* A zeroed HostFile may be done with too. Hold only one at a time. */
+/* Frees it, and ends its transient pool. Accepts a zero-initialised HostFile. A thread must have only one
+ * open at a time, since each locks its directory. */
 void host_file_done(HostFile *file);
 #define _cleanup_host_file_ _cleanup_(host_file_done)
 
-/* Returns -ENOENT if there is no such file; it can then be created. */
+/* Fills in what is known of the file. Returns -ENOENT if there is no such file; it can then be created. */
 int host_file_open(HostFile *file, virConnectPtr connection, const char *path, Error *error);
 
+/* Returns what kind of file system holds it. */
 FileSystem host_file_system(const HostFile *file);
 
 /* Have libvirt list the file's directory, and read a byte of the file. They return -EACCES if root may not.
@@ -41,13 +43,14 @@ int host_file_list_as_root(HostFile *file, Error *error);
 int host_file_read_as_root(HostFile *file, Error *error);
 
 typedef void (*FileReader)(const void *data, size_t size, void *userdata);
-/* From `offset` to the end. */
+/* Passes the contents from `offset` to the end to `reader`, in pieces. */
 int host_file_read(HostFile *file, uint64_t offset, FileReader reader, void *userdata, Error *error);
 
-/* Of the file system that would hold the file. */
+/* Gives the free space of the file system that would hold the file. */
 int host_file_free_bytes(HostFile *file, uint64_t *ret_bytes, Error *error);
-/* An empty, sparse disk. libvirt refuses if the file exists. */
+/* Creates the file as an empty, sparse disk, and fails if it exists. If its directory is a pool of the
+ * operator's, that lists it afterwards. */
 int host_file_create(HostFile *file, const char *format, uint64_t bytes, Error *error);
 
-/* Succeeds only if the file is known to be gone, whoever removed it. */
+/* Removes the file. Succeeds only if it is known to be gone, whoever removed it. */
 int host_file_remove(virConnectPtr connection, const char *path, Error *error);

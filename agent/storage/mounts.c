@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Parses /proc/self/mountinfo, knows the types of file system, and identifies block devices by sysfs. */
+
 #include "agent/storage/mounts.h"
 
 #include <inttypes.h>

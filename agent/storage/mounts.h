@@ -32,11 +32,13 @@ typedef struct FileSystem {
 /* A new string, which is empty if the mounts can't be read. */
 char *mountinfo_read(void);
 
+/* Returns what kind of file system holds the path. */
 FileSystem mount_file_system(const char *mountinfo, const char *path);
 
-/* A file's facts, in the words of policy/rules/preflight.h. `inode` is 0 if unknown. `sysfs` is where that
- * is mounted. */
+/* Returns a file's facts as a new string, in the words of policy/rules/preflight.h. `inode` is 0 if unknown.
+ * `sysfs` is where that is mounted. */
 char *mount_facts(const char *mountinfo, const char *sysfs, const char *path, uint64_t inode);
 
-/* What names a block device the world over, or NULL. `directory` is the device's in sysfs. */
+/* Returns a block device's world-wide name as a new string, or NULL if it has none. `directory` is the
+ * device's in sysfs. */
 char *block_identity(const char *directory);

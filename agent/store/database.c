@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Makes, checks, reads and writes the SQLite file. Each row holds one record as JSON. */
+
 #include "agent/store/database.h"
 
 #include <errno.h>

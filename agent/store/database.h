@@ -25,9 +25,9 @@ typedef struct StoredRow {
         uint64_t number; /* when read: rises in the order in which the keys were first written */
 } StoredRow;
 
-/* A list of Rows that owns them. */
+/* Returns an empty list of StoredRows, which owns them. */
 GPtrArray *rows_new(void);
-/* Copies the key, and takes a reference to the record. */
+/* Appends a copy of the row under a copy of the key, with a reference to the record. */
 void rows_add(GPtrArray *rows, const StoredRow *row, const char *key);
 
 typedef struct RowFilter {
@@ -42,7 +42,8 @@ typedef struct RowFilter {
 
 typedef struct Database Database;
 
-/* If there is no file, the first write makes it. The shelves must outlive the database. */
+/* Opens the file in that directory, or leaves it to the first write to make one. The tables must outlive the
+ * database. */
 int database_open(
         const char *directory, const DatabaseTable *tables, size_t n_tables, Database **ret, Error *error);
 void database_close(Database *database);
@@ -50,10 +51,10 @@ DEFINE_CLEANUP(Database *, database_close)
 
 /* Writes all rows or none. They survive a crash of the process, and if `durable` one of the host. */
 int database_write(Database *database, const GPtrArray *rows, bool durable, Error *error);
-/* Appends to `rows`. */
+/* Appends the rows that pass the filter to `rows`. */
 int database_read(Database *database, const RowFilter *filter, GPtrArray *rows, Error *error);
-/* Deletes the archived rows that are older than that, or beyond the newest `max_rows` of their shelf. */
+/* Deletes the archived rows that are older than that, or beyond the newest `max_rows` of their table. */
 int database_prune(Database *database, usec_t before_usec, uint32_t max_rows, Error *error);
-/* On a shelf whose keys are "OWNER/...": archives the rows of all but these owners, given as "a/b/c". */
+/* In a table whose keys are "OWNER/...", archives the rows of all but these owners, given as "a/b/c". */
 int database_archive_others(
         Database *database, const DatabaseTable *table, const char *owners, usec_t now_usec, Error *error);

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Keeps each mark as a small key file, whose name tells the move's direction. */
+
 #include "agent/store/move-mark.h"
 
 #include <errno.h>

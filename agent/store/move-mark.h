@@ -19,23 +19,23 @@ typedef struct MoveMark {
         char passwords[65]; /* a digest of the passwords in the VM's definition, which the journal lacks */
 } MoveMark;
 
-/* Where the marks are. */
+/* Returns the path of the marks' directory as a new string. */
 char *move_marks_directory(const char *state_directory);
 
 /* Returns false if the VM has no mark, or that of another move. `ret` may be NULL. */
 bool move_mark_read(
         const char *state_directory, const char *vm_id, bool incoming, uint64_t move_id, MoveMark *ret);
-/* It is durable on return, and replaces any other. */
+/* Replaces the VM's mark for that direction. It is durable on return. */
 int move_mark_write(
         const char *state_directory, const char *vm_id, bool incoming, const MoveMark *mark, Error *error);
 /* Sets `retired` in the source's mark, also on a full disk. The hook then no longer holds the VM back. */
 int move_mark_retire(const char *state_directory, const char *vm_id, Error *error);
-/* A `move_id` of 0 stands for any move. Succeeds if there is no such mark. */
+/* Removes the mark if it is that move's, or with a `move_id` of 0 any move's. Succeeds if there is none. */
 int move_mark_remove(
         const char *state_directory, const char *vm_id, bool incoming, uint64_t move_id, Error *error);
 
-/* Sets `has_run` in each mark whose move `remembers` denies. The mark stays, so the hook goes on holding its
- * VM back. */
+/* Sets `has_run` in the mark of each move for which `remembers` returns false, as after a restored database,
+ * so that the move can no longer start its VM. The mark stays, and the hook goes on holding the VM back. */
 int move_marks_expire(const char *state_directory,
                       bool (*remembers)(uint64_t move_id, void *userdata),
                       void *userdata,

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Encodes and decodes a record by walking its schema, with json-c. */
+
 #include "agent/store/record-json.h"
 
 #include <errno.h>

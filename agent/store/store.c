@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Gathers each turn's rows into one batch for the store's thread, and keeps those of a failed write. */
+
 #include "agent/store/store.h"
 
 #include <errno.h>

@@ -9,20 +9,21 @@
 #include "agent/store/database.h"
 #include "policy/core/action.h"
 
-/* The first shelves are policy's Tables. */
+/* The store's tables: first policy's, as numbered by Table, and then these. */
 enum {
-        STORE_TABLE_PEER_VMS = TABLE_COUNT, /* peers' Holdings, under "PEER/UUID" */
+        STORE_TABLE_PEER_VMS = TABLE_COUNT, /* peers' RosterEntry records, under "PEER/UUID" */
         STORE_TABLE_WATCH,                  /* WatchRecord */
         STORE_TABLE_COUNT,
 };
 
+/* Fills in the name and the schema of each table. */
 void store_list_tables(DatabaseTable ret[static STORE_TABLE_COUNT]);
 
-/* How far the daemon had followed its host. */
+/* The stored form of agent/store/watch-progress.h. */
 typedef struct WatchRecord {
         usec_t watched_usec;      /* when it last knew which VMs run */
         usec_t hook_called_usec;  /* on the wall clock */
-        GPtrArray *spooled_files; /* SpooledFile: accounted for, though perhaps not yet removed */
+        GPtrArray *spooled_files; /* SpooledFile: read, though perhaps not yet removed */
 } WatchRecord;
 
 typedef struct SpooledFile {
@@ -52,26 +53,33 @@ int store_new(sd_event *loop,
 bool store_stop(Store *store, usec_t deadline_usec);
 void store_free(Store *store);
 
-/* Blocks, and is for the start alone: policy's rows that aren't archived, in the order of their Tables, and
- * then the WatchRecord. If any is unreadable there are none, and the store is broken. */
+/* Returns a new list of policy's rows that aren't archived, in the order of their Tables, and then the
+ * WatchRecord. If any is unreadable there are none, and the store is broken. It blocks, and is only for the
+ * start. */
 GPtrArray *store_load(Store *store);
+/* Returns the number of the table that a row came from. */
 int store_table_of(const Store *store, const StoredRow *row);
 
-/* Rows that are put before the loop's next turn are written together or not at all. If the write fails they
- * are tried again with the next, even if someone was told of the failure. So the file always holds the state
- * after some whole turn, and whoever gives up on a failure must store that too. */
+/* Writes the record under that key, or deletes the row with NULL. An archived row is history: it can be
+ * queried, and isn't loaded. Rows that are put before the loop's next turn are written together or not at
+ * all. If the write fails they are tried again with the next, even if someone was told of the failure. So
+ * the file always holds the state after some whole turn, and whoever gives up on a failure must store that
+ * too. */
 void store_put(Store *store, int table, const char *key, const void *record, bool archive);
-/* Answers once all that was put in this turn and before is durable, or has failed. */
+/* Calls the handler once all that was put in this turn and before is durable, or has failed. */
 void store_await(Store *store, StoredHandler handler, void *userdata, uint64_t token);
 /* Whether some rows that were put have not been tried yet. */
 bool store_is_writing(const Store *store);
 
-/* Sees all that was put before. The selection's shelf is ignored. */
+/* Reads rows, and calls the handler with them later. It sees all that was put before. The filter's own table
+ * is ignored. */
 void store_query(Store *store, int table, const RowFilter *filter, RowsHandler handler, void *userdata);
+/* Deletes the history from before that time. */
 void store_prune(Store *store, usec_t before_usec);
-/* Makes history of the Holdings of all but these peers, given as "a/b/c". */
+/* Turns the stored rosters of all but these peers, given as "a/b/c", into history. */
 void store_archive_peer_vms(Store *store, const char *peers);
 
 /* Why the last write failed, or NULL. */
 const char *store_failure(const Store *store);
+/* Returns whether the database is damaged or from a newer release, and so is never written to. */
 bool store_is_broken(const Store *store);

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Creates and removes the target's disk files, and keeps the list of them. */
+
 #include "agent/tasks/disk-copy.h"
 
 #include <inttypes.h>

@@ -6,13 +6,13 @@
 
 #include "agent/tasks/work.h"
 
-/* What the target finds for a disk that is to be copied. It changes nothing. */
+/* Returns what the target finds for a disk that is to be copied, as a new string. It changes nothing. */
 char *disk_copy_find(const Work *work, const Need *need);
 
 /* Makes those of the move's files that it hasn't made yet. */
 int disk_copy_create(const Work *work);
 
-/* The files are now the VM's disks. */
+/* Removes the note, so that the files stay as the VM's disks. */
 int disk_copy_keep(const Work *work);
 
 /* Removes the files, unless they have been kept. */

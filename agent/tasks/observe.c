@@ -289,7 +289,7 @@ static int observe_move(const Work *work, virDomainPtr domain, Observation *copy
         if (r >= 0 && copy->state == COPY_ABSENT)
                 r = observe_history(work, domain, &mark, copy);
 
-        /* Each look at an image that isn't there puts an error in libvirtd's log. */
+        /* Each attempt to read a missing image puts an error in libvirtd's log. */
         if (task->mechanism == MECHANISM_SUSPEND && copy->state == COPY_ABSENT &&
             (copy->marked || task->kind == TASK_ADOPT))
                 copy->image = saved_image_is_complete(work);

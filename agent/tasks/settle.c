@@ -61,7 +61,7 @@ int task_adopt(const Work *work) {
         if (copy.state == COPY_LEAVING || copy.state == COPY_ARRIVING || transfer_under_way(task->move_id))
                 return error_set(work->error, -EBUSY, "A transfer of the VM is under way.");
 
-        /* A save that a dead agent asked for can end between the look and this task. */
+        /* A save that a dead agent asked for can end between the last observation and this task. */
         if (task->active != (copy.state != COPY_ABSENT))
                 return error_set(work->error, -ESRCH, "The VM has just been stopped or started.");
 

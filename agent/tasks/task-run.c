@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* One table gives the function that carries out each kind of task. */
+
 #include "agent/tasks/task-run.h"
 
 #include "agent/qemu/qemu-log.h"

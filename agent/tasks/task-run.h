@@ -24,8 +24,9 @@ typedef struct TaskContext {
         bool guarded; /* the hook holds back the start of a VM that bears a move's mark */
 } TaskContext;
 
-/* Never NULL. */
+/* Carries the task out, and returns a new TaskResult, also on failure. */
 TaskResult *task_run(const TaskContext *context, const Task *task);
 
-/* For ACTION_RECORD_BIRTH. It leaves a VM alone that bears a move's stamp, and returns -EBUSY. */
+/* Writes a VM's birth time into its live metadata. Returns -EBUSY, and changes nothing, if the VM is being
+ * moved. */
 int task_record_birth(virConnectPtr connection, const Life *life, Error *error);

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The operator's commands, run as real child processes: their arguments, failures and time limits. */
+
 #include <errno.h>
 
 #include "agent/loop/clock.h"

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Records as JSON, and the store: what survives a restart, a crash, a full disk and a damaged file. */
+
 #include <errno.h>
 #include <math.h>
 #include <signal.h>
@@ -121,16 +123,16 @@ TEST(a_restart_restores_the_present_in_the_order_of_the_tables) {
 }
 
 TEST(a_record_comes_back_as_it_was) {
-        _cleanup_record_ MoverRecord *memo = record_new(&mover_record_schema), *read = NULL;
+        _cleanup_record_ MoverRecord *written = record_new(&mover_record_schema), *read = NULL;
 
-        *memo = (MoverRecord){ .paused = true,
-                               .failures = UINT32_MAX,
-                               .last_failure = xstrdup("Zoë's \"db\"\n"),
-                               .duration_error = { 0.1, 0, -INFINITY },
-                               .downtime_error = { 1e-300 } };
-        _cleanup_free_ char *json = record_to_json(memo);
+        *written = (MoverRecord){ .paused = true,
+                                  .failures = UINT32_MAX,
+                                  .last_failure = xstrdup("Zoë's \"db\"\n"),
+                                  .duration_error = { 0.1, 0, -INFINITY },
+                                  .downtime_error = { 1e-300 } };
+        _cleanup_free_ char *json = record_to_json(written);
         assert_int_equal(record_from_json(&mover_record_schema, json, (void **) &read), 0);
-        assert_true(record_equal(memo, read));
+        assert_true(record_equal(written, read));
 }
 
 TEST(a_later_releases_fields_and_tables_are_skipped) {
