@@ -1,7 +1,7 @@
 AM_CPPFLAGS = -include config.h -I$(top_srcdir) \
 	-DSYSCONFDIR='"$(sysconfdir)"' -DLOCALSTATEDIR='"$(localstatedir)"' -DRUNSTATEDIR='"$(runstatedir)"' \
 	$(GLIB_CFLAGS) $(SYSTEMD_CFLAGS) $(LIBVIRT_CFLAGS) $(LIBNL_CFLAGS) $(GNUTLS_CFLAGS) $(SQLITE_CFLAGS) \
-	$(LIBXML_CFLAGS) $(INIH_CFLAGS) $(JSON_CFLAGS) $(SMARTCOLS_CFLAGS) $(ZLIB_CFLAGS) $(CMOCKA_CFLAGS)
+	$(LIBXML_CFLAGS) $(JSON_CFLAGS) $(SMARTCOLS_CFLAGS) $(ZLIB_CFLAGS) $(CMOCKA_CFLAGS)
 
 # Without contraction a seed gives the same figures on processors with and without fused multiply-add.
 AM_CFLAGS = -std=gnu11 -pthread -ffp-contract=off \
@@ -400,7 +400,7 @@ libagent_a_SOURCES = \
 	agent/store/watch-progress.c \
 	agent/store/watch-progress.h
 AGENT_LIBS = libagent.a libhook.a $(BUS_LIBS) $(TASKS_LIBS) $(CORE_LIBS) $(SYSTEMD_LIBS) $(LIBVIRT_LIBS) \
-	$(LIBNL_LIBS) $(SQLITE_LIBS) $(INIH_LIBS) $(JSON_LIBS) $(RESOLV_LIBS)
+	$(LIBNL_LIBS) $(SQLITE_LIBS) $(JSON_LIBS) $(RESOLV_LIBS)
 larsd_LDADD = $(AGENT_LIBS)
 larsd_SOURCES = agent/main.c
 

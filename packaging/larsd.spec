@@ -12,7 +12,6 @@ BuildRequires:  lowdown
 BuildRequires:  make
 BuildRequires:  pkgconfig(glib-2.0) >= 2.68
 BuildRequires:  pkgconfig(gnutls) >= 3.7
-BuildRequires:  pkgconfig(inih)
 BuildRequires:  pkgconfig(json-c) >= 0.14
 BuildRequires:  pkgconfig(libnl-route-3.0)
 BuildRequires:  pkgconfig(libsystemd) >= 249

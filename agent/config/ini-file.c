@@ -1,29 +1,29 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* inih parses the assignments. As distributions build it, it cuts lines at 200 bytes and section names at
- * 50 or at their first ']', and joins an indented line to the one before. So it is fed tidied lines one by
- * one, and headers and the ends of long values are taken from the whole line. */
+/* Reads an INI file with GKeyFile.
+ *
+ * GKeyFile is given one line at a time, because it would merge repeated keys and sections, whose order
+ * matters here, and because it reports no line numbers. What it doesn't know of systemd's style is dealt
+ * with first: continued lines are joined, comments after a value are dropped, and the characters that it
+ * reserves are escaped. */
 
 #include "agent/config/ini-file.h"
 
 #include <errno.h>
 #include <glib.h>
-#include <ini.h>
-#include <stdio.h>
 
 #include "base/alloc.h"
 #include "base/text-file.h"
 
-/* Under inih's limit, and far over the longest key. */
-#define INIH_LINE_MAX 160
+/* GKeyFile wants a section above any assignment. No line can name this one, since '%' is escaped. */
+#define PLACEHOLDER_SECTION "%"
 
-typedef struct Reader {
+typedef struct IniReader {
         IniHandler handler;
         void *userdata;
-        Error *error;
-        char *section;
-        char *line; /* tidied */
-        int result;
-} Reader;
+        char *section; /* the latest header's name */
+} IniReader;
+
+/* --- From the file's lines to GKeyFile's --- */
 
 /* A comment starts a line or follows a space, outside double quotes. */
 static char *strip_comment(char *line) {
@@ -40,61 +40,7 @@ static char *strip_comment(char *line) {
         return g_strstrip(line);
 }
 
-static char *unquote(char *value) {
-        size_t length = strlen(value);
-
-        if (length < 2 || !strchr("\"'", value[0]) || strchr(value + 1, value[0]) != value + length - 1)
-                return value;
-        value[length - 1] = 0;
-        return value + 1;
-}
-
-static int
-on_assignment(void *userdata, _unused_ const char *section, const char *key, _unused_ const char *value) {
-        Reader *reader = userdata;
-        char *whole_value = unquote(g_strchug(strpbrk(reader->line, "=:") + 1));
-
-        reader->result = reader->handler(
-                reader->userdata, strempty(reader->section), key, whole_value, reader->error);
-        return true;
-}
-
-static int read_header(Reader *reader) {
-        char *last = reader->line + strlen(reader->line) - 1;
-
-        if (*last != ']')
-                return error_set(reader->error,
-                                 -EINVAL,
-                                 "%s does not end with ']'; write a section's header as [Name], on a line "
-                                 "of its own.",
-                                 reader->line);
-        *last = 0;
-        set_string(&reader->section, g_strstrip(reader->line + 1));
-        return reader->handler(reader->userdata, reader->section, NULL, NULL, reader->error);
-}
-
-static int read_line(Reader *reader, char *line) {
-        char start[INIH_LINE_MAX];
-
-        reader->line = g_strstrip(line);
-        if (isempty(line))
-                return 0;
-        if (!g_utf8_validate(line, -1, NULL))
-                return error_set(reader->error, -EINVAL, "%s is not UTF-8; save the file as UTF-8.", line);
-        if (line[0] == '[')
-                return read_header(reader);
-
-        g_strlcpy(start, line, sizeof start);
-        if (ini_parse_string(start, on_assignment, reader) != 0)
-                return error_set(reader->error,
-                                 -EINVAL,
-                                 "%s is not an assignment; write Key=value, or end the line before with a "
-                                 "backslash to continue it.",
-                                 start);
-        return reader->result;
-}
-
-/* Joins a line with those that continue it, and advances *index past them. */
+/* Returns a line joined with those that continue it, without comments. Advances *index past them. */
 static char *join_lines(char **lines, size_t *index) {
         GString *joined = g_string_new(NULL);
 
@@ -108,27 +54,100 @@ static char *join_lines(char **lines, size_t *index) {
                         break;
                 joined->str[joined->len - 1] = ' ';
         }
-        return g_string_free(joined, false);
+        return g_strstrip(g_string_free(joined, false));
+}
+
+/* Returns the line as a key file of its own. GKeyFile allows no bracket or tab within a name, as in
+ * [VM db-[0-9]], so those are percent-encoded. It also takes only '=' after a key, where ':' is allowed
+ * here. */
+static GString *to_key_file(const char *line) {
+        GString *text = g_string_new("[" PLACEHOLDER_SECTION "]\n");
+        const char *separator = line[0] == '[' ? NULL : strpbrk(line, "=:");
+
+        for (const char *c = line; *c; c++) {
+                bool is_inner_bracket = (*c == '[' || *c == ']') && c > line && c[1];
+
+                if (is_inner_bracket || *c == '%' || g_ascii_iscntrl(*c))
+                        g_string_append_printf(text, "%%%02X", (unsigned) *c);
+                else
+                        g_string_append_c(text, c == separator ? '=' : *c);
+        }
+        return text;
+}
+
+/* Returns a name or a value from GKeyFile as the file spells it. Free it with g_free(). */
+static char *unescape(const char *text) {
+        return g_strstrip(g_uri_unescape_string(text, NULL));
+}
+
+/* --- Reading --- */
+
+static char *unquote(char *value) {
+        size_t length = strlen(value);
+
+        if (length < 2 || !strchr("\"'", value[0]) || strchr(value + 1, value[0]) != value + length - 1)
+                return value;
+        value[length - 1] = 0;
+        return value + 1;
+}
+
+static int refuse_line(const char *line, Error *error) {
+        if (line[0] == '[' && !g_str_has_suffix(line, "]"))
+                return error_set(error,
+                                 -EINVAL,
+                                 "%s does not end with ']'; write a section's header as [Name], on a line "
+                                 "of its own.",
+                                 line);
+        return error_set(error,
+                         -EINVAL,
+                         "%s is not an assignment; write Key=value, or end the line before with a "
+                         "backslash to continue it.",
+                         line);
+}
+
+static int read_line(IniReader *reader, const char *line, Error *error) {
+        if (!g_utf8_validate(line, -1, NULL))
+                return error_set(error, -EINVAL, "%s is not UTF-8; save the file as UTF-8.", line);
+
+        g_autoptr(GString) text = to_key_file(line);
+        g_autoptr(GKeyFile) file = g_key_file_new();
+        if (!g_key_file_load_from_data(file, text->str, text->len, G_KEY_FILE_NONE, NULL))
+                return refuse_line(line, error);
+
+        g_auto(GStrv) sections = g_key_file_get_groups(file, NULL);
+        if (sections[1]) {
+                g_free(reader->section);
+                reader->section = unescape(sections[1]);
+                return reader->handler(reader->userdata, reader->section, NULL, NULL, error);
+        }
+
+        g_auto(GStrv) keys = g_key_file_get_keys(file, PLACEHOLDER_SECTION, NULL, NULL);
+        if (!keys[0])
+                return 0;
+
+        g_autofree char *escaped = g_key_file_get_value(file, PLACEHOLDER_SECTION, keys[0], NULL);
+        g_autofree char *key = unescape(keys[0]), *value = unescape(escaped);
+        return reader->handler(reader->userdata, strempty(reader->section), key, unquote(value), error);
 }
 
 int ini_file_read(const char *path, IniHandler handler, void *userdata, Error *error) {
         g_autoptr(GString) text = NULL;
-        Error cause;
 
         int r = text_file_read(path, &text, error);
         if (r < 0)
                 return r;
 
         g_auto(GStrv) lines = g_strsplit_set(text->str, "\n", -1);
-        Reader reader = { handler, userdata, &cause };
+        IniReader reader = { handler, userdata };
 
         for (size_t index = 0; lines[index] && r >= 0;) {
                 size_t number = index + 1;
                 g_autofree char *line = join_lines(lines, &index);
+                Error cause;
 
-                if (read_line(&reader, line) < 0)
+                if (!isempty(line) && read_line(&reader, line, &cause) < 0)
                         r = error_set(error, -EINVAL, "%s:%zu: %s", path, number, cause.message);
         }
-        free(reader.section);
+        g_free(reader.section);
         return r;
 }

@@ -318,6 +318,13 @@ TEST(a_short_name_takes_the_domain_of_the_srv_records) {
         assert_int_equal(list_length(config->peers.hosts), 0);
 }
 
+TEST(percent_signs_brackets_and_backslashes_are_plain_text) {
+        _cleanup_record_ Config *config = load("[VM\ta=b:%41]\nGroup\t: [a]=%41\\n:[b]");
+        _cleanup_record_ VmSettings *settings = vm_settings_resolve(config->settings, "a=b:%41", NULL, NULL);
+
+        assert_string_equal(settings->group, "[a]=%41\\n:[b]");
+}
+
 static int set_up(_unused_ void **state) {
         sources = g_canonicalize_filename(getenv("srcdir") ? getenv("srcdir") : ".", NULL);
         scratch = g_dir_make_tmp("larsd-test-XXXXXX", NULL);
@@ -366,6 +373,7 @@ int main(void) {
                 cmocka_unit_test(the_words_of_a_list_and_the_names_of_srv_records_are_bounded),
                 cmocka_unit_test(a_short_name_takes_the_domain_of_the_srv_records),
                 cmocka_unit_test(a_link_speed_in_bits_or_without_a_unit_is_refused),
+                cmocka_unit_test(percent_signs_brackets_and_backslashes_are_plain_text),
         };
 
         return cmocka_run_group_tests(tests, set_up, tear_down);
