@@ -26,6 +26,14 @@ void text_repair_utf8(char *text) {
                 text[bad - text] = '?';
 }
 
+char *text_unquote(const char *text) {
+        size_t length = strlen(text);
+
+        if (length < 2 || !strchr("\"'", text[0]) || strchr(text + 1, text[0]) != text + length - 1)
+                return xstrdup(text);
+        return must_have(strndup(text + 1, length - 2));
+}
+
 uint64_t text_hash(const char *text) {
         uint64_t hash = UINT64_C(0xcbf29ce484222325);
 

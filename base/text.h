@@ -22,6 +22,9 @@ int value_of(const Names *names, const char *name);
 /* Replaces each byte that isn't part of valid UTF-8 with '?', in place. D-Bus carries nothing else. */
 void text_repair_utf8(char *text);
 
+/* Returns a copy of the text, without its first and last character if those are one pair of quotes. */
+char *text_unquote(const char *text);
+
 /* FNV-1a with a final mix. It is the same on every host and in every release. */
 uint64_t text_hash(const char *text);
 

@@ -223,6 +223,15 @@ static int on_line(void *userdata, const char *section, const char *name, const 
         return r == -ENOENT ? refuse_unknown_key(section, name, error) : r;
 }
 
+static bool is_command(const char *name) {
+        const Key *key;
+
+        for (size_t i = 0; !isempty(name) && (key = config_key(i)); i++)
+                if (key->parse == as_command && g_ascii_strcasecmp(key->name, name) == 0)
+                        return true;
+        return false;
+}
+
 /* --- What empty keys stand for --- */
 
 /* systemd copies credentials only when the service starts, so on a reload the unit makes fresh copies. */
@@ -298,7 +307,7 @@ int config_load(const char *path, Config **ret, Error *error) {
         config->settings = settings_new();
         key_assign_defaults(&daemon_keys, config);
 
-        int r = ini_file_read(file, on_line, config, error);
+        int r = ini_file_read(file, &(IniCallbacks){ on_line, is_command }, config, error);
         listed_hosts_finish(&config->peers);
         if (r < 0 && (path || r != -ENOENT))
                 return r;

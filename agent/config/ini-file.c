@@ -13,43 +13,66 @@
 
 #include "base/alloc.h"
 #include "base/text-file.h"
+#include "base/text.h"
 
 /* GKeyFile wants a section above any assignment. No line can name this one, since '%' is escaped. */
 #define PLACEHOLDER_SECTION "%"
 
 typedef struct IniReader {
-        IniHandler handler;
+        const IniCallbacks *callbacks;
         void *userdata;
         char *section; /* the latest header's name */
 } IniReader;
 
 /* --- From the file's lines to GKeyFile's --- */
 
-/* A comment starts a line or follows a space, outside double quotes. */
-static char *strip_comment(char *line) {
-        bool quoted = false;
+/* In a command every quote counts, as in a shell. Elsewhere a single quote within a word is an apostrophe.
+ */
+static bool opens_quote(const char *line, const char *c, bool is_command) {
+        return *c == '"' || (*c == '\'' && (is_command || c == line || strchr(" \t=:,;", c[-1])));
+}
+
+/* Returns where the line's comment starts, or NULL. That is at a '#' or ';' that starts the line or follows
+ * a space, outside quotes. *quote is the quote that is open, or 0, and is carried from line to continued
+ * line. */
+static char *find_comment(char *line, bool is_command, char *quote) {
+        char *in_open_quote = NULL;
 
         for (char *c = line; *c; c++) {
-                if (*c == '"' && (quoted || strchr(c + 1, '"')))
-                        quoted = !quoted;
-                if (!quoted && (*c == '#' || *c == ';') && (c == line || g_ascii_isspace(c[-1]))) {
-                        *c = 0;
-                        break;
-                }
+                if ((*c == '#' || *c == ';') && (c == line || g_ascii_isspace(c[-1]))) {
+                        if (!*quote)
+                                return c;
+                        in_open_quote = in_open_quote ?: c;
+                } else if (is_command && *quote != '\'' && *c == '\\' && c[1])
+                        c++;
+                else if (*c == *quote) {
+                        *quote = 0;
+                        in_open_quote = NULL;
+                } else if (!*quote && opens_quote(line, c, is_command))
+                        *quote = *c;
         }
-        return g_strstrip(line);
+        /* A quote that is not closed hides no comment, unless the line goes on. */
+        return g_str_has_suffix(line, "\\") ? NULL : in_open_quote;
 }
 
 /* Returns a line joined with those that continue it, without comments. Advances *index past them. */
-static char *join_lines(char **lines, size_t *index) {
+static char *join_lines(const IniReader *reader, char **lines, size_t *index) {
+        const char *first = g_strchug(lines[*index]);
+        g_autofree char *first_word = g_strndup(first, strcspn(first, " \t=:\\"));
+        bool is_command = reader->callbacks->is_command(first_word);
         GString *joined = g_string_new(NULL);
+        char quote = 0;
 
         while (lines[*index]) {
-                char *line = g_strchug(lines[(*index)++]);
+                char *line = g_strstrip(lines[(*index)++]);
 
                 if (joined->len > 0 && (line[0] == '#' || line[0] == ';'))
                         continue;
-                g_string_append(joined, strip_comment(line));
+
+                char *comment = find_comment(line, is_command, &quote);
+                if (comment)
+                        *comment = 0;
+                g_string_append(joined, g_strchomp(line));
                 if (joined->len == 0 || joined->str[joined->len - 1] != '\\')
                         break;
                 joined->str[joined->len - 1] = ' ';
@@ -82,15 +105,6 @@ static char *unescape(const char *text) {
 
 /* --- Reading --- */
 
-static char *unquote(char *value) {
-        size_t length = strlen(value);
-
-        if (length < 2 || !strchr("\"'", value[0]) || strchr(value + 1, value[0]) != value + length - 1)
-                return value;
-        value[length - 1] = 0;
-        return value + 1;
-}
-
 static int refuse_line(const char *line, Error *error) {
         if (line[0] == '[' && !g_str_has_suffix(line, "]"))
                 return error_set(error,
@@ -118,7 +132,7 @@ static int read_line(IniReader *reader, const char *line, Error *error) {
         if (sections[1]) {
                 g_free(reader->section);
                 reader->section = unescape(sections[1]);
-                return reader->handler(reader->userdata, reader->section, NULL, NULL, error);
+                return reader->callbacks->on_line(reader->userdata, reader->section, NULL, NULL, error);
         }
 
         g_auto(GStrv) keys = g_key_file_get_keys(file, PLACEHOLDER_SECTION, NULL, NULL);
@@ -127,10 +141,12 @@ static int read_line(IniReader *reader, const char *line, Error *error) {
 
         g_autofree char *escaped = g_key_file_get_value(file, PLACEHOLDER_SECTION, keys[0], NULL);
         g_autofree char *key = unescape(keys[0]), *value = unescape(escaped);
-        return reader->handler(reader->userdata, strempty(reader->section), key, unquote(value), error);
+        _cleanup_free_ char *plain =
+                reader->callbacks->is_command(key) ? xstrdup(value) : text_unquote(value);
+        return reader->callbacks->on_line(reader->userdata, strempty(reader->section), key, plain, error);
 }
 
-int ini_file_read(const char *path, IniHandler handler, void *userdata, Error *error) {
+int ini_file_read(const char *path, const IniCallbacks *callbacks, void *userdata, Error *error) {
         g_autoptr(GString) text = NULL;
 
         int r = text_file_read(path, &text, error);
@@ -138,11 +154,11 @@ int ini_file_read(const char *path, IniHandler handler, void *userdata, Error *e
                 return r;
 
         g_auto(GStrv) lines = g_strsplit_set(text->str, "\n", -1);
-        IniReader reader = { handler, userdata };
+        IniReader reader = { callbacks, userdata };
 
         for (size_t index = 0; lines[index] && r >= 0;) {
                 size_t number = index + 1;
-                g_autofree char *line = join_lines(lines, &index);
+                g_autofree char *line = join_lines(&reader, lines, &index);
                 Error cause;
 
                 if (!isempty(line) && read_line(&reader, line, &cause) < 0)

@@ -6,10 +6,16 @@
 
 #include "base/error.h"
 
-/* `key` is NULL for a section's header, and `section` is empty before the first. A failure ends the reading,
- * and "FILE:LINE: " is put before its message. */
-typedef int (*IniHandler)(
-        void *userdata, const char *section, const char *key, const char *value, Error *error);
+typedef struct IniCallbacks {
+        /* Called for each header and assignment, in the file's order. `key` is NULL for a header, and
+         * `section` is empty before the first. Returning -errno ends the reading. */
+        int (*on_line)(
+                void *userdata, const char *section, const char *key, const char *value, Error *error);
+        /* Returns whether the key's value is a command line. That is quoted as in a shell, and is passed on
+         * with all its quotes. */
+        bool (*is_command)(const char *key);
+} IniCallbacks;
 
-/* Returns -ENOENT only if there is no such file. */
-int ini_file_read(const char *path, IniHandler handler, void *userdata, Error *error);
+/* Returns -ENOENT if there is no such file, another -errno if it can't be read, and -EINVAL for a wrong
+ * line, with a message that starts "FILE:LINE: ". */
+int ini_file_read(const char *path, const IniCallbacks *callbacks, void *userdata, Error *error);

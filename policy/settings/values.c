@@ -8,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/command-line.h"
+#include "base/text.h"
 #include "base/units.h"
 
 /* Far above any real count, and far below where sums of counts overflow. */
@@ -104,8 +105,11 @@ int as_path(const char *text, void *value, Error *error) {
 }
 
 int as_command(const char *text, void *value, Error *error) {
-        g_auto(GStrv) words = NULL;
+        _cleanup_free_ char *unquoted = text_unquote(text);
 
-        int r = isempty(text) ? 0 : command_line_split(text, &words, error);
+        if (isempty(unquoted))
+                return as_text("", value, error);
+
+        int r = command_line_check(text, error);
         return r < 0 ? r : as_text(text, value, error);
 }

@@ -5,6 +5,7 @@
 
 #include "agent/config/config.h"
 #include "agent/log/journal.h"
+#include "base/command-line.h"
 #include "tests/unit/caps.h"
 #include "tests/unit/loop.h"
 
@@ -325,6 +326,83 @@ TEST(percent_signs_brackets_and_backslashes_are_plain_text) {
         assert_string_equal(settings->group, "[a]=%41\\n:[b]");
 }
 
+/* `expected` is the words, with '|' between them. */
+static void assert_command_splits(const char *value, const char *expected) {
+        _cleanup_free_ char *text = xasprintf("[Integration]\nScript=%s\nmovecommand = %s\n"
+                                              "[Power]\nSleep=command\nSleepCommand: %s\nWakeCommand=%s\n",
+                                              value,
+                                              value,
+                                              value,
+                                              value);
+        _cleanup_record_ Config *config = load(text);
+        const char *lines[] = { config->settings->script,
+                                config->settings->move_command,
+                                config->sleep_command,
+                                config->wake_command };
+
+        for (size_t i = 0; i < ELEMENTSOF(lines); i++) {
+                g_auto(GStrv) words = NULL;
+
+                assert_int_equal(command_line_split(lines[i], &words, NULL), 0);
+
+                g_autofree char *joined = g_strjoinv("|", words);
+                assert_string_equal(joined, expected);
+        }
+}
+
+TEST(a_command_is_split_as_by_a_shell) {
+        static const char *const cases[][2] = {
+                { "\"/opt/my tools/hook\"", "/opt/my tools/hook" },
+                { "'/opt/my tools/hook' # a comment", "/opt/my tools/hook" },
+                { "\"/opt/bob's tools/hook\"", "/opt/bob's tools/hook" },
+                { "/opt/my\\ tools/hook \"a b\"", "/opt/my tools/hook|a b" },
+                { "/bin/echo 'issue #12'", "/bin/echo|issue #12" },
+                { "/bin/echo -m'a ; b' ; it's a comment", "/bin/echo|-ma ; b" },
+                { "/bin/echo 'it'\\''s #1' \"a \\\" #2\"", "/bin/echo|it's #1|a \" #2" },
+                { "/bin/echo 'a #1\\\n b #2' # it's a comment", "/bin/echo|a #1 b #2" },
+                { "/bin/echo 'a\\ # a comment\n b'", "/bin/echo|a b" },
+        };
+
+        for (size_t i = 0; i < ELEMENTSOF(cases); i++)
+                assert_command_splits(cases[i][0], cases[i][1]);
+}
+
+TEST(a_whole_command_may_stand_in_quotes) {
+        _cleanup_record_ Config *config = load("[Integration]\nScript=\"\"");
+
+        assert_null(config->settings->script);
+        assert_command_splits("\"/bin/echo hello 'a #1'\"", "/bin/echo|hello|a #1");
+        assert_command_splits("'/bin/sh /opt/hook'", "/bin/sh|/opt/hook");
+        assert_command_splits("'\"/opt/my tools/hook\" now'", "/opt/my tools/hook|now");
+}
+
+TEST(a_quoted_path_that_exists_is_never_split) {
+        _cleanup_free_ char *path = xasprintf("%s/my hook", scratch), *quoted = xasprintf("\"%s\"", path);
+
+        assert_true(g_file_set_contents("my", "", 0, NULL));
+        assert_true(g_file_set_contents("my hook", "", 0, NULL));
+        assert_command_splits(quoted, path);
+}
+
+TEST(quotes_hide_a_comment_and_apostrophes_do_not) {
+        static const char *const cases[][2] = {
+                { "'team #1'", "team #1" },
+                { " 'a ; b' # it's a comment", "a ; b" },
+                { "\"bob's #1\" ; \"a comment\"", "bob's #1" },
+                { "bob's # the twins' VMs", "bob's" },
+                { "19\" # a rack", "19\"" },
+        };
+
+        for (size_t i = 0; i < ELEMENTSOF(cases); i++) {
+                _cleanup_free_ char *text = xasprintf("[VM]\nGroup=%s", cases[i][0]);
+                _cleanup_record_ Config *config = load(text);
+                _cleanup_record_ VmSettings *settings =
+                        vm_settings_resolve(config->settings, "a", NULL, NULL);
+
+                assert_string_equal(settings->group, cases[i][1]);
+        }
+}
+
 static int set_up(_unused_ void **state) {
         sources = g_canonicalize_filename(getenv("srcdir") ? getenv("srcdir") : ".", NULL);
         scratch = g_dir_make_tmp("larsd-test-XXXXXX", NULL);
@@ -374,6 +452,10 @@ int main(void) {
                 cmocka_unit_test(a_short_name_takes_the_domain_of_the_srv_records),
                 cmocka_unit_test(a_link_speed_in_bits_or_without_a_unit_is_refused),
                 cmocka_unit_test(percent_signs_brackets_and_backslashes_are_plain_text),
+                cmocka_unit_test(a_command_is_split_as_by_a_shell),
+                cmocka_unit_test(a_whole_command_may_stand_in_quotes),
+                cmocka_unit_test(a_quoted_path_that_exists_is_never_split),
+                cmocka_unit_test(quotes_hide_a_comment_and_apostrophes_do_not),
         };
 
         return cmocka_run_group_tests(tests, set_up, tear_down);
