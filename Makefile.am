@@ -166,6 +166,8 @@ libcore_a_SOURCES = \
 	policy/settings/key.h \
 	policy/settings/mac-address.c \
 	policy/settings/mac-address.h \
+	policy/settings/patterns.c \
+	policy/settings/patterns.h \
 	policy/settings/resources.h \
 	policy/settings/settings.c \
 	policy/settings/settings.h \

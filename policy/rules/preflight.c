@@ -8,6 +8,7 @@
 #include <fnmatch.h>
 
 #include "base/alloc.h"
+#include "policy/settings/patterns.h"
 #include "policy/settings/values.h"
 
 #define LIVE (1U << MECHANISM_LIVE)
@@ -163,13 +164,14 @@ static bool set_is_there(const Case *c) {
         return true;
 }
 
+/* Each word counts even within quotes, and so does a name with spaces or a set with commas. */
 static bool declared_shared(const Case *c) {
         g_auto(GStrv) patterns = g_strsplit_set(strempty(c->settings->shared_networks), WORD_SEPARATORS, -1);
 
         for (char **pattern = patterns; *pattern; pattern++)
                 if (!isempty(*pattern) && fnmatch(*pattern, c->name, 0) == 0)
                         return true;
-        return false;
+        return patterns_match(strempty(c->settings->shared_networks), strempty(c->name));
 }
 
 static bool reaches_out(const Case *c, const char *reach, const char *host) {

@@ -4,11 +4,11 @@
 #include "policy/settings/settings.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 
 #include "base/alloc.h"
 #include "policy/neural/network.h"
 #include "policy/settings/mac-address.h"
+#include "policy/settings/patterns.h"
 #include "policy/settings/values.h"
 #include "policy/settings/window.h"
 
@@ -206,7 +206,7 @@ vm_settings_resolve(const Settings *settings, const char *vm_name, const GPtrArr
         bool valid = true;
 
         LIST_FOREACH(const Setting, setting, settings->vm_settings)
-                if (streq(setting->pattern, vm_name) || fnmatch(setting->pattern, strempty(vm_name), 0) == 0)
+                if (patterns_match(setting->pattern, strempty(vm_name)))
                         (void) vm_settings_set(resolved, setting->key, setting->value, NULL);
 
         if (error)

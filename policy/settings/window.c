@@ -97,10 +97,10 @@ int windows_wait(const char *text, usec_t local_usec, usec_t *ret_wait_usec, Err
         usec_t week_usec = (local_usec + EPOCH_WEEKDAY * USEC_PER_DAY) % USEC_PER_WEEK;
         usec_t wait_usec = isempty(text) ? 0 : USEC_INFINITY;
 
-        for (const char *cursor = strempty(text); *cursor; cursor += *cursor == ',') {
+        for (const char *cursor = strempty(text); *cursor; cursor += *cursor != 0) {
                 Window window;
 
-                if (!take_window(&cursor, &window) || (*cursor && *cursor != ','))
+                if (!take_window(&cursor, &window) || (*cursor && !strchr(",;", *cursor)))
                         return error_set(error,
                                          -EINVAL,
                                          "%s is not a list of days and times; write it like Mon-Fri "

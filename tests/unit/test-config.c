@@ -6,6 +6,7 @@
 #include "agent/config/config.h"
 #include "agent/log/journal.h"
 #include "base/command-line.h"
+#include "policy/settings/window.h"
 #include "tests/unit/caps.h"
 #include "tests/unit/loop.h"
 
@@ -403,6 +404,50 @@ TEST(quotes_hide_a_comment_and_apostrophes_do_not) {
         }
 }
 
+TEST(a_vm_section_may_list_several_names) {
+        static const struct {
+                const char *header, *pinned, *free; /* names, with '|' between them */
+        } cases[] = {
+                { "db-1 db-2", "db-1|db-2|db-1 db-2", "db-3" },
+                { "db-1, db-2,", "db-1|db-2", "db-3|" },
+                { "db-1;db-2;\tweb-*", "db-1|db-2|web-7", "db-3" },
+                { "\"db-1\", 'db-2'", "db-1|db-2", "db-3" },
+                { "db-1 \\\n db-2", "db-1|db-2", "db-3" },
+                { "my vm, db-1", "my vm|db-1", "my db" },
+                { "\"my vm\" 'vm #2' db-1", "my vm|vm #2|db-1", "my|vm" },
+                { "bob's ann's", "bob's|ann's", "bob" },
+                { "db-[1,2] web", "db-1|db-2|web", "db-3|2]" },
+                { "my\\ vm", "my vm", "my|vm" },
+                { "Windows *, db-1", "Windows 11|db-1", "web|Windows" },
+        };
+
+        for (size_t i = 0; i < ELEMENTSOF(cases); i++) {
+                _cleanup_free_ char *text = xasprintf("[VM %s]\nPin=yes", cases[i].header);
+                _cleanup_record_ Config *config = load(text);
+
+                for (int pin = 0; pin <= 1; pin++) {
+                        g_auto(GStrv) names = g_strsplit(pin ? cases[i].pinned : cases[i].free, "|", -1);
+
+                        for (char **name = names; *name; name++) {
+                                _cleanup_record_ VmSettings *vm =
+                                        vm_settings_resolve(config->settings, *name, NULL, NULL);
+
+                                if (vm->pin != pin)
+                                        fail_msg("[VM %s] is wrong about \"%s\".", cases[i].header, *name);
+                        }
+                }
+        }
+}
+
+TEST(semicolons_separate_move_windows_too) {
+        _cleanup_record_ Config *config = load("[Rules]\nMoveWindows=Mon 22:00-06:00; Sat");
+        usec_t wait_usec;
+
+        /* Time 0 is the start of a Thursday. */
+        assert_int_equal(windows_wait(config->settings->move_windows, 0, &wait_usec, NULL), 0);
+        assert_int_equal(wait_usec, 2 * USEC_PER_DAY);
+}
+
 static int set_up(_unused_ void **state) {
         sources = g_canonicalize_filename(getenv("srcdir") ? getenv("srcdir") : ".", NULL);
         scratch = g_dir_make_tmp("larsd-test-XXXXXX", NULL);
@@ -456,6 +501,8 @@ int main(void) {
                 cmocka_unit_test(a_whole_command_may_stand_in_quotes),
                 cmocka_unit_test(a_quoted_path_that_exists_is_never_split),
                 cmocka_unit_test(quotes_hide_a_comment_and_apostrophes_do_not),
+                cmocka_unit_test(a_vm_section_may_list_several_names),
+                cmocka_unit_test(semicolons_separate_move_windows_too),
         };
 
         return cmocka_run_group_tests(tests, set_up, tear_down);

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* Matches a name against a list of shell patterns, as in [VM db-1 web-*].
+ *
+ * Names of VMs may hold spaces, so "a b, c" matches that whole text, each part between commas or semicolons
+ * ("a b" and "c"), and each word ("a", "b" and "c"). Quotes keep words together: "'a b' c" doesn't match
+ * "a". */
+
+#include "base/macro.h"
+
+/* Returns whether the list matches the name. */
+bool patterns_match(const char *list, const char *name);
