@@ -27,7 +27,9 @@ static const Unit time_units[] = {
         { USEC_PER_SEC, { "s", "sec", "secs", "second", "seconds" } },
         { USEC_PER_MSEC, { "ms", "msec" } },
         { 1, { "us", "usec" } },
-        { 7 * USEC_PER_DAY, { "w", "week", "weeks" } }, /* read, never printed */
+        /* These are read, and never printed. */
+        { 7 * USEC_PER_DAY, { "w", "week", "weeks" } },
+        { USEC_PER_MONTH, { "month", "months" } },
         { 0 },
 };
 
@@ -111,6 +113,32 @@ int parse_duration(const char *text, usec_t *ret_usec, Error *error) {
         if (r < 0)
                 return error_set(error, r, "%s is not a duration; write one like 90s, 15min or 1.5h.", text);
         return 0;
+}
+
+/* Returns the first M that is a unit by itself, or NULL. */
+static const char *find_capital_m(const char *text) {
+        for (const char *m = strchr(text, 'M'); m; m = strchr(m + 1, 'M'))
+                if (m > text && !g_ascii_isalpha(m[-1]) && !g_ascii_isalpha(m[1]))
+                        return m;
+        return NULL;
+}
+
+int parse_long_duration(const char *text, usec_t *ret_usec, Error *error) {
+        g_autoptr(GString) spelled = g_string_new(NULL);
+
+        for (const char *m; (m = find_capital_m(text)); text = m + 1)
+                g_string_append_printf(spelled, "%.*smonths", (int) (m - text), text);
+        g_string_append(spelled, text);
+        return parse_duration(spelled->str, ret_usec, error);
+}
+
+bool duration_is_ambiguous(const char *text, Error *warning) {
+        if (!find_capital_m(text))
+                return false;
+        error_format(warning,
+                     "%s is read with M as minutes, though in systemd M is months; write min or months.",
+                     text);
+        return true;
 }
 
 int parse_size(const char *text, uint64_t *ret_bytes, Error *error) {

@@ -13,6 +13,7 @@ typedef uint64_t usec_t;
 #define USEC_PER_MINUTE (60 * USEC_PER_SEC)
 #define USEC_PER_HOUR (60 * USEC_PER_MINUTE)
 #define USEC_PER_DAY (24 * USEC_PER_HOUR)
+#define USEC_PER_MONTH (2629800 * USEC_PER_SEC) /* 30.44 days, as in systemd */
 #define USEC_PER_YEAR (365 * USEC_PER_DAY)
 
 #define KIB UINT64_C(1024)
@@ -43,6 +44,12 @@ static inline double usec_to_seconds(usec_t usec) {
 
 /* "15min", "1.5h", "1h 30min", "0". */
 int parse_duration(const char *text, usec_t *ret_usec, Error *error);
+/* Like parse_duration(), but a capital M is months, as in systemd. For spans that are normally days or more.
+ */
+int parse_long_duration(const char *text, usec_t *ret_usec, Error *error);
+/* Returns whether the duration has the unit M, which parse_duration() reads as minutes and systemd as
+ * months. If so, fills in `warning`, starting with the text. */
+bool duration_is_ambiguous(const char *text, Error *warning);
 /* "256G", "512 MiB", "0". Units are powers of 1024. */
 int parse_size(const char *text, uint64_t *ret_bytes, Error *error);
 int parse_unsigned(const char *text, uint64_t minimum, uint64_t maximum, uint64_t *ret, Error *error);

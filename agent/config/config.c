@@ -103,7 +103,7 @@ static int as_level(const char *text, void *value, Error *error) {
         KEY("Agent", "Name", "", as_host_name, STRING, name) \
         KEY("Agent", "LibvirtURI", "qemu:///system", as_uri, STRING, libvirt_uri) \
         KEY("Agent", "StateDirectory", "", as_path, STRING, state_directory) \
-        KEY("Agent", "KeepHistory", "90d", as_duration, U64, history_usec) \
+        KEY("Agent", "KeepHistory", "90d", as_long_duration, U64, history_usec) \
         KEY("Agent", "LogLevel", "info", as_level, U32, log_level) \
         KEY("Agent", "MetricsFile", "", as_metrics_file, STRING, metrics_file) \
         \

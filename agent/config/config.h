@@ -53,9 +53,9 @@ typedef struct Config {
         char *wake_address;
 } Config;
 
-/* Gives a new record. With a NULL path it reads the default file, which may be missing. Returns -errno if
- * the file can't be read or is wrong. A model that can't be used is no failure: settings->network_error says
- * why. */
+/* Gives a new record, and logs a warning for each doubtful value. With a NULL path it reads the default
+ * file, which may be missing. Returns -errno if the file can't be read or is wrong. A model that can't be
+ * used is no failure: settings->network_error says why. */
 int config_load(const char *path, Config **ret, Error *error);
 
 /* Returns a key of larsd.conf by its position among all of them, or NULL past the last. */

@@ -12,6 +12,7 @@
 #include <glib.h>
 
 #include "base/alloc.h"
+#include "base/log.h"
 #include "base/text-file.h"
 #include "base/text.h"
 
@@ -161,8 +162,11 @@ int ini_file_read(const char *path, const IniCallbacks *callbacks, void *userdat
                 g_autofree char *line = join_lines(&reader, lines, &index);
                 Error cause;
 
-                if (!isempty(line) && read_line(&reader, line, &cause) < 0)
+                int result = isempty(line) ? 0 : read_line(&reader, line, &cause);
+                if (result < 0)
                         r = error_set(error, -EINVAL, "%s:%zu: %s", path, number, cause.message);
+                else if (result > 0)
+                        log_warning("%s:%zu: %s", path, number, cause.message);
         }
         g_free(reader.section);
         return r;

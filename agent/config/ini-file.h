@@ -8,7 +8,8 @@
 
 typedef struct IniCallbacks {
         /* Called for each header and assignment, in the file's order. `key` is NULL for a header, and
-         * `section` is empty before the first. Returning -errno ends the reading. */
+         * `section` is empty before the first. Returning -errno ends the reading, and returning
+         * more than 0 logs `error` as a warning. */
         int (*on_line)(
                 void *userdata, const char *section, const char *key, const char *value, Error *error);
         /* Returns whether the key's value is a command line. That is quoted as in a shell, and is passed on

@@ -8,6 +8,7 @@
 #include "agent/loop/clock.h"
 #include "agent/network/rosters.h"
 #include "base/alloc.h"
+#include "base/log.h"
 #include "policy/host/duplicates.h"
 #include "policy/move/mover.h"
 
@@ -152,6 +153,14 @@ static void give_age(DomainRun *run, VmInfo *info) {
         info->born_usec = run->born ? run->started_usec : 0;
 }
 
+static void warn_about_settings(const VmInfo *info) {
+        Error warning;
+
+        LIST_FOREACH(const Setting, setting, info->settings)
+                if (vm_settings_check(setting->key, setting->value, &warning) == VALUE_WARNING)
+                        log_warning("In the metadata of %s, %s", info->name, warning.message);
+}
+
 static void report_seen(DomainTracker *tracker, TrackedDomain *domain, VmInfo *info, usec_t at_usec) {
         give_age(&domain->run, info);
         if (record_equal(info, domain->run.info))
@@ -162,6 +171,8 @@ static void report_seen(DomainTracker *tracker, TrackedDomain *domain, VmInfo *i
                               &(JournalFields){ info->name, info->id },
                               "%s is active.",
                               info->name);
+        if (!domain->run.info || !list_equal(info->settings, domain->run.info->settings))
+                warn_about_settings(info);
         record_assign(&domain->run.info, info);
         feed_agent(tracker->handle, &(Event){ .kind = EVENT_VM_SEEN, .record = info, .at_usec = at_usec });
 }

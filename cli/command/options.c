@@ -10,6 +10,7 @@
 
 #include "base/alloc.h"
 #include "base/date.h"
+#include "base/log.h"
 #include "cli/print/text.h"
 #include "cli/util/suggest.h"
 
@@ -32,9 +33,17 @@ int option_parse_number(const VerbOption *option, const char *value, Error *erro
         return parse_unsigned(value, option->min, option->max, option->target, error);
 }
 
+void warn_if_ambiguous_duration(const char *value) {
+        Error warning;
+
+        if (duration_is_ambiguous(value, &warning))
+                log_warning("%s", warning.message);
+}
+
 int option_parse_duration(const VerbOption *option, const char *value, Error *error) {
         usec_t *usec = option->target;
 
+        warn_if_ambiguous_duration(value);
         int r = parse_duration(value, usec, error);
         if (r >= 0 && *usec < USEC_PER_SEC)
                 return error_set(error, -EINVAL, "%s is less than a second.", value);
@@ -42,10 +51,12 @@ int option_parse_duration(const VerbOption *option, const char *value, Error *er
 }
 
 int option_parse_timestamp(const VerbOption *option, const char *value, Error *error) {
+        warn_if_ambiguous_duration(value);
         return parse_timestamp(value, g_get_real_time(), option->target, error);
 }
 
 int option_parse_deadline(const VerbOption *option, const char *value, Error *error) {
+        warn_if_ambiguous_duration(value);
         return parse_deadline(value, g_get_real_time(), option->target, error);
 }
 

@@ -58,6 +58,9 @@ int option_parse_timestamp(const VerbOption *option, const char *value, Error *e
 int option_parse_deadline(const VerbOption *option, const char *value, Error *error);
 int option_parse_choice(const VerbOption *option, const char *value, Error *error);
 
+/* Prints a warning to standard error if the value has the unit M, which is read as minutes. */
+void warn_if_ambiguous_duration(const char *value);
+
 /* --limit, for a command that lists a history. The default is about a screenful. */
 #define DEFAULT_LIMIT 50
 #define LIMIT_OPTION(target)      \

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "cli/command/options.h"
 #include "cli/print/text.h"
 #include "cli/util/file.h"
@@ -33,6 +34,8 @@ set_key(Settings *settings, const char *section, const char *key, const char *va
         int r = settings_set(settings, section, key, value, error);
         if (r < 0)
                 return error_set(error, r, "%s", error->message + strlen(key) + strlen("="));
+        if (r == VALUE_WARNING)
+                log_warning("%s", error->message);
         if (settings->room.vcpus == 0 || settings->room.memory_bytes == 0)
                 return error_set(error, -EINVAL, "%s leaves no room for a VM; write more.", value);
         return 0;
@@ -69,7 +72,9 @@ static int parse_assignment(_unused_ const VerbOption *option, const char *assig
         if (r == -ENOENT)
                 return error_set(
                         error, r, "%s= is not a key of [Policy], [Migration] or [Power].", parts[0]);
-        return r;
+        if (r == VALUE_WARNING)
+                log_warning("%s", error->message);
+        return MIN(r, 0);
 }
 
 static int parse_hosts(_unused_ const VerbOption *option, const char *text, Error *error) {

@@ -33,6 +33,7 @@ static int prepare(Invocation *invocation, Error *error) {
                 return print_usage_error("A cost needs a name and an amount: larsctl cost web billing 2h");
         if (amount && parse_duration(amount, &arg_amount_usec, error) < 0)
                 return print_usage_error("%s", error->message);
+        warn_if_ambiguous_duration(strempty(amount));
         return 0;
 }
 

@@ -2,11 +2,13 @@
 
 /* larsctl set: writes settings into a VM's metadata. */
 
+#include "base/log.h"
 #include "cli/client/client.h"
 #include "cli/client/lookup.h"
 #include "cli/print/json.h"
 #include "cli/print/text.h"
 #include "cli/verbs/verbs.h"
+#include "policy/settings/vm-settings.h"
 
 static int configure(sd_bus *bus, const char *vm, char **assignments, Error *error) {
         _cleanup_(sd_bus_error_free) sd_bus_error cause = SD_BUS_ERROR_NULL;
@@ -19,8 +21,11 @@ static int configure(sd_bus *bus, const char *vm, char **assignments, Error *err
                 r = sd_bus_message_open_container(call, 'a', "{ss}");
         for (char **assignment = assignments; r >= 0 && *assignment; assignment++) {
                 g_auto(GStrv) parts = g_strsplit(*assignment, "=", 2);
+                Error warning;
 
                 r = sd_bus_message_append(call, "{ss}", g_strstrip(parts[0]), parts[1]);
+                if (vm_settings_check(parts[0], parts[1], &warning) == VALUE_WARNING)
+                        log_warning("%s", warning.message);
         }
         if (r >= 0)
                 r = sd_bus_message_close_container(call);

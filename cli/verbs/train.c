@@ -235,6 +235,7 @@ static int train(TrainingSession *session, const Network *old, Error *error) {
 }
 
 static int parse_training_time(_unused_ const VerbOption *option, const char *value, Error *error) {
+        warn_if_ambiguous_duration(value);
         int r = parse_duration(value, &arg_time_usec, error);
         if (r >= 0 && (arg_time_usec < USEC_PER_SEC || arg_time_usec > TIME_MAX_USEC))
                 return error_set(error, -EINVAL, "%s is not allowed; write a time from 1s to 7d.", value);

@@ -33,7 +33,9 @@ int key_assign(const Key *key, void *record, const char *text, Error *error) {
 
         int r = key->parse ? key->parse(strempty(text), value, &cause)
                            : parse_enum(key->field.names, strempty(text), value, &cause);
-        return r < 0 ? error_set(error, -EINVAL, "%s=%s", key->name, cause.message) : 0;
+        if (r == 0)
+                return 0;
+        return error_set(error, r < 0 ? -EINVAL : VALUE_WARNING, "%s=%s", key->name, cause.message);
 }
 
 void key_assign_defaults(const KeyTable *table, void *record) {

@@ -10,8 +10,12 @@
 #include "base/error.h"
 #include "base/record.h"
 
-/* Parses `text` into the struct member at `value`. Returns -errno and leaves the member alone if the text is
- * wrong, with a message that starts with the text. values.h has the parsers that tables share. */
+/* A parser's result for a value that it has taken, but that may not mean what was intended. `error` says
+ * why. */
+#define VALUE_WARNING 1
+
+/* Parses `text` into the struct member at `value`. Returns 0, VALUE_WARNING, or -errno if the text is wrong.
+ * A message starts with the text. values.h has the parsers that tables share. */
 typedef int (*ValueParser)(const char *text, void *value, Error *error);
 
 typedef struct Key {
@@ -33,8 +37,8 @@ typedef struct KeyTable {
 /* Returns the key, or NULL if the table has none. Letter case is ignored. */
 const Key *key_find(const KeyTable *table, const char *section, const char *name);
 
-/* Sets the key's member of `record` from `text`. Returns -EINVAL for a wrong value, with a message that
- * starts "Key=value". */
+/* Sets the key's member of `record` from `text`. Returns 0, VALUE_WARNING, or -EINVAL for a wrong value. A
+ * message starts "Key=value". */
 int key_assign(const Key *key, void *record, const char *text, Error *error);
 
 /* Sets each member of `record` that the table has a key for to that key's default. */

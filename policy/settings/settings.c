@@ -60,13 +60,13 @@ static int as_link_speed(const char *text, void *value, Error *error) {
 static int as_boot_time(const char *text, void *value, Error *error) {
         usec_t usec;
 
-        int r = parse_duration(text, &usec, error);
+        int r = as_duration(text, &usec, error);
         if (r < 0)
                 return r;
         if (usec < BOOT_MIN_USEC || usec > BOOT_MAX_USEC)
                 return error_set(error, -EINVAL, "%s is not allowed; write a time from 1s to 1d.", text);
         *(usec_t *) value = usec;
-        return 0;
+        return r;
 }
 
 static int as_mac(const char *text, void *value, Error *error) {
@@ -177,9 +177,7 @@ const char *vm_section_pattern(const char *section) {
 /* Checks the line, and keeps it as text for the VMs that match. */
 static int
 add_vm_setting(Settings *settings, const char *pattern, const char *key, const char *value, Error *error) {
-        _cleanup_record_ VmSettings *trial = record_new(&vm_settings_schema);
-
-        int r = vm_settings_set(trial, key, value, error);
+        int r = vm_settings_check(key, value, error);
         if (r < 0)
                 return r;
 
@@ -200,6 +198,17 @@ int settings_set(Settings *settings, const char *section, const char *key, const
         return key_assign(found, settings, value, error);
 }
 
+static int apply_own_setting(VmSettings *resolved, const Setting *setting, Error *error) {
+        /* Settings in another format are listed under their XML namespace, and no key has a colon. */
+        if (strchr(strempty(setting->key), ':'))
+                return error_set(error,
+                                 -EINVAL,
+                                 "Its settings have the format %s, which this larsd doesn't read. "
+                                 "Upgrade larsd on this host.",
+                                 setting->key);
+        return vm_settings_set(resolved, setting->key, setting->value, error);
+}
+
 VmSettings *
 vm_settings_resolve(const Settings *settings, const char *vm_name, const GPtrArray *own, Error *error) {
         VmSettings *resolved = vm_settings_new();
@@ -211,16 +220,12 @@ vm_settings_resolve(const Settings *settings, const char *vm_name, const GPtrArr
 
         if (error)
                 error->message[0] = 0;
-        LIST_FOREACH(const Setting, setting, own)
-                if (strchr(strempty(setting->key),
-                           ':')) /* the namespace of another format; no key has a colon */
-                        valid = error_set(error,
-                                          false,
-                                          "Its settings have the format %s, which this larsd doesn't read. "
-                                          "Upgrade larsd on this host.",
-                                          setting->key);
-                else if (vm_settings_set(resolved, setting->key, setting->value, error) < 0)
-                        valid = false;
+        LIST_FOREACH(const Setting, setting, own) {
+                Error cause;
+
+                if (apply_own_setting(resolved, setting, &cause) < 0)
+                        valid = error_set(error, false, "%s", cause.message);
+        }
 
         if (!valid)
                 resolved->mechanisms = 0;

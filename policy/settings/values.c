@@ -10,6 +10,7 @@
 #include "base/command-line.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "policy/settings/key.h"
 
 /* Far above any real count, and far below where sums of counts overflow. */
 #define COUNT_MAX 100000
@@ -63,19 +64,26 @@ int as_size(const char *text, void *value, Error *error) {
 }
 
 int as_duration(const char *text, void *value, Error *error) {
-        return parse_duration(text, value, error);
+        int r = parse_duration(text, value, error);
+        if (r < 0)
+                return r;
+        return duration_is_ambiguous(text, error) ? VALUE_WARNING : 0;
+}
+
+int as_long_duration(const char *text, void *value, Error *error) {
+        return parse_long_duration(text, value, error);
 }
 
 int as_positive_duration(const char *text, void *value, Error *error) {
         usec_t usec;
 
-        int r = parse_duration(text, &usec, error);
+        int r = as_duration(text, &usec, error);
         if (r < 0)
                 return r;
         if (usec < USEC_PER_MSEC)
                 return error_set(error, -EINVAL, "%s is too short; write 1ms or more.", text);
         *(usec_t *) value = usec;
-        return 0;
+        return r;
 }
 
 int as_text(const char *text, void *value, _unused_ Error *error) {

@@ -25,8 +25,10 @@ int as_share(const char *text, void *value, Error *error);
 int as_positive_share(const char *text, void *value, Error *error);
 /* uint64_t: bytes, as in "1.5G". */
 int as_size(const char *text, void *value, Error *error);
-/* usec_t: "15min", or "0". */
+/* usec_t: "15min", or "0". The unit M is minutes, with a warning. */
 int as_duration(const char *text, void *value, Error *error);
+/* usec_t: a duration in which M is months. */
+int as_long_duration(const char *text, void *value, Error *error);
 /* usec_t: a duration of at least 1ms. */
 int as_positive_duration(const char *text, void *value, Error *error);
 /* char *: any text. */

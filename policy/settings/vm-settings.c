@@ -192,6 +192,12 @@ int vm_settings_set(VmSettings *settings, const char *key, const char *value, Er
         return key_assign(found, settings, value, error);
 }
 
+int vm_settings_check(const char *key, const char *value, Error *error) {
+        _cleanup_record_ VmSettings *scratch = record_new(&vm_settings_schema);
+
+        return vm_settings_set(scratch, key, value, error);
+}
+
 GPtrArray *vm_settings_list_rules(const VmSettings *settings) {
         GPtrArray *rules = NULL;
 

@@ -61,6 +61,9 @@ VmSettings *vm_settings_new(void);
  * what key_assign() returns. */
 int vm_settings_set(VmSettings *settings, const char *key, const char *value, Error *error);
 
+/* Returns what vm_settings_set() would, and changes nothing. */
+int vm_settings_check(const char *key, const char *value, Error *error);
+
 /* Returns a new list of Setting: those that restrict where or when the VM moves, for showing to the
  * operator. */
 GPtrArray *vm_settings_list_rules(const VmSettings *settings);

@@ -5,6 +5,7 @@
 #include <errno.h>
 
 #include "agent/config/config.h"
+#include "base/log.h"
 #include "base/text-file.h"
 #include "policy/records/summary.h"
 #include "tests/fuzz/fuzz.h"
@@ -41,6 +42,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         _cleanup_record_ Config *config = NULL;
         Error error;
 
+        log_set_max_priority(LOG_ERR);
         input_path = file.path;
         if (config_load(file.path, &config, &error) < 0) {
                 check_refusal(&error);

@@ -37,6 +37,8 @@ checks_settings() {
 	says 1 'Priority=high' larsctl host-a set db Priority=high
 	says 2 'is not a setting' larsctl host-a set db Pin
 	says 1 'Did you mean "web"?' larsctl host-a set webb Pin=yes
+	says 0 'M as minutes' larsctl host-a set db ShutdownTimeout=5M
+	larsctl host-a set db ShutdownTimeout=
 	vm_is host-a db '.rules == []'
 
 	larsctl host-a set db pin=YES 'Group=<a> & "b"'

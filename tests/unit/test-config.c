@@ -6,6 +6,7 @@
 #include "agent/config/config.h"
 #include "agent/log/journal.h"
 #include "base/command-line.h"
+#include "base/log.h"
 #include "policy/settings/window.h"
 #include "tests/unit/caps.h"
 #include "tests/unit/loop.h"
@@ -448,6 +449,64 @@ TEST(semicolons_separate_move_windows_too) {
         assert_int_equal(wait_usec, 2 * USEC_PER_DAY);
 }
 
+static Error last_warning;
+
+static void note_warning(int priority, const char *message) {
+        if (priority == LOG_WARNING)
+                error_format(&last_warning, "%s", message);
+}
+
+static Config *load_noting_warnings(const char *text) {
+        last_warning = (Error){ "" };
+        log_set_sink(note_warning);
+        Config *config = load(text);
+        log_set_sink(NULL);
+        return config;
+}
+
+TEST(history_is_kept_for_months_as_systemd_spells_them) {
+        /* systemd.time(7): a month is 30.44 days, so six are 15778800 s. */
+        static const struct {
+                const char *value;
+                uint64_t seconds;
+        } cases[] = { { "6M", 15778800 },      { "6 M", 15778800 },
+                      { "6months", 15778800 }, { "0.5 Month", 1314900 },
+                      { "1M1d", 2716200 },     { "1y", 31536000 },
+                      { "6m", 360 },           { "6MIN", 360 } };
+
+        for (size_t i = 0; i < ELEMENTSOF(cases); i++) {
+                _cleanup_free_ char *text = xasprintf("[Agent]\nKeepHistory=%s", cases[i].value);
+                _cleanup_record_ Config *config = load_noting_warnings(text);
+
+                assert_int_equal(config->history_usec, cases[i].seconds * USEC_PER_SEC);
+                assert_string_equal(last_warning.message, "");
+        }
+}
+
+TEST(in_other_keys_a_capital_m_is_minutes_with_a_warning) {
+        static const char *const keys[][2] = { { "Policy", "MigrationCost" },
+                                               { "Rules", "Rest" },
+                                               { "Power", "BootTime" },
+                                               { "VM db", "ShutdownTimeout" } };
+        _cleanup_record_ Config *sizes = load_noting_warnings("[Host]\nMemory=512M\n[Rules]\nRest=6Min 5MS");
+
+        assert_string_equal(last_warning.message, "");
+        for (size_t i = 0; i < ELEMENTSOF(keys); i++) {
+                _cleanup_free_ char *plain = xasprintf("[%s]\n%s=66min", keys[i][0], keys[i][1]),
+                                    *text = xasprintf("[%s]\n%s=1H 6M", keys[i][0], keys[i][1]),
+                                    *warning = xasprintf(FILE_NAME ":2: %s=1H 6M is read with M as minutes",
+                                                         keys[i][1]);
+                _cleanup_record_ Config *expected = load(plain), *config = load_noting_warnings(text);
+                _cleanup_record_ VmSettings *expected_vm = vm_settings_resolve(
+                                                    expected->settings, "db", NULL, NULL),
+                                            *vm = vm_settings_resolve(config->settings, "db", NULL, NULL);
+
+                assert_contains(last_warning.message, warning);
+                assert_true(record_equal(vm, expected_vm));
+                assert_true(config->settings->vm_settings || record_equal(config, expected));
+        }
+}
+
 static int set_up(_unused_ void **state) {
         sources = g_canonicalize_filename(getenv("srcdir") ? getenv("srcdir") : ".", NULL);
         scratch = g_dir_make_tmp("larsd-test-XXXXXX", NULL);
@@ -503,6 +562,8 @@ int main(void) {
                 cmocka_unit_test(quotes_hide_a_comment_and_apostrophes_do_not),
                 cmocka_unit_test(a_vm_section_may_list_several_names),
                 cmocka_unit_test(semicolons_separate_move_windows_too),
+                cmocka_unit_test(history_is_kept_for_months_as_systemd_spells_them),
+                cmocka_unit_test(in_other_keys_a_capital_m_is_minutes_with_a_warning),
         };
 
         return cmocka_run_group_tests(tests, set_up, tear_down);

@@ -127,6 +127,26 @@ TEST(a_vm_that_is_made_from_anothers_xml_is_newborn) {
         assert_in_range(vm->life.born_usec, before_usec, clock_now());
 }
 
+static atomic_uint unit_warnings;
+
+static void count_unit_warnings(_unused_ int priority, const char *message) {
+        if (strstr(message, "of web, ShutdownTimeout=6M is read with M as minutes"))
+                unit_warnings++;
+}
+
+TEST(a_capital_m_in_metadata_is_minutes_with_a_warning) {
+        log_set_sink(count_unit_warnings);
+        log_set_max_priority(LOG_WARNING);
+        start("");
+        create("web", "<l:settings xmlns:l='" METADATA_SETTINGS "' ShutdownTimeout='6M'/>");
+
+        const Vm *vm = await_vm("web");
+        log_set_max_priority(LOG_ERR);
+        assert_int_equal(vm->settings->shutdown_timeout_usec, 6 * USEC_PER_MINUTE);
+        assert_null(vm->settings_error);
+        assert_int_equal(unit_warnings, 1);
+}
+
 TEST(only_an_acting_agent_writes_to_a_vm) {
         start("");
         create("web", "");
@@ -260,6 +280,7 @@ int main(void) {
         const struct CMUnitTest tests[] = {
                 DAEMON_TEST(a_vm_that_is_found_running_has_the_age_in_its_metadata_or_none),
                 DAEMON_TEST(a_vm_that_is_made_from_anothers_xml_is_newborn),
+                DAEMON_TEST(a_capital_m_in_metadata_is_minutes_with_a_warning),
                 DAEMON_TEST(only_an_acting_agent_writes_to_a_vm),
                 DAEMON_TEST(an_end_that_nobody_saw_is_no_exit),
                 DAEMON_TEST(what_was_learned_survives_a_restart),

@@ -139,6 +139,13 @@ TEST(checking_the_configuration_starts_nothing) {
         assert_int_equal(access("larsd.db", F_OK), -1);
 }
 
+TEST(checking_the_configuration_shows_its_warnings) {
+        configure("[Policy]\nMigrationCost=6M");
+        start("--check-config");
+        assert_exits(0);
+        assert_logged("larsd.conf:5: MigrationCost=6M is read with M as minutes");
+}
+
 static int set_up(_unused_ void **state) {
         struct sockaddr_un address = { AF_UNIX };
 
@@ -171,6 +178,7 @@ int main(void) {
                 SERVICE_TEST(it_runs_on_after_a_failed_reload),
                 SERVICE_TEST(a_wrong_configuration_stops_the_start),
                 SERVICE_TEST(checking_the_configuration_starts_nothing),
+                SERVICE_TEST(checking_the_configuration_shows_its_warnings),
         };
 
         program = g_canonicalize_filename("larsd", NULL);
