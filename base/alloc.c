@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Allocation that ends the process when memory runs out. */
+
 #include "base/alloc.h"
 
 #include <stdarg.h>

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Formats an Error's message, shortening it in the middle if it is too long. */
+
 #include "base/error.h"
 
 #include <glib.h>
@@ -18,7 +20,8 @@ void error_formatv(Error *error, const char *format, va_list arguments) {
         g_autofree char *text = g_strdup_vprintf(format, arguments);
         size_t length = strlen(text), tail = room / 2;
 
-        /* What is too long is a quoted value, and the cause and the way out come after it. */
+        /* A message is long because of a value that it quotes. Its end, with the cause and the remedy, is
+         * kept. */
         if (length < room)
                 memcpy(error->message, text, length + 1);
         else

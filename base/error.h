@@ -12,9 +12,11 @@ typedef struct Error {
         char message[1024];
 } Error;
 
-/* `error` may be NULL. The arguments may include error->message, to put context before it. */
+/* Sets the message, unless `error` is NULL. The arguments may include error->message, to put context before
+ * it. */
 void error_format(Error *error, const char *format, ...) _printf_(2, 3);
 void error_formatv(Error *error, const char *format, va_list arguments) _printf_(2, 0);
 
-/* return error_set(error, -EINVAL, "%s is not a number.", text); */
+/* Sets the message and evaluates to `code`: return error_set(error, -EINVAL, "%s is not a number.", text);
+ */
 #define error_set(error, code, ...) (error_format((error), __VA_ARGS__), (code))

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Sends messages to standard error, or to the sink that the program has set. */
+
 #include "base/log.h"
 
 #include <errno.h>

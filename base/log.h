@@ -10,10 +10,12 @@
 
 typedef void (*LogSink)(int priority, const char *message);
 
-/* Call these before starting threads. */
+/* Set where messages go, and the least urgent priority that is written. Call these before starting threads.
+ */
 void log_set_sink(LogSink sink);
 void log_set_max_priority(int priority);
 
+/* Writes one message with a syslog priority. Leaves errno as it was. */
 void log_full(int priority, const char *format, ...) _printf_(2, 3);
 
 #define log_debug(...) log_full(LOG_DEBUG, __VA_ARGS__)

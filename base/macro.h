@@ -15,7 +15,7 @@
 
 #define ELEMENTSOF(array) (sizeof(array) / sizeof((array)[0]))
 
-/* Hands a pointer over, so that its variable's cleanup does nothing. */
+/* Evaluates to the pointer and sets its variable to NULL, so that the variable's cleanup frees nothing. */
 #define TAKE_PTR(pointer)                           \
         ({                                          \
                 typeof(pointer) taken_ = (pointer); \

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Draws from the normal and the gamma distribution. */
+
 #include "base/random.h"
 
 #include <math.h>

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Small functions on strings. */
+
 #include "base/text.h"
 
 #include <errno.h>

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
+/* Small functions on strings: the names of enum values, quotes, UTF-8, hashing and spelling distance. */
+
 #include "base/macro.h"
 
 /* The names of an enum's values, as the bus, the store and the configuration spell them. */
@@ -25,8 +27,8 @@ void text_repair_utf8(char *text);
 /* Returns a copy of the text, without its first and last character if those are one pair of quotes. */
 char *text_unquote(const char *text);
 
-/* FNV-1a with a final mix. It is the same on every host and in every release. */
+/* Returns a hash: FNV-1a with a final mix. It is the same on every host and in every release. */
 uint64_t text_hash(const char *text);
 
-/* Levenshtein's, ignoring letter case. */
+/* Returns how many edits turn one text into the other (the Levenshtein distance), ignoring letter case. */
 size_t text_distance(const char *a, const char *b);

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Parses and prints durations, sizes, numbers and booleans. */
+
 #include "base/units.h"
 
 #include <errno.h>
@@ -75,7 +77,7 @@ static uint64_t take_unit(const char **text, const Unit *units) {
         return 0;
 }
 
-/* Returns -ENODATA for a number other than zero that stands alone. */
+/* Adds up pairs of a number and a unit. Returns -ENODATA for a number without a unit, unless it is zero. */
 static int parse_quantity(const char *text, const Unit *units, uint64_t *ret) {
         const char *rest = skip_spaces(text);
         double total = 0;

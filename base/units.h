@@ -39,8 +39,9 @@ static inline double usec_to_seconds(usec_t usec) {
         return (double) usec / 1e6;
 }
 
-/* The parsers ignore letter case and surrounding spaces. A message starts with the text itself, so that the
- * caller can put "Key=" before it: "15 has no unit; write 15min or 15s." */
+/* Each parser returns 0 and sets its result, or returns -errno. It ignores letter case and surrounding
+ * spaces. Its message starts with the text itself, so that the caller can put "Key=" before it: "15 has no
+ * unit; write 15min or 15s." */
 
 /* "15min", "1.5h", "1h 30min", "0". */
 int parse_duration(const char *text, usec_t *ret_usec, Error *error);
@@ -52,17 +53,20 @@ int parse_long_duration(const char *text, usec_t *ret_usec, Error *error);
 bool duration_is_ambiguous(const char *text, Error *warning);
 /* "256G", "512 MiB", "0". Units are powers of 1024. */
 int parse_size(const char *text, uint64_t *ret_bytes, Error *error);
+/* A whole number, and one that may have decimals. Both limits are allowed values. */
 int parse_unsigned(const char *text, uint64_t minimum, uint64_t maximum, uint64_t *ret, Error *error);
 int parse_number(const char *text, double minimum, double maximum, double *ret, Error *error);
 /* "25%" or "0.25". */
 int parse_share(const char *text, double *ret, Error *error);
+/* "yes", "true", "on" or "1", and their opposites. */
 int parse_boolean(const char *text, bool *ret, Error *error);
 
 #define FORMAT_MAX 64
 
-/* At most two units: "3h 20min", "1.5s". */
+/* Returns the duration in at most two units, such as "3h 20min" or "1.5s". It may be written into `buffer`.
+ */
 const char *format_duration(char buffer[static FORMAT_MAX], usec_t usec);
-/* "1.5G". */
+/* Writes a size such as "1.5G" into `buffer`, and returns that. */
 const char *format_size(char buffer[static FORMAT_MAX], uint64_t bytes);
 
 /* The text lasts until the end of the enclosing block. */

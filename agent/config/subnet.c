@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Parses IP addresses and subnets, and finds this host's address in one. */
+
 #include "agent/config/subnet.h"
 
 #include <arpa/inet.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* An amount of what VMs take and hosts have. */
+/* vCPUs and memory: what a VM takes, and what a host has room for. */
 
 #include "base/record.h"
 
@@ -31,7 +31,7 @@ static inline bool resources_fit(Resources wanted, Resources room) {
         return wanted.vcpus <= room.vcpus && wanted.memory_bytes <= room.memory_bytes;
 }
 
-/* The larger of the two shares of `room` that `used` takes. */
+/* Returns the share of `room` that `used` takes: of its vCPUs or of its memory, whichever is larger. */
 static inline double resources_load(Resources used, Resources room) {
         double vcpus = (double) used.vcpus / (double) MAX(room.vcpus, 1);
         double memory = (double) used.memory_bytes / (double) MAX(room.memory_bytes, 1);

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Parses MoveWindows=, and works out when its next window opens. */
+
 #include "policy/settings/window.h"
 
 #include <errno.h>

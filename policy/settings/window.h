@@ -6,6 +6,7 @@
 
 #include "base/units.h"
 
-/* Gives how long it is from `local_usec`, which counts from 1970 in local time, until a window is open: 0
- * within one, and for an empty text. A message starts with the text, as those of base/units.h do. */
+/* Gives the time from `local_usec` until a window is open: 0 within a window, and for an empty text.
+ * `local_usec` counts from 1970 in local time. Returns -EINVAL if the text is wrong, with a message that
+ * starts with the text. */
 int windows_wait(const char *text, usec_t local_usec, usec_t *ret_wait_usec, Error *error);

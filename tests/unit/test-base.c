@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Tests units, errors and records, and how a VM's settings are combined. */
+
 #include <errno.h>
 
 #include "base/alloc.h"

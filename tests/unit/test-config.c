@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Tests the reading of larsd.conf, and that the manual and the shipped file list every key. */
+
 #include <errno.h>
 #include <syslog.h>
 #include <unistd.h>
