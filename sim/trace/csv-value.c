@@ -5,8 +5,10 @@
 #include "sim/trace/csv-value.h"
 
 #include <errno.h>
+#include <float.h>
 #include <glib.h>
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/date.h"
 
@@ -60,6 +62,13 @@ int csv_parse_number(const char *text, char mark, double *ret) {
         char plain[NUMBER_LENGTH_MAX], *end;
         size_t length = 0;
         bool fraction = false;
+
+        /* Most cells are short whole numbers, which need none of the following. */
+        size_t n_digits = strspn(text, DIGITS);
+        if (n_digits > 0 && n_digits <= DBL_DIG && !text[n_digits]) {
+                *ret = (double) strtoull(text, NULL, 10);
+                return 0;
+        }
 
         char own_mark = csv_decimal_mark(text, false);
         if (own_mark)

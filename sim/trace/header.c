@@ -275,6 +275,8 @@ int trace_header_find(CsvReader *csv, TraceFileKind kind, TraceHeader *ret, Erro
 }
 
 static bool names_column(const char *text, TraceColumn column) {
+        if (g_ascii_isdigit(*text))
+                return false;
         for (size_t i = 0; i < NAMES_MAX && specs[column].names[i]; i++)
                 if (is_name(text, specs[column].names[i]))
                         return true;
