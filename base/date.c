@@ -88,6 +88,15 @@ static bool parse_offset(const char *text, int64_t *ret_seconds) {
         return true;
 }
 
+/* Kept for good, since taking a reference for each date shows in the time to read a large trace. */
+static GTimeZone *utc_zone(void) {
+        static GTimeZone *zone;
+
+        if (g_once_init_enter(&zone))
+                g_once_init_leave(&zone, g_time_zone_new_utc());
+        return zone;
+}
+
 int parse_date(const char *text, GTimeZone *default_zone, usec_t *ret_usec, bool *ret_has_zone) {
         char iso[sizeof(ISO_DAY ISO_TIME)];
         int64_t offset_seconds = 0;
@@ -103,7 +112,7 @@ int parse_date(const char *text, GTimeZone *default_zone, usec_t *ret_usec, bool
 
         /* GLib refuses 24:00, and reads a leap second as the one before it. */
         bool next_day = wrap_field(clock, "24"), next_minute = wrap_field(clock + strlen("00:00:"), "60");
-        g_autoptr(GTimeZone) zone = *text ? g_time_zone_new_utc() : g_time_zone_ref(default_zone);
+        GTimeZone *zone = *text || !default_zone ? utc_zone() : default_zone;
         g_autoptr(GDateTime) plain = g_date_time_new_from_iso8601(iso, zone);
         g_autoptr(GDateTime) date = plain && (next_day || next_minute)
                                             ? g_date_time_add_full(plain, 0, 0, next_day, 0, next_minute, 0)

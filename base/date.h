@@ -11,8 +11,8 @@
  * "2031-05-04", "2031-05-04 14:30", "20310504T143000.5+0200", "2031-05-04 14:30:00 UTC". The day may also be
  * "2031/5/4", "2031.05.04", "4 May 2031" or "May 4, 2031", but never "04/05/2031", whose order is unknown.
  *
- * A date that names no zone is in `default_zone`. Gives Unix time. `ret_has_zone` may be NULL. Returns
- * -EINVAL for anything else, and for a time before 1970. */
+ * A date that names no zone is in `default_zone`, or in UTC if that is NULL. Gives Unix time.
+ * `ret_has_zone` may be NULL. Returns -EINVAL for anything else, and for a time before 1970. */
 int parse_date(const char *text, GTimeZone *default_zone, usec_t *ret_usec, bool *ret_has_zone);
 
 /* Reads a date, "today", "yesterday", a time of today such as "14:30", or a duration such as "2h" for that

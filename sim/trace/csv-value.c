@@ -108,8 +108,7 @@ int csv_parse_date(const char *text, usec_t *ret_usec, bool *ret_has_zone) {
         if (!*rest)
                 return -EINVAL;
 
-        g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
-        return parse_date(text, utc, ret_usec, ret_has_zone);
+        return parse_date(text, NULL, ret_usec, ret_has_zone);
 }
 
 bool csv_is_missing(const char *text) {
