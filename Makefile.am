@@ -47,14 +47,24 @@ libcore_a_SOURCES = \
 	policy/agent.h \
 	policy/core/action.c \
 	policy/core/action.h \
+	policy/core/context.c \
+	policy/core/context.h \
 	policy/core/event.h \
+	policy/core/notice.h \
 	policy/fleet/forecast.c \
+	policy/fleet/forecast.h \
 	policy/fleet/neighbours.c \
 	policy/fleet/neighbours.h \
 	policy/fleet/profile.c \
 	policy/fleet/profile.h \
+	policy/fleet/spare-hosts.c \
+	policy/fleet/spare-hosts.h \
 	policy/fleet/summaries.c \
+	policy/fleet/summaries.h \
 	policy/fleet/targets.c \
+	policy/fleet/targets.h \
+	policy/formats.c \
+	policy/formats.h \
 	policy/host/annotations.c \
 	policy/host/annotations.h \
 	policy/host/backoff.c \
@@ -62,16 +72,22 @@ libcore_a_SOURCES = \
 	policy/host/duplicates.c \
 	policy/host/duplicates.h \
 	policy/host/group.c \
+	policy/host/group.h \
 	policy/host/inventory.c \
 	policy/host/inventory.h \
+	policy/host/load.c \
+	policy/host/load.h \
+	policy/host/room.c \
+	policy/host/room.h \
 	policy/lifetime/hash-index.c \
 	policy/lifetime/hash-index.h \
 	policy/lifetime/hazard.c \
 	policy/lifetime/hazard.h \
 	policy/lifetime/kind.h \
+	policy/lifetime/lifetimes.c \
+	policy/lifetime/lifetimes.h \
 	policy/lifetime/model.c \
 	policy/lifetime/model.h \
-	policy/lifetime/predictor.h \
 	policy/lifetime/scorecard.c \
 	policy/lifetime/scorecard.h \
 	policy/lifetime/sharing.c \
@@ -101,6 +117,7 @@ libcore_a_SOURCES = \
 	policy/move/source-transfer.c \
 	policy/move/source.c \
 	policy/move/target.c \
+	policy/move/vm-events.c \
 	policy/neural/model-file.c \
 	policy/neural/model-file.h \
 	policy/neural/network.c \
@@ -111,39 +128,76 @@ libcore_a_SOURCES = \
 	policy/power/sleep.c \
 	policy/power/state.h \
 	policy/power/wake.c \
+	policy/reason-runner.c \
+	policy/reason-runner.h \
 	policy/reasons/balance.c \
 	policy/reasons/consolidate/closing.c \
+	policy/reasons/consolidate/closing.h \
 	policy/reasons/consolidate/consolidate.c \
 	policy/reasons/consolidate/consolidate.h \
 	policy/reasons/consolidate/demand.c \
+	policy/reasons/consolidate/demand.h \
 	policy/reasons/consolidate/evaluate.c \
+	policy/reasons/consolidate/evaluate.h \
 	policy/reasons/consolidate/explain.c \
+	policy/reasons/consolidate/explain.h \
 	policy/reasons/consolidate/learned/account.c \
+	policy/reasons/consolidate/learned/account.h \
 	policy/reasons/consolidate/learned/features.c \
+	policy/reasons/consolidate/learned/features.h \
 	policy/reasons/consolidate/learned/inference.c \
-	policy/reasons/consolidate/learned/state.h \
+	policy/reasons/consolidate/learned/inference.h \
 	policy/reasons/consolidate/learned/training-hook.h \
 	policy/reasons/consolidate/learned/trend.c \
+	policy/reasons/consolidate/learned/trend.h \
+	policy/reasons/consolidate/rationale.h \
 	policy/reasons/consolidate/review.c \
-	policy/reasons/consolidate/state.h \
+	policy/reasons/consolidate/review.h \
+	policy/reasons/decision.c \
+	policy/reasons/decision.h \
 	policy/reasons/drain-plan.c \
+	policy/reasons/drain-plan.h \
+	policy/reasons/drain-record.c \
+	policy/reasons/drain-record.h \
 	policy/reasons/drain.c \
+	policy/reasons/drain.h \
 	policy/reasons/eviction.c \
+	policy/reasons/eviction.h \
 	policy/reasons/make-room.c \
-	policy/reasons/place.c \
+	policy/reasons/make-room.h \
+	policy/reasons/operator.c \
+	policy/reasons/operator.h \
+	policy/reasons/ops.h \
 	policy/reasons/placement.c \
-	policy/reasons/reasons.c \
-	policy/reasons/reasons.h \
+	policy/reasons/placement.h \
+	policy/reasons/proposal.c \
+	policy/reasons/proposal.h \
 	policy/reasons/relieve.c \
 	policy/reasons/repair.c \
+	policy/reasons/return.c \
+	policy/reasons/room-protocol.c \
+	policy/reasons/room-protocol.h \
 	policy/reasons/room-search.c \
-	policy/reasons/state.h \
+	policy/reasons/room-search.h \
+	policy/reasons/score.c \
+	policy/reasons/score.h \
 	policy/reasons/suspend.c \
+	policy/reasons/suspend.h \
+	policy/reasons/why.c \
+	policy/reasons/why.h \
+	policy/records/annotations.c \
+	policy/records/annotations.h \
 	policy/records/decision.c \
 	policy/records/decision.h \
 	policy/records/move.c \
 	policy/records/move.h \
 	policy/records/need.c \
+	policy/records/need.h \
+	policy/records/profile.c \
+	policy/records/profile.h \
+	policy/records/reason-table.h \
+	policy/records/reason.c \
+	policy/records/reason.h \
 	policy/records/refusal.c \
 	policy/records/refusal.h \
 	policy/records/roster.c \
@@ -156,8 +210,14 @@ libcore_a_SOURCES = \
 	policy/records/vm.h \
 	policy/request.c \
 	policy/request.h \
+	policy/rules/affinity.c \
+	policy/rules/affinity.h \
 	policy/rules/estimate.c \
 	policy/rules/estimate.h \
+	policy/rules/huge-pages.c \
+	policy/rules/huge-pages.h \
+	policy/rules/limits.c \
+	policy/rules/limits.h \
 	policy/rules/preflight.c \
 	policy/rules/preflight.h \
 	policy/rules/rules.c \
@@ -736,14 +796,19 @@ FLEET_LIBS = libfleet.a $(CORE_LIBS) $(CMOCKA_LIBS)
 # A test of base/ or policy/ alone needs no line of its own.
 LDADD = $(CORE_LIBS) $(CMOCKA_LIBS)
 LOOP_TEST_FILES = tests/unit/loop.c tests/unit/loop.h tests/unit/pki.c tests/unit/pki.h
+BASELINES = tests/bench/baselines.c tests/bench/baselines.h
+WRAP_BASELINES = -Wl,--wrap=slots_grant,--wrap=forecast_loss_by_moving_early
 CHURN = tests/bench/churn.c tests/bench/churn.h
 HERD = tests/bench/herd.c tests/bench/herd.h
 SCENARIO = tests/unit/scenario.c tests/unit/scenario.h
 
 tests_bench_bench_apart_LDADD = $(SIM_LIBS)
 tests_bench_bench_operations_LDADD = $(SIM_LIBS)
+tests_bench_bench_operations_LDFLAGS = $(WRAP_BASELINES)
+tests_bench_bench_operations_SOURCES = tests/bench/bench-operations.c $(BASELINES)
 tests_bench_bench_policy_LDADD = $(SIM_LIBS)
 tests_bench_bench_scale_LDADD = $(BUS_LIBS) $(SIM_LIBS)
+tests_bench_bench_scale_LDFLAGS = -Wl,--wrap=summary_differs
 tests_bench_bench_scale_SOURCES = tests/bench/bench-scale.c $(HERD)
 tests_bench_bench_year_LDADD = $(AGENT_LIBS) $(SIM_LIBS)
 tests_bench_bench_year_LDFLAGS = -Wl,--wrap=clock_now
@@ -794,7 +859,8 @@ tests_unit_test_dns_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_dns_LDFLAGS = -Wl,--wrap=__res_ninit,--wrap=timer_set,--wrap=clock_now
 tests_unit_test_domain_xml_LDADD = $(TASKS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_drain_LDADD = $(FLEET_LIBS)
-tests_unit_test_drain_SOURCES = tests/unit/test-drain.c $(SCENARIO)
+tests_unit_test_drain_LDFLAGS = $(WRAP_BASELINES)
+tests_unit_test_drain_SOURCES = tests/unit/test-drain.c $(BASELINES) $(SCENARIO)
 tests_unit_test_fleets_LDADD = $(FLEET_LIBS)
 tests_unit_test_fleets_SOURCES = tests/unit/test-fleets.c $(SCENARIO)
 tests_unit_test_formats_LDADD = libfleet.a $(AGENT_LIBS) $(CMOCKA_LIBS)
@@ -885,6 +951,7 @@ EXTRA_DIST = \
 	tests/peers/watcher-plan \
 	tests/unit/caps.h \
 	tests/unit/fill.h \
+	tests/unit/last-decision.h \
 	tests/unit/networks.h \
 	tests/unit/samples.h \
 	tests/unit/test.h

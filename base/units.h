@@ -29,6 +29,11 @@ static inline usec_t usec_sub(usec_t a, usec_t b) {
         return a > b ? a - b : 0;
 }
 
+/* Unlike MIN(), this evaluates each argument once. */
+static inline usec_t usec_min(usec_t a, usec_t b) {
+        return a < b ? a : b;
+}
+
 static inline usec_t usec_from_seconds(double seconds) {
         if (!(seconds > 0))
                 return 0;

@@ -1,37 +1,78 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Makes the parts of an agent, hands them events and notices, and runs them at the end of each step. */
+
 #include "policy/agent.h"
 
-#include <math.h>
-
 #include "base/alloc.h"
+#include "policy/fleet/forecast.h"
 #include "policy/fleet/profile.h"
+#include "policy/fleet/summaries.h"
 #include "policy/host/annotations.h"
 #include "policy/host/duplicates.h"
 #include "policy/host/inventory.h"
+#include "policy/host/load.h"
+#include "policy/host/room.h"
+#include "policy/lifetime/lifetimes.h"
 #include "policy/lifetime/scorecard.h"
-#include "policy/move/handover.h"
+#include "policy/move/mover.h"
 #include "policy/move/script.h"
 #include "policy/power/power.h"
-#include "policy/reasons/consolidate/consolidate.h"
-#include "policy/reasons/reasons.h"
+#include "policy/reason-runner.h"
+#include "policy/reasons/decision.h"
+#include "policy/reasons/placement.h"
+#include "policy/reasons/room-search.h"
+#include "policy/reasons/suspend.h"
 #include "policy/request.h"
-
-/* What else the host runs changes all the time; room moves in steps, so that peers needn't hear of it. */
-#define OTHER_MEMORY_STEP_BYTES (256 * MIB)
+#include "policy/rules/limits.h"
 
 /* Faster than any link, and slow enough to add up. */
 #define LINK_MAX_BYTES_PER_SEC (1024 * GIB)
 
-DEFINE_SCHEMA(mover_record_schema,
-              MoverRecord,
-              BOOL_FIELD("Paused", MoverRecord, paused),
-              BOOL_FIELD("FuseBlown", MoverRecord, fuse_blown),
-              U32_FIELD("Failures", MoverRecord, failures),
-              STRING_FIELD("LastFailure", MoverRecord, last_failure),
-              DOUBLES_FIELD("DurationError", MoverRecord, duration_error),
-              DOUBLES_FIELD("DowntimeError", MoverRecord, downtime_error),
-              DOUBLE_FIELD("Overruns", MoverRecord, overruns),
-              DOUBLE_FIELD("OverrunLogs", MoverRecord, overrun_logs));
+/* A delay of one pace wastes a small part of what a move costs. */
+#define PACES_PER_COST 32
+#define PACE_MIN_USEC (250 * USEC_PER_MSEC)
+#define PACE_MAX_USEC (30 * USEC_PER_SEC)
+
+static usec_t pace_of(const Settings *settings) {
+        return CLAMP(settings->migration_cost_usec / PACES_PER_COST, PACE_MIN_USEC, PACE_MAX_USEC);
+}
+
+/* --- Notices, from the lower parts to the higher --- */
+
+static void on_notice(Agent *agent, const Notice *notice) {
+        lifetimes_on_notice(agent, notice);
+        forecast_on_notice(agent, notice);
+        placement_on_notice(agent, notice);
+        if (notice->kind == NOTICE_MOVE_ENDED)
+                suspend_move_ended(agent, notice->move);
+        reasons_on_notice(agent, notice);
+
+        switch (notice->kind) {
+        case NOTICE_VM_GONE:
+                agent_wake_reasons(agent);
+                break;
+        case NOTICE_VM_USAGE:
+                load_note_usage(agent, notice->vm);
+                break;
+        case NOTICE_VM_EXITED:
+                scorecard_exit(agent, notice->life);
+                break;
+        case NOTICE_CANCEL_MOVE:
+                mover_cancel_move(agent, notice->move, notice->detail);
+                break;
+        case NOTICE_MOVE_ENDED:
+                decision_move_ended(agent, notice->move);
+                agent_wake_reasons(agent);
+                break;
+        case NOTICE_ROOM_WANTED:
+                power_want(agent, notice->size);
+                break;
+        default:
+                break;
+        }
+}
+
+/* --- Making and freeing --- */
 
 static void peer_free(void *pointer) {
         Peer *peer = pointer;
@@ -48,21 +89,34 @@ Agent *agent_new(const char *name, const Settings *settings, uint64_t seed) {
                 .name = xstrdup(name),
                 .settings = record_ref(settings),
                 .random = { seed },
-                .room = settings->room,
-                .vms = g_ptr_array_new_with_free_func(vm_free),
-                .vms_by_id = g_hash_table_new(g_str_hash, g_str_equal),
+                .pace_usec = pace_of(settings),
                 .peers = g_ptr_array_new_with_free_func(peer_free),
                 .peers_by_name = g_hash_table_new(g_str_hash, g_str_equal),
-                .moves = g_ptr_array_new_with_free_func(move_free),
-                .mover = record_new(&mover_record_schema),
+                .notify = on_notice,
+                .confirm_move = reasons_confirm,
+                .room = settings->room,
+                .held_room = g_ptr_array_new(),
+                .vms = g_ptr_array_new_with_free_func(vm_free),
+                .vms_by_id = g_hash_table_new(g_str_hash, g_str_equal),
                 .annotations = g_ptr_array_new_with_free_func(annotations_entry_free),
                 .annotations_by_id = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL),
-                .reasons = reasons_new(),
-                .power = power_new(),
-                .scorecard = scorecard_new(),
+                .summaries = g_array_new(false, false, sizeof(PeerSummary)),
+                .moves = g_ptr_array_new_with_free_func(move_free),
+                .mover = record_new(&mover_record_schema),
                 .duplicates = duplicates_new(),
+                .load = load_new(),
+                .lifetimes = lifetimes_new(),
+                .scorecard = scorecard_new(),
+                .limits = limits_new(),
+                .forecasts = forecasts_new(settings),
+                .summary_sender = summary_sender_new(),
+                .script = script_state_new(),
+                .decisions = decisions_new(),
+                .placement = placement_new(),
+                .room_searches = room_searches_new(),
+                .power = power_new(),
         };
-        agent->planner = planner_new(agent);
+        reasons_init(agent);
         return agent;
 }
 
@@ -70,66 +124,39 @@ void agent_free(Agent *agent) {
         if (!agent)
                 return;
 
-        planner_free(agent);
-        g_hash_table_unref(agent->vms_by_id);
-        g_hash_table_unref(agent->peers_by_name);
-        g_hash_table_unref(agent->annotations_by_id);
-        list_clear(&agent->vms);
-        list_clear(&agent->stopped);
-        list_clear(&agent->dormant);
-        list_clear(&agent->annotations);
-        reasons_free(agent->reasons);
+        reasons_done(agent);
         power_free(agent->power);
+        list_clear(&agent->room_searches);
+        placement_free(agent->placement);
+        decisions_free(agent->decisions);
+        free(agent->script);
+        record_unref(agent->sent_profile);
+        summaries_free(agent);
+        forecasts_free(agent);
+        limits_free(agent->limits);
         scorecard_free(agent->scorecard);
+        lifetimes_free(agent);
+        free(agent->load);
         duplicates_free(agent->duplicates);
-        list_clear(&agent->peers);
-        list_clear(&agent->moves);
+
         record_unref(agent->mover);
-        record_unref(agent->settings);
+        list_clear(&agent->moves);
+        g_hash_table_unref(agent->annotations_by_id);
+        list_clear(&agent->annotations);
+        list_clear(&agent->stopped);
+        g_hash_table_unref(agent->vms_by_id);
+        list_clear(&agent->vms);
+        list_clear(&agent->held_room);
+        g_hash_table_unref(agent->peers_by_name);
+        list_clear(&agent->peers);
+        list_clear(&agent->dormant);
         free(agent->store_error);
+        record_unref(agent->settings);
         free(agent->name);
         free(agent);
 }
 
-Vm *agent_vm(const Agent *agent, const char *id) {
-        return g_hash_table_lookup(agent->vms_by_id, strempty(id));
-}
-
-Vm *agent_vm_by_name(const Agent *agent, const char *name_or_id) {
-        LIST_FOREACH(Vm, vm, agent->vms)
-                if (streq(vm->info->name, name_or_id))
-                        return vm;
-        return agent_vm(agent, name_or_id);
-}
-
-const DormantVm *agent_dormant(const Agent *agent, const char *id) {
-        LIST_FOREACH(const DormantVm, dormant, agent->dormant)
-                if (streq(dormant->vm_id, id))
-                        return agent_vm(agent, id) ? NULL : dormant;
-        return NULL;
-}
-
-const char *agent_vm_id(const Agent *agent, const char *name_or_id) {
-        const Vm *vm = agent_vm_by_name(agent, name_or_id);
-
-        if (vm)
-                return vm->life.vm_id;
-        LIST_FOREACH(const DormantVm, dormant, agent->dormant)
-                if (streq(dormant->name, name_or_id) || streq(dormant->vm_id, name_or_id))
-                        return dormant->vm_id;
-        return NULL;
-}
-
-Peer *agent_peer(const Agent *agent, const char *name) {
-        return g_hash_table_lookup(agent->peers_by_name, strempty(name));
-}
-
-Move *agent_move(const Agent *agent, uint64_t id) {
-        LIST_FOREACH(Move, move, agent->moves)
-                if (move->id == id)
-                        return move;
-        return NULL;
-}
+/* --- Events --- */
 
 static void apply_link_speed(const Agent *agent, Peer *peer) {
         uint64_t configured = agent->settings->link_bytes_per_sec;
@@ -144,63 +171,29 @@ static Peer *ensure_peer(Agent *agent, const char *name) {
                 return peer;
 
         peer = new0(Peer, 1);
-        *peer = (Peer){ .name = xstrdup(name), .link.up = true };
+        *peer = (Peer){ .name = xstrdup(name), .index = agent->peers->len, .link.up = true };
         apply_link_speed(agent, peer);
         g_ptr_array_add(agent->peers, peer);
         g_hash_table_insert(agent->peers_by_name, peer->name, peer);
         return peer;
 }
 
-/* All that VMs can have, huge pages included. */
-static uint64_t net_memory_bytes(const Settings *settings, const HostInfo *host) {
-        uint64_t reserve = MAX(settings->memory_reserve_bytes,
-                               (uint64_t) ((double) host->memory_bytes * settings->memory_reserve_share));
-        uint64_t other = (host->other_memory_bytes + OTHER_MEMORY_STEP_BYTES - 1) / OTHER_MEMORY_STEP_BYTES *
-                         OTHER_MEMORY_STEP_BYTES;
-
-        return host->memory_bytes - MIN(host->memory_bytes, reserve + other);
-}
-
-uint64_t agent_ordinary_memory_bytes(const Agent *agent) {
-        if (agent->host.huge_page_bytes == 0 || agent->settings->room.memory_bytes > 0)
-                return UINT64_MAX;
-
-        uint64_t bytes = net_memory_bytes(agent->settings, &agent->host);
-        return bytes - MIN(bytes, agent->host.huge_page_bytes);
-}
-
-static Resources net_room(const Agent *agent, const HostInfo *host) {
-        const Settings *settings = agent->settings;
-        Resources room = settings->room;
-
-        if (room.vcpus == 0)
-                room.vcpus = (uint64_t) floor((double) host->cpus * settings->cpu_overcommit);
-        if (room.memory_bytes == 0)
-                room.memory_bytes = net_memory_bytes(settings, host);
-
-        /* libvirt would start these at the next boot. A preempted one has given its room up. */
-        LIST_FOREACH(const DormantVm, dormant, agent->dormant)
-                if (dormant->autostart && !annotations_of(agent, dormant->vm_id)->preempted)
-                        room = resources_sub(room, dormant->size);
-        return room;
-}
-
 static void host_changed(Agent *agent, Trigger trigger) {
-        agent->room = net_room(agent, &agent->host);
+        agent->room = room_net(agent, &agent->host);
         agent->mover_wake_usec = 0;
-        reasons_changed(agent);
-        planner_changed(agent, trigger, NULL);
+        agent_wake_reasons(agent);
+        agent_request_review(agent, trigger, NULL);
         actions_announce(agent->actions, TOPIC_HOST, NULL, NULL);
 }
 
 static void on_host_up(Agent *agent, const HostInfo *host) {
-        Resources room = net_room(agent, host);
+        Resources room = room_net(agent, host);
         bool was_up = agent->host_up;
 
         agent->host = *host;
         agent->host_up = true;
         if (!was_up)
-                inventory_confirm(agent);
+                mover_drop_unconfirmed_vms(agent);
         if (!was_up || !resources_equal(room, agent->room))
                 host_changed(agent, was_up ? TRIGGER_FLEET : TRIGGER_START);
 }
@@ -216,6 +209,7 @@ static void on_dormant(Agent *agent, const DormantVmList *dormant_list) {
 
 static void on_settings(Agent *agent, const Settings *settings) {
         record_assign(&agent->settings, settings);
+        agent->pace_usec = pace_of(settings);
         LIST_FOREACH(Peer, peer, agent->peers)
                 apply_link_speed(agent, peer);
         inventory_apply_settings(agent);
@@ -225,16 +219,10 @@ static void on_settings(Agent *agent, const Settings *settings) {
 static void on_restore(Agent *agent, const Event *event) {
         if (event->table == TABLE_LIVES)
                 inventory_restore(agent, event->record);
-        else if (event->table == TABLE_MOVES)
-                mover_restore(agent, event->record);
-        else if (event->table == TABLE_DRAIN)
-                reasons_restore(agent, event->record);
         else if (event->table == TABLE_ANNOTATIONS)
                 annotations_restore(agent, event->record);
-        else if (event->table == TABLE_MOVER)
-                record_assign(&agent->mover, event->record);
-        else
-                planner_restore(agent, event->table, event->name, event->record);
+        else if (event->table == TABLE_EVIDENCE)
+                lifetimes_restore(agent, event->record);
 }
 
 static void on_peer(Agent *agent, const Event *event) {
@@ -246,10 +234,12 @@ static void on_peer(Agent *agent, const Event *event) {
                 apply_link_speed(agent, peer);
         } else {
                 peer->up = event->kind == EVENT_PEER_UP;
-                handover_peer_changed(agent, peer);
+                mover_peer_changed(agent, peer);
                 profile_peer_changed(agent, peer);
         }
-        planner_peer_changed(agent, peer, event->kind == EVENT_PEER_UP);
+        summaries_peer_changed(agent, peer, event->kind == EVENT_PEER_UP);
+        lifetimes_peer_changed(agent, peer, event->kind == EVENT_PEER_UP);
+        agent_request_review(agent, TRIGGER_FLEET, peer->name);
         actions_announce(agent->actions, TOPIC_PEER, peer->name, NULL);
 }
 
@@ -257,27 +247,18 @@ static void on_message(Agent *agent, Peer *peer, const void *message) {
         const Schema *schema = record_schema(message);
 
         if (schema == &summary_schema)
-                peer->summary_usec = agent->now_usec;
-
-        if (schema == &summary_schema || schema == &evidence_message_schema)
-                planner_message(agent, peer, message);
-        else if (schema == &order_schema)
-                target_order(agent, peer, message);
-        else if (schema == &report_schema)
-                source_report(agent, peer, message);
-        else
-                reasons_message(agent, peer, message);
+                summaries_receive(agent, peer, message);
+        else if (schema == &evidence_message_schema)
+                lifetimes_receive(agent, peer, message);
+        else if (schema == &profile_schema)
+                profile_receive(agent, peer, message);
+        else if (schema == &room_answer_schema)
+                room_search_answered(agent, peer->name, message);
 }
 
+/* For the parts that don't look at every event themselves. */
 static int dispatch(Agent *agent, const Event *event, Answer *answer) {
         switch (event->kind) {
-        case EVENT_TICK:
-        case EVENT_SLEEP_ENDED:
-        case EVENT_WAKE_FAILED:
-        case EVENT_PEER_UNLISTED:
-        case EVENT_PEER_HEARD:
-        case EVENT_ROSTER_ENTRY:
-                break;
         case EVENT_SETTINGS:
                 on_settings(agent, event->record);
                 break;
@@ -289,7 +270,7 @@ static int dispatch(Agent *agent, const Event *event, Answer *answer) {
                 host_changed(agent, TRIGGER_SETTINGS);
                 break;
         case EVENT_STORED:
-                handover_stored(agent, event->id, event->name);
+
                 annotations_stored(agent, event->id, event->name);
                 break;
         case EVENT_HOST_UP:
@@ -303,28 +284,19 @@ static int dispatch(Agent *agent, const Event *event, Answer *answer) {
                 on_dormant(agent, event->record);
                 break;
         case EVENT_MEMORY_PRESSURE:
-                reasons_memory_pressure(agent, event->share);
+                load_note_memory_pressure(agent, event->share);
                 break;
         case EVENT_VM_SEEN:
-                inventory_seen(agent, event->record, event->at_usec);
+                mover_vm_seen(agent, event->record, event->at_usec);
                 break;
         case EVENT_VM_GONE:
-                inventory_gone(agent, event->name, event->ending, event->at_usec);
+                mover_vm_gone(agent, event->name, event->ending, event->at_usec);
                 break;
         case EVENT_VM_USAGE:
                 inventory_usage(agent, event->name, &event->usage);
                 break;
-        case EVENT_VM_MIGRATED_OUT:
-                source_migrated_out(agent, event->name);
-                break;
         case EVENT_TASK_DONE:
-                if (((const TaskResult *) event->record)->kind >= TASK_SAVE)
-                        reasons_task_done(agent, event->record);
-                else
-                        handover_task_done(agent, event->record);
-                break;
-        case EVENT_SCRIPT_DONE:
-                script_done(agent, event->record, event->name);
+                suspend_task_done(agent, event->record);
                 break;
         case EVENT_PEER_UP:
         case EVENT_PEER_DOWN:
@@ -336,8 +308,67 @@ static int dispatch(Agent *agent, const Event *event, Answer *answer) {
                 break;
         case EVENT_REQUEST:
                 return request_handle(agent, event, answer ? answer : &(Answer){ 0 });
+        default:
+                break;
         }
         return 0;
+}
+
+/* --- The end of a step --- */
+
+/* Returns when to run it again. Until libvirt has answered once the VMs aren't all known, and what was
+ * stored or sent would leave some out. */
+static usec_t review_and_share(Agent *agent) {
+        agent->started |= agent->host_up;
+        if (!agent->started)
+                return USEC_INFINITY;
+
+        summaries_introduce(agent);
+        lifetimes_store(agent);
+
+        usec_t wake_usec = reasons_poll(agent);
+        wake_usec = usec_min(wake_usec, summaries_run(agent));
+        return usec_min(wake_usec, lifetimes_share(agent));
+}
+
+/* Returns whether it was time to. */
+static bool run_reasons(Agent *agent) {
+        bool due = agent->reasons_wake_usec <= agent->now_usec;
+
+        while (agent->reasons_wake_usec <= agent->now_usec) {
+                agent->reasons_wake_usec = USEC_INFINITY;
+
+                (void) agent_reasons_due(agent, annotations_run(agent));
+                room_searches_run(agent);
+                if (agent->host_up) {
+                        suspend_run(agent);
+                        reasons_run(agent);
+                        profile_send_news(agent);
+                }
+        }
+        return due;
+}
+
+/* Runs the parts until none has more to do now, and returns when the first will. */
+static usec_t run_parts(Agent *agent) {
+        usec_t wake_usec, duplicates_wake_usec = USEC_INFINITY;
+        bool again;
+
+        duplicates_run(agent, &duplicates_wake_usec);
+
+        /* The mover goes first, so that an order to commit leads the step's actions. */
+        do {
+                mover_run(agent);
+                wake_usec = inventory_run(agent);
+                wake_usec = usec_min(wake_usec, review_and_share(agent));
+                again = run_reasons(agent);
+                wake_usec = MIN(wake_usec, agent->reasons_wake_usec);
+                again |= power_run(agent, &wake_usec);
+        } while (again || agent->mover_wake_usec <= agent->now_usec);
+
+        scorecard_run(agent);
+        script_report_host(agent, &wake_usec);
+        return MIN(wake_usec, MIN(agent->mover_wake_usec, duplicates_wake_usec));
 }
 
 int agent_step(Agent *agent, usec_t now_usec, const Event *event, Actions *actions, Answer *answer) {
@@ -345,33 +376,13 @@ int agent_step(Agent *agent, usec_t now_usec, const Event *event, Actions *actio
         agent->actions = actions;
 
         int r = dispatch(agent, event, answer);
+        mover_on_event(agent, event);
+        reasons_on_event(agent, event);
         power_event(agent, event);
         duplicates_event(agent, event);
 
         /* Nothing is decided on a half-restored state. */
-        actions->wake_usec = agent->now_usec;
-        if (event->kind != EVENT_RESTORE) {
-                usec_t duplicates_wake_usec = USEC_INFINITY;
-                bool again;
-
-                duplicates_run(agent, &duplicates_wake_usec);
-
-                /* The mover goes first, so that a Commit leads the step's actions. */
-                do {
-                        mover_run(agent);
-                        actions->wake_usec = inventory_run(agent);
-                        agent->planner_wake_usec = planner_run(agent);
-                        again = reasons_run(agent, &actions->wake_usec);
-                        again |= power_run(agent, &actions->wake_usec);
-                } while (again || agent->mover_wake_usec <= agent->now_usec);
-
-                scorecard_run(agent);
-                script_report_host(agent, &actions->wake_usec);
-                actions->wake_usec = MIN(actions->wake_usec, agent->mover_wake_usec);
-                actions->wake_usec = MIN(actions->wake_usec, agent->planner_wake_usec);
-                actions->wake_usec = MIN(actions->wake_usec, duplicates_wake_usec);
-        }
-
+        actions->wake_usec = event->kind == EVENT_RESTORE ? agent->now_usec : run_parts(agent);
         agent->actions = NULL;
         return r;
 }

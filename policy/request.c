@@ -1,41 +1,22 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Finds what a request names, and passes it to the part that carries it out. */
+
 #include "policy/request.h"
 
 #include <errno.h>
 #include <inttypes.h>
 
 #include "policy/host/annotations.h"
-#include "policy/host/backoff.h"
-#include "policy/move/handover.h"
-#include "policy/reasons/reasons.h"
-#include "policy/rules/estimate.h"
+#include "policy/move/mover.h"
+#include "policy/reasons/drain.h"
+#include "policy/reasons/operator.h"
+#include "policy/reasons/placement.h"
+#include "policy/reasons/room-search.h"
+#include "policy/rules/limits.h"
 
 static int find_vm(const Agent *agent, const char *name, Vm **ret, Error *error) {
         *ret = agent_vm_by_name(agent, name);
         return *ret ? 0 : error_set(error, -ENOENT, "No VM called %s runs on this host.", strempty(name));
-}
-
-static int begin_trial(Agent *agent, Vm *vm, const Peer *target, Answer *answer) {
-        Estimate estimate;
-
-        if (!target)
-                return error_set(&answer->error,
-                                 -ENOENT,
-                                 "No other host could take %s; name one to learn why.",
-                                 vm->life.name);
-
-        /* What is remembered picks among the mechanisms, but doesn't overrule the operator. */
-        if (estimate_cheapest(agent, vm, target, REASON_OPERATOR, &estimate, NULL) != REFUSAL_NONE) {
-                backoff_forget(vm, target->name);
-                if (estimate_cheapest(agent, vm, target, REASON_OPERATOR, &estimate, &answer->error) !=
-                    REFUSAL_NONE)
-                        return -EPERM;
-        }
-
-        Move *move = offer_create(agent, vm, target, REASON_OPERATOR, &estimate, true);
-        handover_enter(agent, move, MOVE_INSPECTING);
-        answer->move_id = move->id;
-        return 0;
 }
 
 static int begin_move(Agent *agent, const Event *event, Answer *answer) {
@@ -49,7 +30,7 @@ static int begin_move(Agent *agent, const Event *event, Answer *answer) {
         if (vm->move)
                 return error_set(error, -EPERM, "%s has an open move already.", vm->info->name);
         if (agent->store_error || !agent->host_up) {
-                (void) mover_ready(agent, error);
+                (void) limits_check_host(agent, error);
                 return -EPERM;
         }
         if (streq(event->peer, agent->name))
@@ -59,8 +40,8 @@ static int begin_move(Agent *agent, const Event *event, Answer *answer) {
                         error, -ENOENT, "%s is not a peer that this host has heard from.", event->peer);
 
         if (event->request == REQUEST_TRIAL)
-                return begin_trial(agent, vm, target ? target : reasons_best_target(agent, vm), answer);
-        return reasons_move_party(agent, vm, target, answer);
+                return operator_trial(agent, vm, target, answer);
+        return operator_move(agent, vm, target, answer);
 }
 
 static int set_cost(Agent *agent, const Event *event, Answer *answer) {
@@ -85,10 +66,7 @@ static int resolve(Agent *agent, uint64_t id, bool keep, Answer *answer) {
                                  "The move of %s is not unsettled, so there is nothing to resolve.",
                                  strempty(move->vm_name));
 
-        if (move->incoming)
-                target_resolve(agent, move, keep);
-        else
-                source_resolve(agent, move, keep);
+        mover_resolve(agent, move, keep);
         answer->move_id = id;
         return 0;
 }
@@ -112,11 +90,11 @@ int request_handle(Agent *agent, const Event *event, Answer *answer) {
         case REQUEST_COST:
                 return set_cost(agent, event, answer);
         case REQUEST_ROOM:
-                return room_find(agent, event->options, answer);
+                return room_search_begin(agent, event->options, answer);
         case REQUEST_PLACE:
-                return place_find(agent, event->record, event->options, answer);
+                return placement_reserve(agent, event->record, event->options, answer);
         case REQUEST_RELEASE:
-                return room_release(agent, event->id, answer);
+                return room_search_release(agent, event->id, answer);
         }
         return -EINVAL;
 }

@@ -3,6 +3,7 @@
 
 /* The operator's requests. They work in either mode, and while moves are paused. */
 
-#include "policy/agent.h"
+#include "policy/core/context.h"
 
+/* Returns what agent_step() does. */
 int request_handle(Agent *agent, const Event *event, Answer *answer);

@@ -350,7 +350,7 @@ static void refresh(DomainTracker *tracker, TrackedDomain *domain) {
          * only after a long pause, and not during larsd's own moves. */
         usec_t paused_usec = domain->run.migration_pause_usec;
         bool ask_job = (paused_usec > 0 && clock_now() >= paused_usec + RETRY_USEC &&
-                        !mover_has(tracker->handle->agent, domain->id)) ||
+                        !agent_open_move(tracker->handle->agent, domain->id)) ||
                        duplicates_need_job(tracker->handle->agent, domain->id);
 
         *query = (StateQuery){

@@ -5,6 +5,7 @@
 
 #include "agent/loop/clock.h"
 #include "base/alloc.h"
+#include "policy/rules/huge-pages.h"
 #include "policy/rules/rules.h"
 
 #define INTERVAL_USEC (10 * USEC_PER_SEC)

@@ -16,10 +16,12 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "policy/agent.h"
 #include "policy/host/annotations.h"
 #include "policy/host/duplicates.h"
 #include "policy/power/power.h"
-#include "policy/reasons/reasons.h"
+#include "policy/reasons/drain-record.h"
+#include "policy/reasons/room-search.h"
 
 #define FIELDS_MAX 8
 

@@ -12,10 +12,10 @@
 #include "agent/loop/clock.h"
 #include "base/alloc.h"
 #include "dbus/records/shown.h"
+#include "policy/agent.h"
 #include "policy/host/duplicates.h"
 #include "policy/lifetime/scorecard.h"
 #include "policy/power/power.h"
-#include "policy/reasons/consolidate/consolidate.h"
 
 #define INTERVAL_USEC (15 * USEC_PER_SEC)
 #define AFTER_CHANGE_USEC USEC_PER_SEC

@@ -10,8 +10,8 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "dbus/records/shown.h"
+#include "policy/agent.h"
 #include "policy/host/duplicates.h"
-#include "policy/reasons/consolidate/consolidate.h"
 
 #define STARTING_POLL_USEC (20 * USEC_PER_MSEC)
 /* Readiness waits this long for libvirt and the bus, so that a first question gets a full answer. */

@@ -11,6 +11,7 @@
 #include "agent/loop/clock.h"
 #include "agent/loop/workers.h"
 #include "base/alloc.h"
+#include "policy/formats.h"
 #include "policy/move/message.h"
 
 /* Of each kind of history. At some hundred bytes a row, the file stays under about 200 MiB. */

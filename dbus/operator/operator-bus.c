@@ -12,6 +12,8 @@
 #include "dbus/operator/view/objects.h"
 #include "dbus/operator/view/show.h"
 #include "dbus/records/marshal.h"
+#include "policy/reasons/drain.h"
+#include "policy/reasons/room-search.h"
 
 #define RECONNECT_USEC USEC_PER_SEC
 

@@ -5,6 +5,7 @@
  * which each kind of record travels as a D-Bus signal. */
 
 #include "dbus/peer/wire.h"
+#include "policy/formats.h"
 #include "policy/move/message.h"
 
 /* Adding a field or a kind of message needs no new version; changing what one means does. */

@@ -1,36 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The list of actions that a step gives. */
+
 #include "policy/core/action.h"
 
 #include "base/alloc.h"
-#include "policy/host/annotations.h"
-#include "policy/power/power.h"
-#include "policy/reasons/consolidate/consolidate.h"
-#include "policy/reasons/reasons.h"
-
-DEFINE_NAMES(table_names,
-             [TABLE_PLANNER] = "planner",
-             [TABLE_EVIDENCE] = "evidence",
-             [TABLE_MOVER] = "mover",
-             [TABLE_DRAIN] = "drain",
-             [TABLE_ANNOTATIONS] = "dossiers",
-             [TABLE_LIVES] = "lives",
-             [TABLE_MOVES] = "moves",
-             [TABLE_SLEEPERS] = "sleepers",
-             [TABLE_SLEEP_PERIODS] = "naps",
-             [TABLE_DECISIONS] = "decisions");
-
-const Schema *const table_schemas[TABLE_COUNT] = {
-        [TABLE_PLANNER] = &consolidation_record_schema,
-        [TABLE_EVIDENCE] = &evidence_schema,
-        [TABLE_MOVER] = &mover_record_schema,
-        [TABLE_DRAIN] = &drain_schema,
-        [TABLE_ANNOTATIONS] = &annotations_schema,
-        [TABLE_LIVES] = &life_schema,
-        [TABLE_MOVES] = &move_schema,
-        [TABLE_DECISIONS] = &decision_schema,
-        [TABLE_SLEEPERS] = &sleeper_schema,
-        [TABLE_SLEEP_PERIODS] = &sleep_period_schema,
-};
 
 void actions_clear(Actions *actions) {
         if (actions_count(actions) == 0)

@@ -20,9 +20,6 @@ typedef enum Table {
         TABLE_COUNT,
 } Table;
 
-extern const Names table_names;
-extern const Schema *const table_schemas[TABLE_COUNT];
-
 /* What a notice is about, and what its action then holds. */
 typedef enum Topic {
         TOPIC_HOST,        /* its state, room or price changed */

@@ -110,3 +110,10 @@ typedef struct Event {
                 VmUsage usage;
         };
 } Event;
+
+/* What an EVENT_REQUEST gives back. */
+typedef struct Answer {
+        uint64_t move_id; /* of the move or trial that the request began */
+        uint64_t job_id;  /* of the drain or the search for room */
+        Error error;
+} Answer;

@@ -1,11 +1,20 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Each VM's survival and the cost of moving it, and from those the host's price. */
+/* Computes the forecasts of this host's VMs, and its price. */
+
+#include "policy/fleet/forecast.h"
 
 #include <math.h>
 
+#include "base/alloc.h"
 #include "policy/host/annotations.h"
-#include "policy/move/mover.h"
-#include "policy/reasons/consolidate/state.h"
+#include "policy/lifetime/lifetimes.h"
+#include "policy/rules/estimate.h"
+
+/* Without Horizon=, in multiples of MigrationCost=: a week at the default cost. */
+#define HORIZON_COSTS 672
+#define HORIZON_MAX_USEC (90 * USEC_PER_DAY)
+/* The shortest wait that is weighed against moving now. */
+#define FIRST_STEP_COSTS 0.125
 
 /* The part of a move's cost that is the same for any VM: the risk, the pause, the operator's attention. */
 #define FIXED_COST_SHARE 0.4
@@ -18,47 +27,86 @@
 #define FORECAST_PACES_MIN 2
 #define FORECAST_PACES_MAX 128
 
-static double known_remaining(const Planner *planner, const Vm *vm, usec_t now_usec) {
-        usec_t end_usec = planner->predictor.end_of(planner->predictor.userdata, vm->life.vm_id);
+struct Forecasts {
+        Grid grid;
+        Outlook outlook;
+        bool stale;
+        usec_t due_usec;
+};
 
-        return usec_to_seconds(usec_sub(end_usec, now_usec));
+static void apply_settings(Forecasts *forecasts, const Settings *settings) {
+        double cost = usec_to_seconds(settings->migration_cost_usec);
+        double horizon = settings->horizon_usec > 0
+                                 ? usec_to_seconds(settings->horizon_usec)
+                                 : fmin(HORIZON_COSTS * cost, usec_to_seconds(HORIZON_MAX_USEC));
+
+        grid_init(&forecasts->grid, fmin(FIRST_STEP_COSTS * cost, horizon / GRID_POINTS), horizon);
+        forecasts->due_usec = 0;
 }
 
-double forecast_remaining(const Agent *agent, const Vm *vm, usec_t now_usec, double probability) {
-        if (agent->planner->predictor.end_of)
-                return known_remaining(agent->planner, vm, now_usec);
-        return hazard_remaining(
-                &vm->forecast->subject.hazard, life_age_seconds(&vm->life, now_usec), probability);
+Forecasts *forecasts_new(const Settings *settings) {
+        Forecasts *forecasts = new0(Forecasts, 1);
+
+        apply_settings(forecasts, settings);
+        return forecasts;
 }
 
-usec_t lifetime_remaining(const Agent *agent, const Vm *vm, usec_t now_usec, double probability) {
-        return usec_from_seconds(forecast_remaining(agent, vm, now_usec, probability));
+void forecasts_free(Agent *agent) {
+        LIST_FOREACH(Vm, vm, agent->vms)
+                free(TAKE_PTR(vm->forecast));
+        free(TAKE_PTR(agent->forecasts));
 }
 
-double lifetime_survival(const Agent *agent, const Vm *vm, usec_t now_usec, usec_t ahead_usec) {
-        double ahead = usec_to_seconds(ahead_usec);
+static void add_vm(const Agent *agent, Vm *vm) {
+        VmForecast *forecast = vm->forecast = new0(VmForecast, 1);
 
-        if (agent->planner->predictor.end_of)
-                return known_remaining(agent->planner, vm, now_usec) > ahead;
-        return hazard_survival(&vm->forecast->subject.hazard, life_age_seconds(&vm->life, now_usec), ahead);
+        forecast->refusal = REFUSAL_NONE;
+        forecast->cost_seconds = agent_migration_cost_seconds(agent);
+        forecast->median_seconds = lifetime_remaining_seconds(agent, vm, agent->now_usec, 0.5);
+        forecast->announced_seconds = forecast->decided_seconds = forecast->median_seconds;
 }
 
-void forecast_curve(const Agent *agent, const Vm *vm, const Hazard *hazard, double ret[static GRID_POINTS]) {
-        const Planner *planner = agent->planner;
-
-        if (!planner->predictor.end_of) {
-                hazard_curve(hazard,
-                             life_age_seconds(&vm->life, agent->now_usec),
-                             planner->grid.at,
-                             GRID_POINTS,
-                             ret);
-                return;
+void forecast_on_notice(Agent *agent, const Notice *notice) {
+        if (notice->kind == NOTICE_VM_ADDED)
+                add_vm(agent, notice->vm);
+        else if (notice->kind == NOTICE_VM_REMOVED)
+                free(TAKE_PTR(notice->vm->forecast));
+        else if (notice->kind == NOTICE_REVIEW_WANTED) {
+                agent->forecasts->stale = true;
+                if (notice->trigger == TRIGGER_SETTINGS)
+                        apply_settings(agent->forecasts, agent->settings);
         }
-
-        double remaining = known_remaining(planner, vm, agent->now_usec);
-        for (size_t i = 0; i < GRID_POINTS; i++)
-                ret[i] = remaining >= planner->grid.at[i];
 }
+
+/* --- When --- */
+
+bool forecast_is_due(const Agent *agent) {
+        return agent->now_usec >= agent->forecasts->due_usec;
+}
+
+usec_t forecast_due_usec(const Agent *agent) {
+        return agent->forecasts->due_usec;
+}
+
+bool forecast_is_stale(const Agent *agent) {
+        return agent->forecasts->stale;
+}
+
+void forecast_schedule(Agent *agent, unsigned paces) {
+        agent_schedule(agent, &agent->forecasts->due_usec, agent->status.forecast_usec, paces);
+}
+
+static usec_t lasts_usec(const Agent *agent, unsigned least_paces) {
+        usec_t wait_usec = FORECAST_PACES_MAX * agent->pace_usec;
+
+        LIST_FOREACH(const Vm, vm, agent->vms)
+                wait_usec = MIN(wait_usec,
+                                usec_from_seconds(life_age_seconds(&vm->life, agent->now_usec) *
+                                                  FORECAST_AGE_SHARE));
+        return MAX(wait_usec, MAX(least_paces, FORECAST_PACES_MIN) * agent->pace_usec);
+}
+
+/* --- The forecast --- */
 
 static void assess_efforts(Agent *agent) {
         double sum = 0;
@@ -68,64 +116,90 @@ static void assess_efforts(Agent *agent) {
                 VmForecast *forecast = vm->forecast;
                 Estimate estimate = vm->move ? vm->move->estimate : (Estimate){ 0 };
 
-                forecast->refusal = vm->move ? REFUSAL_NONE : mover_assess(agent, vm, NULL, &estimate, NULL);
+                forecast->refusal =
+                        vm->move ? REFUSAL_NONE
+                                 : estimate_cheapest(agent, vm, NULL, REASON_CONSOLIDATE, &estimate, NULL);
                 if (forecast->refusal != REFUSAL_NONE)
                         continue;
                 forecast->effort_seconds = estimate_effort_seconds(&estimate);
                 sum += forecast->effort_seconds;
                 count++;
         }
-        agent->planner->effort_seconds = count > 0 ? sum / (double) count : 0;
+        agent->status.effort_seconds = count > 0 ? sum / (double) count : 0;
 }
 
-static double cost_of(const Planner *planner, const VmForecast *forecast, double mean_effort) {
+/* Of a move of any VM in the fleet. MigrationCost= is the cost of a move of that effort. */
+static double mean_effort_seconds(const Agent *agent) {
+        double count = agent->status.effort_seconds > 0 ? (double) agent->vms->len : 0;
+        double sum = agent->status.effort_seconds * count;
+
+        ARRAY_FOREACH(const PeerSummary, known, agent->summaries)
+                if (known->summary->effort_seconds > 0) {
+                        sum += known->summary->effort_seconds * known->summary->n_vms;
+                        count += known->summary->n_vms;
+                }
+        return count > 0 ? sum / count : 0;
+}
+
+static double cost_of(const Agent *agent, const VmForecast *forecast, double mean_effort) {
         /* A VM that can't move holds its host for as long as anyone looks ahead. */
         if (forecast->refusal != REFUSAL_NONE)
-                return planner->grid.at[GRID_POINTS - 1];
+                return agent->forecasts->grid.at[GRID_POINTS - 1];
 
         double relative = mean_effort > 0 ? forecast->effort_seconds / mean_effort : 1;
-        return planner->cost_seconds * (FIXED_COST_SHARE + (1 - FIXED_COST_SHARE) * relative);
+        return agent_migration_cost_seconds(agent) * (FIXED_COST_SHARE + (1 - FIXED_COST_SHARE) * relative);
 }
 
-/* At least 1. */
+/* The ratio of the larger to the smaller. */
 static double shift_between(double a_seconds, double b_seconds) {
         return (fmax(a_seconds, b_seconds) + 1e-3) / (fmin(a_seconds, b_seconds) + 1e-3);
 }
 
-const Vm *forecast_all(Agent *agent) {
-        Planner *planner = agent->planner;
+const Vm *forecast_renew(Agent *agent, unsigned least_paces) {
+        Forecasts *forecasts = agent->forecasts;
+        LocalStatus *status = &agent->status;
         const Vm *shifted = NULL;
 
-        model_update(planner->model, agent->now_usec);
+        lifetimes_update(agent);
         assess_efforts(agent);
 
-        double mean_effort = view_mean_effort(agent);
-        planner->outlook = (Outlook){ 0 };
-        planner->exit_seconds = 0;
+        double mean_effort = mean_effort_seconds(agent);
+        forecasts->outlook = (Outlook){ 0 };
+        status->exit_seconds = 0;
         LIST_FOREACH(Vm, vm, agent->vms) {
                 VmForecast *forecast = vm->forecast;
 
                 forecast->charge_seconds = annotations_charge_seconds(agent, vm);
-                forecast->cost_seconds = cost_of(planner, forecast, mean_effort) + forecast->charge_seconds;
-                forecast_curve(agent, vm, &forecast->subject.hazard, forecast->survival);
-                outlook_add(&planner->outlook, forecast->survival, forecast->cost_seconds);
+                forecast->cost_seconds = cost_of(agent, forecast, mean_effort) + forecast->charge_seconds;
+                lifetime_curve(agent, vm, &forecasts->grid, forecast->survival);
+                outlook_add(&forecasts->outlook, forecast->survival, forecast->cost_seconds);
 
-                forecast->median_seconds = forecast_remaining(agent, vm, agent->now_usec, 0.5);
-                planner->exit_seconds = fmax(planner->exit_seconds,
-                                             forecast_remaining(agent, vm, agent->now_usec, EXIT_QUANTILE));
-                if (shift_between(forecast->median_seconds, forecast->noticed_seconds) > SHIFT_FACTOR) {
-                        forecast->noticed_seconds = forecast->median_seconds;
+                forecast->median_seconds = lifetime_remaining_seconds(agent, vm, agent->now_usec, 0.5);
+                status->exit_seconds = fmax(status->exit_seconds, forecast->median_seconds);
+                if (shift_between(forecast->median_seconds, forecast->announced_seconds) > SHIFT_FACTOR) {
+                        forecast->announced_seconds = forecast->median_seconds;
                         actions_announce(agent->actions, TOPIC_VM, vm->life.vm_id, NULL);
                         shifted = vm;
                 }
         }
 
-        double price = outlook_price(&planner->outlook, &planner->grid);
-        if (fabs(price - planner->price_seconds) > PRICE_STEP * planner->price_seconds)
-                planner->price_seconds = price;
-        planner->forecast_usec = agent->now_usec;
+        /* The price follows in steps, so that the peers always know the figure that is in use here. */
+        double price = outlook_price(&forecasts->outlook, &forecasts->grid);
+        if (fabs(price - status->price_seconds) > PRICE_STEP * status->price_seconds)
+                status->price_seconds = price;
+
+        status->forecast_usec = agent->now_usec;
+        forecasts->stale = false;
+        forecasts->due_usec = agent->now_usec + lasts_usec(agent, least_paces);
         return shifted;
 }
+
+void forecast_mark_decided(Agent *agent) {
+        LIST_FOREACH(const Vm, vm, agent->vms)
+                vm->forecast->decided_seconds = vm->forecast->median_seconds;
+}
+
+/* --- Reading it --- */
 
 const Vm *forecast_most_shifted(const Agent *agent) {
         const Vm *most = NULL;
@@ -142,30 +216,30 @@ const Vm *forecast_most_shifted(const Agent *agent) {
         return most;
 }
 
-usec_t forecast_next_usec(const Agent *agent) {
-        usec_t pace_usec = agent->planner->pace_usec, wait_usec = FORECAST_PACES_MAX * pace_usec;
-
-        LIST_FOREACH(const Vm, vm, agent->vms)
-                wait_usec = MIN(wait_usec,
-                                usec_from_seconds(life_age_seconds(&vm->life, agent->now_usec) *
-                                                  FORECAST_AGE_SHARE));
-        return agent->now_usec + MAX(wait_usec, FORECAST_PACES_MIN * pace_usec);
+const Grid *forecast_grid(const Agent *agent) {
+        return &agent->forecasts->grid;
 }
 
-static int compare_vm_sizes(const void *a, const void *b) {
-        return compare_sizes((*(const Vm *const *) a)->life.size, (*(const Vm *const *) b)->life.size);
-}
-
-GPtrArray *vms_by_size(const Agent *agent) {
-        GPtrArray *vms = g_ptr_array_sized_new((unsigned) list_length(agent->vms));
-
-        LIST_FOREACH(Vm, vm, agent->vms)
-                g_ptr_array_add(vms, vm);
-        g_ptr_array_sort(vms, compare_vm_sizes);
-        return vms;
+const Outlook *forecast_outlook(const Agent *agent) {
+        return &agent->forecasts->outlook;
 }
 
 double forecast_cost_seconds(const Agent *agent, const Vm *vm) {
         return vm->forecast->cost_seconds - vm->forecast->charge_seconds +
                annotations_charge_seconds(agent, vm);
+}
+
+double forecast_total_cost_seconds(const Agent *agent, const GPtrArray *vms) {
+        double seconds = 0;
+
+        LIST_FOREACH(const Vm, vm, vms)
+                seconds += forecast_cost_seconds(agent, vm);
+        return seconds;
+}
+
+double forecast_loss_by_moving_early(const Agent *agent, const Vm *vm, usec_t now_usec, usec_t ahead_usec) {
+        double ending = 1 - lifetime_survival(agent, vm, now_usec, ahead_usec);
+
+        /* Among VMs that will surely live on, the charges still decide. */
+        return (ending + 1e-9) * (1 + annotations_charge_seconds(agent, vm));
 }

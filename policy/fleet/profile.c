@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Profiles, out and in. */
+
 #include "policy/fleet/profile.h"
 
 #include <math.h>
 
 #include "base/alloc.h"
-#include "policy/reasons/consolidate/consolidate.h"
-#include "policy/reasons/state.h"
+#include "policy/host/load.h"
+#include "policy/host/room.h"
+#include "policy/rules/affinity.h"
 
 /* A change in demand of this share of the host's CPUs is news. */
 #define DEMAND_NEWS_SHARE 0.03
@@ -14,96 +17,11 @@
 /* They are searched for every VM that could go there. */
 #define LABELS_BYTES_MAX (16 * KIB)
 
-DEFINE_SCHEMA(profile_schema,
-              Profile,
-              U64_FIELD("Serial", Profile, serial),
-              STRING_FIELD("Labels", Profile, labels),
-              LIST_FIELD("Ties", Profile, affinity, affinity_rule_schema),
-              U64_FIELD("CPUs", Profile, cpus),
-              STRUCT_FIELD("Demand", Profile, demand, demand_schema),
-              BOOL_FIELD("Overloaded", Profile, overloaded),
-              BOOL_FIELD("Crowded", Profile, crowded),
-              BOOL_FIELD("Draining", Profile, draining),
-              BOOL_FIELD("Recalling", Profile, recalling));
-
-static const Profile empty = { 0 };
-
-const Profile *profile_of(const Peer *peer) {
-        return peer->profile ? peer->profile : &empty;
-}
-
-const AffinityRule *affinity_find(const GPtrArray *affinity, const char *group, bool apart) {
-        LIST_FOREACH(const AffinityRule, rule, affinity)
-                if (rule->apart == apart && streq(rule->group, group))
-                        return rule;
-        return NULL;
-}
-
-/* Peers' bookings can bring tens of thousands of groups, so the list has an index. */
-typedef struct Sums {
-        GPtrArray *affinity;
-        GHashTable *index[2]; /* by `apart`, then by group; NULL until needed */
-} Sums;
-
-static void count_ties(Sums *sums, const VmSettings *settings) {
-        LIST_FOREACH(const AffinityRule, rule, settings->affinity) {
-                GHashTable **index = &sums->index[rule->apart];
-
-                if (!*index)
-                        *index = g_hash_table_new(g_str_hash, g_str_equal);
-
-                AffinityRule *sum = g_hash_table_lookup(*index, strempty(rule->group));
-                if (!sum) {
-                        sum = record_copy(rule);
-                        sum->count = 0;
-                        list_append(&sums->affinity, sum);
-                        g_hash_table_insert(*index, (char *) strempty(sum->group), sum);
-                }
-                sum->hard |= rule->hard;
-                sum->count++;
-        }
-}
-
-bool move_is_booking(const Agent *agent, const Move *move) {
-        return move->incoming && move->state >= MOVE_BOOKED && move->state < MOVE_DROPPING &&
-               !agent_vm(agent, move->vm_id);
-}
-
-GPtrArray *profile_ties(const Agent *agent, const Move *except) {
-        Sums sums = { 0 };
-
-        LIST_FOREACH(const Vm, vm, agent->vms)
-                count_ties(&sums, vm->settings);
-        LIST_FOREACH(const Move, move, agent->moves)
-                if (move != except && move_is_booking(agent, move))
-                        count_ties(&sums, move->offer->settings);
-
-        g_autoptr(GPtrArray) expected = room_expected(agent);
-        LIST_FOREACH(const VmSettings, settings, expected)
-                count_ties(&sums, settings);
-
-        for (size_t i = 0; i < ELEMENTSOF(sums.index); i++)
-                g_clear_pointer(&sums.index[i], g_hash_table_unref);
-        return sums.affinity;
-}
-
-Demand profile_demand(const Agent *agent, const Move *except) {
-        Demand demand = { 0 };
-
-        LIST_FOREACH(const Vm, vm, agent->vms)
-                demand = demand_sum(demand, vm->demand);
-        LIST_FOREACH(const Move, move, agent->moves)
-                if (move != except && move_is_booking(agent, move))
-                        demand = demand_sum(demand,
-                                            demand_within(move->offer->demand, move->offer->manifest->size));
-        return demand;
-}
-
 static bool is_crowded(const Agent *agent) {
         size_t count = 0;
 
         LIST_FOREACH(const Move, move, agent->moves)
-                count += move->reason == REASON_DRAIN && move_is_booking(agent, move);
+                count += reason_info(move->reason)->evacuates && move_is_booking(agent, move);
         return count > agent->settings->slots;
 }
 
@@ -116,32 +34,32 @@ static bool differs(const Profile *profile, const Profile *old) {
                        DEMAND_NEWS_SHARE * (double) old->cpus;
 }
 
-void profile_publish(Agent *agent) {
-        Reasons *reasons = agent->reasons;
-        const Profile *old = reasons->profile ? reasons->profile : &empty;
+void profile_send_news(Agent *agent) {
+        static const Profile empty = { 0 };
+        const Profile *old = agent->sent_profile ? agent->sent_profile : &empty;
         bool cpus_matter = agent->room.vcpus > agent->host.cpus || agent->settings->goal == GOAL_BALANCE;
-        _cleanup_list_ GPtrArray *affinity = profile_ties(agent, NULL);
+        _cleanup_list_ GPtrArray *affinity = affinity_of_host(agent, NULL);
         Profile now = {
                 .serial = old->serial + 1,
                 .labels = agent->settings->labels,
                 .affinity = affinity,
                 .cpus = cpus_matter ? agent->host.cpus : 0,
-                .demand = cpus_matter ? profile_demand(agent, NULL) : (Demand){ 0 },
-                .overloaded = overload_is_sustained(agent),
+                .demand = cpus_matter ? load_demand(agent, NULL) : (Demand){ 0 },
+                .overloaded = load_is_overloaded(agent),
                 .crowded = is_crowded(agent),
-                .draining = drain_is_running(agent),
-                .recalling = drain_is_recalling(agent),
+                .draining = agent->status.draining,
+                .recalling = agent->status.recall_until_usec > agent->now_usec,
         };
 
         if (!differs(&now, old))
                 return;
 
-        record_unref(reasons->profile);
-        reasons->profile = record_new(&profile_schema);
-        *reasons->profile = now;
-        reasons->profile->labels = xstrdup(now.labels);
-        reasons->profile->affinity = TAKE_PTR(affinity);
-        actions_send(agent->actions, NULL, reasons->profile);
+        record_unref(agent->sent_profile);
+        agent->sent_profile = record_new(&profile_schema);
+        *agent->sent_profile = now;
+        agent->sent_profile->labels = xstrdup(now.labels);
+        agent->sent_profile->affinity = TAKE_PTR(affinity);
+        actions_send(agent->actions, NULL, agent->sent_profile);
 }
 
 void profile_receive(Agent *agent, Peer *peer, const Profile *profile) {
@@ -155,14 +73,14 @@ void profile_receive(Agent *agent, Peer *peer, const Profile *profile) {
 
         if (!streq(profile->labels, old->labels) || !list_equal(profile->affinity, old->affinity) ||
             profile->recalling != old->recalling) {
-                reasons_changed(agent);
-                planner_changed(agent, TRIGGER_FLEET, peer->name);
+                agent_wake_reasons(agent);
+                agent_request_review(agent, TRIGGER_FLEET, peer->name);
         }
         record_assign(&peer->profile, profile);
 }
 
 void profile_peer_changed(Agent *agent, Peer *peer) {
         record_assign(&peer->profile, NULL);
-        if (peer->up && agent->reasons->profile)
-                actions_send(agent->actions, peer->name, agent->reasons->profile);
+        if (peer->up && agent->sent_profile)
+                actions_send(agent->actions, peer->name, agent->sent_profile);
 }

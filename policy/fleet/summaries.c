@@ -1,97 +1,81 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* This host's summary, and the view of the fleet that its peers' summaries give. */
+/* Summaries, out and in. */
+
+#include "policy/fleet/summaries.h"
 
 #include <math.h>
 
 #include "base/alloc.h"
-#include "policy/move/mover.h"
-#include "policy/reasons/consolidate/state.h"
+#include "policy/lifetime/lifetimes.h"
+#include "policy/rules/limits.h"
 
 /* A summary is repeated after this long even without news, in case one was lost. */
 #define REPEAT_PACES 1024
-/* The evidence of this many peers that are down is kept. */
-#define ABSENT_PEERS_MAX 16
 
-PeerView *view_of(Agent *agent, Peer *peer) {
-        if (!peer->view) {
-                unsigned index = 0;
+struct SummarySender {
+        Summary *sent; /* the last */
+        usec_t sent_usec;
+        usec_t due_usec;
+        GHashTable *newcomers; /* Peer: connected, and yet to be told anything */
+};
 
-                g_ptr_array_find(agent->peers, peer, &index);
-                peer->view = new0(PeerView, 1);
-                peer->view->index = index;
-        }
-        return peer->view;
+SummarySender *summary_sender_new(void) {
+        SummarySender *sender = new0(SummarySender, 1);
+
+        sender->newcomers = g_hash_table_new(NULL, NULL);
+        return sender;
 }
 
-bool view_is_partner(const Agent *agent, const Summary *summary) {
-        return !summary->halted && (summary->mode == MODE_ACT || agent->settings->mode != MODE_ACT);
+void summaries_free(Agent *agent) {
+        ARRAY_FOREACH(const PeerSummary, known, agent->summaries)
+                record_unref(known->summary);
+        g_array_unref(agent->summaries);
+        record_unref(agent->summary_sender->sent);
+        g_hash_table_unref(agent->summary_sender->newcomers);
+        free(agent->summary_sender);
 }
 
-double view_mean_effort(const Agent *agent) {
-        double count = agent->planner->effort_seconds > 0 ? (double) list_length(agent->vms) : 0;
-        double sum = agent->planner->effort_seconds * count;
+/* --- This host's --- */
 
-        MEMBER_FOREACH(member, agent->planner) {
-                const Summary *summary = member->summary;
-
-                if (summary->effort_seconds > 0) {
-                        sum += summary->effort_seconds * summary->n_vms;
-                        count += summary->n_vms;
-                }
-        }
-        return count > 0 ? sum / count : 0;
-}
-
-Summary view_figures(const Agent *agent) {
-        const Planner *planner = agent->planner;
+Summary summary_of_own_host(const Agent *agent) {
+        const LocalStatus *status = &agent->status;
+        double age_seconds = usec_to_seconds(usec_sub(agent->now_usec, status->forecast_usec));
 
         return (Summary){
-                .state = planner->state,
+                .state = status->state,
                 .mode = agent->settings->mode,
-                .halted = mover_ready(agent, NULL) != REFUSAL_NONE,
-                .surplus = planner->surplus,
-                .emptying = planner->n_ended < planner->n_planned,
+                .halted = limits_check_host(agent, NULL) != REFUSAL_NONE,
+                .surplus = status->surplus,
+                .emptying = status->emptying,
                 .room = agent->room,
                 .used = agent->used,
                 .booked = agent->booked,
-                .n_vms = (uint32_t) list_length(agent->vms),
-                .price_seconds = planner->price_seconds,
-                .effort_seconds = planner->effort_seconds,
-                .closed_strays = planner->memo.closed_strays,
-                .empty_strays = planner->memo.empty_strays,
-                .crowding = planner->memo.crowding,
-                .exit_seconds =
-                        fmax(planner->exit_seconds -
-                                     usec_to_seconds(usec_sub(agent->now_usec, planner->forecast_usec)),
-                             0),
-                .life_class = planner->life_class,
-                .recycling = planner->recycling,
+                .n_vms = agent->vms->len,
+                .price_seconds = status->price_seconds,
+                .effort_seconds = status->effort_seconds,
+                .closed_strays = status->closed_strays,
+                .empty_strays = status->empty_strays,
+                .crowding = status->crowding,
+                .exit_seconds = fmax(status->exit_seconds - age_seconds, 0),
+                .life_class = status->life_class,
+                .recycling = status->recycling,
         };
 }
 
-void view_publish(Agent *agent) {
-        Planner *planner = agent->planner;
-        const Summary *old = planner->summary;
-        usec_t age_usec = agent->now_usec - planner->summary_usec;
-        Summary figures = view_figures(agent);
-
-        if (old && age_usec < REPEAT_PACES * planner->pace_usec &&
-            !summary_differs(&figures, old, usec_to_seconds(age_usec)))
-                return;
-
-        Summary *summary = record_new(&summary_schema);
-        *summary = figures;
-        summary->serial = old ? old->serial + 1 : 1;
-        summary->vm_sizes = view_lots(agent);
-
-        record_unref(planner->summary);
-        planner->summary = summary;
-        planner->summary_usec = agent->now_usec;
-        actions_send(agent->actions, NULL, summary);
-        actions_announce(agent->actions, TOPIC_HOST, NULL, NULL);
+static int compare_vm_sizes(const void *a, const void *b) {
+        return compare_sizes((*(const Vm *const *) a)->life.size, (*(const Vm *const *) b)->life.size);
 }
 
-GPtrArray *view_lots(const Agent *agent) {
+GPtrArray *vms_by_size(const Agent *agent) {
+        GPtrArray *vms = g_ptr_array_sized_new((unsigned) list_length(agent->vms));
+
+        LIST_FOREACH(Vm, vm, agent->vms)
+                g_ptr_array_add(vms, vm);
+        g_ptr_array_sort(vms, compare_vm_sizes);
+        return vms;
+}
+
+GPtrArray *summary_own_vm_sizes(const Agent *agent) {
         g_autoptr(GPtrArray) vms = vms_by_size(agent);
         GPtrArray *vm_sizes = NULL;
 
@@ -101,101 +85,116 @@ GPtrArray *view_lots(const Agent *agent) {
         return vm_sizes;
 }
 
-static Member *member_of(const Agent *agent, const Peer *peer) {
-        return peer->view && peer->view->slot > 0 ? &agent->planner->members[peer->view->slot - 1] : NULL;
-}
+static void send_news(Agent *agent) {
+        SummarySender *sender = agent->summary_sender;
+        const Summary *old = sender->sent;
+        usec_t age_usec = agent->now_usec - sender->sent_usec;
+        Summary figures = summary_of_own_host(agent);
 
-static void drop_member(Agent *agent, Peer *peer) {
-        Planner *planner = agent->planner;
-        Member *member = member_of(agent, peer);
-
-        if (!member)
+        if (old && age_usec < REPEAT_PACES * agent->pace_usec &&
+            !summary_differs(&figures, old, usec_to_seconds(age_usec)))
                 return;
-        record_unref(member->summary);
-        *member = planner->members[--planner->n_members];
-        member->peer->view->slot = peer->view->slot;
-        peer->view->slot = 0;
+
+        Summary *summary = record_new(&summary_schema);
+        *summary = figures;
+        summary->serial = old ? old->serial + 1 : 1;
+        summary->vm_sizes = summary_own_vm_sizes(agent);
+
+        record_unref(sender->sent);
+        sender->sent = summary;
+        sender->sent_usec = agent->now_usec;
+        actions_send(agent->actions, NULL, summary);
+        actions_announce(agent->actions, TOPIC_HOST, NULL, NULL);
 }
 
-bool view_receive(Agent *agent, Peer *peer, const Summary *summary) {
-        Planner *planner = agent->planner;
-        Member *member = member_of(agent, peer);
-
-        if (!peer->up || (member && summary->serial < member->summary->serial))
-                return false;
-        actions_announce(agent->actions, TOPIC_PEER, peer->name, NULL);
-
-        /* Nothing is known of a peer that talks nonsense. */
-        if (!summary_is_sane(summary)) {
-                drop_member(agent, peer);
-                return true;
-        }
-
-        if (member)
-                demand_change(agent, member->summary->used, summary->used);
-        else {
-                planner->members = g_renew(Member, planner->members, planner->n_members + 1);
-                member = &planner->members[planner->n_members++];
-                *member = (Member){ peer, peer->name };
-                view_of(agent, peer)->slot = planner->n_members;
-        }
-        record_assign(&member->summary, summary);
-        member->heard_usec = agent->now_usec;
-        return true;
+void summaries_send_now(Agent *agent) {
+        agent->summary_sender->due_usec = 0;
 }
 
-void view_peer_changed(Agent *agent, Peer *peer, bool connected) {
-        Planner *planner = agent->planner;
-        PeerView *view = view_of(agent, peer);
+void summaries_send_soon(Agent *agent) {
+        SummarySender *sender = agent->summary_sender;
 
-        if (connected || !peer->up)
-                drop_member(agent, peer);
-
-        /* What a peer that is down has observed stays true. One that connects tells it all again. */
-        if (connected) {
-                g_ptr_array_remove(planner->absent, peer);
-                model_forget_peer(planner->model, view->index);
-                view->introduced = false;
-                planner->strangers = true;
-        } else if (!peer->up && !g_ptr_array_find(planner->absent, peer, NULL))
-                g_ptr_array_add(planner->absent, peer);
-
-        if (planner->absent->len > ABSENT_PEERS_MAX) {
-                const Peer *longest = g_ptr_array_remove_index(planner->absent, 0);
-
-                model_forget_peer(planner->model, longest->view->index);
-        }
+        sender->due_usec = MIN(sender->due_usec, sender->sent_usec + agent->pace_usec);
 }
 
-void view_introduce(Agent *agent) {
-        Planner *planner = agent->planner;
+usec_t summaries_run(Agent *agent) {
+        SummarySender *sender = agent->summary_sender;
+
+        if (agent->now_usec >= sender->due_usec) {
+                send_news(agent);
+                sender->due_usec = USEC_INFINITY;
+        }
+        return sender->due_usec;
+}
+
+void summaries_introduce(Agent *agent) {
+        SummarySender *sender = agent->summary_sender;
+
+        if (g_hash_table_size(sender->newcomers) == 0)
+                return;
 
         LIST_FOREACH(const Peer, peer, agent->peers) {
-                if (!peer->up || !peer->view || peer->view->introduced)
+                if (!g_hash_table_remove(sender->newcomers, peer) || !peer->up)
                         continue;
-                if (planner->summary)
-                        actions_send(agent->actions, peer->name, planner->summary);
-                model_introduce(planner->model, peer->name, agent->actions);
-                peer->view->introduced = true;
+                if (sender->sent)
+                        actions_send(agent->actions, peer->name, sender->sent);
+                lifetimes_introduce(agent, peer);
         }
-        planner->strangers = false;
 }
 
-HostStatus host_status(const Agent *agent, const Peer *peer) {
-        if (!peer)
-                return (HostStatus){ agent->planner->state,
-                                     agent->settings->mode,
-                                     agent->room,
-                                     resources_add(agent->used, agent->booked),
-                                     (uint32_t) list_length(agent->vms),
-                                     agent->planner->price_seconds };
+/* --- The peers' --- */
 
-        const Member *member = member_of(agent, peer);
-        if (!member)
-                return (HostStatus){ HOST_UNKNOWN };
+static void forget(Agent *agent, Peer *peer) {
+        const PeerSummary *known = agent_peer_summary(agent, peer);
 
-        const Summary *summary = member->summary;
-        return (HostStatus){ summary->state, summary->mode,
-                             summary->room,  resources_add(summary->used, summary->booked),
-                             summary->n_vms, summary->price_seconds };
+        if (!known)
+                return;
+
+        /* The last one takes its place. */
+        record_unref(known->summary);
+        g_array_index(agent->summaries, PeerSummary, agent->summaries->len - 1).peer->summary_slot =
+                peer->summary_slot;
+        g_array_remove_index_fast(agent->summaries, (unsigned) peer->summary_slot - 1);
+        peer->summary_slot = 0;
+}
+
+static void keep(Agent *agent, Peer *peer, const Summary *summary) {
+        if (peer->summary_slot == 0) {
+                g_array_append_vals(agent->summaries, &(PeerSummary){ peer, peer->name }, 1);
+                peer->summary_slot = agent->summaries->len;
+        }
+
+        PeerSummary *known = agent_peer_summary(agent, peer);
+        record_assign(&known->summary, summary);
+        known->received_usec = agent->now_usec;
+}
+
+void summaries_receive(Agent *agent, Peer *peer, const Summary *summary) {
+        const PeerSummary *known = agent_peer_summary(agent, peer);
+
+        peer->summary_usec = agent->now_usec;
+        if (!peer->up || (known && summary->serial < known->summary->serial))
+                return;
+
+        /* Nothing is known of a peer that talks nonsense. */
+        _cleanup_record_ Summary *old = known ? record_ref(known->summary) : NULL;
+        bool sane = summary_is_sane(summary);
+        if (sane)
+                keep(agent, peer, summary);
+        else
+                forget(agent, peer);
+
+        actions_announce(agent->actions, TOPIC_PEER, peer->name, NULL);
+        agent_notify(agent,
+                     (Notice){ NOTICE_PEER_SUMMARY,
+                               .detail = peer->name,
+                               .old_summary = old,
+                               .new_summary = sane ? summary : NULL });
+}
+
+void summaries_peer_changed(Agent *agent, Peer *peer, bool connected) {
+        if (connected || !peer->up)
+                forget(agent, peer);
+        if (connected)
+                g_hash_table_add(agent->summary_sender->newcomers, peer);
 }

@@ -1,222 +1,403 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Chooses targets for every reason but consolidation. Unlike that, these may open a closed or an empty host.
- */
+/* Eligibility, free room and tentative assignments: see targets.h. */
 
-#include <errno.h>
+#include "policy/fleet/targets.h"
 
-#include "policy/fleet/profile.h"
-#include "policy/host/backoff.h"
-#include "policy/reasons/state.h"
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/alloc.h"
+#include "policy/fleet/summaries.h"
 #include "policy/rules/estimate.h"
 #include "policy/rules/rules.h"
 
-/* A target's score is under 1 for how well the party fits, and these on top. The lowest wins. */
-#define CROWDED_PENALTY 1.0
-#define CLOSED_PENALTY 2.0
-#define EMPTY_PENALTY 4.0
-#define SOFT_RULE_PENALTY 8.0
-#define OLDER_QEMU_PENALTY 16.0
+/* --- Making a plan --- */
 
-/* What this host has offered or sent there, and the peer's summary can't show yet. */
-static Resources unreported(const Agent *agent, const Peer *peer) {
-        Resources size = { 0 };
+static Eligibility eligibility_for_new_vm(const Summary *summary) {
+        if (host_is_in_service(summary->state))
+                return ELIGIBLE;
+        return summary->state == HOST_MAINTENANCE ? INELIGIBLE_MAINTENANCE : INELIGIBLE_UNKNOWN;
+}
 
-        LIST_FOREACH(const Move, move, agent->moves) {
-                if (move->incoming || move->offer->trial || !streq(move->peer, peer->name) ||
+/* This mirrors what the peer itself checks of an offer, in move/booking.c. */
+static Eligibility
+eligibility_for_move(const Agent *agent, const ReasonInfo *reason, const Summary *summary) {
+        if (!host_is_in_service(summary->state))
+                return eligibility_for_new_vm(summary);
+        if (summary->halted && reason->busy_targets_only)
+                return INELIGIBLE_PAUSED;
+        /* A host that only advises shows what it would do if the whole fleet acted. */
+        if (reason->automatic && agent->settings->mode == MODE_ACT && summary->mode != MODE_ACT)
+                return INELIGIBLE_ADVISING;
+        if (reason->busy_targets_only && summary->state == HOST_EMPTY)
+                return INELIGIBLE_EMPTY;
+        return reason->busy_targets_only && summary->surplus ? INELIGIBLE_SURPLUS : ELIGIBLE;
+}
+
+/* The room that this move takes on its target, if the target's last summary can't show that yet. */
+static Resources unreported_room(const Agent *agent, const Move *move, const Target *target) {
+        const Vm *vm = agent_vm(agent, move->vm_id);
+
+        if (move->state == MOVE_INSPECTING && vm)
+                return vm->life.size;
+        if (move->offer->manifest && move->offered_usec > target->peer->summary_usec)
+                return move->offer->manifest->size;
+        return (Resources){ 0 };
+}
+
+static void count_offers_in_flight(Plan *plan) {
+        LIST_FOREACH(const Move, move, plan->agent->moves) {
+                if (move->incoming || move_is_trial(move) ||
                     (move->state == MOVE_DONE && move->outcome != OUTCOME_MOVED))
                         continue;
 
-                const Vm *vm = agent_vm(agent, move->vm_id);
-                if (move->state == MOVE_INSPECTING && vm)
-                        size = resources_add(size, vm->life.size);
-                else if (move->offer->manifest && move->offered_usec > peer->summary_usec)
-                        size = resources_add(size, move->offer->manifest->size);
+                const Peer *peer = agent_peer(plan->agent, move->peer);
+                Target *target = peer ? plan_target(plan, peer) : NULL;
+                if (target)
+                        target->taken =
+                                resources_add(target->taken, unreported_room(plan->agent, move, target));
         }
-        return size;
 }
 
-Berths berths_of(const Agent *agent, Reason reason) {
-        Berths berths = { agent, reason, g_array_new(false, false, sizeof(Berth)) };
+static Target target_of(Peer *peer, const char *name, const Summary *summary, usec_t summary_usec) {
+        return (Target){
+                peer, name, summary, summary_usec, .taken = resources_add(summary->used, summary->booked)
+        };
+}
 
-        LIST_FOREACH(Peer, peer, agent->peers) {
-                HostStatus status = host_status(agent, peer);
+/* The caller fills in each target's eligibility. */
+static Plan *plan_of_all_hosts(const Agent *agent, const Move *ignored, bool count_offers) {
+        Plan *plan = must_have(malloc(sizeof(Plan) + (agent->summaries->len + 1) * sizeof(Target)));
 
-                if (status.state == HOST_UNKNOWN || status.state == HOST_MAINTENANCE ||
-                    (reason_is_automatic(reason) && agent->settings->mode == MODE_ACT &&
-                     status.mode != MODE_ACT))
+        *plan = (Plan){ agent, .ignored = ignored, .own_summary = summary_of_own_host(agent) };
+        ARRAY_FOREACH(const PeerSummary, known, agent->summaries)
+                plan->targets[plan->n_targets++] =
+                        target_of(known->peer, known->name, known->summary, known->received_usec);
+        plan->targets[plan->n_targets++] = target_of(NULL, agent->name, &plan->own_summary, agent->now_usec);
+
+        if (count_offers)
+                count_offers_in_flight(plan);
+        plan_reset(plan);
+        return plan;
+}
+
+Plan *plan_new_without(const Agent *agent, Reason reason, const Move *ignored) {
+        const ReasonInfo *info = reason_info(reason);
+        Plan *plan = plan_of_all_hosts(agent, ignored, !info->busy_targets_only);
+
+        plan->reason = reason;
+        TARGET_FOREACH(target, plan)
+        target->eligibility =
+                target->peer ? eligibility_for_move(agent, info, target->summary) : INELIGIBLE_SOURCE;
+        return plan;
+}
+
+Plan *plan_new(const Agent *agent, Reason reason) {
+        return plan_new_without(agent, reason, NULL);
+}
+
+Plan *plan_for_new_vm(const Agent *agent) {
+        Plan *plan = plan_of_all_hosts(agent, NULL, false);
+
+        TARGET_FOREACH(target, plan)
+        target->eligibility = eligibility_for_new_vm(target->summary);
+        return plan;
+}
+
+void plan_free(Plan *plan) {
+        g_clear_pointer(&plan->assignments, g_hash_table_unref);
+        free(plan);
+}
+
+Target *plan_target(Plan *plan, const Peer *peer) {
+        return peer->summary_slot > 0 ? &plan->targets[peer->summary_slot - 1] : NULL;
+}
+
+/* --- Assignments --- */
+
+Peer *plan_assigned(const Plan *plan, const Vm *vm) {
+        return plan->assignments ? g_hash_table_lookup(plan->assignments, vm) : NULL;
+}
+
+void plan_assign(Plan *plan, const Vm *vm, Peer *peer) {
+        const Peer *before = plan_assigned(plan, vm);
+        Target *from = before ? plan_target(plan, before) : NULL,
+               *to = peer ? plan_target(plan, peer) : NULL;
+
+        if (from)
+                from->free = resources_add(from->free, vm->life.size);
+        if (to)
+                to->free = resources_sub(to->free, vm->life.size);
+
+        if (!plan->assignments)
+                plan->assignments = g_hash_table_new(NULL, NULL);
+        g_hash_table_insert(plan->assignments, (void *) vm, peer);
+}
+
+void plan_assign_all(Plan *plan, const GPtrArray *vms, Peer *peer) {
+        LIST_FOREACH(const Vm, vm, vms)
+                plan_assign(plan, vm, peer);
+}
+
+GHashTable *plan_keep_assignments(const Plan *plan) {
+        return plan->assignments ? g_hash_table_ref(plan->assignments) : NULL;
+}
+
+void plan_reset(Plan *plan) {
+        g_clear_pointer(&plan->assignments, g_hash_table_unref);
+        TARGET_FOREACH(target, plan)
+        target->free = target_unplanned_room(target);
+}
+
+uint64_t target_fit_count(const Target *target, Resources size, uint64_t limit) {
+        if (!target_fits(target, size))
+                return 0;
+        if (size.vcpus > 0)
+                limit = MIN(limit, target->free.vcpus / size.vcpus);
+        if (size.memory_bytes > 0)
+                limit = MIN(limit, target->free.memory_bytes / size.memory_bytes);
+        return limit;
+}
+
+bool plan_first_fit(Target *const *targets, size_t n_targets, const GPtrArray *vm_sizes) {
+        g_autofree Resources *before = g_new(Resources, n_targets);
+        size_t n_saved = 0;
+
+        LIST_FOREACH(const VmSizeCount, wanted, vm_sizes) {
+                uint64_t left = wanted->count;
+
+                for (size_t i = 0; left > 0 && i < n_targets; i++) {
+                        uint64_t count = target_fit_count(targets[i], wanted->size, left);
+
+                        if (i == n_saved)
+                                before[n_saved++] = targets[i]->free;
+                        targets[i]->free = resources_sub(targets[i]->free,
+                                                         (Resources){ count * wanted->size.vcpus,
+                                                                      count * wanted->size.memory_bytes });
+                        left -= count;
+                }
+                if (left == 0)
                         continue;
 
-                Berth berth = { peer,
-                                status,
-                                resources_sub(status.room,
-                                              resources_add(status.used, unreported(agent, peer))) };
-                g_array_append_val(berths.items, berth);
+                for (size_t i = 0; i < n_saved; i++)
+                        targets[i]->free = before[i];
+                return false;
         }
-        return berths;
+        return true;
 }
 
-void berths_done(Berths *berths) {
-        LIST_FOREACH(Vm, vm, berths->agent->vms)
-                vm->heading = NULL;
-        g_array_unref(berths->items);
+/* --- Asking about one host --- */
+
+Refusal plan_check_host(Plan *plan, const Peer *peer, Resources size, Error *why) {
+        static const char *const causes[] = {
+                [INELIGIBLE_SOURCE] = "It is the VM's own host.",
+                [INELIGIBLE_UNKNOWN] = "It hasn't reported its room. Is its libvirt running?",
+                [INELIGIBLE_MAINTENANCE] = "It is in maintenance.",
+                [INELIGIBLE_PAUSED] = "Its moves are paused; 'larsctl resume' there allows them again.",
+                [INELIGIBLE_ADVISING] = "It has Mode=advise, so it takes no VM by itself.",
+                [INELIGIBLE_EMPTY] = "It is empty, so moving a VM there would free no host.",
+                [INELIGIBLE_SURPLUS] = "It is closed, so that it can empty itself.",
+        };
+        const Target *target = plan_target(plan, peer);
+
+        if (!target || target->eligibility == INELIGIBLE_UNKNOWN)
+                return refuse(why, REFUSAL_UNREACHABLE, "%s", causes[INELIGIBLE_UNKNOWN]);
+        if (target->eligibility != ELIGIBLE)
+                return refuse(why, REFUSAL_NOT_TAKING, "%s", causes[target->eligibility]);
+        if (!target_fits(target, size))
+                return refuse(why,
+                              REFUSAL_NO_ROOM,
+                              "It has room for only %" PRIu64 " vCPUs and %s.",
+                              target->free.vcpus,
+                              FORMAT_SIZE(target->free.memory_bytes));
+        return REFUSAL_NONE;
 }
 
-void berths_bind(Berths *berths, const GPtrArray *party, Peer *peer) {
-        LIST_FOREACH(Vm, vm, party) {
-                BERTH_FOREACH(berth, berths)
-                        if (berth->peer == peer)
-                                berth->free = resources_sub(berth->free, vm->life.size);
-                        else if (berth->peer == vm->heading)
-                                berth->free = resources_add(berth->free, vm->life.size);
-                vm->heading = peer;
-        }
+Refusal targets_check_own_host(const Agent *agent, Error *why) {
+        if (!agent->host_up)
+                return refuse(why, REFUSAL_NOT_TAKING, "Its libvirt doesn't answer.");
+        if (agent->status.maintenance)
+                return refuse(why, REFUSAL_NOT_TAKING, "It is in maintenance.");
+        if (agent->status.sleeping)
+                return refuse(why, REFUSAL_NOT_TAKING, "It is going to sleep.");
+        return REFUSAL_NONE;
 }
 
-static Refusal assess_party(const Berths *berths, const GPtrArray *party, const Peer *target, Error *why) {
+static Destination destination_in(Plan *plan, const Peer *peer) {
+        const Target *target = plan_target(plan, peer);
+        Destination destination = { peer, { UINT64_MAX, UINT64_MAX }, .assignments = plan->assignments };
+
+        if (!target)
+                return destination;
+
+        Resources reported = resources_add(target->summary->used, target->summary->booked);
+        destination.taken_vcpus = reported.vcpus;
+        if (target->summary->state != HOST_UNKNOWN)
+                destination.free = resources_sub(target->summary->room, reported);
+        return destination;
+}
+
+Refusal plan_assess_vm(Plan *plan, const Vm *vm, const Peer *peer, Estimate *ret, Error *why) {
+        if (!peer)
+                return estimate_cheapest(plan->agent, vm, NULL, plan->reason, ret, why);
+
+        Destination destination = destination_in(plan, peer);
+        return estimate_cheapest(plan->agent, vm, &destination, plan->reason, ret, why);
+}
+
+Refusal plan_check_soft_rules(Plan *plan, const Vm *vm, const Peer *peer, Error *why) {
+        Destination destination = destination_in(plan, peer);
+
+        return affinity_check_move(plan->agent, vm, &destination, false, why);
+}
+
+/* Each VM is checked with those before it assigned to the peer, since its rules depend on where they go. */
+Refusal plan_assess(Plan *plan, const GPtrArray *vms, const Peer *peer, Error *why) {
+        Target *target = peer ? plan_target(plan, peer) : NULL;
+        Resources free_before = target ? target->free : (Resources){ 0 };
         Refusal refusal = REFUSAL_NONE;
 
-        LIST_FOREACH(Vm, vm, party) {
-                refusal = vm->move ? refuse(why, REFUSAL_BUSY, "It has an open move.")
-                                   : estimate_cheapest(berths->agent, vm, target, berths->reason, NULL, why);
+        LIST_FOREACH(const Vm, vm, vms) {
+                refusal = vm->move && vm->move != plan->ignored
+                                  ? refuse(why, REFUSAL_BUSY, "It has an open move.")
+                                  : plan_assess_vm(plan, vm, peer, NULL, why);
                 if (refusal != REFUSAL_NONE) {
                         if (why && vm_index > 0)
                                 error_format(why, "It is kept with %s: %s", vm->life.name, why->message);
                         break;
                 }
-                vm->heading = (Peer *) target;
+                if (vms->len > 1)
+                        plan_assign(plan, vm, (Peer *) peer);
         }
-        LIST_FOREACH(Vm, vm, party)
-                vm->heading = NULL;
+
+        if (vms->len > 1)
+                plan_assign_all(plan, vms, NULL);
+        if (target)
+                target->free = free_before;
         return refusal;
 }
 
-Refusal berths_admit(const Berths *berths, const Berth *berth, const GPtrArray *party, Error *why) {
-        if (!resources_fit(party_size(party), berth->free))
-                return refuse(why, REFUSAL_NO_ROOM, "%s has no room for it.", berth->peer->name);
-        return assess_party(berths, party, berth->peer, why);
+Refusal plan_check(Plan *plan, const GPtrArray *vms, const Peer *peer, Error *why) {
+        Refusal refusal = plan_check_host(plan, peer, vms_size(vms), why);
+
+        return refusal == REFUSAL_NONE ? plan_assess(plan, vms, peer, why) : refusal;
 }
 
-static double penalty_of(const Berths *berths, const Berth *berth, const GPtrArray *party) {
-        double penalty = profile_of(berth->peer)->crowded ? CROWDED_PENALTY : 0;
-
-        /* Only a fleet that is being packed minds another busy host. */
-        if (berths->agent->settings->goal == GOAL_CONSOLIDATE &&
-            berth->free.vcpus == berth->status.room.vcpus)
-                penalty += EMPTY_PENALTY;
-        else if (berth->status.state == HOST_CLOSED && berth->status.mode == MODE_ACT)
-                penalty += CLOSED_PENALTY;
-
-        LIST_FOREACH(const Vm, vm, party) {
-                if (rules_prefer(berths->agent, vm, berth->peer, berths->reason, NULL) != REFUSAL_NONE)
-                        penalty += SOFT_RULE_PENALTY;
-                if (backoff_older(vm, berth->peer->name))
-                        penalty += OLDER_QEMU_PENALTY;
-        }
-        return penalty;
-}
-
-/* Packing wants a tight fit, relief the coolest host, and the other goals the roomiest. */
-static double fit_of(const Berths *berths, const Berth *berth, const GPtrArray *party) {
-        const Profile *profile = profile_of(berth->peer);
-        Resources left = resources_sub(berth->free, party_size(party));
-
-        if (berths->reason == REASON_RELIEVE && profile->cpus > 0)
-                return MIN(demand_peak(profile->demand) / (double) profile->cpus, 0.99);
-        if (berths->agent->settings->goal == GOAL_CONSOLIDATE)
-                return 0.99 * resources_load(left, berth->status.room);
-        return 0.99 * resources_load(resources_sub(berth->status.room, left), berth->status.room);
-}
+/* --- Choosing --- */
 
 typedef struct Candidate {
-        Peer *peer;
-        double score;
+        const Target *target;
+        TargetScore score;
 } Candidate;
 
 static int compare_candidates(const void *left, const void *right) {
         const Candidate *a = left, *b = right;
 
-        if (a->score != b->score)
-                return a->score < b->score ? -1 : 1;
-        return strcmp(a->peer->name, b->peer->name);
+        for (size_t i = 0; i < ELEMENTSOF(a->score.keys); i++)
+                if (a->score.keys[i] != b->score.keys[i])
+                        return a->score.keys[i] < b->score.keys[i] ? -1 : 1;
+        return strcmp(a->target->name, b->target->name);
 }
 
-Refusal
-berths_rank(const Berths *berths, const GPtrArray *party, Peer *ret[static ALTERNATES_MAX + 2], Error *why) {
-        g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(Candidate));
+/* The eligible hosts that have the room, the best first. */
+static GArray *
+rank(Plan *plan, Resources size, const GPtrArray *vms, TargetScorer scorer, const void *data) {
+        GArray *candidates = g_array_sized_new(false, false, sizeof(Candidate), (unsigned) plan->n_targets);
 
-        ret[0] = NULL;
-        Refusal worst = assess_party(berths, party, NULL, why);
-        if (worst != REFUSAL_NONE)
-                return worst;
-
-        worst = berths->items->len > 0
-                        ? refuse(why, REFUSAL_NO_ROOM, "No other host has room for it.")
-                        : refuse(why, REFUSAL_UNREACHABLE, "No other host is up and takes VMs.");
-        BERTH_FOREACH(berth, berths) {
-                if (!resources_fit(party_size(party), berth->free))
+        TARGET_FOREACH(target, plan) {
+                if (target->eligibility != ELIGIBLE || !target_fits(target, size))
                         continue;
 
-                /* A refusal that will pass is the one to tell, since it is the one to wait for. */
-                bool keep = worst != REFUSAL_NO_ROOM && refusal_is_passing(worst);
-                Refusal refusal = berths_admit(berths, berth, party, keep ? NULL : why);
-                if (refusal == REFUSAL_NONE) {
-                        Candidate candidate = {
-                                berth->peer, penalty_of(berths, berth, party) + fit_of(berths, berth, party)
-                        };
+                Candidate candidate = { target, scorer(plan, target, vms, data) };
+                if (candidate.score.keys[0] < INFINITY)
                         g_array_append_val(candidates, candidate);
-                } else if (!keep)
-                        worst = refusal;
         }
-        if (candidates->len == 0)
-                return worst;
-
-        /* A rival is about as good as the first choice, so a race opens no host needlessly. */
-        const Candidate *sorted = (const Candidate *) candidates->data;
-        size_t count = 0;
         g_array_sort(candidates, compare_candidates);
-        while (count < MIN(candidates->len, ALTERNATES_MAX + 1) &&
-               (int) (sorted[count].score / CLOSED_PENALTY) == (int) (sorted[0].score / CLOSED_PENALTY)) {
-                ret[count] = sorted[count].peer;
-                count++;
+        return candidates;
+}
+
+/* Of the hosts' refusals, one that will pass by itself is the one to tell, since it is the one to wait for.
+ */
+static Refusal explain_no_target(Plan *plan, const GPtrArray *vms, Error *why) {
+        Refusal told = refuse(why, REFUSAL_UNREACHABLE, "No other host is up and takes VMs.");
+        Resources size = vms_size(vms);
+
+        TARGET_FOREACH(target, plan)
+        if (target->eligibility == ELIGIBLE) {
+                told = refuse(why, REFUSAL_NO_ROOM, "No other host has room for it.");
+                break;
         }
-        ret[count] = NULL;
+
+        LIST_FOREACH(const Peer, peer, plan->agent->peers) {
+                if (plan_check_host(plan, peer, size, NULL) != REFUSAL_NONE)
+                        continue;
+
+                Refusal refusal = plan_assess(plan, vms, peer, why);
+                told = refusal == REFUSAL_NONE ? told : refusal;
+                if (told != REFUSAL_NO_ROOM && refusal_is_passing(told))
+                        break;
+        }
+        return told;
+}
+
+Refusal plan_choose(Plan *plan,
+                    const GPtrArray *vms,
+                    TargetScorer scorer,
+                    const void *data,
+                    TargetChoice *ret,
+                    Error *why) {
+        const Candidate *best = NULL;
+        size_t n_alternates = 0;
+
+        *ret = (TargetChoice){ 0 };
+        Refusal refusal = plan_assess(plan, vms, NULL, why);
+        if (refusal != REFUSAL_NONE)
+                return refusal;
+
+        /* Checking a VM against a host costs far more than scoring it, so only the best are checked. */
+        g_autoptr(GArray) candidates = rank(plan, vms_size(vms), vms, scorer, data);
+        ARRAY_FOREACH(const Candidate, candidate, candidates) {
+                if (best &&
+                    (candidate->score.keys[0] != best->score.keys[0] || n_alternates == ALTERNATES_MAX))
+                        break;
+                if (plan_assess(plan, vms, candidate->target->peer, NULL) != REFUSAL_NONE)
+                        continue;
+
+                if (best)
+                        ret->alternates[n_alternates++] = candidate->target->peer;
+                else
+                        best = candidate;
+        }
+        if (!best)
+                return explain_no_target(plan, vms, why);
+
+        ret->peer = best->target->peer;
         return REFUSAL_NONE;
 }
 
-static Refusal choose(const Berths *berths, const GPtrArray *party, Peer *wish, Peer **targets, Error *why) {
-        if (!wish)
-                return berths_rank(berths, party, targets, why);
+GPtrArray *plan_rank_for_new_vm(Plan *plan,
+                                Resources size,
+                                const VmSettings *settings,
+                                TargetScorer scorer,
+                                const void *data,
+                                Error *why) {
+        g_autoptr(GArray) candidates = rank(plan, size, NULL, scorer, data);
+        GPtrArray *hosts = g_ptr_array_sized_new(candidates->len), *disliked = g_ptr_array_new();
 
-        /* Room is for the target to judge, whose summary may be old. */
-        targets[0] = wish;
-        return assess_party(berths, party, wish, why);
-}
+        ARRAY_FOREACH(const Candidate, candidate, candidates) {
+                const Target *target = candidate->target;
 
-int reasons_move_party(Agent *agent, Vm *vm, Peer *target, Answer *answer) {
-        _cleanup_berths_ Berths berths = berths_of(agent, REASON_OPERATOR);
-        _cleanup_list_ GPtrArray *party = rules_party(agent, vm, false);
-        Peer *targets[ALTERNATES_MAX + 2];
-
-        /* What is remembered picks among targets and mechanisms, but doesn't overrule the operator. */
-        if (choose(&berths, party, target, targets, NULL) != REFUSAL_NONE) {
-                LIST_FOREACH(Vm, member, party) {
-                        backoff_forget(member, target ? target->name : NULL);
-                        member->dirty_bytes_per_sec = 0;
+                if (settings &&
+                    rules_check_new_vm(plan->agent, settings, target->peer, true, why) != REFUSAL_NONE) {
+                        why = NULL;
+                        continue;
                 }
-                if (choose(&berths, party, target, targets, &answer->error) != REFUSAL_NONE)
-                        return -EPERM;
+
+                bool liked =
+                        !settings ||
+                        rules_check_new_vm(plan->agent, settings, target->peer, false, NULL) == REFUSAL_NONE;
+                g_ptr_array_add(liked ? hosts : disliked, (void *) target->name);
         }
-
-        targets[1] = NULL;
-        answer->move_id = reasons_propose(agent, REASON_OPERATOR, 0, party, targets);
-        return 0;
-}
-
-Peer *reasons_best_target(const Agent *agent, const Vm *vm) {
-        _cleanup_berths_ Berths berths = berths_of(agent, REASON_OPERATOR);
-        _cleanup_list_ GPtrArray *party = rules_party(agent, vm, false);
-        Peer *targets[ALTERNATES_MAX + 2];
-
-        (void) berths_rank(&berths, party, targets, NULL);
-        return targets[0];
+        g_ptr_array_extend_and_steal(hosts, disliked);
+        return hosts;
 }

@@ -1,44 +1,15 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The annotations of this host's VMs: their storage, their costs, and their way to another host. */
+
 #include "policy/host/annotations.h"
 
 #include <errno.h>
 
 #include "base/alloc.h"
-#include "policy/move/handover.h"
-#include "policy/reasons/consolidate/consolidate.h"
-#include "policy/reasons/reasons.h"
 
 #define REWRITE_USEC (5 * USEC_PER_SEC)
 /* No host has a longer name. */
 #define HOME_BYTES_MAX 255
-
-DEFINE_NAMES(suspend_state_names,
-             [SUSPEND_NONE] = "awake",
-             [SUSPEND_STOPPING] = "suspending",
-             [SUSPEND_PREEMPTED] = "suspended",
-             [SUSPEND_RESUMING] = "resuming",
-             [SUSPEND_STARTED_PAUSED] = "roused");
-
-DEFINE_SCHEMA(cost_schema,
-              Cost,
-              STRING_FIELD("Name", Cost, name),
-              U64_FIELD("AmountUSec", Cost, amount_usec),
-              U64_FIELD("ExpiresUSec", Cost, expires_usec));
-
-DEFINE_SCHEMA(annotations_schema,
-              VmAnnotations,
-              STRING_FIELD("VMId", VmAnnotations, vm_id),
-              STRING_FIELD("Name", VmAnnotations, name),
-              STRUCT_FIELD("Size", VmAnnotations, size, resources_schema),
-              LIST_FIELD("Costs", VmAnnotations, costs, cost_schema),
-              U32_FIELD("Disturbances", VmAnnotations, disturbances),
-              U64_FIELD("DisturbedUSec", VmAnnotations, disturbed_usec),
-              STRING_FIELD("Home", VmAnnotations, home),
-              ENUM_FIELD("Slumber", VmAnnotations, suspend_state, suspend_state_names),
-              BOOL_FIELD("Saved", VmAnnotations, saved),
-              BOOL_FIELD("Preempted", VmAnnotations, preempted),
-              BOOL_FIELD("Paused", VmAnnotations, paused),
-              U32_FIELD("Priority", VmAnnotations, priority));
 
 void annotations_entry_free(void *pointer) {
         AnnotationsEntry *entry = pointer;
@@ -73,7 +44,7 @@ VmAnnotations *annotations_edit(const Agent *agent, const char *vm_id) {
         return annotations;
 }
 
-static AnnotationsEntry *file(Agent *agent, VmAnnotations *annotations) {
+static AnnotationsEntry *keep(Agent *agent, VmAnnotations *annotations) {
         AnnotationsEntry *entry = annotations_entry(agent, annotations->vm_id);
 
         if (!entry) {
@@ -89,7 +60,7 @@ static AnnotationsEntry *file(Agent *agent, VmAnnotations *annotations) {
         return entry;
 }
 
-/* Only putting a VM to sleep waits for the write. */
+/* Only suspending or starting a VM waits for the write. */
 static void write_entry(Agent *agent, AnnotationsEntry *entry) {
         entry->durable = entry->annotations->suspend_state == SUSPEND_NONE;
         entry->token = entry->durable ? 0 : ++agent->last_token;
@@ -102,15 +73,15 @@ static void write_entry(Agent *agent, AnnotationsEntry *entry) {
 }
 
 void annotations_put(Agent *agent, VmAnnotations *annotations) {
-        write_entry(agent, file(agent, annotations));
-        reasons_changed(agent);
+        write_entry(agent, keep(agent, annotations));
+        agent_wake_reasons(agent);
         if (agent_vm(agent, annotations->vm_id))
                 actions_announce(agent->actions, TOPIC_VM, annotations->vm_id, NULL);
 }
 
 void annotations_restore(Agent *agent, const VmAnnotations *annotations) {
         if (!isempty(annotations->vm_id))
-                file(agent, record_ref(annotations))->durable = true;
+                keep(agent, record_ref(annotations))->durable = true;
 }
 
 void annotations_stored(Agent *agent, uint64_t token, const char *error) {
@@ -122,7 +93,7 @@ void annotations_stored(Agent *agent, uint64_t token, const char *error) {
                                 set_string(&entry->error, error);
                                 entry->retry_usec = agent->now_usec + REWRITE_USEC;
                         }
-                        reasons_changed(agent);
+                        agent_wake_reasons(agent);
                 }
 }
 
@@ -142,7 +113,7 @@ static void replace_costs(Agent *agent, const char *vm_id, GPtrArray *costs) {
         list_clear(&annotations->costs);
         annotations->costs = costs;
         annotations_put(agent, annotations);
-        planner_changed(agent, TRIGGER_VM_CHANGED, annotations->name);
+        agent_request_review(agent, TRIGGER_VM_CHANGED, annotations->name);
 }
 
 static usec_t first_expiry_usec(const VmAnnotations *annotations) {
@@ -156,7 +127,7 @@ static usec_t first_expiry_usec(const VmAnnotations *annotations) {
 static bool is_wanted(const Agent *agent, const VmAnnotations *annotations) {
         if (!agent->host_up || annotations->suspend_state != SUSPEND_NONE ||
             agent_vm(agent, annotations->vm_id) || agent_dormant(agent, annotations->vm_id) ||
-            handover_open_move(agent, annotations->vm_id))
+            agent_open_move(agent, annotations->vm_id))
                 return true;
 
         LIST_FOREACH(const Life, life, agent->stopped)
@@ -256,12 +227,36 @@ void annotations_arrived(Agent *agent, const Move *move) {
         annotations->suspend_state =
                 annotations->suspend_state == SUSPEND_STARTED_PAUSED ? SUSPEND_STOPPING : SUSPEND_NONE;
         annotations->saved = annotations->saved && annotations->suspend_state == SUSPEND_STOPPING;
-        if (move->reason == REASON_DRAIN)
+        if (reason_info(move->reason)->home == HOME_IS_SOURCE)
                 set_string(&annotations->home, move->peer);
-        else if (move->reason == REASON_OPERATOR || streq(annotations->home, agent->name))
+        else if (reason_info(move->reason)->home == HOME_CLEARED || streq(annotations->home, agent->name))
                 set_string(&annotations->home, NULL);
         annotations_put(agent, annotations);
         annotations_entry(agent, move->vm_id)->saved_again = false;
+}
+
+Outcome annotations_arrival_outcome(const Agent *agent, const char *vm_id, Error *why) {
+        const AnnotationsEntry *entry = annotations_entry(agent, vm_id);
+        const DormantVm *dormant = agent_dormant(agent, vm_id);
+        const Vm *vm = agent_vm(agent, vm_id);
+
+        why->message[0] = 0;
+        if (!entry || !entry->annotations->saved || (dormant && dormant->saved) || entry->saved_again ||
+            (vm && !vm->info->paused))
+                return OUTCOME_MOVED;
+        if (entry->annotations->suspend_state == SUSPEND_STOPPING)
+                return OUTCOME_PENDING;
+        if (vm)
+                return error_set(why,
+                                 OUTCOME_MOVED,
+                                 "It could not be saved again, and is paused on %s with all its memory. %s",
+                                 agent->name,
+                                 strempty(entry->error));
+        return error_set(why,
+                         OUTCOME_STOPPED,
+                         "It stopped on %s before it was saved again, and its memory is lost. %s",
+                         agent->name,
+                         strempty(entry->error));
 }
 
 int annotations_set_cost(Agent *agent,
@@ -283,7 +278,7 @@ int annotations_set_cost(Agent *agent,
         if (amount_usec == COST_HOLD && annotations->suspend_state == SUSPEND_STOPPING)
                 return error_set(error, -EBUSY, "%s is being suspended.", vm_name);
         if (amount_usec == COST_HOLD &&
-            (annotations->suspend_state == SUSPEND_STARTED_PAUSED || (!vm && mover_has(agent, vm_id))))
+            (annotations->suspend_state == SUSPEND_STARTED_PAUSED || (!vm && agent_open_move(agent, vm_id))))
                 return error_set(error, -EBUSY, "%s is being moved.", vm_name);
 
         _cleanup_list_ GPtrArray *costs = current_costs(agent, annotations, name);
@@ -299,7 +294,10 @@ int annotations_set_cost(Agent *agent,
                                      amount_usec,
                                      for_usec > 0 ? usec_add(agent->now_usec, for_usec) : USEC_INFINITY));
         if (amount_usec == COST_HOLD && leaving)
-                source_cancel(agent, vm->move, "The operator holds the VM.");
+                agent_notify(agent,
+                             (Notice){ NOTICE_CANCEL_MOVE,
+                                       .move = vm->move,
+                                       .detail = "The operator holds the VM." });
 
         replace_costs(agent, vm_id, TAKE_PTR(costs));
         return 0;

@@ -1,32 +1,34 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The refusals that are remembered for each VM. */
+
 #include "policy/host/backoff.h"
 
 #include "base/alloc.h"
 
-/* Room, jobs and ties come and go, and peers tell of it. A failed move has disturbed the guest. A missing
- * bridge or CPU feature waits for a person. */
+/* Room, jobs and affinity groups come and go, and peers tell of it. A failed move has disturbed the guest. A
+ * missing bridge or CPU feature waits for a person. */
 #define PASSING_USEC (10 * USEC_PER_SEC)
 #define FAILED_USEC (2 * USEC_PER_MINUTE)
 #define LASTING_USEC USEC_PER_HOUR
 
-/* A memory doubles at most this often: to 5 minutes, an hour, and a day and a bit. */
+/* A wait doubles at most this often: to 5 minutes, an hour, and a day and a bit. */
 #define DOUBLINGS_MAX 5
 
-typedef struct Memory {
+typedef struct Backoff {
         char *peer;
         Mechanism mechanism;
         Refusal refusal;
         char *detail;
         unsigned doublings;
         usec_t until_usec;
-} Memory;
+} Backoff;
 
-static void memory_free(void *pointer) {
-        Memory *memory = pointer;
+static void backoff_free(void *pointer) {
+        Backoff *backoff = pointer;
 
-        free(memory->peer);
-        free(memory->detail);
-        free(memory);
+        free(backoff->peer);
+        free(backoff->detail);
+        free(backoff);
 }
 
 static usec_t first_span_usec(Refusal refusal) {
@@ -37,17 +39,17 @@ static usec_t first_span_usec(Refusal refusal) {
                        : LASTING_USEC;
 }
 
-static Memory *find_or_add(Vm *vm, const char *peer, Mechanism mechanism) {
-        LIST_FOREACH(Memory, memory, vm->backoff)
-                if (streq(memory->peer, peer) && memory->mechanism == mechanism)
-                        return memory;
+static Backoff *find_or_add(Vm *vm, const char *peer, Mechanism mechanism) {
+        LIST_FOREACH(Backoff, backoff, vm->backoff)
+                if (streq(backoff->peer, peer) && backoff->mechanism == mechanism)
+                        return backoff;
 
-        Memory *memory = new0(Memory, 1);
-        *memory = (Memory){ .peer = xstrdup(peer), .mechanism = mechanism, .refusal = REFUSAL_NONE };
+        Backoff *backoff = new0(Backoff, 1);
+        *backoff = (Backoff){ .peer = xstrdup(peer), .mechanism = mechanism, .refusal = REFUSAL_NONE };
         if (!vm->backoff)
-                vm->backoff = g_ptr_array_new_with_free_func(memory_free);
-        g_ptr_array_add(vm->backoff, memory);
-        return memory;
+                vm->backoff = g_ptr_array_new_with_free_func(backoff_free);
+        g_ptr_array_add(vm->backoff, backoff);
+        return backoff;
 }
 
 void backoff_remember(const Agent *agent,
@@ -56,35 +58,35 @@ void backoff_remember(const Agent *agent,
                       Mechanism mechanism,
                       Refusal refusal,
                       const char *detail) {
-        Memory *memory = find_or_add(vm, peer, mechanism);
+        Backoff *backoff = find_or_add(vm, peer, mechanism);
 
-        memory->doublings = memory->refusal == refusal ? MIN(memory->doublings + 1, DOUBLINGS_MAX) : 0;
-        memory->refusal = refusal;
-        memory->until_usec = usec_add(agent->now_usec, first_span_usec(refusal) << memory->doublings);
-        set_string(&memory->detail, detail);
+        backoff->doublings = backoff->refusal == refusal ? MIN(backoff->doublings + 1, DOUBLINGS_MAX) : 0;
+        backoff->refusal = refusal;
+        backoff->until_usec = usec_add(agent->now_usec, first_span_usec(refusal) << backoff->doublings);
+        set_string(&backoff->detail, detail);
 }
 
-Refusal backoff_recall(
+Refusal backoff_check(
         const Agent *agent, const Vm *vm, const char *peer, Mechanism mechanism, Reason reason, Error *why) {
-        LIST_FOREACH(const Memory, memory, vm->backoff) {
-                if (memory->until_usec <= agent->now_usec || (memory->peer && !streq(memory->peer, peer)))
+        LIST_FOREACH(const Backoff, backoff, vm->backoff) {
+                if (backoff->until_usec <= agent->now_usec || (backoff->peer && !streq(backoff->peer, peer)))
                         continue;
 
-                if (memory->refusal == REFUSAL_OLDER &&
-                    (reason == REASON_DRAIN || reason == REASON_OPERATOR))
+                if (backoff->refusal == REFUSAL_OLDER &&
+                    reason_info(reason)->older_qemu != OLDER_QEMU_REFUSED)
                         continue;
 
                 /* A passing cause is no reason to fall back on a harsher mechanism. */
-                if (memory->mechanism == mechanism || refusal_is_passing(memory->refusal) ||
-                    memory->refusal == REFUSAL_RULE)
-                        return refuse(why, memory->refusal, "%s", strempty(memory->detail));
+                if (backoff->mechanism == mechanism || refusal_is_passing(backoff->refusal) ||
+                    backoff->refusal == REFUSAL_RULE)
+                        return refuse(why, backoff->refusal, "%s", strempty(backoff->detail));
         }
         return REFUSAL_NONE;
 }
 
-bool backoff_older(const Vm *vm, const char *peer) {
-        LIST_FOREACH(const Memory, memory, vm->backoff)
-                if (memory->refusal == REFUSAL_OLDER && streq(memory->peer, peer))
+bool backoff_has_older_qemu(const Vm *vm, const char *peer) {
+        LIST_FOREACH(const Backoff, backoff, vm->backoff)
+                if (backoff->refusal == REFUSAL_OLDER && streq(backoff->peer, peer))
                         return true;
         return false;
 }
@@ -96,9 +98,9 @@ void backoff_forget(Vm *vm, const char *peer) {
         }
 
         for (guint i = (guint) list_length(vm->backoff); i > 0; i--) {
-                const Memory *memory = vm->backoff->pdata[i - 1];
+                const Backoff *backoff = vm->backoff->pdata[i - 1];
 
-                if (!memory->peer || streq(memory->peer, peer))
+                if (!backoff->peer || streq(backoff->peer, peer))
                         g_ptr_array_remove_index(vm->backoff, i - 1);
         }
 }

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* Remembers why a VM couldn't move, so that a hopeless offer isn't repeated. A memory lasts longer each time
- * that it is confirmed, and ends when the VM or the settings change. */
+/* Remembers why a VM couldn't move, so that a hopeless offer isn't repeated. The wait doubles each time that
+ * the same refusal comes again, and ends when the VM or the settings change. */
 
-#include "policy/agent.h"
+#include "policy/core/context.h"
 
-/* A NULL `peer` stands for every target. */
+/* Starts or lengthens the wait for that peer and mechanism. A NULL `peer` stands for every target. */
 void backoff_remember(const Agent *agent,
                       Vm *vm,
                       const char *peer,
@@ -14,12 +14,13 @@ void backoff_remember(const Agent *agent,
                       Refusal refusal,
                       const char *detail);
 
-/* With a NULL `peer`, only what holds for every target counts. */
-Refusal backoff_recall(
+/* Returns the refusal whose wait still lasts, or REFUSAL_NONE. With a NULL `peer`, only those count that
+ * hold for every target. */
+Refusal backoff_check(
         const Agent *agent, const Vm *vm, const char *peer, Mechanism mechanism, Reason reason, Error *why);
 
-/* Whether the peer has refused the VM for having an older QEMU. */
-bool backoff_older(const Vm *vm, const char *peer);
+/* Returns whether the peer has refused the VM for having an older QEMU. */
+bool backoff_has_older_qemu(const Vm *vm, const char *peer);
 
-/* Forgets what concerns this peer, or everything if it is NULL. */
+/* Forgets the refusals that concern this peer, or all if it is NULL. */
 void backoff_forget(Vm *vm, const char *peer);

@@ -3,8 +3,6 @@
 
 #include "base/alloc.h"
 #include "policy/host/backoff.h"
-#include "policy/reasons/consolidate/consolidate.h"
-#include "policy/reasons/reasons.h"
 
 /* At the end of a migration both hosts list the VM for a moment. A source says at once that its copy has
  * stopped running. That a paused copy is gone it can say only when QEMU's memory has been freed. */
@@ -356,13 +354,13 @@ static void announce(Agent *agent, Topic topic, const Duplicate *duplicate) {
         Vm *vm = agent_vm(agent, duplicate->vm_id);
 
         actions_announce(agent->actions, topic, duplicate->vm_id, duplicate);
-        reasons_changed(agent);
+        agent_wake_reasons(agent);
         if (!vm)
                 return;
 
         /* Targets may have refused it because of the other copy. */
         backoff_forget(vm, NULL);
-        planner_changed(agent, TRIGGER_VM_CHANGED, vm->info->name);
+        agent_request_review(agent, TRIGGER_VM_CHANGED, vm->info->name);
 }
 
 /* A host that has fallen silent may still run its copy, and the operator must not be told otherwise. */

@@ -7,9 +7,11 @@
  * Holding, which adds to it. All of it is forgotten when the peer goes down or connects anew. This host's
  * own copies come as EVENT_ROSTER_ENTRY. */
 
-#include "policy/agent.h"
+#include "policy/core/context.h"
 #include "policy/records/refusal.h"
 #include "policy/records/roster.h"
+
+typedef struct Duplicates Duplicates;
 
 /* An alarm. */
 typedef struct Duplicate {

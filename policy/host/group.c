@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Which VMs are of a kind. Whatever makes many VMs alike tells them apart by a serial number or a random
- * suffix, so the rest of the name is the group. */
+/* Finds a VM's group. Whatever makes many VMs alike tells them apart by a serial number or a random suffix,
+ * so the rest of the name is the group. */
+
+#include "policy/host/group.h"
 
 #include "base/alloc.h"
-#include "policy/reasons/consolidate/consolidate.h"
 
 #define SEPARATORS "-_. :@#/"
 /* Kubernetes and its like end a name with five or more characters from an alphabet without vowels. */

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* This host's VMs, and their lives. */
+
 #include "policy/host/inventory.h"
 
 #include <inttypes.h>
@@ -6,9 +8,8 @@
 #include "base/alloc.h"
 #include "policy/host/annotations.h"
 #include "policy/host/backoff.h"
-#include "policy/move/handover.h"
-#include "policy/reasons/consolidate/consolidate.h"
-#include "policy/reasons/reasons.h"
+#include "policy/host/group.h"
+#include "policy/host/room.h"
 
 /* A process starts a little before or after libvirt reports it. One that started later than this after a
  * stored life began belongs to another life. */
@@ -80,7 +81,7 @@ static Vm *insert(Agent *agent, const VmInfo *info, const Life *life) {
                 .born_usec = life->age_known ? MIN(life->born_usec, life->arrived_usec) : life->arrived_usec,
                 .arrived_usec = life->arrived_usec,
         };
-        vm->move = handover_open_move(agent, info->id);
+        vm->move = agent_open_move(agent, info->id);
 
         g_ptr_array_add(agent->vms, vm);
         g_hash_table_insert(agent->vms_by_id, vm->life.vm_id, vm);
@@ -89,9 +90,9 @@ static Vm *insert(Agent *agent, const VmInfo *info, const Life *life) {
 }
 
 static void announce(Agent *agent, Vm *vm) {
-        planner_vm_added(agent, vm);
-        reasons_changed(agent);
-        booking_count(agent);
+        agent_notify(agent, (Notice){ NOTICE_VM_ADDED, vm });
+        agent_wake_reasons(agent);
+        room_count_bookings(agent);
         store_life(agent, &vm->life, false);
         record_birth(agent, vm);
         actions_announce(agent->actions, TOPIC_VM, vm->life.vm_id, NULL);
@@ -100,7 +101,7 @@ static void announce(Agent *agent, Vm *vm) {
 static void close_life(Agent *agent, const Life *life) {
         store_life(agent, life, true);
         if (life->ending == ENDING_EXITED)
-                planner_learn_exit(agent, life);
+                agent_notify(agent, (Notice){ NOTICE_VM_EXITED, .life = life });
 }
 
 static void remove_vm(Agent *agent, Vm *vm, Ending ending, usec_t left_usec, bool may_return) {
@@ -112,8 +113,8 @@ static void remove_vm(Agent *agent, Vm *vm, Ending ending, usec_t left_usec, boo
         (void) g_ptr_array_steal_index(agent->vms, index);
         g_hash_table_remove(agent->vms_by_id, vm->life.vm_id);
         agent->used = resources_sub(agent->used, vm->info->size);
-        planner_vm_removed(agent, vm);
-        reasons_vm_removed(agent, vm);
+        agent_notify(agent, (Notice){ NOTICE_VM_REMOVED, vm });
+        agent_notify(agent, (Notice){ NOTICE_VM_GONE, vm });
 
         if (may_return) {
                 store_life(agent, &vm->life, false);
@@ -157,7 +158,7 @@ static void add(Agent *agent, const VmInfo *info, usec_t at_usec) {
         Life life = { .age_known = info->age_known,
                       .born_usec = info->born_usec,
                       .arrived_usec = time_of(agent, at_usec) };
-        const Move *move = handover_open_move(agent, info->id);
+        const Move *move = agent_open_move(agent, info->id);
 
         continue_stopped_life(agent, info->id, &life);
         if (move && move->started_usec > 0) {
@@ -167,7 +168,7 @@ static void add(Agent *agent, const VmInfo *info, usec_t at_usec) {
         Vm *vm = insert(agent, info, &life);
         announce(agent, vm);
         if (!move)
-                reasons_vm_started(agent, vm);
+                agent_notify(agent, (Notice){ NOTICE_VM_STARTED, vm });
         else if (move_is_delegated(move))
                 agent->mover_wake_usec = 0;
 }
@@ -186,10 +187,11 @@ static void refresh(Agent *agent, Vm *vm) {
         bool changed =
                 reclassified || !streq(info->name, life->name) || info->persistent != life->persistent;
 
-        /* To the planner this is one VM leaving and another coming, both now; the stored life goes on. */
+        /* To the lifetime model this is one VM leaving and another coming, both now; the stored life goes
+         * on. */
         if (reclassified) {
                 life->left_usec = agent->now_usec;
-                planner_vm_removed(agent, vm);
+                agent_notify(agent, (Notice){ NOTICE_VM_REMOVED, vm });
                 life->left_usec = 0;
         }
         set_string(&life->name, info->name);
@@ -204,12 +206,12 @@ static void refresh(Agent *agent, Vm *vm) {
                 set_string(&life->group, group);
                 life->size = info->size;
                 life->arrived_usec = agent->now_usec;
-                planner_vm_added(agent, vm);
+                agent_notify(agent, (Notice){ NOTICE_VM_ADDED, vm });
                 life->arrived_usec = arrived_usec;
         }
         if (changed)
                 store_life(agent, life, false);
-        reasons_changed(agent);
+        agent_wake_reasons(agent);
         record_birth(agent, vm);
         actions_announce(agent->actions, TOPIC_VM, life->vm_id, NULL);
 }
@@ -222,14 +224,17 @@ static void update(Agent *agent, Vm *vm, const VmInfo *info) {
             (!list_equal(vm->info->needs, info->needs) || !resources_equal(vm->info->size, info->size))) {
                 backoff_forget(vm, NULL);
                 if (vm->move)
-                        source_cancel(agent, vm->move, "The VM has changed since the move was planned.");
+                        agent_notify(agent,
+                                     (Notice){ NOTICE_CANCEL_MOVE,
+                                               .move = vm->move,
+                                               .detail = "The VM has changed since the move was planned." });
         }
 
         agent->used = resources_add(resources_sub(agent->used, vm->info->size), info->size);
         record_assign(&vm->info, info);
         vm->unconfirmed = false;
         refresh(agent, vm);
-        planner_changed(agent, TRIGGER_VM_CHANGED, info->name);
+        agent_request_review(agent, TRIGGER_VM_CHANGED, info->name);
 }
 
 void inventory_adopt(Agent *agent, const VmInfo *info, Move *move) {
@@ -253,47 +258,38 @@ void inventory_adopt(Agent *agent, const VmInfo *info, Move *move) {
         announce(agent, vm);
 }
 
-void inventory_seen(Agent *agent, const VmInfo *info, usec_t at_usec) {
-        if (isempty(info->id) || target_claims_copy(agent, info))
-                return;
-
+void inventory_drop_outdated(Agent *agent, const VmInfo *info) {
         Vm *vm = agent_vm(agent, info->id);
-        if (vm && vm->unconfirmed && info->age_known &&
-            info->born_usec > usec_add(vm->life.arrived_usec, SAME_PROCESS_USEC)) {
-                remove_vm(agent, vm, ENDING_INTERRUPTED, time_of(agent, info->born_usec), false);
-                vm = NULL;
-        }
 
-        source_vm_seen(agent, info);
+        if (vm && vm->unconfirmed && info->age_known &&
+            info->born_usec > usec_add(vm->life.arrived_usec, SAME_PROCESS_USEC))
+                remove_vm(agent, vm, ENDING_INTERRUPTED, time_of(agent, info->born_usec), false);
+}
+
+void inventory_seen(Agent *agent, const VmInfo *info, usec_t at_usec) {
+        Vm *vm = agent_vm(agent, info->id);
+
         if (vm)
                 update(agent, vm, info);
         else
                 add(agent, info, at_usec);
 }
 
-static void lose(Agent *agent, const char *id, Ending ending, usec_t at_usec) {
+void inventory_gone(Agent *agent, const char *id, Ending ending, usec_t at_usec) {
         Vm *vm = agent_vm(agent, id);
 
-        if (source_vm_gone(agent, id, ending, time_of(agent, at_usec)))
-                ending = ENDING_MIGRATED;
         if (!vm)
                 return;
 
-        /* A VM that was only roused for a drain hasn't lived. */
+        /* Where larsd itself starts or stops a VM, the stop says nothing about its lifetime. */
         if (ending == ENDING_EXITED && annotations_of(agent, id)->suspend_state != SUSPEND_NONE)
                 ending = ENDING_INTERRUPTED;
-
         bool may_return = ending == ENDING_SAVED || (vm->info->persistent && ending != ENDING_MIGRATED);
         remove_vm(agent,
                   vm,
                   ending == ENDING_NONE ? ENDING_INTERRUPTED : ending,
                   time_of(agent, at_usec),
                   may_return);
-}
-
-void inventory_gone(Agent *agent, const char *id, Ending ending, usec_t at_usec) {
-        target_copy_gone(agent, id);
-        lose(agent, id, ending, at_usec);
 }
 
 void inventory_restore(Agent *agent, const Life *life) {
@@ -318,16 +314,7 @@ void inventory_restore(Agent *agent, const Life *life) {
         };
         vm = insert(agent, info, life);
         vm->unconfirmed = true;
-        planner_vm_added(agent, vm);
-}
-
-void inventory_confirm(Agent *agent) {
-        for (size_t i = agent->vms->len; i > 0; i--) {
-                const Vm *vm = agent->vms->pdata[i - 1];
-
-                if (vm->unconfirmed)
-                        lose(agent, vm->life.vm_id, ENDING_INTERRUPTED, 0);
-        }
+        agent_notify(agent, (Notice){ NOTICE_VM_ADDED, vm });
 }
 
 void inventory_usage(Agent *agent, const char *id, const VmUsage *usage) {
@@ -337,8 +324,7 @@ void inventory_usage(Agent *agent, const char *id, const VmUsage *usage) {
 
         vm->usage = *usage;
         vm->has_usage = true;
-        planner_vm_usage(agent, vm);
-        reasons_usage(agent, vm, usage);
+        agent_notify(agent, (Notice){ NOTICE_VM_USAGE, vm });
 }
 
 void inventory_apply_settings(Agent *agent) {

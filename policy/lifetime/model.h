@@ -20,6 +20,8 @@ typedef struct EvidenceMessage {
         GPtrArray *rows; /* Evidence */
 } EvidenceMessage;
 
+extern const Schema evidence_schema, evidence_message_schema;
+
 /* Kinds without a running VM beyond this many are forgotten, the longest unused first. */
 #define IDLE_KINDS_MAX 128
 #define PEER_KINDS_MAX 4096

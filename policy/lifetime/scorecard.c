@@ -2,7 +2,7 @@
 #include "policy/lifetime/scorecard.h"
 
 #include "base/alloc.h"
-#include "policy/reasons/consolidate/consolidate.h"
+#include "policy/lifetime/lifetimes.h"
 
 /* An hour at the default cost. */
 #define AHEAD_COSTS 4

@@ -4,7 +4,9 @@
 /* A running score of the agent's predictions. In each round it notes every VM's chance of ending within four
  * times MigrationCost=, and then sees which did. No decision depends on it. */
 
-#include "policy/agent.h"
+#include "policy/core/context.h"
+
+typedef struct Scorecard Scorecard;
 
 /* The sums count from the agent's start. */
 struct Scorecard {

@@ -6,7 +6,6 @@
 
 #include "base/alloc.h"
 #include "policy/lifetime/kind.h"
-#include "policy/reasons/consolidate/consolidate.h"
 
 /* Workloads change over months. */
 #define HALF_LIFE_USEC (60 * USEC_PER_DAY)

@@ -6,11 +6,10 @@
 
 #include "base/alloc.h"
 #include "policy/host/annotations.h"
+#include "policy/host/room.h"
 #include "policy/move/handover.h"
 #include "policy/move/slots.h"
-#include "policy/power/power.h"
-#include "policy/reasons/consolidate/consolidate.h"
-#include "policy/reasons/reasons.h"
+#include "policy/rules/preflight.h"
 #include "policy/rules/rules.h"
 
 /* Records of one peer's moves, open or lately done. More than a host holds VMs. */
@@ -22,60 +21,23 @@
 /* Of a VM's name, id and manager together, which history keeps. libvirt names files after the VM. */
 #define NAMES_BYTES_MAX 1024
 
-static bool holds_room(const Agent *agent, const Move *move) {
-        /* What a manager brings counts as a VM of this host as soon as it is seen. */
-        if (move->incoming)
-                return move->state >= MOVE_BOOKED && move->state != MOVE_DONE &&
-                       !(move->state == MOVE_RECEIVING && move_is_delegated(move) &&
-                         agent_vm(agent, move->vm_id));
-
-        /* A VM that is saved or shut off may have to come back. */
-        return !move_is_live(move) && move->started_usec > 0 && move->state < MOVE_ABORTING &&
-               !agent_vm(agent, move->vm_id);
-}
-
-void booking_count(Agent *agent) {
-        Resources booked = room_held(agent);
-        size_t count = 0;
-
-        LIST_FOREACH(const AnnotationsEntry, entry, agent->annotations)
-                if (entry->annotations->suspend_state == SUSPEND_RESUMING &&
-                    !agent_vm(agent, entry->annotations->vm_id))
-                        booked = resources_add(booked, entry->annotations->size);
-
-        LIST_FOREACH(const Move, move, agent->moves)
-                if (holds_room(agent, move)) {
-                        booked = resources_add(booked, move->offer->manifest->size);
-                        count += move->incoming;
-                }
-
-        if (count == agent->n_bookings && resources_equal(booked, agent->booked))
-                return;
-
-        agent->booked = booked;
-        agent->n_bookings = count;
-        reasons_changed(agent);
-        planner_changed(agent, TRIGGER_FLEET, NULL);
-        actions_announce(agent->actions, TOPIC_HOST, NULL, NULL);
-}
-
 static Refusal check_host(const Agent *agent, const Offer *offer, Error *why) {
         if (agent->store_error)
                 return refuse(why, REFUSAL_NOT_TAKING, "Its database can't be used: %s", agent->store_error);
-        if (power_is_leaving(agent))
+        if (agent->status.sleeping)
                 return refuse(why, REFUSAL_NOT_TAKING, "%s is going to sleep.", agent->name);
         if (!agent->host_up)
                 return refuse(why, REFUSAL_NOT_TAKING, "Its libvirt doesn't answer.");
-        if (agent->mover->paused && offer->reason != REASON_OPERATOR)
+        if (agent->mover->paused && !reason_info(offer->reason)->ignores_pause)
                 return refuse(why, REFUSAL_NOT_TAKING, "It is paused.");
-        if (agent->settings->mode != MODE_ACT && reason_is_automatic(offer->reason))
+        if (agent->settings->mode != MODE_ACT && reason_info(offer->reason)->automatic)
                 return refuse(why, REFUSAL_NOT_TAKING, "It has Mode=advise.");
-        if (offer->reason != REASON_CONSOLIDATE)
+        if (!reason_info(offer->reason)->busy_targets_only)
                 return REFUSAL_NONE;
 
         if (agent->vms->len == 0)
                 return refuse(why, REFUSAL_NOT_TAKING, "It is empty.");
-        if (planner_is_surplus(agent))
+        if (agent->status.surplus)
                 return refuse(why, REFUSAL_NOT_TAKING, "It is closed.");
         return REFUSAL_NONE;
 }
@@ -95,7 +57,7 @@ static Refusal check_unique(const Agent *agent, const Move *move, Error *why) {
 static Refusal check_room(Agent *agent, const Move *move, Error *why) {
         Resources size = move->offer->manifest->size;
 
-        booking_count(agent);
+        room_count_bookings(agent);
         Resources others = resources_add(agent->used,
                                          move->state == MOVE_BOOKED ? resources_sub(agent->booked, size)
                                                                     : agent->booked);

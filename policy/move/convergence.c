@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "policy/move/convergence.h"
 
+#include "policy/rules/preflight.h"
+
 /* A migration that sends nothing for this long has lost its link. A save may wait longer for its storage. */
 #define STALL_USEC (20 * USEC_PER_SEC)
 #define SAVE_STALL_USEC (2 * USEC_PER_MINUTE)

@@ -27,7 +27,7 @@ static void begin(Agent *agent, Move *move) {
         else if (progress->gone || isempty(agent->settings->move_command))
                 handover_explain(move, REFUSAL_STALE, "The VM or MoveCommand= has gone.");
         else {
-                if (progress->durable) {
+                if (move->durable) {
                         progress->commanded = true;
                         script_run_move_command(agent, move);
                 }

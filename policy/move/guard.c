@@ -2,10 +2,8 @@
 #include "policy/move/guard.h"
 
 #include "policy/host/annotations.h"
+#include "policy/host/room.h"
 #include "policy/move/handover.h"
-#include "policy/power/power.h"
-#include "policy/reasons/consolidate/consolidate.h"
-#include "policy/reasons/reasons.h"
 
 /* A target's inventory shows a VM within this time of its arrival. Until then the move itself is the proof.
  */
@@ -15,7 +13,7 @@
 
 /* Moves restore and start VMs on either host, and so does a manager that was asked for one. */
 static bool is_own_start(const Agent *agent, const char *vm_id) {
-        const Move *move = handover_open_move(agent, vm_id);
+        const Move *move = agent_open_move(agent, vm_id);
         SuspendState suspend_state = annotations_of(agent, vm_id)->suspend_state;
 
         return suspend_state == SUSPEND_RESUMING || suspend_state == SUSPEND_STARTED_PAUSED ||
@@ -93,12 +91,12 @@ static bool is_new(const Agent *agent, const Start *start) {
 }
 
 static Refusal check_open(const Agent *agent, const Start *start, Error *why) {
-        if (power_is_leaving(agent))
+        if (agent->status.sleeping)
                 return refuse(why,
                               REFUSAL_NOT_TAKING,
                               "%s is going to sleep, and takes no new VM (GuardClosed=).",
                               agent->name);
-        if (drain_in_maintenance(agent))
+        if (agent->status.maintenance)
                 return refuse(why,
                               REFUSAL_NOT_TAKING,
                               "%s is in maintenance, and takes no new VM (GuardClosed=). \"larsctl place\" "
@@ -128,7 +126,7 @@ static bool may_be_handed_over(const Move *move) {
 }
 
 Refusal guard_judge_leaving(const Agent *agent, const VmInfo *info, Error *why) {
-        const Move *move = handover_open_move(agent, info->id);
+        const Move *move = agent_open_move(agent, info->id);
 
         if (move && task_in(move->progress->running, TASK_LOAD))
                 return REFUSAL_NONE;

@@ -3,7 +3,7 @@
 
 /* Whether libvirt may start a VM on this host. The guards refuse only what they know to be wrong. */
 
-#include "policy/agent.h"
+#include "policy/core/context.h"
 #include "policy/move/message.h"
 
 /* A VM that a peer last said that it runs. */

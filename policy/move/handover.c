@@ -7,7 +7,6 @@
 
 #include "base/alloc.h"
 #include "policy/host/annotations.h"
-#include "policy/reasons/reasons.h"
 
 /* The pause before a task, a message or a write is repeated. Where it grows, it doubles up to eight times
  * this, which stays well within a lease. */
@@ -35,13 +34,6 @@ void move_free(void *pointer) {
         record_unref(move);
 }
 
-Move *handover_open_move(const Agent *agent, const char *vm_id) {
-        LIST_FOREACH(Move, move, agent->moves)
-                if (move_is_open(move) && !move_is_trial(move) && streq(move->vm_id, vm_id))
-                        return move;
-        return NULL;
-}
-
 static void write_move(Agent *agent, Move *move, bool announce) {
         _cleanup_record_ Move *copy = record_copy(move);
         Progress *progress = move->progress;
@@ -55,7 +47,7 @@ static void write_move(Agent *agent, Move *move, bool announce) {
 
         (void) snprintf(key, sizeof key, "%016" PRIx64, move->id);
         progress->token = ++agent->last_token;
-        progress->durable = false;
+        move->durable = false;
         actions_store(agent->actions, TABLE_MOVES, key, copy, false, progress->token);
 }
 
@@ -70,11 +62,11 @@ void handover_stored(Agent *agent, uint64_t token, const char *error) {
                 if (token == 0 || progress->token != token)
                         continue;
                 progress->token = 0;
-                progress->durable = !error;
+                move->durable = !error;
                 progress->rewrite_usec = agent->now_usec + REPEAT_USEC;
                 set_string(&progress->write_error, error);
                 if (move->state == MOVE_DONE)
-                        reasons_changed(agent);
+                        agent_wake_reasons(agent);
                 agent->mover_wake_usec = 0;
         }
 }
@@ -184,7 +176,7 @@ bool handover_send_due(Agent *agent, Move *move) {
         return true;
 }
 
-void handover_peer_changed(Agent *agent, const Peer *peer) {
+void mover_peer_changed(Agent *agent, const Peer *peer) {
         LIST_FOREACH(Move, move, agent->moves)
                 if (streq(move->peer, peer->name)) {
                         move->progress->send_usec = 0;
@@ -270,7 +262,7 @@ void handover_task(Agent *agent, Move *move, TaskKind kind) {
         }
 }
 
-void handover_set_clock(Agent *agent, const char *vm_id) {
+void mover_set_guest_clock(Agent *agent, const char *vm_id) {
         _cleanup_record_ Task *task = record_new(&task_schema);
 
         *task = (Task){ .kind = TASK_SET_CLOCK, .vm_id = xstrdup(vm_id) };
@@ -391,7 +383,7 @@ static void tidy(Agent *agent, Move *move) {
 void handover_advance(Agent *agent, Move *move) {
         Progress *progress = move->progress;
 
-        if (progress->write_error && progress->token == 0 && !progress->durable &&
+        if (progress->write_error && progress->token == 0 && !move->durable &&
             handover_due(agent, progress->rewrite_usec))
                 handover_persist(agent, move);
 

@@ -44,7 +44,7 @@ struct Progress {
         char *task_error;
 
         uint64_t token; /* of the write under way, or 0 */
-        bool durable;   /* the journal holds the move as it stands */
+
         char *write_error;
         usec_t rewrite_usec;
 
@@ -91,23 +91,6 @@ struct Progress {
         VmInfo *info;      /* libvirt's report of a copy that isn't handed over yet */
 };
 
-static inline bool move_is_live(const Move *move) {
-        return move->estimate.mechanism == MECHANISM_LIVE;
-}
-
-static inline bool move_is_delegated(const Move *move) {
-        return move->offer && !isempty(move->offer->manager);
-}
-
-static inline bool move_is_trial(const Move *move) {
-        return move->offer && move->offer->trial;
-}
-
-/* Until its end is durable a restart would take the move up again, so no other may touch the VM. */
-static inline bool move_is_open(const Move *move) {
-        return move->state != MOVE_DONE || (move->started_usec > 0 && !move->progress->durable);
-}
-
 static inline bool task_in(uint32_t tasks, TaskKind kind) {
         return tasks & (1U << kind);
 }
@@ -131,12 +114,8 @@ static inline bool move_is_guarded(const Move *move) {
 
 /* Takes over `move`, and lists it. */
 void handover_add(Agent *agent, Move *move);
-void move_free(void *pointer);
 
-/* The VM's open move, trials aside. */
-Move *handover_open_move(const Agent *agent, const char *vm_id);
-
-/* Writes the move to the journal; progress->durable follows. A write that fails is repeated. */
+/* Writes the move to the journal; move->durable follows. A write that fails is repeated. */
 void handover_persist(Agent *agent, Move *move);
 void handover_enter(Agent *agent, Move *move, MoveState state);
 void handover_explain(Move *move, Refusal refusal, const char *format, ...) _printf_(3, 4);
@@ -157,16 +136,12 @@ bool handover_send_due(Agent *agent, Move *move);
  * its effect. */
 void handover_task(Agent *agent, Move *move, TaskKind kind);
 
-/* Has the clock of a guest set, which has just been resumed from an image. Nothing waits for that. */
-void handover_set_clock(Agent *agent, const char *vm_id);
-
 /* For both halves: repeats failed writes, flags a move that is stuck, and tidies up after one that is done.
  */
 void handover_advance(Agent *agent, Move *move);
 
 void handover_stored(Agent *agent, uint64_t token, const char *error);
 void handover_task_done(Agent *agent, const TaskResult *result);
-void handover_peer_changed(Agent *agent, const Peer *peer);
 
 /* --- offer.c: the source, until the transfer starts --- */
 
@@ -188,9 +163,6 @@ void source_resolve(Agent *agent, Move *move, bool keep);
 void source_send(Agent *agent, const Move *move, Step step);
 void source_send_to(Agent *agent, const Move *move, const char *peer, Step step);
 void source_finish(Agent *agent, Move *move, Outcome outcome);
-
-/* Gives a move up, unless its transfer has started. */
-void source_cancel(Agent *agent, Move *move, const char *why);
 
 void source_migrated_out(Agent *agent, const char *vm_id);
 void source_vm_seen(Agent *agent, const VmInfo *info);
@@ -231,8 +203,6 @@ void source_plan_adoption(const Move *move, Task *task);
 
 /* --- booking.c: the target, until the transfer starts --- */
 
-/* Recounts agent->booked. */
-void booking_count(Agent *agent);
 void booking_offered(Agent *agent, const Peer *peer, const Order *order);
 void booking_probed(Agent *agent, Move *move, const TaskResult *result);
 void booking_advance(Agent *agent, Move *move);
@@ -251,7 +221,7 @@ void target_plan_adoption(const Move *move, Task *task);
 bool target_claims_copy(Agent *agent, const VmInfo *info);
 void target_copy_gone(Agent *agent, const char *vm_id);
 
-/* --- integration/delegate.c: both hosts, from the transfer on, if a manager carries it out --- */
+/* --- delegate.c: both hosts, from the transfer on, if a manager carries it out --- */
 
 void delegate_advance(Agent *agent, Move *move);
 void delegate_commanded(Move *move, const char *failure);
@@ -259,7 +229,6 @@ void delegate_report(Move *move, const Report *report);
 
 /* --- mover.c --- */
 
-/* Takes note of how an outgoing move ended: for the fuse, the estimates, its plan and the planner. */
+/* Takes note of how an outgoing move ended: for the fuse, the estimates, its plan and its reason. */
 void mover_ended(Agent *agent, Move *move);
 void mover_measured(Agent *agent, const TaskResult *result);
-void mover_set_paused(Agent *agent, bool paused);

@@ -1,11 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "policy/move/message.h"
+/* How the handover's messages are sent. */
 
-#include "policy/fleet/profile.h"
-#include "policy/host/annotations.h"
-#include "policy/power/power.h"
-#include "policy/reasons/consolidate/consolidate.h"
-#include "policy/reasons/reasons.h"
+#include "policy/move/message.h"
 
 DEFINE_NAMES(step_names,
              [STEP_UNKNOWN] = "unknown",
@@ -49,17 +45,3 @@ DEFINE_SCHEMA(report_schema,
               BOOL_FIELD("Taken", Report, taken),
               U64_FIELD("Bytes", Report, bytes),
               U64_FIELD("DowntimeUSec", Report, downtime_usec));
-
-const MessageKind message_kinds[] = {
-        { "Summary", &summary_schema },
-        { "Evidence", &evidence_message_schema },
-        { "Order", &order_schema },
-        { "Report", &report_schema },
-        { "Profile", &profile_schema },
-        { "RoomRequest", &room_request_schema },
-        { "RoomAnswer", &room_answer_schema },
-        { "Power", &power_message_schema },
-        { "Roster", &roster_schema },
-        { "Holding", &roster_entry_schema },
-        { 0 },
-};

@@ -59,11 +59,3 @@ typedef struct Report {
 
 extern const Names step_names, target_state_names;
 extern const Schema order_schema, report_schema;
-
-typedef struct MessageKind {
-        const char *name; /* its member on the peer interface */
-        const Schema *schema;
-} MessageKind;
-
-/* Ends with a row of zeroes. */
-extern const MessageKind message_kinds[];

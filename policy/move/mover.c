@@ -9,12 +9,10 @@
 
 #include "base/alloc.h"
 #include "policy/host/backoff.h"
+#include "policy/host/room.h"
 #include "policy/move/handover.h"
 #include "policy/move/script.h"
 #include "policy/move/slots.h"
-#include "policy/power/power.h"
-#include "policy/reasons/consolidate/consolidate.h"
-#include "policy/reasons/reasons.h"
 #include "policy/rules/estimate.h"
 
 /* A move that is done stays this long for the operator to read. If its transfer had started, it stays longer
@@ -24,26 +22,6 @@
 
 /* Sampling a dirty rate costs the guest little, but not nothing. */
 #define DIRTY_RATE_VALID_USEC (10 * USEC_PER_MINUTE)
-
-Refusal mover_ready(const Agent *agent, Error *why) {
-        if (agent->store_error)
-                return refuse(why, REFUSAL_FAILED, "The database can't be used: %s", agent->store_error);
-        if (!agent->host_up)
-                return refuse(why, REFUSAL_BUSY, "libvirt doesn't answer.");
-        if (power_is_leaving(agent))
-                return refuse(why, REFUSAL_NOT_TAKING, "The host is going to sleep.");
-        if (agent->mover->fuse_blown)
-                return refuse(why,
-                              REFUSAL_FAILED,
-                              "%" PRIu32 " moves in a row failed, so the agent has paused itself. Mend the "
-                              "cause and run 'larsctl resume'. The last failure: %s",
-                              agent->mover->failures,
-                              strempty(agent->mover->last_failure));
-        if (agent->mover->paused)
-                return refuse(
-                        why, REFUSAL_SETTINGS, "Moves are paused; 'larsctl resume' allows them again.");
-        return REFUSAL_NONE;
-}
 
 void mover_measure(Agent *agent, Vm *vm) {
         if (vm->move ||
@@ -66,40 +44,55 @@ void mover_measured(Agent *agent, const TaskResult *result) {
                 vm->dirty_measured_usec = vm->dirty_asked_usec = agent->now_usec;
         }
         if (result->kind == TASK_MEASURE)
-                planner_changed(agent, TRIGGER_VM_CHANGED, vm->info->name);
+                agent_request_review(agent, TRIGGER_VM_CHANGED, vm->info->name);
 }
 
 void mover_propose(
-        Agent *agent, Reason reason, uint64_t decision_id, const PlannedMove *proposals, size_t count) {
+        Agent *agent, Reason reason, uint64_t decision_id, const PlannedMove *moves, size_t count) {
+        _cleanup_plan_ Plan *plan = plan_new(agent, reason);
         uint64_t plan_id = 0;
 
         /* A VM's rules depend on where the others go. */
         for (size_t i = 0; i < count; i++)
-                proposals[i].vm->heading = proposals[i].target;
+                plan_assign(plan, moves[i].vm, moves[i].target.peer);
 
-        for (const PlannedMove *proposal = proposals; proposal < proposals + count; proposal++) {
+        for (const PlannedMove *planned = moves; planned < moves + count; planned++) {
+                const TargetChoice *target = &planned->target;
                 Estimate estimate = { 0 };
                 Error why;
 
-                Refusal refusal =
-                        estimate_cheapest(agent, proposal->vm, proposal->target, reason, &estimate, &why);
-                Move *move = offer_create(agent, proposal->vm, proposal->target, reason, &estimate, false);
+                Refusal refusal = plan_assess_vm(plan, planned->vm, target->peer, &estimate, &why);
+                Move *move = offer_create(agent, planned->vm, target->peer, reason, &estimate, false);
 
                 plan_id = plan_id != 0 ? plan_id : move->id;
                 move->plan_id = plan_id;
                 move->decision_id = decision_id;
-                memcpy(move->progress->alternates, proposal->alternates, sizeof proposal->alternates);
-                proposal->vm->heading = NULL;
+                memcpy(move->progress->alternates, target->alternates, sizeof target->alternates);
                 handover_enter(agent, move, MOVE_INSPECTING);
                 if (refusal != REFUSAL_NONE)
-                        source_cancel(agent, move, why.message);
+                        mover_cancel_move(agent, move, why.message);
         }
+}
+
+uint64_t
+mover_begin_trial(Agent *agent, Vm *vm, const Peer *target, Reason reason, const Estimate *estimate) {
+        Move *move = offer_create(agent, vm, target, reason, estimate, true);
+
+        handover_enter(agent, move, MOVE_INSPECTING);
+        return move->id;
+}
+
+void mover_resolve(Agent *agent, Move *move, bool keep) {
+        if (move->incoming)
+                target_resolve(agent, move, keep);
+        else
+                source_resolve(agent, move, keep);
 }
 
 void mover_cancel(Agent *agent, Reason reason, const char *why) {
         LIST_FOREACH(Move, move, agent->moves)
                 if (move->reason == reason && !move_is_trial(move))
-                        source_cancel(agent, move, why);
+                        mover_cancel_move(agent, move, why);
 }
 
 size_t mover_outgoing(const Agent *agent) {
@@ -110,43 +103,49 @@ size_t mover_outgoing(const Agent *agent) {
         return count;
 }
 
-bool mover_has(const Agent *agent, const char *vm_id) {
-        return handover_open_move(agent, vm_id);
+usec_t mover_queued_usec(const Agent *agent, const Move *move) {
+        return move->state == MOVE_STARTING && !move->progress->cancelled
+                       ? agent->now_usec - move->progress->entered_usec
+                       : 0;
 }
 
-/* The memo is shared once it is stored, so a change starts from a copy. */
-static MoverRecord *edit_memo(Agent *agent) {
-        MoverRecord *memo = record_copy(agent->mover);
+bool mover_has_handed_over(const Move *move) {
+        return move->progress->handed_over;
+}
+
+/* The record is shared once it is stored, so a change starts from a copy. */
+static MoverRecord *edit_record(Agent *agent) {
+        MoverRecord *record = record_copy(agent->mover);
 
         record_unref(agent->mover);
-        agent->mover = memo;
-        return memo;
+        agent->mover = record;
+        return record;
 }
 
-static void store_memo(Agent *agent) {
+static void store_record(Agent *agent) {
         actions_store(agent->actions, TABLE_MOVER, "mover", agent->mover, false, 0);
         actions_announce(agent->actions, TOPIC_HOST, NULL, NULL);
 }
 
 void mover_set_paused(Agent *agent, bool paused) {
-        MoverRecord *memo = edit_memo(agent);
+        MoverRecord *record = edit_record(agent);
 
-        memo->paused = paused;
+        record->paused = paused;
         for (Reason reason = 0; paused && reason < REASON_COUNT; reason++)
-                if (reason != REASON_OPERATOR)
+                if (!reason_info(reason)->ignores_pause)
                         mover_cancel(agent, reason, "The operator paused moves.");
         if (!paused) {
-                memo->fuse_blown = false;
-                memo->failures = 0;
-                set_string(&memo->last_failure, NULL);
+                record->fuse_blown = false;
+                record->failures = 0;
+                set_string(&record->last_failure, NULL);
         }
-        store_memo(agent);
-        reasons_changed(agent);
-        planner_changed(agent, TRIGGER_SETTINGS, NULL);
+        store_record(agent);
+        agent_wake_reasons(agent);
+        agent_request_review(agent, TRIGGER_SETTINGS, NULL);
 }
 
 static void count_failure(Agent *agent, const Move *move) {
-        MoverRecord *memo = edit_memo(agent);
+        MoverRecord *record = edit_record(agent);
         Vm *vm = agent_vm(agent, move->vm_id);
 
         /* Another target wouldn't do better for a busy guest, and each try disturbs it. */
@@ -158,27 +157,27 @@ static void count_failure(Agent *agent, const Move *move) {
                                  move->refusal,
                                  move->detail);
 
-        memo->failures++;
-        free(memo->last_failure);
-        memo->last_failure =
+        record->failures++;
+        free(record->last_failure);
+        record->last_failure =
                 xasprintf("%s to %s: %s", strempty(move->vm_name), move->peer, strempty(move->detail));
-        if (memo->failures >= agent->settings->max_failures && !memo->fuse_blown) {
-                memo->fuse_blown = true;
+        if (record->failures >= agent->settings->max_failures && !record->fuse_blown) {
+                record->fuse_blown = true;
                 actions_announce(agent->actions, TOPIC_FUSE, NULL, NULL);
         }
-        store_memo(agent);
+        store_record(agent);
 }
 
 static void count_success(Agent *agent, const Move *move) {
-        MoverRecord *memo = edit_memo(agent);
+        MoverRecord *record = edit_record(agent);
 
-        if (!memo->fuse_blown)
-                memo->failures = 0;
+        if (!record->fuse_blown)
+                record->failures = 0;
         if (!move->progress->restored && !move_is_delegated(move)) {
-                estimate_learn(memo, move);
-                slots_learn(memo, move);
+                estimate_learn(record, move);
+                slots_learn(record, move);
         }
-        store_memo(agent);
+        store_record(agent);
 }
 
 void mover_ended(Agent *agent, Move *move) {
@@ -198,14 +197,14 @@ void mover_ended(Agent *agent, Move *move) {
         if (move->outcome != OUTCOME_MOVED && !left)
                 LIST_FOREACH(Move, other, agent->moves)
                         if (other->plan_id == move->plan_id)
-                                source_cancel(agent, other, "Another move of the same plan fell through.");
+                                mover_cancel_move(
+                                        agent, other, "Another move of the same plan fell through.");
 
         script_move_ended(agent, move);
-        planner_move_ended(agent, move);
-        reasons_move_ended(agent, move);
+        agent_notify(agent, (Notice){ NOTICE_MOVE_ENDED, .move = move });
 }
 
-void mover_restore(Agent *agent, const Move *stored) {
+static void restore_move(Agent *agent, const Move *stored) {
         bool manifest_needed = stored->incoming || stored->started_usec > 0;
 
         if (stored->state == MOVE_UNKNOWN || !stored->offer ||
@@ -216,7 +215,7 @@ void mover_restore(Agent *agent, const Move *stored) {
 
         Move *move = record_copy(stored);
         handover_add(agent, move);
-        move->progress->restored = move->progress->durable = true;
+        move->progress->restored = move->durable = true;
         move->progress->convergence.sent_usec = agent->now_usec;
         move->progress->may_be_retired = move->state == MOVE_COMMITTING;
         move->progress->was_dropping = move->state == MOVE_DROPPING;
@@ -228,7 +227,28 @@ void mover_restore(Agent *agent, const Move *stored) {
         Vm *vm = agent_vm(agent, move->vm_id);
         if (vm && move_is_open(move))
                 vm->move = move;
-        source_cancel(agent, move, "The agent was restarted.");
+        mover_cancel_move(agent, move, "The agent was restarted.");
+}
+
+void mover_on_event(Agent *agent, const Event *event) {
+        const Schema *message = event->kind == EVENT_MESSAGE ? record_schema(event->record) : NULL;
+
+        if (message == &order_schema)
+                target_order(agent, agent_peer(agent, event->peer), event->record);
+        else if (message == &report_schema)
+                source_report(agent, agent_peer(agent, event->peer), event->record);
+        else if (event->kind == EVENT_RESTORE && event->table == TABLE_MOVES)
+                restore_move(agent, event->record);
+        else if (event->kind == EVENT_RESTORE && event->table == TABLE_MOVER)
+                record_assign(&agent->mover, event->record);
+        else if (event->kind == EVENT_STORED)
+                handover_stored(agent, event->id, event->name);
+        else if (event->kind == EVENT_TASK_DONE)
+                handover_task_done(agent, event->record);
+        else if (event->kind == EVENT_VM_MIGRATED_OUT)
+                source_migrated_out(agent, event->name);
+        else if (event->kind == EVENT_SCRIPT_DONE)
+                script_done(agent, event->record, event->name);
 }
 
 bool mover_remembers(const Agent *agent, uint64_t move_id) {
@@ -271,7 +291,7 @@ static void release_vm(Agent *agent, const Move *move) {
 
         if (vm && vm->move == move) {
                 vm->move = NULL;
-                planner_changed(agent, TRIGGER_MOVE_ENDED, vm->info->name);
+                agent_request_review(agent, TRIGGER_MOVE_ENDED, vm->info->name);
         }
 }
 
@@ -296,6 +316,6 @@ void mover_run(Agent *agent) {
                         } else
                                 i++;
                 }
-                booking_count(agent);
+                room_count_bookings(agent);
         }
 }

@@ -8,9 +8,9 @@
 #include "policy/move/handover.h"
 #include "policy/move/script.h"
 #include "policy/move/slots.h"
-#include "policy/reasons/consolidate/consolidate.h"
-#include "policy/reasons/reasons.h"
 #include "policy/rules/estimate.h"
+#include "policy/rules/limits.h"
+#include "policy/rules/preflight.h"
 #include "policy/rules/rules.h"
 
 /* A VM that dirties more than this much of its share of the link gets the link to itself. */
@@ -169,8 +169,9 @@ static void complete_offer(Agent *agent, Move *move, const Vm *vm, const VmManif
         if (offer->mechanism == MECHANISM_RESTART && inspected->defined_size.vcpus > 0)
                 offer->manifest->size = inspected->defined_size;
         offer->demand = vm->demand;
-        offer->last_resort = move->reason == REASON_OPERATOR ||
-                             (move->reason == REASON_DRAIN && backoff_older(vm, move->peer));
+        OlderQemu older_qemu = reason_info(move->reason)->older_qemu;
+        offer->last_resort = older_qemu == OLDER_QEMU_ALLOWED || (older_qemu == OLDER_QEMU_LAST_RESORT &&
+                                                                  backoff_has_older_qemu(vm, move->peer));
         offer->age_usec = usec_sub(agent->now_usec, move->born_usec);
         record_unref(move->offer);
         move->offer = offer;
@@ -211,7 +212,8 @@ void offer_inspected(Agent *agent, Move *move, const TaskResult *result) {
 
         /* Now that more is known, another mechanism may do. */
         backoff_remember(agent, vm, NULL, mechanism, refusal, why.message);
-        if (estimate_cheapest(agent, vm, target, move->reason, &move->estimate, NULL) == REFUSAL_NONE) {
+        _cleanup_plan_ Plan *plan = plan_new_without(agent, move->reason, move);
+        if (plan_assess_vm(plan, vm, target, &move->estimate, NULL) == REFUSAL_NONE) {
                 handover_enter(agent, move, MOVE_INSPECTING);
                 return;
         }
@@ -242,21 +244,22 @@ static bool take_slot(Agent *agent, Move *move, const Vm *vm) {
                         taken += other->estimate.bytes_per_sec;
 
                         /* A drain doesn't wait for a straggler, but no more than one slot is lent. */
-                        if (move->reason == REASON_DRAIN && slots_is_straggler(agent, other))
+                        if (reason_info(move->reason)->evacuates && slots_is_straggler(agent, other))
                                 slots = agent->settings->slots + 1;
                 }
         }
         if (active >= slots ||
-            (reason_is_automatic(move->reason) && !handover_due(agent, rules_next_start(agent, NULL))))
+            (reason_info(move->reason)->automatic && !handover_due(agent, limits_next_start(agent, NULL))))
                 return false;
 
-        size_t sharers = move->reason == REASON_DRAIN ? drain_backlog(agent).moves : active + waiting;
+        size_t sharers =
+                reason_info(move->reason)->evacuates ? agent->status.backlog.moves : active + waiting;
         uint64_t share = budget / MAX(MIN(agent->settings->slots, sharers), 1);
         if (move_is_live(move) && vm->dirty_bytes_per_sec > SHARING_DIRTY_RATIO_MAX * (double) share)
                 share = budget;
 
         /* The operator's moves needn't wait for bandwidth, unless there is a cap to keep. */
-        if (active > 0 && (reason_is_automatic(move->reason) || agent->settings->max_bytes_per_sec > 0)) {
+        if (active > 0 && (reason_info(move->reason)->automatic || agent->settings->max_bytes_per_sec > 0)) {
                 uint64_t left = budget - MIN(budget, taken);
 
                 if (left < share / 2 || (share == budget && left < share))
@@ -269,16 +272,15 @@ static bool take_slot(Agent *agent, Move *move, const Vm *vm) {
 
 static bool is_still_wanted(Agent *agent, const Move *move, const Vm *vm, Error *why) {
         if (rules_leave(agent, vm, move->reason, why) != REFUSAL_NONE ||
-            (move->reason != REASON_OPERATOR && mover_ready(agent, why) != REFUSAL_NONE))
+            (!reason_info(move->reason)->ignores_pause && limits_check_host(agent, why) != REFUSAL_NONE))
                 return false;
         if (!streq(strempty(vm_manager(vm)), strempty(move->offer->manager)))
                 return error_set(why, false, "The VM's manager has changed.");
-        if (!reason_is_automatic(move->reason))
-                return true;
+        if (!reason_info(move->reason)->automatic)
+                return agent->confirm_move(agent, move, why);
         if (agent->settings->mode != MODE_ACT)
                 return error_set(why, false, "The mode has changed to advise.");
-        return rules_in_window(agent, why) &&
-               (move->reason != REASON_CONSOLIDATE || planner_confirm(agent, move, why));
+        return limits_in_window(agent, why) && agent->confirm_move(agent, move, why);
 }
 
 static void start_transfer(Agent *agent, Move *move) {
@@ -372,8 +374,8 @@ void offer_advance(Agent *agent, Move *move) {
         else if (move->state == MOVE_OFFERED && progress->runner_up &&
                  handover_due(agent, progress->entered_usec + FIRST_CHOICE_USEC))
                 (void) promote_alternate(agent, move);
-        else if (move->state == MOVE_WAITING && reason_is_automatic(move->reason) &&
-                 !rules_in_window(agent, &why))
+        else if (move->state == MOVE_WAITING && reason_info(move->reason)->automatic &&
+                 !limits_in_window(agent, &why))
                 cancelled(agent, move, why.message);
         else if (handover_due(agent,
                               (move->state == MOVE_OFFERED ? progress->entered_usec : progress->heard_usec) +
@@ -381,8 +383,8 @@ void offer_advance(Agent *agent, Move *move) {
                 error_format(&why, "%s doesn't answer.", move->peer);
                 refused(agent, move, move->peer, REFUSAL_UNREACHABLE, why.message);
         } else if (move->state == MOVE_WAITING && take_slot(agent, move, vm)) {
-                if (reason_is_automatic(move->reason))
-                        rules_count_start(agent);
+                if (reason_info(move->reason)->automatic)
+                        limits_count_start(agent);
                 handover_enter(agent, move, MOVE_STARTING);
         } else if (handover_send_due(agent, move)) {
                 /* While the script thinks, the offer keeps the booking alive. */

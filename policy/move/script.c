@@ -3,7 +3,6 @@
 
 #include "base/alloc.h"
 #include "policy/move/handover.h"
-#include "policy/reasons/consolidate/consolidate.h"
 
 /* A manager that missed the news would go on filling a closed host, or leave an open one unused. */
 #define RETRY_USEC USEC_PER_MINUTE
@@ -23,6 +22,18 @@ DEFINE_SCHEMA(script_run_schema,
               U64_FIELD("TimeoutUSec", ScriptRun, timeout_usec),
               RECORD_FIELD("Move", ScriptRun, move, move_schema),
               STRING_FIELD("HostState", ScriptRun, host_state));
+
+/* What the operator's script has been told of this host. */
+struct ScriptState {
+        HostState state;
+        bool empty;
+        bool busy; /* the script runs */
+        usec_t retry_usec;
+};
+
+ScriptState *script_state_new(void) {
+        return new0(ScriptState, 1);
+}
 
 static bool has_script(const Agent *agent) {
         return agent->settings->mode == MODE_ACT && !isempty(agent->settings->script);
@@ -88,7 +99,7 @@ static void answered(Agent *agent, Move *move, const char *failure) {
 /* --- The host --- */
 
 void script_report_host(Agent *agent, usec_t *wake_usec) {
-        ScriptState *told = &agent->script;
+        ScriptState *told = agent->script;
 
         if (!has_script(agent)) {
                 *told = (ScriptState){ .busy = told->busy };
@@ -120,9 +131,9 @@ void script_report_host(Agent *agent, usec_t *wake_usec) {
 
 void script_done(Agent *agent, const ScriptRun *run, const char *failure) {
         if (!run->move) {
-                agent->script.busy = false;
+                agent->script->busy = false;
                 if (failure)
-                        agent->script = (ScriptState){ .retry_usec = agent->now_usec + RETRY_USEC };
+                        *agent->script = (ScriptState){ .retry_usec = agent->now_usec + RETRY_USEC };
                 return;
         }
 

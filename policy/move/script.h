@@ -3,7 +3,7 @@
 
 /* When the operator's Script= and MoveCommand= run, and what follows from their results. */
 
-#include "policy/agent.h"
+#include "policy/core/context.h"
 
 typedef enum ScriptEvent {
         SCRIPT_BEFORE_MOVE,
@@ -25,6 +25,10 @@ typedef struct ScriptRun {
 
 extern const Names script_event_names;
 extern const Schema script_run_schema;
+
+typedef struct ScriptState ScriptState;
+
+ScriptState *script_state_new(void);
 
 void script_done(Agent *agent, const ScriptRun *run, const char *failure);
 

@@ -20,22 +20,23 @@
 /* The floor on fairness: a booking that this many others have overtaken goes next. */
 #define OVERTAKEN_MAX 16
 
-void slots_learn(MoverRecord *memo, const Move *move) {
+void slots_learn(MoverRecord *record, const Move *move) {
         if (move->estimate.duration_usec == 0 || move->duration_usec <= move->estimate.duration_usec)
                 return;
 
-        memo->overruns = OVERRUN_FADING * memo->overruns + 1;
-        memo->overrun_logs = OVERRUN_FADING * memo->overrun_logs +
-                             log((double) move->duration_usec / (double) move->estimate.duration_usec);
+        record->overruns = OVERRUN_FADING * record->overruns + 1;
+        record->overrun_logs = OVERRUN_FADING * record->overrun_logs +
+                               log((double) move->duration_usec / (double) move->estimate.duration_usec);
 }
 
 /* Hill's estimator. */
-double slots_tail_index(const MoverRecord *memo) {
-        return (memo->overruns + PRIOR_OVERRUNS) / (memo->overrun_logs + PRIOR_OVERRUNS / PRIOR_TAIL_INDEX);
+double slots_tail_index(const MoverRecord *record) {
+        return (record->overruns + PRIOR_OVERRUNS) /
+               (record->overrun_logs + PRIOR_OVERRUNS / PRIOR_TAIL_INDEX);
 }
 
-double slots_margin(const MoverRecord *memo) {
-        return fmin(fmax(2 / slots_tail_index(memo), 1), MARGIN_MAX);
+double slots_margin(const MoverRecord *record) {
+        return fmin(fmax(2 / slots_tail_index(record), 1), MARGIN_MAX);
 }
 
 bool slots_is_straggler(Agent *agent, const Move *move) {
@@ -56,7 +57,7 @@ static bool wants_slot(const Move *move) {
         return move->state == MOVE_BOOKED && move->progress->step == STEP_BEGIN;
 }
 
-static double slots_of(const Agent *agent, const char *peer) {
+double slots_held_by(const Agent *agent, const char *peer) {
         double count = 0;
 
         LIST_FOREACH(const Move, move, agent->moves)
@@ -75,25 +76,15 @@ static bool are_ample(const Agent *agent) {
         return wanted <= agent->settings->slots;
 }
 
-/* The lowest goes first. A move that nobody waits for comes after all that somebody does. */
-static double place_in_queue(const Agent *agent, const Move *move, bool ample) {
+/* A move that nobody waits for comes after all that somebody does. */
+static double by_virtual_size(const Agent *agent, const Move *move, bool ample) {
         const Backlog *backlog = &move->progress->backlog;
         double seconds = backlog->moves > 0 ? usec_to_seconds(backlog->work_usec) : INFINITY;
         double size = seconds * fmax(backlog->margin, 1);
 
-        switch (agent->slot_order) {
-        case SLOT_ORDER_FIRST_COME:
-                return 0;
-        case SLOT_ORDER_EQUAL:
-                return slots_of(agent, move->peer);
-        case SLOT_ORDER_SHORTEST:
-                return seconds;
-        default:
-                if (move->progress->overtaken >= OVERTAKEN_MAX)
-                        return -1;
-                return ample && backlog->moves > 0 ? (slots_of(agent, move->peer) + 1) / fmax(size, 1)
-                                                   : size;
-        }
+        if (move->progress->overtaken >= OVERTAKEN_MAX)
+                return -1;
+        return ample && backlog->moves > 0 ? (slots_held_by(agent, move->peer) + 1) / fmax(size, 1) : size;
 }
 
 static bool asked_before(const Move *a, const Move *b) {
@@ -102,7 +93,7 @@ static bool asked_before(const Move *a, const Move *b) {
         return a->id < b->id;
 }
 
-bool slots_grant(Agent *agent, const Move *move) {
+bool slots_grant_by(Agent *agent, const Move *move, SlotPriority place_in_queue) {
         size_t active = 0;
 
         LIST_FOREACH(const Move, other, agent->moves)
@@ -124,4 +115,8 @@ bool slots_grant(Agent *agent, const Move *move) {
         LIST_FOREACH(const Move, other, agent->moves)
                 other->progress->overtaken += wants_slot(other) && asked_before(other, move);
         return true;
+}
+
+bool slots_grant(Agent *agent, const Move *move) {
+        return slots_grant_by(agent, move, by_virtual_size);
 }

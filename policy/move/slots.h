@@ -4,7 +4,7 @@
 /* Shares a target's migration slots among drains, as Hopper (Ren et al., SIGCOMM 2015) shares a cluster
  * among jobs. A drain's virtual size is its remaining work, inflated for stragglers. */
 
-#include "policy/agent.h"
+#include "policy/core/context.h"
 
 /* Notes how far a completed move overran its estimate. */
 void slots_learn(MoverRecord *memo, const Move *move);
@@ -19,3 +19,12 @@ bool slots_is_straggler(Agent *agent, const Move *move);
 
 /* On the target: whether this booking's transfer may start now. If so, the caller must start or end it. */
 bool slots_grant(Agent *agent, const Move *move);
+
+/* Returns a waiting move's place in the queue; the lowest goes first. `ample` says whether the slots would
+ * hold every job at its virtual size. */
+typedef double (*SlotPriority)(const Agent *agent, const Move *move, bool ample);
+
+/* slots_grant() with any order of the queue. */
+bool slots_grant_by(Agent *agent, const Move *move, SlotPriority place_in_queue);
+/* Returns how many slots that peer's moves hold. */
+double slots_held_by(const Agent *agent, const char *peer);

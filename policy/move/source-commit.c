@@ -3,7 +3,6 @@
  * target told, so it can stay until that moment. After a live migration the guest stands still, so the
  * target is told first, and edits that come too late to keep the VM here are sent after it. */
 
-#include "policy/host/inventory.h"
 #include "policy/move/edits.h"
 #include "policy/move/handover.h"
 
@@ -127,7 +126,7 @@ static void finish_arrived(Agent *agent, Move *move) {
          * matter. */
         if (agent_vm(agent, move->vm_id) && !progress->gone && !progress->restored &&
             !copy_is_active(&progress->copy))
-                inventory_gone(agent, move->vm_id, ENDING_MIGRATED, 0);
+                mover_vm_gone(agent, move->vm_id, ENDING_MIGRATED, 0);
         source_finish(agent, move, move->outcome);
 }
 
@@ -209,7 +208,7 @@ void source_advance_committing(Agent *agent, Move *move) {
                 if (!task_in(progress->running, TASK_DISCARD))
                         take_back(agent, move);
         } else if (!waits && !is_discarded(move)) {
-                if (progress->durable || move_is_live(move))
+                if (move->durable || move_is_live(move))
                         handover_task(agent, move, TASK_DISCARD);
                 if (move_is_live(move))
                         await_target(agent, move);

@@ -127,7 +127,7 @@ static void returned(Agent *agent, Move *move) {
 
         handover_settle(move);
         if (move->estimate.mechanism == MECHANISM_SUSPEND && copy->state == COPY_RUNNING)
-                handover_set_clock(agent, move->vm_id);
+                mover_set_guest_clock(agent, move->vm_id);
         if (active)
                 source_fail(move, REFUSAL_FAILED, "The move was interrupted.");
         else
@@ -196,7 +196,7 @@ static void load(Agent *agent, Move *move) {
                                   "with \"virsh edit\""
                                 : "libvirt restores it only under its old name. Rename it back");
                 handover_task(agent, move, TASK_OBSERVE);
-        } else if (target_is_clear(agent, move) && move->progress->durable)
+        } else if (target_is_clear(agent, move) && move->durable)
                 /* After a crash, only the journal tells this start from one by somebody else. */
                 handover_task(agent, move, TASK_LOAD);
 }
@@ -238,7 +238,7 @@ void source_advance_returning(Agent *agent, Move *move) {
                 /* From here on the image is stale, and the journal must know before the guest runs. */
                 move->may_have_run = true;
                 handover_persist(agent, move);
-        } else if (!cold || progress->durable)
+        } else if (!cold || move->durable)
                 handover_task(agent, move, waits_for_resume(move) ? TASK_RESUME : TASK_ADOPT);
 }
 

@@ -196,7 +196,7 @@ void source_advance_transferring(Agent *agent, Move *move) {
                 source_fail(move, REFUSAL_STALE, "The VM has left this host.");
                 move->outcome = OUTCOME_CANCELLED;
                 handover_enter(agent, move, MOVE_ABORTING);
-        } else if (progress->durable) {
+        } else if (move->durable) {
                 progress->convergence.sent_usec = agent->now_usec;
                 handover_task(agent, move, TASK_TRANSFER);
                 (void) handover_send_due(agent, move);

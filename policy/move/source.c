@@ -12,15 +12,14 @@
 #include "policy/host/annotations.h"
 #include "policy/move/edits.h"
 #include "policy/move/handover.h"
-#include "policy/reasons/reasons.h"
 
 /* A call that waits for a migration to end takes effect within this time of that. */
 #define WAITING_CALL_USEC (5 * USEC_PER_SEC)
 
 static Backlog backlog_of(const Agent *agent, const Move *move) {
-        if (move->reason == REASON_DRAIN)
-                return drain_backlog(agent);
-        if (reason_is_automatic(move->reason) && move->reason != REASON_RELIEVE)
+        if (reason_info(move->reason)->evacuates)
+                return agent->status.backlog;
+        if (reason_info(move->reason)->background)
                 return (Backlog){ 0 };
         return (Backlog){ 1, move->estimate.duration_usec, 1 };
 }
@@ -58,7 +57,7 @@ void source_finish(Agent *agent, Move *move, Outcome outcome) {
         mover_ended(agent, move);
 }
 
-void source_cancel(Agent *agent, Move *move, const char *why) {
+void mover_cancel_move(Agent *agent, Move *move, const char *why) {
         if (move->incoming || move->state >= MOVE_TRANSFERRING || move->progress->cancelled)
                 return;
 
@@ -178,7 +177,8 @@ static void on_arrived(Agent *agent, Move *move, const Report *report) {
                                                             : REFUSAL_FAILED,
                          "%s",
                          strempty(report->detail));
-        if (!report->stopped && move->reason == REASON_DRAIN && move->offer->last_resort)
+        if (!report->stopped && reason_info(move->reason)->older_qemu == OLDER_QEMU_LAST_RESORT &&
+            move->offer->last_resort)
                 handover_explain(
                         move, REFUSAL_NONE, "Only %s could take it, and its QEMU is older.", move->peer);
 }
@@ -259,7 +259,7 @@ void source_report(Agent *agent, Peer *peer, const Report *report) {
 }
 
 static Move *outgoing_move(const Agent *agent, const char *vm_id) {
-        Move *move = handover_open_move(agent, vm_id);
+        Move *move = agent_open_move(agent, vm_id);
 
         return move && !move->incoming && move->state != MOVE_DONE ? move : NULL;
 }

@@ -6,9 +6,9 @@
 #include "base/alloc.h"
 #include "policy/host/annotations.h"
 #include "policy/host/inventory.h"
+#include "policy/host/room.h"
 #include "policy/move/edits.h"
 #include "policy/move/handover.h"
-#include "policy/reasons/reasons.h"
 
 /* How often a whole copy's source is asked after, while no Commit comes. */
 #define ASK_PEER_USEC USEC_PER_SEC
@@ -122,11 +122,11 @@ static TargetState standing_of(const Move *move) {
 
         if (move->state == MOVE_DONE)
                 return move_is_open(move) ? TARGET_UNKNOWN : done_standing(move);
-        if (move->state == MOVE_BOOKED && progress->durable)
+        if (move->state == MOVE_BOOKED && move->durable)
                 return TARGET_BOOKED;
         if (move->state == MOVE_ADOPTING && !move_is_live(move) && progress->step != STEP_COMMIT)
                 return TARGET_IN_DOUBT;
-        if (move->state != MOVE_RECEIVING || !progress->durable || lacks_disks(move))
+        if (move->state != MOVE_RECEIVING || !move->durable || lacks_disks(move))
                 return TARGET_UNKNOWN;
         if (stamped_state(move) != COPY_PAUSED)
                 return TARGET_READY;
@@ -234,7 +234,7 @@ static void advance_receiving(Agent *agent, Move *move) {
                 drop(agent, move, "The source aborted the move.");
         else if (progress->forgotten && state == COPY_ABSENT)
                 drop_forgotten(agent, move);
-        else if (!progress->durable && !progress->restored && progress->target_state < TARGET_READY) {
+        else if (!move->durable && !progress->restored && progress->target_state < TARGET_READY) {
                 if (progress->write_error)
                         drop(agent, move, "Its journal can't be written.");
         } else if (lacks_disks(move) && state == COPY_ABSENT && progress->step < STEP_COMMIT)
@@ -339,7 +339,7 @@ static void enter_inventory(Agent *agent, Move *move) {
 static void finish_saving(Agent *agent, Move *move) {
         Error why;
 
-        Outcome outcome = slumber_arrival(agent, move->vm_id, &why);
+        Outcome outcome = annotations_arrival_outcome(agent, move->vm_id, &why);
         if (outcome == OUTCOME_PENDING)
                 return;
         handover_explain(move, outcome == OUTCOME_MOVED ? REFUSAL_NONE : REFUSAL_FAILED, "%s", why.message);
@@ -355,7 +355,7 @@ static void finish_without_copy(Agent *agent, Move *move, Outcome outcome) {
 
         target_finish(agent, move, outcome);
         if (foreign)
-                inventory_seen(agent, info, 0);
+                mover_vm_seen(agent, info, 0);
 }
 
 static void hand_over(Agent *agent, Move *move) {
@@ -371,7 +371,7 @@ static void hand_over(Agent *agent, Move *move) {
                 handover_remark(move, "Somebody undefined the VM on %s as it arrived.", agent->name);
         enter_inventory(agent, move);
         if (move->estimate.mechanism == MECHANISM_SUSPEND && progress->copy.state == COPY_RUNNING)
-                handover_set_clock(agent, move->vm_id);
+                mover_set_guest_clock(agent, move->vm_id);
         progress->handed_over = true;
         finish_saving(agent, move);
 }
@@ -398,7 +398,7 @@ static void adopt_absent(Agent *agent, Move *move) {
                         move, REFUSAL_STALE, "The VM never came, so somebody has migrated it elsewhere.");
         } else if (move_is_live(move) && !touched && !copy->defined)
                 drop_vanished(agent, move, "No whole copy of the VM is left here.");
-        else if (!move_is_live(move) && touched && !(move->may_have_run && progress->durable))
+        else if (!move_is_live(move) && touched && !(move->may_have_run && move->durable))
                 note_has_run(agent, move); /* before ADOPT removes the mark that shows it */
         else if (move_is_live(move) || touched || stop_was_requested(copy->stop))
                 handover_task(agent, move, TASK_ADOPT);
@@ -438,7 +438,7 @@ static void advance_adopting(Agent *agent, Move *move) {
                 adopt_absent(agent, move);
         else if (!move->may_have_run)
                 note_has_run(agent, move); /* before the guest runs */
-        else if (progress->durable)
+        else if (move->durable)
                 handover_task(agent, move, asleep ? TASK_RESUME : TASK_ADOPT);
 }
 
@@ -476,7 +476,7 @@ static void make_edits(Agent *agent, Move *move) {
             task_in(progress->running, TASK_EDIT))
                 return;
 
-        const Move *later = handover_open_move(agent, move->vm_id);
+        const Move *later = agent_open_move(agent, move->vm_id);
         if (later && later->started_usec > 0) {
                 progress->edits_wanted = false;
                 return;

@@ -77,10 +77,6 @@ const char *power_obstacle(const Agent *agent) {
         return isempty(agent->power->obstacle.message) ? NULL : agent->power->obstacle.message;
 }
 
-bool power_is_leaving(const Agent *agent) {
-        return sleeper_is_away(agent->power->own);
-}
-
 bool power_due(Agent *agent, usec_t usec) {
         if (usec <= agent->now_usec)
                 return true;
@@ -207,7 +203,7 @@ bool power_run(Agent *agent, usec_t *wake_usec) {
         }
         if (power->due_usec <= agent->now_usec) {
                 usec_t boot_usec = longest_boot_usec(agent);
-                usec_t poll_usec = MIN(boot_usec / SURGE_SAMPLES, planner_pace_usec(agent));
+                usec_t poll_usec = MIN(boot_usec / SURGE_SAMPLES, agent->pace_usec);
 
                 power->due_usec = USEC_INFINITY;
                 if (boot_usec > 0) {

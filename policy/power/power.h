@@ -3,7 +3,9 @@
 
 /* An empty host sleeps, and its peers wake it before room runs out. docs/power.md gives the rules. */
 
-#include "policy/agent.h"
+#include "policy/core/context.h"
+
+typedef struct Power Power;
 
 typedef enum PowerState {
         POWER_AWAKE,
@@ -46,9 +48,6 @@ const Sleeper *power_sleeper(const Agent *agent, const char *name);
 const GPtrArray *power_sleepers(const Agent *agent);
 /* Why this host is awake, or NULL if it isn't or Sleep=no. */
 const char *power_obstacle(const Agent *agent);
-/* It has told its peers that it sleeps, and must be given no VM. */
-bool power_is_leaving(const Agent *agent);
-
 static inline bool sleeper_is_away(const Sleeper *sleeper) {
         return sleeper && (sleeper->state == POWER_ASLEEP || sleeper->state == POWER_WAKING);
 }
@@ -62,5 +61,6 @@ void power_free(Power *power);
 void power_event(Agent *agent, const Event *event);
 /* Something of this size found no room. Wakes a host that has it, unless another is awake or on its way. */
 void power_want(Agent *agent, Resources size);
-/* Lowers `wake_usec` to when it wants to run again. Returns whether the planner has news of it. */
+/* Lowers `wake_usec` to when it wants to run again. Returns whether this host has begun or ceased to sleep.
+ */
 bool power_run(Agent *agent, usec_t *wake_usec);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "policy/fleet/targets.h"
 #include "policy/power/state.h"
 
 /* Slivers add up to room that no VM can use. */
@@ -21,15 +22,11 @@ typedef struct Tally {
         Resources homeless; /* VMs on hosts that are being drained */
 } Tally;
 
-static bool is_in_service(HostState state) {
-        return state != HOST_UNKNOWN && state != HOST_MAINTENANCE;
-}
-
 bool reserve_counts_on(const Agent *agent, const Peer *peer, Census census) {
         const Sleeper *sleeper = power_sleeper(agent, peer->name);
         const Partner *partner = g_hash_table_lookup(agent->power->partners, peer->name);
 
-        if (!is_in_service(host_status(agent, peer).state))
+        if (!host_is_in_service(host_status(agent, peer).state))
                 return false;
         if (sleeper && sleeper->state > POWER_ASKING)
                 return false;
@@ -50,23 +47,22 @@ static void count_host(Tally *tally, Resources free, Resources unit) {
                 tally->free_hosts += hosts;
 }
 
-static void count_status(Tally *tally, HostStatus status, bool counted, Resources unit) {
-        if (status.state == HOST_MAINTENANCE)
-                tally->homeless = resources_add(tally->homeless, status.used);
-        else if (counted)
-                count_host(tally, resources_sub(status.room, status.used), unit);
-}
-
 static Tally take_census(const Agent *agent, Census census, Resources unit) {
+        _cleanup_plan_ Plan *plan = plan_for_new_vm(agent);
         Tally tally = { 0 };
 
-        LIST_FOREACH(const Peer, peer, agent->peers)
-                count_status(&tally, host_status(agent, peer), reserve_counts_on(agent, peer, census), unit);
+        TARGET_FOREACH(host, plan) {
+                if (!host->peer && census != CENSUS_WITH_WAKING)
+                        continue;
+                if (host->eligibility == INELIGIBLE_MAINTENANCE)
+                        tally.homeless = resources_add(tally.homeless, host->taken);
+                else if (host->eligibility == ELIGIBLE &&
+                         (!host->peer || reserve_counts_on(agent, host->peer, census)))
+                        count_host(&tally, host->free, unit);
+        }
         if (census != CENSUS_WITH_WAKING)
                 return tally;
 
-        HostStatus own = host_status(agent, NULL);
-        count_status(&tally, own, is_in_service(own.state), unit);
         LIST_FOREACH(const Sleeper, sleeper, agent->power->sleepers)
                 if (sleeper->state == POWER_WAKING)
                         count_host(&tally, sleeper->room, unit);
@@ -104,13 +100,12 @@ bool reserve_suffices(const Agent *agent, Census census, const Sleeper *sleeper,
 }
 
 bool reserve_has_gap(const Agent *agent, Resources size) {
-        LIST_FOREACH(const Peer, peer, agent->peers) {
-                HostStatus status = host_status(agent, peer);
+        _cleanup_plan_ Plan *plan = plan_for_new_vm(agent);
 
+        LIST_FOREACH(const Peer, peer, agent->peers)
                 if (reserve_counts_on(agent, peer, CENSUS_WITH_WAKING) &&
-                    resources_fit(size, resources_sub(status.room, status.used)))
+                    plan_check_host(plan, peer, size, NULL) == REFUSAL_NONE)
                         return true;
-        }
         LIST_FOREACH(const Sleeper, sleeper, agent->power->sleepers)
                 if (sleeper->state == POWER_WAKING && resources_fit(size, sleeper->room))
                         return true;

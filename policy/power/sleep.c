@@ -4,9 +4,8 @@
 #include <inttypes.h>
 
 #include "base/alloc.h"
-#include "policy/move/mover.h"
 #include "policy/power/state.h"
-#include "policy/reasons/reasons.h"
+#include "policy/rules/limits.h"
 
 #define ASK_USEC (10 * USEC_PER_SEC)
 #define ASK_AGAIN_USEC USEC_PER_SEC
@@ -40,17 +39,18 @@ void sleep_tell(Agent *agent, const char *peer) {
 static void enter(Agent *agent, PowerState state, const char *detail) {
         _cleanup_record_ Sleeper *terms = own_terms(agent);
         Power *power = agent->power;
-        bool was_leaving = power_is_leaving(agent);
+        bool was_leaving = agent->status.sleeping;
 
         record_unref(power->own);
         power->own = sleeper_in_state(agent, terms, state, detail);
+        agent->status.sleeping = sleeper_is_away(power->own);
         power->id++;
         power->failed = false;
         sleep_tell(agent, NULL);
         actions_announce(agent->actions, TOPIC_HOST, NULL, NULL);
-        if (power_is_leaving(agent) != was_leaving) {
+        if (agent->status.sleeping != was_leaving) {
                 actions_announce(agent->actions, TOPIC_POWER, agent->name, power->own);
-                planner_changed(agent, TRIGGER_FLEET, NULL);
+                agent_request_review(agent, TRIGGER_FLEET, NULL);
                 power->news = true;
         }
 }
@@ -73,7 +73,7 @@ static bool is_idle(const Agent *agent, Error *why) {
                                  first->name,
                                  first->saved ? "suspended" : "defined");
         }
-        if (drain_in_maintenance(agent))
+        if (agent->status.maintenance)
                 return error_set(why, false, "It is in maintenance.");
         return true;
 }
@@ -123,7 +123,8 @@ static bool may_sleep(Agent *agent, Error *why) {
                                  FORMAT_DURATION(settings->after_usec));
 
         _cleanup_record_ Sleeper *terms = own_terms(agent);
-        if (mover_ready(agent, why) != REFUSAL_NONE || !reserve_suffices(agent, CENSUS_PEERS, terms, why))
+        if (limits_check_host(agent, why) != REFUSAL_NONE ||
+            !reserve_suffices(agent, CENSUS_PEERS, terms, why))
                 return false;
         if (agent->settings->mode != MODE_ACT)
                 return error_set(why, false, "It would sleep now, but Mode=advise.");
@@ -141,7 +142,7 @@ static void set_obstacle(Agent *agent, const char *text) {
 static void give_up(Agent *agent, const char *why) {
         enter(agent, POWER_AWAKE, why);
         set_obstacle(agent, why);
-        agent->power->retry_usec = agent->now_usec + RETRY_PACES * planner_pace_usec(agent);
+        agent->power->retry_usec = agent->now_usec + RETRY_PACES * agent->pace_usec;
 }
 
 static void store_nap(Agent *agent, const SleepPeriod *period, bool keep, uint64_t token) {
@@ -189,7 +190,7 @@ void sleep_run(Agent *agent) {
         Power *power = agent->power;
         Error why = { 0 };
 
-        if (power_is_leaving(agent))
+        if (agent->status.sleeping)
                 return;
 
         bool may = may_sleep(agent, &why);
@@ -252,7 +253,7 @@ void sleep_ended(Agent *agent, const char *failure) {
                 give_up(agent, why);
                 power->failed = true;
                 power->retry_usec = agent->now_usec + FAILED_RETRY_USEC;
-        } else if (power_is_leaving(agent)) {
+        } else if (agent->status.sleeping) {
                 enter(agent, POWER_AWAKE, NULL);
                 power->began_usec = agent->now_usec;
         }

@@ -13,7 +13,6 @@
  * hosts, nor any longer ring of them, can count on each other. */
 
 #include "policy/power/power.h"
-#include "policy/reasons/consolidate/consolidate.h"
 
 typedef enum PowerStep {
         POWER_STEP_UNKNOWN,
@@ -42,7 +41,7 @@ typedef struct Partner {
 struct Power {
         usec_t due_usec;
         usec_t began_usec; /* when the agent started, or the host resumed */
-        bool news;         /* for the planner */
+        bool news;         /* it has begun or ceased to sleep */
         GPtrArray *sleepers;
         GHashTable *partners; /* by name */
         GHashTable *calls;    /* of the hosts that this one is waking: usec_t, when to call again */

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "base/alloc.h"
+#include "policy/fleet/targets.h"
 #include "policy/power/state.h"
 #include "policy/settings/mac-address.h"
 
@@ -124,9 +125,8 @@ void wake_peer_changed(Agent *agent, const char *peer, bool up) {
 }
 
 static bool may_assent(const Agent *agent) {
-        HostState state = host_status(agent, NULL).state;
 
-        return state != HOST_UNKNOWN && state != HOST_MAINTENANCE && !agent->store_error &&
+        return host_is_in_service(agent->status.state) && !agent->store_error &&
                (!agent->power->own || agent->power->own->state == POWER_AWAKE);
 }
 
@@ -269,7 +269,7 @@ void wake_run(Agent *agent) {
         const Sleeper *chosen;
         Error why;
 
-        if (power_is_leaving(agent))
+        if (agent->status.sleeping)
                 return;
 
         LIST_FOREACH(const Sleeper, sleeper, agent->power->sleepers)

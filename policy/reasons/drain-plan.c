@@ -1,18 +1,21 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Who leaves a draining host, when, and where to. Every VM is moved at the latest safe moment, so those that
- * end before theirs need no move; and the longest-lived go first, which gives the others the most time to
- * end. */
+/* Gives each VM of a draining host a target and a time. */
+
+#include "policy/reasons/drain-plan.h"
 
 #include <math.h>
 
 #include "base/alloc.h"
-#include "policy/fleet/profile.h"
+#include "policy/fleet/forecast.h"
+#include "policy/fleet/targets.h"
 #include "policy/host/annotations.h"
 #include "policy/host/duplicates.h"
+#include "policy/lifetime/lifetimes.h"
 #include "policy/move/slots.h"
-#include "policy/reasons/state.h"
+#include "policy/reasons/score.h"
+#include "policy/reasons/suspend.h"
 #include "policy/rules/estimate.h"
-#include "policy/rules/rules.h"
+#include "policy/rules/limits.h"
 
 /* The last move is to end this long before the deadline, which leaves time for one that fails to be
  * repeated: a share of the notice, within bounds. */
@@ -23,11 +26,11 @@
 /* For a VM that hasn't been assessed. */
 #define UNKNOWN_DURATION_USEC (5 * USEC_PER_SEC)
 
-typedef struct Entry {
+typedef struct Departure {
         Vm *vm; /* NULL for one that is dormant */
         DrainStep *step;
         double order; /* the lowest goes first */
-} Entry;
+} Departure;
 
 static DrainStep *step_new(const char *vm_id, const char *name, Fate fate) {
         DrainStep *step = record_new(&drain_step_schema);
@@ -42,31 +45,27 @@ static void block(DrainStep *step, Refusal refusal, const char *why) {
         set_string(&step->detail, why);
 }
 
-static Entry entry_of(const Agent *agent, usec_t now_usec, const Drain *drain, Vm *vm) {
-        Entry entry = { vm, step_new(vm->life.vm_id, vm->life.name, FATE_MOVE) };
+static Departure departure_of(const Agent *agent, usec_t now_usec, const Drain *drain, Vm *vm) {
+        Departure departure = { vm, step_new(vm->life.vm_id, vm->life.name, FATE_MOVE) };
         Estimate estimate = { .duration_usec = UNKNOWN_DURATION_USEC };
 
         if (vm->move && !vm->move->incoming) {
-                entry.order = -INFINITY;
-                entry.step->fate = FATE_MOVING;
-                entry.step->target = xstrdup(vm->move->peer);
-                entry.step->start_usec = vm->move->started_usec > 0 ? vm->move->started_usec : now_usec;
-                entry.step->duration_usec = vm->move->estimate.duration_usec;
+                departure.order = -INFINITY;
+                departure.step->fate = FATE_MOVING;
+                departure.step->target = xstrdup(vm->move->peer);
+                departure.step->start_usec = vm->move->started_usec > 0 ? vm->move->started_usec : now_usec;
+                departure.step->duration_usec = vm->move->estimate.duration_usec;
                 if (vm->move->unsettled)
-                        block(entry.step, REFUSAL_FAILED, vm->move->detail);
-                return entry;
+                        block(departure.step, REFUSAL_FAILED, vm->move->detail);
+                return departure;
         }
 
         (void) estimate_cheapest(agent, vm, NULL, REASON_DRAIN, &estimate, NULL);
-        entry.step->duration_usec = estimate.duration_usec;
+        departure.step->duration_usec = estimate.duration_usec;
 
-        /* What is lost by moving a VM early is its cost, if it would have ended in time. */
-        usec_t left_usec = usec_sub(drain->deadline_usec, now_usec);
-        double ending = 1 - lifetime_survival(agent, vm, now_usec, MAX(left_usec, USEC_PER_HOUR));
-        entry.order = agent->drain_in_any_order
-                              ? (double) text_hash(vm->life.vm_id)
-                              : (ending + 1e-9) * (1 + annotations_charge_seconds(agent, vm));
-        return entry;
+        usec_t left_usec = MAX(usec_sub(drain->deadline_usec, now_usec), USEC_PER_HOUR);
+        departure.order = forecast_loss_by_moving_early(agent, vm, now_usec, left_usec);
+        return departure;
 }
 
 /* What is known without starting it, so that a VM that may not move isn't touched. */
@@ -96,12 +95,13 @@ static Refusal check_dormant(const Agent *agent, const DormantVm *dormant, Error
                         REFUSAL_SETTINGS,
                         "It is saved and has disks, so it can only move through a SaveDirectory= that the "
                         "hosts share. Set one, or start the VM.");
-        return mover_ready(agent, why);
+        return limits_check_host(agent, why);
 }
 
-static void add_dormant(const Agent *agent, const Drain *drain, const DormantVm *dormant, GArray *entries) {
+static void add_dormant(
+        const Agent *agent, const Drain *drain, bool current, const DormantVm *dormant, GArray *departures) {
         const AnnotationsEntry *annotated = annotations_entry(agent, dormant->vm_id);
-        Entry entry = {
+        Departure departure = {
                 NULL,
                 step_new(dormant->vm_id, dormant->name, drain->dormant_too ? FATE_MOVE : FATE_DORMANT),
                 INFINITY
@@ -110,18 +110,18 @@ static void add_dormant(const Agent *agent, const Drain *drain, const DormantVm 
         Error why;
         Refusal refusal = drain->dormant_too ? check_dormant(agent, dormant, &why) : REFUSAL_NONE;
         if (!drain->dormant_too)
-                entry.step->detail = xstrdup(dormant->saved ? "It is saved." : "It is shut off.");
+                departure.step->detail = xstrdup(dormant->saved ? "It is saved." : "It is shut off.");
         else if (refusal != REFUSAL_NONE)
-                block(entry.step, refusal, why.message);
-        else if (annotated && annotated->error && drain->id == agent->reasons->drain->id)
-                block(entry.step, REFUSAL_FAILED, annotated->error);
+                block(departure.step, refusal, why.message);
+        else if (annotated && annotated->error && current)
+                block(departure.step, REFUSAL_FAILED, annotated->error);
         else
-                entry.step->duration_usec = UNKNOWN_DURATION_USEC;
-        g_array_append_val(entries, entry);
+                departure.step->duration_usec = UNKNOWN_DURATION_USEC;
+        g_array_append_val(departures, departure);
 }
 
 static int compare_sizes_of(const void *left, const void *right) {
-        const Entry *a = left, *b = right;
+        const Departure *a = left, *b = right;
         uint64_t x = a->vm ? a->vm->life.size.memory_bytes : 0,
                  y = b->vm ? b->vm->life.size.memory_bytes : 0;
 
@@ -129,7 +129,7 @@ static int compare_sizes_of(const void *left, const void *right) {
 }
 
 static int compare_order(const void *left, const void *right) {
-        const Entry *a = left, *b = right;
+        const Departure *a = left, *b = right;
 
         if (a->order != b->order)
                 return a->order < b->order ? -1 : 1;
@@ -137,48 +137,49 @@ static int compare_order(const void *left, const void *right) {
 }
 
 /* The largest choose first, while the gaps are large. */
-static void assign_targets(const Agent *agent, GArray *entries) {
-        _cleanup_berths_ Berths berths = berths_of(agent, REASON_DRAIN);
-        Peer *targets[ALTERNATES_MAX + 2];
+static void assign_targets(const Agent *agent, GArray *departures) {
+        _cleanup_plan_ Plan *plan = plan_new(agent, REASON_DRAIN);
+
         Error why;
 
-        g_array_sort(entries, compare_sizes_of);
-        for (guint i = 0; i < entries->len; i++) {
-                const Entry *entry = &g_array_index(entries, Entry, i);
+        g_array_sort(departures, compare_sizes_of);
+        for (guint i = 0; i < departures->len; i++) {
+                const Departure *departure = &g_array_index(departures, Departure, i);
 
-                if (!entry->vm || entry->step->fate != FATE_MOVE)
+                if (!departure->vm || departure->step->fate != FATE_MOVE)
                         continue;
 
-                _cleanup_list_ GPtrArray *party = rules_party(agent, entry->vm, false);
-                Refusal refusal = mover_ready(agent, &why);
-                if (refusal == REFUSAL_NONE && !entry->vm->heading)
-                        refusal = berths_rank(&berths, party, targets, &why);
+                _cleanup_list_ GPtrArray *vms = affinity_group_of(agent, departure->vm, false);
+                Refusal refusal = limits_check_host(agent, &why);
+                TargetChoice choice = { plan_assigned(plan, departure->vm) };
+                if (refusal == REFUSAL_NONE && !choice.peer)
+                        refusal = plan_choose(plan, vms, score_default, NULL, &choice, &why);
                 if (refusal != REFUSAL_NONE) {
-                        block(entry->step, refusal, why.message);
+                        block(departure->step, refusal, why.message);
                         continue;
                 }
-                entry->step->target = xstrdup((entry->vm->heading ? entry->vm->heading : targets[0])->name);
-                if (!entry->vm->heading)
-                        berths_bind(&berths, party, targets[0]);
+
+                departure->step->target = xstrdup(choice.peer->name);
+                plan_assign_all(plan, vms, choice.peer);
         }
 }
 
 /* A saved VM is loaded before it moves. It can wait for other VMs to leave, but not for those that stay. */
-static void block_unloadable(const Agent *agent, const GArray *entries) {
+static void block_unloadable(const Agent *agent, const GArray *departures) {
         Resources staying = { 0 };
 
-        for (guint i = 0; i < entries->len; i++) {
-                const Entry *entry = &g_array_index(entries, Entry, i);
+        for (guint i = 0; i < departures->len; i++) {
+                const Departure *departure = &g_array_index(departures, Departure, i);
 
-                if (entry->vm && entry->step->fate == FATE_BLOCKED)
-                        staying = resources_add(staying, entry->vm->life.size);
+                if (departure->vm && departure->step->fate == FATE_BLOCKED)
+                        staying = resources_add(staying, departure->vm->life.size);
         }
-        for (guint i = 0; i < entries->len; i++) {
-                const Entry *entry = &g_array_index(entries, Entry, i);
+        for (guint i = 0; i < departures->len; i++) {
+                const Departure *departure = &g_array_index(departures, Departure, i);
 
-                if (!entry->vm && entry->step->fate == FATE_MOVE &&
-                    !slumber_fits(agent, agent_dormant(agent, entry->step->vm_id), staying))
-                        block(entry->step,
+                if (!departure->vm && departure->step->fate == FATE_MOVE &&
+                    !suspend_can_load(agent, agent_dormant(agent, departure->step->vm_id), staying))
+                        block(departure->step,
                               REFUSAL_NO_ROOM,
                               "It is saved, and this host lacks the memory to load it for its move.");
         }
@@ -189,31 +190,30 @@ static double contention(const Agent *agent) {
         double draining = 1, staying = 0;
 
         LIST_FOREACH(const Peer, peer, agent->peers) {
-                HostState state = host_status(agent, peer).state;
 
                 draining += profile_of(peer)->draining;
-                staying += state != HOST_UNKNOWN && state != HOST_MAINTENANCE;
+                staying += host_is_in_service(host_status(agent, peer).state);
         }
         return fmax(draining / fmax(staying, 1), 1);
 }
 
 /* Transfers share one link, so their durations add up whatever the slots. A VM that is blocked now keeps its
  * time, in case it is freed. */
-static void schedule(const Agent *agent, usec_t now_usec, Drain *drain, const GArray *entries) {
+static void schedule(const Agent *agent, usec_t now_usec, Drain *drain, const GArray *departures) {
         double stretch = slots_margin(agent->mover) * contention(agent), work_seconds = 0;
         usec_t notice_usec = usec_sub(drain->deadline_usec, drain->started_usec);
         usec_t slack_usec =
                 CLAMP((usec_t) (SLACK_SHARE * (double) notice_usec), SLACK_MIN_USEC, SLACK_MAX_USEC);
 
-        for (guint i = 0; i < entries->len; i++)
-                if (g_array_index(entries, Entry, i).step->fate != FATE_MOVING)
+        for (guint i = 0; i < departures->len; i++)
+                if (g_array_index(departures, Departure, i).step->fate != FATE_MOVING)
                         work_seconds +=
-                                usec_to_seconds(g_array_index(entries, Entry, i).step->duration_usec);
+                                usec_to_seconds(g_array_index(departures, Departure, i).step->duration_usec);
 
         usec_t free_usec = now_usec;
-        for (guint i = 0; i < entries->len; i++) {
-                const Entry *entry = &g_array_index(entries, Entry, i);
-                DrainStep *step = entry->step;
+        for (guint i = 0; i < departures->len; i++) {
+                const Departure *departure = &g_array_index(departures, Departure, i);
+                DrainStep *step = departure->step;
 
                 if (step->fate == FATE_MOVING)
                         free_usec = MAX(free_usec, usec_add(step->start_usec, step->duration_usec));
@@ -223,10 +223,10 @@ static void schedule(const Agent *agent, usec_t now_usec, Drain *drain, const GA
                 usec_t lead_usec = usec_add(slack_usec, usec_from_seconds(stretch * work_seconds));
                 step->start_usec = MAX(usec_sub(drain->deadline_usec, lead_usec), now_usec);
                 work_seconds -= usec_to_seconds(step->duration_usec);
-                if (entry->vm)
+                if (departure->vm)
                         step->end_chance =
-                                1 -
-                                lifetime_survival(agent, entry->vm, now_usec, step->start_usec - now_usec);
+                                1 - lifetime_survival(
+                                            agent, departure->vm, now_usec, step->start_usec - now_usec);
                 if (step->fate != FATE_MOVE)
                         continue;
 
@@ -237,43 +237,22 @@ static void schedule(const Agent *agent, usec_t now_usec, Drain *drain, const GA
         drain->done_usec = free_usec;
 }
 
-void drain_plan(const Agent *agent, usec_t now_usec, Drain *drain) {
-        g_autoptr(GArray) entries = g_array_new(false, false, sizeof(Entry));
+void drain_plan(const Agent *agent, usec_t now_usec, Drain *drain, bool current) {
+        g_autoptr(GArray) departures = g_array_new(false, false, sizeof(Departure));
 
         LIST_FOREACH(Vm, vm, agent->vms) {
-                Entry entry = entry_of(agent, now_usec, drain, vm);
+                Departure departure = departure_of(agent, now_usec, drain, vm);
 
-                g_array_append_val(entries, entry);
+                g_array_append_val(departures, departure);
         }
         LIST_FOREACH(const DormantVm, dormant, agent->dormant)
-                if (agent_dormant(agent, dormant->vm_id) && !mover_has(agent, dormant->vm_id))
-                        add_dormant(agent, drain, dormant, entries);
+                if (agent_dormant(agent, dormant->vm_id) && !agent_open_move(agent, dormant->vm_id))
+                        add_dormant(agent, drain, current, dormant, departures);
 
-        assign_targets(agent, entries);
-        block_unloadable(agent, entries);
-        g_array_sort(entries, compare_order);
-        schedule(agent, now_usec, drain, entries);
-        for (guint i = 0; i < entries->len; i++)
-                list_append(&drain->steps, g_array_index(entries, Entry, i).step);
-}
-
-Drain *drain_preview(const Agent *agent, usec_t now_usec, const RequestOptions *options) {
-        Drain *drain = record_new(&drain_schema);
-
-        drain->dormant_too = options->dormant_too;
-        drain->started_usec = now_usec;
-        drain->deadline_usec = options->for_usec > 0 ? usec_add(now_usec, options->for_usec) : 0;
-        drain_plan(agent, now_usec, drain);
-        return drain;
-}
-
-Drain *drain_describe(const Agent *agent, usec_t now_usec) {
-        Drain *drain = record_copy(agent->reasons->drain);
-        usec_t done_usec = drain->done_usec;
-
-        if (drain->maintenance)
-                drain_plan(agent, now_usec, drain);
-        if (!drain_is_running(agent))
-                drain->done_usec = done_usec;
-        return drain;
+        assign_targets(agent, departures);
+        block_unloadable(agent, departures);
+        g_array_sort(departures, compare_order);
+        schedule(agent, now_usec, drain, departures);
+        for (guint i = 0; i < departures->len; i++)
+                list_append(&drain->steps, g_array_index(departures, Departure, i).step);
 }

@@ -1,22 +1,24 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Carries a drain out, keeps the host in maintenance afterwards, and sends VMs back to a host that has left
- * it. */
+/* Carries a drain out: follows its plan, notes what has happened, and says how it stands. */
+
+#include "policy/reasons/drain.h"
 
 #include <errno.h>
 
 #include "base/alloc.h"
-#include "policy/fleet/profile.h"
+#include "policy/fleet/forecast.h"
 #include "policy/host/annotations.h"
 #include "policy/host/backoff.h"
-#include "policy/move/handover.h"
+#include "policy/move/mover.h"
 #include "policy/move/slots.h"
-#include "policy/power/power.h"
-#include "policy/reasons/state.h"
-#include "policy/rules/rules.h"
-
-/* Moves are inspected and booked while others transfer, this many for each slot, so that no slot stands
- * idle. */
-#define MOVES_PER_SLOT 3
+#include "policy/reasons/decision.h"
+#include "policy/reasons/drain-plan.h"
+#include "policy/reasons/ops.h"
+#include "policy/reasons/proposal.h"
+#include "policy/reasons/score.h"
+#include "policy/reasons/suspend.h"
+#include "policy/rules/affinity.h"
+#include "policy/rules/limits.h"
 
 /* A drain is replanned this often while it waits for a deadline, and while a VM is due but can't go. */
 #define REPLAN_USEC USEC_PER_MINUTE
@@ -33,90 +35,54 @@
 /* The record of what has happened stays bounded on a host where VMs keep being started. */
 #define STEPS_MAX 4096
 
-DEFINE_NAMES(drain_state_names,
-             [DRAIN_NONE] = "none",
-             [DRAIN_RUNNING] = "running",
-             [DRAIN_BLOCKED] = "blocked",
-             [DRAIN_DONE] = "done",
-             [DRAIN_CANCELLED] = "cancelled");
+typedef struct Drainer {
+        Drain *drain;        /* the last, as it is stored */
+        usec_t due_usec;     /* of the next plan */
+        usec_t stuck_usec;   /* since when it has had nothing that it could do, or 0 */
+        usec_t stopped_usec; /* when a VM last stopped */
+} Drainer;
 
-DEFINE_NAMES(fate_names,
-             [FATE_MOVE] = "move",
-             [FATE_END] = "end",
-             [FATE_MOVING] = "moving",
-             [FATE_BLOCKED] = "blocked",
-             [FATE_DORMANT] = "dormant",
-             [FATE_MOVED] = "moved",
-             [FATE_ENDED] = "ended");
-
-DEFINE_SCHEMA(drain_step_schema,
-              DrainStep,
-              STRING_FIELD("VMId", DrainStep, vm_id),
-              STRING_FIELD("VMName", DrainStep, vm_name),
-              ENUM_FIELD("Fate", DrainStep, fate, fate_names),
-              STRING_FIELD("Target", DrainStep, target),
-              U64_FIELD("StartUSec", DrainStep, start_usec),
-              U64_FIELD("DurationUSec", DrainStep, duration_usec),
-              DOUBLE_FIELD("EndChance", DrainStep, end_chance),
-              ENUM_FIELD("Refusal", DrainStep, refusal, refusal_names),
-              STRING_FIELD("Detail", DrainStep, detail));
-
-DEFINE_SCHEMA(drain_schema,
-              Drain,
-              U64_FIELD("Id", Drain, id),
-              ENUM_FIELD("State", Drain, state, drain_state_names),
-              BOOL_FIELD("Maintenance", Drain, maintenance),
-              BOOL_FIELD("DormantToo", Drain, dormant_too),
-              U64_FIELD("StartedUSec", Drain, started_usec),
-              U64_FIELD("DeadlineUSec", Drain, deadline_usec),
-              U64_FIELD("DoneUSec", Drain, done_usec),
-              U64_FIELD("RecallUSec", Drain, recall_usec),
-              LIST_FIELD("Steps", Drain, steps, drain_step_schema));
+static Drainer *drainer_of(const Agent *agent) {
+        return agent->reason_states[REASON_DRAIN];
+}
 
 const Drain *drain_stored(const Agent *agent) {
-        return agent->reasons->drain;
+        return drainer_of(agent)->drain;
 }
 
-bool drain_in_maintenance(const Agent *agent) {
-        return agent->reasons->drain->maintenance;
-}
-
-bool drain_is_running(const Agent *agent) {
-        return agent->reasons->drain->state == DRAIN_RUNNING ||
-               agent->reasons->drain->state == DRAIN_BLOCKED;
-}
-
-bool drain_is_recalling(const Agent *agent) {
-        return agent->reasons->drain->recall_usec > agent->now_usec;
-}
-
-Backlog drain_backlog(const Agent *agent) {
-        return agent->reasons->backlog;
+static void set_drain(Agent *agent, const Drain *drain) {
+        record_assign(&drainer_of(agent)->drain, drain);
+        agent->status.maintenance = drain->maintenance;
+        agent->status.draining = drain->state == DRAIN_RUNNING || drain->state == DRAIN_BLOCKED;
+        agent->status.draining_dormant = agent->status.draining && drain->dormant_too;
+        agent->status.recall_until_usec = drain->recall_usec;
 }
 
 /* Takes over the reference. */
 static void store(Agent *agent, Drain *drain) {
-        _cleanup_record_ Drain *old = agent->reasons->drain;
+        const Drain *old = drain_stored(agent);
         bool turned =
                 drain->id != old->id || drain->state != old->state || drain->maintenance != old->maintenance;
 
-        agent->reasons->drain = drain;
+        set_drain(agent, drain);
         actions_store(agent->actions, TABLE_DRAIN, "drain", drain, false, 0);
         actions_announce(agent->actions, TOPIC_DRAIN, NULL, turned ? drain : NULL);
+        record_unref(drain);
 }
 
 static void enter(Agent *agent, DrainState state) {
-        if (agent->reasons->drain->state == state)
+        if (drain_stored(agent)->state == state)
                 return;
 
-        Drain *drain = record_copy(agent->reasons->drain);
+        Drain *drain = record_copy(drain_stored(agent));
         drain->state = state;
         drain->done_usec = state == DRAIN_DONE ? agent->now_usec : 0;
         store(agent, drain);
 }
 
-void drain_note(Agent *agent, const DrainStep *past) {
-        Drain *drain = record_copy(agent->reasons->drain);
+/* Adds something that has happened to the stored drain. */
+static void note_step(Agent *agent, const DrainStep *past) {
+        Drain *drain = record_copy(drain_stored(agent));
         DrainStep *step = record_new(&drain_step_schema);
 
         *step = (DrainStep){
@@ -132,37 +98,61 @@ void drain_note(Agent *agent, const DrainStep *past) {
 
 /* --- The operator --- */
 
-static void record_decision(Agent *agent, Drain *drain) {
-        _cleanup_record_ Drain *plan = record_copy(drain);
-        _cleanup_record_ Decision *decision = record_new(&decision_schema);
+/* Returns a new record that holds only the drain's future. */
+static Drain *plan_ahead(const Agent *agent, const Drain *drain) {
+        Drain *plan = record_copy(drain);
 
-        *decision = (Decision){
-                .reason = REASON_DRAIN,
-                .time_usec = agent->now_usec,
-                .trigger = TRIGGER_SETTINGS,
-                .verdict = VERDICT_MOVE,
-                .explanation = drain->deadline_usec > 0
-                                       ? xasprintf("The operator drains this host within %s.",
-                                                   FORMAT_DURATION(drain->deadline_usec - agent->now_usec))
-                                       : xstrdup("The operator drains this host now."),
-                .outcome = xstrdup("draining"),
-        };
         list_clear(&plan->steps);
-        drain_plan(agent, agent->now_usec, plan);
+        drain_plan(agent, agent->now_usec, plan, drain->id == drain_stored(agent)->id);
+        return plan;
+}
+
+/* Returns the decision's id. */
+static uint64_t record_decision(Agent *agent, const Drain *drain) {
+        _cleanup_record_ Drain *plan = plan_ahead(agent, drain);
+        _cleanup_free_ char *explanation =
+                drain->deadline_usec > 0 ? xasprintf("The operator drains this host within %s.",
+                                                     FORMAT_DURATION(drain->deadline_usec - agent->now_usec))
+                                         : xstrdup("The operator drains this host now.");
+        DecisionDraft draft = { REASON_DRAIN,
+                                TRIGGER_SETTINGS,
+                                .verdict = VERDICT_MOVE,
+                                .outcome = "draining",
+                                .explanation = explanation };
+        _cleanup_record_ Decision *decision = decision_new(agent, &draft);
+
         LIST_FOREACH(const DrainStep, step, plan->steps) {
                 const Vm *vm = agent_vm(agent, step->vm_id);
-                Choice *choice = record_new(&choice_schema);
+                double cost_seconds = vm && step->target ? forecast_cost_seconds(agent, vm) : 0;
 
-                *choice = (Choice){ xstrdup(step->vm_id),
-                                    xstrdup(step->vm_name),
-                                    xstrdup(step->target),
-                                    vm && step->target ? forecast_cost_seconds(agent, vm) : 0,
-                                    xstrdup(step->detail) };
-                decision->cost_seconds += choice->cost_seconds;
-                list_append(&decision->choices, choice);
+                decision_add_choice(
+                        decision, step->vm_id, step->vm_name, step->target, cost_seconds, step->detail);
+                decision->cost_seconds += cost_seconds;
         }
-        planner_record(agent, decision);
-        drain->id = decision->id;
+
+        decision_record(agent, decision);
+        return decision->id;
+}
+
+Drain *drain_preview(const Agent *agent, usec_t now_usec, const RequestOptions *options) {
+        Drain *drain = record_new(&drain_schema);
+
+        drain->dormant_too = options->dormant_too;
+        drain->started_usec = now_usec;
+        drain->deadline_usec = options->for_usec > 0 ? usec_add(now_usec, options->for_usec) : 0;
+        drain_plan(agent, now_usec, drain, drain->id == drain_stored(agent)->id);
+        return drain;
+}
+
+Drain *drain_describe(const Agent *agent, usec_t now_usec) {
+        Drain *drain = record_copy(drain_stored(agent));
+        usec_t done_usec = drain->done_usec;
+
+        if (drain->maintenance)
+                drain_plan(agent, now_usec, drain, drain->id == drain_stored(agent)->id);
+        if (!agent->status.draining)
+                drain->done_usec = done_usec;
+        return drain;
 }
 
 int drain_begin(Agent *agent, const RequestOptions *options, Answer *answer) {
@@ -170,7 +160,7 @@ int drain_begin(Agent *agent, const RequestOptions *options, Answer *answer) {
 
         if (agent->store_error) {
                 record_unref(drain);
-                (void) mover_ready(agent, &answer->error);
+                (void) limits_check_host(agent, &answer->error);
                 return -EPERM;
         }
 
@@ -180,7 +170,7 @@ int drain_begin(Agent *agent, const RequestOptions *options, Answer *answer) {
         LIST_FOREACH(AnnotationsEntry, entry, agent->annotations)
                 set_string(&entry->error, NULL);
         for (Reason reason = 0; reason < REASON_COUNT; reason++)
-                if (reason_is_automatic(reason))
+                if (reason_info(reason)->automatic)
                         mover_cancel(agent, reason, "The host is being drained.");
 
         *drain = (Drain){
@@ -189,22 +179,22 @@ int drain_begin(Agent *agent, const RequestOptions *options, Answer *answer) {
                 .dormant_too = options->dormant_too,
                 .started_usec = agent->now_usec,
                 .deadline_usec = options->for_usec > 0 ? usec_add(agent->now_usec, options->for_usec) : 0,
-                .steps = drain_in_maintenance(agent) ? list_copy(agent->reasons->drain->steps) : NULL,
+                .steps = agent->status.maintenance ? list_copy(drain_stored(agent)->steps) : NULL,
         };
-        record_decision(agent, drain);
+        drain->id = record_decision(agent, drain);
         answer->job_id = drain->id;
         store(agent, drain);
 
-        agent->reasons->stuck_usec = 0;
-        reasons_changed(agent);
-        planner_changed(agent, TRIGGER_SETTINGS, NULL);
+        drainer_of(agent)->stuck_usec = 0;
+        agent_wake_reasons(agent);
+        agent_request_review(agent, TRIGGER_SETTINGS, NULL);
         return 0;
 }
 
 int drain_end(Agent *agent, const RequestOptions *options, Answer *answer) {
-        Drain *drain = record_copy(agent->reasons->drain);
+        Drain *drain = record_copy(drain_stored(agent));
 
-        if (drain_is_running(agent)) {
+        if (agent->status.draining) {
                 drain->state = DRAIN_CANCELLED;
                 drain->done_usec = agent->now_usec;
         }
@@ -214,33 +204,32 @@ int drain_end(Agent *agent, const RequestOptions *options, Answer *answer) {
         store(agent, drain);
 
         mover_cancel(agent, REASON_DRAIN, "The operator cancelled the drain.");
-        reasons_changed(agent);
-        planner_changed(agent, TRIGGER_SETTINGS, NULL);
+        agent_wake_reasons(agent);
+        agent_request_review(agent, TRIGGER_SETTINGS, NULL);
         return 0;
 }
 
 /* --- Draining --- */
 
-static bool is_open_drain_move(const Move *move) {
-        return !move->incoming && move->reason == REASON_DRAIN && move->state != MOVE_DONE;
-}
-
 /* The plan's target goes first, since it was chosen with all the VMs in mind. */
 static size_t start(Agent *agent, Vm *vm, const char *planned) {
-        _cleanup_berths_ Berths berths = berths_of(agent, REASON_DRAIN);
-        _cleanup_list_ GPtrArray *party = rules_party(agent, vm, false);
-        Peer *ranked[ALTERNATES_MAX + 2], *targets[ALTERNATES_MAX + 2] = { agent_peer(agent, planned) };
-        size_t count = 1;
+        _cleanup_plan_ Plan *plan = plan_new(agent, REASON_DRAIN);
+        _cleanup_list_ GPtrArray *vms = affinity_group_of(agent, vm, false);
+        TargetChoice best, choice = { agent_peer(agent, planned) };
+        size_t count = 0;
 
-        if (berths_rank(&berths, party, ranked, NULL) != REFUSAL_NONE)
+        if (plan_choose(plan, vms, score_default, NULL, &best, NULL) != REFUSAL_NONE)
                 return 0;
-        for (Peer **alternate = ranked; *alternate && count <= ALTERNATES_MAX && !vm->settings->copy_disks;
-             alternate++)
-                if (*alternate != targets[0])
-                        targets[count++] = *alternate;
 
-        (void) reasons_propose(agent, REASON_DRAIN, agent->reasons->drain->id, party, targets);
-        return party->len;
+        for (size_t i = 0; i <= ALTERNATES_MAX && count < ALTERNATES_MAX && !vm->settings->copy_disks; i++) {
+                Peer *peer = i == 0 ? best.peer : best.alternates[i - 1];
+
+                if (peer && peer != choice.peer)
+                        choice.alternates[count++] = peer;
+        }
+
+        (void) propose_moves(agent, REASON_DRAIN, drain_stored(agent)->id, vms, &choice);
+        return vms->len;
 }
 
 static size_t take_step(Agent *agent, const DrainStep *step) {
@@ -248,38 +237,35 @@ static size_t take_step(Agent *agent, const DrainStep *step) {
 
         if (vm)
                 return vm->move ? 0 : start(agent, vm, step->target);
-        if (mover_ready(agent, NULL) == REFUSAL_NONE)
-                slumber_rouse(agent, agent_dormant(agent, step->vm_id));
+        if (limits_check_host(agent, NULL) == REFUSAL_NONE)
+                suspend_start_paused(agent, agent_dormant(agent, step->vm_id));
         return annotations_of(agent, step->vm_id)->suspend_state == SUSPEND_STARTED_PAUSED;
 }
 
 /* Gives a move that queues at a crowded target to one that isn't. */
 static void leave_queues(Agent *agent) {
         LIST_FOREACH(Move, move, agent->moves) {
-                if (!is_open_drain_move(move) || move->state != MOVE_STARTING || move->progress->cancelled ||
-                    agent->now_usec < move->progress->entered_usec + QUEUE_PATIENCE_USEC)
+                if (move->reason != REASON_DRAIN || mover_queued_usec(agent, move) < QUEUE_PATIENCE_USEC)
                         continue;
 
                 Vm *vm = agent_vm(agent, move->vm_id);
                 if (!vm || list_length(vm->settings->affinity) > 0)
                         continue;
 
-                _cleanup_berths_ Berths berths = berths_of(agent, REASON_DRAIN);
-                _cleanup_list_ GPtrArray *party = rules_party(agent, vm, false);
-                Peer *targets[ALTERNATES_MAX + 2];
+                _cleanup_plan_ Plan *plan = plan_new_without(agent, REASON_DRAIN, move);
+                _cleanup_list_ GPtrArray *vms = affinity_group_of(agent, vm, false);
+                TargetChoice best;
 
-                vm->move = NULL;
-                (void) berths_rank(&berths, party, targets, NULL);
-                vm->move = move;
-                if (targets[0] && !profile_of(targets[0])->crowded && !streq(targets[0]->name, move->peer) &&
+                if (plan_choose(plan, vms, score_default, NULL, &best, NULL) == REFUSAL_NONE &&
+                    !profile_of(best.peer)->crowded && !streq(best.peer->name, move->peer) &&
                     profile_of(agent_peer(agent, move->peer))->crowded)
-                        source_cancel(agent, move, "Another target has a free slot.");
+                        mover_cancel_move(agent, move, "Another target has a free slot.");
         }
 }
 
 /* What keeps a drain from being done. */
 typedef struct Remainder {
-        size_t open;    /* moves and rousings */
+        size_t open;    /* moves, and dormant VMs that are being started for one */
         size_t waiting; /* for their time, or for a slot */
         size_t blocked;
         bool passing; /* some of those may be freed at any moment */
@@ -293,33 +279,34 @@ static void count_blocked(Agent *agent, const DrainStep *step, Remainder *remain
         remainder->blocked += due;
         remainder->passing |= refusal_is_passing(step->refusal);
         if (agent_vm(agent, step->vm_id) &&
-            (!refusal_is_passing(step->refusal) || agent->reasons->drain->state == DRAIN_BLOCKED))
-                slumber_give_up(agent, step->vm_id, step->detail);
+            (!refusal_is_passing(step->refusal) || drain_stored(agent)->state == DRAIN_BLOCKED))
+                suspend_give_up(agent, step->vm_id, step->detail);
 }
 
 static Remainder follow(Agent *agent, const Drain *plan) {
-        Reasons *reasons = agent->reasons;
+        Drainer *drainer = drainer_of(agent);
         Remainder remainder = { 0 };
 
         LIST_FOREACH(const Move, move, agent->moves)
                 remainder.open += move_is_open(move) && !move->offer->trial && !move->unsettled;
 
-        reasons->backlog = (Backlog){ .margin = slots_margin(agent->mover) };
-        reasons->drain_due_usec = agent->now_usec + REPLAN_USEC;
+        agent->status.backlog = (Backlog){ .margin = slots_margin(agent->mover) };
+        drainer->due_usec = agent->now_usec + REPLAN_USEC;
         LIST_FOREACH(const DrainStep, step, plan->steps) {
                 bool due = step->start_usec <= agent->now_usec;
 
                 if (step->fate == FATE_DORMANT)
                         continue;
-                reasons->drain_due_usec =
-                        MIN(reasons->drain_due_usec, due ? agent->now_usec + RETRY_USEC : step->start_usec);
+                drainer->due_usec =
+                        MIN(drainer->due_usec, due ? agent->now_usec + RETRY_USEC : step->start_usec);
                 if (step->fate == FATE_BLOCKED) {
                         count_blocked(agent, step, &remainder);
                         continue;
                 }
 
-                reasons->backlog.moves++;
-                reasons->backlog.work_usec = usec_add(reasons->backlog.work_usec, step->duration_usec);
+                agent->status.backlog.moves++;
+                agent->status.backlog.work_usec =
+                        usec_add(agent->status.backlog.work_usec, step->duration_usec);
                 remainder.waiting++;
                 if (step->fate != FATE_MOVING &&
                     remainder.open < (size_t) MOVES_PER_SLOT * agent->settings->slots &&
@@ -340,15 +327,15 @@ static bool has_lost_a_vm(const Drain *drain) {
 }
 
 static DrainState state_of(Agent *agent, const Remainder *remainder) {
-        Reasons *reasons = agent->reasons;
+        Drainer *drainer = drainer_of(agent);
 
         /* A VM that has just stopped may not be listed as dormant yet. */
-        bool unlisted = reasons->drain->dormant_too && agent->now_usec < reasons->stopped_usec + RETRY_USEC;
+        bool unlisted = drainer->drain->dormant_too && agent->now_usec < drainer->stopped_usec + RETRY_USEC;
         if (unlisted)
-                reasons->drain_due_usec = MIN(reasons->drain_due_usec, reasons->stopped_usec + RETRY_USEC);
+                drainer->due_usec = MIN(drainer->due_usec, drainer->stopped_usec + RETRY_USEC);
 
         if (remainder->open > 0 || remainder->waiting > 0 || unlisted) {
-                reasons->stuck_usec = 0;
+                drainer->stuck_usec = 0;
                 return DRAIN_RUNNING;
         }
 
@@ -357,18 +344,18 @@ static DrainState state_of(Agent *agent, const Remainder *remainder) {
         LIST_FOREACH(const Move, move, agent->moves)
                 unsettled |= move->unsettled;
         if (remainder->blocked == 0 && !unsettled)
-                return has_lost_a_vm(reasons->drain) ? DRAIN_BLOCKED : DRAIN_DONE;
+                return has_lost_a_vm(drainer->drain) ? DRAIN_BLOCKED : DRAIN_DONE;
 
-        if (reasons->stuck_usec == 0)
-                reasons->stuck_usec = agent->now_usec;
-        return remainder->passing && agent->now_usec < reasons->stuck_usec + BLOCKED_AFTER_USEC +
-                                                               planner_pace_usec(agent)
+        if (drainer->stuck_usec == 0)
+                drainer->stuck_usec = agent->now_usec;
+        return remainder->passing &&
+                               agent->now_usec < drainer->stuck_usec + BLOCKED_AFTER_USEC + agent->pace_usec
                        ? DRAIN_RUNNING
                        : DRAIN_BLOCKED;
 }
 
 static bool all_are_back(const Agent *agent) {
-        LIST_FOREACH(const DrainStep, step, agent->reasons->drain->steps)
+        LIST_FOREACH(const DrainStep, step, drain_stored(agent)->steps)
                 if (step->fate == FATE_MOVED && !agent_vm(agent, step->vm_id))
                         return false;
         return true;
@@ -379,60 +366,97 @@ static void want_room(Agent *agent, const Drain *plan) {
                 const Vm *vm = agent_vm(agent, step->vm_id);
 
                 if (vm && step->fate == FATE_BLOCKED && step->refusal == REFUSAL_NO_ROOM)
-                        power_want(agent, vm->life.size);
+                        agent_notify(agent,
+                                     (Notice){ NOTICE_ROOM_WANTED,
+                                               .size = vm->life.size,
+                                               .reason = REASON_DRAIN });
         }
 }
 
-void drain_run(Agent *agent) {
-        Reasons *reasons = agent->reasons;
+static void run(Agent *agent) {
+        Drainer *drainer = drainer_of(agent);
 
-        if (reasons->drain->recall_usec > 0 &&
-            (reasons_due(agent, reasons->drain->recall_usec) || all_are_back(agent))) {
-                Drain *drain = record_copy(reasons->drain);
+        if (drainer->drain->recall_usec > 0 &&
+            (agent_reasons_due(agent, drainer->drain->recall_usec) || all_are_back(agent))) {
+                Drain *drain = record_copy(drainer->drain);
 
                 drain->recall_usec = 0;
                 store(agent, drain);
         }
-        if (!drain_is_running(agent) || !reasons_due(agent, reasons->drain_due_usec))
+        if (!agent->status.draining || !agent_reasons_due(agent, drainer->due_usec))
                 return;
 
-        _cleanup_record_ Drain *plan = record_copy(reasons->drain);
-        list_clear(&plan->steps);
-        drain_plan(agent, agent->now_usec, plan);
+        _cleanup_record_ Drain *plan = plan_ahead(agent, drainer->drain);
 
         Remainder remainder = follow(agent, plan);
         want_room(agent, plan);
         leave_queues(agent);
         enter(agent, state_of(agent, &remainder));
-        if (remainder.open > 0 && reasons->drain_due_usec > 0)
-                reasons->drain_due_usec = MIN(reasons->drain_due_usec, agent->now_usec + RETRY_USEC);
-        (void) reasons_due(agent, reasons->drain_due_usec);
+        if (remainder.open > 0 && drainer->due_usec > 0)
+                drainer->due_usec = MIN(drainer->due_usec, agent->now_usec + RETRY_USEC);
+        (void) agent_reasons_due(agent, drainer->due_usec);
 }
 
-/* --- Sending VMs back --- */
+/* --- News --- */
 
-static void send_home(Agent *agent, Vm *vm, const Peer *home) {
-        _cleanup_berths_ Berths berths = berths_of(agent, REASON_RETURN);
-        _cleanup_list_ GPtrArray *party = rules_party(agent, vm, false);
+static void note_vm_gone(Agent *agent, const Vm *vm) {
+        /* A move tells of its own end, and a VM that larsd started paused is only dormant again. */
+        if (agent->status.draining && !(vm->move && vm->move->started_usec > 0) &&
+            annotations_of(agent, vm->life.vm_id)->suspend_state == SUSPEND_NONE)
+                note_step(agent,
+                          &(DrainStep){ vm->life.vm_id,
+                                        vm->life.name,
+                                        vm->life.ending == ENDING_MIGRATED ? FATE_MOVED : FATE_ENDED,
+                                        .refusal = REFUSAL_NONE });
 
-        BERTH_FOREACH(berth, &berths)
-                if (berth->peer == home && berths_admit(&berths, berth, party, NULL) == REFUSAL_NONE)
-                        (void) reasons_propose(
-                                agent, REASON_RETURN, 0, party, (Peer *[]){ berth->peer, NULL });
+        if (vm->life.ending != ENDING_MIGRATED)
+                drainer_of(agent)->stopped_usec = agent->now_usec;
 }
 
-void recall_run(Agent *agent) {
-        LIST_FOREACH(const AnnotationsEntry, entry, agent->annotations) {
-                const Peer *home =
-                        entry->annotations->home ? agent_peer(agent, entry->annotations->home) : NULL;
-                Vm *vm = home && profile_of(home)->recalling ? agent_vm(agent, entry->annotations->vm_id)
-                                                             : NULL;
+static void note_move_ended(Agent *agent, const Move *move) {
+        const VmAnnotations *annotations = annotations_of(agent, move->vm_id);
+        bool moved = move->outcome == OUTCOME_MOVED;
+        bool had_memory = annotations->suspend_state != SUSPEND_STARTED_PAUSED || annotations->saved;
+        bool harmed = move->outcome == OUTCOME_STOPPED && move->refusal != REFUSAL_STALE && had_memory;
 
-                if (!vm)
-                        continue;
-                (void) reasons_due(agent, agent->now_usec + RETRY_USEC);
-                if (!vm->move && mover_ready(agent, NULL) == REFUSAL_NONE &&
-                    mover_outgoing(agent) < (size_t) MOVES_PER_SLOT * agent->settings->slots)
-                        send_home(agent, vm, home);
-        }
+        if (agent->status.draining && move->started_usec > 0 && (moved || !agent_vm(agent, move->vm_id)))
+                note_step(agent,
+                          &(DrainStep){ move->vm_id,
+                                        move->vm_name,
+                                        moved ? FATE_MOVED : FATE_ENDED,
+                                        moved ? move->peer : NULL,
+                                        .refusal = harmed ? REFUSAL_FAILED : REFUSAL_NONE,
+                                        .detail = move->detail });
 }
+
+static void on_notice(Agent *agent, const Notice *notice) {
+        if (notice->kind == NOTICE_RECONSIDER)
+                drainer_of(agent)->due_usec = 0;
+        else if (notice->kind == NOTICE_VM_GONE)
+                note_vm_gone(agent, notice->vm);
+        else if (notice->kind == NOTICE_MOVE_ENDED)
+                note_move_ended(agent, notice->move);
+}
+
+static void on_event(Agent *agent, const Event *event) {
+        if (event->kind == EVENT_RESTORE && event->table == TABLE_DRAIN)
+                set_drain(agent, event->record);
+}
+
+static void *state_new(_unused_ Agent *agent) {
+        Drainer *drainer = new0(Drainer, 1);
+
+        drainer->drain = record_new(&drain_schema);
+        return drainer;
+}
+
+static void state_free(void *state) {
+        record_unref(((Drainer *) state)->drain);
+        free(state);
+}
+
+const ReasonOps drain_ops = { .state_new = state_new,
+                              .state_free = state_free,
+                              .on_event = on_event,
+                              .on_notice = on_notice,
+                              .run = run };

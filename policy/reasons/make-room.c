@@ -1,53 +1,47 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A host's side of a request for room: it names its price, and if it is chosen clears the room and holds it
- * until VMs have been started in it or the time is up. A claim is short, and doesn't outlast a restart. */
+/* Quotes, clears and reserves room on this host. */
+
+#include "policy/reasons/make-room.h"
 
 #include "base/alloc.h"
+#include "policy/fleet/forecast.h"
 #include "policy/host/annotations.h"
-#include "policy/move/handover.h"
-#include "policy/power/power.h"
-#include "policy/reasons/state.h"
+#include "policy/host/room.h"
+#include "policy/move/mover.h"
+#include "policy/reasons/decision.h"
+#include "policy/reasons/eviction.h"
+#include "policy/reasons/ops.h"
+#include "policy/reasons/room-search.h"
+#include "policy/reasons/suspend.h"
+#include "policy/rules/limits.h"
 #include "policy/rules/rules.h"
 
 /* Of each host that asks, so that none can crowd the others out. */
-#define CLAIMS_MAX 256
+#define RESERVATIONS_MAX 256
 #define HOLD_MAX_USEC USEC_PER_DAY
 /* Targets can refuse, so a host plans this many times before it gives up. */
 #define PLANS_MAX 3
 
-typedef struct Claim {
+typedef struct Reservation {
         char *peer; /* NULL for this host */
         RoomRequest request;
-        Resources left; /* what no VM has taken yet */
+        HeldRoom held; /* listed in agent->held_room */
         RoomAnswer answer;
         unsigned plans;
         usec_t until_usec;
-} Claim;
+} Reservation;
 
-void claim_free(void *pointer) {
-        Claim *claim = pointer;
+static void reservation_free(void *pointer) {
+        Reservation *reservation = pointer;
 
-        free(claim->peer);
-        record_unref(claim->request.vm);
-        free(claim->answer.detail);
-        free(claim);
+        free(reservation->peer);
+        record_unref(reservation->request.vm);
+        free(reservation->answer.detail);
+        free(reservation);
 }
 
-Resources room_held(const Agent *agent) {
-        Resources held = { 0 };
-
-        LIST_FOREACH(const Claim, claim, agent->reasons->claims)
-                held = resources_add(held, claim->left);
-        return held;
-}
-
-GPtrArray *room_expected(const Agent *agent) {
-        GPtrArray *expected = g_ptr_array_new();
-
-        LIST_FOREACH(const Claim, claim, agent->reasons->claims)
-                if (claim->request.vm && claim->left.vcpus > 0)
-                        g_ptr_array_add(expected, claim->request.vm);
-        return expected;
+static GPtrArray *reservations_of(const Agent *agent) {
+        return agent->reason_states[REASON_ROOM];
 }
 
 static void send_answer(Agent *agent, const char *peer, const RoomAnswer *answer) {
@@ -58,19 +52,19 @@ static void send_answer(Agent *agent, const char *peer, const RoomAnswer *answer
         if (peer)
                 actions_send(agent->actions, peer, record);
         else
-                room_answered(agent, NULL, record);
+                room_search_answered(agent, NULL, record);
 }
 
-static char *describe(const Clearance *clearance) {
+static char *describe(const Plan *plan, const EvictionPlan *eviction) {
         GString *text = g_string_new(NULL);
 
-        LIST_FOREACH(const Vm, vm, clearance->moved)
+        LIST_FOREACH(const Vm, vm, eviction->moved)
                 g_string_append_printf(text,
                                        "%s%s moves to %s.",
                                        text->len > 0 ? " " : "",
                                        vm->life.name,
-                                       vm->heading->name);
-        LIST_FOREACH(const Vm, vm, clearance->suspended)
+                                       plan_assigned(plan, vm)->name);
+        LIST_FOREACH(const Vm, vm, eviction->suspended)
                 g_string_append_printf(text, "%s%s is suspended.", text->len > 0 ? " " : "", vm->life.name);
 
         char *copy = xstrdup(text->str);
@@ -78,38 +72,38 @@ static char *describe(const Clearance *clearance) {
         return copy;
 }
 
-static void carry_out(Agent *agent, const Clearance *clearance, const RoomAnswer *answer) {
-        _cleanup_free_ PlannedMove *proposals = new0(PlannedMove, clearance->moved->len + 1);
-        _cleanup_record_ Decision *decision = record_new(&decision_schema);
+static void
+carry_out(Agent *agent, const Plan *plan, const EvictionPlan *eviction, const RoomAnswer *answer) {
+        _cleanup_free_ PlannedMove *moves = new0(PlannedMove, eviction->moved->len + 1);
+        _cleanup_free_ char *explanation =
+                xasprintf("Room was asked for, and this is the cheapest way to make it. %s", answer->detail);
+        DecisionDraft draft = { REASON_ROOM,
+                                TRIGGER_FLEET,
+                                .verdict = VERDICT_MOVE,
+                                .outcome = "moving",
+                                .explanation = explanation,
+                                .cost_seconds = answer->cost_seconds };
+        _cleanup_record_ Decision *decision = decision_new(agent, &draft);
 
-        *decision = (Decision){
-                .reason = REASON_ROOM,
-                .time_usec = agent->now_usec,
-                .trigger = TRIGGER_FLEET,
-                .verdict = VERDICT_MOVE,
-                .explanation = xasprintf("Room was asked for, and this is the cheapest way to make it. %s",
-                                         answer->detail),
-                .cost_seconds = answer->cost_seconds,
-                .outcome = xstrdup("moving"),
-        };
-        LIST_FOREACH(Vm, vm, clearance->moved) {
-                Choice *choice = record_new(&choice_schema);
+        LIST_FOREACH(Vm, vm, eviction->moved) {
+                Peer *target = plan_assigned(plan, vm);
 
-                *choice = (Choice){ xstrdup(vm->life.vm_id),
-                                    xstrdup(vm->life.name),
-                                    xstrdup(vm->heading->name),
-                                    forecast_cost_seconds(agent, vm) };
-                list_append(&decision->choices, choice);
-                proposals[vm_index] = (PlannedMove){ vm, vm->heading };
+                decision_add_choice(decision,
+                                    vm->life.vm_id,
+                                    vm->life.name,
+                                    target->name,
+                                    forecast_cost_seconds(agent, vm),
+                                    NULL);
+                moves[vm_index] = (PlannedMove){ vm, { target } };
         }
-        planner_record(agent, decision);
-        record_assign(&agent->reasons->decisions[REASON_ROOM], decision);
-        mover_propose(agent, REASON_ROOM, decision->id, proposals, clearance->moved->len);
+        decision_record(agent, decision);
+        decision_put_in_force(agent, REASON_ROOM, decision);
+        mover_propose(agent, REASON_ROOM, decision->id, moves, eviction->moved->len);
 
         /* Nobody is suspended for room that the moves may yet fail to make: the next plan does that. */
-        if (clearance->moved->len == 0)
-                LIST_FOREACH(const Vm, vm, clearance->suspended)
-                        slumber_preempt(agent, vm);
+        if (eviction->moved->len == 0)
+                LIST_FOREACH(const Vm, vm, eviction->suspended)
+                        suspend_preempt(agent, vm);
 }
 
 /* What must leave for `more` to fit beside all that is here, booked or held. */
@@ -121,23 +115,20 @@ static RoomAnswer refusal(uint64_t id, const char *why) {
         return (RoomAnswer){ id, SEARCH_FAILED, .detail = xstrdup(why) };
 }
 
-/* The caller frees the answer's detail. */
-static RoomAnswer plan(Agent *agent, const RoomRequest *request, Resources more, bool act) {
-        _cleanup_berths_ Berths berths = berths_of(agent, REASON_ROOM);
-        _cleanup_(clearance_done) Clearance clearance = { 0 };
+/* Finds the cheapest way to fit `more`, and with `act` begins it. The caller frees the answer's detail. */
+static RoomAnswer quote(Agent *agent, const RoomRequest *request, Resources more, bool act) {
+        _cleanup_plan_ Plan *plan = plan_new(agent, REASON_ROOM);
+        _cleanup_(eviction_done) EvictionPlan eviction = { 0 };
         Resources wanted = shortfall(agent, more);
         Error why;
 
-        if (!agent->host_up || drain_in_maintenance(agent))
-                return refusal(request->id,
-                               agent->host_up ? "It is in maintenance." : "Its libvirt doesn't answer.");
-        if (power_is_leaving(agent))
-                return refusal(request->id, "It is going to sleep.");
+        if (targets_check_own_host(agent, &why) != REFUSAL_NONE)
+                return refusal(request->id, why.message);
         if (!resources_fit(request->size, agent->room))
                 return refusal(request->id, "It is too small.");
-        if (!resources_fit(wanted, (Resources){ 0 }) && mover_ready(agent, &why) != REFUSAL_NONE)
+        if (!resources_fit(wanted, (Resources){ 0 }) && limits_check_host(agent, &why) != REFUSAL_NONE)
                 return refusal(request->id, why.message);
-        if (!clearance_find(agent, &berths, wanted, request->priority, &clearance))
+        if (!eviction_find(plan, wanted, request->priority, &eviction))
                 return refusal(request->id,
                                "Too few of its VMs can move, or are preemptible at that priority.");
 
@@ -145,35 +136,35 @@ static RoomAnswer plan(Agent *agent, const RoomRequest *request, Resources more,
         RoomAnswer answer = {
                 .id = request->id,
                 .state = act ? SEARCH_CLEARING : SEARCH_QUOTED,
-                .cost_seconds = clearance.cost_seconds,
-                .moves = clearance.moved->len,
-                .suspensions = clearance.suspended->len,
-                .gap = resources_load(resources_sub(agent_free_room(agent), more), agent->room) +
+                .cost_seconds = eviction.cost_seconds,
+                .moves = eviction.moved->len,
+                .suspensions = eviction.suspended->len,
+                .gap = resources_load(resources_sub(room_free(agent), more), agent->room) +
                        (state == HOST_CLOSED) + 2 * (state == HOST_EMPTY),
-                .detail = describe(&clearance),
+                .detail = describe(plan, &eviction),
         };
         if (act)
-                carry_out(agent, &clearance, &answer);
+                carry_out(agent, plan, &eviction, &answer);
         return answer;
 }
 
-static Claim *find_claim(const Agent *agent, const char *peer, uint64_t id) {
-        LIST_FOREACH(Claim, claim, agent->reasons->claims)
-                if (claim->request.id == id && streq(claim->peer, peer))
-                        return claim;
+static Reservation *find_reservation(const Agent *agent, const char *peer, uint64_t id) {
+        LIST_FOREACH(Reservation, reservation, reservations_of(agent))
+                if (reservation->request.id == id && streq(reservation->peer, peer))
+                        return reservation;
         return NULL;
 }
 
 static bool is_within_limits(const Agent *agent, const char *peer, const RoomRequest *request, Error *why) {
         size_t count = 0;
 
-        LIST_FOREACH(const Claim, claim, agent->reasons->claims)
-                count += streq(claim->peer, peer);
-        if (count >= CLAIMS_MAX)
+        LIST_FOREACH(const Reservation, reservation, reservations_of(agent))
+                count += streq(reservation->peer, peer);
+        if (count >= RESERVATIONS_MAX)
                 return error_set(why,
                                  false,
                                  "It holds room for %d requests of that host, which is the limit.",
-                                 CLAIMS_MAX);
+                                 RESERVATIONS_MAX);
         if (record_bytes(request->vm) > VM_SETTINGS_BYTES_MAX)
                 return error_set(
                         why, false, "The VM's settings take over %s.", FORMAT_SIZE(VM_SETTINGS_BYTES_MAX));
@@ -181,69 +172,74 @@ static bool is_within_limits(const Agent *agent, const char *peer, const RoomReq
 }
 
 static void recount(Agent *agent) {
-        booking_count(agent);
-        reasons_changed(agent);
+        room_count_bookings(agent);
+        agent_wake_reasons(agent);
 }
 
-static void add_claim(Agent *agent, const char *peer, const RoomRequest *request) {
-        Claim *claim = new0(Claim, 1);
+static void add_reservation(Agent *agent, const char *peer, const RoomRequest *request) {
+        Reservation *reservation = new0(Reservation, 1);
 
-        *claim = (Claim){ xstrdup(peer), *request, request->size, { request->id, SEARCH_CLEARING } };
-        claim->request.vm = record_ref(request->vm);
-        g_ptr_array_add(agent->reasons->claims, claim);
+        *reservation = (Reservation){
+                xstrdup(peer), *request, { request->size, request->vm }, { request->id, SEARCH_CLEARING }
+        };
+        reservation->request.vm = record_ref(request->vm);
+        g_ptr_array_add(reservations_of(agent), reservation);
+        g_ptr_array_add(agent->held_room, &reservation->held);
         recount(agent);
 }
 
 /* The asking host went by summaries, and other VMs may have been placed since. */
 static bool can_place(const Agent *agent, const RoomRequest *request, Error *why) {
-        if (!resources_fit(request->size, agent_free_room(agent)))
+        if (!resources_fit(request->size, room_free(agent)))
                 return error_set(why, false, "It has no longer that much room.");
-        return rules_welcome(agent, request->vm, NULL, true, why) == REFUSAL_NONE;
+        return rules_check_new_vm(agent, request->vm, NULL, true, why) == REFUSAL_NONE;
 }
 
-void claim_requested(Agent *agent, const char *peer, const RoomRequest *request) {
-        Claim *claim = find_claim(agent, peer, request->id);
-        bool possible = agent->host_up && !power_is_leaving(agent) && !drain_in_maintenance(agent) &&
+void make_room_requested(Agent *agent, const char *peer, const RoomRequest *request) {
+        Reservation *reservation = find_reservation(agent, peer, request->id);
+        bool possible = targets_check_own_host(agent, NULL) == REFUSAL_NONE &&
                         resources_fit(request->size, agent->room);
         Error why = { "It can hold no room now." };
         RoomAnswer answer;
 
-        if (request->step == ROOM_STEP_RELEASE && claim) {
-                claim->until_usec = 1;
-                reasons_changed(agent);
-        } else if (request->step == ROOM_STEP_CLAIM && claim)
-                send_answer(agent, peer, &claim->answer);
+        if (request->step == ROOM_STEP_RELEASE && reservation) {
+                reservation->until_usec = 1;
+                agent_wake_reasons(agent);
+        } else if (request->step == ROOM_STEP_CLAIM && reservation)
+                send_answer(agent, peer, &reservation->answer);
         else if (request->step == ROOM_STEP_CLAIM && possible &&
                  is_within_limits(agent, peer, request, &why) &&
                  (!request->vm || can_place(agent, request, &why)))
-                add_claim(agent, peer, request);
+                add_reservation(agent, peer, request);
         else if (request->step == ROOM_STEP_CLAIM || request->step == ROOM_STEP_QUOTE) {
-                answer = request->step == ROOM_STEP_QUOTE ? plan(agent, request, request->size, false)
+                answer = request->step == ROOM_STEP_QUOTE ? quote(agent, request, request->size, false)
                                                           : refusal(request->id, why.message);
                 send_answer(agent, peer, &answer);
                 free(answer.detail);
         }
 }
 
-void claims_vm_started(Agent *agent, const Vm *vm) {
-        Claim *best = NULL;
+static void take_reserved_room(Agent *agent, const Vm *vm) {
+        Reservation *best = NULL;
 
         if (annotations_of(agent, vm->life.vm_id)->suspend_state != SUSPEND_NONE)
                 return;
 
-        /* Nothing says which claim a VM was meant for. The smallest that holds it is the likeliest. */
-        LIST_FOREACH(Claim, claim, agent->reasons->claims)
-                if (claim->answer.state == SEARCH_HELD && resources_fit(vm->life.size, claim->left) &&
-                    (!claim->request.vm || list_equal(claim->request.vm->affinity, vm->settings->affinity) ||
-                     list_length(claim->request.vm->affinity) == 0) &&
-                    (!best || claim->left.memory_bytes < best->left.memory_bytes))
-                        best = claim;
+        /* Nothing says which reservation a VM was meant for. The smallest that holds it is the likeliest. */
+        LIST_FOREACH(Reservation, reservation, reservations_of(agent))
+                if (reservation->answer.state == SEARCH_HELD &&
+                    resources_fit(vm->life.size, reservation->held.size) &&
+                    (!reservation->request.vm ||
+                     list_equal(reservation->request.vm->affinity, vm->settings->affinity) ||
+                     list_length(reservation->request.vm->affinity) == 0) &&
+                    (!best || reservation->held.size.memory_bytes < best->held.size.memory_bytes))
+                        best = reservation;
         if (!best)
                 return;
 
-        best->left = resources_sub(best->left, vm->life.size);
-        if (best->request.vm || best->left.vcpus == 0 || best->left.memory_bytes == 0)
-                best->left = (Resources){ 0 };
+        best->held.size = resources_sub(best->held.size, vm->life.size);
+        if (best->request.vm || best->held.size.vcpus == 0 || best->held.size.memory_bytes == 0)
+                best->held.size = (Resources){ 0 };
         recount(agent);
 }
 
@@ -257,49 +253,75 @@ static bool is_clearing(const Agent *agent) {
         return false;
 }
 
-static void clear(Agent *agent, Claim *claim) {
-        RoomAnswer *answer = &claim->answer;
+static void clear(Agent *agent, Reservation *reservation) {
+        RoomAnswer *answer = &reservation->answer;
 
-        if (claim->request.vm || resources_fit(shortfall(agent, (Resources){ 0 }), (Resources){ 0 })) {
+        if (reservation->request.vm || resources_fit(shortfall(agent, (Resources){ 0 }), (Resources){ 0 })) {
                 answer->state = SEARCH_HELD;
-                claim->until_usec = agent->now_usec + MIN(claim->request.hold_usec, HOLD_MAX_USEC);
+                reservation->until_usec =
+                        agent->now_usec + MIN(reservation->request.hold_usec, HOLD_MAX_USEC);
         } else if (is_clearing(agent))
                 return;
         else {
-                RoomAnswer next = claim->plans++ < PLANS_MAX
-                                          ? plan(agent, &claim->request, (Resources){ 0 }, true)
-                                          : refusal(claim->request.id, "Its VMs didn't make way.");
+                RoomAnswer next = reservation->plans++ < PLANS_MAX
+                                          ? quote(agent, &reservation->request, (Resources){ 0 }, true)
+                                          : refusal(reservation->request.id, "Its VMs didn't make way.");
 
                 /* The first plan tells of the suspensions that a later one carries out. */
-                if (claim->plans == 1 || next.state == SEARCH_FAILED || next.moves > 0) {
+                if (reservation->plans == 1 || next.state == SEARCH_FAILED || next.moves > 0) {
                         free(answer->detail);
                         *answer = next;
                 } else
                         free(next.detail);
                 if (answer->state == SEARCH_FAILED)
-                        claim->until_usec = agent->now_usec;
+                        reservation->until_usec = agent->now_usec;
         }
-        send_answer(agent, claim->peer, answer);
+        send_answer(agent, reservation->peer, answer);
 }
 
-void claims_run(Agent *agent) {
-        GPtrArray *claims = agent->reasons->claims;
+static void run(Agent *agent) {
+        GPtrArray *reservations = reservations_of(agent);
 
-        for (guint i = 0; i < claims->len;) {
-                Claim *claim = claims->pdata[i];
+        for (guint i = 0; i < reservations->len;) {
+                Reservation *reservation = reservations->pdata[i];
 
-                if (claim->answer.state == SEARCH_CLEARING && claim->until_usec == 0)
-                        clear(agent, claim);
-                if (claim->until_usec == 0 || !reasons_due(agent, claim->until_usec)) {
+                if (reservation->answer.state == SEARCH_CLEARING && reservation->until_usec == 0)
+                        clear(agent, reservation);
+                if (reservation->until_usec == 0 || !agent_reasons_due(agent, reservation->until_usec)) {
                         i++;
                         continue;
                 }
 
-                g_ptr_array_remove_index(claims, i);
-                if (claims->len == 0) {
+                g_ptr_array_remove(agent->held_room, &reservation->held);
+                g_ptr_array_remove_index(reservations, i);
+                if (reservations->len == 0) {
                         mover_cancel(agent, REASON_ROOM, "The room is no longer wanted.");
-                        reasons_rest(agent, REASON_ROOM);
+                        decision_put_in_force(agent, REASON_ROOM, NULL);
                 }
                 recount(agent);
         }
 }
+
+static void on_event(Agent *agent, const Event *event) {
+        if (event->kind == EVENT_MESSAGE && record_schema(event->record) == &room_request_schema)
+                make_room_requested(agent, event->peer, event->record);
+}
+
+static void on_notice(Agent *agent, const Notice *notice) {
+        if (notice->kind == NOTICE_VM_STARTED)
+                take_reserved_room(agent, notice->vm);
+}
+
+static void *state_new(_unused_ Agent *agent) {
+        return g_ptr_array_new_with_free_func(reservation_free);
+}
+
+static void state_free(void *state) {
+        g_ptr_array_unref(state);
+}
+
+const ReasonOps make_room_ops = { .state_new = state_new,
+                                  .state_free = state_free,
+                                  .on_event = on_event,
+                                  .on_notice = on_notice,
+                                  .run = run };

@@ -1,11 +1,18 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Advice on where a new VM should start: NILAS and LAVA from Ling et al., "LAVA: Lifetime-Aware VM
- * Allocation with Learned Distributions and Adaptation to Mispredictions" (MLSys 2025), and plain packing.
- */
+/* Scores hosts for a new VM, and keeps this host's LAVA class. */
 
+#include "policy/reasons/placement.h"
+
+#include <errno.h>
+#include <inttypes.h>
 #include <math.h>
 
-#include "policy/reasons/consolidate/state.h"
+#include "base/alloc.h"
+#include "policy/fleet/forecast.h"
+#include "policy/fleet/targets.h"
+#include "policy/host/group.h"
+#include "policy/lifetime/lifetimes.h"
+#include "policy/reasons/room-search.h"
 
 #define HOUR_SECONDS 3600.0
 
@@ -22,6 +29,28 @@ static const double class_limit_hours[] = {
 /* It rises a class when it outlives the limit of its own by this factor. */
 #define LAVA_PATIENCE 1.1
 
+/* Long enough for a start, and short enough that a tool that gave up does no harm. */
+#define DEFAULT_HOLD_USEC (2 * USEC_PER_MINUTE)
+
+struct PlacementState {
+        usec_t class_usec;     /* since when the host has had its class */
+        GHashTable *residuals; /* Vm: those that count for that class, and didn't only fill a gap */
+};
+
+PlacementState *placement_new(void) {
+        PlacementState *placement = new0(PlacementState, 1);
+
+        placement->residuals = g_hash_table_new(NULL, NULL);
+        return placement;
+}
+
+void placement_free(PlacementState *placement) {
+        g_hash_table_unref(placement->residuals);
+        free(placement);
+}
+
+/* --- This host's class --- */
+
 static LifeClass class_of(double seconds) {
         LifeClass life_class = CLASS_UNDER_1H;
 
@@ -31,46 +60,43 @@ static LifeClass class_of(double seconds) {
 }
 
 static void set_class(Agent *agent, LifeClass life_class) {
-        agent->planner->life_class = life_class;
-        agent->planner->class_usec = agent->now_usec;
-        LIST_FOREACH(const Vm, vm, agent->vms)
-                vm->forecast->residual = true;
+        agent->status.life_class = life_class;
+        agent->placement->class_usec = agent->now_usec;
+        LIST_FOREACH(Vm, vm, agent->vms)
+                g_hash_table_add(agent->placement->residuals, vm);
 }
 
-void placement_vm_added(Agent *agent, Vm *vm) {
-        Planner *planner = agent->planner;
-
-        vm->forecast->residual = !planner->recycling;
-        if (list_length(agent->vms) > 1 || agent->settings->placement != PLACEMENT_LAVA)
+void placement_on_notice(Agent *agent, const Notice *notice) {
+        if (notice->kind == NOTICE_VM_REMOVED)
+                g_hash_table_remove(agent->placement->residuals, notice->vm);
+        if (notice->kind != NOTICE_VM_ADDED)
                 return;
-        planner->recycling = false;
-        set_class(agent, class_of(vm->forecast->median_seconds));
+
+        if (!agent->status.recycling)
+                g_hash_table_add(agent->placement->residuals, notice->vm);
+        if (agent->vms->len == 1 && agent->settings->placement == PLACEMENT_LAVA) {
+                agent->status.recycling = false;
+                set_class(agent, class_of(notice->vm->forecast->median_seconds));
+        }
 }
 
 void placement_update_class(Agent *agent) {
-        Planner *planner = agent->planner;
-        double hours = usec_to_seconds(usec_sub(agent->now_usec, planner->class_usec)) / HOUR_SECONDS;
-        bool residuals = false;
+        LifeClass life_class = agent->status.life_class;
+        double hours =
+                usec_to_seconds(usec_sub(agent->now_usec, agent->placement->class_usec)) / HOUR_SECONDS;
 
-        if (agent->settings->placement != PLACEMENT_LAVA || list_length(agent->vms) == 0)
+        if (agent->settings->placement != PLACEMENT_LAVA || agent->vms->len == 0)
                 return;
 
-        LIST_FOREACH(const Vm, vm, agent->vms)
-                residuals |= vm->forecast->residual;
         if (resources_load(agent->used, agent->room) > LAVA_FULL_LOAD)
-                planner->recycling = true;
-
-        if (!residuals)
-                set_class(agent,
-                          planner->life_class > CLASS_UNDER_1H ? planner->life_class - 1 : CLASS_UNDER_1H);
-        else if (hours > LAVA_PATIENCE * class_limit_hours[planner->life_class])
-                set_class(agent, planner->life_class + 1);
+                agent->status.recycling = true;
+        if (g_hash_table_size(agent->placement->residuals) == 0)
+                set_class(agent, life_class > CLASS_UNDER_1H ? life_class - 1 : CLASS_UNDER_1H);
+        else if (hours > LAVA_PATIENCE * class_limit_hours[life_class])
+                set_class(agent, life_class + 1);
 }
 
-typedef struct Contender {
-        const char *name;
-        double keys[4]; /* lower is better, and the first counts most */
-} Contender;
+/* --- Scoring hosts --- */
 
 static double nilas_bucket(double life_seconds, double exit_seconds) {
         double pushed_hours = (life_seconds - exit_seconds) / HOUR_SECONDS;
@@ -90,53 +116,47 @@ static double lava_preference(double life_seconds, const Summary *summary) {
         return CLASS_LONGER + (!summary->recycling && summary->life_class == life_class ? 1 : 2);
 }
 
-typedef struct Newcomer {
-        Placement placement;
+typedef struct NewVm {
+        usec_t start_usec;
         Resources size;
         double life_seconds;
-} Newcomer;
+} NewVm;
 
-static void
-consider(GArray *contenders, const Newcomer *vm, const char *name, const Summary *summary, double age) {
-        if (summary->state == HOST_UNKNOWN || summary->state == HOST_MAINTENANCE ||
-            !resources_fit(vm->size, summary_free_room(summary)))
-                return;
-
-        /* A closing on paper steers nothing. */
-        bool closed = summary->state == HOST_CLOSED && summary->mode == MODE_ACT;
-        Resources used = resources_add(resources_add(summary->used, summary->booked), vm->size);
-        Contender contender = { name, { [3] = -resources_load(used, summary->room) } };
+/* Open hosts come first, then closed ones with the dearest to empty first, then those that are emptying,
+ * then empty ones. Among the open ones Placement= decides, and then the tightest fit. */
+static TargetScore score(Plan *plan, const Target *target, _unused_ const GPtrArray *vms, const void *data) {
+        const NewVm *vm = data;
+        const Summary *summary = target->summary;
+        Placement placement = plan->agent->settings->placement;
+        TargetScore result = { { [3] = -resources_load(resources_add(target->taken, vm->size),
+                                                       summary->room) } };
 
         if (summary->state == HOST_EMPTY)
-                contender.keys[0] = 3;
-        else if (closed) {
-                contender.keys[0] = summary->emptying ? 2 : 1;
-                contender.keys[1] = -summary->price_seconds;
-        } else if (vm->placement != PLACEMENT_PACK) {
-                contender.keys[1] =
-                        vm->placement == PLACEMENT_LAVA ? lava_preference(vm->life_seconds, summary) : 0;
-                contender.keys[2] = nilas_bucket(vm->life_seconds, fmax(summary->exit_seconds - age, 0));
+                result.keys[0] = 3;
+        else if (target_is_closed(target)) {
+                result.keys[0] = summary->emptying ? 2 : 1;
+                result.keys[1] = -summary->price_seconds;
+        } else if (placement != PLACEMENT_PACK) {
+                double age_seconds = usec_to_seconds(usec_sub(vm->start_usec, target->summary_usec));
+
+                result.keys[1] =
+                        placement == PLACEMENT_LAVA ? lava_preference(vm->life_seconds, summary) : 0;
+                result.keys[2] =
+                        nilas_bucket(vm->life_seconds, fmax(summary->exit_seconds - age_seconds, 0));
         }
-        g_array_append_val(contenders, contender);
+        return result;
 }
 
-static int compare_contenders(const void *left, const void *right) {
-        const Contender *a = left, *b = right;
+static GPtrArray *rank_hosts(const Agent *agent,
+                             usec_t now_usec,
+                             Resources size,
+                             const char *group,
+                             const VmSettings *settings,
+                             Error *why) {
+        _cleanup_plan_ Plan *plan = plan_for_new_vm(agent);
+        NewVm vm = { now_usec, size, lifetime_of_new_vm_seconds(agent, now_usec, size, group) };
 
-        for (size_t i = 0; i < ELEMENTSOF(a->keys); i++)
-                if (a->keys[i] != b->keys[i])
-                        return a->keys[i] < b->keys[i] ? -1 : 1;
-        return strcmp(a->name, b->name);
-}
-
-static double predicted_life(const Planner *planner, usec_t now_usec, Resources size, const char *group) {
-        Hazard hazard;
-
-        if (planner->predictor.end_of)
-                return usec_to_seconds(
-                        usec_sub(planner->predictor.end_of(planner->predictor.userdata, NULL), now_usec));
-        model_predict(planner->model, size, group, &hazard);
-        return hazard_remaining(&hazard, 0, EXIT_QUANTILE);
+        return plan_rank_for_new_vm(plan, size, settings, score, &vm, why);
 }
 
 size_t placement_rank_hosts(const Agent *agent,
@@ -145,24 +165,11 @@ size_t placement_rank_hosts(const Agent *agent,
                             const char *group,
                             const char **ret,
                             size_t limit) {
-        g_autoptr(GArray) contenders = g_array_new(false, false, sizeof(Contender));
-        Newcomer vm = { agent->settings->placement,
-                        size,
-                        predicted_life(agent->planner, now_usec, size, group) };
-        Summary own = view_figures(agent);
+        g_autoptr(GPtrArray) hosts = rank_hosts(agent, now_usec, size, group, NULL, NULL);
+        size_t count = MIN(limit, hosts->len);
 
-        consider(contenders, &vm, agent->name, &own, usec_to_seconds(usec_sub(now_usec, agent->now_usec)));
-        MEMBER_FOREACH(member, agent->planner)
-        consider(contenders,
-                 &vm,
-                 member->name,
-                 member->summary,
-                 usec_to_seconds(usec_sub(now_usec, member->heard_usec)));
-        g_array_sort(contenders, compare_contenders);
-
-        size_t count = MIN(limit, contenders->len);
         for (size_t i = 0; i < count; i++)
-                ret[i] = g_array_index(contenders, Contender, i).name;
+                ret[i] = hosts->pdata[i];
         return count;
 }
 
@@ -171,4 +178,38 @@ const char *placement_best_host(const Agent *agent, usec_t now_usec, Resources s
 
         placement_rank_hosts(agent, now_usec, size, group, &best, 1);
         return best;
+}
+
+int placement_reserve(Agent *agent, const VmInfo *info, const RequestOptions *options, Answer *answer) {
+        Error *error = &answer->error, why = { "" };
+
+        if (info->size.vcpus == 0 || info->size.memory_bytes == 0)
+                return error_set(error, -EINVAL, "A VM needs a vCPU and some memory.");
+
+        _cleanup_record_ VmSettings *settings =
+                vm_settings_resolve(agent->settings, info->name, info->settings, &why);
+        if (!isempty(why.message))
+                return error_set(error, -EINVAL, "The VM's metadata has a wrong setting: %s", why.message);
+
+        _cleanup_free_ char *group = vm_group_of(info, settings);
+        g_autoptr(GPtrArray) hosts = rank_hosts(agent, agent->now_usec, info->size, group, settings, &why);
+        if (hosts->len == 0 && !isempty(why.message))
+                return error_set(
+                        error, -EPERM, "The VM's rules allow no host that has room. %s", why.message);
+        if (hosts->len == 0) {
+                if (!options->dry_run)
+                        agent_notify(agent,
+                                     (Notice){ NOTICE_ROOM_WANTED, .size = info->size, .new_vm = true });
+                return error_set(error,
+                                 -EPERM,
+                                 "No host has %" PRIu64
+                                 " vCPUs and %s free. \"larsctl make-room\" can clear them.",
+                                 info->size.vcpus,
+                                 FORMAT_SIZE(info->size.memory_bytes));
+        }
+
+        RequestOptions room = { .for_usec = options->for_usec > 0 ? options->for_usec : DEFAULT_HOLD_USEC,
+                                .dry_run = options->dry_run,
+                                .size = info->size };
+        return room_search_reserve(agent, &room, settings, hosts, answer);
 }

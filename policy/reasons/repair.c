@@ -1,11 +1,15 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Repairs a broken rule by a move. A hard rule is worth any cost. A soft one is worth a move if the VM will
- * live long enough for it to pay. */
+/* The reason "repair": mends a broken rule by a move. A hard rule is worth any cost. A soft one is worth a
+ * move if the VM will live long enough for it to pay. */
 
 #include <math.h>
 
-#include "policy/fleet/profile.h"
-#include "policy/reasons/state.h"
+#include "base/alloc.h"
+#include "policy/fleet/forecast.h"
+#include "policy/reasons/decision.h"
+#include "policy/reasons/ops.h"
+#include "policy/reasons/proposal.h"
+#include "policy/reasons/score.h"
 #include "policy/rules/rules.h"
 
 /* A second in which a soft rule is broken counts as this much host time, up to the horizon. */
@@ -14,6 +18,14 @@
 /* Of a group that is split, the smaller part moves. The larger does if that hasn't happened in this many
  * paces. */
 #define LARGER_PART_PACES 32
+
+typedef struct RepairState {
+        usec_t split_usec; /* since when a group has been split over hosts, or 0 */
+} RepairState;
+
+static RepairState *state_of(const Agent *agent) {
+        return agent->reason_states[REASON_REPAIR];
+}
 
 static bool is_smaller_part(const Agent *agent, const char *group) {
         uint32_t here = 0;
@@ -30,91 +42,98 @@ static bool is_smaller_part(const Agent *agent, const char *group) {
         return false;
 }
 
-static bool has_turn(const Agent *agent, const Violation *breach) {
-        return !breach->with || is_smaller_part(agent, breach->with) ||
-               agent->now_usec >= agent->reasons->split_usec + LARGER_PART_PACES * planner_pace_usec(agent);
+static bool has_turn(const Agent *agent, const Violation *violation) {
+        return !violation->split_group || is_smaller_part(agent, violation->split_group) ||
+               agent->now_usec >= state_of(agent)->split_usec + LARGER_PART_PACES * agent->pace_usec;
 }
 
-static Proposal motion_for(
-        const Agent *agent, const Berths *berths, const Vm *vm, const Violation *breach, const Error *what) {
-        Proposal motion = { .party = rules_party(agent, vm, !breach->hard) };
-        Peer *targets[ALTERNATES_MAX + 2];
+static Proposal
+proposal_for(const Agent *agent, Plan *plan, const Vm *vm, const Violation *violation, const Error *what) {
+        Proposal proposal = { .vms = affinity_group_of(agent, vm, !violation->hard) };
+        TargetChoice choice;
         Error obstacle = { "The others of its group are to join it here." };
 
-        motion.cost_seconds = party_cost_seconds(agent, motion.party);
-        motion.gain_seconds = party_lasting_seconds(agent, motion.party, NULL, NULL) *
-                              (breach->hard ? 1 : SOFT_RULE_WEIGHT);
+        proposal.cost_seconds = forecast_total_cost_seconds(agent, proposal.vms);
+        proposal.gain_seconds =
+                gain_lasts_seconds(agent, vm, NULL, NULL) * (violation->hard ? 1 : SOFT_RULE_WEIGHT);
 
-        bool possible = has_turn(agent, breach) &&
-                        berths_rank(berths, motion.party, targets, &obstacle) == REFUSAL_NONE &&
-                        (breach->hard ||
-                         rules_prefer(agent, vm, targets[0], REASON_REPAIR, &obstacle) == REFUSAL_NONE);
+        bool possible =
+                has_turn(agent, violation) &&
+                plan_choose(plan, proposal.vms, score_default, NULL, &choice, &obstacle) == REFUSAL_NONE &&
+                (violation->hard || plan_check_soft_rules(plan, vm, choice.peer, &obstacle) == REFUSAL_NONE);
         if (!possible)
-                error_format(&motion.why, "%s %s stays: %s", what->message, vm->life.name, obstacle.message);
-        else if (!breach->hard && motion.gain_seconds <= motion.cost_seconds)
-                error_format(&motion.why,
+                error_format(
+                        &proposal.why, "%s %s stays: %s", what->message, vm->life.name, obstacle.message);
+        else if (!violation->hard && proposal.gain_seconds <= proposal.cost_seconds)
+                error_format(&proposal.why,
                              "%s %s will probably end too soon for a move to pay.",
                              what->message,
                              vm->life.name);
         else {
-                motion.target = targets[0];
-                error_format(&motion.why,
+                proposal.target = choice.peer;
+                error_format(&proposal.why,
                              "%s Moving %s to %s repairs that.",
                              what->message,
                              vm->life.name,
-                             motion.target->name);
+                             proposal.target->name);
         }
-        return motion;
+        return proposal;
 }
 
-/* The lowest is the best: one that can be made, then for a hard rule, then the cheapest. */
-static bool is_better(const Proposal *motion, bool hard, const Proposal *best, bool best_hard) {
-        if (!best->party || !motion->target != !best->target)
-                return !best->party || motion->target;
-        return hard != best_hard ? hard : motion->cost_seconds < best->cost_seconds;
+/* Prefers a move that can be made, then one for a hard rule, then the cheapest. */
+static bool is_better(const Proposal *proposal, bool hard, const Proposal *best, bool best_hard) {
+        if (!best->vms || !proposal->target != !best->target)
+                return !best->vms || proposal->target;
+        return hard != best_hard ? hard : proposal->cost_seconds < best->cost_seconds;
 }
 
-static bool note_breaches(Agent *agent) {
-        Reasons *reasons = agent->reasons;
+static bool note_violations(Agent *agent) {
+        RepairState *state = state_of(agent);
         bool broken = false, split = false;
 
         LIST_FOREACH(const Vm, vm, agent->vms) {
-                Violation breach = rules_violation(agent, vm, NULL);
+                Violation violation = rules_violation(agent, vm, NULL);
 
-                broken |= breach.broken;
-                split |= breach.with != NULL;
+                broken |= violation.broken;
+                split |= violation.split_group != NULL;
         }
-        if (!split || reasons->split_usec == 0)
-                reasons->split_usec = split ? agent->now_usec : 0;
+        if (!split || state->split_usec == 0)
+                state->split_usec = split ? agent->now_usec : 0;
         return broken;
 }
 
-void repair_run(Agent *agent) {
-        if (!note_breaches(agent)) {
-                reasons_rest(agent, REASON_REPAIR);
+static void run(Agent *agent) {
+        if (!note_violations(agent)) {
+                decision_put_in_force(agent, REASON_REPAIR, NULL);
                 return;
         }
 
-        /* Moves under way break ties for a moment, or mend them. */
-        if (mover_outgoing(agent) > 0 || agent->n_bookings > 0 || !reasons_may_plan(agent, REASON_REPAIR))
+        /* Moves under way break affinity rules for a moment, or mend them. */
+        if (agent->n_bookings > 0 || !proposal_is_due(agent, REASON_REPAIR))
                 return;
 
-        _cleanup_berths_ Berths berths = berths_of(agent, REASON_REPAIR);
-        _cleanup_motion_ Proposal best = { 0 };
+        _cleanup_plan_ Plan *plan = plan_new(agent, REASON_REPAIR);
+        _cleanup_proposal_ Proposal best = { 0 };
         bool best_hard = false;
         LIST_FOREACH(const Vm, vm, agent->vms) {
                 Error what;
-                Violation breach = rules_violation(agent, vm, &what);
-                if (!breach.broken)
+                Violation violation = rules_violation(agent, vm, &what);
+                if (!violation.broken)
                         continue;
 
-                _cleanup_motion_ Proposal motion = motion_for(agent, &berths, vm, &breach, &what);
-                if (is_better(&motion, breach.hard, &best, best_hard)) {
-                        motion_done(&best);
-                        best = motion;
-                        best_hard = breach.hard;
-                        motion.party = NULL;
+                _cleanup_proposal_ Proposal proposal = proposal_for(agent, plan, vm, &violation, &what);
+                if (is_better(&proposal, violation.hard, &best, best_hard)) {
+                        proposal_done(&best);
+                        best = proposal;
+                        best_hard = violation.hard;
+                        proposal.vms = NULL;
                 }
         }
-        reasons_decide(agent, REASON_REPAIR, &best);
+        proposal_decide(agent, REASON_REPAIR, &best);
 }
+
+static void *state_new(_unused_ Agent *agent) {
+        return new0(RepairState, 1);
+}
+
+const ReasonOps repair_ops = { .state_new = state_new, .state_free = free, .run = run };

@@ -1,14 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Puts VMs to sleep and wakes them. A preempted VM is saved by libvirt on its own host, and resumed when
- * there is room. A dormant VM that a drain moves is started paused, so that it goes through the same
- * pre-flight and handover as any other, and is put back as it was. Each step is in the VM's dossier before
- * it is taken. */
+/* Takes VMs through the states of SuspendState. */
+
+#include "policy/reasons/suspend.h"
 
 #include "base/alloc.h"
 #include "policy/host/annotations.h"
 #include "policy/host/duplicates.h"
-#include "policy/move/handover.h"
-#include "policy/reasons/state.h"
+#include "policy/host/room.h"
+#include "policy/move/mover.h"
 #include "policy/rules/rules.h"
 
 #define RETRY_USEC (2 * USEC_PER_SEC)
@@ -28,11 +27,11 @@ static void enter(Agent *agent, AnnotationsEntry *entry, SuspendState suspend_st
         entry->failures = 0;
         agent->mover_wake_usec = 0;
         annotations_put(agent, annotations);
-        booking_count(agent);
+        room_count_bookings(agent);
         actions_announce(agent->actions, TOPIC_HOST, NULL, NULL);
 }
 
-bool slumber_is_preemptible(const Agent *agent, const Vm *vm, uint32_t priority) {
+bool suspend_may_preempt(const Agent *agent, const Vm *vm, uint32_t priority) {
         double rank = annotations_charge_seconds(agent, vm) /
                       usec_to_seconds(agent->settings->migration_cost_usec);
 
@@ -44,7 +43,7 @@ bool slumber_is_preemptible(const Agent *agent, const Vm *vm, uint32_t priority)
                annotations_of(agent, vm->life.vm_id)->suspend_state == SUSPEND_NONE;
 }
 
-void slumber_preempt(Agent *agent, const Vm *vm) {
+void suspend_preempt(Agent *agent, const Vm *vm) {
         VmAnnotations *annotations = annotations_edit(agent, vm->life.vm_id);
 
         annotations->suspend_state = SUSPEND_STOPPING;
@@ -54,19 +53,19 @@ void slumber_preempt(Agent *agent, const Vm *vm) {
         annotations->disturbances++;
         annotations_put(agent, annotations);
 
-        /* An error has a claim suspend another VM instead, so an old one mustn't count. */
+        /* After an error another VM is suspended instead, so an old one mustn't count. */
         set_string(&annotations_entry(agent, vm->life.vm_id)->error, NULL);
 }
 
 /* A VM that is shut off touches hardly any memory while it is paused, and one with autostart has its room
  * set aside. */
-bool slumber_fits(const Agent *agent, const DormantVm *dormant, Resources taken) {
+bool suspend_can_load(const Agent *agent, const DormantVm *dormant, Resources taken) {
         return !dormant->saved ||
                (dormant->autostart && !annotations_of(agent, dormant->vm_id)->preempted) ||
                resources_add(taken, dormant->size).memory_bytes <= agent->room.memory_bytes;
 }
 
-static Resources taken_or_roused(const Agent *agent) {
+static Resources taken_or_starting(const Agent *agent) {
         Resources taken = resources_add(agent->used, agent->booked);
 
         LIST_FOREACH(const AnnotationsEntry, entry, agent->annotations)
@@ -76,11 +75,11 @@ static Resources taken_or_roused(const Agent *agent) {
         return taken;
 }
 
-void slumber_rouse(Agent *agent, const DormantVm *dormant) {
+void suspend_start_paused(Agent *agent, const DormantVm *dormant) {
         SuspendState suspend_state = annotations_of(agent, dormant->vm_id)->suspend_state;
 
         if ((suspend_state != SUSPEND_NONE && suspend_state != SUSPEND_PREEMPTED) ||
-            !slumber_fits(agent, dormant, taken_or_roused(agent)))
+            !suspend_can_load(agent, dormant, taken_or_starting(agent)))
                 return;
 
         VmAnnotations *annotations = annotations_edit(agent, dormant->vm_id);
@@ -91,7 +90,7 @@ void slumber_rouse(Agent *agent, const DormantVm *dormant) {
         annotations_put(agent, annotations);
 }
 
-void slumber_give_up(Agent *agent, const char *vm_id, const char *why) {
+void suspend_give_up(Agent *agent, const char *vm_id, const char *why) {
         AnnotationsEntry *entry = annotations_entry(agent, vm_id);
 
         if (entry && entry->annotations->suspend_state == SUSPEND_STARTED_PAUSED) {
@@ -101,7 +100,7 @@ void slumber_give_up(Agent *agent, const char *vm_id, const char *why) {
 }
 
 static void run_task(Agent *agent, AnnotationsEntry *entry, TaskKind kind) {
-        if (!entry->durable || !reasons_due(agent, entry->retry_usec))
+        if (!entry->durable || !agent_reasons_due(agent, entry->retry_usec))
                 return;
 
         _cleanup_record_ Task *task = record_new(&task_schema);
@@ -112,10 +111,10 @@ static void run_task(Agent *agent, AnnotationsEntry *entry, TaskKind kind) {
         entry->busy = true;
 }
 
-void reasons_task_done(Agent *agent, const TaskResult *result) {
+void suspend_task_done(Agent *agent, const TaskResult *result) {
         AnnotationsEntry *entry = annotations_entry(agent, result->vm_id);
 
-        if (!entry || !entry->busy || result->kind == TASK_SET_CLOCK)
+        if (result->kind < TASK_SAVE || result->kind == TASK_SET_CLOCK || !entry || !entry->busy)
                 return;
 
         entry->busy = false;
@@ -126,64 +125,50 @@ void reasons_task_done(Agent *agent, const TaskResult *result) {
         entry->saved_again = result->kind == TASK_SAVE && result->acted;
         if (!entry->answered)
                 set_string(&entry->error, result->error);
-        reasons_changed(agent);
+        agent_wake_reasons(agent);
+}
+
+void suspend_move_ended(Agent *agent, const Move *move) {
+        if (move->outcome != OUTCOME_MOVED ||
+            annotations_of(agent, move->vm_id)->suspend_state == SUSPEND_NONE)
+                return;
+
+        VmAnnotations *annotations = annotations_edit(agent, move->vm_id);
+        annotations->suspend_state = SUSPEND_NONE;
+        annotations_put(agent, annotations);
 }
 
 static SuspendState at_rest(const VmAnnotations *annotations) {
         return annotations->preempted ? SUSPEND_PREEMPTED : SUSPEND_NONE;
 }
 
-static void fall(Agent *agent, AnnotationsEntry *entry, const Vm *vm) {
+static void advance_stopping(Agent *agent, AnnotationsEntry *entry, const Vm *vm) {
         const VmAnnotations *annotations = entry->annotations;
 
         if (!vm)
                 enter(agent, entry, at_rest(annotations));
         else if (entry->failures >= FAILURES_MAX || (!annotations->preempted && !vm->info->paused))
                 enter(agent, entry, SUSPEND_NONE); /* the latter: somebody has resumed it */
-        else if (!vm->move || vm->move->progress->handed_over)
+        else if (!vm->move || mover_has_handed_over(vm->move))
                 run_task(agent, entry, annotations->saved ? TASK_SAVE : TASK_STOP);
 }
 
-Outcome slumber_arrival(Agent *agent, const char *vm_id, Error *why) {
-        const AnnotationsEntry *entry = annotations_entry(agent, vm_id);
-        const DormantVm *dormant = agent_dormant(agent, vm_id);
-        const Vm *vm = agent_vm(agent, vm_id);
-
-        why->message[0] = 0;
-        if (!entry || !entry->annotations->saved || (dormant && dormant->saved) || entry->saved_again ||
-            (vm && !vm->info->paused))
-                return OUTCOME_MOVED;
-        if (entry->annotations->suspend_state == SUSPEND_STOPPING)
-                return OUTCOME_PENDING;
-        if (vm)
-                return error_set(why,
-                                 OUTCOME_MOVED,
-                                 "It could not be saved again, and is paused on %s with all its memory. %s",
-                                 agent->name,
-                                 strempty(entry->error));
-        return error_set(why,
-                         OUTCOME_STOPPED,
-                         "It stopped on %s before it was saved again, and its memory is lost. %s",
-                         agent->name,
-                         strempty(entry->error));
-}
-
-static void stay_roused(Agent *agent, AnnotationsEntry *entry, const Vm *vm) {
-        bool wanted = drain_is_running(agent) && agent->reasons->drain->dormant_too;
+static void advance_started_paused(Agent *agent, AnnotationsEntry *entry, const Vm *vm) {
+        bool wanted = agent->status.draining_dormant;
 
         /* Its offer says that it never ran, so the target would stop it if it were paused again. */
         if (vm && !vm->info->paused) {
                 if (vm->move)
-                        source_cancel(agent, vm->move, "Somebody has resumed the VM.");
+                        mover_cancel_move(agent, vm->move, "Somebody has resumed the VM.");
                 enter(agent, entry, SUSPEND_NONE);
                 return;
         }
-        if (mover_has(agent, entry->annotations->vm_id))
+        if (agent_open_move(agent, entry->annotations->vm_id))
                 return;
 
         if (vm && !wanted)
                 enter(agent, entry, SUSPEND_STOPPING);
-        else if (vm || (entry->answered && !reasons_due(agent, entry->retry_usec)))
+        else if (vm || (entry->answered && !agent_reasons_due(agent, entry->retry_usec)))
                 return;
         else if (!wanted || entry->failures > 0 || entry->answered)
                 enter(agent, entry, at_rest(entry->annotations));
@@ -191,11 +176,11 @@ static void stay_roused(Agent *agent, AnnotationsEntry *entry, const Vm *vm) {
                 run_task(agent, entry, TASK_START_PAUSED);
 }
 
-static void wake(Agent *agent, AnnotationsEntry *entry, const Vm *vm) {
+static void advance_resuming(Agent *agent, AnnotationsEntry *entry, const Vm *vm) {
         if (vm && !vm->info->paused)
-                handover_set_clock(agent, vm->life.vm_id);
+                mover_set_guest_clock(agent, vm->life.vm_id);
 
-        if (vm || (entry->answered && reasons_due(agent, entry->retry_usec)))
+        if (vm || (entry->answered && agent_reasons_due(agent, entry->retry_usec)))
                 enter(agent, entry, SUSPEND_NONE);
         else if (entry->failures >= FAILURES_MAX ||
                  duplicates_active_peer(agent, entry->annotations->vm_id, NULL)) {
@@ -205,8 +190,8 @@ static void wake(Agent *agent, AnnotationsEntry *entry, const Vm *vm) {
                 run_task(agent, entry, TASK_START);
 }
 
-/* The most important that fits goes first. Waking never preempts, so there can be no cycle. */
-static void choose_sleeper(Agent *agent) {
+/* The most important that fits goes first. Resuming never preempts, so there can be no cycle. */
+static void resume_one(Agent *agent) {
         AnnotationsEntry *best = NULL;
 
         LIST_FOREACH(AnnotationsEntry, entry, agent->annotations) {
@@ -215,29 +200,29 @@ static void choose_sleeper(Agent *agent) {
                 if (annotations->suspend_state == SUSPEND_RESUMING)
                         return;
                 if (annotations->suspend_state == SUSPEND_PREEMPTED &&
-                    resources_fit(annotations->size, agent_free_room(agent)) &&
-                    reasons_due(agent, entry->retry_usec) &&
+                    resources_fit(annotations->size, room_free(agent)) &&
+                    agent_reasons_due(agent, entry->retry_usec) &&
                     (!best || annotations->priority > best->annotations->priority))
                         best = entry;
         }
-        if (best && !drain_in_maintenance(agent))
+        if (best && !agent->status.maintenance)
                 enter(agent, best, SUSPEND_RESUMING);
 }
 
-void slumber_run(Agent *agent) {
+void suspend_run(Agent *agent) {
         LIST_FOREACH(AnnotationsEntry, entry, agent->annotations) {
                 if (entry->annotations->suspend_state == SUSPEND_NONE || entry->busy)
                         continue;
 
                 const Vm *vm = agent_vm(agent, entry->annotations->vm_id);
                 if (entry->annotations->suspend_state == SUSPEND_STOPPING)
-                        fall(agent, entry, vm);
+                        advance_stopping(agent, entry, vm);
                 else if (entry->annotations->suspend_state == SUSPEND_STARTED_PAUSED)
-                        stay_roused(agent, entry, vm);
+                        advance_started_paused(agent, entry, vm);
                 else if (entry->annotations->suspend_state == SUSPEND_RESUMING)
-                        wake(agent, entry, vm);
+                        advance_resuming(agent, entry, vm);
                 else if (vm)
                         enter(agent, entry, SUSPEND_NONE);
         }
-        choose_sleeper(agent);
+        resume_one(agent);
 }

@@ -1,18 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "policy/records/move.h"
 
-#include "policy/host/annotations.h"
-
-DEFINE_NAMES(reason_names,
-             [REASON_CONSOLIDATE] = "consolidate",
-             [REASON_OPERATOR] = "operator",
-             [REASON_DRAIN] = "drain",
-             [REASON_RETURN] = "return",
-             [REASON_ROOM] = "make-room",
-             [REASON_REPAIR] = "repair",
-             [REASON_RELIEVE] = "relieve",
-             [REASON_BALANCE] = "balance");
-
 DEFINE_NAMES(move_state_names,
              [MOVE_UNKNOWN] = "unknown",
              [MOVE_INSPECTING] = "inspecting",
@@ -39,13 +27,6 @@ DEFINE_NAMES(outcome_names,
              [OUTCOME_CANCELLED] = "cancelled",
              [OUTCOME_FAILED] = "failed",
              [OUTCOME_STOPPED] = "stopped");
-
-DEFINE_SCHEMA(need_schema,
-              Need,
-              STRING_FIELD("Kind", Need, kind),
-              STRING_FIELD("Name", Need, name),
-              STRING_FIELD("Value", Need, value),
-              STRING_FIELD("Found", Need, found));
 
 DEFINE_SCHEMA(backlog_schema,
               Backlog,

@@ -4,24 +4,10 @@
 /* The record of one move. Source and target each keep their own in their journal. docs/safety.md describes
  * the handover; source.c and target.c are its two halves. */
 
-#include "policy/rules/preflight.h"
-
-typedef enum Reason {
-        REASON_CONSOLIDATE,
-        REASON_OPERATOR,
-        REASON_DRAIN,
-        REASON_RETURN, /* to a host that was drained */
-        REASON_ROOM,
-        REASON_REPAIR,
-        REASON_RELIEVE,
-        REASON_BALANCE,
-        REASON_COUNT,
-} Reason;
-
-/* Nobody asked for such a move, so it needs Mode=act on both hosts, and keeps to windows, caps and rests. */
-static inline bool reason_is_automatic(Reason reason) {
-        return reason == REASON_CONSOLIDATE || reason >= REASON_REPAIR;
-}
+#include "policy/records/annotations.h"
+#include "policy/records/reason.h"
+#include "policy/records/refusal.h"
+#include "policy/records/vm.h"
 
 /* How many more targets a drain asks beside its first choice. */
 #define ALTERNATES_MAX 2
@@ -32,8 +18,6 @@ typedef struct Backlog {
         usec_t work_usec; /* predicted */
         double margin;    /* by which stragglers inflate that */
 } Backlog;
-
-typedef struct VmAnnotations VmAnnotations;
 
 typedef struct Estimate {
         Mechanism mechanism;
@@ -155,8 +139,27 @@ typedef struct Move {
         usec_t duration_usec; /* of the transfer */
         usec_t downtime_usec; /* 0 if unknown */
 
-        Progress *progress; /* the handover's timers and last observations; not stored */
+        /* Not stored */
+        bool durable;       /* the journal holds the move as it stands */
+        Progress *progress; /* the handover's timers and last observations, private to move/ */
 } Move;
 
-extern const Names reason_names, move_state_names, outcome_names;
+static inline bool move_is_live(const Move *move) {
+        return move->estimate.mechanism == MECHANISM_LIVE;
+}
+
+static inline bool move_is_delegated(const Move *move) {
+        return move->offer && !isempty(move->offer->manager);
+}
+
+static inline bool move_is_trial(const Move *move) {
+        return move->offer && move->offer->trial;
+}
+
+/* Until its end is durable a restart would take the move up again, so no other may touch the VM. */
+static inline bool move_is_open(const Move *move) {
+        return move->state != MOVE_DONE || (move->started_usec > 0 && !move->durable);
+}
+
+extern const Names move_state_names, outcome_names;
 extern const Schema backlog_schema, estimate_schema, manifest_schema, offer_schema, move_schema;

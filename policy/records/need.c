@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Lists of needs, and the words that describe storage. */
 
-/* The vocabulary in which hosts tell each other what a VM needs. */
+#include "policy/records/need.h"
 
 #include "base/alloc.h"
-#include "policy/rules/preflight.h"
 
 DEFINE_NAMES(need_kind_names,
              [NEED_MANAGER] = "manager",
@@ -41,6 +41,13 @@ DEFINE_NAMES(need_kind_names,
              [NEED_MEDIUM] = "medium",
              [NEED_DISK_SERVER] = "disk-server",
              [NEED_SAVE_DIRECTORY] = "save-directory");
+
+DEFINE_SCHEMA(need_schema,
+              Need,
+              STRING_FIELD("Kind", Need, kind),
+              STRING_FIELD("Name", Need, name),
+              STRING_FIELD("Value", Need, value),
+              STRING_FIELD("Found", Need, found));
 
 int need_kind(const Need *need) {
         return value_of(&need_kind_names, strempty(need->kind));

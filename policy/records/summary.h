@@ -3,7 +3,17 @@
 
 /* What a host tells its peers about itself, and all that they know of it. */
 
-#include "policy/reasons/consolidate/consolidate.h"
+#include "policy/settings/settings.h"
+
+typedef enum HostState {
+        HOST_UNKNOWN, /* silent, or its libvirt is; or it sleeps */
+        HOST_EMPTY,
+        HOST_OPEN,
+        HOST_CLOSED,      /* busy, and asks for no new VMs */
+        HOST_MAINTENANCE, /* drained or being drained: it takes none */
+} HostState;
+
+extern const Names host_state_names;
 
 /* So many VMs of one size. */
 typedef struct VmSizeCount {
@@ -60,7 +70,7 @@ typedef struct Summary {
 } Summary;
 
 extern const Names life_class_names;
-extern const Schema vm_size_count_schema, strays_schema, crowding_schema;
+extern const Schema summary_schema, vm_size_count_schema, strays_schema, crowding_schema;
 
 bool figure_is_sane(double figure);
 bool strays_are_sane(StrayArrivals strays);
@@ -71,14 +81,6 @@ bool summary_differs(const Summary *summary, const Summary *old, double age_seco
 
 static inline bool summary_is_busy(const Summary *summary) {
         return summary->state == HOST_OPEN || summary->state == HOST_CLOSED;
-}
-
-static inline bool summary_takes_moves(const Summary *summary) {
-        return summary_is_busy(summary) && !summary->surplus;
-}
-
-static inline Resources summary_free_room(const Summary *summary) {
-        return resources_sub(summary->room, resources_add(summary->used, summary->booked));
 }
 
 /* Orders sizes, the larger first. */

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "policy/records/vm.h"
 
-#include "policy/rules/preflight.h"
-
 DEFINE_NAMES(ending_names,
              [ENDING_NONE] = "none",
              [ENDING_EXITED] = "exited",
@@ -71,3 +69,19 @@ DEFINE_SCHEMA(life_schema,
               U64_FIELD("ArrivedUSec", Life, arrived_usec),
               U64_FIELD("LeftUSec", Life, left_usec),
               ENUM_FIELD("Ending", Life, ending, ending_names));
+
+Resources vms_size(const GPtrArray *vms) {
+        Resources size = { 0 };
+
+        LIST_FOREACH(const Vm, vm, vms)
+                size = resources_add(size, vm->life.size);
+        return size;
+}
+
+Demand vms_demand(const GPtrArray *vms) {
+        Demand demand = { 0 };
+
+        LIST_FOREACH(const Vm, vm, vms)
+                demand = demand_sum(demand, vm->demand);
+        return demand;
+}

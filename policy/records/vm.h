@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-#include "policy/settings/settings.h"
+#include "policy/records/need.h"
 
 /* What libvirt, or a trace, says of a VM. */
 typedef struct VmInfo {
@@ -95,7 +95,9 @@ typedef struct Life {
 } Life;
 
 typedef struct VmForecast VmForecast;
+typedef struct VmLifetime VmLifetime;
 
+/* A VM that is active on this host. */
 typedef struct Vm {
         VmInfo *info;
         VmSettings *settings;
@@ -110,11 +112,15 @@ typedef struct Vm {
         Demand demand;
         uint64_t readings;
         usec_t read_usec;
-        struct Peer *heading; /* where a plan that is being made would put it */
         struct Move *move;    /* its open move, or NULL */
-        GPtrArray *backoff;   /* Memory of refusals.c */
-        VmForecast *forecast; /* the planner's own */
+        GPtrArray *backoff;   /* private to host/backoff.c */
+        VmLifetime *lifetime; /* private to lifetime/lifetimes.c */
+        VmForecast *forecast; /* see fleet/forecast.h */
 } Vm;
+
+/* Of a list of Vm, together. */
+Resources vms_size(const GPtrArray *vms);
+Demand vms_demand(const GPtrArray *vms);
 
 /* The manager that owns it, or NULL. */
 static inline const char *vm_manager(const Vm *vm) {

@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Predicts the duration and the downtime of a move by each mechanism. */
+
 #include "policy/rules/estimate.h"
 
 #include <math.h>
 
 #include "policy/host/annotations.h"
 #include "policy/host/backoff.h"
+#include "policy/rules/preflight.h"
 #include "policy/rules/rules.h"
 
 /* 1 Gbit/s, for a link that doesn't tell its speed. */
@@ -49,7 +52,7 @@ uint64_t estimate_bandwidth(const Agent *agent, const Peer *target, Reason reaso
                         used -= (double) move->estimate.bytes_per_sec;
 
         double rate = fmax(speed - fmax(used, 0), LINK_SHARE_MIN * speed);
-        if (reason_is_automatic(reason))
+        if (reason_info(reason)->automatic)
                 rate = fmin(rate, settings->link_share * speed);
         if (settings->max_bytes_per_sec > 0)
                 rate = fmin(rate, (double) settings->max_bytes_per_sec);
@@ -159,28 +162,35 @@ static Refusal assess_mechanism(const Agent *agent,
                         : preflight_source(agent->settings, vm->settings, vm->info->needs, mechanism, why);
         if (refusal != REFUSAL_NONE)
                 return refusal;
-        return backoff_recall(agent, vm, target ? target->name : NULL, mechanism, reason, why);
+        return backoff_check(agent, vm, target ? target->name : NULL, mechanism, reason, why);
 }
 
-Refusal estimate_cheapest(
-        const Agent *agent, const Vm *vm, const Peer *target, Reason reason, Estimate *ret, Error *why) {
+Refusal estimate_cheapest(const Agent *agent,
+                          const Vm *vm,
+                          const Destination *destination,
+                          Reason reason,
+                          Estimate *ret,
+                          Error *why) {
+        const Peer *target = destination ? destination->peer : NULL;
+
         Refusal first = assess_vm(vm, target, why);
         if (first == REFUSAL_NONE)
                 first = rules_leave(agent, vm, reason, why);
         if (first == REFUSAL_NONE && target)
-                first = rules_enter(agent, vm, target, reason, why);
+                first = rules_enter(agent, vm, destination, reason, why);
         if (first != REFUSAL_NONE)
                 return first;
 
         uint64_t bytes_per_sec = estimate_bandwidth(agent, target, reason);
-        /* A VM that is only roused has nothing to lose by a live migration, and can't shut down. */
-        bool roused = reason == REASON_DRAIN &&
-                      annotations_of(agent, vm->life.vm_id)->suspend_state == SUSPEND_STARTED_PAUSED;
-        uint32_t mechanisms = vm->settings->mechanisms | (roused ? 1U << MECHANISM_LIVE : 0);
+        /* A dormant VM that was started paused has nothing to lose by a live migration, and can't shut down.
+         */
+        bool started_paused = reason_info(reason)->evacuates &&
+                              annotations_of(agent, vm->life.vm_id)->suspend_state == SUSPEND_STARTED_PAUSED;
+        uint32_t mechanisms = vm->settings->mechanisms | (started_paused ? 1U << MECHANISM_LIVE : 0);
 
         /* A copy that a migration brings paused has inactive disks, and QEMU before 10 dies if it is saved.
          */
-        if (roused && annotations_of(agent, vm->life.vm_id)->saved && vm->info->has_disks)
+        if (started_paused && annotations_of(agent, vm->life.vm_id)->saved && vm->info->has_disks)
                 mechanisms = 1U << MECHANISM_SUSPEND;
         Estimate best = { 0 };
         bool found = false;
@@ -211,10 +221,6 @@ Refusal estimate_cheapest(
         return REFUSAL_NONE;
 }
 
-Refusal mover_assess(const Agent *agent, const Vm *vm, const Peer *target, Estimate *ret, Error *why) {
-        return estimate_cheapest(agent, vm, target, REASON_CONSOLIDATE, ret, why);
-}
-
 static void learn(double *log_error, usec_t predicted_usec, usec_t actual_usec) {
         if (predicted_usec == 0 || actual_usec == 0)
                 return;
@@ -223,9 +229,9 @@ static void learn(double *log_error, usec_t predicted_usec, usec_t actual_usec) 
         *log_error = CLAMP(learned, -CORRECTION_MAX, CORRECTION_MAX);
 }
 
-void estimate_learn(MoverRecord *memo, const Move *move) {
+void estimate_learn(MoverRecord *record, const Move *move) {
         const Estimate *estimate = &move->estimate;
 
-        learn(&memo->duration_error[estimate->mechanism], estimate->duration_usec, move->duration_usec);
-        learn(&memo->downtime_error[estimate->mechanism], estimate->downtime_usec, move->downtime_usec);
+        learn(&record->duration_error[estimate->mechanism], estimate->duration_usec, move->duration_usec);
+        learn(&record->downtime_error[estimate->mechanism], estimate->downtime_usec, move->downtime_usec);
 }

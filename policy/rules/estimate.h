@@ -1,14 +1,16 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* Predicts how long a move takes and how long the guest stands still, and learns from the difference. */
+/* Chooses how a VM would be moved, and predicts how long that takes and how long the guest stands still. The
+ * predictions are corrected by how past moves turned out. */
 
-#include "policy/move/mover.h"
+#include "policy/rules/affinity.h"
 
-/* What moves for this reason may use of the link to `target`, all together. `target` may be NULL. */
+/* Returns what moves for this reason may use of the link to `target`, all together. With a NULL target it
+ * answers for a typical one. */
 uint64_t estimate_bandwidth(const Agent *agent, const Peer *target, Reason reason);
 
-/* Refuses a live migration that wouldn't converge. */
+/* Predicts a move by one mechanism. Refuses a live migration that wouldn't converge. */
 Refusal estimate_move(const Agent *agent,
                       const Vm *vm,
                       const GPtrArray *needs,
@@ -17,9 +19,20 @@ Refusal estimate_move(const Agent *agent,
                       Estimate *ret,
                       Error *why);
 
-/* mover_assess() for any reason. */
-Refusal estimate_cheapest(
-        const Agent *agent, const Vm *vm, const Peer *target, Reason reason, Estimate *ret, Error *why);
+/* Checks whether the VM can go to the destination, as far as is known here, and predicts its move by the
+ * cheapest mechanism that is left. It weighs the rules, the VM's needs, the link, the dirty rate and earlier
+ * refusals. With a NULL destination it answers for a typical target. `ret` and `why` may be NULL.
+ *
+ * It doesn't know whether the peer takes VMs or has room, so ask fleet/targets.h about a particular one. */
+Refusal estimate_cheapest(const Agent *agent,
+                          const Vm *vm,
+                          const Destination *destination,
+                          Reason reason,
+                          Estimate *ret,
+                          Error *why);
 
-/* Corrects later estimates by how a completed move turned out. */
-void estimate_learn(MoverRecord *memo, const Move *move);
+/* Returns one figure by which to compare moves: the transfer's duration, with downtime weighing heavily. */
+double estimate_effort_seconds(const Estimate *estimate);
+
+/* Changes the corrections in `record` by how a completed move turned out. */
+void estimate_learn(MoverRecord *record, const Move *move);

@@ -5,10 +5,10 @@
 #include "sim/fleet/fleet.h"
 
 #include "base/alloc.h"
-#include "policy/lifetime/predictor.h"
+#include "policy/agent.h"
+#include "policy/lifetime/lifetimes.h"
 #include "policy/power/power.h"
 #include "policy/reasons/consolidate/consolidate.h"
-#include "policy/reasons/reasons.h"
 #include "sim/fleet/host-power.h"
 #include "sim/fleet/hypervisor.h"
 #include "sim/fleet/recorder.h"
@@ -96,7 +96,7 @@ static void queue_wake(Fleet *fleet, SimHost *host) {
 }
 
 static void publish_state(Fleet *fleet, SimHost *host) {
-        host->maintenance = drain_in_maintenance(host->agent);
+        host->maintenance = host->agent->status.maintenance;
         if (host->maintenance) {
                 accounting_set_closed(&fleet->accounting, host, true);
                 return;
@@ -310,7 +310,7 @@ static void add_host(Fleet *fleet, Resources room) {
                 lifetime_set_predictor(host->agent,
                                        &(Predictor){ .end_of = true_end_of, .userdata = fleet });
 
-        learned_set_training_hook(host->agent, &fleet->options.training_hook);
+        consolidate_set_training_hook(host->agent, &fleet->options.training_hook);
         if (!fleet->assembling)
                 report_host_up(fleet, host);
 }

@@ -40,5 +40,7 @@ void recorder_add_present(FleetHistory *history, const SimHost *host) {
                 host_history_add_life(own, &vm->life);
         LIST_FOREACH(const Move, move, host->agent->moves)
                 record_move(history, host, move);
-        host_history_set_blockers(own, planner_decision(host->agent));
+
+        _cleanup_record_ Decision *decision = consolidate_describe(host->agent);
+        host_history_set_blockers(own, decision);
 }

@@ -4,7 +4,8 @@
 
 #include "sim/fleet/scheduler.h"
 
-#include "policy/reasons/consolidate/consolidate.h"
+#include "policy/agent.h"
+#include "policy/reasons/placement.h"
 
 DEFINE_NAMES(scheduler_names,
              [SCHEDULER_SPREAD] = "spread",

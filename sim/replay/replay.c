@@ -5,7 +5,8 @@
 #include "sim/replay/replay.h"
 
 #include "base/alloc.h"
-#include "policy/reasons/consolidate/consolidate.h"
+#include "policy/agent.h"
+#include "policy/lifetime/lifetimes.h"
 
 typedef struct Replay {
         const Trace *trace;

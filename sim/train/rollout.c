@@ -7,7 +7,7 @@
 #include <math.h>
 
 #include "base/alloc.h"
-#include "policy/reasons/consolidate/consolidate.h"
+#include "policy/agent.h"
 
 DEFINE_NAMES(baseline_names, [BASELINE_INPUT] = "input", [BASELINE_PLAIN] = "plain");
 
@@ -86,9 +86,8 @@ static bool draw_emptying(RolloutState *run, const Agent *agent, ScoredAction *e
         empty->slope = *ret_drawn ? 1 - chance : noise->declined_chance - chance;
         noise->declined_chance = chance;
         if (*ret_drawn)
-                *noise = (ExplorationNoise){
-                        .committed_usec = agent->now_usec + COMMITMENT_REVIEWS * planner_pace_usec(agent)
-                };
+                *noise = (ExplorationNoise){ .committed_usec = agent->now_usec +
+                                                               COMMITMENT_REVIEWS * agent->pace_usec };
         return true;
 }
 

@@ -15,9 +15,11 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "policy/reasons/reasons.h"
+#include "policy/agent.h"
+#include "policy/reasons/drain.h"
 #include "sim/replay/replay.h"
 #include "sim/trace/reader.h"
+#include "tests/bench/baselines.h"
 
 #define NOTICE_USEC (4 * USEC_PER_HOUR)
 /* The models start empty. */
@@ -60,10 +62,8 @@ static void begin_drains(Experiment *run, Fleet *fleet, const OperationVariant *
         size_t count = (size_t) (run->share * busy->len), n_empty = fleet->hosts->len - busy->len;
         if (n_empty <= count)
                 fleet_add_hosts(fleet, NULL, count + 1 - n_empty);
-        LIST_FOREACH(const SimHost, host, fleet->hosts) {
-                host->agent->slot_order = variant->slot_order;
-                host->agent->drain_in_any_order = variant->any_order;
-        }
+        baseline_slot_order = variant->slot_order;
+        baseline_drain_in_any_order = variant->any_order;
 
         run->began_usec = fleet_now(fleet);
         while (count-- > 0) {

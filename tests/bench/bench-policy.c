@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
+#include "policy/lifetime/lifetimes.h"
 #include "policy/reasons/consolidate/consolidate.h"
 #include "sim/fleet/fleet.h"
 #include "tests/bench/usage.h"
@@ -68,7 +69,7 @@ static double time_decision(Agent *agent, Verdict expected) {
         double began = cpu_usec();
 
         for (size_t i = 0; i < DECISIONS; i++) {
-                planner_changed(agent, TRIGGER_VM_CHANGED, NULL);
+                agent_request_review(agent, TRIGGER_VM_CHANGED, NULL);
                 (void) agent_step(agent,
                                   agent->now_usec + 5 * USEC_PER_MINUTE,
                                   &(Event){ .kind = EVENT_TICK },
@@ -79,8 +80,10 @@ static double time_decision(Agent *agent, Verdict expected) {
 
         double usec = (cpu_usec() - began) / DECISIONS;
         actions_done(&actions);
-        if (planner_decision(agent)->verdict != expected) {
-                fprintf(stderr, "The wrong decision was timed: %s\n", planner_decision(agent)->explanation);
+
+        _cleanup_record_ Decision *decision = consolidate_describe(agent);
+        if (decision->verdict != expected) {
+                fprintf(stderr, "The wrong decision was timed: %s\n", decision->explanation);
                 exit(EXIT_FAILURE);
         }
         return usec;

@@ -13,8 +13,11 @@
 #include "base/alloc.h"
 #include "dbus/peer/protocol.h"
 #include "dbus/peer/wire.h"
+#include "policy/agent.h"
+#include "policy/fleet/forecast.h"
+#include "policy/fleet/summaries.h"
 #include "policy/lifetime/kind.h"
-#include "policy/reasons/consolidate/state.h"
+#include "policy/lifetime/lifetimes.h"
 #include "sim/replay/replay.h"
 #include "sim/trace/reader.h"
 #include "tests/bench/herd.h"
@@ -121,7 +124,7 @@ static bool is_last_visit(const ScaleRun *run, const Fleet *fleet) {
 
 /* Simulated agents share the rows that they send each other, so the heap shows each only once. */
 static size_t count_peers_rows(const Agent *agent) {
-        const Model *model = agent->planner->model;
+        const Model *model = lifetimes_model(agent);
         size_t count = 0;
 
         for (size_t i = 0; i < model->n_peers; i++)
@@ -195,6 +198,16 @@ static void print_snapshot(const Fleet *fleet) {
         printf("], ");
 }
 
+/* The linker puts this in the place of summary_differs(), so that a round can make a summary count as news.
+ */
+static bool summary_is_forced;
+
+bool __real_summary_differs(const Summary *summary, const Summary *old, double age_seconds);
+bool __wrap_summary_differs(const Summary *summary, const Summary *old, double age_seconds);
+bool __wrap_summary_differs(const Summary *summary, const Summary *old, double age_seconds) {
+        return summary_is_forced || __real_summary_differs(summary, old, age_seconds);
+}
+
 /* Every agent merges its evidence, forecasts, reviews and sends a summary, and its neighbours take that in.
  * The round comes over an hour after the last, so that nothing of that one is still good. Returns the time
  * of the deciding alone. */
@@ -206,12 +219,12 @@ static double play_round(Fleet *fleet) {
 
         double began = cpu_usec();
         LIST_FOREACH(SimHost, host, fleet->hosts) {
-                Planner *planner = host->agent->planner;
-
-                planner->forecast_due_usec = planner->summary_due_usec = planner->summary_usec = 0;
+                forecast_schedule(host->agent, 0);
+                summaries_send_now(host->agent);
+                summary_is_forced = true;
                 fleet_step(fleet, host, &(Event){ .kind = EVENT_TICK });
-                if (planner->judgement.time_usec != fleet_clock(fleet, now_usec) ||
-                    planner->summary_usec != fleet_clock(fleet, now_usec))
+                summary_is_forced = false;
+                if (host->agent->status.forecast_usec != fleet_clock(fleet, now_usec))
                         abort();
         }
 

@@ -5,7 +5,7 @@
 #include "tests/bench/herd.h"
 
 #include "base/alloc.h"
-#include "policy/reasons/consolidate/consolidate.h"
+#include "policy/agent.h"
 
 static void count_offers(Herd *herd, const Agent *target, usec_t since_usec) {
         g_autoptr(GHashTable) askers = g_hash_table_new(g_str_hash, g_str_equal);

@@ -3,6 +3,7 @@
 
 #include "tests/faults/workload.h"
 
+#include "policy/host/room.h"
 #include "tests/faults/faults.h"
 #include "tests/fleet/daemon.h"
 #include "tests/fleet/reports.h"
@@ -24,7 +25,7 @@ static void start_if_down(TestDomain *domain, VmExpectation *expected) {
         TestHost *host = domain->host;
         test_report_now(host);
         if (definitions > 1 || vm_may_be_moving(domain) || !host->connected ||
-            !resources_fit(domain->vm->size, agent_free_room(host->agent)) || !test_domain_may_start(domain))
+            !resources_fit(domain->vm->size, room_free(host->agent)) || !test_domain_may_start(domain))
                 return;
 
         test_fleet_trace(fleet, "%s: the owner starts %s", host->name, domain->vm->name);

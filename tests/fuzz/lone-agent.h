@@ -4,7 +4,9 @@
 /* An agent "a" with one VM and a peer "b", whose actions nobody carries out. */
 
 #include "base/alloc.h"
-#include "policy/reasons/consolidate/consolidate.h"
+#include "policy/agent.h"
+#include "policy/lifetime/lifetimes.h"
+#include "policy/lifetime/model.h"
 
 #define START_USEC (50 * USEC_PER_YEAR)
 

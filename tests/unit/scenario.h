@@ -8,7 +8,7 @@
  * Hosts are named "a", "b" and so on. Settings are written "Section.Key=value", separated by semicolons.
  * Any function fails the test if the fleet has a violation, such as a host that runs more than its room. */
 
-#include "policy/reasons/reasons.h"
+#include "policy/agent.h"
 #include "tests/fleet/fleet.h"
 #include "tests/unit/test.h"
 

@@ -12,7 +12,8 @@
 #include "agent/loop/clock.h"
 #include "base/log.h"
 #include "dbus/records/shown.h"
-#include "policy/reasons/consolidate/consolidate.h"
+#include "policy/agent.h"
+#include "policy/lifetime/lifetimes.h"
 #include "tests/unit/caps.h"
 #include "tests/unit/loop.h"
 

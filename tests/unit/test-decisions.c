@@ -6,8 +6,11 @@
 #include <math.h>
 
 #include "base/alloc.h"
+#include "policy/lifetime/lifetimes.h"
+#include "policy/reasons/placement.h"
 #include "policy/records/summary.h"
 #include "sim/fleet/scheduler.h"
+#include "tests/unit/last-decision.h"
 #include "tests/unit/test.h"
 
 #define SEC USEC_PER_SEC
@@ -98,7 +101,7 @@ static size_t busy_hosts(const DecisionScenario *scenario) {
 }
 
 static const Decision *decision_of(const DecisionScenario *scenario, size_t index) {
-        return planner_decision(host(scenario, index)->agent);
+        return last_decision(host(scenario, index)->agent);
 }
 
 static const Decision *await_move(const DecisionScenario *scenario, size_t index, usec_t limit_usec) {

@@ -4,9 +4,12 @@
 #include <math.h>
 
 #include "base/alloc.h"
+#include "policy/agent.h"
 #include "policy/host/annotations.h"
 #include "policy/move/slots.h"
-#include "policy/reasons/consolidate/consolidate.h"
+#include "policy/reasons/drain.h"
+#include "policy/reasons/placement.h"
+#include "tests/bench/baselines.h"
 #include "tests/unit/scenario.h"
 
 /* With this goal no VM moves for consolidation or balance. */
@@ -88,7 +91,7 @@ TEST(a_preview_shows_the_plan_and_changes_nothing) {
 
         scenario_run(fleet, HOURS(5));
         assert_int_equal(fleet->moves, 0);
-        assert_false(drain_in_maintenance(scenario_agent(fleet, "a")));
+        assert_false(scenario_agent(fleet, "a")->status.maintenance);
 }
 
 TEST(a_deadline_lets_vms_end_and_moves_the_rest_in_time_across_a_restart) {
@@ -290,7 +293,7 @@ TEST(dormant_vms_move_on_request_and_arrive_as_they_were) {
 static usec_t small_drain_takes(SlotOrder order) {
         SCENARIO(3, STILL "; Migration.Slots=1; Host.VCPUs=64; Host.Memory=256G");
 
-        scenario_agent(fleet, "c")->slot_order = order;
+        baseline_slot_order = order;
         scenario_configure(fleet, "a", "Migration.Slots=4");
         scenario_configure(fleet, "b", "Migration.Slots=4");
         start_many(fleet, "a", "many", 12, 4);
@@ -304,6 +307,7 @@ static usec_t small_drain_takes(SlotOrder order) {
         drain(fleet, "b", (RequestOptions){ 0 });
         while (drain_state(fleet, "b") != DRAIN_DONE && fleet->now_usec < began_usec + HOURS(1))
                 scenario_run(fleet, SECONDS(1));
+        baseline_slot_order = SLOT_ORDER_VIRTUAL_SIZE;
         return fleet->now_usec - began_usec - MINUTES(1);
 }
 

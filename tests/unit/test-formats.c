@@ -15,8 +15,9 @@
 #include "agent/store/record-json.h"
 #include "agent/store/store.h"
 #include "hooks/spool.h"
+#include "policy/agent.h"
 #include "policy/host/annotations.h"
-#include "policy/reasons/consolidate/consolidate.h"
+#include "policy/lifetime/lifetimes.h"
 #include "tests/fleet/store.h"
 #include "tests/unit/formats.h"
 #include "tests/unit/loop.h"
@@ -164,7 +165,7 @@ TEST(an_agent_goes_on_where_the_database_ends) {
         assert_true(lifetime_survival(agent, agent_vm(agent, "ci-20"), fleet->now_usec, SECONDS(30)) < 0.25);
 
         scenario_run(fleet, MINUTES(30));
-        assert_true(drain_in_maintenance(agent));
+        assert_true(agent->status.maintenance);
         assert_string_equal(scenario_where(fleet, "web"), "b");
 }
 

@@ -2,11 +2,14 @@
 /* Placing new VMs, the guards, the alarm on duplicates, the operator's script, and moves by a manager. */
 
 #include "base/alloc.h"
+#include "policy/agent.h"
 #include "policy/host/annotations.h"
 #include "policy/host/duplicates.h"
 #include "policy/move/guard.h"
 #include "policy/move/script.h"
-#include "policy/reasons/consolidate/consolidate.h"
+#include "policy/reasons/drain.h"
+#include "policy/reasons/room-search.h"
+#include "tests/unit/last-decision.h"
 #include "tests/unit/scenario.h"
 
 /* With this goal no VM moves for consolidation or balance. */
@@ -321,7 +324,7 @@ TEST(a_managed_vm_is_advised_on_and_neither_moved_nor_started) {
         scenario_start(fleet, "a", "nova-off", 1, 1);
         scenario_shut_off(fleet, "nova-off", false);
         scenario_run(fleet, HOURS(2));
-        assert_int_equal(planner_decision(scenario_agent(fleet, "a"))->verdict, VERDICT_MOVE);
+        assert_int_equal(last_decision(scenario_agent(fleet, "a"))->verdict, VERDICT_MOVE);
         scenario_refused(fleet, "nova-small", "b", "It belongs to Nova");
 
         scenario_configure(fleet, NULL, "Agent.Mode=act");

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* When a VM keeps its age across a restart, and what an agent learns from failed, refused and slow moves. */
 
+#include "policy/rules/estimate.h"
+#include "policy/rules/limits.h"
 #include "tests/unit/scenario.h"
 
 /* With this goal no VM moves for consolidation or balance. */
@@ -53,7 +55,7 @@ TEST(a_transfer_that_stalls_is_aborted_and_repeated_failures_blow_the_fuse) {
         assert_int_equal(scenario_agent(fleet, "b")->booked.vcpus, 0);
 
         scenario_restart_agent(fleet, "a");
-        assert_int_equal(mover_ready(scenario_agent(fleet, "a"), &why), REFUSAL_FAILED);
+        assert_int_equal(limits_check_host(scenario_agent(fleet, "a"), &why), REFUSAL_FAILED);
         assert_contains(why.message, "2 moves in a row failed");
 
         scenario_vm(fleet, "stuck")->stalls = false;
@@ -84,7 +86,9 @@ TEST(predictions_learn_from_how_moves_turn_out) {
         scenario_run(fleet, MINUTES(1));
 
         const Agent *agent = scenario_agent(fleet, "a");
-        assert_int_equal(mover_assess(agent, agent_vm(agent, "idle"), NULL, &before, NULL), REFUSAL_NONE);
+        assert_int_equal(
+                estimate_cheapest(agent, agent_vm(agent, "idle"), NULL, REASON_CONSOLIDATE, &before, NULL),
+                REFUSAL_NONE);
         for (int i = 0; i < 40; i++) {
                 scenario_ask(fleet,
                              scenario_where(fleet, "mover"),
@@ -94,7 +98,9 @@ TEST(predictions_learn_from_how_moves_turn_out) {
                              (RequestOptions){ 0 });
                 scenario_run(fleet, MINUTES(1));
         }
-        assert_int_equal(mover_assess(agent, agent_vm(agent, "idle"), NULL, &after, NULL), REFUSAL_NONE);
+        assert_int_equal(
+                estimate_cheapest(agent, agent_vm(agent, "idle"), NULL, REASON_CONSOLIDATE, &after, NULL),
+                REFUSAL_NONE);
 
         /* It predicted a second of set-up and 8 GiB at 1 GiB/s. The first pass took 24 s, the second 1 s,
          * and starting and switching over 1.2 s. */

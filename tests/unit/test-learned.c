@@ -8,7 +8,8 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
-#include "policy/reasons/consolidate/consolidate.h"
+#include "policy/agent.h"
+#include "tests/unit/last-decision.h"
 #include "tests/unit/networks.h"
 #include "tests/unit/scenario.h"
 
@@ -37,7 +38,7 @@ static void three_lasting_vms(TestFleet *fleet) {
 }
 
 static const Decision *decision_on(const TestFleet *fleet, const char *host) {
-        return planner_decision(scenario_agent(fleet, host));
+        return last_decision(scenario_agent(fleet, host));
 }
 
 static void assert_rule_decides(const TestFleet *fleet, const char *words) {

@@ -2,8 +2,9 @@
 #include <math.h>
 
 #include "base/alloc.h"
+#include "policy/agent.h"
+#include "policy/host/group.h"
 #include "policy/lifetime/kind.h"
-#include "policy/reasons/consolidate/consolidate.h"
 #include "tests/unit/caps.h"
 #include "tests/unit/test.h"
 

@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "dbus/peer/wire.h"
+#include "policy/formats.h"
 #include "policy/move/message.h"
 #include "tests/unit/caps.h"
 #include "tests/unit/fill.h"

@@ -5,12 +5,14 @@
 #include <inttypes.h>
 
 #include "base/alloc.h"
+#include "policy/agent.h"
 #include "policy/fleet/profile.h"
 #include "policy/host/annotations.h"
+#include "policy/lifetime/lifetimes.h"
 #include "policy/move/message.h"
 #include "policy/power/state.h"
-#include "policy/reasons/consolidate/state.h"
-#include "policy/reasons/state.h"
+#include "policy/reasons/consolidate/consolidate.h"
+#include "policy/reasons/room-protocol.h"
 #include "tests/unit/caps.h"
 #include "tests/unit/scenario.h"
 
@@ -240,9 +242,15 @@ TEST(an_absurd_profile_is_ignored) {
         }
 }
 
+static double demand_squares(const Agent *agent) {
+        _cleanup_record_ ConsolidationRecord *record = consolidate_record(agent);
+
+        return record->demand_squares;
+}
+
 static double learned_swings(TestFleet *fleet) {
         scenario_run(fleet, HOURS(3));
-        return scenario_agent(fleet, "b")->planner->memo.demand_squares;
+        return demand_squares(scenario_agent(fleet, "b"));
 }
 
 TEST(one_huge_summary_teaches_no_swing_of_demand_that_lasts_for_months) {
@@ -325,7 +333,7 @@ TEST(a_peer_can_put_no_other_host_to_sleep) {
                 }
         assert_int_equal(list_length(power_sleepers(agent)), 1);
         assert_non_null(power_sleeper(agent, "a"));
-        assert_false(power_is_leaving(agent));
+        assert_false(agent->status.sleeping);
 }
 
 /* --- Anything at all --- */
@@ -385,7 +393,7 @@ static void assert_sound(const Agent *agent) {
                         taken = resources_add(taken, move->offer->manifest->size);
         assert_true(resources_fit(taken, agent->room));
         assert_true(host_status(agent, NULL).price_seconds >= 0);
-        assert_true(agent->planner->memo.demand_squares < 1000);
+        assert_true(demand_squares(agent) < 1000);
 
         LIST_FOREACH(const Vm, vm, agent->vms) {
                 double survival = lifetime_survival(agent, vm, agent->now_usec, HOURS(1));

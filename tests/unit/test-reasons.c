@@ -2,8 +2,11 @@
 /* Making room, relieving overload, and levelling load. */
 
 #include "base/alloc.h"
+#include "policy/agent.h"
 #include "policy/host/annotations.h"
-#include "policy/reasons/state.h"
+#include "policy/host/load.h"
+#include "policy/reasons/decision.h"
+#include "policy/reasons/room-search.h"
 #include "tests/unit/scenario.h"
 
 /* With this goal no VM moves for consolidation or balance. */
@@ -227,8 +230,8 @@ TEST(vms_that_are_about_to_end_move_nothing) {
         scenario_run(fleet, MINUTES(20));
         load_host_a(fleet, 0);
         scenario_run(fleet, MINUTES(7));
-        assert_true(overload_is_sustained(scenario_agent(fleet, "a")));
-        assert_contains(reasons_decision(scenario_agent(fleet, "a"), REASON_RELIEVE)->explanation,
+        assert_true(load_is_overloaded(scenario_agent(fleet, "a")));
+        assert_contains(decision_in_force(scenario_agent(fleet, "a"), REASON_RELIEVE)->explanation,
                         "long enough to pay");
         assert_int_equal(fleet->moves, 0);
 }

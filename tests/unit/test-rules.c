@@ -4,8 +4,10 @@
 #include <errno.h>
 
 #include "base/alloc.h"
+#include "policy/agent.h"
+#include "policy/fleet/spare-hosts.h"
 #include "policy/host/annotations.h"
-#include "policy/reasons/consolidate/consolidate.h"
+#include "policy/reasons/decision.h"
 #include "policy/rules/rules.h"
 #include "policy/settings/window.h"
 #include "tests/unit/caps.h"
@@ -95,10 +97,10 @@ TEST(a_lack_of_spare_room_is_reported) {
 
         scenario_start(fleet, "a", "one", 1, 40);
         scenario_run(fleet, MINUTES(1));
-        assert_false(rules_lack_spare(scenario_agent(fleet, "a"), &what));
+        assert_false(spare_hosts_are_lacking(scenario_agent(fleet, "a"), &what));
         scenario_start(fleet, "b", "two", 1, 40);
         scenario_run(fleet, MINUTES(1));
-        assert_true(rules_lack_spare(scenario_agent(fleet, "a"), &what));
+        assert_true(spare_hosts_are_lacking(scenario_agent(fleet, "a"), &what));
         assert_contains(what.message, "24G");
 }
 
@@ -155,7 +157,7 @@ TEST(a_broken_rule_is_reported_and_repaired_by_the_cheaper_move) {
         scenario_start(fleet, "a", "dns-2", 1, 1);
         scenario_run(fleet, MINUTES(5));
 
-        const Decision *decision = reasons_decision(scenario_agent(fleet, "a"), REASON_REPAIR);
+        const Decision *decision = decision_in_force(scenario_agent(fleet, "a"), REASON_REPAIR);
         assert_string_equal(decision->outcome, "advised");
         assert_contains(decision->explanation, "KeepApart=dns");
         assert_int_equal(fleet->moves, 0);
@@ -164,7 +166,7 @@ TEST(a_broken_rule_is_reported_and_repaired_by_the_cheaper_move) {
         scenario_run(fleet, HOURS(12));
         assert_string_equal(scenario_where(fleet, "dns-2"), "b");
         assert_int_equal(fleet->moves, 1);
-        assert_null(reasons_decision(scenario_agent(fleet, "a"), REASON_REPAIR));
+        assert_null(decision_in_force(scenario_agent(fleet, "a"), REASON_REPAIR));
 }
 
 TEST(a_soft_rule_is_repaired_only_for_a_vm_that_will_last) {

@@ -6,6 +6,7 @@
 
 #include "dbus/operator/view/jobs.h"
 #include "dbus/operator/view/show.h"
+#include "policy/reasons/drain.h"
 
 static int read_drain_options(BusCall *call, RequestOptions *options) {
         int dormant_too;

@@ -8,7 +8,9 @@
 
 #include "dbus/operator/view/jobs.h"
 #include "dbus/operator/view/show.h"
+#include "policy/lifetime/lifetimes.h"
 #include "policy/reasons/consolidate/consolidate.h"
+#include "policy/reasons/decision.h"
 
 #define SURVIVAL_POINTS 64
 /* The curve runs between these quantiles, and over at least this ratio of times. */
@@ -43,7 +45,7 @@ HostReply *query_get_host(const BusBackend *backend, _unused_ const char *subjec
 }
 
 HostReply *query_get_decision(const BusBackend *backend, _unused_ const char *subject) {
-        return reply_with_record(record_copy(planner_decision(backend->agent)));
+        return reply_with_record(consolidate_describe(backend->agent));
 }
 
 HostReply *query_get_vm(const BusBackend *backend, const char *subject) {
@@ -91,8 +93,8 @@ HostReply *query_list_reasons(const BusBackend *backend, _unused_ const char *su
         GPtrArray *list = NULL;
 
         for (Reason reason = 0; reason < REASON_COUNT; reason++)
-                if (reasons_decision(backend->agent, reason))
-                        list_append(&list, record_ref(reasons_decision(backend->agent, reason)));
+                if (decision_in_force(backend->agent, reason))
+                        list_append(&list, record_ref(decision_in_force(backend->agent, reason)));
         return reply_with_list(list);
 }
 

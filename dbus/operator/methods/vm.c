@@ -124,7 +124,7 @@ int method_configure_vm(BusCall *call) {
                 return sd_bus_error_setf(
                         call->error, BUS_ERROR_NOT_FOUND, "This host has no VM called %s.", name);
         /* The change would be lost, since the target defines the VM from the XML that it was offered. */
-        if (mover_has(backend->agent, vm_id))
+        if (agent_open_move(backend->agent, vm_id))
                 return sd_bus_error_setf(call->error,
                                          BUS_ERROR_REFUSED,
                                          "%s is being moved; try again when that has ended.",

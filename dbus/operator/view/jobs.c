@@ -6,6 +6,8 @@
 
 #include "base/alloc.h"
 #include "dbus/operator/view/show.h"
+#include "policy/reasons/drain.h"
+#include "policy/reasons/room-search.h"
 
 static ShownStep *show_step(const DrainStep *step) {
         ShownStep *shown = record_new(&shown_step_schema);

@@ -4,7 +4,8 @@
 /* Jobs are the long-running work that operators follow: the latest drain, and the searches for room. */
 
 #include "dbus/operator/view/backend.h"
-#include "policy/reasons/reasons.h"
+#include "policy/agent.h"
+#include "policy/reasons/drain-record.h"
 
 /* Returns a new record of the job, or NULL if there is no such job. */
 ShownJob *show_job(const BusBackend *backend, uint64_t id);

@@ -59,7 +59,7 @@ static void *find_host(const BusBackend *backend, _unused_ const char *key) {
 }
 
 static void *find_decision(const BusBackend *backend, _unused_ const char *key) {
-        return record_copy(planner_decision(backend->agent));
+        return consolidate_describe(backend->agent);
 }
 
 static void *find_peer(const BusBackend *backend, const char *key) {

@@ -8,12 +8,16 @@
 
 #include "base/alloc.h"
 #include "dbus/loop/timer.h"
+#include "policy/agent.h"
+#include "policy/fleet/spare-hosts.h"
 #include "policy/host/annotations.h"
 #include "policy/host/duplicates.h"
+#include "policy/host/load.h"
+#include "policy/lifetime/lifetimes.h"
 #include "policy/move/mover.h"
 #include "policy/power/power.h"
 #include "policy/reasons/consolidate/consolidate.h"
-#include "policy/reasons/reasons.h"
+#include "policy/reasons/why.h"
 #include "policy/rules/rules.h"
 
 /* The host's record has to fit in one message to a peer. */
@@ -89,9 +93,9 @@ static void fill_warnings(ShownHost *shown, const Agent *agent) {
         shown->duplicates = duplicates_list(agent);
         if (list_length(shown->duplicates) > SHOWN_DUPLICATES_MAX)
                 g_ptr_array_set_size(shown->duplicates, SHOWN_DUPLICATES_MAX);
-        shown->maintenance = drain_in_maintenance(agent);
-        shown->overloaded = overload_is_sustained(agent);
-        if (rules_lack_spare(agent, &what))
+        shown->maintenance = agent->status.maintenance;
+        shown->overloaded = load_is_overloaded(agent);
+        if (spare_hosts_are_lacking(agent, &what))
                 shown->lack_of_spares = xstrdup(what.message);
         LIST_FOREACH(const Vm, vm, agent->vms)
                 if (rules_violation(agent, vm, &what).broken)
@@ -159,16 +163,15 @@ ShownHost *show_peer(const BusBackend *backend, const PeerStatus *status) {
         return shown;
 }
 
-static void fill_verdict(ShownVm *shown, const Decision *decision) {
-        if (!decision)
+static void fill_verdict(ShownVm *shown, const Agent *agent, const Vm *vm) {
+        const char *target;
+        Verdict verdict;
+
+        if (!consolidate_vm_verdict(agent, vm, &verdict, &target))
                 return;
 
-        shown->verdict = keyword(&verdict_names, decision->verdict);
-        LIST_FOREACH(const Choice, choice, decision->choices)
-                if (streq(choice->vm_id, shown->id)) {
-                        shown->target = xstrdup(choice->target);
-                        break;
-                }
+        shown->verdict = keyword(&verdict_names, verdict);
+        shown->target = xstrdup(target);
 }
 
 static bool is_kept_apart(const VmSettings *settings) {
@@ -233,7 +236,7 @@ ShownVm *show_vm(const BusBackend *backend, const Vm *vm) {
                 .move_id = vm->move ? bus_id_to_string(vm->move->id) : NULL,
         };
         fill_costs_and_rules(shown, agent, vm);
-        fill_verdict(shown, planner_decision(agent));
+        fill_verdict(shown, agent, vm);
         return shown;
 }
 
@@ -270,45 +273,24 @@ ShownMove *show_move(const Move *move) {
         return shown;
 }
 
-static Refusal
-assess(const Agent *agent, const Vm *vm, const PeerStatus *status, Estimate *ret, Error *why) {
-        const Peer *peer = agent_peer(agent, status->name);
-
-        if (!peer || !status->up)
-                return refuse(why, REFUSAL_UNREACHABLE, "Its agent is down. %s", strempty(status->error));
-
-        Refusal refusal = mover_assess(agent, vm, peer, ret, why);
-        if (refusal != REFUSAL_NONE)
-                return refusal;
-
-        HostStatus host = host_status(agent, peer);
-        Resources spare = resources_sub(host.room, host.used);
-        if (host.state == HOST_UNKNOWN)
-                return refuse(
-                        why, REFUSAL_UNREACHABLE, "It hasn't reported its room. Is its libvirt running?");
-        if (!resources_fit(vm->info->size, spare))
-                return refuse(why,
-                              REFUSAL_NO_ROOM,
-                              "It has room for only %" PRIu64 " vCPUs and %s.",
-                              spare.vcpus,
-                              FORMAT_SIZE(spare.memory_bytes));
-        return REFUSAL_NONE;
-}
-
 ShownTarget *show_target(const BusBackend *backend, const Vm *vm, const PeerStatus *status) {
+        const Peer *peer = agent_peer(backend->agent, status->name);
         ShownTarget *shown = record_new(&shown_target_schema);
-        Estimate estimate = { 0 };
-        Error why = { 0 };
-        Refusal refusal = assess(backend->agent, vm, status, &estimate, &why);
+        TargetExplanation why = { 0 };
+
+        if (peer && status->up)
+                why = why_target(backend->agent, vm, peer);
+        else
+                why.refusal = refuse(
+                        &why.detail, REFUSAL_UNREACHABLE, "Its agent is down. %s", strempty(status->error));
 
         shown->peer = xstrdup(status->name);
-        shown->refusal = keyword(&refusal_names, refusal);
-        if (refusal != REFUSAL_NONE)
-                shown->detail = xstrdup(why.message);
-        else {
-                shown->mechanism = keyword(&mechanism_names, estimate.mechanism);
-                shown->duration_usec = estimate.duration_usec;
-                shown->downtime_usec = estimate.downtime_usec;
+        shown->refusal = keyword(&refusal_names, why.refusal);
+        shown->detail = xstrdup(why.detail.message);
+        if (why.refusal == REFUSAL_NONE) {
+                shown->mechanism = keyword(&mechanism_names, why.estimate.mechanism);
+                shown->duration_usec = why.estimate.duration_usec;
+                shown->downtime_usec = why.estimate.downtime_usec;
         }
         return shown;
 }

@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Which hosts close, and where this host's VMs would go. Every agent ranks the same summaries by the same
- * rule, so they agree without a word. */
+/* Ranks the busy hosts by price, takes away those that the fleet can spare, and scores targets. */
+
+#include "policy/reasons/consolidate/closing.h"
 
 #include <math.h>
 
 #include "base/alloc.h"
-#include "policy/move/mover.h"
-#include "policy/reasons/consolidate/state.h"
+#include "policy/fleet/forecast.h"
+#include "policy/fleet/summaries.h"
 
 /* A closed host keeps its place until another is this much cheaper. */
 #define CLOSED_DISCOUNT 0.75
@@ -16,92 +17,66 @@
 #define OPEN_ROOM_STAYING_SHARE 0.6
 /* A host with less free room than this would turn hardly a VM away by closing. */
 #define WORTH_CLOSING_HOSTS 0.05
-/* Of a target, beside the gap that a VM leaves there, in hosts. */
+/* In the score of a target, beside the gap that a VM leaves there, which is in hosts. */
 #define OUTLIVED_WEIGHT 0.25
-#define STANDING_WEIGHT 0.5
+#define LATENESS_WEIGHT 0.5
+#define CLOSED_TARGET_PENALTY 10
 /* Fewer surplus hosts than this seldom move at the same moment, and each does best with the best target. */
 #define CROWD_HOSTS 20
 
-static int compare_seats(const void *left, const void *right) {
-        const Seat *a = left, *b = right;
+/* --- The order in which hosts close --- */
 
-        if (a->rank != b->rank)
-                return a->rank < b->rank ? -1 : 1;
+/* The lowest closes first. */
+static double closing_price(const Target *host) {
+        const Summary *summary = host->summary;
+
+        return summary->emptying
+                       ? -1
+                       : summary->price_seconds * (summary->state == HOST_CLOSED ? CLOSED_DISCOUNT : 1);
+}
+
+static int compare_hosts(const Target *a, const Target *b) {
+        if (closing_price(a) != closing_price(b))
+                return closing_price(a) < closing_price(b) ? -1 : 1;
 
         int larger = compare_sizes(a->summary->used, b->summary->used);
         return larger != 0 ? -larger : strcmp(a->name, b->name);
 }
 
-static Seat seat_of(Peer *peer, const char *name, const Summary *summary) {
-        double rank = summary->price_seconds * (summary->state == HOST_CLOSED ? CLOSED_DISCOUNT : 1);
-
-        return (Seat){ peer, name, summary, summary->emptying ? -1 : rank, summary_free_room(summary) };
+static int compare_host_pointers(const void *a, const void *b) {
+        return compare_hosts(*(const Target *const *) a, *(const Target *const *) b);
 }
 
-static uint64_t how_many_fit(const VmSizeCount *lot, uint64_t wanted, Resources room) {
-        if (!resources_fit(lot->size, room))
-                return 0;
-        if (lot->size.vcpus > 0)
-                wanted = MIN(wanted, room.vcpus / lot->size.vcpus);
-        if (lot->size.memory_bytes > 0)
-                wanted = MIN(wanted, room.memory_bytes / lot->size.memory_bytes);
-        return wanted;
-}
+/* --- Whether the fleet can do without this host --- */
 
-static Resources times(Resources size, uint64_t count) {
-        return (Resources){ size.vcpus * count, size.memory_bytes * count };
-}
+/* Takes room for the VMs of `source` on the hosts that stay, the dearest first, since those are the last to
+ * close. If they don't all fit, it changes nothing. */
+static bool fits_on_the_others(const Closing *closing, const Target *source) {
+        g_autofree Target **staying = g_new(Target *, closing->hosts->len);
+        size_t n_staying = 0, n_spared = closing->spared->len;
 
-/* Room that one host's VMs have taken on another, on paper. */
-typedef struct Claim {
-        Seat *seat;
-        Resources amount;
-} Claim;
+        /* Both lists are in closing order. */
+        for (size_t i = closing->hosts->len; i-- > 0;) {
+                Target *host = closing->hosts->pdata[i];
 
-/* Puts the VMs of `source` on the hosts that stay, the dearest first, since those are the last to close.
- * If they don't all fit, it changes nothing. */
-static bool pour(GArray *seats, const Seat *source, GArray *claims) {
-        g_array_set_size(claims, 0);
-
-        LIST_FOREACH(const VmSizeCount, lot, source->summary->vm_sizes) {
-                uint64_t left = lot->count;
-
-                for (size_t i = seats->len; left > 0 && i-- > 0;) {
-                        Seat *seat = &g_array_index(seats, Seat, i);
-                        uint64_t count =
-                                seat == source || seat->taken ? 0 : how_many_fit(lot, left, seat->free);
-
-                        if (count == 0)
-                                continue;
-
-                        Claim claim = { seat, times(lot->size, count) };
-                        seat->free = resources_sub(seat->free, claim.amount);
-                        g_array_append_val(claims, claim);
-                        left -= count;
-                }
-                if (left == 0)
-                        continue;
-
-                for (size_t i = 0; i < claims->len; i++) {
-                        const Claim *claim = &g_array_index(claims, Claim, i);
-
-                        claim->seat->free = resources_add(claim->seat->free, claim->amount);
-                }
-                return false;
+                if (n_spared > 0 && host == closing->spared->pdata[n_spared - 1])
+                        n_spared--;
+                else if (host != source)
+                        staying[n_staying++] = host;
         }
-        return true;
+        return plan_first_fit(staying, n_staying, source->summary->vm_sizes);
 }
 
 /* In a fleet whose free room is in small pieces, this saves ranking the hosts at all. */
-static bool each_lot_fits(const GArray *seats, const Summary *own) {
-        LIST_FOREACH(const VmSizeCount, lot, own->vm_sizes) {
-                uint64_t left = lot->count;
+static bool each_size_fits(const Closing *closing, const GPtrArray *vm_sizes) {
+        LIST_FOREACH(const VmSizeCount, wanted, vm_sizes) {
+                uint64_t left = wanted->count;
 
-                for (size_t i = 0; left > 0 && i < seats->len; i++) {
-                        const Seat *seat = &g_array_index(seats, Seat, i);
+                for (size_t i = 0; left > 0 && i < closing->hosts->len; i++) {
+                        const Target *host = closing->hosts->pdata[i];
 
-                        if (seat->peer)
-                                left -= how_many_fit(lot, left, seat->free);
+                        if (host->peer)
+                                left -= target_fit_count(host, wanted->size, left);
                 }
                 if (left > 0)
                         return false;
@@ -126,9 +101,9 @@ static double spare_in_hosts(Spare spare, Resources host) {
 }
 
 /* The fleet loses the host's free room, and its VMs take room elsewhere. */
-static Spare spare_without(Spare spare, const Summary *summary) {
-        spare = spare_plus(spare, summary_free_room(summary), -1);
-        return summary->emptying ? spare : spare_plus(spare, summary->used, -1);
+static Spare spare_without(Spare spare, const Target *host) {
+        spare = spare_plus(spare, target_unplanned_room(host), -1);
+        return host->summary->emptying ? spare : spare_plus(spare, host->summary->used, -1);
 }
 
 static bool suffices(Spare spare) {
@@ -139,33 +114,65 @@ static bool has_bookings(const Summary *summary) {
         return summary->booked.vcpus > 0 || summary->booked.memory_bytes > 0;
 }
 
-/* Takes the hosts away in turn, until it is this one's. */
-static Rank take_away(const Agent *agent, GArray *seats, Spare spare, Rank rank) {
-        g_autoptr(GArray) claims = g_array_new(false, false, sizeof(Claim));
+/* Takes the hosts away in closing order, as far as the others can take their VMs, until it is this one's
+ * turn. */
+static void take_hosts_away(Closing *closing, Spare spare) {
+        const Agent *agent = closing->plan->agent;
+        ClosingRank *rank = &closing->rank;
 
-        for (size_t i = 0; rank.n_busy - rank.n_ahead > MAX(agent->settings->min_busy_hosts, 1); i++) {
-                Seat *seat = &g_array_index(seats, Seat, i);
-                Spare left = spare_without(spare, seat->summary);
-                bool enough = !has_bookings(seat->summary) && suffices(left);
+        for (size_t i = 0; rank->n_busy - rank->n_ahead > MAX(agent->settings->min_busy_hosts, 1); i++) {
+                Target *host = closing->hosts->pdata[i];
+                Spare left = spare_without(spare, host);
+                bool enough = !has_bookings(host->summary) && suffices(left);
+                bool spared = enough && fits_on_the_others(closing, host);
 
-                seat->taken = enough && pour(seats, seat, claims);
-                if (!seat->peer) {
-                        rank.surplus = seat->taken;
-                        rank.spare_hosts = spare_in_hosts(left, agent->room);
-                        if (enough && rank.n_ahead == 0)
-                                rank.rationale = RATIONALE_NO_FIT;
+                if (spared)
+                        g_ptr_array_add(closing->spared, host);
+                if (!host->peer) {
+                        rank->surplus = spared;
+                        rank->spare_hosts = spare_in_hosts(left, agent->room);
+                        if (enough && rank->n_ahead == 0)
+                                rank->rationale = RATIONALE_NO_FIT;
                         break;
                 }
-                if (seat->taken) {
+                if (spared) {
                         spare = left;
-                        rank.n_ahead++;
+                        rank->n_ahead++;
                 }
         }
-        return rank;
 }
 
-static double free_hosts(const Summary *summary, Resources host) {
-        return spare_in_hosts(spare_plus((Spare){ 0 }, summary_free_room(summary), 1), host);
+static void rank_by_price(Closing *closing) {
+        const Agent *agent = closing->plan->agent;
+        const Target *own = plan_own_host(closing->plan);
+        ClosingRank *rank = &closing->rank;
+        /* The room for hosts that may be lost isn't spare. */
+        Spare spare = spare_plus((Spare){ 0 }, agent->room, -(double) agent->settings->spare_hosts);
+
+        LIST_FOREACH(const Target, host, closing->hosts) {
+                spare = spare_plus(spare, host->free, 1);
+                rank->distance += closing_price(host) <= closing_price(own);
+        }
+        rank->distance -= spare_in_hosts(spare, agent->room);
+
+        rank->rationale = RATIONALE_NEEDED;
+        if (!suffices(spare_without(spare, own)))
+                return;
+
+        GPtrArray **vm_sizes = &closing->plan->own_summary.vm_sizes;
+        *vm_sizes = summary_own_vm_sizes(agent);
+        rank->rationale = each_size_fits(closing, *vm_sizes) ? RATIONALE_CHEAPER_HOSTS : RATIONALE_NO_FIT;
+        if (rank->rationale == RATIONALE_CHEAPER_HOSTS) {
+                g_ptr_array_sort(closing->hosts, compare_host_pointers);
+                take_hosts_away(closing, spare);
+        }
+        list_clear(vm_sizes);
+}
+
+/* --- Closing ahead of need --- */
+
+static double free_hosts(const Target *host, Resources unit) {
+        return spare_in_hosts(spare_plus((Spare){ 0 }, target_unplanned_room(host), 1), unit);
 }
 
 static bool is_worth_closing(const Summary *summary, double free_room) {
@@ -175,23 +182,22 @@ static bool is_worth_closing(const Summary *summary, double free_room) {
 
 /* A scheduler that spreads keeps feeding the very hosts that are to be emptied next. So those close ahead of
  * need, the cheapest first, as far as the scheduler can bear it. */
-static bool is_next_in_line(const Agent *agent, const Summary *own) {
-        Seat self = seat_of(NULL, agent->name, own);
+static bool is_next_in_line(const Closing *closing) {
+        const Agent *agent = closing->plan->agent;
+        const Target *own = plan_own_host(closing->plan);
         double open_room = free_hosts(own, agent->room), left = 0;
         size_t n_left = 0;
 
-        if (!is_worth_closing(own, open_room))
+        if (!is_worth_closing(own->summary, open_room))
                 return false;
 
-        for (size_t i = 0; i < agent->planner->seats->len; i++) {
-                const Seat *seat = &g_array_index(agent->planner->seats, Seat, i);
-
-                if (!seat->peer || seat->summary->surplus)
+        LIST_FOREACH(const Target, host, closing->hosts) {
+                if (host->eligibility != ELIGIBLE)
                         continue;
 
-                double room = free_hosts(seat->summary, agent->room);
+                double room = free_hosts(host, agent->room);
                 open_room += room;
-                if (compare_seats(seat, &self) > 0 || !is_worth_closing(seat->summary, room)) {
+                if (compare_hosts(host, own) > 0 || !is_worth_closing(host->summary, room)) {
                         left += room;
                         n_left++;
                 }
@@ -201,195 +207,144 @@ static bool is_next_in_line(const Agent *agent, const Summary *own) {
 
         double closable = demand_closable_share(agent);
         double wanted = fmax((1 - closable) * open_room, OPEN_ROOM_HOSTS);
-        return closable > 0 && left >= wanted * (own->state == HOST_CLOSED ? OPEN_ROOM_STAYING_SHARE : 1);
+        return closable > 0 &&
+               left >= wanted * (own->summary->state == HOST_CLOSED ? OPEN_ROOM_STAYING_SHARE : 1);
 }
 
-/* Seats the busy hosts that could trade VMs with this one, which comes last. Returns how many hosts are
- * busy. */
-static size_t take_seats(Agent *agent, const Summary *own) {
-        GArray *seats = agent->planner->seats;
-        size_t n_busy = 1;
-        unsigned n_seats = 0;
+Closing closing_rank(const Agent *agent, const FleetDemand *demand) {
+        Closing closing = { .plan = plan_new(agent, REASON_CONSOLIDATE),
+                            .hosts = g_ptr_array_sized_new(agent->summaries->len + 1),
+                            .spared = g_ptr_array_new() };
+        const Summary *own = &closing.plan->own_summary;
+        ClosingRank *rank = &closing.rank;
 
-        g_array_set_size(seats, (unsigned) agent->planner->n_members + 1);
-        MEMBER_FOREACH(member, agent->planner) {
-                if (!summary_is_busy(member->summary))
-                        continue;
-                n_busy++;
-                if (view_is_partner(agent, member->summary))
-                        g_array_index(seats, Seat, n_seats++) =
-                                seat_of(member->peer, member->name, member->summary);
+        TARGET_FOREACH(host, closing.plan) {
+                rank->n_busy += !host->peer || summary_is_busy(host->summary);
+                if (!host->peer || host->eligibility == ELIGIBLE || host->eligibility == INELIGIBLE_SURPLUS)
+                        g_ptr_array_add(closing.hosts, host);
         }
-        g_array_index(seats, Seat, n_seats++) = seat_of(NULL, agent->name, own);
-        g_array_set_size(seats, n_seats);
-        return n_busy;
-}
 
-static Rank rank_by_price(const Agent *agent, Summary *own, Rank rank) {
-        GArray *seats = agent->planner->seats;
-        double own_rank = g_array_index(seats, Seat, seats->len - 1).rank;
-        /* The room for hosts that may be lost isn't spare. */
-        Spare spare = spare_plus((Spare){ 0 }, agent->room, -(double) agent->settings->spare_hosts);
-
-        for (size_t i = 0; i < seats->len; i++) {
-                const Seat *seat = &g_array_index(seats, Seat, i);
-
-                spare = spare_plus(spare, seat->free, 1);
-                rank.distance += seat->rank <= own_rank;
-        }
-        rank.distance -= spare_in_hosts(spare, agent->room);
-        rank.rationale = RATIONALE_NEEDED;
-        if (!suffices(spare_without(spare, own)))
-                return rank;
-
-        own->vm_sizes = view_lots(agent);
-        rank.rationale = each_lot_fits(seats, own) ? RATIONALE_CHEAPER_HOSTS : RATIONALE_NO_FIT;
-        if (rank.rationale == RATIONALE_CHEAPER_HOSTS) {
-                g_array_sort(seats, compare_seats);
-                rank = take_away(agent, seats, spare, rank);
-        }
-        list_clear(&own->vm_sizes);
-        return rank;
-}
-
-Rank closing_rank(Agent *agent) {
-        Summary own = view_figures(agent);
-        Rank rank = { .n_busy = take_seats(agent, &own) };
-
-        if (agent->planner->n_members == 0)
-                rank.rationale = RATIONALE_ALONE;
-        else if (own.halted)
-                rank.rationale = RATIONALE_HALTED;
-        else if (has_bookings(&own))
-                rank.rationale = RATIONALE_RECEIVING;
-        else if (rank.n_busy <= agent->settings->min_busy_hosts)
-                rank.rationale = RATIONALE_FEW_BUSY;
-        else if (demand_just_needed(agent))
-                rank.rationale = RATIONALE_JUST_NEEDED;
+        if (agent->summaries->len == 0)
+                rank->rationale = RATIONALE_ALONE;
+        else if (own->halted)
+                rank->rationale = RATIONALE_HALTED;
+        else if (has_bookings(own))
+                rank->rationale = RATIONALE_RECEIVING;
+        else if (rank->n_busy <= agent->settings->min_busy_hosts)
+                rank->rationale = RATIONALE_FEW_BUSY;
+        else if (demand_just_needed(agent, demand))
+                rank->rationale = RATIONALE_JUST_NEEDED;
         else {
-                rank = rank_by_price(agent, &own, rank);
-                if (!rank.surplus && is_next_in_line(agent, &own))
-                        rank.rationale = RATIONALE_NEXT_IN_LINE;
+                rank_by_price(&closing);
+                if (!rank->surplus && is_next_in_line(&closing))
+                        rank->rationale = RATIONALE_NEXT_IN_LINE;
         }
-        return rank;
+        return closing;
 }
 
-/* Lower is better. A tight fit keeps large gaps for large VMs; a host that the VM would outlive, or that is
- * next in line to close, would soon have to move it again. */
-static double target_score(const Vm *vm, const Summary *summary, Resources free_room, double standing) {
-        static const double reluctance[] = { [HOST_OPEN] = 0, [HOST_CLOSED] = 10, [HOST_EMPTY] = 20 };
-        double gap = resources_load(resources_sub(free_room, vm->life.size), summary->room);
-        double outlived = summary->exit_seconds < vm->forecast->median_seconds
-                                  ? 1 - summary->exit_seconds / vm->forecast->median_seconds
-                                  : 0;
-
-        return gap + OUTLIVED_WEIGHT * outlived - STANDING_WEIGHT * standing + reluctance[summary->state];
+void closing_done(Closing *closing) {
+        list_clear(&closing->hosts);
+        list_clear(&closing->spared);
+        plan_freep(&closing->plan);
 }
 
-/* INFINITY if the VM may not go there, or if the score isn't under `limit`. */
-static double seat_score(const Agent *agent, const Vm *vm, size_t index, double limit) {
-        const GArray *seats = agent->planner->seats;
-        const Seat *seat = &g_array_index(seats, Seat, index);
-        Estimate estimate;
+/* --- Where this host's VMs would go --- */
 
-        if (!seat->peer || seat->taken || !summary_takes_moves(seat->summary) ||
-            !resources_fit(vm->life.size, seat->free))
-                return INFINITY;
+/* The data of the scorers below: for each of the plan's targets, how late it is in the closing order, from 0
+ * to under 1. It is negative for a host that closes before this one. */
+static double *lateness_of_hosts(const Closing *closing) {
+        double *lateness = new0(double, closing->plan->n_targets);
 
-        double score = target_score(vm, seat->summary, seat->free, (double) index / seats->len);
-        return score < limit && mover_assess(agent, vm, seat->peer, &estimate, NULL) == REFUSAL_NONE
-                       ? score
-                       : INFINITY;
+        LIST_FOREACH(const Target, host, closing->hosts)
+                lateness[host - closing->plan->targets] = (double) host_index / closing->hosts->len;
+        LIST_FOREACH(const Target, host, closing->spared)
+                lateness[host - closing->plan->targets] = -1;
+        return lateness;
 }
 
-static Seat *best_seat(Agent *agent, const Vm *vm) {
-        GArray *seats = agent->planner->seats;
-        Seat *best = NULL;
-        double best_score = INFINITY;
+/* A tight fit keeps large gaps for large VMs. A host that the VM would outlive, or that is soon to close,
+ * would have to move it again. */
+static TargetScore score_best(Plan *plan, const Target *target, const GPtrArray *vms, const void *data) {
+        const Vm *vm = vms->pdata[0];
+        const Summary *summary = target->summary;
+        double lateness = ((const double *) data)[target - plan->targets],
+               life = vm->forecast->median_seconds;
+        double gap = resources_load(resources_sub(target->free, vm->life.size), summary->room);
+        double outlived = summary->exit_seconds < life ? 1 - summary->exit_seconds / life : 0;
+        double score = gap + OUTLIVED_WEIGHT * outlived - LATENESS_WEIGHT * lateness +
+                       (summary->state == HOST_CLOSED ? CLOSED_TARGET_PENALTY : 0);
 
-        for (size_t i = seats->len; i-- > 0;) {
-                double score = seat_score(agent, vm, i, best_score);
-
-                if (score < best_score) {
-                        best_score = score;
-                        best = &g_array_index(seats, Seat, i);
-                }
-        }
-        return best;
+        return (TargetScore){ { lateness < 0 ? INFINITY : score, -lateness } };
 }
 
-static Seat *first_seat(Agent *agent, const Vm *vm) {
-        GArray *seats = agent->planner->seats;
+/* First fit, as in fits_on_the_others(). */
+static TargetScore
+score_latest(Plan *plan, const Target *target, _unused_ const GPtrArray *vms, const void *data) {
+        double lateness = ((const double *) data)[target - plan->targets];
 
-        for (size_t i = seats->len; i-- > 0;)
-                if (isfinite(seat_score(agent, vm, i, INFINITY)))
-                        return &g_array_index(seats, Seat, i);
-        return NULL;
+        return (TargetScore){ { lateness < 0 ? INFINITY : -lateness } };
 }
 
-static Seat *learned_seat(Agent *agent, const Vm *vm) {
-        size_t count = agent->planner->seats->len;
-        _cleanup_free_ double *scores = new0(double, count);
+static Peer *
+ask_model(const Closing *closing, LearnedPolicy *learned, const GPtrArray *vms, const double *lateness) {
+        _cleanup_free_ double *scores = new0(double, closing->hosts->len);
+        Plan *plan = closing->plan;
 
-        for (size_t i = 0; i < count; i++)
-                scores[i] = seat_score(agent, vm, i, INFINITY);
-        return counsel_on_target(agent, vm, scores);
+        LIST_FOREACH(const Target, host, closing->hosts)
+                scores[host_index] = host->peer && plan_check(plan, vms, host->peer, NULL) == REFUSAL_NONE
+                                             ? score_best(plan, host, vms, lateness).keys[0]
+                                             : INFINITY;
+        return learned_choose_target(plan->agent, learned, closing->hosts, vms->pdata[0], scores);
 }
 
 /* Hosts that move at the same moment would all ask the best target, and most be refused. So in a crowd each
  * leaves those ahead of it the room that they will take. */
-static void leave_room_to_crowd(GArray *seats) {
+static void leave_room_to_crowd(const Closing *closing) {
         size_t n_surplus = 0;
 
-        ARRAY_FOREACH(const Seat, seat, seats)
-                n_surplus += seat->peer && seat->summary->surplus;
+        LIST_FOREACH(const Target, host, closing->hosts)
+                n_surplus += host->eligibility == INELIGIBLE_SURPLUS;
         if (n_surplus < CROWD_HOSTS)
                 return;
 
-        g_autoptr(GArray) claims = g_array_new(false, false, sizeof(Claim));
-        ARRAY_FOREACH(const Seat, seat, seats)
-                if (seat->peer && seat->taken)
-                        (void) pour(seats, seat, claims);
+        LIST_FOREACH(const Target, host, closing->spared)
+                if (host->peer)
+                        (void) fits_on_the_others(closing, host);
 }
 
-static bool assign(Agent *agent, Seat *(*choose)(Agent *agent, const Vm *vm)) {
-        g_autoptr(GPtrArray) vms = vms_by_size(agent);
-        GArray *seats = agent->planner->seats;
-        for (size_t i = 0; i < seats->len; i++) {
-                Seat *seat = &g_array_index(seats, Seat, i);
+/* By the model if `learned` is given, else by `scorer`. The largest VMs choose first, while the gaps are
+ * large. */
+static bool assign(const Closing *closing, TargetScorer scorer, LearnedPolicy *learned) {
+        Plan *plan = closing->plan;
+        g_autoptr(GPtrArray) vms = vms_by_size(plan->agent), one = g_ptr_array_new();
+        _cleanup_free_ double *lateness = lateness_of_hosts(closing);
 
-                if (seat->peer)
-                        seat->free = summary_free_room(seat->summary);
-        }
-        if (choose != first_seat)
-                leave_room_to_crowd(seats);
-        LIST_FOREACH(const Vm, vm, vms) {
-                Seat *seat = choose(agent, vm);
+        plan_reset(plan);
+        if (scorer != score_latest)
+                leave_room_to_crowd(closing);
 
-                if (!seat) {
-                        closing_clear_targets(agent);
+        g_ptr_array_set_size(one, 1);
+        LIST_FOREACH(Vm, vm, vms) {
+                TargetChoice choice = { 0 };
+
+                one->pdata[0] = vm;
+                if (learned)
+                        choice.peer = ask_model(closing, learned, one, lateness);
+                else
+                        (void) plan_choose(plan, one, scorer, lateness, &choice, NULL);
+                if (!choice.peer)
                         return false;
-                }
-                seat->free = resources_sub(seat->free, vm->life.size);
-                vm->forecast->target = seat->peer;
+
+                plan_assign(plan, vm, choice.peer);
         }
         return true;
 }
 
-bool closing_assign_targets(Agent *agent) {
-        /* The second way is the one by which the host closed. */
-        return assign(agent, best_seat) || assign(agent, first_seat);
+bool closing_assign_targets(Closing *closing) {
+        /* The second way is the one by which the host was found to be surplus. */
+        return assign(closing, score_best, NULL) || assign(closing, score_latest, NULL);
 }
 
-bool closing_assign_learned_targets(Agent *agent) {
-        return assign(agent, learned_seat);
-}
-
-void closing_clear_targets(Agent *agent) {
-        LIST_FOREACH(const Vm, vm, agent->vms)
-                vm->forecast->target = NULL;
-}
-
-const Peer *planner_heading(const Vm *vm) {
-        return vm->forecast->target;
+bool closing_assign_learned_targets(Closing *closing, LearnedPolicy *learned) {
+        return assign(closing, NULL, learned);
 }

@@ -1,345 +1,298 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* When the planner's parts run. Events only make a job due, and each job has a least interval, so the work
- * stays bounded however fast VMs and peers change. plan/state.h lists the parts. */
+/* When this host is reviewed. News only makes a review due, and reviews keep a least interval, so the work
+ * stays bounded however fast VMs and peers change. */
+
+#include "policy/reasons/consolidate/consolidate.h"
 
 #include <math.h>
 
 #include "base/alloc.h"
-#include "policy/lifetime/scorecard.h"
-#include "policy/move/mover.h"
-#include "policy/power/power.h"
-#include "policy/reasons/consolidate/state.h"
-#include "policy/reasons/reasons.h"
+#include "policy/fleet/forecast.h"
+#include "policy/fleet/summaries.h"
+#include "policy/reasons/consolidate/review.h"
+#include "policy/reasons/decision.h"
+#include "policy/reasons/ops.h"
+#include "policy/reasons/placement.h"
 
-/* A delay of one pace wastes a small part of what a move costs. */
-#define PACES_PER_COST 32
-#define PACE_MIN_USEC (250 * USEC_PER_MSEC)
-#define PACE_MAX_USEC (30 * USEC_PER_SEC)
-/* VMs come and go in batches. A job waits this part of a pace, so as to see the whole batch. */
-#define BATCH_PARTS 16
-/* Evidence is sent one pace less often for each so many peers, which bounds what each of them receives. */
-#define PEERS_PER_SHARE_PACE 4
+/* Peers' evidence on lifetimes renews the forecast at most this often. */
 #define EVIDENCE_PACES 8
-#define LEISURE_PER_HOST 2.0
-#define LEISURE_MAX 16
-#define MEMO_PACES 1024
+/* News from elsewhere waits this long for each host by which this one is away from closing, up to a limit.
+ */
+#define BACKOFF_PACES_PER_HOST 2.0
+#define BACKOFF_PACES_MAX 16
+/* The record is stored with each new decision, and otherwise this often. */
+#define STORE_PACES 1024
+#define RECORD_KEY "memo"
 
-/* A week at the default cost. */
-#define HORIZON_COSTS 672
-#define HORIZON_MAX_USEC (90 * USEC_PER_DAY)
-/* The shortest wait that is weighed against moving now. */
-#define FIRST_STEP_COSTS 0.125
+DEFINE_SCHEMA(consolidation_record_schema,
+              ConsolidationRecord,
+              U64_FIELD("DecisionId", ConsolidationRecord, decision_id),
+              DOUBLE_FIELD("DemandSquares", ConsolidationRecord, demand_squares),
+              DOUBLE_FIELD("DemandSeconds", ConsolidationRecord, demand_seconds),
+              STRUCT_FIELD("ClosedStrays", ConsolidationRecord, closed_strays, strays_schema),
+              STRUCT_FIELD("EmptyStrays", ConsolidationRecord, empty_strays, strays_schema),
+              STRUCT_FIELD("Crowding", ConsolidationRecord, crowding, crowding_schema),
+              STRUCT_FIELD("Account", ConsolidationRecord, account, model_balance_schema));
 
-/* Shares of a VM's vCPUs, and the weight of each new reading. */
-#define IDLE_LOAD 0.05
-#define HEAVY_LOAD 0.4
-#define LOAD_WEIGHT 0.25
+typedef struct Consolidation {
+        Evaluator evaluator;
+        Reviewer *reviewer;
+        usec_t review_due_usec;
+        usec_t stored_usec;
+} Consolidation;
 
-static void apply_settings(Agent *agent) {
-        Planner *planner = agent->planner;
-        const Settings *settings = agent->settings;
-        double cost = usec_to_seconds(settings->migration_cost_usec);
-        double horizon = settings->horizon_usec > 0
-                                 ? usec_to_seconds(settings->horizon_usec)
-                                 : fmin(HORIZON_COSTS * cost, usec_to_seconds(HORIZON_MAX_USEC));
-
-        planner->cost_seconds = cost;
-        planner->pace_usec =
-                CLAMP(settings->migration_cost_usec / PACES_PER_COST, PACE_MIN_USEC, PACE_MAX_USEC);
-        grid_init(&planner->grid, fmin(FIRST_STEP_COSTS * cost, horizon / GRID_POINTS), horizon);
+static Consolidation *state_of(const Agent *agent) {
+        return agent->reason_states[REASON_CONSOLIDATE];
 }
 
-Planner *planner_new(Agent *agent) {
-        Planner *planner = agent->planner = new0(Planner, 1);
-
-        planner->model = model_new();
-        planner->absent = g_ptr_array_new();
-        planner->seats = g_array_new(false, false, sizeof(Seat));
-        planner->draw_seed = random_u64(&agent->random);
-        planner->cause.trigger = TRIGGER_START;
-        apply_settings(agent);
-        return planner;
+static const Evaluation *last_evaluation(const Agent *agent) {
+        return review_evaluation(state_of(agent)->reviewer);
 }
 
-void planner_free(Agent *agent) {
-        Planner *planner = TAKE_PTR(agent->planner);
+static void *state_new(Agent *agent) {
+        Consolidation *state = new0(Consolidation, 1);
 
-        LIST_FOREACH(Vm, vm, agent->vms)
-                free(TAKE_PTR(vm->forecast));
-        LIST_FOREACH(Peer, peer, agent->peers)
-                free(TAKE_PTR(peer->view));
-        MEMBER_FOREACH(member, planner)
-        record_unref(member->summary);
-        g_free(planner->members);
-        g_ptr_array_unref(planner->absent);
-        model_free(planner->model);
-        g_array_unref(planner->seats);
-        features_freep(&planner->learned.features);
-        record_unref(planner->summary);
-        record_unref(planner->stored);
-        record_unref(planner->latest);
-        record_unref(planner->setback);
-        free(planner->cause.detail);
-        free(planner->deferred.detail);
-        free(planner);
+        state->evaluator.demand = demand_new();
+        state->evaluator.draw_seed = random_u64(&agent->random);
+        state->reviewer = reviewer_new();
+        return state;
 }
 
-usec_t planner_pace_usec(const Agent *agent) {
-        return agent->planner->pace_usec;
+static void state_free(void *pointer) {
+        Consolidation *state = pointer;
+
+        free(state->evaluator.demand);
+        learned_done(&state->evaluator.learned);
+        reviewer_free(state->reviewer);
+        free(state);
 }
 
-void lifetime_set_predictor(Agent *agent, const Predictor *predictor) {
-        agent->planner->predictor = *predictor;
-        model_use_one_curve(agent->planner->model, predictor->one_curve);
+void consolidate_set_training_hook(Agent *agent, const TrainingHook *hook) {
+        state_of(agent)->evaluator.learned.training_hook = *hook;
 }
 
-void learned_set_training_hook(Agent *agent, const TrainingHook *training_hook) {
-        agent->planner->learned.training_hook = *training_hook;
+Decision *consolidate_describe(const Agent *agent) {
+        return review_describe(agent, state_of(agent)->reviewer, &state_of(agent)->evaluator);
 }
 
-void planner_restore(Agent *agent, Table table, _unused_ const char *key, const void *record) {
-        Planner *planner = agent->planner;
-        const ConsolidationRecord *memo = record;
-
-        if (table == TABLE_EVIDENCE)
-                model_restore(planner->model, record);
-        else if (table == TABLE_PLANNER) {
-                if (figure_is_sane(memo->demand_squares) && figure_is_sane(memo->demand_seconds) &&
-                    crowding_is_sane(memo->crowding) && strays_are_sane(memo->closed_strays) &&
-                    strays_are_sane(memo->empty_strays) &&
-                    figure_is_sane(fabs(memo->account.balance_seconds)))
-                        planner->memo = *memo;
-                planner->memo.decision_id = memo->decision_id;
-        }
+bool consolidate_vm_verdict(const Agent *agent,
+                            const Vm *vm,
+                            Verdict *ret_verdict,
+                            const char **ret_target) {
+        return review_vm_verdict(state_of(agent)->reviewer, vm, ret_verdict, ret_target);
 }
 
-/* Makes a job due soon, but not within `paces` of its last run. */
-static void want(const Agent *agent, usec_t *due_usec, usec_t last_usec, unsigned paces) {
-        usec_t pace_usec = agent->planner->pace_usec;
+/* --- What is stored --- */
 
-        *due_usec = MIN(*due_usec,
-                        MAX(agent->now_usec + pace_usec / BATCH_PARTS, last_usec + paces * pace_usec));
-}
+ConsolidationRecord *consolidate_record(const Agent *agent) {
+        const Evaluator *evaluator = &state_of(agent)->evaluator;
+        ConsolidationRecord *record = record_new(&consolidation_record_schema);
+        DemandSwings swings = demand_swings(evaluator->demand);
 
-/* What happened here outranks what happened elsewhere, and otherwise the first cause stands. */
-static void note_cause(Planner *planner, Trigger trigger, const char *detail) {
-        static const int ranks[] = {
-                [TRIGGER_TIME] = 0,          [TRIGGER_PREDICTION] = 1, [TRIGGER_FLEET] = 2,
-                [TRIGGER_VM_CHANGED] = 3,    [TRIGGER_VM_CAME] = 4,    [TRIGGER_VM_WENT] = 4,
-                [TRIGGER_MOVE_STARTING] = 5, [TRIGGER_MOVE_ENDED] = 5, [TRIGGER_SETTINGS] = 6,
-                [TRIGGER_START] = 7,
+        *record = (ConsolidationRecord){
+                .decision_id = decisions_last_id(agent),
+                .demand_squares = swings.squares,
+                .demand_seconds = swings.seconds,
+                .closed_strays = agent->status.closed_strays,
+                .empty_strays = agent->status.empty_strays,
+                .crowding = agent->status.crowding,
+                .account = evaluator->learned.account.balance,
         };
-
-        if (ranks[trigger] <= ranks[planner->cause.trigger])
-                return;
-        planner->cause.trigger = trigger;
-        set_string(&planner->cause.detail, detail);
+        return record;
 }
+
+static void store(Agent *agent) {
+        _cleanup_record_ ConsolidationRecord *record = consolidate_record(agent);
+
+        actions_store(agent->actions, TABLE_PLANNER, RECORD_KEY, record, false, 0);
+        state_of(agent)->stored_usec = agent->now_usec;
+}
+
+static void restore(Agent *agent, const ConsolidationRecord *record) {
+        Evaluator *evaluator = &state_of(agent)->evaluator;
+
+        decisions_restore_last_id(agent, record->decision_id);
+        if (!figure_is_sane(record->demand_squares) || !figure_is_sane(record->demand_seconds) ||
+            !crowding_is_sane(record->crowding) || !strays_are_sane(record->closed_strays) ||
+            !strays_are_sane(record->empty_strays) || !figure_is_sane(fabs(record->account.balance_seconds)))
+                return;
+
+        demand_restore_swings(evaluator->demand,
+                              (DemandSwings){ record->demand_squares, record->demand_seconds });
+        agent->status.closed_strays = record->closed_strays;
+        agent->status.empty_strays = record->empty_strays;
+        agent->status.crowding = record->crowding;
+        evaluator->learned.account.balance = record->account;
+}
+
+static void on_event(Agent *agent, const Event *event) {
+        if (event->kind == EVENT_RESTORE && event->table == TABLE_PLANNER)
+                restore(agent, event->record);
+}
+
+/* --- News --- */
 
 /* A host that is far from closing, or whose advice waits for the operator, can take its time over news from
  * elsewhere. */
-static unsigned leisure(const Planner *planner) {
-        if (planner->judgement.rationale == RATIONALE_PAYS && planner->n_ended == planner->n_planned)
-                return LEISURE_MAX;
-        if (rationale_is_surplus(planner->judgement.rationale))
+static unsigned backoff_paces(const Agent *agent) {
+        const Evaluation *evaluation = last_evaluation(agent);
+
+        if (evaluation->rationale == RATIONALE_PAYS && !agent->status.emptying)
+                return BACKOFF_PACES_MAX;
+        if (rationale_is_surplus(evaluation->rationale))
                 return 1;
-        return (unsigned) CLAMP(planner->judgement.rank.distance * LEISURE_PER_HOST, 1, LEISURE_MAX);
+        return (unsigned) CLAMP(evaluation->rank.distance * BACKOFF_PACES_PER_HOST, 1, BACKOFF_PACES_MAX);
 }
 
-static void want_review(Agent *agent, Trigger trigger, const char *detail) {
-        Planner *planner = agent->planner;
+static void schedule_review(Agent *agent, Trigger trigger, const char *detail) {
+        Consolidation *state = state_of(agent);
 
-        note_cause(planner, trigger, detail);
-        want(agent,
-             &planner->review_due_usec,
-             planner->judgement.time_usec,
-             trigger == TRIGGER_FLEET ? leisure(planner) : 1);
-}
-
-void planner_changed(Agent *agent, Trigger trigger, const char *detail) {
-        Planner *planner = agent->planner;
-
+        review_note_trigger(state->reviewer, trigger, detail);
+        agent_schedule(agent,
+                       &state->review_due_usec,
+                       last_evaluation(agent)->time_usec,
+                       trigger == TRIGGER_FLEET ? backoff_paces(agent) : 1);
         if (trigger == TRIGGER_SETTINGS) {
-                apply_settings(agent);
-                planner->forecast_due_usec = planner->review_due_usec = planner->summary_due_usec = 0;
-        }
-        planner->stale = true;
-        want_review(agent, trigger, detail);
-}
-
-void planner_vm_added(Agent *agent, Vm *vm) {
-        Planner *planner = agent->planner;
-        VmForecast *forecast = vm->forecast = new0(VmForecast, 1);
-
-        model_watch(planner->model, &forecast->subject, &vm->life, agent->now_usec);
-        forecast->refusal = REFUSAL_NONE;
-        forecast->cost_seconds = planner->cost_seconds;
-        forecast->median_seconds = forecast_remaining(agent, vm, agent->now_usec, 0.5);
-        forecast->noticed_seconds = forecast->decided_seconds = forecast->median_seconds;
-
-        planner->was_busy = true;
-        placement_vm_added(agent, vm);
-        demand_arrival(agent, vm);
-        demand_change(agent, (Resources){ 0 }, vm->life.size);
-        planner_changed(agent, TRIGGER_VM_CAME, vm->life.name);
-}
-
-void planner_vm_removed(Agent *agent, Vm *vm) {
-        model_unwatch(agent->planner->model, &vm->forecast->subject);
-        free(TAKE_PTR(vm->forecast));
-        demand_change(agent, vm->life.size, (Resources){ 0 });
-        planner_changed(agent, TRIGGER_VM_WENT, vm->life.name);
-}
-
-void planner_learn_exit(Agent *agent, const Life *life) {
-        model_learn_exit(agent->planner->model, life);
-        scorecard_exit(agent, life);
-        planner_changed(agent, TRIGGER_PREDICTION, life->name);
-}
-
-void planner_vm_usage(Agent *agent, Vm *vm) {
-        VmForecast *forecast = vm->forecast;
-        double load = vm->usage.cpus / (double) MAX(vm->life.size.vcpus, 1);
-
-        if (!figure_is_sane(load))
-                return;
-
-        forecast->load += (load - forecast->load) * (forecast->subject.use == USE_UNKNOWN ? 1 : LOAD_WEIGHT);
-        Use use = forecast->load < HEAVY_LOAD ? USE_LIGHT : USE_HEAVY;
-        model_set_use(agent->planner->model,
-                      &forecast->subject,
-                      forecast->load < IDLE_LOAD ? USE_IDLE : use,
-                      agent->now_usec);
-}
-
-void planner_peer_changed(Agent *agent, Peer *peer, bool connected) {
-        view_peer_changed(agent, peer, connected);
-        planner_changed(agent, TRIGGER_FLEET, peer->name);
-}
-
-void planner_message(Agent *agent, Peer *peer, const void *message) {
-        Planner *planner = agent->planner;
-        bool busy = list_length(agent->vms) > 0;
-
-        if (record_schema(message) == &summary_schema) {
-                if (view_receive(agent, peer, message) && busy)
-                        want_review(agent, TRIGGER_FLEET, peer->name);
-        } else if (record_schema(message) == &evidence_message_schema) {
-                if (model_receive(planner->model, view_of(agent, peer)->index, message))
-                        want(agent,
-                             &planner->forecast_due_usec,
-                             planner->forecast_usec,
-                             MAX(EVIDENCE_PACES, leisure(planner)));
+                state->review_due_usec = 0;
+                summaries_send_now(agent);
         }
 }
 
-bool planner_is_surplus(const Agent *agent) {
-        return agent->planner->surplus;
+static void note_demand(Agent *agent, Resources from, Resources to) {
+        Evaluator *evaluator = &state_of(agent)->evaluator;
+
+        from = demand_believable(agent, from);
+        to = demand_believable(agent, to);
+        trends_note_change(agent, &evaluator->learned.trends, from, to);
+        demand_note_change(evaluator->demand, from, to);
 }
 
-bool planner_confirm(Agent *agent, _unused_ const Move *move, Error *why) {
-        return judge_confirm(agent, why);
+static void on_notice(Agent *agent, const Notice *notice) {
+        Consolidation *state = state_of(agent);
+
+        review_on_notice(agent, state->reviewer, &state->evaluator, notice);
+        switch (notice->kind) {
+        case NOTICE_REVIEW_WANTED:
+                schedule_review(agent, notice->trigger, notice->detail);
+                break;
+        case NOTICE_VM_ADDED:
+                demand_note_arrival(agent, state->evaluator.demand, notice->vm);
+                note_demand(agent, (Resources){ 0 }, notice->vm->life.size);
+                agent_request_review(agent, TRIGGER_VM_CAME, notice->vm->life.name);
+                break;
+        case NOTICE_VM_REMOVED:
+                note_demand(agent, notice->vm->life.size, (Resources){ 0 });
+                agent_request_review(agent, TRIGGER_VM_WENT, notice->vm->life.name);
+                break;
+        case NOTICE_VM_EXITED:
+                agent_request_review(agent, TRIGGER_PREDICTION, notice->life->name);
+                break;
+        case NOTICE_MOVE_ENDED:
+                agent_request_review(agent, TRIGGER_MOVE_ENDED, notice->move->vm_name);
+                break;
+        case NOTICE_PEER_SUMMARY:
+                if (notice->old_summary && notice->new_summary)
+                        note_demand(agent, notice->old_summary->used, notice->new_summary->used);
+                if (agent->vms->len > 0)
+                        schedule_review(agent, TRIGGER_FLEET, notice->detail);
+                break;
+        case NOTICE_NEW_EVIDENCE:
+                forecast_schedule(agent, MAX(EVIDENCE_PACES, backoff_paces(agent)));
+                break;
+        case NOTICE_DECISION_NUMBERED:
+                store(agent);
+                break;
+        default:
+                break;
+        }
 }
 
-void planner_move_ended(Agent *agent, const Move *move) {
-        review_move_ended(agent, move);
-        planner_changed(agent, TRIGGER_MOVE_ENDED, move->vm_name);
-}
+/* --- Running --- */
 
-static HostState state_of(const Agent *agent) {
-        if (!agent->host_up || power_is_leaving(agent))
+static HostState current_state(const Agent *agent) {
+        if (!agent->host_up || agent->status.sleeping)
                 return HOST_UNKNOWN;
-        if (drain_in_maintenance(agent))
+        if (agent->status.maintenance)
                 return HOST_MAINTENANCE;
-        if (list_length(agent->vms) == 0 && agent->n_bookings == 0)
+        if (agent->n_bookings > 0)
+                return HOST_OPEN;
+        if (agent->vms->len == 0)
                 return HOST_EMPTY;
-        return agent->n_bookings == 0 && rationale_is_closed(agent->planner->judgement.rationale)
-                       ? HOST_CLOSED
-                       : HOST_OPEN;
+        return rationale_is_closed(last_evaluation(agent)->rationale) ? HOST_CLOSED : HOST_OPEN;
 }
 
-static void run_forecast(Agent *agent) {
-        Planner *planner = agent->planner;
-        const Vm *shifted = forecast_all(agent);
+/* Peers hear of a new state at once. */
+static void update_status(Agent *agent) {
+        LocalStatus *status = &agent->status;
+        HostState state = current_state(agent);
+        bool surplus = state == HOST_CLOSED && rationale_is_surplus(last_evaluation(agent)->rationale);
 
-        if (shifted)
-                note_cause(planner, TRIGGER_PREDICTION, shifted->life.name);
-        placement_update_class(agent);
-        planner->stale = false;
-        planner->forecast_due_usec =
-                MAX(forecast_next_usec(agent), agent->now_usec + leisure(planner) * planner->pace_usec);
-        want(agent,
-             &planner->share_due_usec,
-             planner->share_usec,
-             1 + (unsigned) planner->n_members / PEERS_PER_SHARE_PACE);
+        if (surplus != status->surplus) {
+                status->surplus = surplus;
+                status->surplus_usec = agent->now_usec;
+                summaries_send_now(agent);
+        }
+        if (state != status->state) {
+                if (status->state == HOST_CLOSED && state == HOST_OPEN)
+                        demand_note_opened(agent, state_of(agent)->evaluator.demand);
+                status->state = state;
+                status->state_usec = agent->now_usec;
+                summaries_send_now(agent);
+        }
+        summaries_send_soon(agent);
+}
+
+static bool passes_with_time(Rationale rationale) {
+        return rationale == RATIONALE_SETTLING || rationale == RATIONALE_MEASURING ||
+               rationale == RATIONALE_RETRYING || rationale == RATIONALE_JUST_NEEDED ||
+               rationale == RATIONALE_RATIONED;
 }
 
 static void run_review(Agent *agent) {
-        Planner *planner = agent->planner;
+        Consolidation *state = state_of(agent);
 
-        demand_update(agent);
-        review(agent);
+        demand_update(agent, state->evaluator.demand);
+        review(agent, state->reviewer, &state->evaluator);
 
-        /* These grounds pass with time alone, and so may the model's wish to wait. */
-        Rationale rationale = planner->judgement.rationale;
-        planner->review_due_usec = USEC_INFINITY;
-        if (rationale == RATIONALE_SETTLING || rationale == RATIONALE_MEASURING ||
-            rationale == RATIONALE_RETRYING || rationale == RATIONALE_JUST_NEEDED ||
-            rationale == RATIONALE_RATIONED || planner->suspected)
-                want_review(agent, TRIGGER_TIME, NULL);
-        else if (planner->judgement.by_model && rationale_verdict(rationale) != VERDICT_MOVE)
-                planner->review_due_usec = agent->now_usec + LEISURE_MAX * planner->pace_usec;
+        /* The model's wish to wait may pass with time too. */
+        const Evaluation *evaluation = last_evaluation(agent);
+        state->review_due_usec = USEC_INFINITY;
+        if (passes_with_time(evaluation->rationale) || demand_has_open_question(state->evaluator.demand))
+                schedule_review(agent, TRIGGER_TIME, NULL);
+        else if (evaluation->by_model && rationale_verdict(evaluation->rationale) != VERDICT_MOVE)
+                state->review_due_usec = agent->now_usec + BACKOFF_PACES_MAX * agent->pace_usec;
 
-        bool surplus = state_of(agent) == HOST_CLOSED && rationale_is_surplus(rationale);
-        if (surplus != planner->surplus) {
-                planner->surplus = surplus;
-                planner->surplus_usec = agent->now_usec;
-                planner->summary_due_usec = 0;
-        }
-        if (state_of(agent) != planner->state) {
-                if (planner->state == HOST_CLOSED && state_of(agent) == HOST_OPEN)
-                        planner->opened_usec = agent->now_usec;
-                planner->state = state_of(agent);
-                planner->state_usec = agent->now_usec;
-                planner->summary_due_usec = 0;
-        }
-        planner->summary_due_usec =
-                MIN(planner->summary_due_usec, planner->summary_usec + planner->pace_usec);
-        if (agent->now_usec >= planner->memo_usec + MEMO_PACES * planner->pace_usec)
-                review_store_memo(agent);
+        update_status(agent);
+        if (agent->now_usec >= state->stored_usec + STORE_PACES * agent->pace_usec)
+                store(agent);
 }
 
-usec_t planner_run(Agent *agent) {
-        Planner *planner = agent->planner;
-        usec_t now_usec = agent->now_usec;
+static usec_t review_if_due(Agent *agent) {
+        Consolidation *state = state_of(agent);
+        bool due = agent->now_usec >= state->review_due_usec || current_state(agent) != agent->status.state;
 
-        /* Until libvirt has answered once, the VMs aren't all known, and a stored row would leave some out.
-         */
-        planner->started |= agent->host_up;
-        if (!planner->started)
-                return USEC_INFINITY;
+        if (forecast_is_due(agent) || (due && forecast_is_stale(agent))) {
+                const Vm *shifted = forecast_renew(agent, backoff_paces(agent));
 
-        if (planner->strangers)
-                view_introduce(agent);
-        model_store(planner->model, now_usec, agent->actions);
-
-        bool review_due = now_usec >= planner->review_due_usec || state_of(agent) != planner->state;
-        if (now_usec >= planner->forecast_due_usec || (review_due && planner->stale)) {
-                run_forecast(agent);
-                review_due = true;
+                if (shifted)
+                        review_note_trigger(state->reviewer, TRIGGER_PREDICTION, shifted->life.name);
+                placement_update_class(agent);
+                due = true;
         }
-        if (review_due)
+        if (due)
                 run_review(agent);
-        if (now_usec >= planner->summary_due_usec) {
-                view_publish(agent);
-                planner->summary_due_usec = USEC_INFINITY;
-        }
-        if (now_usec >= planner->share_due_usec) {
-                model_share(planner->model, now_usec, agent->actions);
-                planner->share_usec = now_usec;
-                planner->share_due_usec = USEC_INFINITY;
-        }
-
-        return MIN(MIN(planner->forecast_due_usec, planner->review_due_usec),
-                   MIN(planner->summary_due_usec, planner->share_due_usec));
+        return MIN(forecast_due_usec(agent), state->review_due_usec);
 }
+
+static bool confirm(Agent *agent, _unused_ const Move *move, Error *why) {
+        return evaluation_still_holds(agent, &state_of(agent)->evaluator, last_evaluation(agent), why);
+}
+
+const ReasonOps consolidate_ops = {
+        .state_new = state_new,
+        .state_free = state_free,
+        .on_event = on_event,
+        .on_notice = on_notice,
+        .poll = review_if_due,
+        .confirm = confirm,
+};

@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What takes an empty host back: the fleet's demand, as it rises and falls, and a scheduler that doesn't
- * heed closings. Both are learned. Times are multiples of MigrationCost=, the scale on which moves pay. */
+/* Learns how the fleet's demand swings, and how its scheduler behaves. Times are multiples of
+ * MigrationCost=, the scale on which moves pay. */
+
+#include "policy/reasons/consolidate/demand.h"
 
 #include <math.h>
 
-#include "policy/reasons/consolidate/state.h"
+#include "base/alloc.h"
+#include "policy/fleet/targets.h"
 
 /* Demand is compared over this long. Faster ripples come and go before a move has paid. */
 #define SAMPLE_COSTS 4.0
@@ -35,109 +38,139 @@
 /* Demand's swings are remembered for weeks, so no peer counts for more hosts like this one than these. */
 #define PEER_HOSTS_MAX 8
 
-static Resources believable(const Agent *agent, Resources used) {
+struct FleetDemand {
+        DemandSwings swings;
+
+        /* The net change in the fleet's demand since `sampled_usec`, and the highest that it has been. */
+        double vcpus, bytes;
+        double peak_hosts;
+        usec_t sampled_usec;
+
+        /* Arrivals that are strays if the open hosts still have room once their summaries are in. */
+        StrayArrivals *suspected;
+        size_t n_suspects;
+        Resources suspect_size;
+        usec_t suspects_usec;
+        usec_t strays_usec; /* the time in each state is counted up to here */
+
+        usec_t opened_usec; /* when this host last went from closed to open */
+        usec_t needed_usec; /* when a new VM last came while it was closed or empty */
+};
+
+FleetDemand *demand_new(void) {
+        return new0(FleetDemand, 1);
+}
+
+DemandSwings demand_swings(const FleetDemand *demand) {
+        return demand->swings;
+}
+
+void demand_restore_swings(FleetDemand *demand, DemandSwings swings) {
+        demand->swings = swings;
+}
+
+void demand_note_opened(const Agent *agent, FleetDemand *demand) {
+        demand->opened_usec = agent->now_usec;
+}
+
+bool demand_has_open_question(const FleetDemand *demand) {
+        return demand->suspected;
+}
+
+Resources demand_believable(const Agent *agent, Resources used) {
         return (Resources){ MIN(used.vcpus, PEER_HOSTS_MAX * agent->room.vcpus),
                             MIN(used.memory_bytes, PEER_HOSTS_MAX * agent->room.memory_bytes) };
 }
 
-void demand_change(Agent *agent, Resources from, Resources to) {
-        from = believable(agent, from);
-        to = believable(agent, to);
-        trend_change(agent, from, to);
-        agent->planner->demand_vcpus += (double) to.vcpus - (double) from.vcpus;
-        agent->planner->demand_bytes += (double) to.memory_bytes - (double) from.memory_bytes;
+void demand_note_change(FleetDemand *demand, Resources from, Resources to) {
+        demand->vcpus += (double) to.vcpus - (double) from.vcpus;
+        demand->bytes += (double) to.memory_bytes - (double) from.memory_bytes;
 }
 
-static double fading(const Planner *planner, double seconds) {
-        return exp(-seconds / (MEMORY_COSTS * planner->cost_seconds));
+static double fading(const Agent *agent, double seconds) {
+        return exp(-seconds / (MEMORY_COSTS * agent_migration_cost_seconds(agent)));
 }
 
-static void sample_demand(Agent *agent) {
-        Planner *planner = agent->planner;
-        double seconds = usec_to_seconds(usec_sub(agent->now_usec, planner->demand_usec));
+static void sample_demand(const Agent *agent, FleetDemand *demand) {
+        double seconds = usec_to_seconds(usec_sub(agent->now_usec, demand->sampled_usec));
 
         /* It is the peaks that take a host back. Those of a random walk are as large as its net changes. */
-        planner->demand_peak_hosts =
-                fmax(planner->demand_peak_hosts,
-                     fmax(planner->demand_vcpus / (double) MAX(agent->room.vcpus, 1),
-                          planner->demand_bytes / (double) MAX(agent->room.memory_bytes, 1)));
-        if (planner->demand_usec != 0 && seconds < SAMPLE_COSTS * planner->cost_seconds)
+        demand->peak_hosts = fmax(demand->peak_hosts,
+                                  fmax(demand->vcpus / (double) MAX(agent->room.vcpus, 1),
+                                       demand->bytes / (double) MAX(agent->room.memory_bytes, 1)));
+        if (demand->sampled_usec != 0 && seconds < SAMPLE_COSTS * agent_migration_cost_seconds(agent))
                 return;
 
-        if (planner->demand_usec != 0) {
-                double hosts = planner->demand_peak_hosts;
-                double kept = fading(planner, seconds);
+        if (demand->sampled_usec != 0) {
+                double hosts = demand->peak_hosts;
+                double kept = fading(agent, seconds);
 
-                planner->memo.demand_squares = planner->memo.demand_squares * kept + hosts * hosts;
-                planner->memo.demand_seconds = planner->memo.demand_seconds * kept + seconds;
+                demand->swings.squares = demand->swings.squares * kept + hosts * hosts;
+                demand->swings.seconds = demand->swings.seconds * kept + seconds;
         }
-        planner->demand_vcpus = planner->demand_bytes = planner->demand_peak_hosts = 0;
-        planner->demand_usec = agent->now_usec;
+        demand->vcpus = demand->bytes = demand->peak_hosts = 0;
+        demand->sampled_usec = agent->now_usec;
 }
 
 static bool open_hosts_have_room(const Agent *agent, Resources size) {
+        _cleanup_plan_ Plan *plan = plan_for_new_vm(agent);
         Resources room = { 0 };
 
-        MEMBER_FOREACH(member, agent->planner) {
-                const Summary *summary = member->summary;
-
-                if (summary->state == HOST_OPEN && resources_fit(size, summary_free_room(summary)))
-                        room = resources_add(room, summary_free_room(summary));
-        }
+        TARGET_FOREACH(target, plan)
+        if (target->peer && target->summary->state == HOST_OPEN && target_fits(target, size))
+                room = resources_add(room, target->free);
         return (double) room.vcpus >= CHOICE_HOSTS * (double) agent->room.vcpus &&
                (double) room.memory_bytes >= CHOICE_HOSTS * (double) agent->room.memory_bytes;
 }
 
-/* Where time and arrivals count just now. A closing on paper is nobody's to heed. */
+/* The sums in which time and arrivals count just now, if any. A closing that is only advice isn't
+ * meant to be heeded. */
 static StrayArrivals *current_strays(Agent *agent) {
-        Planner *planner = agent->planner;
 
-        if (planner->state == HOST_EMPTY)
-                return &planner->memo.empty_strays;
-        if (planner->state == HOST_CLOSED && agent->settings->mode == MODE_ACT)
-                return &planner->memo.closed_strays;
+        if (agent->status.state == HOST_EMPTY)
+                return &agent->status.empty_strays;
+        if (agent->status.state == HOST_CLOSED && agent->settings->mode == MODE_ACT)
+                return &agent->status.closed_strays;
         return NULL;
 }
 
-static void suspect_stray(Agent *agent, const Vm *vm) {
-        Planner *planner = agent->planner;
+static void suspect_stray(Agent *agent, FleetDemand *demand, const Vm *vm) {
         StrayArrivals *strays = current_strays(agent);
 
         if (!strays)
                 return;
-        if (planner->state == HOST_CLOSED &&
-            vm->life.born_usec < planner->state_usec + NOTICE_PACES * planner->pace_usec)
+        if (agent->status.state == HOST_CLOSED &&
+            vm->life.born_usec < agent->status.state_usec + NOTICE_PACES * agent->pace_usec)
                 return;
-        if ((planner->suspected && planner->suspected != strays) ||
+        if ((demand->suspected && demand->suspected != strays) ||
             !open_hosts_have_room(agent, vm->life.size))
                 return;
 
-        if (!planner->suspected)
-                planner->suspects_usec = agent->now_usec;
-        planner->suspected = strays;
-        planner->n_suspects++;
-        planner->suspect_size = vm->life.size;
+        if (!demand->suspected)
+                demand->suspects_usec = agent->now_usec;
+        demand->suspected = strays;
+        demand->n_suspects++;
+        demand->suspect_size = vm->life.size;
 }
 
-void demand_arrival(Agent *agent, const Vm *vm) {
-        Planner *planner = agent->planner;
+void demand_note_arrival(Agent *agent, FleetDemand *demand, const Vm *vm) {
 
         /* The others were placed before the host took its state, or by a move. */
-        if (planner->state == HOST_UNKNOWN || vm->move || !vm->life.age_known ||
-            vm->life.born_usec < planner->state_usec)
+        if (agent->status.state == HOST_UNKNOWN || vm->move || !vm->life.age_known ||
+            vm->life.born_usec < agent->status.state_usec)
                 return;
 
-        planner->memo.crowding.arrivals++;
-        if (planner->state == HOST_CLOSED || agent->now_usec < planner->opened_usec + OPENING_USEC)
-                planner->memo.crowding.forced++;
-        if (planner->state == HOST_EMPTY ||
-            (planner->state == HOST_CLOSED && agent->settings->mode == MODE_ACT))
-                planner->needed_usec = agent->now_usec;
-        suspect_stray(agent, vm);
+        agent->status.crowding.arrivals++;
+        if (agent->status.state == HOST_CLOSED || agent->now_usec < demand->opened_usec + OPENING_USEC)
+                agent->status.crowding.forced++;
+        if (agent->status.state == HOST_EMPTY ||
+            (agent->status.state == HOST_CLOSED && agent->settings->mode == MODE_ACT))
+                demand->needed_usec = agent->now_usec;
+        suspect_stray(agent, demand, vm);
 }
 
-bool demand_just_needed(const Agent *agent) {
-        return agent->now_usec < agent->planner->needed_usec + NEEDED_PACES * agent->planner->pace_usec;
+bool demand_just_needed(const Agent *agent, const FleetDemand *demand) {
+        return agent->now_usec < demand->needed_usec + NEEDED_PACES * agent->pace_usec;
 }
 
 static void fade_crowding(ForcedOpenings *crowding, double seconds) {
@@ -146,58 +179,55 @@ static void fade_crowding(ForcedOpenings *crowding, double seconds) {
         *crowding = (ForcedOpenings){ crowding->arrivals * kept, crowding->forced * kept };
 }
 
-static void count_strays(Agent *agent) {
-        Planner *planner = agent->planner;
-        double seconds = planner->strays_usec ? usec_to_seconds(agent->now_usec - planner->strays_usec) : 0;
-        StrayArrivals *both[] = { &planner->memo.closed_strays, &planner->memo.empty_strays };
+static void count_strays(Agent *agent, FleetDemand *demand) {
+        double seconds = demand->strays_usec ? usec_to_seconds(agent->now_usec - demand->strays_usec) : 0;
+        StrayArrivals *both[] = { &agent->status.closed_strays, &agent->status.empty_strays };
         StrayArrivals *current = current_strays(agent);
-        double kept = fading(planner, seconds);
+        double kept = fading(agent, seconds);
 
         for (size_t i = 0; i < ELEMENTSOF(both); i++)
                 *both[i] = (StrayArrivals){ both[i]->count * kept, both[i]->seconds * kept };
         if (current)
-                current->seconds += (1 - kept) * MEMORY_COSTS * planner->cost_seconds;
-        fade_crowding(&planner->memo.crowding, seconds);
-        planner->strays_usec = agent->now_usec;
+                current->seconds += (1 - kept) * MEMORY_COSTS * agent_migration_cost_seconds(agent);
+        fade_crowding(&agent->status.crowding, seconds);
+        demand->strays_usec = agent->now_usec;
 
-        if (planner->suspected &&
-            agent->now_usec >= planner->suspects_usec + NOTICE_PACES * planner->pace_usec) {
-                if (open_hosts_have_room(agent, planner->suspect_size))
-                        planner->suspected->count += (double) planner->n_suspects;
-                planner->suspected = NULL;
-                planner->n_suspects = 0;
+        if (demand->suspected &&
+            agent->now_usec >= demand->suspects_usec + NOTICE_PACES * agent->pace_usec) {
+                if (open_hosts_have_room(agent, demand->suspect_size))
+                        demand->suspected->count += (double) demand->n_suspects;
+                demand->suspected = NULL;
+                demand->n_suspects = 0;
         }
 }
 
-void demand_update(Agent *agent) {
-        sample_demand(agent);
-        count_strays(agent);
+void demand_update(Agent *agent, FleetDemand *demand) {
+        sample_demand(agent, demand);
+        count_strays(agent, demand);
 }
 
 /* One scheduler serves the fleet, so what any host has seen of it counts. */
 static StrayArrivals pool_strays(const Agent *agent, HostState state) {
-        const Planner *planner = agent->planner;
-        StrayArrivals pool = state == HOST_EMPTY ? planner->memo.empty_strays : planner->memo.closed_strays;
+        StrayArrivals pool = state == HOST_EMPTY ? agent->status.empty_strays : agent->status.closed_strays;
 
-        pool.seconds += TRUST_COSTS * planner->cost_seconds;
-        MEMBER_FOREACH(member, agent->planner) {
-                const Summary *summary = member->summary;
+        pool.seconds += TRUST_COSTS * agent_migration_cost_seconds(agent);
+        ARRAY_FOREACH(const PeerSummary, known, agent->summaries) {
+                const Summary *summary = known->summary;
 
                 const StrayArrivals *strays =
                         state == HOST_EMPTY ? &summary->empty_strays : &summary->closed_strays;
                 pool.count += strays->count;
                 pool.seconds += strays->seconds;
                 if (summary->state == state)
-                        pool.seconds += usec_to_seconds(agent->now_usec - member->heard_usec);
+                        pool.seconds += usec_to_seconds(agent->now_usec - known->received_usec);
         }
         return pool;
 }
 
-Prospect demand_prospect(const Agent *agent, double spare_hosts) {
-        const Planner *planner = agent->planner;
-        double sample_seconds = SAMPLE_COSTS * planner->cost_seconds;
-        double variance = (planner->memo.demand_squares + DRIFT_PRIOR_HOSTS * DRIFT_PRIOR_HOSTS) /
-                          (planner->memo.demand_seconds + sample_seconds);
+Prospect demand_prospect(const Agent *agent, const FleetDemand *demand, double spare_hosts) {
+        double sample_seconds = SAMPLE_COSTS * agent_migration_cost_seconds(agent);
+        double variance = (demand->swings.squares + DRIFT_PRIOR_HOSTS * DRIFT_PRIOR_HOSTS) /
+                          (demand->swings.seconds + sample_seconds);
         StrayArrivals refills = pool_strays(agent, HOST_EMPTY);
 
         return (Prospect){
@@ -215,11 +245,11 @@ double demand_closed_arrival_rate(const Agent *agent) {
 }
 
 double demand_closable_share(const Agent *agent) {
-        ForcedOpenings pool = agent->planner->memo.crowding;
+        ForcedOpenings pool = agent->status.crowding;
 
-        MEMBER_FOREACH(member, agent->planner) {
-                pool.arrivals += member->summary->crowding.arrivals;
-                pool.forced += member->summary->crowding.forced;
+        ARRAY_FOREACH(const PeerSummary, known, agent->summaries) {
+                pool.arrivals += known->summary->crowding.arrivals;
+                pool.forced += known->summary->crowding.forced;
         }
 
         double slack = (FORCED_SHARE_HIGH * pool.arrivals - pool.forced) /

@@ -1,42 +1,26 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A judgement as a Decision, in words that an operator can act on. */
+/* The explanation and the remedy for each rationale. */
+
+#include "policy/reasons/consolidate/explain.h"
 
 #include <math.h>
 
 #include "base/alloc.h"
-#include "policy/move/mover.h"
-#include "policy/reasons/consolidate/state.h"
-#include "policy/rules/rules.h"
+#include "policy/fleet/forecast.h"
+#include "policy/reasons/decision.h"
+#include "policy/rules/limits.h"
 
 #define SECONDS(seconds) FORMAT_DURATION(usec_from_seconds(seconds))
-
-Verdict rationale_verdict(Rationale rationale) {
-        if (rationale >= RATIONALE_PAYS)
-                return VERDICT_MOVE;
-        return rationale >= RATIONALE_ENDING ? VERDICT_WAIT : VERDICT_STAY;
-}
-
-const char *explain_outcome(const Agent *agent, Rationale rationale) {
-        if (rationale == RATIONALE_PAYS && agent->settings->mode != MODE_ACT)
-                return "advised";
-        if (rationale_verdict(rationale) == VERDICT_MOVE)
-                return "moving";
-        if (rationale == RATIONALE_EMPTY && agent->planner->was_busy)
-                return "emptied";
-        if (rationale == RATIONALE_MAINTENANCE)
-                return "maintenance";
-        return rationale_is_closed(rationale) ? "closed" : "stayed";
-}
 
 static const char *name_of_vm(const Vm *vm) {
         return vm ? vm->life.name : "a VM";
 }
 
-static char *explain_open(const Agent *agent, const Judgement *judgement) {
-        const Rank *rank = &judgement->rank;
+static char *explain_open(const Agent *agent, const Evaluation *evaluation) {
+        const ClosingRank *rank = &evaluation->rank;
         Error why = { "" };
 
-        switch (judgement->rationale) {
+        switch (evaluation->rationale) {
         case RATIONALE_NO_LIBVIRT:
                 return xstrdup("libvirt doesn't answer, so nothing is decided.");
         case RATIONALE_EMPTY:
@@ -65,7 +49,7 @@ static char *explain_open(const Agent *agent, const Judgement *judgement) {
                 return xasprintf("This host stays open, since Goal=%s doesn't empty hosts.",
                                  name_of(&goal_names, (int) agent->settings->goal));
         case RATIONALE_HALTED:
-                (void) mover_ready(agent, &why);
+                (void) limits_check_host(agent, &why);
                 return xasprintf("This host stays open, since it starts no moves. %s", why.message);
         default:
                 return xasprintf(
@@ -73,7 +57,7 @@ static char *explain_open(const Agent *agent, const Judgement *judgement) {
                         "empty than this one, whose price is %s.",
                         rank->n_ahead,
                         rank->n_ahead == 1 ? "host" : "hosts",
-                        SECONDS(agent->planner->price_seconds));
+                        SECONDS(agent->status.price_seconds));
         }
 }
 
@@ -83,26 +67,26 @@ static char *explain_blocked(const Vm *vm) {
         return xasprintf("%s can't move, so moving the others would save nothing.", name_of_vm(vm));
 }
 
-static char *explain_waiting(const Agent *agent, const Judgement *judgement) {
-        const Worth *worth = &judgement->worth;
+static char *explain_waiting(const Agent *agent, const Evaluator *evaluator, const Evaluation *evaluation) {
+        const Worth *worth = &evaluation->worth;
 
-        switch (judgement->rationale) {
+        switch (evaluation->rationale) {
         case RATIONALE_NEXT_IN_LINE:
                 return xstrdup("The fleet can't do without it yet, but it is among the cheapest to empty, "
                                "and other hosts have room for new VMs.");
         case RATIONALE_BLOCKED:
-                return explain_blocked(judge_blocked_vm(agent));
+                return explain_blocked(first_blocked_vm(agent));
         case RATIONALE_NOT_LASTING:
                 return xasprintf("It would probably be given VMs again soon, with %.2f of a host to spare: "
                                  "moving would save %s and cost %s.",
-                                 judgement->rank.spare_hosts,
+                                 evaluation->rank.spare_hosts,
                                  SECONDS(worth->benefit),
                                  SECONDS(worth->cost));
         case RATIONALE_ENDING:
                 return xasprintf(
                         "Its VMs will probably end by themselves in about %s, which is cheaper than "
                         "moving them at a cost of %s.",
-                        SECONDS(agent->planner->exit_seconds),
+                        SECONDS(agent->status.exit_seconds),
                         SECONDS(worth->cost));
         case RATIONALE_LATER:
                 return xasprintf(
@@ -117,8 +101,8 @@ static char *explain_waiting(const Agent *agent, const Judgement *judgement) {
                         "(Threshold= is %.0f%%).",
                         SECONDS(worth->benefit),
                         SECONDS(worth->cost),
-                        SECONDS(judgement->risk_seconds),
-                        100 * judgement->probability,
+                        SECONDS(evaluation->risk_seconds),
+                        100 * evaluation->probability,
                         100 * agent->settings->threshold);
         case RATIONALE_HELD_BACK:
                 return xasprintf("The model prefers to wait, although by the rule's figures moving now "
@@ -127,19 +111,18 @@ static char *explain_waiting(const Agent *agent, const Judgement *judgement) {
                                  SECONDS(worth->cost));
         case RATIONALE_RESTING:
                 return xasprintf("Moving would pay, but %s has only just been moved.",
-                                 name_of_vm(judge_resting_vm(agent)));
+                                 name_of_vm(first_resting_vm(agent)));
         case RATIONALE_RATIONED: {
                 Error why = { "" };
 
-                (void) rules_next_start(agent, &why);
+                (void) limits_next_start(agent, &why);
                 return xasprintf("Moving would pay. %s", why.message);
         }
         case RATIONALE_NO_TARGET:
                 return xstrdup("Moving would pay, but no open host can take some of its VMs.");
         case RATIONALE_RETRYING:
-                return xasprintf(
-                        "Moving would pay, but the last try went wrong; the next is in %s.",
-                        FORMAT_DURATION(usec_sub(agent->planner->retry_usec, judgement->time_usec)));
+                return xasprintf("Moving would pay, but the last try went wrong; the next is in %s.",
+                                 FORMAT_DURATION(usec_sub(evaluator->retry_usec, evaluation->time_usec)));
         case RATIONALE_MEASURING:
                 return xstrdup(
                         "Moving looks worthwhile; it is measuring how fast its VMs dirty their memory.");
@@ -150,29 +133,29 @@ static char *explain_waiting(const Agent *agent, const Judgement *judgement) {
         }
 }
 
-static char *explanation_of(const Agent *agent, const Judgement *judgement) {
+static char *explanation_of(const Agent *agent, const Evaluator *evaluator, const Evaluation *evaluation) {
         bool acts = agent->settings->mode == MODE_ACT;
-        const char *advice = acts ? "" : " Nothing is moved, since Mode=advise.";
+        const char *advice = decision_note_on_mode(agent);
 
-        if (!rationale_is_closed(judgement->rationale))
-                return explain_open(agent, judgement);
-        if (rationale_verdict(judgement->rationale) == VERDICT_MOVE && judgement->by_model)
+        if (!rationale_is_closed(evaluation->rationale))
+                return explain_open(agent, evaluation);
+        if (rationale_verdict(evaluation->rationale) == VERDICT_MOVE && evaluation->by_model)
                 return xasprintf("The model prefers to empty this host now, for a cost of %s. By the rule's "
                                  "figures that saves %s of host time.%s",
-                                 SECONDS(judgement->worth.cost),
-                                 SECONDS(judgement->worth.benefit),
+                                 SECONDS(evaluation->worth.cost),
+                                 SECONDS(evaluation->worth.benefit),
                                  advice);
-        if (rationale_verdict(judgement->rationale) == VERDICT_MOVE)
+        if (rationale_verdict(evaluation->rationale) == VERDICT_MOVE)
                 return xasprintf(
                         "Emptying this host now saves %s of host time, for a cost of %s and a risk of "
                         "%s; staying is best with a probability of %.0f%%.%s",
-                        SECONDS(judgement->worth.benefit),
-                        SECONDS(judgement->worth.cost),
-                        SECONDS(judgement->risk_seconds),
-                        100 * judgement->probability,
+                        SECONDS(evaluation->worth.benefit),
+                        SECONDS(evaluation->worth.cost),
+                        SECONDS(evaluation->risk_seconds),
+                        100 * evaluation->probability,
                         advice);
 
-        _cleanup_free_ char *reason = explain_waiting(agent, judgement);
+        _cleanup_free_ char *reason = explain_waiting(agent, evaluator, evaluation);
         return xasprintf("This host %s closed to new VMs. %s", acts ? "is" : "would be", reason);
 }
 
@@ -207,64 +190,73 @@ static const char *remedy_for(const Agent *agent, Rationale rationale) {
         return strempty(remedies[rationale]);
 }
 
-static Choice *choice_of(const Agent *agent, const Vm *vm) {
-        Choice *choice = record_new(&choice_schema);
-        const VmForecast *forecast = vm->forecast;
-        Estimate estimate;
+/* With no target for the whole host, the operator wants to know who turns which VM away. */
+static bool has_no_target(Plan *plan, const Vm *vm, Error *why) {
+        error_format(why, "No open host has room for it.");
+        TARGET_FOREACH(target, plan)
+        if (target->peer && plan_check_host(plan, target->peer, vm->life.size, NULL) == REFUSAL_NONE &&
+            plan_assess_vm(plan, vm, target->peer, NULL, why) == REFUSAL_NONE)
+                return false;
+        return true;
+}
+
+static bool is_blocked(Plan *plan, const Evaluation *evaluation, const Vm *vm, Error *why) {
+        if (vm->move)
+                return false;
+        if (evaluation->rationale == RATIONALE_NO_TARGET && has_no_target(plan, vm, why))
+                return true;
+        return vm->forecast->refusal != REFUSAL_NONE &&
+               plan_assess_vm(plan, vm, NULL, NULL, why) != REFUSAL_NONE;
+}
+
+static void add_choices(const Agent *agent, const Evaluation *evaluation, Decision *decision) {
+        _cleanup_plan_ Plan *plan = plan_new(agent, REASON_CONSOLIDATE);
         Error why;
 
-        choice->vm_id = xstrdup(vm->life.vm_id);
-        choice->vm_name = xstrdup(vm->life.name);
-        choice->target = xstrdup(forecast->target ? forecast->target->name : NULL);
-        choice->shadow_target = xstrdup(forecast->shadow_target ? forecast->shadow_target->name : NULL);
-        if (forecast->refusal == REFUSAL_NONE)
-                choice->cost_seconds = forecast->cost_seconds;
-        else if (!vm->move && mover_assess(agent, vm, NULL, &estimate, &why) != REFUSAL_NONE)
-                choice->blocker = xstrdup(why.message);
-        return choice;
-}
+        LIST_FOREACH(const Vm, vm, agent->vms) {
+                Choice *choice = decision_add_choice(
+                        decision,
+                        vm->life.vm_id,
+                        vm->life.name,
+                        evaluation_target_name(evaluation->targets, vm),
+                        vm->forecast->refusal == REFUSAL_NONE ? vm->forecast->cost_seconds : 0,
+                        is_blocked(plan, evaluation, vm, &why) ? why.message : NULL);
 
-/* With no target for the whole host, the operator wants to know who turns which VM away. */
-static void explain_targets(const Agent *agent, const Vm *vm, Choice *choice) {
-        Estimate estimate;
-        Error why = { "No open host has room for it." };
-
-        MEMBER_FOREACH(member, agent->planner) {
-                const Summary *summary = member->summary;
-
-                if (view_is_partner(agent, summary) && summary_takes_moves(summary) &&
-                    resources_fit(vm->life.size, summary_free_room(summary)) &&
-                    mover_assess(agent, vm, member->peer, &estimate, &why) == REFUSAL_NONE)
-                        return;
+                choice->shadow_target = xstrdup(evaluation_target_name(evaluation->shadow_targets, vm));
         }
-        set_string(&choice->blocker, why.message);
 }
 
-void explain(const Agent *agent, Decision *decision) {
-        Judgement judgement = agent->planner->judgement;
+Decision *explain_evaluation(const Agent *agent,
+                             const Evaluator *evaluator,
+                             const Evaluation *evaluation,
+                             Trigger trigger,
+                             const char *trigger_detail,
+                             const char *outcome) {
+        Evaluation shown = *evaluation;
 
         /* Staying needs no draws in order to be decided, but its figures are shown all the same. Nobody
          * reads those of a training. */
-        if (rationale_is_surplus(judgement.rationale) && judgement.rationale != RATIONALE_BLOCKED &&
-            !judgement.drawn && !agent->planner->learned.training_hook.choose)
-                judge_draw(agent, &judgement);
+        if (rationale_is_surplus(shown.rationale) && shown.rationale != RATIONALE_BLOCKED && !shown.drawn &&
+            !evaluator->learned.training_hook.choose)
+                evaluation_draw(agent, evaluator, &shown);
 
-        decision->verdict = rationale_verdict(judgement.rationale);
-        free(decision->explanation);
-        decision->explanation = explanation_of(agent, &judgement);
-        set_string(&decision->remedy, remedy_for(agent, judgement.rationale));
-        decision->benefit_seconds = judgement.worth.benefit;
-        decision->cost_seconds = judgement.worth.cost;
-        decision->risk_seconds = judgement.risk_seconds;
-        decision->probability = judgement.probability;
-        counsel_explain(agent, decision);
+        _cleanup_free_ char *explanation = explanation_of(agent, evaluator, &shown);
+        DecisionDraft draft = {
+                .reason = REASON_CONSOLIDATE,
+                .trigger = trigger,
+                .trigger_detail = trigger_detail,
+                .verdict = rationale_verdict(shown.rationale),
+                .outcome = outcome,
+                .explanation = explanation,
+                .remedy = remedy_for(agent, shown.rationale),
+                .benefit_seconds = shown.worth.benefit,
+                .cost_seconds = shown.worth.cost,
+                .risk_seconds = shown.risk_seconds,
+                .probability = shown.probability,
+        };
+        Decision *decision = decision_new(agent, &draft);
 
-        list_clear(&decision->choices);
-        LIST_FOREACH(const Vm, vm, agent->vms) {
-                Choice *choice = choice_of(agent, vm);
-
-                if (judgement.rationale == RATIONALE_NO_TARGET && !vm->move)
-                        explain_targets(agent, vm, choice);
-                list_append(&decision->choices, choice);
-        }
+        learned_explain(agent, &evaluator->learned, &shown.opinion, shown.by_model, decision);
+        add_choices(agent, &shown, decision);
+        return decision;
 }

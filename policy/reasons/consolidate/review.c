@@ -1,116 +1,178 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* One review: judge, record the decision if it is a new one, and hand any moves to the mover. */
+/* Turns evaluations into decisions and moves. */
 
-#include <inttypes.h>
-#include <stdio.h>
+#include "policy/reasons/consolidate/review.h"
 
 #include "base/alloc.h"
+#include "policy/fleet/forecast.h"
 #include "policy/move/mover.h"
-#include "policy/reasons/consolidate/state.h"
+#include "policy/reasons/consolidate/explain.h"
+#include "policy/reasons/decision.h"
 
-#define MEMO_KEY "memo"
 /* After a plan that went wrong the wait starts at two paces, and doubles this many times. */
 #define RETRY_DOUBLINGS_MAX 7
 
-DEFINE_SCHEMA(consolidation_record_schema,
-              ConsolidationRecord,
-              U64_FIELD("DecisionId", ConsolidationRecord, decision_id),
-              DOUBLE_FIELD("DemandSquares", ConsolidationRecord, demand_squares),
-              DOUBLE_FIELD("DemandSeconds", ConsolidationRecord, demand_seconds),
-              STRUCT_FIELD("ClosedStrays", ConsolidationRecord, closed_strays, strays_schema),
-              STRUCT_FIELD("EmptyStrays", ConsolidationRecord, empty_strays, strays_schema),
-              STRUCT_FIELD("Crowding", ConsolidationRecord, crowding, crowding_schema),
-              STRUCT_FIELD("Account", ConsolidationRecord, account, account_schema));
+/* What has brought a review about. */
+typedef struct ReviewCause {
+        Trigger trigger;
+        char *detail;
+} ReviewCause;
 
-void review_store_memo(Agent *agent) {
-        _cleanup_record_ ConsolidationRecord *memo = record_new(&consolidation_record_schema);
+struct Reviewer {
+        Evaluation evaluation;
+        Decision *stored;  /* the decision in force, as it was last stored */
+        ReviewCause cause; /* of the next review */
+        ReviewCause
+                deferred; /* of a verdict that only waits for a moment; without a detail if there is none */
+        bool was_busy;    /* the host has held a VM since the agent started */
 
-        *memo = agent->planner->memo;
-        actions_store(agent->actions, TABLE_PLANNER, MEMO_KEY, memo, false, 0);
-        agent->planner->memo_usec = agent->now_usec;
+        size_t n_open;       /* of the moves that were last proposed */
+        Move *setback;       /* the first of them that went wrong */
+        unsigned n_setbacks; /* plans in a row that went wrong */
+};
+
+Reviewer *reviewer_new(void) {
+        Reviewer *reviewer = new0(Reviewer, 1);
+
+        reviewer->cause.trigger = TRIGGER_START;
+        return reviewer;
 }
 
-void planner_record(Agent *agent, Decision *decision) {
-        char key[FORMAT_MAX];
+void reviewer_free(Reviewer *reviewer) {
+        evaluation_done(&reviewer->evaluation);
+        record_unref(reviewer->stored);
+        record_unref(reviewer->setback);
+        free(reviewer->cause.detail);
+        free(reviewer->deferred.detail);
+        free(reviewer);
+}
 
-        if (decision->id == 0) {
-                decision->id = ++agent->planner->memo.decision_id;
-                review_store_memo(agent);
-        }
-        (void) snprintf(key, sizeof(key), "%020" PRIu64, decision->id);
-        actions_store(agent->actions, TABLE_DECISIONS, key, decision, true, 0);
-        actions_announce(agent->actions, TOPIC_DECISION, NULL, decision);
+const Evaluation *review_evaluation(const Reviewer *reviewer) {
+        return &reviewer->evaluation;
+}
+
+/* --- Decisions --- */
+
+/* What happened here outranks what happened elsewhere, and otherwise the first cause stands. */
+void review_note_trigger(Reviewer *reviewer, Trigger trigger, const char *detail) {
+        static const int ranks[] = {
+                [TRIGGER_TIME] = 0,          [TRIGGER_PREDICTION] = 1, [TRIGGER_FLEET] = 2,
+                [TRIGGER_VM_CHANGED] = 3,    [TRIGGER_VM_CAME] = 4,    [TRIGGER_VM_WENT] = 4,
+                [TRIGGER_MOVE_STARTING] = 5, [TRIGGER_MOVE_ENDED] = 5, [TRIGGER_SETTINGS] = 6,
+                [TRIGGER_START] = 7,
+        };
+
+        if (ranks[trigger] <= ranks[reviewer->cause.trigger])
+                return;
+        reviewer->cause.trigger = trigger;
+        set_string(&reviewer->cause.detail, detail);
+}
+
+static const char *outcome_of(const Agent *agent, const Reviewer *reviewer) {
+        Rationale rationale = reviewer->evaluation.rationale;
+
+        if (rationale == RATIONALE_PAYS)
+                return decision_outcome_of_moving(agent);
+        if (rationale == RATIONALE_MOVING)
+                return "moving";
+        if (rationale == RATIONALE_EMPTY && reviewer->was_busy)
+                return "emptied";
+        if (rationale == RATIONALE_MAINTENANCE)
+                return "maintenance";
+        return rationale_is_closed(rationale) ? "closed" : "stayed";
 }
 
 /* Takes over the reference. */
-static void store(Agent *agent, Decision *decision) {
-        Planner *planner = agent->planner;
-
-        record_unref(planner->stored);
-        planner->stored = decision;
-        record_assign(&planner->latest, NULL);
-        planner_record(agent, decision);
+static void store(Agent *agent, Reviewer *reviewer, Decision *decision) {
+        record_unref(reviewer->stored);
+        reviewer->stored = decision;
+        decision_record(agent, decision);
 }
 
-static bool hangs_on_lifetimes(Rationale rationale) {
+static bool depends_on_lifetimes(Rationale rationale) {
         return rationale == RATIONALE_ENDING || rationale == RATIONALE_LATER ||
                rationale == RATIONALE_NOT_LASTING || rationale == RATIONALE_UNSURE;
 }
 
 /* Peers write all the time, so the last event before a review is seldom the reason for its verdict. */
-static void find_trigger(const Agent *agent, Rationale before, Decision *decision) {
-        const Planner *planner = agent->planner;
+static ReviewCause true_cause(const Agent *agent, const Reviewer *reviewer, Rationale before) {
+        Rationale rationale = reviewer->evaluation.rationale;
         const Vm *shifted = forecast_most_shifted(agent);
-        Cause cause = planner->cause;
-        bool outside = cause.trigger == TRIGGER_TIME || cause.trigger == TRIGGER_FLEET ||
-                       cause.trigger == TRIGGER_PREDICTION;
+        Trigger trigger = reviewer->cause.trigger;
+        bool outside = trigger == TRIGGER_TIME || trigger == TRIGGER_FLEET || trigger == TRIGGER_PREDICTION;
 
-        if (planner->deferred.detail &&
-            (decision->verdict == VERDICT_MOVE || before == RATIONALE_JUST_NEEDED))
-                cause = planner->deferred;
-        else if (outside && shifted && hangs_on_lifetimes(before) &&
-                 rationale_is_surplus(planner->judgement.rationale))
-                cause = (Cause){ TRIGGER_PREDICTION, shifted->life.name };
-
-        decision->trigger = cause.trigger;
-        decision->trigger_detail = xstrdup(cause.detail);
+        if (reviewer->deferred.detail &&
+            (rationale_verdict(rationale) == VERDICT_MOVE || before == RATIONALE_JUST_NEEDED))
+                return reviewer->deferred;
+        if (outside && shifted && depends_on_lifetimes(before) && rationale_is_surplus(rationale))
+                return (ReviewCause){ TRIGGER_PREDICTION, shifted->life.name };
+        return reviewer->cause;
 }
 
-static void record(Agent *agent, const Judgement *before) {
-        Planner *planner = agent->planner;
-        Rationale rationale = planner->judgement.rationale;
-        const char *outcome = explain_outcome(agent, rationale);
-        const Decision *old = planner->stored;
-        Decision heading = { .verdict = rationale_verdict(rationale) };
+static void
+record_if_new(Agent *agent, Reviewer *reviewer, const Evaluator *evaluator, const Evaluation *before) {
+        const Evaluation *evaluation = &reviewer->evaluation;
+        Rationale rationale = evaluation->rationale;
+        const char *outcome = outcome_of(agent, reviewer);
+        const Decision *old = reviewer->stored;
+        ReviewCause cause = true_cause(agent, reviewer, before->rationale);
+        _cleanup_free_ char *detail = xstrdup(cause.detail);
 
-        find_trigger(agent, before->rationale, &heading);
-        /* A verdict that only waits for a formality is still owed to what brought it about. */
+        /* A verdict that only waits for a moment is still owed to what brought it about. */
         if (rationale != RATIONALE_JUST_NEEDED && rationale != RATIONALE_SETTLING &&
             rationale != RATIONALE_MEASURING)
-                set_string(&planner->deferred.detail, NULL);
-        else if (!planner->deferred.detail)
-                planner->deferred = (Cause){ heading.trigger, xstrdup(strempty(heading.trigger_detail)) };
+                set_string(&reviewer->deferred.detail, NULL);
+        else if (!reviewer->deferred.detail)
+                reviewer->deferred = (ReviewCause){ cause.trigger, xstrdup(strempty(detail)) };
 
-        if (old && old->verdict == heading.verdict && streq(old->outcome, outcome) &&
-            !counsel_has_news(agent, &before->opinion)) {
-                free(heading.trigger_detail);
+        if (old && old->verdict == rationale_verdict(rationale) && streq(old->outcome, outcome) &&
+            !opinion_is_news(&evaluation->opinion, evaluation->by_model, &before->opinion))
                 return;
-        }
 
-        Decision *decision = record_new(&decision_schema);
-        *decision = heading;
-        decision->id = ++planner->memo.decision_id;
-        decision->time_usec = agent->now_usec;
-        decision->outcome = xstrdup(outcome);
-        explain(agent, decision);
-        store(agent, decision);
-        review_store_memo(agent);
-
-        LIST_FOREACH(const Vm, vm, agent->vms) {
-                vm->forecast->decided_seconds = vm->forecast->median_seconds;
+        store(agent,
+              reviewer,
+              explain_evaluation(agent, evaluator, evaluation, cause.trigger, detail, outcome));
+        forecast_mark_decided(agent);
+        LIST_FOREACH(const Vm, vm, agent->vms)
                 actions_announce(agent->actions, TOPIC_VM, vm->life.vm_id, NULL);
-        }
 }
+
+/* Whether the stored decision says more than the last review: its moves are under way, or have just ended.
+ */
+static bool stored_is_newest(const Agent *agent, const Reviewer *reviewer) {
+        return reviewer->n_open > 0 || !streq(reviewer->stored->outcome, outcome_of(agent, reviewer));
+}
+
+Decision *review_describe(const Agent *agent, const Reviewer *reviewer, const Evaluator *evaluator) {
+        const Decision *stored = reviewer->stored;
+
+        if (!stored || stored_is_newest(agent, reviewer))
+                return record_copy(stored);
+
+        Decision *decision = explain_evaluation(agent,
+                                                evaluator,
+                                                &reviewer->evaluation,
+                                                stored->trigger,
+                                                stored->trigger_detail,
+                                                stored->outcome);
+        decision->id = stored->id;
+        decision->time_usec = stored->time_usec;
+        return decision;
+}
+
+bool review_vm_verdict(const Reviewer *reviewer,
+                       const Vm *vm,
+                       Verdict *ret_verdict,
+                       const char **ret_target) {
+        if (!reviewer->stored)
+                return false;
+
+        *ret_verdict = reviewer->stored->verdict;
+        *ret_target = evaluation_target_name(reviewer->evaluation.targets, vm);
+        return true;
+}
+
+/* --- Moves --- */
 
 static int compare_remaining(const void *left, const void *right) {
         double a = ((const PlannedMove *) left)->vm->forecast->median_seconds;
@@ -119,93 +181,108 @@ static int compare_remaining(const void *left, const void *right) {
         return (a < b) - (a > b);
 }
 
-/* The longest-lived go first, since the others may end meanwhile. */
-static void propose(Agent *agent) {
-        Planner *planner = agent->planner;
-        g_autoptr(GArray) proposals = g_array_new(false, false, sizeof(PlannedMove));
-
-        LIST_FOREACH(Vm, vm, agent->vms) {
-                PlannedMove proposal = { vm, vm->forecast->target };
-
-                g_array_append_val(proposals, proposal);
-        }
-        g_array_sort(proposals, compare_remaining);
-
-        planner->n_planned = proposals->len;
-        planner->n_ended = 0;
-        mover_propose(agent,
-                      REASON_CONSOLIDATE,
-                      planner->stored->id,
-                      &g_array_index(proposals, PlannedMove, 0),
-                      proposals->len);
+static void set_open_moves(Agent *agent, Reviewer *reviewer, size_t count) {
+        reviewer->n_open = count;
+        agent->status.emptying = count > 0;
 }
 
-void review_move_ended(Agent *agent, const Move *move) {
-        Planner *planner = agent->planner;
+/* The longest-lived go first, since the others may end meanwhile. */
+static void propose(Agent *agent, Reviewer *reviewer) {
+        g_autoptr(GArray) moves = g_array_new(false, false, sizeof(PlannedMove));
 
-        if (planner->n_ended == planner->n_planned || move->decision_id != planner->stored->id)
+        LIST_FOREACH(Vm, vm, agent->vms) {
+                PlannedMove move = { vm, { g_hash_table_lookup(reviewer->evaluation.targets, vm) } };
+
+                g_array_append_val(moves, move);
+        }
+        g_array_sort(moves, compare_remaining);
+
+        set_open_moves(agent, reviewer, moves->len);
+        mover_propose(agent,
+                      REASON_CONSOLIDATE,
+                      reviewer->stored->id,
+                      &g_array_index(moves, PlannedMove, 0),
+                      moves->len);
+}
+
+static void note_move_ended(Agent *agent, Reviewer *reviewer, Evaluator *evaluator, const Move *move) {
+        if (reviewer->n_open == 0 || move->decision_id != reviewer->stored->id)
                 return;
+
+        set_open_moves(agent, reviewer, reviewer->n_open - 1);
+        if (move->started_usec != 0 && reviewer->evaluation.by_model)
+                account_charge_move(&evaluator->learned.account);
 
         /* One failure cancels the rest, so it is the one to tell of. */
-        planner->n_ended++;
-        if (move->started_usec != 0)
-                account_move_started(agent);
         if (move->outcome != OUTCOME_MOVED && agent_vm(agent, move->vm_id) &&
-            (!planner->setback ||
-             (planner->setback->outcome == OUTCOME_CANCELLED && move->outcome != OUTCOME_CANCELLED))) {
-                record_unref(planner->setback);
-                planner->setback = record_new(&move_schema);
-                planner->setback->outcome = move->outcome;
-                planner->setback->vm_name = xstrdup(move->vm_name);
-                planner->setback->detail = xstrdup(move->detail);
+            (!reviewer->setback ||
+             (reviewer->setback->outcome == OUTCOME_CANCELLED && move->outcome != OUTCOME_CANCELLED))) {
+                record_unref(reviewer->setback);
+                reviewer->setback = record_new(&move_schema);
+                reviewer->setback->outcome = move->outcome;
+                reviewer->setback->vm_name = xstrdup(move->vm_name);
+                reviewer->setback->detail = xstrdup(move->detail);
         }
-        if (planner->n_ended < planner->n_planned)
+        if (reviewer->n_open > 0)
                 return;
 
-        _cleanup_record_ Move *setback = TAKE_PTR(planner->setback);
-        Decision *decision = record_copy(planner->stored);
+        _cleanup_record_ Move *setback = TAKE_PTR(reviewer->setback);
+        Decision *decision = record_copy(reviewer->stored);
         set_string(&decision->outcome, setback ? name_of(&outcome_names, (int) setback->outcome) : "moved");
         if (setback) {
                 free(decision->explanation);
                 decision->explanation = xasprintf("%s But %s stayed: %s",
-                                                  planner->stored->explanation,
+                                                  reviewer->stored->explanation,
                                                   strempty(setback->vm_name),
                                                   strempty(setback->detail));
         }
-        store(agent, decision);
+        store(agent, reviewer, decision);
 
-        planner->n_setbacks = setback ? MIN(planner->n_setbacks + 1, RETRY_DOUBLINGS_MAX) : 0;
-        planner->retry_usec = setback ? agent->now_usec + (planner->pace_usec << planner->n_setbacks) : 0;
+        reviewer->n_setbacks = setback ? MIN(reviewer->n_setbacks + 1, RETRY_DOUBLINGS_MAX) : 0;
+        evaluator->retry_usec = setback ? agent->now_usec + (agent->pace_usec << reviewer->n_setbacks) : 0;
 }
 
-void review(Agent *agent) {
-        Planner *planner = agent->planner;
-        Judgement before = planner->judgement;
-
-        account_update(agent);
-        planner->judgement = judge(agent);
-        account_review(agent);
-        record_assign(&planner->latest, NULL);
-        record(agent, &before);
-        if (planner->judgement.rationale != before.rationale)
-                actions_announce(agent->actions, TOPIC_HOST, NULL, NULL);
-        planner->cause.trigger = TRIGGER_TIME;
-        set_string(&planner->cause.detail, NULL);
-
-        if (planner->judgement.rationale == RATIONALE_PAYS && agent->settings->mode == MODE_ACT)
-                propose(agent);
+void review_on_notice(Agent *agent, Reviewer *reviewer, Evaluator *evaluator, const Notice *notice) {
+        if (notice->kind == NOTICE_VM_ADDED)
+                reviewer->was_busy = true;
+        else if (notice->kind == NOTICE_VM_REMOVED)
+                evaluation_forget_vm(&reviewer->evaluation, notice->vm);
+        else if (notice->kind == NOTICE_MOVE_ENDED)
+                note_move_ended(agent, reviewer, evaluator, notice->move);
 }
 
-const Decision *planner_decision(const Agent *agent) {
-        Planner *planner = agent->planner;
+/* --- The review --- */
 
-        if (!planner->stored || planner->n_planned > planner->n_ended ||
-            !streq(planner->stored->outcome, explain_outcome(agent, planner->judgement.rationale)))
-                return planner->stored;
+static ModelVerdict model_verdict_of(const Evaluation *evaluation) {
+        if (!evaluation->by_model)
+                return (ModelVerdict){ 0 };
+        return (ModelVerdict){ evaluation->rationale == RATIONALE_HELD_BACK,
+                               evaluation->rationale == RATIONALE_PAYS,
+                               evaluation->worth.cost,
+                               evaluation->rank.n_busy };
+}
 
-        if (!planner->latest) {
-                planner->latest = record_copy(planner->stored);
-                explain(agent, planner->latest);
+void review(Agent *agent, Reviewer *reviewer, Evaluator *evaluator) {
+        Evaluation *evaluation = &reviewer->evaluation, before = *evaluation;
+
+        account_update(agent, &evaluator->learned.account);
+        if (reviewer->n_open > 0) {
+                evaluation->rationale = RATIONALE_MOVING;
+                evaluation->time_usec = agent->now_usec;
+        } else {
+                evaluation_done(&before);
+                *evaluation = evaluate(agent, evaluator, before.rationale);
         }
-        return planner->latest;
+
+        ModelVerdict verdict = model_verdict_of(evaluation);
+        account_note_verdict(agent, &evaluator->learned.account, &verdict);
+        record_if_new(agent, reviewer, evaluator, &before);
+        if (evaluation->rationale != before.rationale)
+                actions_announce(agent->actions, TOPIC_HOST, NULL, NULL);
+
+        reviewer->cause.trigger = TRIGGER_TIME;
+        set_string(&reviewer->cause.detail, NULL);
+
+        if (evaluation->rationale == RATIONALE_PAYS && agent->settings->mode == MODE_ACT)
+                propose(agent, reviewer);
 }

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The model's account on this host, in host time. Its moves are charged their cost, and credited with the
- * time for which the host would have stayed busy, while the fleet does without it. Holding back moves that
- * the rule would make is charged too, once it has lasted longer than they would have cost. */
+/* Keeps the model's balance. */
+
+#include "policy/reasons/consolidate/learned/account.h"
 
 #include <math.h>
 
-#include "policy/reasons/consolidate/state.h"
+#include "policy/fleet/forecast.h"
+#include "policy/neural/network.h"
 
 /* In multiples of MigrationCost=. Even a good model loses some bets, and a long run of gains mustn't hide
  * that it has gone bad. */
@@ -13,106 +14,87 @@
 #define CREDIT_MAX_COSTS 96
 #define BARRED_COSTS 672
 
-DEFINE_SCHEMA(account_schema,
-              Account,
-              U64_FIELD("Model", Account, model),
-              DOUBLE_FIELD("BalanceSeconds", Account, balance_seconds),
-              U64_FIELD("BarredUSec", Account, barred_usec),
-              BOOL_FIELD("NotFinite", Account, not_finite));
+DEFINE_SCHEMA(model_balance_schema,
+              ModelBalance,
+              U64_FIELD("Model", ModelBalance, model),
+              DOUBLE_FIELD("BalanceSeconds", ModelBalance, balance_seconds),
+              U64_FIELD("BarredUSec", ModelBalance, barred_usec),
+              BOOL_FIELD("NotFinite", ModelBalance, not_finite));
 
 /* Any empty host is as good as this one, so a refill alone doesn't end the saving. */
-static bool is_saving(const Planner *planner) {
+static bool is_saving(const Agent *agent, const PastEmptying *emptying) {
         size_t n_busy = 1;
 
-        MEMBER_FOREACH(member, planner)
-        n_busy += summary_is_busy(member->summary);
-        return planner->state == HOST_EMPTY || n_busy < planner->learned.stake.n_busy;
+        ARRAY_FOREACH(const PeerSummary, known, agent->summaries)
+                n_busy += summary_is_busy(known->summary);
+        return agent->status.state == HOST_EMPTY || n_busy < emptying->n_busy;
 }
 
-static double saved_seconds(const Agent *agent) {
-        const Planner *planner = agent->planner;
-        const Learned *learned = &planner->learned;
-        double from = usec_to_seconds(usec_sub(learned->account_usec, learned->stake.time_usec));
-        double until = usec_to_seconds(usec_sub(agent->now_usec, learned->stake.time_usec)), seconds = 0;
+static double saved_seconds(const Agent *agent, const ModelAccount *account) {
+        const PastEmptying *emptying = &account->emptying;
+        const Grid *grid = forecast_grid(agent);
+        double from = usec_to_seconds(usec_sub(account->counted_usec, emptying->time_usec));
+        double until = usec_to_seconds(usec_sub(agent->now_usec, emptying->time_usec)), seconds = 0;
 
-        if (learned->stake.time_usec == 0 || !is_saving(planner))
+        if (emptying->time_usec == 0 || !is_saving(agent, emptying))
                 return 0;
+
         for (size_t i = 1; i < GRID_POINTS; i++)
-                seconds += fmax(fmin(until, planner->grid.at[i]) - fmax(from, planner->grid.at[i - 1]), 0) *
-                           (learned->stake.busy[i - 1] + learned->stake.busy[i]) / 2;
+                seconds += fmax(fmin(until, grid->at[i]) - fmax(from, grid->at[i - 1]), 0) *
+                           (emptying->busy[i - 1] + emptying->busy[i]) / 2;
         return seconds;
 }
 
-void account_update(Agent *agent) {
-        Planner *planner = agent->planner;
-        Learned *learned = &planner->learned;
-        Account *account = &planner->memo.account;
+void account_update(const Agent *agent, ModelAccount *account) {
+        ModelBalance *balance = &account->balance;
 
         if (!agent->settings->network)
                 return;
 
         uint64_t model = text_hash(strempty(agent->settings->network->checksum));
-        if (account->model != model ||
-            (account->barred_usec != 0 && agent->now_usec >= account->barred_usec)) {
-                *account = (Account){ .model = model };
-                learned->stake.time_usec = learned->grace_usec = 0;
+        if (balance->model != model ||
+            (balance->barred_usec != 0 && agent->now_usec >= balance->barred_usec)) {
+                *balance = (ModelBalance){ .model = model };
+                account->emptying.time_usec = account->grace_usec = 0;
         }
 
-        if (account->barred_usec == 0) {
-                account->balance_seconds += saved_seconds(agent);
-                if (learned->grace_usec != 0)
-                        account->balance_seconds -= usec_to_seconds(
-                                usec_sub(agent->now_usec, MAX(learned->grace_usec, learned->account_usec)));
-                account->balance_seconds =
-                        fmin(account->balance_seconds, CREDIT_MAX_COSTS * planner->cost_seconds);
+        if (balance->barred_usec == 0) {
+                balance->balance_seconds += saved_seconds(agent, account);
+                if (account->grace_usec != 0)
+                        balance->balance_seconds -= usec_to_seconds(
+                                usec_sub(agent->now_usec, MAX(account->grace_usec, account->counted_usec)));
+                balance->balance_seconds = fmin(balance->balance_seconds,
+                                                CREDIT_MAX_COSTS * agent_migration_cost_seconds(agent));
         }
-        learned->account_usec = agent->now_usec;
+        account->counted_usec = agent->now_usec;
 }
 
-void account_judge(Agent *agent) {
-        Planner *planner = agent->planner;
-        Account *account = &planner->memo.account;
+void account_bar_if_in_debt(const Agent *agent, ModelAccount *account) {
+        ModelBalance *balance = &account->balance;
+        double cost_seconds = agent_migration_cost_seconds(agent);
 
-        if (account->barred_usec == 0 && account->balance_seconds < -DEBT_MAX_COSTS * planner->cost_seconds)
-                account->barred_usec =
-                        agent->now_usec + usec_from_seconds(BARRED_COSTS * planner->cost_seconds);
+        if (balance->barred_usec == 0 && balance->balance_seconds < -DEBT_MAX_COSTS * cost_seconds)
+                balance->barred_usec = agent->now_usec + usec_from_seconds(BARRED_COSTS * cost_seconds);
 }
 
-void account_review(Agent *agent) {
-        Planner *planner = agent->planner;
-        Learned *learned = &planner->learned;
-        const Judgement *judgement = &planner->judgement;
-        bool acts = judgement->by_model && agent->settings->mode == MODE_ACT;
+void account_note_verdict(const Agent *agent, ModelAccount *account, const ModelVerdict *verdict) {
+        bool acts = agent->settings->mode == MODE_ACT;
 
-        if (!acts || judgement->rationale != RATIONALE_HELD_BACK)
-                learned->grace_usec = 0;
-        else if (learned->grace_usec == 0)
-                learned->grace_usec = agent->now_usec + usec_from_seconds(judgement->worth.cost);
+        if (!acts || !verdict->held_back)
+                account->grace_usec = 0;
+        else if (account->grace_usec == 0)
+                account->grace_usec = agent->now_usec + usec_from_seconds(verdict->cost_seconds);
 
-        if (acts && judgement->rationale == RATIONALE_PAYS) {
-                learned->stake =
-                        (Stake){ .time_usec = agent->now_usec,
-                                 .cost_seconds = judgement->worth.cost / (double) list_length(agent->vms),
-                                 .n_busy = judgement->rank.n_busy };
-                memcpy(learned->stake.busy, planner->outlook.busy, sizeof(learned->stake.busy));
+        if (acts && verdict->empties) {
+                account->emptying = (PastEmptying){ .time_usec = agent->now_usec,
+                                                    .cost_seconds = verdict->cost_seconds / agent->vms->len,
+                                                    .n_busy = verdict->n_busy };
+                memcpy(account->emptying.busy,
+                       forecast_outlook(agent)->busy,
+                       sizeof(account->emptying.busy));
         }
 }
 
-void account_move_started(Agent *agent) {
-        Planner *planner = agent->planner;
-
-        if (planner->judgement.by_model)
-                planner->memo.account.balance_seconds -= planner->learned.stake.cost_seconds;
-}
-
-Fallback account_fallback(const Agent *agent) {
-        const Planner *planner = agent->planner;
-
-        if (agent->settings->policy == DECISION_POLICY_RULE || planner->learned.training_hook.choose)
-                return FALLBACK_NONE;
-        if (!agent->settings->network)
-                return FALLBACK_NO_MODEL;
-        if (planner->memo.account.not_finite)
-                return FALLBACK_NOT_FINITE;
-        return planner->memo.account.barred_usec != 0 ? FALLBACK_LOSS : FALLBACK_NONE;
+void account_charge_move(ModelAccount *account) {
+        account->balance.balance_seconds -= account->emptying.cost_seconds;
 }

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What the network is shown: this host's VMs, and its peers' summaries. Sizes are in hosts and times in
- * multiples of MigrationCost=, so that one model suits many fleets. */
+/* Computes each of the network's inputs. */
+
+#include "policy/reasons/consolidate/learned/features.h"
 
 #include <math.h>
 
-#include "policy/reasons/consolidate/state.h"
+#include "policy/fleet/forecast.h"
+#include "policy/lifetime/model.h"
 
 /* The points of the grid that lie about 1, 4, 20 and 100 times MigrationCost= ahead. */
 static const size_t ahead[] = { 6, 10, 14, 18 };
@@ -19,7 +21,7 @@ static double squash(double value, double typical) {
 }
 
 static double costs(const Agent *agent, double seconds, double typical) {
-        return squash(seconds, typical * agent->planner->cost_seconds);
+        return squash(seconds, typical * agent_migration_cost_seconds(agent));
 }
 
 static double share(uint64_t part, uint64_t whole) {
@@ -61,9 +63,9 @@ static void show_host(const Agent *agent, const Summary *summary, bool own, Vert
 }
 
 /* Returns the trend of the resource that the fleet is shorter of. */
-static const Trend *show_fleet(Agent *agent, FeatureGraph *features) {
-        const Planner *planner = agent->planner;
-        Summary own = view_figures(agent);
+static const Trend *
+show_fleet(const Agent *agent, const GPtrArray *hosts, const Trends *trends, FeatureGraph *features) {
+
         Resources used = { 0 };
 
         g_array_set_size(features->vms, 0);
@@ -71,30 +73,29 @@ static const Trend *show_fleet(Agent *agent, FeatureGraph *features) {
                 show_vm(agent, vm, append(features->vms));
 
         g_array_set_size(features->hosts, 0);
-        ARRAY_FOREACH(const Seat, seat, planner->seats) {
-                const Summary *summary = seat->peer ? seat->summary : &own;
+        LIST_FOREACH(const Target, target, hosts) {
+                const Summary *summary = target->summary;
 
-                if (!seat->peer)
+                if (!target->peer)
                         features->own = features->hosts->len;
-                show_host(agent, summary, !seat->peer, append(features->hosts));
+                show_host(agent, summary, !target->peer, append(features->hosts));
                 used = resources_add(used, summary->used);
         }
 
         vertex_set(&features->fleet, INPUT_FLEET_BUSY, squash(features->hosts->len, 8));
-        vertex_set(&features->fleet, INPUT_FLEET_MIGRATION_COST, log(planner->cost_seconds) / 8);
+        vertex_set(
+                &features->fleet, INPUT_FLEET_MIGRATION_COST, log(agent_migration_cost_seconds(agent)) / 8);
         vertex_set(&features->fleet,
                    INPUT_FLEET_HORIZON,
-                   log(planner->grid.at[GRID_POINTS - 1] / planner->cost_seconds) / 8);
+                   log(forecast_grid(agent)->at[GRID_POINTS - 1] / agent_migration_cost_seconds(agent)) / 8);
 
-        trend_update(agent);
-        return share(used.vcpus, own.room.vcpus) >= share(used.memory_bytes, own.room.memory_bytes)
-                       ? &planner->learned.vcpus
-                       : &planner->learned.memory;
+        return share(used.vcpus, agent->room.vcpus) >= share(used.memory_bytes, agent->room.memory_bytes)
+                       ? &trends->vcpus
+                       : &trends->memory;
 }
 
 static void show_worth(const Agent *agent, const Worth *worth, Vertex *vertex) {
-        const Planner *planner = agent->planner;
-        const Outlook *outlook = &planner->outlook;
+        const Outlook *outlook = forecast_outlook(agent);
 
         vertex_set(vertex, INPUT_EMPTY_COST, costs(agent, worth->cost, 4));
         vertex_set(vertex, INPUT_EMPTY_BENEFIT, costs(agent, worth->benefit, 4));
@@ -102,7 +103,7 @@ static void show_worth(const Agent *agent, const Worth *worth, Vertex *vertex) {
         vertex_set(vertex, INPUT_EMPTY_STAYING, costs(agent, worth->staying, 4));
         vertex_set(vertex,
                    INPUT_EMPTY_BUSY_TIME,
-                   costs(agent, outlook_busy_seconds(outlook, &planner->grid), 32));
+                   costs(agent, outlook_busy_seconds(outlook, forecast_grid(agent)), 32));
         vertex_set(vertex, INPUT_EMPTY_BUSY_2, outlook->busy[ahead[1]]);
         vertex_set(vertex, INPUT_EMPTY_BUSY_4, outlook->busy[ahead[3]]);
         for (unsigned i = 0; i < 3; i++)
@@ -111,30 +112,32 @@ static void show_worth(const Agent *agent, const Worth *worth, Vertex *vertex) {
                            costs(agent, outlook->cost[0] - outlook->cost[ahead[i]], 1));
 }
 
-static void show_demand(const Agent *agent, const Rank *rank, const Trend *trend, Vertex *vertex) {
-        const Planner *planner = agent->planner;
-        Prospect prospect = demand_prospect(agent, rank->spare_hosts);
-        usec_t waited_usec = planner->surplus ? agent->now_usec - planner->surplus_usec : 0;
+static void show_demand(const Agent *agent, const SurplusHost *host, const Trend *trend, Vertex *vertex) {
+        Prospect prospect = host->prospect;
+        usec_t waited_usec = agent->status.surplus ? agent->now_usec - agent->status.surplus_usec : 0;
 
         vertex_set(vertex, INPUT_EMPTY_SPARE, squash(prospect.spare_hosts, 0.5));
-        vertex_set(vertex, INPUT_EMPTY_AHEAD, squash((double) rank->n_ahead, 2));
+        vertex_set(vertex, INPUT_EMPTY_AHEAD, squash((double) host->n_ahead, 2));
         vertex_set(vertex, INPUT_EMPTY_WAITED, costs(agent, usec_to_seconds(waited_usec), 2));
-        vertex_set(vertex, INPUT_EMPTY_DRIFT, squash(sqrt(prospect.variance * planner->cost_seconds), 0.25));
+        vertex_set(vertex,
+                   INPUT_EMPTY_DRIFT,
+                   squash(sqrt(prospect.variance * agent_migration_cost_seconds(agent)), 0.25));
         vertex_set(vertex,
                    INPUT_EMPTY_STRAYS,
-                   squash(demand_closed_arrival_rate(agent) * planner->cost_seconds, 0.25));
+                   squash(host->stray_rate * agent_migration_cost_seconds(agent), 0.25));
         for (unsigned i = 0; i < TREND_SPANS; i++)
                 vertex_set(vertex, INPUT_EMPTY_RISE_1 + i, squash(trend->rise[i], 1));
         vertex_set(vertex, INPUT_EMPTY_FALL, squash(trend->fall, 1));
         vertex_set(vertex, INPUT_EMPTY_UNREST, squash(sqrt(trend->unrest), 0.5));
 }
 
-void features_show_host(Agent *agent, const Judgement *judgement) {
-        Planner *planner = agent->planner;
-        FeatureGraph *features = planner->learned.features = planner->learned.features ?: features_new();
-        const Trend *trend = show_fleet(agent, features);
+void features_for_emptying(const Agent *agent,
+                           const SurplusHost *host,
+                           const Trends *trends,
+                           FeatureGraph *features) {
+        const Trend *trend = show_fleet(agent, host->hosts, trends, features);
         /* The lead is over moving one step of the grid later, so it is at most about that step. */
-        double lead = asinh(LEAD_SCALE * worth_lead(&judgement->worth) / planner->grid.at[1]);
+        double lead = asinh(LEAD_SCALE * worth_lead(&host->worth) / forecast_grid(agent)->at[1]);
 
         g_array_set_size(features->candidates, 2);
 
@@ -142,40 +145,42 @@ void features_show_host(Agent *agent, const Judgement *judgement) {
         wait->waits = true;
         *empty = (ScoredAction){ .host = features->own, .rule_score = lead, .vertex.layer = LAYER_EMPTY };
         vertex_set(&empty->vertex, INPUT_EMPTY_RULE, squash(lead, 4));
-        show_worth(agent, &judgement->worth, &empty->vertex);
-        show_demand(agent, &judgement->rank, trend, &empty->vertex);
+        show_worth(agent, &host->worth, &empty->vertex);
+        show_demand(agent, host, trend, &empty->vertex);
 }
 
-void features_show_targets(Agent *agent, const Vm *vm, const double *scores) {
-        const GArray *seats = agent->planner->seats;
-        FeatureGraph *features = agent->planner->learned.features;
+void features_for_targets(const Agent *agent,
+                          const GPtrArray *hosts,
+                          const Vm *vm,
+                          const double *scores,
+                          FeatureGraph *features) {
         double best = INFINITY;
         unsigned vm_index = 0;
 
         g_ptr_array_find(agent->vms, vm, &vm_index);
-        for (size_t i = 0; i < seats->len; i++)
+        for (size_t i = 0; i < hosts->len; i++)
                 best = fmin(best, scores[i]);
 
         g_array_set_size(features->candidates, 0);
-        for (size_t i = 0; i < seats->len; i++) {
+        for (size_t i = 0; i < hosts->len; i++) {
                 if (isinf(scores[i]))
                         continue;
 
-                const Seat *seat = &g_array_index(seats, Seat, i);
-                Resources left = resources_sub(seat->free, vm->life.size), room = seat->summary->room;
-                ScoredAction *candidate = append(features->candidates);
-                Vertex *vertex = &candidate->vertex;
+                const Target *target = hosts->pdata[i];
+                Resources left = resources_sub(target->free, vm->life.size), room = target->summary->room;
+                ScoredAction *action = append(features->candidates);
+                Vertex *vertex = &action->vertex;
 
-                *candidate = (ScoredAction){ .vm = vm_index,
-                                             .host = i,
-                                             .rule_score = TARGET_WEIGHT * (best - scores[i]),
-                                             .vertex.layer = LAYER_TARGET };
+                *action = (ScoredAction){ .vm = vm_index,
+                                          .host = i,
+                                          .rule_score = TARGET_WEIGHT * (best - scores[i]),
+                                          .vertex.layer = LAYER_TARGET };
                 vertex_set(vertex, INPUT_TARGET_RULE, squash(scores[i] - best, 0.25));
                 vertex_set(vertex, INPUT_TARGET_VCPUS_LEFT, squash(share(left.vcpus, room.vcpus), 0.125));
                 vertex_set(vertex, INPUT_TARGET_MEMORY_LEFT, share(left.memory_bytes, room.memory_bytes));
                 vertex_set(vertex,
                            INPUT_TARGET_OUTLIVES,
-                           costs(agent, seat->summary->exit_seconds - vm->forecast->median_seconds, 16));
-                vertex_set(vertex, INPUT_TARGET_STANDING, (double) i / seats->len);
+                           costs(agent, target->summary->exit_seconds - vm->forecast->median_seconds, 16));
+                vertex_set(vertex, INPUT_TARGET_STANDING, (double) i / hosts->len);
         }
 }

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Asks the network, and checks that its answer can be trusted. It only ever picks among actions that the
- * planner could have picked by itself, and the mover checks those as it does any other. */
+/* Runs the network, and falls back on the rule where it can't be trusted. */
+
+#include "policy/reasons/consolidate/learned/inference.h"
 
 #include <math.h>
 
 #include "base/alloc.h"
-#include "policy/reasons/consolidate/state.h"
 
 /* Inputs lie between -1 and 1. One may leave the range of the training by this much. */
 #define RANGE_MARGIN 0.1
@@ -24,8 +24,7 @@ static void check_range(void *userdata, Input input, double value) {
 }
 
 /* Gives the chosen candidate, or NULL with the fallback in `opinion`. */
-static const ScoredAction *choose(Agent *agent, Opinion *opinion) {
-        Learned *learned = &agent->planner->learned;
+static const ScoredAction *choose(const Agent *agent, LearnedPolicy *learned, Opinion *opinion) {
         const Network *network = agent->settings->network;
         FeatureGraph *features = learned->features;
         size_t index = features_score(features, network);
@@ -38,7 +37,7 @@ static const ScoredAction *choose(Agent *agent, Opinion *opinion) {
 
         ARRAY_FOREACH(const ScoredAction, candidate, features->candidates)
                 if (!isfinite(candidate->score)) {
-                        agent->planner->memo.account.not_finite = true;
+                        learned->account.balance.not_finite = true;
                         *opinion = (Opinion){ .fallback = FALLBACK_NOT_FINITE };
                 }
         if (opinion->fallback == FALLBACK_NONE)
@@ -47,39 +46,56 @@ static const ScoredAction *choose(Agent *agent, Opinion *opinion) {
                                                   : NULL;
 }
 
-Opinion counsel_on_emptying(Agent *agent, const Judgement *judgement) {
-        account_judge(agent);
+void learned_done(LearnedPolicy *learned) {
+        features_freep(&learned->features);
+}
 
-        Opinion opinion = { .fallback = account_fallback(agent) };
+Fallback learned_fallback(const Agent *agent, const LearnedPolicy *learned) {
+        if (agent->settings->policy == DECISION_POLICY_RULE || learned->training_hook.choose)
+                return FALLBACK_NONE;
+        if (!agent->settings->network)
+                return FALLBACK_NO_MODEL;
+        if (learned->account.balance.not_finite)
+                return FALLBACK_NOT_FINITE;
+        return learned->account.balance.barred_usec != 0 ? FALLBACK_LOSS : FALLBACK_NONE;
+}
 
+Opinion learned_ask_about_emptying(const Agent *agent, LearnedPolicy *learned, const SurplusHost *host) {
+        account_bar_if_in_debt(agent, &learned->account);
+
+        Opinion opinion = { .fallback = learned_fallback(agent, learned) };
         if (agent->settings->policy == DECISION_POLICY_RULE || opinion.fallback != FALLBACK_NONE)
                 return opinion;
 
-        features_show_host(agent, judgement);
+        if (!learned->features)
+                learned->features = features_new();
+        trends_update(agent, &learned->trends);
+        features_for_emptying(agent, host, &learned->trends, learned->features);
+        features_embed(learned->features, agent->settings->network);
 
-        FeatureGraph *features = agent->planner->learned.features;
-        features_embed(features, agent->settings->network);
-
-        const ScoredAction *chosen = choose(agent, &opinion);
+        const ScoredAction *chosen = choose(agent, learned, &opinion);
         if (chosen)
                 opinion = (Opinion){ true,
                                      !chosen->waits,
-                                     g_array_index(features->candidates, ScoredAction, 1).score };
+                                     g_array_index(learned->features->candidates, ScoredAction, 1).score };
         return opinion;
 }
 
-Seat *counsel_on_target(Agent *agent, const Vm *vm, const double *scores) {
-        features_show_targets(agent, vm, scores);
-        if (agent->planner->learned.features->candidates->len == 0)
+Peer *learned_choose_target(const Agent *agent,
+                            LearnedPolicy *learned,
+                            const GPtrArray *hosts,
+                            const Vm *vm,
+                            const double *scores) {
+        features_for_targets(agent, hosts, vm, scores, learned->features);
+        if (learned->features->candidates->len == 0)
                 return NULL;
 
-        const ScoredAction *chosen = choose(agent, &(Opinion){ 0 });
-        return chosen ? &g_array_index(agent->planner->seats, Seat, chosen->host) : NULL;
+        const ScoredAction *chosen = choose(agent, learned, &(Opinion){ 0 });
+        return chosen ? ((const Target *) hosts->pdata[chosen->host])->peer : NULL;
 }
 
-static char *explain_fallback(const Agent *agent, const Opinion *opinion) {
+static char *explain_fallback(const Agent *agent, const ModelBalance *account, const Opinion *opinion) {
         const Network *network = agent->settings->network;
-        const Account *account = &agent->planner->memo.account;
 
         switch (opinion->fallback) {
         case FALLBACK_NO_MODEL:
@@ -103,36 +119,35 @@ static char *explain_fallback(const Agent *agent, const Opinion *opinion) {
         }
 }
 
-void counsel_explain(const Agent *agent, Decision *decision) {
-        const Judgement *judgement = &agent->planner->judgement;
-        const Opinion *opinion = &judgement->opinion;
+void learned_explain(const Agent *agent,
+                     const LearnedPolicy *learned,
+                     const Opinion *opinion,
+                     bool followed,
+                     Decision *decision) {
         _cleanup_free_ char *detail = NULL;
 
         if (opinion->fallback != FALLBACK_NONE) {
-                _cleanup_free_ char *reason = explain_fallback(agent, opinion);
+                _cleanup_free_ char *reason = explain_fallback(agent, &learned->account.balance, opinion);
 
                 detail = xasprintf("The hand-made rule decides, since %s", reason);
         } else if (opinion->given)
                 detail = xasprintf(
                         "The model %s: it scores emptying this host now at %+.2f, against 0 for waiting.",
-                        judgement->by_model ? "decides"
-                        : opinion->move     ? "would move"
-                                            : "would wait",
+                        followed        ? "decides"
+                        : opinion->move ? "would move"
+                                        : "would wait",
                         opinion->score);
 
-        decision->policy = judgement->by_model ? DECISION_POLICY_LEARNED : DECISION_POLICY_RULE;
+        decision->policy = followed ? DECISION_POLICY_LEARNED : DECISION_POLICY_RULE;
         set_string(&decision->model_verdict,
                    opinion->given ? name_of(&verdict_names, opinion->move ? VERDICT_MOVE : VERDICT_WAIT)
                                   : NULL);
         set_string(&decision->model_detail, detail);
 }
 
-bool counsel_has_news(const Agent *agent, const Opinion *before) {
-        const Opinion *opinion = &agent->planner->judgement.opinion;
-
+bool opinion_is_news(const Opinion *opinion, bool followed, const Opinion *before) {
         if (opinion->given)
                 return before->fallback != FALLBACK_NONE ||
-                       (!agent->planner->judgement.by_model &&
-                        (!before->given || opinion->move != before->move));
+                       (!followed && (!before->given || opinion->move != before->move));
         return opinion->fallback != FALLBACK_NONE && opinion->fallback != before->fallback;
 }

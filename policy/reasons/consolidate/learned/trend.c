@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The rule takes demand for a random walk. Real demand has bursts that pass and swings that last, so the
- * network is shown where it has come from. */
+/* Fading sums of the changes in the fleet's demand. */
+
+#include "policy/reasons/consolidate/learned/trend.h"
 
 #include <math.h>
-
-#include "policy/reasons/consolidate/state.h"
 
 /* In multiples of MigrationCost=. */
 static const double span_costs[TREND_SPANS] = { 1, 4, 16, 64 };
@@ -19,29 +18,26 @@ static void advance(Trend *trend, const double kept[static TREND_SPANS]) {
         trend->pending = 0;
 }
 
-void trend_update(Agent *agent) {
-        Learned *learned = &agent->planner->learned;
-        double seconds = usec_to_seconds(usec_sub(agent->now_usec, learned->trend_usec)), kept[TREND_SPANS];
+void trends_update(const Agent *agent, Trends *trends) {
+        double seconds = usec_to_seconds(usec_sub(agent->now_usec, trends->updated_usec)), kept[TREND_SPANS];
 
         for (size_t i = 0; i < TREND_SPANS; i++)
-                kept[i] = exp(-seconds / (span_costs[i] * agent->planner->cost_seconds));
-        advance(&learned->vcpus, kept);
-        advance(&learned->memory, kept);
-        learned->trend_usec = agent->now_usec;
+                kept[i] = exp(-seconds / (span_costs[i] * agent_migration_cost_seconds(agent)));
+        advance(&trends->vcpus, kept);
+        advance(&trends->memory, kept);
+        trends->updated_usec = agent->now_usec;
 }
 
-void trend_change(Agent *agent, Resources from, Resources to) {
-        Planner *planner = agent->planner;
-        Learned *learned = &planner->learned;
+void trends_note_change(const Agent *agent, Trends *trends, Resources from, Resources to) {
 
         /* The VMs that an agent finds when it starts are no change. */
-        if (agent->settings->policy == DECISION_POLICY_RULE || !planner->started)
+        if (agent->settings->policy == DECISION_POLICY_RULE || !agent->started)
                 return;
 
-        if (agent->now_usec >= learned->trend_usec + planner->pace_usec)
-                trend_update(agent);
-        learned->vcpus.pending +=
+        if (agent->now_usec >= trends->updated_usec + agent->pace_usec)
+                trends_update(agent, trends);
+        trends->vcpus.pending +=
                 ((double) to.vcpus - (double) from.vcpus) / (double) MAX(agent->room.vcpus, 1);
-        learned->memory.pending += ((double) to.memory_bytes - (double) from.memory_bytes) /
-                                   (double) MAX(agent->room.memory_bytes, 1);
+        trends->memory.pending += ((double) to.memory_bytes - (double) from.memory_bytes) /
+                                  (double) MAX(agent->room.memory_bytes, 1);
 }

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The lists of stored tables and of peer messages. */
+
+#include "policy/formats.h"
+
+#include "policy/lifetime/model.h"
+#include "policy/move/message.h"
+#include "policy/power/power.h"
+#include "policy/reasons/consolidate/consolidate.h"
+#include "policy/reasons/drain-record.h"
+#include "policy/reasons/room-protocol.h"
+#include "policy/records/profile.h"
+
+DEFINE_NAMES(table_names,
+             [TABLE_PLANNER] = "planner",
+             [TABLE_EVIDENCE] = "evidence",
+             [TABLE_MOVER] = "mover",
+             [TABLE_DRAIN] = "drain",
+             [TABLE_ANNOTATIONS] = "dossiers",
+             [TABLE_LIVES] = "lives",
+             [TABLE_MOVES] = "moves",
+             [TABLE_SLEEPERS] = "sleepers",
+             [TABLE_SLEEP_PERIODS] = "naps",
+             [TABLE_DECISIONS] = "decisions");
+
+const Schema *const table_schemas[TABLE_COUNT] = {
+        [TABLE_PLANNER] = &consolidation_record_schema,
+        [TABLE_EVIDENCE] = &evidence_schema,
+        [TABLE_MOVER] = &mover_record_schema,
+        [TABLE_DRAIN] = &drain_schema,
+        [TABLE_ANNOTATIONS] = &annotations_schema,
+        [TABLE_LIVES] = &life_schema,
+        [TABLE_MOVES] = &move_schema,
+        [TABLE_DECISIONS] = &decision_schema,
+        [TABLE_SLEEPERS] = &sleeper_schema,
+        [TABLE_SLEEP_PERIODS] = &sleep_period_schema,
+};
+
+const MessageKind message_kinds[] = {
+        { "Summary", &summary_schema },
+        { "Evidence", &evidence_message_schema },
+        { "Order", &order_schema },
+        { "Report", &report_schema },
+        { "Profile", &profile_schema },
+        { "RoomRequest", &room_request_schema },
+        { "RoomAnswer", &room_answer_schema },
+        { "Power", &power_message_schema },
+        { "Roster", &roster_schema },
+        { "Holding", &roster_entry_schema },
+        { 0 },
+};

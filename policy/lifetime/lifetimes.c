@@ -1,0 +1,227 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The agent's use of the lifetime model. */
+
+#include "policy/lifetime/lifetimes.h"
+
+#include "base/alloc.h"
+
+/* Shares of a VM's vCPUs, and the weight of each new reading. */
+#define IDLE_LOAD 0.05
+#define HEAVY_LOAD 0.4
+#define LOAD_WEIGHT 0.25
+/* Evidence is sent one pace less often for each so many peers, which bounds what each of them receives. */
+#define PEERS_PER_SHARE_PACE 4
+/* The evidence of this many peers that are down is kept. */
+#define ABSENT_PEERS_MAX 16
+
+struct Lifetimes {
+        Model *model;
+        Predictor predictor;
+        GPtrArray *absent; /* Peer: down, with their evidence kept; the longest absent first */
+        usec_t shared_usec;
+        usec_t share_due_usec;
+};
+
+struct VmLifetime {
+        Subject subject;
+        double load; /* its use of its vCPUs, smoothed */
+};
+
+Lifetimes *lifetimes_new(void) {
+        Lifetimes *lifetimes = new0(Lifetimes, 1);
+
+        lifetimes->model = model_new();
+        lifetimes->absent = g_ptr_array_new();
+        return lifetimes;
+}
+
+void lifetimes_free(Agent *agent) {
+        LIST_FOREACH(Vm, vm, agent->vms)
+                free(TAKE_PTR(vm->lifetime));
+        g_ptr_array_unref(agent->lifetimes->absent);
+        model_free(agent->lifetimes->model);
+        free(TAKE_PTR(agent->lifetimes));
+}
+
+void lifetime_set_predictor(Agent *agent, const Predictor *predictor) {
+        agent->lifetimes->predictor = *predictor;
+        model_use_one_curve(agent->lifetimes->model, predictor->one_curve);
+}
+
+const Model *lifetimes_model(const Agent *agent) {
+        return agent->lifetimes->model;
+}
+
+/* --- Predictions --- */
+
+static bool ends_are_known(const Agent *agent) {
+        return agent->lifetimes->predictor.end_of;
+}
+
+static double known_remaining_seconds(const Agent *agent, const char *vm_id, usec_t now_usec) {
+        const Predictor *predictor = &agent->lifetimes->predictor;
+
+        return usec_to_seconds(usec_sub(predictor->end_of(predictor->userdata, vm_id), now_usec));
+}
+
+double lifetime_survival(const Agent *agent, const Vm *vm, usec_t now_usec, usec_t ahead_usec) {
+        double ahead = usec_to_seconds(ahead_usec);
+
+        if (ends_are_known(agent))
+                return known_remaining_seconds(agent, vm->life.vm_id, now_usec) > ahead;
+        return hazard_survival(&vm->lifetime->subject.hazard, life_age_seconds(&vm->life, now_usec), ahead);
+}
+
+double lifetime_remaining_seconds(const Agent *agent, const Vm *vm, usec_t now_usec, double probability) {
+        if (ends_are_known(agent))
+                return known_remaining_seconds(agent, vm->life.vm_id, now_usec);
+        return hazard_remaining(
+                &vm->lifetime->subject.hazard, life_age_seconds(&vm->life, now_usec), probability);
+}
+
+usec_t lifetime_remaining(const Agent *agent, const Vm *vm, usec_t now_usec, double probability) {
+        return usec_from_seconds(lifetime_remaining_seconds(agent, vm, now_usec, probability));
+}
+
+double lifetime_of_new_vm_seconds(const Agent *agent, usec_t now_usec, Resources size, const char *group) {
+        Hazard hazard;
+
+        if (ends_are_known(agent))
+                return known_remaining_seconds(agent, NULL, now_usec);
+
+        model_predict(agent->lifetimes->model, size, group, &hazard);
+        return hazard_remaining(&hazard, 0, 0.5);
+}
+
+static void curve_of(const Agent *agent,
+                     const Vm *vm,
+                     const Hazard *hazard,
+                     const Grid *grid,
+                     double ret[static GRID_POINTS]) {
+        if (!ends_are_known(agent)) {
+                hazard_curve(
+                        hazard, life_age_seconds(&vm->life, agent->now_usec), grid->at, GRID_POINTS, ret);
+                return;
+        }
+
+        double remaining = known_remaining_seconds(agent, vm->life.vm_id, agent->now_usec);
+        for (size_t i = 0; i < GRID_POINTS; i++)
+                ret[i] = remaining >= grid->at[i];
+}
+
+void lifetime_curve(const Agent *agent, const Vm *vm, const Grid *grid, double ret[static GRID_POINTS]) {
+        curve_of(agent, vm, &vm->lifetime->subject.hazard, grid, ret);
+}
+
+void lifetime_draw_curve(const Agent *agent,
+                         const Vm *vm,
+                         const Grid *grid,
+                         uint64_t seed,
+                         Draws *draws,
+                         double ret[static GRID_POINTS]) {
+        double age = life_age_seconds(&vm->life, agent->now_usec);
+        Random of_group = { seed ^ text_hash(strempty(vm->life.group)) };
+        Hazard hazard;
+
+        hazard_draw(&vm->lifetime->subject.hazard,
+                    age,
+                    age + grid->at[GRID_POINTS - 1],
+                    &of_group,
+                    draws,
+                    &hazard);
+        curve_of(agent, vm, &hazard, grid, ret);
+}
+
+void lifetime_curve_of_any_vm(const Agent *agent, const Grid *grid, double ret[static GRID_POINTS]) {
+        hazard_curve(model_common_hazard(agent->lifetimes->model), 0, grid->at, GRID_POINTS, ret);
+}
+
+/* --- Learning --- */
+
+void lifetimes_restore(Agent *agent, const Evidence *row) {
+        model_restore(agent->lifetimes->model, row);
+}
+
+static void note_usage(Agent *agent, Vm *vm) {
+        VmLifetime *lifetime = vm->lifetime;
+        double load = vm->usage.cpus / (double) MAX(vm->life.size.vcpus, 1);
+
+        if (!figure_is_sane(load))
+                return;
+
+        lifetime->load += (load - lifetime->load) * (lifetime->subject.use == USE_UNKNOWN ? 1 : LOAD_WEIGHT);
+        Use use = lifetime->load < HEAVY_LOAD ? USE_LIGHT : USE_HEAVY;
+        model_set_use(agent->lifetimes->model,
+                      &lifetime->subject,
+                      lifetime->load < IDLE_LOAD ? USE_IDLE : use,
+                      agent->now_usec);
+}
+
+void lifetimes_on_notice(Agent *agent, const Notice *notice) {
+        Model *model = agent->lifetimes->model;
+        Vm *vm = notice->vm;
+
+        if (notice->kind == NOTICE_VM_ADDED) {
+                vm->lifetime = new0(VmLifetime, 1);
+                model_watch(model, &vm->lifetime->subject, &vm->life, agent->now_usec);
+        } else if (notice->kind == NOTICE_VM_REMOVED) {
+                model_unwatch(model, &vm->lifetime->subject);
+                free(TAKE_PTR(vm->lifetime));
+        } else if (notice->kind == NOTICE_VM_USAGE)
+                note_usage(agent, vm);
+        else if (notice->kind == NOTICE_VM_EXITED)
+                model_learn_exit(model, notice->life);
+}
+
+void lifetimes_update(Agent *agent) {
+        Lifetimes *lifetimes = agent->lifetimes;
+
+        model_update(lifetimes->model, agent->now_usec);
+        agent_schedule(agent,
+                       &lifetimes->share_due_usec,
+                       lifetimes->shared_usec,
+                       1 + agent->summaries->len / PEERS_PER_SHARE_PACE);
+}
+
+void lifetimes_store(Agent *agent) {
+        model_store(agent->lifetimes->model, agent->now_usec, agent->actions);
+}
+
+/* --- Sharing --- */
+
+void lifetimes_receive(Agent *agent, const Peer *peer, const EvidenceMessage *message) {
+        if (model_receive(agent->lifetimes->model, peer->index, message))
+                agent_notify(agent, (Notice){ NOTICE_NEW_EVIDENCE });
+}
+
+void lifetimes_peer_changed(Agent *agent, Peer *peer, bool connected) {
+        Lifetimes *lifetimes = agent->lifetimes;
+
+        /* What a peer that is down has observed stays true. One that connects tells it all again. */
+        if (connected) {
+                g_ptr_array_remove(lifetimes->absent, peer);
+                model_forget_peer(lifetimes->model, peer->index);
+        } else if (!peer->up && !g_ptr_array_find(lifetimes->absent, peer, NULL))
+                g_ptr_array_add(lifetimes->absent, peer);
+
+        if (lifetimes->absent->len > ABSENT_PEERS_MAX) {
+                const Peer *longest = g_ptr_array_remove_index(lifetimes->absent, 0);
+
+                model_forget_peer(lifetimes->model, longest->index);
+        }
+}
+
+void lifetimes_introduce(Agent *agent, const Peer *peer) {
+        model_introduce(agent->lifetimes->model, peer->name, agent->actions);
+}
+
+usec_t lifetimes_share(Agent *agent) {
+        Lifetimes *lifetimes = agent->lifetimes;
+
+        if (agent->now_usec >= lifetimes->share_due_usec) {
+                model_share(lifetimes->model, agent->now_usec, agent->actions);
+                lifetimes->shared_usec = agent->now_usec;
+                lifetimes->share_due_usec = USEC_INFINITY;
+        }
+        return lifetimes->share_due_usec;
+}

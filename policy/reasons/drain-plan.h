@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* Who leaves a draining host, when, and where to. Every VM is moved at the latest safe moment, so those that
+ * end before theirs need no move; and the longest-lived go first, which gives the others the most time to
+ * end. */
+
+#include "policy/core/context.h"
+#include "policy/reasons/drain-record.h"
+
+/* Appends what is to come to drain->steps, in order, and sets drain->done_usec. It changes nothing else. If
+ * the drain is the `current` one, a dormant VM that failed to start in it counts as blocked. */
+void drain_plan(const Agent *agent, usec_t now_usec, Drain *drain, bool current);

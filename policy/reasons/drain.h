@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* The reason "drain": empties this host for maintenance, at once or by a deadline, and keeps it so. */
+
+#include "policy/core/context.h"
+#include "policy/reasons/drain-record.h"
+
+/* Begins a drain in place of any other, and sets answer->job_id. Returns -EPERM if the store is broken. */
+int drain_begin(Agent *agent, const RequestOptions *options, Answer *answer);
+/* Cancels the drain, leaves maintenance, and with options->recall asks the peers to send its VMs back. */
+int drain_end(Agent *agent, const RequestOptions *options, Answer *answer);
+
+/* Returns the last drain without its future, which costs nothing. Its id is 0 if there has been none. */
+const Drain *drain_stored(const Agent *agent);
+
+/* Return new records, and change nothing: the last drain as it stands, and what one would do that began now.
+ */
+Drain *drain_describe(const Agent *agent, usec_t now_usec);
+Drain *drain_preview(const Agent *agent, usec_t now_usec, const RequestOptions *options);

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* Where a new VM should start: NILAS and LAVA from Ling et al., "LAVA: Lifetime-Aware VM Allocation with
+ * Learned Distributions and Adaptation to Mispredictions" (MLSys 2025), and plain packing. */
+
+#include "policy/core/context.h"
+
+typedef struct PlacementState PlacementState;
+
+/* For "larsctl place": reserves room on the best host that the VM's rules allow and that still has it, and
+ * sets answer->job_id. Nothing makes way. Returns -EINVAL for a bad VM, and -EPERM if no host will do. */
+int placement_reserve(Agent *agent, const VmInfo *info, const RequestOptions *options, Answer *answer);
+
+/* Names the best hosts for a new VM without rules, the best first, and returns how many there are. This host
+ * may be one. It changes nothing. */
+size_t placement_rank_hosts(const Agent *agent,
+                            usec_t now_usec,
+                            Resources size,
+                            const char *group,
+                            const char **ret,
+                            size_t limit);
+/* Returns the first of those, or NULL if no host has room. */
+const char *placement_best_host(const Agent *agent, usec_t now_usec, Resources size, const char *group);
+
+PlacementState *placement_new(void);
+void placement_free(PlacementState *placement);
+/* Keep this host's LAVA class, in agent->status, in step with its VMs and with time. */
+void placement_on_notice(Agent *agent, const Notice *notice);
+void placement_update_class(Agent *agent);

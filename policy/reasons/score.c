@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The default score of a target. */
+
+#include "policy/reasons/score.h"
+
+#include <math.h>
+
+#include "policy/host/backoff.h"
+
+/* Each penalty outweighs all smaller ones together, and the fit. */
+#define CROWDED_PENALTY 1.0
+#define CLOSED_PENALTY 2.0
+#define EMPTY_PENALTY 4.0
+#define SOFT_RULE_PENALTY 8.0
+#define OLDER_QEMU_PENALTY 16.0
+
+TargetScore score_with_fit(Plan *plan, const Target *target, const GPtrArray *vms, double fit) {
+        double penalty = profile_of(target->peer)->crowded ? CROWDED_PENALTY : 0;
+
+        /* Only a fleet that is being packed minds another busy host. */
+        if (plan->agent->settings->goal == GOAL_CONSOLIDATE &&
+            target->free.vcpus == target->summary->room.vcpus)
+                penalty += EMPTY_PENALTY;
+        else if (target_is_closed(target))
+                penalty += CLOSED_PENALTY;
+
+        LIST_FOREACH(const Vm, vm, vms) {
+                if (plan_check_soft_rules(plan, vm, target->peer, NULL) != REFUSAL_NONE)
+                        penalty += SOFT_RULE_PENALTY;
+                if (backoff_has_older_qemu(vm, target->name))
+                        penalty += OLDER_QEMU_PENALTY;
+        }
+
+        /* Alternates share the first key, so a race between them opens no host needlessly. */
+        return (TargetScore){ { floor(penalty / CLOSED_PENALTY), penalty + fit } };
+}
+
+TargetScore
+score_default(Plan *plan, const Target *target, const GPtrArray *vms, _unused_ const void *data) {
+        Resources room = target->summary->room, left = resources_sub(target->free, vms_size(vms));
+        bool packs = plan->agent->settings->goal == GOAL_CONSOLIDATE;
+
+        return score_with_fit(
+                plan, target, vms, FIT_MAX * resources_load(packs ? left : resources_sub(room, left), room));
+}

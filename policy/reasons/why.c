@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Asks the selector about one VM and one peer. */
+
+#include "policy/reasons/why.h"
+
+#include "policy/fleet/targets.h"
+
+TargetExplanation why_target(const Agent *agent, const Vm *vm, const Peer *peer) {
+        /* What is done unasked under the other goals has the same targets as a repair. */
+        Reason unasked = agent->settings->goal == GOAL_CONSOLIDATE ? REASON_CONSOLIDATE : REASON_REPAIR;
+        _cleanup_plan_ Plan *strictest = plan_new_without(agent, REASON_CONSOLIDATE, vm->move);
+        _cleanup_plan_ Plan *by_hand = plan_new_without(agent, REASON_OPERATOR, vm->move);
+        _cleanup_plan_ Plan *by_itself = plan_new_without(agent, unasked, vm->move);
+        TargetExplanation result = { 0 };
+
+        result.refusal = plan_assess_vm(strictest, vm, peer, &result.estimate, &result.detail);
+        if (result.refusal == REFUSAL_NONE)
+                result.refusal = plan_check_host(by_hand, peer, vm->info->size, &result.detail);
+        if (result.refusal == REFUSAL_NONE &&
+            plan_check_host(by_itself, peer, vm->info->size, &result.detail) == REFUSAL_NONE)
+                result.detail.message[0] = 0;
+        return result;
+}

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* What larsd notes about a VM beyond its life: the costs and holds that were set on it, how often it has
+ * been disturbed, where a drain took it from, and whether larsd has suspended it. Annotations are stored,
+ * outlast a stop of the VM, and travel with it. */
+
+#include "base/units.h"
+#include "policy/settings/resources.h"
+
+/* More controllers than anyone runs, and room for a name in reverse DNS. */
+#define COSTS_PER_VM_MAX 64
+#define COST_NAME_MAX 128
+#define COST_MAX_USEC (100 * USEC_PER_YEAR)
+
+/* A cost of this much is a hold: the VM isn't disturbed at any price. */
+#define COST_HOLD USEC_INFINITY
+
+typedef struct Cost {
+        char *name;
+        usec_t amount_usec;  /* in host time */
+        usec_t expires_usec; /* or USEC_INFINITY */
+} Cost;
+
+/* How far larsd has got with stopping or starting a VM for ends of its own. */
+typedef enum SuspendState {
+        SUSPEND_NONE,
+        SUSPEND_STOPPING,       /* it is being saved or, if it was started paused from shut off, destroyed */
+        SUSPEND_PREEMPTED,      /* it is saved, until there is room for it again */
+        SUSPEND_RESUMING,       /* it is being started from that image */
+        SUSPEND_STARTED_PAUSED, /* it was dormant, and is started paused so that a drain can migrate it */
+} SuspendState;
+
+/* In an Order, `expires_usec` counts from now and `disturbed_usec` back from now. */
+typedef struct VmAnnotations {
+        char *vm_id;
+        char *name;
+        Resources size;
+        GPtrArray *costs; /* Cost */
+        uint32_t disturbances;
+        usec_t disturbed_usec; /* when it was last moved or resumed */
+        char *home;            /* the host that a drain took it from */
+        SuspendState suspend_state;
+        bool saved;     /* it is to be stopped by saving its memory, not by destroying it */
+        bool preempted; /* it was saved to make room, and is resumed when there is room again */
+        bool paused;    /* by the operator, when it was preempted */
+        uint32_t priority;
+} VmAnnotations;
+
+extern const Names suspend_state_names;
+extern const Schema cost_schema, annotations_schema;

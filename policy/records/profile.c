@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* How a Profile is sent. */
+
+#include "policy/records/profile.h"
+
+DEFINE_SCHEMA(profile_schema,
+              Profile,
+              U64_FIELD("Serial", Profile, serial),
+              STRING_FIELD("Labels", Profile, labels),
+              LIST_FIELD("Ties", Profile, affinity, affinity_rule_schema),
+              U64_FIELD("CPUs", Profile, cpus),
+              STRUCT_FIELD("Demand", Profile, demand, demand_schema),
+              BOOL_FIELD("Overloaded", Profile, overloaded),
+              BOOL_FIELD("Crowded", Profile, crowded),
+              BOOL_FIELD("Draining", Profile, draining),
+              BOOL_FIELD("Recalling", Profile, recalling));

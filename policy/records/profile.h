@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* What a host tells its peers for the sake of rules, beside its Summary. A host with no labels, no affinity
+ * rules and CPUs to spare has nothing to tell, and never sends one. */
+
+#include "policy/records/vm.h"
+
+typedef struct Profile {
+        uint64_t serial; /* rises for as long as the sender runs */
+        char *labels;
+        GPtrArray *affinity; /* AffinityRule, summed over its VMs and its bookings */
+        uint64_t cpus;       /* 0 if it has a CPU for each vCPU, so that demand doesn't matter */
+        Demand demand;       /* of its VMs and its bookings */
+        bool overloaded;
+        bool crowded; /* drains have booked more moves than it has slots */
+        bool draining;
+        bool recalling; /* it wants the VMs back that its drain sent away */
+} Profile;
+
+extern const Schema profile_schema;
