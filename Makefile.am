@@ -853,7 +853,7 @@ tests_unit_test_fleet_history_LDADD = $(SIM_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_command_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_config_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_daemon_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
-tests_unit_test_daemon_LDFLAGS = -Wl,--wrap=timer_set,--wrap=virDomainGetXMLDesc
+tests_unit_test_daemon_LDFLAGS = -Wl,--wrap=clock_gettime,--wrap=timer_set,--wrap=virDomainGetXMLDesc
 tests_unit_test_decisions_LDADD = $(SIM_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_dns_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_dns_LDFLAGS = -Wl,--wrap=__res_ninit,--wrap=timer_set,--wrap=clock_now

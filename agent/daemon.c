@@ -277,6 +277,10 @@ static usec_t on_hook_called(void *userdata) {
         return watch_progress_hook_called_usec(((Daemon *) userdata)->progress);
 }
 
+static int64_t on_wall_offset(_unused_ void *userdata) {
+        return clock_wall_offset_usec();
+}
+
 static int on_reload(void *userdata, Error *error) {
         return daemon_reload(userdata, error);
 }
@@ -319,8 +323,15 @@ static void on_change_settings(void *userdata, const char *vm_id, const GPtrArra
 }
 
 static const OperatorBusCallbacks bus_callbacks = {
-        step,      on_history,      on_lacks,           on_hook_called,
-        on_reload, on_await_stored, on_change_settings, domain_xml_parse_new
+        .request = step,
+        .history = on_history,
+        .lacks = on_lacks,
+        .hook_called = on_hook_called,
+        .reload = on_reload,
+        .await_stored = on_await_stored,
+        .change_settings = on_change_settings,
+        .parse_domain = domain_xml_parse_new,
+        .wall_offset = on_wall_offset,
 };
 
 /* --- What one part tells another --- */

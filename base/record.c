@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "base/alloc.h"
+#include "base/units.h"
 
 /* Stands before each record in memory. */
 typedef struct Header {
@@ -80,6 +81,37 @@ void *record_copy(const void *record) {
         void *copy = record_new(schema);
         memcpy(copy, record, schema->size);
         acquire_fields(schema, copy);
+        return copy;
+}
+
+static void shift_reference(void **reference, int64_t shift_usec) {
+        _cleanup_record_ void *original = *reference;
+
+        *reference = record_shift_times(original, shift_usec);
+}
+
+static void shift_fields(const Schema *schema, void *record, int64_t shift_usec) {
+        FIELD_FOREACH(field, schema) {
+                void *value = field_address(field, record);
+
+                if (field->is_time)
+                        *(usec_t *) value = usec_shift(*(usec_t *) value, shift_usec);
+                else if (field->type == FIELD_STRUCT)
+                        shift_fields(field->schema, value, shift_usec);
+                else if (field->type == FIELD_RECORD)
+                        shift_reference(value, shift_usec);
+                else if (field->type == FIELD_LIST)
+                        for (size_t i = 0; i < list_length(*(GPtrArray **) value); i++)
+                                shift_reference(&(*(GPtrArray **) value)->pdata[i], shift_usec);
+        }
+}
+
+void *record_shift_times(const void *record, int64_t shift_usec) {
+        if (!record || shift_usec == 0)
+                return record_ref(record);
+
+        void *copy = record_copy(record);
+        shift_fields(record_schema(copy), copy, shift_usec);
         return copy;
 }
 

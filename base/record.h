@@ -34,6 +34,7 @@ typedef struct Field {
         size_t count;
         const Names *names;
         const Schema *schema;
+        bool is_time; /* see TIME_FIELD */
 } Field;
 
 struct Schema {
@@ -52,6 +53,9 @@ struct Schema {
         { name, FIELD_U32, OFFSET_(type, member, uint32_t) }
 #define U64_FIELD(name, type, member) \
         { name, FIELD_U64, OFFSET_(type, member, uint64_t) }
+/* A point in time on the agent's clock, which record_shift_times() can move to the wall clock and back. */
+#define TIME_FIELD(name, type, member) \
+        { name, FIELD_U64, OFFSET_(type, member, uint64_t), .is_time = true }
 #define DOUBLE_FIELD(name, type, member) \
         { name, FIELD_DOUBLE, OFFSET_(type, member, double) }
 #define DOUBLES_FIELD(name, type, member) \
@@ -87,6 +91,10 @@ const Schema *record_schema(const void *record);
 void *record_ref(const void *record);
 void record_unref(void *record);
 void *record_copy(const void *record);
+
+/* Returns a new reference to a record like this one, in which every TIME_FIELD, at any depth, is later by
+ * `shift_usec`. The times 0 ("never") and USEC_INFINITY stay as they are. Accepts NULL. */
+void *record_shift_times(const void *record, int64_t shift_usec);
 
 bool record_equal(const void *a, const void *b);
 bool field_equal(const Field *field, const void *record_a, const void *record_b);

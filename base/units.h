@@ -34,6 +34,15 @@ static inline usec_t usec_min(usec_t a, usec_t b) {
         return a < b ? a : b;
 }
 
+/* Moves a point in time either way. 0 ("never") and USEC_INFINITY stay, and no other time becomes 0. */
+static inline usec_t usec_shift(usec_t at_usec, int64_t shift_usec) {
+        if (at_usec == 0 || at_usec == USEC_INFINITY)
+                return at_usec;
+        if (shift_usec >= 0)
+                return usec_add(at_usec, (usec_t) shift_usec);
+        return at_usec > -(usec_t) shift_usec ? at_usec + (usec_t) shift_usec : 1;
+}
+
 static inline usec_t usec_from_seconds(double seconds) {
         if (!(seconds > 0))
                 return 0;

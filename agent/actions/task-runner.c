@@ -6,6 +6,7 @@
 #include <limits.h>
 
 #include "agent/log/journal.h"
+#include "agent/loop/clock.h"
 #include "agent/qemu/migration-watch.h"
 #include "agent/store/move-mark.h"
 #include "agent/tasks/task-run.h"
@@ -32,7 +33,7 @@ struct TaskRunner {
 typedef struct TaskJob {
         TaskRunner *runner;
         Connections *connections;
-        Task *task;
+        Task *task; /* with its times on the wall clock, as in metadata and in logs */
         const char *state_directory;
         PeerRoute route;
         bool guarded;
@@ -58,7 +59,7 @@ typedef struct MarkJob {
 
 typedef struct BirthJob {
         Connections *connections;
-        Life *life;
+        Life *life; /* with its times on the wall clock */
 } BirthJob;
 
 static void watch_job_run(void *data) {
@@ -189,7 +190,10 @@ void task_runner_run(TaskRunner *runner, const Task *task) {
         static const JobType type = { task_job_run, task_job_done, task_job_free };
         TaskJob *job = new0(TaskJob, 1);
 
-        *job = (TaskJob){ runner, runner->connections, record_ref(task), runner->state_directory };
+        *job = (TaskJob){ runner,
+                          runner->connections,
+                          record_shift_times(task, clock_wall_offset_usec()),
+                          runner->state_directory };
         if (!isempty(task->peer))
                 job->route = peers_route(runner->peers, task->peer);
         if (task->kind == TASK_INSPECT) {
@@ -228,7 +232,7 @@ void task_runner_record_birth(TaskRunner *runner, const Life *life) {
                 return;
 
         BirthJob *job = new0(BirthJob, 1);
-        *job = (BirthJob){ runner->connections, record_ref(life) };
+        *job = (BirthJob){ runner->connections, record_shift_times(life, clock_wall_offset_usec()) };
         workers_submit(runner->background, &type, job);
 }
 

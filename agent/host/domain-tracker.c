@@ -27,6 +27,8 @@ typedef struct DomainRun {
         bool dated;                 /* `born` and `started_usec` are known */
         bool born;                  /* it started afresh */
         usec_t started_usec;
+        usec_t recorded_birth_usec;  /* as the metadata last gave it, on the wall clock */
+        usec_t birth_usec;           /* the same on the agent's clock */
         usec_t stale_birth_usec;     /* in metadata that was copied from another VM's XML */
         usec_t migration_pause_usec; /* since when libvirt has shown it as paused by a migration, or 0 */
 } DomainRun;
@@ -142,6 +144,12 @@ static void report_lost(DomainTracker *tracker, TrackedDomain *domain, Ending en
 
 static void give_age(DomainRun *run, VmInfo *info) {
         if (info->born_recorded && info->born_usec != run->stale_birth_usec) {
+                /* It is converted only once, or a later setting of the date would change the VM's age. */
+                if (info->born_usec != run->recorded_birth_usec) {
+                        run->recorded_birth_usec = info->born_usec;
+                        run->birth_usec = usec_shift(info->born_usec, -clock_wall_offset_usec());
+                }
+                info->born_usec = run->birth_usec;
                 if (!run->info)
                         info->born_usec = MIN(info->born_usec, clock_now());
                 else if (info->born_usec > clock_now())

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <libvirt/virterror.h>
+#include <math.h>
 #include <time.h>
 
 #include "agent/host/usage-sampler.h"
@@ -21,7 +22,7 @@
 /* libvirt's events carry no time. If the process has stood still for this long, as under SIGSTOP or in swap,
  * they would be misdated and their VMs gone, so the session starts again and replays the hook's spool. */
 #define STALL_USEC (4 * USEC_PER_SEC)
-#define STALL_CHECK_USEC USEC_PER_SEC
+#define CLOCK_CHECK_USEC USEC_PER_SEC
 /* A smaller change in what else the host runs is noise, and not worth a new summary to every peer. */
 #define OTHER_MEMORY_STEP_SHARE 0.02
 
@@ -171,22 +172,25 @@ static void go_down(LibvirtSession *session, const char *cause) {
         enter(session, PHASE_DOWN, session->backoff_usec);
 }
 
-/* It changes with summer time, and when the operator sets another zone. */
-static int32_t utc_offset_seconds(void) {
-        time_t now = time(NULL);
+/* Returns how far local time is ahead of the agent's clock. It changes with summer time, and when the
+ * operator sets the date or another zone. */
+static int64_t local_offset_seconds(void) {
+        int64_t wall_offset_usec = clock_wall_offset_usec();
+        time_t now = (time_t) (usec_shift(clock_now(), wall_offset_usec) / USEC_PER_SEC);
         struct tm local;
 
         tzset();
-        return localtime_r(&now, &local) ? (int32_t) local.tm_gmtoff : 0;
+        return llround((double) wall_offset_usec / USEC_PER_SEC) +
+               (localtime_r(&now, &local) ? local.tm_gmtoff : 0);
 }
 
 static void report_host(LibvirtSession *session) {
-        session->host.utc_offset_seconds = utc_offset_seconds();
+        session->host.utc_offset_seconds = local_offset_seconds();
         feed_agent(session->handle, &(Event){ .kind = EVENT_HOST_UP, .host = session->host });
 }
 
 static void come_up(LibvirtSession *session) {
-        enter(session, PHASE_UP, STALL_CHECK_USEC);
+        enter(session, PHASE_UP, CLOCK_CHECK_USEC);
         watch_progress_set_watched(session->progress, clock_now());
         session->backoff_usec = 0;
         session->settled = true;
@@ -208,7 +212,7 @@ static void on_host_memory(void *userdata, uint64_t bytes, uint64_t huge_page_by
         double change = (double) bytes - (double) session->host.other_memory_bytes;
 
         if (session->memory_known && session->host.huge_page_bytes == huge_page_bytes &&
-            session->host.utc_offset_seconds == utc_offset_seconds() &&
+
             ABS(change) < OTHER_MEMORY_STEP_SHARE * (double) session->host.memory_bytes)
                 return;
 
@@ -321,15 +325,18 @@ static void on_sync_timeout(LibvirtSession *session) {
                 return;
         }
         report_lack(session, "it is slow to describe its VMs");
-        enter(session, PHASE_SYNCING, STALL_CHECK_USEC);
+        enter(session, PHASE_SYNCING, CLOCK_CHECK_USEC);
 }
 
-static void check_for_stall(LibvirtSession *session) {
+/* Notices a stall of the process, and a change of the local time. */
+static void check_clocks(LibvirtSession *session) {
         usec_t gap_usec = usec_sub(clock_now(), watch_progress_watched_usec(session->progress));
 
         if (gap_usec < STALL_USEC) {
                 watch_progress_set_watched(session->progress, clock_now());
-                enter(session, PHASE_UP, STALL_CHECK_USEC);
+                enter(session, PHASE_UP, CLOCK_CHECK_USEC);
+                if (session->host.utc_offset_seconds != local_offset_seconds())
+                        report_host(session);
                 return;
         }
         log_notice("larsd has stood still for %s, and looks at all VMs again.", FORMAT_DURATION(gap_usec));
@@ -347,7 +354,7 @@ static int on_timer(_unused_ sd_event_source *source, _unused_ uint64_t usec, vo
         else if (session->phase == PHASE_SYNCING)
                 on_sync_timeout(session);
         else if (session->phase == PHASE_UP)
-                check_for_stall(session);
+                check_clocks(session);
         return 0;
 }
 

@@ -128,9 +128,9 @@ static void replay(SpoolReader *reader, const GPtrArray *events) {
 
         LIST_FOREACH(const SpoolEvent, event, events) {
                 bool this_boot = streq(event->boot_id, reader->boot_id);
-                usec_t at_usec =
-                        MIN(this_boot ? clock_from_boottime(event->boottime_usec) : event->realtime_usec,
-                            clock_now());
+                usec_t at_usec = MIN(this_boot ? clock_from_boottime(event->boottime_usec)
+                                               : usec_shift(event->realtime_usec, -clock_wall_offset_usec()),
+                                     clock_now());
 
                 if (isempty(event->vm_id))
                         continue;

@@ -11,7 +11,11 @@
 /* sd-event's default of 250 ms would stretch every step of a handover. */
 #define TIMER_ACCURACY_USEC USEC_PER_MSEC
 
-static usec_t boot_usec;
+/* The two clocks can't be read at one instant, so a smaller change between them is not a step. */
+#define STEP_MIN_USEC (10 * USEC_PER_MSEC)
+
+static usec_t boot_usec; /* when the host booted, on the agent's clock */
+static int64_t wall_offset_usec;
 
 static usec_t read_clock(clockid_t id) {
         struct timespec now;
@@ -20,8 +24,30 @@ static usec_t read_clock(clockid_t id) {
         return (usec_t) now.tv_sec * USEC_PER_SEC + (usec_t) now.tv_nsec / 1000;
 }
 
+/* Returns when the host booted, by the wall clock as it is set now. NTP's slewing doesn't change that. */
+static int64_t read_boot_time(void) {
+        for (;;) {
+                usec_t before_usec = read_clock(CLOCK_BOOTTIME), wall_usec = read_clock(CLOCK_REALTIME);
+
+                /* If the thread was held up between the two, that would look like a step. */
+                if (read_clock(CLOCK_BOOTTIME) - before_usec < STEP_MIN_USEC / 2)
+                        return (int64_t) wall_usec - (int64_t) before_usec;
+        }
+}
+
 void clock_start(void) {
-        boot_usec = usec_sub(read_clock(CLOCK_REALTIME), read_clock(CLOCK_BOOTTIME));
+        int64_t booted_usec = read_boot_time();
+
+        boot_usec = (usec_t) MAX(booted_usec, 0);
+        wall_offset_usec = 0;
+}
+
+int64_t clock_wall_offset_usec(void) {
+        int64_t offset_usec = read_boot_time() - (int64_t) boot_usec;
+
+        if ((usec_t) ABS(offset_usec - wall_offset_usec) >= STEP_MIN_USEC)
+                wall_offset_usec = offset_usec;
+        return wall_offset_usec;
 }
 
 usec_t clock_from_boottime(usec_t boottime_usec) {

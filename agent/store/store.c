@@ -24,7 +24,7 @@ DEFINE_SCHEMA(spooled_file_schema, SpooledFile, STRING_FIELD("Name", SpooledFile
 
 DEFINE_SCHEMA(watch_record_schema,
               WatchRecord,
-              U64_FIELD("WatchedUSec", WatchRecord, watched_usec),
+              TIME_FIELD("WatchedUSec", WatchRecord, watched_usec),
               U64_FIELD("HookCalledUSec", WatchRecord, hook_called_usec),
               LIST_FIELD("SpooledFiles", WatchRecord, spooled_files, spooled_file_schema));
 
@@ -38,6 +38,7 @@ typedef struct WriteBatch {
         Store *store;
         GPtrArray *rows;
         GArray *waiters;
+        int64_t step_usec; /* by how much the date was set forward since the batch before */
         int result;
         Error error;
 } WriteBatch;
@@ -66,6 +67,7 @@ struct Store {
         void *userdata;
         char *failure;
         bool broken;
+        int64_t wall_offset_usec; /* clock_wall_offset_usec(), as of the latest batch */
 
         /* The thread's own. */
         Database *database; /* NULL if it can't be used */
@@ -102,12 +104,47 @@ static GPtrArray *rows_merge(const GPtrArray *older, const GPtrArray *newer) {
         return merged;
 }
 
+/* Appends the rows that a start loads. */
+static int read_current_rows(const Store *store, GPtrArray *rows, Error *error) {
+        int r = 0;
+
+        for (int table = 0; table < STORE_TABLE_COUNT && r >= 0; table++) {
+                RowFilter filter = { .table = &store->tables[table], .skip_archived = true };
+
+                if (table != STORE_TABLE_PEER_VMS)
+                        r = database_read(store->database, &filter, rows, error);
+        }
+        return r;
+}
+
 static void keep_for_later(Store *store, GPtrArray *rows) {
         for (size_t i = rows->len; i > 0 && rows->len > BACKLOG_ROWS_MAX; i--)
                 if (((const StoredRow *) rows->pdata[i - 1])->archived)
                         g_ptr_array_remove_index(rows, i - 1);
         list_clear(&store->backlog);
         store->backlog = g_ptr_array_ref(rows);
+}
+
+static void shift_row(StoredRow *row, int64_t shift_usec) {
+        _cleanup_record_ void *original = row->record;
+
+        row->record = record_shift_times(original, shift_usec);
+        row->time_usec = usec_shift(row->time_usec, shift_usec);
+}
+
+/* The next start takes the stored times by the wall clock as it is now. So the rows that it will load are
+ * put into the backlog, with their times moved as the date was. History keeps the times of its day. */
+static void follow_date_change(Store *store, int64_t step_usec) {
+        _cleanup_list_ GPtrArray *stored = rows_new();
+
+        /* If the file can't be read, the write that follows reports it. */
+        (void) read_current_rows(store, stored, NULL);
+
+        _cleanup_list_ GPtrArray *rows = rows_merge(stored, store->backlog);
+        LIST_FOREACH(StoredRow, row, rows)
+                if (!row->archived)
+                        shift_row(row, step_usec);
+        keep_for_later(store, rows);
 }
 
 static void batch_write(void *data) {
@@ -118,6 +155,9 @@ static void batch_write(void *data) {
                 batch->result = error_set(&batch->error, -EBADMSG, "%s", store->open_error.message);
                 return;
         }
+
+        if (batch->step_usec != 0)
+                follow_date_change(store, batch->step_usec);
 
         _cleanup_list_ GPtrArray *rows = rows_merge(store->backlog, batch->rows);
 
@@ -157,6 +197,8 @@ static WriteBatch *open_batch(Store *store) {
                 store->open = new0(WriteBatch, 1);
                 *store->open =
                         (WriteBatch){ store, rows_new(), g_array_new(false, false, sizeof(StoreWaiter)) };
+                store->open->step_usec = clock_wall_offset_usec() - store->wall_offset_usec;
+                store->wall_offset_usec += store->open->step_usec;
                 (void) sd_event_source_set_enabled(store->flush, SD_EVENT_ONESHOT);
         }
         return store->open;
@@ -185,8 +227,10 @@ static int on_retry(_unused_ sd_event_source *source, _unused_ uint64_t usec, vo
 
 void store_put(Store *store, int table, const char *key, const void *record, bool archive) {
         StoredRow row = { &store->tables[table], NULL, (void *) record, archive, clock_now() };
+        GPtrArray *rows = open_batch(store)->rows;
 
-        rows_add(open_batch(store)->rows, &row, key);
+        rows_add(rows, &row, key);
+        shift_row(rows->pdata[rows->len - 1], store->wall_offset_usec);
 }
 
 void store_await(Store *store, StoredHandler handler, void *userdata, uint64_t token) {
@@ -233,6 +277,8 @@ static void submit_query(const StoreQuery *query) {
         StoreQuery *copy = new0(StoreQuery, 1);
 
         *copy = *query;
+        if (query->store->wall_offset_usec != clock_wall_offset_usec())
+                (void) open_batch(query->store); /* which follows the date */
         submit_batch(query->store);
         workers_submit(query->store->thread, &type, copy);
 }
@@ -255,7 +301,8 @@ static int run_prune(StoreQuery *query, Database *database) {
 }
 
 void store_prune(Store *store, usec_t before_usec) {
-        submit_query(&(StoreQuery){ store, run_prune, .time_usec = before_usec });
+        submit_query(&(StoreQuery){
+                store, run_prune, .time_usec = usec_shift(before_usec, clock_wall_offset_usec()) });
 }
 
 static int run_archive(StoreQuery *query, Database *database) {
@@ -267,7 +314,10 @@ static int run_archive(StoreQuery *query, Database *database) {
 }
 
 void store_archive_peer_vms(Store *store, const char *peers) {
-        submit_query(&(StoreQuery){ store, run_archive, .text = xstrdup(peers), .time_usec = clock_now() });
+        submit_query(&(StoreQuery){ store,
+                                    run_archive,
+                                    .text = xstrdup(peers),
+                                    .time_usec = usec_shift(clock_now(), clock_wall_offset_usec()) });
 }
 
 static void give_up(Store *store) {
@@ -279,15 +329,12 @@ static void give_up(Store *store) {
 GPtrArray *store_load(Store *store) {
         GPtrArray *rows = rows_new();
 
-        for (int table = 0; table < STORE_TABLE_COUNT && store->database; table++) {
-                RowFilter filter = { .table = &store->tables[table], .skip_archived = true };
-
-                if (table == STORE_TABLE_PEER_VMS ||
-                    database_read(store->database, &filter, rows, &store->open_error) >= 0)
-                        continue;
+        if (store->database && read_current_rows(store, rows, &store->open_error) < 0) {
                 g_ptr_array_set_size(rows, 0);
                 give_up(store);
         }
+        LIST_FOREACH(StoredRow, row, rows)
+                shift_row(row, -store->wall_offset_usec);
         return rows;
 }
 
@@ -340,7 +387,10 @@ int store_new(sd_event *loop,
               Error *error) {
         _cleanup_(store_freep) Store *store = new0(Store, 1);
 
-        *store = (Store){ .directory_fd = -1, .changed = changed, .userdata = userdata };
+        *store = (Store){ .directory_fd = -1,
+                          .wall_offset_usec = clock_wall_offset_usec(),
+                          .changed = changed,
+                          .userdata = userdata };
         store_list_tables(store->tables);
 
         int r = claim_directory(store, directory, error);

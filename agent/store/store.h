@@ -2,7 +2,10 @@
 #pragma once
 
 /* What the agent remembers, written and read on a thread of its own so that a slow disk never holds up the
- * event loop. Callbacks come on the loop, and never from within a function of this header. */
+ * event loop. Callbacks come on the loop, and never from within a function of this header.
+ *
+ * The file holds times on the wall clock. Queries take and give those, and all other functions the agent's.
+ */
 
 #include <systemd/sd-event.h>
 

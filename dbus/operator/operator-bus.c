@@ -126,9 +126,10 @@ OperatorBus *operator_bus_new(sd_event *event,
 
         *bus = (OperatorBus){
                 .event = sd_event_ref(event),
-                .backend = { agent, link, *callbacks, userdata, .changed_usec = clock_usec(CLOCK_REALTIME) },
+                .backend = { agent, link, *callbacks, userdata },
                 .reconnect = oneshot_new(event, on_reconnect, bus),
         };
+        bus->backend.changed_usec = show_now_usec(&bus->backend);
         bus->objects = bus_objects_new(event, &bus->backend);
         bus->methods = method_dispatcher_new(event, &bus->backend, bus->objects);
         oneshot_arm(bus->reconnect, 0);
@@ -149,10 +150,11 @@ void operator_bus_free(OperatorBus *bus) {
 }
 
 static void emit(OperatorBus *bus, const char *member, const void *record) {
+        _cleanup_record_ void *shown = show_on_wall_clock(&bus->backend, record_ref(record));
         _cleanup_message_ sd_bus_message *message = NULL;
 
         if (sd_bus_message_new_signal(bus->connection, &message, BUS_PATH, BUS_INTERFACE, member) >= 0 &&
-            marshal_record(message, record) >= 0)
+            marshal_record(message, shown) >= 0)
                 (void) sd_bus_send(bus->connection, message, NULL);
 }
 

@@ -9,7 +9,7 @@ typedef struct HostInfo {
         uint64_t cpus;
         uint64_t memory_bytes;
         uint64_t other_memory_bytes; /* in use by whatever isn't a VM */
-        int32_t utc_offset_seconds;  /* of local time, now */
+        int64_t utc_offset_seconds;  /* what to add to the agent's clock for the local time, now */
         uint64_t huge_page_bytes;    /* set aside as huge pages, whether in use or not */
 } HostInfo;
 

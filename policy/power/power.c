@@ -27,14 +27,14 @@ DEFINE_SCHEMA(sleeper_schema,
               U64_FIELD("BootUSec", Sleeper, boot_usec),
               U32_FIELD("MinHosts", Sleeper, min_hosts),
               DOUBLE_FIELD("SpareHosts", Sleeper, spare_hosts),
-              U64_FIELD("SinceUSec", Sleeper, since_usec),
-              U64_FIELD("StateUSec", Sleeper, state_usec),
+              TIME_FIELD("SinceUSec", Sleeper, since_usec),
+              TIME_FIELD("StateUSec", Sleeper, state_usec),
               STRING_FIELD("Detail", Sleeper, detail));
 
 DEFINE_SCHEMA(sleep_period_schema,
               SleepPeriod,
-              U64_FIELD("FromUSec", SleepPeriod, from_usec),
-              U64_FIELD("UntilUSec", SleepPeriod, until_usec));
+              TIME_FIELD("FromUSec", SleepPeriod, from_usec),
+              TIME_FIELD("UntilUSec", SleepPeriod, until_usec));
 
 DEFINE_SCHEMA(power_message_schema,
               PowerMessage,

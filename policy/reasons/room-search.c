@@ -31,7 +31,7 @@ DEFINE_SCHEMA(search_schema,
               U32_FIELD("Moves", RoomSearch, moves),
               U32_FIELD("Suspensions", RoomSearch, suspensions),
               U64_FIELD("HoldUSec", RoomSearch, hold_usec),
-              U64_FIELD("EndedUSec", RoomSearch, ended_usec),
+              TIME_FIELD("EndedUSec", RoomSearch, ended_usec),
               STRING_FIELD("Detail", RoomSearch, detail),
               RECORD_FIELD("VM", RoomSearch, vm, vm_settings_schema));
 

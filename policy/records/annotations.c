@@ -14,7 +14,7 @@ DEFINE_SCHEMA(cost_schema,
               Cost,
               STRING_FIELD("Name", Cost, name),
               U64_FIELD("AmountUSec", Cost, amount_usec),
-              U64_FIELD("ExpiresUSec", Cost, expires_usec));
+              TIME_FIELD("ExpiresUSec", Cost, expires_usec));
 
 DEFINE_SCHEMA(annotations_schema,
               VmAnnotations,
@@ -23,7 +23,7 @@ DEFINE_SCHEMA(annotations_schema,
               STRUCT_FIELD("Size", VmAnnotations, size, resources_schema),
               LIST_FIELD("Costs", VmAnnotations, costs, cost_schema),
               U32_FIELD("Disturbances", VmAnnotations, disturbances),
-              U64_FIELD("DisturbedUSec", VmAnnotations, disturbed_usec),
+              TIME_FIELD("DisturbedUSec", VmAnnotations, disturbed_usec),
               STRING_FIELD("Home", VmAnnotations, home),
               ENUM_FIELD("Slumber", VmAnnotations, suspend_state, suspend_state_names),
               BOOL_FIELD("Saved", VmAnnotations, saved),

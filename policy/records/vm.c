@@ -65,9 +65,9 @@ DEFINE_SCHEMA(life_schema,
               STRUCT_FIELD("Size", Life, size, resources_schema),
               BOOL_FIELD("Persistent", Life, persistent),
               BOOL_FIELD("AgeKnown", Life, age_known),
-              U64_FIELD("BornUSec", Life, born_usec),
-              U64_FIELD("ArrivedUSec", Life, arrived_usec),
-              U64_FIELD("LeftUSec", Life, left_usec),
+              TIME_FIELD("BornUSec", Life, born_usec),
+              TIME_FIELD("ArrivedUSec", Life, arrived_usec),
+              TIME_FIELD("LeftUSec", Life, left_usec),
               ENUM_FIELD("Ending", Life, ending, ending_names));
 
 Resources vms_size(const GPtrArray *vms) {

@@ -14,6 +14,7 @@
 #include "dbus/records/shown.h"
 #include "policy/agent.h"
 #include "policy/lifetime/lifetimes.h"
+#include "policy/rules/limits.h"
 #include "tests/unit/caps.h"
 #include "tests/unit/loop.h"
 
@@ -25,12 +26,23 @@ static sd_event *loop;
 static Daemon *larsd;
 static virConnectPtr connection;
 static atomic_bool libvirt_is_slow;
+static _Atomic time_t date_set_by_seconds;
 
 /* The linker's --wrap sends the code under test here. */
 char *__real_virDomainGetXMLDesc(virDomainPtr domain, unsigned flags);
 char *__wrap_virDomainGetXMLDesc(virDomainPtr domain, unsigned flags);
 void __real_timer_set(sd_event_source *timer, usec_t at_usec);
 void __wrap_timer_set(sd_event_source *timer, usec_t at_usec);
+int __real_clock_gettime(clockid_t clock, struct timespec *ret);
+int __wrap_clock_gettime(clockid_t clock, struct timespec *ret);
+
+int __wrap_clock_gettime(clockid_t clock, struct timespec *ret) {
+        int r = __real_clock_gettime(clock, ret);
+
+        if (clock == CLOCK_REALTIME)
+                ret->tv_sec += date_set_by_seconds;
+        return r;
+}
 
 char *__wrap_virDomainGetXMLDesc(virDomainPtr domain, unsigned flags) {
         while (libvirt_is_slow)
@@ -259,7 +271,139 @@ TEST(the_host_is_not_up_before_its_vms_are_read) {
         assert_non_null(agent_vm_by_name(daemon_agent(larsd), "web"));
 }
 
+/* --- Setting the date --- */
+
+#define DAY_SECONDS ((time_t) 24 * 3600)
+
+static usec_t wall_now(void) {
+        return (usec_t) (g_get_real_time() + date_set_by_seconds * G_USEC_PER_SEC);
+}
+
+static void set_time_of_day(int days_ahead, time_t hour) {
+        date_set_by_seconds = days_ahead * DAY_SECONDS + hour * 3600 - time(NULL) % DAY_SECONDS;
+}
+
+TEST(windows_follow_the_date_as_it_is_set) {
+        set_time_of_day(0, 12);
+        clock_start();
+        start("[Rules]\nMoveWindows=22:00-02:00");
+        assert_false(limits_in_window(daemon_agent(larsd), NULL));
+
+        set_time_of_day(365 * 80, 23);
+        run_until(loop, limits_in_window(daemon_agent(larsd), NULL));
+        set_time_of_day(-3, 4);
+        run_until(loop, !limits_in_window(daemon_agent(larsd), NULL));
+}
+
+static double age_seconds(const char *name) {
+        return usec_to_seconds(clock_now()) - usec_to_seconds(await_vm(name)->life.born_usec);
+}
+
+TEST(setting_the_date_ages_no_vm_even_after_a_restart) {
+        start("");
+        stop();
+        create_born("old", wall_now() - USEC_PER_DAY);
+        start("");
+        create("young", "");
+        await_vm("young");
+
+        date_set_by_seconds = 30 * DAY_SECONDS;
+        _cleanup_(virDomainFreep) virDomainPtr old = virDomainLookupByName(connection, "old");
+        assert_int_equal(virDomainSuspend(old), 0); /* so that its metadata is read again */
+        run_until(loop, await_vm("old")->info->paused);
+        assert_near(age_seconds("old"), DAY_SECONDS, 600);
+        assert_near(age_seconds("young"), 0, 600);
+
+        stop();
+        clock_start();
+        start("");
+        assert_near(age_seconds("young"), 0, 600);
+}
+
+static void keep_rows(void *userdata, const GPtrArray *rows, _unused_ const char *failure) {
+        *(GPtrArray **) userdata = g_ptr_array_ref((GPtrArray *) rows);
+}
+
+TEST(history_and_metadata_are_dated_by_the_wall_clock) {
+        _cleanup_list_ GPtrArray *rows = NULL;
+        _cleanup_record_ VmInfo *info = NULL;
+        const Life *life = NULL;
+
+        start("Mode=act");
+        date_set_by_seconds = 30 * DAY_SECONDS;
+        usec_t since_usec = wall_now() - USEC_PER_SEC;
+        create("web", "");
+        run_until(loop, has_birth_recorded("web"));
+
+        _cleanup_(virDomainFreep) virDomainPtr domain = virDomainLookupByName(connection, "web");
+        _cleanup_free_ char *xml = virDomainGetXMLDesc(domain, 0);
+        assert_int_equal(domain_xml_parse(xml, &info, NULL), 0);
+        assert_in_range(info->born_usec, since_usec, wall_now() + USEC_PER_SEC);
+
+        destroy("web");
+        store_query(daemon_store(larsd),
+                    TABLE_LIVES,
+                    &(RowFilter){ .since_usec = since_usec },
+                    keep_rows,
+                    &rows);
+        run_until(loop, rows);
+        LIST_FOREACH(const StoredRow, row, rows)
+                if (streq(((const Life *) row->record)->name, "web"))
+                        life = row->record;
+        assert_non_null(life);
+        assert_in_range(life->born_usec, since_usec, life->left_usec);
+        assert_in_range(life->left_usec, since_usec, wall_now() + USEC_PER_SEC);
+}
+
+/* A point in time that isn't declared with TIME_FIELD would be wrong once the date has been set. */
+static void assert_times_are_declared(const Schema *schema) {
+        static const char *const others[] = {
+                /* Lengths of time */
+                "AgeUSec",
+                "AmountUSec",
+                "BootUSec",
+                "DowntimeUSec",
+                "DurationUSec",
+                "MaxDowntimeUSec",
+                "MigrationCostUSec",
+                "PredictedDowntimeUSec",
+                "PredictedDurationUSec",
+                "RemainingP10USec",
+                "RemainingP50USec",
+                "RemainingP90USec",
+                "ShutdownTimeoutUSec",
+                "WorkUSec",
+                /* On the wall clock already */
+                "CertificateExpiresUSec",
+                "HookCalledUSec",
+                NULL,
+        };
+
+        FIELD_FOREACH(field, schema)
+                if (field->schema)
+                        assert_times_are_declared(field->schema);
+                else if (g_str_has_suffix(field->name, "USec") && !field->is_time &&
+                         !g_strv_contains(others, field->name))
+                        fail_msg("%s is neither a TIME_FIELD nor listed here", field->name);
+}
+
+TEST(every_stored_or_shown_point_in_time_is_declared_as_one) {
+        DatabaseTable tables[STORE_TABLE_COUNT];
+
+        store_list_tables(tables);
+        /* Peers compare the time of evidence with that of its last version, so it must never go back. */
+        for (int table = 0; table < STORE_TABLE_COUNT; table++)
+                if (table != TABLE_EVIDENCE)
+                        assert_times_are_declared(tables[table].schema);
+        assert_times_are_declared(&shown_host_schema);
+        assert_times_are_declared(&shown_vm_schema);
+        assert_times_are_declared(&shown_move_schema);
+        assert_times_are_declared(&shown_job_schema);
+}
+
 static int set_up(_unused_ void **state) {
+        date_set_by_seconds = 0;
+        clock_start();
         scratch = g_dir_make_tmp("larsd-test-XXXXXX", NULL);
         return scratch && chdir(scratch) == 0 ? sd_event_new(&loop) : -1;
 }
@@ -287,11 +431,15 @@ int main(void) {
                 DAEMON_TEST(what_was_learned_survives_a_restart),
                 DAEMON_TEST(a_failed_reload_keeps_the_old_configuration),
                 DAEMON_TEST(the_host_is_not_up_before_its_vms_are_read),
+                DAEMON_TEST(windows_follow_the_date_as_it_is_set),
+                DAEMON_TEST(setting_the_date_ages_no_vm_even_after_a_restart),
+                DAEMON_TEST(history_and_metadata_are_dated_by_the_wall_clock),
+                cmocka_unit_test(every_stored_or_shown_point_in_time_is_declared_as_one),
         };
 
         (void) setenv("DBUS_SYSTEM_BUS_ADDRESS", "unix:path=no-bus", true);
+        (void) setenv("TZ", "UTC", true);
         journal_open();
         journal_set_level(LOG_ERR);
-        clock_start();
         return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -14,6 +14,7 @@
 #include "dbus/operator/operator-bus.h"
 #include "dbus/records/marshal.h"
 #include "policy/move/message.h"
+#include "policy/records/annotations.h"
 #include "tests/unit/caps.h"
 #include "tests/unit/loop.h"
 #include "tests/unit/pki.h"
@@ -32,6 +33,7 @@ typedef struct BusHost {
         PeerLink *link;
         OperatorBus *bus;
 
+        int64_t wall_offset_usec; /* as if the date had been set forward by this since the agent's start */
         unsigned requests;
         unsigned work_seconds; /* of CPU time that showing the host is made to cost */
         bool store_hangs;
@@ -50,7 +52,11 @@ static int step(void *userdata, const Event *happening, Answer *answer) {
         Actions actions = { 0 };
 
         host->requests += happening->kind == EVENT_REQUEST;
-        int r = agent_step(host->agent, clock_usec(CLOCK_REALTIME), happening, &actions, answer);
+        int r = agent_step(host->agent,
+                           usec_shift(clock_usec(CLOCK_REALTIME), -host->wall_offset_usec),
+                           happening,
+                           &actions,
+                           answer);
         for (size_t i = 0; i < actions_count(&actions); i++) {
                 const Action *action = actions_get(&actions, i);
 
@@ -83,6 +89,10 @@ static void on_history(void *userdata, const HistoryQuery *query, HistoryReply *
 
 static void on_lacks(void *host, _unused_ GPtrArray **lacks) {
         seem_to_work(((BusHost *) host)->work_seconds);
+}
+
+static int64_t on_wall_offset(void *host) {
+        return ((BusHost *) host)->wall_offset_usec;
 }
 
 static usec_t on_hook_called(_unused_ void *userdata) {
@@ -121,7 +131,8 @@ static void host_start(BusHost *host, const BusHost *one, const BusHost *other) 
                                                             on_lacks,
                                                             on_hook_called,
                                                             .await_stored = on_await_stored,
-                                                            .parse_domain = on_parse_domain };
+                                                            .parse_domain = on_parse_domain,
+                                                            .wall_offset = on_wall_offset };
         _cleanup_free_ char *certificate = xasprintf("%s.pem", host->name),
                             *key = xasprintf("%s.key", host->name);
         _cleanup_record_ Settings *settings = settings_new();
@@ -359,6 +370,46 @@ TEST(an_error_whose_text_dbus_cannot_carry_still_reaches_the_caller) {
         assert_string_equal(sd_bus_message_get_error(last_reply)->message, "Bad ??? in caf?");
 }
 
+#define assert_time_from_now(at_usec, seconds) \
+        assert_near(usec_to_seconds(at_usec) - usec_to_seconds(clock_usec(CLOCK_REALTIME)), seconds, 120)
+
+TEST(times_are_shown_on_the_wall_clock_and_ages_stay) {
+        _cleanup_record_ ShownJob *preview = NULL;
+
+        /* The agent starts again, so that its clock doesn't go back. */
+        host_stop(&a);
+        a.wall_offset_usec = 3 * USEC_PER_DAY;
+        host_start(&a, &b, &c);
+        start_vm(&a, "web");
+
+        assert_string_equal(call(client, "PreviewDrain", "tb", USEC_PER_HOUR, false), "");
+        assert_true(unmarshal_record(last_reply, &shown_job_schema, &preview) >= 0);
+        assert_time_from_now(preview->deadline_usec, 3600);
+
+        RequestOptions hold = { .for_usec = 2 * USEC_PER_HOUR,
+                                .cost_name = "hold",
+                                .cost_usec = USEC_INFINITY };
+        assert_int_equal(
+                step(&a, &(Event){ EVENT_REQUEST, "web", .options = &hold, .request = REQUEST_COST }, NULL),
+                0);
+        assert_string_equal(ask(client, "", "ListVMs"), "");
+        _cleanup_list_ GPtrArray *vms = records_of(&shown_vm_schema);
+        const ShownVm *vm = vms->pdata[0];
+        assert_true(vm->age_usec < USEC_PER_HOUR);
+        assert_time_from_now(((const Cost *) vm->costs->pdata[0])->expires_usec, 7200);
+
+        assert_int_equal(step(&a,
+                              &(Event){ EVENT_REQUEST,
+                                        .options = &(RequestOptions){ USEC_PER_HOUR },
+                                        .request = REQUEST_DRAIN },
+                              NULL),
+                         0);
+        assert_string_equal(ask(client, "", "ListJobs"), "");
+        _cleanup_list_ GPtrArray *jobs = records_of(&shown_job_schema);
+        assert_time_from_now(((const ShownJob *) jobs->pdata[0])->started_usec, 0);
+        assert_time_from_now(((const ShownJob *) jobs->pdata[0])->deadline_usec, 3600);
+}
+
 TEST(a_query_reaches_a_peer_of_a_peer) {
         start_vm(&c, "far");
         assert_string_equal(ask(client, "c", "ListVMs"), BUS_ERROR_UNREACHABLE);
@@ -488,6 +539,7 @@ int main(void) {
                 BUS_TEST(an_ordinary_user_changes_nothing),
                 BUS_TEST(a_drain_is_answered_only_once_it_is_stored),
                 BUS_TEST(an_error_whose_text_dbus_cannot_carry_still_reaches_the_caller),
+                BUS_TEST(times_are_shown_on_the_wall_clock_and_ages_stay),
                 BUS_TEST(a_query_reaches_a_peer_of_a_peer),
                 BUS_TEST(a_route_that_goes_in_circles_ends),
                 BUS_TEST(a_page_too_large_for_the_link_is_made_smaller),

@@ -281,6 +281,23 @@ TEST(consolidation_waits_for_its_window_in_local_time) {
         assert_int_equal(fleet->moves, 1);
 }
 
+TEST(a_window_opens_when_the_local_time_is_set_into_it) {
+        SCENARIO(3, "Rules.MoveWindows=22:00-23:00");
+
+        one_each(fleet);
+        scenario_run(fleet, HOURS(12) + MINUTES(17));
+        assert_int_equal(fleet->moves, 0);
+
+        LIST_FOREACH(const TestHost, host, fleet->hosts) {
+                HostInfo info = host->agent->host;
+
+                info.utc_offset_seconds = 10 * INT64_C(3600);
+                scenario_step(fleet, host->name, &(Event){ EVENT_HOST_UP, .host = info }, NULL);
+        }
+        scenario_run(fleet, MINUTES(2));
+        assert_int_equal(fleet->moves, 1);
+}
+
 TEST(no_more_moves_start_in_an_hour_than_the_cap) {
         SCENARIO(3, "Rules.MaxMovesPerHour=2; VM big-*.Pin=yes");
 
@@ -465,6 +482,7 @@ int main(void) {
                 cmocka_unit_test(a_window_belongs_to_the_day_on_which_it_opens),
                 cmocka_unit_test(a_wrong_window_is_an_error),
                 cmocka_unit_test(consolidation_waits_for_its_window_in_local_time),
+                cmocka_unit_test(a_window_opens_when_the_local_time_is_set_into_it),
                 cmocka_unit_test(no_more_moves_start_in_an_hour_than_the_cap),
                 cmocka_unit_test(a_vm_rests_after_it_arrives_even_across_a_restart),
                 cmocka_unit_test(costs_add_up_expire_and_travel),

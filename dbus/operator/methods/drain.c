@@ -36,7 +36,7 @@ int method_preview_drain(BusCall *call) {
                                         "libvirt doesn't answer, so this host's VMs aren't known.");
 
         _cleanup_record_ Drain *drain = drain_preview(backend->agent, show_now_usec(backend), &options);
-        _cleanup_record_ ShownJob *job = show_drain(drain);
+        _cleanup_record_ ShownJob *job = show_on_wall_clock(backend, show_drain(drain));
         r = sd_bus_message_new_method_return(call->message, &message);
         if (r >= 0)
                 r = marshal_record(message, job);

@@ -19,7 +19,10 @@
 #define SURVIVAL_RATIO_MIN 10.0
 
 /* Takes over the list. */
-static HostReply *reply_with_list(GPtrArray *list) {
+static HostReply *reply_with_list(const BusBackend *backend, GPtrArray *list) {
+        for (size_t i = 0; i < list_length(list); i++)
+                list->pdata[i] = show_on_wall_clock(backend, list->pdata[i]);
+
         HostReply *reply = host_reply_new(list, 0);
 
         list_clear(&list);
@@ -27,12 +30,12 @@ static HostReply *reply_with_list(GPtrArray *list) {
 }
 
 /* Takes over the record. With NULL the reply is empty. */
-static HostReply *reply_with_record(void *record) {
+static HostReply *reply_with_record(const BusBackend *backend, void *record) {
         GPtrArray *list = NULL;
 
         if (record)
                 list_append(&list, record);
-        return reply_with_list(list);
+        return reply_with_list(backend, list);
 }
 
 static HostReply *reply_no_such_vm(const BusBackend *backend, const char *name) {
@@ -41,11 +44,11 @@ static HostReply *reply_no_such_vm(const BusBackend *backend, const char *name) 
 }
 
 HostReply *query_get_host(const BusBackend *backend, _unused_ const char *subject) {
-        return reply_with_record(show_host(backend));
+        return reply_with_record(backend, show_host(backend));
 }
 
 HostReply *query_get_decision(const BusBackend *backend, _unused_ const char *subject) {
-        return reply_with_record(consolidate_describe(backend->agent));
+        return reply_with_record(backend, consolidate_describe(backend->agent));
 }
 
 HostReply *query_get_vm(const BusBackend *backend, const char *subject) {
@@ -53,7 +56,7 @@ HostReply *query_get_vm(const BusBackend *backend, const char *subject) {
         if (!vm)
                 return reply_no_such_vm(backend, subject);
 
-        return reply_with_record(show_vm(backend, vm));
+        return reply_with_record(backend, show_vm(backend, vm));
 }
 
 HostReply *query_list_vms(const BusBackend *backend, _unused_ const char *subject) {
@@ -61,7 +64,7 @@ HostReply *query_list_vms(const BusBackend *backend, _unused_ const char *subjec
 
         LIST_FOREACH(const Vm, vm, backend->agent->vms)
                 list_append(&list, show_vm(backend, vm));
-        return reply_with_list(list);
+        return reply_with_list(backend, list);
 }
 
 HostReply *query_list_peers(const BusBackend *backend, _unused_ const char *subject) {
@@ -69,7 +72,7 @@ HostReply *query_list_peers(const BusBackend *backend, _unused_ const char *subj
 
         for (size_t i = 0; peer_link_peer_at(backend->link, i); i++)
                 list_append(&list, show_peer(backend, peer_link_peer_at(backend->link, i)));
-        return reply_with_list(list);
+        return reply_with_list(backend, list);
 }
 
 HostReply *query_list_open_moves(const BusBackend *backend, _unused_ const char *subject) {
@@ -78,7 +81,7 @@ HostReply *query_list_open_moves(const BusBackend *backend, _unused_ const char 
         LIST_FOREACH(const Move, move, backend->agent->moves)
                 if (move->state != MOVE_DONE)
                         list_append(&list, show_move(move));
-        return reply_with_list(list);
+        return reply_with_list(backend, list);
 }
 
 HostReply *query_list_jobs(const BusBackend *backend, _unused_ const char *subject) {
@@ -86,7 +89,7 @@ HostReply *query_list_jobs(const BusBackend *backend, _unused_ const char *subje
 
         for (size_t i = 0; job_id_at(backend, i) != 0; i++)
                 list_append(&list, show_job(backend, job_id_at(backend, i)));
-        return reply_with_list(list);
+        return reply_with_list(backend, list);
 }
 
 HostReply *query_list_reasons(const BusBackend *backend, _unused_ const char *subject) {
@@ -95,7 +98,7 @@ HostReply *query_list_reasons(const BusBackend *backend, _unused_ const char *su
         for (Reason reason = 0; reason < REASON_COUNT; reason++)
                 if (decision_in_force(backend->agent, reason))
                         list_append(&list, record_ref(decision_in_force(backend->agent, reason)));
-        return reply_with_list(list);
+        return reply_with_list(backend, list);
 }
 
 HostReply *query_list_targets(const BusBackend *backend, const char *subject) {
@@ -107,7 +110,7 @@ HostReply *query_list_targets(const BusBackend *backend, const char *subject) {
 
         for (size_t i = 0; peer_link_peer_at(backend->link, i); i++)
                 list_append(&list, show_target(backend, vm, peer_link_peer_at(backend->link, i)));
-        return reply_with_list(list);
+        return reply_with_list(backend, list);
 }
 
 /* Lives last from seconds to years, so the points are evenly spaced in the logarithm of time. */
@@ -130,5 +133,5 @@ HostReply *query_get_survival(const BusBackend *backend, const char *subject) {
                 point->probability = lifetime_survival(backend->agent, vm, now_usec, point->ahead_usec);
                 list_append(&list, point);
         }
-        return reply_with_list(list);
+        return reply_with_list(backend, list);
 }

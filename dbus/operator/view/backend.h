@@ -50,7 +50,8 @@ void history_reply_finish(HistoryReply *reply,
 typedef struct OperatorBusCallbacks {
         /* Steps the agent with an EVENT_REQUEST, carries out the actions, and returns as agent_step(). */
         int (*request)(void *userdata, const Event *event, Answer *answer);
-        /* Reads a page from the store, and ends in history_reply_finish(). The query is only lent. */
+        /* Reads a page from the store, and ends in history_reply_finish(). The query is only lent. Its
+         * times, and those of the records, are on the wall clock. */
         void (*history)(void *userdata, const HistoryQuery *query, HistoryReply *reply);
         /* Appends what the daemon lacks, with problems_add(). Give notice of TOPIC_HOST when that changes.
          */
@@ -66,6 +67,8 @@ typedef struct OperatorBusCallbacks {
         void (*change_settings)(void *userdata, const char *vm_id, const GPtrArray *changes, uint64_t token);
         /* Parses the XML of a domain that is yet to be started. Returns 0 or -errno. */
         int (*parse_domain)(const char *xml, VmInfo **ret_info, Error *error);
+        /* Returns how far the wall clock is ahead of the agent's, in microseconds. */
+        int64_t (*wall_offset)(void *userdata);
 } OperatorBusCallbacks;
 
 typedef struct BusBackend {

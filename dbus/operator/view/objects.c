@@ -104,6 +104,10 @@ static void list_moves(const BusBackend *backend, GPtrArray *keys) {
                 g_ptr_array_add(keys, bus_id_to_string(move->id));
 }
 
+static void *show_object(const BusBackend *backend, const ObjectType *type, const char *key) {
+        return show_on_wall_clock(backend, type->show(backend, key));
+}
+
 static const ObjectType object_types[] = {
         { BUS_INTERFACE, BUS_PATH, &shown_host_schema, find_host },
         { BUS_INTERFACE ".Decision", BUS_PATH "/decision", &decision_schema, find_decision },
@@ -187,7 +191,7 @@ static int on_find(_unused_ sd_bus *connection,
                 return 0;
 
         record_unref(objects->found);
-        *ret = objects->found = type->show(objects->backend, key);
+        *ret = objects->found = show_object(objects->backend, type, key);
         return objects->found != NULL;
 }
 
@@ -298,7 +302,7 @@ static void announce_type(ExportedType *exported, GHashTable *deferred) {
                         skip = true;
                 }
 
-                void *after = skip ? record_ref(before) : type->show(objects->backend, key);
+                void *after = skip ? record_ref(before) : show_object(objects->backend, type, key);
 
                 if (!skip && after)
                         announce_change(exported, path, before, after);

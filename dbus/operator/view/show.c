@@ -24,9 +24,16 @@
 #define SHOWN_DUPLICATES_MAX 256
 
 usec_t show_now_usec(const BusBackend *backend) {
-        usec_t now_usec = clock_usec(CLOCK_REALTIME);
+        usec_t now_usec =
+                usec_shift(clock_usec(CLOCK_REALTIME), -backend->callbacks.wall_offset(backend->userdata));
 
         return MAX(now_usec, backend->agent->now_usec);
+}
+
+void *show_on_wall_clock(const BusBackend *backend, void *record) {
+        _cleanup_record_ void *original = record;
+
+        return record_shift_times(original, backend->callbacks.wall_offset(backend->userdata));
 }
 
 char *bus_id_to_string(uint64_t id) {

@@ -5,8 +5,10 @@
 
 #include "dbus/operator/view/backend.h"
 
-/* Returns the present time on the agent's clock, for ages and predictions between its steps. */
+/* Returns the present time on the agent's clock. */
 usec_t show_now_usec(const BusBackend *backend);
+/* Takes over a record with times on the agent's clock, or NULL, and returns it as operators must see it. */
+void *show_on_wall_clock(const BusBackend *backend, void *record);
 
 /* Each of these returns a new record, which the caller releases. */
 ShownHost *show_host(const BusBackend *backend);

@@ -18,7 +18,7 @@ DEFINE_SCHEMA(model_balance_schema,
               ModelBalance,
               U64_FIELD("Model", ModelBalance, model),
               DOUBLE_FIELD("BalanceSeconds", ModelBalance, balance_seconds),
-              U64_FIELD("BarredUSec", ModelBalance, barred_usec),
+              TIME_FIELD("BarredUSec", ModelBalance, barred_usec),
               BOOL_FIELD("NotFinite", ModelBalance, not_finite));
 
 /* Any empty host is as good as this one, so a refill alone doesn't end the saving. */
