@@ -91,8 +91,8 @@ libcore_a_SOURCES = \
 	policy/lifetime/scorecard.c \
 	policy/lifetime/scorecard.h \
 	policy/lifetime/sharing.c \
-	policy/lifetime/worth.c \
-	policy/lifetime/worth.h \
+	policy/lifetime/payoff.c \
+	policy/lifetime/payoff.h \
 	policy/move/booking.c \
 	policy/move/convergence.c \
 	policy/move/convergence.h \
@@ -741,7 +741,7 @@ UNIT_TESTS = \
 	tests/unit/test-store \
 	tests/unit/test-trace \
 	tests/unit/test-transfer \
-	tests/unit/test-worth
+	tests/unit/test-payoff
 
 # libreplay.a gives these a main(), unless libFuzzer has done so.
 FUZZERS = \

@@ -12,7 +12,7 @@
 #include "policy/records/profile.h"
 
 DEFINE_NAMES(table_names,
-             [TABLE_PLANNER] = "planner",
+             [TABLE_CONSOLIDATION] = "planner",
              [TABLE_EVIDENCE] = "evidence",
              [TABLE_MOVER] = "mover",
              [TABLE_DRAIN] = "drain",
@@ -24,7 +24,7 @@ DEFINE_NAMES(table_names,
              [TABLE_DECISIONS] = "decisions");
 
 const Schema *const table_schemas[TABLE_COUNT] = {
-        [TABLE_PLANNER] = &consolidation_record_schema,
+        [TABLE_CONSOLIDATION] = &consolidation_record_schema,
         [TABLE_EVIDENCE] = &evidence_schema,
         [TABLE_MOVER] = &mover_record_schema,
         [TABLE_DRAIN] = &drain_schema,

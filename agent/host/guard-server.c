@@ -38,7 +38,7 @@ static Refusal judge(const GuardSocket *listener, const char *question, const Vm
         const GuardServer *server = listener->server;
         _cleanup_free_ char *disks = domain_disks(question + 1);
         g_autoptr(GArray) peer_vms = rosters_running_vms(server->rosters);
-        Start start = { info, disks, question[0] == GUARD_RESTORE };
+        VmStart start = { info, disks, question[0] == GUARD_RESTORE };
 
         Refusal refusal =
                 listener->leaving ? guard_judge_leaving(server->handle->agent, info, why) : REFUSAL_NONE;

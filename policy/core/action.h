@@ -7,7 +7,7 @@
 
 /* What is stored. Each table holds records of one schema, by a key. */
 typedef enum Table {
-        TABLE_PLANNER,       /* ConsolidationRecord */
+        TABLE_CONSOLIDATION, /* ConsolidationRecord */
         TABLE_EVIDENCE,      /* the planner's lifetime tables */
         TABLE_MOVER,         /* MoverRecord */
         TABLE_DRAIN,         /* Drain */

@@ -28,8 +28,8 @@
 #define FORECAST_PACES_MAX 128
 
 struct Forecasts {
-        Grid grid;
-        Outlook outlook;
+        TimeGrid grid;
+        HostSurvival host_survival;
         bool stale;
         usec_t due_usec;
 };
@@ -164,7 +164,7 @@ const Vm *forecast_renew(Agent *agent, unsigned least_paces) {
         assess_efforts(agent);
 
         double mean_effort = mean_effort_seconds(agent);
-        forecasts->outlook = (Outlook){ 0 };
+        forecasts->host_survival = (HostSurvival){ 0 };
         status->exit_seconds = 0;
         LIST_FOREACH(Vm, vm, agent->vms) {
                 VmForecast *forecast = vm->forecast;
@@ -172,7 +172,7 @@ const Vm *forecast_renew(Agent *agent, unsigned least_paces) {
                 forecast->charge_seconds = annotations_charge_seconds(agent, vm);
                 forecast->cost_seconds = cost_of(agent, forecast, mean_effort) + forecast->charge_seconds;
                 lifetime_curve(agent, vm, &forecasts->grid, forecast->survival);
-                outlook_add(&forecasts->outlook, forecast->survival, forecast->cost_seconds);
+                host_survival_add(&forecasts->host_survival, forecast->survival, forecast->cost_seconds);
 
                 forecast->median_seconds = lifetime_remaining_seconds(agent, vm, agent->now_usec, 0.5);
                 status->exit_seconds = fmax(status->exit_seconds, forecast->median_seconds);
@@ -184,7 +184,7 @@ const Vm *forecast_renew(Agent *agent, unsigned least_paces) {
         }
 
         /* The price follows in steps, so that the peers always know the figure that is in use here. */
-        double price = outlook_price(&forecasts->outlook, &forecasts->grid);
+        double price = host_survival_price(&forecasts->host_survival, &forecasts->grid);
         if (fabs(price - status->price_seconds) > PRICE_STEP * status->price_seconds)
                 status->price_seconds = price;
 
@@ -216,12 +216,12 @@ const Vm *forecast_most_shifted(const Agent *agent) {
         return most;
 }
 
-const Grid *forecast_grid(const Agent *agent) {
+const TimeGrid *forecast_grid(const Agent *agent) {
         return &agent->forecasts->grid;
 }
 
-const Outlook *forecast_outlook(const Agent *agent) {
-        return &agent->forecasts->outlook;
+const HostSurvival *forecast_host_survival(const Agent *agent) {
+        return &agent->forecasts->host_survival;
 }
 
 double forecast_cost_seconds(const Agent *agent, const Vm *vm) {

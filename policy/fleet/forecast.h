@@ -5,7 +5,7 @@
  * host's price, which is the least that emptying it would cost. All costs are in seconds of host time. */
 
 #include "policy/core/context.h"
-#include "policy/lifetime/worth.h"
+#include "policy/lifetime/payoff.h"
 
 typedef struct Forecasts Forecasts;
 
@@ -47,8 +47,8 @@ void forecast_mark_decided(Agent *agent);
 const Vm *forecast_most_shifted(const Agent *agent);
 
 /* Return the times ahead at which all curves are sampled, and the host's own curves. */
-const Grid *forecast_grid(const Agent *agent);
-const Outlook *forecast_outlook(const Agent *agent);
+const TimeGrid *forecast_grid(const Agent *agent);
+const HostSurvival *forecast_host_survival(const Agent *agent);
 
 /* Returns what a move of this VM costs, with the charges that hold now. */
 double forecast_cost_seconds(const Agent *agent, const Vm *vm);

@@ -7,14 +7,14 @@
 /* The hosts stand on a ring in the order of their names' hashes, and each talks to the nearest on either
  * side. Neighbours thus share most of their views, which lets them agree on who closes. */
 
-typedef struct Seat {
+typedef struct RingPosition {
         uint64_t distance; /* from `self`, one way round the ring */
         size_t index;
         const char *name;
-} Seat;
+} RingPosition;
 
-static int compare_seats(const void *left, const void *right) {
-        const Seat *a = left, *b = right;
+static int compare_positions(const void *left, const void *right) {
+        const RingPosition *a = left, *b = right;
 
         if (a->distance != b->distance)
                 return a->distance < b->distance ? -1 : 1;
@@ -29,18 +29,18 @@ static int compare_indices(const void *left, const void *right) {
 
 size_t
 neighbours_of(const char *const *fleet, size_t count, const char *self, size_t ret[static NEIGHBOURS_MAX]) {
-        _cleanup_free_ Seat *seats = new0(Seat, count + 1);
+        _cleanup_free_ RingPosition *ring = new0(RingPosition, count + 1);
         uint64_t origin = text_hash(self);
-        size_t n_seats = 0, n = 0;
+        size_t n_others = 0, n = 0;
 
         for (size_t i = 0; i < count; i++)
                 if (!streq(fleet[i], self))
-                        seats[n_seats++] = (Seat){ text_hash(fleet[i]) - origin, i, fleet[i] };
-        qsort(seats, n_seats, sizeof(Seat), compare_seats);
+                        ring[n_others++] = (RingPosition){ text_hash(fleet[i]) - origin, i, fleet[i] };
+        qsort(ring, n_others, sizeof(RingPosition), compare_positions);
 
-        for (size_t i = 0; i < n_seats; i++)
-                if (i < NEIGHBOURS_MAX / 2 || n_seats - i <= NEIGHBOURS_MAX / 2)
-                        ret[n++] = seats[i].index;
+        for (size_t i = 0; i < n_others; i++)
+                if (i < NEIGHBOURS_MAX / 2 || n_others - i <= NEIGHBOURS_MAX / 2)
+                        ret[n++] = ring[i].index;
         qsort(ret, n, sizeof(size_t), compare_indices);
         return n;
 }

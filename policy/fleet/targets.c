@@ -334,7 +334,7 @@ static Refusal explain_no_target(Plan *plan, const GPtrArray *vms, Error *why) {
 
                 Refusal refusal = plan_assess(plan, vms, peer, why);
                 told = refusal == REFUSAL_NONE ? told : refusal;
-                if (told != REFUSAL_NO_ROOM && refusal_is_passing(told))
+                if (told != REFUSAL_NO_ROOM && refusal_is_transient(told))
                         break;
         }
         return told;

@@ -32,7 +32,7 @@ static void backoff_free(void *pointer) {
 }
 
 static usec_t first_span_usec(Refusal refusal) {
-        if (refusal_is_passing(refusal) || refusal == REFUSAL_RULE)
+        if (refusal_is_transient(refusal) || refusal == REFUSAL_RULE)
                 return PASSING_USEC;
         return refusal == REFUSAL_FAILED || refusal == REFUSAL_TOO_BUSY || refusal == REFUSAL_OTHER
                        ? FAILED_USEC
@@ -77,7 +77,7 @@ Refusal backoff_check(
                         continue;
 
                 /* A passing cause is no reason to fall back on a harsher mechanism. */
-                if (backoff->mechanism == mechanism || refusal_is_passing(backoff->refusal) ||
+                if (backoff->mechanism == mechanism || refusal_is_transient(backoff->refusal) ||
                     backoff->refusal == REFUSAL_RULE)
                         return refuse(why, backoff->refusal, "%s", strempty(backoff->detail));
         }

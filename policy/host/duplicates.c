@@ -39,12 +39,12 @@ typedef struct HostCopies {
 } HostCopies;
 
 /* A VM that two or more hosts list as active. */
-typedef struct Suspect {
+typedef struct SuspectVm {
         Duplicate *finding; /* NULL while a migration or a silent host explains it */
         usec_t found_usec;  /* since when the finding has been the same */
         usec_t raise_usec;  /* 0 until all of its hosts have confirmed it */
         bool raised;
-} Suspect;
+} SuspectVm;
 
 struct Duplicates {
         GPtrArray *hosts;     /* HostCopies, by name */
@@ -65,7 +65,7 @@ static void host_free(void *host) {
 }
 
 static void suspect_free(void *suspect) {
-        record_unref(((Suspect *) suspect)->finding);
+        record_unref(((SuspectVm *) suspect)->finding);
         free(suspect);
 }
 
@@ -123,26 +123,26 @@ static size_t count_copies(const Duplicates *duplicates, const char *vm_id) {
 }
 
 static void copies_changed(Duplicates *duplicates, const char *vm_id) {
-        Suspect *suspect = g_hash_table_lookup(duplicates->suspects, vm_id);
+        SuspectVm *suspect = g_hash_table_lookup(duplicates->suspects, vm_id);
 
         if (!suspect && count_copies(duplicates, vm_id) < 2)
                 return;
         if (!suspect)
-                g_hash_table_insert(duplicates->suspects, xstrdup(vm_id), new0(Suspect, 1));
+                g_hash_table_insert(duplicates->suspects, xstrdup(vm_id), new0(SuspectVm, 1));
         else if (!suspect->raised)
                 record_assign(&suspect->finding, NULL);
         duplicates->review_usec = 0;
 }
 
-/* `holding` is NULL for a VM that is gone. */
+/* `entry` is NULL for a VM that is gone. */
 static void set_copy(Duplicates *duplicates,
                      HostCopies *host,
                      const char *vm_id,
-                     const RosterEntry *holding,
+                     const RosterEntry *entry,
                      bool migrating_out) {
         const ActiveCopy *old = copy_on(host, vm_id);
 
-        if (!holding || !holding->running) {
+        if (!entry || !entry->running) {
                 if (g_hash_table_remove(host->copies, vm_id))
                         copies_changed(duplicates, vm_id);
                 return;
@@ -152,9 +152,9 @@ static void set_copy(Duplicates *duplicates,
                 return;
 
         ActiveCopy *copy = new0(ActiveCopy, 1);
-        *copy = (ActiveCopy){ g_strndup(strempty(holding->name),
-                                        strnlen(strempty(holding->name), NAME_BYTES_MAX)),
-                              holding->state,
+        *copy = (ActiveCopy){ g_strndup(strempty(entry->name),
+                                        strnlen(strempty(entry->name), NAME_BYTES_MAX)),
+                              entry->state,
                               migrating_out };
         text_repair_utf8(copy->name);
 
@@ -170,8 +170,8 @@ static void set_copies(Duplicates *duplicates, HostCopies *host, const GPtrArray
         GHashTableIter iterator;
         void *vm_id;
 
-        LIST_FOREACH(const RosterEntry, holding, entries)
-                g_hash_table_add(listed, (void *) strempty(holding->vm_id));
+        LIST_FOREACH(const RosterEntry, entry, entries)
+                g_hash_table_add(listed, (void *) strempty(entry->vm_id));
 
         g_hash_table_iter_init(&iterator, host->copies);
         while (g_hash_table_iter_next(&iterator, &vm_id, NULL))
@@ -179,8 +179,8 @@ static void set_copies(Duplicates *duplicates, HostCopies *host, const GPtrArray
                         copies_changed(duplicates, vm_id);
                         g_hash_table_iter_remove(&iterator);
                 }
-        LIST_FOREACH(const RosterEntry, holding, entries)
-                set_copy(duplicates, host, strempty(holding->vm_id), holding, false);
+        LIST_FOREACH(const RosterEntry, entry, entries)
+                set_copy(duplicates, host, strempty(entry->vm_id), entry, false);
 }
 
 static void on_message(Agent *agent, const Peer *peer, const void *message) {
@@ -289,49 +289,49 @@ bool duplicates_need_job(const Agent *agent, const char *vm_id) {
 }
 
 /* The hosts whose copies count. Once the alarm is raised, only the end of a copy clears it. */
-static GPtrArray *find_holders(const Agent *agent, const char *vm_id, bool raised) {
-        GPtrArray *holders = g_ptr_array_new();
+static GPtrArray *find_active_hosts(const Agent *agent, const char *vm_id, bool raised) {
+        GPtrArray *active_hosts = g_ptr_array_new();
 
         LIST_FOREACH(HostCopies, host, agent->duplicates->hosts)
                 if (copy_on(host, vm_id) && is_current(agent, host) &&
                     (raised || stands_alone(agent, host, vm_id)))
-                        g_ptr_array_add(holders, host);
-        return holders;
+                        g_ptr_array_add(active_hosts, host);
+        return active_hosts;
 }
 
-static size_t count_in_state(const GPtrArray *holders, const char *vm_id, RosterState state) {
+static size_t count_in_state(const GPtrArray *active_hosts, const char *vm_id, RosterState state) {
         size_t count = 0;
 
-        LIST_FOREACH(const HostCopies, host, holders)
+        LIST_FOREACH(const HostCopies, host, active_hosts)
                 count += copy_on(host, vm_id)->state == state;
         return count;
 }
 
 /* --- The alarm --- */
 
-static Duplicate *describe(const GPtrArray *holders, const char *vm_id) {
+static Duplicate *describe(const GPtrArray *active_hosts, const char *vm_id) {
         static const char *const states[] = {
                 [ROSTER_UNKNOWN] = "running or paused",
                 [ROSTER_RUNNING] = "running",
                 [ROSTER_PAUSED] = "paused",
                 [ROSTER_MOVING] = "paused",
         };
-        const char *name = copy_on(holders->pdata[0], vm_id)->name;
-        g_autoptr(GString) hosts = g_string_new(NULL), places = g_string_new(NULL);
-        size_t may_run = count_in_state(holders, vm_id, ROSTER_RUNNING) +
-                         count_in_state(holders, vm_id, ROSTER_UNKNOWN);
+        const char *name = copy_on(active_hosts->pdata[0], vm_id)->name;
+        g_autoptr(GString) hosts = g_string_new(NULL), where = g_string_new(NULL);
+        size_t may_run = count_in_state(active_hosts, vm_id, ROSTER_RUNNING) +
+                         count_in_state(active_hosts, vm_id, ROSTER_UNKNOWN);
 
-        LIST_FOREACH(const HostCopies, host, holders) {
+        LIST_FOREACH(const HostCopies, host, active_hosts) {
                 const ActiveCopy *copy = copy_on(host, vm_id);
 
                 if (host_index > 0) {
                         g_string_append_c(hosts, ' ');
-                        g_string_append(places, host_index + 1 < holders->len ? ", " : " and ");
+                        g_string_append(where, host_index + 1 < active_hosts->len ? ", " : " and ");
                 }
                 g_string_append(hosts, host->name);
-                g_string_append_printf(places, "%s on %s", states[copy->state], host->name);
+                g_string_append_printf(where, "%s on %s", states[copy->state], host->name);
                 if (!streq(copy->name, name))
-                        g_string_append_printf(places, " (as %s)", copy->name);
+                        g_string_append_printf(where, " (as %s)", copy->name);
         }
 
         Duplicate *duplicate = record_new(&duplicate_schema);
@@ -342,10 +342,10 @@ static Duplicate *describe(const GPtrArray *holders, const char *vm_id) {
                 .detail = xasprintf("%s is %s. %s can corrupt its disks. Decide which copy to keep, and run "
                                     "\"virsh destroy %s\" on %s. Until then larsd moves no copy of it.",
                                     name,
-                                    places->str,
+                                    where->str,
                                     may_run >= 2 ? "Two running copies" : "Resuming a second copy",
                                     vm_id,
-                                    holders->len > 2 ? "the other hosts" : "the other host"),
+                                    active_hosts->len > 2 ? "the other hosts" : "the other host"),
         };
         return duplicate;
 }
@@ -364,7 +364,7 @@ static void announce(Agent *agent, Topic topic, const Duplicate *duplicate) {
 }
 
 /* A host that has fallen silent may still run its copy, and the operator must not be told otherwise. */
-static char *describe_end(const Agent *agent, const Duplicate *alarm, const GPtrArray *holders) {
+static char *describe_end(const Agent *agent, const Duplicate *alarm, const GPtrArray *active_hosts) {
         g_auto(GStrv) names = g_strsplit(alarm->hosts, " ", -1);
 
         LIST_FOREACH(const HostCopies, host, agent->duplicates->hosts)
@@ -375,40 +375,40 @@ static char *describe_end(const Agent *agent, const Duplicate *alarm, const GPtr
                                 "%s doesn't answer. The copy there may still be active.",
                                 alarm->vm_name,
                                 host->name);
-        if (holders->len == 0)
+        if (active_hosts->len == 0)
                 return xasprintf("%s no longer has two copies: none is active.", alarm->vm_name);
         return xasprintf("%s no longer has two copies: only the one on %s is left.",
                          alarm->vm_name,
-                         ((const HostCopies *) holders->pdata[0])->name);
+                         ((const HostCopies *) active_hosts->pdata[0])->name);
 }
 
-static void clear_alarm(Agent *agent, Suspect *suspect, const GPtrArray *holders) {
+static void clear_alarm(Agent *agent, SuspectVm *suspect, const GPtrArray *active_hosts) {
         _cleanup_record_ Duplicate *ended = record_copy(suspect->finding);
 
         free(ended->detail);
-        ended->detail = describe_end(agent, suspect->finding, holders);
+        ended->detail = describe_end(agent, suspect->finding, active_hosts);
         suspect->raised = false;
         announce(agent, TOPIC_DUPLICATE_GONE, ended);
 }
 
 /* A host that has died still counts as up for a while. So each must have been heard from after the grace,
  * by when it would have told of a copy that has ended. */
-static bool is_confirmed(const Suspect *suspect, const GPtrArray *holders, const char *vm_id) {
-        usec_t grace_usec =
-                count_in_state(holders, vm_id, ROSTER_RUNNING) >= 2 ? RUNNING_GRACE_USEC : PAUSED_GRACE_USEC;
+static bool is_confirmed(const SuspectVm *suspect, const GPtrArray *active_hosts, const char *vm_id) {
+        usec_t grace_usec = count_in_state(active_hosts, vm_id, ROSTER_RUNNING) >= 2 ? RUNNING_GRACE_USEC
+                                                                                     : PAUSED_GRACE_USEC;
 
-        LIST_FOREACH(const HostCopies, host, holders)
+        LIST_FOREACH(const HostCopies, host, active_hosts)
                 if (host->peer && host->heard_usec < suspect->found_usec + grace_usec)
                         return false;
         return true;
 }
 
-static void review(Agent *agent, const char *vm_id, Suspect *suspect) {
-        g_autoptr(GPtrArray) holders = find_holders(agent, vm_id, suspect->raised);
-        _cleanup_record_ Duplicate *finding = holders->len >= 2 ? describe(holders, vm_id) : NULL;
+static void review(Agent *agent, const char *vm_id, SuspectVm *suspect) {
+        g_autoptr(GPtrArray) active_hosts = find_active_hosts(agent, vm_id, suspect->raised);
+        _cleanup_record_ Duplicate *finding = active_hosts->len >= 2 ? describe(active_hosts, vm_id) : NULL;
 
         if (suspect->raised && !finding)
-                clear_alarm(agent, suspect, holders);
+                clear_alarm(agent, suspect, active_hosts);
         if (!record_equal(finding, suspect->finding)) {
                 record_assign(&suspect->finding, finding);
                 suspect->found_usec = agent->now_usec;
@@ -419,7 +419,7 @@ static void review(Agent *agent, const char *vm_id, Suspect *suspect) {
         if (!finding || suspect->raised)
                 return;
 
-        if (suspect->raise_usec == 0 && is_confirmed(suspect, holders, vm_id))
+        if (suspect->raise_usec == 0 && is_confirmed(suspect, active_hosts, vm_id))
                 suspect->raise_usec = agent->now_usec + CATCH_UP_USEC;
         if (suspect->raise_usec > 0 && suspect->raise_usec <= agent->now_usec) {
                 suspect->raised = true;
@@ -450,9 +450,10 @@ bool duplicates_suspected(const Agent *agent) {
 }
 
 Refusal duplicates_check(const Agent *agent, const char *vm_id, Error *why) {
-        const Suspect *suspect = duplicates_suspected(agent)
-                                         ? g_hash_table_lookup(agent->duplicates->suspects, strempty(vm_id))
-                                         : NULL;
+        const SuspectVm *suspect =
+                duplicates_suspected(agent)
+                        ? g_hash_table_lookup(agent->duplicates->suspects, strempty(vm_id))
+                        : NULL;
 
         if (!suspect || !suspect->raised)
                 return REFUSAL_NONE;
@@ -469,7 +470,7 @@ static int compare_alarms(const void *left, const void *right) {
 GPtrArray *duplicates_list(const Agent *agent) {
         GPtrArray *alarms = NULL;
         GHashTableIter iterator;
-        const Suspect *suspect;
+        const SuspectVm *suspect;
 
         g_hash_table_iter_init(&iterator, agent->duplicates->suspects);
         while (g_hash_table_iter_next(&iterator, NULL, (void **) &suspect))

@@ -6,52 +6,52 @@
 #define CAPACITY_MIN 16
 
 /* An item lies in the first place from its hash on that was free. Some place always is. */
-static HashIndexSlot *place_of(const HashIndex *file, uint64_t hash) {
-        size_t mask = file->capacity - 1, i = hash & mask;
+static HashIndexSlot *slot_of(const HashIndex *index, uint64_t hash) {
+        size_t mask = index->capacity - 1, i = hash & mask;
 
-        while (file->places[i].item && file->places[i].hash != hash)
+        while (index->slots[i].item && index->slots[i].hash != hash)
                 i = (i + 1) & mask;
-        return &file->places[i];
+        return &index->slots[i];
 }
 
-void *hash_index_get(const HashIndex *file, uint64_t hash) {
-        return file->count > 0 ? place_of(file, hash)->item : NULL;
+void *hash_index_get(const HashIndex *index, uint64_t hash) {
+        return index->count > 0 ? slot_of(index, hash)->item : NULL;
 }
 
-static void grow(HashIndex *file) {
-        HashIndex old = *file;
+static void grow(HashIndex *index) {
+        HashIndex old = *index;
 
-        file->capacity = old.capacity > 0 ? 2 * old.capacity : CAPACITY_MIN;
-        file->places = new0(HashIndexSlot, file->capacity);
+        index->capacity = old.capacity > 0 ? 2 * old.capacity : CAPACITY_MIN;
+        index->slots = new0(HashIndexSlot, index->capacity);
         for (size_t i = 0; i < old.capacity; i++)
-                if (old.places[i].item)
-                        *place_of(file, old.places[i].hash) = old.places[i];
-        free(old.places);
+                if (old.slots[i].item)
+                        *slot_of(index, old.slots[i].hash) = old.slots[i];
+        free(old.slots);
 }
 
-void hash_index_put(HashIndex *file, uint64_t hash, void *item) {
-        if (file->count >= file->capacity / 4 * 3)
-                grow(file);
+void hash_index_put(HashIndex *index, uint64_t hash, void *item) {
+        if (index->count >= index->capacity / 4 * 3)
+                grow(index);
 
-        HashIndexSlot *place = place_of(file, hash);
-        file->count += !place->item;
-        *place = (HashIndexSlot){ hash, item };
+        HashIndexSlot *slot = slot_of(index, hash);
+        index->count += !slot->item;
+        *slot = (HashIndexSlot){ hash, item };
 }
 
-void hash_index_remove(HashIndex *file, uint64_t hash) {
-        size_t mask = file->capacity - 1, hole = (size_t) (place_of(file, hash) - file->places);
+void hash_index_remove(HashIndex *index, uint64_t hash) {
+        size_t mask = index->capacity - 1, hole = (size_t) (slot_of(index, hash) - index->slots);
 
         /* An item that had to pass over the hole moves back into it. */
-        for (size_t i = (hole + 1) & mask; file->places[i].item; i = (i + 1) & mask)
-                if (((i - file->places[i].hash) & mask) >= ((i - hole) & mask)) {
-                        file->places[hole] = file->places[i];
+        for (size_t i = (hole + 1) & mask; index->slots[i].item; i = (i + 1) & mask)
+                if (((i - index->slots[i].hash) & mask) >= ((i - hole) & mask)) {
+                        index->slots[hole] = index->slots[i];
                         hole = i;
                 }
-        file->places[hole] = (HashIndexSlot){ 0 };
-        file->count--;
+        index->slots[hole] = (HashIndexSlot){ 0 };
+        index->count--;
 }
 
-void hash_index_clear(HashIndex *file) {
-        free(file->places);
-        *file = (HashIndex){ 0 };
+void hash_index_clear(HashIndex *index) {
+        free(index->slots);
+        *index = (HashIndex){ 0 };
 }

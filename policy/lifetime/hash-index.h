@@ -13,15 +13,15 @@ typedef struct HashIndexSlot {
 
 /* A zeroed HashIndex is empty. */
 typedef struct HashIndex {
-        HashIndexSlot *places;
+        HashIndexSlot *slots;
         uint32_t capacity; /* 0, or a power of two */
         uint32_t count;
 } HashIndex;
 
 /* Gives NULL if there is none. */
-void *hash_index_get(const HashIndex *file, uint64_t hash);
+void *hash_index_get(const HashIndex *index, uint64_t hash);
 /* Takes the place of any item with that hash. */
-void hash_index_put(HashIndex *file, uint64_t hash, void *item);
+void hash_index_put(HashIndex *index, uint64_t hash, void *item);
 /* The item must be there. */
-void hash_index_remove(HashIndex *file, uint64_t hash);
-void hash_index_clear(HashIndex *file);
+void hash_index_remove(HashIndex *index, uint64_t hash);
+void hash_index_clear(HashIndex *index);

@@ -12,7 +12,7 @@
  * probably not of that kind. */
 #define NEIGHBOUR_WEIGHT 0.3
 /* The most that one bin counts for in the others, in exits. */
-#define WITNESS_EXITS 1.0
+#define NEIGHBOUR_EXITS_MAX 1.0
 
 /* The most that one peer counts for in a bin, in exits. It is enough to know a rate within a tenth. */
 #define PEER_EXITS_MAX 100.0
@@ -49,20 +49,20 @@ static const double prior_rates[] = {
 };
 _Static_assert(ELEMENTSOF(prior_rates) == AGE_BINS, "each bin has a rate");
 
-void tally_expose(Tally *tally, double from_age, double to_age) {
+void life_table_expose(LifeTable *table, double from_age, double to_age) {
         for (size_t bin = bin_of(from_age); from_age < to_age; bin++) {
                 double end = MIN(to_age, bin_end(bin));
 
-                tally->seconds[bin] += end - from_age;
+                table->seconds[bin] += end - from_age;
                 from_age = end;
         }
 }
 
-void tally_exit(Tally *tally, double age) {
-        tally->exits[bin_of(age)]++;
+void life_table_exit(LifeTable *table, double age) {
+        table->exits[bin_of(age)]++;
 }
 
-void tally_add_peer(Tally *restrict tally, const Tally *restrict other) {
+void life_table_add_peer(LifeTable *restrict table, const LifeTable *restrict other) {
         double weights[AGE_BINS];
 
         for (size_t bin = 0; bin < AGE_BINS; bin++) {
@@ -71,56 +71,56 @@ void tally_add_peer(Tally *restrict tally, const Tally *restrict other) {
                 weights[bin] = MAX(weight, PEER_EXITS_MAX);
         }
         for (size_t bin = 0; bin < AGE_BINS; bin++) {
-                double say = PEER_EXITS_MAX / weights[bin];
+                double share = PEER_EXITS_MAX / weights[bin];
 
-                tally->exits[bin] += say * other->exits[bin];
-                tally->seconds[bin] += say * other->seconds[bin];
+                table->exits[bin] += share * other->exits[bin];
+                table->seconds[bin] += share * other->seconds[bin];
         }
 }
 
-void tally_scale(Tally *tally, double factor) {
+void life_table_scale(LifeTable *table, double factor) {
         for (size_t bin = 0; bin < AGE_BINS; bin++) {
-                tally->exits[bin] *= factor;
-                tally->seconds[bin] *= factor;
+                table->exits[bin] *= factor;
+                table->seconds[bin] *= factor;
         }
 }
 
-double tally_weight(const Tally *tally) {
+double life_table_weight(const LifeTable *table) {
         double weight = 0;
 
         for (size_t bin = 0; bin < AGE_BINS; bin++)
-                weight += tally->exits[bin] + tally->seconds[bin] * prior_rates[bin];
+                weight += table->exits[bin] + table->seconds[bin] * prior_rates[bin];
         return weight;
 }
 
-bool tally_has_outgrown(const Tally *tally, const Tally *old) {
+bool life_table_has_outgrown(const LifeTable *table, const LifeTable *old) {
         for (size_t bin = 0; bin < AGE_BINS; bin++)
-                if (tally->exits[bin] > old->exits[bin] * NEWS_GROWTH ||
-                    tally->seconds[bin] >
+                if (table->exits[bin] > old->exits[bin] * NEWS_GROWTH ||
+                    table->seconds[bin] >
                             old->seconds[bin] * NEWS_GROWTH + MAX(bin_start(bin), 1) * NEWS_BIN_SHARE)
                         return true;
         return false;
 }
 
-double tally_exits(const Tally *tally) {
+double life_table_exits(const LifeTable *table) {
         double exits = 0;
 
         for (size_t bin = 0; bin < AGE_BINS; bin++)
-                exits += tally->exits[bin];
+                exits += table->exits[bin];
         return exits;
 }
 
-bool tally_is_blank(const Tally *tally) {
+bool life_table_is_blank(const LifeTable *table) {
         for (size_t bin = 0; bin < AGE_BINS; bin++)
-                if (tally->seconds[bin] != 0 || tally->exits[bin] != 0)
+                if (table->seconds[bin] != 0 || table->exits[bin] != 0)
                         return false;
         return true;
 }
 
-bool tally_is_sane(const Tally *tally) {
+bool life_table_is_sane(const LifeTable *table) {
         for (size_t bin = 0; bin < AGE_BINS; bin++)
-                if (!(tally->exits[bin] >= 0 && tally->exits[bin] <= SANE_EXITS_MAX &&
-                      tally->seconds[bin] >= 0 && tally->seconds[bin] <= SANE_SECONDS_MAX))
+                if (!(table->exits[bin] >= 0 && table->exits[bin] <= SANE_EXITS_MAX &&
+                      table->seconds[bin] >= 0 && table->seconds[bin] <= SANE_SECONDS_MAX))
                         return false;
         return true;
 }
@@ -146,16 +146,17 @@ static void sum_around(const double values[static AGE_BINS], double ret[static A
         }
 }
 
-void hazard_refine(Hazard *hazard, const Tally *tally) {
+void hazard_refine(Hazard *hazard, const LifeTable *table) {
         double exits[AGE_BINS], expected[AGE_BINS], exits_around[AGE_BINS], expected_around[AGE_BINS];
 
         /* However well a bin is known, it is only one witness to the others. */
         for (size_t bin = 0; bin < AGE_BINS; bin++) {
-                double all_expected = tally->seconds[bin] * hazard->rate[bin];
-                double say = WITNESS_EXITS / (WITNESS_EXITS + MAX(all_expected, tally->exits[bin]));
+                double all_expected = table->seconds[bin] * hazard->rate[bin];
+                double share =
+                        NEIGHBOUR_EXITS_MAX / (NEIGHBOUR_EXITS_MAX + MAX(all_expected, table->exits[bin]));
 
-                exits[bin] = tally->exits[bin] * say;
-                expected[bin] = all_expected * say;
+                exits[bin] = table->exits[bin] * share;
+                expected[bin] = all_expected * share;
         }
         sum_around(exits, exits_around);
         sum_around(expected, expected_around);
@@ -164,13 +165,13 @@ void hazard_refine(Hazard *hazard, const Tally *tally) {
                 double prior = hazard->rate[bin] * (exits_around[bin] + SCALE_PRIOR_EXITS) /
                                (expected_around[bin] + SCALE_PRIOR_EXITS);
 
-                hazard->shape[bin] = BIN_PRIOR_EXITS + tally->exits[bin];
+                hazard->shape[bin] = BIN_PRIOR_EXITS + table->exits[bin];
                 hazard->rate[bin] =
-                        prior * hazard->shape[bin] / (BIN_PRIOR_EXITS + prior * tally->seconds[bin]);
+                        prior * hazard->shape[bin] / (BIN_PRIOR_EXITS + prior * table->seconds[bin]);
         }
 }
 
-static double draw_factor(Draws *draws, uint64_t seed, double shape) {
+static double draw_factor(DrawCache *draws, uint64_t seed, double shape) {
         struct Draw *draw = &draws->recent[seed % ELEMENTSOF(draws->recent)];
 
         if (draw->seed != seed || draw->shape != shape)
@@ -178,8 +179,12 @@ static double draw_factor(Draws *draws, uint64_t seed, double shape) {
         return draw->factor;
 }
 
-void hazard_draw(
-        const Hazard *hazard, double from_age, double to_age, Random *random, Draws *draws, Hazard *ret) {
+void hazard_draw(const Hazard *hazard,
+                 double from_age,
+                 double to_age,
+                 Random *random,
+                 DrawCache *draws,
+                 Hazard *ret) {
         uint64_t seed = random_u64(random);
 
         /* A seed for each bin, so that VMs of one kind share a draw whatever their ages. */

@@ -10,23 +10,23 @@
 #define AGE_BINS 28
 
 /* What was observed. Tallies add up, across VMs and across hosts. */
-typedef struct Tally {
+typedef struct LifeTable {
         double exits[AGE_BINS];
         double seconds[AGE_BINS]; /* at risk */
-} Tally;
+} LifeTable;
 
-void tally_expose(Tally *tally, double from_age, double to_age);
-void tally_exit(Tally *tally, double age);
+void life_table_expose(LifeTable *table, double from_age, double to_age);
+void life_table_exit(LifeTable *table, double age);
 /* The say of `other` in each bin is bounded, so that one peer can't drown the rest. */
-void tally_add_peer(Tally *restrict tally, const Tally *restrict other);
-void tally_scale(Tally *tally, double factor);
+void life_table_add_peer(LifeTable *restrict table, const LifeTable *restrict other);
+void life_table_scale(LifeTable *table, double factor);
 /* How much it has to tell: its exits, and those that the prior would have expected. */
-double tally_weight(const Tally *tally);
+double life_table_weight(const LifeTable *table);
 /* Has any bin grown enough since `old` to change a prediction? */
-bool tally_has_outgrown(const Tally *tally, const Tally *old);
-double tally_exits(const Tally *tally);
-bool tally_is_blank(const Tally *tally);
-bool tally_is_sane(const Tally *tally);
+bool life_table_has_outgrown(const LifeTable *table, const LifeTable *old);
+double life_table_exits(const LifeTable *table);
+bool life_table_is_blank(const LifeTable *table);
+bool life_table_is_sane(const LifeTable *table);
 
 /* A Gamma posterior for each bin. */
 typedef struct Hazard {
@@ -36,22 +36,22 @@ typedef struct Hazard {
 
 /* Even odds that a VM lives as long again as it has lived. */
 void hazard_prior(Hazard *ret);
-/* Turns what holds for a wider kind of VM into what holds for the kind that `tally` observed. */
-void hazard_refine(Hazard *hazard, const Tally *tally);
+/* Turns what holds for a wider kind of VM into what holds for the kind that `table` observed. */
+void hazard_refine(Hazard *hazard, const LifeTable *table);
 
 /* The factors that were drawn lately. VMs of one kind draw the same ones, and drawing is dear. Zero it
  * first. */
-typedef struct Draws {
+typedef struct DrawCache {
         struct Draw {
                 uint64_t seed;
                 double shape;
                 double factor;
         } recent[1024];
-} Draws;
+} DrawCache;
 
 /* One draw from the posterior, of the bins between these ages. It doesn't depend on what `draws` holds. */
 void hazard_draw(
-        const Hazard *hazard, double from_age, double to_age, Random *random, Draws *draws, Hazard *ret);
+        const Hazard *hazard, double from_age, double to_age, Random *random, DrawCache *draws, Hazard *ret);
 
 /* The chance that a VM of that age still runs at each of the times `ahead`, which rise. */
 void hazard_curve(const Hazard *hazard, double age, const double *ahead, size_t count, double *ret);

@@ -7,11 +7,11 @@
 #include "policy/lifetime/model.h"
 
 /* A longer group name is cut. */
-#define KIND_NAME_MAX 128
+#define COHORT_NAME_MAX 128
 
 /* Walks over all kinds read only the first few fields, so the tally comes last. */
-struct Kind {
-        size_t n_subjects;
+struct Cohort {
+        size_t n_vms;
         bool changed; /* since it was last looked at for news */
         bool unstored;
         usec_t used_usec;     /* when a VM of this kind last ran here */
@@ -21,20 +21,20 @@ struct Kind {
         GPtrArray *heard; /* Evidence: the peers' rows of this kind, borrowed from their files */
         double news;      /* the exits heard of since the merge, with a little for any other change */
         double merged_exits;
-        Tally *merged;
+        LifeTable *merged;
         usec_t merged_usec;
         uint64_t revision;
 
         char *name;
         Evidence *shared; /* the copy that peers have */
-        Tally own;
+        LifeTable own;
 };
 
-struct Model {
-        GPtrArray *kinds; /* Kind */
-        GHashTable *kinds_by_name;
-        GPtrArray *unstored; /* Kind: those that have lost a VM since model_store() */
-        GPtrArray *subjects;
+struct LifetimeModel {
+        GPtrArray *cohorts; /* Kind */
+        GHashTable *cohorts_by_name;
+        GPtrArray *unstored; /* Kind: those that have lost a VM since lifetime_model_store() */
+        GPtrArray *watched_vms;
         HashIndex running; /* Kind: those with subjects */
         HashIndex *peers;  /* Evidence: what each has observed */
         size_t n_peers;
@@ -45,8 +45,8 @@ struct Model {
         bool one_curve;
 };
 
-bool kind_has_shifted(const Kind *kind);
-Kind *model_kind(Model *model, const char *name);
+bool cohort_has_shifted(const Cohort *cohort);
+Cohort *lifetime_model_cohort(LifetimeModel *model, const char *name);
 /* A new array of every peer's row of that kind. */
-GPtrArray *model_heard_of(const Model *model, const char *name);
-void model_count(Model *model, usec_t now_usec);
+GPtrArray *lifetime_model_heard_of(const LifetimeModel *model, const char *name);
+void lifetime_model_count(LifetimeModel *model, usec_t now_usec);

@@ -15,7 +15,7 @@
 #define ABSENT_PEERS_MAX 16
 
 struct Lifetimes {
-        Model *model;
+        LifetimeModel *model;
         Predictor predictor;
         GPtrArray *absent; /* Peer: down, with their evidence kept; the longest absent first */
         usec_t shared_usec;
@@ -23,14 +23,14 @@ struct Lifetimes {
 };
 
 struct VmLifetime {
-        Subject subject;
+        WatchedVm watched;
         double load; /* its use of its vCPUs, smoothed */
 };
 
 Lifetimes *lifetimes_new(void) {
         Lifetimes *lifetimes = new0(Lifetimes, 1);
 
-        lifetimes->model = model_new();
+        lifetimes->model = lifetime_model_new();
         lifetimes->absent = g_ptr_array_new();
         return lifetimes;
 }
@@ -39,16 +39,16 @@ void lifetimes_free(Agent *agent) {
         LIST_FOREACH(Vm, vm, agent->vms)
                 free(TAKE_PTR(vm->lifetime));
         g_ptr_array_unref(agent->lifetimes->absent);
-        model_free(agent->lifetimes->model);
+        lifetime_model_free(agent->lifetimes->model);
         free(TAKE_PTR(agent->lifetimes));
 }
 
 void lifetime_set_predictor(Agent *agent, const Predictor *predictor) {
         agent->lifetimes->predictor = *predictor;
-        model_use_one_curve(agent->lifetimes->model, predictor->one_curve);
+        lifetime_model_use_one_curve(agent->lifetimes->model, predictor->one_curve);
 }
 
-const Model *lifetimes_model(const Agent *agent) {
+const LifetimeModel *lifetimes_model(const Agent *agent) {
         return agent->lifetimes->model;
 }
 
@@ -69,14 +69,14 @@ double lifetime_survival(const Agent *agent, const Vm *vm, usec_t now_usec, usec
 
         if (ends_are_known(agent))
                 return known_remaining_seconds(agent, vm->life.vm_id, now_usec) > ahead;
-        return hazard_survival(&vm->lifetime->subject.hazard, life_age_seconds(&vm->life, now_usec), ahead);
+        return hazard_survival(&vm->lifetime->watched.hazard, life_age_seconds(&vm->life, now_usec), ahead);
 }
 
 double lifetime_remaining_seconds(const Agent *agent, const Vm *vm, usec_t now_usec, double probability) {
         if (ends_are_known(agent))
                 return known_remaining_seconds(agent, vm->life.vm_id, now_usec);
         return hazard_remaining(
-                &vm->lifetime->subject.hazard, life_age_seconds(&vm->life, now_usec), probability);
+                &vm->lifetime->watched.hazard, life_age_seconds(&vm->life, now_usec), probability);
 }
 
 usec_t lifetime_remaining(const Agent *agent, const Vm *vm, usec_t now_usec, double probability) {
@@ -89,14 +89,14 @@ double lifetime_of_new_vm_seconds(const Agent *agent, usec_t now_usec, Resources
         if (ends_are_known(agent))
                 return known_remaining_seconds(agent, NULL, now_usec);
 
-        model_predict(agent->lifetimes->model, size, group, &hazard);
+        lifetime_model_predict(agent->lifetimes->model, size, group, &hazard);
         return hazard_remaining(&hazard, 0, 0.5);
 }
 
 static void curve_of(const Agent *agent,
                      const Vm *vm,
                      const Hazard *hazard,
-                     const Grid *grid,
+                     const TimeGrid *grid,
                      double ret[static GRID_POINTS]) {
         if (!ends_are_known(agent)) {
                 hazard_curve(
@@ -109,21 +109,21 @@ static void curve_of(const Agent *agent,
                 ret[i] = remaining >= grid->at[i];
 }
 
-void lifetime_curve(const Agent *agent, const Vm *vm, const Grid *grid, double ret[static GRID_POINTS]) {
-        curve_of(agent, vm, &vm->lifetime->subject.hazard, grid, ret);
+void lifetime_curve(const Agent *agent, const Vm *vm, const TimeGrid *grid, double ret[static GRID_POINTS]) {
+        curve_of(agent, vm, &vm->lifetime->watched.hazard, grid, ret);
 }
 
 void lifetime_draw_curve(const Agent *agent,
                          const Vm *vm,
-                         const Grid *grid,
+                         const TimeGrid *grid,
                          uint64_t seed,
-                         Draws *draws,
+                         DrawCache *draws,
                          double ret[static GRID_POINTS]) {
         double age = life_age_seconds(&vm->life, agent->now_usec);
         Random of_group = { seed ^ text_hash(strempty(vm->life.group)) };
         Hazard hazard;
 
-        hazard_draw(&vm->lifetime->subject.hazard,
+        hazard_draw(&vm->lifetime->watched.hazard,
                     age,
                     age + grid->at[GRID_POINTS - 1],
                     &of_group,
@@ -132,14 +132,14 @@ void lifetime_draw_curve(const Agent *agent,
         curve_of(agent, vm, &hazard, grid, ret);
 }
 
-void lifetime_curve_of_any_vm(const Agent *agent, const Grid *grid, double ret[static GRID_POINTS]) {
-        hazard_curve(model_common_hazard(agent->lifetimes->model), 0, grid->at, GRID_POINTS, ret);
+void lifetime_curve_of_any_vm(const Agent *agent, const TimeGrid *grid, double ret[static GRID_POINTS]) {
+        hazard_curve(lifetime_model_common_hazard(agent->lifetimes->model), 0, grid->at, GRID_POINTS, ret);
 }
 
 /* --- Learning --- */
 
 void lifetimes_restore(Agent *agent, const Evidence *row) {
-        model_restore(agent->lifetimes->model, row);
+        lifetime_model_restore(agent->lifetimes->model, row);
 }
 
 static void note_usage(Agent *agent, Vm *vm) {
@@ -149,34 +149,35 @@ static void note_usage(Agent *agent, Vm *vm) {
         if (!figure_is_sane(load))
                 return;
 
-        lifetime->load += (load - lifetime->load) * (lifetime->subject.use == USE_UNKNOWN ? 1 : LOAD_WEIGHT);
-        Use use = lifetime->load < HEAVY_LOAD ? USE_LIGHT : USE_HEAVY;
-        model_set_use(agent->lifetimes->model,
-                      &lifetime->subject,
-                      lifetime->load < IDLE_LOAD ? USE_IDLE : use,
-                      agent->now_usec);
+        lifetime->load +=
+                (load - lifetime->load) * (lifetime->watched.use == CPU_USE_UNKNOWN ? 1 : LOAD_WEIGHT);
+        CpuUse use = lifetime->load < HEAVY_LOAD ? CPU_USE_LIGHT : CPU_USE_HEAVY;
+        lifetime_model_set_use(agent->lifetimes->model,
+                               &lifetime->watched,
+                               lifetime->load < IDLE_LOAD ? CPU_USE_IDLE : use,
+                               agent->now_usec);
 }
 
 void lifetimes_on_notice(Agent *agent, const Notice *notice) {
-        Model *model = agent->lifetimes->model;
+        LifetimeModel *model = agent->lifetimes->model;
         Vm *vm = notice->vm;
 
         if (notice->kind == NOTICE_VM_ADDED) {
                 vm->lifetime = new0(VmLifetime, 1);
-                model_watch(model, &vm->lifetime->subject, &vm->life, agent->now_usec);
+                lifetime_model_watch(model, &vm->lifetime->watched, &vm->life, agent->now_usec);
         } else if (notice->kind == NOTICE_VM_REMOVED) {
-                model_unwatch(model, &vm->lifetime->subject);
+                lifetime_model_unwatch(model, &vm->lifetime->watched);
                 free(TAKE_PTR(vm->lifetime));
         } else if (notice->kind == NOTICE_VM_USAGE)
                 note_usage(agent, vm);
         else if (notice->kind == NOTICE_VM_EXITED)
-                model_learn_exit(model, notice->life);
+                lifetime_model_learn_exit(model, notice->life);
 }
 
 void lifetimes_update(Agent *agent) {
         Lifetimes *lifetimes = agent->lifetimes;
 
-        model_update(lifetimes->model, agent->now_usec);
+        lifetime_model_update(lifetimes->model, agent->now_usec);
         agent_schedule(agent,
                        &lifetimes->share_due_usec,
                        lifetimes->shared_usec,
@@ -184,13 +185,13 @@ void lifetimes_update(Agent *agent) {
 }
 
 void lifetimes_store(Agent *agent) {
-        model_store(agent->lifetimes->model, agent->now_usec, agent->actions);
+        lifetime_model_store(agent->lifetimes->model, agent->now_usec, agent->actions);
 }
 
 /* --- Sharing --- */
 
 void lifetimes_receive(Agent *agent, const Peer *peer, const EvidenceMessage *message) {
-        if (model_receive(agent->lifetimes->model, peer->index, message))
+        if (lifetime_model_receive(agent->lifetimes->model, peer->index, message))
                 agent_notify(agent, (Notice){ NOTICE_NEW_EVIDENCE });
 }
 
@@ -200,26 +201,26 @@ void lifetimes_peer_changed(Agent *agent, Peer *peer, bool connected) {
         /* What a peer that is down has observed stays true. One that connects tells it all again. */
         if (connected) {
                 g_ptr_array_remove(lifetimes->absent, peer);
-                model_forget_peer(lifetimes->model, peer->index);
+                lifetime_model_forget_peer(lifetimes->model, peer->index);
         } else if (!peer->up && !g_ptr_array_find(lifetimes->absent, peer, NULL))
                 g_ptr_array_add(lifetimes->absent, peer);
 
         if (lifetimes->absent->len > ABSENT_PEERS_MAX) {
                 const Peer *longest = g_ptr_array_remove_index(lifetimes->absent, 0);
 
-                model_forget_peer(lifetimes->model, longest->index);
+                lifetime_model_forget_peer(lifetimes->model, longest->index);
         }
 }
 
 void lifetimes_introduce(Agent *agent, const Peer *peer) {
-        model_introduce(agent->lifetimes->model, peer->name, agent->actions);
+        lifetime_model_introduce(agent->lifetimes->model, peer->name, agent->actions);
 }
 
 usec_t lifetimes_share(Agent *agent) {
         Lifetimes *lifetimes = agent->lifetimes;
 
         if (agent->now_usec >= lifetimes->share_due_usec) {
-                model_share(lifetimes->model, agent->now_usec, agent->actions);
+                lifetime_model_share(lifetimes->model, agent->now_usec, agent->actions);
                 lifetimes->shared_usec = agent->now_usec;
                 lifetimes->share_due_usec = USEC_INFINITY;
         }

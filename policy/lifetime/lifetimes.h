@@ -6,7 +6,7 @@
 
 #include "policy/core/context.h"
 #include "policy/lifetime/model.h"
-#include "policy/lifetime/worth.h"
+#include "policy/lifetime/payoff.h"
 
 typedef struct Lifetimes Lifetimes;
 
@@ -35,19 +35,19 @@ usec_t lifetime_remaining(const Agent *agent, const Vm *vm, usec_t now_usec, dou
 double lifetime_of_new_vm_seconds(const Agent *agent, usec_t now_usec, Resources size, const char *group);
 
 /* Fills in the VM's survival at each point of the grid. */
-void lifetime_curve(const Agent *agent, const Vm *vm, const Grid *grid, double ret[static GRID_POINTS]);
+void lifetime_curve(const Agent *agent, const Vm *vm, const TimeGrid *grid, double ret[static GRID_POINTS]);
 /* The same for one draw from the model's uncertainty. With one seed, the VMs of a group draw alike. */
 void lifetime_draw_curve(const Agent *agent,
                          const Vm *vm,
-                         const Grid *grid,
+                         const TimeGrid *grid,
                          uint64_t seed,
-                         Draws *draws,
+                         DrawCache *draws,
                          double ret[static GRID_POINTS]);
 /* The same for a new VM of which nothing is known. */
-void lifetime_curve_of_any_vm(const Agent *agent, const Grid *grid, double ret[static GRID_POINTS]);
+void lifetime_curve_of_any_vm(const Agent *agent, const TimeGrid *grid, double ret[static GRID_POINTS]);
 
 /* Returns the model itself, for measuring its size. */
-const Model *lifetimes_model(const Agent *agent);
+const LifetimeModel *lifetimes_model(const Agent *agent);
 
 /* --- Learning --- */
 

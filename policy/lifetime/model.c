@@ -14,82 +14,82 @@
 #define LAST_USE_MAX 4096
 #define CACHE_LINE_BYTES 64
 
-static const char *const use_kinds[] = {
-        [USE_IDLE] = "use:idle",
-        [USE_LIGHT] = "use:light",
-        [USE_HEAVY] = "use:heavy",
+static const char *const use_cohorts[] = {
+        [CPU_USE_IDLE] = "use:idle",
+        [CPU_USE_LIGHT] = "use:light",
+        [CPU_USE_HEAVY] = "use:heavy",
 };
 
-static void kind_free(void *pointer) {
-        Kind *kind = pointer;
+static void cohort_free(void *pointer) {
+        Cohort *cohort = pointer;
 
-        record_unref(kind->shared);
-        list_clear(&kind->heard);
-        free(kind->merged);
-        free(kind->name);
-        free(kind);
+        record_unref(cohort->shared);
+        list_clear(&cohort->heard);
+        free(cohort->merged);
+        free(cohort->name);
+        free(cohort);
 }
 
-Model *model_new(void) {
-        Model *model = new0(Model, 1);
+LifetimeModel *lifetime_model_new(void) {
+        LifetimeModel *model = new0(LifetimeModel, 1);
 
-        model->kinds = g_ptr_array_new();
-        model->kinds_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, kind_free);
+        model->cohorts = g_ptr_array_new();
+        model->cohorts_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, cohort_free);
         model->unstored = g_ptr_array_new();
-        model->subjects = g_ptr_array_new();
+        model->watched_vms = g_ptr_array_new();
         model->last_use = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
         hazard_prior(&model->common);
         return model;
 }
 
-void model_free(Model *model) {
+void lifetime_model_free(LifetimeModel *model) {
         for (size_t peer = 0; peer < model->n_peers; peer++)
-                model_forget_peer(model, peer);
+                lifetime_model_forget_peer(model, peer);
         g_free(model->peers);
         hash_index_clear(&model->running);
-        g_ptr_array_unref(model->subjects);
+        g_ptr_array_unref(model->watched_vms);
         g_ptr_array_unref(model->unstored);
-        g_ptr_array_unref(model->kinds);
-        g_hash_table_unref(model->kinds_by_name);
+        g_ptr_array_unref(model->cohorts);
+        g_hash_table_unref(model->cohorts_by_name);
         g_hash_table_unref(model->last_use);
         free(model);
 }
 
-void model_use_one_curve(Model *model, bool one_curve) {
+void lifetime_model_use_one_curve(LifetimeModel *model, bool one_curve) {
         model->one_curve = one_curve;
 }
 
-Kind *model_kind(Model *model, const char *name) {
-        Kind *kind = g_hash_table_lookup(model->kinds_by_name, name);
+Cohort *lifetime_model_cohort(LifetimeModel *model, const char *name) {
+        Cohort *cohort = g_hash_table_lookup(model->cohorts_by_name, name);
 
-        if (!kind) {
-                kind = new0(Kind, 1);
-                kind->name = xstrdup(name);
-                g_ptr_array_add(model->kinds, kind);
-                g_hash_table_insert(model->kinds_by_name, kind->name, kind);
+        if (!cohort) {
+                cohort = new0(Cohort, 1);
+                cohort->name = xstrdup(name);
+                g_ptr_array_add(model->cohorts, cohort);
+                g_hash_table_insert(model->cohorts_by_name, cohort->name, cohort);
         }
-        return kind;
+        return cohort;
 }
 
-typedef struct KindNames {
-        const char *of[LEVEL_COUNT]; /* NULL where a VM has none */
-        char shape[KIND_NAME_MAX];
-        char group[KIND_NAME_MAX];
-} KindNames;
+typedef struct CohortNames {
+        const char *of[COHORT_LEVEL_COUNT]; /* NULL where a VM has none */
+        char shape[COHORT_NAME_MAX];
+        char group[COHORT_NAME_MAX];
+} CohortNames;
 
-static void name_kinds(Resources size, const char *group, Use use, KindNames *ret) {
+static void name_cohorts(Resources size, const char *group, CpuUse use, CohortNames *ret) {
         (void) snprintf(ret->shape,
-                        KIND_NAME_MAX,
+                        COHORT_NAME_MAX,
                         "shape:%" PRIu64 ":%" PRIu64,
                         size.vcpus,
                         size.memory_bytes / MIB);
-        (void) snprintf(ret->group, KIND_NAME_MAX, "group:%s", strempty(group));
+        (void) snprintf(ret->group, COHORT_NAME_MAX, "group:%s", strempty(group));
         text_repair_utf8(ret->group);
 
-        ret->of[LEVEL_ALL] = "all";
-        ret->of[LEVEL_SHAPE] = ret->shape;
-        ret->of[LEVEL_USE] = use_kinds[use];
-        ret->of[LEVEL_GROUP] = isempty(group) ? NULL : ret->group;
+        ret->of[COHORT_LEVEL_ALL] = "all";
+        ret->of[COHORT_LEVEL_SHAPE] = ret->shape;
+        ret->of[COHORT_LEVEL_USE] = use_cohorts[use];
+        ret->of[COHORT_LEVEL_GROUP] = isempty(group) ? NULL : ret->group;
 }
 
 double life_age_seconds(const Life *life, usec_t at_usec) {
@@ -98,240 +98,246 @@ double life_age_seconds(const Life *life, usec_t at_usec) {
         return usec_to_seconds(life->age_known ? age_usec : usec_add(age_usec, UNKNOWN_AGE_USEC));
 }
 
-static void count_subject(Subject *subject, usec_t until_usec) {
-        if (until_usec <= subject->counted_usec)
+static void count_vm(WatchedVm *watched, usec_t until_usec) {
+        if (until_usec <= watched->counted_usec)
                 return;
 
-        double from_age = life_age_seconds(subject->life, subject->counted_usec);
-        double to_age = life_age_seconds(subject->life, until_usec);
+        double from_age = life_age_seconds(watched->life, watched->counted_usec);
+        double to_age = life_age_seconds(watched->life, until_usec);
 
-        for (Level level = 0; level < LEVEL_COUNT; level++) {
-                Kind *kind = subject->kinds[level];
+        for (CohortLevel level = 0; level < COHORT_LEVEL_COUNT; level++) {
+                Cohort *cohort = watched->cohorts[level];
 
-                if (!kind)
+                if (!cohort)
                         continue;
-                tally_expose(&kind->own,
-                             kind->restored_usec > subject->counted_usec
-                                     ? life_age_seconds(subject->life, kind->restored_usec)
-                                     : from_age,
-                             to_age);
-                kind->used_usec = MAX(kind->used_usec, until_usec);
+                life_table_expose(&cohort->own,
+                                  cohort->restored_usec > watched->counted_usec
+                                          ? life_age_seconds(watched->life, cohort->restored_usec)
+                                          : from_age,
+                                  to_age);
+                cohort->used_usec = MAX(cohort->used_usec, until_usec);
         }
-        subject->counted_usec = until_usec;
+        watched->counted_usec = until_usec;
 }
 
-void model_count(Model *model, usec_t now_usec) {
-        LIST_FOREACH(const Subject, subject, model->subjects)
-                __builtin_prefetch(subject->life);
-        LIST_FOREACH(Subject, subject, model->subjects)
-                count_subject(subject, now_usec);
+void lifetime_model_count(LifetimeModel *model, usec_t now_usec) {
+        LIST_FOREACH(const WatchedVm, watched, model->watched_vms)
+                __builtin_prefetch(watched->life);
+        LIST_FOREACH(WatchedVm, watched, model->watched_vms)
+                count_vm(watched, now_usec);
 }
 
-static void add_up(const Kind *kind, const GPtrArray *heard, Tally *ret) {
+static void add_up(const Cohort *cohort, const GPtrArray *heard, LifeTable *ret) {
         /* The rows lie all over memory, and waiting for each in turn takes longer than adding it. */
         LIST_FOREACH(const Evidence, row, heard)
-                for (size_t offset = 0; offset < sizeof(Tally); offset += CACHE_LINE_BYTES)
-                        __builtin_prefetch((const char *) &row->tally + offset);
+                for (size_t offset = 0; offset < sizeof(LifeTable); offset += CACHE_LINE_BYTES)
+                        __builtin_prefetch((const char *) &row->table + offset);
 
-        *ret = kind ? kind->own : (Tally){ 0 };
+        *ret = cohort ? cohort->own : (LifeTable){ 0 };
         LIST_FOREACH(const Evidence, row, heard)
-                tally_add_peer(ret, &row->tally);
+                life_table_add_peer(ret, &row->table);
 }
 
-static void merge(Model *model, Kind *kind, usec_t now_usec) {
-        if (!kind->merged)
-                kind->merged = new0(Tally, 1);
-        add_up(kind, kind->heard, kind->merged);
+static void merge(LifetimeModel *model, Cohort *cohort, usec_t now_usec) {
+        if (!cohort->merged)
+                cohort->merged = new0(LifeTable, 1);
+        add_up(cohort, cohort->heard, cohort->merged);
 
-        kind->merged_exits = tally_exits(kind->merged);
-        kind->merged_usec = now_usec;
-        kind->news = 0;
-        kind->revision = ++model->revision;
+        cohort->merged_exits = life_table_exits(cohort->merged);
+        cohort->merged_usec = now_usec;
+        cohort->news = 0;
+        cohort->revision = ++model->revision;
 
-        if (streq(kind->name, "all")) {
+        if (streq(cohort->name, "all")) {
                 hazard_prior(&model->common);
-                hazard_refine(&model->common, kind->merged);
+                hazard_refine(&model->common, cohort->merged);
         }
 }
 
-static void predict(const Model *model, const Tally *const tallies[static LEVEL_COUNT], Hazard *ret) {
+static void
+predict(const LifetimeModel *model, const LifeTable *const tables[static COHORT_LEVEL_COUNT], Hazard *ret) {
         Hazard common = model->common;
 
-        if (tallies[LEVEL_ALL]) {
+        if (tables[COHORT_LEVEL_ALL]) {
                 hazard_prior(&common);
-                hazard_refine(&common, tallies[LEVEL_ALL]);
+                hazard_refine(&common, tables[COHORT_LEVEL_ALL]);
         }
         *ret = common;
         if (model->one_curve)
                 return;
 
-        hazard_refine(ret, tallies[LEVEL_SHAPE]);
+        hazard_refine(ret, tables[COHORT_LEVEL_SHAPE]);
         /* Use cuts across shapes, so it scales a shape's hazard as it scales everyone's. */
-        if (tallies[LEVEL_USE]) {
+        if (tables[COHORT_LEVEL_USE]) {
                 Hazard by_use = common;
 
-                hazard_refine(&by_use, tallies[LEVEL_USE]);
+                hazard_refine(&by_use, tables[COHORT_LEVEL_USE]);
                 for (size_t bin = 0; bin < AGE_BINS; bin++)
                         ret->rate[bin] *= by_use.rate[bin] / common.rate[bin];
         }
-        if (tallies[LEVEL_GROUP])
-                hazard_refine(ret, tallies[LEVEL_GROUP]);
+        if (tables[COHORT_LEVEL_GROUP])
+                hazard_refine(ret, tables[COHORT_LEVEL_GROUP]);
 }
 
-bool kind_has_shifted(const Kind *kind) {
-        return kind->news > kind->merged_exits * MERGE_NEWS_SHARE;
+bool cohort_has_shifted(const Cohort *cohort) {
+        return cohort->news > cohort->merged_exits * MERGE_NEWS_SHARE;
 }
 
-static bool merge_is_due(const Kind *kind, const Life *life, usec_t now_usec) {
-        if (!kind->merged || kind_has_shifted(kind))
+static bool merge_is_due(const Cohort *cohort, const Life *life, usec_t now_usec) {
+        if (!cohort->merged || cohort_has_shifted(cohort))
                 return true;
 
         /* A VM's survival is news too, at a pace that slows as it ages. */
-        usec_t wait_usec = kind->merged_exits * MERGE_NEWS_SHARE > 1
+        usec_t wait_usec = cohort->merged_exits * MERGE_NEWS_SHARE > 1
                                    ? MERGE_WAIT_USEC
                                    : usec_from_seconds(life_age_seconds(life, now_usec) / 4);
-        return now_usec > usec_add(kind->merged_usec, wait_usec);
+        return now_usec > usec_add(cohort->merged_usec, wait_usec);
 }
 
-static void merge_kinds(Model *model, const Subject *subject, usec_t now_usec) {
-        for (Level level = 0; level < LEVEL_COUNT; level++)
-                if (subject->kinds[level] && merge_is_due(subject->kinds[level], subject->life, now_usec))
-                        merge(model, subject->kinds[level], now_usec);
+static void merge_cohorts(LifetimeModel *model, const WatchedVm *watched, usec_t now_usec) {
+        for (CohortLevel level = 0; level < COHORT_LEVEL_COUNT; level++)
+                if (watched->cohorts[level] &&
+                    merge_is_due(watched->cohorts[level], watched->life, now_usec))
+                        merge(model, watched->cohorts[level], now_usec);
 }
 
-static void renew(const Model *model, Subject *subject) {
-        const Tally *tallies[LEVEL_COUNT] = { 0 };
+static void renew(const LifetimeModel *model, WatchedVm *watched) {
+        const LifeTable *tables[COHORT_LEVEL_COUNT] = { 0 };
         uint64_t revision = 0;
 
-        for (Level level = 0; level < LEVEL_COUNT; level++)
-                if (subject->kinds[level]) {
-                        tallies[level] = subject->kinds[level]->merged;
-                        revision = MAX(revision, subject->kinds[level]->revision);
+        for (CohortLevel level = 0; level < COHORT_LEVEL_COUNT; level++)
+                if (watched->cohorts[level]) {
+                        tables[level] = watched->cohorts[level]->merged;
+                        revision = MAX(revision, watched->cohorts[level]->revision);
                 }
-        tallies[LEVEL_ALL] = NULL; /* model->common is made from it already */
-        if (revision != subject->revision)
-                predict(model, tallies, &subject->hazard);
-        subject->revision = revision;
+        tables[COHORT_LEVEL_ALL] = NULL; /* model->common is made from it already */
+        if (revision != watched->revision)
+                predict(model, tables, &watched->hazard);
+        watched->revision = revision;
 }
 
-void model_update(Model *model, usec_t now_usec) {
-        model_count(model, now_usec);
-        LIST_FOREACH(Subject, subject, model->subjects)
-                merge_kinds(model, subject, now_usec);
-        LIST_FOREACH(Subject, subject, model->subjects)
-                renew(model, subject);
+void lifetime_model_update(LifetimeModel *model, usec_t now_usec) {
+        lifetime_model_count(model, now_usec);
+        LIST_FOREACH(WatchedVm, watched, model->watched_vms)
+                merge_cohorts(model, watched, now_usec);
+        LIST_FOREACH(WatchedVm, watched, model->watched_vms)
+                renew(model, watched);
 }
 
-void model_predict(const Model *model, Resources size, const char *group, Hazard *ret) {
-        const Tally *tallies[LEVEL_COUNT] = { 0 };
-        Tally sums[LEVEL_COUNT];
-        KindNames names;
+void lifetime_model_predict(const LifetimeModel *model, Resources size, const char *group, Hazard *ret) {
+        const LifeTable *tables[COHORT_LEVEL_COUNT] = { 0 };
+        LifeTable sums[COHORT_LEVEL_COUNT];
+        CohortNames names;
 
-        name_kinds(size, group, USE_UNKNOWN, &names);
-        for (Level level = 0; level < LEVEL_COUNT; level++) {
+        name_cohorts(size, group, CPU_USE_UNKNOWN, &names);
+        for (CohortLevel level = 0; level < COHORT_LEVEL_COUNT; level++) {
                 if (!names.of[level])
                         continue;
 
-                const Kind *kind = g_hash_table_lookup(model->kinds_by_name, names.of[level]);
-                if (kind && kind->merged)
-                        sums[level] = *kind->merged;
+                const Cohort *cohort = g_hash_table_lookup(model->cohorts_by_name, names.of[level]);
+                if (cohort && cohort->merged)
+                        sums[level] = *cohort->merged;
                 else {
-                        g_autoptr(GPtrArray) heard = model_heard_of(model, names.of[level]);
+                        g_autoptr(GPtrArray) heard = lifetime_model_heard_of(model, names.of[level]);
 
-                        add_up(kind, heard, &sums[level]);
+                        add_up(cohort, heard, &sums[level]);
                 }
-                tallies[level] = &sums[level];
+                tables[level] = &sums[level];
         }
-        predict(model, tallies, ret);
+        predict(model, tables, ret);
 }
 
-const Hazard *model_common_hazard(const Model *model) {
+const Hazard *lifetime_model_common_hazard(const LifetimeModel *model) {
         return &model->common;
 }
 
-static void join(Model *model, Subject *subject, Level level, const char *name) {
-        Kind *kind = subject->kinds[level] = name ? model_kind(model, name) : NULL;
+static void join(LifetimeModel *model, WatchedVm *watched, CohortLevel level, const char *name) {
+        Cohort *cohort = watched->cohorts[level] = name ? lifetime_model_cohort(model, name) : NULL;
 
-        if (!kind || kind->n_subjects++ > 0)
+        if (!cohort || cohort->n_vms++ > 0)
                 return;
-        kind->heard = model_heard_of(model, name);
-        hash_index_put(&model->running, text_hash(name), kind);
+        cohort->heard = lifetime_model_heard_of(model, name);
+        hash_index_put(&model->running, text_hash(name), cohort);
 }
 
-static void mark_ended(Model *model, Kind *kind) {
-        if (!kind->unstored)
-                g_ptr_array_add(model->unstored, kind);
-        kind->unstored = kind->changed = true;
+static void mark_ended(LifetimeModel *model, Cohort *cohort) {
+        if (!cohort->unstored)
+                g_ptr_array_add(model->unstored, cohort);
+        cohort->unstored = cohort->changed = true;
 }
 
-static void leave(Model *model, Subject *subject, Level level) {
-        Kind *kind = TAKE_PTR(subject->kinds[level]);
+static void leave(LifetimeModel *model, WatchedVm *watched, CohortLevel level) {
+        Cohort *cohort = TAKE_PTR(watched->cohorts[level]);
 
-        if (!kind)
+        if (!cohort)
                 return;
-        mark_ended(model, kind);
-        if (--kind->n_subjects > 0)
+        mark_ended(model, cohort);
+        if (--cohort->n_vms > 0)
                 return;
 
-        hash_index_remove(&model->running, text_hash(kind->name));
-        list_clear(&kind->heard);
-        free(TAKE_PTR(kind->merged));
+        hash_index_remove(&model->running, text_hash(cohort->name));
+        list_clear(&cohort->heard);
+        free(TAKE_PTR(cohort->merged));
 }
 
-void model_watch(Model *model, Subject *subject, const Life *life, usec_t now_usec) {
-        KindNames names;
+void lifetime_model_watch(LifetimeModel *model, WatchedVm *watched, const Life *life, usec_t now_usec) {
+        CohortNames names;
 
-        *subject = (Subject){ .life = life, .counted_usec = life->arrived_usec };
-        name_kinds(life->size, life->group, USE_UNKNOWN, &names);
-        for (Level level = 0; level < LEVEL_COUNT; level++)
-                join(model, subject, level, names.of[level]);
-        g_ptr_array_add(model->subjects, subject);
+        *watched = (WatchedVm){ .life = life, .counted_usec = life->arrived_usec };
+        name_cohorts(life->size, life->group, CPU_USE_UNKNOWN, &names);
+        for (CohortLevel level = 0; level < COHORT_LEVEL_COUNT; level++)
+                join(model, watched, level, names.of[level]);
+        g_ptr_array_add(model->watched_vms, watched);
 
-        merge_kinds(model, subject, now_usec);
-        renew(model, subject);
+        merge_cohorts(model, watched, now_usec);
+        renew(model, watched);
 }
 
-void model_unwatch(Model *model, Subject *subject) {
-        count_subject(subject, subject->life->left_usec);
-        for (Level level = 0; level < LEVEL_COUNT; level++)
-                leave(model, subject, level);
-        g_ptr_array_remove(model->subjects, subject);
+void lifetime_model_unwatch(LifetimeModel *model, WatchedVm *watched) {
+        count_vm(watched, watched->life->left_usec);
+        for (CohortLevel level = 0; level < COHORT_LEVEL_COUNT; level++)
+                leave(model, watched, level);
+        g_ptr_array_remove(model->watched_vms, watched);
 
-        /* This is for model_learn_exit(), and a VM that has moved away exits elsewhere. */
-        if (subject->use == USE_UNKNOWN || subject->life->ending == ENDING_MIGRATED)
+        /* This is for lifetime_model_learn_exit(), and a VM that has moved away exits elsewhere. */
+        if (watched->use == CPU_USE_UNKNOWN || watched->life->ending == ENDING_MIGRATED)
                 return;
         if (g_hash_table_size(model->last_use) >= LAST_USE_MAX)
                 g_hash_table_remove_all(model->last_use);
-        g_hash_table_insert(
-                model->last_use, xstrdup(strempty(subject->life->vm_id)), (void *) &use_kinds[subject->use]);
+        g_hash_table_insert(model->last_use,
+                            xstrdup(strempty(watched->life->vm_id)),
+                            (void *) &use_cohorts[watched->use]);
 }
 
-void model_set_use(Model *model, Subject *subject, Use use, usec_t now_usec) {
-        if (use == subject->use)
+void lifetime_model_set_use(LifetimeModel *model, WatchedVm *watched, CpuUse use, usec_t now_usec) {
+        if (use == watched->use)
                 return;
 
-        count_subject(subject, now_usec);
-        leave(model, subject, LEVEL_USE);
-        join(model, subject, LEVEL_USE, use_kinds[use]);
-        subject->use = use;
-        subject->revision = 0;
+        count_vm(watched, now_usec);
+        leave(model, watched, COHORT_LEVEL_USE);
+        join(model, watched, COHORT_LEVEL_USE, use_cohorts[use]);
+        watched->use = use;
+        watched->revision = 0;
 }
 
-void model_learn_exit(Model *model, const Life *life) {
-        const char *const *use_kind = g_hash_table_lookup(model->last_use, strempty(life->vm_id));
-        KindNames names;
+void lifetime_model_learn_exit(LifetimeModel *model, const Life *life) {
+        const char *const *use_cohort = g_hash_table_lookup(model->last_use, strempty(life->vm_id));
+        CohortNames names;
 
-        name_kinds(life->size, life->group, use_kind ? (Use) (use_kind - use_kinds) : USE_UNKNOWN, &names);
+        name_cohorts(life->size,
+                     life->group,
+                     use_cohort ? (CpuUse) (use_cohort - use_cohorts) : CPU_USE_UNKNOWN,
+                     &names);
         g_hash_table_remove(model->last_use, strempty(life->vm_id));
 
-        for (Level level = 0; level < LEVEL_COUNT; level++) {
+        for (CohortLevel level = 0; level < COHORT_LEVEL_COUNT; level++) {
                 if (!names.of[level])
                         continue;
 
-                Kind *kind = model_kind(model, names.of[level]);
-                tally_exit(&kind->own, life_age_seconds(life, life->left_usec));
-                kind->used_usec = MAX(kind->used_usec, life->left_usec);
-                kind->news++;
-                mark_ended(model, kind);
+                Cohort *cohort = lifetime_model_cohort(model, names.of[level]);
+                life_table_exit(&cohort->own, life_age_seconds(life, life->left_usec));
+                cohort->used_usec = MAX(cohort->used_usec, life->left_usec);
+                cohort->news++;
+                mark_ended(model, cohort);
         }
 }

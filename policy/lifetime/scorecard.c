@@ -7,42 +7,42 @@
 /* An hour at the default cost. */
 #define AHEAD_COSTS 4
 
-typedef struct Bet {
+typedef struct Prediction {
         double chance;
         usec_t ended_usec; /* 0 unless it has exited */
-} Bet;
+} Prediction;
 
 Scorecard *scorecard_new(void) {
         Scorecard *card = new0(Scorecard, 1);
 
-        card->bets = g_hash_table_new_full(g_str_hash, g_str_equal, free, free);
+        card->pending = g_hash_table_new_full(g_str_hash, g_str_equal, free, free);
         return card;
 }
 
 void scorecard_free(Scorecard *card) {
-        g_hash_table_unref(card->bets);
+        g_hash_table_unref(card->pending);
         free(card);
 }
 
 void scorecard_exit(Agent *agent, const Life *life) {
-        Bet *bet = g_hash_table_lookup(agent->scorecard->bets, strempty(life->vm_id));
+        Prediction *prediction = g_hash_table_lookup(agent->scorecard->pending, strempty(life->vm_id));
 
-        if (bet && bet->ended_usec == 0)
-                bet->ended_usec = life->left_usec;
+        if (prediction && prediction->ended_usec == 0)
+                prediction->ended_usec = life->left_usec;
 }
 
 static int settle(void *vm_id, void *value, void *userdata) {
         const Agent *agent = userdata;
         Scorecard *card = agent->scorecard;
-        const Bet *bet = value;
-        bool ended = bet->ended_usec > 0 && bet->ended_usec <= card->deadline_usec;
+        const Prediction *prediction = value;
+        bool ended = prediction->ended_usec > 0 && prediction->ended_usec <= card->deadline_usec;
 
         /* What became of a VM that has moved away isn't known here. */
-        if (bet->ended_usec > 0 || agent_vm(agent, vm_id)) {
+        if (prediction->ended_usec > 0 || agent_vm(agent, vm_id)) {
                 card->predictions++;
                 card->exits += ended;
-                card->expected_exits += bet->chance;
-                card->squared_error += pow(bet->chance - ended, 2);
+                card->expected_exits += prediction->chance;
+                card->squared_error += pow(prediction->chance - ended, 2);
         }
         return true;
 }
@@ -51,17 +51,17 @@ void scorecard_run(Agent *agent) {
         Scorecard *card = agent->scorecard;
 
         if (agent->now_usec < card->next_usec || !agent->host_up ||
-            (list_length(agent->vms) == 0 && g_hash_table_size(card->bets) == 0))
+            (list_length(agent->vms) == 0 && g_hash_table_size(card->pending) == 0))
                 return;
 
         usec_t ahead_usec =
                 usec_from_seconds(AHEAD_COSTS * usec_to_seconds(agent->settings->migration_cost_usec));
-        g_hash_table_foreach_remove(card->bets, settle, agent);
+        g_hash_table_foreach_remove(card->pending, settle, agent);
         LIST_FOREACH(const Vm, vm, agent->vms) {
-                Bet *bet = new0(Bet, 1);
+                Prediction *prediction = new0(Prediction, 1);
 
-                bet->chance = 1 - lifetime_survival(agent, vm, agent->now_usec, ahead_usec);
-                g_hash_table_insert(card->bets, xstrdup(vm->life.vm_id), bet);
+                prediction->chance = 1 - lifetime_survival(agent, vm, agent->now_usec, ahead_usec);
+                g_hash_table_insert(card->pending, xstrdup(vm->life.vm_id), prediction);
         }
         /* A persistent VM's stop is known to be an exit only after its grace. */
         card->deadline_usec = usec_add(agent->now_usec, ahead_usec);

@@ -15,7 +15,7 @@ struct Scorecard {
         double expected_exits;
         double squared_error;
 
-        GHashTable *bets; /* of this round, by VM id */
+        GHashTable *pending; /* of this round, by VM id */
         usec_t deadline_usec;
         usec_t next_usec;
 };

@@ -19,48 +19,49 @@
 
 DEFINE_SCHEMA(evidence_schema,
               Evidence,
-              STRING_FIELD("Kind", Evidence, kind),
+              STRING_FIELD("Kind", Evidence, cohort),
               U64_FIELD("UntilUSec", Evidence, until_usec),
-              DOUBLES_FIELD("Exits", Evidence, tally.exits),
-              DOUBLES_FIELD("SecondsAtRisk", Evidence, tally.seconds));
+              DOUBLES_FIELD("Exits", Evidence, table.exits),
+              DOUBLES_FIELD("SecondsAtRisk", Evidence, table.seconds));
 
 DEFINE_SCHEMA(evidence_message_schema,
               EvidenceMessage,
               LIST_FIELD("Rows", EvidenceMessage, rows, evidence_schema));
 
 static bool row_is_sane(const Evidence *row) {
-        return !isempty(row->kind) && strlen(row->kind) < KIND_NAME_MAX && tally_is_sane(&row->tally);
+        return !isempty(row->cohort) && strlen(row->cohort) < COHORT_NAME_MAX &&
+               life_table_is_sane(&row->table);
 }
 
-void model_restore(Model *model, const Evidence *row) {
+void lifetime_model_restore(LifetimeModel *model, const Evidence *row) {
         if (!row_is_sane(row))
                 return;
 
-        Kind *kind = model_kind(model, row->kind);
-        kind->own = row->tally;
-        kind->restored_usec = kind->used_usec = row->until_usec;
-        record_assign(&kind->shared, row);
+        Cohort *cohort = lifetime_model_cohort(model, row->cohort);
+        cohort->own = row->table;
+        cohort->restored_usec = cohort->used_usec = row->until_usec;
+        record_assign(&cohort->shared, row);
 }
 
-static Evidence *row_of(const Kind *kind, usec_t now_usec) {
+static Evidence *row_of(const Cohort *cohort, usec_t now_usec) {
         Evidence *row = record_new(&evidence_schema);
 
-        row->kind = xstrdup(kind->name);
-        row->until_usec = MAX(now_usec, kind->restored_usec);
-        row->tally = kind->own;
+        row->cohort = xstrdup(cohort->name);
+        row->until_usec = MAX(now_usec, cohort->restored_usec);
+        row->table = cohort->own;
         return row;
 }
 
-void model_store(Model *model, usec_t now_usec, Actions *actions) {
+void lifetime_model_store(LifetimeModel *model, usec_t now_usec, Actions *actions) {
         if (model->unstored->len == 0)
                 return;
 
-        model_count(model, now_usec);
-        LIST_FOREACH(Kind, kind, model->unstored) {
-                _cleanup_record_ Evidence *row = row_of(kind, now_usec);
+        lifetime_model_count(model, now_usec);
+        LIST_FOREACH(Cohort, cohort, model->unstored) {
+                _cleanup_record_ Evidence *row = row_of(cohort, now_usec);
 
-                actions_store(actions, TABLE_EVIDENCE, kind->name, row, false, 0);
-                kind->unstored = false;
+                actions_store(actions, TABLE_EVIDENCE, cohort->name, row, false, 0);
+                cohort->unstored = false;
         }
         g_ptr_array_set_size(model->unstored, 0);
 }
@@ -86,83 +87,83 @@ static void post_add(Post *post, const Evidence *row) {
                 post_flush(post);
 }
 
-static void fade(Model *model, usec_t now_usec) {
+static void fade(LifetimeModel *model, usec_t now_usec) {
         if (model->faded_usec == 0)
                 model->faded_usec = now_usec;
         if (now_usec < model->faded_usec + FADE_EVERY_USEC)
                 return;
 
         double factor = exp2(-(double) (now_usec - model->faded_usec) / (double) HALF_LIFE_USEC);
-        LIST_FOREACH(Kind, kind, model->kinds) {
-                tally_scale(&kind->own, factor);
-                kind->changed = true;
+        LIST_FOREACH(Cohort, cohort, model->cohorts) {
+                life_table_scale(&cohort->own, factor);
+                cohort->changed = true;
         }
         model->faded_usec = now_usec;
 }
 
-static void forget_idle_kinds(Model *model, usec_t now_usec, Post *post) {
-        while (model->kinds->len > IDLE_KINDS_MAX) {
-                Kind *oldest = NULL;
+static void forget_idle_cohorts(LifetimeModel *model, usec_t now_usec, Post *post) {
+        while (model->cohorts->len > IDLE_COHORTS_MAX) {
+                Cohort *oldest = NULL;
                 size_t n_idle = 0;
 
-                LIST_FOREACH(Kind, kind, model->kinds)
-                        if (kind->n_subjects == 0) {
+                LIST_FOREACH(Cohort, cohort, model->cohorts)
+                        if (cohort->n_vms == 0) {
                                 n_idle++;
-                                if (!oldest || kind->used_usec < oldest->used_usec)
-                                        oldest = kind;
+                                if (!oldest || cohort->used_usec < oldest->used_usec)
+                                        oldest = cohort;
                         }
-                if (n_idle <= IDLE_KINDS_MAX)
+                if (n_idle <= IDLE_COHORTS_MAX)
                         return;
 
-                oldest->own = (Tally){ 0 };
+                oldest->own = (LifeTable){ 0 };
                 _cleanup_record_ Evidence *blank = row_of(oldest, now_usec);
                 post_add(post, blank);
-                actions_store(post->actions, TABLE_EVIDENCE, blank->kind, NULL, false, 0);
-                g_ptr_array_remove(model->kinds, oldest);
-                g_hash_table_remove(model->kinds_by_name, blank->kind);
+                actions_store(post->actions, TABLE_EVIDENCE, blank->cohort, NULL, false, 0);
+                g_ptr_array_remove(model->cohorts, oldest);
+                g_hash_table_remove(model->cohorts_by_name, blank->cohort);
         }
 }
 
-static bool has_news(const Kind *kind) {
-        if (!kind->changed && kind->n_subjects == 0)
+static bool has_news(const Cohort *cohort) {
+        if (!cohort->changed && cohort->n_vms == 0)
                 return false;
-        if (!kind->shared)
-                return tally_has_outgrown(&kind->own, &(Tally){ 0 });
-        return tally_has_outgrown(&kind->own, &kind->shared->tally) ||
-               (kind->changed &&
-                tally_weight(&kind->own) < FADED_SHARE * tally_weight(&kind->shared->tally));
+        if (!cohort->shared)
+                return life_table_has_outgrown(&cohort->own, &(LifeTable){ 0 });
+        return life_table_has_outgrown(&cohort->own, &cohort->shared->table) ||
+               (cohort->changed &&
+                life_table_weight(&cohort->own) < FADED_SHARE * life_table_weight(&cohort->shared->table));
 }
 
-void model_share(Model *model, usec_t now_usec, Actions *actions) {
+void lifetime_model_share(LifetimeModel *model, usec_t now_usec, Actions *actions) {
         Post post = { actions };
 
-        model_store(model, now_usec, actions);
-        model_count(model, now_usec);
+        lifetime_model_store(model, now_usec, actions);
+        lifetime_model_count(model, now_usec);
         fade(model, now_usec);
-        forget_idle_kinds(model, now_usec, &post);
+        forget_idle_cohorts(model, now_usec, &post);
 
-        LIST_FOREACH(Kind, kind, model->kinds) {
-                if (has_news(kind)) {
-                        record_unref(kind->shared);
-                        kind->shared = row_of(kind, now_usec);
-                        actions_store(actions, TABLE_EVIDENCE, kind->name, kind->shared, false, 0);
-                        post_add(&post, kind->shared);
+        LIST_FOREACH(Cohort, cohort, model->cohorts) {
+                if (has_news(cohort)) {
+                        record_unref(cohort->shared);
+                        cohort->shared = row_of(cohort, now_usec);
+                        actions_store(actions, TABLE_EVIDENCE, cohort->name, cohort->shared, false, 0);
+                        post_add(&post, cohort->shared);
                 }
-                kind->changed = false;
+                cohort->changed = false;
         }
         post_flush(&post);
 }
 
-void model_introduce(const Model *model, const char *peer, Actions *actions) {
+void lifetime_model_introduce(const LifetimeModel *model, const char *peer, Actions *actions) {
         Post post = { actions, peer };
 
-        LIST_FOREACH(const Kind, kind, model->kinds)
-                if (kind->shared)
-                        post_add(&post, kind->shared);
+        LIST_FOREACH(const Cohort, cohort, model->cohorts)
+                if (cohort->shared)
+                        post_add(&post, cohort->shared);
         post_flush(&post);
 }
 
-GPtrArray *model_heard_of(const Model *model, const char *name) {
+GPtrArray *lifetime_model_heard_of(const LifetimeModel *model, const char *name) {
         GPtrArray *heard = g_ptr_array_new();
         uint64_t hash = text_hash(name);
 
@@ -177,41 +178,41 @@ GPtrArray *model_heard_of(const Model *model, const char *name) {
 
 /* A peer's row takes the place of its older one; either may be NULL. Returns whether that is news of a kind
  * that runs here. */
-static bool hear(Model *model, uint64_t hash, const Evidence *old, const Evidence *row) {
-        Kind *kind = hash_index_get(&model->running, hash);
-        if (!kind)
+static bool hear(LifetimeModel *model, uint64_t hash, const Evidence *old, const Evidence *row) {
+        Cohort *cohort = hash_index_get(&model->running, hash);
+        if (!cohort)
                 return false;
 
         if (old)
-                g_ptr_array_remove_fast(kind->heard, (void *) old);
+                g_ptr_array_remove_fast(cohort->heard, (void *) old);
         if (row) {
-                double exits = tally_exits(&row->tally) - (old ? tally_exits(&old->tally) : 0);
+                double exits = life_table_exits(&row->table) - (old ? life_table_exits(&old->table) : 0);
 
-                g_ptr_array_add(kind->heard, (void *) row);
-                kind->news += fmax(fabs(exits), NEWS_OF_SURVIVAL);
+                g_ptr_array_add(cohort->heard, (void *) row);
+                cohort->news += fmax(fabs(exits), NEWS_OF_SURVIVAL);
         } else
-                kind->news = INFINITY;
-        return kind_has_shifted(kind);
+                cohort->news = INFINITY;
+        return cohort_has_shifted(cohort);
 }
 
-static bool take_row(Model *model, HashIndex *file, const Evidence *row) {
-        uint64_t hash = text_hash(row->kind);
-        Evidence *old = hash_index_get(file, hash);
-        bool blank = tally_is_blank(&row->tally);
+static bool take_row(LifetimeModel *model, HashIndex *index, const Evidence *row) {
+        uint64_t hash = text_hash(row->cohort);
+        Evidence *old = hash_index_get(index, hash);
+        bool blank = life_table_is_blank(&row->table);
 
-        if (old ? row->until_usec < old->until_usec : blank || file->count >= PEER_KINDS_MAX)
+        if (old ? row->until_usec < old->until_usec : blank || index->count >= PEER_COHORTS_MAX)
                 return false;
 
         bool news = hear(model, hash, old, blank ? NULL : row);
         if (blank)
-                hash_index_remove(file, hash);
+                hash_index_remove(index, hash);
         else
-                hash_index_put(file, hash, record_ref(row));
+                hash_index_put(index, hash, record_ref(row));
         record_unref(old);
         return news;
 }
 
-bool model_receive(Model *model, size_t peer, const EvidenceMessage *message) {
+bool lifetime_model_receive(LifetimeModel *model, size_t peer, const EvidenceMessage *message) {
         bool news = false;
 
         if (peer >= model->n_peers)
@@ -225,18 +226,18 @@ bool model_receive(Model *model, size_t peer, const EvidenceMessage *message) {
         return news;
 }
 
-void model_forget_peer(Model *model, size_t peer) {
+void lifetime_model_forget_peer(LifetimeModel *model, size_t peer) {
         if (peer >= model->n_peers)
                 return;
 
-        HashIndex *file = &model->peers[peer];
-        for (size_t i = 0; i < file->capacity; i++) {
-                Evidence *row = file->places[i].item;
+        HashIndex *index = &model->peers[peer];
+        for (size_t i = 0; i < index->capacity; i++) {
+                Evidence *row = index->slots[i].item;
 
                 if (!row)
                         continue;
-                (void) hear(model, file->places[i].hash, row, NULL);
+                (void) hear(model, index->slots[i].hash, row, NULL);
                 record_unref(row);
         }
-        hash_index_clear(file);
+        hash_index_clear(index);
 }

@@ -210,7 +210,7 @@ void booking_probed(Agent *agent, Move *move, const TaskResult *result) {
 }
 
 void booking_advance(Agent *agent, Move *move) {
-        const Progress *progress = move->progress;
+        const MoveProgress *progress = move->progress;
         Error why;
 
         if (progress->step == STEP_ABORT || progress->forgotten) {

@@ -19,7 +19,7 @@ static void finish(Agent *agent, Move *move, Outcome outcome) {
 }
 
 static void begin(Agent *agent, Move *move) {
-        Progress *progress = move->progress;
+        MoveProgress *progress = move->progress;
 
         if (progress->write_error)
                 handover_explain(
@@ -62,7 +62,7 @@ static void give_up_gone(Agent *agent, Move *move) {
 }
 
 static void advance_source(Agent *agent, Move *move) {
-        Progress *progress = move->progress;
+        MoveProgress *progress = move->progress;
         bool here = agent_vm(agent, move->vm_id), arrived = progress->target_state == TARGET_ARRIVED;
         usec_t deadline_usec = usec_add(progress->entered_usec, agent->settings->move_timeout_usec);
 
@@ -100,7 +100,7 @@ void delegate_report(Move *move, const Report *report) {
 /* --- The target --- */
 
 static void advance_target(Agent *agent, Move *move) {
-        const Progress *progress = move->progress;
+        const MoveProgress *progress = move->progress;
         bool here = agent_vm(agent, move->vm_id);
 
         if (here && (progress->copy.state == COPY_RUNNING ||

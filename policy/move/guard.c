@@ -51,29 +51,29 @@ static const char *common_disk(char *const *disks, const char *others) {
 }
 
 /* What a silent peer last said may be old, and starting its VMs elsewhere is the operator's decision. */
-static Refusal check_peers(const Agent *agent, const Start *start, const GArray *tenants, Error *why) {
+static Refusal check_peers(const Agent *agent, const VmStart *start, const GArray *peer_vms, Error *why) {
         g_auto(GStrv) disks = g_strsplit(strempty(start->disks), "\n", -1);
 
-        for (guint i = 0; i < tenants->len; i++) {
-                const PeerVm *tenant = &g_array_index(tenants, PeerVm, i);
-                const Peer *peer = agent_peer(agent, tenant->peer);
+        for (guint i = 0; i < peer_vms->len; i++) {
+                const PeerVm *peer_vm = &g_array_index(peer_vms, PeerVm, i);
+                const Peer *peer = agent_peer(agent, peer_vm->peer);
 
                 if (!peer || !peer->up)
                         continue;
-                if (streq(tenant->holding->vm_id, start->info->id))
+                if (streq(peer_vm->entry->vm_id, start->info->id))
                         return refuse(why,
                                       REFUSAL_DUPLICATE,
                                       "%s already runs on %s, with the same UUID. " DUPLICATE_ADVICE,
-                                      strempty(tenant->holding->name),
+                                      strempty(peer_vm->entry->name),
                                       peer->name);
 
-                const char *disk = common_disk(disks, tenant->holding->disks);
+                const char *disk = common_disk(disks, peer_vm->entry->disks);
                 if (disk)
                         return refuse(why,
                                       REFUSAL_DUPLICATE,
                                       "%s on %s writes to the disk %s. A second writer could corrupt it "
                                       "(GuardDuplicates=).",
-                                      strempty(tenant->holding->name),
+                                      strempty(peer_vm->entry->name),
                                       peer->name,
                                       disk);
         }
@@ -81,7 +81,7 @@ static Refusal check_peers(const Agent *agent, const Start *start, const GArray 
 }
 
 /* A VM that was stopped a moment ago goes on with its life, and one with autostart has its room kept. */
-static bool is_new(const Agent *agent, const Start *start) {
+static bool is_new(const Agent *agent, const VmStart *start) {
         const DormantVm *dormant = agent_dormant(agent, start->info->id);
 
         LIST_FOREACH(const Life, life, agent->stopped)
@@ -90,7 +90,7 @@ static bool is_new(const Agent *agent, const Start *start) {
         return !start->restoring && !agent_vm(agent, start->info->id) && !(dormant && dormant->autostart);
 }
 
-static Refusal check_open(const Agent *agent, const Start *start, Error *why) {
+static Refusal check_open(const Agent *agent, const VmStart *start, Error *why) {
         if (agent->status.sleeping)
                 return refuse(why,
                               REFUSAL_NOT_TAKING,
@@ -164,7 +164,7 @@ Refusal guard_judge_leaving(const Agent *agent, const VmInfo *info, Error *why) 
 }
 
 Refusal
-guard_judge(const Agent *agent, usec_t now_usec, const Start *start, const GArray *tenants, Error *why) {
+guard_judge(const Agent *agent, usec_t now_usec, const VmStart *start, const GArray *peer_vms, Error *why) {
         const Settings *settings = agent->settings;
         Refusal refusal = REFUSAL_NONE;
 
@@ -172,7 +172,7 @@ guard_judge(const Agent *agent, usec_t now_usec, const Start *start, const GArra
                 return REFUSAL_NONE;
 
         if (settings->guard_duplicates)
-                refusal = check_peers(agent, start, tenants, why);
+                refusal = check_peers(agent, start, peer_vms, why);
         if (settings->guard_duplicates && refusal == REFUSAL_NONE)
                 refusal = check_moves(agent, now_usec, start->info, why);
         if (settings->guard_closed && refusal == REFUSAL_NONE && agent->host_up && is_new(agent, start))

@@ -9,15 +9,15 @@
 /* A VM that a peer last said that it runs. */
 typedef struct PeerVm {
         const char *peer;
-        const RosterEntry *holding;
+        const RosterEntry *entry;
 } PeerVm;
 
 /* Never an incoming migration. */
-typedef struct Start {
+typedef struct VmStart {
         const VmInfo *info;
         const char *disks; /* that it would write to alone, one a line; may be NULL */
         bool restoring;    /* from a saved image */
-} Start;
+} VmStart;
 
 static inline bool guards_are_on(const Settings *settings) {
         return settings->guard_duplicates || settings->guard_closed;
@@ -27,6 +27,6 @@ static inline bool guards_are_on(const Settings *settings) {
  * refuses whatever isn't known to be safe. */
 Refusal guard_judge_leaving(const Agent *agent, const VmInfo *info, Error *why);
 
-/* `tenants` is an array of PeerVm. */
+/* `peer_vms` is an array of PeerVm. */
 Refusal
-guard_judge(const Agent *agent, usec_t now_usec, const Start *start, const GArray *tenants, Error *why);
+guard_judge(const Agent *agent, usec_t now_usec, const VmStart *start, const GArray *peer_vms, Error *why);

@@ -14,7 +14,7 @@
 #define DOUBLINGS_MAX 3
 
 void handover_add(Agent *agent, Move *move) {
-        move->progress = new0(Progress, 1);
+        move->progress = new0(MoveProgress, 1);
         move->progress->entered_usec = move->progress->heard_usec = agent->now_usec;
         move->progress->link_usec = agent->now_usec;
         g_ptr_array_add(agent->moves, move);
@@ -36,7 +36,7 @@ void move_free(void *pointer) {
 
 static void write_move(Agent *agent, Move *move, bool announce) {
         _cleanup_record_ Move *copy = record_copy(move);
-        Progress *progress = move->progress;
+        MoveProgress *progress = move->progress;
         char key[17];
 
         copy->progress = NULL;
@@ -57,7 +57,7 @@ void handover_persist(Agent *agent, Move *move) {
 
 void handover_stored(Agent *agent, uint64_t token, const char *error) {
         LIST_FOREACH(Move, move, agent->moves) {
-                Progress *progress = move->progress;
+                MoveProgress *progress = move->progress;
 
                 if (token == 0 || progress->token != token)
                         continue;
@@ -78,9 +78,9 @@ void handover_settle(Move *move) {
 }
 
 void handover_enter(Agent *agent, Move *move, MoveState state) {
-        Progress *progress = move->progress;
+        MoveProgress *progress = move->progress;
 
-        memset(progress, 0, offsetof(Progress, copy) + sizeof progress->copy);
+        memset(progress, 0, offsetof(MoveProgress, copy) + sizeof progress->copy);
         progress->entered_usec = agent->now_usec;
         progress->stale = progress->running;
         set_string(&progress->task_error, NULL);
@@ -166,7 +166,7 @@ static usec_t after_pause(const Agent *agent, unsigned doublings) {
 }
 
 bool handover_send_due(Agent *agent, Move *move) {
-        Progress *progress = move->progress;
+        MoveProgress *progress = move->progress;
 
         if (!handover_due(agent, progress->send_usec))
                 return false;
@@ -241,7 +241,7 @@ static Task *task_new(const Agent *agent, const Move *move, TaskKind kind) {
 }
 
 void handover_task(Agent *agent, Move *move, TaskKind kind) {
-        Progress *progress = move->progress;
+        MoveProgress *progress = move->progress;
 
         if (task_in(progress->running, kind) || progress->running & ~tolerated_by(kind))
                 return;
@@ -269,7 +269,7 @@ void mover_set_guest_clock(Agent *agent, const char *vm_id) {
         actions_task(agent->actions, task);
 }
 
-static void note_result(const Agent *agent, Progress *progress, const TaskResult *result) {
+static void note_result(const Agent *agent, MoveProgress *progress, const TaskResult *result) {
         bool observes = result->kind != TASK_PROBE && result->kind != TASK_INSPECT;
         uint32_t bit = 1U << result->kind;
 
@@ -302,7 +302,7 @@ void handover_task_done(Agent *agent, const TaskResult *result) {
         if (!move || !task_in(move->progress->running, result->kind))
                 return;
 
-        Progress *progress = move->progress;
+        MoveProgress *progress = move->progress;
         bool stale = task_in(progress->stale, result->kind);
 
         progress->running &= ~(1U << result->kind);
@@ -341,7 +341,7 @@ void handover_task_done(Agent *agent, const TaskResult *result) {
 }
 
 static void flag_if_stuck(Agent *agent, Move *move) {
-        const Progress *progress = move->progress;
+        const MoveProgress *progress = move->progress;
         bool copying = progress->copy.state == COPY_LEAVING || progress->copy.state == COPY_ARRIVING;
 
         if (move->unsettled || move->started_usec == 0 || !move_is_open(move))
@@ -368,7 +368,7 @@ static void flag_if_stuck(Agent *agent, Move *move) {
 }
 
 static void tidy(Agent *agent, Move *move) {
-        const Progress *progress = move->progress;
+        const MoveProgress *progress = move->progress;
 
         /* What belongs to a VM that stopped on the way stays for the operator. */
         if (move->outcome == OUTCOME_STOPPED || move_is_trial(move) || !agent->host_up)
@@ -381,7 +381,7 @@ static void tidy(Agent *agent, Move *move) {
 }
 
 void handover_advance(Agent *agent, Move *move) {
-        Progress *progress = move->progress;
+        MoveProgress *progress = move->progress;
 
         if (progress->write_error && progress->token == 0 && !move->durable &&
             handover_due(agent, progress->rewrite_usec))

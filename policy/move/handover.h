@@ -12,20 +12,20 @@
 /* A move that waits this long for something that should take seconds is shown as unsettled. */
 #define UNSETTLED_AFTER_USEC USEC_PER_MINUTE
 /* How long a peer or a task may keep a move waiting that can still be given up. */
-#define PATIENCE_USEC (30 * USEC_PER_SEC)
+#define ANSWER_TIMEOUT_USEC (30 * USEC_PER_SEC)
 /* A booking ends this long after the source was last heard, unless a transfer may be under way. */
 #define LEASE_USEC USEC_PER_MINUTE
 
 /* Of the operator's script, to a move. */
-typedef enum Consent {
+typedef enum ScriptConsent {
         CONSENT_UNASKED,
         CONSENT_ASKED,
         CONSENT_GIVEN,
         CONSENT_NEEDLESS,
-} Consent;
+} ScriptConsent;
 
 /* Forgotten at a restart, and, down to `copy`, at each change of state. */
-struct Progress {
+struct MoveProgress {
         usec_t entered_usec;
         uint32_t succeeded; /* tasks, as 1 << TaskKind */
         uint32_t failed;
@@ -63,7 +63,7 @@ struct Progress {
 
         /* On the source */
         bool cancelled;
-        Consent consent;
+        ScriptConsent consent;
         bool commanded;                   /* MoveCommand= has been started */
         Peer *alternates[ALTERNATES_MAX]; /* other targets that have the offer */
         Peer *runner_up;                  /* the first of them that booked */
@@ -80,7 +80,7 @@ struct Progress {
 
         /* On the target */
         size_t offer_bytes;
-        Step step;         /* the furthest order heard */
+        OrderStep step;    /* the furthest order heard */
         usec_t asked_usec; /* for a slot */
         Backlog backlog;
         unsigned overtaken;
@@ -160,8 +160,8 @@ void source_advance(Agent *agent, Move *move);
 void source_observed(Agent *agent, Move *move, const TaskResult *result);
 void source_report(Agent *agent, Peer *peer, const Report *report);
 void source_resolve(Agent *agent, Move *move, bool keep);
-void source_send(Agent *agent, const Move *move, Step step);
-void source_send_to(Agent *agent, const Move *move, const char *peer, Step step);
+void source_send(Agent *agent, const Move *move, OrderStep step);
+void source_send_to(Agent *agent, const Move *move, const char *peer, OrderStep step);
 void source_finish(Agent *agent, Move *move, Outcome outcome);
 
 void source_migrated_out(Agent *agent, const char *vm_id);
@@ -170,13 +170,13 @@ void source_vm_seen(Agent *agent, const VmInfo *info);
 bool source_vm_gone(Agent *agent, const char *vm_id, Ending ending, usec_t at_usec);
 
 /* For the three files below. Repeats the order when that is due. */
-void source_repeat(Agent *agent, Move *move, Step step);
+void source_repeat(Agent *agent, Move *move, OrderStep step);
 /* Notes that the move is to be given up. The first cause is the one that the operator is told. */
 void source_fail(Move *move, Refusal refusal, const char *why);
 /* Likewise, because of what somebody did: a clause such as "destroyed the VM". That is no failure. */
-void source_withdraw(Move *move, const char *deed);
+void source_withdraw(Move *move, const char *clause);
 /* The clause for a start of the VM on the source. */
-const char *source_start_deed(const Move *move);
+const char *source_restart_clause(const Move *move);
 
 /* --- source-transfer.c: MOVE_TRANSFERRING and MOVE_LOADING --- */
 

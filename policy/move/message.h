@@ -10,7 +10,7 @@
 #include "policy/records/move.h"
 #include "policy/records/roster.h"
 
-typedef enum Step {
+typedef enum OrderStep {
         STEP_UNKNOWN, /* from a newer peer; ignored */
         STEP_OFFER,   /* book room for this VM, or renew the lease */
         STEP_BEGIN,   /* the transfer is about to start */
@@ -18,11 +18,11 @@ typedef enum Step {
         STEP_COMMIT,  /* the source's copy has ended; only if the order is `fresh` may the target's run */
         STEP_ABORT,
         STEP_FORGET, /* the source holds no open record of this move */
-} Step;
+} OrderStep;
 
 typedef struct Order {
         uint64_t move_id;
-        Step step;
+        OrderStep step;
         Offer *offer; /* with STEP_OFFER */
         bool fresh;   /* with STEP_COMMIT; see Move */
         bool paused;

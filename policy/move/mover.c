@@ -259,7 +259,7 @@ bool mover_remembers(const Agent *agent, uint64_t move_id) {
 }
 
 static bool has_expired(Agent *agent, const Move *move) {
-        const Progress *progress = move->progress;
+        const MoveProgress *progress = move->progress;
         bool started = move->started_usec > 0;
 
         if (move_is_open(move) || progress->running || (started && move->incoming && !move->acknowledged))

@@ -52,7 +52,7 @@ offer_create(Agent *agent, Vm *vm, const Peer *target, Reason reason, const Esti
 
 /* --- Rivals. Only the winner is ever told to begin, so there is never a second copy. --- */
 
-static void tell_alternates(Agent *agent, Move *move, Step step) {
+static void tell_alternates(Agent *agent, Move *move, OrderStep step) {
         for (size_t i = 0; i < ALTERNATES_MAX; i++) {
                 if (move->progress->alternates[i])
                         source_send_to(agent, move, move->progress->alternates[i]->name, step);
@@ -61,7 +61,7 @@ static void tell_alternates(Agent *agent, Move *move, Step step) {
         }
 }
 
-static bool remove_alternate(Progress *progress, const Peer *alternate) {
+static bool remove_alternate(MoveProgress *progress, const Peer *alternate) {
         for (size_t i = 0; i < ALTERNATES_MAX; i++)
                 if (progress->alternates[i] == alternate) {
                         progress->alternates[i] = NULL;
@@ -79,7 +79,7 @@ static void booked(Agent *agent, Move *move) {
 
 /* Returns false if no rival is left. */
 static bool promote_alternate(Agent *agent, Move *move) {
-        Progress *progress = move->progress;
+        MoveProgress *progress = move->progress;
         Peer *alternate = progress->runner_up;
 
         for (size_t i = 0; !alternate && i < ALTERNATES_MAX; i++)
@@ -110,7 +110,7 @@ remember_refusal(Agent *agent, const Move *move, const char *peer, const Report 
 }
 
 void offer_alternate_report(Agent *agent, Move *move, Peer *alternate, const Report *report) {
-        Progress *progress = move->progress;
+        MoveProgress *progress = move->progress;
         bool racing = false;
 
         for (size_t i = 0; move->state == MOVE_OFFERED && i < ALTERNATES_MAX; i++)
@@ -354,14 +354,14 @@ static void offer_uninspected(Agent *agent, Move *move, const Vm *vm) {
 static void advance_inspecting(Agent *agent, Move *move, const Vm *vm) {
         if (move_is_delegated(move))
                 offer_uninspected(agent, move, vm);
-        else if (handover_due(agent, move->progress->entered_usec + PATIENCE_USEC))
+        else if (handover_due(agent, move->progress->entered_usec + ANSWER_TIMEOUT_USEC))
                 refused(agent, move, NULL, REFUSAL_BUSY, "libvirt doesn't answer for this VM.");
         else
                 handover_task(agent, move, TASK_INSPECT);
 }
 
 void offer_advance(Agent *agent, Move *move) {
-        const Progress *progress = move->progress;
+        const MoveProgress *progress = move->progress;
         const Vm *vm = agent_vm(agent, move->vm_id);
         Error why;
 
@@ -379,7 +379,7 @@ void offer_advance(Agent *agent, Move *move) {
                 cancelled(agent, move, why.message);
         else if (handover_due(agent,
                               (move->state == MOVE_OFFERED ? progress->entered_usec : progress->heard_usec) +
-                                      PATIENCE_USEC)) {
+                                      ANSWER_TIMEOUT_USEC)) {
                 error_format(&why, "%s doesn't answer.", move->peer);
                 refused(agent, move, move->peer, REFUSAL_UNREACHABLE, why.message);
         } else if (move->state == MOVE_WAITING && take_slot(agent, move, vm)) {

@@ -59,7 +59,7 @@ static void run_script(Agent *agent, ScriptEvent event, const Move *move) {
 /* --- Moves --- */
 
 bool script_consents(Agent *agent, Move *move) {
-        Progress *progress = move->progress;
+        MoveProgress *progress = move->progress;
 
         if (progress->consent == CONSENT_UNASKED && has_script(agent)) {
                 progress->consent = CONSENT_ASKED;
@@ -75,7 +75,7 @@ void script_run_move_command(Agent *agent, const Move *move) {
 
 /* The script may have prepared something even for a move that it then vetoed. */
 void script_move_ended(Agent *agent, const Move *move) {
-        Consent consent = move->progress->consent;
+        ScriptConsent consent = move->progress->consent;
 
         if (has_script(agent) &&
             (move->started_usec > 0 || consent == CONSENT_ASKED || consent == CONSENT_GIVEN))
@@ -99,34 +99,34 @@ static void answered(Agent *agent, Move *move, const char *failure) {
 /* --- The host --- */
 
 void script_report_host(Agent *agent, usec_t *wake_usec) {
-        ScriptState *told = agent->script;
+        ScriptState *reported = agent->script;
 
         if (!has_script(agent)) {
-                *told = (ScriptState){ .busy = told->busy };
+                *reported = (ScriptState){ .busy = reported->busy };
                 return;
         }
 
         HostState state = host_status(agent, NULL).state;
-        bool empty = agent->vms->len == 0, changed = state != told->state;
-        if (told->busy || !agent->host_up || state == HOST_UNKNOWN)
+        bool empty = agent->vms->len == 0, changed = state != reported->state;
+        if (reported->busy || !agent->host_up || state == HOST_UNKNOWN)
                 return;
-        if (told->retry_usec > agent->now_usec) {
-                *wake_usec = MIN(*wake_usec, told->retry_usec);
+        if (reported->retry_usec > agent->now_usec) {
+                *wake_usec = MIN(*wake_usec, reported->retry_usec);
                 return;
         }
 
-        told->empty = told->empty && empty;
+        reported->empty = reported->empty && empty;
         if (changed && (state == HOST_CLOSED || state == HOST_MAINTENANCE))
                 run_script(agent, SCRIPT_HOST_CLOSED, NULL);
-        else if (empty && !told->empty && state != HOST_OPEN) {
-                told->empty = true;
+        else if (empty && !reported->empty && state != HOST_OPEN) {
+                reported->empty = true;
                 run_script(agent, SCRIPT_HOST_EMPTIED, NULL);
         } else if (changed)
                 run_script(agent, SCRIPT_HOST_OPENED, NULL);
         else
                 return;
-        told->state = state;
-        told->busy = true;
+        reported->state = state;
+        reported->busy = true;
 }
 
 void script_done(Agent *agent, const ScriptRun *run, const char *failure) {

@@ -7,12 +7,12 @@
 #include "policy/core/context.h"
 
 /* Notes how far a completed move overran its estimate. */
-void slots_learn(MoverRecord *memo, const Move *move);
+void slots_learn(MoverRecord *record, const Move *move);
 
 /* The tail index β of those overruns. */
-double slots_tail_index(const MoverRecord *memo);
+double slots_tail_index(const MoverRecord *record);
 /* By how much work is inflated: 2/β, and never below 1. */
-double slots_margin(const MoverRecord *memo);
+double slots_margin(const MoverRecord *record);
 
 /* Whether a transfer has overrun so far that its slot is better used by another. */
 bool slots_is_straggler(Agent *agent, const Move *move);

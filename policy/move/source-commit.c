@@ -7,7 +7,7 @@
 #include "policy/move/handover.h"
 
 /* How long a target has to make the edits. One of an earlier release never does. */
-#define EDITS_PATIENCE_USEC (10 * USEC_PER_SEC)
+#define EDITS_TIMEOUT_USEC (10 * USEC_PER_SEC)
 
 /* A target that could clear up a doubt answers within this time. */
 #define DOUBT_USEC (10 * USEC_PER_SEC)
@@ -38,7 +38,7 @@ static void take_back(Agent *agent, Move *move) {
 }
 
 void source_commit_observed(Agent *agent, Move *move, const TaskResult *result) {
-        Progress *progress = move->progress;
+        MoveProgress *progress = move->progress;
         const Observation *copy = &result->copy;
 
         if (result->kind != TASK_DISCARD || move_is_live(move) || move->resolved)
@@ -55,7 +55,7 @@ void source_commit_observed(Agent *agent, Move *move, const TaskResult *result) 
 }
 
 void source_plan_discard(const Move *move, Task *task) {
-        const Progress *progress = move->progress;
+        const MoveProgress *progress = move->progress;
 
         /* An edit keeps the VM here for as long as it can stay. */
         if (!move_is_live(move) && progress->target_state != TARGET_ARRIVED && !move->resolved)
@@ -64,14 +64,14 @@ void source_plan_discard(const Move *move, Task *task) {
 }
 
 /* What somebody has done that keeps the VM here, or NULL. */
-static const char *deed_in_the_way(const Move *move) {
-        const Progress *progress = move->progress;
+static const char *interference(const Move *move) {
+        const MoveProgress *progress = move->progress;
         const Observation *copy = &progress->copy;
         bool ending = move_is_live(move) && move->fresh && copy->original && copy->move_id == move->id;
 
         if ((copy_is_active(copy) && !ending) || copy->superseded ||
             (!move_is_live(move) && move->may_have_run))
-                return source_start_deed(move);
+                return source_restart_clause(move);
         if (move_is_live(move) || !move->fresh || copy->retired || move->resolved ||
             !task_in(progress->succeeded, TASK_DISCARD))
                 return NULL;
@@ -82,7 +82,7 @@ static const char *deed_in_the_way(const Move *move) {
 
 /* Returns true once the edits have arrived, or won't. */
 static bool send_edits(Agent *agent, Move *move) {
-        Progress *progress = move->progress;
+        MoveProgress *progress = move->progress;
 
         if (!progress->edited || progress->edits_arrived || move->outcome != OUTCOME_MOVED ||
             !edits_can_travel(move->offer->manifest, progress->edited))
@@ -93,14 +93,14 @@ static bool send_edits(Agent *agent, Move *move) {
                 progress->edits_usec = agent->now_usec;
                 progress->send_usec = progress->sends = 0;
         }
-        if (handover_due(agent, progress->edits_usec + EDITS_PATIENCE_USEC))
+        if (handover_due(agent, progress->edits_usec + EDITS_TIMEOUT_USEC))
                 return true;
         source_repeat(agent, move, STEP_COMMIT);
         return false;
 }
 
 static void finish_arrived(Agent *agent, Move *move) {
-        const Progress *progress = move->progress;
+        const MoveProgress *progress = move->progress;
 
         if (progress->edited && !progress->tidied)
                 handover_remark(move,
@@ -132,7 +132,7 @@ static void finish_arrived(Agent *agent, Move *move) {
 
 /* Whether a DISCARD has done all that it may. */
 static bool is_discarded(const Move *move) {
-        const Progress *progress = move->progress;
+        const MoveProgress *progress = move->progress;
         const Observation *copy = &progress->copy;
 
         return task_in(progress->succeeded, TASK_DISCARD) && copy->state == COPY_ABSENT &&
@@ -140,7 +140,7 @@ static bool is_discarded(const Move *move) {
 }
 
 static void advance_arrived(Agent *agent, Move *move) {
-        const Progress *progress = move->progress;
+        const MoveProgress *progress = move->progress;
         bool active = task_in(progress->succeeded, TASK_DISCARD) && copy_is_active(&progress->copy);
 
         if (!send_edits(agent, move))
@@ -169,7 +169,7 @@ static void advance_arrived(Agent *agent, Move *move) {
 }
 
 static void await_target(Agent *agent, Move *move) {
-        const Progress *progress = move->progress;
+        const MoveProgress *progress = move->progress;
 
         if (progress->unrecorded)
                 handover_unsettle(
@@ -188,23 +188,23 @@ static void await_target(Agent *agent, Move *move) {
 }
 
 void source_advance_committing(Agent *agent, Move *move) {
-        const Progress *progress = move->progress;
+        const MoveProgress *progress = move->progress;
         const Peer *target = agent_peer(agent, move->peer);
-        const char *deed = deed_in_the_way(move);
+        const char *clause = interference(move);
 
         if (progress->target_state == TARGET_ARRIVED) {
                 advance_arrived(agent, move);
                 return;
         }
-        if (deed)
-                source_withdraw(move, deed);
+        if (clause)
+                source_withdraw(move, clause);
 
         /* The hook holds back a guarded VM, so its definition can wait here in case the VM never arrives.
          * Otherwise undefining comes after the write wherever a restart could take the VM back. */
         bool waits = !move->fresh || (move_is_live(move) && move_is_guarded(move) && !move->resolved);
         if (progress->target_state == TARGET_DROPPED && !move->fresh && progress->copy.state == COPY_UNKNOWN)
                 handover_task(agent, move, TASK_OBSERVE);
-        else if (deed || progress->target_state == TARGET_DROPPED) {
+        else if (clause || progress->target_state == TARGET_DROPPED) {
                 if (!task_in(progress->running, TASK_DISCARD))
                         take_back(agent, move);
         } else if (!waits && !is_discarded(move)) {

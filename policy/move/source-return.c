@@ -41,7 +41,7 @@ static bool can_load(const Move *move) {
 /* With no definition here, only the target can tell that the VM never ran there, unless this agent has
  * followed the move all along and knows that it sent no commit. */
 static bool needs_target(const Move *move) {
-        const Progress *progress = move->progress;
+        const MoveProgress *progress = move->progress;
 
         if (progress->target_state == TARGET_DROPPED || move->resolved || progress->copy.defined)
                 return false;
@@ -116,7 +116,7 @@ static void explain_stopped(Move *move) {
 }
 
 static void returned(Agent *agent, Move *move) {
-        const Progress *progress = move->progress;
+        const MoveProgress *progress = move->progress;
         const Observation *copy = &progress->copy;
         bool active = copy_is_active(copy);
 
@@ -143,7 +143,7 @@ static void returned(Agent *agent, Move *move) {
 /* Somebody may have resumed the target's copy while its agent is away. Returns true if the VM may run here.
  */
 static bool target_is_clear(Agent *agent, Move *move) {
-        const Progress *progress = move->progress;
+        const MoveProgress *progress = move->progress;
 
         if (progress->target_state == TARGET_DROPPED || move->resolved)
                 return true;
@@ -203,7 +203,7 @@ static void load(Agent *agent, Move *move) {
 
 /* Whether it is this move that keeps the copy paused. */
 static bool waits_for_resume(const Move *move) {
-        const Progress *progress = move->progress;
+        const MoveProgress *progress = move->progress;
         CopyState state = stamped_state(move);
 
         if (move->paused || move->taken || progress->resumed)
@@ -214,7 +214,7 @@ static bool waits_for_resume(const Move *move) {
 }
 
 void source_advance_returning(Agent *agent, Move *move) {
-        Progress *progress = move->progress;
+        MoveProgress *progress = move->progress;
         const Observation *copy = &progress->copy;
         bool cold = !move_is_live(move);
 

@@ -14,7 +14,7 @@
 #define LOAD_FACTOR 10
 #define LOAD_USEC (2 * USEC_PER_MINUTE)
 
-static const char *const deeds[] = {
+static const char *const stop_clauses[] = {
         [STOP_SHUTDOWN] = "shut the VM down",
         [STOP_DESTROYED] = "destroyed the VM",
         [STOP_SAVED] = "saved the VM",
@@ -25,15 +25,15 @@ static void leave_stopped(Agent *agent, Move *move) {
         const Observation *copy = &move->progress->copy;
 
         if (copy->superseded)
-                source_withdraw(move, source_start_deed(move));
+                source_withdraw(move, source_restart_clause(move));
         else if (stop_was_requested(copy->stop))
-                source_withdraw(move, deeds[copy->stop]);
+                source_withdraw(move, stop_clauses[copy->stop]);
         move->keep_off = true;
         handover_enter(agent, move, MOVE_RETURNING);
 }
 
 static void watch_job(Agent *agent, Move *move) {
-        const Progress *progress = move->progress;
+        const MoveProgress *progress = move->progress;
         const Peer *target = agent_peer(agent, move->peer);
         Error why;
 
@@ -49,7 +49,7 @@ static void watch_job(Agent *agent, Move *move) {
 
 /* Watches a migration or a save. Returns false once libvirt is doing nothing more with the VM. */
 static bool job_under_way(Agent *agent, Move *move) {
-        const Progress *progress = move->progress;
+        const MoveProgress *progress = move->progress;
         bool called = task_in(progress->running, TASK_TRANSFER);
 
         if (!called && stamped_state(move) != COPY_LEAVING)
@@ -65,7 +65,7 @@ static bool job_under_way(Agent *agent, Move *move) {
 }
 
 static void advance_migration(Agent *agent, Move *move) {
-        const Progress *progress = move->progress;
+        const MoveProgress *progress = move->progress;
         const Observation *copy = &progress->copy;
 
         if (move->migrated)
@@ -96,7 +96,7 @@ static void advance_migration(Agent *agent, Move *move) {
 /* A shutdown can't be taken back, so it is waited for even if the move is lost. Returns false once the wait
  * is over. A restart of the agent begins it anew, since the clock may have been set meanwhile. */
 static bool shutdown_under_way(Agent *agent, Move *move) {
-        Progress *progress = move->progress;
+        MoveProgress *progress = move->progress;
         bool called = task_in(progress->running, TASK_TRANSFER);
         CopyState state = stamped_state(move);
 
@@ -145,7 +145,7 @@ static bool may_have_been_handed_over(const Move *move) {
 }
 
 static void advance_save_or_shutdown(Agent *agent, Move *move) {
-        Progress *progress = move->progress;
+        MoveProgress *progress = move->progress;
         const Observation *copy = &progress->copy;
         bool restart = move->estimate.mechanism == MECHANISM_RESTART;
 
@@ -156,7 +156,7 @@ static void advance_save_or_shutdown(Agent *agent, Move *move) {
                 handover_task(agent, move, TASK_OBSERVE);
         else if (copy_is_active(copy)) {
                 if (stamped_state(move) == COPY_ABSENT && copy->marked)
-                        source_withdraw(move, source_start_deed(move));
+                        source_withdraw(move, source_restart_clause(move));
                 move->keep_off = restart && copy->original && stamped_state(move) != COPY_RUNNING;
                 source_fail(move,
                             REFUSAL_FAILED,
@@ -175,7 +175,7 @@ static void advance_save_or_shutdown(Agent *agent, Move *move) {
 }
 
 void source_advance_transferring(Agent *agent, Move *move) {
-        Progress *progress = move->progress;
+        MoveProgress *progress = move->progress;
         bool begun = task_in(progress->issued, TASK_TRANSFER) || progress->restored;
 
         if (begun) {
@@ -216,7 +216,7 @@ static void cancel_untouched(Agent *agent, Move *move, const char *why) {
 }
 
 void source_transfer_observed(Agent *agent, Move *move, const TaskResult *result) {
-        Progress *progress = move->progress;
+        MoveProgress *progress = move->progress;
         const Observation *copy = &result->copy;
         CopyState state = stamped_state(move);
 
@@ -247,17 +247,17 @@ void source_transfer_observed(Agent *agent, Move *move, const TaskResult *result
 }
 
 void source_advance_loading(Agent *agent, Move *move) {
-        const Progress *progress = move->progress;
+        const MoveProgress *progress = move->progress;
         usec_t heard_usec = MAX(progress->heard_usec, progress->entered_usec);
         usec_t stopping_usec =
                 MAX(move->estimate.duration_usec, usec_sub(progress->entered_usec, move->started_usec));
         usec_t allowed_usec = LOAD_USEC + LOAD_FACTOR * MIN(stopping_usec, USEC_PER_DAY);
 
         if (move->may_have_run)
-                source_withdraw(move, source_start_deed(move));
+                source_withdraw(move, source_restart_clause(move));
         if (progress->unrecorded)
                 source_fail(move, REFUSAL_FAILED, "The target has no record of the move.");
-        if (handover_due(agent, heard_usec + PATIENCE_USEC) ||
+        if (handover_due(agent, heard_usec + ANSWER_TIMEOUT_USEC) ||
             handover_due(agent, progress->entered_usec + allowed_usec))
                 source_fail(move, REFUSAL_FAILED, "The target didn't load the VM in time.");
 

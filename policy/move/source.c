@@ -24,11 +24,11 @@ static Backlog backlog_of(const Agent *agent, const Move *move) {
         return (Backlog){ 1, move->estimate.duration_usec, 1 };
 }
 
-void source_send(Agent *agent, const Move *move, Step step) {
+void source_send(Agent *agent, const Move *move, OrderStep step) {
         source_send_to(agent, move, move->peer, step);
 }
 
-void source_send_to(Agent *agent, const Move *move, const char *peer, Step step) {
+void source_send_to(Agent *agent, const Move *move, const char *peer, OrderStep step) {
         _cleanup_record_ Order *order = record_new(&order_schema);
 
         *order = (Order){
@@ -47,7 +47,7 @@ void source_send_to(Agent *agent, const Move *move, const char *peer, Step step)
         actions_send(agent->actions, peer, order);
 }
 
-void source_repeat(Agent *agent, Move *move, Step step) {
+void source_repeat(Agent *agent, Move *move, OrderStep step) {
         if (handover_send_due(agent, move))
                 source_send(agent, move, step);
 }
@@ -72,20 +72,20 @@ void source_fail(Move *move, Refusal refusal, const char *why) {
                 handover_explain(move, refusal, "%s", why);
 }
 
-void source_withdraw(Move *move, const char *deed) {
+void source_withdraw(Move *move, const char *clause) {
         move->progress->cancelled = true;
         if (move->refusal != REFUSAL_STALE)
-                handover_explain(move, REFUSAL_STALE, "Somebody %s, so larsd withdrew the move.", deed);
+                handover_explain(move, REFUSAL_STALE, "Somebody %s, so larsd withdrew the move.", clause);
 }
 
-const char *source_start_deed(const Move *move) {
+const char *source_restart_clause(const Move *move) {
         return move->estimate.mechanism == MECHANISM_SUSPEND ? "started the VM again on this host (\"virsh "
                                                                "start\" discards the memory that was saved)"
                                                              : "started the VM again on this host";
 }
 
 static void note_edits(const Agent *agent, Move *move, const TaskResult *result) {
-        Progress *progress = move->progress;
+        MoveProgress *progress = move->progress;
 
         /* Nothing is compared without the mark, or once larsd has removed the definition. */
         if (!result->copy.marked || result->copy.retired || record_equal(progress->edited, result->edited))
@@ -184,7 +184,7 @@ static void on_arrived(Agent *agent, Move *move, const Report *report) {
 }
 
 static void on_report(Agent *agent, Move *move, const Report *report) {
-        Progress *progress = move->progress;
+        MoveProgress *progress = move->progress;
         Error why;
 
         /* The target keeps no durable record of a refusal, so one may be older than its later consent. */
@@ -251,7 +251,7 @@ void source_report(Agent *agent, Peer *peer, const Report *report) {
             (move && move_is_open(move)))
                 return;
 
-        Step step = STEP_FORGET;
+        OrderStep step = STEP_FORGET;
         if (move && !settled && move->outcome != OUTCOME_MOVED)
                 step = move->fresh && move->resolved && move->refusal == REFUSAL_UNREACHABLE ? STEP_COMMIT
                                                                                              : STEP_ABORT;
@@ -281,7 +281,7 @@ bool source_vm_gone(Agent *agent, const char *vm_id, Ending ending, usec_t at_us
         if (!move || move->state < MOVE_TRANSFERRING || move->state >= MOVE_RETURNING)
                 return false;
 
-        Progress *progress = move->progress;
+        MoveProgress *progress = move->progress;
         progress->gone_usec = progress->gone ? MIN(progress->gone_usec, at_usec) : at_usec;
         progress->gone = true;
         progress->repeat_usec = 0;

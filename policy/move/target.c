@@ -109,7 +109,7 @@ static bool lacks_disks(const Move *move) {
 
 /* --- Reports --- */
 
-static TargetState done_standing(const Move *move) {
+static TargetState final_state(const Move *move) {
         if (move->outcome == OUTCOME_POSSIBLE)
                 return TARGET_POSSIBLE;
         return move->outcome == OUTCOME_MOVED || move->outcome == OUTCOME_STOPPED ? TARGET_ARRIVED
@@ -117,11 +117,11 @@ static TargetState done_standing(const Move *move) {
 }
 
 /* TARGET_UNKNOWN if there is nothing new to say. */
-static TargetState standing_of(const Move *move) {
-        const Progress *progress = move->progress;
+static TargetState state_to_report(const Move *move) {
+        const MoveProgress *progress = move->progress;
 
         if (move->state == MOVE_DONE)
-                return move_is_open(move) ? TARGET_UNKNOWN : done_standing(move);
+                return move_is_open(move) ? TARGET_UNKNOWN : final_state(move);
         if (move->state == MOVE_BOOKED && move->durable)
                 return TARGET_BOOKED;
         if (move->state == MOVE_ADOPTING && !move_is_live(move) && progress->step != STEP_COMMIT)
@@ -158,8 +158,8 @@ static void send_report(Agent *agent, const Move *move, TargetState target_state
 
 /* A report goes out when it is news or was asked for. One that the source must not miss is repeated. */
 static void report(Agent *agent, Move *move) {
-        Progress *progress = move->progress;
-        TargetState target_state = standing_of(move);
+        MoveProgress *progress = move->progress;
+        TargetState target_state = state_to_report(move);
 
         if (target_state == TARGET_UNKNOWN)
                 return;
@@ -173,7 +173,7 @@ static void report(Agent *agent, Move *move) {
 /* --- Receiving --- */
 
 static void receive_migration(Agent *agent, Move *move) {
-        const Progress *progress = move->progress;
+        const MoveProgress *progress = move->progress;
         const Observation *copy = &progress->copy;
 
         if (copy->state == COPY_ABSENT && copy->marked && has_gone_on(copy)) {
@@ -195,7 +195,7 @@ static void receive_migration(Agent *agent, Move *move) {
 
 /* A copy that crashed is loaded again, but not one that somebody has ended. */
 static void load(Agent *agent, Move *move) {
-        const Progress *progress = move->progress;
+        const MoveProgress *progress = move->progress;
         _cleanup_free_ char *why = xstrdup(progress->task_error);
 
         if (progress->copy.state == COPY_ARRIVING) /* somebody's migration, which may yet fail */
@@ -218,7 +218,7 @@ static void create_disks(Agent *agent, Move *move) {
 }
 
 static void advance_receiving(Agent *agent, Move *move) {
-        const Progress *progress = move->progress;
+        const MoveProgress *progress = move->progress;
         CopyState state = stamped_state(move);
 
         if (state == COPY_PAUSED && progress->step == STEP_COMMIT)
@@ -252,7 +252,7 @@ static void advance_receiving(Agent *agent, Move *move) {
 /* What the source's libvirtd says, after the copy here was seen to be whole. Both libvirtds remember how
  * many bytes their last migration sent, which tells this one from any that followed it. */
 static void observed_source(Agent *agent, Move *move, const Observation *source) {
-        const Progress *progress = move->progress;
+        const MoveProgress *progress = move->progress;
 
         if (source->state == COPY_RUNNING)
                 drop(agent, move, "The VM runs on at the source.");
@@ -262,7 +262,7 @@ static void observed_source(Agent *agent, Move *move, const Observation *source)
 }
 
 void target_observed(Agent *agent, Move *move, const TaskResult *result) {
-        Progress *progress = move->progress;
+        MoveProgress *progress = move->progress;
 
         if (result->kind == TASK_PROBE)
                 booking_probed(agent, move, result);
@@ -316,7 +316,7 @@ static void explain_stopped(const Agent *agent, Move *move, const Observation *c
 }
 
 static void enter_inventory(Agent *agent, Move *move) {
-        const Progress *progress = move->progress;
+        const MoveProgress *progress = move->progress;
         const VmManifest *manifest = move->offer->manifest;
         _cleanup_record_ VmInfo *info = record_copy(progress->info);
 
@@ -359,7 +359,7 @@ static void finish_without_copy(Agent *agent, Move *move, Outcome outcome) {
 }
 
 static void hand_over(Agent *agent, Move *move) {
-        Progress *progress = move->progress;
+        MoveProgress *progress = move->progress;
 
         if (!copy_is_active(&progress->copy)) {
                 explain_stopped(agent, move, &progress->copy);
@@ -386,7 +386,7 @@ static void note_has_run(Agent *agent, Move *move) {
 
 /* The source has committed, and no copy of this move's is active here. */
 static void adopt_absent(Agent *agent, Move *move) {
-        const Progress *progress = move->progress;
+        const MoveProgress *progress = move->progress;
         const Observation *copy = &progress->copy;
         bool touched = move->may_have_run || progress->resumed || is_taken(move);
 
@@ -409,11 +409,11 @@ static void adopt_absent(Agent *agent, Move *move) {
 }
 
 static void advance_adopting(Agent *agent, Move *move) {
-        const Progress *progress = move->progress;
+        const MoveProgress *progress = move->progress;
         CopyState state = stamped_state(move);
         bool live = move_is_live(move);
         bool known = state != COPY_UNKNOWN && state != COPY_ARRIVING;
-        bool asleep =
+        bool needs_resume =
                 state == COPY_PAUSED && !move->paused && !progress->resumed && !(live && move->may_have_run);
 
         /* While this agent was away, the operator may have taken a saved VM back on the source. */
@@ -423,8 +423,8 @@ static void advance_adopting(Agent *agent, Move *move) {
                 finish_saving(agent, move);
         else if (task_in(progress->succeeded, TASK_ADOPT))
                 hand_over(agent, move);
-        else if (live && (asleep || (!move->paused && !progress->restored && !progress->resumed &&
-                                     progress->issued == 0)))
+        else if (live && (needs_resume || (!move->paused && !progress->restored && !progress->resumed &&
+                                           progress->issued == 0)))
                 handover_task(agent, move, TASK_RESUME); /* the guest stands still: no write or look first */
         else if (known && !move->may_have_run && !live && state != COPY_RUNNING &&
                  progress->step == STEP_ABORT)
@@ -432,14 +432,14 @@ static void advance_adopting(Agent *agent, Move *move) {
         else if (!move->may_have_run && state == COPY_ABSENT && progress->forgotten &&
                  !progress->copy.marked)
                 drop_forgotten(agent, move);
-        else if (!known || (!allowed && (asleep || (state != COPY_RUNNING && !move->may_have_run))))
+        else if (!known || (!allowed && (needs_resume || (state != COPY_RUNNING && !move->may_have_run))))
                 handover_task(agent, move, TASK_OBSERVE);
         else if (state == COPY_ABSENT)
                 adopt_absent(agent, move);
         else if (!move->may_have_run)
                 note_has_run(agent, move); /* before the guest runs */
         else if (move->durable)
-                handover_task(agent, move, asleep ? TASK_RESUME : TASK_ADOPT);
+                handover_task(agent, move, needs_resume ? TASK_RESUME : TASK_ADOPT);
 }
 
 /* Once it has begun to drop its copy, a move may see the traces of that and mistake them for somebody
@@ -452,7 +452,7 @@ static bool may_be_own_discard(const Move *move) {
 }
 
 static void advance_dropping(Agent *agent, Move *move) {
-        Progress *progress = move->progress;
+        MoveProgress *progress = move->progress;
         const Observation *copy = &progress->copy;
 
         if (stamped_state(move) == COPY_RUNNING)
@@ -470,7 +470,7 @@ static void advance_dropping(Agent *agent, Move *move) {
 
 /* It tries once for each order that brings the edits, but not while a later move has charge of the VM. */
 static void make_edits(Agent *agent, Move *move) {
-        Progress *progress = move->progress;
+        MoveProgress *progress = move->progress;
 
         if (!progress->edits_wanted || move->outcome != OUTCOME_MOVED ||
             task_in(progress->running, TASK_EDIT))
@@ -504,7 +504,7 @@ void target_advance(Agent *agent, Move *move) {
 /* --- News --- */
 
 static void on_order(Agent *agent, Move *move, const Order *order) {
-        Progress *progress = move->progress;
+        MoveProgress *progress = move->progress;
 
         progress->heard_usec = agent->now_usec;
         agent->mover_wake_usec = 0;
@@ -547,7 +547,8 @@ static void on_order(Agent *agent, Move *move, const Order *order) {
         if (move->state == MOVE_RECEIVING && progress->step == STEP_COMMIT && order->step == STEP_COMMIT &&
             order->fresh && !move_is_delegated(move)) {
                 handover_enter(agent, move, MOVE_ADOPTING);
-        } else if (standing_of(move) != TARGET_UNKNOWN && standing_of(move) == progress->target_state &&
+        } else if (state_to_report(move) != TARGET_UNKNOWN &&
+                   state_to_report(move) == progress->target_state &&
                    !(move->state == MOVE_BOOKED && order->step == STEP_BEGIN && progress->sends++ == 0))
                 send_report(agent, move, progress->target_state);
 }

@@ -22,7 +22,7 @@ GKeyFile *model_file_new(const Network *network) {
         GKeyFile *file = g_key_file_new();
 
         g_key_file_set_integer(file, HEAD_GROUP, "Format", FORMAT);
-        for (Input i = 0; i < INPUT_COUNT; i++)
+        for (NetworkInput i = 0; i < INPUT_COUNT; i++)
                 model_file_set(
                         file,
                         INPUTS_GROUP,
@@ -112,7 +112,7 @@ static int read_head(GKeyFile *file, Network *network, Error *error) {
         return 0;
 }
 
-static int read_input(GKeyFile *file, Network *network, Input input, Error *error) {
+static int read_input(GKeyFile *file, Network *network, NetworkInput input, Error *error) {
         const char *name = name_of(&input_names, (int) input);
         double figures[4];
 
@@ -139,7 +139,7 @@ int model_file_parse(const char *path, const char *text, Network **ret, GKeyFile
         if (r >= 0 && !whole)
                 r = error_set(error, -EBADMSG, "is damaged: a line is no assignment; " REMEDY ".");
 
-        for (Input input = 0; r >= 0 && input < INPUT_COUNT; input++)
+        for (NetworkInput input = 0; r >= 0 && input < INPUT_COUNT; input++)
                 r = read_input(file, network, input, error);
         for (Layer layer = 0; r >= 0 && layer < LAYER_COUNT; layer++)
                 r = model_file_get(file,

@@ -55,7 +55,7 @@ DEFINE_NAMES(input_names,
              [INPUT_TARGET_VCPUS_LEFT] = "target-vcpus-left",
              [INPUT_TARGET_MEMORY_LEFT] = "target-memory-left",
              [INPUT_TARGET_OUTLIVES] = "target-outlives",
-             [INPUT_TARGET_STANDING] = "target-standing");
+             [INPUT_TARGET_RANK] = "target-standing");
 
 DEFINE_NAMES(layer_names,
              [LAYER_VM] = "vm",
@@ -111,7 +111,7 @@ static bool gives_score(Layer layer) {
 Network *network_new(Random *random) {
         Network *network = record_new(&network_schema);
 
-        for (Input input = 0; input < INPUT_COUNT; input++)
+        for (NetworkInput input = 0; input < INPUT_COUNT; input++)
                 network->spread[input] = 1;
         for (Layer layer = 0; !gives_score(layer); layer++)
                 for (size_t i = layer_offset(layer); i < layer_offset(layer + 1); i++)
@@ -136,15 +136,15 @@ void features_free(FeatureGraph *features) {
         free(features);
 }
 
-static void visit_vertex(const Vertex *vertex, void (*visit)(void *, Input, double), void *userdata) {
+static void visit_vertex(const Vertex *vertex, void (*visit)(void *, NetworkInput, double), void *userdata) {
         const LayerShape *shape = &layer_shapes[vertex->layer];
 
         for (size_t i = 0; i < shape->n_inputs; i++)
-                visit(userdata, (Input) (shape->first_input + i), vertex->inputs[i]);
+                visit(userdata, (NetworkInput) (shape->first_input + i), vertex->inputs[i]);
 }
 
 void features_visit(const FeatureGraph *features,
-                    void (*visit)(void *userdata, Input input, double value),
+                    void (*visit)(void *userdata, NetworkInput input, double value),
                     void *userdata) {
         visit_vertex(&features->fleet, visit, userdata);
         ARRAY_FOREACH(const Vertex, host, features->hosts)

@@ -11,7 +11,7 @@
 #include "base/record.h"
 
 /* scene.c says what each one is. */
-typedef enum Input {
+typedef enum NetworkInput {
         INPUT_VM_VCPUS,
         INPUT_VM_MEMORY,
         INPUT_VM_AGE,
@@ -62,10 +62,10 @@ typedef enum Input {
         INPUT_TARGET_VCPUS_LEFT,
         INPUT_TARGET_MEMORY_LEFT,
         INPUT_TARGET_OUTLIVES,
-        INPUT_TARGET_STANDING,
+        INPUT_TARGET_RANK,
 
         INPUT_COUNT,
-} Input;
+} NetworkInput;
 
 typedef enum Layer {
         LAYER_VM,
@@ -87,7 +87,7 @@ typedef enum Layer {
 /* A layer reads `n_links` units of earlier layers, then its inputs, then a constant 1. */
 typedef struct LayerShape {
         size_t n_links;
-        Input first_input;
+        NetworkInput first_input;
         size_t n_inputs;
         size_t n_units;
 } LayerShape;
@@ -124,7 +124,7 @@ typedef struct Vertex {
 } Vertex;
 
 /* vertex_set(&vertex, INPUT_VM_AGE, 0.5) */
-static inline void vertex_set(Vertex *vertex, Input input, double value) {
+static inline void vertex_set(Vertex *vertex, NetworkInput input, double value) {
         vertex->inputs[input - layer_shapes[vertex->layer].first_input] = value;
 }
 
@@ -153,7 +153,7 @@ DEFINE_CLEANUP(FeatureGraph *, features_free)
 
 /* Calls `visit` for each input of each vertex. */
 void features_visit(const FeatureGraph *features,
-                    void (*visit)(void *userdata, Input input, double value),
+                    void (*visit)(void *userdata, NetworkInput input, double value),
                     void *userdata);
 
 void features_embed(FeatureGraph *features, const Network *network);

@@ -277,9 +277,9 @@ static void count_blocked(Agent *agent, const DrainStep *step, Remainder *remain
         /* Until its time has come, a VM may yet end or be freed. */
         remainder->waiting += !due;
         remainder->blocked += due;
-        remainder->passing |= refusal_is_passing(step->refusal);
+        remainder->passing |= refusal_is_transient(step->refusal);
         if (agent_vm(agent, step->vm_id) &&
-            (!refusal_is_passing(step->refusal) || drain_stored(agent)->state == DRAIN_BLOCKED))
+            (!refusal_is_transient(step->refusal) || drain_stored(agent)->state == DRAIN_BLOCKED))
                 suspend_give_up(agent, step->vm_id, step->detail);
 }
 

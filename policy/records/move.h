@@ -95,7 +95,7 @@ typedef enum Outcome {
         OUTCOME_STOPPED,   /* the VM stopped on the way; `detail` says where it is held */
 } Outcome;
 
-typedef struct Progress Progress;
+typedef struct MoveProgress MoveProgress;
 
 typedef struct Move {
         uint64_t id; /* random, and never 0 */
@@ -140,8 +140,8 @@ typedef struct Move {
         usec_t downtime_usec; /* 0 if unknown */
 
         /* Not stored */
-        bool durable;       /* the journal holds the move as it stands */
-        Progress *progress; /* the handover's timers and last observations, private to move/ */
+        bool durable;           /* the journal holds the move as it stands */
+        MoveProgress *progress; /* the handover's timers and last observations, private to move/ */
 } Move;
 
 static inline bool move_is_live(const Move *move) {

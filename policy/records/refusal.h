@@ -32,7 +32,7 @@ typedef enum Refusal {
 } Refusal;
 
 /* Room, jobs and peers come and go by themselves. */
-static inline bool refusal_is_passing(Refusal refusal) {
+static inline bool refusal_is_transient(Refusal refusal) {
         return refusal == REFUSAL_NO_ROOM || refusal == REFUSAL_NOT_TAKING || refusal == REFUSAL_BUSY ||
                refusal == REFUSAL_UNREACHABLE || refusal == REFUSAL_STALE;
 }

@@ -19,7 +19,7 @@
 /* libvirt's own limit on the number of a CPU. */
 #define SET_SIZE 16384
 
-typedef struct Case {
+typedef struct NeedContext {
         const Settings *settings;
         const VmSettings *vm_settings;
         const GPtrArray *needs;
@@ -31,37 +31,37 @@ typedef struct Case {
         const char *found;
         const Need *need;
         Error *why;
-} Case;
+} NeedContext;
 
 /* Returns false, and says why, to refuse. */
-typedef bool (*Judge)(const Case *c);
+typedef bool (*NeedTest)(const NeedContext *c);
 
 #define fails(c, ...) error_set((c)->why, false, __VA_ARGS__)
 
-typedef struct Check {
+typedef struct NeedCheck {
         Refusal refusal;
         uint32_t mechanisms; /* those that it applies to */
         const char *noun;    /* stands before the need's name */
         const char *remedy;  /* if set, the need itself is the refusal */
-        Judge at_source;
-        Judge at_target;
-} Check;
+        NeedTest at_source;
+        NeedTest at_target;
+} NeedCheck;
 
 static uint64_t number(const char *text) {
         return g_ascii_strtoull(strempty(text), NULL, 10);
 }
 
-static bool is_there(const Case *c) {
+static bool is_there(const NeedContext *c) {
         return !isempty(c->found) || fails(c, "The target lacks %s %s.", c->noun, c->name);
 }
 
-static bool password_travels(const Case *c) {
+static bool password_travels(const NeedContext *c) {
         if (c->mechanism == MECHANISM_SUSPEND && !streq(c->value, PASSWORD_DEFINED))
                 return true;
         return fails(c, "Its console password or other secret would be lost; allow live migration.");
 }
 
-static bool name_is_free(const Case *c) {
+static bool name_is_free(const NeedContext *c) {
         if (isempty(c->found))
                 return fails(c, "The target could not tell whether it has a VM called %s.", c->name);
         return streq(c->found, FOUND_FREE) || fails(c,
@@ -70,7 +70,7 @@ static bool name_is_free(const Case *c) {
                                                     c->found);
 }
 
-static bool host_differs(const Case *c) {
+static bool host_differs(const NeedContext *c) {
         if (isempty(c->found))
                 return fails(c, "The target's libvirt does not tell its host's UUID.");
         return !streq(c->value, c->found) ||
@@ -84,7 +84,7 @@ static uint64_t series(const char *version) {
         return number(version) * 1000 + (dot ? number(dot + 1) : 0);
 }
 
-static bool qemu_is_recent(const Case *c) {
+static bool qemu_is_recent(const NeedContext *c) {
         if (!c->consolidating || series(c->found) >= series(c->value))
                 return true;
         return fails(c,
@@ -94,7 +94,7 @@ static bool qemu_is_recent(const Case *c) {
 }
 
 /* A running VM brings the contents of its firmware along, and they must fit exactly. */
-static bool firmware_fits(const Case *c) {
+static bool firmware_fits(const NeedContext *c) {
         if (!is_there(c))
                 return false;
         if (c->mechanism == MECHANISM_RESTART || streq(c->value, c->found))
@@ -106,7 +106,7 @@ static bool firmware_fits(const Case *c) {
                      c->found);
 }
 
-static bool nvram_is_shared(const Case *c) {
+static bool nvram_is_shared(const NeedContext *c) {
         return facts_prove_same(c->value, c->found) ||
                fails(c,
                      "A restart would leave the UEFI variables in %s behind; put them on shared storage, or "
@@ -114,12 +114,12 @@ static bool nvram_is_shared(const Case *c) {
                      c->name);
 }
 
-static bool tpm_travels(const Case *c) {
+static bool tpm_travels(const NeedContext *c) {
         return c->mechanism != MECHANISM_RESTART ||
                fails(c, "A restart would leave the state of its TPM behind; allow another mechanism.");
 }
 
-static bool pages_are_free(const Case *c) {
+static bool pages_are_free(const NeedContext *c) {
         if (!isempty(c->found) && number(c->found) >= number(c->value))
                 return true;
         return fails(c,
@@ -148,7 +148,7 @@ static bool parse_set(const char *text, bool members[static SET_SIZE]) {
         return true;
 }
 
-static bool set_is_there(const Case *c) {
+static bool set_is_there(const NeedContext *c) {
         _cleanup_free_ bool *wanted = new0(bool, SET_SIZE), *present = new0(bool, SET_SIZE);
 
         if (!parse_set(c->name, wanted) || !parse_set(c->found, present))
@@ -165,7 +165,7 @@ static bool set_is_there(const Case *c) {
 }
 
 /* Each word counts even within quotes, and so does a name with spaces or a set with commas. */
-static bool declared_shared(const Case *c) {
+static bool declared_shared(const NeedContext *c) {
         g_auto(GStrv) patterns = g_strsplit_set(strempty(c->settings->shared_networks), WORD_SEPARATORS, -1);
 
         for (char **pattern = patterns; *pattern; pattern++)
@@ -174,7 +174,7 @@ static bool declared_shared(const Case *c) {
         return patterns_match(strempty(c->settings->shared_networks), strempty(c->name));
 }
 
-static bool reaches_out(const Case *c, const char *reach, const char *host) {
+static bool reaches_out(const NeedContext *c, const char *reach, const char *host) {
         if (streq(reach, REACH_UPLINK) || declared_shared(c))
                 return true;
         return fails(c,
@@ -186,11 +186,11 @@ static bool reaches_out(const Case *c, const char *reach, const char *host) {
                      reach);
 }
 
-static bool network_leaves_source(const Case *c) {
+static bool network_leaves_source(const NeedContext *c) {
         return isempty(c->value) || reaches_out(c, c->value, "source");
 }
 
-static bool network_reaches_target(const Case *c) {
+static bool network_reaches_target(const NeedContext *c) {
         if (!is_there(c))
                 return false;
         if (streq(c->found, REACH_DOWN))
@@ -198,7 +198,7 @@ static bool network_reaches_target(const Case *c) {
         return reaches_out(c, c->found, "target");
 }
 
-static bool fails_for_unknown_type(const Case *c, const char *facts, const char *host) {
+static bool fails_for_unknown_type(const NeedContext *c, const char *facts, const char *host) {
         _cleanup_free_ char *type = facts_get(facts, FACT_FILE_SYSTEM);
 
         return fails(c,
@@ -223,7 +223,7 @@ static const char *ownership_remedy(const char *setting) {
                "root_squash in place of no_root_squash";
 }
 
-static bool disk_stays_usable(const Case *c, const char *facts, const char *host) {
+static bool disk_stays_usable(const NeedContext *c, const char *facts, const char *host) {
         _cleanup_free_ char *setting = facts_get(facts, FACT_LOST_BY);
 
         return !setting ||
@@ -240,7 +240,7 @@ static bool disk_stays_usable(const Case *c, const char *facts, const char *host
                              : "");
 }
 
-static bool disk_can_leave(const Case *c) {
+static bool disk_can_leave(const NeedContext *c) {
         _cleanup_free_ char *type = facts_get(c->value, FACT_FILE_SYSTEM);
 
         if (c->mechanism != MECHANISM_LIVE)
@@ -265,7 +265,7 @@ static bool disk_can_leave(const Case *c) {
         return disk_stays_usable(c, c->value, "source");
 }
 
-static bool storage_is_same(const Case *c) {
+static bool storage_is_same(const NeedContext *c) {
         if (!is_there(c))
                 return false;
         if (facts_prove_same(c->value, c->found))
@@ -282,7 +282,7 @@ static bool storage_is_same(const Case *c) {
 }
 
 /* A file that is in the way may be the disk itself: the source may export its directory to the target. */
-static bool copy_has_room(const Case *c) {
+static bool copy_has_room(const NeedContext *c) {
         if (streq(c->found, FACT_ROOM))
                 return true;
         if (!facts_have(c->found, FACT_LOCAL) || facts_prove_same(c->value, c->found))
@@ -296,13 +296,13 @@ static bool copy_has_room(const Case *c) {
                      c->name);
 }
 
-static bool disk_can_arrive(const Case *c) {
+static bool disk_can_arrive(const NeedContext *c) {
         if (need_is_copied(c->need, c->vm_settings, c->mechanism))
                 return copy_has_room(c);
         return storage_is_same(c) && disk_stays_usable(c, c->found, "target");
 }
 
-static const Check checks[NEED_KIND_COUNT] = {
+static const NeedCheck checks[NEED_KIND_COUNT] = {
         [NEED_MANAGER] = { REFUSAL_MANAGED, ALWAYS, "It belongs to", "move it with that manager" },
         [NEED_JOB] = { REFUSAL_BUSY, ALWAYS, "It is busy with", "it stays until that ends" },
         [NEED_DEVICE] = { REFUSAL_DEVICE, ALWAYS, "It is tied to its host by", "detach that first" },
@@ -384,7 +384,7 @@ static const Check checks[NEED_KIND_COUNT] = {
                                   .at_target = storage_is_same },
 };
 
-static bool passes_source(const Check *check, const Case *c) {
+static bool passes_source(const NeedCheck *check, const NeedContext *c) {
         if (check->remedy)
                 return fails(c, "%s %s; %s.", c->noun, c->name, check->remedy);
         if (c->value[0] == '!')
@@ -393,7 +393,7 @@ static bool passes_source(const Check *check, const Case *c) {
 }
 
 /* The target repeats the source's verdict, since its settings may be stricter. */
-static bool passes_target(const Check *check, const Case *c) {
+static bool passes_target(const NeedCheck *check, const NeedContext *c) {
         if (!passes_source(check, c))
                 return false;
         if (c->found[0] == '!')
@@ -401,7 +401,7 @@ static bool passes_target(const Check *check, const Case *c) {
         return !check->at_target || check->at_target(c);
 }
 
-static Refusal judge_needs(Case c, bool (*passes)(const Check *check, const Case *c)) {
+static Refusal judge_needs(NeedContext c, bool (*passes)(const NeedCheck *check, const NeedContext *c)) {
         LIST_FOREACH(const Need, need, c.needs) {
                 int kind = need_kind(need);
                 if (kind < 0)
@@ -410,7 +410,7 @@ static Refusal judge_needs(Case c, bool (*passes)(const Check *check, const Case
                                       "This version of larsd can't check a need of the kind %s; upgrade it.",
                                       strempty(need->kind));
 
-                const Check *check = &checks[kind];
+                const NeedCheck *check = &checks[kind];
                 c.need = need;
                 c.noun = check->noun;
                 c.name = strempty(need->name);
@@ -427,7 +427,8 @@ Refusal preflight_source(const Settings *settings,
                          const GPtrArray *needs,
                          Mechanism mechanism,
                          Error *why) {
-        return judge_needs((Case){ settings, vm_settings, needs, mechanism, .why = why }, passes_source);
+        return judge_needs((NeedContext){ settings, vm_settings, needs, mechanism, .why = why },
+                           passes_source);
 }
 
 Refusal preflight_target(const Settings *settings,
@@ -436,8 +437,9 @@ Refusal preflight_target(const Settings *settings,
                          Mechanism mechanism,
                          bool consolidating,
                          Error *why) {
-        return judge_needs((Case){ settings, vm_settings, needs, mechanism, consolidating, .why = why },
-                           passes_target);
+        return judge_needs(
+                (NeedContext){ settings, vm_settings, needs, mechanism, consolidating, .why = why },
+                passes_target);
 }
 
 uint64_t preflight_disk_bytes(const VmSettings *vm_settings, const GPtrArray *needs) {

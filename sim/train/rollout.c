@@ -33,7 +33,7 @@ typedef struct RolloutState {
         double objective_seconds;
 } RolloutState;
 
-static void tally_input(void *userdata, Input input, double value) {
+static void tally_input(void *userdata, NetworkInput input, double value) {
         InputTally *tally = &((Rollout *) userdata)->inputs[input];
 
         tally->low = tally->count > 0 ? fmin(tally->low, value) : value;

@@ -130,7 +130,7 @@ static const TrainingTrace *draw_source(const Trainer *trainer, Random *random) 
 /* Widens the network's known range of each input. The first round also sets the means and spreads that
  * normalise them, which is safe because a new network doesn't yet change the rule's scores. */
 static void note_inputs(Network *network, const TrainingJob *jobs, size_t count, bool first) {
-        for (Input input = 0; input < INPUT_COUNT; input++) {
+        for (NetworkInput input = 0; input < INPUT_COUNT; input++) {
                 double n = 0, sum = 0, squares = 0;
 
                 for (size_t i = 0; i < count; i++) {

@@ -124,7 +124,7 @@ static bool is_last_visit(const ScaleRun *run, const Fleet *fleet) {
 
 /* Simulated agents share the rows that they send each other, so the heap shows each only once. */
 static size_t count_peers_rows(const Agent *agent) {
-        const Model *model = lifetimes_model(agent);
+        const LifetimeModel *model = lifetimes_model(agent);
         size_t count = 0;
 
         for (size_t i = 0; i < model->n_peers; i++)

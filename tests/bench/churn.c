@@ -144,7 +144,7 @@ static void on_written(void *userdata, _unused_ const GPtrArray *rows, _unused_ 
 /* The daemon prunes more often, so its file is no larger. */
 static void write_and_prune(Churn *churn) {
         store_prune(churn->store, usec_sub(simulated_usec, churn->history_usec));
-        store_query(churn->store, TABLE_PLANNER, &(RowFilter){ 0 }, on_written, churn);
+        store_query(churn->store, TABLE_CONSOLIDATION, &(RowFilter){ 0 }, on_written, churn);
         for (churn->written = false; !churn->written;)
                 must_succeed(sd_event_run(churn->loop, UINT64_MAX), "run the loop");
 }

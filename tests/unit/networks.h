@@ -9,7 +9,7 @@
 static inline Network *network_biased(double bias) {
         Network *network = network_new(&(Random){ 1 });
 
-        for (Input input = 0; input < INPUT_COUNT; input++) {
+        for (NetworkInput input = 0; input < INPUT_COUNT; input++) {
                 network->low[input] = -2;
                 network->high[input] = 2;
         }

@@ -128,7 +128,7 @@ static const char *judge(const TestFleet *fleet, const char *name, const char *d
         g_array_append_vals(peer_vms, &(PeerVm){ "b", &web }, 1);
         Refusal refusal = guard_judge(scenario_agent(fleet, "a"),
                                       fleet->now_usec,
-                                      &(Start){ info, disks, restoring },
+                                      &(VmStart){ info, disks, restoring },
                                       peer_vms,
                                       &why);
         return refusal == REFUSAL_NONE ? "" : why.message;

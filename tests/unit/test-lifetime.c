@@ -15,7 +15,7 @@
 #define BEGIN_USEC (50 * USEC_PER_YEAR)
 #define SEEDS 20
 
-#define _cleanup_model_ _cleanup_(model_freep)
+#define _cleanup_model_ _cleanup_(lifetime_model_freep)
 #define _cleanup_actions_ _cleanup_(actions_done)
 
 static const Resources size = { 2, 4 * GIB };
@@ -25,25 +25,25 @@ static usec_t at(double seconds) {
 }
 
 /* One VM's stay, which ends at `age` by an exit, or by the end of the watch. */
-static void watch(Model *model, const char *group, double age, bool exited) {
+static void watch(LifetimeModel *model, const char *group, double age, bool exited) {
         Life life = { .group = (char *) group,
                       .size = size,
                       .age_known = true,
                       .born_usec = at(0),
                       .arrived_usec = at(0),
                       .left_usec = at(age) };
-        Subject subject;
+        WatchedVm watched;
 
-        model_watch(model, &subject, &life, at(0));
-        model_unwatch(model, &subject);
+        lifetime_model_watch(model, &watched, &life, at(0));
+        lifetime_model_unwatch(model, &watched);
         if (exited)
-                model_learn_exit(model, &life);
+                lifetime_model_learn_exit(model, &life);
 }
 
 typedef double (*Distribution)(Random *random);
 
 /* VMs start evenly over `span`, and the watch ends with it. Returns the share that still run. */
-static double watch_many(Model *model, Distribution draw, double span, size_t count, uint64_t seed) {
+static double watch_many(LifetimeModel *model, Distribution draw, double span, size_t count, uint64_t seed) {
         Random random = { seed };
         size_t running = 0;
 
@@ -56,10 +56,10 @@ static double watch_many(Model *model, Distribution draw, double span, size_t co
         return (double) running / (double) count;
 }
 
-static double survival(const Model *model, const char *group, double age, double ahead) {
+static double survival(const LifetimeModel *model, const char *group, double age, double ahead) {
         Hazard hazard;
 
-        model_predict(model, size, group, &hazard);
+        lifetime_model_predict(model, size, group, &hazard);
         return hazard_survival(&hazard, age, ahead);
 }
 
@@ -83,14 +83,14 @@ static double short_or_long_survival(double age) {
 }
 
 TEST(with_no_evidence_a_vm_lives_as_long_again) {
-        _cleanup_model_ Model *model = model_new();
+        _cleanup_model_ LifetimeModel *model = lifetime_model_new();
 
         for (unsigned doublings = 0; doublings < 24; doublings++)
                 assert_near(survival(model, "web", exp2(doublings), exp2(doublings)), 0.5, 1e-9);
 }
 
 TEST(exponential_lives_are_learned_while_most_still_run) {
-        _cleanup_model_ Model *model = model_new();
+        _cleanup_model_ LifetimeModel *model = lifetime_model_new();
         Hazard hazard;
 
         assert_true(watch_many(model, exponential_day, 1.5 * DAY, 6000, 1) > 0.5);
@@ -99,12 +99,12 @@ TEST(exponential_lives_are_learned_while_most_still_run) {
         assert_near(survival(model, "web", 0, DAY), exp(-1), 0.03);
         assert_near(survival(model, "web", 0, 6 * HOUR), exp(-0.25), 0.03);
         assert_near(survival(model, "web", 12 * HOUR, 6 * HOUR), exp(-0.25), 0.03);
-        model_predict(model, size, "web", &hazard);
+        lifetime_model_predict(model, size, "web", &hazard);
         assert_near(hazard_remaining(&hazard, 0, 0.5), DAY * M_LN2, 1.5 * HOUR);
 }
 
 TEST(with_a_heavy_tail_the_old_outlive_the_young) {
-        _cleanup_model_ Model *model = model_new();
+        _cleanup_model_ LifetimeModel *model = lifetime_model_new();
 
         assert_true(watch_many(model, heavy_tailed, 2 * DAY, 6000, 2) > 0.2);
 
@@ -114,7 +114,7 @@ TEST(with_a_heavy_tail_the_old_outlive_the_young) {
 }
 
 TEST(in_a_mix_a_vm_that_outlives_the_short_is_one_of_the_long) {
-        _cleanup_model_ Model *model = model_new();
+        _cleanup_model_ LifetimeModel *model = lifetime_model_new();
         static const double ages[] = { 0, 10 * MINUTE, 3 * HOUR, DAY };
 
         assert_true(watch_many(model, short_or_long, 3 * DAY, 6000, 3) > 0.2);
@@ -126,7 +126,7 @@ TEST(in_a_mix_a_vm_that_outlives_the_short_is_one_of_the_long) {
 }
 
 TEST(groups_of_one_shape_are_told_apart_and_a_new_one_lies_between) {
-        _cleanup_model_ Model *model = model_new();
+        _cleanup_model_ LifetimeModel *model = lifetime_model_new();
 
         for (int i = 0; i < 10; i++) {
                 watch(model, "ci", 5 * MINUTE + i, true);
@@ -136,56 +136,56 @@ TEST(groups_of_one_shape_are_told_apart_and_a_new_one_lies_between) {
         assert_true(survival(model, "db", 0, HOUR) > 0.8);
         assert_near(survival(model, "new", 0, HOUR), 0.5, 0.2);
 
-        model_use_one_curve(model, true);
+        lifetime_model_use_one_curve(model, true);
         assert_near(survival(model, "ci", 0, HOUR), survival(model, "db", 0, HOUR), 0);
 }
 
 TEST(a_vm_of_unknown_age_teaches_young_bins_nothing) {
-        _cleanup_model_ Model *model = model_new();
+        _cleanup_model_ LifetimeModel *model = lifetime_model_new();
         Life life = { .group = (char *) "web",
                       .size = size,
                       .born_usec = at(0),
                       .arrived_usec = at(0),
                       .left_usec = at(MINUTE) };
         double before = survival(model, "web", MINUTE / 2, HOUR);
-        Subject subject;
+        WatchedVm watched;
 
-        model_watch(model, &subject, &life, at(0));
-        assert_true(hazard_survival(&subject.hazard, life_age_seconds(&life, at(0)), DAY) > 0.95);
-        model_unwatch(model, &subject);
-        model_learn_exit(model, &life);
+        lifetime_model_watch(model, &watched, &life, at(0));
+        assert_true(hazard_survival(&watched.hazard, life_age_seconds(&life, at(0)), DAY) > 0.95);
+        lifetime_model_unwatch(model, &watched);
+        lifetime_model_learn_exit(model, &life);
         assert_near(survival(model, "web", MINUTE / 2, HOUR), before, 1e-3);
 }
 
-static Evidence *row_new(const char *kind, double seconds) {
+static Evidence *row_new(const char *cohort, double seconds) {
         Evidence *row = record_new(&evidence_schema);
 
-        row->kind = xstrdup(kind);
+        row->cohort = xstrdup(cohort);
         row->until_usec = at(seconds);
         return row;
 }
 
 /* Each bin is empty, or holds figures up to 10 to the `digits`. */
-static Evidence *random_row(Random *random, const char *kind, double seconds, double digits) {
-        Evidence *row = row_new(kind, seconds);
+static Evidence *random_row(Random *random, const char *cohort, double seconds, double digits) {
+        Evidence *row = row_new(cohort, seconds);
 
         for (size_t bin = 0; bin < AGE_BINS; bin++) {
                 if (random_chance(random, 0.6))
-                        row->tally.exits[bin] = floor(pow(10, digits * random_unit(random)));
+                        row->table.exits[bin] = floor(pow(10, digits * random_unit(random)));
                 if (random_chance(random, 0.6))
-                        row->tally.seconds[bin] = pow(10, (digits + 6) * random_unit(random));
+                        row->table.seconds[bin] = pow(10, (digits + 6) * random_unit(random));
         }
         return row;
 }
 
-static void receive(Model *model, size_t peer, const Evidence *row) {
+static void receive(LifetimeModel *model, size_t peer, const Evidence *row) {
         _cleanup_record_ EvidenceMessage *message = record_new(&evidence_message_schema);
 
         list_append(&message->rows, record_ref(row));
-        (void) model_receive(model, peer, message);
+        (void) lifetime_model_receive(model, peer, message);
 }
 
-static const char *const kinds[] = { "all", "shape:2:4096", "group:web" };
+static const char *const cohorts[] = { "all", "shape:2:4096", "group:web" };
 
 static void assert_sound(const Hazard *hazard, double age) {
         double before = 1;
@@ -205,44 +205,44 @@ static void assert_sound(const Hazard *hazard, double age) {
 
 TEST(survival_never_rises_whatever_the_tables_hold) {
         for (uint64_t seed = 0; seed < 10 * SEEDS; seed++) {
-                _cleanup_model_ Model *model = model_new();
+                _cleanup_model_ LifetimeModel *model = lifetime_model_new();
                 Random random = { seed };
                 double age = pow(10, 9 * random_unit(&random)) - 1;
                 Hazard hazard, drawn;
 
-                for (size_t i = 0; i < ELEMENTSOF(kinds); i++) {
+                for (size_t i = 0; i < ELEMENTSOF(cohorts); i++) {
                         _cleanup_record_ Evidence *own =
-                                random_row(&random, kinds[i], 0, (double) (seed % 10));
+                                random_row(&random, cohorts[i], 0, (double) (seed % 10));
                         _cleanup_record_ Evidence *other =
-                                random_row(&random, kinds[i], 0, (double) (seed % 10));
+                                random_row(&random, cohorts[i], 0, (double) (seed % 10));
 
-                        model_restore(model, own);
+                        lifetime_model_restore(model, own);
                         receive(model, 0, other);
                 }
-                model_predict(model, size, "web", &hazard);
+                lifetime_model_predict(model, size, "web", &hazard);
                 assert_sound(&hazard, age);
-                hazard_draw(&hazard, age, age + DAY, &random, &(Draws){ 0 }, &drawn);
+                hazard_draw(&hazard, age, age + DAY, &random, &(DrawCache){ 0 }, &drawn);
                 assert_sound(&drawn, age);
         }
 }
 
 static void a_draw_is_the_same_whatever_was_drawn_before(_unused_ void **state) {
-        Draws used = { 0 };
+        DrawCache used = { 0 };
 
         for (uint64_t i = 0; i < 1000; i++) {
                 Hazard hazard, first, second;
-                Tally tally = { .exits[12] = (double) (i % 3) };
+                LifeTable table = { .exits[12] = (double) (i % 3) };
 
                 hazard_prior(&hazard);
-                hazard_refine(&hazard, &tally);
+                hazard_refine(&hazard, &table);
                 hazard_draw(&hazard, 0, DAY, &(Random){ i / 2 % 100 }, &used, &first);
-                hazard_draw(&hazard, 0, DAY, &(Random){ i / 2 % 100 }, &(Draws){ 0 }, &second);
+                hazard_draw(&hazard, 0, DAY, &(Random){ i / 2 % 100 }, &(DrawCache){ 0 }, &second);
                 assert_memory_equal(&first, &second, sizeof(Hazard));
         }
 }
 
 static void a_file_holds_what_was_put_in_however_the_hashes_collide(_unused_ void **state) {
-        _cleanup_(hash_index_clear) HashIndex file = { 0 };
+        _cleanup_(hash_index_clear) HashIndex index = { 0 };
         Random random = { 1 };
         uint64_t hashes[40];
         bool filed[ELEMENTSOF(hashes)] = { 0 };
@@ -255,25 +255,25 @@ static void a_file_holds_what_was_put_in_however_the_hashes_collide(_unused_ voi
                 size_t chosen = random_u64(&random) % ELEMENTSOF(hashes), count = 0;
 
                 if (filed[chosen] && step % 3 > 0) {
-                        hash_index_remove(&file, hashes[chosen]);
+                        hash_index_remove(&index, hashes[chosen]);
                         filed[chosen] = false;
                 } else {
-                        hash_index_put(&file, hashes[chosen], &filed[chosen]);
+                        hash_index_put(&index, hashes[chosen], &filed[chosen]);
                         filed[chosen] = true;
                 }
                 for (size_t i = 0; i < ELEMENTSOF(hashes); i++) {
-                        assert_ptr_equal(hash_index_get(&file, hashes[i]), filed[i] ? &filed[i] : NULL);
+                        assert_ptr_equal(hash_index_get(&index, hashes[i]), filed[i] ? &filed[i] : NULL);
                         count += filed[i];
                 }
-                assert_int_equal(file.count, count);
+                assert_int_equal(index.count, count);
         }
 }
 
-static void assert_same_prediction(const Model *a, const Model *b) {
+static void assert_same_prediction(const LifetimeModel *a, const LifetimeModel *b) {
         Hazard first, second;
 
-        model_predict(a, size, "web", &first);
-        model_predict(b, size, "web", &second);
+        lifetime_model_predict(a, size, "web", &first);
+        lifetime_model_predict(b, size, "web", &second);
         for (size_t bin = 0; bin < AGE_BINS; bin++)
                 assert_near(first.rate[bin] / second.rate[bin], 1, 1e-9);
 }
@@ -282,20 +282,22 @@ TEST(late_repeated_and_reordered_rows_leave_only_the_newest) {
         enum {
                 PEERS = 4,
                 COPIES = 3,
-                ROWS = PEERS * ELEMENTSOF(kinds) * COPIES
+                ROWS = PEERS * ELEMENTSOF(cohorts) * COPIES
         };
 
         for (uint64_t seed = 0; seed < SEEDS; seed++) {
-                _cleanup_model_ Model *tidy = model_new(), *jumbled = model_new();
+                _cleanup_model_ LifetimeModel *tidy = lifetime_model_new(), *jumbled = lifetime_model_new();
                 _cleanup_list_ GPtrArray *rows = NULL;
                 Random random = { seed };
 
                 for (size_t i = 0; i < ROWS; i++) {
-                        size_t copy = i / PEERS / ELEMENTSOF(kinds);
+                        size_t copy = i / PEERS / ELEMENTSOF(cohorts);
 
-                        list_append(
-                                &rows,
-                                random_row(&random, kinds[i / PEERS % ELEMENTSOF(kinds)], (double) copy, 2));
+                        list_append(&rows,
+                                    random_row(&random,
+                                               cohorts[i / PEERS % ELEMENTSOF(cohorts)],
+                                               (double) copy,
+                                               2));
                         if (copy == COPIES - 1)
                                 receive(tidy, i % PEERS, rows->pdata[i]);
                 }
@@ -309,14 +311,14 @@ TEST(late_repeated_and_reordered_rows_leave_only_the_newest) {
 }
 
 /* Gives `to` what is sent, as from `peer`, and `restored` what is stored. Either may be NULL. */
-static void carry_out(Actions *actions, Model *to, size_t peer, Model *restored) {
+static void carry_out(Actions *actions, LifetimeModel *to, size_t peer, LifetimeModel *restored) {
         for (size_t i = 0; i < actions_count(actions); i++) {
                 const Action *action = actions_get(actions, i);
 
                 if (action->kind == ACTION_SEND && to)
-                        (void) model_receive(to, peer, action->record);
+                        (void) lifetime_model_receive(to, peer, action->record);
                 if (action->kind == ACTION_STORE && action->record && restored)
-                        model_restore(restored, action->record);
+                        lifetime_model_restore(restored, action->record);
         }
         actions_clear(actions);
 }
@@ -325,33 +327,33 @@ TEST(hosts_that_tell_each_other_all_count_each_life_once) {
         enum {
                 HOSTS = 3
         };
-        _cleanup_model_ Model *central = model_new();
+        _cleanup_model_ LifetimeModel *central = lifetime_model_new();
         _cleanup_actions_ Actions actions = { 0 };
-        Model *models[HOSTS];
+        LifetimeModel *models[HOSTS];
 
         for (size_t i = 0; i < HOSTS; i++) {
-                models[i] = model_new();
+                models[i] = lifetime_model_new();
                 watch_many(models[i], short_or_long, DAY, 40, i);
                 watch_many(central, short_or_long, DAY, 40, i);
-                model_share(models[i], at(DAY), &actions);
+                lifetime_model_share(models[i], at(DAY), &actions);
                 actions_clear(&actions);
         }
         for (size_t round = 0; round < 3; round++)
                 for (size_t from = 0; from < HOSTS; from++)
                         for (size_t to = (from + 1) % HOSTS; to != from; to = (to + 1) % HOSTS) {
-                                model_share(models[from], at(DAY + (double) round), &actions);
-                                model_introduce(models[from], "peer", &actions);
+                                lifetime_model_share(models[from], at(DAY + (double) round), &actions);
+                                lifetime_model_introduce(models[from], "peer", &actions);
                                 carry_out(&actions, models[to], from, NULL);
                         }
 
         for (size_t i = 0; i < HOSTS; i++) {
                 assert_same_prediction(models[i], central);
-                model_free(models[i]);
+                lifetime_model_free(models[i]);
         }
 }
 
 TEST(a_restart_neither_loses_time_at_risk_nor_counts_it_twice) {
-        _cleanup_model_ Model *steady = model_new(), *restarted = model_new();
+        _cleanup_model_ LifetimeModel *steady = lifetime_model_new(), *restarted = lifetime_model_new();
         _cleanup_actions_ Actions actions = { 0 };
         Life life = { .group = (char *) "web",
                       .size = size,
@@ -359,100 +361,100 @@ TEST(a_restart_neither_loses_time_at_risk_nor_counts_it_twice) {
                       .born_usec = at(0),
                       .arrived_usec = at(0),
                       .left_usec = at(3 * HOUR) };
-        Subject before, after;
+        WatchedVm before, after;
 
-        model_watch(steady, &before, &life, at(0));
-        model_share(steady, at(HOUR), &actions);
+        lifetime_model_watch(steady, &before, &life, at(0));
+        lifetime_model_share(steady, at(HOUR), &actions);
         carry_out(&actions, NULL, 0, restarted);
-        model_watch(restarted, &after, &life, at(2 * HOUR));
+        lifetime_model_watch(restarted, &after, &life, at(2 * HOUR));
 
-        model_unwatch(steady, &before);
-        model_unwatch(restarted, &after);
+        lifetime_model_unwatch(steady, &before);
+        lifetime_model_unwatch(restarted, &after);
         assert_same_prediction(steady, restarted);
 }
 
 TEST(a_running_vm_is_repredicted_as_peers_rows_come_change_and_go) {
-        _cleanup_model_ Model *model = model_new();
+        _cleanup_model_ LifetimeModel *model = lifetime_model_new();
         Life life = { .group = (char *) "web",
                       .size = size,
                       .age_known = true,
                       .born_usec = at(0),
                       .arrived_usec = at(0) };
-        Subject subject;
+        WatchedVm watched;
 
-        model_watch(model, &subject, &life, at(0));
-        Hazard untaught = subject.hazard;
+        lifetime_model_watch(model, &watched, &life, at(0));
+        Hazard untaught = watched.hazard;
         for (int copy = 1; copy <= 2; copy++) {
                 _cleanup_record_ Evidence *row = row_new("group:web", copy);
 
                 /* A life ends every ten seconds at risk, and then, in the newer copy, every five. */
-                row->tally.exits[8] = 40 * copy;
-                row->tally.seconds[8] = 400;
+                row->table.exits[8] = 40 * copy;
+                row->table.seconds[8] = 400;
                 receive(model, 0, row);
-                model_update(model, at(0));
-                assert_near(subject.hazard.rate[8], 0.1 * copy, 0.025 * copy);
+                lifetime_model_update(model, at(0));
+                assert_near(watched.hazard.rate[8], 0.1 * copy, 0.025 * copy);
         }
-        model_forget_peer(model, 0);
-        model_update(model, at(0));
-        assert_memory_equal(&subject.hazard, &untaught, sizeof(Hazard));
+        lifetime_model_forget_peer(model, 0);
+        lifetime_model_update(model, at(0));
+        assert_memory_equal(&watched.hazard, &untaught, sizeof(Hazard));
 }
 
 TEST(old_evidence_fades_by_half_in_sixty_days) {
-        _cleanup_model_ Model *model = model_new();
+        _cleanup_model_ LifetimeModel *model = lifetime_model_new();
         _cleanup_actions_ Actions actions = { 0 };
 
         for (int i = 0; i < 8; i++)
                 watch(model, "web", MINUTE, true);
         for (int day = 1; day <= 61; day++)
-                model_share(model, at(day * DAY), &actions);
-        assert_near(tally_exits(&model_kind(model, "group:web")->own), 4, 1e-6);
+                lifetime_model_share(model, at(day * DAY), &actions);
+        assert_near(life_table_exits(&lifetime_model_cohort(model, "group:web")->own), 4, 1e-6);
 }
 
-static size_t rows_heard(const Model *model, const char *kind) {
-        g_autoptr(GPtrArray) heard = model_heard_of(model, kind);
+static size_t rows_heard(const LifetimeModel *model, const char *cohort) {
+        g_autoptr(GPtrArray) heard = lifetime_model_heard_of(model, cohort);
 
         return heard->len;
 }
 
 TEST(tables_stay_bounded_here_and_at_the_peers) {
-        _cleanup_model_ Model *model = model_new(), *peer = model_new();
+        _cleanup_model_ LifetimeModel *model = lifetime_model_new(), *peer = lifetime_model_new();
         _cleanup_actions_ Actions actions = { 0 };
 
-        for (int i = 1; i <= 4 * IDLE_KINDS_MAX; i++) {
+        for (int i = 1; i <= 4 * IDLE_COHORTS_MAX; i++) {
                 _cleanup_free_ char *group = xasprintf("job%d", i);
 
                 watch(model, group, i, true);
-                model_share(model, at(i), &actions);
+                lifetime_model_share(model, at(i), &actions);
                 carry_out(&actions, peer, 0, NULL);
         }
-        assert_int_equal(model->kinds->len, IDLE_KINDS_MAX);
-        assert_int_equal(peer->peers[0].count, IDLE_KINDS_MAX);
+        assert_int_equal(model->cohorts->len, IDLE_COHORTS_MAX);
+        assert_int_equal(peer->peers[0].count, IDLE_COHORTS_MAX);
         assert_int_equal(rows_heard(peer, "all"), 1);
         assert_int_equal(rows_heard(peer, "group:job1"), 0);
 
-        for (int i = 0; i < 2 * PEER_KINDS_MAX; i++) {
-                _cleanup_free_ char *kind = xasprintf("group:flood%d", i);
-                _cleanup_record_ Evidence *row = row_new(kind, 0);
+        for (int i = 0; i < 2 * PEER_COHORTS_MAX; i++) {
+                _cleanup_free_ char *cohort = xasprintf("group:flood%d", i);
+                _cleanup_record_ Evidence *row = row_new(cohort, 0);
 
-                row->tally.exits[0] = 1;
+                row->table.exits[0] = 1;
                 receive(peer, 0, row);
         }
-        assert_int_equal(peer->peers[0].count, PEER_KINDS_MAX);
-        model_forget_peer(peer, 0);
+        assert_int_equal(peer->peers[0].count, PEER_COHORTS_MAX);
+        lifetime_model_forget_peer(peer, 0);
         assert_int_equal(peer->peers[0].count, 0);
 }
 
 TEST(a_row_with_an_impossible_figure_is_ignored) {
         static const double figures[] = { NAN, INFINITY, -INFINITY, -1, 1e300 };
-        _cleanup_model_ Model *model = model_new(), *untouched = model_new();
+        _cleanup_model_ LifetimeModel *model = lifetime_model_new(), *untouched = lifetime_model_new();
 
         for (size_t i = 0; i < 2 * ELEMENTSOF(figures); i++) {
                 _cleanup_record_ Evidence *row = row_new("group:web", 0);
 
-                row->tally.exits[5] = 3;
-                (i % 2 ? row->tally.exits : row->tally.seconds)[7] = figures[i / 2];
+                row->table.exits[5] = 3;
+                (i % 2 ? row->table.exits : row->table.seconds)[7] = figures[i / 2];
                 receive(model, 0, row);
-                model_restore(model, row);
+                lifetime_model_restore(model, row);
         }
         assert_same_prediction(model, untouched);
 }
@@ -461,24 +463,24 @@ TEST(one_peer_with_absurd_tables_is_outvoted) {
         enum {
                 PEERS = 8
         };
-        _cleanup_model_ Model *model = model_new();
+        _cleanup_model_ LifetimeModel *model = lifetime_model_new();
         _cleanup_actions_ Actions actions = { 0 };
 
         for (size_t peer = 1; peer <= PEERS; peer++) {
-                _cleanup_model_ Model *honest = model_new();
+                _cleanup_model_ LifetimeModel *honest = lifetime_model_new();
 
                 watch_many(honest, heavy_tailed, 2 * DAY, 1000, peer);
-                model_share(honest, at(2 * DAY), &actions);
+                lifetime_model_share(honest, at(2 * DAY), &actions);
                 carry_out(&actions, model, peer, NULL);
         }
 
         /* It says that a billion VMs ended at once, and then that none ever does. */
         for (int immortal = 0; immortal <= 1; immortal++) {
-                for (size_t i = 0; i < ELEMENTSOF(kinds); i++) {
-                        _cleanup_record_ Evidence *row = row_new(kinds[i], immortal);
+                for (size_t i = 0; i < ELEMENTSOF(cohorts); i++) {
+                        _cleanup_record_ Evidence *row = row_new(cohorts[i], immortal);
 
                         for (size_t bin = 0; bin < AGE_BINS; bin++)
-                                *(immortal ? &row->tally.seconds[bin] : &row->tally.exits[bin]) =
+                                *(immortal ? &row->table.seconds[bin] : &row->table.exits[bin]) =
                                         immortal ? 1e15 : 1e9;
                         receive(model, 0, row);
                 }

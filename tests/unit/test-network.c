@@ -61,7 +61,7 @@ TEST(each_weight_has_the_gradient_that_differences_give) {
         double gradient[WEIGHT_COUNT] = { 0 }, step = 1e-5;
 
         assert_int_equal(layer_offset(LAYER_COUNT), WEIGHT_COUNT);
-        for (Input input = 0; input < INPUT_COUNT; input++) {
+        for (NetworkInput input = 0; input < INPUT_COUNT; input++) {
                 network->mean[input] = 0.1;
                 network->spread[input] = 0.7;
         }

@@ -304,7 +304,7 @@ TEST(an_offer_of_a_vm_that_runs_here_does_it_no_harm) {
         LISTENER();
         const TestVm *web = scenario_start(fleet, "b", "id-1", 1, 1);
 
-        for (Step step = STEP_OFFER; step <= STEP_FORGET; step++) {
+        for (OrderStep step = STEP_OFFER; step <= STEP_FORGET; step++) {
                 _cleanup_record_ Order *order = offer_new(1, SMALL);
 
                 order->step = step;

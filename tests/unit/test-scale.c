@@ -92,13 +92,13 @@ TEST(ever_new_names_leave_memory_and_the_database_bounded) {
 }
 
 TEST(the_model_keeps_no_name_of_a_vm_that_has_moved_away) {
-        _cleanup_(model_freep) Model *model = model_new();
+        _cleanup_(lifetime_model_freep) LifetimeModel *model = lifetime_model_new();
         Life life = { .vm_id = (char *) "vm", .left_usec = USEC_PER_HOUR, .ending = ENDING_MIGRATED };
-        Subject subject;
+        WatchedVm watched;
 
-        model_watch(model, &subject, &life, 0);
-        model_set_use(model, &subject, USE_LIGHT, 0);
-        model_unwatch(model, &subject);
+        lifetime_model_watch(model, &watched, &life, 0);
+        lifetime_model_set_use(model, &watched, CPU_USE_LIGHT, 0);
+        lifetime_model_unwatch(model, &watched);
         assert_int_equal(g_hash_table_size(model->last_use), 0);
 }
 

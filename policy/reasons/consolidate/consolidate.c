@@ -104,7 +104,7 @@ ConsolidationRecord *consolidate_record(const Agent *agent) {
 static void store(Agent *agent) {
         _cleanup_record_ ConsolidationRecord *record = consolidate_record(agent);
 
-        actions_store(agent->actions, TABLE_PLANNER, RECORD_KEY, record, false, 0);
+        actions_store(agent->actions, TABLE_CONSOLIDATION, RECORD_KEY, record, false, 0);
         state_of(agent)->stored_usec = agent->now_usec;
 }
 
@@ -126,7 +126,7 @@ static void restore(Agent *agent, const ConsolidationRecord *record) {
 }
 
 static void on_event(Agent *agent, const Event *event) {
-        if (event->kind == EVENT_RESTORE && event->table == TABLE_PLANNER)
+        if (event->kind == EVENT_RESTORE && event->table == TABLE_CONSOLIDATION)
                 restore(agent, event->record);
 }
 

@@ -9,7 +9,7 @@
 #include "policy/reasons/consolidate/learned/account.h"
 #include "policy/reasons/consolidate/learned/training-hook.h"
 
-/* What it remembers across restarts: the one row of TABLE_PLANNER. */
+/* What it remembers across restarts: the one row of TABLE_CONSOLIDATION. */
 typedef struct ConsolidationRecord {
         uint64_t decision_id;  /* the last, of any reason */
         double demand_squares; /* see DemandSwings */

@@ -224,13 +224,13 @@ static StrayArrivals pool_strays(const Agent *agent, HostState state) {
         return pool;
 }
 
-Prospect demand_prospect(const Agent *agent, const FleetDemand *demand, double spare_hosts) {
+RefillRisk demand_refill_risk(const Agent *agent, const FleetDemand *demand, double spare_hosts) {
         double sample_seconds = SAMPLE_COSTS * agent_migration_cost_seconds(agent);
         double variance = (demand->swings.squares + DRIFT_PRIOR_HOSTS * DRIFT_PRIOR_HOSTS) /
                           (demand->swings.seconds + sample_seconds);
         StrayArrivals refills = pool_strays(agent, HOST_EMPTY);
 
-        return (Prospect){
+        return (RefillRisk){
                 .spare_hosts = fmax(spare_hosts, 0),
                 .variance = fmax(variance, DRIFT_FLOOR_HOSTS * DRIFT_FLOOR_HOSTS / sample_seconds),
                 .refills = refills.count,

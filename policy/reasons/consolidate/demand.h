@@ -6,7 +6,7 @@
  * share it. */
 
 #include "policy/core/context.h"
-#include "policy/lifetime/worth.h"
+#include "policy/lifetime/payoff.h"
 
 typedef struct FleetDemand FleetDemand;
 
@@ -38,7 +38,7 @@ bool demand_has_open_question(const FleetDemand *demand);
 /* Returns whether a new VM came to this closed or empty host so lately that summaries may not show why. */
 bool demand_just_needed(const Agent *agent, const FleetDemand *demand);
 /* Returns what may undo the emptying of this host, if that leaves so much room in the fleet. */
-Prospect demand_prospect(const Agent *agent, const FleetDemand *demand, double spare_hosts);
+RefillRisk demand_refill_risk(const Agent *agent, const FleetDemand *demand, double spare_hosts);
 /* Returns how many new VMs a closed host gets in a second. */
 double demand_closed_arrival_rate(const Agent *agent);
 /* Returns the share of the open room that may be closed ahead of need. */

@@ -24,14 +24,14 @@
 
 /* What is the same in every draw. */
 typedef struct Surroundings {
-        Prospect prospect;
+        RefillRisk refill_risk;
         double arrival_rate;
         double arrival_survival[GRID_POINTS];
 } Surroundings;
 
 static Surroundings
 surroundings_of(const Agent *agent, const Evaluator *evaluator, const ClosingRank *rank) {
-        Surroundings around = { demand_prospect(agent, evaluator->demand, rank->spare_hosts),
+        Surroundings around = { demand_refill_risk(agent, evaluator->demand, rank->spare_hosts),
                                 demand_closed_arrival_rate(agent) };
 
         if (around.arrival_rate > 0)
@@ -39,46 +39,46 @@ surroundings_of(const Agent *agent, const Evaluator *evaluator, const ClosingRan
         return around;
 }
 
-static Worth weigh(const Agent *agent, Outlook outlook, const Surroundings *around) {
+static Payoff weigh(const Agent *agent, HostSurvival host_survival, const Surroundings *around) {
         double lasting[GRID_POINTS];
 
         if (around->arrival_rate > 0)
-                outlook_add_arrivals(&outlook,
-                                     forecast_grid(agent),
-                                     around->arrival_rate,
-                                     around->arrival_survival,
-                                     agent_migration_cost_seconds(agent));
-        prospect_curve(&around->prospect, forecast_grid(agent), lasting);
-        return worth_of_moving(&outlook, lasting, forecast_grid(agent));
+                host_survival_add_arrivals(&host_survival,
+                                           forecast_grid(agent),
+                                           around->arrival_rate,
+                                           around->arrival_survival,
+                                           agent_migration_cost_seconds(agent));
+        stays_empty_curve(&around->refill_risk, forecast_grid(agent), lasting);
+        return payoff_of_moving(&host_survival, lasting, forecast_grid(agent));
 }
 
 /* The seeds are the same at every review, so asking often doesn't give a doubtful move more chances. */
-static Worth draw_worth(const Agent *agent, Surroundings around, uint64_t seed, Draws *draws) {
+static Payoff draw_payoff(const Agent *agent, Surroundings around, uint64_t seed, DrawCache *draws) {
         Random random = { seed };
-        Outlook outlook = { 0 };
+        HostSurvival host_survival = { 0 };
 
-        around.prospect.variance *= random_gamma(&random, VARIANCE_SHAPE) / VARIANCE_SHAPE;
+        around.refill_risk.variance *= random_gamma(&random, VARIANCE_SHAPE) / VARIANCE_SHAPE;
         LIST_FOREACH(const Vm, vm, agent->vms) {
                 double survival[GRID_POINTS];
 
                 lifetime_draw_curve(agent, vm, forecast_grid(agent), seed, draws, survival);
-                outlook_add(&outlook, survival, vm->forecast->cost_seconds);
+                host_survival_add(&host_survival, survival, vm->forecast->cost_seconds);
         }
-        return weigh(agent, outlook, &around);
+        return weigh(agent, host_survival, &around);
 }
 
 static void
 draw(const Agent *agent, const Evaluator *evaluator, const Surroundings *around, Evaluation *evaluation) {
         Random random = { evaluator->draw_seed };
-        Draws draws = { 0 };
+        DrawCache draws = { 0 };
 
         evaluation->probability = evaluation->risk_seconds = 0;
         for (size_t i = 0; i < DRAWS; i++) {
-                Worth worth = draw_worth(agent, *around, random_u64(&random), &draws);
+                Payoff payoff = draw_payoff(agent, *around, random_u64(&random), &draws);
 
-                if (worth_lead(&worth) <= 0) {
+                if (payoff_lead(&payoff) <= 0) {
                         evaluation->probability += 1.0 / DRAWS;
-                        evaluation->risk_seconds -= worth_lead(&worth) / DRAWS;
+                        evaluation->risk_seconds -= payoff_lead(&payoff) / DRAWS;
                 }
         }
         evaluation->drawn = true;
@@ -116,12 +116,13 @@ static bool measure_all(Agent *agent) {
         return done;
 }
 
-static Rationale rationale_for_staying(const Agent *agent, const Worth *worth) {
-        double busy_seconds = outlook_busy_seconds(forecast_outlook(agent), forecast_grid(agent));
+static Rationale rationale_for_staying(const Agent *agent, const Payoff *payoff) {
+        double busy_seconds =
+                host_survival_busy_seconds(forecast_host_survival(agent), forecast_grid(agent));
 
-        if (worth->staying > 0)
+        if (payoff->staying > 0)
                 return RATIONALE_LATER;
-        return busy_seconds <= worth->cost ? RATIONALE_ENDING : RATIONALE_NOT_LASTING;
+        return busy_seconds <= payoff->cost ? RATIONALE_ENDING : RATIONALE_NOT_LASTING;
 }
 
 static void ask_model(const Agent *agent,
@@ -132,8 +133,8 @@ static void ask_model(const Agent *agent,
         const Settings *settings = agent->settings;
         SurplusHost host = { closing->hosts,
                              closing->rank.n_ahead,
-                             evaluation->worth,
-                             around->prospect,
+                             evaluation->payoff,
+                             around->refill_risk,
                              around->arrival_rate };
 
         evaluation->opinion = learned_ask_about_emptying(agent, &evaluator->learned, &host);
@@ -149,7 +150,7 @@ static void ask_model(const Agent *agent,
 static bool
 is_sure(const Agent *agent, const Evaluator *evaluator, const Surroundings *around, Evaluation *evaluation) {
         draw(agent, evaluator, around, evaluation);
-        return evaluation->worth.benefit > evaluation->worth.cost + evaluation->risk_seconds &&
+        return evaluation->payoff.benefit > evaluation->payoff.cost + evaluation->risk_seconds &&
                evaluation->probability < agent->settings->threshold;
 }
 
@@ -157,15 +158,15 @@ is_sure(const Agent *agent, const Evaluator *evaluator, const Surroundings *arou
 static Rationale rationale_when_surplus(
         Agent *agent, Evaluator *evaluator, Closing *closing, Rationale before, Evaluation *evaluation) {
         Surroundings around = surroundings_of(agent, evaluator, &evaluation->rank);
-        const Worth *worth = &evaluation->worth;
+        const Payoff *payoff = &evaluation->payoff;
 
-        evaluation->worth = weigh(agent, *forecast_outlook(agent), &around);
+        evaluation->payoff = weigh(agent, *forecast_host_survival(agent), &around);
         if (first_blocked_vm(agent))
                 return RATIONALE_BLOCKED;
 
         ask_model(agent, evaluator, closing, &around, evaluation);
-        if (evaluation->by_model ? !evaluation->opinion.move : worth_lead(worth) <= 0)
-                return worth_lead(worth) > 0 ? RATIONALE_HELD_BACK : rationale_for_staying(agent, worth);
+        if (evaluation->by_model ? !evaluation->opinion.move : payoff_lead(payoff) <= 0)
+                return payoff_lead(payoff) > 0 ? RATIONALE_HELD_BACK : rationale_for_staying(agent, payoff);
         if (first_resting_vm(agent))
                 return RATIONALE_RESTING;
         if (limits_next_start(agent, NULL) > agent->now_usec)
@@ -207,7 +208,7 @@ Evaluation evaluate(Agent *agent, Evaluator *evaluator, Rationale before) {
                 _cleanup_(closing_done) Closing closing = closing_rank(agent, evaluator->demand);
 
                 evaluation.rank = closing.rank;
-                evaluation.worth.cost = forecast_outlook(agent)->cost[0];
+                evaluation.payoff.cost = forecast_host_survival(agent)->cost[0];
                 evaluation.rationale =
                         evaluation.rank.surplus
                                 ? rationale_when_surplus(agent, evaluator, &closing, before, &evaluation)
@@ -239,7 +240,7 @@ bool evaluation_still_holds(const Agent *agent,
                             const Evaluator *evaluator,
                             const Evaluation *evaluation,
                             Error *why) {
-        Outlook outlook = { 0 };
+        HostSurvival host_survival = { 0 };
 
         if (agent->settings->goal != GOAL_CONSOLIDATE)
                 return error_set(why, false, "The goal has changed.");
@@ -255,16 +256,16 @@ bool evaluation_still_holds(const Agent *agent,
                 if (vm->move && vm->move->started_usec != 0)
                         continue;
                 lifetime_curve(agent, vm, forecast_grid(agent), survival);
-                outlook_add(&outlook, survival, forecast_cost_seconds(agent, vm));
+                host_survival_add(&host_survival, survival, forecast_cost_seconds(agent, vm));
         }
 
         Surroundings around = surroundings_of(agent, evaluator, &closing.rank);
-        Worth worth = weigh(agent, outlook, &around);
+        Payoff payoff = weigh(agent, host_survival, &around);
         /* The model may have chosen to move with less of a lead than the rule asks. */
         bool by_model = evaluation->by_model;
-        double least = by_model ? fmin(worth_lead(&evaluation->worth), 0) : 0;
-        if ((!by_model && worth.benefit <= worth.cost) ||
-            worth_lead(&worth) < least - CONFIRM_SLACK * worth.cost)
+        double least = by_model ? fmin(payoff_lead(&evaluation->payoff), 0) : 0;
+        if ((!by_model && payoff.benefit <= payoff.cost) ||
+            payoff_lead(&payoff) < least - CONFIRM_SLACK * payoff.cost)
                 return error_set(why, false, "Moving now no longer pays.");
         return true;
 }

@@ -18,7 +18,7 @@ typedef struct Evaluation {
         usec_t time_usec;
         Rationale rationale;
         ClosingRank rank;
-        Worth worth;
+        Payoff payoff;
         double risk_seconds;
         double probability; /* that staying is best */
         bool drawn;         /* those two are known */

@@ -68,7 +68,7 @@ static char *explain_blocked(const Vm *vm) {
 }
 
 static char *explain_waiting(const Agent *agent, const Evaluator *evaluator, const Evaluation *evaluation) {
-        const Worth *worth = &evaluation->worth;
+        const Payoff *payoff = &evaluation->payoff;
 
         switch (evaluation->rationale) {
         case RATIONALE_NEXT_IN_LINE:
@@ -80,35 +80,35 @@ static char *explain_waiting(const Agent *agent, const Evaluator *evaluator, con
                 return xasprintf("It would probably be given VMs again soon, with %.2f of a host to spare: "
                                  "moving would save %s and cost %s.",
                                  evaluation->rank.spare_hosts,
-                                 SECONDS(worth->benefit),
-                                 SECONDS(worth->cost));
+                                 SECONDS(payoff->benefit),
+                                 SECONDS(payoff->cost));
         case RATIONALE_ENDING:
                 return xasprintf(
                         "Its VMs will probably end by themselves in about %s, which is cheaper than "
                         "moving them at a cost of %s.",
                         SECONDS(agent->status.exit_seconds),
-                        SECONDS(worth->cost));
+                        SECONDS(payoff->cost));
         case RATIONALE_LATER:
                 return xasprintf(
                         "Waiting beats moving now at a cost of %s: within %s VMs may end by themselves, "
                         "or the fleet may need the host.",
-                        SECONDS(worth->cost),
-                        SECONDS(worth->wait_seconds));
+                        SECONDS(payoff->cost),
+                        SECONDS(payoff->wait_seconds));
         case RATIONALE_UNSURE:
                 return xasprintf(
                         "Moving may pay, but it is too uncertain: it would save %s for a cost of %s "
                         "and a risk of %s, and staying is best with a probability of %.0f%% "
                         "(Threshold= is %.0f%%).",
-                        SECONDS(worth->benefit),
-                        SECONDS(worth->cost),
+                        SECONDS(payoff->benefit),
+                        SECONDS(payoff->cost),
                         SECONDS(evaluation->risk_seconds),
                         100 * evaluation->probability,
                         100 * agent->settings->threshold);
         case RATIONALE_HELD_BACK:
                 return xasprintf("The model prefers to wait, although by the rule's figures moving now "
                                  "would save %s for a cost of %s.",
-                                 SECONDS(worth->benefit),
-                                 SECONDS(worth->cost));
+                                 SECONDS(payoff->benefit),
+                                 SECONDS(payoff->cost));
         case RATIONALE_RESTING:
                 return xasprintf("Moving would pay, but %s has only just been moved.",
                                  name_of_vm(first_resting_vm(agent)));
@@ -142,15 +142,15 @@ static char *explanation_of(const Agent *agent, const Evaluator *evaluator, cons
         if (rationale_verdict(evaluation->rationale) == VERDICT_MOVE && evaluation->by_model)
                 return xasprintf("The model prefers to empty this host now, for a cost of %s. By the rule's "
                                  "figures that saves %s of host time.%s",
-                                 SECONDS(evaluation->worth.cost),
-                                 SECONDS(evaluation->worth.benefit),
+                                 SECONDS(evaluation->payoff.cost),
+                                 SECONDS(evaluation->payoff.benefit),
                                  advice);
         if (rationale_verdict(evaluation->rationale) == VERDICT_MOVE)
                 return xasprintf(
                         "Emptying this host now saves %s of host time, for a cost of %s and a risk of "
                         "%s; staying is best with a probability of %.0f%%.%s",
-                        SECONDS(evaluation->worth.benefit),
-                        SECONDS(evaluation->worth.cost),
+                        SECONDS(evaluation->payoff.benefit),
+                        SECONDS(evaluation->payoff.cost),
                         SECONDS(evaluation->risk_seconds),
                         100 * evaluation->probability,
                         advice);
@@ -249,8 +249,8 @@ Decision *explain_evaluation(const Agent *agent,
                 .outcome = outcome,
                 .explanation = explanation,
                 .remedy = remedy_for(agent, shown.rationale),
-                .benefit_seconds = shown.worth.benefit,
-                .cost_seconds = shown.worth.cost,
+                .benefit_seconds = shown.payoff.benefit,
+                .cost_seconds = shown.payoff.cost,
                 .risk_seconds = shown.risk_seconds,
                 .probability = shown.probability,
         };

@@ -258,7 +258,7 @@ static ModelVerdict model_verdict_of(const Evaluation *evaluation) {
                 return (ModelVerdict){ 0 };
         return (ModelVerdict){ evaluation->rationale == RATIONALE_HELD_BACK,
                                evaluation->rationale == RATIONALE_PAYS,
-                               evaluation->worth.cost,
+                               evaluation->payoff.cost,
                                evaluation->rank.n_busy };
 }
 

@@ -32,7 +32,7 @@ static bool is_saving(const Agent *agent, const PastEmptying *emptying) {
 
 static double saved_seconds(const Agent *agent, const ModelAccount *account) {
         const PastEmptying *emptying = &account->emptying;
-        const Grid *grid = forecast_grid(agent);
+        const TimeGrid *grid = forecast_grid(agent);
         double from = usec_to_seconds(usec_sub(account->counted_usec, emptying->time_usec));
         double until = usec_to_seconds(usec_sub(agent->now_usec, emptying->time_usec)), seconds = 0;
 
@@ -90,7 +90,7 @@ void account_note_verdict(const Agent *agent, ModelAccount *account, const Model
                                                     .cost_seconds = verdict->cost_seconds / agent->vms->len,
                                                     .n_busy = verdict->n_busy };
                 memcpy(account->emptying.busy,
-                       forecast_outlook(agent)->busy,
+                       forecast_host_survival(agent)->busy,
                        sizeof(account->emptying.busy));
         }
 }

@@ -7,7 +7,7 @@
  * than they would have cost. */
 
 #include "policy/core/context.h"
-#include "policy/lifetime/worth.h"
+#include "policy/lifetime/payoff.h"
 
 /* The part that is stored. */
 typedef struct ModelBalance {

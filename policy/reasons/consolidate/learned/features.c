@@ -94,34 +94,34 @@ show_fleet(const Agent *agent, const GPtrArray *hosts, const Trends *trends, Fea
                        : &trends->memory;
 }
 
-static void show_worth(const Agent *agent, const Worth *worth, Vertex *vertex) {
-        const Outlook *outlook = forecast_outlook(agent);
+static void show_payoff(const Agent *agent, const Payoff *payoff, Vertex *vertex) {
+        const HostSurvival *host_survival = forecast_host_survival(agent);
 
-        vertex_set(vertex, INPUT_EMPTY_COST, costs(agent, worth->cost, 4));
-        vertex_set(vertex, INPUT_EMPTY_BENEFIT, costs(agent, worth->benefit, 4));
-        vertex_set(vertex, INPUT_EMPTY_GAIN, costs(agent, worth->benefit - worth->cost, 4));
-        vertex_set(vertex, INPUT_EMPTY_STAYING, costs(agent, worth->staying, 4));
+        vertex_set(vertex, INPUT_EMPTY_COST, costs(agent, payoff->cost, 4));
+        vertex_set(vertex, INPUT_EMPTY_BENEFIT, costs(agent, payoff->benefit, 4));
+        vertex_set(vertex, INPUT_EMPTY_GAIN, costs(agent, payoff->benefit - payoff->cost, 4));
+        vertex_set(vertex, INPUT_EMPTY_STAYING, costs(agent, payoff->staying, 4));
         vertex_set(vertex,
                    INPUT_EMPTY_BUSY_TIME,
-                   costs(agent, outlook_busy_seconds(outlook, forecast_grid(agent)), 32));
-        vertex_set(vertex, INPUT_EMPTY_BUSY_2, outlook->busy[ahead[1]]);
-        vertex_set(vertex, INPUT_EMPTY_BUSY_4, outlook->busy[ahead[3]]);
+                   costs(agent, host_survival_busy_seconds(host_survival, forecast_grid(agent)), 32));
+        vertex_set(vertex, INPUT_EMPTY_BUSY_2, host_survival->busy[ahead[1]]);
+        vertex_set(vertex, INPUT_EMPTY_BUSY_4, host_survival->busy[ahead[3]]);
         for (unsigned i = 0; i < 3; i++)
                 vertex_set(vertex,
                            INPUT_EMPTY_LEAVING_1 + i,
-                           costs(agent, outlook->cost[0] - outlook->cost[ahead[i]], 1));
+                           costs(agent, host_survival->cost[0] - host_survival->cost[ahead[i]], 1));
 }
 
 static void show_demand(const Agent *agent, const SurplusHost *host, const Trend *trend, Vertex *vertex) {
-        Prospect prospect = host->prospect;
+        RefillRisk refill_risk = host->refill_risk;
         usec_t waited_usec = agent->status.surplus ? agent->now_usec - agent->status.surplus_usec : 0;
 
-        vertex_set(vertex, INPUT_EMPTY_SPARE, squash(prospect.spare_hosts, 0.5));
+        vertex_set(vertex, INPUT_EMPTY_SPARE, squash(refill_risk.spare_hosts, 0.5));
         vertex_set(vertex, INPUT_EMPTY_AHEAD, squash((double) host->n_ahead, 2));
         vertex_set(vertex, INPUT_EMPTY_WAITED, costs(agent, usec_to_seconds(waited_usec), 2));
         vertex_set(vertex,
                    INPUT_EMPTY_DRIFT,
-                   squash(sqrt(prospect.variance * agent_migration_cost_seconds(agent)), 0.25));
+                   squash(sqrt(refill_risk.variance * agent_migration_cost_seconds(agent)), 0.25));
         vertex_set(vertex,
                    INPUT_EMPTY_STRAYS,
                    squash(host->stray_rate * agent_migration_cost_seconds(agent), 0.25));
@@ -137,7 +137,7 @@ void features_for_emptying(const Agent *agent,
                            FeatureGraph *features) {
         const Trend *trend = show_fleet(agent, host->hosts, trends, features);
         /* The lead is over moving one step of the grid later, so it is at most about that step. */
-        double lead = asinh(LEAD_SCALE * worth_lead(&host->worth) / forecast_grid(agent)->at[1]);
+        double lead = asinh(LEAD_SCALE * payoff_lead(&host->payoff) / forecast_grid(agent)->at[1]);
 
         g_array_set_size(features->candidates, 2);
 
@@ -145,7 +145,7 @@ void features_for_emptying(const Agent *agent,
         wait->waits = true;
         *empty = (ScoredAction){ .host = features->own, .rule_score = lead, .vertex.layer = LAYER_EMPTY };
         vertex_set(&empty->vertex, INPUT_EMPTY_RULE, squash(lead, 4));
-        show_worth(agent, &host->worth, &empty->vertex);
+        show_payoff(agent, &host->payoff, &empty->vertex);
         show_demand(agent, host, trend, &empty->vertex);
 }
 
@@ -181,6 +181,6 @@ void features_for_targets(const Agent *agent,
                 vertex_set(vertex,
                            INPUT_TARGET_OUTLIVES,
                            costs(agent, target->summary->exit_seconds - vm->forecast->median_seconds, 16));
-                vertex_set(vertex, INPUT_TARGET_STANDING, (double) i / hosts->len);
+                vertex_set(vertex, INPUT_TARGET_RANK, (double) i / hosts->len);
         }
 }

@@ -5,7 +5,7 @@
  * multiples of MigrationCost=, so that one model suits many fleets. */
 
 #include "policy/fleet/targets.h"
-#include "policy/lifetime/worth.h"
+#include "policy/lifetime/payoff.h"
 #include "policy/neural/network.h"
 #include "policy/reasons/consolidate/learned/trend.h"
 
@@ -13,8 +13,8 @@
 typedef struct SurplusHost {
         const GPtrArray *hosts; /* Target: the busy hosts that trade VMs, this one too, in closing order */
         size_t n_ahead;         /* that close before this one */
-        Worth worth;
-        Prospect prospect;
+        Payoff payoff;
+        RefillRisk refill_risk;
         double stray_rate; /* how many new VMs a closed host gets in a second */
 } SurplusHost;
 

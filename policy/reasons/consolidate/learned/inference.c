@@ -15,7 +15,7 @@ typedef struct RangeCheck {
         Opinion *opinion;
 } RangeCheck;
 
-static void check_range(void *userdata, Input input, double value) {
+static void check_range(void *userdata, NetworkInput input, double value) {
         const RangeCheck *check = userdata;
 
         if (!(value >= check->network->low[input] - RANGE_MARGIN &&

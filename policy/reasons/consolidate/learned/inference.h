@@ -23,7 +23,7 @@ typedef struct Opinion {
         bool move;
         double score; /* of emptying the host now, where waiting scores 0 */
         Fallback fallback;
-        Input input; /* for FALLBACK_RANGE */
+        NetworkInput input; /* for FALLBACK_RANGE */
         double value;
 } Opinion;
 

@@ -8,53 +8,57 @@
 #define GRID_POINTS 24
 
 /* The times ahead at which curves are sampled: now, and then geometrically up to the horizon. */
-typedef struct Grid {
+typedef struct TimeGrid {
         double at[GRID_POINTS];
-} Grid;
+} TimeGrid;
 
-void grid_init(Grid *grid, double first_seconds, double horizon_seconds);
+void grid_init(TimeGrid *grid, double first_seconds, double horizon_seconds);
 
 /* A host's future if it is left alone. Zero it, and add its VMs. */
-typedef struct Outlook {
+typedef struct HostSurvival {
         double busy[GRID_POINTS]; /* the chance that it still holds a VM */
         double cost[GRID_POINTS]; /* of moving whoever is left */
-} Outlook;
+} HostSurvival;
 
-void outlook_add(Outlook *outlook, const double survival[static GRID_POINTS], double cost_seconds);
+void host_survival_add(HostSurvival *host_survival,
+                       const double survival[static GRID_POINTS],
+                       double cost_seconds);
 /* For a host that goes on getting new VMs at this rate, each with this survival and cost. They replace those
  * that end, and no more: a scheduler that has filled a host turns to others. */
-void outlook_add_arrivals(Outlook *outlook,
-                          const Grid *grid,
-                          double per_second,
-                          const double survival[static GRID_POINTS],
-                          double cost_seconds);
+void host_survival_add_arrivals(HostSurvival *host_survival,
+                                const TimeGrid *grid,
+                                double per_second,
+                                const double survival[static GRID_POINTS],
+                                double cost_seconds);
 
 /* How long it is expected to stay busy. */
-double outlook_busy_seconds(const Outlook *outlook, const Grid *grid);
+double host_survival_busy_seconds(const HostSurvival *host_survival, const TimeGrid *grid);
 /* The cheapest way to empty the host: wait until some time, and move whoever is left. */
-double outlook_price(const Outlook *outlook, const Grid *grid);
+double host_survival_price(const HostSurvival *host_survival, const TimeGrid *grid);
 
 /* What may undo the emptying of a host. */
-typedef struct Prospect {
+typedef struct RefillRisk {
         double spare_hosts;    /* the fleet's free room once this host is gone */
         double variance;       /* of the fleet's demand, in hosts squared a second */
         double refills;        /* empty hosts were given a VM needlessly this many times... */
         double refill_seconds; /* ...in this much time */
-} Prospect;
+} RefillRisk;
 
 /* The chance that the host, once empty, hasn't been taken back by each time. */
-void prospect_curve(const Prospect *prospect, const Grid *grid, double ret[static GRID_POINTS]);
+void stays_empty_curve(const RefillRisk *refill_risk, const TimeGrid *grid, double ret[static GRID_POINTS]);
 
-typedef struct Worth {
+typedef struct Payoff {
         double benefit; /* of moving now */
         double cost;
         double staying;      /* the net gain of moving at the best later time, or 0 for never */
         double wait_seconds; /* that time, or INFINITY */
-} Worth;
+} Payoff;
 
-Worth worth_of_moving(const Outlook *outlook, const double lasting[static GRID_POINTS], const Grid *grid);
+Payoff payoff_of_moving(const HostSurvival *host_survival,
+                        const double lasting[static GRID_POINTS],
+                        const TimeGrid *grid);
 
 /* By how much moving now beats staying. */
-static inline double worth_lead(const Worth *worth) {
-        return worth->benefit - worth->cost - worth->staying;
+static inline double payoff_lead(const Payoff *payoff) {
+        return payoff->benefit - payoff->cost - payoff->staying;
 }
