@@ -739,6 +739,7 @@ UNIT_TESTS = \
 	tests/unit/test-scale \
 	tests/unit/test-service \
 	tests/unit/test-store \
+	tests/unit/test-targets \
 	tests/unit/test-trace \
 	tests/unit/test-transfer \
 	tests/unit/test-payoff
@@ -900,6 +901,8 @@ tests_unit_test_scale_SOURCES = tests/unit/test-scale.c $(CHURN) $(HERD)
 tests_unit_test_service_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_store_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_store_LDFLAGS = -Wl,--wrap=json_object_new_boolean
+tests_unit_test_targets_LDADD = $(FLEET_LIBS)
+tests_unit_test_targets_SOURCES = tests/unit/test-targets.c $(SCENARIO)
 tests_unit_test_transfer_LDADD = $(TASKS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_trace_LDADD = $(SIM_LIBS) $(CMOCKA_LIBS)
 

@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The selector of targets: every reason, "place" and "why" must agree on which hosts can take a VM. */
+
+#include "base/alloc.h"
+#include "policy/fleet/targets.h"
+#include "policy/reasons/consolidate/consolidate.h"
+#include "policy/reasons/drain.h"
+#include "policy/reasons/placement.h"
+#include "policy/reasons/room-search.h"
+#include "policy/reasons/why.h"
+#include "tests/unit/scenario.h"
+
+/* With this goal no VM moves for consolidation or balance. */
+#define STILL "Policy.Goal=maintenance"
+
+static uint64_t ask(TestFleet *fleet, const char *host, Request request, RequestOptions options) {
+        return scenario_ask(fleet, host, request, NULL, NULL, options);
+}
+
+/* What host a says of moving its VM to the peer. */
+static TargetExplanation why(const TestFleet *fleet, const char *vm, const char *peer) {
+        const Agent *agent = scenario_agent(fleet, "a");
+
+        return why_target(agent, agent_vm_by_name(agent, vm), agent_peer(agent, peer));
+}
+
+/* What a drain of host a would do with the VM. The caller releases it. */
+static DrainStep *drain_step(const TestFleet *fleet, const char *vm) {
+        _cleanup_record_ Drain *drain =
+                drain_preview(scenario_agent(fleet, "a"), fleet->now_usec, &(RequestOptions){ 0 });
+
+        LIST_FOREACH(const DrainStep, step, drain->steps)
+                if (streq(step->vm_name, vm))
+                        return record_ref(step);
+        abort();
+}
+
+TEST(a_plan_is_a_value_that_neither_the_agent_nor_another_plan_sees) {
+        SCENARIO(2, STILL);
+
+        scenario_start(fleet, "a", "web", 4, 40);
+        scenario_run(fleet, MINUTES(1));
+
+        const Agent *agent = scenario_agent(fleet, "a");
+        const Vm *vm = agent_vm_by_name(agent, "web");
+        Peer *b = agent_peer(agent, "b");
+        Agent agent_before = *agent;
+        Vm vm_before = *vm;
+        _cleanup_plan_ Plan *plan = plan_new(agent, REASON_DRAIN);
+
+        plan_assign(plan, vm, b);
+        assert_int_equal(plan_target(plan, b)->free.memory_bytes, 24 * GIB);
+
+        _cleanup_plan_ Plan *other = plan_new(agent, REASON_DRAIN);
+        _cleanup_record_ DrainStep *step = drain_step(fleet, "web");
+        assert_int_equal(plan_target(other, b)->free.memory_bytes, 64 * GIB);
+        assert_null(plan_assigned(other, vm));
+        assert_string_equal(step->target, "b");
+        record_unref(consolidate_describe(agent));
+        assert_ptr_equal(plan_assigned(plan, vm), b);
+        assert_memory_equal(agent, &agent_before, sizeof(Agent));
+        assert_memory_equal(vm, &vm_before, sizeof(Vm));
+
+        plan_assign(plan, vm, NULL);
+        assert_int_equal(plan_target(plan, b)->free.memory_bytes, 64 * GIB);
+}
+
+TEST(why_promises_no_move_to_a_host_in_maintenance) {
+        SCENARIO(2, STILL);
+
+        scenario_start(fleet, "a", "web", 1, 1);
+        ask(fleet, "b", REQUEST_DRAIN, (RequestOptions){ 0 });
+        scenario_run(fleet, MINUTES(1));
+        assert_int_equal(why(fleet, "web", "b").refusal, REFUSAL_NOT_TAKING);
+        scenario_refused(fleet, "web", "b", "maintenance");
+
+        ask(fleet, "b", REQUEST_UNDRAIN, (RequestOptions){ 0 });
+        scenario_run(fleet, MINUTES(1));
+        assert_int_equal(why(fleet, "web", "b").refusal, REFUSAL_NONE);
+}
+
+TEST(why_says_what_keeps_larsd_from_choosing_a_possible_target) {
+        SCENARIO(4, "Policy.MinBusyHosts=4");
+
+        scenario_configure(fleet, "c", "Agent.Mode=advise");
+        scenario_start(fleet, "a", "web", 1, 1);
+        scenario_start(fleet, "c", "db", 1, 1);
+        scenario_start(fleet, "d", "mail", 1, 1);
+        scenario_run(fleet, MINUTES(1));
+
+        TargetExplanation empty = why(fleet, "web", "b"), advising = why(fleet, "web", "c"),
+                          open = why(fleet, "web", "d");
+        assert_int_equal(empty.refusal, REFUSAL_NONE);
+        assert_contains(empty.detail.message, "It is empty");
+        assert_int_equal(advising.refusal, REFUSAL_NONE);
+        assert_contains(advising.detail.message, "Mode=advise");
+        assert_string_equal(open.detail.message, "");
+
+        /* An empty host is just what balancing looks for. */
+        scenario_configure(fleet, "a", "Policy.Goal=balance");
+        empty = why(fleet, "web", "b");
+        assert_string_equal(empty.detail.message, "");
+}
+
+int main(void) {
+        const struct CMUnitTest tests[] = {
+                cmocka_unit_test(a_plan_is_a_value_that_neither_the_agent_nor_another_plan_sees),
+                cmocka_unit_test(why_promises_no_move_to_a_host_in_maintenance),
+                cmocka_unit_test(why_says_what_keeps_larsd_from_choosing_a_possible_target),
+        };
+
+        return cmocka_run_group_tests(tests, NULL, NULL);
+}
