@@ -21,7 +21,6 @@ typedef struct Peer {
         uint64_t reported_bytes_per_sec; /* the link's speed, before LinkSpeed= */
         Profile *profile;                /* or NULL */
         size_t summary_slot;             /* its place in agent->summaries plus one, or 0 */
-        usec_t summary_usec;             /* when its last summary came */
 } Peer;
 
 /* The latest summary of a peer. Reviews walk all of these, so they lie side by side in memory. */

@@ -172,7 +172,6 @@ static void keep(Agent *agent, Peer *peer, const Summary *summary) {
 void summaries_receive(Agent *agent, Peer *peer, const Summary *summary) {
         const PeerSummary *known = agent_peer_summary(agent, peer);
 
-        peer->summary_usec = agent->now_usec;
         if (!peer->up || (known && summary->serial < known->summary->serial))
                 return;
 

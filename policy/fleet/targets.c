@@ -40,14 +40,14 @@ static Resources unreported_room(const Agent *agent, const Move *move, const Tar
 
         if (move->state == MOVE_INSPECTING && vm)
                 return vm->life.size;
-        if (move->offer->manifest && move->offered_usec > target->peer->summary_usec)
+        if (move->offer->manifest && move->offered_usec > target->summary_usec)
                 return move->offer->manifest->size;
         return (Resources){ 0 };
 }
 
 static void count_offers_in_flight(Plan *plan) {
         LIST_FOREACH(const Move, move, plan->agent->moves) {
-                if (move->incoming || move_is_trial(move) ||
+                if (move == plan->ignored || move->incoming || move_is_trial(move) ||
                     (move->state == MOVE_DONE && move->outcome != OUTCOME_MOVED))
                         continue;
 
@@ -66,7 +66,7 @@ static Target target_of(Peer *peer, const char *name, const Summary *summary, us
 }
 
 /* The caller fills in each target's eligibility. */
-static Plan *plan_of_all_hosts(const Agent *agent, const Move *ignored, bool count_offers) {
+static Plan *plan_of_all_hosts(const Agent *agent, const Move *ignored) {
         Plan *plan = must_have(malloc(sizeof(Plan) + (agent->summaries->len + 1) * sizeof(Target)));
 
         *plan = (Plan){ agent, .ignored = ignored, .own_summary = summary_of_own_host(agent) };
@@ -75,15 +75,14 @@ static Plan *plan_of_all_hosts(const Agent *agent, const Move *ignored, bool cou
                         target_of(known->peer, known->name, known->summary, known->received_usec);
         plan->targets[plan->n_targets++] = target_of(NULL, agent->name, &plan->own_summary, agent->now_usec);
 
-        if (count_offers)
-                count_offers_in_flight(plan);
+        count_offers_in_flight(plan);
         plan_reset(plan);
         return plan;
 }
 
 Plan *plan_new_without(const Agent *agent, Reason reason, const Move *ignored) {
         const ReasonInfo *info = reason_info(reason);
-        Plan *plan = plan_of_all_hosts(agent, ignored, !info->busy_targets_only);
+        Plan *plan = plan_of_all_hosts(agent, ignored);
 
         plan->reason = reason;
         TARGET_FOREACH(target, plan)
@@ -97,7 +96,7 @@ Plan *plan_new(const Agent *agent, Reason reason) {
 }
 
 Plan *plan_for_new_vm(const Agent *agent) {
-        Plan *plan = plan_of_all_hosts(agent, NULL, false);
+        Plan *plan = plan_of_all_hosts(agent, NULL);
 
         TARGET_FOREACH(target, plan)
         target->eligibility = eligibility_for_new_vm(target->summary);
@@ -223,17 +222,16 @@ Refusal targets_check_own_host(const Agent *agent, Error *why) {
         return REFUSAL_NONE;
 }
 
-static Destination destination_in(Plan *plan, const Peer *peer) {
+static Destination destination_in(Plan *plan, const Vm *vm, const Peer *peer) {
         const Target *target = plan_target(plan, peer);
         Destination destination = { peer, { UINT64_MAX, UINT64_MAX }, .assignments = plan->assignments };
 
-        if (!target)
+        if (!target || target->eligibility == INELIGIBLE_UNKNOWN)
                 return destination;
 
-        Resources reported = resources_add(target->summary->used, target->summary->booked);
-        destination.taken_vcpus = reported.vcpus;
-        if (target->summary->state != HOST_UNKNOWN)
-                destination.free = resources_sub(target->summary->room, reported);
+        destination.taken_vcpus = target->taken.vcpus;
+        destination.free =
+                plan_assigned(plan, vm) == peer ? resources_add(target->free, vm->life.size) : target->free;
         return destination;
 }
 
@@ -241,12 +239,12 @@ Refusal plan_assess_vm(Plan *plan, const Vm *vm, const Peer *peer, Estimate *ret
         if (!peer)
                 return estimate_cheapest(plan->agent, vm, NULL, plan->reason, ret, why);
 
-        Destination destination = destination_in(plan, peer);
+        Destination destination = destination_in(plan, vm, peer);
         return estimate_cheapest(plan->agent, vm, &destination, plan->reason, ret, why);
 }
 
 Refusal plan_check_soft_rules(Plan *plan, const Vm *vm, const Peer *peer, Error *why) {
-        Destination destination = destination_in(plan, peer);
+        Destination destination = destination_in(plan, vm, peer);
 
         return affinity_check_move(plan->agent, vm, &destination, false, why);
 }

@@ -102,11 +102,57 @@ TEST(why_says_what_keeps_larsd_from_choosing_a_possible_target) {
         assert_string_equal(empty.detail.message, "");
 }
 
+TEST(room_that_was_offered_is_taken_for_everyone_who_asks) {
+        SCENARIO(2, STILL);
+
+        scenario_start(fleet, "a", "first", 1, 30);
+        scenario_start(fleet, "a", "second", 1, 30);
+        scenario_start(fleet, "b", "db", 1, 20);
+        scenario_run(fleet, MINUTES(1));
+
+        const Agent *agent = scenario_agent(fleet, "a");
+        Resources size = { 1, 30 * GIB };
+        assert_string_equal(placement_best_host(agent, fleet->now_usec, size, ""), "b");
+
+        /* Of b's 44 GiB that leaves 14, and b hasn't heard of it yet. */
+        scenario_ask(fleet, "a", REQUEST_MOVE, "first", "b", (RequestOptions){ 0 });
+        for (Reason reason = 0; reason < REASON_COUNT; reason++) {
+                _cleanup_plan_ Plan *plan = plan_new(agent, reason);
+
+                assert_int_equal(plan_check_host(plan, agent_peer(agent, "b"), size, NULL), REFUSAL_NO_ROOM);
+        }
+        assert_null(placement_best_host(agent, fleet->now_usec, size, ""));
+        assert_int_equal(why(fleet, "second", "b").refusal, REFUSAL_NO_ROOM);
+
+        /* A VM isn't in its own way. */
+        assert_int_equal(why(fleet, "first", "b").refusal, REFUSAL_NONE);
+}
+
+TEST(a_group_needs_room_beside_the_rest_of_the_plan) {
+        SCENARIO(3, "Policy.MinBusyHosts=3; VM pair-*.PreferWith=pair");
+
+        scenario_start(fleet, "a", "large", 1, 30);
+        scenario_start(fleet, "a", "pair-1", 1, 10);
+        scenario_start(fleet, "a", "pair-2", 1, 10);
+        scenario_start(fleet, "b", "db", 8, 20);
+        scenario_start(fleet, "c", "mail", 1, 1);
+        scenario_run(fleet, MINUTES(1));
+
+        /* The large one takes b, which leaves room there for only one of the pair. */
+        _cleanup_record_ DrainStep *large = drain_step(fleet, "large"), *one = drain_step(fleet, "pair-1"),
+                                   *two = drain_step(fleet, "pair-2");
+        assert_string_equal(large->target, "b");
+        assert_string_equal(one->target, "c");
+        assert_string_equal(two->target, "c");
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(a_plan_is_a_value_that_neither_the_agent_nor_another_plan_sees),
                 cmocka_unit_test(why_promises_no_move_to_a_host_in_maintenance),
                 cmocka_unit_test(why_says_what_keeps_larsd_from_choosing_a_possible_target),
+                cmocka_unit_test(room_that_was_offered_is_taken_for_everyone_who_asks),
+                cmocka_unit_test(a_group_needs_room_beside_the_rest_of_the_plan),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
