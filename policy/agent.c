@@ -65,7 +65,7 @@ static void on_notice(Agent *agent, const Notice *notice) {
                 agent_wake_reasons(agent);
                 break;
         case NOTICE_ROOM_WANTED:
-                power_want(agent, notice->size);
+                power_want(agent, notice);
                 break;
         default:
                 break;

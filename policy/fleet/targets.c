@@ -19,12 +19,13 @@ static Eligibility eligibility_for_new_vm(const Summary *summary) {
         return summary->state == HOST_MAINTENANCE ? INELIGIBLE_MAINTENANCE : INELIGIBLE_UNKNOWN;
 }
 
-/* This mirrors what the peer itself checks of an offer, in move/booking.c. */
+/* The peer checks an offer likewise, in move/booking.c. Its summary doesn't tell a pause from a blown fuse.
+ */
 static Eligibility
 eligibility_for_move(const Agent *agent, const ReasonInfo *reason, const Summary *summary) {
         if (!host_is_in_service(summary->state))
                 return eligibility_for_new_vm(summary);
-        if (summary->halted && reason->busy_targets_only)
+        if (summary->halted && !reason->ignores_pause)
                 return INELIGIBLE_PAUSED;
         /* A host that only advises shows what it would do if the whole fleet acted. */
         if (reason->automatic && agent->settings->mode == MODE_ACT && summary->mode != MODE_ACT)
@@ -192,7 +193,7 @@ Refusal plan_check_host(Plan *plan, const Peer *peer, Resources size, Error *why
                 [INELIGIBLE_SOURCE] = "It is the VM's own host.",
                 [INELIGIBLE_UNKNOWN] = "It hasn't reported its room. Is its libvirt running?",
                 [INELIGIBLE_MAINTENANCE] = "It is in maintenance.",
-                [INELIGIBLE_PAUSED] = "Its moves are paused; 'larsctl resume' there allows them again.",
+                [INELIGIBLE_PAUSED] = "It is paused; 'larsctl status' there says why.",
                 [INELIGIBLE_ADVISING] = "It has Mode=advise, so it takes no VM by itself.",
                 [INELIGIBLE_EMPTY] = "It is empty, so moving a VM there would free no host.",
                 [INELIGIBLE_SURPLUS] = "It is closed, so that it can empty itself.",
@@ -325,6 +326,14 @@ static Refusal explain_no_target(Plan *plan, const GPtrArray *vms, Error *why) {
                 told = refuse(why, REFUSAL_NO_ROOM, "No other host has room for it.");
                 break;
         }
+
+        TARGET_FOREACH(target, plan)
+        if (target->eligibility == INELIGIBLE_PAUSED && target_fits(target, size) &&
+            plan_assess(plan, vms, target->peer, NULL) == REFUSAL_NONE)
+                return refuse(why,
+                              REFUSAL_NOT_TAKING,
+                              "%s has room for it, but is paused; 'larsctl status' there says why.",
+                              target->name);
 
         LIST_FOREACH(const Peer, peer, plan->agent->peers) {
                 if (plan_check_host(plan, peer, size, NULL) != REFUSAL_NONE)

@@ -60,7 +60,7 @@ void power_free(Power *power);
 /* Sees every event, after the rest of the agent. */
 void power_event(Agent *agent, const Event *event);
 /* Something of this size found no room. Wakes a host that has it, unless another is awake or on its way. */
-void power_want(Agent *agent, Resources size);
+void power_want(Agent *agent, const Notice *wanted);
 /* Lowers `wake_usec` to when it wants to run again. Returns whether this host has begun or ceased to sleep.
  */
 bool power_run(Agent *agent, usec_t *wake_usec);

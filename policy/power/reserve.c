@@ -99,8 +99,10 @@ bool reserve_suffices(const Agent *agent, Census census, const Sleeper *sleeper,
         return true;
 }
 
-bool reserve_has_gap(const Agent *agent, Resources size) {
-        _cleanup_plan_ Plan *plan = plan_for_new_vm(agent);
+bool reserve_has_gap(const Agent *agent, const Notice *wanted) {
+        _cleanup_plan_ Plan *plan =
+                wanted->new_vm ? plan_for_new_vm(agent) : plan_new(agent, wanted->reason);
+        Resources size = wanted->size;
 
         LIST_FOREACH(const Peer, peer, agent->peers)
                 if (reserve_counts_on(agent, peer, CENSUS_WITH_WAKING) &&

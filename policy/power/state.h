@@ -80,7 +80,7 @@ void reserve_sample(Agent *agent, usec_t boot_usec);
 /* Do the hosts of that census meet the sleeper's terms? */
 bool reserve_suffices(const Agent *agent, Census census, const Sleeper *sleeper, Error *why);
 /* Has a peer that is awake or waking room for this? */
-bool reserve_has_gap(const Agent *agent, Resources size);
+bool reserve_has_gap(const Agent *agent, const Notice *wanted);
 bool reserve_counts_on(const Agent *agent, const Peer *peer, Census census);
 
 /* sleep.c */

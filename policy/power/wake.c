@@ -252,10 +252,11 @@ static const Sleeper *choose(const Agent *agent, const Resources *size, Error *w
         return NULL;
 }
 
-void power_want(Agent *agent, Resources size) {
+void power_want(Agent *agent, const Notice *wanted) {
+        Resources size = wanted->size;
         const Sleeper *sleeper = choose(agent, &size, NULL);
 
-        if (sleeper && !reserve_has_gap(agent, size)) {
+        if (sleeper && !reserve_has_gap(agent, wanted)) {
                 _cleanup_free_ char *why =
                         xasprintf("No host that is awake has %" G_GUINT64_FORMAT " vCPUs and %s free.",
                                   size.vcpus,

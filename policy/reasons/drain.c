@@ -365,7 +365,8 @@ static void want_room(Agent *agent, const Drain *plan) {
         LIST_FOREACH(const DrainStep, step, plan->steps) {
                 const Vm *vm = agent_vm(agent, step->vm_id);
 
-                if (vm && step->fate == FATE_BLOCKED && step->refusal == REFUSAL_NO_ROOM)
+                if (vm && step->fate == FATE_BLOCKED &&
+                    (step->refusal == REFUSAL_NO_ROOM || step->refusal == REFUSAL_NOT_TAKING))
                         agent_notify(agent,
                                      (Notice){ NOTICE_ROOM_WANTED,
                                                .size = vm->life.size,

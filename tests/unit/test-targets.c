@@ -146,6 +146,67 @@ TEST(a_group_needs_room_beside_the_rest_of_the_plan) {
         assert_string_equal(two->target, "c");
 }
 
+TEST(a_paused_peer_is_passed_over_except_by_the_operator_and_for_new_vms) {
+        SCENARIO(3, "Policy.MinBusyHosts=3");
+
+        /* b is the tighter fit. */
+        scenario_start(fleet, "a", "web", 1, 4);
+        scenario_start(fleet, "b", "db", 8, 50);
+        scenario_start(fleet, "c", "mail", 1, 1);
+        ask(fleet, "b", REQUEST_PAUSE, (RequestOptions){ 0 });
+        scenario_run(fleet, MINUTES(1));
+
+        const Agent *agent = scenario_agent(fleet, "a");
+        for (Reason reason = 0; reason < REASON_COUNT; reason++) {
+                _cleanup_plan_ Plan *plan = plan_new(agent, reason);
+
+                assert_int_equal(plan_target(plan, agent_peer(agent, "b"))->eligibility,
+                                 reason == REASON_OPERATOR ? ELIGIBLE : INELIGIBLE_PAUSED);
+        }
+        assert_string_equal(placement_best_host(agent, fleet->now_usec, (Resources){ 1, GIB }, ""), "b");
+
+        _cleanup_record_ DrainStep *step = drain_step(fleet, "web");
+        assert_string_equal(step->target, "c");
+        ask(fleet, "a", REQUEST_DRAIN, (RequestOptions){ 0 });
+        scenario_run(fleet, MINUTES(1));
+        assert_string_equal(scenario_where(fleet, "web"), "c");
+        assert_int_equal(scenario_host(fleet, "b")->offers, 0);
+}
+
+TEST(a_drain_that_has_only_a_paused_peer_says_so_and_goes_on_when_it_resumes) {
+        SCENARIO(2, STILL);
+
+        scenario_start(fleet, "a", "web", 1, 4);
+        ask(fleet, "b", REQUEST_PAUSE, (RequestOptions){ 0 });
+        scenario_run(fleet, MINUTES(1));
+
+        _cleanup_record_ DrainStep *step = drain_step(fleet, "web");
+        assert_int_equal(step->fate, FATE_BLOCKED);
+        assert_int_equal(step->refusal, REFUSAL_NOT_TAKING);
+        assert_contains(step->detail, "b has room for it, but is paused");
+
+        ask(fleet, "a", REQUEST_DRAIN, (RequestOptions){ 0 });
+        scenario_run(fleet, MINUTES(5));
+        ask(fleet, "b", REQUEST_RESUME, (RequestOptions){ 0 });
+        scenario_run(fleet, SECONDS(15));
+        assert_string_equal(scenario_where(fleet, "web"), "b");
+}
+
+TEST(the_room_of_a_paused_peer_does_not_keep_a_drain_from_waking_a_host) {
+        SCENARIO(3, STILL "; Power.Sleep=poweroff; Power.WakeMAC=00:00:5e:00:53:01; Power.MinHosts=1");
+
+        scenario_start(fleet, "a", "web", 1, 4);
+        scenario_start(fleet, "b", "db", 1, 4);
+        scenario_run(fleet, HOURS(2));
+        assert_false(scenario_host(fleet, "c")->powered);
+
+        ask(fleet, "b", REQUEST_PAUSE, (RequestOptions){ 0 });
+        scenario_run(fleet, MINUTES(1));
+        ask(fleet, "a", REQUEST_DRAIN, (RequestOptions){ 0 });
+        scenario_run(fleet, MINUTES(10));
+        assert_string_equal(scenario_where(fleet, "web"), "c");
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(a_plan_is_a_value_that_neither_the_agent_nor_another_plan_sees),
@@ -153,6 +214,9 @@ int main(void) {
                 cmocka_unit_test(why_says_what_keeps_larsd_from_choosing_a_possible_target),
                 cmocka_unit_test(room_that_was_offered_is_taken_for_everyone_who_asks),
                 cmocka_unit_test(a_group_needs_room_beside_the_rest_of_the_plan),
+                cmocka_unit_test(a_paused_peer_is_passed_over_except_by_the_operator_and_for_new_vms),
+                cmocka_unit_test(a_drain_that_has_only_a_paused_peer_says_so_and_goes_on_when_it_resumes),
+                cmocka_unit_test(the_room_of_a_paused_peer_does_not_keep_a_drain_from_waking_a_host),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
