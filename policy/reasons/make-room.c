@@ -132,7 +132,7 @@ static RoomAnswer quote(Agent *agent, const RoomRequest *request, Resources more
                 return refusal(request->id,
                                "Too few of its VMs can move, or are preemptible at that priority.");
 
-        HostState state = host_status(agent, NULL).state;
+        const Target *own = plan_own_host(plan);
         RoomAnswer answer = {
                 .id = request->id,
                 .state = act ? SEARCH_CLEARING : SEARCH_QUOTED,
@@ -140,7 +140,7 @@ static RoomAnswer quote(Agent *agent, const RoomRequest *request, Resources more
                 .moves = eviction.moved->len,
                 .suspensions = eviction.suspended->len,
                 .gap = resources_load(resources_sub(room_free(agent), more), agent->room) +
-                       (state == HOST_CLOSED) + 2 * (state == HOST_EMPTY),
+                       target_is_closed(own) + 2 * (own->summary->state == HOST_EMPTY),
                 .detail = describe(plan, &eviction),
         };
         if (act)

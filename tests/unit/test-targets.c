@@ -207,6 +207,23 @@ TEST(the_room_of_a_paused_peer_does_not_keep_a_drain_from_waking_a_host) {
         assert_string_equal(scenario_where(fleet, "web"), "c");
 }
 
+TEST(a_closing_that_is_only_advice_steers_no_request_for_room) {
+        SCENARIO(2, "Agent.Mode=advise; Policy.MinBusyHosts=1");
+
+        /* a would close, and is the tighter fit. */
+        scenario_configure(fleet, "a", "Host.VCPUs=4; Host.Memory=16G");
+        scenario_start(fleet, "a", "web", 2, 8);
+        scenario_start(fleet, "b", "db-1", 1, 8);
+        scenario_start(fleet, "b", "db-2", 1, 8);
+        scenario_run(fleet, HOURS(1));
+        assert_int_equal(host_status(scenario_agent(fleet, "a"), NULL).state, HOST_CLOSED);
+
+        uint64_t id =
+                ask(fleet, "b", REQUEST_ROOM, (RequestOptions){ .size = { 2, 8 * GIB }, .dry_run = true });
+        scenario_run(fleet, SECONDS(5));
+        assert_string_equal(room_search(scenario_agent(fleet, "b"), id)->host, "a");
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(a_plan_is_a_value_that_neither_the_agent_nor_another_plan_sees),
@@ -217,6 +234,7 @@ int main(void) {
                 cmocka_unit_test(a_paused_peer_is_passed_over_except_by_the_operator_and_for_new_vms),
                 cmocka_unit_test(a_drain_that_has_only_a_paused_peer_says_so_and_goes_on_when_it_resumes),
                 cmocka_unit_test(the_room_of_a_paused_peer_does_not_keep_a_drain_from_waking_a_host),
+                cmocka_unit_test(a_closing_that_is_only_advice_steers_no_request_for_room),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
