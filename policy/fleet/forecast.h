@@ -16,7 +16,7 @@ struct VmForecast {
         double announced_seconds; /* that median, when operators were last told of it */
         double decided_seconds;   /* and at the last forecast_mark_decided() */
 
-        Refusal refusal; /* of a move to a typical target */
+        Refusal refusal; /* that holds for every target */
         double effort_seconds;
         double cost_seconds;
         double charge_seconds; /* the part of that which the operator has set */

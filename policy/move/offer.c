@@ -210,8 +210,10 @@ void offer_inspected(Agent *agent, Move *move, const TaskResult *result) {
                 return;
         }
 
-        /* Now that more is known, another mechanism may do. */
-        backoff_remember(agent, vm, NULL, mechanism, refusal, why.message);
+        /* Now that more is known, another mechanism may do. So may another target, if this one's link is too
+         * slow. */
+        backoff_remember(
+                agent, vm, refusal == REFUSAL_TOO_BUSY ? move->peer : NULL, mechanism, refusal, why.message);
         _cleanup_plan_ Plan *plan = plan_new_without(agent, move->reason, move);
         if (plan_assess_vm(plan, vm, target, &move->estimate, NULL) == REFUSAL_NONE) {
                 handover_enter(agent, move, MOVE_INSPECTING);

@@ -161,6 +161,10 @@ static void assign_targets(const Agent *agent, GArray *departures) {
 
                 departure->step->target = xstrdup(choice.peer->name);
                 plan_assign_all(plan, vms, choice.peer);
+
+                Estimate estimate;
+                if (plan_assess_vm(plan, departure->vm, choice.peer, &estimate, NULL) == REFUSAL_NONE)
+                        departure->step->duration_usec = estimate.duration_usec;
         }
 }
 

@@ -36,24 +36,51 @@ double estimate_effort_seconds(const Estimate *estimate) {
                DOWNTIME_WEIGHT * usec_to_seconds(estimate->downtime_usec);
 }
 
+/* `own_bytes_per_sec` is what this host's transfers take. They are part of what the link carries, and of the
+ * budget too. */
+static double
+spare_bandwidth(const Settings *settings, const LinkInfo *link, Reason reason, double own_bytes_per_sec) {
+        double speed = link->bytes_per_sec > 0 ? (double) link->bytes_per_sec : ASSUMED_BYTES_PER_SEC;
+        double others = MAX((double) link->used_bytes_per_sec - own_bytes_per_sec, 0);
+        double rate = MAX(speed - others, LINK_SHARE_MIN * speed);
+
+        return reason_info(reason)->automatic ? MIN(rate, settings->link_share * speed) : rate;
+}
+
+/* The most that any peer's link has. What can't be moved with that can't be moved at all. */
+static double best_bandwidth(const Agent *agent, Reason reason, double own_bytes_per_sec) {
+        const LinkInfo *previous = NULL;
+        double best = 0;
+
+        LIST_FOREACH(const Peer, peer, agent->peers) {
+                const LinkInfo *link = &peer->link;
+
+                /* Most peers are behind the same link. */
+                if (!peer->up || !link->up ||
+                    (previous && link->bytes_per_sec == previous->bytes_per_sec &&
+                     link->used_bytes_per_sec == previous->used_bytes_per_sec))
+                        continue;
+                best = fmax(best, spare_bandwidth(agent->settings, link, reason, own_bytes_per_sec));
+                previous = link;
+        }
+        if (previous)
+                return best;
+        return spare_bandwidth(agent->settings,
+                               &(LinkInfo){ .bytes_per_sec = agent->settings->link_bytes_per_sec },
+                               reason,
+                               0);
+}
+
 uint64_t estimate_bandwidth(const Agent *agent, const Peer *target, Reason reason) {
         const Settings *settings = agent->settings;
+        double own = 0;
 
-        if (!target && agent->peers->len > 0)
-                target = agent->peers->pdata[0];
-
-        double speed = target && target->link.bytes_per_sec > 0 ? (double) target->link.bytes_per_sec
-                                                                : ASSUMED_BYTES_PER_SEC;
-        double used = target ? (double) target->link.used_bytes_per_sec : 0;
-
-        /* Our own transfers are part of what the link carries, and of the budget too. */
         LIST_FOREACH(const Move, move, agent->moves)
                 if (!move->incoming && move->state == MOVE_TRANSFERRING)
-                        used -= (double) move->estimate.bytes_per_sec;
+                        own += (double) move->estimate.bytes_per_sec;
 
-        double rate = fmax(speed - fmax(used, 0), LINK_SHARE_MIN * speed);
-        if (reason_info(reason)->automatic)
-                rate = fmin(rate, settings->link_share * speed);
+        double rate = target ? spare_bandwidth(settings, &target->link, reason, own)
+                             : best_bandwidth(agent, reason, own);
         if (settings->max_bytes_per_sec > 0)
                 rate = fmin(rate, (double) settings->max_bytes_per_sec);
         return (uint64_t) fmax(rate, 1);

@@ -7,7 +7,7 @@
 #include "policy/rules/affinity.h"
 
 /* Returns what moves for this reason may use of the link to `target`, all together. With a NULL target it
- * answers for a typical one. */
+ * answers for the best link that is up. */
 uint64_t estimate_bandwidth(const Agent *agent, const Peer *target, Reason reason);
 
 /* Predicts a move by one mechanism. Refuses a live migration that wouldn't converge. */
@@ -21,7 +21,8 @@ Refusal estimate_move(const Agent *agent,
 
 /* Checks whether the VM can go to the destination, as far as is known here, and predicts its move by the
  * cheapest mechanism that is left. It weighs the rules, the VM's needs, the link, the dirty rate and earlier
- * refusals. With a NULL destination it answers for a typical target. `ret` and `why` may be NULL.
+ * refusals. With a NULL destination it answers for the best target that there could be. `ret` and `why` may
+ * be NULL.
  *
  * It doesn't know whether the peer takes VMs or has room, so ask fleet/targets.h about a particular one. */
 Refusal estimate_cheapest(const Agent *agent,

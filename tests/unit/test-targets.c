@@ -224,6 +224,45 @@ TEST(a_closing_that_is_only_advice_steers_no_request_for_room) {
         assert_string_equal(room_search(scenario_agent(fleet, "b"), id)->host, "a");
 }
 
+static void set_link(TestFleet *fleet, const char *peer, uint64_t bytes_per_sec) {
+        scenario_step(fleet,
+                      "a",
+                      &(Event){ EVENT_PEER_LINK, .peer = peer, .link = { true, bytes_per_sec } },
+                      NULL);
+}
+
+TEST(one_slow_peer_keeps_a_busy_vm_from_no_other) {
+        static const char *const peers[] = { "b", "c" };
+
+        for (size_t slow = 0; slow < 2; slow++) {
+                SCENARIO(3, STILL);
+
+                scenario_start(fleet, "a", "busy", 1, 8);
+                scenario_run(fleet, MINUTES(1));
+                agent_vm_by_name(scenario_agent(fleet, "a"), "busy")->dirty_bytes_per_sec = 100 * MIB;
+                set_link(fleet, peers[slow], 10 * MIB);
+
+                _cleanup_record_ DrainStep *step = drain_step(fleet, "busy");
+                assert_int_equal(why(fleet, "busy", peers[slow]).refusal, REFUSAL_TOO_BUSY);
+                assert_int_equal(step->fate, FATE_MOVE);
+                assert_string_equal(step->target, peers[!slow]);
+        }
+}
+
+TEST(a_drain_times_a_move_by_the_link_that_it_will_take) {
+        SCENARIO(3, STILL);
+
+        /* Only c has room, and 8 GiB take 128 s to get there, after a second's setup. */
+        scenario_start(fleet, "a", "web", 1, 8);
+        scenario_start(fleet, "b", "db", 1, 60);
+        scenario_run(fleet, MINUTES(1));
+        set_link(fleet, "c", 64 * MIB);
+
+        _cleanup_record_ DrainStep *step = drain_step(fleet, "web");
+        assert_string_equal(step->target, "c");
+        assert_int_equal(step->duration_usec, SECONDS(129));
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(a_plan_is_a_value_that_neither_the_agent_nor_another_plan_sees),
@@ -235,6 +274,8 @@ int main(void) {
                 cmocka_unit_test(a_drain_that_has_only_a_paused_peer_says_so_and_goes_on_when_it_resumes),
                 cmocka_unit_test(the_room_of_a_paused_peer_does_not_keep_a_drain_from_waking_a_host),
                 cmocka_unit_test(a_closing_that_is_only_advice_steers_no_request_for_room),
+                cmocka_unit_test(one_slow_peer_keeps_a_busy_vm_from_no_other),
+                cmocka_unit_test(a_drain_times_a_move_by_the_link_that_it_will_take),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
