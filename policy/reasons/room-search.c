@@ -116,8 +116,6 @@ static void update(Agent *agent,
         search->ended_usec = state == SEARCH_CLEARING ? 0 : agent->now_usec;
         if (!record_equal(search, progress->search))
                 actions_announce(agent->actions, TOPIC_SEARCH, NULL, search);
-        if (state == SEARCH_FAILED && !search->dry_run)
-                agent_notify(agent, (Notice){ NOTICE_ROOM_WANTED, .size = search->size, .new_vm = true });
         record_unref(progress->search);
         progress->search = search;
         progress->heard_usec = agent->now_usec;
@@ -206,6 +204,9 @@ static void give_up(Agent *agent, SearchProgress *progress) {
         }
         text_repair_utf8(why.message);
         update(agent, progress, SEARCH_FAILED, NULL, &(RoomAnswer){ .detail = why.message });
+        if (!progress->search->dry_run)
+                agent_notify(agent,
+                             (Notice){ NOTICE_ROOM_WANTED, .size = progress->search->size, .new_vm = true });
 }
 
 static void try_cheapest(Agent *agent, SearchProgress *progress) {

@@ -263,6 +263,30 @@ TEST(a_drain_times_a_move_by_the_link_that_it_will_take) {
         assert_int_equal(step->duration_usec, SECONDS(129));
 }
 
+TEST(releasing_room_wakes_no_host) {
+        SCENARIO(3,
+                 STILL "; Power.Sleep=poweroff; Power.WakeMAC=00:00:5e:00:53:01; Power.MinHosts=1; "
+                       "Power.SpareRoom=0");
+
+        scenario_start(fleet, "a", "web", 1, 4);
+        scenario_start(fleet, "b", "db", 1, 40);
+        scenario_run(fleet, HOURS(2));
+        assert_false(scenario_host(fleet, "c")->powered);
+
+        /* Only a has that much, and while it is held no host does. */
+        uint64_t id = ask(fleet, "a", REQUEST_ROOM, (RequestOptions){ .size = { 1, 25 * GIB } });
+        scenario_run(fleet, SECONDS(1));
+        assert_int_equal(room_search(scenario_agent(fleet, "a"), id)->state, SEARCH_HELD);
+        scenario_start(fleet, "a", "other", 1, 26);
+
+        assert_int_equal(
+                scenario_step(
+                        fleet, "a", &(Event){ EVENT_REQUEST, .id = id, .request = REQUEST_RELEASE }, NULL),
+                0);
+        scenario_run(fleet, SECONDS(1));
+        assert_int_equal(scenario_host(fleet, "c")->wake_calls, 0);
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(a_plan_is_a_value_that_neither_the_agent_nor_another_plan_sees),
@@ -276,6 +300,7 @@ int main(void) {
                 cmocka_unit_test(a_closing_that_is_only_advice_steers_no_request_for_room),
                 cmocka_unit_test(one_slow_peer_keeps_a_busy_vm_from_no_other),
                 cmocka_unit_test(a_drain_times_a_move_by_the_link_that_it_will_take),
+                cmocka_unit_test(releasing_room_wakes_no_host),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
