@@ -19,7 +19,7 @@ typedef enum FieldType {
         FIELD_DOUBLE,
         FIELD_DOUBLES, /* double[count] */
         FIELD_STRING,  /* char *, owned; NULL is the empty string */
-        FIELD_ENUM,    /* written by name; a name that the reader doesn't know reads as 0 */
+        FIELD_ENUM,    /* written by name; see Names for one that the reader doesn't know */
         FIELD_STRUCT,  /* a struct in place, with a schema */
         FIELD_RECORD,  /* a reference to a record, or NULL */
         FIELD_LIST,    /* GPtrArray * of references to records; NULL is the empty list */

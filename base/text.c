@@ -21,6 +21,12 @@ int value_of(const Names *names, const char *name) {
         return -EINVAL;
 }
 
+int value_or_unknown(const Names *names, const char *name) {
+        int value = isempty(name) ? 0 : value_of(names, name);
+
+        return value >= 0 ? value : names->unknown;
+}
+
 void text_repair_utf8(char *text) {
         const char *bad;
 

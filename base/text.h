@@ -9,17 +9,29 @@
 typedef struct Names {
         const char *const *names;
         size_t count;
+        int unknown; /* what a name from a newer release reads as */
 } Names;
 
+/* For an enum whose first value means "unknown", or is the safe one to assume. */
 #define DEFINE_NAMES(variable, ...)                                    \
         static const char *const variable##_array[] = { __VA_ARGS__ }; \
         const Names variable = { variable##_array, ELEMENTSOF(variable##_array) }
+
+/* For any other enum that peers send. An unknown name reads as the value after the last, so check such a
+ * value before indexing an array with it. */
+#define DEFINE_OPEN_NAMES(variable, ...)                               \
+        static const char *const variable##_array[] = { __VA_ARGS__ }; \
+        const Names variable = { variable##_array,                     \
+                                 ELEMENTSOF(variable##_array),         \
+                                 ELEMENTSOF(variable##_array) }
 
 /* "unknown" for a value that has no name. */
 const char *name_of(const Names *names, int value);
 
 /* Ignores letter case. Returns -EINVAL for an unknown name. */
 int value_of(const Names *names, const char *name);
+/* The same for a name in a record: an unknown one gives names->unknown, and an empty one 0. */
+int value_or_unknown(const Names *names, const char *name);
 
 /* Replaces each byte that isn't part of valid UTF-8 with '?', in place. D-Bus carries nothing else. */
 void text_repair_utf8(char *text);

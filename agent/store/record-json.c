@@ -156,7 +156,7 @@ static bool decode_value(const Field *field, json_object *member, void *value) {
                 set_string(value, json_object_get_string(member));
                 return json_object_is_type(member, json_type_string);
         case FIELD_ENUM:
-                *(int *) value = MAX(value_of(field->names, strempty(json_object_get_string(member))), 0);
+                *(int *) value = value_or_unknown(field->names, json_object_get_string(member));
                 return json_object_is_type(member, json_type_string);
         case FIELD_STRUCT:
                 return decode_fields(field->schema, member, value);

@@ -198,7 +198,7 @@ static int read_value(Unmarshaller *reader, const Field *field, void *value) {
                 return r;
         case FIELD_ENUM:
                 r = sd_bus_message_read_basic(reader->message, 's', &text);
-                *(int *) value = MAX(value_of(field->names, strempty(text)), 0);
+                *(int *) value = value_or_unknown(field->names, text);
                 return r;
         case FIELD_STRUCT:
                 return read_fields(reader, field->schema, value);

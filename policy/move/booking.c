@@ -98,12 +98,16 @@ static bool admit(Agent *agent, Move *move) {
 static bool is_complete(const Offer *offer) {
         return offer->settings && offer->manifest && !isempty(offer->manifest->vm_id) &&
                !isempty(offer->manifest->name) && offer->manifest->size.vcpus > 0 &&
-               offer->manifest->size.memory_bytes > 0 && offer->mechanism < MECHANISM_COUNT;
+               offer->manifest->size.memory_bytes > 0;
 }
 
 static Refusal check_limits(const Agent *agent, const Peer *peer, const Offer *offer, Error *why) {
         size_t moves = 0, probes = 0, bytes = record_bytes(offer);
 
+        if (offer->mechanism >= MECHANISM_COUNT)
+                return refuse(why,
+                              REFUSAL_SETTINGS,
+                              "Its larsd is older, and doesn't know that way of moving a VM.");
         if (strlen(offer->manifest->name) + strlen(offer->manifest->vm_id) +
                     strlen(strempty(offer->manager)) >
             NAMES_BYTES_MAX)

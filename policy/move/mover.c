@@ -207,7 +207,11 @@ void mover_ended(Agent *agent, Move *move) {
 static void restore_move(Agent *agent, const Move *stored) {
         bool manifest_needed = stored->incoming || stored->started_usec > 0;
 
-        if (stored->state == MOVE_UNKNOWN || !stored->offer ||
+        bool unknown = stored->state == MOVE_UNKNOWN || stored->estimate.mechanism >= MECHANISM_COUNT ||
+                       stored->outcome > OUTCOME_STOPPED ||
+                       (!stored->incoming && stored->reason == REASON_UNKNOWN);
+
+        if (unknown || !stored->offer ||
             (manifest_needed && (!stored->offer->manifest || !stored->offer->settings))) {
                 set_string(&agent->store_error, "The journal holds a move that this release can't read.");
                 return;

@@ -4,12 +4,12 @@
 
 #define POLL_MIN_USEC (250 * USEC_PER_MSEC)
 
-DEFINE_NAMES(power_state_names,
-             [POWER_AWAKE] = "awake",
-             [POWER_ASKING] = "drowsy",
-             [POWER_ASLEEP] = "asleep",
-             [POWER_WAKING] = "waking",
-             [POWER_FAILED] = "failed");
+DEFINE_OPEN_NAMES(power_state_names,
+                  [POWER_AWAKE] = "awake",
+                  [POWER_ASKING] = "drowsy",
+                  [POWER_ASLEEP] = "asleep",
+                  [POWER_WAKING] = "waking",
+                  [POWER_FAILED] = "failed");
 
 extern const Names power_step_names;
 DEFINE_NAMES(power_step_names,

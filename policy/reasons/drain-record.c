@@ -3,21 +3,21 @@
 
 #include "policy/reasons/drain-record.h"
 
-DEFINE_NAMES(drain_state_names,
-             [DRAIN_NONE] = "none",
-             [DRAIN_RUNNING] = "running",
-             [DRAIN_BLOCKED] = "blocked",
-             [DRAIN_DONE] = "done",
-             [DRAIN_CANCELLED] = "cancelled");
+DEFINE_OPEN_NAMES(drain_state_names,
+                  [DRAIN_NONE] = "none",
+                  [DRAIN_RUNNING] = "running",
+                  [DRAIN_BLOCKED] = "blocked",
+                  [DRAIN_DONE] = "done",
+                  [DRAIN_CANCELLED] = "cancelled");
 
-DEFINE_NAMES(fate_names,
-             [FATE_MOVE] = "move",
-             [FATE_END] = "end",
-             [FATE_MOVING] = "moving",
-             [FATE_BLOCKED] = "blocked",
-             [FATE_DORMANT] = "dormant",
-             [FATE_MOVED] = "moved",
-             [FATE_ENDED] = "ended");
+DEFINE_OPEN_NAMES(fate_names,
+                  [FATE_MOVE] = "move",
+                  [FATE_END] = "end",
+                  [FATE_MOVING] = "moving",
+                  [FATE_BLOCKED] = "blocked",
+                  [FATE_DORMANT] = "dormant",
+                  [FATE_MOVED] = "moved",
+                  [FATE_ENDED] = "ended");
 
 DEFINE_SCHEMA(drain_step_schema,
               DrainStep,

@@ -3,12 +3,12 @@
 
 #include "policy/reasons/room-protocol.h"
 
-DEFINE_NAMES(search_state_names,
-             [SEARCH_ASKING] = "asking",
-             [SEARCH_CLEARING] = "clearing",
-             [SEARCH_HELD] = "held",
-             [SEARCH_QUOTED] = "quoted",
-             [SEARCH_FAILED] = "failed");
+DEFINE_OPEN_NAMES(search_state_names,
+                  [SEARCH_ASKING] = "asking",
+                  [SEARCH_CLEARING] = "clearing",
+                  [SEARCH_HELD] = "held",
+                  [SEARCH_QUOTED] = "quoted",
+                  [SEARCH_FAILED] = "failed");
 
 DEFINE_NAMES(room_step_names,
              [ROOM_STEP_UNKNOWN] = "unknown",

@@ -1,19 +1,19 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "policy/records/decision.h"
 
-DEFINE_NAMES(trigger_names,
-             [TRIGGER_TIME] = "time",
-             [TRIGGER_START] = "start",
-             [TRIGGER_VM_CAME] = "vm-came",
-             [TRIGGER_VM_WENT] = "vm-went",
-             [TRIGGER_VM_CHANGED] = "vm-changed",
-             [TRIGGER_PREDICTION] = "prediction",
-             [TRIGGER_FLEET] = "fleet",
-             [TRIGGER_SETTINGS] = "settings",
-             [TRIGGER_MOVE_STARTING] = "move-starting",
-             [TRIGGER_MOVE_ENDED] = "move-ended");
+DEFINE_OPEN_NAMES(trigger_names,
+                  [TRIGGER_TIME] = "time",
+                  [TRIGGER_START] = "start",
+                  [TRIGGER_VM_CAME] = "vm-came",
+                  [TRIGGER_VM_WENT] = "vm-went",
+                  [TRIGGER_VM_CHANGED] = "vm-changed",
+                  [TRIGGER_PREDICTION] = "prediction",
+                  [TRIGGER_FLEET] = "fleet",
+                  [TRIGGER_SETTINGS] = "settings",
+                  [TRIGGER_MOVE_STARTING] = "move-starting",
+                  [TRIGGER_MOVE_ENDED] = "move-ended");
 
-DEFINE_NAMES(verdict_names, [VERDICT_STAY] = "stay", [VERDICT_WAIT] = "wait", [VERDICT_MOVE] = "move");
+DEFINE_OPEN_NAMES(verdict_names, [VERDICT_STAY] = "stay", [VERDICT_WAIT] = "wait", [VERDICT_MOVE] = "move");
 
 DEFINE_SCHEMA(choice_schema,
               Choice,

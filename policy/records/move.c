@@ -19,14 +19,14 @@ DEFINE_NAMES(move_state_names,
              [MOVE_DROPPING] = "dropping",
              [MOVE_DONE] = "done");
 
-DEFINE_NAMES(outcome_names,
-             [OUTCOME_PENDING] = "pending",
-             [OUTCOME_MOVED] = "moved",
-             [OUTCOME_POSSIBLE] = "possible",
-             [OUTCOME_REFUSED] = "refused",
-             [OUTCOME_CANCELLED] = "cancelled",
-             [OUTCOME_FAILED] = "failed",
-             [OUTCOME_STOPPED] = "stopped");
+DEFINE_OPEN_NAMES(outcome_names,
+                  [OUTCOME_PENDING] = "pending",
+                  [OUTCOME_MOVED] = "moved",
+                  [OUTCOME_POSSIBLE] = "possible",
+                  [OUTCOME_REFUSED] = "refused",
+                  [OUTCOME_CANCELLED] = "cancelled",
+                  [OUTCOME_FAILED] = "failed",
+                  [OUTCOME_STOPPED] = "stopped");
 
 DEFINE_SCHEMA(backlog_schema,
               Backlog,

@@ -13,9 +13,10 @@ static const ReasonInfo rows[] = {
 #define REASON(enumerator, ops, name, ...) [enumerator] = { __VA_ARGS__ },
 #include "policy/records/reason-table.h"
 #undef REASON
+        [REASON_UNKNOWN] = { .automatic = true, .background = true, .keeps_soft_rules = true },
 };
 
-const Names reason_names = { names, ELEMENTSOF(names) };
+const Names reason_names = { names, ELEMENTSOF(names), REASON_UNKNOWN };
 
 const ReasonInfo *reason_info(Reason reason) {
         return &rows[reason];

@@ -11,6 +11,7 @@ typedef enum Reason {
 #include "policy/records/reason-table.h"
 #undef REASON
         REASON_COUNT,
+        REASON_UNKNOWN = REASON_COUNT, /* of a move that a newer peer offers */
 } Reason;
 
 /* Whether a VM may go to a host whose QEMU is older than the one that it runs on. */
@@ -55,5 +56,5 @@ typedef struct ReasonInfo {
 
 extern const Names reason_names;
 
-/* Returns the reason's row. */
+/* Returns the reason's row. An unknown reason gets the caution of an automatic one. */
 const ReasonInfo *reason_info(Reason reason);

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "policy/records/vm.h"
 
-DEFINE_NAMES(ending_names,
-             [ENDING_NONE] = "none",
-             [ENDING_EXITED] = "exited",
-             [ENDING_MIGRATED] = "migrated",
-             [ENDING_SAVED] = "saved",
-             [ENDING_INTERRUPTED] = "interrupted");
+DEFINE_OPEN_NAMES(ending_names,
+                  [ENDING_NONE] = "none",
+                  [ENDING_EXITED] = "exited",
+                  [ENDING_MIGRATED] = "migrated",
+                  [ENDING_SAVED] = "saved",
+                  [ENDING_INTERRUPTED] = "interrupted");
 
 DEFINE_SCHEMA(resources_schema,
               Resources,

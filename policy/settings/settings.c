@@ -20,10 +20,10 @@ DEFINE_NAMES(mode_names, [MODE_ADVISE] = "advise", [MODE_ACT] = "act");
 DEFINE_NAMES(
         placement_names, [PLACEMENT_NILAS] = "nilas", [PLACEMENT_LAVA] = "lava", [PLACEMENT_PACK] = "pack");
 
-DEFINE_NAMES(decision_policy_names,
-             [DECISION_POLICY_RULE] = "rule",
-             [DECISION_POLICY_SHADOW] = "shadow",
-             [DECISION_POLICY_LEARNED] = "learned");
+DEFINE_OPEN_NAMES(decision_policy_names,
+                  [DECISION_POLICY_RULE] = "rule",
+                  [DECISION_POLICY_SHADOW] = "shadow",
+                  [DECISION_POLICY_LEARNED] = "learned");
 
 DEFINE_NAMES(goal_names,
              [GOAL_CONSOLIDATE] = "consolidate",

@@ -9,10 +9,10 @@
 #include "base/alloc.h"
 #include "policy/settings/values.h"
 
-DEFINE_NAMES(mechanism_names,
-             [MECHANISM_LIVE] = "live",
-             [MECHANISM_SUSPEND] = "suspend",
-             [MECHANISM_RESTART] = "restart");
+DEFINE_OPEN_NAMES(mechanism_names,
+                  [MECHANISM_LIVE] = "live",
+                  [MECHANISM_SUSPEND] = "suspend",
+                  [MECHANISM_RESTART] = "restart");
 
 DEFINE_SCHEMA(affinity_rule_schema,
               AffinityRule,

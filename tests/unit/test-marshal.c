@@ -9,6 +9,9 @@
 #include "dbus/peer/wire.h"
 #include "policy/formats.h"
 #include "policy/move/message.h"
+#include "policy/power/power.h"
+#include "policy/reasons/drain-record.h"
+#include "policy/reasons/room-protocol.h"
 #include "tests/unit/caps.h"
 #include "tests/unit/fill.h"
 #include "tests/unit/test.h"
@@ -58,6 +61,29 @@ TEST(unknown_fields_are_skipped_and_unknown_keywords_read_as_zero) {
         assert_int_equal(order->move_id, 7);
         assert_int_equal(order->step, STEP_UNKNOWN);
         assert_null(order->offer);
+}
+
+DEFINE_SCHEMA(newer_keywords_schema, NewerMessage, STRING_FIELD("Reason", NewerMessage, step));
+
+TEST(a_keyword_from_a_newer_release_never_reads_as_one_that_means_something_else) {
+        static const Names *const shown[] = {
+                &reason_names,          &mechanism_names,    &trigger_names,     &verdict_names,
+                &decision_policy_names, &outcome_names,      &ending_names,      &fate_names,
+                &drain_state_names,     &search_state_names, &power_state_names, &host_state_names,
+                &move_state_names
+        };
+        _cleanup_record_ NewerMessage *sent = record_new(&newer_keywords_schema);
+        _cleanup_record_ Offer *offer = NULL, *unnamed = NULL;
+
+        for (size_t i = 0; i < ELEMENTSOF(shown); i++)
+                assert_string_equal(name_of(shown[i], value_or_unknown(shown[i], "teleport")), "unknown");
+
+        assert_int_equal(transcode(sent, &offer_schema, &unnamed), 0);
+        assert_int_equal(unnamed->reason, REASON_CONSOLIDATE);
+
+        sent->step = xstrdup("roll");
+        assert_int_equal(transcode(sent, &offer_schema, &offer), 0);
+        assert_int_equal(offer->reason, REASON_UNKNOWN);
 }
 
 DEFINE_SCHEMA(mistyped_schema, NewerMessage, STRING_FIELD("MoveId", NewerMessage, step));
@@ -141,6 +167,8 @@ int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(every_kind_of_message_arrives_as_it_was_sent),
                 cmocka_unit_test(unknown_fields_are_skipped_and_unknown_keywords_read_as_zero),
+                cmocka_unit_test(
+                        a_keyword_from_a_newer_release_never_reads_as_one_that_means_something_else),
                 cmocka_unit_test(a_known_field_of_another_type_is_an_error),
                 cmocka_unit_test(text_that_dbus_cannot_carry_does_not_spoil_the_message),
                 cmocka_unit_test(a_small_message_cannot_unpack_to_a_huge_size),

@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "policy/fleet/targets.h"
+#include "policy/move/message.h"
 #include "policy/reasons/consolidate/consolidate.h"
 #include "policy/reasons/drain.h"
 #include "policy/reasons/placement.h"
@@ -287,6 +288,34 @@ TEST(releasing_room_wakes_no_host) {
         assert_int_equal(scenario_host(fleet, "c")->wake_calls, 0);
 }
 
+/* Has the empty host b hear an offer from a, and returns b's record of the move, or NULL. */
+static const Move *offer(TestFleet *fleet, uint64_t id, Reason reason, Mechanism mechanism) {
+        _cleanup_record_ Order *order = record_new(&order_schema);
+        Agent *agent = scenario_agent(fleet, "b");
+
+        *order = (Order){ id, STEP_OFFER, record_new(&offer_schema) };
+        *order->offer = (Offer){ record_new(&manifest_schema),
+                                 vm_settings_resolve(agent->settings, "web", NULL, &(Error){ "" }),
+                                 reason,
+                                 mechanism,
+                                 .trial = true };
+        *order->offer->manifest = (VmManifest){ xstrdup("web"), xstrdup("web"), .size = { 1, GIB } };
+        scenario_step(fleet, "b", &(Event){ EVENT_MESSAGE, .peer = "a", .record = order }, NULL);
+        return agent_move(agent, id);
+}
+
+TEST(an_offer_for_an_unknown_reason_counts_as_automatic_and_one_by_an_unknown_mechanism_is_refused) {
+        SCENARIO(2, STILL);
+
+        scenario_run(fleet, MINUTES(1));
+        assert_int_equal(offer(fleet, 1, REASON_CONSOLIDATE, MECHANISM_LIVE)->outcome, OUTCOME_REFUSED);
+        assert_int_equal(offer(fleet, 2, REASON_UNKNOWN, MECHANISM_LIVE)->state, MOVE_PROBING);
+        assert_null(offer(fleet, 3, REASON_OPERATOR, MECHANISM_COUNT));
+
+        scenario_configure(fleet, "b", "Agent.Mode=advise");
+        assert_contains(offer(fleet, 4, REASON_UNKNOWN, MECHANISM_LIVE)->detail, "Mode=advise");
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(a_plan_is_a_value_that_neither_the_agent_nor_another_plan_sees),
@@ -301,6 +330,8 @@ int main(void) {
                 cmocka_unit_test(one_slow_peer_keeps_a_busy_vm_from_no_other),
                 cmocka_unit_test(a_drain_times_a_move_by_the_link_that_it_will_take),
                 cmocka_unit_test(releasing_room_wakes_no_host),
+                cmocka_unit_test(
+                        an_offer_for_an_unknown_reason_counts_as_automatic_and_one_by_an_unknown_mechanism_is_refused),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
