@@ -19,6 +19,12 @@ static int find_vm(const Agent *agent, const char *name, Vm **ret, Error *error)
         return *ret ? 0 : error_set(error, -ENOENT, "No VM called %s runs on this host.", strempty(name));
 }
 
+/* Unlike find_vm(), this finds dormant VMs too. */
+static int find_vm_id(const Agent *agent, const char *name, const char **ret, Error *error) {
+        *ret = agent_vm_id(agent, name);
+        return *ret ? 0 : error_set(error, -ENOENT, "This host has no VM called %s.", strempty(name));
+}
+
 static int begin_move(Agent *agent, const Event *event, Answer *answer) {
         Error *error = &answer->error;
         Peer *target = agent_peer(agent, event->peer);
@@ -46,13 +52,32 @@ static int begin_move(Agent *agent, const Event *event, Answer *answer) {
 
 static int set_cost(Agent *agent, const Event *event, Answer *answer) {
         const RequestOptions *options = event->options;
-        const char *vm_id = agent_vm_id(agent, event->name);
+        const char *vm_id;
 
-        if (!vm_id)
-                return error_set(
-                        &answer->error, -ENOENT, "This host has no VM called %s.", strempty(event->name));
+        int r = find_vm_id(agent, event->name, &vm_id, &answer->error);
+        if (r < 0)
+                return r;
+
         return annotations_set_cost(
                 agent, vm_id, options->cost_name, options->cost_usec, options->for_usec, &answer->error);
+}
+
+int request_check_configure(const Agent *agent, const char *name, const char **ret_vm_id, Error *error) {
+        int r = find_vm_id(agent, name, ret_vm_id, error);
+        if (r < 0)
+                return r;
+
+        /* The change would be lost, since the target defines the VM from the XML that it was offered. */
+        if (agent_open_move(agent, *ret_vm_id))
+                return error_set(error, -EPERM, "%s is being moved; try again when that has ended.", name);
+        return 0;
+}
+
+int request_check_preview(const Agent *agent, Error *error) {
+        return agent->host_up ? 0
+                              : error_set(error,
+                                          -EPERM,
+                                          "libvirt doesn't answer, so this host's VMs aren't known.");
 }
 
 static int resolve(Agent *agent, uint64_t id, bool keep, Answer *answer) {

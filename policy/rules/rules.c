@@ -178,6 +178,13 @@ rules_check_new_vm(const Agent *agent, const VmSettings *settings, const Peer *p
         return refusal == REFUSAL_NONE ? affinity_check_new_vm(agent, settings, peer, hard, why) : refusal;
 }
 
+bool rules_keep_apart(const VmSettings *settings) {
+        LIST_FOREACH(const AffinityRule, rule, settings->affinity)
+                if (rule->apart)
+                        return true;
+        return settings->pin || settings->mechanisms == 0;
+}
+
 Violation rules_violation(const Agent *agent, const Vm *vm, Error *what) {
         if (!is_allowed_on(vm->settings, agent->name, agent->settings->labels))
                 return error_set(what,

@@ -24,6 +24,9 @@ rules_check_new_vm(const Agent *agent, const VmSettings *settings, const Peer *p
 /* Returns the first rule that the VM breaks by being here, hard ones first. */
 Violation rules_violation(const Agent *agent, const Vm *vm, Error *what);
 
+/* Returns whether these settings keep larsd from bringing the VM together with its replicas. */
+bool rules_keep_apart(const VmSettings *settings);
+
 /* Returns for how long a VM is left alone after it was disturbed. */
 usec_t rules_rest_usec(const Settings *settings);
 /* Returns when that ends for this VM, or 0 if it was never disturbed. */

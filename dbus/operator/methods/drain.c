@@ -7,6 +7,7 @@
 #include "dbus/operator/view/jobs.h"
 #include "dbus/operator/view/show.h"
 #include "policy/reasons/drain.h"
+#include "policy/request.h"
 
 static int read_drain_options(BusCall *call, RequestOptions *options) {
         int dormant_too;
@@ -30,10 +31,10 @@ int method_preview_drain(BusCall *call) {
         int r = read_drain_options(call, &options);
         if (r < 0)
                 return r;
-        if (!backend->agent->host_up)
-                return sd_bus_error_set(call->error,
-                                        BUS_ERROR_REFUSED,
-                                        "libvirt doesn't answer, so this host's VMs aren't known.");
+
+        Error why;
+        if (request_check_preview(backend->agent, &why) < 0)
+                return bus_error_set_text(call->error, BUS_ERROR_REFUSED, why.message);
 
         _cleanup_record_ Drain *drain = drain_preview(backend->agent, show_now_usec(backend), &options);
         _cleanup_record_ ShownJob *job = show_on_wall_clock(backend, show_drain(drain));

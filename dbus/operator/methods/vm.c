@@ -8,7 +8,7 @@
 
 #include "base/alloc.h"
 #include "policy/host/annotations.h"
-#include "policy/move/mover.h"
+#include "policy/request.h"
 
 /* Far above any list of hosts or groups, and far below what libvirt takes. */
 #define SETTINGS_PER_CALL_MAX 64
@@ -119,16 +119,13 @@ int method_configure_vm(BusCall *call) {
         if (r < 0)
                 return r;
 
-        const char *vm_id = agent_vm_id(backend->agent, name);
-        if (!vm_id)
-                return sd_bus_error_setf(
-                        call->error, BUS_ERROR_NOT_FOUND, "This host has no VM called %s.", name);
-        /* The change would be lost, since the target defines the VM from the XML that it was offered. */
-        if (agent_open_move(backend->agent, vm_id))
-                return sd_bus_error_setf(call->error,
-                                         BUS_ERROR_REFUSED,
-                                         "%s is being moved; try again when that has ended.",
-                                         name);
+        const char *vm_id;
+        Error why;
+
+        r = request_check_configure(backend->agent, name, &vm_id, &why);
+        if (r < 0)
+                return bus_error_set_text(
+                        call->error, r == -ENOENT ? BUS_ERROR_NOT_FOUND : BUS_ERROR_REFUSED, why.message);
 
         uint64_t token = deferred_replies_add(call->deferred, call->message, NULL);
         backend->callbacks.change_settings(backend->userdata, vm_id, changes, token);

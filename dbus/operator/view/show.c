@@ -181,13 +181,6 @@ static void fill_verdict(ShownVm *shown, const Agent *agent, const Vm *vm) {
         shown->target = xstrdup(target);
 }
 
-static bool is_kept_apart(const VmSettings *settings) {
-        LIST_FOREACH(const AffinityRule, rule, settings->affinity)
-                if (rule->apart)
-                        return true;
-        return settings->pin || settings->mechanisms == 0;
-}
-
 static void add_rule(ShownVm *shown, const char *key, const char *value) {
         ShownRule *rule = record_new(&shown_rule_schema);
 
@@ -229,7 +222,7 @@ ShownVm *show_vm(const BusBackend *backend, const Vm *vm) {
                 .paused = vm->info->paused,
                 .manager = xstrdup(vm_manager(vm)),
                 .settings_error = xstrdup(vm->settings_error),
-                .kept_apart = is_kept_apart(vm->settings),
+                .kept_apart = rules_keep_apart(vm->settings),
                 .age_known = vm->life.age_known,
                 .age_usec = usec_sub(now_usec, vm->life.born_usec),
                 .remaining_p10_usec = lifetime_remaining(agent, vm, now_usec, 0.1),
