@@ -758,7 +758,8 @@ libreplay_a_SOURCES = tests/fuzz/fuzz.h tests/fuzz/replay.c
 
 check_PROGRAMS = $(FUZZERS) tests/bench/bench-apart tests/bench/bench-operations tests/bench/bench-policy \
 	tests/bench/bench-scale tests/bench/bench-year
-TESTS = $(FUZZERS) tests/package/test-certificates.sh tests/package/test-files.sh tests/peers/test-simulate.py \
+TESTS = $(FUZZERS) tests/lint/test-check-structure.py \
+	tests/package/test-certificates.sh tests/package/test-files.sh tests/peers/test-simulate.py \
 	tests/peers/test-train.py
 if HAVE_CMOCKA
 check_PROGRAMS += $(UNIT_TESTS)
@@ -797,10 +798,10 @@ FLEET_LIBS = libfleet.a $(CORE_LIBS) $(CMOCKA_LIBS)
 # A test of base/ or policy/ alone needs no line of its own.
 LDADD = $(CORE_LIBS) $(CMOCKA_LIBS)
 LOOP_TEST_FILES = tests/unit/loop.c tests/unit/loop.h tests/unit/pki.c tests/unit/pki.h
-BASELINES = tests/bench/baselines.c tests/bench/baselines.h
+BASELINES = tests/fleet/baselines.c tests/fleet/baselines.h
 WRAP_BASELINES = -Wl,--wrap=slots_grant,--wrap=forecast_loss_by_moving_early
-CHURN = tests/bench/churn.c tests/bench/churn.h
-HERD = tests/bench/herd.c tests/bench/herd.h
+CHURN = tests/unit/churn.c tests/unit/churn.h
+HERD = tests/unit/herd.c tests/unit/herd.h
 SCENARIO = tests/unit/scenario.c tests/unit/scenario.h
 
 tests_bench_bench_apart_LDADD = $(SIM_LIBS)
@@ -936,7 +937,7 @@ EXTRA_DIST = \
 	tests/bench/scale.h \
 	tests/bench/scale.py \
 	tests/bench/screenshot \
-	tests/bench/usage.h \
+	tests/unit/usage.h \
 	tests/data/formats \
 	tests/data/libvirt \
 	tests/fuzz/lone-agent.h \
@@ -944,6 +945,7 @@ EXTRA_DIST = \
 	tests/fuzz/scratch-spool.h \
 	tests/fuzz/seeds \
 	tests/lab \
+	tests/lint \
 	tests/package \
 	tests/peers/fleet.py \
 	tests/peers/hsqueeze-plan \

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Makes, copies, compares and frees records by walking their schemas. */
+
 #include "base/record.h"
 
 #include <stdatomic.h>

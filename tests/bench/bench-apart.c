@@ -10,7 +10,7 @@
 #include "sim/replay/replay.h"
 #include "sim/trace/reader.h"
 #include "tests/bench/scale.h"
-#include "tests/bench/usage.h"
+#include "tests/unit/usage.h"
 
 #define FLEETS_MAX 100
 #define STACK_BYTES MIB

@@ -19,7 +19,7 @@
 #include "policy/reasons/drain.h"
 #include "sim/replay/replay.h"
 #include "sim/trace/reader.h"
-#include "tests/bench/baselines.h"
+#include "tests/fleet/baselines.h"
 
 #define NOTICE_USEC (4 * USEC_PER_HOUR)
 /* The models start empty. */

@@ -9,7 +9,7 @@
 #include "policy/lifetime/lifetimes.h"
 #include "policy/reasons/consolidate/consolidate.h"
 #include "sim/fleet/fleet.h"
-#include "tests/bench/usage.h"
+#include "tests/unit/usage.h"
 
 #define GROUPS 10
 #define VMS_PER_PEER 4

@@ -20,9 +20,9 @@
 #include "policy/lifetime/lifetimes.h"
 #include "sim/replay/replay.h"
 #include "sim/trace/reader.h"
-#include "tests/bench/herd.h"
 #include "tests/bench/scale.h"
-#include "tests/bench/usage.h"
+#include "tests/unit/herd.h"
+#include "tests/unit/usage.h"
 
 /* A copy of a VM comes this much later, or every burst would be as sharp and twice as high. */
 #define COPY_DELAY_USEC (10 * USEC_PER_MINUTE)

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "tests/bench/churn.h"
+#include "tests/unit/churn.h"
 
 /* The default of KeepHistory=. */
 #define HISTORY_USEC (90 * USEC_PER_DAY)

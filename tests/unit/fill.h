@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
+/* Fills a record of any schema with distinct values, for testing that none is lost on its way. */
+
 #include "base/alloc.h"
 #include "base/record.h"
 

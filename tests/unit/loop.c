@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Lets a test of the event loop pretend that processor time was spent. */
+
 #include "tests/unit/loop.h"
 
 #include <time.h>

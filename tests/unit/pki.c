@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Makes certificates for the tests of TLS. */
+
 #include "tests/unit/pki.h"
 
 #include <glib.h>

@@ -9,7 +9,7 @@
 #include "policy/move/slots.h"
 #include "policy/reasons/drain.h"
 #include "policy/reasons/placement.h"
-#include "tests/bench/baselines.h"
+#include "tests/fleet/baselines.h"
 #include "tests/unit/scenario.h"
 
 /* With this goal no VM moves for consolidation or balance. */

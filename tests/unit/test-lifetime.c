@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The lifetime model: its arithmetic, what it learns, and what peers share. */
+
 #include <math.h>
 
 #include "base/alloc.h"

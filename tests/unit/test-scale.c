@@ -3,8 +3,8 @@
 
 #include "policy/lifetime/kind.h"
 #include "sim/replay/replay.h"
-#include "tests/bench/churn.h"
-#include "tests/bench/herd.h"
+#include "tests/unit/churn.h"
+#include "tests/unit/herd.h"
 #include "tests/unit/test.h"
 
 #define _cleanup_trace_ _cleanup_(trace_freep)

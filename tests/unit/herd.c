@@ -2,7 +2,7 @@
 
 /* Measures how many simulated agents close, or make offers to one target, at the same time. */
 
-#include "tests/bench/herd.h"
+#include "tests/unit/herd.h"
 
 #include "base/alloc.h"
 #include "policy/agent.h"

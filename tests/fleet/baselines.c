@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The baselines that stand in for slots_grant() and forecast_loss_by_moving_early(). */
 
-#include "tests/bench/baselines.h"
+#include "tests/fleet/baselines.h"
 
 #include <math.h>
 

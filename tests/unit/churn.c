@@ -2,7 +2,7 @@
 
 /* Runs a small fleet through ever new VMs, and measures its heap and its database. */
 
-#include "tests/bench/churn.h"
+#include "tests/unit/churn.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -11,8 +11,8 @@
 #include "agent/loop/clock.h"
 #include "agent/store/store.h"
 #include "sim/fleet/scheduler.h"
-#include "tests/bench/usage.h"
 #include "tests/unit/loop.h"
+#include "tests/unit/usage.h"
 
 #define HOSTS 4
 /* Each slot holds one VM after another, with a gap between them. */
