@@ -647,6 +647,24 @@ dbusinterfaces_DATA = dbus/org.larsd.Agent1.xml dbus/org.larsd.Agent1.Decision.x
 $(dbusinterfaces_DATA): dbus/print-interface$(EXEEXT)
 	$(AM_V_GEN)dbus/print-interface `basename $@ .xml` >$@.tmp && mv $@.tmp $@
 
+# The manual. The rest of docs/ is for those who have the source.
+dist_doc_DATA = \
+	docs/README.md \
+	docs/automatic-moves.md \
+	docs/bus.md \
+	docs/configuration.md \
+	docs/create-vms.md \
+	docs/larsctl.md \
+	docs/larsd.md \
+	docs/monitoring.md \
+	docs/patch-hosts.md \
+	docs/preflight.md \
+	docs/report.png \
+	docs/safety.md \
+	docs/setup.md \
+	docs/simulate.md \
+	docs/troubleshooting.md
+
 examplesdir = $(docdir)/examples
 dist_examples_DATA = contrib/50-larsd-power.rules contrib/larsd-alerts.yml
 dist_examples_SCRIPTS = contrib/nova contrib/opennebula contrib/checkpoint-cost contrib/disturbance-cost
@@ -692,13 +710,11 @@ larsd.conf.5: docs/configuration.md
 INSTALLED_CONFIGURATION = $(DESTDIR)$(sysconfdir)/larsd/larsd.conf
 
 install-data-local:
-	$(MKDIR_P) '$(DESTDIR)$(sysconfdir)/larsd' '$(DESTDIR)$(docdir)'
+	$(MKDIR_P) '$(DESTDIR)$(sysconfdir)/larsd'
 	test -e '$(INSTALLED_CONFIGURATION)' || $(INSTALL_DATA) $(srcdir)/agent/larsd.conf '$(INSTALLED_CONFIGURATION)'
-	$(INSTALL_DATA) $(srcdir)/docs/*.* '$(DESTDIR)$(docdir)'
 
 uninstall-local:
 	! cmp -s $(srcdir)/agent/larsd.conf '$(INSTALLED_CONFIGURATION)' || rm '$(INSTALLED_CONFIGURATION)'
-	for page in $(srcdir)/docs/*.*; do rm -f "$(DESTDIR)$(docdir)/$${page##*/}"; done
 
 # --- Tests ---
 
@@ -759,8 +775,8 @@ libreplay_a_SOURCES = tests/fuzz/fuzz.h tests/fuzz/replay.c
 check_PROGRAMS = $(FUZZERS) tests/bench/bench-apart tests/bench/bench-operations tests/bench/bench-policy \
 	tests/bench/bench-scale tests/bench/bench-year
 TESTS = $(FUZZERS) tests/lint/test-check-structure.py \
-	tests/package/test-certificates.sh tests/package/test-files.sh tests/peers/test-simulate.py \
-	tests/peers/test-train.py
+	tests/package/test-certificates.sh tests/package/test-docs.py tests/package/test-files.sh \
+	tests/peers/test-simulate.py tests/peers/test-train.py
 if HAVE_CMOCKA
 check_PROGRAMS += $(UNIT_TESTS)
 TESTS += $(UNIT_TESTS)

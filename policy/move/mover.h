@@ -2,7 +2,7 @@
 #pragma once
 
 /* The mover books and carries out the moves that a reason proposes. This is all that the parts above move/
- * see of it. docs/safety.md describes the handover. */
+ * see of it. docs/design/handover.md describes the protocol. */
 
 #include "policy/core/context.h"
 #include "policy/fleet/targets.h"

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* A network as the text of a model file, which docs/learning.md describes. A checkpoint of a training is a
+/* A network as the text of a model file (see docs/design/learning.md). A checkpoint of a training is a
  * model file with one more group. */
 
 #include "base/error.h"

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* An empty host sleeps, and its peers wake it before room runs out. docs/power.md gives the rules. */
+/* An empty host sleeps, and its peers wake it before room runs out. docs/automatic-moves.md gives the
+ * rules. */
 
 #include "policy/core/context.h"
 

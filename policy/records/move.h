@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* The record of one move. Source and target each keep their own in their journal. docs/safety.md describes
- * the handover; source.c and target.c are its two halves. */
+/* The record of one move. Source and target each keep their own in their journal.
+ * docs/design/handover.md describes the handover; source.c and target.c are its two halves. */
 
 #include "policy/records/annotations.h"
 #include "policy/records/reason.h"

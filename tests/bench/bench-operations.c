@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Plays an operator on a simulated fleet while a trace runs, and prints one table of docs/drain.md or
- * docs/rules.md:
+/* Plays an operator on a simulated fleet while a trace runs, and prints one table of
+ * docs/evidence/operations.md:
  *
  *   bench-operations notice|crowd TRACE
  *   bench-operations overload TRACE READINGS

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""The tables of docs/scale.md."""
+"""The tables of docs/evidence/scale.md."""
 import json
 import subprocess
 

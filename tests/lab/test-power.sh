@@ -62,7 +62,7 @@ alerts_are_right() {
 	promtool test rules "$LAB_SOURCE/alert-cases.yml"
 	on host-a cat /run/larsd/larsd.prom | awk '$2 == "TYPE" { print $3 }' | sort >"$SCRATCH/written"
 	# shellcheck disable=SC2016
-	grep -oP '^\| `\Klarsd_\w+' "$TOP/docs/metrics.md" | sort | diff "$SCRATCH/written" -
+	grep -oP '^\| `\Klarsd_\w+' "$TOP/docs/monitoring.md" | sort | diff "$SCRATCH/written" -
 	while read -r name; do
 		grep -qx "$name" "$SCRATCH/written"
 	done < <(grep -o 'larsd_[a-z_]*' "$TOP/contrib/larsd-alerts.yml")

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
 /* Random fleets with random rules, each from a seed. VMs come and go for some hours, and then none does.
- * Every transfer is checked against the rules as docs/rules.md states them, with no code of policy/. */
+ * Every transfer is checked against the rules as the manual states them, with no code of policy/. */
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* A listed peer that sends too much, or what can't be true. The limits are those of docs/limits.md. */
+/* A listed peer that sends too much, or what can't be true. See docs/design/limits.md. */
 
 #include <inttypes.h>
 

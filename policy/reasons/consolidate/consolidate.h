@@ -2,7 +2,7 @@
 #pragma once
 
 /* The reason "consolidate": closes this host when the fleet can do without it, and empties it when the host
- * time that this saves beats the cost and the risk. docs/decisions.md gives the reasoning.
+ * time that this saves beats the cost and the risk. docs/design/decisions.md gives the reasoning.
  *
  * Its reviews go on under every Goal=, since they also renew the forecast and set the host's state. */
 
