@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
 # SPDX-License-Identifier: LGPL-2.1-or-later
+# mypy: allow-untyped-defs, allow-untyped-calls
 """check-structure accepts a sound tree, and names each kind of fault."""
 
 import subprocess
