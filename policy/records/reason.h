@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* Why a VM is moved, and how that changes the way in which its move is treated. Code asks for a column of
- * the reason's row in reason-table.h, and never compares a Reason with a particular one. */
+/* Why a VM is moved, and how that changes the way in which its move is treated. Shared code asks for a
+ * column of the reason's row in reason-table.h, and only a reason's own files know it by name. */
 
 #include "base/text.h"
 
