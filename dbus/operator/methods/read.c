@@ -9,7 +9,6 @@
 #include "dbus/operator/view/jobs.h"
 #include "dbus/operator/view/show.h"
 #include "policy/lifetime/lifetimes.h"
-#include "policy/reasons/consolidate/consolidate.h"
 #include "policy/reasons/decision.h"
 
 #define SURVIVAL_POINTS 64
@@ -48,7 +47,7 @@ HostReply *query_get_host(const BusBackend *backend, _unused_ const char *subjec
 }
 
 HostReply *query_get_decision(const BusBackend *backend, _unused_ const char *subject) {
-        return reply_with_record(backend, consolidate_describe(backend->agent));
+        return reply_with_record(backend, backend_decision(backend));
 }
 
 HostReply *query_get_vm(const BusBackend *backend, const char *subject) {

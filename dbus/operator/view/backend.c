@@ -8,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "dbus/records/marshal.h"
+#include "policy/reasons/consolidate/consolidate.h"
 
 struct HistoryReply {
         HistoryHandler handler; /* NULL once cancelled */
@@ -43,6 +44,17 @@ int backend_request(const BusBackend *backend, Event event, Answer *answer, sd_b
                 return bus_error_set_text(error, SD_BUS_ERROR_INVALID_ARGS, answer->error.message);
         return bus_error_set_text(
                 error, r == -ENOENT ? BUS_ERROR_NOT_FOUND : BUS_ERROR_REFUSED, answer->error.message);
+}
+
+Decision *backend_decision(const BusBackend *backend) {
+        DecisionCache *cache = backend->decision_cache;
+
+        if (cache->revision != consolidate_revision(backend->agent)) {
+                record_unref(cache->decision);
+                *cache = (DecisionCache){ consolidate_revision(backend->agent),
+                                          consolidate_describe(backend->agent) };
+        }
+        return record_copy(cache->decision);
 }
 
 const char *backend_peer_name(const BusBackend *backend, const char *peer) {

@@ -71,17 +71,27 @@ typedef struct OperatorBusCallbacks {
         int64_t (*wall_offset)(void *userdata);
 } OperatorBusCallbacks;
 
+/* Describing the decision in force can take milliseconds, so the bus does it once for each review. */
+typedef struct DecisionCache {
+        uint64_t revision;
+        Decision *decision;
+} DecisionCache;
+
 typedef struct BusBackend {
         const Agent *agent;
         PeerLink *link;
         OperatorBusCallbacks callbacks;
         void *userdata;
+        DecisionCache *decision_cache;
         usec_t changed_usec; /* when a VM, a move or a decision last changed */
 } BusBackend;
 
 /* Has the agent carry out the event as an EVENT_REQUEST. Returns 0, or -errno with the agent's refusal in
  * `error`. */
 int backend_request(const BusBackend *backend, Event event, Answer *answer, sd_bus_error *error);
+
+/* Returns a new record of consolidation's decision in force, or NULL before the first. */
+Decision *backend_decision(const BusBackend *backend);
 
 /* Returns the name as the list of peers spells it, or `peer` itself if it isn't listed. */
 const char *backend_peer_name(const BusBackend *backend, const char *peer);

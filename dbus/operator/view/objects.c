@@ -12,7 +12,6 @@
 #include "dbus/operator/view/jobs.h"
 #include "dbus/operator/view/show.h"
 #include "dbus/records/marshal.h"
-#include "policy/reasons/consolidate/consolidate.h"
 
 /* A burst of changes makes one signal, and no signal is made between the actions of a step. */
 #define ANNOUNCE_DELAY_USEC (50 * USEC_PER_MSEC)
@@ -59,7 +58,7 @@ static void *find_host(const BusBackend *backend, _unused_ const char *key) {
 }
 
 static void *find_decision(const BusBackend *backend, _unused_ const char *key) {
-        return consolidate_describe(backend->agent);
+        return backend_decision(backend);
 }
 
 static void *find_peer(const BusBackend *backend, const char *key) {

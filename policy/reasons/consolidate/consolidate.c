@@ -75,6 +75,10 @@ Decision *consolidate_describe(const Agent *agent) {
         return review_describe(agent, state_of(agent)->reviewer, &state_of(agent)->evaluator);
 }
 
+uint64_t consolidate_revision(const Agent *agent) {
+        return review_revision(state_of(agent)->reviewer);
+}
+
 bool consolidate_vm_verdict(const Agent *agent,
                             const Vm *vm,
                             Verdict *ret_verdict,

@@ -29,6 +29,9 @@ ConsolidationRecord *consolidate_record(const Agent *agent);
  * changes nothing, but may have to draw from the lifetime model, so don't call it for each VM. */
 Decision *consolidate_describe(const Agent *agent);
 
+/* Returns a number that rises whenever that is worth calling again. It is 0 before the first review. */
+uint64_t consolidate_revision(const Agent *agent);
+
 /* Gives that decision's verdict, and the name of the VM's target or NULL. Returns false before the first
  * review. */
 bool consolidate_vm_verdict(const Agent *agent, const Vm *vm, Verdict *ret_verdict, const char **ret_target);

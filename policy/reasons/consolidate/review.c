@@ -23,8 +23,9 @@ struct Reviewer {
         Decision *stored;  /* the decision in force, as it was last stored */
         ReviewCause cause; /* of the next review */
         ReviewCause
-                deferred; /* of a verdict that only waits for a moment; without a detail if there is none */
-        bool was_busy;    /* the host has held a VM since the agent started */
+                deferred;  /* of a verdict that only waits for a moment; without a detail if there is none */
+        uint64_t revision; /* rises with each review, and each change of `stored` */
+        bool was_busy;     /* the host has held a VM since the agent started */
 
         size_t n_open;       /* of the moves that were last proposed */
         Move *setback;       /* the first of them that went wrong */
@@ -86,6 +87,7 @@ static const char *outcome_of(const Agent *agent, const Reviewer *reviewer) {
 static void store(Agent *agent, Reviewer *reviewer, Decision *decision) {
         record_unref(reviewer->stored);
         reviewer->stored = decision;
+        reviewer->revision++;
         decision_record(agent, decision);
 }
 
@@ -158,6 +160,10 @@ Decision *review_describe(const Agent *agent, const Reviewer *reviewer, const Ev
         decision->id = stored->id;
         decision->time_usec = stored->time_usec;
         return decision;
+}
+
+uint64_t review_revision(const Reviewer *reviewer) {
+        return reviewer->revision;
 }
 
 bool review_vm_verdict(const Reviewer *reviewer,
@@ -265,6 +271,7 @@ static ModelVerdict model_verdict_of(const Evaluation *evaluation) {
 void review(Agent *agent, Reviewer *reviewer, Evaluator *evaluator) {
         Evaluation *evaluation = &reviewer->evaluation, before = *evaluation;
 
+        reviewer->revision++;
         account_update(agent, &evaluator->learned.account);
         if (reviewer->n_open > 0) {
                 evaluation->rationale = RATIONALE_MOVING;

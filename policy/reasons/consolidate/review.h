@@ -22,7 +22,8 @@ void review(Agent *agent, Reviewer *reviewer, Evaluator *evaluator);
 /* Returns the result of the last review. */
 const Evaluation *review_evaluation(const Reviewer *reviewer);
 
-/* See consolidate_describe() and consolidate_vm_verdict(). */
+/* See the functions of the same names in consolidate.h. */
+uint64_t review_revision(const Reviewer *reviewer);
 Decision *review_describe(const Agent *agent, const Reviewer *reviewer, const Evaluator *evaluator);
 bool review_vm_verdict(const Reviewer *reviewer,
                        const Vm *vm,
