@@ -212,19 +212,19 @@ static void write_search(const RoomSearch *search) {
 }
 
 void journal_task(const Agent *agent, const TaskResult *result) {
-        static const char *const deeds[TASK_KIND_COUNT] = {
+        static const char *const phrases[TASK_KIND_COUNT] = {
                 [TASK_SAVE] = "is saved",
                 [TASK_START] = "is resumed, since there is room again",
                 [TASK_START_PAUSED] = "is started paused, so that the drain can move it",
                 [TASK_STOP] = "is shut off again",
         };
 
-        if (!deeds[result->kind])
+        if (!phrases[result->kind])
                 return;
 
         JournalFields about = { strempty(annotations_of(agent, result->vm_id)->name), result->vm_id };
         if (isempty(result->error))
-                journal_write(ENTRY_SLEEP, &about, "%s %s.", about.vm_name, deeds[result->kind]);
+                journal_write(ENTRY_SLEEP, &about, "%s %s.", about.vm_name, phrases[result->kind]);
         else
                 journal_write(ENTRY_SLEEP_FAILED, &about, "%s: %s", about.vm_name, result->error);
 }

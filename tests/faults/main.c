@@ -30,7 +30,7 @@ static bool run_seeds(uint64_t first, uint64_t count, SimulationCounts *counts) 
                 }
 
         printf("%" PRIu64 " seeds, %" PRIu64 " faults, %" PRIu64 " restored databases, %" PRIu64
-               " deeds of operators during moves\n",
+               " actions of operators during moves\n",
                count,
                counts->faults,
                counts->restores,

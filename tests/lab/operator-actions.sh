@@ -2,7 +2,7 @@
 # shellcheck shell=bash
 #
 # Stops a move at a chosen stage, as faults.sh does, has an operator use virsh on either host, and judges whether
-# what they did stands. A deed that libvirt refuses asks nothing, but the guest must then come through as usual.
+# what they did stands. An action that libvirt refuses asks nothing, but the guest must then come through as usual.
 # shellcheck source=tests/lab/faults.sh
 . "$(dirname "${BASH_SOURCE[0]}")/faults.sh"
 
@@ -11,7 +11,7 @@ readonly THIRD=host-c
 readonly SHUTDOWN_SECONDS=8
 readonly REFUSALS='is not running|not found|failed to get domain|larsd refuses the start|another migration job|guest unexpectedly quit'
 
-# --- Deeds: each is do_DEED HOST GUEST ---
+# --- Actions: each is do_ACTION HOST GUEST ---
 
 do_migrate() {
 	virsh_on "$1" migrate --live --p2p --tls --persistent --undefinesource "$2" "qemu+tls://$THIRD/system"
@@ -46,7 +46,7 @@ do_snapshot() {
 	END
 }
 
-# --- What they leave: each is shows_DEED HOST GUEST ---
+# --- What they leave: each is shows_ACTION HOST GUEST ---
 
 defined_with() { virsh_on "$1" dumpxml --inactive "$2" | grep -F -- "$3"; }
 shows_edit() { defined_with "$@" '<on_crash>restart'; }
@@ -85,12 +85,12 @@ stays_off() {
 	holds_for 1 is_off_on "$1" "$2"
 }
 
-# Each judge_DEED HOST STAGE GUEST RESTARTS prints the row's result.
+# Each judge_ACTION HOST STAGE GUEST RESTARTS prints the row's result.
 
-# It must have been refused for the state that the VM was in, and not for a mistake in the deed.
+# It must have been refused for the state that the VM was in, and not for a mistake in the action.
 judge_refused() {
-	cat "$LAB/deed.errors" >&2
-	grep -E "$REFUSALS" "$LAB/deed.errors" >/dev/null
+	cat "$LAB/action.errors" >&2
+	grep -E "$REFUSALS" "$LAB/action.errors" >/dev/null
 	runs_whole "$3" "$4" >/dev/null
 	echo refused
 }
@@ -189,7 +189,7 @@ judge_lost_copy() {
 	elif has_qemu "$TARGET" "$3"; then
 		false
 	else
-		[[ $(homes_of "$3") == "$SOURCE" || $(homes_of "$3") == "$TARGET" || $DEED == delete ]]
+		[[ $(homes_of "$3") == "$SOURCE" || $(homes_of "$3") == "$TARGET" || $ACTION == delete ]]
 		echo off
 	fi
 }
@@ -315,7 +315,7 @@ remove_everywhere() {
 is_stamped() { virsh_on "$SOURCE" dumpxml "$1" | grep -E ' (move|leaving)='; }
 
 # Here a guest is slow to shut down by itself, since a QEMU that is stopped would hold up the operator too.
-reach_for_deed() {
+reach_for_action() {
 	if [[ $1 == leaving && $(mechanism_of "$2") == restart ]]; then
 		begin_move "$2"
 		wait_until is_stamped "$2"
@@ -324,27 +324,27 @@ reach_for_deed() {
 	fi
 }
 
-# deed_ends ROW RESULT: for a row in which only one outcome is right.
-deed_ends() {
-	try_deed "$1"
+# action_ends ROW RESULT: for a row in which only one outcome is right.
+action_ends() {
+	try_action "$1"
 	prints "$2" cat "$LAB/result"
 }
 
-# try_deed MECHANISM/STAGE/SIDE-DEED: leaves what happened in $LAB/result.
-try_deed() {
-	local mechanism stage action guest=${1//\//-} host=$SOURCE keys=() restarts=0 pid DEED judge
-	IFS=/ read -r mechanism stage action <<<"$1"
-	DEED=${action#*-} judge=judge_${action#*-}
-	[[ $action == source-* ]] || host=$TARGET
+# try_action MECHANISM/STAGE/SIDE-ACTION: leaves what happened in $LAB/result.
+try_action() {
+	local mechanism stage host_and_action guest=${1//\//-} host=$SOURCE keys=() restarts=0 pid ACTION judge
+	IFS=/ read -r mechanism stage host_and_action <<<"$1"
+	ACTION=${host_and_action#*-} judge=judge_${host_and_action#*-}
+	[[ $host_and_action == source-* ]] || host=$TARGET
 	[[ $mechanism != restart ]] || restarts=1
 	[[ $mechanism/$stage != restart/leaving ]] || keys=("linger=$SHUTDOWN_SECONDS")
 
 	start_new_agents
 	start_subject "$guest" "${keys[@]}"
-	reach_for_deed "$stage" "$guest"
+	reach_for_action "$stage" "$guest"
 
 	# A call that needs libvirt's job on the VM waits for the move, and takes effect the moment that it ends.
-	"do_$DEED" "$host" "$guest" 2>"$LAB/deed.errors" &
+	"do_$ACTION" "$host" "$guest" 2>"$LAB/action.errors" &
 	pid=$!
 	timeout 3 tail --pid="$pid" --sleep-interval=0.1 -f /dev/null || true
 	release_all
