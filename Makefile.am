@@ -122,12 +122,21 @@ libcore_a_SOURCES = \
 	policy/neural/model-file.h \
 	policy/neural/network.c \
 	policy/neural/network.h \
+	policy/power/acks.c \
+	policy/power/acks.h \
+	policy/power/message.c \
+	policy/power/message.h \
 	policy/power/power.c \
 	policy/power/power.h \
 	policy/power/reserve.c \
+	policy/power/reserve.h \
 	policy/power/sleep.c \
-	policy/power/state.h \
+	policy/power/sleep.h \
+	policy/power/sleeper.c \
+	policy/power/sleeper.h \
+	policy/power/timer.h \
 	policy/power/wake.c \
+	policy/power/wake.h \
 	policy/reason-runner.c \
 	policy/reason-runner.h \
 	policy/reasons/balance.c \

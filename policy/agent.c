@@ -114,8 +114,8 @@ Agent *agent_new(const char *name, const Settings *settings, uint64_t seed) {
                 .decisions = decisions_new(),
                 .placement = placement_new(),
                 .room_searches = room_searches_new(),
-                .power = power_new(),
         };
+        power_init(agent);
         reasons_init(agent);
         return agent;
 }
@@ -125,7 +125,7 @@ void agent_free(Agent *agent) {
                 return;
 
         reasons_done(agent);
-        power_free(agent->power);
+        power_done(agent);
         list_clear(&agent->room_searches);
         placement_free(agent->placement);
         decisions_free(agent->decisions);

@@ -123,6 +123,10 @@ struct Agent {
         GPtrArray *moves; /* Move: open ones, and those done so lately that messages about them may come */
         MoverRecord *mover;
 
+        /* By power/ */
+        GPtrArray *sleepers;    /* Sleeper: the peers that may sleep, sorted by name */
+        usec_t power_wake_usec; /* see power_due() */
+
         /* By anyone */
         LocalStatus status;
         uint64_t last_token;      /* of a write to the store */
@@ -143,7 +147,10 @@ struct Agent {
         struct PlacementState *placement;
         GPtrArray *room_searches;
         void *reason_states[REASON_COUNT];
-        struct Power *power;
+        struct SleepAcks *sleep_acks;
+        struct Reserve *reserve;
+        struct OwnSleep *own_sleep;
+        struct Waker *waker;
 };
 
 /* --- Lookups. Each returns NULL if there is none. --- */

@@ -1,120 +1,46 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Hands events to the modules of power/, and runs them when their timer is due. */
+
+#include "policy/power/power.h"
+
 #include "base/alloc.h"
-#include "policy/power/state.h"
+#include "policy/power/acks.h"
+#include "policy/power/reserve.h"
+#include "policy/power/sleep.h"
+#include "policy/power/timer.h"
+#include "policy/power/wake.h"
 
 #define POLL_MIN_USEC (250 * USEC_PER_MSEC)
 
-DEFINE_OPEN_NAMES(power_state_names,
-                  [POWER_AWAKE] = "awake",
-                  [POWER_ASKING] = "drowsy",
-                  [POWER_ASLEEP] = "asleep",
-                  [POWER_WAKING] = "waking",
-                  [POWER_FAILED] = "failed");
-
-extern const Names power_step_names;
-DEFINE_NAMES(power_step_names,
-             [POWER_STEP_UNKNOWN] = "unknown",
-             [POWER_STEP_STATE] = "state",
-             [POWER_STEP_ASSENT] = "assent",
-             [POWER_STEP_NEWS] = "news");
-
-DEFINE_SCHEMA(sleeper_schema,
-              Sleeper,
-              STRING_FIELD("Name", Sleeper, name),
-              ENUM_FIELD("State", Sleeper, state, power_state_names),
-              STRING_FIELD("MAC", Sleeper, mac),
-              STRUCT_FIELD("Room", Sleeper, room, resources_schema),
-              U64_FIELD("BootUSec", Sleeper, boot_usec),
-              U32_FIELD("MinHosts", Sleeper, min_hosts),
-              DOUBLE_FIELD("SpareHosts", Sleeper, spare_hosts),
-              TIME_FIELD("SinceUSec", Sleeper, since_usec),
-              TIME_FIELD("StateUSec", Sleeper, state_usec),
-              STRING_FIELD("Detail", Sleeper, detail));
-
-DEFINE_SCHEMA(sleep_period_schema,
-              SleepPeriod,
-              TIME_FIELD("FromUSec", SleepPeriod, from_usec),
-              TIME_FIELD("UntilUSec", SleepPeriod, until_usec));
-
-DEFINE_SCHEMA(power_message_schema,
-              PowerMessage,
-              ENUM_FIELD("Step", PowerMessage, step, power_step_names),
-              U64_FIELD("Id", PowerMessage, id),
-              RECORD_FIELD("Own", PowerMessage, own, sleeper_schema),
-              LIST_FIELD("Others", PowerMessage, others, sleeper_schema));
-
-static void partner_free(void *partner) {
-        record_unref(((Partner *) partner)->assent);
-        free(partner);
+void power_init(Agent *agent) {
+        agent->sleep_acks = acks_new();
+        agent->reserve = reserve_new();
+        agent->own_sleep = sleep_new();
+        agent->waker = waker_new();
 }
 
-Power *power_new(void) {
-        Power *power = new0(Power, 1);
-
-        power->partners = g_hash_table_new_full(g_str_hash, g_str_equal, free, partner_free);
-        power->calls = g_hash_table_new_full(g_str_hash, g_str_equal, free, free);
-        return power;
-}
-
-void power_free(Power *power) {
-        list_clear(&power->sleepers);
-        g_hash_table_unref(power->partners);
-        g_hash_table_unref(power->calls);
-        record_unref(power->own);
-        record_unref(power->period);
-        free(power);
+void power_done(Agent *agent) {
+        waker_free(agent->waker);
+        sleep_free(agent->own_sleep);
+        free(agent->reserve);
+        acks_free(agent->sleep_acks);
+        list_clear(&agent->sleepers);
 }
 
 const Sleeper *power_sleeper(const Agent *agent, const char *name) {
-        return streq(name, agent->name) ? agent->power->own : sleepers_find(agent->power->sleepers, name);
+        return streq(name, agent->name) ? sleep_own(agent) : sleepers_find(agent->sleepers, name);
 }
 
 const GPtrArray *power_sleepers(const Agent *agent) {
-        return agent->power->sleepers;
+        return agent->sleepers;
 }
 
 const char *power_obstacle(const Agent *agent) {
-        return isempty(agent->power->obstacle.message) ? NULL : agent->power->obstacle.message;
+        return sleep_obstacle(agent);
 }
 
-bool power_due(Agent *agent, usec_t usec) {
-        if (usec <= agent->now_usec)
-                return true;
-
-        agent->power->due_usec = MIN(agent->power->due_usec, usec);
-        return false;
-}
-
-Partner *power_partner(Agent *agent, const char *name) {
-        Partner *partner = g_hash_table_lookup(agent->power->partners, name);
-
-        if (!partner) {
-                partner = new0(Partner, 1);
-                g_hash_table_insert(agent->power->partners, xstrdup(name), partner);
-        }
-        return partner;
-}
-
-void power_send(Agent *agent, const char *peer, PowerMessage message) {
-        _cleanup_record_ PowerMessage *record = record_new(&power_message_schema);
-
-        *record = (PowerMessage){
-                message.step, message.id, record_ref(message.own), list_copy(message.others)
-        };
-        actions_send(agent->actions, peer, record);
-}
-
-Sleeper *sleeper_in_state(const Agent *agent, const Sleeper *sleeper, PowerState state, const char *detail) {
-        Sleeper *copy = record_copy(sleeper);
-
-        copy->state = state;
-        copy->state_usec = agent->now_usec;
-        if (state == POWER_AWAKE)
-                copy->since_usec = 0;
-        else if (state != POWER_ASKING && copy->since_usec == 0)
-                copy->since_usec = agent->now_usec;
-        set_string(&copy->detail, detail);
-        return copy;
+void power_want(Agent *agent, const Notice *wanted) {
+        wake_for_room(agent, wanted);
 }
 
 static void on_message(Agent *agent, const char *peer, const PowerMessage *message) {
@@ -122,44 +48,39 @@ static void on_message(Agent *agent, const char *peer, const PowerMessage *messa
                 return;
 
         if (message->step == POWER_STEP_STATE)
-                wake_hear_state(agent, peer, message);
-        else if (message->step == POWER_STEP_NEWS)
-                wake_hear_news(agent, message);
-        else if (message->step == POWER_STEP_ASSENT && message->id == agent->power->id) {
-                record_assign(&power_partner(agent, peer)->assent, message);
-                agent->power->due_usec = 0;
-        }
+                wake_receive_state(agent, peer, message);
+        else if (message->step == POWER_STEP_SLEEPERS)
+                wake_receive_sleepers(agent, message);
+        else if (message->step == POWER_STEP_ACK)
+                sleep_receive_ack(agent, peer, message);
 }
 
 static void on_peer(Agent *agent, const char *peer, bool up) {
-        g_hash_table_remove(agent->power->partners, peer);
+        acks_remove(agent->sleep_acks, peer);
         wake_peer_changed(agent, peer, up);
-        /* Even a host that is awake says so, since the peer may have to wake it one day on another's word.
-         */
-        if (up && (agent->power->own || agent->settings->power.sleep != SLEEP_NO))
-                sleep_tell(agent, peer);
+        /* Even a host that is awake sends its terms: the peer may later hear from a third host that it
+         * sleeps. */
+        if (up && (sleep_own(agent) || agent->settings->power.sleep != SLEEP_NO))
+                sleep_send_state(agent, peer);
 }
 
 void power_event(Agent *agent, const Event *event) {
-        Power *power = agent->power;
-
         switch (event->kind) {
         case EVENT_RESTORE:
                 if (event->table == TABLE_SLEEPERS)
                         wake_restore(agent, event->record);
                 else if (event->table == TABLE_SLEEP_PERIODS)
-                        record_assign(&power->period, event->record);
+                        sleep_restore(agent, event->record);
                 break;
         case EVENT_SETTINGS:
-                power->due_usec = power->retry_usec = 0;
+                sleep_settings_changed(agent);
+                agent->power_wake_usec = 0;
                 break;
         case EVENT_VM_SEEN:
-                power->empty_usec = 0;
+                sleep_vm_seen(agent);
                 break;
         case EVENT_STORED:
-                if (event->id == power->token)
-                        sleep_stored(agent, event->name);
-                else
+                if (!sleep_stored(agent, event->id, event->name))
                         wake_stored(agent, event->id, event->name);
                 break;
         case EVENT_PEER_UP:
@@ -184,28 +105,23 @@ void power_event(Agent *agent, const Event *event) {
         }
 }
 
-/* The longest that matters to this host, or 0 if nobody sleeps. */
+/* Returns the longest boot time among this host and the peers that may sleep, or 0 if none may. */
 static usec_t longest_boot_usec(const Agent *agent) {
         const PowerSettings *settings = &agent->settings->power;
         usec_t usec = settings->sleep == SLEEP_NO ? 0 : settings->boot_usec;
 
-        LIST_FOREACH(const Sleeper, sleeper, agent->power->sleepers)
+        LIST_FOREACH(const Sleeper, sleeper, agent->sleepers)
                 usec = MAX(usec, sleeper->boot_usec);
         return usec;
 }
 
 bool power_run(Agent *agent, usec_t *wake_usec) {
-        Power *power = agent->power;
-
-        if (power->began_usec == 0) {
-                power->began_usec = agent->now_usec;
-                sleep_ended(agent, NULL);
-        }
-        if (power->due_usec <= agent->now_usec) {
+        sleep_start(agent);
+        if (agent->power_wake_usec <= agent->now_usec) {
                 usec_t boot_usec = longest_boot_usec(agent);
                 usec_t poll_usec = MIN(boot_usec / SURGE_SAMPLES, agent->pace_usec);
 
-                power->due_usec = USEC_INFINITY;
+                agent->power_wake_usec = USEC_INFINITY;
                 if (boot_usec > 0) {
                         (void) power_due(agent, agent->now_usec + MAX(poll_usec, POLL_MIN_USEC));
                         reserve_sample(agent, boot_usec);
@@ -213,9 +129,7 @@ bool power_run(Agent *agent, usec_t *wake_usec) {
                 wake_run(agent);
                 sleep_run(agent);
         }
-        *wake_usec = MIN(*wake_usec, power->due_usec);
+        *wake_usec = MIN(*wake_usec, agent->power_wake_usec);
 
-        bool news = power->news;
-        power->news = false;
-        return news;
+        return sleep_take_change(agent);
 }

@@ -2,66 +2,37 @@
 #pragma once
 
 /* An empty host sleeps, and its peers wake it before room runs out. docs/automatic-moves.md gives the
- * rules. */
+ * rules. This is all that the rest of the agent sees of power/. Each module uses only those listed after
+ * it:
+ *
+ *   wake.h     keeps track of the peers that sleep, and wakes them
+ *   sleep.h    puts this host to sleep
+ *   reserve.h  counts how much room is awake, and how much has to be
+ *   acks.h     holds the peers' agreement to this host's sleep */
 
-#include "policy/core/context.h"
+#include "policy/power/message.h"
+#include "policy/power/sleeper.h"
 
-typedef struct Power Power;
+/* --- For anyone. These change nothing. --- */
 
-typedef enum PowerState {
-        POWER_AWAKE,
-        POWER_ASKING, /* it asks its peers whether it may sleep */
-        POWER_ASLEEP, /* or on its way there */
-        POWER_WAKING,
-        POWER_FAILED, /* it didn't wake */
-} PowerState;
-
-/* A host that may sleep, with the terms on which it wants to be woken. */
-typedef struct Sleeper {
-        char *name;
-        PowerState state;
-        char *mac;
-        Resources room;
-        usec_t boot_usec;
-        uint32_t min_hosts;
-        double spare_hosts; /* in rooms of its own size */
-
-        /* A receiver ignores these. */
-        usec_t since_usec; /* when it fell asleep */
-        usec_t state_usec; /* when it took this state */
-        char *detail;      /* why it did */
-} Sleeper;
-
-/* One sleep of this host, until its agent was back. */
-typedef struct SleepPeriod {
-        usec_t from_usec;
-        usec_t until_usec; /* 0 while it lasts */
-} SleepPeriod;
-
-extern const Names power_state_names;
-extern const Schema sleeper_schema, sleep_period_schema, power_message_schema;
-
-/* --- For anyone --- */
-
-/* Of this host or a peer; NULL for one that has never meant to sleep. Don't keep it beyond the next step. */
+/* Returns the Sleeper of this host or a peer, or NULL if it has never meant to sleep. It is valid until
+ * the next step. */
 const Sleeper *power_sleeper(const Agent *agent, const char *name);
-/* The peers' Sleepers, by name. */
+/* Returns the peers' Sleepers, sorted by name. The list may be NULL. */
 const GPtrArray *power_sleepers(const Agent *agent);
-/* Why this host is awake, or NULL if it isn't or Sleep=no. */
+/* Returns a sentence on what keeps this host awake, or NULL if it sleeps or has Sleep=no. */
 const char *power_obstacle(const Agent *agent);
-static inline bool sleeper_is_away(const Sleeper *sleeper) {
-        return sleeper && (sleeper->state == POWER_ASLEEP || sleeper->state == POWER_WAKING);
-}
 
-/* --- For the rest of policy/ --- */
+/* --- For agent.c --- */
 
-Power *power_new(void);
-void power_free(Power *power);
+/* Make and free the state of all the modules. */
+void power_init(Agent *agent);
+void power_done(Agent *agent);
 
-/* Sees every event, after the rest of the agent. */
+/* Hands an event to the module that it concerns. Call it for every event, after the rest of the agent. */
 void power_event(Agent *agent, const Event *event);
-/* Something of this size found no room. Wakes a host that has it, unless another is awake or on its way. */
+/* Takes a NOTICE_ROOM_WANTED. Wakes a host that has that room, unless one that is awake or waking has. */
 void power_want(Agent *agent, const Notice *wanted);
-/* Lowers `wake_usec` to when it wants to run again. Returns whether this host has begun or ceased to sleep.
- */
+/* Wakes peers and puts this host to sleep, if that is due, and lowers `*wake_usec` to when it wants to
+ * run again. Returns whether agent->status.sleeping has changed since the last call. */
 bool power_run(Agent *agent, usec_t *wake_usec);

@@ -10,7 +10,8 @@
 #include "policy/host/annotations.h"
 #include "policy/lifetime/lifetimes.h"
 #include "policy/move/message.h"
-#include "policy/power/state.h"
+#include "policy/power/message.h"
+#include "policy/power/power.h"
 #include "policy/reasons/consolidate/consolidate.h"
 #include "policy/reasons/room-protocol.h"
 #include "tests/unit/caps.h"
@@ -322,7 +323,7 @@ TEST(a_peer_can_put_no_other_host_to_sleep) {
         const Agent *agent = scenario_agent(fleet, "b");
 
         for (const char *name = "bcz"; *name; name++)
-                for (PowerStep step = POWER_STEP_STATE; step <= POWER_STEP_NEWS; step++) {
+                for (PowerStep step = POWER_STEP_STATE; step <= POWER_STEP_SLEEPERS; step++) {
                         _cleanup_record_ PowerMessage *message = record_new(&power_message_schema);
 
                         *message = (PowerMessage){ step, 1, record_new(&sleeper_schema) };
