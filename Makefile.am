@@ -94,9 +94,11 @@ libcore_a_SOURCES = \
 	policy/lifetime/payoff.c \
 	policy/lifetime/payoff.h \
 	policy/move/booking.c \
+	policy/move/booking.h \
 	policy/move/convergence.c \
 	policy/move/convergence.h \
 	policy/move/delegate.c \
+	policy/move/delegate.h \
 	policy/move/edits.c \
 	policy/move/edits.h \
 	policy/move/guard.c \
@@ -105,18 +107,35 @@ libcore_a_SOURCES = \
 	policy/move/handover.h \
 	policy/move/message.c \
 	policy/move/message.h \
+	policy/move/mover-callbacks.h \
 	policy/move/mover.c \
 	policy/move/mover.h \
 	policy/move/offer.c \
+	policy/move/offer.h \
 	policy/move/script.c \
 	policy/move/script.h \
 	policy/move/slots.c \
 	policy/move/slots.h \
 	policy/move/source-commit.c \
+	policy/move/source-commit.h \
 	policy/move/source-return.c \
+	policy/move/source-return.h \
 	policy/move/source-transfer.c \
+	policy/move/source-transfer.h \
 	policy/move/source.c \
+	policy/move/source.h \
+	policy/move/target-adopt.c \
+	policy/move/target-adopt.h \
+	policy/move/target-copy.c \
+	policy/move/target-copy.h \
+	policy/move/target-drop.c \
+	policy/move/target-drop.h \
+	policy/move/target-receive.c \
+	policy/move/target-receive.h \
+	policy/move/target-report.c \
+	policy/move/target-report.h \
 	policy/move/target.c \
+	policy/move/target.h \
 	policy/move/vm-events.c \
 	policy/neural/model-file.c \
 	policy/neural/model-file.h \

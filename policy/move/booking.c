@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The target's half of a move until its transfer starts. The target alone grants its room, so a stale
- * summary costs the source no more than a refusal. */
+/* Checks an offer, and books room for its VM. */
+
+#include "policy/move/booking.h"
 
 #include <inttypes.h>
 
@@ -9,12 +10,13 @@
 #include "policy/host/room.h"
 #include "policy/move/handover.h"
 #include "policy/move/slots.h"
+#include "policy/move/target.h"
 #include "policy/rules/preflight.h"
 #include "policy/rules/rules.h"
 
-/* Records of one peer's moves, open or lately done. More than a host holds VMs. */
+/* The most records of one peer's moves, open or lately done. It is more than a host holds VMs. */
 #define MOVES_PER_PEER_MAX 2048
-/* Their offers, at a usual 10 to 20 KiB each. */
+/* The most memory for the offers in those records, which usually take 10 to 20 KiB each. */
 #define OFFER_BYTES_PER_PEER_MAX (64 * MIB)
 /* Offers that are being checked. Each takes a thread and a connection to libvirt. */
 #define PROBES_PER_PEER_MAX 256
@@ -79,7 +81,8 @@ static void turn_down(Agent *agent, Move *move, Refusal refusal, const char *why
         target_finish(agent, move, OUTCOME_REFUSED);
 }
 
-/* Asked at the offer, after the probe, and again as the transfer begins: others may start VMs here. */
+/* Returns whether this host can take the VM, and ends the move if not. It is asked at the offer, after
+ * the probe, and again as the transfer begins, since others may start VMs here meanwhile. */
 static bool admit(Agent *agent, Move *move) {
         Error why;
 

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Judges from QEMU's figures whether a transfer has stalled or will never end. */
+
 #include "policy/move/convergence.h"
 
 #include "policy/rules/preflight.h"

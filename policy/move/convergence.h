@@ -7,7 +7,7 @@
 
 #include "policy/records/task.h"
 
-/* Start from all zero but `sent_usec`. */
+/* How a transfer has gone so far. Initialise it to zero, with `sent_usec` set to its start. */
 typedef struct Convergence {
         bool sending; /* it has begun, and has more to send */
         uint64_t bytes;
@@ -17,14 +17,14 @@ typedef struct Convergence {
         unsigned passes_seen;
         uint64_t pass_began_bytes; /* of memory */
 
-        /* The last pass that was clearly smaller than the one that held this place before it */
+        /* The last pass that was clearly smaller than the one noted here before it */
         uint64_t least_pass_bytes;
         uint64_t least_pass;
         usec_t least_usec;
 } Convergence;
 
-/* Takes an observation of a COPY_LEAVING into account. */
+/* Updates `convergence` from an observation of a COPY_LEAVING. */
 void convergence_note(Convergence *convergence, const Observation *copy, usec_t now_usec);
 
-/* Gives REFUSAL_NONE for as long as the transfer deserves to go on, however slow it is. */
+/* Returns REFUSAL_NONE for as long as the transfer makes headway, however slowly. Otherwise sets `why`. */
 Refusal convergence_judge(const Convergence *convergence, const Offer *offer, usec_t now_usec, Error *why);

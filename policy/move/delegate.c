@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A move that a VM's manager carries out, from the transfer on. It is offered and booked like any other, but
- * larsd touches no copy: it runs MoveCommand=, and then only looks. The command's word proves nothing. The
- * VM has moved once it runs on the target and has left the source. */
+/* Has a VM's manager move it, and watches the result. */
+
+#include "policy/move/delegate.h"
 
 #include "policy/host/annotations.h"
 #include "policy/move/handover.h"
 #include "policy/move/script.h"
+#include "policy/move/source.h"
+#include "policy/move/target.h"
 
 /* How long a VM that has left the source has to turn up. A manager may stop it here and start it there. */
 #define ARRIVAL_USEC (2 * USEC_PER_MINUTE)
@@ -79,7 +81,7 @@ static void advance_source(Agent *agent, Move *move) {
                    ((progress->cancelled && !arrived) || handover_due(agent, deadline_usec)))
                 give_up_here(agent, move);
 
-        /* It renews the booking. */
+        /* The repeated order renews the booking. */
         if (move->state != MOVE_DONE && handover_send_due(agent, move))
                 source_send(agent, move, STEP_BEGIN);
 }

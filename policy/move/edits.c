@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Compares a VM's manifest as it was offered with the one after somebody's edits. */
+
 #include "policy/move/edits.h"
 
 bool edits_have_snapshots(const VmManifest *edited) {

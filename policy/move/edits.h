@@ -5,14 +5,14 @@
 
 #include "policy/records/move.h"
 
-/* What they did, as a clause such as "renamed the VM". */
+/* Returns what they did, as a clause such as "renamed the VM". */
 const char *edits_describe(const VmManifest *offered, const VmManifest *edited);
 
-/* Checkpoints count too. */
+/* Returns whether the edited VM has a snapshot or a checkpoint. */
 bool edits_have_snapshots(const VmManifest *edited);
 
-/* A disk that another has replaced may now be the base of a snapshot's overlay, and must not be written to.
- */
+/* Returns whether a disk was replaced by another. The old one may now be the base of a snapshot's
+ * overlay, and must not be written to. */
 bool edits_replace_disk(const VmManifest *offered, const VmManifest *edited);
 
 /* Whether memory from before the edits can still be restored or run beside the edited definition: not with
@@ -22,5 +22,5 @@ bool edits_keep_memory(const VmManifest *offered, const VmManifest *edited);
 /* Whether the target can repeat the edits on its running copy. */
 bool edits_can_travel(const VmManifest *offered, const VmManifest *edited);
 
-/* Tells one set of edits from another, and is never 0. */
+/* Returns a hash that tells one set of edits from another. It is never 0. */
 uint64_t edits_digest(const VmManifest *edited);

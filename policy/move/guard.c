@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Answers the hook's question whether a VM may start here. */
+
 #include "policy/move/guard.h"
 
 #include "policy/host/annotations.h"
@@ -103,7 +105,8 @@ static Refusal check_open(const Agent *agent, const VmStart *start, Error *why) 
                               "names another host.",
                               agent->name);
 
-        /* A closing on paper steers nothing, and room that is held here was promised to somebody. */
+        /* Under Mode=advise a closed host turns nothing away, and room that is held here was promised to
+         * somebody. */
         if (agent->settings->mode == MODE_ACT && host_status(agent, NULL).state == HOST_CLOSED &&
             !resources_fit(start->info->size, room_held(agent)))
                 return refuse(why,

@@ -12,21 +12,23 @@ typedef struct PeerVm {
         const RosterEntry *entry;
 } PeerVm;
 
-/* Never an incoming migration. */
+/* A start of a VM that libvirt asks about. It is never an incoming migration. */
 typedef struct VmStart {
         const VmInfo *info;
         const char *disks; /* that it would write to alone, one a line; may be NULL */
         bool restoring;    /* from a saved image */
 } VmStart;
 
+/* Returns whether GuardDuplicates= or GuardClosed= is set. */
 static inline bool guards_are_on(const Settings *settings) {
         return settings->guard_duplicates || settings->guard_closed;
 }
 
-/* For a VM that bears the mark of a move from this host. Unlike the guards, this is always in force, and
- * refuses whatever isn't known to be safe. */
+/* Returns REFUSAL_NONE if a VM that bears the mark of a move from this host may start here, and otherwise
+ * sets `why`. Unlike the guards, this is always in force, and refuses whatever isn't known to be safe. */
 Refusal guard_judge_leaving(const Agent *agent, const VmInfo *info, Error *why);
 
-/* `peer_vms` is an array of PeerVm. */
+/* Returns REFUSAL_NONE if the guards let the VM start, and otherwise sets `why`. `peer_vms` is an array
+ * of PeerVm. */
 Refusal
 guard_judge(const Agent *agent, usec_t now_usec, const VmStart *start, const GArray *peer_vms, Error *why);

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Journals a move's states, starts its tasks, and keeps its timers. */
+
 #include "policy/move/handover.h"
 
 #include <inttypes.h>
@@ -7,6 +9,13 @@
 
 #include "base/alloc.h"
 #include "policy/host/annotations.h"
+#include "policy/move/mover-callbacks.h"
+#include "policy/move/mover.h"
+#include "policy/move/source-commit.h"
+#include "policy/move/source-return.h"
+#include "policy/move/source.h"
+#include "policy/move/target-adopt.h"
+#include "policy/move/target.h"
 
 /* The pause before a task, a message or a write is repeated. Where it grows, it doubles up to eight times
  * this, which stays well within a lease. */
@@ -255,7 +264,8 @@ void handover_task(Agent *agent, Move *move, TaskKind kind) {
         progress->issued |= 1U << kind;
         progress->issued_usec[kind] = agent->now_usec;
 
-        /* What it sees first can't be news, and asking the peer goes at its own pace. */
+        /* An observation right after the start of a transfer would show nothing new, so it waits too.
+         * Asking the peer has a timer of its own. */
         if (kind != TASK_OBSERVE_PEER) {
                 progress->last_kind = kind == TASK_TRANSFER ? TASK_OBSERVE : kind;
                 progress->repeat_usec = after_pause(agent, 0);
@@ -324,7 +334,8 @@ void handover_task_done(Agent *agent, const TaskResult *result) {
                 move->log_bytes = result->log_bytes;
         progress->resumed |= result->kind == TASK_RESUME && result->acted;
 
-        /* What was seen beside a transfer may not be what it has left. */
+        /* An observation made during a transfer may not show the state in which the transfer left the
+         * copy. */
         if (stale && result->kind == TASK_TRANSFER) {
                 progress->copy.state = COPY_UNKNOWN;
                 progress->stale |= progress->running;
@@ -387,7 +398,7 @@ void handover_advance(Agent *agent, Move *move) {
             handover_due(agent, progress->rewrite_usec))
                 handover_persist(agent, move);
 
-        /* larsd holds no copy that could be stuck or left behind. */
+        /* In a manager's move, larsd holds no copy that could be stuck or left behind. */
         if (move_is_delegated(move))
                 return;
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* What agents say to each other. A message is a record of one of the kinds in message_kinds, and may be
- * lost, late or repeated. It holds durations, never times, since clocks differ.
+/* The messages of the handover. Each may be lost, late or repeated, and holds durations, never times,
+ * since clocks differ.
  *
  * Each side of a move repeats where it stands until the other catches up: the source in an Order, the
  * target in a Report. */
@@ -47,11 +47,12 @@ typedef struct Report {
         TargetState target_state;
         Refusal refusal;
         char *detail;
-        bool begun;     /* the target had agreed to the transfer, so this standing is durable */
-        bool stopped;   /* with TARGET_ARRIVED: but it doesn't run. With TARGET_READY: somebody has ended
-                         * the   copy that was loaded, so the source keeps the VM if it still can. */
-        bool taken;     /* with TARGET_DROPPED, or with `stopped`; see Move. The source neither starts nor
-                           defines the VM. */
+        bool begun; /* the target had agreed to the transfer, so its journal holds this state */
+        /* With TARGET_ARRIVED: the VM doesn't run. With TARGET_READY: somebody has ended the copy that
+         * was loaded, so the source keeps the VM if it still can. */
+        bool stopped;
+        /* With TARGET_DROPPED, or with `stopped`; see Move. The source neither starts nor defines the VM. */
+        bool taken;
         uint64_t edits; /* with TARGET_ARRIVED: the edits_digest() of those that it has made, or 0 */
         uint64_t bytes;
         usec_t downtime_usec;

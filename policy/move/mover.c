@@ -8,11 +8,16 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
+#include "policy/fleet/targets.h"
 #include "policy/host/backoff.h"
 #include "policy/host/room.h"
 #include "policy/move/handover.h"
+#include "policy/move/mover-callbacks.h"
+#include "policy/move/offer.h"
 #include "policy/move/script.h"
 #include "policy/move/slots.h"
+#include "policy/move/source.h"
+#include "policy/move/target.h"
 #include "policy/rules/estimate.h"
 
 /* A move that is done stays this long for the operator to read. If its transfer had started, it stays longer

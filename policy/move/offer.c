@@ -1,13 +1,15 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The source's half of a move until its transfer starts: inspect the VM, offer it, and wait for the rest of
- * the plan and for a slot. Nothing has touched the VM yet, so a move can be given up at any point here, and
- * none is taken up again after a restart. */
+/* Offers a VM to its target, and starts the transfer once it is booked and has a slot. */
+
+#include "policy/move/offer.h"
 
 #include "base/alloc.h"
+#include "policy/fleet/targets.h"
 #include "policy/host/backoff.h"
 #include "policy/move/handover.h"
 #include "policy/move/script.h"
 #include "policy/move/slots.h"
+#include "policy/move/source.h"
 #include "policy/rules/estimate.h"
 #include "policy/rules/limits.h"
 #include "policy/rules/preflight.h"
@@ -16,7 +18,7 @@
 /* A VM that dirties more than this much of its share of the link gets the link to itself. */
 #define SHARING_DIRTY_RATIO_MAX 0.5
 
-/* How long the first choice has to answer, once a rival has booked. */
+/* How long the first choice has to answer, once an alternate target has booked. */
 #define FIRST_CHOICE_USEC (2 * USEC_PER_SEC)
 
 Move *
@@ -50,7 +52,7 @@ offer_create(Agent *agent, Vm *vm, const Peer *target, Reason reason, const Esti
         return move;
 }
 
-/* --- Rivals. Only the winner is ever told to begin, so there is never a second copy. --- */
+/* --- Alternate targets. Only one target is ever told to begin, so there is never a second copy. --- */
 
 static void tell_alternates(Agent *agent, Move *move, OrderStep step) {
         for (size_t i = 0; i < ALTERNATES_MAX; i++) {
@@ -77,7 +79,7 @@ static void booked(Agent *agent, Move *move) {
         (void) handover_send_due(agent, move);
 }
 
-/* Returns false if no rival is left. */
+/* Makes an alternate the target. Returns false if none is left. */
 static bool promote_alternate(Agent *agent, Move *move) {
         MoveProgress *progress = move->progress;
         Peer *alternate = progress->runner_up;
@@ -139,7 +141,7 @@ static void give_up(Agent *agent, Move *move, Outcome outcome) {
         source_finish(agent, move, outcome);
 }
 
-/* `peer` is NULL if no other target would do better. */
+/* `peer` is NULL if the cause lies with the VM, so that every target would refuse it. */
 static void refused(Agent *agent, Move *move, const char *peer, Refusal refusal, const char *detail) {
         Vm *vm = agent_vm(agent, move->vm_id);
 
@@ -228,7 +230,7 @@ static bool holds_slot(const Move *move) {
                move->state <= MOVE_LOADING;
 }
 
-/* Gives the move its share of the link, if its turn has come. */
+/* Returns whether the move's turn has come, and if so gives it its share of the link. */
 static bool take_slot(Agent *agent, Move *move, const Vm *vm) {
         uint64_t budget = estimate_bandwidth(agent, agent_peer(agent, move->peer), move->reason), taken = 0;
         size_t active = 0, waiting = 0, slots = agent->settings->slots;
@@ -245,7 +247,8 @@ static bool take_slot(Agent *agent, Move *move, const Vm *vm) {
                         active++;
                         taken += other->estimate.bytes_per_sec;
 
-                        /* A drain doesn't wait for a straggler, but no more than one slot is lent. */
+                        /* A drain doesn't wait for a straggler: it may use one slot more than is
+                         * configured. */
                         if (reason_info(move->reason)->evacuates && slots_is_straggler(agent, other))
                                 slots = agent->settings->slots + 1;
                 }
@@ -389,7 +392,7 @@ void offer_advance(Agent *agent, Move *move) {
                         limits_count_start(agent);
                 handover_enter(agent, move, MOVE_STARTING);
         } else if (handover_send_due(agent, move)) {
-                /* While the script thinks, the offer keeps the booking alive. */
+                /* Until Script= has agreed, repeating the offer keeps the booking alive. */
                 bool begins = move->state == MOVE_STARTING && script_consents(agent, move);
 
                 source_send(agent, move, begins ? STEP_BEGIN : STEP_OFFER);

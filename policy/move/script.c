@@ -1,10 +1,15 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Runs Script= and MoveCommand=, and takes their results. */
+
 #include "policy/move/script.h"
 
 #include "base/alloc.h"
+#include "policy/move/delegate.h"
 #include "policy/move/handover.h"
+#include "policy/move/offer.h"
 
-/* A manager that missed the news would go on filling a closed host, or leave an open one unused. */
+/* A failed report of the host's state is repeated: a manager that missed it would go on filling a closed
+ * host, or leave an open one unused. */
 #define RETRY_USEC USEC_PER_MINUTE
 
 DEFINE_NAMES(script_event_names,

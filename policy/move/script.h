@@ -28,14 +28,21 @@ extern const Schema script_run_schema;
 
 typedef struct ScriptState ScriptState;
 
+/* Returns the state for agent->script, which free() releases. */
 ScriptState *script_state_new(void);
 
+/* Takes an EVENT_SCRIPT_DONE. A failure vetoes or fails the run's move, or has the host's state reported
+ * again later. */
 void script_done(Agent *agent, const ScriptRun *run, const char *failure);
 
-/* Tells the script how the host stands, if that is news. Lowers `wake_usec` to when it would try again. */
+/* Runs Script= if the host has closed, opened or become empty since it was last told. Lowers `*wake_usec`
+ * to when it would try again. */
 void script_report_host(Agent *agent, usec_t *wake_usec);
 
-/* Asks the script, once. False until it has agreed; a veto gives the move up. */
+/* Returns whether Script= has agreed to the move, or needn't. The first call runs it, and a veto ends the
+ * move. */
 bool script_consents(Agent *agent, Move *move);
+/* Runs MoveCommand= for the move. */
 void script_run_move_command(Agent *agent, const Move *move);
+/* Runs Script= for the end of a move that it was asked about, or whose transfer had started. */
 void script_move_ended(Agent *agent, const Move *move);

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Decides which booked move gets a target's next migration slot. */
+
 #include "policy/move/slots.h"
 
 #include <math.h>
@@ -11,13 +13,13 @@
 #define PRIOR_OVERRUNS 2.0
 /* The fit remembers about fifty overruns. */
 #define OVERRUN_FADING 0.98
-/* Keeps one freak from stretching every later drain without bound. */
+/* Keeps one extreme overrun from stretching every later drain without bound. */
 #define MARGIN_MAX 8.0
 
 #define STRAGGLER_FACTOR 2.0
 #define STRAGGLER_MIN_USEC (10 * USEC_PER_SEC)
 
-/* The floor on fairness: a booking that this many others have overtaken goes next. */
+/* So that no move starves, a booking that this many others have overtaken goes next. */
 #define OVERTAKEN_MAX 16
 
 void slots_learn(MoverRecord *record, const Move *move) {

@@ -6,18 +6,21 @@
 
 #include "policy/core/context.h"
 
-/* Notes how far a completed move overran its estimate. */
+/* Notes in `record` how far a completed move overran its estimate. */
 void slots_learn(MoverRecord *record, const Move *move);
 
-/* The tail index β of those overruns. */
+/* Returns the index β of the Pareto tail that fits those overruns. The smaller it is, the more moves
+ * straggle. */
 double slots_tail_index(const MoverRecord *record);
-/* By how much work is inflated: 2/β, and never below 1. */
+/* Returns the factor by which a drain's work is inflated: 2/β, and never below 1. */
 double slots_margin(const MoverRecord *record);
 
-/* Whether a transfer has overrun so far that its slot is better used by another. */
+/* Returns whether a transfer has overrun so far that its slot is better used by another. If not, the
+ * mover will run when it has. */
 bool slots_is_straggler(Agent *agent, const Move *move);
 
-/* On the target: whether this booking's transfer may start now. If so, the caller must start or end it. */
+/* On the target: returns whether this booking's transfer may start now. If so, the bookings that it
+ * overtakes are noted, and the caller must start or end it. */
 bool slots_grant(Agent *agent, const Move *move);
 
 /* Returns a waiting move's place in the queue; the lowest goes first. `ample` says whether the slots would

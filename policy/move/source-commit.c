@@ -1,15 +1,17 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The source gives the VM up. A saved or shut-off VM loses its definition here first, and only then is the
- * target told, so it can stay until that moment. After a live migration the guest stands still, so the
- * target is told first, and edits that come too late to keep the VM here are sent after it. */
+/* The source in MOVE_COMMITTING. */
+
+#include "policy/move/source-commit.h"
 
 #include "policy/move/edits.h"
 #include "policy/move/handover.h"
+#include "policy/move/mover.h"
+#include "policy/move/source.h"
 
 /* How long a target has to make the edits. One of an earlier release never does. */
 #define EDITS_TIMEOUT_USEC (10 * USEC_PER_SEC)
 
-/* A target that could clear up a doubt answers within this time. */
+/* How long the target has to say what it holds, before a move whose copy ended unexplained is unsettled. */
 #define DOUBT_USEC (10 * USEC_PER_SEC)
 
 void source_commit(Agent *agent, Move *move, bool fresh) {
@@ -57,13 +59,13 @@ void source_commit_observed(Agent *agent, Move *move, const TaskResult *result) 
 void source_plan_discard(const Move *move, Task *task) {
         const MoveProgress *progress = move->progress;
 
-        /* An edit keeps the VM here for as long as it can stay. */
+        /* For as long as the VM can still stay here, any edit stops the discard and so keeps it here. */
         if (!move_is_live(move) && progress->target_state != TARGET_ARRIVED && !move->resolved)
                 record_assign(&task->edited, NULL);
         task->keep_definition = task->edited && !progress->edits_arrived;
 }
 
-/* What somebody has done that keeps the VM here, or NULL. */
+/* Returns a clause on what somebody has done that keeps the VM here, or NULL. */
 static const char *interference(const Move *move) {
         const MoveProgress *progress = move->progress;
         const Observation *copy = &progress->copy;

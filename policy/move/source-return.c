@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The source of a move that has failed or was withdrawn. It takes back what the move itself did to the VM,
- * and nothing that somebody else did. */
+/* The source in MOVE_RETURNING and MOVE_ABORTING. */
+
+#include "policy/move/source-return.h"
 
 #include "policy/move/edits.h"
 #include "policy/move/handover.h"
+#include "policy/move/mover.h"
+#include "policy/move/source.h"
 
 /* How long a look at the target's libvirt may delay the VM's return. */
 #define TARGET_LOOK_USEC (5 * USEC_PER_SEC)
@@ -18,7 +21,7 @@ static bool is_retired(const Move *move) {
         return copy->retired || (copy->marked && move->migrated && !move_is_guarded(move));
 }
 
-/* It had a definition here, which larsd hasn't removed. */
+/* Whether the VM had a definition here that somebody other than larsd has removed. */
 static bool was_undefined(const Move *move) {
         const Observation *copy = &move->progress->copy;
 

@@ -1,10 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The source while its VM leaves: until a migration has ended, or until the target has loaded the VM that
- * was saved or shut down. libvirt's return code decides nothing. What counts is how the copy here ended. */
+/* The source in MOVE_TRANSFERRING and MOVE_LOADING. */
+
+#include "policy/move/source-transfer.h"
 
 #include "policy/host/backoff.h"
+#include "policy/move/convergence.h"
 #include "policy/move/edits.h"
 #include "policy/move/handover.h"
+#include "policy/move/source-commit.h"
+#include "policy/move/source.h"
 
 /* Long enough for an agent to be restarted, or a connection to be made again. */
 #define TARGET_AWAY_USEC (5 * USEC_PER_SEC)
@@ -75,7 +79,8 @@ static void advance_migration(Agent *agent, Move *move) {
         else if (copy->state == COPY_UNKNOWN)
                 handover_task(agent, move, TASK_OBSERVE);
         else if (copy->state == COPY_ABSENT) {
-                /* A migration that nothing proves to be this one may still be, as may an unexplained end. */
+                /* A migration or an unexplained end that can't be proved to be this move's may still be,
+                 * so the target is asked. */
                 if (copy->superseded ||
                     (stop_was_requested(copy->stop) && (copy->stop != STOP_MIGRATED || move->may_have_run)))
                         leave_stopped(agent, move);
@@ -184,7 +189,7 @@ void source_advance_transferring(Agent *agent, Move *move) {
                 else
                         advance_save_or_shutdown(agent, move);
 
-                /* It tells the target that somebody is watching. */
+                /* The repeated order tells the target that the source still watches the transfer. */
                 if (move->state == MOVE_TRANSFERRING)
                         source_repeat(agent, move, STEP_BEGIN);
         } else if (progress->write_error || progress->cancelled || progress->gone) {
@@ -204,7 +209,8 @@ void source_advance_transferring(Agent *agent, Move *move) {
         }
 }
 
-/* Nothing has failed, and nothing is put back: the parcel would undo what was changed. */
+/* The VM has changed since its offer, and the transfer hasn't touched it. Nothing is restored, since the
+ * old manifest would undo that change. */
 static void cancel_untouched(Agent *agent, Move *move, const char *why) {
         Vm *vm = agent_vm(agent, move->vm_id);
 

@@ -1,19 +1,21 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The source's half of a move, from the transfer on: its orders, and the news that it gets. The source
- * decides the outcome, by three rules:
- *
- *   Commit only when this move has ended the copy here, and it can never run again.
- *   Start or resume the VM here only when this move has stopped it, and nobody has touched it since.
- *   Whatever somebody else has done to the VM stands.
- *
- * Each rests on what libvirt shows, and never on the journal alone, which may come from a backup. */
+/* Sends an outgoing move's orders, and takes in what the target and libvirt report. */
+
+#include "policy/move/source.h"
 
 #include "base/alloc.h"
 #include "policy/host/annotations.h"
+#include "policy/move/delegate.h"
 #include "policy/move/edits.h"
 #include "policy/move/handover.h"
+#include "policy/move/mover-callbacks.h"
+#include "policy/move/mover.h"
+#include "policy/move/offer.h"
+#include "policy/move/source-commit.h"
+#include "policy/move/source-return.h"
+#include "policy/move/source-transfer.h"
 
-/* A call that waits for a migration to end takes effect within this time of that. */
+/* A libvirt call that has to wait for a migration takes effect within this time of its end. */
 #define WAITING_CALL_USEC (5 * USEC_PER_SEC)
 
 static Backlog backlog_of(const Agent *agent, const Move *move) {
@@ -156,7 +158,7 @@ void source_advance(Agent *agent, Move *move) {
         }
 }
 
-/* --- News --- */
+/* --- Reports and events --- */
 
 static void on_arrived(Agent *agent, Move *move, const Report *report) {
         move->progress->target_state = TARGET_ARRIVED;
@@ -187,7 +189,8 @@ static void on_report(Agent *agent, Move *move, const Report *report) {
         MoveProgress *progress = move->progress;
         Error why;
 
-        /* The target keeps no durable record of a refusal, so one may be older than its later consent. */
+        /* The target keeps no durable record of a refusal, so a refusal may be a late message from before
+         * it agreed to the transfer. */
         bool dropped = report->target_state == TARGET_DROPPED && report->begun;
 
         if (progress->edited && report->edits == edits_digest(progress->edited))

@@ -4,6 +4,9 @@
 
 #include "policy/host/inventory.h"
 #include "policy/move/handover.h"
+#include "policy/move/mover.h"
+#include "policy/move/source.h"
+#include "policy/move/target.h"
 
 void mover_vm_seen(Agent *agent, const VmInfo *info, usec_t at_usec) {
         if (isempty(info->id) || target_claims_copy(agent, info))
