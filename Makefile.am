@@ -79,20 +79,24 @@ libcore_a_SOURCES = \
 	policy/host/load.h \
 	policy/host/room.c \
 	policy/host/room.h \
+	policy/lifetime/cohort.c \
+	policy/lifetime/cohort.h \
+	policy/lifetime/evidence.c \
+	policy/lifetime/evidence.h \
 	policy/lifetime/hash-index.c \
 	policy/lifetime/hash-index.h \
 	policy/lifetime/hazard.c \
 	policy/lifetime/hazard.h \
-	policy/lifetime/kind.h \
 	policy/lifetime/lifetimes.c \
 	policy/lifetime/lifetimes.h \
 	policy/lifetime/model.c \
 	policy/lifetime/model.h \
-	policy/lifetime/scorecard.c \
-	policy/lifetime/scorecard.h \
-	policy/lifetime/sharing.c \
 	policy/lifetime/payoff.c \
 	policy/lifetime/payoff.h \
+	policy/lifetime/peer-evidence.c \
+	policy/lifetime/peer-evidence.h \
+	policy/lifetime/scorecard.c \
+	policy/lifetime/scorecard.h \
 	policy/move/booking.c \
 	policy/move/booking.h \
 	policy/move/convergence.c \

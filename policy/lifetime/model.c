@@ -1,18 +1,39 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Counts each VM's life into its cohorts, predicts from their tables, and stores and shares them. */
+
+#include "policy/lifetime/model.h"
+
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 
 #include "base/alloc.h"
-#include "policy/lifetime/kind.h"
+#include "policy/lifetime/hash-index.h"
 
-/* Past the age by which short-lived VMs have gone, so that such a VM teaches young bins nothing. */
+/* The age assumed for a VM whose birth isn't known. Short-lived VMs have gone by then, so such a VM adds
+ * nothing to the bins of young ones. */
 #define UNKNOWN_AGE_USEC (100 * USEC_PER_DAY)
-/* Adding up 64 peers' tallies is the dearest part of a prediction, so it waits until this share of a kind's
- * exits is new, or for an hour. */
-#define MERGE_NEWS_SHARE 0.03
+/* The longest that a merge waits for new exits, once a cohort has many. */
 #define MERGE_WAIT_USEC USEC_PER_HOUR
 #define LAST_USE_MAX 4096
 #define CACHE_LINE_BYTES 64
+/* Workloads change over months. */
+#define HALF_LIFE_USEC (60 * USEC_PER_DAY)
+#define FADE_EVERY_USEC USEC_PER_DAY
+
+struct LifetimeModel {
+        GPtrArray *cohorts; /* Cohort */
+        GHashTable *cohorts_by_name;
+        GPtrArray *unstored; /* Cohort: those that have lost a VM since lifetime_model_store() */
+        GPtrArray *watched_vms;
+        HashIndex running; /* Cohort: those with a VM that runs here */
+        PeerEvidence *peers;
+        GHashTable *last_use; /* of each VM that has gone, by its id, until its exit is known */
+        Hazard common;        /* of all VMs */
+        uint64_t revision;    /* counts the merges */
+        usec_t faded_usec;
+        bool one_curve;
+};
 
 static const char *const use_cohorts[] = {
         [CPU_USE_IDLE] = "use:idle",
@@ -20,14 +41,15 @@ static const char *const use_cohorts[] = {
         [CPU_USE_HEAVY] = "use:heavy",
 };
 
-static void cohort_free(void *pointer) {
-        Cohort *cohort = pointer;
+/* Returns whether the change shifts a cohort that runs here. */
+static bool on_peer_row(void *userdata, uint64_t hash, const Evidence *old, const Evidence *row) {
+        LifetimeModel *model = userdata;
+        Cohort *cohort = hash_index_get(&model->running, hash);
+        if (!cohort)
+                return false;
 
-        record_unref(cohort->shared);
-        list_clear(&cohort->heard);
-        free(cohort->merged);
-        free(cohort->name);
-        free(cohort);
+        cohort_replace_peer_row(cohort, old, row);
+        return cohort_has_shifted(cohort);
 }
 
 LifetimeModel *lifetime_model_new(void) {
@@ -38,14 +60,13 @@ LifetimeModel *lifetime_model_new(void) {
         model->unstored = g_ptr_array_new();
         model->watched_vms = g_ptr_array_new();
         model->last_use = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
+        model->peers = peer_evidence_new(on_peer_row, model);
         hazard_prior(&model->common);
         return model;
 }
 
 void lifetime_model_free(LifetimeModel *model) {
-        for (size_t peer = 0; peer < model->n_peers; peer++)
-                lifetime_model_forget_peer(model, peer);
-        g_free(model->peers);
+        peer_evidence_free(model->peers);
         hash_index_clear(&model->running);
         g_ptr_array_unref(model->watched_vms);
         g_ptr_array_unref(model->unstored);
@@ -59,12 +80,11 @@ void lifetime_model_use_one_curve(LifetimeModel *model, bool one_curve) {
         model->one_curve = one_curve;
 }
 
-Cohort *lifetime_model_cohort(LifetimeModel *model, const char *name) {
+static Cohort *ensure_cohort(LifetimeModel *model, const char *name) {
         Cohort *cohort = g_hash_table_lookup(model->cohorts_by_name, name);
 
         if (!cohort) {
-                cohort = new0(Cohort, 1);
-                cohort->name = xstrdup(name);
+                cohort = cohort_new(name);
                 g_ptr_array_add(model->cohorts, cohort);
                 g_hash_table_insert(model->cohorts_by_name, cohort->name, cohort);
         }
@@ -120,32 +140,32 @@ static void count_vm(WatchedVm *watched, usec_t until_usec) {
         watched->counted_usec = until_usec;
 }
 
-void lifetime_model_count(LifetimeModel *model, usec_t now_usec) {
+static void count_time_at_risk(LifetimeModel *model, usec_t now_usec) {
         LIST_FOREACH(const WatchedVm, watched, model->watched_vms)
                 __builtin_prefetch(watched->life);
         LIST_FOREACH(WatchedVm, watched, model->watched_vms)
                 count_vm(watched, now_usec);
 }
 
-static void add_up(const Cohort *cohort, const GPtrArray *heard, LifeTable *ret) {
+static void add_up(const Cohort *cohort, const GPtrArray *peer_rows, LifeTable *ret) {
         /* The rows lie all over memory, and waiting for each in turn takes longer than adding it. */
-        LIST_FOREACH(const Evidence, row, heard)
+        LIST_FOREACH(const Evidence, row, peer_rows)
                 for (size_t offset = 0; offset < sizeof(LifeTable); offset += CACHE_LINE_BYTES)
                         __builtin_prefetch((const char *) &row->table + offset);
 
         *ret = cohort ? cohort->own : (LifeTable){ 0 };
-        LIST_FOREACH(const Evidence, row, heard)
+        LIST_FOREACH(const Evidence, row, peer_rows)
                 life_table_add_peer(ret, &row->table);
 }
 
 static void merge(LifetimeModel *model, Cohort *cohort, usec_t now_usec) {
         if (!cohort->merged)
                 cohort->merged = new0(LifeTable, 1);
-        add_up(cohort, cohort->heard, cohort->merged);
+        add_up(cohort, cohort->peer_rows, cohort->merged);
 
         cohort->merged_exits = life_table_exits(cohort->merged);
         cohort->merged_usec = now_usec;
-        cohort->news = 0;
+        cohort->new_exits = 0;
         cohort->revision = ++model->revision;
 
         if (streq(cohort->name, "all")) {
@@ -167,7 +187,8 @@ predict(const LifetimeModel *model, const LifeTable *const tables[static COHORT_
                 return;
 
         hazard_refine(ret, tables[COHORT_LEVEL_SHAPE]);
-        /* Use cuts across shapes, so it scales a shape's hazard as it scales everyone's. */
+        /* CPU use isn't a subdivision of a shape, so it scales the shape's hazard by the factor by which
+         * it scales that of all VMs. */
         if (tables[COHORT_LEVEL_USE]) {
                 Hazard by_use = common;
 
@@ -179,16 +200,12 @@ predict(const LifetimeModel *model, const LifeTable *const tables[static COHORT_
                 hazard_refine(ret, tables[COHORT_LEVEL_GROUP]);
 }
 
-bool cohort_has_shifted(const Cohort *cohort) {
-        return cohort->news > cohort->merged_exits * MERGE_NEWS_SHARE;
-}
-
 static bool merge_is_due(const Cohort *cohort, const Life *life, usec_t now_usec) {
         if (!cohort->merged || cohort_has_shifted(cohort))
                 return true;
 
-        /* A VM's survival is news too, at a pace that slows as it ages. */
-        usec_t wait_usec = cohort->merged_exits * MERGE_NEWS_SHARE > 1
+        /* That a VM lives on is evidence too, and changes the prediction more slowly as the VM ages. */
+        usec_t wait_usec = cohort->merged_exits * MERGE_NEW_SHARE > 1
                                    ? MERGE_WAIT_USEC
                                    : usec_from_seconds(life_age_seconds(life, now_usec) / 4);
         return now_usec > usec_add(cohort->merged_usec, wait_usec);
@@ -217,7 +234,7 @@ static void renew(const LifetimeModel *model, WatchedVm *watched) {
 }
 
 void lifetime_model_update(LifetimeModel *model, usec_t now_usec) {
-        lifetime_model_count(model, now_usec);
+        count_time_at_risk(model, now_usec);
         LIST_FOREACH(WatchedVm, watched, model->watched_vms)
                 merge_cohorts(model, watched, now_usec);
         LIST_FOREACH(WatchedVm, watched, model->watched_vms)
@@ -238,9 +255,9 @@ void lifetime_model_predict(const LifetimeModel *model, Resources size, const ch
                 if (cohort && cohort->merged)
                         sums[level] = *cohort->merged;
                 else {
-                        g_autoptr(GPtrArray) heard = lifetime_model_heard_of(model, names.of[level]);
+                        g_autoptr(GPtrArray) peer_rows = peer_evidence_of(model->peers, names.of[level]);
 
-                        add_up(cohort, heard, &sums[level]);
+                        add_up(cohort, peer_rows, &sums[level]);
                 }
                 tables[level] = &sums[level];
         }
@@ -252,15 +269,15 @@ const Hazard *lifetime_model_common_hazard(const LifetimeModel *model) {
 }
 
 static void join(LifetimeModel *model, WatchedVm *watched, CohortLevel level, const char *name) {
-        Cohort *cohort = watched->cohorts[level] = name ? lifetime_model_cohort(model, name) : NULL;
+        Cohort *cohort = watched->cohorts[level] = name ? ensure_cohort(model, name) : NULL;
 
         if (!cohort || cohort->n_vms++ > 0)
                 return;
-        cohort->heard = lifetime_model_heard_of(model, name);
+        cohort->peer_rows = peer_evidence_of(model->peers, name);
         hash_index_put(&model->running, text_hash(name), cohort);
 }
 
-static void mark_ended(LifetimeModel *model, Cohort *cohort) {
+static void mark_unstored(LifetimeModel *model, Cohort *cohort) {
         if (!cohort->unstored)
                 g_ptr_array_add(model->unstored, cohort);
         cohort->unstored = cohort->changed = true;
@@ -271,12 +288,12 @@ static void leave(LifetimeModel *model, WatchedVm *watched, CohortLevel level) {
 
         if (!cohort)
                 return;
-        mark_ended(model, cohort);
+        mark_unstored(model, cohort);
         if (--cohort->n_vms > 0)
                 return;
 
         hash_index_remove(&model->running, text_hash(cohort->name));
-        list_clear(&cohort->heard);
+        list_clear(&cohort->peer_rows);
         free(TAKE_PTR(cohort->merged));
 }
 
@@ -334,10 +351,124 @@ void lifetime_model_learn_exit(LifetimeModel *model, const Life *life) {
                 if (!names.of[level])
                         continue;
 
-                Cohort *cohort = lifetime_model_cohort(model, names.of[level]);
+                Cohort *cohort = ensure_cohort(model, names.of[level]);
                 life_table_exit(&cohort->own, life_age_seconds(life, life->left_usec));
                 cohort->used_usec = MAX(cohort->used_usec, life->left_usec);
-                cohort->news++;
-                mark_ended(model, cohort);
+                cohort->new_exits++;
+                mark_unstored(model, cohort);
         }
+}
+
+/* --- Storing and sharing --- */
+
+void lifetime_model_restore(LifetimeModel *model, const Evidence *row) {
+        if (!evidence_is_sane(row))
+                return;
+
+        Cohort *cohort = ensure_cohort(model, row->cohort);
+        cohort->own = row->table;
+        cohort->restored_usec = cohort->used_usec = row->until_usec;
+        record_assign(&cohort->shared, row);
+}
+
+void lifetime_model_store(LifetimeModel *model, usec_t now_usec, Actions *actions) {
+        if (model->unstored->len == 0)
+                return;
+
+        count_time_at_risk(model, now_usec);
+        LIST_FOREACH(Cohort, cohort, model->unstored) {
+                _cleanup_record_ Evidence *row = cohort_to_row(cohort, now_usec);
+
+                actions_store(actions, TABLE_EVIDENCE, cohort->name, row, false, 0);
+                cohort->unstored = false;
+        }
+        g_ptr_array_set_size(model->unstored, 0);
+}
+
+static void fade(LifetimeModel *model, usec_t now_usec) {
+        if (model->faded_usec == 0)
+                model->faded_usec = now_usec;
+        if (now_usec < model->faded_usec + FADE_EVERY_USEC)
+                return;
+
+        double factor = exp2(-(double) (now_usec - model->faded_usec) / (double) HALF_LIFE_USEC);
+        LIST_FOREACH(Cohort, cohort, model->cohorts) {
+                life_table_scale(&cohort->own, factor);
+                cohort->changed = true;
+        }
+        model->faded_usec = now_usec;
+}
+
+static void forget_idle_cohorts(LifetimeModel *model, usec_t now_usec, EvidenceBatch *batch) {
+        while (model->cohorts->len > IDLE_COHORTS_MAX) {
+                Cohort *oldest = NULL;
+                size_t n_idle = 0;
+
+                LIST_FOREACH(Cohort, cohort, model->cohorts)
+                        if (cohort->n_vms == 0) {
+                                n_idle++;
+                                if (!oldest || cohort->used_usec < oldest->used_usec)
+                                        oldest = cohort;
+                        }
+                if (n_idle <= IDLE_COHORTS_MAX)
+                        return;
+
+                oldest->own = (LifeTable){ 0 };
+                _cleanup_record_ Evidence *blank = cohort_to_row(oldest, now_usec);
+                evidence_batch_add(batch, blank);
+                actions_store(batch->actions, TABLE_EVIDENCE, blank->cohort, NULL, false, 0);
+                g_ptr_array_remove(model->cohorts, oldest);
+                g_hash_table_remove(model->cohorts_by_name, blank->cohort);
+        }
+}
+
+void lifetime_model_share(LifetimeModel *model, usec_t now_usec, Actions *actions) {
+        EvidenceBatch batch = { actions };
+
+        lifetime_model_store(model, now_usec, actions);
+        count_time_at_risk(model, now_usec);
+        fade(model, now_usec);
+        forget_idle_cohorts(model, now_usec, &batch);
+
+        LIST_FOREACH(Cohort, cohort, model->cohorts) {
+                if (cohort_needs_sharing(cohort)) {
+                        record_unref(cohort->shared);
+                        cohort->shared = cohort_to_row(cohort, now_usec);
+                        actions_store(actions, TABLE_EVIDENCE, cohort->name, cohort->shared, false, 0);
+                        evidence_batch_add(&batch, cohort->shared);
+                }
+                cohort->changed = false;
+        }
+        evidence_batch_flush(&batch);
+}
+
+void lifetime_model_introduce(const LifetimeModel *model, const char *peer, Actions *actions) {
+        EvidenceBatch batch = { actions, peer };
+
+        LIST_FOREACH(const Cohort, cohort, model->cohorts)
+                if (cohort->shared)
+                        evidence_batch_add(&batch, cohort->shared);
+        evidence_batch_flush(&batch);
+}
+
+bool lifetime_model_receive(LifetimeModel *model, size_t peer, const EvidenceMessage *message) {
+        return peer_evidence_receive(model->peers, peer, message);
+}
+
+void lifetime_model_forget_peer(LifetimeModel *model, size_t peer) {
+        peer_evidence_forget(model->peers, peer);
+}
+
+const Cohort *lifetime_model_cohort(const LifetimeModel *model, const char *name) {
+        return g_hash_table_lookup(model->cohorts_by_name, name);
+}
+
+const PeerEvidence *lifetime_model_peer_evidence(const LifetimeModel *model) {
+        return model->peers;
+}
+
+LifetimeModelSize lifetime_model_size(const LifetimeModel *model) {
+        return (LifetimeModelSize){ model->cohorts->len,
+                                    peer_evidence_count(model->peers),
+                                    g_hash_table_size(model->last_use) };
 }

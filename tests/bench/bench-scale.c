@@ -16,8 +16,8 @@
 #include "policy/agent.h"
 #include "policy/fleet/forecast.h"
 #include "policy/fleet/summaries.h"
-#include "policy/lifetime/kind.h"
 #include "policy/lifetime/lifetimes.h"
+#include "policy/lifetime/model.h"
 #include "sim/replay/replay.h"
 #include "sim/trace/reader.h"
 #include "tests/bench/scale.h"
@@ -124,12 +124,7 @@ static bool is_last_visit(const ScaleRun *run, const Fleet *fleet) {
 
 /* Simulated agents share the rows that they send each other, so the heap shows each only once. */
 static size_t count_peers_rows(const Agent *agent) {
-        const LifetimeModel *model = lifetimes_model(agent);
-        size_t count = 0;
-
-        for (size_t i = 0; i < model->n_peers; i++)
-                count += model->peers[i].count;
-        return count;
+        return lifetime_model_size(lifetimes_model(agent)).n_peer_rows;
 }
 
 static void print_costs(const ScaleRun *run, const Fleet *fleet) {

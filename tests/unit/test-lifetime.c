@@ -6,7 +6,8 @@
 #include "base/alloc.h"
 #include "policy/agent.h"
 #include "policy/host/group.h"
-#include "policy/lifetime/kind.h"
+#include "policy/lifetime/hash-index.h"
+#include "policy/lifetime/model.h"
 #include "tests/unit/caps.h"
 #include "tests/unit/test.h"
 
@@ -413,7 +414,7 @@ TEST(old_evidence_fades_by_half_in_sixty_days) {
 }
 
 static size_t rows_heard(const LifetimeModel *model, const char *cohort) {
-        g_autoptr(GPtrArray) heard = lifetime_model_heard_of(model, cohort);
+        g_autoptr(GPtrArray) heard = peer_evidence_of(lifetime_model_peer_evidence(model), cohort);
 
         return heard->len;
 }
@@ -429,8 +430,8 @@ TEST(tables_stay_bounded_here_and_at_the_peers) {
                 lifetime_model_share(model, at(i), &actions);
                 carry_out(&actions, peer, 0, NULL);
         }
-        assert_int_equal(model->cohorts->len, IDLE_COHORTS_MAX);
-        assert_int_equal(peer->peers[0].count, IDLE_COHORTS_MAX);
+        assert_int_equal(lifetime_model_size(model).n_cohorts, IDLE_COHORTS_MAX);
+        assert_int_equal(lifetime_model_size(peer).n_peer_rows, IDLE_COHORTS_MAX);
         assert_int_equal(rows_heard(peer, "all"), 1);
         assert_int_equal(rows_heard(peer, "group:job1"), 0);
 
@@ -441,9 +442,9 @@ TEST(tables_stay_bounded_here_and_at_the_peers) {
                 row->table.exits[0] = 1;
                 receive(peer, 0, row);
         }
-        assert_int_equal(peer->peers[0].count, PEER_COHORTS_MAX);
+        assert_int_equal(lifetime_model_size(peer).n_peer_rows, PEER_COHORTS_MAX);
         lifetime_model_forget_peer(peer, 0);
-        assert_int_equal(peer->peers[0].count, 0);
+        assert_int_equal(lifetime_model_size(peer).n_peer_rows, 0);
 }
 
 TEST(a_row_with_an_impossible_figure_is_ignored) {

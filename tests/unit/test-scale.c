@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Fleets that are larger than an agent's view, mixed, or long-lived. */
 
-#include "policy/lifetime/kind.h"
+#include "policy/lifetime/model.h"
 #include "sim/replay/replay.h"
 #include "tests/unit/churn.h"
 #include "tests/unit/herd.h"
@@ -81,7 +81,7 @@ TEST(hosts_of_unequal_size_are_consolidated_and_none_is_overfilled) {
 TEST(ever_new_names_leave_memory_and_the_database_bounded) {
         _cleanup_(churn_freep) Churn *churn = churn_new(2 * USEC_PER_DAY);
 
-        /* By then each agent knows as many kinds of VM as it may, and the history is full. */
+        /* By then each agent knows as many cohorts as it may, and the history is full. */
         Footprint before = churn_run(churn, 10), after = churn_run(churn, 10);
         double n_vms = (double) (after.vms - before.vms);
 
@@ -99,7 +99,7 @@ TEST(the_model_keeps_no_name_of_a_vm_that_has_moved_away) {
         lifetime_model_watch(model, &watched, &life, 0);
         lifetime_model_set_use(model, &watched, CPU_USE_LIGHT, 0);
         lifetime_model_unwatch(model, &watched);
-        assert_int_equal(g_hash_table_size(model->last_use), 0);
+        assert_int_equal(lifetime_model_size(model).n_gone_vms, 0);
 }
 
 int main(void) {
