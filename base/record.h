@@ -43,7 +43,7 @@ struct Schema {
         size_t n_fields;
 };
 
-/* Rows. Each fails to compile if the member has another type. */
+/* The rows of a DEFINE_SCHEMA(). Each fails to compile if the member has another type. */
 #define MEMBER_(type, member) (((type *) 0)->member)
 #define OFFSET_(type, member, member_type) \
         _Generic(MEMBER_(type, member), member_type : offsetof(type, member))
@@ -83,11 +83,14 @@ static inline void *field_address(const Field *field, const void *record) {
         return (char *) record + field->offset;
 }
 
-/* All zero. */
+/* Returns a new record, all zero, with one reference. */
 void *record_new(const Schema *schema) __attribute__((returns_nonnull));
+/* Returns the schema that the record was made with. */
 const Schema *record_schema(const void *record);
 
-/* These three accept NULL. A copy shares the records that the original refers to. */
+/* These three accept NULL. record_ref() returns its argument, record_unref() frees the record with its
+ * last reference, and record_copy() returns a new one that shares the records that the original refers
+ * to. */
 void *record_ref(const void *record);
 void record_unref(void *record);
 void *record_copy(const void *record);
@@ -96,10 +99,11 @@ void *record_copy(const void *record);
  * `shift_usec`. The times 0 ("never") and USEC_INFINITY stay as they are. Accepts NULL. */
 void *record_shift_times(const void *record, int64_t shift_usec);
 
+/* Return whether all fields, or one, hold equal values. */
 bool record_equal(const void *a, const void *b);
 bool field_equal(const Field *field, const void *record_a, const void *record_b);
 
-/* About how much memory it takes, with all that it refers to. Accepts NULL. */
+/* Returns about how much memory it takes, with all that it refers to. Accepts NULL. */
 size_t record_bytes(const void *record);
 
 static inline void record_unrefp(void *pointer) {
@@ -112,8 +116,10 @@ void record_assign(void *field, const void *record);
 
 /* Lists of records. list_append() makes the list if need be, and takes over the caller's reference. */
 void list_append(GPtrArray **list, void *record);
+/* Returns a new list with references to the same records. */
 GPtrArray *list_copy(const GPtrArray *list);
 bool list_equal(const GPtrArray *a, const GPtrArray *b);
+/* Releases the list and its records, and sets `*list` to NULL. */
 void list_clear(GPtrArray **list);
 #define _cleanup_list_ _cleanup_(list_clear)
 
@@ -130,7 +136,7 @@ static inline size_t list_length(const GPtrArray *list) {
                 for (type *item = (item##_going = 0, (list)->pdata[item##_index]); !item##_going;         \
                      item##_going = 1)
 
-/* ARRAY_FOREACH(const Seat, seat, seats), over a GArray. */
+/* ARRAY_FOREACH(const Vertex, vertex, vertices), over a GArray. */
 #define ARRAY_FOREACH(type, item, array)                                    \
         for (type *item = (type *) (void *) (array)->data;                  \
              item && item < (type *) (void *) (array)->data + (array)->len; \

@@ -8,7 +8,7 @@
 /* What is stored. Each table holds records of one schema, by a key. */
 typedef enum Table {
         TABLE_CONSOLIDATION, /* ConsolidationRecord */
-        TABLE_EVIDENCE,      /* the planner's lifetime tables */
+        TABLE_EVIDENCE,      /* Evidence: this host's life tables */
         TABLE_MOVER,         /* MoverRecord */
         TABLE_DRAIN,         /* Drain */
         TABLE_ANNOTATIONS,   /* VmAnnotations */
@@ -20,7 +20,7 @@ typedef enum Table {
         TABLE_COUNT,
 } Table;
 
-/* What a notice is about, and what its action then holds. */
+/* What an ACTION_ANNOUNCE is about, and what it then holds. */
 typedef enum Topic {
         TOPIC_HOST,        /* its state, room or price changed */
         TOPIC_PEER,        /* `name`: its summary or link changed */
@@ -28,7 +28,7 @@ typedef enum Topic {
         TOPIC_MOVE,        /* `record` is a copy of the Move, in a new state */
         TOPIC_DECISION,    /* `record` is a new Decision */
         TOPIC_MOVE_GONE,   /* `record` is a Move that has left agent->moves for the history */
-        TOPIC_FUSE,        /* the fuse blew */
+        TOPIC_FUSE,        /* too many moves have failed in a row, so automatic ones stop */
         TOPIC_DRAIN,       /* it got further; `record` is the Drain if it is new or in a new state */
         TOPIC_SEARCH,      /* `record` is a RoomSearch, new or changed */
         TOPIC_SEARCH_GONE, /* `record` is one that room_search() no longer gives */
@@ -72,10 +72,11 @@ typedef struct Action {
 
 typedef struct Actions {
         GArray *items;    /* Action */
-        usec_t wake_usec; /* when to send EVENT_TICK, in place of any earlier wish; may be USEC_INFINITY */
+        usec_t wake_usec; /* when to send EVENT_TICK, in place of any earlier time; may be USEC_INFINITY */
 } Actions;
 
-/* A zeroed Actions is empty. Clearing keeps its memory for the next step. */
+/* A zero-initialised Actions is empty. actions_clear() empties it and keeps its memory for the next step,
+ * and actions_done() frees that too. */
 void actions_clear(Actions *actions);
 void actions_done(Actions *actions);
 
@@ -87,7 +88,7 @@ static inline const Action *actions_get(const Actions *actions, size_t index) {
         return &g_array_index(actions->items, Action, index);
 }
 
-/* For policy/ itself. These copy `name` and take a reference to `record`. */
+/* For policy/ itself. Each appends one action, with copies of its strings and a reference to its record. */
 void actions_send(Actions *actions, const char *peer, const void *message);
 void actions_store(
         Actions *actions, Table table, const char *key, const void *record, bool archive, uint64_t token);

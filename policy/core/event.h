@@ -5,6 +5,7 @@
 
 #include "policy/core/action.h"
 
+/* This host's hardware, as libvirt and the kernel report it. */
 typedef struct HostInfo {
         uint64_t cpus;
         uint64_t memory_bytes;
@@ -20,13 +21,14 @@ typedef struct LinkInfo {
         uint64_t used_bytes_per_sec; /* what it carries now, outwards */
 } LinkInfo;
 
+/* What the operator asks for. Each comment names the members of Event and RequestOptions that it uses. */
 typedef enum Request {
         REQUEST_MOVE,    /* move the VM `name` to `peer`, or to the best host if that is NULL */
         REQUEST_TRIAL,   /* ask `peer` whether it could take the VM `name` */
         REQUEST_KEEP,    /* of the unsettled move `id`: this host keeps the VM */
         REQUEST_DROP,    /* of the unsettled move `id`: this host gives its copy up */
         REQUEST_PAUSE,   /* start no more moves */
-        REQUEST_RESUME,  /* undo a pause, and mend the fuse */
+        REQUEST_RESUME,  /* undo a pause, and reset the fuse */
         REQUEST_DRAIN,   /* for_usec: the notice, or 0 for at once; dormant_too */
         REQUEST_UNDRAIN, /* cancel a drain, and leave maintenance; recall */
         REQUEST_COST,    /* on the VM `name`: cost_name, cost_usec, and for_usec or 0 for no expiry */
@@ -35,7 +37,7 @@ typedef enum Request {
         REQUEST_PLACE, /* `record` is the VmInfo of a VM yet to be started; dry_run; for_usec as for room */
 } Request;
 
-/* What a request says beyond names. */
+/* The arguments of a request, other than the names of its VM and peer. */
 typedef struct RequestOptions {
         usec_t for_usec;
         bool dormant_too;
@@ -54,7 +56,8 @@ typedef enum EventKind {
         /* Before any other event: `record` is a row of `table` that wasn't archived, under the key `name`.
          * Tables come in the order of their enum. */
         EVENT_RESTORE,
-        /* The store can't be trusted, for the reason in `name`. The agent learns on, and moves nothing. */
+        /* The store can't be trusted, for the reason in `name`. The agent goes on learning, and moves
+         * nothing. */
         EVENT_STORE_BROKEN,
         EVENT_STORED, /* the write with the token `id`; `name` says why it failed, or is NULL */
 

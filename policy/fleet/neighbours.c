@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Picks a host's neighbours from a ring on which the hosts lie in the order of their names' hashes: the
+ * nearest on either side. Neighbours thus know mostly the same hosts, which lets them agree on which one
+ * closes. */
+
 #include "policy/fleet/neighbours.h"
 
 #include "base/alloc.h"
 #include "base/text.h"
-
-/* The hosts stand on a ring in the order of their names' hashes, and each talks to the nearest on either
- * side. Neighbours thus share most of their views, which lets them agree on who closes. */
 
 typedef struct RingPosition {
         uint64_t distance; /* from `self`, one way round the ring */

@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Keeps each host's active VMs, and raises the alarm for one that stays on two hosts beyond a migration's
+ * end. */
+
 #include "policy/host/duplicates.h"
 
 #include "base/alloc.h"
@@ -13,7 +16,7 @@
 /* While two hosts list a VM, the moves and the hosts' states that bear on it are read this often. */
 #define REVIEW_USEC (500 * USEC_PER_MSEC)
 
-/* Only for messages. */
+/* A VM's name is kept only for messages, and cut to this length. */
 #define NAME_BYTES_MAX 255
 
 DEFINE_SCHEMA(duplicate_schema,
@@ -266,7 +269,8 @@ static bool stands_alone(const Agent *agent, const HostCopies *host, const char 
         if (state != ROSTER_UNKNOWN)
                 return state != ROSTER_MOVING;
 
-        /* It may be arriving, and only the host that would be sending it can rule that out. */
+        /* A peer of the first release doesn't tell the state. Its copy may be arriving, and only the host
+         * that would be sending it can rule that out. */
         const HostCopies *self = find_host(agent, NULL);
         const ActiveCopy *own = copy_on(self, vm_id);
         return own && agent->host_up && own->state != ROSTER_MOVING && !own->migrating_out &&

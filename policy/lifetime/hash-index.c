@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* A hash table with open addressing and linear probing. */
+
 #include "policy/lifetime/hash-index.h"
 
 #include "base/alloc.h"
 
 #define CAPACITY_MIN 16
 
-/* An item lies in the first place from its hash on that was free. Some place always is. */
+/* Returns the slot that holds `hash`, or the free one where it would go. The table is never full. */
 static HashIndexSlot *slot_of(const HashIndex *index, uint64_t hash) {
         size_t mask = index->capacity - 1, i = hash & mask;
 

@@ -1,15 +1,17 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Adds up life tables, estimates hazards from them, and turns hazards into survival curves. */
+
 #include "policy/lifetime/hazard.h"
 
 #include <glib.h>
 #include <math.h>
 
-/* The wider kind counts as this many exits when a kind's overall pace is judged... */
+/* The wider cohort counts as this many exits in judging how much faster or slower a cohort's VMs exit... */
 #define SCALE_PRIOR_EXITS 1.0
-/* ...and the result as this many in each bin. It is few, since VMs of a kind tend to end at one age. */
+/* ...and the result as this many in each bin. That is few, since a cohort's VMs tend to end at one age. */
 #define BIN_PRIOR_EXITS 0.5
-/* What a bin says of the pace in the next. It is less than 1 because a VM that has outlived its kind is
- * probably not of that kind. */
+/* The weight of a bin's evidence in the next bin. It is less than 1 because a VM that has outlived its
+ * cohort is probably unlike the others. */
 #define NEIGHBOUR_WEIGHT 0.3
 /* The most that one bin counts for in the others, in exits. */
 #define NEIGHBOUR_EXITS_MAX 1.0
@@ -17,9 +19,10 @@
 /* The most that one peer counts for in a bin, in exits. It is enough to know a rate within a tenth. */
 #define PEER_EXITS_MAX 100.0
 
-/* A bin is news when it has grown by this factor, and its time at risk also by this share of its width. */
-#define NEWS_GROWTH 1.5
-#define NEWS_BIN_SHARE 0.5
+/* A bin is worth sharing again when it has grown by this factor, and its time at risk also by this share
+ * of its width. */
+#define OUTGROWN_FACTOR 1.5
+#define OUTGROWN_BIN_SHARE 0.5
 
 /* Far beyond what a host can observe, and far below where sums overflow. */
 #define SANE_EXITS_MAX 1e9
@@ -95,9 +98,9 @@ double life_table_weight(const LifeTable *table) {
 
 bool life_table_has_outgrown(const LifeTable *table, const LifeTable *old) {
         for (size_t bin = 0; bin < AGE_BINS; bin++)
-                if (table->exits[bin] > old->exits[bin] * NEWS_GROWTH ||
-                    table->seconds[bin] >
-                            old->seconds[bin] * NEWS_GROWTH + MAX(bin_start(bin), 1) * NEWS_BIN_SHARE)
+                if (table->exits[bin] > old->exits[bin] * OUTGROWN_FACTOR ||
+                    table->seconds[bin] > old->seconds[bin] * OUTGROWN_FACTOR +
+                                                  MAX(bin_start(bin), 1) * OUTGROWN_BIN_SHARE)
                         return true;
         return false;
 }
@@ -149,7 +152,7 @@ static void sum_around(const double values[static AGE_BINS], double ret[static A
 void hazard_refine(Hazard *hazard, const LifeTable *table) {
         double exits[AGE_BINS], expected[AGE_BINS], exits_around[AGE_BINS], expected_around[AGE_BINS];
 
-        /* However well a bin is known, it is only one witness to the others. */
+        /* However well a bin is known, it counts for at most NEIGHBOUR_EXITS_MAX in the others. */
         for (size_t bin = 0; bin < AGE_BINS; bin++) {
                 double all_expected = table->seconds[bin] * hazard->rate[bin];
                 double share =
@@ -187,7 +190,7 @@ void hazard_draw(const Hazard *hazard,
                  Hazard *ret) {
         uint64_t seed = random_u64(random);
 
-        /* A seed for each bin, so that VMs of one kind share a draw whatever their ages. */
+        /* A seed for each bin, so that VMs of one cohort share a draw whatever their ages. */
         *ret = *hazard;
         for (size_t bin = bin_of(from_age), last = bin_of(to_age); bin <= last; bin++)
                 ret->rate[bin] *= draw_factor(draws, seed + bin, hazard->shape[bin]);

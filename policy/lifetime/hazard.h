@@ -9,23 +9,30 @@
 /* Bin 0 is the first second. The last begins at two years, and has no end. */
 #define AGE_BINS 28
 
-/* What was observed. Tallies add up, across VMs and across hosts. */
+/* What was observed at each age: how many VMs exited, and how long VMs ran, which is their time at risk.
+ * Tables add up, across VMs and across hosts. */
 typedef struct LifeTable {
         double exits[AGE_BINS];
         double seconds[AGE_BINS]; /* at risk */
 } LifeTable;
 
+/* Adds the time at risk of a VM that ran from one age to the other. */
 void life_table_expose(LifeTable *table, double from_age, double to_age);
+/* Adds one exit at that age. */
 void life_table_exit(LifeTable *table, double age);
-/* The say of `other` in each bin is bounded, so that one peer can't drown the rest. */
+/* Adds a peer's table. Its weight in each bin is bounded, so that one peer can't outweigh all others. */
 void life_table_add_peer(LifeTable *restrict table, const LifeTable *restrict other);
+/* Multiplies every figure by `factor`. */
 void life_table_scale(LifeTable *table, double factor);
-/* How much it has to tell: its exits, and those that the prior would have expected. */
+/* Returns how much evidence it holds: its exits, plus those that the prior would have expected. */
 double life_table_weight(const LifeTable *table);
-/* Has any bin grown enough since `old` to change a prediction? */
+/* Returns whether any bin has grown enough since `old` to change a prediction. */
 bool life_table_has_outgrown(const LifeTable *table, const LifeTable *old);
+/* Returns the exits at all ages together. */
 double life_table_exits(const LifeTable *table);
+/* Returns whether every figure is zero. */
 bool life_table_is_blank(const LifeTable *table);
+/* Returns whether every figure is a number that a host could have observed. */
 bool life_table_is_sane(const LifeTable *table);
 
 /* A Gamma posterior for each bin. */
@@ -34,13 +41,13 @@ typedef struct Hazard {
         double shape[AGE_BINS]; /* how many exits it rests on */
 } Hazard;
 
-/* Even odds that a VM lives as long again as it has lived. */
+/* Fills in what is assumed without evidence: even odds that a VM lives as long again as it has lived. */
 void hazard_prior(Hazard *ret);
-/* Turns what holds for a wider kind of VM into what holds for the kind that `table` observed. */
+/* Turns the hazard of a wider cohort into that of the narrower one which `table` observed. */
 void hazard_refine(Hazard *hazard, const LifeTable *table);
 
-/* The factors that were drawn lately. VMs of one kind draw the same ones, and drawing is dear. Zero it
- * first. */
+/* The random factors that were drawn lately. VMs of one cohort draw the same ones, and drawing is slow.
+ * Initialise it to zero. */
 typedef struct DrawCache {
         struct Draw {
                 uint64_t seed;
@@ -49,12 +56,14 @@ typedef struct DrawCache {
         } recent[1024];
 } DrawCache;
 
-/* One draw from the posterior, of the bins between these ages. It doesn't depend on what `draws` holds. */
+/* Fills in one draw from the posterior, for the bins between these ages. The cache doesn't affect the
+ * result. */
 void hazard_draw(
         const Hazard *hazard, double from_age, double to_age, Random *random, DrawCache *draws, Hazard *ret);
 
-/* The chance that a VM of that age still runs at each of the times `ahead`, which rise. */
+/* Fills in the chance that a VM of that age still runs at each of the times `ahead`, which must rise. */
 void hazard_curve(const Hazard *hazard, double age, const double *ahead, size_t count, double *ret);
+/* Returns the same for one time. */
 double hazard_survival(const Hazard *hazard, double age, double ahead);
-/* The time by which it will have ended with that probability. */
+/* Returns the time from now by which it will have ended with that probability. */
 double hazard_remaining(const Hazard *hazard, double age, double probability);

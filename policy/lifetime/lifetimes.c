@@ -5,11 +5,13 @@
 
 #include "base/alloc.h"
 
-/* Shares of a VM's vCPUs, and the weight of each new reading. */
+/* The shares of its vCPUs below which a VM is idle and above which it is heavily used, and the weight of
+ * each new reading in its smoothed load. */
 #define IDLE_LOAD 0.05
 #define HEAVY_LOAD 0.4
 #define LOAD_WEIGHT 0.25
-/* Evidence is sent one pace less often for each so many peers, which bounds what each of them receives. */
+/* The time between two sendings of evidence grows by one pace for each so many peers, which bounds what
+ * each of them receives. */
 #define PEERS_PER_SHARE_PACE 4
 /* The evidence of this many peers that are down is kept. */
 #define ABSENT_PEERS_MAX 16

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* What emptying a host is worth, and when. This is arithmetic on curves alone, in seconds of host time. */
+/* What emptying a host gains and costs, now or later. This is arithmetic on survival curves alone, in
+ * seconds of host time. */
 
 #include "base/macro.h"
 
@@ -12,31 +13,32 @@ typedef struct TimeGrid {
         double at[GRID_POINTS];
 } TimeGrid;
 
+/* Fills in a grid whose first point after now is `first_seconds`. */
 void grid_init(TimeGrid *grid, double first_seconds, double horizon_seconds);
 
-/* A host's future if it is left alone. Zero it, and add its VMs. */
+/* How long a host stays busy if it is left alone. Initialise it to zero, and add its VMs. */
 typedef struct HostSurvival {
         double busy[GRID_POINTS]; /* the chance that it still holds a VM */
-        double cost[GRID_POINTS]; /* of moving whoever is left */
+        double cost[GRID_POINTS]; /* of moving the VMs that are left by then */
 } HostSurvival;
 
-void host_survival_add(HostSurvival *host_survival,
-                       const double survival[static GRID_POINTS],
-                       double cost_seconds);
-/* For a host that goes on getting new VMs at this rate, each with this survival and cost. They replace those
- * that end, and no more: a scheduler that has filled a host turns to others. */
-void host_survival_add_arrivals(HostSurvival *host_survival,
+/* Adds a VM with this survival curve, whose move costs `cost_seconds`. */
+void host_survival_add(HostSurvival *host, const double survival[static GRID_POINTS], double cost_seconds);
+/* Adds the new VMs of a host that goes on getting them at this rate, each with this survival and cost.
+ * They replace those that end, and no more: a scheduler that has filled a host turns to others. */
+void host_survival_add_arrivals(HostSurvival *host,
                                 const TimeGrid *grid,
                                 double per_second,
                                 const double survival[static GRID_POINTS],
                                 double cost_seconds);
 
-/* How long it is expected to stay busy. */
-double host_survival_busy_seconds(const HostSurvival *host_survival, const TimeGrid *grid);
-/* The cheapest way to empty the host: wait until some time, and move whoever is left. */
-double host_survival_price(const HostSurvival *host_survival, const TimeGrid *grid);
+/* Returns how long the host is expected to stay busy. */
+double host_survival_busy_seconds(const HostSurvival *host, const TimeGrid *grid);
+/* Returns the cost of the cheapest way to empty the host: wait until some time, and move the VMs that are
+ * left. */
+double host_survival_price(const HostSurvival *host, const TimeGrid *grid);
 
-/* What may undo the emptying of a host. */
+/* What may make the fleet use a host again after it was emptied. */
 typedef struct RefillRisk {
         double spare_hosts;    /* the fleet's free room once this host is gone */
         double variance;       /* of the fleet's demand, in hosts squared a second */
@@ -44,8 +46,8 @@ typedef struct RefillRisk {
         double refill_seconds; /* ...in this much time */
 } RefillRisk;
 
-/* The chance that the host, once empty, hasn't been taken back by each time. */
-void stays_empty_curve(const RefillRisk *refill_risk, const TimeGrid *grid, double ret[static GRID_POINTS]);
+/* Fills in the chance that the host, once empty, is still empty at each time. */
+void stays_empty_curve(const RefillRisk *risk, const TimeGrid *grid, double ret[static GRID_POINTS]);
 
 typedef struct Payoff {
         double benefit; /* of moving now */
@@ -54,11 +56,12 @@ typedef struct Payoff {
         double wait_seconds; /* that time, or INFINITY */
 } Payoff;
 
-Payoff payoff_of_moving(const HostSurvival *host_survival,
-                        const double lasting[static GRID_POINTS],
+/* Returns the benefit and cost of emptying the host now, and the best that waiting would gain. */
+Payoff payoff_of_moving(const HostSurvival *host,
+                        const double stays_empty[static GRID_POINTS],
                         const TimeGrid *grid);
 
-/* By how much moving now beats staying. */
+/* Returns by how much moving now beats staying; negative if it doesn't. */
 static inline double payoff_lead(const Payoff *payoff) {
         return payoff->benefit - payoff->cost - payoff->staying;
 }

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Scores predictions against the exits that follow. */
+
 #include "policy/lifetime/scorecard.h"
 
 #include "base/alloc.h"
 #include "policy/lifetime/lifetimes.h"
 
-/* An hour at the default cost. */
+/* How far ahead it predicts, in times MigrationCost=: an hour by default. */
 #define AHEAD_COSTS 4
 
 typedef struct Prediction {

@@ -15,7 +15,7 @@ struct Scorecard {
         double expected_exits;
         double squared_error;
 
-        GHashTable *pending; /* of this round, by VM id */
+        GHashTable *pending; /* the predictions of this round, by VM id */
         usec_t deadline_usec;
         usec_t next_usec;
 };
@@ -23,6 +23,8 @@ struct Scorecard {
 Scorecard *scorecard_new(void);
 void scorecard_free(Scorecard *card);
 
+/* Notes that a VM has exited, for the end of the round. */
 void scorecard_exit(Agent *agent, const Life *life);
-/* At the end of every step. It asks for no tick, since a round may be settled late. */
+/* Scores the round and begins the next, if that is due. Call it at the end of every step. It asks for no
+ * tick, since a round may be scored late. */
 void scorecard_run(Agent *agent);

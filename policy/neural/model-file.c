@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Writes and reads model files, as GLib key files with a checksum. */
+
 #include "policy/neural/model-file.h"
 
 #include <errno.h>
@@ -39,7 +41,7 @@ GKeyFile *model_file_new(const Network *network) {
         return file;
 }
 
-/* Of the assignments alone, so that comments, blanks and line ends don't count. */
+/* The checksum covers the assignments alone, so that comments, blanks and line ends don't count. */
 static char *checksum_of(GKeyFile *file) {
         g_autoptr(GString) lines = g_string_new(NULL);
         g_auto(GStrv) groups = g_key_file_get_groups(file, NULL);

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The network's layers, and its forward and backward passes. */
+
 #include "policy/neural/network.h"
 
 #include <math.h>
@@ -68,7 +70,8 @@ DEFINE_NAMES(layer_names,
 
 #define INPUTS(first, end) (first), (end) - (first)
 
-/* A score reads its action's inputs again, so that a simple correction needs no detour. */
+/* A score reads its action's inputs again, so that a linear correction needn't pass through the hidden
+ * units. */
 const LayerShape layer_shapes[LAYER_COUNT] = {
         [LAYER_VM] = { 0, INPUTS(INPUT_VM_VCPUS, INPUT_HOST_VCPUS), EMBEDDING_UNITS },
         [LAYER_HOST] = { EMBEDDING_UNITS, INPUTS(INPUT_HOST_VCPUS, INPUT_FLEET_BUSY), EMBEDDING_UNITS },
@@ -161,7 +164,8 @@ static void add_scaled(double *sum, const double *values, double factor, size_t 
                 sum[i] += factor * values[i];
 }
 
-/* The links must be in place. A unit gives x / √(1 + x²), which is smooth and lies between -1 and 1. */
+/* Computes the vertex's units, once the links in its `fan_in` are filled in. A unit gives x / √(1 + x²),
+ * which is smooth and lies between -1 and 1. */
 static void forward(Vertex *vertex, const Network *network) {
         const LayerShape *shape = &layer_shapes[vertex->layer];
         const double *weights = network->weights + layer_offset(vertex->layer);
@@ -181,7 +185,7 @@ static void forward(Vertex *vertex, const Network *network) {
         }
 }
 
-/* Uses up the slopes of the vertex's units, and gives those of its links. */
+/* Adds the vertex's part to `gradient`, zeroes the slopes of its units, and fills in those of its links. */
 static void
 backward(Vertex *vertex, const Network *network, double *gradient, double ret_links[static FAN_IN_MAX]) {
         const LayerShape *shape = &layer_shapes[vertex->layer];

@@ -10,7 +10,7 @@
 #include "base/random.h"
 #include "base/record.h"
 
-/* scene.c says what each one is. */
+/* reasons/consolidate/learned/features.c says what each one is. */
 typedef enum NetworkInput {
         INPUT_VM_VCPUS,
         INPUT_VM_MEMORY,
@@ -95,11 +95,11 @@ typedef struct LayerShape {
 extern const Names input_names, layer_names;
 extern const LayerShape layer_shapes[LAYER_COUNT];
 
-/* Where a layer's weights begin. LAYER_COUNT gives the end of all. */
+/* Returns the index at which a layer's weights begin. LAYER_COUNT gives the end of all. */
 size_t layer_offset(Layer layer);
 
 typedef struct Network {
-        /* Of each input in training. */
+        /* The range, mean and spread that each input had in training. */
         double low[INPUT_COUNT];
         double high[INPUT_COUNT];
         double mean[INPUT_COUNT];
@@ -111,31 +111,33 @@ typedef struct Network {
 
 extern const Schema network_schema;
 
-/* A record that corrects nothing yet, so that it agrees with the rule. It has seen no input. */
+/* Returns a new record with random hidden weights. It corrects nothing yet, so it agrees with the rule. */
 Network *network_new(Random *random);
 
+/* One VM, host, fleet or action in the graph: its inputs, and what its layer has computed from them. */
 typedef struct Vertex {
         Layer layer;
         double inputs[VERTEX_INPUTS_MAX]; /* from the layer's first */
 
         double fan_in[FAN_IN_MAX];
         double units[ACTION_UNITS];
-        double slopes[ACTION_UNITS]; /* by each unit, of what is being differentiated */
+        double slopes[ACTION_UNITS]; /* the derivative, by each unit, of what is being differentiated */
 } Vertex;
 
-/* vertex_set(&vertex, INPUT_VM_AGE, 0.5) */
+/* Sets an input, which must belong to the vertex's layer: vertex_set(&vertex, INPUT_VM_AGE, 0.5). */
 static inline void vertex_set(Vertex *vertex, NetworkInput input, double value) {
         vertex->inputs[input - layer_shapes[vertex->layer].first_input] = value;
 }
 
+/* One thing that the agent may do: wait, empty this host, or send a VM to a host. */
 typedef struct ScoredAction {
-        bool waits; /* It has no vertex, and scores 0: only differences count. */
+        bool waits; /* the action of waiting, which has no vertex and scores 0 */
         size_t vm;  /* for LAYER_TARGET */
         size_t host;
         double rule_score;
         Vertex vertex, last;
         double score;
-        double slope; /* by the score, for features_add_gradient() */
+        double slope; /* the derivative by the score, for features_add_gradient() */
 } ScoredAction;
 
 /* What one agent knows, and what it may do. It knows only its own host's VMs. */
@@ -156,8 +158,9 @@ void features_visit(const FeatureGraph *features,
                     void (*visit)(void *userdata, NetworkInput input, double value),
                     void *userdata);
 
+/* Computes the units of every VM and host, and of the fleet. */
 void features_embed(FeatureGraph *features, const Network *network);
-/* After features_embed(). Returns the index of the best candidate. */
+/* After features_embed(): sets each candidate's score, and returns the index of the best. */
 size_t features_score(FeatureGraph *features, const Network *network);
 /* After features_score(): adds the gradient of Σ slope · score, by the weights. */
 void features_add_gradient(FeatureGraph *features,

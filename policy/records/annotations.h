@@ -16,13 +16,15 @@
 /* A cost of this much is a hold: the VM isn't disturbed at any price. */
 #define COST_HOLD USEC_INFINITY
 
+/* A price that a controller or the operator has put on disturbing the VM. */
 typedef struct Cost {
         char *name;
         usec_t amount_usec;  /* in host time */
         usec_t expires_usec; /* or USEC_INFINITY */
 } Cost;
 
-/* How far larsd has got with stopping or starting a VM for ends of its own. */
+/* How far larsd has got with stopping or starting a VM outside a move: to make room, or so that a drain
+ * can migrate it. */
 typedef enum SuspendState {
         SUSPEND_NONE,
         SUSPEND_STOPPING,       /* it is being saved or, if it was started paused from shut off, destroyed */

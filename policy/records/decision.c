@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* How a Decision is stored and shown. */
+
 #include "policy/records/decision.h"
 
 DEFINE_OPEN_NAMES(trigger_names,

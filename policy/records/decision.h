@@ -5,6 +5,7 @@
 
 #include "policy/records/move.h"
 
+/* What made the agent review its host. */
 typedef enum Trigger {
         TRIGGER_TIME,
         TRIGGER_START,

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* How a Move and its offer are stored and sent. */
+
 #include "policy/records/move.h"
 
 DEFINE_NAMES(move_state_names,

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* The record of one move. Source and target each keep their own in their journal.
- * docs/design/handover.md describes the handover; source.c and target.c are its two halves. */
+/* The record of one move. Source and target each keep their own in their journal. docs/design/handover.md
+ * describes the handover, and move/source.h and move/target.h are its two halves. */
 
 #include "policy/records/annotations.h"
 #include "policy/records/reason.h"
@@ -16,9 +16,10 @@
 typedef struct Backlog {
         uint32_t moves;
         usec_t work_usec; /* predicted */
-        double margin;    /* by which stragglers inflate that */
+        double margin;    /* the factor by which stragglers inflate that */
 } Backlog;
 
+/* What a move is predicted to take. */
 typedef struct Estimate {
         Mechanism mechanism;
         uint64_t bytes; /* that cross the link */
@@ -27,8 +28,8 @@ typedef struct Estimate {
         usec_t downtime_usec;
 } Estimate;
 
-/* All that a target needs in order to judge a VM, and that either side needs to make it whole again. It
- * holds no secret. */
+/* All that a target needs in order to judge a VM, and that either side needs to define and start it
+ * again. It holds no secret. */
 typedef struct VmManifest {
         char *vm_id;
         char *name;
@@ -48,6 +49,7 @@ typedef struct VmManifest {
         bool passwords_changed; /* since the transfer began; `definition` doesn't show them */
 } VmManifest;
 
+/* What a source asks a target to take. */
 typedef struct Offer {
         VmManifest *manifest;
         VmSettings *settings;
@@ -72,14 +74,14 @@ typedef enum MoveState {
         MOVE_TRANSFERRING, /* migrating, saving or shutting down */
         MOVE_LOADING,      /* the target makes a paused copy of the saved or shut-off VM */
         MOVE_COMMITTING,   /* the source's copy can never run again */
-        MOVE_RETURNING,    /* the VM is made whole on the source again */
+        MOVE_RETURNING,    /* the VM is defined and run on the source again */
         MOVE_ABORTING,     /* the target is told to drop its copy and its booking */
 
         /* On the target */
         MOVE_PROBING,
         MOVE_BOOKED,
         MOVE_RECEIVING, /* a transfer may be under way, so no lease frees this booking */
-        MOVE_ADOPTING,  /* committed: the copy is resumed and made whole */
+        MOVE_ADOPTING,  /* committed: the copy is resumed and defined */
         MOVE_DROPPING,
 
         MOVE_DONE,
@@ -92,7 +94,7 @@ typedef enum Outcome {
         OUTCOME_REFUSED,   /* before any byte moved */
         OUTCOME_CANCELLED, /* the decision changed, or somebody changed the VM or took it elsewhere */
         OUTCOME_FAILED,    /* the VM runs on at the source */
-        OUTCOME_STOPPED,   /* the VM stopped on the way; `detail` says where it is held */
+        OUTCOME_STOPPED,   /* the VM stopped on the way; `detail` says where it is */
 } Outcome;
 
 typedef struct MoveProgress MoveProgress;
@@ -106,10 +108,11 @@ typedef struct Move {
         Reason reason;
         uint64_t plan_id;     /* moves of one plan are all booked before the first starts */
         uint64_t decision_id; /* of the Decision behind it, or 0 */
-        Offer *offer;     /* NULL while inspecting; history keeps its parcel only for a VM that stopped */
+        /* Its manifest is NULL while inspecting, and history keeps that only for a VM that stopped. */
+        Offer *offer;
         usec_t born_usec; /* the VM's, on this agent's clock */
         Estimate estimate;
-        VmAnnotations *annotations; /* on the target: the VM's, until it is filed */
+        VmAnnotations *annotations; /* on the target: the VM's, until it has arrived */
 
         MoveState state;
         bool unsettled; /* it is stuck, and `detail` says why. larsd keeps trying; the operator may resolve
@@ -140,7 +143,7 @@ typedef struct Move {
         usec_t downtime_usec; /* 0 if unknown */
 
         /* Not stored */
-        bool durable;           /* the journal holds the move as it stands */
+        bool durable;           /* the journal holds the move as it is now */
         MoveProgress *progress; /* the handover's timers and last observations, private to move/ */
 } Move;
 
@@ -148,6 +151,7 @@ static inline bool move_is_live(const Move *move) {
         return move->estimate.mechanism == MECHANISM_LIVE;
 }
 
+/* Returns whether the VM's manager carries the move out, through MoveCommand=. */
 static inline bool move_is_delegated(const Move *move) {
         return move->offer && !isempty(move->offer->manager);
 }
@@ -156,7 +160,8 @@ static inline bool move_is_trial(const Move *move) {
         return move->offer && move->offer->trial;
 }
 
-/* Until its end is durable a restart would take the move up again, so no other may touch the VM. */
+/* Returns whether the move still has charge of its VM, so that no other may touch it. That lasts until
+ * its end is durable, since a restart would otherwise take it up again. */
 static inline bool move_is_open(const Move *move) {
         return move->state != MOVE_DONE || (move->started_usec > 0 && !move->durable);
 }

@@ -6,11 +6,12 @@
 
 #include "policy/settings/settings.h"
 
-/* Each kind, with its `name`; its `value`; and its `found`. A value or a finding that starts with '!' is a
+/* The comment on each kind gives three parts, separated by semicolons, of which any may be empty: what
+ * the Need's `name` holds; its `value`; and its `found`. A value or a finding that starts with '!' is a
  * clause that says why it could not be established. */
 typedef enum NeedKind {
         /* What may keep a VM from leaving at all. The target has nothing to look up. */
-        NEED_MANAGER,        /* which */
+        NEED_MANAGER,        /* the manager's name */
         NEED_JOB,            /* what is going on */
         NEED_DEVICE,         /* a device that is tied to its host */
         NEED_UNSAVABLE,      /* a feature whose state QEMU can't carry */
@@ -18,7 +19,7 @@ typedef enum NeedKind {
         NEED_UNCHECKED,      /* a part of its XML whose needs can't be told */
         NEED_SNAPSHOT,       /* the name of one */
         NEED_CHECKPOINT,     /* the name of one */
-        NEED_PAUSED,         /* the VM is */
+        NEED_PAUSED,         /* the word for its state */
         NEED_INACTIVE_DISKS, /* the version of a QEMU that aborts if this VM is saved before it has run */
         NEED_PASSWORD,       /* ; PASSWORD_DEFINED if the running VM doesn't carry all of its definition's */
         NEED_SHARED_TPM,     /* the directory of its state */
@@ -89,20 +90,22 @@ typedef struct Need {
 extern const Schema need_schema;
 extern const Names need_kind_names;
 
-/* A NeedKind, or -EINVAL. */
+/* Returns the NeedKind, or -EINVAL for one that this release doesn't know. */
 int need_kind(const Need *need);
 
-/* The first of this kind, and of this name unless that is NULL. */
+/* Returns the first need of this kind, and of this name unless that is NULL; or NULL. */
 const Need *needs_find(const GPtrArray *needs, NeedKind kind, const char *name);
 
-/* Does nothing if the list has this need already. */
+/* Appends a need, unless the list has it already. */
 void needs_add(GPtrArray **needs, NeedKind kind, const char *name, const char *value);
 
-/* A copy of the rest of the first word that starts with `prefix`, or NULL. */
+/* Returns a copy of the rest of the first word that starts with `prefix`, or NULL. */
 char *facts_get(const char *facts, const char *prefix);
+/* Returns whether a word starts with `prefix`. */
 bool facts_have(const char *facts, const char *prefix);
 /* Appends a word, in which `text` is escaped. `*facts` may be NULL. */
 void facts_add(char **facts, const char *prefix, const char *text);
+/* Returns whether the two have a FACT_PROOF in common. */
 bool facts_prove_same(const char *facts, const char *other_facts);
 
 /* Whether this is a disk that the move copies, so that the target must not have it yet. */

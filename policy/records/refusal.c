@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The names of the refusals. */
+
 #include "policy/records/refusal.h"
 
 DEFINE_NAMES(refusal_names,

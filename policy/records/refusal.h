@@ -27,11 +27,11 @@ typedef enum Refusal {
         REFUSAL_UNREACHABLE,
         REFUSAL_STALE,  /* the VM or the decision has changed since */
         REFUSAL_FAILED, /* a move was tried and failed */
-        REFUSAL_RULE,   /* a pin, a hold, a label, a tie or a rest */
+        REFUSAL_RULE,   /* a pin, a hold, a label, an affinity rule, or the rest after a move */
         REFUSAL_OLDER,  /* the target's QEMU is older, so it is only a last resort */
 } Refusal;
 
-/* Room, jobs and peers come and go by themselves. */
+/* Returns whether the cause may go away by itself, as a lack of room, a job or a silent peer may. */
 static inline bool refusal_is_transient(Refusal refusal) {
         return refusal == REFUSAL_NO_ROOM || refusal == REFUSAL_NOT_TAKING || refusal == REFUSAL_BUSY ||
                refusal == REFUSAL_UNREACHABLE || refusal == REFUSAL_STALE;

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* How a roster is stored and sent. */
+
 #include "policy/records/roster.h"
 
 DEFINE_NAMES(roster_state_names,

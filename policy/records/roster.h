@@ -1,13 +1,16 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
+/* A roster lists a host's VMs. Peers keep a copy of each host's: for the guards, for the alarm on
+ * duplicates, and for the day that the host is dead. The daemon sends and stores rosters itself. */
+
 #include "base/record.h"
 
-/* What one peer may tell of: twice the largest hosts. */
+/* The most VMs that are kept of one peer: twice what the largest hosts hold. */
 #define ROSTER_ENTRIES_MAX 4096
 #define ROSTER_ID_BYTES_MAX 64
 
-/* Of a VM that is active on a host. */
+/* The state of a VM that is active on a host. */
 typedef enum RosterState {
         ROSTER_UNKNOWN, /* the first release doesn't say */
         ROSTER_RUNNING,
@@ -15,8 +18,7 @@ typedef enum RosterState {
         ROSTER_MOVING, /* paused, as one end of a migration or a move */
 } RosterState;
 
-/* Peers keep a copy of each host's inventory: for the guards, for the alarm on duplicates, and for the day
- * that the host is dead. The daemon sends and stores these itself. */
+/* One VM. As a message of its own, it updates the sender's roster. */
 typedef struct RosterEntry {
         char *vm_id;
         char *name;

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* How a Summary is sent and checked, and when a new one is worth sending. */
+
 #include "policy/records/summary.h"
 
 #include <math.h>
@@ -99,7 +101,7 @@ static bool far_apart(double a, double b, double share) {
 }
 
 bool summary_differs(const Summary *summary, const Summary *old, double age_seconds) {
-        /* What the host itself runs makes its room in memory waver. */
+        /* The host's own use of memory makes its room vary a little all the time. */
         bool room_differs =
                 summary->room.vcpus != old->room.vcpus || far_apart((double) summary->room.memory_bytes,
                                                                     (double) old->room.memory_bytes,

@@ -15,7 +15,7 @@ typedef enum HostState {
 
 extern const Names host_state_names;
 
-/* So many VMs of one size. */
+/* How many VMs have one size. */
 typedef struct VmSizeCount {
         Resources size;
         uint32_t count;
@@ -23,21 +23,20 @@ typedef struct VmSizeCount {
 
 #define VM_SIZES_MAX 8
 
-/* StrayArrivals are new VMs that were put on a closed or an empty host although open hosts had room. The
- * sums fade.
- */
+/* New VMs that were put on a closed or an empty host although open hosts had room. The sums decay with
+ * time. */
 typedef struct StrayArrivals {
         double count;
         double seconds; /* spent in that state */
 } StrayArrivals;
 
-/* New VMs, and those of them for which the host had to open. The sums fade. */
+/* How many new VMs came, and for how many of them this host had to open. The sums decay with time. */
 typedef struct ForcedOpenings {
         double arrivals;
         double forced;
 } ForcedOpenings;
 
-/* LAVA's classes of remaining life. */
+/* The classes of remaining life of the LAVA scheduler, for Placement=lava. */
 typedef enum LifeClass {
         CLASS_UNDER_1H,
         CLASS_UNDER_10H,
@@ -72,19 +71,22 @@ typedef struct Summary {
 extern const Names life_class_names;
 extern const Schema summary_schema, vm_size_count_schema, strays_schema, crowding_schema;
 
+/* Each returns whether the figures are possible. Those from a peer or the store may be anything. */
 bool figure_is_sane(double figure);
 bool strays_are_sane(StrayArrivals strays);
 bool crowding_is_sane(ForcedOpenings crowding);
 bool summary_is_sane(const Summary *summary);
-/* Would a peer decide otherwise if it had `summary` in place of `old`, which is `age_seconds` old? */
+/* Returns whether a peer could decide otherwise with `summary` than with `old`, which is `age_seconds`
+ * old. */
 bool summary_differs(const Summary *summary, const Summary *old, double age_seconds);
 
+/* Returns whether the host holds VMs and is in service. */
 static inline bool summary_is_busy(const Summary *summary) {
         return summary->state == HOST_OPEN || summary->state == HOST_CLOSED;
 }
 
-/* Orders sizes, the larger first. */
+/* Orders sizes for sorting, the larger first. */
 int compare_sizes(Resources a, Resources b);
-/* Counts a VM into a list of Lots; the largest come first. Beyond VM_SIZES_MAX sizes, small VMs count as
- * larger ones. */
+/* Counts a VM into a list of VmSizeCount, in which the largest come first. Beyond VM_SIZES_MAX sizes,
+ * small VMs count as larger ones. */
 void vm_sizes_add(GPtrArray **vm_sizes, Resources size);

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The names and fields of tasks and their results. */
+
 #include "policy/records/task.h"
 
 DEFINE_NAMES(task_kind_names,

@@ -2,27 +2,31 @@
 #pragma once
 
 /* What the handover asks of libvirt. A task may take for ever, fail, or take effect although it reports a
- * failure, so each one can be repeated, and each ends by observing the copy. Only that observation counts.
+ * failure, so each one can be repeated, and each ends by observing this host's copy of the VM. Only that
+ * observation counts.
  *
- * A move has at most one task under way, but that OBSERVE and CANCEL may run beside a TRANSFER, and RESUME
- * beside an OBSERVE or OBSERVE_PEER. */
+ * A move leaves two traces. Its stamp is its id in the live metadata of a running copy. Its mark is a
+ * file on the host, which outlasts the copy and is kept apart from the journal.
+ *
+ * A move has at most one task under way, except that OBSERVE and CANCEL may run beside a TRANSFER, and
+ * RESUME beside an OBSERVE or OBSERVE_PEER. */
 
 #include "policy/records/move.h"
 
 typedef enum TaskKind {
-        /* Source. Gives the parcel, with all needs, and the dirty rate. Changes nothing about the VM. */
+        /* Source. Gives the manifest, with all needs, and the dirty rate. Changes nothing about the VM. */
         TASK_INSPECT,
         /* Gives only the dirty rate. It belongs to no move: move_id is 0, and of the rest only vm_id is set.
          */
         TASK_MEASURE,
-        /* Target. Gives the parcel's needs with `found` filled in. */
+        /* Target. Gives the manifest's needs with `found` filled in. */
         TASK_PROBE,
         /* Target. Makes the empty files that a live migration copies disks into. Fails if one is in the way.
          */
         TASK_CREATE_DISKS,
-        /* Source. Leaves the move's mark, stamps the live metadata, turns autostart off unless the parcel is
-         * guarded, and then migrates with PAUSED, saves, or shuts down cleanly. Ends when that does. Does
-         * none of it to a VM that is no longer as the parcel describes it. */
+        /* Source. Leaves the move's mark, stamps the live metadata, turns autostart off unless the
+         * manifest is guarded, and then migrates with PAUSED, saves, or shuts down cleanly. Ends when
+         * that does. Does none of it to a VM that is no longer as the manifest describes it. */
         TASK_TRANSFER,
         /* Source. Aborts the migration or save, or stops waiting for the shutdown. */
         TASK_CANCEL,
@@ -37,9 +41,9 @@ typedef enum TaskKind {
         /* Resumes the copy if it is COPY_PAUSED or COPY_FROZEN and bears this move's stamp. Otherwise does
          * nothing, and above all sends no resume that could take effect later. */
         TASK_RESUME,
-        /* Makes the VM whole here, as `define` and `autostart` say, with born_usec in its metadata and no
-         * stamp. Removes the move's mark, and the image if a copy is active. Fails if a transfer is under
-         * way, or if `active` is no longer so. */
+        /* Leaves the VM here as an ordinary one: defined and with autostart as `define` and `autostart`
+         * say, with born_usec in its metadata and no stamp. Removes the move's mark, and the image if a
+         * copy is active. Fails if a transfer is under way, or if `active` is no longer so. */
         TASK_ADOPT,
         /* Leaves nothing of the VM here that could be started: destroys a copy that bears this move's stamp
          * and isn't running, and undefines the VM, which the source notes in its mark. Removes the disks
@@ -51,8 +55,8 @@ typedef enum TaskKind {
         /* Target. Gives the VM the changes from `manifest` to `edited`. Fails if it was edited here too, or
          * is being moved again. */
         TASK_EDIT,
-        /* Like MEASURE, the rest belong to no move. Each does nothing, and succeeds, unless the VM is as it
-         * says. */
+        /* Like MEASURE, the rest belong to no move. Each does nothing, and succeeds, if the VM isn't in
+         * the state that its comment names. */
         /* Has libvirt save an active VM, and keep the image (a managed save). */
         TASK_SAVE,
         /* Starts a VM that has such an image, in the state in which it was saved. */
@@ -84,7 +88,7 @@ typedef struct Task {
         uint64_t bytes_per_sec; /* TRANSFER's cap */
         uint64_t log_bytes;     /* see Move */
         bool leaves_mark;       /* see Move */
-        bool active;            /* a copy was, at the last look */
+        bool active;            /* a copy was active at the last observation */
         bool define;            /* ADOPT: if it isn't defined */
         bool autostart;         /* ADOPT: turn it on */
         bool keep_definition;   /* ADOPT and DISCARD: write it to a file, and say where in a remark */
@@ -97,9 +101,9 @@ typedef enum CopyState {
         COPY_UNKNOWN,  /* libvirt didn't answer */
         COPY_ABSENT,   /* not active; it may still be defined */
         COPY_RUNNING,  /* or in any other active state not listed here */
-        COPY_PAUSED,   /* whole: by the operator, or waiting for its commit */
+        COPY_PAUSED,   /* complete, and paused by the operator or until its commit */
         COPY_FROZEN,   /* on the source, paused by a migration or save that has no job any more */
-        COPY_ARRIVING, /* on the target, not whole yet */
+        COPY_ARRIVING, /* on the target, and still incomplete */
         COPY_LEAVING,  /* on the source, with a migration or save job */
 } CopyState;
 
@@ -113,18 +117,19 @@ typedef enum StopCause {
         STOP_MIGRATED,
 } StopCause;
 
-/* A person or a tool asked for this end. */
+/* Returns whether a person or a tool asked for this end. */
 static inline bool stop_was_requested(StopCause stop) {
         return stop != STOP_UNKNOWN && stop != STOP_CRASHED;
 }
 
+/* What libvirt and the move's mark show of the VM on one host. */
 typedef struct Observation {
         CopyState state;
         uint64_t move_id; /* the active copy's stamp, or 0 */
         bool original;    /* it is the process that TRANSFER stamped, not one that the move has made */
         bool defined;
         bool paused; /* COPY_LEAVING, and paused by the operator */
-        bool image;  /* the parcel's image is there, and whole */
+        bool image;  /* the manifest's image is there, and whole */
 
         /* The move's mark is on this host. It is kept outside the journal, from before the move first
          * touches the VM here until it has let go, so a journal from a backup finds none. */
@@ -162,8 +167,9 @@ typedef struct TaskResult {
         bool acted; /* RESUME has resumed it, SAVE has saved it, or libvirt has answered TRANSFER's call, so
                        that no job of this move's is left */
         VmManifest *
-                edited; /* with `copy`, on a marked source: the VM as it is defined now, if not as offered */
-        char *remark;   /* a sentence about something that the task has left for the operator */
+                /* With `copy`, on a marked source: the VM as it is defined now, if not as offered. */
+                edited;
+        char *remark; /* a sentence about something that the task has left for the operator */
 } TaskResult;
 
 extern const Names task_kind_names, copy_state_names, stop_cause_names;

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The fields of the records about VMs, and sums over lists of VMs. */
+
 #include "policy/records/vm.h"
 
 DEFINE_OPEN_NAMES(ending_names,

@@ -21,11 +21,12 @@ typedef struct VmInfo {
         usec_t born_usec;    /* on this agent's clock */
         bool born_recorded;  /* its metadata holds that time already */
         uint64_t move_id;    /* the stamp of the move that this copy belongs to, or 0 */
-        bool leaving;        /* that is the stamp of the VM that the move began with, and not of its copy */
+        bool leaving;        /* this is the process that the move began with, and not a copy that it made */
         GPtrArray *settings; /* Setting, from its metadata */
         GPtrArray *needs;    /* Need, as far as its XML shows them */
 } VmInfo;
 
+/* One reading of what a VM uses. */
 typedef struct VmUsage {
         double cpus;             /* CPU seconds a second */
         uint64_t resident_bytes; /* 0 if unknown */
@@ -44,11 +45,12 @@ static inline Demand demand_sum(Demand a, Demand b) {
         return (Demand){ a.cpus + b.cpus, a.variance + b.variance };
 }
 
+/* Returns the mean plus one standard deviation. */
 static inline double demand_peak(Demand demand) {
         return demand.cpus + sqrt(demand.variance);
 }
 
-/* Makes a peer's or libvirt's figures possible for a VM of this size. */
+/* Returns a peer's or libvirt's figures, clamped to what is possible for a VM of this size. */
 static inline Demand demand_within(Demand demand, Resources size) {
         double vcpus = (double) size.vcpus;
 
@@ -74,7 +76,7 @@ typedef struct DormantVmList {
 
 typedef enum Ending {
         ENDING_NONE,   /* it still runs */
-        ENDING_EXITED, /* shut down, destroyed or crashed: the only ending that teaches a lifetime */
+        ENDING_EXITED, /* shut down, destroyed or crashed: only this ends a lifetime */
         ENDING_MIGRATED,
         ENDING_SAVED,
         ENDING_INTERRUPTED, /* by its host's shutdown or crash, or nobody saw how or when */
@@ -102,7 +104,7 @@ typedef struct Vm {
         VmInfo *info;
         VmSettings *settings;
         char *settings_error; /* what is wrong with the settings in its metadata */
-        Life life;            /* not a record of its own */
+        Life life;            /* held in place, so record_ref() and the like must not be used on it */
         bool unconfirmed;     /* restored from the store, and not seen since */
         VmUsage usage;
         bool has_usage;
@@ -118,11 +120,11 @@ typedef struct Vm {
         VmForecast *forecast; /* see fleet/forecast.h */
 } Vm;
 
-/* Of a list of Vm, together. */
+/* Return the sum over a list of Vm. */
 Resources vms_size(const GPtrArray *vms);
 Demand vms_demand(const GPtrArray *vms);
 
-/* The manager that owns it, or NULL. */
+/* Returns the name of the manager that owns it, or NULL. */
 static inline const char *vm_manager(const Vm *vm) {
         return vm->settings->manager ? vm->settings->manager : vm->info->manager;
 }

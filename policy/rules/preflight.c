@@ -19,6 +19,7 @@
 /* libvirt's own limit on the number of a CPU. */
 #define SET_SIZE 16384
 
+/* One need, with all that its check may read. `name`, `value` and `found` are the need's, and never NULL. */
 typedef struct NeedContext {
         const Settings *settings;
         const VmSettings *vm_settings;
@@ -38,11 +39,12 @@ typedef bool (*NeedTest)(const NeedContext *c);
 
 #define fails(c, ...) error_set((c)->why, false, __VA_ARGS__)
 
+/* How one kind of need is judged. */
 typedef struct NeedCheck {
         Refusal refusal;
         uint32_t mechanisms; /* those that it applies to */
         const char *noun;    /* stands before the need's name */
-        const char *remedy;  /* if set, the need itself is the refusal */
+        const char *remedy;  /* if set, having this need at all is refused */
         NeedTest at_source;
         NeedTest at_target;
 } NeedCheck;
@@ -164,7 +166,8 @@ static bool set_is_there(const NeedContext *c) {
         return true;
 }
 
-/* Each word counts even within quotes, and so does a name with spaces or a set with commas. */
+/* Returns whether SharedNetworks= lists the network. Each word of the setting is a pattern even within
+ * quotes, and so is a quoted name with spaces or a set with commas. */
 static bool declared_shared(const NeedContext *c) {
         g_auto(GStrv) patterns = g_strsplit_set(strempty(c->settings->shared_networks), WORD_SEPARATORS, -1);
 

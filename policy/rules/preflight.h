@@ -8,15 +8,16 @@
 #include "policy/records/refusal.h"
 #include "policy/records/vm.h"
 
-/* Whatever the target: can a VM with these needs leave by this mechanism? */
+/* Returns REFUSAL_NONE if a VM with these needs can leave by this mechanism, whatever the target.
+ * Otherwise sets `why`. */
 Refusal preflight_source(const Settings *settings,
                          const VmSettings *vm_settings,
                          const GPtrArray *needs,
                          Mechanism mechanism,
                          Error *why);
 
-/* On the target, once `found` is filled in. `consolidating` is false for a last resort.
- */
+/* The same on the target, once each need's `found` is filled in. With `consolidating`, an older QEMU is
+ * refused too; it is false for a last resort. */
 Refusal preflight_target(const Settings *settings,
                          const VmSettings *vm_settings,
                          const GPtrArray *needs,
@@ -24,5 +25,5 @@ Refusal preflight_target(const Settings *settings,
                          bool consolidating,
                          Error *why);
 
-/* The size of the local disks that a live migration would copy, under CopyDisks=yes. */
+/* Returns the size of the local disks that a live migration would copy, under CopyDisks=yes. */
 uint64_t preflight_disk_bytes(const VmSettings *vm_settings, const GPtrArray *needs);
