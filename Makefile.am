@@ -122,8 +122,8 @@ libcore_a_SOURCES = \
 	policy/move/slots.h \
 	policy/move/source-commit.c \
 	policy/move/source-commit.h \
-	policy/move/source-return.c \
-	policy/move/source-return.h \
+	policy/move/source-rollback.c \
+	policy/move/source-rollback.h \
 	policy/move/source-transfer.c \
 	policy/move/source-transfer.h \
 	policy/move/source.c \

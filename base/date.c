@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* GLib reads dates, but only as ISO 8601 in full. So each part of a date is first copied in that form, with
+/* Parses the dates and times in traces and on command lines.
+ *
+ * GLib reads dates, but only as ISO 8601 in full. So each part of a date is first copied in that form, with
  * zeros for what it leaves out. */
 
 #include "base/date.h"

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* libvirt waits for a hook, takes its output for a domain's new XML, and answers its failure by aborting the
+/* Handles one call from libvirt: records it in the spool, and has a VM's start checked.
+ *
+ * libvirt waits for a hook, takes its output for a domain's new XML, and answers its failure by aborting the
  * operation or killing the VM. So the process that libvirt sees does next to nothing: it forks a worker that
  * has no output, waits a moment for it, and succeeds. Input that is late, a disk that hangs and a crash all
  * happen to the worker. It fails only when a start is refused; see guard.h. */

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Both ends of the spool's format live here, so that they can't drift apart. */
+/* Writes and reads the spool, a directory in which the hook leaves a file for each event.
+ *
+ * Both ends of the spool's format live here, so that they can't drift apart. */
 
 #include "hooks/spool.h"
 

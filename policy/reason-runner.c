@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Walks the table of reasons. */
+/* Calls the code of each reason to move VMs, in the order of the table of reasons. */
 
 #include "policy/reason-runner.h"
 

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Each kind of job here has three functions: one for the worker, one for the loop, and one that frees it. */
+/* Runs the agent's libvirt tasks on worker threads, and reports their results.
+ *
+ * Each kind of job here has three functions: one for the worker, one for the loop, and one that frees it. */
 
 #include "agent/actions/task-runner.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Reads the settings' element from libvirt, edits it, and writes it back. */
+/* Changes the larsd settings in a VM's libvirt metadata, for "larsctl set". */
 
 #include "agent/actions/vm-settings.h"
 

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Keeps a record for each domain, with at most one query of its state under way. */
+/* Tells the agent when libvirt's domains come, change and go.
+ *
+ * Keeps a record for each domain, with at most one query of its state under way. */
 
 #include "agent/host/domain-tracker.h"
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Listens on the hook's two datagram sockets, and has policy judge each start. */
+/* Answers the libvirt hook, which asks on two datagram sockets whether a VM may start. policy/ gives the
+ * verdict. */
 
 #include "agent/host/guard-server.h"
 

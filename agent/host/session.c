@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A state machine that goes from a lost connection, through the phases below, to a host that is up. */
+/* Connects to libvirt, and again whenever libvirtd restarts.
+ *
+ * A state machine that goes from a lost connection, through the phases below, to a host that is up. */
 
 #include "agent/host/session.h"
 

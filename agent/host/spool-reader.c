@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Goes over the spool's directory on a worker, one pass at a time. */
+/* Reads the events that the libvirt hook has left in its spool directory, on a worker, one pass at a
+ * time. */
 
 #include "agent/host/spool-reader.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Turns the counters of two successive samples into rates. */
+/* Measures what each VM uses, from the counters in two successive samples of libvirt's statistics. */
 
 #include "agent/host/usage-sampler.h"
 

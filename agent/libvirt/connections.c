@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A pool that opens connections on demand, and keeps a few that are idle. */
+/* A pool of connections to libvirt, which opens them on demand and keeps a few that are idle. */
 
 #include "agent/libvirt/connections.h"
 

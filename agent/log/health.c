@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Keeps one message for each kind of problem, and logs when one comes or goes. */
+/* Tracks what the daemon lacks, such as libvirt or certificates, and logs when a problem comes or goes. */
 
 #include "agent/log/health.h"
 

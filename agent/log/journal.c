@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Gives each kind of entry its message id and priority, and words the agent's announcements. */
+/* Writes the daemon's log: words what the agent announces, and gives each entry its message id and
+ * priority. */
 
 #include "agent/log/journal.h"
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Spawns a child process, keeps the end of its output, and reaps it from the event loop. */
+/* Runs an operator's command as a child process, keeps the end of its output, and reaps it from the event
+ * loop. */
 
 #include "agent/loop/command.h"
 

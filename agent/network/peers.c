@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Handles the peer link's callbacks, and retries its configuration until it holds. */
+/* Passes peers' messages and connections to the agent, and keeps the peer link configured. */
 
 #include "agent/network/peers.h"
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Sends and stores roster entries a few at a time, so that they never hold up a move. */
+/* Tells peers which VMs this host holds, and stores what they hold. It goes a few entries at a time, so
+ * as never to hold up a move. */
 
 #include "agent/network/rosters.h"
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* libvirt itself compares no CPUs as a migration starts. It starts the target's QEMU, and fails if that
+/* Finds out whether this host can give a VM its CPU.
+ *
+ * libvirt itself compares no CPUs as a migration starts. It starts the target's QEMU, and fails if that
  * gives the guest other features than it has. Comparing the VM's CPU with the target's host model predicts
  * that, apart from the features that no host model has. */
 

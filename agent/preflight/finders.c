@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* One table gives the function that finds each kind of need. */
+/* Looks up each thing that a VM needs on this host. One table gives the function for each kind of need. */
 
 #include "agent/preflight/finders.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Answers needs from libvirt's capabilities and domain capabilities. */
+/* Looks up emulators, machine types and memory for the pre-flight, in libvirt's capabilities. */
 
 #include "agent/preflight/host-facts.h"
 

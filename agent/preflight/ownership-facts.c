@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Reads qemu.conf and the domain's labels, and tries whether a file server squashes root. */
+/* Finds out whether libvirt here would take a shared disk's ownership from a VM that runs elsewhere.
+ *
+ * Reads qemu.conf and the domain's labels, and tries whether a file server squashes root. */
 
 #include "agent/preflight/ownership-facts.h"
 

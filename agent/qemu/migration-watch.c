@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Polls the size of the VM's log, and reads the log when it has grown. */
+/* Notices early that a live migration has succeeded, by polling the VM's log. */
 
 #include "agent/qemu/migration-watch.h"
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Reads the end of a VM's log, and counts libvirt's own lines in it. */
+/* Finds out how often a VM was started, and why it stopped, from libvirt's own lines at the end of its
+ * log. */
 
 #include "agent/qemu/qemu-log.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Turns a query of the bus into one of the store, a page at a time. */
+/* Answers the bus's queries about past lives, moves and decisions from the store, a page at a time. */
 
 #include "agent/report/history.h"
 

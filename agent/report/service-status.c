@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Words the status line, and sends it with sd_notify(). */
+/* Words the daemon's status line for systemd, and sends it with sd_notify(). */
 
 #include "agent/report/service-status.h"
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Uses system calls where this process is allowed to, and a transient storage pool where it isn't. */
+/* Examines, creates and removes VMs' files: by system calls where this process may, and through a
+ * transient storage pool where it may not. */
 
 #include "agent/storage/host-file.h"
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Keeps each mark as a small key file, whose name tells the move's direction. */
+/* Keeps a small file for each VM that names its latest move, by which a database that was restored from a
+ * backup is noticed. */
 
 #include "agent/store/move-mark.h"
 

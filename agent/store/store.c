@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Gathers each turn's rows into one batch for the store's thread, and keeps those of a failed write. */
+/* Writes the agent's records to the database on a thread of its own, a batch for each turn of the event
+ * loop, and keeps those of a failed write. */
 
 #include "agent/store/store.h"
 

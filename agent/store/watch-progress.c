@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Owns the daemon's one WatchRecord. */
+/* Stores how far the daemon has got in watching libvirt, so that it can catch up after a restart. */
 
 #include "agent/store/watch-progress.h"
 

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Passwords never enter a manifest, so they are compared by a digest and taken from the running copy. */
+/* Describes a VM's persistent definition, notices edits to it, and writes or removes it.
+ *
+ * Passwords never enter a manifest, so they are compared by a digest and taken from the running copy. */
 
 #include "agent/tasks/definition.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Creates and removes the target's disk files, and keeps the list of them. */
+/* For CopyDisks=: creates and removes the target's disk files, and keeps the list of them. */
 
 #include "agent/tasks/disk-copy.h"
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Reads a running VM's XML, state and jobs, and this host's side of what it needs. */
+/* Describes a running VM on the source for its move: its XML, state and jobs, and this host's side of
+ * what it needs. */
 
 #include "agent/tasks/inspect.h"
 

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Each step is noted in the move's mark first, so that after a crash it isn't taken for somebody else's. */
+/* Makes the paused copy of a VM that was saved or shut down, and resumes the copy of any move.
+ *
+ * Each step is noted in the move's mark first, so that after a crash it isn't taken for somebody else's. */
 
 #include "agent/tasks/load.h"
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Puts together libvirt's state and job, the move's stamp and mark, and the VM's log. */
+/* Finds out how a move's copy of a VM stands, from libvirt's state and job, the VM's metadata and log,
+ * and the move's mark. */
 
 #include "agent/tasks/observe.h"
 

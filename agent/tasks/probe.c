@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Handles the needs that depend on the move's mechanism, and leaves the rest to agent/preflight/. */
+/* On the target, looks up what an offered VM needs. It handles what depends on the move's mechanism, and
+ * leaves the rest to agent/preflight/. */
 
 #include "agent/tasks/probe.h"
 

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Both tasks may be repeated after a crash, and leave alone what somebody else has started or defined. */
+/* Ends a move: one host makes the VM whole, and the other lets go of it.
+ *
+ * Both tasks may be repeated after a crash, and leave alone what somebody else has started or defined. */
 
 #include "agent/tasks/settle.h"
 

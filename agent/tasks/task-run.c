@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* One table gives the function that carries out each kind of task. */
+/* Carries out one of the agent's libvirt tasks. One table gives the function for each kind. */
 
 #include "agent/tasks/task-run.h"
 

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A table of fixed size, in which new transfers replace the oldest that have ended. */
+/* Lets other threads see or cancel a transfer that is under way.
+ *
+ * A table of fixed size, in which new transfers replace the oldest that have ended. */
 
 #include "agent/tasks/transfer-flags.h"
 

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Checks that the VM is as it was offered, marks it as leaving, and calls libvirt for the mechanism. */
+/* Takes a VM away from the source, by migrating, saving or shutting it down.
+ *
+ * Checks that the VM is as it was offered, marks it as leaving, and calls libvirt for the mechanism. */
 
 #include "agent/tasks/transfer.h"
 

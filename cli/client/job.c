@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Polls the list of jobs, and wakes early when the agent signals a change. */
+/* Follows a drain or a search for room: polls the agent's jobs, and wakes early when it signals a change. */
 
 #include "cli/client/job.h"
 

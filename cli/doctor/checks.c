@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The helpers that the checks share. */
+/* What the checks of "larsctl doctor" share: reporting a finding, and running a tool. */
 
 #include "cli/doctor/checks.h"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Runs the checks in order. */
+/* Runs the checks of "larsctl doctor" in order. */
 
 #include "cli/doctor/doctor.h"
 

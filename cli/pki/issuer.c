@@ -331,8 +331,8 @@ static int make_host_bundle(Issuer *issuer, char *const *names) {
 
         int r = clear_scratch(issuer);
         AUTHORITY_FOREACH(authority)
-        if (r >= 0)
-                r = issue(issuer, authority, names);
+                if (r >= 0)
+                        r = issue(issuer, authority, names);
         if (r >= 0)
                 r = bundle_finish(issuer, bundle);
         if (r >= 0)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Draws the progress bar. */
+/* Draws a progress bar on the terminal. */
 
 #include "cli/print/progress.h"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Reads traces and models. */
+/* Reads the trace and model files for "larsctl simulate" and "larsctl train". */
 
 #include "cli/replay/load.h"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Draws the chart with block characters, or in ASCII if the locale has none. */
+/* Draws a VM's survival curve with block characters, or in ASCII if the locale has none. */
 
 #include "cli/show/survival.h"
 

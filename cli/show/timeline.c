@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Merges lives, moves and decisions into entries. */
+/* Merges the fleet's lives, moves and decisions into one list in order of time, for "larsctl history" and
+ * "larsctl watch". */
 
 #include "cli/show/timeline.h"
 

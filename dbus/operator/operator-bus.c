@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Keeps the connection to the system bus, and turns the agent's notices into signals. */
+/* Keeps the connection to the system bus, and turns what the agent announces into signals. */
 
 #include "dbus/operator/operator-bus.h"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* X.509 certificates, through GnuTLS. */
+/* Loads this host's X.509 certificates, and checks those that peers present, through GnuTLS. */
 
 #include "dbus/peer/certificates.h"
 

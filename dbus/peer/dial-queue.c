@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* A host that is short of CPU would finish none of 64 simultaneous handshakes in time, and would begin them
+/* Paces the connections that this host opens to its peers.
+ *
+ * A host that is short of CPU would finish none of 64 simultaneous handshakes in time, and would begin them
  * all again. So a dial needs one of a few slots. That also saves most dials to the peers that dial this host
  * meanwhile. */
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Accepts connections, and pauses when it is out of budget or of file descriptors. */
+/* Accepts peers' TCP connections, and pauses when they take too much processor time or file descriptors
+ * run out. */
 
 #include "dbus/peer/listener.h"
 

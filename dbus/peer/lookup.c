@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* getaddrinfo() can't be cancelled, so its thread shares nothing with the loop but a socket pair. If the
+/* Resolves a peer's name without blocking the event loop.
+ *
+ * getaddrinfo() can't be cancelled, so its thread shares nothing with the loop but a socket pair. If the
  * lookup has been freed by the time the thread answers, the answer is lost with the socket. */
 
 #include "dbus/peer/lookup.h"

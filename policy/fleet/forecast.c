@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Computes the forecasts of this host's VMs, and its price. */
+/* Forecasts each VM's survival and the cost of moving it, and from those the least that emptying this
+ * host would cost. */
 
 #include "policy/fleet/forecast.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Profiles, out and in. */
+/* Tells peers this host's labels, affinity groups, CPU load and drain state, and keeps theirs. */
 
 #include "policy/fleet/profile.h"
 

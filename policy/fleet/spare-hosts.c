@@ -15,8 +15,8 @@ bool spare_hosts_are_lacking(const Agent *agent, Error *what) {
 
         _cleanup_plan_ Plan *plan = plan_for_new_vm(agent);
         TARGET_FOREACH(target, plan)
-        if (target->peer && target->eligibility == ELIGIBLE)
-                spare = resources_add(spare, target->free);
+                if (target->peer && target->eligibility == ELIGIBLE)
+                        spare = resources_add(spare, target->free);
 
         /* The other hosts that may be lost are taken to be like this one. */
         Resources wanted = agent->used;

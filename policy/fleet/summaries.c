@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Summaries, out and in. */
+/* Tells peers this host's state, room and price, and keeps what they say of theirs. */
 
 #include "policy/fleet/summaries.h"
 

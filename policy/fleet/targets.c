@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Eligibility, free room and tentative assignments: see targets.h. */
+/* The one selector of targets: which hosts may take a VM, how much room each has free, and what a plan
+ * has assigned so far. */
 
 #include "policy/fleet/targets.h"
 
@@ -87,8 +88,8 @@ Plan *plan_new_without(const Agent *agent, Reason reason, const Move *ignored) {
 
         plan->reason = reason;
         TARGET_FOREACH(target, plan)
-        target->eligibility =
-                target->peer ? eligibility_for_move(agent, info, target->summary) : INELIGIBLE_SOURCE;
+                target->eligibility = target->peer ? eligibility_for_move(agent, info, target->summary)
+                                                   : INELIGIBLE_SOURCE;
         return plan;
 }
 
@@ -100,7 +101,7 @@ Plan *plan_for_new_vm(const Agent *agent) {
         Plan *plan = plan_of_all_hosts(agent, NULL);
 
         TARGET_FOREACH(target, plan)
-        target->eligibility = eligibility_for_new_vm(target->summary);
+                target->eligibility = eligibility_for_new_vm(target->summary);
         return plan;
 }
 
@@ -146,7 +147,7 @@ GHashTable *plan_keep_assignments(const Plan *plan) {
 void plan_reset(Plan *plan) {
         g_clear_pointer(&plan->assignments, g_hash_table_unref);
         TARGET_FOREACH(target, plan)
-        target->free = target_unplanned_room(target);
+                target->free = target_unplanned_room(target);
 }
 
 uint64_t target_fit_count(const Target *target, Resources size, uint64_t limit) {
@@ -315,25 +316,25 @@ rank(Plan *plan, Resources size, const GPtrArray *vms, TargetScorer scorer, cons
         return candidates;
 }
 
-/* Of the hosts' refusals, one that will pass by itself is the one to tell, since it is the one to wait for.
+/* Of the hosts' refusals this prefers a transient one, since the caller can wait that out.
  */
 static Refusal explain_no_target(Plan *plan, const GPtrArray *vms, Error *why) {
         Refusal told = refuse(why, REFUSAL_UNREACHABLE, "No other host is up and takes VMs.");
         Resources size = vms_size(vms);
 
         TARGET_FOREACH(target, plan)
-        if (target->eligibility == ELIGIBLE) {
-                told = refuse(why, REFUSAL_NO_ROOM, "No other host has room for it.");
-                break;
-        }
+                if (target->eligibility == ELIGIBLE) {
+                        told = refuse(why, REFUSAL_NO_ROOM, "No other host has room for it.");
+                        break;
+                }
 
         TARGET_FOREACH(target, plan)
-        if (target->eligibility == INELIGIBLE_PAUSED && target_fits(target, size) &&
-            plan_assess(plan, vms, target->peer, NULL) == REFUSAL_NONE)
-                return refuse(why,
-                              REFUSAL_NOT_TAKING,
-                              "%s has room for it, but is paused; 'larsctl status' there says why.",
-                              target->name);
+                if (target->eligibility == INELIGIBLE_PAUSED && target_fits(target, size) &&
+                    plan_assess(plan, vms, target->peer, NULL) == REFUSAL_NONE)
+                        return refuse(why,
+                                      REFUSAL_NOT_TAKING,
+                                      "%s has room for it, but is paused; 'larsctl status' there says why.",
+                                      target->name);
 
         LIST_FOREACH(const Peer, peer, plan->agent->peers) {
                 if (plan_check_host(plan, peer, size, NULL) != REFUSAL_NONE)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The annotations of this host's VMs: their storage, their costs, and their way to another host. */
+/* Stores the costs, holds and other notes on this host's VMs, and packs them for a move. */
 
 #include "policy/host/annotations.h"
 

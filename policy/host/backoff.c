@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The refusals that are remembered for each VM. */
+/* Remembers for a while why a VM couldn't move, so that a hopeless offer isn't repeated. */
 
 #include "policy/host/backoff.h"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Keeps each host's active VMs, and raises the alarm for one that stays on two hosts beyond a migration's
- * end. */
+/* Tracks which VMs run on each host, and raises an alarm if one runs on two for longer than a migration
+ * explains. */
 
 #include "policy/host/duplicates.h"
 

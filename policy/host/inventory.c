@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* This host's VMs, and their lives. */
+/* Keeps the list of this host's VMs in step with libvirt's reports, and records when each began and
+ * ended. */
 
 #include "policy/host/inventory.h"
 

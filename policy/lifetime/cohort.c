@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Tracks how far a cohort's tables have changed since they were merged or shared. */
+/* A cohort is a kind of VM whose lifetimes are counted together. This tracks how far its tables have
+ * changed since they were merged or shared. */
 
 #include "policy/lifetime/cohort.h"
 

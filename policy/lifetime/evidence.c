@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* How evidence is stored, checked and sent. */
+/* Stores, checks and sends the VM lifetimes that a host has observed. */
 
 #include "policy/lifetime/evidence.h"
 

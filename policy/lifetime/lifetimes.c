@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The agent's use of the lifetime model. */
+/* Feeds the lifetime model with this host's VMs and its peers' observations, and predicts from it how
+ * long each VM will live. */
 
 #include "policy/lifetime/lifetimes.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Keeps a hash index of each peer's rows. */
+/* Keeps the lifetimes that each peer has observed, in a hash index. */
 
 #include "policy/lifetime/peer-evidence.h"
 

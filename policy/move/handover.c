@@ -12,7 +12,7 @@
 #include "policy/move/mover-callbacks.h"
 #include "policy/move/mover.h"
 #include "policy/move/source-commit.h"
-#include "policy/move/source-return.h"
+#include "policy/move/source-rollback.h"
 #include "policy/move/source.h"
 #include "policy/move/target-adopt.h"
 #include "policy/move/target.h"

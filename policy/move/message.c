@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* How the handover's messages are sent. */
+/* The fields of the orders and reports that a move's source and target exchange. */
 
 #include "policy/move/message.h"
 

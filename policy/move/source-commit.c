@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The source in MOVE_COMMITTING. */
+/* The source hands the VM over: its own copy has ended, and it waits for the target to confirm that it
+ * has the VM. */
 
 #include "policy/move/source-commit.h"
 

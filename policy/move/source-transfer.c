@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The source in MOVE_TRANSFERRING and MOVE_LOADING. */
+/* The source while the VM is migrated, saved or shut down, and while the target loads it. */
 
 #include "policy/move/source-transfer.h"
 

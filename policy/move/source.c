@@ -12,7 +12,7 @@
 #include "policy/move/mover.h"
 #include "policy/move/offer.h"
 #include "policy/move/source-commit.h"
-#include "policy/move/source-return.h"
+#include "policy/move/source-rollback.h"
 #include "policy/move/source-transfer.h"
 
 /* A libvirt call that has to wait for a migration takes effect within this time of its end. */

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Takes in an incoming move's orders and what libvirt reports, and runs the file for its state. */
+/* The target's half of a move: takes in the source's orders and libvirt's reports, and advances the move
+ * by its state. */
 
 #include "policy/move/target.h"
 

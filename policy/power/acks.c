@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Keeps the latest ack of each peer. */
+/* Keeps each peer's latest consent to this host's attempt to sleep. */
 
 #include "policy/power/acks.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* How a PowerMessage is sent. */
+/* The fields of the messages by which hosts agree on sleeping and waking. */
 
 #include "policy/power/message.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Counts the room that is awake, in hosts of the sleeper's size. */
+/* Checks whether the hosts that are awake have enough room to spare for one to sleep, or to stay asleep. */
 
 #include "policy/power/reserve.h"
 

@@ -268,7 +268,7 @@ typedef struct Remainder {
         size_t open;    /* moves, and dormant VMs that are being started for one */
         size_t waiting; /* for their time, or for a slot */
         size_t blocked;
-        bool passing; /* some of those may be freed at any moment */
+        bool transient; /* some of those may be freed at any moment */
 } Remainder;
 
 static void count_blocked(Agent *agent, const DrainStep *step, Remainder *remainder) {
@@ -277,7 +277,7 @@ static void count_blocked(Agent *agent, const DrainStep *step, Remainder *remain
         /* Until its time has come, a VM may yet end or be freed. */
         remainder->waiting += !due;
         remainder->blocked += due;
-        remainder->passing |= refusal_is_transient(step->refusal);
+        remainder->transient |= refusal_is_transient(step->refusal);
         if (agent_vm(agent, step->vm_id) &&
             (!refusal_is_transient(step->refusal) || drain_stored(agent)->state == DRAIN_BLOCKED))
                 suspend_give_up(agent, step->vm_id, step->detail);
@@ -348,7 +348,7 @@ static DrainState state_of(Agent *agent, const Remainder *remainder) {
 
         if (drainer->stuck_usec == 0)
                 drainer->stuck_usec = agent->now_usec;
-        return remainder->passing &&
+        return remainder->transient &&
                                agent->now_usec < drainer->stuck_usec + BLOCKED_AFTER_USEC + agent->pace_usec
                        ? DRAIN_RUNNING
                        : DRAIN_BLOCKED;

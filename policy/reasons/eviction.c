@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The search for the VMs that make way. */
+/* Searches for the cheapest set of VMs to move or suspend in order to free some room on this host. */
 
 #include "policy/reasons/eviction.h"
 

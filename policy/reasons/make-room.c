@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Quotes, clears and reserves room on this host. */
+/* The reason "make-room": says what clearing room on this host would cost, clears it, and reserves it. */
 
 #include "policy/reasons/make-room.h"
 

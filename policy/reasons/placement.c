@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Scores hosts for a new VM, and keeps this host's LAVA class. */
+/* Ranks hosts for a new VM and reserves room, for "larsctl place". It also keeps the class of lifetimes
+ * that this host collects under Placement=lava. */
 
 #include "policy/reasons/placement.h"
 

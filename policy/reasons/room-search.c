@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The asking side of a request for room. */
+/* Asks the fleet's hosts for room, and has the cheapest of them clear and hold it. */
 
 #include "policy/reasons/room-search.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The default score of a target. */
+/* Scores a target for the reasons that have no score of their own. */
 
 #include "policy/reasons/score.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Takes VMs through the states of SuspendState. */
+/* Saves and resumes preempted VMs, and starts dormant ones paused so that a drain can move them. */
 
 #include "policy/reasons/suspend.h"
 

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Asks the selector about one VM and one peer. */
+/* Says what keeps a VM from a peer, for "larsctl why VM HOST". */
 
 #include "policy/reasons/why.h"
 
 #include "policy/fleet/targets.h"
 
 TargetExplanation why_target(const Agent *agent, const Vm *vm, const Peer *peer) {
-        /* What is done unasked under the other goals has the same targets as a repair. */
+        /* Under the other goals, automatic moves have the same eligible hosts as a repair. */
         Reason unasked = agent->settings->goal == GOAL_CONSOLIDATE ? REASON_CONSOLIDATE : REASON_REPAIR;
         _cleanup_plan_ Plan *strictest = plan_new_without(agent, REASON_CONSOLIDATE, vm->move);
         _cleanup_plan_ Plan *by_hand = plan_new_without(agent, REASON_OPERATOR, vm->move);

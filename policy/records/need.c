@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Lists of needs, and the words that describe storage. */
+/* Builds and searches lists of what a VM needs of a host, and of the facts that identify its storage. */
 
 #include "policy/records/need.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The limits on when moves start. */
+/* Checks whether this host may start a move now: pauses, the fuse, MoveWindows= and MaxMovesPerHour=. */
 
 #include "policy/rules/limits.h"
 

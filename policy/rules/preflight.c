@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The verdict on each kind of need is a row of `checks`. docs/preflight.md explains the rows to operators.
+/* Judges whether a VM can run on a target, from what it needs and what the target has found.
+ *
+ * The verdict on each kind of need is a row of `checks`. docs/preflight.md explains the rows to operators.
  */
 
 #include "policy/rules/preflight.h"

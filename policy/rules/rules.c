@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The rules on a move, as the source and the target check them. */
+/* Checks the operator's rules on a move, such as pins, holds, labels and spare CPUs, on the source and on
+ * the target. */
 
 #include "policy/rules/rules.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Looks keys up in a table, and sets a record's members through them. */
+/* Finds a configuration key in its table, and sets the member that it stands for. */
 
 #include "policy/settings/key.h"
 

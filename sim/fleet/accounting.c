@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Keeps the simulated hosts' use of room, the score and the event log in step. */
+/* Counts what each simulated host holds, and keeps the score and the event log in step with that. */
 
 #include "sim/fleet/accounting.h"
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* A connection's first calls are held until the bus has said which user it belongs to. Budgets are kept by
+/* Finds out which user each caller on the bus is, and limits the agent's time that each user may take.
+ *
+ * A connection's first calls are held until the bus has said which user it belongs to. Budgets are kept by
  * user, so opening more connections gains nothing. */
 
 #include "dbus/operator/access/callers.h"

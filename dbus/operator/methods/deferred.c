@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The list of calls that wait for the store or for libvirt. */
+/* Holds back the replies to bus calls that wait for the store or for libvirt. */
 
 #include "dbus/operator/methods/deferred.h"
 

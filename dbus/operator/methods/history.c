@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Filters stored records by VM, and converts those that the bus shows in another form. */
+/* Serves the bus methods that list stored history: filters records by VM, and converts those that are
+ * shown in another form. */
 
 #include "dbus/operator/methods/history.h"
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Answers, forwards and times out queries, and bounds how many may wait. */
+/* Takes an operator's query to the host that it is for, through peers if need be. It times queries out,
+ * and bounds how many may wait. */
 
 #include "dbus/operator/methods/router.h"
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* An object's properties are the fields of a record that is made afresh for each request. Change signals
+/* Exports the host, its decision, peers, VMs, moves and jobs as objects on the bus.
+ *
+ * An object's properties are the fields of a record that is made afresh for each request. Change signals
  * come from comparing that record with the one last announced, so a notice needn't say what changed. */
 
 #include "dbus/operator/view/objects.h"

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Ranks the busy hosts by price, takes away those that the fleet can spare, and scores targets. */
+/* Decides which busy hosts the fleet can do without, the cheapest to empty first, and picks targets for
+ * this host's VMs. */
 
 #include "policy/reasons/consolidate/closing.h"
 

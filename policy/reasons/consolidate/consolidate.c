@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* When this host is reviewed. News only makes a review due, and reviews keep a least interval, so the work
- * stays bounded however fast VMs and peers change. */
+/* The reason "consolidate": schedules the reviews of whether this host should close and be emptied. News
+ * only makes a review due, and reviews keep a least interval, so the work stays bounded however fast VMs
+ * and peers change. */
 
 #include "policy/reasons/consolidate/consolidate.h"
 

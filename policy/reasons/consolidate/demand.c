@@ -117,8 +117,8 @@ static bool open_hosts_have_room(const Agent *agent, Resources size) {
         Resources room = { 0 };
 
         TARGET_FOREACH(target, plan)
-        if (target->peer && target->summary->state == HOST_OPEN && target_fits(target, size))
-                room = resources_add(room, target->free);
+                if (target->peer && target->summary->state == HOST_OPEN && target_fits(target, size))
+                        room = resources_add(room, target->free);
         return (double) room.vcpus >= CHOICE_HOSTS * (double) agent->room.vcpus &&
                (double) room.memory_bytes >= CHOICE_HOSTS * (double) agent->room.memory_bytes;
 }

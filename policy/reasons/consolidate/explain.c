@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The explanation and the remedy for each rationale. */
+/* Words consolidation's verdict on this host for the operator, with what would change it. */
 
 #include "policy/reasons/consolidate/explain.h"
 
@@ -194,9 +194,10 @@ static const char *remedy_for(const Agent *agent, Rationale rationale) {
 static bool has_no_target(Plan *plan, const Vm *vm, Error *why) {
         error_format(why, "No open host has room for it.");
         TARGET_FOREACH(target, plan)
-        if (target->peer && plan_check_host(plan, target->peer, vm->life.size, NULL) == REFUSAL_NONE &&
-            plan_assess_vm(plan, vm, target->peer, NULL, why) == REFUSAL_NONE)
-                return false;
+                if (target->peer &&
+                    plan_check_host(plan, target->peer, vm->life.size, NULL) == REFUSAL_NONE &&
+                    plan_assess_vm(plan, vm, target->peer, NULL, why) == REFUSAL_NONE)
+                        return false;
         return true;
 }
 

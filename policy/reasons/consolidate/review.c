@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Turns evaluations into decisions and moves. */
+/* Reviews this host for consolidation: records the decision if it is a new one, proposes its moves, and
+ * follows them. */
 
 #include "policy/reasons/consolidate/review.h"
 

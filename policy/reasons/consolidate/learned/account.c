@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Keeps the model's balance. */
+/* Counts the host time that the learned model has saved and cost here, and sets the model aside if it
+ * loses. */
 
 #include "policy/reasons/consolidate/learned/account.h"
 

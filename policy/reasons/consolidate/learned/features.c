@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Computes each of the network's inputs. */
+/* Computes the learned model's inputs, from this host's VMs and its peers' summaries. */
 
 #include "policy/reasons/consolidate/learned/features.h"
 

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The source in MOVE_RETURNING and MOVE_ABORTING. */
+/* The source rolls a failed or withdrawn move back: it makes the VM whole here again, and has the target
+ * drop its copy. */
 
-#include "policy/move/source-return.h"
+#include "policy/move/source-rollback.h"
 
 #include "policy/move/edits.h"
 #include "policy/move/handover.h"
