@@ -323,7 +323,8 @@ static Refusal explain_no_target(Plan *plan, const GPtrArray *vms, Error *why) {
         Resources size = vms_size(vms);
 
         TARGET_FOREACH(target, plan)
-                if (target->eligibility == ELIGIBLE) {
+                if (target->eligibility == ELIGIBLE ||
+                    (target->eligibility == INELIGIBLE_PAUSED && !target_fits(target, size))) {
                         told = refuse(why, REFUSAL_NO_ROOM, "No other host has room for it.");
                         break;
                 }

@@ -365,12 +365,13 @@ static void want_room(Agent *agent, const Drain *plan) {
         LIST_FOREACH(const DrainStep, step, plan->steps) {
                 const Vm *vm = agent_vm(agent, step->vm_id);
 
-                if (vm && step->fate == FATE_BLOCKED &&
-                    (step->refusal == REFUSAL_NO_ROOM || step->refusal == REFUSAL_NOT_TAKING))
-                        agent_notify(agent,
-                                     (Notice){ NOTICE_ROOM_WANTED,
-                                               .size = vm->life.size,
-                                               .reason = REASON_DRAIN });
+                if (!vm || step->fate != FATE_BLOCKED ||
+                    (step->refusal != REFUSAL_NO_ROOM && step->refusal != REFUSAL_NOT_TAKING))
+                        continue;
+
+                _cleanup_list_ GPtrArray *vms = affinity_group_of(agent, vm, false);
+                agent_notify(agent,
+                             (Notice){ NOTICE_ROOM_WANTED, .size = vms_size(vms), .reason = REASON_DRAIN });
         }
 }
 

@@ -316,6 +316,45 @@ TEST(an_offer_for_an_unknown_reason_counts_as_automatic_and_one_by_an_unknown_me
         assert_contains(offer(fleet, 4, REASON_UNKNOWN, MECHANISM_LIVE)->detail, "Mode=advise");
 }
 
+#define SLEEPING STILL "; Power.Sleep=poweroff; Power.WakeMAC=00:00:5e:00:53:01; Power.SpareRoom=0"
+
+/* Leaves b, c and d with 9 vCPUs free each, which is room enough in sum, and e asleep. */
+static void fragment(TestFleet *fleet) {
+        scenario_start(fleet, "b", "db", 7, 1);
+        scenario_start(fleet, "c", "mail", 7, 1);
+        scenario_start(fleet, "d", "dns", 7, 1);
+        scenario_run(fleet, HOURS(12));
+        assert_false(scenario_host(fleet, "e")->powered);
+}
+
+TEST(a_drain_wakes_a_host_if_its_peers_are_paused_and_too_full_anyway) {
+        SCENARIO(5, SLEEPING);
+
+        scenario_start(fleet, "a", "wide", 10, 1);
+        fragment(fleet);
+        ask(fleet, "b", REQUEST_PAUSE, (RequestOptions){ 0 });
+        ask(fleet, "c", REQUEST_PAUSE, (RequestOptions){ 0 });
+        ask(fleet, "d", REQUEST_PAUSE, (RequestOptions){ 0 });
+        scenario_run(fleet, MINUTES(1));
+
+        ask(fleet, "a", REQUEST_DRAIN, (RequestOptions){ 0 });
+        scenario_run(fleet, MINUTES(10));
+        assert_string_equal(scenario_where(fleet, "wide"), "e");
+}
+
+TEST(a_drain_wakes_a_host_for_vms_that_fit_elsewhere_only_one_by_one) {
+        SCENARIO(5, SLEEPING "; VM pair-*.KeepWith=pair");
+
+        scenario_start(fleet, "a", "pair-1", 5, 1);
+        scenario_start(fleet, "a", "pair-2", 5, 1);
+        fragment(fleet);
+
+        ask(fleet, "a", REQUEST_DRAIN, (RequestOptions){ 0 });
+        scenario_run(fleet, MINUTES(10));
+        assert_string_equal(scenario_where(fleet, "pair-1"), "e");
+        assert_string_equal(scenario_where(fleet, "pair-2"), "e");
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(a_plan_is_a_value_that_neither_the_agent_nor_another_plan_sees),
@@ -332,6 +371,8 @@ int main(void) {
                 cmocka_unit_test(releasing_room_wakes_no_host),
                 cmocka_unit_test(
                         an_offer_for_an_unknown_reason_counts_as_automatic_and_one_by_an_unknown_mechanism_is_refused),
+                cmocka_unit_test(a_drain_wakes_a_host_if_its_peers_are_paused_and_too_full_anyway),
+                cmocka_unit_test(a_drain_wakes_a_host_for_vms_that_fit_elsewhere_only_one_by_one),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
