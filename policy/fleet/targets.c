@@ -47,17 +47,29 @@ static Resources unreported_room(const Agent *agent, const Move *move, const Tar
         return (Resources){ 0 };
 }
 
+/* The part of the target's bookings that is this move's. */
+static Resources reported_room(const Move *move, const Target *target) {
+        bool booked = move->state >= MOVE_WAITING && move->offer->manifest &&
+                      move->offered_usec <= target->summary_usec;
+
+        return booked && resources_fit(move->offer->manifest->size, target->summary->booked)
+                       ? move->offer->manifest->size
+                       : (Resources){ 0 };
+}
+
 static void count_offers_in_flight(Plan *plan) {
         LIST_FOREACH(const Move, move, plan->agent->moves) {
-                if (move == plan->ignored || move->incoming || move_is_trial(move) ||
+                if (move->incoming || move_is_trial(move) ||
                     (move->state == MOVE_DONE && move->outcome != OUTCOME_MOVED))
                         continue;
 
                 const Peer *peer = agent_peer(plan->agent, move->peer);
                 Target *target = peer ? plan_target(plan, peer) : NULL;
-                if (target)
+                if (target && move != plan->ignored)
                         target->taken =
                                 resources_add(target->taken, unreported_room(plan->agent, move, target));
+                else if (target)
+                        target->taken = resources_sub(target->taken, reported_room(move, target));
         }
 }
 

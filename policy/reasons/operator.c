@@ -58,11 +58,12 @@ int operator_trial(Agent *agent, Vm *vm, const Peer *target, Answer *answer) {
                                  "No other host could take %s; name one to learn why.",
                                  vm->life.name);
 
-        if (plan_assess_vm(plan, vm, target, &estimate, NULL) != REFUSAL_NONE) {
-                backoff_forget(vm, target->name);
-                if (plan_assess_vm(plan, vm, target, &estimate, &answer->error) != REFUSAL_NONE)
-                        return -EPERM;
-        }
+        if (plan_assess(plan, vms, target, NULL) != REFUSAL_NONE)
+                LIST_FOREACH(Vm, member, vms)
+                        backoff_forget(member, target->name);
+        if (plan_assess(plan, vms, target, &answer->error) != REFUSAL_NONE ||
+            plan_assess_vm(plan, vm, target, &estimate, &answer->error) != REFUSAL_NONE)
+                return -EPERM;
 
         answer->move_id = mover_begin_trial(agent, vm, target, REASON_OPERATOR, &estimate);
         return 0;

@@ -355,6 +355,39 @@ TEST(a_drain_wakes_a_host_for_vms_that_fit_elsewhere_only_one_by_one) {
         assert_string_equal(scenario_where(fleet, "pair-2"), "e");
 }
 
+TEST(why_and_a_trial_answer_for_all_the_vms_that_would_move_together) {
+        SCENARIO(3, STILL "; VM pair-*.KeepWith=pair");
+        Event trial = { EVENT_REQUEST, "pair-1", "b", .request = REQUEST_TRIAL };
+        Answer answer = { 0 };
+
+        scenario_start(fleet, "a", "pair-1", 1, 10);
+        scenario_start(fleet, "a", "pair-2", 1, 10);
+        scenario_start(fleet, "c", "db", 1, 50);
+        scenario_run(fleet, MINUTES(1));
+        assert_int_equal(why(fleet, "pair-1", "b").refusal, REFUSAL_NONE);
+        assert_int_equal(why(fleet, "pair-1", "c").refusal, REFUSAL_NO_ROOM);
+
+        scenario_configure(fleet, "a", "VM pair-2.Pin=yes");
+        TargetExplanation pinned = why(fleet, "pair-1", "b");
+        assert_contains(pinned.detail.message, "It is kept with pair-2: It has Pin=yes.");
+        assert_true(scenario_step(fleet, "a", &trial, &answer) < 0);
+        assert_string_equal(answer.error.message, pinned.detail.message);
+        scenario_refused(fleet, "pair-1", "b", pinned.detail.message);
+}
+
+TEST(a_vm_is_not_in_its_own_way_once_its_target_has_reported_the_booking) {
+        SCENARIO(2, STILL);
+
+        scenario_start(fleet, "a", "large", 1, 40);
+        scenario_run(fleet, MINUTES(1));
+        scenario_ask(fleet, "a", REQUEST_MOVE, "large", "b", (RequestOptions){ 0 });
+        scenario_run(fleet, SECONDS(35));
+
+        const Agent *agent = scenario_agent(fleet, "a");
+        assert_int_equal(host_status(agent, agent_peer(agent, "b")).used.memory_bytes, 40 * GIB);
+        assert_int_equal(why(fleet, "large", "b").refusal, REFUSAL_NONE);
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(a_plan_is_a_value_that_neither_the_agent_nor_another_plan_sees),
@@ -373,6 +406,8 @@ int main(void) {
                         an_offer_for_an_unknown_reason_counts_as_automatic_and_one_by_an_unknown_mechanism_is_refused),
                 cmocka_unit_test(a_drain_wakes_a_host_if_its_peers_are_paused_and_too_full_anyway),
                 cmocka_unit_test(a_drain_wakes_a_host_for_vms_that_fit_elsewhere_only_one_by_one),
+                cmocka_unit_test(why_and_a_trial_answer_for_all_the_vms_that_would_move_together),
+                cmocka_unit_test(a_vm_is_not_in_its_own_way_once_its_target_has_reported_the_booking),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
