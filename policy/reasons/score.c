@@ -13,9 +13,15 @@
 #define EMPTY_PENALTY 4.0
 #define SOFT_RULE_PENALTY 8.0
 #define OLDER_QEMU_PENALTY 16.0
+#define PAUSED_PENALTY 32.0
 
 TargetScore score_with_fit(Plan *plan, const Target *target, const GPtrArray *vms, double fit) {
         double penalty = profile_of(target->peer)->crowded ? CROWDED_PENALTY : 0;
+
+        /* Only the operator's moves get this far. The host may well be paused because something is wrong
+         * with it. */
+        if (target->summary->halted)
+                penalty += PAUSED_PENALTY;
 
         /* Only a fleet that is being packed minds another busy host. */
         if (plan->agent->settings->goal == GOAL_CONSOLIDATE &&

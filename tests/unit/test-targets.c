@@ -388,6 +388,24 @@ TEST(a_vm_is_not_in_its_own_way_once_its_target_has_reported_the_booking) {
         assert_int_equal(why(fleet, "large", "b").refusal, REFUSAL_NONE);
 }
 
+TEST(a_move_to_the_best_host_takes_a_paused_one_only_as_a_last_resort) {
+        SCENARIO(3, "Policy.MinBusyHosts=3");
+
+        /* b is the tighter fit, and alone has room for the second VM. */
+        scenario_start(fleet, "a", "small", 1, 4);
+        scenario_start(fleet, "a", "large", 1, 30);
+        scenario_start(fleet, "b", "db", 12, 30);
+        scenario_start(fleet, "c", "mail", 1, 40);
+        ask(fleet, "b", REQUEST_PAUSE, (RequestOptions){ 0 });
+        scenario_run(fleet, MINUTES(1));
+
+        scenario_ask(fleet, "a", REQUEST_MOVE, "small", NULL, (RequestOptions){ 0 });
+        scenario_ask(fleet, "a", REQUEST_MOVE, "large", NULL, (RequestOptions){ 0 });
+        scenario_run(fleet, MINUTES(2));
+        assert_string_equal(scenario_where(fleet, "small"), "c");
+        assert_string_equal(scenario_where(fleet, "large"), "b");
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(a_plan_is_a_value_that_neither_the_agent_nor_another_plan_sees),
@@ -408,6 +426,7 @@ int main(void) {
                 cmocka_unit_test(a_drain_wakes_a_host_for_vms_that_fit_elsewhere_only_one_by_one),
                 cmocka_unit_test(why_and_a_trial_answer_for_all_the_vms_that_would_move_together),
                 cmocka_unit_test(a_vm_is_not_in_its_own_way_once_its_target_has_reported_the_booking),
+                cmocka_unit_test(a_move_to_the_best_host_takes_a_paused_one_only_as_a_last_resort),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
