@@ -104,7 +104,8 @@ int parse_date(const char *text, GTimeZone *default_zone, usec_t *ret_usec, bool
         int64_t offset_seconds = 0;
 
         text = copy_day(text, iso);
-        char *clock = strcpy(iso + strlen(iso), ISO_TIME) + strlen("T");
+        char *clock = iso + strlen(iso) + strlen("T");
+        (void) g_strlcat(iso, ISO_TIME, sizeof(iso));
         if (*text && strchr("Tt ", *text) && g_ascii_isdigit(text[1]))
                 text = copy_clock(text + 1, clock);
         text = copy_fraction(text, clock + strlen("00:00:00"));

@@ -490,7 +490,8 @@ TEST(in_other_keys_a_capital_m_is_minutes_with_a_warning) {
                                                { "Rules", "Rest" },
                                                { "Power", "BootTime" },
                                                { "VM db", "ShutdownTimeout" } };
-        _cleanup_record_ Config *sizes = load_noting_warnings("[Host]\nMemory=512M\n[Rules]\nRest=6Min 5MS");
+
+        record_unref(load_noting_warnings("[Host]\nMemory=512M\n[Rules]\nRest=6Min 5MS"));
 
         assert_string_equal(last_warning.message, "");
         for (size_t i = 0; i < ELEMENTSOF(keys); i++) {

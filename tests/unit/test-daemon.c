@@ -350,7 +350,8 @@ TEST(history_and_metadata_are_dated_by_the_wall_clock) {
         LIST_FOREACH(const StoredRow, row, rows)
                 if (streq(((const Life *) row->record)->name, "web"))
                         life = row->record;
-        assert_non_null(life);
+        if (!life)
+                abort();
         assert_in_range(life->born_usec, since_usec, life->left_usec);
         assert_in_range(life->left_usec, since_usec, wall_now() + USEC_PER_SEC);
 }
