@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "policy/fleet/forecast.h"
+#include "policy/fleet/summaries.h"
 #include "policy/host/annotations.h"
 #include "policy/host/room.h"
 #include "policy/move/mover.h"
@@ -171,7 +172,9 @@ static bool is_within_limits(const Agent *agent, const char *peer, const RoomReq
         return request->size.vcpus > 0 && request->size.memory_bytes > 0;
 }
 
+/* Whoever has reserved or released room plans with that next, so the peers hear of it at once. */
 static void recount(Agent *agent) {
+        summaries_send_now(agent);
         room_count_bookings(agent);
         agent_wake_reasons(agent);
 }
@@ -191,7 +194,7 @@ static void add_reservation(Agent *agent, const char *peer, const RoomRequest *r
 /* The asking host went by summaries, and other VMs may have been placed since. */
 static bool can_place(const Agent *agent, const RoomRequest *request, Error *why) {
         if (!resources_fit(request->size, room_free(agent)))
-                return error_set(why, false, "It has no longer that much room.");
+                return error_set(why, false, "It no longer has that much room.");
         return rules_check_new_vm(agent, request->vm, NULL, true, why) == REFUSAL_NONE;
 }
 

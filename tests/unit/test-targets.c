@@ -406,6 +406,24 @@ TEST(a_move_to_the_best_host_takes_a_paused_one_only_as_a_last_resort) {
         assert_string_equal(scenario_where(fleet, "large"), "b");
 }
 
+TEST(a_reservation_and_its_release_count_on_every_host_at_once) {
+        SCENARIO(3, STILL);
+
+        scenario_start(fleet, "a", "web", 1, 30);
+        scenario_start(fleet, "c", "db", 1, 60);
+        scenario_run(fleet, MINUTES(1));
+
+        /* Only b has that much room. */
+        uint64_t id = ask(fleet, "c", REQUEST_ROOM, (RequestOptions){ .size = { 1, 40 * GIB } });
+        scenario_run(fleet, SECONDS(1));
+        assert_string_equal(room_search(scenario_agent(fleet, "c"), id)->host, "b");
+        assert_int_equal(why(fleet, "web", "b").refusal, REFUSAL_NO_ROOM);
+
+        scenario_step(fleet, "c", &(Event){ EVENT_REQUEST, .id = id, .request = REQUEST_RELEASE }, NULL);
+        scenario_run(fleet, SECONDS(1));
+        assert_int_equal(why(fleet, "web", "b").refusal, REFUSAL_NONE);
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(a_plan_is_a_value_that_neither_the_agent_nor_another_plan_sees),
@@ -427,6 +445,7 @@ int main(void) {
                 cmocka_unit_test(why_and_a_trial_answer_for_all_the_vms_that_would_move_together),
                 cmocka_unit_test(a_vm_is_not_in_its_own_way_once_its_target_has_reported_the_booking),
                 cmocka_unit_test(a_move_to_the_best_host_takes_a_paused_one_only_as_a_last_resort),
+                cmocka_unit_test(a_reservation_and_its_release_count_on_every_host_at_once),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
