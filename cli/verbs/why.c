@@ -28,9 +28,10 @@
 DEFINE_NAMES(
         remedies,
         [REFUSAL_OTHER] = "Remove the cause.",
-        [REFUSAL_NO_ROOM] =
-                "Room there: VMs leaving it, or a higher CPUOvercommit= or lower MemoryReserve=.",
-        [REFUSAL_NOT_TAKING] = "That host opening to new VMs, with Mode=act and moves not paused.",
+        [REFUSAL_NO_ROOM] = "Room there: VMs leaving it, reserved room being released, or a higher "
+                            "CPUOvercommit= or lower MemoryReserve=.",
+        [REFUSAL_NOT_TAKING] = "That host taking VMs again: \"larsctl undrain\" there ends maintenance, and "
+                               "\"larsctl resume\" a pause. Automatic moves also need Mode=act there.",
         [REFUSAL_BUSY] = "The end of that job; larsd then tries again.",
         [REFUSAL_DUPLICATE] =
                 "Stopping a second copy of this VM, or undefining or renaming another VM of its name.",
