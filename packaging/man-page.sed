@@ -6,9 +6,15 @@
 1d
 s/^## .*/\U&/
 
-# A terminal can't follow a link, so a link to another page names that page.
+# A terminal can't follow a link, so a link to another page names that page: as a manual page if it is one,
+# and otherwise by its file.
 s/\[([^][]*)\]\(#[^)]*\)/\1/g
-s/\[([^][]*)\]\(([^#)]*)[^)]*\)/\1 (\2)/g
+s/\[larsctl\]\(larsctl\.md\)/**larsctl**(1)/g
+s/\[([^][]*)\]\(larsctl\.md[^)]*\)/\1 (see **larsctl**(1))/g
+s/\[([^][]*)\]\(larsd\.md[^)]*\)/\1 (see **larsd**(8))/g
+s/\[([^][]*)\]\(configuration\.md[^)]*\)/\1 (see **larsd.conf**(5))/g
+s/\[([^][]*)\]\(bus\.md[^)]*\)/\1 (see **org.larsd.Agent1**(5))/g
+s/\[([^][]*)\]\(([^#)]*)[^)]*\)/\1 (see \2)/g
 
 # A table becomes a definition list, since columns of prose don't fit in 80 characters. The hold space has the
 # table's headings, and is empty outside a table.
