@@ -161,6 +161,21 @@ static bool is_vmtable_header(const CsvReader *csv) {
                !cell_matches(csv, COLUMN_MEMORY, "[km]i?b\\b|bytes");
 }
 
+/* Programs label the columns of a table that has no header by their places: 0, 1, ... in pandas, V1, V2, ...
+ * in R, or A, B, ... in a spreadsheet. */
+static bool is_numbered_from(const CsvReader *csv, size_t first) {
+        for (size_t i = 0; i < VMTABLE_WIDTH; i++) {
+                const char *cell = csv_reader_cell(csv, i), *digits = cell + strlen(cell);
+                bool is_letter = strlen(cell) == 1 && g_ascii_tolower(*cell) == 'a' + (int) i;
+
+                while (digits > cell && g_ascii_isdigit(digits[-1]))
+                        digits--;
+                if (!is_letter && (isempty(digits) || g_ascii_strtoull(digits, NULL, 10) != first + i))
+                        return false;
+        }
+        return true;
+}
+
 static bool is_title(const CsvReader *csv) {
         size_t n_filled = 0;
 
@@ -169,8 +184,8 @@ static bool is_title(const CsvReader *csv) {
         return n_filled <= TITLE_CELLS_MAX;
 }
 
-/* Above a vmtable's rows there may be a title. A header, which may have a row of units below it, must agree
- * with the vmtable's columns. */
+/* Above a vmtable's rows there may be a title, and the columns' numbers. A header, which may have a row of
+ * units below it, must agree with the vmtable's columns. */
 static bool seek_vmtable(CsvReader *csv, char delimiter) {
         bool has_header = false;
 
@@ -180,6 +195,8 @@ static bool seek_vmtable(CsvReader *csv, char delimiter) {
 
                 if (csv_reader_next(csv, NULL) <= 0)
                         break;
+                if (is_numbered_from(csv, 0) || is_numbered_from(csv, 1))
+                        continue;
                 if (is_vmtable_row(csv)) {
                         csv->next = before;
                         return true;

@@ -444,6 +444,31 @@ TEST(thousands_of_runs_of_one_vm_on_two_hosts_are_merged) {
         assert_string_equal(trace_vm(trace, 5999)->id, "ci#6001");
 }
 
+TEST(a_vmtable_may_have_a_header_that_only_numbers_its_columns) {
+        static const char *const headers[] = {
+                "0,1,2,3,4,5,6,7,8,9,10",
+                "1,2,3,4,5,6,7,8,9,10,11",
+                "V1,V2,V3,V4,V5,V6,V7,V8,V9,V10,V11",
+                "Column1,Column2,Column3,Column4,Column5,Column6,Column7,Column8,Column9,Column10,Column11",
+                "c00,c01,c02,c03,c04,c05,c06,c07,c08,c09,c10",
+                "A,B,C,D,E,F,G,H,I,J,K",
+        };
+        const char *rows = "v1,s,d,300,600,90,10,50,Unknown,2,4\nv2,s,d,600,900,90,10,50,Unknown,2,4\n";
+        Error error;
+
+        for (size_t i = 0; i < ELEMENTSOF(headers); i++) {
+                _cleanup_free_ char *text = xasprintf("%s\n%s", headers[i], rows);
+                _cleanup_trace_ Trace *trace = read_well(text, NULL, NULL);
+
+                assert_int_equal(trace->vms->len, 2);
+                assert_vm(trace, 0, (TraceVm){ "v1", "s", { 2, 4 * GIB }, true, 300 * SEC, 600 * SEC });
+        }
+
+        _cleanup_free_ char *named = xasprintf("n1,owner,rack,disk,net,p50,p90,p95,kind,x86,ipv4\n%s", rows);
+        assert_null(read_texts(named, NULL, NULL, &error));
+        assert_contains(error.message, "the header has no columns vm, start, end, vcpus, memory_mib");
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(every_spelling_gives_the_same_trace),
@@ -464,6 +489,7 @@ int main(void) {
                 cmocka_unit_test(a_bomb_or_an_endless_line_is_refused_before_it_fills_the_memory),
                 cmocka_unit_test(a_file_beyond_the_limit_is_refused_unread),
                 cmocka_unit_test(thousands_of_runs_of_one_vm_on_two_hosts_are_merged),
+                cmocka_unit_test(a_vmtable_may_have_a_header_that_only_numbers_its_columns),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
