@@ -15,6 +15,7 @@
 #include "base/text-file.h"
 #include "dbus/peer/peer-link.h"
 #include "policy/neural/model-file.h"
+#include "policy/settings/patterns.h"
 #include "policy/settings/values.h"
 
 /* A longer word gets no suggestion, since comparing it with every key would be slow. */
@@ -169,8 +170,16 @@ static const Key *find_closest(const char *word, bool by_name) {
         return closest;
 }
 
+/* Returns 1 if `error` is only a warning. */
 static int check_section(const char *section, Error *error) {
-        if (vm_section_pattern(section))
+        const char *pattern = vm_section_pattern(section);
+        Error cause;
+
+        if (pattern && patterns_look_mistaken(pattern, &cause)) {
+                error_format(error, "[%s] %s", section, cause.message);
+                return 1;
+        }
+        if (pattern)
                 return 0;
 
         const Key *closest = find_closest(section, false);

@@ -79,3 +79,44 @@ bool patterns_match(const char *list, const char *name) {
         }
         return matches_any(parts, name);
 }
+
+static bool has_unquoted(const char *list, const char *text) {
+        const char first[] = { text[0], 0 };
+
+        if (!strchr(list, text[0]))
+                return false;
+        for (const char *c = find_separator(list, first); *c; c = find_separator(c + 1, first))
+                if (g_ascii_strncasecmp(c, text, strlen(text)) == 0)
+                        return true;
+        return false;
+}
+
+static const char *find_mistake(const char *list) {
+        static const struct {
+                const char *signs[5], *advice;
+        } mistakes[] = {
+                { { "[VM " }, "is read as one header; list the names in one, as in [VM db-1 db-2]" },
+                { { "|" }, "takes '|' as part of a name; list names as in [VM db-1 db-2]" },
+                { { "{" }, "takes braces as part of a name; write [VM db-1 db-2] or [VM db-[12]]" },
+                { { "\u201c", "\u201d", "\u201e", "\u2018", "\u00ab" },
+                  "takes typographic quotes as part of a name; write straight ones, as in [VM \"my vm\"]" },
+        };
+
+        for (size_t i = 0; i < ELEMENTSOF(mistakes); i++)
+                for (size_t j = 0; j < ELEMENTSOF(mistakes[i].signs) && mistakes[i].signs[j]; j++)
+                        if (has_unquoted(list, mistakes[i].signs[j]))
+                                return mistakes[i].advice;
+        if (!list[strspn(list, SPACES PUNCTUATION "\"'")])
+                return "names no VM; write a name, or [VM] for all";
+        if (has_unquoted(strrchr(list, ']') ?: list, "["))
+                return "lacks a ']'; close each set, and put no space before a ';', as in [VM db-[12]; web]";
+        return NULL;
+}
+
+bool patterns_look_mistaken(const char *list, Error *warning) {
+        const char *advice = find_mistake(list);
+
+        if (advice)
+                error_format(warning, "%s.", advice);
+        return advice;
+}

@@ -7,7 +7,11 @@
  * ("a b" and "c"), and each word ("a", "b" and "c"). Quotes keep words together: "'a b' c" doesn't match
  * "a". */
 
-#include "base/macro.h"
+#include "base/error.h"
 
 /* Returns whether the list matches the name. */
 bool patterns_match(const char *list, const char *name);
+
+/* Returns whether the list is likely to match fewer names than its author meant, as "a|b" does. If so, sets
+ * `warning` to the cause and the right spelling, worded to follow the list in a sentence. */
+bool patterns_look_mistaken(const char *list, Error *warning);

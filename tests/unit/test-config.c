@@ -539,6 +539,32 @@ TEST(a_link_speed_in_bits_or_without_a_unit_is_refused) {
         }
 }
 
+TEST(a_vm_section_that_would_match_too_little_gets_a_warning) {
+        static const char *const cases[][2] = {
+                { "[VM db-1|db-2]", "takes '|' as part of a name" },
+                { "[VM db-{1,2}]", "takes braces as part of a name" },
+                { "[VM db-1] [VM db-2]", "is read as one header" },
+                { "[VM a][vm b][vm c]", "is read as one header" },
+                { "[VM \u201cdb-1\u201d]", "takes typographic quotes" },
+                { "[VM \u2018db-1\u2019]", "takes typographic quotes" },
+                { "[VM \"\"]", "names no VM" },
+                { "[VM ,]", "names no VM" },
+                { "[VM db-[12]", "lacks a ']'" },
+        };
+
+        record_unref(load_noting_warnings(
+                "[VM]\n[VM \"a|b\" '{c}' d\\|e bob\u2019s]\n[VM db-[12] [[:digit:]][a|b]]"));
+        assert_string_equal(last_warning.message, "");
+
+        for (size_t i = 0; i < ELEMENTSOF(cases); i++) {
+                _cleanup_free_ char *text = xasprintf("\n%s\nPin=yes", cases[i][0]),
+                                    *warning = xasprintf(FILE_NAME ":2: %s %s", cases[i][0], cases[i][1]);
+
+                record_unref(load_noting_warnings(text));
+                assert_contains(last_warning.message, warning);
+        }
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(an_empty_file_gives_the_defaults),
@@ -567,6 +593,7 @@ int main(void) {
                 cmocka_unit_test(semicolons_separate_move_windows_too),
                 cmocka_unit_test(history_is_kept_for_months_as_systemd_spells_them),
                 cmocka_unit_test(in_other_keys_a_capital_m_is_minutes_with_a_warning),
+                cmocka_unit_test(a_vm_section_that_would_match_too_little_gets_a_warning),
         };
 
         return cmocka_run_group_tests(tests, set_up, tear_down);
