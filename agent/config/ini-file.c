@@ -22,7 +22,8 @@
 typedef struct IniReader {
         const IniCallbacks *callbacks;
         void *userdata;
-        char *section; /* the latest header's name */
+        char *section;           /* the latest header's name */
+        bool bracket_in_comment; /* the latest line's comment holds a ']' */
 } IniReader;
 
 /* --- From the file's lines to GKeyFile's --- */
@@ -57,7 +58,7 @@ static char *find_comment(char *line, bool is_command, char *quote) {
 }
 
 /* Returns a line joined with those that continue it, without comments. Advances *index past them. */
-static char *join_lines(const IniReader *reader, char **lines, size_t *index) {
+static char *join_lines(IniReader *reader, char **lines, size_t *index) {
         const char *first = g_strchug(lines[*index]);
         g_autofree char *first_word = g_strndup(first, strcspn(first, " \t=:\\"));
         bool is_command = reader->callbacks->is_command(first_word);
@@ -71,6 +72,7 @@ static char *join_lines(const IniReader *reader, char **lines, size_t *index) {
                         continue;
 
                 char *comment = find_comment(line, is_command, &quote);
+                reader->bracket_in_comment = comment && strchr(comment, ']');
                 if (comment)
                         *comment = 0;
                 g_string_append(joined, g_strchomp(line));
@@ -106,7 +108,13 @@ static char *unescape(const char *text) {
 
 /* --- Reading --- */
 
-static int refuse_line(const char *line, Error *error) {
+static int refuse_line(const IniReader *reader, const char *line, Error *error) {
+        if (line[0] == '[' && !strchr(line, ']') && reader->bracket_in_comment)
+                return error_set(error,
+                                 -EINVAL,
+                                 "%s is cut short, since a ';' or '#' after a space starts a comment; "
+                                 "remove that space, or put the name in quotes.",
+                                 line);
         if (line[0] == '[' && !g_str_has_suffix(line, "]"))
                 return error_set(error,
                                  -EINVAL,
@@ -127,7 +135,7 @@ static int read_line(IniReader *reader, const char *line, Error *error) {
         g_autoptr(GString) text = to_key_file(line);
         g_autoptr(GKeyFile) file = g_key_file_new();
         if (!g_key_file_load_from_data(file, text->str, text->len, G_KEY_FILE_NONE, NULL))
-                return refuse_line(line, error);
+                return refuse_line(reader, line, error);
 
         g_auto(GStrv) sections = g_key_file_get_groups(file, NULL);
         if (sections[1]) {
