@@ -9,6 +9,7 @@
 #include <math.h>
 
 #include "base/alloc.h"
+#include "base/log.h"
 #include "sim/trace/columns.h"
 #include "sim/trace/csv-value.h"
 
@@ -291,6 +292,30 @@ static int read_vms(TraceReader *reader, const char *path, Error *error) {
         return r;
 }
 
+/* Dates that are written as plain numbers are read as seconds, which shrinks years to minutes or hours. */
+static void warn_of_numeric_dates(const TraceReader *reader) {
+        /* Each form from 1990 to 2050, and the span that it gives to about ten years. */
+        static const struct {
+                const char *name;
+                uint64_t first, last, span;
+        } forms[] = {
+                { "dates such as 20250131", 19900101, 20501231, 100000 },
+                { "a spreadsheet's day numbers", 32874, 55153, 3653 },
+        };
+        uint64_t earliest = reader->earliest_usec / USEC_PER_SEC,
+                 latest = reader->latest_usec / USEC_PER_SEC;
+
+        if (reader->times.kind != TIME_RELATIVE || reader->earliest_usec == reader->latest_usec)
+                return;
+        for (size_t i = 0; i < ELEMENTSOF(forms); i++)
+                if (earliest >= forms[i].first && latest <= forms[i].last &&
+                    latest - earliest < forms[i].span)
+                        log_warning("The trace's times are read as seconds, and span only %s. If they are "
+                                    "%s, write them like 2025-01-31 or 2025-01-31T14:30:00Z.",
+                                    FORMAT_DURATION(reader->latest_usec - reader->earliest_usec),
+                                    forms[i].name);
+}
+
 /* A dated trace starts on the hour before its earliest time. */
 static void shift_times(TraceReader *reader) {
         Trace *trace = reader->trace;
@@ -410,6 +435,7 @@ int trace_read(const char *const *paths,
                 return error_set(
                         error, -EINVAL, "The trace has no VMs; add a row for each below the header.");
 
+        warn_of_numeric_dates(&reader);
         shift_times(&reader);
         trace_finish(trace);
         if (trace->end_usec == trace->begin_usec)

@@ -6,6 +6,7 @@
 #include <zlib.h>
 
 #include "base/alloc.h"
+#include "base/log.h"
 #include "sim/history/export.h"
 #include "sim/trace/reader.h"
 #include "tests/unit/caps.h"
@@ -469,6 +470,35 @@ TEST(a_vmtable_may_have_a_header_that_only_numbers_its_columns) {
         assert_contains(error.message, "the header has no columns vm, start, end, vcpus, memory_mib");
 }
 
+static Error last_warning;
+
+static void note_warning(_unused_ int priority, const char *message) {
+        error_format(&last_warning, "%s", message);
+}
+
+TEST(dates_that_are_plain_numbers_stay_seconds_with_a_warning) {
+        static const char *const cases[][2] = {
+                { "20171120,20171128", "span only 8s. If they are dates such as 20250131" },
+                { "20171231,20180101", "dates such as 20250131" },
+                { "43059.5,43067.5", "span only 8s. If they are a spreadsheet's day numbers" },
+                { "0,43067", "" },
+                { "36000,50400", "" },
+                { "20000000,20400000", "" },
+                { "1970-01-01T12:00:00Z,1970-01-01T12:00:08Z", "" },
+        };
+
+        log_set_sink(note_warning);
+        for (size_t i = 0; i < ELEMENTSOF(cases); i++) {
+                _cleanup_free_ char *text = xasprintf(HEADER "a,%s,1,512,\n", cases[i][0]);
+
+                last_warning = (Error){ 0 };
+                trace_free(read_well(text, NULL, NULL));
+                assert_contains(last_warning.message, cases[i][1]);
+                assert_int_equal(isempty(last_warning.message), isempty(cases[i][1]));
+        }
+        log_set_sink(NULL);
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(every_spelling_gives_the_same_trace),
@@ -490,6 +520,7 @@ int main(void) {
                 cmocka_unit_test(a_file_beyond_the_limit_is_refused_unread),
                 cmocka_unit_test(thousands_of_runs_of_one_vm_on_two_hosts_are_merged),
                 cmocka_unit_test(a_vmtable_may_have_a_header_that_only_numbers_its_columns),
+                cmocka_unit_test(dates_that_are_plain_numbers_stay_seconds_with_a_warning),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
