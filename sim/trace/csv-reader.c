@@ -163,13 +163,39 @@ static int take_row(CsvReader *csv, Error *error) {
         return 0;
 }
 
+/* Database clients draw rules such as ---+--- around a table's header. */
+static bool is_rule(const CsvReader *csv) {
+        bool dashes = false;
+
+        for (size_t i = 0; i < csv_reader_width(csv); i++) {
+                const char *cell = csv_reader_cell(csv, i);
+
+                if (cell[strspn(cell, "-+: ")])
+                        return false;
+                dashes = dashes || strstr(cell, "---");
+        }
+        return dashes;
+}
+
+/* Database clients end a table with "(2 rows)", in the user's language, or with "2 rows in set". */
+static bool is_footer(const char *text) {
+        return g_regex_match_simple("^(\\(\\d+ \\D+\\)$|\\d+ rows? in set)", text, G_REGEX_RAW, 0);
+}
+
+static bool has_content(const CsvReader *csv) {
+        const char *first = csv_reader_cell(csv, 0);
+
+        if (csv_reader_width(csv) <= 1 && (isempty(first) || first[0] == '#' || is_footer(first)))
+                return false;
+        return !is_rule(csv);
+}
+
 int csv_reader_next(CsvReader *csv, Error *error) {
         while (*csv->next.text) {
                 int r = take_row(csv, error);
                 if (r < 0)
                         return r;
-                if (csv_reader_width(csv) > 1 ||
-                    (csv_reader_width(csv) == 1 && csv_reader_cell(csv, 0)[0] != '#'))
+                if (has_content(csv))
                         return 1;
         }
         return 0;

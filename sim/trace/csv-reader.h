@@ -34,7 +34,8 @@ DEFINE_CLEANUP(CsvReader *, csv_reader_free)
 
 /* Moves a reader from csv_reader_open() back to before the first row, and sets its delimiter. */
 void csv_reader_rewind(CsvReader *csv, char delimiter);
-/* Moves to the next row that isn't blank or a comment. Returns 1, 0 at the end, or -EINVAL. */
+/* Moves to the next row that isn't blank, a comment, or the rule or footer of a printed table. Returns 1, 0
+ * at the end, or -EINVAL. */
 int csv_reader_next(CsvReader *csv, Error *error);
 
 /* Returns the number of cells in the current row, up to the last that isn't empty. */

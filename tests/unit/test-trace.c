@@ -92,6 +92,12 @@ TEST(every_spelling_gives_the_same_trace) {
                 "\"vm\",\"start\",\"end\",\"vcpus\",\"memory_mib\",\"group\"\n\"old\",\"\",\"4000\",2,4096,"
                 "\"db\"\n"
                 "\"ci\",\"9,5\",1250,1,1792,ci\n" HEADER "web,600,,4,8192,\n",
+                " vm | start | end | vcpus | memory_mib | group\n----+----+----+----+----+----\n"
+                " old | | 4000 | 2 | 4096 | db\n ci | 9.5 | 1250 | 1 | 1792 | ci\n web | 600 | | 4 | 8192 "
+                "|\n(3 rows)\n\n",
+                "+----+----+\n| vm | start | end | vcpus | memory_mib | group |\n+----+----+\n"
+                "| old | NULL | 4000 | 2 | 4096 | db |\n| ci | 9.5 | 1250 | 1 | 1792 | ci |\n"
+                "| web | 600 | NULL | 4 | 8192 | |\n+----+----+\n3 rows in set (0.00 sec)\n",
                 HEADER "old,,2025-03-01T01:06:40Z,2,4096,db\n"
                        "ci,2025-03-01T01:00:09.5+01:00,2025-02-28T19:20:50-0500,1,1792,ci\n"
                        "web,20250301T001000Z,,4,8192,\n",
