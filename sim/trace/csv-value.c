@@ -115,6 +115,9 @@ bool csv_is_missing(const char *text) {
         static const char *const words[] = { "",    "-",   "NA",   "N/A",  "#N/A",
                                              "NaN", "NaT", "NULL", "None", "\\N" };
 
+        /* MySQL writes a date of zeros for none. */
+        if (g_str_has_prefix(text, "0000-00-00"))
+                return !text[strspn(text, "0-:. TZ")];
         for (size_t i = 0; i < ELEMENTSOF(words) && !g_ascii_isdigit(*text); i++)
                 if (g_ascii_strcasecmp(text, words[i]) == 0)
                         return true;
