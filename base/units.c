@@ -106,8 +106,9 @@ static int parse_quantity(const char *text, const Unit *units, uint64_t *ret) {
         return 0;
 }
 
-int parse_duration(const char *text, usec_t *ret_usec, Error *error) {
-        int r = parse_quantity(text, time_units, ret_usec);
+/* Parses `spelled`. An error quotes `text`, which is what the user wrote. */
+static int parse_spelled_duration(const char *text, const char *spelled, usec_t *ret_usec, Error *error) {
+        int r = parse_quantity(spelled, time_units, ret_usec);
         if (r == -ENODATA)
                 return error_set(error, -EINVAL, "%s has no unit; write %smin or %ss.", text, text, text);
         if (r == -ERANGE)
@@ -115,6 +116,10 @@ int parse_duration(const char *text, usec_t *ret_usec, Error *error) {
         if (r < 0)
                 return error_set(error, r, "%s is not a duration; write one like 90s, 15min or 1.5h.", text);
         return 0;
+}
+
+int parse_duration(const char *text, usec_t *ret_usec, Error *error) {
+        return parse_spelled_duration(text, text, ret_usec, error);
 }
 
 /* Returns the first M that is a unit by itself, or NULL. */
@@ -127,11 +132,12 @@ static const char *find_capital_m(const char *text) {
 
 int parse_long_duration(const char *text, usec_t *ret_usec, Error *error) {
         g_autoptr(GString) spelled = g_string_new(NULL);
+        const char *rest = text;
 
-        for (const char *m; (m = find_capital_m(text)); text = m + 1)
-                g_string_append_printf(spelled, "%.*smonths", (int) (m - text), text);
-        g_string_append(spelled, text);
-        return parse_duration(spelled->str, ret_usec, error);
+        for (const char *m; (m = find_capital_m(rest)); rest = m + 1)
+                g_string_append_printf(spelled, "%.*smonths", (int) (m - rest), rest);
+        g_string_append(spelled, rest);
+        return parse_spelled_duration(text, spelled->str, ret_usec, error);
 }
 
 bool duration_is_ambiguous(const char *text, Error *warning) {
