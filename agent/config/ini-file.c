@@ -88,9 +88,13 @@ static char *join_lines(IniReader *reader, char **lines, size_t *index) {
  * here. */
 static GString *to_key_file(const char *line) {
         GString *text = g_string_new("[" PLACEHOLDER_SECTION "]\n");
-        const char *separator = line[0] == '[' ? NULL : strpbrk(line, "=:");
+        bool is_header = line[0] == '[';
+        const char *separator = is_header ? NULL : strpbrk(line, "=:");
 
-        for (const char *c = line; *c; c++) {
+        /* GKeyFile refuses an empty name, and has its own use for Encoding=. A space before the name, which
+         * unescape() strips, leaves both for the caller to judge. */
+        g_string_append(text, is_header ? "[%20" : "%20");
+        for (const char *c = line + is_header; *c; c++) {
                 bool is_inner_bracket = (*c == '[' || *c == ']') && c > line && c[1];
 
                 if (is_inner_bracket || *c == '%' || g_ascii_iscntrl(*c))

@@ -101,6 +101,8 @@ TEST(a_mistake_is_named_with_its_line_and_remedy) {
                 { "[Agent # a comment", ":1: [Agent does not end with ']'" },
                 { "[Agent]\nKeepHistory=P6M", ":2: KeepHistory=P6M is not a duration" },
                 { "[Agent]\nKeepHistory=99999999M", ":2: KeepHistory=99999999M is too long" },
+                { "Encoding=latin1", ":1: Encoding= is not a key" },
+                { "[]", ":1: [] is not a section" },
                 { "[Peers]\nHosts=a\n  b", ":3: b is not an assignment" },
                 { "[Peers]\nHosts=a \\\n b\nPort=0", ":4: Port=0 is not allowed" },
                 { "[Peers]\nHosts=a -oProxyCommand", ":2: Hosts=-oProxyCommand is not a host" },
