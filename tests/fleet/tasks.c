@@ -297,6 +297,7 @@ static TaskResult edit(TestDomain *domain, const Task *task) {
                         return test_task_result("The VM has been edited on this host too.");
                 now->exists = wanted.exists;
                 now->version = wanted.version;
+                now->autostart &= now->exists;
         }
         if (task->edited->autostart != task->manifest->autostart)
                 now->autostart = now->exists && task->edited->autostart;
