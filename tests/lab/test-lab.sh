@@ -182,6 +182,16 @@ loses_memory_and_beats() {
 	judged_for 'skipped beats' made-up
 }
 
+# Of the 65 ports that the host may draw from here, all but the last are QEMU's.
+draws_no_port_of_qemu() {
+	# shellcheck disable=SC2016 # for the inner shell
+	on host-a bash -ec 'range=/proc/sys/net/ipv4/ip_local_port_range usual=$(cat "$range")
+		echo 49152 49216 >"$range"
+		exec 3<>/dev/tcp/host-b/16514
+		echo "$usual" >"$range"
+		ss --no-header --numeric --tcp dst :16514 | grep -F :49216'
+}
+
 leaves_nothing() {
 	lab down
 	test ! -e "$LAB"
@@ -208,4 +218,5 @@ if ((EUID == 0)); then
 	check "larsd's user may call libvirt, and read none of its secrets" larsd_has_only_libvirt
 fi
 check "bad pages and skipped beats are harm" loses_memory_and_beats
+check "an outgoing connection never has one of QEMU's ports" draws_no_port_of_qemu
 check "the lab leaves no file, and no process with its mounts" leaves_nothing

@@ -254,12 +254,13 @@ upgrades_during_a_move() {
 
 copy_newer_package() { cp "$SCRATCH/newer.deb" "$LAB/$1/root/"; }
 
-# Slows what goes to QEMU's migration ports to a trickle, and nothing else.
+# Slows what goes to QEMU's migration ports to a trickle. The source port tells that from a server's reply to a
+# client that happens to use one of those ports.
 hold_transfers() {
 	on "$1" tc -batch - <<-END
 		qdisc add dev eth0 root handle 1: htb
 		class add dev eth0 parent 1: classid 1:1 htb rate 400kbit
-		filter add dev eth0 parent 1: protocol ip u32 match ip dport 49152 0xffc0 flowid 1:1
+		filter add dev eth0 parent 1: protocol ip u32 match ip dport 49152 0xffc0 match ip sport 32768 0x8000 flowid 1:1
 	END
 }
 
