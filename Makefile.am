@@ -1008,3 +1008,7 @@ EXTRA_DIST = \
 	tests/unit/networks.h \
 	tests/unit/samples.h \
 	tests/unit/test.h
+include wip-search.am
+include wip-drain.am
+include wip-blockers.am
+include wip-snapshots.am
