@@ -74,9 +74,12 @@ static void count_offers_in_flight(Plan *plan) {
 }
 
 static Target target_of(Peer *peer, const char *name, const Summary *summary, usec_t summary_usec) {
-        return (Target){
-                peer, name, summary, summary_usec, .taken = resources_add(summary->used, summary->booked)
-        };
+        return (Target){ peer,
+                         name,
+                         summary,
+                         summary_usec,
+                         .cpus = peer ? profile_of(peer)->cpus : 0,
+                         .taken = resources_add(summary->used, summary->booked) };
 }
 
 /* The caller fills in each target's eligibility. */
@@ -88,6 +91,7 @@ static Plan *plan_of_all_hosts(const Agent *agent, const Move *ignored) {
                 plan->targets[plan->n_targets++] =
                         target_of(known->peer, known->name, known->summary, known->received_usec);
         plan->targets[plan->n_targets++] = target_of(NULL, agent->name, &plan->own_summary, agent->now_usec);
+        plan_own_host(plan)->cpus = agent->host.cpus;
 
         count_offers_in_flight(plan);
         plan_reset(plan);
@@ -254,7 +258,10 @@ Refusal plan_assess_vm(Plan *plan, const Vm *vm, const Peer *peer, Estimate *ret
                 return estimate_cheapest(plan->agent, vm, NULL, plan->reason, ret, why);
 
         Destination destination = destination_in(plan, vm, peer);
-        return estimate_cheapest(plan->agent, vm, &destination, plan->reason, ret, why);
+        Refusal refusal = estimate_cheapest(plan->agent, vm, &destination, plan->reason, ret, why);
+        if (refusal == REFUSAL_NONE && plan->filter)
+                refusal = plan->filter(vm->life.vm_id, peer, plan->filter_data, why);
+        return refusal;
 }
 
 Refusal plan_check_soft_rules(Plan *plan, const Vm *vm, const Peer *peer, Error *why) {
@@ -299,12 +306,23 @@ Refusal plan_check(Plan *plan, const GPtrArray *vms, const Peer *peer, Error *wh
 
 typedef struct Candidate {
         const Target *target;
+        bool lacks_cpus;
         TargetScore score;
 } Candidate;
+
+uint64_t vms_most_vcpus(const GPtrArray *vms) {
+        uint64_t vcpus = 0;
+
+        LIST_FOREACH(const Vm, vm, vms)
+                vcpus = MAX(vcpus, vm->life.size.vcpus);
+        return vcpus;
+}
 
 static int compare_candidates(const void *left, const void *right) {
         const Candidate *a = left, *b = right;
 
+        if (a->lacks_cpus != b->lacks_cpus)
+                return a->lacks_cpus ? 1 : -1;
         for (size_t i = 0; i < ELEMENTSOF(a->score.keys); i++)
                 if (a->score.keys[i] != b->score.keys[i])
                         return a->score.keys[i] < b->score.keys[i] ? -1 : 1;
@@ -315,12 +333,15 @@ static int compare_candidates(const void *left, const void *right) {
 static GArray *
 rank(Plan *plan, Resources size, const GPtrArray *vms, TargetScorer scorer, const void *data) {
         GArray *candidates = g_array_sized_new(false, false, sizeof(Candidate), (unsigned) plan->n_targets);
+        uint64_t vcpus = vms ? vms_most_vcpus(vms) : size.vcpus;
 
         TARGET_FOREACH(target, plan) {
                 if (target->eligibility != ELIGIBLE || !target_fits(target, size))
                         continue;
 
-                Candidate candidate = { target, scorer(plan, target, vms, data) };
+                Candidate candidate = { target,
+                                        target_lacks_cpus(target, vcpus),
+                                        scorer(plan, target, vms, data) };
                 if (candidate.score.keys[0] < INFINITY)
                         g_array_append_val(candidates, candidate);
         }
@@ -379,7 +400,8 @@ Refusal plan_choose(Plan *plan,
         g_autoptr(GArray) candidates = rank(plan, vms_size(vms), vms, scorer, data);
         ARRAY_FOREACH(const Candidate, candidate, candidates) {
                 if (best &&
-                    (candidate->score.keys[0] != best->score.keys[0] || n_alternates == ALTERNATES_MAX))
+                    (candidate->lacks_cpus != best->lacks_cpus ||
+                     candidate->score.keys[0] != best->score.keys[0] || n_alternates == ALTERNATES_MAX))
                         break;
                 if (plan_assess(plan, vms, candidate->target->peer, NULL) != REFUSAL_NONE)
                         continue;

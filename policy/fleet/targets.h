@@ -28,17 +28,24 @@ typedef struct Target {
         const Summary *summary;
         usec_t summary_usec; /* when that was true */
         Eligibility eligibility;
+        uint64_t cpus; /* 0 if it has one for each vCPU that it has room for */
         Resources
                 taken; /* by its VMs, its bookings, and this host's offers that it can't have reported yet */
         Resources free; /* what is left beside those and the plan's own VMs */
 } Target;
+
+/* Refuses a pair for a cause that only the caller knows of. `why` may be NULL. A search asks about each pair
+ * more than once, and must get the same answer. */
+typedef Refusal (*PairFilter)(const char *vm_id, const Peer *peer, const void *data, Error *why);
 
 typedef struct Plan {
         const Agent *agent;
         Reason reason;           /* unless it is for a new VM */
         const Move *ignored;     /* an open move that counts as not made, or NULL */
         GHashTable *assignments; /* from Vm to Peer; NULL before the first */
-        Summary own_summary;     /* without vm_sizes */
+        PairFilter filter; /* NULL, unless the caller sets it; every check of a VM and a peer asks it */
+        const void *filter_data;
+        Summary own_summary; /* without vm_sizes */
         size_t n_targets;
         Target targets[]; /* each peer that has a summary, eligible or not, and last this host */
 } Plan;
@@ -89,6 +96,14 @@ static inline bool target_fits(const Target *target, Resources size) {
         return resources_fit(size, target->free);
 }
 
+/* Returns whether the host has fewer CPUs than a VM has vCPUs. Such a host is only a last resort. */
+static inline bool target_lacks_cpus(const Target *target, uint64_t vcpus) {
+        return target->cpus > 0 && target->cpus < vcpus;
+}
+
+/* Returns the vCPUs of the widest in a list of Vm. */
+uint64_t vms_most_vcpus(const GPtrArray *vms);
+
 /* Returns the room that was free before the plan took any. */
 static inline Resources target_unplanned_room(const Target *target) {
         return resources_sub(target->summary->room, target->taken);
@@ -126,8 +141,8 @@ Refusal plan_check_soft_rules(Plan *plan, const Vm *vm, const Peer *peer, Error 
 
 /* --- Choosing --- */
 
-/* Lower is better, and an earlier key outweighs all later ones. Ties go to the lower host name. A first key
- * of INFINITY rules the target out. */
+/* Lower is better, and an earlier key outweighs all later ones, but not target_lacks_cpus(). Ties go to the
+ * lower host name. A first key of INFINITY rules the target out. */
 typedef struct TargetScore {
         double keys[4];
 } TargetScore;

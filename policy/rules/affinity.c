@@ -149,15 +149,20 @@ Refusal affinity_check_move(
         return refusal;
 }
 
-static bool are_kept_together(const Vm *a, const Vm *b, bool soft_too) {
+static bool share_a_rule(const Vm *a, const Vm *b, bool apart, bool soft_too) {
         LIST_FOREACH(const AffinityRule, rule, a->settings->affinity) {
-                const AffinityRule *its =
-                        rule->apart ? NULL : affinity_find(b->settings->affinity, rule->group, false);
+                const AffinityRule *its = rule->apart == apart
+                                                  ? affinity_find(b->settings->affinity, rule->group, apart)
+                                                  : NULL;
 
                 if (its && (soft_too || rule->hard || its->hard))
                         return true;
         }
         return false;
+}
+
+bool affinity_keeps_apart(const Vm *a, const Vm *b, bool soft_too) {
+        return share_a_rule(a, b, true, soft_too);
 }
 
 GPtrArray *affinity_group_of(const Agent *agent, const Vm *vm, bool soft_too) {
@@ -166,7 +171,7 @@ GPtrArray *affinity_group_of(const Agent *agent, const Vm *vm, bool soft_too) {
         g_ptr_array_add(vms, (void *) vm);
         for (guint i = 0; list_length(vm->settings->affinity) > 0 && i < vms->len; i++)
                 LIST_FOREACH(Vm, other, agent->vms)
-                        if (are_kept_together(vms->pdata[i], other, soft_too) &&
+                        if (share_a_rule(vms->pdata[i], other, false, soft_too) &&
                             !g_ptr_array_find(vms, other, NULL))
                                 g_ptr_array_add(vms, other);
         return vms;

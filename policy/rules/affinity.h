@@ -28,6 +28,9 @@ GPtrArray *affinity_of_host(const Agent *agent, const Move *except);
  * or soft ones too, keep with it. */
 GPtrArray *affinity_group_of(const Agent *agent, const Vm *vm, bool soft_too);
 
+/* Returns whether hard rules, or soft ones too, keep the two VMs from sharing a host. */
+bool affinity_keeps_apart(const Vm *a, const Vm *b, bool soft_too);
+
 /* Checks the VM's hard rules, or else its soft ones, against what is at the destination or going there. */
 Refusal
 affinity_check_move(const Agent *agent, const Vm *vm, const Destination *destination, bool hard, Error *why);

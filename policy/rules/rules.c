@@ -83,19 +83,24 @@ static Refusal check_labels(const VmSettings *settings, const char *host, const 
                       host);
 }
 
-/* Guests that have a CPU for each vCPU can't starve each other. */
-static Refusal
-check_cpus(const Agent *agent, const char *host, uint64_t cpus, uint64_t vcpus, Demand demand, Error *why) {
-        if (cpus == 0 || vcpus <= cpus ||
-            demand_peak(demand) <= agent->settings->overload_cpu_share * (double) cpus)
+static CpuLoad cpu_load_of(const Agent *agent, uint64_t cpus, uint64_t vcpus, Demand demand) {
+        return (CpuLoad){ cpus, agent->settings->overload_cpu_share * (double) cpus, vcpus, demand };
+}
+
+CpuLoad rules_cpu_load(const Agent *agent, const Peer *peer, uint64_t vcpus) {
+        return cpu_load_of(agent, profile_of(peer)->cpus, vcpus, profile_of(peer)->demand);
+}
+
+static Refusal check_cpus(const char *host, CpuLoad load, Error *why) {
+        if (cpu_load_is_bearable(load))
                 return REFUSAL_NONE;
         return refuse(why,
                       REFUSAL_NO_ROOM,
                       "%s has no CPU to spare: its guests would use %.1f of its %" PRIu64
                       " CPUs at their peaks.",
                       host,
-                      demand_peak(demand),
-                      cpus);
+                      demand_peak(load.demand),
+                      load.cpus);
 }
 
 /* --- The source's view of a target --- */
@@ -109,14 +114,14 @@ static Refusal check_demand(const Agent *agent, const Vm *vm, const Destination 
         if (profile->cpus == 0)
                 return REFUSAL_NONE;
 
-        Demand demand = demand_sum(profile->demand, vm->demand);
-        uint64_t vcpus = destination->taken_vcpus + vm->life.size.vcpus;
-        LIST_FOREACH(const Vm, other, agent->vms)
-                if (other != vm && !other->move && destination_of(agent, destination, other) == target) {
-                        demand = demand_sum(demand, other->demand);
-                        vcpus += other->life.size.vcpus;
-                }
-        return check_cpus(agent, target->name, profile->cpus, vcpus, demand, why);
+        CpuLoad load = cpu_load_plus(
+                rules_cpu_load(agent, target, destination->taken_vcpus), vm->life.size.vcpus, vm->demand);
+        if (destination->assignments)
+                LIST_FOREACH(const Vm, other, agent->vms)
+                        if (other != vm && !other->move &&
+                            destination_of(agent, destination, other) == target)
+                                load = cpu_load_plus(load, other->life.size.vcpus, other->demand);
+        return check_cpus(target->name, load, why);
 }
 
 Refusal
@@ -162,7 +167,7 @@ Refusal rules_admit(const Agent *agent, const Move *move, Error *why) {
                          (move->state == MOVE_BOOKED ? 0 : offer->manifest->size.vcpus);
         Demand demand =
                 demand_sum(load_demand(agent, move), demand_within(offer->demand, offer->manifest->size));
-        return check_cpus(agent, agent->name, agent->host.cpus, vcpus, demand, why);
+        return check_cpus(agent->name, cpu_load_of(agent, agent->host.cpus, vcpus, demand), why);
 }
 
 /* --- A VM that is yet to be started, and one that is here --- */

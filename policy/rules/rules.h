@@ -7,6 +7,26 @@
 
 #include "policy/rules/affinity.h"
 
+/* A host's CPUs, and what its guests ask of them. */
+typedef struct CpuLoad {
+        uint64_t cpus;    /* 0 if it has one for each vCPU that it has room for */
+        double peak_cpus; /* the most that its guests may use at their peaks */
+        uint64_t vcpus;
+        Demand demand;
+} CpuLoad;
+
+/* Returns the load of a peer on which `vcpus` are taken. */
+CpuLoad rules_cpu_load(const Agent *agent, const Peer *peer, uint64_t vcpus);
+
+static inline CpuLoad cpu_load_plus(CpuLoad load, uint64_t vcpus, Demand demand) {
+        return (CpuLoad){ load.cpus, load.peak_cpus, load.vcpus + vcpus, demand_sum(load.demand, demand) };
+}
+
+/* Guests that have a CPU for each vCPU can't starve each other. */
+static inline bool cpu_load_is_bearable(CpuLoad load) {
+        return load.cpus == 0 || load.vcpus <= load.cpus || demand_peak(load.demand) <= load.peak_cpus;
+}
+
 /* Checks whether the VM may be disturbed for this reason, wherever it would go. */
 Refusal rules_leave(const Agent *agent, const Vm *vm, Reason reason, Error *why);
 
