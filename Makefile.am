@@ -101,6 +101,8 @@ libcore_a_SOURCES = \
 	policy/move/booking.h \
 	policy/move/convergence.c \
 	policy/move/convergence.h \
+	policy/move/copied-disks.c \
+	policy/move/copied-disks.h \
 	policy/move/delegate.c \
 	policy/move/delegate.h \
 	policy/move/edits.c \
@@ -221,6 +223,10 @@ libcore_a_SOURCES = \
 	policy/records/annotations.h \
 	policy/records/decision.c \
 	policy/records/decision.h \
+	policy/records/disk-copy.c \
+	policy/records/disk-copy.h \
+	policy/records/leftover.c \
+	policy/records/leftover.h \
 	policy/records/move.c \
 	policy/records/move.h \
 	policy/records/need.c \
@@ -250,6 +256,9 @@ libcore_a_SOURCES = \
 	policy/rules/huge-pages.h \
 	policy/rules/limits.c \
 	policy/rules/limits.h \
+	policy/rules/need-check.h \
+	policy/rules/preflight-storage.c \
+	policy/rules/preflight-storage.h \
 	policy/rules/preflight.c \
 	policy/rules/preflight.h \
 	policy/rules/rules.c \
@@ -381,6 +390,8 @@ libtasks_a_SOURCES = \
 	agent/tasks/definition.h \
 	agent/tasks/disk-copy.c \
 	agent/tasks/disk-copy.h \
+	agent/tasks/disk-facts.c \
+	agent/tasks/disk-facts.h \
 	agent/tasks/inspect.c \
 	agent/tasks/inspect.h \
 	agent/tasks/load.c \

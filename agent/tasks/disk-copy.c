@@ -10,6 +10,7 @@
 #include "agent/storage/host-file.h"
 #include "agent/store/state-file.h"
 #include "base/alloc.h"
+#include "policy/records/disk-copy.h"
 
 /* Then one path a line, with C's escapes. */
 #define NOTE_HEADER "larsd new disks 1\n"
@@ -46,7 +47,7 @@ static int note_add(const Work *work, const char *disk, Error *error) {
 }
 
 static int check_space(const Work *work, HostFile *file, Error *error) {
-        uint64_t bytes = preflight_disk_bytes(work->task->settings, work->task->manifest->needs), free_bytes;
+        uint64_t bytes = disk_copy_space(work->task->settings, work->task->manifest->needs), free_bytes;
 
         int r = host_file_free_bytes(file, &free_bytes, error);
         if (r < 0)

@@ -11,6 +11,7 @@
 #include "agent/preflight/storage-facts.h"
 #include "agent/qemu/monitor.h"
 #include "agent/tasks/definition.h"
+#include "agent/tasks/disk-facts.h"
 #include "agent/tasks/observe.h"
 #include "agent/tasks/saved-image.h"
 
@@ -161,36 +162,6 @@ int inspect_unchanged(const Work *work, virDomainPtr domain) {
         return 0;
 }
 
-/* libvirt can copy a plain local file that the running VM has. */
-static void add_copy_facts(virDomainPtr domain, xmlNode *live, Need *need) {
-        g_autoptr(GPtrArray) disks =
-                xml_select(live,
-                           "devices/disk[driver/@type='raw' or driver/@type='qcow2'][not(shareable or "
-                           ".//encryption or .//dataStore)]");
-        _cleanup_free_ char *local = facts_get(need->value, FACT_LOCAL);
-
-        LIST_FOREACH(xmlNode, disk, disks) {
-                _cleanup_free_ char *name = xml_string(disk,
-                                                       xml_first(disk, "source[@volume]")
-                                                               ? "concat(source/@pool, '/', source/@volume)"
-                                                               : "source/@file");
-                _cleanup_free_ char *device = xml_string(disk, "target/@dev"),
-                                    *format = xml_string(disk, "driver/@type");
-                virDomainBlockInfo block;
-
-                if (local && device && streq(name, need->name) &&
-                    virDomainGetBlockInfo(domain, device, &block, 0) >= 0) {
-                        _cleanup_free_ char *facts = TAKE_PTR(need->value);
-
-                        need->value = xasprintf("%s " FACT_BYTES "%llu " FACT_FORMAT "%s " FACT_DEVICE "%s",
-                                                facts,
-                                                block.capacity,
-                                                format,
-                                                device);
-                }
-        }
-}
-
 static void add_host_needs(const Work *work, VmManifest *manifest) {
         const Task *task = work->task;
 
@@ -215,8 +186,7 @@ static void fill_in_values(const Work *work, virDomainPtr domain, xmlNode *live,
 
         LIST_FOREACH(Need, need, needs) {
                 probe_own_value(&hypervisor, need);
-                if (need_kind(need) == NEED_DISK)
-                        add_copy_facts(domain, live, need);
+                disk_facts_add(work, domain, live, need);
                 if (need_kind(need) == NEED_CPU) {
                         _cleanup_free_ char *cpu = describe_cpu(&hypervisor, need);
 

@@ -3,6 +3,7 @@
 
 #include "policy/move/convergence.h"
 
+#include "policy/records/disk-copy.h"
 #include "policy/rules/preflight.h"
 
 /* A migration that sends nothing for this long has lost its link. A save may wait longer for its storage. */
@@ -61,7 +62,7 @@ Refusal convergence_judge(const Convergence *convergence, const Offer *offer, us
         if (offer->mechanism != MECHANISM_LIVE)
                 return REFUSAL_NONE;
 
-        uint64_t disk_bytes = preflight_disk_bytes(offer->settings, offer->manifest->needs);
+        uint64_t disk_bytes = disk_copy_capacity(offer->settings, offer->manifest->needs);
         if (convergence->pass == 0 && disk_bytes > 0 && convergence->bytes / MIRROR_COPIES_MAX > disk_bytes)
                 return refuse(why,
                               REFUSAL_TOO_BUSY,

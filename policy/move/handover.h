@@ -62,6 +62,8 @@ struct MoveProgress {
         VmManifest *edited;
         bool edits_arrived; /* the target has made those edits too */
 
+        TargetFindings findings; /* the source has them from the target's reports */
+
         /* On the source */
         bool cancelled;
         ScriptConsent consent;

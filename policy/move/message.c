@@ -44,4 +44,5 @@ DEFINE_SCHEMA(report_schema,
               U64_FIELD("Edits", Report, edits),
               BOOL_FIELD("Taken", Report, taken),
               U64_FIELD("Bytes", Report, bytes),
-              U64_FIELD("DowntimeUSec", Report, downtime_usec));
+              U64_FIELD("DowntimeUSec", Report, downtime_usec),
+              STRUCT_FIELD("Findings", Report, findings, target_findings_schema));

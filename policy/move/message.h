@@ -7,6 +7,7 @@
  * Each side of a move repeats where it stands until the other catches up: the source in an Order, the
  * target in a Report. */
 
+#include "policy/records/disk-copy.h"
 #include "policy/records/move.h"
 #include "policy/records/roster.h"
 
@@ -56,6 +57,7 @@ typedef struct Report {
         uint64_t edits; /* with TARGET_ARRIVED: the edits_digest() of those that it has made, or 0 */
         uint64_t bytes;
         usec_t downtime_usec;
+        TargetFindings findings;
 } Report;
 
 extern const Names step_names, target_state_names;

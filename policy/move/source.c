@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "policy/host/annotations.h"
+#include "policy/move/copied-disks.h"
 #include "policy/move/delegate.h"
 #include "policy/move/edits.h"
 #include "policy/move/handover.h"
@@ -240,6 +241,7 @@ void source_report(Agent *agent, Peer *peer, const Report *report) {
         if (move && move->state != MOVE_DONE) {
                 move->progress->heard_usec = agent->now_usec;
                 agent->mover_wake_usec = 0;
+                copied_disks_note_findings(move, report);
                 if (move->state < MOVE_TRANSFERRING)
                         offer_report(agent, move, report);
                 else if (move_is_delegated(move))

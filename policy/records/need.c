@@ -106,11 +106,3 @@ bool facts_prove_same(const char *facts, const char *other_facts) {
                         return true;
         return false;
 }
-
-bool need_is_copied(const Need *need, const VmSettings *vm_settings, Mechanism mechanism) {
-        if (!vm_settings || !vm_settings->copy_disks || mechanism != MECHANISM_LIVE ||
-            need_kind(need) != NEED_DISK)
-                return false;
-
-        return facts_have(need->value, FACT_BYTES);
-}

@@ -65,11 +65,6 @@ typedef enum NeedKind {
 #define FACT_FILE_SYSTEM "fs="           /* the type of any other file system */
 #define FACT_UNKNOWN_TYPE "unknown-type" /* which may be local or shared */
 #define FACT_NOT_LIVE "not-live"         /* which is shared, but which libvirt takes for local */
-#define FACT_BYTES "bytes="              /* a disk's size as its guest sees it, if libvirt could copy it */
-#define FACT_FORMAT "format="            /* its format then */
-#define FACT_DEVICE "device="            /* and its name in the guest */
-#define FACT_ROOM "room"                 /* the target has no such file, and has room for a copy */
-
 /* When a copy of a VM is destroyed, libvirt may give its disks to root, though another host's copy runs. */
 #define FACT_KEEPS_OWNER \
         "keeps-owner"           /* the running VM's XML tells libvirt to leave this disk's owner alone */
@@ -107,6 +102,3 @@ bool facts_have(const char *facts, const char *prefix);
 void facts_add(char **facts, const char *prefix, const char *text);
 /* Returns whether the two have a FACT_PROOF in common. */
 bool facts_prove_same(const char *facts, const char *other_facts);
-
-/* Whether this is a disk that the move copies, so that the target must not have it yet. */
-bool need_is_copied(const Need *need, const VmSettings *vm_settings, Mechanism mechanism);

@@ -8,9 +8,11 @@
  * A move leaves two traces. Its stamp is its id in the live metadata of a running copy. Its mark is a
  * file on the host, which outlasts the copy and is kept apart from the journal.
  *
- * A move has at most one task under way, except that OBSERVE and CANCEL may run beside a TRANSFER, and
- * RESUME beside an OBSERVE or OBSERVE_PEER. */
+ * A move has at most one task under way, except that OBSERVE, CANCEL and ALLOW_DOWNTIME may run beside a
+ * TRANSFER, CANCEL beside CREATE_DISKS, and RESUME beside an OBSERVE or OBSERVE_PEER. */
 
+#include "policy/records/disk-copy.h"
+#include "policy/records/leftover.h"
 #include "policy/records/move.h"
 
 typedef enum TaskKind {
@@ -21,15 +23,18 @@ typedef enum TaskKind {
         TASK_MEASURE,
         /* Target. Gives the manifest's needs with `found` filled in. */
         TASK_PROBE,
-        /* Target. Makes the empty files that a live migration copies disks into. Fails if one is in the way.
-         */
+        /* Target. Fetches the read-only files that it lacks, and makes the empty files that a live migration
+         * copies disks into. Replaces those of `leftovers` that are this VM's and unused, and fails if any
+         * other file is in the way. */
         TASK_CREATE_DISKS,
         /* Source. Leaves the move's mark, stamps the live metadata, turns autostart off unless the
          * manifest is guarded, and then migrates with PAUSED, saves, or shuts down cleanly. Ends when
          * that does. Does none of it to a VM that is no longer as the manifest describes it. */
         TASK_TRANSFER,
-        /* Source. Aborts the migration or save, or stops waiting for the shutdown. */
+        /* Aborts the source's migration or save, its wait for a shutdown, or the target's fetching. */
         TASK_CANCEL,
+        /* Source. Lets this move's migration pause the guest for `downtime_usec`. */
+        TASK_ALLOW_DOWNTIME,
         TASK_OBSERVE,
         /* Observes the other host's copy, through that host's libvirtd. */
         TASK_OBSERVE_PEER,
@@ -67,6 +72,11 @@ typedef enum TaskKind {
         TASK_STOP,
         /* Has the guest agent, if there is one, set the clock of a guest that was saved for a while. */
         TASK_SET_CLOCK,
+        /* Gives what a live migration would send of an active VM's local disks. */
+        TASK_MEASURE_DISKS,
+        /* Belongs to no VM. Gives `leftovers` as they are now, and removes those that ask for it and are
+         * unused. */
+        TASK_CHECK_LEFTOVERS,
         TASK_KIND_COUNT,
 } TaskKind;
 
@@ -84,16 +94,19 @@ typedef struct Task {
         char *save_directory;
         bool age_known;
         usec_t born_usec;
-        usec_t started_usec;    /* when the transfer started, or 0 */
-        uint64_t bytes_per_sec; /* TRANSFER's cap */
-        uint64_t log_bytes;     /* see Move */
-        bool leaves_mark;       /* see Move */
-        bool active;            /* a copy was active at the last observation */
-        bool define;            /* ADOPT: if it isn't defined */
-        bool autostart;         /* ADOPT: turn it on */
-        bool keep_definition;   /* ADOPT and DISCARD: write it to a file, and say where in a remark */
-        bool was_off;           /* EDIT: a drain started the VM only in order to move it */
-        bool keep_disks;        /* the guest may have written to those that were copied here */
+        usec_t started_usec;     /* when the transfer started, or 0 */
+        uint64_t bytes_per_sec;  /* TRANSFER's cap */
+        uint64_t log_bytes;      /* see Move */
+        bool leaves_mark;        /* see Move */
+        usec_t downtime_usec;    /* TRANSFER and ALLOW_DOWNTIME */
+        TargetFindings findings; /* TRANSFER */
+        GPtrArray *leftovers;    /* Leftover, for PROBE, CREATE_DISKS and CHECK_LEFTOVERS */
+        bool active;             /* a copy was active at the last observation */
+        bool define;             /* ADOPT: if it isn't defined */
+        bool autostart;          /* ADOPT: turn it on */
+        bool keep_definition;    /* ADOPT and DISCARD: write it to a file, and say where in a remark */
+        bool was_off;            /* EDIT: a drain started the VM only in order to move it */
+        bool keep_disks;         /* the guest may have written to those that were copied here */
         bool keep_paused; /* SAVE: otherwise the VM will run when it is started, even if it is paused now */
 } Task;
 
@@ -146,7 +159,8 @@ typedef struct Observation {
 
         /* Of the transfer, under way or completed; 0 if unknown. */
         uint64_t bytes;
-        uint64_t memory_bytes; /* the part of `bytes` that isn't copied disks */
+        uint64_t memory_bytes;  /* the part of `bytes` that isn't copied disks */
+        uint64_t written_bytes; /* by the guest to its copied disks, since its QEMU started */
         uint64_t remaining_bytes;
         uint64_t pass; /* over the guest's memory, from 1 */
         usec_t downtime_usec;
@@ -161,6 +175,9 @@ typedef struct TaskResult {
         VmManifest *manifest; /* INSPECT */
         GPtrArray *needs;     /* PROBE */
         uint64_t log_bytes;   /* INSPECT and PROBE; see Move */
+        uint32_t connections; /* PROBE: see TargetFindings */
+        uint64_t disk_bytes;  /* MEASURE_DISKS; and what CREATE_DISKS has fetched */
+        GPtrArray *leftovers; /* Leftover: the task's, as far as it has looked at them */
         bool dirty_known;     /* INSPECT and MEASURE */
         double dirty_bytes_per_sec;
         bool outdated; /* TRANSFER: the VM wasn't as offered, and has not been touched */

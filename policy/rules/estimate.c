@@ -7,6 +7,7 @@
 
 #include "policy/host/annotations.h"
 #include "policy/host/backoff.h"
+#include "policy/records/disk-copy.h"
 #include "policy/rules/preflight.h"
 #include "policy/rules/rules.h"
 
@@ -117,7 +118,7 @@ Refusal estimate_move(const Agent *agent,
                                       FORMAT_SIZE((uint64_t) vm->dirty_bytes_per_sec),
                                       FORMAT_SIZE(bytes_per_sec));
                 ratio = fmin(ratio, DIRTY_RATIO_MAX);
-                bytes = memory / (1 - ratio) + (double) preflight_disk_bytes(vm->settings, needs);
+                bytes = memory / (1 - ratio) + (double) disk_copy_send_bytes(vm->settings, needs);
                 seconds += bytes / rate;
                 downtime_seconds = SWITCH_SECONDS + fmin(limit_seconds, ratio * memory / rate);
         } else if (mechanism == MECHANISM_SUSPEND) {

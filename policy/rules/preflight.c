@@ -10,6 +10,7 @@
 #include <fnmatch.h>
 
 #include "base/alloc.h"
+#include "policy/rules/preflight-storage.h"
 #include "policy/settings/patterns.h"
 #include "policy/settings/values.h"
 
@@ -20,26 +21,6 @@
 
 /* libvirt's own limit on the number of a CPU. */
 #define SET_SIZE 16384
-
-/* One need, with all that its check may read. `name`, `value` and `found` are the need's, and never NULL. */
-typedef struct NeedContext {
-        const Settings *settings;
-        const VmSettings *vm_settings;
-        const GPtrArray *needs;
-        Mechanism mechanism;
-        bool consolidating;
-        const char *noun;
-        const char *name;
-        const char *value;
-        const char *found;
-        const Need *need;
-        Error *why;
-} NeedContext;
-
-/* Returns false, and says why, to refuse. */
-typedef bool (*NeedTest)(const NeedContext *c);
-
-#define fails(c, ...) error_set((c)->why, false, __VA_ARGS__)
 
 /* How one kind of need is judged. */
 typedef struct NeedCheck {
@@ -53,10 +34,6 @@ typedef struct NeedCheck {
 
 static uint64_t number(const char *text) {
         return g_ascii_strtoull(strempty(text), NULL, 10);
-}
-
-static bool is_there(const NeedContext *c) {
-        return !isempty(c->found) || fails(c, "The target lacks %s %s.", c->noun, c->name);
 }
 
 static bool password_travels(const NeedContext *c) {
@@ -203,110 +180,6 @@ static bool network_reaches_target(const NeedContext *c) {
         return reaches_out(c, c->found, "target");
 }
 
-static bool fails_for_unknown_type(const NeedContext *c, const char *facts, const char *host) {
-        _cleanup_free_ char *type = facts_get(facts, FACT_FILE_SYSTEM);
-
-        return fails(c,
-                     "On the %s, %s %s is on a file system of the type %s, and larsd can't tell whether "
-                     "other hosts share it; use storage that it knows, such as NFS, GlusterFS or the "
-                     "kernel's CephFS.",
-                     host,
-                     c->noun,
-                     c->name,
-                     strempty(type));
-}
-
-static const char *ownership_remedy(const char *setting) {
-        if (streq(setting, LOST_BY_OLD_SETTINGS))
-                return "restart libvirtd or virtqemud there, which may not have read dynamic_ownership = 0 "
-                       "in "
-                       "qemu.conf yet";
-        if (streq(setting, LOST_BY_REMEMBER_OWNER))
-                return "set remember_owner = 1 or dynamic_ownership = 0 in qemu.conf there, and restart "
-                       "libvirtd";
-        return "set dynamic_ownership = 0 in qemu.conf there and restart libvirtd, or export the disk with "
-               "root_squash in place of no_root_squash";
-}
-
-static bool disk_stays_usable(const NeedContext *c, const char *facts, const char *host) {
-        _cleanup_free_ char *setting = facts_get(facts, FACT_LOST_BY);
-
-        return !setting ||
-               fails(c,
-                     "If the %s had to drop its copy, libvirt would give the disk %s to root, and so take "
-                     "it "
-                     "from the running VM; %s.%s",
-                     host,
-                     c->name,
-                     ownership_remedy(setting),
-                     facts_have(facts, FACT_MAY_SQUASH)
-                             ? " If root is squashed already, larsd sees that once the disk is closed to "
-                               "other users (chmod o=)."
-                             : "");
-}
-
-static bool disk_can_leave(const NeedContext *c) {
-        _cleanup_free_ char *type = facts_get(c->value, FACT_FILE_SYSTEM);
-
-        if (c->mechanism != MECHANISM_LIVE)
-                return true;
-        if (need_is_copied(c->need, c->vm_settings, c->mechanism))
-                return !needs_find(c->needs, NEED_TUNNEL, NULL) ||
-                       fails(c, "libvirt can't copy the disk %s over ssh; use its TLS.", c->name);
-        if (facts_have(c->value, FACT_LOCAL))
-                return fails(c,
-                             "The disk %s is on a local file system; put it on shared storage%s.",
-                             c->name,
-                             facts_have(c->value, FACT_BYTES) ? ", or set CopyDisks=yes" : "");
-        if (facts_have(c->value, FACT_UNKNOWN_TYPE))
-                return fails_for_unknown_type(c, c->value, "source");
-        if (facts_have(c->value, FACT_NOT_LIVE))
-                return fails(c,
-                             "The disk %s is on %s, from which libvirt doesn't migrate a VM live; allow "
-                             "another mechanism.",
-                             c->name,
-                             strempty(type));
-        /* Only a live migration can leave the source with a paused copy to drop. */
-        return disk_stays_usable(c, c->value, "source");
-}
-
-static bool storage_is_same(const NeedContext *c) {
-        if (!is_there(c))
-                return false;
-        if (facts_prove_same(c->value, c->found))
-                return true;
-        if (facts_have(c->value, FACT_UNKNOWN_TYPE))
-                return fails_for_unknown_type(c, c->value, "source");
-        if (facts_have(c->found, FACT_UNKNOWN_TYPE))
-                return fails_for_unknown_type(c, c->found, "target");
-        return fails(c,
-                     "The target has %s %s, but nothing shows it to be the same one; both hosts must reach "
-                     "it on shared storage.",
-                     c->noun,
-                     c->name);
-}
-
-/* A file that is in the way may be the disk itself: the source may export its directory to the target. */
-static bool copy_has_room(const NeedContext *c) {
-        if (streq(c->found, FACT_ROOM))
-                return true;
-        if (!facts_have(c->found, FACT_LOCAL) || facts_prove_same(c->value, c->found))
-                return fails(c,
-                             "The target has a file %s already, which may be the very disk that the VM runs "
-                             "on, so leave it there; both hosts must reach it on shared storage.",
-                             c->name);
-        return fails(c,
-                     "The target has another file %s on its own disk, which a copy would overwrite; rename "
-                     "it there if it is left from an earlier stay.",
-                     c->name);
-}
-
-static bool disk_can_arrive(const NeedContext *c) {
-        if (need_is_copied(c->need, c->vm_settings, c->mechanism))
-                return copy_has_room(c);
-        return storage_is_same(c) && disk_stays_usable(c, c->found, "target");
-}
-
 static const NeedCheck checks[NEED_KIND_COUNT] = {
         [NEED_MANAGER] = { REFUSAL_MANAGED, ALWAYS, "It belongs to", "move it with that manager" },
         [NEED_JOB] = { REFUSAL_BUSY, ALWAYS, "It is busy with", "it stays until that ends" },
@@ -381,7 +254,7 @@ static const NeedCheck checks[NEED_KIND_COUNT] = {
         [NEED_FILTER] = { REFUSAL_NETWORK, ALWAYS, "the network filter", .at_target = is_there },
         [NEED_SECRET] = { REFUSAL_SECRET, ALWAYS, "the secret", .at_target = is_there },
         [NEED_DISK] = { REFUSAL_STORAGE, ALWAYS, "the disk", NULL, disk_can_leave, disk_can_arrive },
-        [NEED_MEDIUM] = { REFUSAL_STORAGE, ALWAYS, "the file", .at_target = storage_is_same },
+        [NEED_MEDIUM] = { REFUSAL_STORAGE, ALWAYS, "the file", .at_target = medium_can_arrive },
         [NEED_DISK_SERVER] = { REFUSAL_STORAGE, ALWAYS, "the disk server", .at_target = storage_is_same },
         [NEED_SAVE_DIRECTORY] = { REFUSAL_STORAGE,
                                   SUSPEND,
@@ -445,16 +318,4 @@ Refusal preflight_target(const Settings *settings,
         return judge_needs(
                 (NeedContext){ settings, vm_settings, needs, mechanism, consolidating, .why = why },
                 passes_target);
-}
-
-uint64_t preflight_disk_bytes(const VmSettings *vm_settings, const GPtrArray *needs) {
-        uint64_t sum = 0;
-
-        LIST_FOREACH(const Need, need, needs)
-                if (need_is_copied(need, vm_settings, MECHANISM_LIVE)) {
-                        _cleanup_free_ char *bytes = facts_get(need->value, FACT_BYTES);
-
-                        sum += MIN(number(bytes), UINT64_MAX - sum);
-                }
-        return sum;
 }

@@ -24,6 +24,3 @@ Refusal preflight_target(const Settings *settings,
                          Mechanism mechanism,
                          bool consolidating,
                          Error *why);
-
-/* Returns the size of the local disks that a live migration would copy, under CopyDisks=yes. */
-uint64_t preflight_disk_bytes(const VmSettings *vm_settings, const GPtrArray *needs);

@@ -6,6 +6,7 @@
 #include "agent/libvirt/virt.h"
 #include "agent/preflight/cpu-facts.h"
 #include "agent/preflight/finders.h"
+#include "policy/records/disk-copy.h"
 #include "tests/unit/samples.h"
 
 #define LOCAL_DISK FACT_LOCAL " is=kernel:a " FACT_BYTES "1000 " FACT_FORMAT "raw " FACT_DEVICE "vda"
@@ -443,8 +444,8 @@ TEST(only_a_live_migration_that_may_copies_a_disk) {
         needs_add(&needs, NEED_DISK, "/e", LOCAL_DISK);
         needs_add(&needs, NEED_DISK, "/shared", "is=nfs");
         needs_add(&needs, NEED_TUNNEL, NULL, NULL);
-        assert_int_equal(preflight_disk_bytes(&(VmSettings){ .copy_disks = true }, needs), 2000);
-        assert_int_equal(preflight_disk_bytes(&(VmSettings){ 0 }, needs), 0);
+        assert_int_equal(disk_copy_capacity(&(VmSettings){ .copy_disks = true }, needs), 2000);
+        assert_int_equal(disk_copy_capacity(&(VmSettings){ 0 }, needs), 0);
         assert_int_equal(judge(needs, LIVE, "VM CopyDisks yes", true, &why), REFUSAL_STORAGE);
         assert_contains(why.message, "ssh");
 }
