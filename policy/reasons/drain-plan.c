@@ -7,10 +7,11 @@
 
 #include "base/alloc.h"
 #include "policy/fleet/forecast.h"
-#include "policy/fleet/targets.h"
+#include "policy/fleet/search.h"
 #include "policy/host/annotations.h"
 #include "policy/host/duplicates.h"
 #include "policy/lifetime/lifetimes.h"
+#include "policy/move/mover.h"
 #include "policy/move/slots.h"
 #include "policy/reasons/score.h"
 #include "policy/reasons/suspend.h"
@@ -120,14 +121,6 @@ static void add_dormant(
         g_array_append_val(departures, departure);
 }
 
-static int compare_sizes_of(const void *left, const void *right) {
-        const Departure *a = left, *b = right;
-        uint64_t x = a->vm ? a->vm->life.size.memory_bytes : 0,
-                 y = b->vm ? b->vm->life.size.memory_bytes : 0;
-
-        return (x < y) - (x > y);
-}
-
 static int compare_order(const void *left, const void *right) {
         const Departure *a = left, *b = right;
 
@@ -136,36 +129,48 @@ static int compare_order(const void *left, const void *right) {
         return strcmp(a->step->vm_name, b->step->vm_name);
 }
 
-/* The largest choose first, while the gaps are large. */
+static void take_choice(Plan *plan, const SearchEntry *entry, DrainStep *step) {
+        if (entry->refusal != REFUSAL_NONE) {
+                block(step, entry->refusal, entry->why.message);
+                return;
+        }
+
+        step->choice = entry->choice;
+        step->target = xstrdup(entry->choice.peer->name);
+        if (entry->vm &&
+            plan_assess_vm(plan, entry->vm, entry->choice.peer, &step->estimate, NULL) == REFUSAL_NONE)
+                step->duration_usec = step->estimate.duration_usec;
+}
+
 static void assign_targets(const Agent *agent, GArray *departures) {
         _cleanup_plan_ Plan *plan = plan_new(agent, REASON_DRAIN);
-
+        g_autofree SearchEntry *entries = g_new0(SearchEntry, departures->len + 1);
+        g_autoptr(GPtrArray) steps = g_ptr_array_new();
         Error why;
 
-        g_array_sort(departures, compare_sizes_of);
-        for (guint i = 0; i < departures->len; i++) {
-                const Departure *departure = &g_array_index(departures, Departure, i);
-
-                if (!departure->vm || departure->step->fate != FATE_MOVE)
+        Refusal halted = limits_check_host(agent, &why);
+        ARRAY_FOREACH(const Departure, departure, departures) {
+                if (departure->step->fate != FATE_MOVE)
                         continue;
-
-                _cleanup_list_ GPtrArray *vms = affinity_group_of(agent, departure->vm, false);
-                Refusal refusal = limits_check_host(agent, &why);
-                TargetChoice choice = { plan_assigned(plan, departure->vm) };
-                if (refusal == REFUSAL_NONE && !choice.peer)
-                        refusal = plan_choose(plan, vms, score_default, NULL, &choice, &why);
-                if (refusal != REFUSAL_NONE) {
-                        block(departure->step, refusal, why.message);
+                if (halted != REFUSAL_NONE) {
+                        block(departure->step, halted, why.message);
                         continue;
                 }
 
-                departure->step->target = xstrdup(choice.peer->name);
-                plan_assign_all(plan, vms, choice.peer);
-
-                Estimate estimate;
-                if (plan_assess_vm(plan, departure->vm, choice.peer, &estimate, NULL) == REFUSAL_NONE)
-                        departure->step->duration_usec = estimate.duration_usec;
+                entries[steps->len].vm = departure->vm;
+                entries[steps->len].dormant =
+                        departure->vm ? NULL : agent_dormant(agent, departure->step->vm_id);
+                g_ptr_array_add(steps, departure->step);
         }
+
+        (void) plan_search(plan,
+                           entries,
+                           steps->len,
+                           score_default,
+                           NULL,
+                           (size_t) MOVES_PER_SLOT * agent->settings->slots);
+        LIST_FOREACH(DrainStep, step, steps)
+                take_choice(plan, &entries[step_index], step);
 }
 
 /* A saved VM is loaded before it moves. It can wait for other VMs to leave, but not for those that stay. */
@@ -253,9 +258,9 @@ void drain_plan(const Agent *agent, usec_t now_usec, Drain *drain, bool current)
                 if (agent_dormant(agent, dormant->vm_id) && !agent_open_move(agent, dormant->vm_id))
                         add_dormant(agent, drain, current, dormant, departures);
 
+        g_array_sort(departures, compare_order);
         assign_targets(agent, departures);
         block_unloadable(agent, departures);
-        g_array_sort(departures, compare_order);
         schedule(agent, now_usec, drain, departures);
         for (guint i = 0; i < departures->len; i++)
                 list_append(&drain->steps, g_array_index(departures, Departure, i).step);

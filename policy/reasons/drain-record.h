@@ -3,9 +3,7 @@
 
 /* A drain, as it is stored and shown. */
 
-#include "base/units.h"
-#include "policy/records/refusal.h"
-#include "policy/settings/resources.h"
+#include "policy/fleet/targets.h"
 
 typedef enum DrainState {
         DRAIN_NONE,
@@ -36,6 +34,10 @@ typedef struct DrainStep {
         double end_chance;    /* by start_usec */
         Refusal refusal;
         char *detail; /* what holds it, or a warning */
+
+        /* Neither stored nor shown. They are set for a move that is yet to be made. */
+        TargetChoice choice;
+        Estimate estimate;
 } DrainStep;
 
 /* A drain as it is stored, and, with its future filled in, as it is shown. */

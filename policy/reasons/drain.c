@@ -211,24 +211,20 @@ int drain_end(Agent *agent, const RequestOptions *options, Answer *answer) {
 
 /* --- Draining --- */
 
-/* The plan's target goes first, since it was chosen with all the VMs in mind. */
-static size_t start(Agent *agent, Vm *vm, const char *planned) {
-        _cleanup_plan_ Plan *plan = plan_new(agent, REASON_DRAIN);
+static size_t start(Agent *agent, Vm *vm, const DrainStep *step) {
         _cleanup_list_ GPtrArray *vms = affinity_group_of(agent, vm, false);
-        TargetChoice best, choice = { agent_peer(agent, planned) };
-        size_t count = 0;
 
-        if (plan_choose(plan, vms, score_default, NULL, &best, NULL) != REFUSAL_NONE)
-                return 0;
+        LIST_FOREACH(const Vm, member, vms)
+                if (member->move)
+                        return 0;
 
-        for (size_t i = 0; i <= ALTERNATES_MAX && count < ALTERNATES_MAX && !vm->settings->copy_disks; i++) {
-                Peer *peer = i == 0 ? best.peer : best.alternates[i - 1];
-
-                if (peer && peer != choice.peer)
-                        choice.alternates[count++] = peer;
-        }
-
-        (void) propose_moves(agent, REASON_DRAIN, drain_stored(agent)->id, vms, &choice);
+        /* An alternate would set space aside for disks that never come. */
+        (void) propose_moves(agent,
+                             REASON_DRAIN,
+                             drain_stored(agent)->id,
+                             vms,
+                             vm->settings->copy_disks ? &(TargetChoice){ step->choice.peer }
+                                                      : &step->choice);
         return vms->len;
 }
 
@@ -236,7 +232,7 @@ static size_t take_step(Agent *agent, const DrainStep *step) {
         Vm *vm = agent_vm(agent, step->vm_id);
 
         if (vm)
-                return vm->move ? 0 : start(agent, vm, step->target);
+                return start(agent, vm, step);
         if (limits_check_host(agent, NULL) == REFUSAL_NONE)
                 suspend_start_paused(agent, agent_dormant(agent, step->vm_id));
         return annotations_of(agent, step->vm_id)->suspend_state == SUSPEND_STARTED_PAUSED;
