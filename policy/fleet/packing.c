@@ -104,3 +104,11 @@ uint64_t packing_cost(const Packing *packing) {
                 cost += packing_item_cost(&packing->items[i]);
         return cost;
 }
+
+uint8_t packing_least_pair_cost(const Packing *packing, size_t item) {
+        uint8_t cost = PAIR_FORBIDDEN;
+
+        for (size_t bin = 0; bin < packing->n_bins; bin++)
+                cost = MIN(cost, packing->items[item].pair_costs[bin]);
+        return cost;
+}

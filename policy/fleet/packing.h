@@ -3,7 +3,7 @@
 
 /* A bin-packing problem, and a partial answer to it. An item is the VMs that move together, and a bin is a
  * host. fleet/search.c states a plan in these terms, since a search tries millions of pairs, and asking the
- * rules about one takes microseconds. packing-exact.h looks for a better answer. */
+ * rules about one takes microseconds. packing-exact.h and packing-repair.h look for better answers. */
 
 #include "policy/rules/rules.h"
 
@@ -85,3 +85,6 @@ static inline uint64_t packing_item_cost(const PackingItem *item) {
 
 /* Returns the sum of that over all items. */
 uint64_t packing_cost(const Packing *packing);
+
+/* Returns the cost of the item's cheapest pair, whatever else is in that bin; or PAIR_FORBIDDEN. */
+uint8_t packing_least_pair_cost(const Packing *packing, size_t item);

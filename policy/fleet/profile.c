@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Tells peers this host's labels, affinity groups, CPU load and drain state, and keeps theirs. */
+/* Tells peers this host's labels, affinity groups, CPU load, huge pages and drain state, and keeps theirs. */
 
 #include "policy/fleet/profile.h"
 
@@ -9,6 +9,7 @@
 #include "policy/host/load.h"
 #include "policy/host/room.h"
 #include "policy/rules/affinity.h"
+#include "policy/rules/huge-pages.h"
 
 /* A change in demand of this share of the host's CPUs is news. */
 #define DEMAND_NEWS_SHARE 0.03
@@ -29,7 +30,9 @@ static bool differs(const Profile *profile, const Profile *old) {
         return !streq(profile->labels, old->labels) || !list_equal(profile->affinity, old->affinity) ||
                profile->cpus != old->cpus || profile->overloaded != old->overloaded ||
                profile->crowded != old->crowded || profile->draining != old->draining ||
-               profile->recalling != old->recalling ||
+               profile->recalling != old->recalling || profile->huge_page_bytes != old->huge_page_bytes ||
+               profile->free_memory.ordinary_bytes != old->free_memory.ordinary_bytes ||
+               profile->free_memory.huge_bytes != old->free_memory.huge_bytes ||
                fabs(demand_peak(profile->demand) - demand_peak(old->demand)) >
                        DEMAND_NEWS_SHARE * (double) old->cpus;
 }
@@ -49,6 +52,8 @@ void profile_send_news(Agent *agent) {
                 .crowded = is_crowded(agent),
                 .draining = agent->status.draining,
                 .recalling = agent->status.recall_until_usec > agent->now_usec,
+                .huge_page_bytes = agent->host.huge_page_bytes,
+                .free_memory = agent->host.huge_page_bytes > 0 ? huge_pages_free_here(agent, NULL) : (MemoryKinds){ 0 },
         };
 
         if (!differs(&now, old))

@@ -8,11 +8,15 @@
 
 #include "base/alloc.h"
 #include "policy/fleet/packing-exact.h"
+#include "policy/fleet/packing-repair.h"
 #include "policy/host/backoff.h"
 #include "policy/rules/huge-pages.h"
 
 /* A step is one look at one item and one bin, and takes a few nanoseconds. */
-#define EXACT_STEPS 2000000
+#define EXACT_STEPS 3000000
+#define REPAIR_STEPS 6000000
+/* With more pairs than this, the exact search would spend its steps on a few packings. */
+#define EXACT_PAIRS_MAX 512
 
 /* What counts against a pair. */
 #define OLDER_QEMU_COST 1
@@ -133,11 +137,11 @@ static void make_units(Search *search, const SearchEntry *entries, size_t n_entr
 
 static Amounts amounts_of(const GPtrArray *vms) {
         Resources size = vms_size(vms);
-        uint64_t huge_bytes = 0;
+        MemoryKinds memory = { 0 };
 
         LIST_FOREACH(const Vm, vm, vms)
-                huge_bytes += huge_page_bytes_of(vm->info->needs, vm->life.size);
-        return (Amounts){ { size.vcpus, size.memory_bytes, size.memory_bytes - huge_bytes, huge_bytes } };
+                memory_kinds_add(&memory, vm->info->needs, vm->life.size);
+        return (Amounts){ { size.vcpus, size.memory_bytes, memory.ordinary_bytes, memory.huge_bytes } };
 }
 
 static PackingBin bin_of(const Plan *plan, const Target *target) {
@@ -145,7 +149,8 @@ static PackingBin bin_of(const Plan *plan, const Target *target) {
                 return (PackingBin){ 0 };
 
         uint64_t bytes = target->free.memory_bytes;
-        return (PackingBin){ { { target->free.vcpus, bytes, bytes, bytes } },
+        MemoryKinds free = huge_pages_free_on(target->peer);
+        return (PackingBin){ { { target->free.vcpus, bytes, MIN(free.ordinary_bytes, bytes), MIN(free.huge_bytes, bytes) } },
                              rules_cpu_load(plan->agent, target->peer, target->taken.vcpus) };
 }
 
@@ -267,18 +272,25 @@ static void choose_in_turn(Search *search) {
 
 /* Whether each unit is as well off as it would be alone. */
 static bool is_perfect(const Packing *packing) {
-        for (const PackingItem *item = packing->items; item < packing->items + packing->n_items; item++)
-                for (size_t bin = 0; bin < packing->n_bins; bin++)
-                        if (item->pair_costs[bin] != PAIR_FORBIDDEN &&
-                            item->pair_costs[bin] < packing_item_cost(item))
-                                return false;
+        for (size_t i = 0; i < packing->n_items; i++) {
+                uint8_t least_cost = packing_least_pair_cost(packing, i);
+
+                if (least_cost != PAIR_FORBIDDEN && least_cost < packing_item_cost(&packing->items[i]))
+                        return false;
+        }
         return true;
+}
+
+static void solve(Packing *packing) {
+        if (is_perfect(packing) || (packing->n_items * packing->n_bins <= EXACT_PAIRS_MAX &&
+                                    packing_solve_exactly(packing, EXACT_STEPS)))
+                return;
+        packing_repair(packing, REPAIR_STEPS);
 }
 
 static void improve(Search *search) {
         forbid_refused_pairs(search);
-        if (!is_perfect(search->packing))
-                (void) packing_solve_exactly(search->packing, EXACT_STEPS);
+        solve(search->packing);
 
         for (size_t i = 0; i < search->units->len; i++)
                 assign(search, i, peer_of(search, i));

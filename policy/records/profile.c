@@ -13,4 +13,7 @@ DEFINE_SCHEMA(profile_schema,
               BOOL_FIELD("Overloaded", Profile, overloaded),
               BOOL_FIELD("Crowded", Profile, crowded),
               BOOL_FIELD("Draining", Profile, draining),
-              BOOL_FIELD("Recalling", Profile, recalling));
+              BOOL_FIELD("Recalling", Profile, recalling),
+              U64_FIELD("HugePageBytes", Profile, huge_page_bytes),
+              U64_FIELD("FreeOrdinaryBytes", Profile, free_memory.ordinary_bytes),
+              U64_FIELD("FreeHugePageBytes", Profile, free_memory.huge_bytes));

@@ -2,9 +2,15 @@
 #pragma once
 
 /* What a host tells its peers for the sake of rules, beside its Summary. A host with no labels, no affinity
- * rules and CPUs to spare has nothing to tell, and never sends one. */
+ * rules, no huge pages and CPUs to spare has nothing to tell, and never sends one. */
 
 #include "policy/records/vm.h"
+
+/* Memory, counted by what it is backed with. */
+typedef struct MemoryKinds {
+        uint64_t ordinary_bytes;
+        uint64_t huge_bytes;
+} MemoryKinds;
 
 typedef struct Profile {
         uint64_t serial; /* rises for as long as the sender runs */
@@ -16,6 +22,8 @@ typedef struct Profile {
         bool crowded; /* drains have booked more moves than it has slots */
         bool draining;
         bool recalling; /* it wants the VMs back that its drain sent away */
+        uint64_t huge_page_bytes; /* 0 if it has none, or is too old to say */
+        MemoryKinds free_memory;  /* beside its VMs and its bookings, if it has huge pages */
 } Profile;
 
 extern const Schema profile_schema;

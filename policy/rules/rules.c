@@ -133,6 +133,8 @@ rules_enter(const Agent *agent, const Vm *vm, const Destination *destination, Re
                 refusal = affinity_check_move(agent, vm, destination, true, why);
         if (refusal == REFUSAL_NONE && reason_info(reason)->keeps_soft_rules)
                 refusal = affinity_check_move(agent, vm, destination, false, why);
+        if (refusal == REFUSAL_NONE)
+                refusal = huge_pages_check_move(agent, vm, destination, why);
         return refusal == REFUSAL_NONE ? check_demand(agent, vm, destination, why) : refusal;
 }
 
