@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* In each round this takes one item that is left out or badly placed, empties a few bins, and packs all those
- * items again. It keeps the result unless that is worse.
+/* In each round this takes one item that is left out or badly placed, empties a few bins, and packs all
+ * those items again. It keeps the result unless that is worse.
  *
  * While all items might fit, an item weighs more for each round that it is left out, so the awkward ones get
  * in, and those that are left out become ever easier to place. Where they can't all fit, only the cost

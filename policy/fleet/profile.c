@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Tells peers this host's labels, affinity groups, CPU load, huge pages and drain state, and keeps theirs. */
+/* Tells peers this host's labels, affinity groups, CPU load, huge pages and drain state, and keeps theirs.
+ */
 
 #include "policy/fleet/profile.h"
 
@@ -26,6 +27,20 @@ static bool is_crowded(const Agent *agent) {
         return count > agent->settings->slots;
 }
 
+static GPtrArray *list_placed(const Agent *agent) {
+        GPtrArray *list = NULL;
+
+        LIST_FOREACH(const HeldRoom, held, agent->held_room) {
+                if (isempty(held->vm_name) || held->size.vcpus == 0 || list_length(list) == PLACED_VMS_MAX)
+                        continue;
+
+                PlacedVm *placed = record_new(&placed_vm_schema);
+                *placed = (PlacedVm){ xstrdup(held->vm_name), held->size };
+                list_append(&list, placed);
+        }
+        return list;
+}
+
 static bool differs(const Profile *profile, const Profile *old) {
         return !streq(profile->labels, old->labels) || !list_equal(profile->affinity, old->affinity) ||
                profile->cpus != old->cpus || profile->overloaded != old->overloaded ||
@@ -33,6 +48,7 @@ static bool differs(const Profile *profile, const Profile *old) {
                profile->recalling != old->recalling || profile->huge_page_bytes != old->huge_page_bytes ||
                profile->free_memory.ordinary_bytes != old->free_memory.ordinary_bytes ||
                profile->free_memory.huge_bytes != old->free_memory.huge_bytes ||
+               !list_equal(profile->placed, old->placed) ||
                fabs(demand_peak(profile->demand) - demand_peak(old->demand)) >
                        DEMAND_NEWS_SHARE * (double) old->cpus;
 }
@@ -41,7 +57,7 @@ void profile_send_news(Agent *agent) {
         static const Profile empty = { 0 };
         const Profile *old = agent->sent_profile ? agent->sent_profile : &empty;
         bool cpus_matter = agent->room.vcpus > agent->host.cpus || agent->settings->goal == GOAL_BALANCE;
-        _cleanup_list_ GPtrArray *affinity = affinity_of_host(agent, NULL);
+        _cleanup_list_ GPtrArray *affinity = affinity_of_host(agent, NULL), *placed = list_placed(agent);
         Profile now = {
                 .serial = old->serial + 1,
                 .labels = agent->settings->labels,
@@ -53,7 +69,9 @@ void profile_send_news(Agent *agent) {
                 .draining = agent->status.draining,
                 .recalling = agent->status.recall_until_usec > agent->now_usec,
                 .huge_page_bytes = agent->host.huge_page_bytes,
-                .free_memory = agent->host.huge_page_bytes > 0 ? huge_pages_free_here(agent, NULL) : (MemoryKinds){ 0 },
+                .free_memory = agent->host.huge_page_bytes > 0 ? huge_pages_free_here(agent, NULL)
+                                                               : (MemoryKinds){ 0 },
+                .placed = placed,
         };
 
         if (!differs(&now, old))
@@ -64,6 +82,7 @@ void profile_send_news(Agent *agent) {
         *agent->sent_profile = now;
         agent->sent_profile->labels = xstrdup(now.labels);
         agent->sent_profile->affinity = TAKE_PTR(affinity);
+        agent->sent_profile->placed = TAKE_PTR(placed);
         actions_send(agent->actions, NULL, agent->sent_profile);
 }
 
@@ -72,6 +91,7 @@ void profile_receive(Agent *agent, Peer *peer, const Profile *profile) {
 
         if (!peer->up || profile->serial < old->serial ||
             list_length(profile->affinity) > AFFINITY_RULES_MAX ||
+            list_length(profile->placed) > PLACED_VMS_MAX ||
             strlen(strempty(profile->labels)) > LABELS_BYTES_MAX || !isfinite(profile->demand.cpus) ||
             !isfinite(profile->demand.variance) || profile->demand.cpus < 0 || profile->demand.variance < 0)
                 return;

@@ -150,7 +150,10 @@ static PackingBin bin_of(const Plan *plan, const Target *target) {
 
         uint64_t bytes = target->free.memory_bytes;
         MemoryKinds free = huge_pages_free_on(target->peer);
-        return (PackingBin){ { { target->free.vcpus, bytes, MIN(free.ordinary_bytes, bytes), MIN(free.huge_bytes, bytes) } },
+        return (PackingBin){ { { target->free.vcpus,
+                                 bytes,
+                                 MIN(free.ordinary_bytes, bytes),
+                                 MIN(free.huge_bytes, bytes) } },
                              rules_cpu_load(plan->agent, target->peer, target->taken.vcpus) };
 }
 

@@ -121,6 +121,15 @@ Plan *plan_for_new_vm(const Agent *agent) {
         return plan;
 }
 
+Plan *plan_for_loss(const Agent *agent) {
+        Plan *plan = plan_for_new_vm(agent);
+
+        plan->reason = REASON_DRAIN;
+        plan->restarts = true;
+        plan_own_host(plan)->eligibility = INELIGIBLE_SOURCE;
+        return plan;
+}
+
 void plan_free(Plan *plan) {
         g_clear_pointer(&plan->assignments, g_hash_table_unref);
         free(plan);
@@ -253,12 +262,45 @@ static Destination destination_in(Plan *plan, const Vm *vm, const Peer *peer) {
         return destination;
 }
 
+static bool must_leave(const Agent *agent, const Vm *vm) {
+        g_autoptr(GPtrArray) vms = affinity_group_of(agent, vm, false);
+
+        LIST_FOREACH(const Vm, member, vms)
+                if (rules_violation(agent, member, NULL).hard)
+                        return true;
+        return false;
+}
+
+/* A host with too few CPUs is a last resort. A move that nobody asked for has a better one, which is to
+ * stay. */
+static Refusal check_cpu_count(Plan *plan, const Vm *vm, const Peer *peer, Error *why) {
+        const Target *target = plan_target(plan, peer);
+        uint64_t vcpus = vm->life.size.vcpus;
+
+        if (!target || !target_lacks_cpus(target, vcpus) || !reason_info(plan->reason)->automatic ||
+            target_lacks_cpus(plan_own_host(plan), vcpus) || must_leave(plan->agent, vm))
+                return REFUSAL_NONE;
+        return refuse(why,
+                      REFUSAL_CPU,
+                      "%s has only %" PRIu64 " CPUs for the VM's %" PRIu64 " vCPUs.",
+                      peer->name,
+                      target->cpus,
+                      vcpus);
+}
+
 Refusal plan_assess_vm(Plan *plan, const Vm *vm, const Peer *peer, Estimate *ret, Error *why) {
+        if (!peer && plan->restarts)
+                return REFUSAL_NONE;
         if (!peer)
                 return estimate_cheapest(plan->agent, vm, NULL, plan->reason, ret, why);
 
         Destination destination = destination_in(plan, vm, peer);
+        if (plan->restarts)
+                return rules_enter(plan->agent, vm, &destination, plan->reason, why);
+
         Refusal refusal = estimate_cheapest(plan->agent, vm, &destination, plan->reason, ret, why);
+        if (refusal == REFUSAL_NONE)
+                refusal = check_cpu_count(plan, vm, peer, why);
         if (refusal == REFUSAL_NONE && plan->filter)
                 refusal = plan->filter(vm->life.vm_id, peer, plan->filter_data, why);
         return refusal;
@@ -277,7 +319,7 @@ Refusal plan_assess(Plan *plan, const GPtrArray *vms, const Peer *peer, Error *w
         Refusal refusal = REFUSAL_NONE;
 
         LIST_FOREACH(const Vm, vm, vms) {
-                refusal = vm->move && vm->move != plan->ignored
+                refusal = vm->move && vm->move != plan->ignored && !plan->restarts
                                   ? refuse(why, REFUSAL_BUSY, "It has an open move.")
                                   : plan_assess_vm(plan, vm, peer, NULL, why);
                 if (refusal != REFUSAL_NONE) {
@@ -425,7 +467,8 @@ GPtrArray *plan_rank_for_new_vm(Plan *plan,
                                 const void *data,
                                 Error *why) {
         g_autoptr(GArray) candidates = rank(plan, size, NULL, scorer, data);
-        GPtrArray *hosts = g_ptr_array_sized_new(candidates->len), *disliked = g_ptr_array_new();
+        GPtrArray *hosts = g_ptr_array_sized_new(candidates->len);
+        int n_liked[2] = { 0 }, n_with_cpus = 0;
 
         ARRAY_FOREACH(const Candidate, candidate, candidates) {
                 const Target *target = candidate->target;
@@ -436,11 +479,14 @@ GPtrArray *plan_rank_for_new_vm(Plan *plan,
                         continue;
                 }
 
+                /* The candidates that lack CPUs are the last, and stay so. */
                 bool liked =
                         !settings ||
                         rules_check_new_vm(plan->agent, settings, target->peer, false, NULL) == REFUSAL_NONE;
-                g_ptr_array_add(liked ? hosts : disliked, (void *) target->name);
+                int first = candidate->lacks_cpus ? n_with_cpus : 0;
+                g_ptr_array_insert(
+                        hosts, liked ? first + n_liked[candidate->lacks_cpus]++ : -1, (void *) target->name);
+                n_with_cpus += !candidate->lacks_cpus;
         }
-        g_ptr_array_extend_and_steal(hosts, disliked);
         return hosts;
 }

@@ -41,6 +41,7 @@ typedef Refusal (*PairFilter)(const char *vm_id, const Peer *peer, const void *d
 typedef struct Plan {
         const Agent *agent;
         Reason reason;           /* unless it is for a new VM */
+        bool restarts;           /* see plan_for_loss() */
         const Move *ignored;     /* an open move that counts as not made, or NULL */
         GHashTable *assignments; /* from Vm to Peer; NULL before the first */
         PairFilter filter; /* NULL, unless the caller sets it; every check of a VM and a peer asks it */
@@ -61,6 +62,9 @@ Plan *plan_new(const Agent *agent, Reason reason);
 Plan *plan_new_without(const Agent *agent, Reason reason, const Move *ignored);
 /* Returns a plan for starting a VM, in which this host is a target too. */
 Plan *plan_for_new_vm(const Agent *agent);
+/* Returns a plan for starting this host's VMs on the others, as after its loss. Only what a VM asks of a
+ * host counts in it, and not whether the VM could move. It predicts no moves. */
+Plan *plan_for_loss(const Agent *agent);
 void plan_free(Plan *plan);
 DEFINE_CLEANUP(Plan *, plan_free)
 #define _cleanup_plan_ _cleanup_(plan_freep)
@@ -169,8 +173,9 @@ Refusal plan_choose(Plan *plan,
                     Error *why);
 
 /* Returns a new array with the names of the hosts where a new VM may start, the best first. Those that its
- * soft rules dislike come last. `settings` may be NULL for a VM without rules. If the array is empty, `why`
- * is the rule that forbade the best host, or is left alone if no host had the room. */
+ * soft rules dislike come late, and those that lack CPUs last. `settings` may be NULL for a VM without
+ * rules. If the array is empty, `why` is the rule that forbade the best host, or is left alone if no host
+ * had the room. */
 GPtrArray *plan_rank_for_new_vm(Plan *plan,
                                 Resources size,
                                 const VmSettings *settings,

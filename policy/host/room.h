@@ -10,6 +10,7 @@
 typedef struct HeldRoom {
         Resources size;       /* what no VM has taken yet */
         const VmSettings *vm; /* of the one VM that was placed here, or NULL if any may take it */
+        const char *vm_name;  /* of that VM, or NULL */
 } HeldRoom;
 
 /* Returns what agent->room should be, on a host with that hardware. */

@@ -7,7 +7,8 @@
 #include <math.h>
 
 #include "base/alloc.h"
-#include "policy/fleet/targets.h"
+#include "policy/fleet/spare-hosts.h"
+#include "policy/fleet/summaries.h"
 #include "policy/power/acks.h"
 #include "policy/power/timer.h"
 
@@ -61,6 +62,11 @@ static void count_host(RoomCount *count, Resources free, Resources unit) {
                 count->free_hosts += hosts;
 }
 
+static bool is_counted(const Agent *agent, const Target *host, ReserveScope scope) {
+        return host->eligibility == ELIGIBLE &&
+               (host->peer ? reserve_counts_on(agent, host->peer, scope) : scope == RESERVE_WITH_WAKING);
+}
+
 static RoomCount count_room(const Agent *agent, ReserveScope scope, Resources unit) {
         _cleanup_plan_ Plan *plan = plan_for_new_vm(agent);
         RoomCount count = { 0 };
@@ -70,8 +76,7 @@ static RoomCount count_room(const Agent *agent, ReserveScope scope, Resources un
                         continue;
                 if (host->eligibility == INELIGIBLE_MAINTENANCE)
                         count.draining = resources_add(count.draining, host->taken);
-                else if (host->eligibility == ELIGIBLE &&
-                         (!host->peer || reserve_counts_on(agent, host->peer, scope)))
+                else if (is_counted(agent, host, scope))
                         count_host(&count, host->free, unit);
         }
         if (scope != RESERVE_WITH_WAKING)
@@ -81,6 +86,28 @@ static RoomCount count_room(const Agent *agent, ReserveScope scope, Resources un
                 if (sleeper->state == POWER_WAKING)
                         count_host(&count, sleeper->room, unit);
         return count;
+}
+
+/* Returns a host whose VMs would need the sleeper if it were lost, or NULL. While any host is waking, that
+ * one may be all that is missing. */
+static const char *host_without_spare(const Agent *agent, ReserveScope scope, const Sleeper *sleeper) {
+        if (sleeper->n_losses == 0)
+                return NULL;
+        LIST_FOREACH(const Sleeper, other, agent->sleepers)
+                if (scope == RESERVE_WITH_WAKING && other->state == POWER_WAKING)
+                        return NULL;
+
+        _cleanup_plan_ Plan *plan = plan_for_new_vm(agent);
+        _cleanup_list_ GPtrArray *own_sizes = summary_own_vm_sizes(agent);
+        g_autoptr(GPtrArray) hosts = g_ptr_array_new();
+
+        plan->own_summary.vm_sizes = own_sizes;
+        TARGET_FOREACH(host, plan)
+                if (is_counted(agent, host, scope))
+                        g_ptr_array_add(hosts, host);
+
+        const Target *host = spare_hosts_find_unspared(plan, hosts, sleeper->n_losses, sleeper->room);
+        return host ? host->name : NULL;
 }
 
 bool reserve_suffices(const Agent *agent, ReserveScope scope, const Sleeper *sleeper, Error *why) {
@@ -111,6 +138,16 @@ bool reserve_suffices(const Agent *agent, ReserveScope scope, const Sleeper *sle
                         spare,
                         surge,
                         drains);
+
+        const char *host = host_without_spare(agent, scope, sleeper);
+        if (host)
+                return error_set(why,
+                                 false,
+                                 "SpareHosts=%" PRIu32
+                                 ", and without %s the free room is in pieces too small for the VMs of %s.",
+                                 sleeper->n_losses,
+                                 sleeper->name,
+                                 host);
         return true;
 }
 

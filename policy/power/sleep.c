@@ -72,7 +72,8 @@ static Sleeper *own_terms(const Agent *agent) {
                               .room = agent->room,
                               .boot_usec = settings->boot_usec,
                               .min_hosts = settings->min_hosts,
-                              .spare_hosts = settings->spare_share + agent->settings->spare_hosts };
+                              .spare_hosts = settings->spare_share + agent->settings->spare_hosts,
+                              .n_losses = agent->settings->spare_hosts };
         return sleeper;
 }
 

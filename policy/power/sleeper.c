@@ -23,7 +23,8 @@ DEFINE_SCHEMA(sleeper_schema,
               DOUBLE_FIELD("SpareHosts", Sleeper, spare_hosts),
               TIME_FIELD("SinceUSec", Sleeper, since_usec),
               TIME_FIELD("StateUSec", Sleeper, state_usec),
-              STRING_FIELD("Detail", Sleeper, detail));
+              STRING_FIELD("Detail", Sleeper, detail),
+              U32_FIELD("Losses", Sleeper, n_losses));
 
 DEFINE_SCHEMA(sleep_period_schema,
               SleepPeriod,

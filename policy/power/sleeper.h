@@ -22,6 +22,7 @@ typedef struct Sleeper {
         usec_t boot_usec;
         uint32_t min_hosts;
         double spare_hosts; /* free room to keep awake, in hosts of its own size */
+        uint32_t n_losses;  /* its SpareHosts=, which is part of that, and is also judged VM by VM */
 
         /* For this host's own use. A peer that receives them ignores them. */
         usec_t since_usec; /* when it fell asleep */

@@ -37,6 +37,7 @@ static void reservation_free(void *pointer) {
 
         free(reservation->peer);
         record_unref(reservation->request.vm);
+        free(reservation->request.vm_name);
         free(reservation->answer.detail);
         free(reservation);
 }
@@ -149,9 +150,15 @@ static RoomAnswer quote(Agent *agent, const RoomRequest *request, Resources more
         return answer;
 }
 
-static Reservation *find_reservation(const Agent *agent, const char *peer, uint64_t id) {
+static bool is_for(const Reservation *reservation, const char *vm_name) {
+        return !isempty(vm_name) && streq(reservation->request.vm_name, vm_name);
+}
+
+/* A VM with a name has one reservation here at most, whichever hosts have asked for it. */
+static Reservation *find_reservation(const Agent *agent, const char *peer, const RoomRequest *request) {
         LIST_FOREACH(Reservation, reservation, reservations_of(agent))
-                if (reservation->request.id == id && streq(reservation->peer, peer))
+                if ((reservation->request.id == request->id && streq(reservation->peer, peer)) ||
+                    is_for(reservation, request->vm_name))
                         return reservation;
         return NULL;
 }
@@ -169,6 +176,9 @@ static bool is_within_limits(const Agent *agent, const char *peer, const RoomReq
         if (record_bytes(request->vm) > VM_SETTINGS_BYTES_MAX)
                 return error_set(
                         why, false, "The VM's settings take over %s.", FORMAT_SIZE(VM_SETTINGS_BYTES_MAX));
+        if (strlen(strempty(request->vm_name)) > PLACED_NAME_BYTES_MAX)
+                return error_set(
+                        why, false, "The VM's name is longer than %d bytes.", PLACED_NAME_BYTES_MAX);
         return request->size.vcpus > 0 && request->size.memory_bytes > 0;
 }
 
@@ -186,8 +196,21 @@ static void add_reservation(Agent *agent, const char *peer, const RoomRequest *r
                 xstrdup(peer), *request, { request->size, request->vm }, { request->id, SEARCH_CLEARING }
         };
         reservation->request.vm = record_ref(request->vm);
+        reservation->held.vm_name = reservation->request.vm_name = xstrdup(request->vm_name);
         g_ptr_array_add(reservations_of(agent), reservation);
         g_ptr_array_add(agent->held_room, &reservation->held);
+        recount(agent);
+}
+
+static void remove_reservation(Agent *agent, Reservation *reservation) {
+        GPtrArray *reservations = reservations_of(agent);
+
+        g_ptr_array_remove(agent->held_room, &reservation->held);
+        g_ptr_array_remove(reservations, reservation);
+        if (reservations->len == 0) {
+                mover_cancel(agent, REASON_ROOM, "The room is no longer wanted.");
+                decision_put_in_force(agent, REASON_ROOM, NULL);
+        }
         recount(agent);
 }
 
@@ -199,11 +222,15 @@ static bool can_place(const Agent *agent, const RoomRequest *request, Error *why
 }
 
 void make_room_requested(Agent *agent, const char *peer, const RoomRequest *request) {
-        Reservation *reservation = find_reservation(agent, peer, request->id);
+        Reservation *reservation = find_reservation(agent, peer, request);
         bool possible = targets_check_own_host(agent, NULL) == REFUSAL_NONE &&
                         resources_fit(request->size, agent->room);
         Error why = { "It can hold no room now." };
         RoomAnswer answer;
+
+        /* A VM that is placed again gives its room up and claims it afresh, so its time starts anew. */
+        if (request->step == ROOM_STEP_CLAIM && reservation && is_for(reservation, request->vm_name))
+                remove_reservation(agent, TAKE_PTR(reservation));
 
         if (request->step == ROOM_STEP_RELEASE && reservation) {
                 reservation->until_usec = 1;
@@ -222,22 +249,30 @@ void make_room_requested(Agent *agent, const char *peer, const RoomRequest *requ
         }
 }
 
-static void take_reserved_room(Agent *agent, const Vm *vm) {
+/* Unless one has the VM's name, nothing says which it was meant for. The smallest that holds it is the
+ * likeliest. */
+static Reservation *reservation_for(const Agent *agent, const Vm *vm) {
         Reservation *best = NULL;
 
-        if (annotations_of(agent, vm->life.vm_id)->suspend_state != SUSPEND_NONE)
-                return;
-
-        /* Nothing says which reservation a VM was meant for. The smallest that holds it is the likeliest. */
-        LIST_FOREACH(Reservation, reservation, reservations_of(agent))
-                if (reservation->answer.state == SEARCH_HELD &&
-                    resources_fit(vm->life.size, reservation->held.size) &&
+        LIST_FOREACH(Reservation, reservation, reservations_of(agent)) {
+                if (reservation->answer.state != SEARCH_HELD)
+                        continue;
+                if (is_for(reservation, vm->life.name))
+                        return reservation;
+                if (resources_fit(vm->life.size, reservation->held.size) &&
                     (!reservation->request.vm ||
                      list_equal(reservation->request.vm->affinity, vm->settings->affinity) ||
                      list_length(reservation->request.vm->affinity) == 0) &&
                     (!best || reservation->held.size.memory_bytes < best->held.size.memory_bytes))
                         best = reservation;
-        if (!best)
+        }
+        return best;
+}
+
+static void take_reserved_room(Agent *agent, const Vm *vm) {
+        Reservation *best = reservation_for(agent, vm);
+
+        if (!best || annotations_of(agent, vm->life.vm_id)->suspend_state != SUSPEND_NONE)
                 return;
 
         best->held.size = resources_sub(best->held.size, vm->life.size);
@@ -295,13 +330,7 @@ static void run(Agent *agent) {
                         continue;
                 }
 
-                g_ptr_array_remove(agent->held_room, &reservation->held);
-                g_ptr_array_remove_index(reservations, i);
-                if (reservations->len == 0) {
-                        mover_cancel(agent, REASON_ROOM, "The room is no longer wanted.");
-                        decision_put_in_force(agent, REASON_ROOM, NULL);
-                }
-                recount(agent);
+                remove_reservation(agent, reservation);
         }
 }
 

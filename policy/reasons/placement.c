@@ -153,11 +153,29 @@ static GPtrArray *rank_hosts(const Agent *agent,
                              Resources size,
                              const char *group,
                              const VmSettings *settings,
+                             PlacedRoom placed,
                              Error *why) {
         _cleanup_plan_ Plan *plan = plan_for_new_vm(agent);
         NewVm vm = { now_usec, size, lifetime_of_new_vm_seconds(agent, now_usec, size, group) };
+        const Target *holder = NULL;
 
-        return plan_rank_for_new_vm(plan, size, settings, score, &vm, why);
+        /* The room that is held for this very VM is free for it. */
+        TARGET_FOREACH(target, plan)
+                if (placed.host && streq(target->name, placed.host) && target->eligibility == ELIGIBLE) {
+                        target->taken = resources_sub(target->taken, placed.size);
+                        target->free = target_unplanned_room(target);
+                        holder = target;
+                }
+
+        GPtrArray *hosts = plan_rank_for_new_vm(plan, size, settings, score, &vm, why);
+
+        /* The same question gets the same answer. The holder checks the rules, since only it can tell the
+         * VM's own booking from another's. */
+        if (holder && resources_equal(placed.size, size)) {
+                g_ptr_array_remove(hosts, (void *) holder->name);
+                g_ptr_array_insert(hosts, 0, (void *) holder->name);
+        }
+        return hosts;
 }
 
 size_t placement_rank_hosts(const Agent *agent,
@@ -166,7 +184,7 @@ size_t placement_rank_hosts(const Agent *agent,
                             const char *group,
                             const char **ret,
                             size_t limit) {
-        g_autoptr(GPtrArray) hosts = rank_hosts(agent, now_usec, size, group, NULL, NULL);
+        g_autoptr(GPtrArray) hosts = rank_hosts(agent, now_usec, size, group, NULL, (PlacedRoom){ 0 }, NULL);
         size_t count = MIN(limit, hosts->len);
 
         for (size_t i = 0; i < count; i++)
@@ -192,8 +210,15 @@ int placement_reserve(Agent *agent, const VmInfo *info, const RequestOptions *op
         if (!isempty(why.message))
                 return error_set(error, -EINVAL, "The VM's metadata has a wrong setting: %s", why.message);
 
+        const char *name = strlen(strempty(info->name)) <= PLACED_NAME_BYTES_MAX ? info->name : NULL;
         _cleanup_free_ char *group = vm_group_of(info, settings);
-        g_autoptr(GPtrArray) hosts = rank_hosts(agent, agent->now_usec, info->size, group, settings, &why);
+        g_autoptr(GPtrArray) hosts = rank_hosts(agent,
+                                                agent->now_usec,
+                                                info->size,
+                                                group,
+                                                settings,
+                                                room_search_find_placed(agent, name),
+                                                &why);
         if (hosts->len == 0 && !isempty(why.message))
                 return error_set(
                         error, -EPERM, "The VM's rules allow no host that has room. %s", why.message);
@@ -212,5 +237,5 @@ int placement_reserve(Agent *agent, const VmInfo *info, const RequestOptions *op
         RequestOptions room = { .for_usec = options->for_usec > 0 ? options->for_usec : DEFAULT_HOLD_USEC,
                                 .dry_run = options->dry_run,
                                 .size = info->size };
-        return room_search_reserve(agent, &room, settings, hosts, answer);
+        return room_search_reserve(agent, &room, name, settings, hosts, answer);
 }

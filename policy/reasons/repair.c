@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The reason "repair": mends a broken rule by a move. A hard rule is worth any cost. A soft one is worth a
- * move if the VM will live long enough for it to pay. */
+ * move if the VM will live long enough for it to pay. It also watches SpareHosts=, which no move mends. */
+
+#include "policy/reasons/repair.h"
 
 #include <math.h>
 
 #include "base/alloc.h"
 #include "policy/fleet/forecast.h"
+#include "policy/fleet/spare-hosts.h"
 #include "policy/reasons/decision.h"
 #include "policy/reasons/ops.h"
 #include "policy/reasons/proposal.h"
@@ -21,6 +24,7 @@
 
 typedef struct RepairState {
         usec_t split_usec; /* since when a group has been split over hosts, or 0 */
+        SpareHostsWatch spares;
 } RepairState;
 
 static RepairState *state_of(const Agent *agent) {
@@ -132,8 +136,24 @@ static void run(Agent *agent) {
         proposal_decide(agent, REASON_REPAIR, &best);
 }
 
+bool repair_lacks_spare_hosts(const Agent *agent, Error *what) {
+        const Error *lack = &state_of(agent)->spares.lack;
+
+        return !isempty(lack->message) && error_set(what, true, "%s", lack->message);
+}
+
+static void on_notice(Agent *agent, const Notice *notice) {
+        spare_hosts_on_notice(&state_of(agent)->spares, notice);
+}
+
+static usec_t watch_spares(Agent *agent) {
+        return spare_hosts_poll(agent, &state_of(agent)->spares);
+}
+
 static void *state_new(_unused_ Agent *agent) {
         return new0(RepairState, 1);
 }
 
-const ReasonOps repair_ops = { .state_new = state_new, .state_free = free, .run = run };
+const ReasonOps repair_ops = {
+        .state_new = state_new, .state_free = free, .on_notice = on_notice, .run = run, .poll = watch_spares
+};

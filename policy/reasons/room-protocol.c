@@ -23,7 +23,8 @@ DEFINE_SCHEMA(room_request_schema,
               STRUCT_FIELD("Size", RoomRequest, size, resources_schema),
               U32_FIELD("Priority", RoomRequest, priority),
               U64_FIELD("HoldUSec", RoomRequest, hold_usec),
-              RECORD_FIELD("VM", RoomRequest, vm, vm_settings_schema));
+              RECORD_FIELD("VM", RoomRequest, vm, vm_settings_schema),
+              STRING_FIELD("VMName", RoomRequest, vm_name));
 
 DEFINE_SCHEMA(room_answer_schema,
               RoomAnswer,

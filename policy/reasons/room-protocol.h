@@ -28,6 +28,7 @@ typedef struct RoomRequest {
         uint32_t priority;
         usec_t hold_usec;
         VmSettings *vm; /* as in a RoomSearch */
+        char *vm_name;  /* likewise; a claim replaces any other for that name, and a release frees it */
 } RoomRequest;
 
 typedef struct RoomAnswer {

@@ -8,6 +8,8 @@
 #include <math.h>
 
 #include "base/alloc.h"
+#include "policy/fleet/targets.h"
+#include "policy/host/room.h"
 #include "policy/reasons/make-room.h"
 
 #define QUOTES_USEC (2 * USEC_PER_SEC)
@@ -33,11 +35,13 @@ DEFINE_SCHEMA(search_schema,
               U64_FIELD("HoldUSec", RoomSearch, hold_usec),
               TIME_FIELD("EndedUSec", RoomSearch, ended_usec),
               STRING_FIELD("Detail", RoomSearch, detail),
-              RECORD_FIELD("VM", RoomSearch, vm, vm_settings_schema));
+              RECORD_FIELD("VM", RoomSearch, vm, vm_settings_schema),
+              STRING_FIELD("VMName", RoomSearch, vm_name));
 
 typedef struct Quote {
         char *host;
         RoomAnswer *answer;
+        bool lacks_cpus; /* for one VM that takes all the room */
 } Quote;
 
 /* A search, with what is needed to go on with it. */
@@ -88,16 +92,23 @@ const RoomSearch *room_search_at(const Agent *agent, size_t index) {
         return index < searches->len ? ((const SearchProgress *) searches->pdata[index])->search : NULL;
 }
 
-static void ask(Agent *agent, const RoomSearch *search, const char *host, RoomStep step) {
+static void
+send_request(Agent *agent, const RoomSearch *search, const char *host, RoomStep step, const char *vm_name) {
         _cleanup_record_ RoomRequest *request = record_new(&room_request_schema);
 
         *request = (RoomRequest){ search->id,        step,
                                   search->size,      search->priority,
-                                  search->hold_usec, record_ref(search->vm) };
+                                  search->hold_usec, record_ref(search->vm),
+                                  xstrdup(vm_name) };
         if (streq(host, agent->name))
                 make_room_requested(agent, NULL, request);
         else
                 actions_send(agent->actions, host, request);
+}
+
+/* A late release must not free the room of a later search for the same VM, so it goes by the id alone. */
+static void ask(Agent *agent, const RoomSearch *search, const char *host, RoomStep step) {
+        send_request(agent, search, host, step, step == ROOM_STEP_CLAIM ? search->vm_name : NULL);
 }
 
 static void update(Agent *agent,
@@ -122,7 +133,11 @@ static void update(Agent *agent,
         agent_wake_reasons(agent);
 }
 
-static int add_search(Agent *agent, const RequestOptions *options, const VmSettings *vm, Answer *answer) {
+static int add_search(Agent *agent,
+                      const RequestOptions *options,
+                      const char *vm_name,
+                      const VmSettings *vm,
+                      Answer *answer) {
         if (options->size.vcpus == 0 || options->size.memory_bytes == 0)
                 return error_set(&answer->error, -EINVAL, "Room needs both vCPUs and memory.");
         if (agent->room_searches->len >= SEARCHES_MAX)
@@ -141,7 +156,8 @@ static int add_search(Agent *agent, const RequestOptions *options, const VmSetti
                               .priority = options->priority,
                               .dry_run = options->dry_run,
                               .hold_usec = options->for_usec > 0 ? options->for_usec : DEFAULT_HOLD_USEC,
-                              .vm = record_ref(vm) };
+                              .vm = record_ref(vm),
+                              .vm_name = xstrdup(vm_name) };
         g_ptr_array_add(agent->room_searches, progress);
         answer->job_id = progress->search->id;
         actions_announce(agent->actions, TOPIC_SEARCH, NULL, progress->search);
@@ -149,7 +165,7 @@ static int add_search(Agent *agent, const RequestOptions *options, const VmSetti
 }
 
 int room_search_begin(Agent *agent, const RequestOptions *options, Answer *answer) {
-        int r = add_search(agent, options, NULL, answer);
+        int r = add_search(agent, options, NULL, NULL, answer);
         if (r < 0)
                 return r;
 
@@ -161,19 +177,19 @@ int room_search_begin(Agent *agent, const RequestOptions *options, Answer *answe
         return 0;
 }
 
+static void end_search(Agent *agent, SearchProgress *progress, const char *why) {
+        if (progress->search->state == SEARCH_CLEARING || progress->search->state == SEARCH_HELD)
+                ask(agent, progress->search, progress->search->host, ROOM_STEP_RELEASE);
+        update(agent, progress, SEARCH_FAILED, NULL, &(RoomAnswer){ .detail = (char *) why });
+}
+
 int room_search_release(Agent *agent, uint64_t id, Answer *answer) {
         SearchProgress *progress = find_search(agent, id);
 
         if (!progress)
                 return error_set(
                         &answer->error, -ENOENT, "This host has no request for room %016" PRIx64 ".", id);
-        if (progress->search->state == SEARCH_CLEARING || progress->search->state == SEARCH_HELD)
-                ask(agent, progress->search, progress->search->host, ROOM_STEP_RELEASE);
-        update(agent,
-               progress,
-               SEARCH_FAILED,
-               NULL,
-               &(RoomAnswer){ .detail = (char *) "The operator released the room." });
+        end_search(agent, progress, "The operator released the room.");
         return 0;
 }
 
@@ -187,6 +203,8 @@ static Quote *find_quote(const SearchProgress *progress, const char *host) {
 static bool is_cheaper(const Quote *a, const Quote *b) {
         if (a->answer->suspensions != b->answer->suspensions)
                 return a->answer->suspensions < b->answer->suspensions;
+        if (a->lacks_cpus != b->lacks_cpus)
+                return b->lacks_cpus;
         if (a->answer->cost_seconds != b->answer->cost_seconds)
                 return a->answer->cost_seconds < b->answer->cost_seconds;
         return a->answer->gap != b->answer->gap ? a->answer->gap < b->answer->gap
@@ -226,17 +244,75 @@ static void try_cheapest(Agent *agent, SearchProgress *progress) {
         progress->repeat_usec = 0;
 }
 
+/* This host's search for a VM of that name, while it claims or holds room. */
+static SearchProgress *find_placing(const Agent *agent, const char *vm_name) {
+        LIST_FOREACH(SearchProgress, progress, agent->room_searches) {
+                const RoomSearch *search = progress->search;
+
+                if (!isempty(vm_name) && streq(search->vm_name, vm_name) &&
+                    (search->state == SEARCH_CLEARING ||
+                     (search->state == SEARCH_HELD &&
+                      agent->now_usec < usec_add(search->ended_usec, search->hold_usec))))
+                        return progress;
+        }
+        return NULL;
+}
+
+PlacedRoom room_search_find_placed(const Agent *agent, const char *vm_name) {
+        if (isempty(vm_name))
+                return (PlacedRoom){ 0 };
+
+        LIST_FOREACH(const HeldRoom, held, agent->held_room)
+                if (streq(held->vm_name, vm_name) && held->size.vcpus > 0)
+                        return (PlacedRoom){ agent->name, held->size };
+        LIST_FOREACH(const Peer, peer, agent->peers)
+                LIST_FOREACH(const PlacedVm, placed, profile_of(peer)->placed)
+                        if (streq(placed->name, vm_name))
+                                return (PlacedRoom){ peer->name, placed->size };
+
+        /* A host that has only just been asked, or is of the first release, lists nothing. */
+        const SearchProgress *progress = find_placing(agent, vm_name);
+        const Peer *peer = progress ? agent_peer(agent, progress->search->host) : NULL;
+        return progress ? (PlacedRoom){ peer ? peer->name : agent->name, progress->search->size }
+                        : (PlacedRoom){ 0 };
+}
+
+/* Has the search begin again, with no quotes. */
+static void renew(SearchProgress *progress, usec_t hold_usec) {
+        RoomSearch *search = record_copy(progress->search);
+
+        search->hold_usec = hold_usec;
+        record_unref(progress->search);
+        progress->search = search;
+        g_ptr_array_set_size(progress->quotes, 0);
+}
+
 int room_search_reserve(Agent *agent,
                         const RequestOptions *options,
+                        const char *vm_name,
                         const VmSettings *vm,
                         const GPtrArray *hosts,
                         Answer *answer) {
-        int r = add_search(agent, options, vm, answer);
-        if (r < 0)
-                return r;
+        const char *first = hosts->pdata[0], *holder = room_search_find_placed(agent, vm_name).host;
+        SearchProgress *before = options->dry_run ? NULL : find_placing(agent, vm_name), *progress = before;
+
+        if (before && streq(before->search->host, first) && record_equal(before->search->vm, vm) &&
+            resources_equal(before->search->size, options->size)) {
+                renew(before, options->for_usec);
+                answer->job_id = before->search->id;
+        } else {
+                int r = add_search(agent, options, vm_name, vm, answer);
+                if (r < 0)
+                        return r;
+
+                progress = find_search(agent, answer->job_id);
+                if (before)
+                        end_search(agent, before, "The VM was placed again.");
+                if (holder && !options->dry_run && !streq(holder, first))
+                        send_request(agent, progress->search, holder, ROOM_STEP_RELEASE, vm_name);
+        }
 
         /* Free room has no price, so the quotes only keep the order. */
-        SearchProgress *progress = find_search(agent, answer->job_id);
         LIST_FOREACH(const char, host, hosts) {
                 Quote *quote = new0(Quote, 1);
 
@@ -246,6 +322,14 @@ int room_search_reserve(Agent *agent,
         }
         try_cheapest(agent, progress);
         return 0;
+}
+
+static bool lacks_cpus(const Agent *agent, const char *peer_name, Resources size) {
+        _cleanup_plan_ Plan *plan = plan_for_new_vm(agent);
+        const Peer *peer = peer_name ? agent_peer(agent, peer_name) : NULL;
+        const Target *target = peer ? plan_target(plan, peer) : plan_own_host(plan);
+
+        return target && target_lacks_cpus(target, size.vcpus);
 }
 
 void room_search_answered(Agent *agent, const char *peer, const RoomAnswer *answer) {
@@ -259,7 +343,9 @@ void room_search_answered(Agent *agent, const char *peer, const RoomAnswer *answ
         if (progress->search->state == SEARCH_ASKING && !find_quote(progress, host)) {
                 Quote *quote = new0(Quote, 1);
 
-                *quote = (Quote){ xstrdup(host), record_ref(answer) };
+                *quote = (Quote){ xstrdup(host),
+                                  record_ref(answer),
+                                  lacks_cpus(agent, peer, progress->search->size) };
                 g_ptr_array_add(progress->quotes, quote);
                 agent_wake_reasons(agent);
         } else if (!streq(progress->search->host, host)) {

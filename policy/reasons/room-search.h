@@ -23,6 +23,7 @@ typedef struct RoomSearch {
         usec_t ended_usec; /* when it was held, quoted or given up */
         char *detail;      /* which VMs make way, or why there is no room */
         VmSettings *vm;    /* of the one new VM that is being placed, for which nothing makes way; or NULL */
+        char *vm_name;     /* of that VM, if it has one */
 } RoomSearch;
 
 extern const Schema search_schema;
@@ -34,9 +35,20 @@ const RoomSearch *room_search_at(const Agent *agent, size_t index);
 
 /* Begins a search for options->size, for which VMs may be moved or suspended, and sets answer->job_id. */
 int room_search_begin(Agent *agent, const RequestOptions *options, Answer *answer);
-/* Reserves room for a new VM on the first host in the list of names that still has enough free. */
+/* Where room is held for a new VM. */
+typedef struct PlacedRoom {
+        const char *host; /* NULL if nowhere */
+        Resources size;
+} PlacedRoom;
+
+/* Returns the room that this host or a peer holds for a new VM of that name. It borrows the host's name. */
+PlacedRoom room_search_find_placed(const Agent *agent, const char *vm_name);
+/* Reserves room for a new VM on the first host in the list of names that still has enough free, in place of
+ * any that is held for `vm_name`, which may be empty. If that is just what this host has asked for before,
+ * it is still the same search. */
 int room_search_reserve(Agent *agent,
                         const RequestOptions *options,
+                        const char *vm_name,
                         const VmSettings *vm,
                         const GPtrArray *hosts,
                         Answer *answer);

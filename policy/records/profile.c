@@ -3,6 +3,11 @@
 
 #include "policy/records/profile.h"
 
+DEFINE_SCHEMA(placed_vm_schema,
+              PlacedVm,
+              STRING_FIELD("Name", PlacedVm, name),
+              STRUCT_FIELD("Size", PlacedVm, size, resources_schema));
+
 DEFINE_SCHEMA(profile_schema,
               Profile,
               U64_FIELD("Serial", Profile, serial),
@@ -16,4 +21,5 @@ DEFINE_SCHEMA(profile_schema,
               BOOL_FIELD("Recalling", Profile, recalling),
               U64_FIELD("HugePageBytes", Profile, huge_page_bytes),
               U64_FIELD("FreeOrdinaryBytes", Profile, free_memory.ordinary_bytes),
-              U64_FIELD("FreeHugePageBytes", Profile, free_memory.huge_bytes));
+              U64_FIELD("FreeHugePageBytes", Profile, free_memory.huge_bytes),
+              LIST_FIELD("Placed", Profile, placed, placed_vm_schema));

@@ -12,6 +12,16 @@ typedef struct MemoryKinds {
         uint64_t huge_bytes;
 } MemoryKinds;
 
+/* A new VM for which "larsctl place" has had room held. */
+typedef struct PlacedVm {
+        char *name;
+        Resources size;
+} PlacedVm;
+
+/* The most that a Profile lists, and the longest name that tells one apart. */
+#define PLACED_VMS_MAX 256
+#define PLACED_NAME_BYTES_MAX 255
+
 typedef struct Profile {
         uint64_t serial; /* rises for as long as the sender runs */
         char *labels;
@@ -21,9 +31,10 @@ typedef struct Profile {
         bool overloaded;
         bool crowded; /* drains have booked more moves than it has slots */
         bool draining;
-        bool recalling; /* it wants the VMs back that its drain sent away */
+        bool recalling;           /* it wants the VMs back that its drain sent away */
         uint64_t huge_page_bytes; /* 0 if it has none, or is too old to say */
         MemoryKinds free_memory;  /* beside its VMs and its bookings, if it has huge pages */
+        GPtrArray *placed;        /* PlacedVm: those that have a name, and are yet to start */
 } Profile;
 
-extern const Schema profile_schema;
+extern const Schema profile_schema, placed_vm_schema;

@@ -41,7 +41,8 @@ MemoryKinds huge_pages_free_here(const Agent *agent, const Move *except) {
 
         LIST_FOREACH(const Vm, vm, agent->vms)
                 memory_kinds_add(&taken, vm->info->needs, vm->info->size);
-        return memory_left((MemoryKinds){ room_ordinary_memory_bytes(agent), agent->host.huge_page_bytes }, taken);
+        return memory_left((MemoryKinds){ room_ordinary_memory_bytes(agent), agent->host.huge_page_bytes },
+                           taken);
 }
 
 MemoryKinds huge_pages_free_on(const Peer *peer) {
@@ -84,10 +85,14 @@ Refusal huge_pages_check_move(const Agent *agent, const Vm *vm, const Destinatio
         memory_kinds_add(&wanted, vm->info->needs, vm->life.size);
         if (destination->assignments)
                 LIST_FOREACH(const Vm, other, agent->vms)
-                        if (other != vm && !other->move && destination_of(agent, destination, other) == target)
+                        if (other != vm && !other->move &&
+                            destination_of(agent, destination, other) == target)
                                 memory_kinds_add(&planned, other->info->needs, other->life.size);
-        return check_memory(target->name, profile_of(target)->huge_page_bytes,
-                            memory_left(huge_pages_free_on(target), planned), wanted, why);
+        return check_memory(target->name,
+                            profile_of(target)->huge_page_bytes,
+                            memory_left(huge_pages_free_on(target), planned),
+                            wanted,
+                            why);
 }
 
 Refusal huge_pages_check_offer(const Agent *agent, const Move *move, Error *why) {

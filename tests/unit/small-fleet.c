@@ -53,7 +53,8 @@ SmallFleet small_fleet_draw(uint64_t seed) {
                 SmallVm *vm = &small.vms[i];
                 SmallPeer *peer = &small.peers[random_below(&random, small.n_peers)];
 
-                *vm = copies && i > 0 && random_chance(&random, 0.6) ? vm[-1] : draw_vm(&random, rules, huge_pages);
+                *vm = copies && i > 0 && random_chance(&random, 0.6) ? vm[-1]
+                                                                     : draw_vm(&random, rules, huge_pages);
                 peer->vcpus += vm->vcpus;
                 peer->gib += vm->gib;
                 peer->huge_gib += vm->in_huge_pages ? vm->gib : 0;
@@ -77,7 +78,8 @@ SmallFleet small_fleet_draw(uint64_t seed) {
 
 /* --- Building. Each peer also runs one pinned VM of 1 vCPU and 1 GiB. --- */
 
-static void add_rule(GString *settings, const char *vm, const char *key, const char *prefix, unsigned group) {
+static void
+add_rule(GString *settings, const char *vm, const char *key, const char *prefix, unsigned group) {
         if (group > 0)
                 g_string_append_printf(settings, "; VM %s.%s=%s%u", vm, key, prefix, group);
 }
@@ -85,12 +87,17 @@ static void add_rule(GString *settings, const char *vm, const char *key, const c
 static char *settings_of(const SmallFleet *small) {
         GString *settings = g_string_new("Policy.Goal=maintenance; Agent.Mode=advise; VM on-*.Pin=yes");
 
-        g_string_append_printf(settings, "; Overload.CPU=%d%%; Host.VCPUs=64; Host.Memory=256G", BUSY_PERCENT);
+        g_string_append_printf(
+                settings, "; Overload.CPU=%d%%; Host.VCPUs=64; Host.Memory=256G", BUSY_PERCENT);
         for (size_t i = 0; i < small->n_vms; i++) {
                 const SmallVm *vm = &small->vms[i];
                 _cleanup_free_ char *name = xasprintf("vm%zu", i);
 
-                add_rule(settings, name, vm->apart_is_soft ? "PreferApart" : "KeepApart", "apart", vm->apart_group);
+                add_rule(settings,
+                         name,
+                         vm->apart_is_soft ? "PreferApart" : "KeepApart",
+                         "apart",
+                         vm->apart_group);
                 add_rule(settings, name, "KeepWith", "with", vm->with_group);
                 add_rule(settings, name, "Hosts", "label", vm->needs_label);
                 if (vm->pinned)
@@ -108,8 +115,10 @@ static char *settings_of(const SmallFleet *small) {
 static void build_peer(TestFleet *fleet, const SmallPeer *peer, const char *name) {
         TestHost *host = scenario_host(fleet, name);
         _cleanup_free_ char *vm = xasprintf("on-%s", name),
-                            *settings = xasprintf("Host.VCPUs=%u; Host.Memory=0; Host.MemoryReserve=0%%; Host.MemoryReserveMin=0; Host.Labels=%s",
-                                                  peer->vcpus + 1, peer->has_label ? "label1" : "other");
+                            *settings = xasprintf("Host.VCPUs=%u; Host.Memory=0; Host.MemoryReserve=0%%; "
+                                                  "Host.MemoryReserveMin=0; Host.Labels=%s",
+                                                  peer->vcpus + 1,
+                                                  peer->has_label ? "label1" : "other");
 
         host->info.cpus = peer->cpus;
         host->info.memory_bytes = (peer->gib + 1) * GIB;
@@ -118,7 +127,8 @@ static void build_peer(TestFleet *fleet, const SmallPeer *peer, const char *name
         scenario_configure(fleet, name, settings);
         scenario_start(fleet, name, vm, 1, 1);
         if (peer->in_maintenance)
-                scenario_ask(fleet, name, REQUEST_DRAIN, NULL, NULL, (RequestOptions){ .for_usec = HOURS(24) });
+                scenario_ask(
+                        fleet, name, REQUEST_DRAIN, NULL, NULL, (RequestOptions){ .for_usec = HOURS(24) });
 }
 
 static void build_vm(TestFleet *fleet, const SmallVm *small, const char *name) {
@@ -142,8 +152,12 @@ static void teach(Agent *agent, const SmallFleet *small) {
                 for (size_t peer = 0; peer < small->n_peers; peer++)
                         if (small->vms[i].refused_by[peer] ||
                             (small->vms[i].in_huge_pages && small->peers[peer].huge_gib == 0))
-                                backoff_remember(agent, vm, (char[]){ (char) ('b' + peer), 0 }, MECHANISM_LIVE,
-                                                 REFUSAL_NETWORK, "It lacks something.");
+                                backoff_remember(agent,
+                                                 vm,
+                                                 (char[]){ (char) ('b' + peer), 0 },
+                                                 MECHANISM_LIVE,
+                                                 REFUSAL_NETWORK,
+                                                 "It lacks something.");
         }
 }
 
@@ -177,7 +191,8 @@ static bool peer_holds(const SmallFleet *small, const SmallPlan *plan, size_t co
                         busy_cpus += small->vms[i].busy_cpus;
                         gib[small->vms[i].in_huge_pages] += small->vms[i].gib;
                 }
-        return vcpus <= peer->vcpus && gib[false] <= peer->gib - peer->huge_gib && gib[true] <= peer->huge_gib &&
+        return vcpus <= peer->vcpus && gib[false] <= peer->gib - peer->huge_gib &&
+               gib[true] <= peer->huge_gib &&
                (vcpus + 1 <= peer->cpus || 100 * busy_cpus <= BUSY_PERCENT * peer->cpus);
 }
 

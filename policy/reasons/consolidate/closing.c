@@ -8,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "policy/fleet/forecast.h"
+#include "policy/fleet/spare-hosts.h"
 #include "policy/fleet/summaries.h"
 
 /* A closed host keeps its place until another is this much cheaper. */
@@ -66,6 +67,22 @@ static bool fits_on_the_others(const Closing *closing, const Target *source) {
                         staying[n_staying++] = host;
         }
         return plan_first_fit(staying, n_staying, source->summary->vm_sizes);
+}
+
+/* Whether the hosts that stay could still lose SpareHosts= of their number, with the room that the plan has
+ * left them. */
+static bool keeps_spare_hosts(const Closing *closing) {
+        uint32_t n_losses = closing->plan->agent->settings->spare_hosts;
+
+        if (n_losses == 0)
+                return true;
+
+        g_autoptr(GPtrArray) staying = g_ptr_array_new();
+        LIST_FOREACH(Target, host, closing->hosts)
+                if (host->peer && !g_ptr_array_find(closing->spared, host, NULL))
+                        g_ptr_array_add(staying, host);
+        return !spare_hosts_find_unspared(
+                closing->plan, staying, n_losses, (Resources){ UINT64_MAX, UINT64_MAX });
 }
 
 /* In a fleet whose free room is in small pieces, this saves ranking the hosts at all. */
@@ -130,9 +147,11 @@ static void take_hosts_away(Closing *closing, Spare spare) {
                 if (spared)
                         g_ptr_array_add(closing->spared, host);
                 if (!host->peer) {
-                        rank->surplus = spared;
+                        rank->surplus = spared && keeps_spare_hosts(closing);
                         rank->spare_hosts = spare_in_hosts(left, agent->room);
-                        if (enough && rank->n_ahead == 0)
+                        if (spared && !rank->surplus)
+                                rank->rationale = RATIONALE_NO_SPARE;
+                        else if (enough && rank->n_ahead == 0)
                                 rank->rationale = RATIONALE_NO_FIT;
                         break;
                 }
@@ -338,7 +357,7 @@ static bool assign(const Closing *closing, TargetScorer scorer, LearnedPolicy *l
 
                 plan_assign(plan, vm, choice.peer);
         }
-        return true;
+        return keeps_spare_hosts(closing);
 }
 
 bool closing_assign_targets(Closing *closing) {

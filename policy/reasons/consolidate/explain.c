@@ -43,6 +43,10 @@ static char *explain_open(const Agent *agent, const Evaluation *evaluation) {
         case RATIONALE_NO_FIT:
                 return xstrdup("This host is needed: the other busy hosts have room enough in all, but in "
                                "pieces too small for its VMs.");
+        case RATIONALE_NO_SPARE:
+                return xstrdup(
+                        "This host is needed for SpareHosts=: without it, the VMs of a host that is lost "
+                        "wouldn't all fit on the other busy hosts.");
         case RATIONALE_MAINTENANCE:
                 return xstrdup("This host is in maintenance, and takes no VMs until 'larsctl undrain'.");
         case RATIONALE_OTHER_GOAL:
@@ -119,7 +123,8 @@ static char *explain_waiting(const Agent *agent, const Evaluator *evaluator, con
                 return xasprintf("Moving would pay. %s", why.message);
         }
         case RATIONALE_NO_TARGET:
-                return xstrdup("Moving would pay, but no open host can take some of its VMs.");
+                return xasprintf("Moving would pay, but no open host can take some of its VMs%s.",
+                                 agent->settings->spare_hosts > 0 ? " and still keep SpareHosts=" : "");
         case RATIONALE_RETRYING:
                 return xasprintf("Moving would pay, but the last try went wrong; the next is in %s.",
                                  FORMAT_DURATION(usec_sub(evaluator->retry_usec, evaluation->time_usec)));
@@ -170,6 +175,7 @@ static const char *const remedies[RATIONALE_MOVING + 1] = {
                 "It would close if the fleet had more room to spare, or if this host had "
                 "fewer or shorter-lived VMs.",
         [RATIONALE_NO_FIT] = "It could close once its largest VMs end, or fit on another busy host.",
+        [RATIONALE_NO_SPARE] = "It could close once the largest VMs end, or with a lower SpareHosts=.",
         [RATIONALE_NEXT_IN_LINE] = "Moves are weighed once the other busy hosts have room for all its VMs.",
         [RATIONALE_BLOCKED] = "Moves are weighed once each of its VMs is free to move.",
         [RATIONALE_NOT_LASTING] = "More spare room in the fleet, steadier demand or a lower MigrationCost= "
