@@ -11,6 +11,7 @@
 #include "agent/storage/domain-disks.h"
 #include "base/alloc.h"
 #include "base/log.h"
+#include "policy/rules/preflight.h"
 
 /* A recent libvirt gives a domain's XML only once its incoming migration has ended, and fails after 30
  * seconds of waiting. 11.3 does that and 9.0 doesn't. Expecting it too early only shows such a domain later.
@@ -120,6 +121,16 @@ xml_would_wait(virDomainPtr domain, int reason, const DomainStateRequest *reques
         return true;
 }
 
+/* A refusal that follows from the XML alone says whether the definition has its cause too. Most VMs have no
+ * such need, and are spared the parsing. */
+static void note_defined_needs(VmInfo *info, const char *definition) {
+        _cleanup_record_ VmInfo *defined = NULL;
+
+        if (preflight_rules_out_a_mechanism(info->needs) &&
+            domain_xml_parse(definition, &defined, NULL) >= 0)
+                needs_note_defined(info->needs, defined->needs);
+}
+
 static int
 read_domain(virDomainPtr domain, const char *vm_id, const DomainStateRequest *request, DomainState *result) {
         _cleanup_free_ char *xml = NULL;
@@ -153,6 +164,8 @@ read_domain(virDomainPtr domain, const char *vm_id, const DomainStateRequest *re
         result->roster_entry = make_roster_entry(domain, vm_id, xml, persistent);
         if (!result->roster_entry)
                 return -EIO;
+        if (xml && persistent)
+                note_defined_needs(result->info, result->roster_entry->definition);
         if (xml)
                 find_state(domain, state, reason, request->ask_job, result);
         if (xml || !persistent)

@@ -6,8 +6,14 @@
 #include "agent/libvirt/xml.h"
 #include "policy/rules/preflight.h"
 
-/* Adds what a <domain> element shows of its VM's needs. Values that only the host knows are left empty. */
+/* Adds what a <domain> element shows of its VM's needs. Values that only the host knows are left empty.
+ * Their origin is ORIGIN_RUNNING; needs_add_defined() corrects that for a definition's. */
 void domain_needs_add(GPtrArray **needs, xmlNode *domain);
+
+/* Adds the addresses, ports, files and the like that the VM takes as it starts on a host. For a running VM,
+ * give its migratable XML: the plain one also shows what its host chose for it, which a target chooses anew.
+ */
+void domain_needs_add_for_start(GPtrArray **needs, xmlNode *domain);
 
 /* Returns the most memory that the guest can have. */
 uint64_t domain_memory_bytes(xmlNode *domain);

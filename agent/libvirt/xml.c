@@ -119,6 +119,16 @@ bool xml_lists(xmlNode *node, const char *path, const char *text) {
         return false;
 }
 
+void xml_remove(xmlNode *node, const char *path) {
+        g_autoptr(GPtrArray) nodes = xml_select(node, path);
+
+        /* One may lie within another. */
+        LIST_FOREACH(xmlNode, item, nodes)
+                xmlUnlinkNode(item);
+        LIST_FOREACH(xmlNode, item, nodes)
+                xmlFreeNode(item);
+}
+
 char *xml_format(xmlNode *node) {
         if (!node)
                 return NULL;

@@ -39,5 +39,8 @@ uint64_t xml_number(xmlNode *node, const char *expression);
 /* Whether one of the nodes that `path` selects has exactly this text. */
 bool xml_lists(xmlNode *node, const char *path, const char *text);
 
+/* Removes the elements and attributes that `path` selects. */
+void xml_remove(xmlNode *node, const char *path);
+
 /* Returns the node and all within it as a new string, or NULL for no node. */
 char *xml_format(xmlNode *node);

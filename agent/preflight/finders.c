@@ -5,6 +5,7 @@
 
 #include "agent/libvirt/virt.h"
 #include "agent/preflight/cpu-facts.h"
+#include "agent/preflight/hardware-facts.h"
 #include "agent/preflight/network-facts.h"
 #include "agent/preflight/ownership-facts.h"
 #include "agent/preflight/storage-facts.h"
@@ -60,6 +61,26 @@ static char *find_interface(_unused_ Hypervisor *hypervisor, const Need *need) {
 
 static char *find_network(Hypervisor *hypervisor, const Need *need) {
         return network_reach(hypervisor->connection, need->name);
+}
+
+static char *find_console_network(Hypervisor *hypervisor, const Need *need) {
+        return network_with_address(hypervisor->connection, need->name);
+}
+
+static char *find_port_group(Hypervisor *hypervisor, const Need *need) {
+        return network_port_group(hypervisor->connection, need->name);
+}
+
+static char *find_address(_unused_ Hypervisor *hypervisor, const Need *need) {
+        return own_address(need->name);
+}
+
+static char *find_port(_unused_ Hypervisor *hypervisor, const Need *need) {
+        return port_use(need->name);
+}
+
+static char *find_tap(_unused_ Hypervisor *hypervisor, const Need *need) {
+        return tap_use(need->name);
 }
 
 static char *find_storage(Hypervisor *hypervisor, const Need *need) {
@@ -124,6 +145,20 @@ static const struct {
         [NEED_MEDIUM] = { find_medium, true },
         [NEED_DISK_SERVER] = { find_server, true },
         [NEED_SAVE_DIRECTORY] = { find_save_directory, true },
+        [NEED_HARDWARE] = { find_hardware },
+        [NEED_ADDRESS] = { find_address },
+        [NEED_CONSOLE_NETWORK] = { find_console_network },
+        [NEED_PORT] = { find_port },
+        [NEED_LOCAL_SERVER] = { find_port },
+        [NEED_DIRECTORY] = { find_directory },
+        [NEED_FILE] = { find_file },
+        [NEED_VSOCK] = { find_vsock },
+        [NEED_TAP] = { find_tap },
+        [NEED_PREPARED_TAP] = { find_interface },
+        [NEED_PORT_GROUP] = { find_port_group },
+        [NEED_SECURITY_DRIVER] = { find_security_driver },
+        [NEED_RESOURCE_CONTROL] = { find_resource_control },
+        [NEED_TSC] = { find_tsc },
 };
 
 char *probe_need(Hypervisor *hypervisor, const Need *need) {
@@ -135,9 +170,9 @@ char *probe_need(Hypervisor *hypervisor, const Need *need) {
 void probe_own_value(Hypervisor *hypervisor, Need *need) {
         int kind = need_kind(need);
 
-        if (kind < 0 || !finders[kind].compared || need->value)
+        if (kind < 0 || !(finders[kind].compared || need->optional) || need->value)
                 return;
         need->value = probe_need(hypervisor, need);
         if (!need->value)
-                need->value = xstrdup("!it is not there");
+                need->value = xstrdup(need->optional ? VALUE_UNUSED : VALUE_MISSING);
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Looks up emulators, machine types and memory for the pre-flight, in libvirt's capabilities. */
+/* Looks up emulators, machine types, memory, files and the like for the pre-flight, mostly in libvirt's
+ * capabilities. */
 
 #include "agent/preflight/host-facts.h"
 
@@ -9,6 +10,9 @@
 #include "agent/preflight/storage-facts.h"
 #include "agent/storage/host-file.h"
 #include "base/alloc.h"
+
+/* How far the kernel lets a guest's TSC frequency be from a host's that it can't scale. */
+#define TSC_TOLERANCE_PPM 250
 
 void guest_platform_done(GuestPlatform *platform) {
         g_strfreev(platform->words);
@@ -178,4 +182,70 @@ char *find_nodes(Hypervisor *hypervisor, _unused_ const Need *need) {
 /* A CPU that is offline is listed without its place. */
 char *find_cpus(Hypervisor *hypervisor, _unused_ const Need *need) {
         return list_ids(hypervisor, "host/topology/cells/cell/cpus/cpu[@core_id]");
+}
+
+char *find_security_driver(Hypervisor *hypervisor, const Need *need) {
+        return present_if(xml_lists(hypervisor_capabilities(hypervisor), "host/secmodel/model", need->name));
+}
+
+char *find_resource_control(Hypervisor *hypervisor, const Need *need) {
+        return present_if(xml_first(hypervisor_capabilities(hypervisor),
+                                    streq(need->name, "cache") ? "host/cache/bank/control"
+                                                               : "host/memory_bandwidth/node/control"));
+}
+
+/* A host that doesn't show its counter leaves the question to QEMU. */
+char *find_tsc(Hypervisor *hypervisor, const Need *need) {
+        uint64_t own_hz = xml_number(hypervisor_capabilities(hypervisor),
+                                     "host/cpu/counter[@name='tsc'][@scaling='no']/@frequency");
+        uint64_t hz = g_ascii_strtoull(strempty(need->name), NULL, 10);
+
+        if (own_hz == 0 || MAX(hz, own_hz) - MIN(hz, own_hz) <= own_hz / 1000000 * TSC_TOLERANCE_PPM)
+                return present_if(true);
+        return xasprintf("!its own counter runs at %" PRIu64 " Hz, and can't be scaled", own_hz);
+}
+
+/* What root can't open, such as a socket, is there all the same. */
+static char *find_path(Hypervisor *hypervisor, const char *path) {
+        _cleanup_host_file_ HostFile file = { 0 };
+        Error error;
+
+        int r = host_file_open(&file, hypervisor->connection, path, &error);
+        if (r < 0 && r != -EACCES && r != -ENOENT)
+                return facts_from_error(&error);
+        return present_if(r != -ENOENT);
+}
+
+char *find_file(Hypervisor *hypervisor, const Need *need) {
+        return find_path(hypervisor, strempty(need->name));
+}
+
+/* QEMU's working directory is the root. */
+char *find_directory(Hypervisor *hypervisor, const Need *need) {
+        g_autofree char *path = g_canonicalize_filename(strempty(need->name), "/");
+        g_autofree char *directory = g_path_get_dirname(path);
+
+        return find_path(hypervisor, directory);
+}
+
+static bool has_cid(virDomainPtr domain, const char *cid) {
+        _cleanup_free_ char *xml = virDomainGetXMLDesc(domain, 0);
+        _cleanup_xml_ xmlDoc *document = xml_parse(xml);
+
+        return xml_lists(xml_root(document), "devices/vsock/cid/@address", cid);
+}
+
+char *find_vsock(Hypervisor *hypervisor, const Need *need) {
+        _cleanup_free_ virDomainPtr *domains = NULL;
+        bool taken = false;
+
+        int count =
+                virConnectListAllDomains(hypervisor->connection, &domains, VIR_CONNECT_LIST_DOMAINS_ACTIVE);
+        if (count < 0)
+                return facts_from_libvirt();
+        for (int i = 0; i < count; i++) {
+                taken = taken || has_cid(domains[i], need->name);
+                virDomainFree(domains[i]);
+        }
+        return xstrdup(taken ? FOUND_IN_USE : FOUND_FREE);
 }

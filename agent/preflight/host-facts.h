@@ -48,6 +48,12 @@ char *find_tpm(Hypervisor *hypervisor, const Need *need);
 char *find_huge_pages(Hypervisor *hypervisor, const Need *need);
 char *find_nodes(Hypervisor *hypervisor, const Need *need);
 char *find_cpus(Hypervisor *hypervisor, const Need *need);
+char *find_security_driver(Hypervisor *hypervisor, const Need *need);
+char *find_resource_control(Hypervisor *hypervisor, const Need *need);
+char *find_tsc(Hypervisor *hypervisor, const Need *need);
+char *find_file(Hypervisor *hypervisor, const Need *need);
+char *find_directory(Hypervisor *hypervisor, const Need *need);
+char *find_vsock(Hypervisor *hypervisor, const Need *need);
 
 /* On the source: the <cpu> element that stands for a VM's on another host. A passed-through CPU is spelled
  * out. */

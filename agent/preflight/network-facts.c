@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Looks at this host's bridges, interfaces and libvirt networks, and connects to disk servers. */
+/* Looks at this host's bridges, interfaces, ports and libvirt networks, and connects to disk servers. */
 
 #include "agent/preflight/network-facts.h"
 
+#include <ifaddrs.h>
 #include <net/if.h>
 #include <netdb.h>
 #include <netlink/route/link.h>
@@ -19,6 +20,7 @@ DEFINE_CLEANUP(struct nl_sock *, nl_socket_free)
 DEFINE_CLEANUP(struct nl_cache *, nl_cache_free)
 DEFINE_CLEANUP(struct rtnl_link *, rtnl_link_put)
 DEFINE_CLEANUP(struct addrinfo *, freeaddrinfo)
+DEFINE_CLEANUP(struct ifaddrs *, freeifaddrs)
 DEFINE_CLEANUP(virNetworkPtr, virNetworkFree)
 
 static struct nl_cache *read_links(void) {
@@ -76,19 +78,77 @@ char *interface_reach(const char *name) {
         return link_reach(name, false);
 }
 
-char *network_reach(virConnectPtr connection, const char *name) {
+char *tap_use(const char *name) {
+        _cleanup_(nl_cache_freep) struct nl_cache *links = read_links();
+        if (!links)
+                return xstrdup("!netlink does not list the interfaces");
+
+        /* A tap device has a carrier while a process holds it open. */
+        _cleanup_(rtnl_link_putp) struct rtnl_link *link = rtnl_link_get_by_name(links, strempty(name));
+        bool idle = !link || (streq(rtnl_link_get_type(link), "tun") && !rtnl_link_get_carrier(link));
+        return xstrdup(idle ? FOUND_FREE : FOUND_IN_USE);
+}
+
+/* Returns NULL, and gives what that says of a need, unless the network is there and active. */
+static xmlDoc *read_network(virConnectPtr connection, const char *name, char **ret_finding) {
         _cleanup_(virNetworkFreep) virNetworkPtr network =
                 virNetworkLookupByName(connection, strempty(name));
-        if (!network)
-                return virGetLastErrorCode() == VIR_ERR_NO_NETWORK ? NULL : facts_from_libvirt();
-        if (virNetworkIsActive(network) != 1)
-                return xstrdup(REACH_DOWN);
+        if (!network) {
+                *ret_finding = virGetLastErrorCode() == VIR_ERR_NO_NETWORK ? NULL : facts_from_libvirt();
+                return NULL;
+        }
+        if (virNetworkIsActive(network) != 1) {
+                *ret_finding = xstrdup(REACH_DOWN);
+                return NULL;
+        }
 
         _cleanup_free_ char *xml = virNetworkGetXMLDesc(network, 0);
-        if (!xml)
-                return facts_from_libvirt();
+        *ret_finding = xml ? NULL : facts_from_libvirt();
+        return xml_parse(xml);
+}
 
-        _cleanup_xml_ xmlDoc *document = xml_parse(xml);
+static bool has_address(const char *interface) {
+        _cleanup_(freeifaddrsp) struct ifaddrs *addresses = NULL;
+
+        if (getifaddrs(&addresses) < 0)
+                return false;
+        for (const struct ifaddrs *a = addresses; a; a = a->ifa_next)
+                if (streq(a->ifa_name, interface) && a->ifa_addr &&
+                    (a->ifa_addr->sa_family == AF_INET || a->ifa_addr->sa_family == AF_INET6))
+                        return true;
+        return false;
+}
+
+char *network_with_address(virConnectPtr connection, const char *name) {
+        char *finding;
+        _cleanup_xml_ xmlDoc *document = read_network(connection, name, &finding);
+        if (!document)
+                return finding;
+
+        _cleanup_free_ char *interface =
+                xml_string(xml_root(document), "bridge/@name | forward/interface/@dev");
+        return xstrdup(has_address(interface) ? FOUND_PRESENT : "!it has no address there");
+}
+
+char *network_port_group(virConnectPtr connection, const char *name) {
+        g_auto(GStrv) parts = g_strsplit(strempty(name), "/", 2);
+        char *finding;
+
+        if (g_strv_length(parts) != 2)
+                return NULL;
+
+        _cleanup_xml_ xmlDoc *document = read_network(connection, parts[0], &finding);
+        if (!document)
+                return finding;
+        return xml_lists(xml_root(document), "portgroup/@name", parts[1]) ? xstrdup(FOUND_PRESENT) : NULL;
+}
+
+char *network_reach(virConnectPtr connection, const char *name) {
+        char *finding;
+        _cleanup_xml_ xmlDoc *document = read_network(connection, name, &finding);
+        if (!document)
+                return finding;
+
         _cleanup_free_ char *mode = xml_string(xml_root(document), "forward/@mode");
         _cleanup_free_ char *bridge =
                 xml_string(xml_root(document), "self::*[forward/@mode='bridge']/bridge/@name");
@@ -99,6 +159,54 @@ char *network_reach(virConnectPtr connection, const char *name) {
         if (interface)
                 return interface_reach(interface);
         return xstrdup(mode ? mode : "isolated");
+}
+
+/* Binds as QEMU would, but never listens, so that it keeps nobody from the port. Returns -errno. */
+static int try_bind(const struct addrinfo *address) {
+        int fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+        if (fd < 0)
+                return -errno;
+
+        (void) setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int));
+        int r = bind(fd, address->ai_addr, address->ai_addrlen) < 0 ? -errno : 0;
+        close(fd);
+        return r;
+}
+
+/* Returns -EADDRNOTAVAIL unless one of the name's addresses is this host's, and -EADDRINUSE if the port is
+ * taken on one. */
+static int try_endpoint(const char *host, const char *port) {
+        const struct addrinfo hints = { .ai_socktype = SOCK_STREAM };
+        _cleanup_(freeaddrinfop) struct addrinfo *addresses = NULL;
+        int result = -EADDRNOTAVAIL;
+
+        if (getaddrinfo(isempty(host) ? "0.0.0.0" : host, port, &hints, &addresses) != 0)
+                return result;
+        for (const struct addrinfo *address = addresses; address; address = address->ai_next) {
+                int r = try_bind(address);
+                if (r == -EADDRINUSE)
+                        return r;
+                /* This process may not bind the low ports, whatever QEMU may. */
+                if (r >= 0 || r == -EACCES)
+                        result = r;
+        }
+        return result;
+}
+
+char *own_address(const char *host) {
+        return try_endpoint(host, "0") == -EADDRNOTAVAIL ? NULL : xstrdup(FOUND_PRESENT);
+}
+
+char *port_use(const char *name) {
+        const char *colon = strrchr(strempty(name), ':');
+        if (!colon)
+                return NULL;
+
+        g_autofree char *host = g_strndup(name, (size_t) (colon - name));
+        int r = try_endpoint(host, colon + 1);
+        if (r == -EADDRNOTAVAIL)
+                return xstrdup("!it has no such address");
+        return xstrdup(r == -EADDRINUSE ? FOUND_IN_USE : r == -EACCES ? FOUND_PRIVILEGED : FOUND_FREE);
 }
 
 static bool accepts_connection(const struct addrinfo *address) {

@@ -4,14 +4,18 @@
 
 #include "agent/tasks/inspect.h"
 
+#include "agent/libvirt/domain-needs.h"
 #include "agent/libvirt/domain-xml.h"
 #include "agent/libvirt/xml.h"
 #include "agent/preflight/finders.h"
+#include "agent/preflight/hardware-facts.h"
 #include "agent/preflight/host-facts.h"
 #include "agent/preflight/storage-facts.h"
 #include "agent/qemu/monitor.h"
 #include "agent/tasks/definition.h"
+#include "agent/tasks/deleted-media.h"
 #include "agent/tasks/disk-facts.h"
+#include "agent/tasks/libvirt-checks.h"
 #include "agent/tasks/observe.h"
 #include "agent/tasks/saved-image.h"
 
@@ -37,12 +41,23 @@ static const char *job_name(int operation) {
         }
 }
 
+static Need *add_state(GPtrArray **needs, NeedKind kind, const char *name, Remedy remedy) {
+        Need *need = needs_add(needs, kind, name, NULL);
+
+        need->origin = ORIGIN_RUNNING;
+        need->remedy = remedy;
+        return need;
+}
+
 static int add_jobs(const Work *work, virDomainPtr domain, xmlNode *live, GPtrArray **needs) {
         g_autoptr(GPtrArray) disks = xml_select(live, "devices/disk[source]");
 
-        int r = observe_job(work, domain, NULL);
+        int r = libvirt_checks_other_job(work, domain);
         if (r >= 0) {
-                needs_add(needs, NEED_JOB, job_name(r), NULL);
+                add_state(needs,
+                          NEED_JOB,
+                          job_name(r),
+                          r == VIR_DOMAIN_JOB_OPERATION_BACKUP ? REMEDY_ABORT_JOB : REMEDY_NONE);
                 return 0;
         }
         if (r != -ENOENT)
@@ -57,7 +72,8 @@ static int add_jobs(const Work *work, virDomainPtr domain, xmlNode *live, GPtrAr
                 if (r < 0)
                         return virt_error(work->error, "read the VM's block jobs");
                 if (r > 0)
-                        needs_add(needs, NEED_JOB, name, NULL);
+                        set_string(&add_state(needs, NEED_JOB, name, REMEDY_ABORT_BLOCK_JOB)->arguments,
+                                   device);
         }
         return 0;
 }
@@ -76,7 +92,7 @@ static int add_inactive_disks(const Work *work, virDomainPtr domain, VmManifest 
         if (r > 0) {
                 _cleanup_free_ char *version = find_qemu_version(&(Hypervisor){ work->connection }, NULL);
 
-                needs_add(&manifest->needs, NEED_INACTIVE_DISKS, version, NULL);
+                add_state(&manifest->needs, NEED_INACTIVE_DISKS, version, REMEDY_RESUME_BRIEFLY);
         }
         return MIN(r, 0);
 }
@@ -91,13 +107,43 @@ static int read_flags(const Work *work, virDomainPtr domain, VmManifest *manifes
 
         manifest->paused = state == VIR_DOMAIN_PAUSED;
         if (manifest->paused)
-                needs_add(&manifest->needs, NEED_PAUSED, "paused", NULL);
+                add_state(&manifest->needs, NEED_PAUSED, "paused", REMEDY_RESUME);
 
         /* A VM that was restored and never resumed counts as paused by a migration. */
         if (state != VIR_DOMAIN_RUNNING && !(manifest->paused && (reason == VIR_DOMAIN_PAUSED_USER ||
                                                                   reason == VIR_DOMAIN_PAUSED_MIGRATION)))
                 needs_add(&manifest->needs, NEED_JOB, "a crash, an I/O error, a sleep or a shutdown", NULL);
         return 0;
+}
+
+/* Reads the XML that a migration would give the target, of the running VM or of the definition. */
+static int list_start_needs(const Work *work, virDomainPtr domain, bool defined, GPtrArray **needs) {
+        _cleanup_free_ char *xml = virDomainGetXMLDesc(
+                domain, VIR_DOMAIN_XML_MIGRATABLE | (defined ? VIR_DOMAIN_XML_INACTIVE : 0));
+        if (!xml)
+                return virt_error(work->error, "read the VM's XML");
+
+        _cleanup_xml_ xmlDoc *document = xml_parse(xml);
+        if (defined)
+                domain_needs_add(needs, xml_root(document));
+        domain_needs_add_for_start(needs, xml_root(document));
+        hardware_add_need(needs, xml_root(document));
+        return 0;
+}
+
+/* Adds what the running VM and its definition take as they start on a host, and which of the two has each
+ * need. */
+static int add_start_needs(const Work *work, virDomainPtr domain, GPtrArray **needs) {
+        _cleanup_list_ GPtrArray *defined = NULL;
+
+        int r = list_start_needs(work, domain, false, needs);
+        if (r < 0 || virDomainIsPersistent(domain) != 1)
+                return r;
+
+        r = list_start_needs(work, domain, true, &defined);
+        if (r >= 0)
+                needs_add_defined(needs, defined);
+        return r;
 }
 
 /* All that libvirt itself tells of the VM. */
@@ -126,14 +172,25 @@ static int describe(const Work *work, virDomainPtr domain, xmlDoc **ret_live, Vm
                 return r;
 
         LIST_FOREACH(const Need, need, info->needs)
-                needs_add(&manifest->needs, need_kind(need), need->name, need->value);
-        r = definition_describe(work, domain, manifest);
+                if (!needs_find(manifest->needs, need_kind(need), strempty(need->name)))
+                        list_append(&manifest->needs, record_copy(need));
+        r = add_start_needs(work, domain, &manifest->needs);
+        if (r >= 0)
+                r = definition_describe(work, domain, manifest);
         if (r < 0)
                 return r;
 
         *ret_live = TAKE_PTR(live);
         *ret_manifest = TAKE_PTR(manifest);
         return 0;
+}
+
+static bool was_offered(const VmManifest *offered, const Need *need) {
+        int kind = need_kind(need);
+
+        return needs_find(offered->needs, kind, strempty(need->name)) ||
+               (kind == NEED_MEDIUM &&
+                needs_find(offered->needs, NEED_DELETED_MEDIUM, strempty(need->name)));
 }
 
 int inspect_unchanged(const Work *work, virDomainPtr domain) {
@@ -153,11 +210,11 @@ int inspect_unchanged(const Work *work, virDomainPtr domain) {
                 return error_set(work->error, -ESTALE, "The VM was paused or resumed since it was offered.");
 
         LIST_FOREACH(const Need, need, now->needs)
-                if (!needs_find(offered->needs, need_kind(need), strempty(need->name)))
+                if (!was_offered(offered, need))
                         return error_set(work->error,
                                          -ESTALE,
                                          "The VM has changed since it was offered (%s: %s).",
-                                         need->kind,
+                                         name_of(&need_kind_names, need_kind(need)),
                                          strempty(need->name));
         return 0;
 }
@@ -186,7 +243,10 @@ static void fill_in_values(const Work *work, virDomainPtr domain, xmlNode *live,
 
         LIST_FOREACH(Need, need, needs) {
                 probe_own_value(&hypervisor, need);
+                deleted_media_note(need);
                 disk_facts_add(work, domain, live, need);
+                if (need_kind(need) == NEED_HARDWARE)
+                        hardware_vouch(&hypervisor, need);
                 if (need_kind(need) == NEED_CPU) {
                         _cleanup_free_ char *cpu = describe_cpu(&hypervisor, need);
 
@@ -244,7 +304,7 @@ int task_measure(const Work *work) {
         if (r < 0)
                 return r;
 
-        r = observe_job(work, domain, NULL);
+        r = libvirt_checks_other_job(work, domain);
         if (r >= 0)
                 return error_set(work->error, -EBUSY, "The VM is busy with %s.", job_name(r));
         return r == -ENOENT ? measure(work, domain) : r;
@@ -263,6 +323,8 @@ int task_inspect(const Work *work) {
 
         add_host_needs(work, manifest);
         fill_in_values(work, domain, xml_root(live), manifest->needs);
+        if (work->task->mechanism != MECHANISM_RESTART)
+                libvirt_checks_run(work, domain, &manifest->needs);
         manifest->image_path = saved_image_path(work->task);
         manifest->guarded = work->context->guarded;
 

@@ -4,6 +4,7 @@
 #include "agent/tasks/stamp.h"
 
 #include "agent/libvirt/domain-xml.h"
+#include "agent/tasks/deleted-media.h"
 
 /* libvirt has no way to change metadata only if it is still as it was read. So that a birth time never
  * overwrites a stamp, the writers for one VM take turns. */
@@ -68,8 +69,9 @@ int write_stamp(const Work *work, virDomainPtr domain, bool leaving) {
 char *stamp_copy(const Task *task, const char *xml) {
         _cleanup_free_ char *state =
                 domain_xml_state(task->age_known, task->born_usec, task->move_id, false);
+        _cleanup_free_ char *startable = deleted_media_eject(xml, task->manifest->needs);
 
-        return domain_xml_with_metadata(xml, METADATA_STATE, state);
+        return domain_xml_with_metadata(startable, METADATA_STATE, state);
 }
 
 int write_birth(virDomainPtr domain, const Life *life, Error *error) {

@@ -17,5 +17,6 @@ int write_stamp(const Work *work, virDomainPtr domain, bool leaving);
 /* Writes only a birth time. Returns -EBUSY, and changes nothing, if the VM has a stamp. */
 int write_birth(virDomainPtr domain, const Life *life, Error *error);
 
-/* Returns new XML with the stamp of this move's copy, or NULL if `xml` is NULL. */
+/* Returns new XML for this move's copy, with its stamp and without deleted media, or NULL if `xml` is NULL.
+ */
 char *stamp_copy(const Task *task, const char *xml);

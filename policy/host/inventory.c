@@ -222,7 +222,7 @@ static void update(Agent *agent, Vm *vm, const VmInfo *info) {
                 return;
 
         if (!vm->unconfirmed &&
-            (!list_equal(vm->info->needs, info->needs) || !resources_equal(vm->info->size, info->size))) {
+            (!needs_equal(vm->info->needs, info->needs) || !resources_equal(vm->info->size, info->size))) {
                 backoff_forget(vm, NULL);
                 if (vm->move)
                         agent_notify(agent,

@@ -47,12 +47,65 @@ typedef enum NeedKind {
         NEED_MEDIUM,         /* likewise, for whatever is only read: an ISO, a backing file, a kernel */
         NEED_DISK_SERVER,    /* "host:port"; facts; facts */
         NEED_SAVE_DIRECTORY, /* its path; facts; facts */
+
+        /* The first release doesn't know the rest, and passes them unchecked: see Need.later_kind. */
+        NEED_DELETED_MEDIUM,   /* a file that the running VM's drive holds, and that is gone */
+        NEED_BLOCKER,          /* libvirt's reason for refusing a migration; BLOCKER_SAVABLE or nothing */
+        NEED_HARDWARE,         /* a hash of its value; a domain with only that; FOUND_PRESENT or why not */
+        NEED_ADDRESS,          /* one that the VM listens on, or a name; ; FOUND_PRESENT */
+        NEED_CONSOLE_NETWORK,  /* the network on whose address a console listens; ; FOUND_PRESENT */
+        NEED_PORT,             /* "host:port" that the VM listens on; ; FOUND_FREE, _IN_USE or _PRIVILEGED */
+        NEED_LOCAL_SERVER,     /* "host:port" on the loopback that QEMU connects to; ; likewise */
+        NEED_DIRECTORY,        /* a path that QEMU creates in it; ; FOUND_PRESENT */
+        NEED_FILE,             /* the path of a device, socket or file that QEMU opens; ; FOUND_PRESENT */
+        NEED_VSOCK,            /* a fixed CID; ; FOUND_FREE or FOUND_IN_USE */
+        NEED_TAP,              /* the fixed name of a tap device; ; likewise */
+        NEED_PREPARED_TAP,     /* the name of one that libvirt doesn't create; ; a REACH_ */
+        NEED_PORT_GROUP,       /* "network/portgroup"; ; FOUND_PRESENT */
+        NEED_SECURITY_DRIVER,  /* the model of a label; ; FOUND_PRESENT */
+        NEED_RESOURCE_CONTROL, /* "cache" or "memory bandwidth"; ; FOUND_PRESENT */
+        NEED_TSC,              /* its frequency in Hz; ; FOUND_PRESENT */
         NEED_KIND_COUNT,
 } NeedKind;
 
+#define NEED_FIRST_LATER_KIND NEED_DELETED_MEDIUM
+
+/* Which of a VM's two XML documents has a need. */
+typedef enum NeedOrigin {
+        ORIGIN_UNKNOWN,      /* neither, or an earlier release has listed it */
+        ORIGIN_RUNNING,      /* the running VM, which has no definition or whose definition may imply it */
+        ORIGIN_RUNNING_ONLY, /* so that it ends with a restart */
+        ORIGIN_DEFINITION,
+        ORIGIN_BOTH,
+        ORIGIN_COUNT,
+} NeedOrigin;
+
+/* How an operator frees a VM from a need. rules/remedy.c has the commands. */
+typedef enum Remedy {
+        REMEDY_NONE,
+        REMEDY_EJECT,
+        REMEDY_DETACH_DISK,
+        REMEDY_UNPLUG, /* any other device that a running VM can give up */
+        REMEDY_REMOVE, /* one that it can't */
+        REMEDY_CHANGE, /* by a command that is known */
+        REMEDY_EDIT,   /* by the operator's choice */
+        REMEDY_END_AT_POWEROFF,
+        REMEDY_ALLOW_RESTART,
+        REMEDY_RESUME,
+        REMEDY_RESUME_BRIEFLY,
+        REMEDY_ABORT_JOB,
+        REMEDY_ABORT_BLOCK_JOB,
+        REMEDY_COUNT,
+} Remedy;
+
 #define FOUND_PRESENT "present"
 #define FOUND_FREE "/" /* no VM can have this name */
+#define FOUND_IN_USE "in-use"
+#define FOUND_PRIVILEGED "privileged" /* a port that larsd's user may not try */
+#define VALUE_MISSING "!it is not there"
+#define VALUE_UNUSED "unused" /* an optional need that the source lacks too */
 #define PASSWORD_DEFINED "defined"
+#define BLOCKER_SAVABLE "savable"
 
 /* How far a network reaches. Any other word, such as "nat", says how it is confined to its host. */
 #define REACH_UPLINK "uplink"
@@ -80,6 +133,16 @@ typedef struct Need {
         char *name;  /* which one: a path, a bridge, a device */
         char *value; /* what the source has */
         char *found; /* what the target has; empty until it has looked, or if it has none */
+
+        /* The real kind, if the first release doesn't know it. `kind` is then the emulator's, for which
+         * every release looks up the VM's emulator whatever the name and value are. So an older target
+         * checks what it can, and doesn't refuse a VM that it would have taken from its own release. */
+        char *later_kind;
+        NeedOrigin origin;
+        bool optional; /* libvirt starts the VM without it */
+        Remedy remedy;
+        char *arguments;         /* words that pick the device in the remedy's command for the running VM */
+        char *defined_arguments; /* and in that for the definition */
 } Need;
 
 extern const Schema need_schema;
@@ -87,12 +150,21 @@ extern const Names need_kind_names;
 
 /* Returns the NeedKind, or -EINVAL for one that this release doesn't know. */
 int need_kind(const Need *need);
+void need_set_kind(Need *need, NeedKind kind);
 
 /* Returns the first need of this kind, and of this name unless that is NULL; or NULL. */
 const Need *needs_find(const GPtrArray *needs, NeedKind kind, const char *name);
 
-/* Appends a need, unless the list has it already. */
-void needs_add(GPtrArray **needs, NeedKind kind, const char *name, const char *value);
+/* Appends a need, unless the list has it already. Returns the one in the list. */
+Need *needs_add(GPtrArray **needs, NeedKind kind, const char *name, const char *value);
+
+/* Notes in a running VM's needs which of them its definition has too. */
+void needs_note_defined(GPtrArray *needs, const GPtrArray *defined);
+/* The same, and appends those that only the definition has. */
+void needs_add_defined(GPtrArray **needs, const GPtrArray *defined);
+
+/* Returns whether two lists need the same things, whatever their origins and remedies. */
+bool needs_equal(const GPtrArray *a, const GPtrArray *b);
 
 /* Returns a copy of the rest of the first word that starts with `prefix`, or NULL. */
 char *facts_get(const char *facts, const char *prefix);

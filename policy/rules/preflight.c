@@ -11,6 +11,7 @@
 
 #include "base/alloc.h"
 #include "policy/rules/preflight-storage.h"
+#include "policy/rules/remedy.h"
 #include "policy/settings/patterns.h"
 #include "policy/settings/values.h"
 
@@ -22,14 +23,23 @@
 /* libvirt's own limit on the number of a CPU. */
 #define SET_SIZE 16384
 
+/* Which of a VM's two XML documents a kind of need counts in. */
+typedef enum NeedScope {
+        SCOPE_EITHER,
+        SCOPE_RUNNING, /* the definition doesn't matter */
+        SCOPE_STARTED, /* the one that the mechanism starts on the target */
+        SCOPE_KEPT,    /* the definition, and the running VM unless a restart ends that */
+} NeedScope;
+
 /* How one kind of need is judged. */
 typedef struct NeedCheck {
         Refusal refusal;
         uint32_t mechanisms; /* those that it applies to */
         const char *noun;    /* stands before the need's name */
-        const char *remedy;  /* if set, having this need at all is refused */
+        const char *verdict; /* if set, having this need at all is refused */
         NeedTest at_source;
         NeedTest at_target;
+        NeedScope scope;
 } NeedCheck;
 
 static uint64_t number(const char *text) {
@@ -161,7 +171,8 @@ static bool reaches_out(const NeedContext *c, const char *reach, const char *hos
                 return true;
         return fails(c,
                      "Nothing shows that %s %s reaches beyond the %s (%s); if it is the same network on "
-                     "every host, list it in SharedNetworks=.",
+                     "every host, list it in SharedNetworks=. Otherwise DrainFallback=save lets a drain put "
+                     "the VM away on its own host.",
                      c->noun,
                      c->name,
                      host,
@@ -172,26 +183,68 @@ static bool network_leaves_source(const NeedContext *c) {
         return isempty(c->value) || reaches_out(c, c->value, "source");
 }
 
+static bool is_up(const NeedContext *c) {
+        return is_there(c) && (!streq(c->found, REACH_DOWN) ||
+                               fails(c, "On the target, %s %s is down; bring it up.", c->noun, c->name));
+}
+
 static bool network_reaches_target(const NeedContext *c) {
-        if (!is_there(c))
-                return false;
-        if (streq(c->found, REACH_DOWN))
-                return fails(c, "On the target, %s %s is down; bring it up.", c->noun, c->name);
-        return reaches_out(c, c->found, "target");
+        return is_up(c) && reaches_out(c, c->found, "target");
+}
+
+static bool address_is_there(const NeedContext *c) {
+        return !isempty(c->found) ||
+               fails(c, "It listens on %s, which is not an address of the target.", c->name);
+}
+
+static bool is_free(const NeedContext *c) {
+        if (streq(c->found, FOUND_FREE) || streq(c->found, FOUND_PRIVILEGED))
+                return true;
+        /* A port on every address has no host before its colon. */
+        return fails(c,
+                     "It needs %s %s, which is in use on the target.",
+                     c->noun,
+                     c->name + (c->name[0] == ':' && c->name[1] != ':'));
+}
+
+static bool server_listens(const NeedContext *c) {
+        return streq(c->found, FOUND_IN_USE) || streq(c->found, FOUND_PRIVILEGED) ||
+               fails(c, "It connects to %s, where nothing listens on the target.", c->name);
+}
+
+static bool hardware_is_there(const NeedContext *c) {
+        return streq(c->found, FOUND_PRESENT) ||
+               fails(c, "The target can't emulate its hardware (%s).", c->found);
+}
+
+static bool libvirt_allows(const NeedContext *c) {
+        return (c->mechanism == MECHANISM_SUSPEND && streq(c->value, BLOCKER_SAVABLE)) ||
+               fails(c, "libvirt won't migrate it (%s); allow another mechanism.", c->name);
+}
+
+/* A save ends the QEMU that holds the file, so the VM would lose it even if the move then failed. */
+static bool drive_can_arrive_empty(const NeedContext *c) {
+        return (c->mechanism == MECHANISM_LIVE && c->need->origin != ORIGIN_BOTH) ||
+               fails(c, "Its drive holds %s, which has been deleted.", c->name);
 }
 
 static const NeedCheck checks[NEED_KIND_COUNT] = {
         [NEED_MANAGER] = { REFUSAL_MANAGED, ALWAYS, "It belongs to", "move it with that manager" },
         [NEED_JOB] = { REFUSAL_BUSY, ALWAYS, "It is busy with", "it stays until that ends" },
-        [NEED_DEVICE] = { REFUSAL_DEVICE, ALWAYS, "It is tied to its host by", "detach that first" },
+        [NEED_DEVICE] = { REFUSAL_DEVICE,
+                          ALWAYS,
+                          "It is tied to its host by",
+                          "DrainFallback=shutdown lets a drain shut it down on its own host" },
         [NEED_UNSAVABLE] = { REFUSAL_DEVICE,
                              LIVE | SUSPEND,
                              "QEMU can't carry",
-                             "only a restart can move it" },
+                             "only a restart can move it",
+                             .scope = SCOPE_RUNNING },
         [NEED_UNSTOPPABLE] = { REFUSAL_SETTINGS,
                                RESTART,
                                "A shutdown would not end it, since it has",
-                               "allow another mechanism" },
+                               "allow another mechanism",
+                               .scope = SCOPE_RUNNING },
         [NEED_UNCHECKED] = { REFUSAL_DEVICE,
                              ALWAYS,
                              "larsd can't tell what it needs, since its XML has",
@@ -209,7 +262,7 @@ static const NeedCheck checks[NEED_KIND_COUNT] = {
                                   LIVE | SUSPEND,
                                   "It has been paused since it arrived on this host, and moving it again "
                                   "would crash its QEMU",
-                                  "resume it for a moment first (virsh resume, virsh suspend)" },
+                                  "resume it for a moment first" },
         [NEED_PASSWORD] = { REFUSAL_SECRET,
                             SUSPEND | RESTART,
                             "its password",
@@ -260,11 +313,94 @@ static const NeedCheck checks[NEED_KIND_COUNT] = {
                                   SUSPEND,
                                   "the save directory",
                                   .at_target = storage_is_same },
+
+        [NEED_DELETED_MEDIUM] = { REFUSAL_STORAGE,
+                                  ALWAYS,
+                                  "the file",
+                                  .at_source = drive_can_arrive_empty,
+                                  .scope = SCOPE_KEPT },
+        [NEED_BLOCKER] = { REFUSAL_DEVICE,
+                           LIVE | SUSPEND,
+                           "libvirt's verdict",
+                           .at_source = libvirt_allows },
+        [NEED_HARDWARE] = { REFUSAL_MACHINE,
+                            ALWAYS,
+                            "the hardware",
+                            .at_target = hardware_is_there,
+                            .scope = SCOPE_KEPT },
+        [NEED_ADDRESS] = { REFUSAL_NETWORK,
+                           ALWAYS,
+                           "the address",
+                           .at_target = address_is_there,
+                           .scope = SCOPE_KEPT },
+        [NEED_CONSOLE_NETWORK] = { REFUSAL_NETWORK,
+                                   ALWAYS,
+                                   "the console's network",
+                                   .at_target = is_up,
+                                   .scope = SCOPE_KEPT },
+        [NEED_PORT] = { REFUSAL_NETWORK, ALWAYS, "the port", .at_target = is_free, .scope = SCOPE_STARTED },
+        [NEED_LOCAL_SERVER] = { REFUSAL_NETWORK,
+                                ALWAYS,
+                                "the server",
+                                .at_target = server_listens,
+                                .scope = SCOPE_STARTED },
+        [NEED_DIRECTORY] = { REFUSAL_DEVICE,
+                             ALWAYS,
+                             "the directory of",
+                             .at_target = is_there,
+                             .scope = SCOPE_KEPT },
+        [NEED_FILE] = { REFUSAL_DEVICE, ALWAYS, "the file", .at_target = is_there, .scope = SCOPE_KEPT },
+        [NEED_VSOCK] = { REFUSAL_DEVICE,
+                         ALWAYS,
+                         "the vsock address",
+                         .at_target = is_free,
+                         .scope = SCOPE_STARTED },
+        [NEED_TAP] = { REFUSAL_NETWORK,
+                       ALWAYS,
+                       "the interface name",
+                       .at_target = is_free,
+                       .scope = SCOPE_STARTED },
+        [NEED_PREPARED_TAP] = { REFUSAL_NETWORK, ALWAYS, "the tap device", .at_target = is_there },
+        [NEED_PORT_GROUP] = { REFUSAL_NETWORK, ALWAYS, "the port group", .at_target = is_up },
+        [NEED_SECURITY_DRIVER] = { REFUSAL_MACHINE,
+                                   ALWAYS,
+                                   "the security driver",
+                                   .at_target = is_there,
+                                   .scope = SCOPE_KEPT },
+        [NEED_RESOURCE_CONTROL] = { REFUSAL_CPU,
+                                    ALWAYS,
+                                    "a way to allot",
+                                    .at_target = is_there,
+                                    .scope = SCOPE_KEPT },
+        [NEED_TSC] = { REFUSAL_CPU,
+                       ALWAYS,
+                       "the TSC frequency",
+                       .at_target = is_there,
+                       .scope = SCOPE_KEPT },
 };
 
+static bool applies(const NeedCheck *check, const NeedContext *c) {
+        bool restarts = c->mechanism == MECHANISM_RESTART;
+        /* Of the files that a VM only reads, a drive's medium alone is dispensable at a restart. */
+        NeedScope scope = c->need->remedy == REMEDY_EJECT ? SCOPE_KEPT : check->scope;
+
+        if (!(check->mechanisms & (1U << c->mechanism)) ||
+            (c->need->optional && streq(c->value, VALUE_UNUSED)))
+                return false;
+        if (c->need->origin == ORIGIN_DEFINITION)
+                return scope != SCOPE_RUNNING && (scope != SCOPE_STARTED || restarts);
+        if (c->need->origin == ORIGIN_RUNNING_ONLY && restarts)
+                return scope != SCOPE_STARTED && scope != SCOPE_KEPT;
+        return true;
+}
+
+static bool is_optional_medium(const Need *need) {
+        return need->optional && need->remedy == REMEDY_EJECT;
+}
+
 static bool passes_source(const NeedCheck *check, const NeedContext *c) {
-        if (check->remedy)
-                return fails(c, "%s %s; %s.", c->noun, c->name, check->remedy);
+        if (check->verdict)
+                return fails(c, "%s %s; %s.", c->noun, c->name, check->verdict);
         if (c->value[0] == '!')
                 return fails(c, "The source can't vouch for %s %s: %s.", c->noun, c->name, c->value + 1);
         return !check->at_source || check->at_source(c);
@@ -274,6 +410,8 @@ static bool passes_source(const NeedCheck *check, const NeedContext *c) {
 static bool passes_target(const NeedCheck *check, const NeedContext *c) {
         if (!passes_source(check, c))
                 return false;
+        if (is_optional_medium(c->need) && isempty(c->found))
+                return true;
         if (c->found[0] == '!')
                 return fails(c, "The target can't provide %s %s: %s.", c->noun, c->name, c->found + 1);
         return !check->at_target || check->at_target(c);
@@ -294,8 +432,12 @@ static Refusal judge_needs(NeedContext c, bool (*passes)(const NeedCheck *check,
                 c.name = strempty(need->name);
                 c.value = strempty(need->value);
                 c.found = strempty(need->found);
-                if ((check->mechanisms & (1U << c.mechanism)) && !passes(check, &c))
-                        return check->refusal;
+                if (!applies(check, &c) || passes(check, &c))
+                        continue;
+
+                if (kind != NEED_IDENTITY)
+                        remedy_append(c.needs, need, c.why);
+                return check->refusal;
         }
         return REFUSAL_NONE;
 }
@@ -318,4 +460,35 @@ Refusal preflight_target(const Settings *settings,
         return judge_needs(
                 (NeedContext){ settings, vm_settings, needs, mechanism, consolidating, .why = why },
                 passes_target);
+}
+
+bool preflight_rules_out_a_mechanism(const GPtrArray *needs) {
+        LIST_FOREACH(const Need, need, needs) {
+                int kind = need_kind(need);
+
+                if (kind >= 0 && (checks[kind].verdict || kind == NEED_PRIVATE_LINK || kind == NEED_TPM))
+                        return true;
+        }
+        return false;
+}
+
+char *preflight_remark(const GPtrArray *needs, Mechanism mechanism) {
+        g_autoptr(GString) text = g_string_new(NULL);
+
+        LIST_FOREACH(const Need, need, needs) {
+                if (need_kind(need) == NEED_DELETED_MEDIUM)
+                        g_string_append_printf(
+                                text,
+                                " Its drive %s is empty on the target, since %s has been deleted.",
+                                strempty(need->arguments),
+                                strempty(need->name));
+                else if (is_optional_medium(need) && mechanism != MECHANISM_RESTART &&
+                         facts_have(need->value, FACT_LOCAL))
+                        g_string_append_printf(
+                                text,
+                                " Its drive %s is empty if the target lacks %s, which is optional.",
+                                strempty(need->arguments),
+                                strempty(need->name));
+        }
+        return text->len > 0 ? xstrdup(text->str + 1) : NULL;
 }

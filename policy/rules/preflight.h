@@ -24,3 +24,9 @@ Refusal preflight_target(const Settings *settings,
                          Mechanism mechanism,
                          bool consolidating,
                          Error *why);
+
+/* Returns whether one of these needs may keep a VM from a mechanism, whatever the hosts have. */
+bool preflight_rules_out_a_mechanism(const GPtrArray *needs);
+
+/* Returns sentences on what a move by this mechanism changes about the VM, as a new string, or NULL. */
+char *preflight_remark(const GPtrArray *needs, Mechanism mechanism);

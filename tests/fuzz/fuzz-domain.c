@@ -19,8 +19,9 @@ static void judge(const VmInfo *info) {
          */
         LIST_FOREACH(const Need, need, info->needs) {
                 g_autoptr(GPtrArray) needs = g_ptr_array_new();
-                Need answer = { need->kind, need->name, need->value, need->name };
+                Need answer = *need;
 
+                answer.found = need->name;
                 g_ptr_array_add(needs, &answer);
                 for (Mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++) {
                         Error why = { "" };

@@ -284,7 +284,8 @@ TEST(a_target_that_found_nothing_is_refused) {
                                                                     : LIVE;
                 Error why;
 
-                if (judge(needs, mechanism, NULL, true, &why) == REFUSAL_NONE)
+                /* A deleted medium asks nothing of the target. */
+                if (kind != NEED_DELETED_MEDIUM && judge(needs, mechanism, NULL, true, &why) == REFUSAL_NONE)
                         fail_msg("A need of the kind %s passes unanswered.",
                                  name_of(&need_kind_names, (int) kind));
         }
