@@ -183,10 +183,10 @@ TEST(a_pair_that_the_caller_rules_out_is_avoided_and_gives_the_refusal) {
 }
 
 TEST(a_move_that_is_open_keeps_its_room_and_its_rules) {
-        SCENARIO(3, STILL "; VM db*.KeepApart=db");
+        SCENARIO(3, STILL "; Agent.Mode=advise; VM db*.KeepApart=db");
 
         scenario_configure(fleet, "a", "Host.Memory=128G");
-        scenario_start(fleet, "a", "db1", 1, 40);
+        scenario_start(fleet, "a", "db1", 1, 40)->slowness = 100;
         scenario_start(fleet, "a", "db2", 1, 1);
         scenario_start(fleet, "a", "app", 1, 30);
         scenario_start(fleet, "c", "mail", 1, 30);
