@@ -111,6 +111,8 @@ libcore_a_SOURCES = \
 	policy/move/guard.h \
 	policy/move/handover.c \
 	policy/move/handover.h \
+	policy/move/leftovers.c \
+	policy/move/leftovers.h \
 	policy/move/message.c \
 	policy/move/message.h \
 	policy/move/mover-callbacks.h \
@@ -301,6 +303,8 @@ libbus_a_SOURCES = \
 	dbus/operator/methods/history.h \
 	dbus/operator/methods/host.c \
 	dbus/operator/methods/host.h \
+	dbus/operator/methods/leftovers.c \
+	dbus/operator/methods/leftovers.h \
 	dbus/operator/methods/method.c \
 	dbus/operator/methods/method.h \
 	dbus/operator/methods/move.c \
@@ -349,6 +353,8 @@ libbus_a_SOURCES = \
 	dbus/records/marshal.h \
 	dbus/records/query.c \
 	dbus/records/query.h \
+	dbus/records/shown-leftover.c \
+	dbus/records/shown-leftover.h \
 	dbus/records/shown.c \
 	dbus/records/shown.h
 BUS_LIBS = libbus.a $(SYSTEMD_LIBS) $(GNUTLS_LIBS)
@@ -378,10 +384,20 @@ libtasks_a_SOURCES = \
 	agent/qemu/monitor.h \
 	agent/qemu/qemu-log.c \
 	agent/qemu/qemu-log.h \
+	agent/storage/digest.c \
+	agent/storage/digest.h \
+	agent/storage/file-users.c \
+	agent/storage/file-users.h \
 	agent/storage/host-file.c \
 	agent/storage/host-file.h \
 	agent/storage/mounts.c \
 	agent/storage/mounts.h \
+	agent/storage/path-lock.c \
+	agent/storage/path-lock.h \
+	agent/storage/qcow2.c \
+	agent/storage/qcow2.h \
+	agent/storage/volume.c \
+	agent/storage/volume.h \
 	agent/store/move-mark.c \
 	agent/store/move-mark.h \
 	agent/store/state-file.c \
@@ -394,8 +410,16 @@ libtasks_a_SOURCES = \
 	agent/tasks/disk-facts.h \
 	agent/tasks/inspect.c \
 	agent/tasks/inspect.h \
+	agent/tasks/leftovers.c \
+	agent/tasks/leftovers.h \
 	agent/tasks/load.c \
 	agent/tasks/load.h \
+	agent/tasks/medium-fetch.c \
+	agent/tasks/medium-fetch.h \
+	agent/tasks/migration-options.c \
+	agent/tasks/migration-options.h \
+	agent/tasks/new-files.c \
+	agent/tasks/new-files.h \
 	agent/tasks/observe.c \
 	agent/tasks/observe.h \
 	agent/tasks/probe.c \
@@ -654,6 +678,7 @@ larsctl_SOURCES = \
 	cli/verbs/history.c \
 	cli/verbs/hold.c \
 	cli/verbs/hosts.c \
+	cli/verbs/leftovers.c \
 	cli/verbs/make-room.c \
 	cli/verbs/move.c \
 	cli/verbs/moves.c \

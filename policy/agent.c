@@ -14,6 +14,8 @@
 #include "policy/host/room.h"
 #include "policy/lifetime/lifetimes.h"
 #include "policy/lifetime/scorecard.h"
+#include "policy/move/copied-disks.h"
+#include "policy/move/leftovers.h"
 #include "policy/move/mover.h"
 #include "policy/move/script.h"
 #include "policy/power/power.h"
@@ -51,8 +53,12 @@ static void on_notice(Agent *agent, const Notice *notice) {
         case NOTICE_VM_GONE:
                 agent_wake_reasons(agent);
                 break;
+        case NOTICE_VM_ADDED:
+                copied_disks_measure(agent, notice->vm);
+                break;
         case NOTICE_VM_USAGE:
                 load_note_usage(agent, notice->vm);
+                copied_disks_measure(agent, notice->vm);
                 break;
         case NOTICE_VM_EXITED:
                 scorecard_exit(agent, notice->life);
@@ -62,6 +68,7 @@ static void on_notice(Agent *agent, const Notice *notice) {
                 break;
         case NOTICE_MOVE_ENDED:
                 decision_move_ended(agent, notice->move);
+                leftovers_move_ended(agent, notice->move);
                 agent_wake_reasons(agent);
                 break;
         case NOTICE_ROOM_WANTED:
@@ -105,6 +112,7 @@ Agent *agent_new(const char *name, const Settings *settings, uint64_t seed) {
                 .mover = record_new(&mover_record_schema),
                 .duplicates = duplicates_new(),
                 .load = load_new(),
+                .leftovers = leftovers_new(),
                 .lifetimes = lifetimes_new(),
                 .scorecard = scorecard_new(),
                 .limits = limits_new(),
@@ -136,6 +144,7 @@ void agent_free(Agent *agent) {
         limits_free(agent->limits);
         scorecard_free(agent->scorecard);
         lifetimes_free(agent);
+        leftovers_free(agent->leftovers);
         free(agent->load);
         duplicates_free(agent->duplicates);
 
@@ -221,6 +230,8 @@ static void on_restore(Agent *agent, const Event *event) {
                 inventory_restore(agent, event->record);
         else if (event->table == TABLE_ANNOTATIONS)
                 annotations_restore(agent, event->record);
+        else if (event->table == TABLE_LEFTOVERS)
+                leftovers_restore(agent, event->record);
         else if (event->table == TABLE_EVIDENCE)
                 lifetimes_restore(agent, event->record);
 }
@@ -297,6 +308,8 @@ static int dispatch(Agent *agent, const Event *event, Answer *answer) {
                 break;
         case EVENT_TASK_DONE:
                 suspend_task_done(agent, event->record);
+                leftovers_task_done(agent, event->record);
+                copied_disks_measured(agent, event->record);
                 break;
         case EVENT_PEER_UP:
         case EVENT_PEER_DOWN:
@@ -366,6 +379,7 @@ static usec_t run_parts(Agent *agent) {
                 again |= power_run(agent, &wake_usec);
         } while (again || agent->mover_wake_usec <= agent->now_usec);
 
+        wake_usec = usec_min(wake_usec, leftovers_run(agent));
         scorecard_run(agent);
         script_report_host(agent, &wake_usec);
         return MIN(wake_usec, MIN(agent->mover_wake_usec, duplicates_wake_usec));

@@ -21,6 +21,7 @@ DEFINE_NAMES(table_names,
              [TABLE_MOVES] = "moves",
              [TABLE_SLEEPERS] = "sleepers",
              [TABLE_SLEEP_PERIODS] = "naps",
+             [TABLE_LEFTOVERS] = "leftovers",
              [TABLE_DECISIONS] = "decisions");
 
 const Schema *const table_schemas[TABLE_COUNT] = {
@@ -32,6 +33,7 @@ const Schema *const table_schemas[TABLE_COUNT] = {
         [TABLE_LIVES] = &life_schema,
         [TABLE_MOVES] = &move_schema,
         [TABLE_DECISIONS] = &decision_schema,
+        [TABLE_LEFTOVERS] = &leftover_schema,
         [TABLE_SLEEPERS] = &sleeper_schema,
         [TABLE_SLEEP_PERIODS] = &sleep_period_schema,
 };

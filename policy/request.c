@@ -7,6 +7,7 @@
 #include <inttypes.h>
 
 #include "policy/host/annotations.h"
+#include "policy/move/leftovers.h"
 #include "policy/move/mover.h"
 #include "policy/reasons/drain.h"
 #include "policy/reasons/operator.h"
@@ -118,6 +119,11 @@ int request_handle(Agent *agent, const Event *event, Answer *answer) {
                 return room_search_begin(agent, event->options, answer);
         case REQUEST_PLACE:
                 return placement_reserve(agent, event->record, event->options, answer);
+        case REQUEST_CHECK_LEFTOVERS:
+                leftovers_request_check(agent);
+                return 0;
+        case REQUEST_REMOVE_LEFTOVERS:
+                return leftovers_request_removal(agent, event->name, &answer->error);
         case REQUEST_RELEASE:
                 return room_search_release(agent, event->id, answer);
         }

@@ -12,10 +12,6 @@
 /* Enough that the resume at the end of a move, beside the periodic jobs, finds one open. */
 #define IDLE_MAX 6
 
-/* A libvirtd that is silent for half a minute counts as down. */
-#define KEEPALIVE_SECONDS 5
-#define KEEPALIVE_COUNT 5
-
 struct Connections {
         char *uri;
         pthread_mutex_t lock;

@@ -6,6 +6,7 @@
 
 #include <libvirt/libvirt.h>
 
+#include "agent/libvirt/virt.h"
 #include "base/error.h"
 
 typedef struct Connections Connections;
@@ -22,5 +23,3 @@ void connections_return(Connections *connections, virConnectPtr connection);
 
 /* Closes the connections that aren't borrowed. */
 void connections_flush(Connections *connections);
-
-DEFINE_CLEANUP(virDomainPtr, virDomainFree)

@@ -9,11 +9,18 @@
 
 #include "base/alloc.h"
 #include "base/error.h"
+#include <stdlib.h>
 
 DEFINE_CLEANUP(virDomainPtr, virDomainFree)
 #define _cleanup_domain_ _cleanup_(virDomainFreep)
+DEFINE_CLEANUP(virConnectPtr, virConnectClose)
 DEFINE_CLEANUP(virStoragePoolPtr, virStoragePoolFree)
 DEFINE_CLEANUP(virStorageVolPtr, virStorageVolFree)
+DEFINE_CLEANUP(virStreamPtr, virStreamFree)
+
+/* A libvirtd that is silent for half a minute counts as down. */
+#define KEEPALIVE_SECONDS 5
+#define KEEPALIVE_COUNT 5
 
 /* Fills in the error and returns -EIO, as in virt_error(error, "save the VM"). Call it at once: any later
  * call to libvirt forgets the cause. */
@@ -32,6 +39,12 @@ typedef struct Parameters {
         int count;
         int capacity;
 } Parameters;
+
+static inline void parameters_add_string(Parameters *parameters, const char *name, const char *value) {
+        if (virTypedParamsAddString(
+                    &parameters->items, &parameters->count, &parameters->capacity, name, value) < 0)
+                abort();
+}
 
 static inline void parameters_done(Parameters *parameters) {
         virTypedParamsFree(parameters->items, parameters->count);

@@ -109,8 +109,9 @@ static int root_access(virConnectPtr connection, const char *path, Error *error)
                         "With dynamic_ownership it is safe only if root is squashed, which is unknown. %s",
                         error->message);
 
+        g_autofree char *parent = g_path_get_dirname(file.path);
         if (!(file.status.st_mode & S_IROTH) || !file.seen ||
-            (stat(file.directory, &directory) >= 0 && !(directory.st_mode & S_IROTH)))
+            (stat(parent, &directory) >= 0 && !(directory.st_mode & S_IROTH)))
                 return ROOT_TRUSTED;
         return ROOT_UNKNOWN;
 }

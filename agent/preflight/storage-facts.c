@@ -3,20 +3,13 @@
 
 #include "agent/preflight/storage-facts.h"
 
-#include <gnutls/crypto.h>
 #include <sys/sysmacros.h>
 
 #include "agent/libvirt/virt.h"
 #include "agent/libvirt/xml.h"
+#include "agent/storage/digest.h"
 #include "agent/storage/mounts.h"
 #include "base/alloc.h"
-
-#define CONTENTS_PROOF FACT_PROOF "sha256:"
-#define SHA256_BYTES 32
-
-/* Above any installation medium. Reading more would disturb the host's VMs for minutes. */
-#define DIGEST_BYTES_MAX (16 * GIB)
-#define DIGESTS_KEPT 1024
 
 char *facts_from_error(const Error *error) {
         char *facts = xasprintf("!%s", error->message);
@@ -149,43 +142,6 @@ char *save_directory_facts(virConnectPtr connection, const char *path) {
                                "image from it; put SaveDirectory= on an export with no_root_squash, or on "
                                "NFS give it to QEMU's user with mode 755");
         return TAKE_PTR(facts);
-}
-
-/* With a NULL `digest`, gives a copy of the one that was kept. */
-static char *keep_digest(const HostFile *file, const char *digest) {
-        static GMutex lock;
-        static GHashTable *digests;
-        g_autoptr(GMutexLocker) _unused_ locker = g_mutex_locker_new(&lock);
-        _cleanup_free_ char *key = xasprintf("%s %s", strempty(file->version), file->path);
-
-        if (!digests)
-                digests = g_hash_table_new_full(g_str_hash, g_str_equal, free, free);
-        if (!digest)
-                return xstrdup(g_hash_table_lookup(digests, key));
-
-        if (g_hash_table_size(digests) >= DIGESTS_KEPT)
-                g_hash_table_remove_all(digests);
-        g_hash_table_insert(digests, TAKE_PTR(key), xstrdup(digest));
-        return xstrdup(digest);
-}
-
-static void hash_chunk(const void *data, size_t size, void *hash) {
-        if (gnutls_hash(hash, data, size) < 0)
-                abort();
-}
-
-static char *file_digest(HostFile *file) {
-        char *kept = keep_digest(file, NULL);
-        uint8_t digest[SHA256_BYTES];
-        gnutls_hash_hd_t hash;
-
-        if (kept || file->bytes > DIGEST_BYTES_MAX || gnutls_hash_init(&hash, GNUTLS_DIG_SHA256) < 0)
-                return kept;
-
-        int r = host_file_read(file, 0, hash_chunk, hash, NULL);
-        gnutls_hash_deinit(hash, digest);
-        g_autofree char *text = g_base64_encode(digest, sizeof digest);
-        return r < 0 ? NULL : keep_digest(file, text);
 }
 
 char *medium_facts(virConnectPtr connection, const char *name, const char *source_facts) {

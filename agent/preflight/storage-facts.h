@@ -9,6 +9,8 @@
 #include "agent/storage/host-file.h"
 #include "policy/rules/preflight.h"
 
+#define CONTENTS_PROOF FACT_PROOF "sha256:"
+
 /* Gives the path for a need's name, which may be "pool/volume". The file need not exist. Returns -ENXIO if
  * the pool is not active, or can't tell the path. */
 int storage_locate(virConnectPtr connection, const char *name, char **ret_path, Error *error);

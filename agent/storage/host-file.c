@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Examines, creates and removes VMs' files: by system calls where this process may, and through a
+/* Examines and reads VMs' files: by system calls where this process may, and through a
  * transient storage pool where it may not. */
 
 #include "agent/storage/host-file.h"
@@ -21,27 +21,10 @@
 /* The kernel's limit on the symbolic links in one path. */
 #define LINKS_MAX 40
 
-DEFINE_CLEANUP(virStreamPtr, virStreamFree)
-
-/* A directory's pool has one name, so threads take turns at it. */
-static GMutex held_lock;
-static GCond held_changed;
-static GList *held_directories;
-
-static void hold_directory(char *directory) {
-        g_autoptr(GMutexLocker) _unused_ locker = g_mutex_locker_new(&held_lock);
-
-        while (g_list_find_custom(held_directories, directory, (GCompareFunc) g_strcmp0))
-                g_cond_wait(&held_changed, &held_lock);
-        held_directories = g_list_prepend(held_directories, directory);
-}
-
-static void release_directory(const char *directory) {
-        g_autoptr(GMutexLocker) _unused_ locker = g_mutex_locker_new(&held_lock);
-
-        held_directories = g_list_remove(held_directories, directory);
-        g_cond_broadcast(&held_changed);
-}
+/* What virStreamRecvFlags() returns at a hole. */
+#define AT_HOLE (-3)
+/* How many hosts can read from one directory at once. */
+#define PRIVATE_POOLS_MAX 16
 
 /* As virt_error(), but with the errno if a system call failed in libvirtd. */
 static int virt_system_error(Error *error, const char *what) {
@@ -55,19 +38,47 @@ static int virt_system_error(Error *error, const char *what) {
 /* Creating a pool lists its directory. libvirt allows one pool for a path, so this one's ends in "/.", which
  * keeps it out of the way of the operator's. Its name is the same every time, so that one which a crash has
  * left is found and ended. */
-static int
-create_pool(virConnectPtr connection, const char *directory, virStoragePoolPtr *ret, Error *error) {
-        _cleanup_free_ char *name = xasprintf("larsd-%016" PRIx64, text_hash(directory));
+static int create_pool_as(virConnectPtr connection,
+                          const char *owner,
+                          const char *directory,
+                          const char *dots,
+                          virStoragePoolPtr *ret,
+                          Error *error) {
+        _cleanup_free_ char *key = xasprintf("%s%s", owner, directory);
+        _cleanup_free_ char *name = xasprintf("larsd-%016" PRIx64, text_hash(key));
         _cleanup_(virStoragePoolFreep) virStoragePoolPtr left = virStoragePoolLookupByName(connection, name);
         g_autofree char *xml = g_markup_printf_escaped(
-                "<pool type='dir'><name>%s</name><target><path>%s/.</path></target></pool>",
+                "<pool type='dir'><name>%s</name><target><path>%s%s</path></target></pool>",
                 name,
-                directory);
+                directory,
+                dots);
 
         if (left)
                 (void) virStoragePoolDestroy(left);
         *ret = virStoragePoolCreateXML(connection, xml, 0);
         return *ret ? 0 : virt_system_error(error, "look into the directory");
+}
+
+static int
+create_pool(virConnectPtr connection, const char *directory, virStoragePoolPtr *ret, Error *error) {
+        return create_pool_as(connection, "", directory, "/.", ret, error);
+}
+
+/* Other hosts may be reading the same directory, so this takes the first spelling of its path that is free.
+ */
+static int
+create_private_pool(virConnectPtr connection, const char *directory, virStoragePoolPtr *ret, Error *error) {
+        g_autoptr(GString) dots = g_string_new("/.");
+        int r = -EIO;
+
+        for (int i = 0; r == -EIO && i < PRIVATE_POOLS_MAX; i++)
+                r = create_pool_as(connection,
+                                   g_get_host_name(),
+                                   directory,
+                                   g_string_append(dots, "/.")->str,
+                                   ret,
+                                   error);
+        return r;
 }
 
 /* This touches no file. */
@@ -80,12 +91,16 @@ static void end_pool(virStoragePoolPtr *pool) {
 int host_file_list_as_root(HostFile *file, Error *error) {
         if (file->pool)
                 return 0;
-        if (!file->directory) {
-                file->directory = g_path_get_dirname(file->path);
-                hold_directory(file->directory);
+        g_autofree char *directory = g_path_get_dirname(file->path);
+        if (!file->lock) {
+                _cleanup_free_ char *uri = file->private_pool ? virConnectGetURI(file->connection) : NULL;
+
+                file->lock = path_lock(uri ?: "pool", directory);
         }
 
-        int r = create_pool(file->connection, file->directory, &file->pool, error);
+        int r = (file->private_pool ? create_private_pool
+                                    : create_pool)(file->connection, directory, &file->pool, error);
+
         /* Where root may not open a file, libvirt has a child process try as the file's owner. If that fails
          * too, so does the pool, with the error of the socket to that child. */
         if (r == -EACCES || r == -ENOTCONN)
@@ -94,7 +109,8 @@ int host_file_list_as_root(HostFile *file, Error *error) {
                         -EACCES,
                         "Root may not list %s or open a file in it, as when its server squashes root "
                         "(root_squash); give the directory mode 755, and its files to QEMU's user.",
-                        file->directory);
+                        directory);
+
         /* A file that vanishes while the pool reads it fails the pool too. */
         return r == -ENOENT || r == -ENOTDIR ? -EIO : r;
 }
@@ -112,7 +128,7 @@ static int explain_unlisted(const HostFile *file, Error *error) {
                          file->path);
 }
 
-static int borrow_volume(HostFile *file, Error *error) {
+int host_file_borrow_volume(HostFile *file, Error *error) {
         g_autofree char *name = g_path_get_basename(file->path);
 
         int r = host_file_list_as_root(file, error);
@@ -126,12 +142,16 @@ static int borrow_volume(HostFile *file, Error *error) {
         return file->volume ? 0 : virt_error(error, "find the file");
 }
 
-void host_file_done(HostFile *file) {
+void host_file_release(HostFile *file) {
         virStorageVolFreep(&file->volume);
         end_pool(&file->pool);
-        if (file->directory)
-                release_directory(file->directory);
-        g_free(file->directory);
+        path_unlock(TAKE_PTR(file->lock));
+        file->volume = NULL;
+        file->pool = NULL;
+}
+
+void host_file_done(HostFile *file) {
+        host_file_release(file);
         free(file->path);
         free(file->real_path);
         free(file->version);
@@ -139,7 +159,7 @@ void host_file_done(HostFile *file) {
 }
 
 static int open_through_libvirt(HostFile *file, Error *error) {
-        int r = borrow_volume(file, error);
+        int r = host_file_borrow_volume(file, error);
         if (r < 0)
                 return r;
 
@@ -154,7 +174,10 @@ static int open_through_libvirt(HostFile *file, Error *error) {
                                (mode_t) g_ascii_strtoull(strempty(mode), NULL, 8);
         file->status.st_mtime =
                 (time_t) xml_number(volume, "substring-before(target/timestamps/mtime, '.')");
+        file->status.st_mtim.tv_nsec =
+                (long) xml_number(volume, "substring-after(target/timestamps/mtime, '.')");
         file->bytes = xml_number(volume, "physical");
+        file->allocated_bytes = xml_number(volume, "allocation");
         file->version = xml_string(volume, "concat(physical, ' ', .//mtime, ' ', .//ctime)");
         return 0;
 }
@@ -176,6 +199,10 @@ static char *resolve(const char *path, unsigned *links) {
         return resolve(next, links);
 }
 
+char *host_file_resolve(const char *path) {
+        return resolve(path, &(unsigned){ 0 });
+}
+
 int host_file_open(HostFile *file, virConnectPtr connection, const char *path, Error *error) {
         *file = (HostFile){ .connection = connection, .path = xstrdup(strempty(path)) };
         if (file->path[0] != '/')
@@ -183,7 +210,7 @@ int host_file_open(HostFile *file, virConnectPtr connection, const char *path, E
         if (strlen(path) >= PATH_MAX)
                 return error_set(error, -ENAMETOOLONG, "The path is too long.");
 
-        file->real_path = resolve(path, &(unsigned){ 0 });
+        file->real_path = host_file_resolve(path);
         if (stat(path, &file->status) < 0) {
                 int cause = errno;
 
@@ -195,6 +222,7 @@ int host_file_open(HostFile *file, virConnectPtr connection, const char *path, E
         set_string(&file->path, file->real_path);
         file->seen = true;
         file->bytes = (uint64_t) file->status.st_size;
+        file->allocated_bytes = (uint64_t) file->status.st_blocks * S_BLKSIZE;
         file->version = xasprintf("%ju %ju %jd.%ld",
                                   (uintmax_t) file->status.st_ino,
                                   (uintmax_t) file->bytes,
@@ -209,22 +237,41 @@ FileSystem host_file_system(const HostFile *file) {
         return mount_file_system(mountinfo, file->real_path);
 }
 
-/* A `length` of 0 reads to the end. `reader` may be NULL. */
-static int read_through_libvirt(
-        HostFile *file, uint64_t offset, uint64_t length, FileReader reader, void *userdata, Error *error) {
-        int r = borrow_volume(file, error);
+static int receive(virStreamPtr stream, FileReader reader, void *userdata) {
+        _cleanup_free_ char *chunk = new0(char, CHUNK_BYTES);
+
+        for (;;) {
+                long long hole_bytes;
+                int r = virStreamRecvFlags(stream, chunk, CHUNK_BYTES, VIR_STREAM_RECV_STOP_AT_HOLE);
+
+                if (r > 0 && reader)
+                        reader(chunk, (size_t) r, userdata);
+                else if (r == AT_HOLE && virStreamRecvHole(stream, &hole_bytes, 0) >= 0)
+                        reader(NULL, (size_t) hole_bytes, userdata);
+                else if (r <= 0)
+                        return r == 0 ? virStreamFinish(stream) : -1;
+        }
+}
+
+int host_file_download(HostFile *file,
+                       uint64_t offset,
+                       uint64_t length,
+                       bool holes,
+                       FileReader reader,
+                       void *userdata,
+                       Error *error) {
+        int r = host_file_borrow_volume(file, error);
         if (r < 0)
                 return r;
 
         _cleanup_(virStreamFreep) virStreamPtr stream = virStreamNew(file->connection, 0);
-        if (!stream || virStorageVolDownload(file->volume, stream, offset, length, 0) < 0)
+        if (!stream || virStorageVolDownload(file->volume,
+                                             stream,
+                                             offset,
+                                             length,
+                                             holes ? VIR_STORAGE_VOL_DOWNLOAD_SPARSE_STREAM : 0) < 0)
                 return virt_system_error(error, "read the file");
-
-        _cleanup_free_ char *chunk = new0(char, CHUNK_BYTES);
-        while ((r = virStreamRecv(stream, chunk, CHUNK_BYTES)) > 0)
-                if (reader)
-                        reader(chunk, (size_t) r, userdata);
-        if (r == 0 && virStreamFinish(stream) >= 0)
+        if (receive(stream, reader, userdata) >= 0)
                 return 0;
 
         r = virt_system_error(error, "read the file");
@@ -233,7 +280,21 @@ static int read_through_libvirt(
 }
 
 int host_file_read_as_root(HostFile *file, Error *error) {
-        return read_through_libvirt(file, 0, 1, NULL, NULL, error);
+        return host_file_download(file, 0, 1, false, NULL, NULL, error);
+}
+
+static int
+read_through_libvirt(HostFile *file, uint64_t offset, FileReader reader, void *userdata, Error *error) {
+        if (file->bytes > offset + RANGE_BYTES && !file->private_pool) {
+                host_file_release(file);
+                file->private_pool = true;
+        }
+        for (; file->bytes > offset + RANGE_BYTES; offset += RANGE_BYTES) {
+                int r = host_file_download(file, offset, RANGE_BYTES, false, reader, userdata, error);
+                if (r < 0)
+                        return r;
+        }
+        return host_file_download(file, offset, 0, false, reader, userdata, error);
 }
 
 int host_file_read(HostFile *file, uint64_t offset, FileReader reader, void *userdata, Error *error) {
@@ -242,7 +303,7 @@ int host_file_read(HostFile *file, uint64_t offset, FileReader reader, void *use
 
         int fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
         if (fd < 0)
-                return read_through_libvirt(file, offset, 0, reader, userdata, error);
+                return read_through_libvirt(file, offset, reader, userdata, error);
 
         _cleanup_free_ char *chunk = new0(char, CHUNK_BYTES);
         ssize_t size;
@@ -275,52 +336,4 @@ int host_file_free_bytes(HostFile *file, uint64_t *ret_bytes, Error *error) {
                 return virt_error(error, "measure the directory");
         *ret_bytes = pool.available;
         return 0;
-}
-
-/* The operator's pool for the file's directory, or NULL. It is never refreshed, so a file is made and
- * removed through it: a VM that names its disk as a volume starts only if the pool lists that. */
-static virStoragePoolPtr operators_pool(const HostFile *file, virStorageVolPtr *ret_listed) {
-        g_autofree char *directory = g_path_get_dirname(file->path), *name = g_path_get_basename(file->path);
-        virStoragePoolPtr pool = virStoragePoolLookupByTargetPath(file->connection, directory);
-
-        *ret_listed = pool ? virStorageVolLookupByName(pool, name) : NULL;
-        return pool;
-}
-
-int host_file_create(HostFile *file, const char *format, uint64_t bytes, Error *error) {
-        _cleanup_(virStorageVolFreep) virStorageVolPtr listed = NULL;
-        _cleanup_(virStoragePoolFreep) virStoragePoolPtr pool = operators_pool(file, &listed);
-
-        /* A pool still lists a file that was removed by hand, and would refuse to make it again. */
-        bool own = !pool || listed;
-        int r = own ? host_file_list_as_root(file, error) : 0;
-        if (r < 0)
-                return r;
-
-        g_autofree char *name = g_path_get_basename(file->path);
-        g_autofree char *xml = g_markup_printf_escaped(
-                "<volume><name>%s</name><capacity>%" PRIu64 "</capacity><allocation>0</allocation>"
-                "<target><format type='%s'/><compat>1.1</compat></target></volume>",
-                name,
-                bytes,
-                format);
-        file->volume = virStorageVolCreateXML(own ? file->pool : pool, xml, 0);
-        return file->volume ? 0 : virt_error(error, "create the file");
-}
-
-int host_file_remove(virConnectPtr connection, const char *path, Error *error) {
-        _cleanup_host_file_ HostFile file = { .connection = connection, .path = xstrdup(path) };
-        _cleanup_(virStorageVolFreep) virStorageVolPtr listed = NULL;
-        _cleanup_(virStoragePoolFreep) _unused_ virStoragePoolPtr pool = operators_pool(&file, &listed);
-
-        if (listed && virStorageVolDelete(listed, 0) >= 0)
-                return 0;
-        /* On a read-only mount, unlink() fails before it looks for the file. */
-        if (unlink(path) >= 0 || (access(path, F_OK) < 0 && errno == ENOENT))
-                return 0;
-
-        int r = borrow_volume(&file, error);
-        if (r < 0)
-                return r == -ENOENT ? 0 : r;
-        return virStorageVolDelete(file.volume, 0) < 0 ? virt_error(error, "remove the file") : 0;
 }

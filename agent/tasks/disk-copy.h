@@ -1,18 +1,17 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* The target's side of CopyDisks=: the empty files that a migration copies into. A note in the state
- * directory lists those that a move has made, and no other file is ever written to or removed. */
+/* The target's side of CopyDisks=: the empty files that a migration copies a VM's disks into. */
 
 #include "agent/tasks/work.h"
 
 /* Returns what the target finds for a disk that is to be copied, as a new string. It changes nothing. */
 char *disk_copy_find(const Work *work, const Need *need);
 
-/* Makes those of the move's files that it hasn't made yet. */
+/* TASK_CREATE_DISKS */
 int disk_copy_create(const Work *work);
 
-/* Removes the note, so that the files stay as the VM's disks. */
+/* Lets the files stay, as the VM's disks. */
 int disk_copy_keep(const Work *work);
 
 /* Removes the files, unless they have been kept. */

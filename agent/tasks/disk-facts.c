@@ -1,34 +1,156 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Sizes a VM's local disks. */
+/* Sizes a VM's local disks and read-only files, and finds the bases of its overlays. */
 
 #include "agent/tasks/disk-facts.h"
 
-/* libvirt can copy a plain local file that the running VM has. */
-void disk_facts_add(_unused_ const Work *work, virDomainPtr domain, xmlNode *live, Need *need) {
-        g_autoptr(GPtrArray) disks =
-                xml_select(live,
-                           "devices/disk[driver/@type='raw' or driver/@type='qcow2'][not(shareable or "
-                           ".//encryption or .//dataStore)]");
-        _cleanup_free_ char *local = facts_get(need->value, FACT_LOCAL);
+#include "agent/libvirt/domain-needs.h"
+#include "agent/preflight/storage-facts.h"
+#include "agent/storage/qcow2.h"
+#include "base/alloc.h"
 
-        LIST_FOREACH(xmlNode, disk, disks) {
-                _cleanup_free_ char *name = xml_string(disk,
-                                                       xml_first(disk, "source[@volume]")
-                                                               ? "concat(source/@pool, '/', source/@volume)"
-                                                               : "source/@file");
-                _cleanup_free_ char *device = xml_string(disk, "target/@dev"),
-                                    *format = xml_string(disk, "driver/@type");
-                virDomainBlockInfo block;
+/* A base is fetched whatever its size. A larger ISO is an installation medium, and is better ejected. */
+#define MEDIUM_BYTES_MAX GIB
 
-                if (need_kind(need) == NEED_DISK && local && device && streq(name, need->name) &&
-                    virDomainGetBlockInfo(domain, device, &block, 0) >= 0) {
-                        _cleanup_free_ char *facts = TAKE_PTR(need->value);
+/* libvirt can mirror a plain image. */
+#define MIRRORABLE                                                                                    \
+        "devices/disk[driver/@type='raw' or driver/@type='qcow2'][not(shareable or .//encryption or " \
+        ".//dataStore)]"
+/* libvirt mirrors either the tops of all the disks or the whole of each, and a new overlay can only name a
+ * base that has a path. */
+#define NEEDS_FLATTENING                                                                          \
+        "devices/disk[source/@file or "                                                           \
+        "source/@volume][not(readonly)]/backingStore[source][not(source/@file or source/@dev or " \
+        "source/@volume)]"
 
-                        need->value = xasprintf("%s " FACT_BYTES "%llu " FACT_FORMAT "%s " FACT_DEVICE "%s",
-                                                facts,
-                                                block.capacity,
-                                                format,
-                                                device);
-                }
+/* Returns the name of the need for a <disk> or a <backingStore>. */
+static char *name_of_source(xmlNode *node) {
+        return xml_string(node,
+                          xml_first(node, "source[@volume]") ? "concat(source/@pool, '/', source/@volume)"
+                                                             : "source/@file | source/@dev");
+}
+
+static xmlNode *find_by_name(xmlNode *live, const char *path, const char *name) {
+        g_autoptr(GPtrArray) nodes = xml_select(live, path);
+
+        LIST_FOREACH(xmlNode, node, nodes) {
+                _cleanup_free_ char *its_name = name_of_source(node);
+
+                if (streq(its_name, name))
+                        return node;
         }
+        return NULL;
+}
+
+static uint64_t written_bytes(virDomainPtr domain, const char *device) {
+        virDomainBlockStatsStruct statistics;
+
+        if (virDomainBlockStats(domain, device, &statistics, sizeof statistics) < 0)
+                return 0;
+        return (uint64_t) MAX(statistics.wr_bytes, 0);
+}
+
+static void add_sizes(HostFile *file, xmlNode *disk, uint64_t capacity, char **facts) {
+        bool raw = xml_lists(disk, "driver/@type", "raw");
+        uint64_t holds = MIN(file->allocated_bytes + (raw ? 0 : qcow2_expansion_bytes(file)), capacity);
+
+        /* A raw copy keeps its holes only if the target's QEMU may punch them. */
+        facts_add_number(
+                facts, FACT_HOLDS, raw && xml_lists(disk, "driver/@discard", "ignore") ? capacity : holds);
+        /* The mirror reads and sends every cluster that a qcow2 has set aside, even in a hole of the file.
+         */
+        facts_add_number(facts, FACT_SENDS, !raw && file->bytes >= capacity ? capacity : holds);
+}
+
+static void add_disk(const Work *work, virDomainPtr domain, xmlNode *live, Need *need) {
+        xmlNode *disk = find_by_name(live, MIRRORABLE, need->name),
+                *base = xml_first(disk, "backingStore[source]");
+        _cleanup_free_ char *device = xml_string(disk, "target/@dev"),
+                            *format = xml_string(disk, "driver/@type");
+        _cleanup_host_file_ HostFile file = { 0 };
+        virDomainBlockInfo block;
+
+        if (!device || virDomainGetBlockInfo(domain, device, &block, 0) < 0)
+                return;
+
+        facts_add_number(&need->value, FACT_BYTES, block.capacity);
+        facts_add(&need->value, FACT_FORMAT, format);
+        facts_add(&need->value, FACT_DEVICE, device);
+        if (virDomainIsActive(domain) == 1)
+                facts_add_number(&need->value, FACT_WRITTEN, written_bytes(domain, device));
+        if (base && xml_first(live, NEEDS_FLATTENING))
+                return;
+
+        if (storage_open(&file, work->connection, need->name, NULL) >= 0)
+                add_sizes(&file, disk, block.capacity, &need->value);
+        if (base) {
+                _cleanup_free_ char *name = name_of_source(base),
+                                    *base_format = xml_string(base, "format/@type");
+
+                facts_add(&need->value, FACT_BASE, strempty(name));
+                facts_add(&need->value, FACT_BASE_FORMAT, base_format ?: "raw");
+        }
+}
+
+/* The digest is what the target checks its copy against. */
+static void add_medium(const Work *work, xmlNode *live, Need *need) {
+        _cleanup_host_file_ HostFile file = { 0 };
+
+        if (!facts_have(need->value, CONTENTS_PROOF) ||
+            storage_open(&file, work->connection, need->name, NULL) < 0 ||
+            (file.bytes > MEDIUM_BYTES_MAX && !find_by_name(live, "devices/disk//backingStore", need->name)))
+                return;
+
+        facts_add_number(&need->value, FACT_BYTES, file.bytes);
+        facts_add_number(&need->value, FACT_HOLDS, file.allocated_bytes);
+        facts_add_number(&need->value, FACT_MODE, file.status.st_mode & ACCESSPERMS);
+}
+
+void disk_facts_add(const Work *work, virDomainPtr domain, xmlNode *live, Need *need) {
+        if (!facts_have(need->value, FACT_LOCAL))
+                return;
+        if (need_kind(need) == NEED_DISK)
+                add_disk(work, domain, live, need);
+        else if (need_kind(need) == NEED_MEDIUM)
+                add_medium(work, live, need);
+}
+
+int task_measure_disks(const Work *work) {
+        _cleanup_domain_ virDomainPtr domain = NULL;
+        _cleanup_list_ GPtrArray *needs = NULL;
+
+        int r = work_find_domain(work, &domain);
+        if (r < 0)
+                return r;
+
+        _cleanup_free_ char *xml = virDomainGetXMLDesc(domain, 0);
+        if (!xml)
+                return virt_error(work->error, "read the VM's XML");
+
+        _cleanup_xml_ xmlDoc *live = xml_parse(xml);
+        domain_needs_add(&needs, xml_root(live));
+        LIST_FOREACH(Need, need, needs)
+                if (need_kind(need) == NEED_DISK && !need->value) {
+                        need->value = storage_facts(work->connection, need->name);
+                        disk_facts_add(work, domain, xml_root(live), need);
+                } else if (need_kind(need) == NEED_MEDIUM &&
+                           find_by_name(xml_root(live), "devices/disk//backingStore", need->name))
+                        /* Reading a base takes a while, so its digest is made before a drain waits for it.
+                         */
+                        free(medium_facts(work->connection, need->name, NULL));
+
+        work->result->disk_bytes = disk_copy_send_bytes(work->task->settings, needs);
+        return 0;
+}
+
+uint64_t disk_facts_written_bytes(const Work *work, virDomainPtr domain) {
+        const Task *task = work->task;
+        uint64_t bytes = 0;
+
+        LIST_FOREACH(const Need, need, task->manifest ? task->manifest->needs : NULL)
+                if (need_is_copied(need, task->settings, task->mechanism)) {
+                        _cleanup_free_ char *device = facts_text(need->value, FACT_DEVICE);
+
+                        bytes += written_bytes(domain, strempty(device));
+                }
+        return bytes;
 }

@@ -8,6 +8,7 @@
 #include "agent/qemu/monitor.h"
 #include "agent/qemu/qemu-log.h"
 #include "agent/tasks/definition.h"
+#include "agent/tasks/disk-facts.h"
 #include "agent/tasks/saved-image.h"
 #include "agent/tasks/stamp.h"
 #include "agent/tasks/transfer-flags.h"
@@ -20,8 +21,6 @@
 
 /* VIR_DOMAIN_PAUSED_API_ERROR, since libvirt 9.2: it could not resume the VM after a failed job. */
 #define PAUSED_API_ERROR 14
-
-DEFINE_CLEANUP(virConnectPtr, virConnectClose)
 
 typedef struct StateAndReason {
         int state;
@@ -133,6 +132,8 @@ static int observe_active(const Work *work, virDomainPtr domain, StateAndReason 
         r = observe_job(work, domain, copy);
         if (r == VIR_DOMAIN_JOB_OPERATION_MIGRATION_OUT || r == VIR_DOMAIN_JOB_OPERATION_SAVE) {
                 copy->state = COPY_LEAVING;
+                if (copy->remaining_bytes > 0)
+                        copy->written_bytes = disk_facts_written_bytes(work, domain);
                 copy->paused = paused && (state.reason == VIR_DOMAIN_PAUSED_USER ||
                                           (task->manifest && task->manifest->paused));
                 /* libvirt gives one reason for the operator's pause during a migration and for its own. */
@@ -323,22 +324,19 @@ int task_observe(const Work *work) {
 }
 
 int task_observe_peer(const Work *work) {
-        const TaskContext *context = work->context;
-        const char *uri = isempty(context->peer_observe_uri) ? context->peer_uri : context->peer_observe_uri;
-        if (isempty(uri))
-                return error_set(work->error, -EINVAL, "The address of the peer's libvirt is not known.");
+        _cleanup_(virConnectClosep) virConnectPtr connection = NULL;
 
-        _cleanup_(virConnectClosep) virConnectPtr connection = virConnectOpenReadOnly(uri);
-        if (!connection)
-                return virt_error(work->error, "reach the peer");
+        int r = work_connect_to_peer(work, true, &connection, work->error);
+        if (r < 0)
+                return r;
 
         Task at_peer = *work->task;
         at_peer.incoming = !at_peer.incoming;
-        Work remote = { context, connection, &at_peer, work->result, work->error };
+        Work remote = { work->context, connection, &at_peer, work->result, work->error };
         _cleanup_domain_ virDomainPtr domain = NULL;
         Observation *copy = &work->result->copy;
 
-        int r = observe_and_find(&remote, &domain, copy);
+        r = observe_and_find(&remote, &domain, copy);
         if (r >= 0 && copy->state == COPY_ABSENT && copy->stop == STOP_MIGRATED)
                 read_last_job(&remote, domain, copy);
         return r;

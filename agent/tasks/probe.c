@@ -10,6 +10,8 @@
 #include "agent/preflight/ownership-facts.h"
 #include "agent/preflight/storage-facts.h"
 #include "agent/tasks/disk-copy.h"
+#include "agent/tasks/medium-fetch.h"
+#include "agent/tasks/migration-options.h"
 
 static char *find_defined_disk(Hypervisor *hypervisor, const char *definition, const Need *need) {
         _cleanup_xml_ xmlDoc *domain = xml_parse(definition);
@@ -22,6 +24,8 @@ static char *find(const Work *work, Hypervisor *hypervisor, const Need *need) {
 
         if (need_is_copied(need, task->settings, task->mechanism))
                 return disk_copy_find(work, need);
+        if (need_may_be_fetched(need, task->settings))
+                return medium_find(work, need);
         if (need_kind(need) == NEED_CPU && task->mechanism == MECHANISM_RESTART)
                 return find_defined_cpu(hypervisor, task->manifest->definition, need);
         if (need_kind(need) == NEED_DISK && task->mechanism == MECHANISM_RESTART)
@@ -45,6 +49,8 @@ int task_probe(const Work *work) {
                 answer->found = find(work, &hypervisor, need);
                 list_append(&work->result->needs, answer);
         }
+        work->result->connections = migration_connections(work->connection);
+
         /* What was looked up while libvirtd went away is not missing. */
         return virConnectIsAlive(work->connection) == 1
                        ? 0

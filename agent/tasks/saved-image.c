@@ -7,6 +7,7 @@
 
 #include "agent/libvirt/domain-xml.h"
 #include "agent/storage/host-file.h"
+#include "agent/storage/volume.h"
 
 char *saved_image_path(const Task *task) {
         _cleanup_free_ char *name = xasprintf("/%s-%016" PRIx64 ".save", task->vm_id, task->move_id);
@@ -34,7 +35,7 @@ void saved_image_remove(const Work *work) {
         Error cause;
 
         if (work->task->mechanism == MECHANISM_SUSPEND && path &&
-            host_file_remove(work->connection, path, &cause) < 0)
+            volume_remove(work->connection, path, &cause) < 0)
                 work_remark(work,
                             "The saved image %s is still there. Remove it, and never restore it. %s",
                             path,

@@ -6,7 +6,9 @@
 #include "agent/qemu/qemu-log.h"
 #include "agent/tasks/definition.h"
 #include "agent/tasks/disk-copy.h"
+#include "agent/tasks/disk-facts.h"
 #include "agent/tasks/inspect.h"
+#include "agent/tasks/leftovers.h"
 #include "agent/tasks/load.h"
 #include "agent/tasks/observe.h"
 #include "agent/tasks/probe.h"
@@ -28,6 +30,7 @@ static const struct {
         [TASK_CREATE_DISKS] = { disk_copy_create, .needs_manifest = true, .then_observe = true },
         [TASK_TRANSFER] = { task_transfer, .needs_manifest = true, .then_observe = true },
         [TASK_CANCEL] = { task_cancel, .then_observe = true },
+        [TASK_ALLOW_DOWNTIME] = { task_allow_downtime, .then_observe = true },
         [TASK_OBSERVE] = { task_observe },
         [TASK_OBSERVE_PEER] = { task_observe_peer },
         [TASK_LOAD] = { task_load, .needs_manifest = true, .then_observe = true },
@@ -40,6 +43,8 @@ static const struct {
         [TASK_START_PAUSED] = { task_start_paused },
         [TASK_STOP] = { task_stop },
         [TASK_SET_CLOCK] = { task_set_clock },
+        [TASK_MEASURE_DISKS] = { task_measure_disks },
+        [TASK_CHECK_LEFTOVERS] = { task_check_leftovers },
 };
 
 static int run(const Work *work) {
@@ -48,7 +53,7 @@ static int run(const Work *work) {
         if (!work->connection && task->kind != TASK_OBSERVE_PEER)
                 return error_set(work->error, -ENOTCONN, "There is no connection to libvirt.");
         /* The id becomes part of a path, and on the target it comes from a peer. */
-        if (!g_uuid_string_is_valid(strempty(task->vm_id)))
+        if (task->kind != TASK_CHECK_LEFTOVERS && !g_uuid_string_is_valid(strempty(task->vm_id)))
                 return error_set(
                         work->error, -EINVAL, "\"%s\" is not the UUID of a VM.", strempty(task->vm_id));
         if (kinds[task->kind].needs_manifest && !task->manifest)

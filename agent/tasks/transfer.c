@@ -9,73 +9,17 @@
 #include "agent/qemu/qemu-log.h"
 #include "agent/tasks/definition.h"
 #include "agent/tasks/inspect.h"
+#include "agent/tasks/migration-options.h"
 #include "agent/tasks/observe.h"
 #include "agent/tasks/saved-image.h"
 #include "agent/tasks/stamp.h"
 #include "agent/tasks/transfer-flags.h"
 #include "base/alloc.h"
 
-/* QEMU slows a guest further at every second pass. With its own steps of 10% it would take 18 passes to do
- * all that it can, and the source gives up after nine that don't shrink. */
-#define THROTTLE_FIRST_PERCENT 30
-#define THROTTLE_STEP_PERCENT 25
-
 static int check_not_cancelled(const Work *work) {
         if (transfer_change_flags(work->task->move_id, 0, 0) & TRANSFER_CANCELLED)
                 return error_set(work->error, -ECANCELED, "The transfer was cancelled.");
         return 0;
-}
-
-static void add_string(Parameters *parameters, const char *name, const char *value) {
-        if (virTypedParamsAddString(
-                    &parameters->items, &parameters->count, &parameters->capacity, name, value) < 0)
-                abort();
-}
-
-static void add_int(Parameters *parameters, const char *name, int value) {
-        if (virTypedParamsAddInt(
-                    &parameters->items, &parameters->count, &parameters->capacity, name, value) < 0)
-                abort();
-}
-
-/* libvirt counts in whole MiB a second, and takes 0 for the last limit that anybody gave this VM. */
-static void add_bandwidth(Parameters *parameters, uint64_t bytes_per_sec) {
-        uint64_t mib_per_sec = bytes_per_sec > 0 ? MAX(bytes_per_sec / MIB, 1) : UINT32_MAX;
-
-        if (virTypedParamsAddULLong(&parameters->items,
-                                    &parameters->count,
-                                    &parameters->capacity,
-                                    VIR_MIGRATE_PARAM_BANDWIDTH,
-                                    MIN(mib_per_sec, UINT32_MAX)) < 0)
-                abort();
-}
-
-static unsigned add_route(const Work *work, Parameters *parameters) {
-        const char *address = work->context->migration_address;
-
-        if (uri_is_tunnelled(work->context->peer_uri))
-                return VIR_MIGRATE_TUNNELLED;
-
-        /* Left to itself, libvirt would send to whatever the target calls itself. */
-        if (isempty(address))
-                address = strempty(work->task->peer);
-        _cleanup_free_ char *uri = xasprintf(strchr(address, ':') ? "tcp://[%s]" : "tcp://%s", address);
-        add_string(parameters, VIR_MIGRATE_PARAM_URI, uri);
-        add_string(parameters, VIR_MIGRATE_PARAM_TLS_DESTINATION, strempty(work->task->peer));
-        return VIR_MIGRATE_TLS;
-}
-
-static unsigned add_disks(const Task *task, Parameters *parameters) {
-        unsigned flags = 0;
-
-        LIST_FOREACH(const Need, need, task->manifest->needs)
-                if (need_is_copied(need, task->settings, MECHANISM_LIVE)) {
-                        _cleanup_free_ char *device = facts_get(need->value, FACT_DEVICE);
-
-                        add_string(parameters, VIR_MIGRATE_PARAM_MIGRATE_DISKS, strempty(device));
-                        flags = VIR_MIGRATE_NON_SHARED_DISK;
-                }
-        return flags;
 }
 
 /* The mark tells TASK_DISCARD on the target that this move made the definition there. */
@@ -87,7 +31,7 @@ static int add_definition(const Work *work, virDomainPtr domain, Parameters *par
 
         if (!marked)
                 return virt_error(work->error, "read the VM's definition");
-        add_string(parameters, VIR_MIGRATE_PARAM_PERSIST_XML, marked);
+        parameters_add_string(parameters, VIR_MIGRATE_PARAM_PERSIST_XML, marked);
         return 0;
 }
 
@@ -119,6 +63,12 @@ static int check_not_destroyed(const Work *work, virDomainPtr domain) {
         return error_set(work->error, -ESTALE, "The VM was destroyed as its migration ended.");
 }
 
+static int allow_downtime(const Work *work, virDomainPtr domain) {
+        if (virDomainMigrateSetMaxDowntime(domain, MAX(work->task->downtime_usec / USEC_PER_MSEC, 1), 0) < 0)
+                return virt_error(work->error, "limit the downtime");
+        return 0;
+}
+
 static int migrate(const Work *work, virDomainPtr domain) {
         const Task *task = work->task;
         _cleanup_parameters_ Parameters parameters = { 0 };
@@ -133,15 +83,7 @@ static int migrate(const Work *work, virDomainPtr domain) {
         if (!xml)
                 return virt_error(work->error, "read the VM's XML");
 
-        add_string(&parameters, VIR_MIGRATE_PARAM_DEST_XML, xml);
-        flags |= add_route(work, &parameters);
-        flags |= add_disks(task, &parameters);
-        add_bandwidth(&parameters, task->bytes_per_sec);
-        if (task->settings->auto_converge) {
-                add_int(&parameters, VIR_MIGRATE_PARAM_AUTO_CONVERGE_INITIAL, THROTTLE_FIRST_PERCENT);
-                add_int(&parameters, VIR_MIGRATE_PARAM_AUTO_CONVERGE_INCREMENT, THROTTLE_STEP_PERCENT);
-                flags |= VIR_MIGRATE_AUTO_CONVERGE;
-        }
+        flags |= migration_add_options(work, xml, &parameters);
         if (task->manifest->persistent) {
                 r = add_definition(work, domain, &parameters);
                 if (r < 0)
@@ -152,9 +94,9 @@ static int migrate(const Work *work, virDomainPtr domain) {
                          (task->manifest->guarded ? 0 : VIR_MIGRATE_UNDEFINE_SOURCE);
         }
 
-        if (virDomainMigrateSetMaxDowntime(
-                    domain, MAX(task->settings->max_downtime_usec / USEC_PER_MSEC, 1), 0) < 0)
-                return virt_error(work->error, "limit the downtime");
+        r = allow_downtime(work, domain);
+        if (r < 0)
+                return r;
         if (virDomainMigrateToURI3(
                     domain, work->context->peer_uri, parameters.items, (unsigned) parameters.count, flags) <
             0)
@@ -282,4 +224,17 @@ int task_cancel(const Work *work) {
                         return 0;
                 g_usleep(POLL_USEC);
         }
+}
+
+int task_allow_downtime(const Work *work) {
+        _cleanup_domain_ virDomainPtr domain = NULL;
+        Observation copy;
+
+        int r = observe_and_find(work, &domain, &copy);
+        if (r < 0 || copy.state != COPY_LEAVING || copy.move_id != work->task->move_id)
+                return r;
+
+        /* The migration may have ended just now. */
+        r = allow_downtime(work, domain);
+        return r < 0 && virDomainIsActive(domain) != 1 ? 0 : r;
 }

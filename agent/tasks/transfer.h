@@ -9,3 +9,4 @@
 int task_transfer(const Work *work);
 /* TASK_CANCEL aborts the move's transfer, if it is under way. */
 int task_cancel(const Work *work);
+int task_allow_downtime(const Work *work);

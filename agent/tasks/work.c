@@ -16,6 +16,20 @@ int work_find_domain(const Work *work, virDomainPtr *ret_domain) {
         return 0;
 }
 
+int work_connect_to_peer(const Work *work, bool read_only, virConnectPtr *ret, Error *error) {
+        const TaskContext *context = work->context;
+        const char *uri = isempty(context->peer_observe_uri) ? context->peer_uri : context->peer_observe_uri;
+
+        if (isempty(uri))
+                return error_set(error, -EINVAL, "The address of the peer's libvirt is not known.");
+
+        *ret = read_only ? virConnectOpenReadOnly(uri) : virConnectOpen(uri);
+        if (!*ret)
+                return virt_error(error, "reach the peer");
+        (void) virConnectSetKeepAlive(*ret, KEEPALIVE_SECONDS, KEEPALIVE_COUNT);
+        return 0;
+}
+
 bool work_read_mark(const Work *work, MoveMark *ret) {
         const Task *task = work->task;
 

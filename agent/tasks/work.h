@@ -23,6 +23,9 @@ typedef struct Work {
 /* Looks the task's VM up. Returns -ENOENT if libvirt knows no such VM. */
 int work_find_domain(const Work *work, virDomainPtr *ret_domain);
 
+/* Opens a connection to the libvirt of the task's peer. */
+int work_connect_to_peer(const Work *work, bool read_only, virConnectPtr *ret, Error *error);
+
 /* Reads the move's mark on this host. Returns false if there is none. */
 bool work_read_mark(const Work *work, MoveMark *ret);
 int work_write_mark(const Work *work, const MoveMark *mark);

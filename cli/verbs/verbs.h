@@ -25,6 +25,7 @@
         X(cost)         \
         X(place)        \
         X(make_room)    \
+        X(leftovers)    \
         X(resolve)      \
         X(pause)        \
         X(resume)       \

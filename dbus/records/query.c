@@ -7,6 +7,7 @@
 #include <stdarg.h>
 
 #include "base/alloc.h"
+#include "dbus/records/shown-leftover.h"
 #include "policy/move/message.h"
 #include "policy/power/power.h"
 #include "policy/records/decision.h"
@@ -36,6 +37,7 @@ DEFINE_SCHEMA(host_reply_schema,
               LIST_FIELD("Points", HostReply, points, shown_survival_point_schema),
               LIST_FIELD("Decisions", HostReply, decisions, decision_schema),
               LIST_FIELD("Jobs", HostReply, jobs, shown_job_schema),
+              LIST_FIELD("Leftovers", HostReply, leftovers, shown_leftover_schema),
               LIST_FIELD("Lives", HostReply, lives, life_schema),
               LIST_FIELD("Naps", HostReply, naps, sleep_period_schema),
               LIST_FIELD("Holdings", HostReply, entries, roster_entry_schema));

@@ -30,7 +30,7 @@ typedef struct HostReply {
         uint64_t next_cursor;
         /* One list for each kind of record. At most one of them holds anything. */
         GPtrArray *hosts, *peers, *vms, *moves, *targets, *points, *decisions, *lives, *naps, *entries,
-                *jobs;
+                *jobs, *leftovers;
 } HostReply;
 
 extern const Schema host_query_schema, host_reply_schema;

@@ -17,6 +17,7 @@ typedef enum Table {
         TABLE_DECISIONS,     /* Decision */
         TABLE_SLEEPERS,      /* Sleeper: the peers that may sleep */
         TABLE_SLEEP_PERIODS, /* SleepPeriod */
+        TABLE_LEFTOVERS,     /* Leftover */
         TABLE_COUNT,
 } Table;
 

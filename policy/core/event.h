@@ -35,6 +35,8 @@ typedef enum Request {
         REQUEST_ROOM,    /* size, priority, dry_run; for_usec: how long to hold it, or 0 for the default */
         REQUEST_RELEASE, /* the room of the search `id` */
         REQUEST_PLACE, /* `record` is the VmInfo of a VM yet to be started; dry_run; for_usec as for room */
+        REQUEST_CHECK_LEFTOVERS,  /* look at them again */
+        REQUEST_REMOVE_LEFTOVERS, /* those of the VM `name`, or all if that is NULL */
 } Request;
 
 /* The arguments of a request, other than the names of its VM and peer. */

@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "policy/host/annotations.h"
 #include "policy/host/room.h"
+#include "policy/move/copied-disks.h"
 #include "policy/move/handover.h"
 #include "policy/move/slots.h"
 #include "policy/move/target.h"
@@ -206,6 +207,8 @@ void booking_probed(Agent *agent, Move *move, const TaskResult *result) {
                                            offer->mechanism,
                                            !offer->last_resort,
                                            &why);
+        if (refusal == REFUSAL_NONE)
+                refusal = copied_disks_book(agent, move, result, &why);
         if (refusal != REFUSAL_NONE)
                 turn_down(agent, move, refusal, why.message);
         else if (!admit(agent, move))

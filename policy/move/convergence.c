@@ -20,14 +20,36 @@
 #define SHRINK_SHARE 0.9
 #define AUTO_CONVERGE_FACTOR 3
 
-/* Disks are mirrored before the first pass, and the mirror sends again whatever the guest writes. */
+/* Disks are mirrored before the first pass, and the mirror sends again whatever the guest writes. It has
+ * fallen behind if it sends the disks this many times over without coming nearer to its end. */
 #define MIRROR_COPIES_MAX 4
+
+/* A migration is first allowed QEMU's usual downtime, so that a guest which needs no more isn't paused for
+ * longer. From the third pass on it gets an eighth, a quarter, a half and then all of its limit. */
+#define FIRST_DOWNTIME_USEC (300 * USEC_PER_MSEC)
+#define FIRST_RAISED_PASS 3
+#define FULL_DOWNTIME_PASS 6
+
+usec_t convergence_downtime_usec(const Convergence *convergence, const Offer *offer) {
+        usec_t limit_usec = offer->settings->max_downtime_usec,
+               first_usec = MIN(limit_usec, FIRST_DOWNTIME_USEC);
+
+        if (convergence->pass < FIRST_RAISED_PASS)
+                return first_usec;
+        return MAX(first_usec,
+                   limit_usec >> (FULL_DOWNTIME_PASS - MIN(convergence->pass, FULL_DOWNTIME_PASS)));
+}
 
 void convergence_note(Convergence *convergence, const Observation *copy, usec_t now_usec) {
         convergence->sending = copy->bytes > 0 && copy->remaining_bytes > 0;
         if (copy->bytes > convergence->bytes) {
                 convergence->bytes = copy->bytes;
                 convergence->sent_usec = now_usec;
+        }
+        if (copy->pass == 0 && (convergence->least_remaining_bytes == 0 ||
+                                copy->remaining_bytes < convergence->least_remaining_bytes)) {
+                convergence->least_remaining_bytes = copy->remaining_bytes;
+                convergence->nearest_bytes = copy->bytes;
         }
         if (copy->pass <= convergence->pass || copy->memory_bytes < convergence->pass_began_bytes)
                 return;
@@ -63,10 +85,16 @@ Refusal convergence_judge(const Convergence *convergence, const Offer *offer, us
                 return REFUSAL_NONE;
 
         uint64_t disk_bytes = disk_copy_capacity(offer->settings, offer->manifest->needs);
-        if (convergence->pass == 0 && disk_bytes > 0 && convergence->bytes / MIRROR_COPIES_MAX > disk_bytes)
+        if (convergence->pass == 0 && disk_bytes > 0 &&
+            (convergence->bytes - convergence->nearest_bytes) / MIRROR_COPIES_MAX > disk_bytes)
                 return refuse(why,
                               REFUSAL_TOO_BUSY,
                               "The guest wrote to its disks faster than the link copied them.");
+
+        /* It gets one whole pass with all the downtime that it may have. */
+        if (offer->settings->max_downtime_usec > FIRST_DOWNTIME_USEC &&
+            convergence->pass <= FULL_DOWNTIME_PASS + 1)
+                return REFUSAL_NONE;
 
         uint64_t factor = offer->settings->auto_converge ? AUTO_CONVERGE_FACTOR : 1;
         if (convergence->least_pass > 0 &&

@@ -13,6 +13,9 @@ typedef struct Convergence {
         uint64_t bytes;
         usec_t sent_usec; /* when `bytes` last rose */
 
+        /* Of the disks' mirror: the least that has remained, and `bytes` at that time */
+        uint64_t least_remaining_bytes;
+        uint64_t nearest_bytes;
         uint64_t pass;
         unsigned passes_seen;
         uint64_t pass_began_bytes; /* of memory */
@@ -25,6 +28,9 @@ typedef struct Convergence {
 
 /* Updates `convergence` from an observation of a COPY_LEAVING. */
 void convergence_note(Convergence *convergence, const Observation *copy, usec_t now_usec);
+
+/* Returns for how long the migration may pause the guest by now. That rises in steps to MaxDowntime=. */
+usec_t convergence_downtime_usec(const Convergence *convergence, const Offer *offer);
 
 /* Returns REFUSAL_NONE for as long as the transfer makes headway, however slowly. Otherwise sets `why`. */
 Refusal convergence_judge(const Convergence *convergence, const Offer *offer, usec_t now_usec, Error *why);

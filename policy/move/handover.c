@@ -9,6 +9,8 @@
 
 #include "base/alloc.h"
 #include "policy/host/annotations.h"
+#include "policy/move/copied-disks.h"
+#include "policy/move/leftovers.h"
 #include "policy/move/mover-callbacks.h"
 #include "policy/move/mover.h"
 #include "policy/move/source-commit.h"
@@ -36,6 +38,7 @@ void move_free(void *pointer) {
         record_unref(move->progress->info);
         record_unref(move->progress->edited);
         record_unref(move->progress->sent_edits);
+        list_clear(&move->progress->probed);
         free(move->progress->task_error);
         free(move->progress->cause);
         free(move->progress->write_error);
@@ -203,9 +206,12 @@ static uint32_t tolerated_by(TaskKind kind) {
         if (kind == TASK_OBSERVE)
                 return 1U << TASK_TRANSFER | 1U << TASK_OBSERVE_PEER;
         if (kind == TASK_CANCEL)
-                return 1U << TASK_TRANSFER | 1U << TASK_OBSERVE;
+                return 1U << TASK_TRANSFER | 1U << TASK_OBSERVE | 1U << TASK_CREATE_DISKS |
+                       1U << TASK_ALLOW_DOWNTIME;
+        if (kind == TASK_ALLOW_DOWNTIME)
+                return 1U << TASK_TRANSFER;
         if (kind == TASK_RESUME)
-                return 1U << TASK_OBSERVE | 1U << TASK_OBSERVE_PEER;
+                return 1U << TASK_ALLOW_DOWNTIME | 1U << TASK_OBSERVE | 1U << TASK_OBSERVE_PEER;
         return 1U << TASK_OBSERVE_PEER;
 }
 
@@ -233,6 +239,8 @@ static Task *task_new(const Agent *agent, const Move *move, TaskKind kind) {
                 .born_usec = move->born_usec,
                 .started_usec = move->started_usec,
                 .bytes_per_sec = capped ? move->estimate.bytes_per_sec : 0,
+                .downtime_usec = convergence_downtime_usec(&move->progress->convergence, move->offer),
+                .findings = move->progress->findings,
                 .log_bytes = move->log_bytes,
                 .leaves_mark = move->leaves_mark,
                 .active = copy_is_active(copy),
@@ -240,6 +248,12 @@ static Task *task_new(const Agent *agent, const Move *move, TaskKind kind) {
                            !move->annotations->saved,
                 .keep_disks = move->may_have_run || move->taken,
         };
+        if (kind == TASK_PROBE || kind == TASK_CREATE_DISKS)
+                task->leftovers = leftovers_for_move(agent, move);
+        if (kind == TASK_CREATE_DISKS)
+                task->bytes_per_sec = agent->settings->max_bytes_per_sec;
+        if (kind == TASK_TRANSFER || kind == TASK_ALLOW_DOWNTIME)
+                move->progress->allowed_usec = task->downtime_usec;
         if (kind == TASK_DISCARD && !move->incoming)
                 source_plan_discard(move, task);
         if (kind == TASK_ADOPT && move->incoming)
@@ -285,7 +299,8 @@ static void note_result(const Agent *agent, MoveProgress *progress, const TaskRe
 
         /* An observation that began beside this task may be older than the task's own. */
         if (result->kind != TASK_OBSERVE)
-                progress->stale |= progress->running & (1U << TASK_OBSERVE | 1U << TASK_CANCEL);
+                progress->stale |= progress->running &
+                                   (1U << TASK_OBSERVE | 1U << TASK_CANCEL | 1U << TASK_ALLOW_DOWNTIME);
 
         progress->copy = result->copy;
         if (isempty(result->error) && !(observes && result->copy.state == COPY_UNKNOWN)) {
@@ -320,7 +335,9 @@ void handover_task_done(Agent *agent, const TaskResult *result) {
         agent->mover_wake_usec = 0;
 
         if (result->kind != TASK_OBSERVE_PEER && move->state != MOVE_DONE) {
-                move->bytes = MAX(move->bytes, result->copy.bytes);
+                if (result->kind == TASK_CREATE_DISKS)
+                        progress->fetched_bytes += result->disk_bytes;
+                move->bytes = MAX(move->bytes, copied_disks_count(move, &result->copy));
                 if (move_is_live(move) && result->copy.downtime_usec > 0)
                         move->downtime_usec = result->copy.downtime_usec;
         }

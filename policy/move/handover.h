@@ -71,7 +71,8 @@ struct MoveProgress {
         Peer *alternates[ALTERNATES_MAX]; /* other targets that have the offer */
         Peer *runner_up;                  /* the first of them that booked */
         Convergence convergence;
-        bool owns_mark; /* the VM's mark here has been seen to be this move's */
+        usec_t allowed_usec; /* the downtime that the migration was last allowed, or 0 */
+        bool owns_mark;      /* the VM's mark here has been seen to be this move's */
         /* `edited` only says that somebody has removed the definition that a migration left here */
         bool tidied;
         bool unrecorded;        /* the target says that it has no record of the transfer */
@@ -84,6 +85,8 @@ struct MoveProgress {
 
         /* On the target */
         size_t offer_bytes;
+        GPtrArray *probed; /* Need, with what was found */
+        uint64_t fetched_bytes;
         OrderStep step;    /* the furthest order heard */
         usec_t asked_usec; /* when the source first asked for a slot */
         Backlog backlog;

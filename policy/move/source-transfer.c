@@ -51,6 +51,13 @@ static void watch_job(Agent *agent, Move *move) {
                 source_fail(move, REFUSAL_FAILED, "This host lost contact with the target's agent.");
 }
 
+static bool needs_more_downtime(const Move *move) {
+        const MoveProgress *progress = move->progress;
+
+        return move_is_live(move) && stamped_state(move) == COPY_LEAVING && progress->convergence.pass > 0 &&
+               convergence_downtime_usec(&progress->convergence, move->offer) > progress->allowed_usec;
+}
+
 /* Watches a migration or a save. Returns false once libvirt is doing nothing more with the VM. */
 static bool job_under_way(Agent *agent, Move *move) {
         const MoveProgress *progress = move->progress;
@@ -64,7 +71,11 @@ static bool job_under_way(Agent *agent, Move *move) {
         bool own = called || !move->may_have_run;
         if (own)
                 watch_job(agent, move);
-        handover_task(agent, move, own && progress->cancelled ? TASK_CANCEL : TASK_OBSERVE);
+        if (own && progress->cancelled)
+                handover_task(agent, move, TASK_CANCEL);
+        else
+                handover_task(
+                        agent, move, own && needs_more_downtime(move) ? TASK_ALLOW_DOWNTIME : TASK_OBSERVE);
         return true;
 }
 

@@ -62,6 +62,8 @@ void target_advance_dropping(Agent *agent, Move *move) {
 
         if (stamped_state(move) == COPY_RUNNING)
                 handover_enter(agent, move, MOVE_ADOPTING);
+        else if (task_in(progress->running, TASK_CREATE_DISKS))
+                handover_task(agent, move, TASK_CANCEL);
         else if (copy->state == COPY_UNKNOWN)
                 handover_task(agent, move, TASK_OBSERVE);
         else if (!move->taken && target_is_taken(move) && !may_be_own_discard(move)) {

@@ -24,8 +24,11 @@ TargetState target_state_to_report(const Move *move) {
                 return TARGET_BOOKED;
         if (move->state == MOVE_ADOPTING && !move_is_live(move) && progress->step != STEP_COMMIT)
                 return TARGET_IN_DOUBT;
-        if (move->state != MOVE_RECEIVING || !move->durable || target_lacks_disks(move))
+        if (move->state != MOVE_RECEIVING || !move->durable)
                 return TARGET_UNKNOWN;
+        /* Fetching a base can take long, and the source waits for as long as it hears from the target. */
+        if (target_lacks_disks(move))
+                return task_in(progress->running, TASK_CREATE_DISKS) ? TARGET_BOOKED : TARGET_UNKNOWN;
         if (stamped_state(move) != COPY_PAUSED)
                 return TARGET_READY;
         if (progress->step == STEP_COMMIT)
@@ -50,7 +53,9 @@ void target_send_report(Agent *agent, const Move *move, TargetState target_state
                 .taken = move->taken || (ended && target_is_taken(move)),
                 .bytes = move->bytes,
                 .downtime_usec = move->downtime_usec,
+                .findings = move->progress ? move->progress->findings : (TargetFindings){ 0 },
         };
+        report->findings.overlays = true;
         actions_send(agent->actions, move->peer, report);
 }
 

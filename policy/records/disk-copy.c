@@ -4,6 +4,7 @@
 #include "policy/records/disk-copy.h"
 
 #include "base/alloc.h"
+#include <inttypes.h>
 
 /* A thin disk may grow during the copy, and must not arrive on a file system that it has just filled. */
 #define MARGIN_SHARE 10
@@ -15,12 +16,26 @@ DEFINE_SCHEMA(target_findings_schema,
               BOOL_FIELD("OwnNVRAM", TargetFindings, own_nvram),
               U32_FIELD("Connections", TargetFindings, connections),
               U64_FIELD("FetchBytes", TargetFindings, fetch_bytes),
+              U64_FIELD("DiskBytes", TargetFindings, disk_bytes),
               U64_FIELD("DiskFreeBytes", TargetFindings, disk_free_bytes));
 
 uint64_t facts_number(const char *facts, const char *prefix) {
         _cleanup_free_ char *text = facts_get(facts, prefix);
 
         return g_ascii_strtoull(strempty(text), NULL, 10);
+}
+
+char *facts_text(const char *facts, const char *prefix) {
+        _cleanup_free_ char *escaped = facts_get(facts, prefix);
+        g_autofree char *text = g_uri_unescape_string(escaped, NULL);
+
+        return xstrdup(text);
+}
+
+void facts_add_number(char **facts, const char *prefix, uint64_t number) {
+        _cleanup_free_ char *text = xasprintf("%" PRIu64, number);
+
+        facts_add(facts, prefix, text);
 }
 
 bool need_is_copied(const Need *need, const VmSettings *vm_settings, Mechanism mechanism) {

@@ -20,19 +20,23 @@
 
 /* The target's facts about either */
 #define FACT_ROOM "room"          /* it has no such file, and can make one */
-#define FACT_FREE "free="         /* on that file system, with the space of a leftover that would go */
+#define FACT_FREE "free="         /* on that file system */
+#define FACT_REPLACES "replaces=" /* the space of the leftover that would go */
 #define FACT_MOUNT "mount="       /* tells one of its file systems from another */
 #define FACT_LEFTOVER "leftover=" /* the file that it has is a leftover, in this LeftoverState */
 #define FACT_LEFT_BY "left-by="   /* the name of the VM that left it, if that is another VM */
 
 /* What a target has found out for a move, beyond that it can take the VM. It is all zero from a target of
- * the first release, and from one whose agent has been restarted since. */
+ * the first release, and has only `overlays` from one whose agent has been restarted since. */
 typedef struct TargetFindings {
         bool overlays;  /* it gives each copy of an overlay its base, so only the overlay need travel */
         bool own_nvram; /* the VM's UEFI variables are not the same file as on the source */
-        uint32_t connections;     /* how many its QEMU can receive the memory over */
-        uint64_t fetch_bytes;     /* of the read-only files that it lacks */
-        uint64_t disk_free_bytes; /* the least that is free where a copy would go, beside its other moves */
+        uint32_t connections; /* how many its QEMU can receive the memory over */
+        uint64_t fetch_bytes; /* of the read-only files that it lacks */
+        /* On the fullest file system that a copy would go to: what is free beside its other moves, and how
+         * much of that this move would take. */
+        uint64_t disk_free_bytes;
+        uint64_t disk_bytes;
 } TargetFindings;
 
 extern const Schema target_findings_schema;
@@ -44,6 +48,10 @@ static inline uint64_t bytes_add(uint64_t a, uint64_t b) {
 
 /* Returns the number in a fact, or 0 if it is absent. */
 uint64_t facts_number(const char *facts, const char *prefix);
+
+/* Returns the text of a fact as it was given to facts_add(), or NULL. */
+char *facts_text(const char *facts, const char *prefix);
+void facts_add_number(char **facts, const char *prefix, uint64_t number);
 
 /* Whether this is a disk that the move mirrors, so that the target must not have it yet. */
 bool need_is_copied(const Need *need, const VmSettings *vm_settings, Mechanism mechanism);

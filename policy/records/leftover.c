@@ -44,7 +44,9 @@ Leftover *leftover_judge(const Leftover *recorded, const LeftoverFacts *facts) {
         if (facts->path)
                 set_string(&leftover->path, facts->path);
         if (facts->error)
-                return with_state(leftover, LEFTOVER_UNKNOWN, facts->error);
+                return recorded->state == LEFTOVER_CHANGED
+                               ? leftover
+                               : with_state(leftover, LEFTOVER_UNKNOWN, facts->error);
         if (!facts->exists || facts->vm_is_here)
                 return with_state(leftover, LEFTOVER_GONE, NULL);
 

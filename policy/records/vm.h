@@ -111,6 +111,8 @@ typedef struct Vm {
         double dirty_bytes_per_sec;
         usec_t dirty_measured_usec; /* when, or 0 if never */
         usec_t dirty_asked_usec;
+        uint64_t copy_bytes;    /* what a live migration would send of its local disks, as last measured */
+        usec_t copy_asked_usec; /* when that was last asked for, or 0 */
         Demand demand;
         uint64_t readings;
         usec_t read_usec;

@@ -91,6 +91,13 @@ static usec_t corrected(double seconds, double log_error) {
         return usec_from_seconds(log_error != 0 ? seconds * exp(log_error) : seconds);
 }
 
+/* Only the needs of an inspected VM tell the size of its disks. */
+static uint64_t disk_bytes_of(const Vm *vm, const GPtrArray *needs) {
+        if (!vm->settings->copy_disks)
+                return 0;
+        return needs == vm->info->needs ? vm->copy_bytes : disk_copy_send_bytes(vm->settings, needs);
+}
+
 Refusal estimate_move(const Agent *agent,
                       const Vm *vm,
                       const GPtrArray *needs,
@@ -118,7 +125,7 @@ Refusal estimate_move(const Agent *agent,
                                       FORMAT_SIZE((uint64_t) vm->dirty_bytes_per_sec),
                                       FORMAT_SIZE(bytes_per_sec));
                 ratio = fmin(ratio, DIRTY_RATIO_MAX);
-                bytes = memory / (1 - ratio) + (double) disk_copy_send_bytes(vm->settings, needs);
+                bytes = memory / (1 - ratio) + (double) disk_bytes_of(vm, needs);
                 seconds += bytes / rate;
                 downtime_seconds = SWITCH_SECONDS + fmin(limit_seconds, ratio * memory / rate);
         } else if (mechanism == MECHANISM_SUSPEND) {

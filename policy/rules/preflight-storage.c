@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "policy/records/disk-copy.h"
+#include "policy/records/leftover.h"
 
 static bool fails_for_unknown_type(const NeedContext *c, const char *facts, const char *host) {
         _cleanup_free_ char *type = facts_get(facts, FACT_FILE_SYSTEM);
@@ -89,17 +90,44 @@ bool storage_is_same(const NeedContext *c) {
                      c->name);
 }
 
+/* The leftover's state is as the target's agent has just judged it. */
+static bool leftover_makes_way(const NeedContext *c) {
+        _cleanup_free_ char *state = facts_get(c->found, FACT_LEFTOVER),
+                            *vm = facts_text(c->found, FACT_LEFT_BY);
+
+        if (value_of(&leftover_state_names, state) != LEFTOVER_UNUSED)
+                return fails(c,
+                             "The target has a file %s that a move left there, but its state is \"%s\", so "
+                             "larsd leaves it alone. "
+                             "\"larsctl leftovers\" there says why; rename or remove the file if nothing "
+                             "needs it.",
+                             c->name,
+                             state);
+        if (!vm)
+                return true;
+
+        g_autofree char *quoted = g_shell_quote(vm);
+        return fails(c,
+                     "The target has a file %s that another VM left there. Remove it on that host: larsctl "
+                     "leftovers --remove %s",
+                     c->name,
+                     quoted);
+}
+
 /* A file that is in the way may be the disk itself: the source may export its directory to the target. */
 static bool copy_has_room(const NeedContext *c) {
-        if (streq(c->found, FACT_ROOM))
+        if (facts_have(c->found, FACT_ROOM))
                 return true;
         if (!facts_have(c->found, FACT_LOCAL) || facts_prove_same(c->value, c->found))
                 return fails(c,
                              "The target has a file %s already, which may be the very disk that the VM runs "
                              "on, so leave it there; both hosts must reach it on shared storage.",
                              c->name);
+        if (facts_have(c->found, FACT_LEFTOVER))
+                return leftover_makes_way(c);
         return fails(c,
-                     "The target has another file %s on its own disk, which a copy would overwrite; rename "
+                     "The target has another file %s on its own disk, which a copy would overwrite, and "
+                     "which larsd has no record of; rename "
                      "it there if it is left from an earlier stay.",
                      c->name);
 }
@@ -107,9 +135,31 @@ static bool copy_has_room(const NeedContext *c) {
 bool disk_can_arrive(const NeedContext *c) {
         if (need_is_copied(c->need, c->vm_settings, c->mechanism))
                 return copy_has_room(c);
+        if (c->mechanism != MECHANISM_LIVE && facts_have(c->value, FACT_BYTES) &&
+            !facts_prove_same(c->value, c->found))
+                return fails(c,
+                             "The disk %s is on a local file system, and only a live migration copies a "
+                             "disk; %s, or put it on shared storage.",
+                             c->name,
+                             c->vm_settings->copy_disks ? "add live to Mechanisms="
+                                                        : "set CopyDisks=yes and add live to Mechanisms=");
         return storage_is_same(c) && disk_stays_usable(c, c->found, "target");
 }
 
 bool medium_can_arrive(const NeedContext *c) {
-        return storage_is_same(c);
+        if (facts_prove_same(c->value, c->found) ||
+            (need_may_be_fetched(c->need, c->vm_settings) && facts_have(c->found, FACT_ROOM)))
+                return true;
+        if (!facts_have(c->value, FACT_LOCAL))
+                return storage_is_same(c);
+        if (isempty(c->found))
+                return fails(c,
+                             "The target lacks the file %s; copy it there%s.",
+                             c->name,
+                             facts_have(c->value, FACT_BYTES) ? ", or set CopyDisks=yes" : "");
+        return fails(c,
+                     "The target has a file %s too, but nothing shows it to be the same one, and larsd "
+                     "never overwrites it; "
+                     "make the two equal, or rename the target's if nothing there uses it.",
+                     c->name);
 }

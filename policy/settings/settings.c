@@ -69,6 +69,13 @@ static int as_boot_time(const char *text, void *value, Error *error) {
         return r;
 }
 
+static int as_retention(const char *text, void *value, Error *error) {
+        if (g_ascii_strcasecmp(text, "infinity") != 0)
+                return as_long_duration(text, value, error);
+        *(usec_t *) value = USEC_INFINITY;
+        return 0;
+}
+
 static int as_mac(const char *text, void *value, Error *error) {
         if (!isempty(text) && !mac_parse(text, (uint8_t[MAC_BYTES]){ 0 }))
                 return error_set(
@@ -122,6 +129,7 @@ static int as_windows(const char *text, void *value, Error *error) {
         KEY("Migration", "Slots", "2", as_count, U32, slots) \
         KEY("Migration", "MaxFailures", "3", as_count, U32, max_failures) \
         KEY("Migration", "SaveDirectory", "", as_path, STRING, save_directory) \
+        KEY("Migration", "KeepLeftovers", "infinity", as_retention, U64, keep_leftovers_usec) \
         KEY("Migration", "SharedNetworks", "", as_text, STRING, shared_networks) \
         \
         KEY("Power", "Sleep", "no", NULL, ENUM, power.sleep, sleep_names) \

@@ -99,6 +99,7 @@ typedef struct Settings {
         uint64_t max_bytes_per_sec;  /* MaxBandwidth=; 0 for no cap */
         uint32_t slots;              /* Slots=: transfers at once, out and in each */
         uint32_t max_failures;       /* MaxFailures=: this many in a row pause the agent */
+        usec_t keep_leftovers_usec;  /* KeepLeftovers=; may be USEC_INFINITY */
         char *save_directory;        /* SaveDirectory=; empty rules out suspend/resume */
         char *shared_networks;       /* SharedNetworks=: patterns, separated by spaces */
 

@@ -325,13 +325,8 @@ static TaskResult perform(TestDomain *domain, const Task *task) {
                 return discard(domain, task);
         case TASK_EDIT:
                 return edit(domain, task);
-        case TASK_SAVE:
-        case TASK_START:
-        case TASK_START_PAUSED:
-        case TASK_STOP:
-                return test_managed_task(domain, task);
         default:
-                return test_task_result(NULL);
+                return test_managed_task(domain, task);
         }
 }
 

@@ -81,7 +81,7 @@ disks_are_copied_if_asked() {
 	carries_on host-b owner
 	qemu-img compare -U "$LAB"/host-{a,b}"$disk"
 	prints 600 stat -c %a "$LAB/host-b$disk"
-	is_refused host-b owner storage 'which a copy would overwrite'
+	could_move host-b owner
 	qemu-io -r -c 'read -P 0x5a 1M 2M' "$LAB/host-a$disk"
 	remove host-b owner
 }

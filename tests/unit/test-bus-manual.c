@@ -7,6 +7,7 @@
 #include "dbus/operator/methods/table.h"
 #include "dbus/operator/view/objects.h"
 #include "dbus/records/marshal.h"
+#include "dbus/records/shown-leftover.h"
 #include "policy/host/annotations.h"
 #include "policy/host/duplicates.h"
 #include "policy/move/message.h"
@@ -86,6 +87,7 @@ TEST(every_key_of_every_record_is_described) {
                 { &life_schema, { "Life" } },
                 { &sleep_period_schema, { "Nap" } },
                 { &roster_entry_schema, { "Holding" } },
+                { &shown_leftover_schema, { "Leftover" } },
                 { &shown_vm_note_schema, { "Remark" } },
                 { &cost_schema, { "Cost" } },
                 { &shown_rule_schema, { "Rule" } },
@@ -154,7 +156,8 @@ TEST(every_method_and_signal_is_described_and_every_action_declared) {
 
 TEST(peers_may_ask_for_every_list_and_get_method_and_may_only_pause_or_resume) {
         for (const BusMethod *method = bus_methods; method->name; method++) {
-                bool reads = g_str_has_prefix(method->name, "List") || g_str_has_prefix(method->name, "Get");
+                bool reads = g_str_has_prefix(method->name, "List") ||
+                             g_str_has_prefix(method->name, "Get") || streq(method->name, "CheckLeftovers");
                 bool pauses = streq(method->name, "Pause") || streq(method->name, "Resume");
 
                 if ((method->scope != SCOPE_LOCAL) != (reads || pauses))

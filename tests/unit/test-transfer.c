@@ -34,9 +34,10 @@ static Refusal follow(ModelMigration migration, unsigned *ret_seconds) {
                 double sent = cut ? 0 : migration.link;
 
                 copy.bytes += (uint64_t) sent;
-                if (disk_left > 0)
+                if (disk_left > 0) {
                         disk_left += migration.written - sent;
-                else {
+                        copy.remaining_bytes = (uint64_t) MAX(disk_left, 1);
+                } else {
                         copy.pass = MAX(copy.pass, 1);
                         copy.memory_bytes += (uint64_t) sent;
                         left -= sent;
@@ -101,7 +102,35 @@ TEST(a_disk_that_is_written_faster_than_it_is_copied_is_given_up) {
 
         assert_int_equal(follow((ModelMigration){ GIB, 1000 * MIB, 100 * MIB, 0, 120 * MIB }, &seconds),
                          REFUSAL_TOO_BUSY);
-        assert_int_equal(seconds, 4 * 10 + 1);
+        assert_int_equal(seconds, 1 + 4 * 10 + 1);
+}
+
+/* As with synchronous writes: most of what is sent is the guest's own writing, and the rest gains. */
+TEST(a_mirror_that_gains_on_a_busy_guest_goes_on) {
+        unsigned seconds;
+
+        assert_int_equal(follow((ModelMigration){ GIB, 1000 * MIB, 100 * MIB, 0, 95 * MIB }, &seconds),
+                         REFUSAL_NONE);
+        assert_true(seconds > 200);
+}
+
+TEST(the_allowed_downtime_rises_in_steps_to_the_limit) {
+        static const struct {
+                unsigned limit_msec, by_pass[8];
+        } rows[] = {
+                { 8000, { 300, 300, 300, 1000, 2000, 4000, 8000, 8000 } },
+                { 1000, { 300, 300, 300, 300, 300, 500, 1000, 1000 } },
+                { 70, { 70, 70, 70, 70, 70, 70, 70, 70 } },
+        };
+
+        for (size_t i = 0; i < ELEMENTSOF(rows); i++)
+                for (uint64_t pass = 0; pass < ELEMENTSOF(rows[i].by_pass); pass++) {
+                        VmSettings settings = { .max_downtime_usec = rows[i].limit_msec * USEC_PER_MSEC };
+
+                        assert_int_equal(convergence_downtime_usec(&(Convergence){ .pass = pass },
+                                                                   &(Offer){ .settings = &settings }),
+                                         rows[i].by_pass[pass] * USEC_PER_MSEC);
+                }
 }
 
 TEST(twenty_seconds_without_a_byte_are_a_stall_in_memory_and_in_disks) {
@@ -178,6 +207,8 @@ int main(void) {
                 cmocka_unit_test(hours_of_copying_disks_are_no_stall),
                 cmocka_unit_test(a_migration_whose_passes_stay_as_large_is_given_up_after_five),
                 cmocka_unit_test(a_disk_that_is_written_faster_than_it_is_copied_is_given_up),
+                cmocka_unit_test(a_mirror_that_gains_on_a_busy_guest_goes_on),
+                cmocka_unit_test(the_allowed_downtime_rises_in_steps_to_the_limit),
                 cmocka_unit_test(twenty_seconds_without_a_byte_are_a_stall_in_memory_and_in_disks),
                 cmocka_unit_test(a_target_may_take_minutes_to_allocate_the_memory),
                 cmocka_unit_test(the_log_tells_how_the_last_process_ended),

@@ -38,3 +38,11 @@ int bus_call_submit_durably(BusCall *call, Event event) {
                                         deferred_replies_add(call->deferred, call->message, path));
         return 0;
 }
+
+HostReply *bus_query_submit(const BusBackend *backend, Request request) {
+        _cleanup_(sd_bus_error_free) sd_bus_error error = SD_BUS_ERROR_NULL;
+
+        if (backend_request(backend, (Event){ .request = request }, &(Answer){ 0 }, &error) < 0)
+                return host_reply_error(error.name, "%s", error.message);
+        return host_reply_new(NULL, 0);
+}

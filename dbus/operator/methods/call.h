@@ -27,3 +27,6 @@ int bus_call_submit(BusCall *call, Event event);
 int bus_call_submit_job(BusCall *call, Event event);
 /* Replies once the change is on disk: with the path of the job if the method has a result, or else empty. */
 int bus_call_submit_durably(BusCall *call, Event event);
+
+/* Gives the agent a request without arguments, for a query. Returns a new reply: empty, or the refusal. */
+HostReply *bus_query_submit(const BusBackend *backend, Request request);

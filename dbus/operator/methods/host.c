@@ -6,20 +6,12 @@
 
 #include "base/alloc.h"
 
-static HostReply *submit(const BusBackend *backend, Request request) {
-        _cleanup_(sd_bus_error_free) sd_bus_error error = SD_BUS_ERROR_NULL;
-
-        if (backend_request(backend, (Event){ .request = request }, &(Answer){ 0 }, &error) < 0)
-                return host_reply_error(error.name, "%s", error.message);
-        return host_reply_new(NULL, 0);
-}
-
 HostReply *query_pause(const BusBackend *backend, _unused_ const char *subject) {
-        return submit(backend, REQUEST_PAUSE);
+        return bus_query_submit(backend, REQUEST_PAUSE);
 }
 
 HostReply *query_resume(const BusBackend *backend, _unused_ const char *subject) {
-        return submit(backend, REQUEST_RESUME);
+        return bus_query_submit(backend, REQUEST_RESUME);
 }
 
 int method_reload(BusCall *call) {

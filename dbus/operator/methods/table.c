@@ -8,6 +8,7 @@
 
 #include "dbus/operator/methods/drain.h"
 #include "dbus/operator/methods/host.h"
+#include "dbus/operator/methods/leftovers.h"
 #include "dbus/operator/methods/move.h"
 #include "dbus/operator/methods/read.h"
 #include "dbus/operator/methods/room.h"
@@ -68,6 +69,12 @@ const BusMethod bus_methods[] = {
           ANYONE, SCOPE_LOCAL, method_preview_drain },
         { "Drain", "notice_usec:t dormant_too:b", "job:o", POLKIT("drain"), SCOPE_LOCAL, method_drain },
         { "Undrain", "recall:b", "", POLKIT("drain"), SCOPE_LOCAL, method_undrain },
+
+        /* leftovers.c */
+        { "ListLeftovers", "", "leftovers:aa{sv}",
+          ANYONE, SCOPE_LOCAL_AND_PEERS, .query = query_list_leftovers },
+        { "CheckLeftovers", "", "", ANYONE, SCOPE_LOCAL_AND_PEERS, .query = query_check_leftovers },
+        { "RemoveLeftovers", "vm:s", "", POLKIT("remove-leftovers"), SCOPE_LOCAL, method_remove_leftovers },
 
         /* vm.c */
         { "SetCost", "vm:s name:s amount_usec:t for_usec:t", "",

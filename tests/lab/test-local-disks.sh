@@ -1,0 +1,318 @@
+#!/bin/bash
+# SPDX-License-Identifier: LGPL-2.1-or-later
+#
+# CopyDisks=yes: what travels, how large it arrives, and what is left behind.
+# Takes about 120 s.
+# shellcheck source=tests/lab/moves.sh
+. "$(dirname "$0")/moves.sh"
+
+readonly MIB=$((1 << 20))
+
+copying() { each_host reconfigure "$@" '[VM]' CopyDisks=yes; }
+
+# on_disk HOST NAME: the path of that host's file, from outside.
+on_disk() { echo "$LAB/$1$LOCAL/$2"; }
+allocated() { echo $(($(stat -c '%b * %B' "$(on_disk "$@")"))); }
+base_of() { qemu-img info -U --output=json "$(on_disk "$@")" | jq -r '."backing-filename"'; }
+received() { on "$1" cat /sys/class/net/eth0/statistics/rx_bytes; }
+
+# new_image HOST NAME SIZE [OPTION...]: with 2 MiB of data.
+new_image() {
+	on "$1" qemu-img create -q -f "${2##*.}" "${@:4}" "$LOCAL/$2" "$3"
+	on "$1" qemu-io -f "${2##*.}" -c 'write -q -P 0x5a 1M 2M' "$LOCAL/$2"
+}
+has_its_data() { on "$1" qemu-io -U -r -f "${2##*.}" -c 'read -q -P 0x5a 1M 2M' "$LOCAL/$2"; }
+
+# new_base HOST NAME: 24 MiB of data that doesn't compress, after the sectors that the guest uses.
+new_base() {
+	truncate -s 1M "$SCRATCH/base"
+	head -c 24M /dev/urandom >>"$SCRATCH/base"
+	qemu-img convert -O qcow2 "$SCRATCH/base" "$(on_disk "$@")"
+	chmod 600 "$(on_disk "$@")"
+}
+new_overlay() { new_image "$1" "$2" "${4:-1G}" -b "$LOCAL/$3" -F qcow2; }
+
+# local_guest NAME DISK [KEY=VALUE...]: on host-a. It checks what it writes to the disk.
+local_guest() { persistent_guest host-a "$1" disk="$(file_disk "$LOCAL/$2" "${2##*.}")" "${@:3}"; }
+
+# travels FROM NAME: sets $sent to what the target received, and checks the move's own count against that.
+travels() {
+	local to before
+	to=$(other_host "$1")
+	before=$(received "$to")
+	moves "$1" "$2" live
+	sent=$(($(received "$to") - before))
+	echo "$to received $sent bytes."
+	last_move ".bytes | . < $sent + $MIB and . > 0.85 * $sent - 2 * $MIB"
+	carries_on "$to" "$2"
+}
+
+leftover_is() { NAME=$2 reports "$1" "map(select(.vm_name == env.NAME)) | length == 1 and (.[0] | $3)" leftovers; }
+has_no_leftover() { reports "$1" '. == []' leftovers; }
+
+# clear HOST NAME DISK
+clear() {
+	remove "$1" "$2"
+	on "$1" rm "$LOCAL/$3"
+	larsctl "$(other_host "$1")" leftovers --remove
+	not test -e "$(on_disk "$(other_host "$1")" "$3")"
+}
+
+# --- What travels ---
+
+only_the_overlay_travels() {
+	new_base host-a base.qcow2
+	cp "$(on_disk host-a base.qcow2)" "$(on_disk host-b base.qcow2)"
+	new_overlay host-a web.qcow2 base.qcow2 2T
+	local_guest web web.qcow2
+	reports host-a ".predicted_bytes < 100 * $MIB" move web host-b --dry-run
+	not test -e "$(on_disk host-b web.qcow2)"
+
+	for from in host-a host-b host-a; do
+		travels "$from" web
+		((sent < 12 * MIB))
+		prints "$LOCAL/base.qcow2" base_of "$(other_host "$from")" web.qcow2
+	done
+	(($(allocated host-b web.qcow2) < 8 * MIB))
+	has_its_data host-b web.qcow2
+	prints 600 stat -c %a "$(on_disk host-b web.qcow2)"
+
+	virsh_on host-b shutdown web
+	wait_until prints 'shut off' virsh_on host-b domstate web
+	virsh_on host-b start web
+	carries_on host-b web 1
+	clear host-b web web.qcow2
+}
+
+base_is_proved_by_content() {
+	new_overlay host-a twin.qcow2 base.qcow2
+	local_guest twin twin.qcow2
+	cp -p "$(on_disk host-b base.qcow2)" "$SCRATCH/good"
+	printf x | dd of="$(on_disk host-b base.qcow2)" bs=1 seek=$((9 * MIB)) conv=notrunc
+	touch -r "$SCRATCH/good" "$(on_disk host-b base.qcow2)"
+	is_refused host-a twin storage 'nothing shows it to be the same'
+	cp "$SCRATCH/good" "$(on_disk host-b base.qcow2)"
+	could_move host-a twin
+
+	# Only the remembered digest can make the base differ now.
+	stop_agent host-b
+	on host-b sh -c 'sed -i "\$s/.*/forged/" /var/lib/larsd/digests/*'
+	start_agent host-b
+	wait_until each_host sees_all_peers
+	wait_until says 1 'nothing shows it to be the same' could_move host-a twin
+	on host-b rm "$LOCAL/base.qcow2"
+}
+
+missing_files_are_fetched() {
+	new_image host-a middle.qcow2 1G -b "$LOCAL/base.qcow2" -F qcow2
+	new_overlay host-a seeded.qcow2 middle.qcow2
+	head -c 366K /dev/urandom >"$(on_disk host-a 'seed & co.iso')"
+	truncate -s 300M "$(on_disk host-a 'seed & co.iso')"
+	local_guest seeded seeded.qcow2 devices="$(cdrom "$LOCAL/seed &amp; co.iso")"
+	reports host-a ".predicted_bytes > 24 * $MIB" move seeded host-b --dry-run
+
+	local before
+	before=$(received host-b)
+	larsctl host-a move twin host-b --no-wait
+	moves host-a seeded live
+	carries_on host-b twin
+	carries_on host-b seeded
+	(($(received host-b) - before < 48 * MIB)) # the base came once
+	for file in base.qcow2 middle.qcow2 'seed & co.iso'; do cmp "$(on_disk host-a "$file")" "$(on_disk host-b "$file")"; done
+	(($(allocated host-b 'seed & co.iso') < MIB))
+	prints "$LOCAL/middle.qcow2" base_of host-b seeded.qcow2
+	travels host-b seeded
+	clear host-b twin twin.qcow2
+	clear host-a seeded seeded.qcow2
+	each_host on test -e "$LOCAL/base.qcow2"
+}
+
+is_fetching() { (($(allocated host-b base.qcow2) > MIB)); }
+
+interrupted_fetch_leaves_nothing() {
+	on host-b rm "$LOCAL/base.qcow2"
+	new_overlay host-a slow.qcow2 base.qcow2
+	local_guest slow slow.qcow2
+	copying MaxBandwidth=200K
+	larsctl host-a move slow host-b --no-wait
+	wait_until is_fetching
+	kill_agent host-b
+	kill_agent host-a
+	each_host start_agent
+	wait_until each_host reports '.moves == []' status
+	wait_until not test -e "$(on_disk host-b base.qcow2)"
+	copying
+	wait_until each_host sees_all_peers
+	travels host-a slow
+	clear host-b slow slow.qcow2
+}
+
+# thin_stays_thin DISK SIZE [OPTION...]
+thin_stays_thin() {
+	local name=${1%.*}
+	new_image host-a "$@"
+	local_guest "$name" "$1"
+	for from in host-a host-b; do
+		travels "$from" "$name"
+		(($(allocated "$(other_host "$from")" "$1") < 8 * MIB))
+	done
+	((sent < 12 * MIB))
+	has_its_data host-a "$1"
+	clear host-a "$name" "$1"
+}
+
+# Its 40 MiB take less than 1 MiB in the file.
+space_is_judged_by_contents() {
+	each_host on mkdir "$LOCAL/small"
+	on host-b mount -t tmpfs -o size=30m tmpfs "$LOCAL/small"
+	qemu-img create -q "$SCRATCH/plain" 41M
+	qemu-io -f raw -c 'write -q -P 1 1M 40M' "$SCRATCH/plain"
+	qemu-img convert -c -O qcow2 "$SCRATCH/plain" "$(on_disk host-a small/packed.qcow2)"
+	local_guest packed small/packed.qcow2
+	is_refused host-a packed storage 'free for'
+	on host-b mount -o remount,size=50m "$LOCAL/small"
+	travels host-a packed
+	clear host-b packed small/packed.qcow2
+}
+
+restart_says_what_would_do() {
+	new_image host-a cold.raw 8M
+	local_guest cold cold.raw elements="$(settings "Mechanisms='restart'")"
+	is_refused host-a cold storage 'add live to Mechanisms='
+	virsh_on host-a shutdown cold
+	wait_until prints 'shut off' virsh_on host-a domstate cold
+	larsctl host-a drain --dormant
+	larsctl host-a undrain
+	wait_until prints 'shut off' virsh_on host-b domstate cold
+	virsh_on host-b start cold
+	carries_on host-b cold 1
+	clear host-b cold cold.raw
+}
+
+# --- Leftovers ---
+
+leftover_is_recorded() {
+	new_image host-a db.qcow2 8M
+	local_guest db db.qcow2
+	moves host-a db live
+	kill_agent host-a
+	start_agent host-a
+	wait_until each_host sees_all_peers
+	leftover_is host-a db ".state == \"unused\" and .kind == \"disk\" and .path == \"$LOCAL/db.qcow2\" and .bytes > 2 * $MIB"
+	reports host-b 'map(.host) == ["host-a"]' leftovers --all
+	has_its_data host-a db.qcow2
+}
+
+# is_protected STATE TEXT: neither a removal nor a return touches it.
+is_protected() {
+	cp "$(on_disk host-a db.qcow2)" "$SCRATCH/before"
+	leftover_is host-a db ".state == \"$1\""
+	says 1 "$2" larsctl host-a leftovers --remove
+	is_refused host-b db storage 'larsd leaves it alone'
+	cmp "$(on_disk host-a db.qcow2)" "$SCRATCH/before"
+}
+
+used_leftover_stays() {
+	on host-a mkdir /var/lib/libvirt/clones
+	on host-a qemu-img create -q -f qcow2 -b "$LOCAL/db.qcow2" -F qcow2 /var/lib/libvirt/clones/clone.qcow2
+	virsh_on host-a pool-define-as clones dir --target /var/lib/libvirt/clones
+	is_protected in-use 'the overlay /var/lib/libvirt/clones/clone.qcow2'
+	virsh_on host-a pool-undefine clones
+
+	on host-a ln -s "$LOCAL/db.qcow2" "$LOCAL/link"
+	"$(dirname "$0")/lab" xml rescue disk="$(file_disk "$LOCAL/link" qcow2)" | virsh_on host-a define /dev/stdin
+	is_protected in-use 'the VM rescue'
+	virsh_on host-a undefine rescue
+	on host-a rm "$LOCAL/link"
+	leftover_is host-a db '.state == "unused"'
+}
+
+changed_leftover_stays() {
+	cp -p "$(on_disk host-a db.qcow2)" "$SCRATCH/times"
+	on host-a qemu-io -c 'write -q -P 7 1M 4k' "$LOCAL/db.qcow2"
+	touch -r "$SCRATCH/times" "$(on_disk host-a db.qcow2)"
+	is_protected changed 'has been changed'
+	on host-a rm "$LOCAL/db.qcow2"
+	has_no_leftover host-a
+	travels host-b db
+}
+
+# The backup has a leftover on host-a, at the path where the VM's only disk is by now.
+restored_journal_removes_nothing() {
+	moves host-a db live
+	leftover_is host-a db '.state == "unused"'
+	stop_agent host-a
+	on host-a cp -a /var/lib/larsd /var/lib/larsd.backup
+	start_agent host-a
+	wait_until each_host sees_all_peers
+	travels host-b db
+	larsctl host-b leftovers --remove
+	virsh_on host-a dumpxml --inactive db >"$SCRATCH/db.xml"
+	virsh_on host-a shutdown db
+	wait_until prints 'shut off' virsh_on host-a domstate db
+	virsh_on host-a undefine db
+	stop_agent host-a
+	on host-a sh -c 'rm -r /var/lib/larsd/* && cp -a /var/lib/larsd.backup/. /var/lib/larsd'
+	start_agent host-a
+	wait_until each_host sees_all_peers
+	says 1 'has been changed' larsctl host-a leftovers --remove
+	virsh_on host-a define /dev/stdin <"$SCRATCH/db.xml"
+	virsh_on host-a start db
+	carries_on host-a db 1
+	comes_to_know host-a db
+}
+
+leftover_expires() {
+	moves host-a db live
+	stop_agent host-b
+	wait_until not sees_all_peers host-a
+	reconfigure host-a KeepLeftovers=1s '[VM]' CopyDisks=yes
+	holds_for 3 leftover_is host-a db '.state == "unused"'
+	start_agent host-b
+	wait_until not test -e "$(on_disk host-a db.qcow2)"
+	has_no_leftover host-a
+	carries_on host-b db 1
+	remove host-b db
+	copying
+}
+
+uefi_and_tpm_state_are_leftovers() {
+	local nvram=/var/lib/libvirt/qemu/nvram/secure_VARS.fd
+	virsh_on host-a define /dev/stdin <<-END
+		<domain type='qemu'><name>secure</name><memory unit='MiB'>64</memory><features><acpi/></features>
+		<os><type machine='q35'>hvm</type><loader readonly='yes' type='pflash'>/usr/share/OVMF/OVMF_CODE.fd</loader>
+		<nvram template='/usr/share/OVMF/OVMF_VARS.fd'>$nvram</nvram></os>
+		<devices><tpm model='tpm-tis'><backend type='emulator' version='2.0'/></tpm></devices></domain>
+	END
+	virsh_on host-a start secure
+	comes_to_know host-a secure
+	for from in host-a host-b host-a; do
+		moves "$from" secure live
+		reports "$from" 'map([.kind, .state]) | sort == [["tpm", "unused"], ["uefi", "unused"]]' leftovers
+		has_no_leftover "$(other_host "$from")"
+	done
+	larsctl host-a leftovers --remove secure
+	not on host-a test -e "$nvram"
+	prints '' on host-a ls -A /var/lib/libvirt/swtpm
+	moves host-b secure live
+	remove host-a secure
+}
+
+moves_lab_up
+require "the hosts copy disks" copying
+check "only an overlay travels, there and back, and it boots afterwards" only_the_overlay_travels
+check "a base is proved by its contents, which are remembered" base_is_proved_by_content
+check "missing bases and a seed ISO are fetched, once" missing_files_are_fetched
+check "a fetch that is interrupted leaves no part of a base" interrupted_fetch_leaves_nothing
+check "a sparse raw disk stays thin" thin_stays_thin sparse.raw 2G
+check "a qcow2 disk stays thin" thin_stays_thin thin.qcow2 20G
+check "a disk with preallocated metadata, as virt-install makes, stays thin" thin_stays_thin fresh.qcow2 64M -o preallocation=metadata
+check "a compressed disk is sized by what it holds" space_is_judged_by_contents
+check "a shut-off VM takes its disk along, and a restart says what would" restart_says_what_would_do
+check "a leftover is recorded, and kept" leftover_is_recorded
+check "a leftover that an overlay or a VM uses stays" used_leftover_stays
+check "a leftover that was changed stays" changed_leftover_stays
+check "a restored journal doesn't cost a VM its disk" restored_journal_removes_nothing
+check "KeepLeftovers= removes a leftover, but not while the VM's host is silent" leftover_expires
+check "UEFI variables and TPM state are leftovers too" uefi_and_tpm_state_are_leftovers
+check "no image, pool or booking is left" nothing_is_left
