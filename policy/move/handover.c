@@ -18,6 +18,7 @@
 #include "policy/move/source.h"
 #include "policy/move/target-adopt.h"
 #include "policy/move/target.h"
+#include "policy/rules/preflight.h"
 
 /* The pause before a task, a message or a write is repeated. Where it grows, it doubles up to eight times
  * this, which stays well within a lease. */
@@ -151,7 +152,19 @@ void handover_remark(Move *move, const char *format, ...) {
         move->remark = xasprintf("%s%s%s", earlier, isempty(earlier) ? "" : " ", text.message);
 }
 
+static void remark_on_changes(Move *move) {
+        const Offer *offer = move->offer;
+        _cleanup_free_ char *changes =
+                offer && offer->manifest ? preflight_remark(offer->manifest->needs, offer->mechanism) : NULL;
+
+        if (changes)
+                handover_remark(move, "%s", changes);
+}
+
 void handover_finish(Agent *agent, Move *move, Outcome outcome) {
+        if (outcome == OUTCOME_MOVED || outcome == OUTCOME_POSSIBLE)
+                remark_on_changes(move);
+
         _cleanup_free_ char *remark = TAKE_PTR(move->remark);
 
         handover_settle(move);
