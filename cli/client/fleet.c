@@ -31,6 +31,7 @@ static const struct {
         { "GetHost", &shown_host_schema },
         { "GetDecision", &decision_schema },
         { "GetVM", &shown_vm_schema },
+        { "GetDormantVM", &shown_vm_schema },
         { "GetSurvival", &shown_survival_point_schema },
         { "ListTargets", &shown_target_schema },
         { "ListVMs", &shown_vm_schema },
@@ -67,6 +68,7 @@ static void fail(HostCall *call, int r, const sd_bus_error *cause) {
         /* Keep the first error: it is from the shortest route, which the operator can act on. */
         if (!host->error)
                 host->error = xstrdup(error.message);
+        host->lacks_method = sd_bus_error_has_name(cause, SD_BUS_ERROR_UNKNOWN_METHOD);
         /* Try the next route only if a link was down. A host that hangs would time out on each. */
         host->route = sd_bus_error_has_name(cause, BUS_ERROR_UNREACHABLE) ? host->route + 1 : ROUTES_MAX;
         list_clear(&host->records);

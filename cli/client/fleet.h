@@ -12,6 +12,7 @@ typedef struct QueriedHost {
         char *name;
         ShownHost *shown;   /* NULL if it never answered */
         char *error;        /* why it didn't answer; it is then asked nothing more */
+        bool lacks_method;  /* that was because it is of a release without the method */
         ShownHost *asleep;  /* if it didn't answer because it sleeps, what a peer shows of it */
         GPtrArray *records; /* its answer to the last question */
 

@@ -1,13 +1,20 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* larsctl where: prints the libvirt URI of the host that runs a VM. */
+/* larsctl where: prints the libvirt URI of the host that runs a VM, or that has it shut off. */
 
+#include "base/alloc.h"
 #include "cli/client/client.h"
 #include "cli/client/fleet.h"
 #include "cli/print/json.h"
 #include "cli/print/text.h"
 #include "cli/verbs/verbs.h"
 #include "policy/records/roster.h"
+
+static bool arg_dormant;
+
+static bool is_called(const RosterEntry *holding, const char *name) {
+        return streq(holding->name, name) || g_ascii_strcasecmp(strempty(holding->vm_id), name) == 0;
+}
 
 /* Names each unreachable peer that had the VM when this host last heard from it. */
 static void report_last_holders(sd_bus *bus, const FleetQuery *fleet, const char *name) {
@@ -18,8 +25,7 @@ static void report_last_holders(sd_bus *bus, const FleetQuery *fleet, const char
                         (void) client_history(
                                 bus, "ListHoldings", host->name, &roster_entry_schema, 0, &entries, NULL);
                 LIST_FOREACH(const RosterEntry, holding, entries)
-                        if (streq(holding->name, name) ||
-                            g_ascii_strcasecmp(strempty(holding->vm_id), name) == 0)
+                        if (is_called(holding, name))
                                 print_error(
                                         "%s held it when it was last heard from; see \"larsctl held %s\".",
                                         host->name,
@@ -27,7 +33,42 @@ static void report_last_holders(sd_bus *bus, const FleetQuery *fleet, const char
         }
 }
 
-static json_object *locations_to_json(const FleetQuery *fleet, const ShownHost *here) {
+/* A peer of the first release has no GetDormantVM, but it keeps this host's copy of its roster up to date.
+ */
+static void answer_from_roster(sd_bus *bus, const ShownHost *here, QueriedHost *host, const char *name) {
+        g_auto(GStrv) peers = g_strsplit(strempty(here->peer_names), " ", -1);
+        _cleanup_list_ GPtrArray *entries = NULL;
+
+        if (!g_strv_contains((const char *const *) peers, host->name) ||
+            client_history(bus, "ListHoldings", host->name, &roster_entry_schema, 0, &entries, NULL) < 0)
+                return;
+
+        set_string(&host->error, NULL);
+        LIST_FOREACH(const RosterEntry, holding, entries)
+                if (is_called(holding, name)) {
+                        ShownVm *vm = record_new(&shown_vm_schema);
+
+                        *vm = (ShownVm){ .id = xstrdup(holding->vm_id),
+                                         .name = xstrdup(holding->name),
+                                         .persistent = true };
+                        list_append(&host->records, vm);
+                }
+}
+
+/* Leaves the VM in the `records` of each host that has it shut off or saved. Returns whether any has. */
+static bool find_dormant(sd_bus *bus, const ShownHost *here, FleetQuery *fleet, const char *name) {
+        bool found = false;
+
+        fleet_query_ask(fleet, "GetDormantVM", name);
+        LIST_FOREACH(QueriedHost, host, fleet->hosts) {
+                if (host->lacks_method)
+                        answer_from_roster(bus, here, host, name);
+                found |= host->records != NULL;
+        }
+        return found;
+}
+
+static json_object *locations_to_json(const FleetQuery *fleet, const ShownHost *here, bool dormant) {
         json_object *array = json_object_new_array();
 
         LIST_FOREACH(const QueriedHost, host, fleet->hosts)
@@ -37,6 +78,7 @@ static json_object *locations_to_json(const FleetQuery *fleet, const ShownHost *
 
                         json_object_object_add(json, "host", json_object_new_string(host->name));
                         json_object_object_add(json, "uri", json_object_new_string(uri));
+                        json_object_object_add(json, "dormant", json_object_new_boolean(dormant));
                         json_object_object_add(json, "vm", record_to_json(vm));
                         json_object_array_add(array, json);
                 }
@@ -54,15 +96,19 @@ static int run(Invocation *invocation, Error *error) {
                 return r;
 
         const char *name = invocation->arguments[0];
-        if (fleet_query_find_vm(fleet, name, false, &first, error) < 0) {
-                print_error("%s", error->message);
+        bool runs = fleet_query_find_vm(fleet, name, false, &first, error) >= 0;
+        if (!runs && !(arg_dormant && find_dormant(invocation->bus, here, fleet, name))) {
+                print_error("%s %s",
+                            error->message,
+                            arg_dormant ? "None of that name is shut off or saved either."
+                                        : "--dormant also finds a VM that is shut off or saved.");
                 fleet_query_finish(fleet);
                 report_last_holders(invocation->bus, fleet, name);
                 return EXIT_FAILURE;
         }
 
         if (invocation->json)
-                print_json(locations_to_json(fleet, here));
+                print_json(locations_to_json(fleet, here, !runs));
         LIST_FOREACH(const QueriedHost, host, fleet->hosts) {
                 count += list_length(host->records);
                 if (host->records && !invocation->json) {
@@ -73,7 +119,10 @@ static int run(Invocation *invocation, Error *error) {
         }
         fleet_query_finish(fleet);
         if (count > 1)
-                return print_error("%zu hosts run a VM \"%s\"; --json gives their UUIDs.", count, name);
+                return print_error("%zu hosts %s a VM \"%s\"; --json gives their UUIDs.",
+                                   count,
+                                   runs ? "run" : "have",
+                                   name);
         return EXIT_SUCCESS;
 }
 
@@ -82,6 +131,11 @@ static const char description[] =
         "  virsh -c \"$(larsctl where web)\" console web\n\n"
         "If VMs on several hosts have the name, it prints a line for each, and fails.";
 
+static const VerbOption options[] = {
+        FLAG_OPTION("dormant", &arg_dormant, "If it runs nowhere, find it where it is shut off or saved"),
+        { 0 },
+};
+
 const Verb verb_where = {
         .name = "where",
         .summary = "Print the libvirt URI of the host that runs a VM",
@@ -89,6 +143,7 @@ const Verb verb_where = {
         .arguments = "VM",
         .min_arguments = 1,
         .max_arguments = 1,
+        .options = options,
         .needs = NEEDS_FLEET,
         .run = run,
 };

@@ -181,15 +181,12 @@ static int compare_lots(const void *left, const void *right) {
 }
 
 /* Adds the host's VMs to a list of VmSizeCount. */
-static void add_lots(GPtrArray **lots, const Plan *plan, const Target *host, Resources largest) {
+static void add_lots(GPtrArray **lots, const Target *host, Resources largest) {
         LIST_FOREACH(VmSizeCount, lot, host->summary->vm_sizes)
                 if (resources_fit(lot->size, largest))
                         list_append(lots, record_ref(lot));
-        if (!host->peer || !plan->assignments)
-                return;
-
-        LIST_FOREACH(const Vm, vm, plan->agent->vms)
-                if (plan_assigned(plan, vm) == host->peer && resources_fit(vm->life.size, largest)) {
+        LIST_FOREACH(const Vm, vm, host->planned)
+                if (resources_fit(vm->life.size, largest)) {
                         VmSizeCount *lot = record_new(&vm_size_count_schema);
 
                         *lot = (VmSizeCount){ vm->life.size, 1 };
@@ -198,8 +195,7 @@ static void add_lots(GPtrArray **lots, const Plan *plan, const Target *host, Res
 }
 
 /* `hosts` are in the order of compare_rooms(). */
-static bool
-can_lose(Plan *plan, const GPtrArray *hosts, const Target *lost, uint32_t n_losses, Resources largest) {
+static bool can_lose(const GPtrArray *hosts, const Target *lost, uint32_t n_losses, Resources largest) {
         g_autofree Target *copies = g_new(Target, hosts->len), **staying = g_new(Target *, hosts->len);
         _cleanup_list_ GPtrArray *lots = NULL;
         size_t n_staying = 0, n_more = n_losses - 1;
@@ -207,7 +203,7 @@ can_lose(Plan *plan, const GPtrArray *hosts, const Target *lost, uint32_t n_loss
         LIST_FOREACH(const Target, host, hosts)
                 if (host == lost || n_more > 0) {
                         n_more -= host != lost;
-                        add_lots(&lots, plan, host, largest);
+                        add_lots(&lots, host, largest);
                 } else {
                         copies[n_staying] = *host;
                         staying[n_staying] = &copies[n_staying];
@@ -219,14 +215,13 @@ can_lose(Plan *plan, const GPtrArray *hosts, const Target *lost, uint32_t n_loss
         return plan_first_fit(staying, n_staying, lots);
 }
 
-const Target *
-spare_hosts_find_unspared(Plan *plan, const GPtrArray *hosts, uint32_t n_losses, Resources largest) {
+const Target *spare_hosts_find_unspared(const GPtrArray *hosts, uint32_t n_losses, Resources largest) {
         g_autoptr(GPtrArray) sorted = g_ptr_array_sized_new(hosts->len);
 
         g_ptr_array_extend(sorted, (GPtrArray *) hosts, NULL, NULL);
         g_ptr_array_sort(sorted, compare_rooms);
         LIST_FOREACH(const Target, host, sorted)
-                if (n_losses > 0 && !can_lose(plan, sorted, host, n_losses, largest))
+                if (n_losses > 0 && !can_lose(sorted, host, n_losses, largest))
                         return host;
         return NULL;
 }

@@ -22,9 +22,8 @@ void spare_hosts_on_notice(SpareHostsWatch *watch, const Notice *notice);
 /* Returns when it next has work. */
 usec_t spare_hosts_poll(Agent *agent, SpareHostsWatch *watch);
 
-/* A quick judgement of all `hosts`, a list of the plan's Target, by first fit of the sizes in their
+/* A quick judgement of all `hosts`, a list of a plan's Target, by first fit of the sizes in their
  * summaries and of the VMs that the plan gives them. Returns one whose VMs wouldn't fit on the rest if
- * `n_losses` were lost, or NULL. VMs that are larger than `largest` don't count. The plan is left as it was.
+ * `n_losses` were lost, or NULL. VMs that are larger than `largest` don't count.
  */
-const Target *
-spare_hosts_find_unspared(Plan *plan, const GPtrArray *hosts, uint32_t n_losses, Resources largest);
+const Target *spare_hosts_find_unspared(const GPtrArray *hosts, uint32_t n_losses, Resources largest);

@@ -130,8 +130,17 @@ Plan *plan_for_loss(const Agent *agent) {
         return plan;
 }
 
-void plan_free(Plan *plan) {
+static void forget_assignments(Plan *plan) {
+        if (!plan->assignments)
+                return;
+
         g_clear_pointer(&plan->assignments, g_hash_table_unref);
+        TARGET_FOREACH(target, plan)
+                g_clear_pointer(&target->planned, g_ptr_array_unref);
+}
+
+void plan_free(Plan *plan) {
+        forget_assignments(plan);
         free(plan);
 }
 
@@ -150,10 +159,16 @@ void plan_assign(Plan *plan, const Vm *vm, Peer *peer) {
         Target *from = before ? plan_target(plan, before) : NULL,
                *to = peer ? plan_target(plan, peer) : NULL;
 
-        if (from)
+        if (from) {
                 from->free = resources_add(from->free, vm->life.size);
-        if (to)
+                g_ptr_array_remove(from->planned, (void *) vm);
+        }
+        if (to) {
                 to->free = resources_sub(to->free, vm->life.size);
+                if (!to->planned)
+                        to->planned = g_ptr_array_new();
+                g_ptr_array_add(to->planned, (void *) vm);
+        }
 
         if (!plan->assignments)
                 plan->assignments = g_hash_table_new(NULL, NULL);
@@ -170,7 +185,7 @@ GHashTable *plan_keep_assignments(const Plan *plan) {
 }
 
 void plan_reset(Plan *plan) {
-        g_clear_pointer(&plan->assignments, g_hash_table_unref);
+        forget_assignments(plan);
         TARGET_FOREACH(target, plan)
                 target->free = target_unplanned_room(target);
 }
@@ -251,7 +266,10 @@ Refusal targets_check_own_host(const Agent *agent, Error *why) {
 
 static Destination destination_in(Plan *plan, const Vm *vm, const Peer *peer) {
         const Target *target = plan_target(plan, peer);
-        Destination destination = { peer, { UINT64_MAX, UINT64_MAX }, .assignments = plan->assignments };
+        Destination destination = { peer,
+                                    { UINT64_MAX, UINT64_MAX },
+                                    .assignments = plan->assignments,
+                                    .planned = target ? target->planned : NULL };
 
         if (!target || target->eligibility == INELIGIBLE_UNKNOWN)
                 return destination;

@@ -31,7 +31,8 @@ typedef struct Target {
         uint64_t cpus; /* 0 if it has one for each vCPU that it has room for */
         Resources
                 taken; /* by its VMs, its bookings, and this host's offers that it can't have reported yet */
-        Resources free; /* what is left beside those and the plan's own VMs */
+        Resources free;     /* what is left beside those and the plan's own VMs */
+        GPtrArray *planned; /* Vm: those; NULL before the first */
 } Target;
 
 /* Refuses a pair for a cause that only the caller knows of. `why` may be NULL. A search asks about each pair

@@ -106,7 +106,7 @@ static const char *host_without_spare(const Agent *agent, ReserveScope scope, co
                 if (is_counted(agent, host, scope))
                         g_ptr_array_add(hosts, host);
 
-        const Target *host = spare_hosts_find_unspared(plan, hosts, sleeper->n_losses, sleeper->room);
+        const Target *host = spare_hosts_find_unspared(hosts, sleeper->n_losses, sleeper->room);
         return host ? host->name : NULL;
 }
 

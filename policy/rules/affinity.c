@@ -130,6 +130,18 @@ static Refusal check_with(const Agent *agent,
                       rule->group);
 }
 
+/* `other` is a VM of this host, or NULL. It counts only if it is going to the destination. */
+static Refusal check_apart_from(const Agent *agent,
+                                const Vm *vm,
+                                const Vm *other,
+                                const Destination *destination,
+                                bool hard,
+                                Error *why) {
+        if (!other || other == vm || destination_of(agent, destination, other) != destination->peer)
+                return REFUSAL_NONE;
+        return check_apart(vm->settings, destination->peer->name, other->settings->affinity, hard, why);
+}
+
 Refusal affinity_check_move(
         const Agent *agent, const Vm *vm, const Destination *destination, bool hard, Error *why) {
         const Peer *target = destination->peer;
@@ -138,11 +150,13 @@ Refusal affinity_check_move(
                 return REFUSAL_NONE;
 
         Refusal refusal = check_apart(vm->settings, target->name, profile_of(target)->affinity, hard, why);
-        LIST_FOREACH(const Vm, other, agent->vms)
-                if (refusal == REFUSAL_NONE && other != vm &&
-                    destination_of(agent, destination, other) == target)
-                        refusal = check_apart(
-                                vm->settings, target->name, other->settings->affinity, hard, why);
+        LIST_FOREACH(const Vm, other, destination->planned)
+                if (refusal == REFUSAL_NONE)
+                        refusal = check_apart_from(agent, vm, other, destination, hard, why);
+        LIST_FOREACH(const Move, move, agent->moves)
+                if (refusal == REFUSAL_NONE && streq(move->peer, target->name))
+                        refusal = check_apart_from(
+                                agent, vm, agent_vm(agent, move->vm_id), destination, hard, why);
         LIST_FOREACH(const AffinityRule, rule, vm->settings->affinity)
                 if (refusal == REFUSAL_NONE && !rule->apart && rule->hard == hard)
                         refusal = check_with(agent, vm, rule, destination, why);

@@ -9,9 +9,10 @@
 /* A peer as a place for one VM, in a plan that is being made. fleet/targets.c fills it in. */
 typedef struct Destination {
         const Peer *peer;
-        Resources free;          /* beside the plan's other VMs; unlimited if the peer hasn't said */
-        uint64_t taken_vcpus;    /* without the plan's VMs */
-        GHashTable *assignments; /* of the plan, from Vm to Peer; may be NULL */
+        Resources free;           /* beside the plan's other VMs; unlimited if the peer hasn't said */
+        uint64_t taken_vcpus;     /* without the plan's VMs */
+        GHashTable *assignments;  /* of the plan, from Vm to Peer; may be NULL */
+        const GPtrArray *planned; /* the Vm that those send to this peer; may be NULL */
 } Destination;
 
 /* Returns where a VM of this host is going, by its open move or else by the plan; NULL if it stays. */

@@ -61,6 +61,8 @@ places() {
 	lab xml "$WEB" "${SMALL[@]}" >"$LAB/shared/new.xml"
 	uri=$(larsctl host-b place "$LAB/shared/new.xml")
 	[[ $uri == qemu+tls://host-a/system ]]
+	prints "$uri" larsctl host-b place "$LAB/shared/new.xml"
+	prints "$uri" larsctl host-a place "$LAB/shared/new.xml"
 	reports host-a '.booked_memory_bytes == 16777216' status
 	prints host-b query host-a .host place 1 16M --name web2 --dry-run
 

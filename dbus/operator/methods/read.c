@@ -6,6 +6,7 @@
 
 #include <math.h>
 
+#include "base/alloc.h"
 #include "dbus/operator/view/jobs.h"
 #include "dbus/operator/view/show.h"
 #include "policy/lifetime/lifetimes.h"
@@ -56,6 +57,25 @@ HostReply *query_get_vm(const BusBackend *backend, const char *subject) {
                 return reply_no_such_vm(backend, subject);
 
         return reply_with_record(backend, show_vm(backend, vm));
+}
+
+HostReply *query_get_dormant_vm(const BusBackend *backend, const char *subject) {
+        const char *id = agent_vm_id(backend->agent, strempty(subject));
+        const DormantVm *dormant = id ? agent_dormant(backend->agent, id) : NULL;
+        if (!dormant)
+                return host_reply_error(BUS_ERROR_NOT_FOUND,
+                                        "No VM \"%s\" is shut off or saved on %s.",
+                                        strempty(subject),
+                                        backend->agent->name);
+
+        ShownVm *shown = record_new(&shown_vm_schema);
+        *shown = (ShownVm){ .id = xstrdup(dormant->vm_id),
+                            .name = xstrdup(dormant->name),
+                            .vcpus = dormant->size.vcpus,
+                            .memory_bytes = dormant->size.memory_bytes,
+                            .persistent = true,
+                            .manager = xstrdup(dormant->manager) };
+        return reply_with_record(backend, shown);
 }
 
 HostReply *query_list_vms(const BusBackend *backend, _unused_ const char *subject) {

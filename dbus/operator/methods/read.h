@@ -9,6 +9,7 @@
 HostReply *query_get_host(const BusBackend *backend, const char *subject);
 HostReply *query_get_decision(const BusBackend *backend, const char *subject);
 HostReply *query_get_vm(const BusBackend *backend, const char *subject);
+HostReply *query_get_dormant_vm(const BusBackend *backend, const char *subject);
 HostReply *query_get_survival(const BusBackend *backend, const char *subject);
 HostReply *query_list_vms(const BusBackend *backend, const char *subject);
 HostReply *query_list_peers(const BusBackend *backend, const char *subject);

@@ -81,8 +81,7 @@ static bool keeps_spare_hosts(const Closing *closing) {
         LIST_FOREACH(Target, host, closing->hosts)
                 if (host->peer && !g_ptr_array_find(closing->spared, host, NULL))
                         g_ptr_array_add(staying, host);
-        return !spare_hosts_find_unspared(
-                closing->plan, staying, n_losses, (Resources){ UINT64_MAX, UINT64_MAX });
+        return !spare_hosts_find_unspared(staying, n_losses, (Resources){ UINT64_MAX, UINT64_MAX });
 }
 
 /* In a fleet whose free room is in small pieces, this saves ranking the hosts at all. */
