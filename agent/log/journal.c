@@ -218,9 +218,13 @@ void journal_task(const Agent *agent, const TaskResult *result) {
                 [TASK_START] = "is resumed, since there is room again",
                 [TASK_START_PAUSED] = "is started paused, so that the drain can move it",
                 [TASK_STOP] = "is shut off again",
+                [TASK_PUT_AWAY] = "is being put away, since the drain can't move it",
+                [TASK_BRING_BACK] = "is started again, since maintenance has ended",
         };
 
-        if (!phrases[result->kind])
+        bool idle = (result->kind == TASK_PUT_AWAY || result->kind == TASK_BRING_BACK) && !result->acted &&
+                    isempty(result->error);
+        if (!phrases[result->kind] || idle)
                 return;
 
         JournalFields about = { strempty(annotations_of(agent, result->vm_id)->name), result->vm_id };

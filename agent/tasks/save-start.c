@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Saves and starts VMs by libvirt's managed save, and sets their clocks afterwards. */
+/* Stops and starts VMs on their own host, mostly by libvirt's managed save, and sets their clocks
+ * afterwards. */
 
 #include "agent/tasks/save-start.h"
 
@@ -30,6 +31,13 @@ static bool is_being_saved(const Work *work) {
                observe_job(work, domain, NULL) == VIR_DOMAIN_JOB_OPERATION_SAVE;
 }
 
+/* A save outlasts the agent that asked for it. If a task failed because of that, the VM would count as
+ * awake, and nobody would resume it. */
+static void await_save(const Work *work) {
+        while (is_being_saved(work))
+                g_usleep(POLL_USEC);
+}
+
 static int check_can_save(const Work *work, virDomainPtr domain) {
         int r = inspect_would_abort(work, domain);
 
@@ -43,11 +51,7 @@ static int check_can_save(const Work *work, virDomainPtr domain) {
 int task_save(const Work *work) {
         _cleanup_domain_ virDomainPtr domain = NULL;
 
-        /* A save outlasts the agent that asked for it. If this one failed meanwhile, the VM would count as
-         * awake, and nobody would resume it. */
-        while (is_being_saved(work))
-                g_usleep(POLL_USEC);
-
+        await_save(work);
         int r = find_if(work, true, &domain);
         if (r <= 0)
                 return r;
@@ -114,6 +118,91 @@ int task_stop(const Work *work) {
         if (r < 0)
                 return r;
         return virDomainDestroy(domain) < 0 ? virt_error(work->error, "stop the paused VM") : 0;
+}
+
+/* libvirt keeps nothing of a transient VM that stops. */
+static int define_as_it_runs(const Work *work, virDomainPtr domain) {
+        if (virDomainIsPersistent(domain) == 1)
+                return 0;
+
+        _cleanup_free_ char *xml = definition_read(domain, VIR_DOMAIN_XML_SECURE);
+        _cleanup_domain_ virDomainPtr defined = xml ? virDomainDefineXML(work->connection, xml) : NULL;
+        return defined ? 0 : virt_error(work->error, "define the transient VM, in order to keep it");
+}
+
+static int save_as_it_is(const Work *work, virDomainPtr domain) {
+        int r = check_can_save(work, domain);
+        if (r >= 0 && virDomainManagedSave(domain, 0) < 0)
+                r = virt_error(work->error, "save the VM");
+
+        if (r < 0 && work->task->define && virDomainIsActive(domain) == 1) {
+                Work undoing = *work;
+
+                undoing.error = NULL;
+                (void) definition_remove(&undoing, domain);
+        }
+        return r;
+}
+
+static int turn_autostart_off(const Work *work) {
+        _cleanup_domain_ virDomainPtr domain = NULL;
+
+        int r = find_if(work, false, &domain);
+        if (r <= 0)
+                return r;
+        return virDomainSetAutostart(domain, 0) < 0 ? virt_error(work->error, "turn autostart off") : 0;
+}
+
+int task_put_away(const Work *work) {
+        _cleanup_domain_ virDomainPtr domain = NULL;
+
+        if (!work->task->active)
+                return turn_autostart_off(work);
+
+        await_save(work);
+        int r = find_if(work, true, &domain);
+        if (r <= 0)
+                return r;
+
+        r = work->task->define ? define_as_it_runs(work, domain) : 0;
+        if (r < 0)
+                return r;
+        if (work->task->mechanism == MECHANISM_SUSPEND)
+                r = save_as_it_is(work, domain);
+        else if (virDomainShutdown(domain) < 0)
+                r = virt_error(work->error, "ask the guest to shut down");
+        work->result->acted = r >= 0;
+        return r;
+}
+
+/* If the image has gone, somebody has removed it, or has started and stopped the VM since. */
+static int start_again(const Work *work, virDomainPtr domain) {
+        int r = work->task->mechanism == MECHANISM_SUSPEND ? virDomainHasManagedSaveImage(domain, 0) : 1;
+
+        if (r < 0 || (r > 0 && virDomainCreate(domain) < 0))
+                return virt_error(work->error, "start the VM again");
+        work->result->acted = r > 0;
+        return r;
+}
+
+int task_bring_back(const Work *work) {
+        _cleanup_domain_ virDomainPtr domain = NULL;
+
+        await_save(work);
+        int r = work_find_domain(work, &domain);
+        if (r < 0)
+                return r == -ENOENT ? 0 : r;
+
+        bool defined = virDomainIsPersistent(domain) == 1;
+        if (defined && work->task->autostart && virDomainSetAutostart(domain, 1) < 0)
+                return virt_error(work->error, "turn autostart on again");
+
+        r = virDomainIsActive(domain);
+        if (r < 0)
+                return virt_error(work->error, "read the VM's state");
+        if (r == 0)
+                r = start_again(work, domain);
+        return r > 0 && defined && work->task->define ? definition_remove(work, domain) : MIN(r, 0);
 }
 
 static bool has_guest_agent(virDomainPtr domain) {

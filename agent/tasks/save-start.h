@@ -12,5 +12,8 @@ int task_start(const Work *work);
  * and returns -EBUSY if it has run meanwhile. */
 int task_start_paused(const Work *work);
 int task_stop(const Work *work);
+/* TASK_PUT_AWAY saves or shuts down a VM that a drain can't move, and TASK_BRING_BACK undoes that. */
+int task_put_away(const Work *work);
+int task_bring_back(const Work *work);
 /* TASK_SET_CLOCK sets the guest's clock, if it has a guest agent. */
 int task_set_clock(const Work *work);

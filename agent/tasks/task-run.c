@@ -43,6 +43,8 @@ static const struct {
         [TASK_START_PAUSED] = { task_start_paused },
         [TASK_STOP] = { task_stop },
         [TASK_SET_CLOCK] = { task_set_clock },
+        [TASK_PUT_AWAY] = { task_put_away },
+        [TASK_BRING_BACK] = { task_bring_back },
         [TASK_MEASURE_DISKS] = { task_measure_disks },
         [TASK_CHECK_LEFTOVERS] = { task_check_leftovers },
 };

@@ -109,6 +109,13 @@ static int report_unknown_option(const VerbOption *options, char **argv) {
                 "%s is not an option of %s. %s", given, argv[0], suggestion_or(&suggestion, otherwise));
 }
 
+/* getopt_long() takes an optional value only after "=". The verbs that have one take no arguments. */
+static const char *value_of_option(const VerbOption *option, char **argv) {
+        if (optarg || !option->implied)
+                return optarg;
+        return argv[optind] && argv[optind][0] != '-' ? argv[optind++] : option->implied;
+}
+
 int options_parse(const VerbOption *options, int argc, char **argv, char ***ret_arguments) {
         _cleanup_free_ struct option *table = new0(struct option, count_options(options) + 1);
         g_autoptr(GString) letters = g_string_new(":");
@@ -116,7 +123,9 @@ int options_parse(const VerbOption *options, int argc, char **argv, char ***ret_
         for (const VerbOption *option = options; option->name; option++) {
                 table[option - options] = (struct option){
                         .name = option->name,
-                        .has_arg = option->value_name ? required_argument : no_argument,
+                        .has_arg = option->implied      ? optional_argument
+                                   : option->value_name ? required_argument
+                                                        : no_argument,
                         .val = code_of(options, option),
                 };
                 if (option->letter)
@@ -133,7 +142,7 @@ int options_parse(const VerbOption *options, int argc, char **argv, char ***ret_
                                 "%s needs a value; see \"larsctl %s --help\".", argv[optind - 1], argv[0]);
                 if (!option)
                         return report_unknown_option(options, argv);
-                if (option->parse(option, optarg, &error) < 0)
+                if (option->parse(option, value_of_option(option, argv), &error) < 0)
                         return print_usage_error("--%s %s", option->name, error.message);
                 if (option->ends_parsing)
                         break;

@@ -20,6 +20,7 @@ struct VerbOption {
         char letter;       /* the short form, or 0 */
         bool ends_parsing; /* the rest of the command line is ignored, as after --help */
 
+        const char *implied;      /* the value if none is given, or NULL if one must be */
         uint64_t min, max;        /* for NUMBER_OPTION */
         const Names *choices;     /* for CHOICE_OPTION */
         const char *choices_text; /* the same for a message: "a, b or c" */

@@ -53,6 +53,17 @@ static void print_host_warnings(const ShownHost *host) {
         LIST_FOREACH(const ShownVmNote, suspension, host->suspended)
                 print_alert(
                         "Suspended", "%s. %s", strempty(suspension->vm_name), strempty(suspension->detail));
+        LIST_FOREACH(const ShownVmNote, note, host->put_away)
+                if (!isempty(note->detail))
+                        print_alert("Put away",
+                                    "%s has not come back. %s",
+                                    strempty(note->vm_name),
+                                    note->detail);
+                else
+                        print_item("Put away",
+                                   "%s, %s",
+                                   strempty(note->vm_name),
+                                   host->maintenance ? "until \"larsctl undrain\"" : "and on its way back");
 }
 
 void print_host(const ShownHost *host) {

@@ -50,7 +50,7 @@ char *describe_job(const ShownJob *job) {
 }
 
 bool step_is_past(const ShownStep *step) {
-        return streq(step->fate, "moved") || streq(step->fate, "ended");
+        return streq(step->fate, "moved") || streq(step->fate, "ended") || streq(step->fate, "put-away");
 }
 
 bool step_is_lost(const ShownJob *job, const ShownStep *step) {
@@ -65,8 +65,10 @@ char *describe_step(const ShownStep *step) {
 
         if (streq(step->fate, "blocked"))
                 return xasprintf("%s can't move. %s", name, detail);
-        if (streq(step->fate, "dormant"))
+        if (streq(step->fate, "dormant") || streq(step->fate, "fallback"))
                 return xasprintf("%s stays. %s", name, detail);
+        if (streq(step->fate, "put-away"))
+                return xasprintf("%s is put away. %s", name, detail);
         if (streq(step->fate, "ended") && streq(step->refusal, "failed"))
                 return xasprintf("%s stopped on its way. %s", name, detail);
         if (streq(step->fate, "ended"))
@@ -95,7 +97,7 @@ static void print_steps(const ShownJob *job, const char *vm_id) {
                         continue;
                 if (streq(step->fate, "blocked"))
                         print_alert("", "%s", text);
-                else if (vm_id)
+                else if (vm_id || streq(step->fate, "fallback"))
                         print_item("", "%s", text);
         }
 }
@@ -106,7 +108,7 @@ void print_jobs(const GPtrArray *jobs, const ShownHost *host, const char *vm_id)
                 bool is_drain = streq(job->kind, JOB_DRAIN);
 
                 if (is_drain && host->maintenance) {
-                        print_item("Drain", "%s", text);
+                        (streq(job->state, "blocked") ? print_alert : print_item)("Drain", "%s", text);
                         print_steps(job, vm_id);
                 } else if (!is_drain && !vm_id &&
                            (!job->ended || job->held_until_usec > (usec_t) g_get_real_time()))

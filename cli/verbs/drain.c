@@ -14,8 +14,10 @@
 #include "cli/print/text.h"
 #include "cli/show/job.h"
 #include "cli/verbs/verbs.h"
+#include "policy/settings/vm-settings.h"
 
 static usec_t arg_within_usec; /* 0 without a deadline */
+static DrainFallback arg_fallback;
 static bool arg_dormant, arg_dry_run, arg_no_wait, arg_cancel;
 
 static size_t count_fate(const ShownJob *job, const char *fate) {
@@ -51,12 +53,15 @@ static void print_plan(const ShownJob *plan) {
         }
         listing_print(listing);
 
-        print_line("Expected to end at %s%s.",
-                   FORMAT_TIMESTAMP(plan->done_usec),
-                   plan->deadline_usec > 0 && plan->done_usec > plan->deadline_usec
-                           ? ", which is after the deadline"
-                           : "");
-        if (count_fate(plan, "dormant") > 0)
+        size_t blocked = count_fate(plan, "blocked"), dormant = count_fate(plan, "dormant");
+        if (blocked == 0 || blocked + dormant < plan->steps->len)
+                print_line("%s at %s%s.",
+                           blocked == 0 ? "Expected to end" : "All but the blocked VMs should be gone",
+                           FORMAT_TIMESTAMP(plan->done_usec),
+                           plan->deadline_usec > 0 && plan->done_usec > plan->deadline_usec
+                                   ? ", which is after the deadline"
+                                   : "");
+        if (dormant > 0 && !plan->dormant_too)
                 print_line("Shut-off and saved VMs stay here; --dormant moves them too.");
 }
 
@@ -145,11 +150,26 @@ static int preview(sd_bus *bus, ShownJob **ret, Error *error) {
         return r < 0 ? client_explain(r, NULL, error) : 0;
 }
 
+/* An agent of the first release knows only Drain. */
+static int begin(sd_bus *bus, Error *error) {
+        if (arg_fallback == DRAIN_FALLBACK_NONE)
+                return client_call(bus, "Drain", NULL, error, "tb", arg_within_usec, arg_dormant);
+        return client_call(bus,
+                           "DrainWithFallback",
+                           NULL,
+                           error,
+                           "tbs",
+                           arg_within_usec,
+                           arg_dormant,
+                           name_of(&drain_fallback_names, (int) arg_fallback));
+}
+
 static int cancel(sd_bus *bus, bool json, Error *error) {
         _cleanup_record_ ShownJob *job = NULL;
 
-        if (arg_within_usec > 0 || arg_dormant || arg_dry_run)
-                return print_usage_error("--cancel goes with none of --by, --dormant and --dry-run.");
+        if (arg_within_usec > 0 || arg_dormant || arg_dry_run || arg_fallback != DRAIN_FALLBACK_NONE)
+                return print_usage_error(
+                        "--cancel goes with none of --by, --dormant, --fallback and --dry-run.");
 
         int r = job_read(bus, NULL, &job, error);
         if (r < 0)
@@ -185,7 +205,7 @@ static int run(Invocation *invocation, Error *error) {
 
         _cleanup_(progress_done) DrainProgress progress = { .quiet = invocation->json };
         (void) fflush(stdout);
-        r = client_call(bus, "Drain", NULL, error, "tb", arg_within_usec, arg_dormant);
+        r = begin(bus, error);
         if (r >= 0)
                 r = arg_no_wait ? job_read(bus, NULL, &progress.job, error)
                                 : job_follow(bus, check_drain, &progress, error);
@@ -201,6 +221,14 @@ static const char description[] =
 static const VerbOption options[] = {
         DEADLINE_OPTION("by", &arg_within_usec, "Be done by then, or within that long: 06:00, 4h"),
         FLAG_OPTION("dormant", &arg_dormant, "Move shut-off and saved VMs too"),
+        { "fallback",
+          "[HOW]",
+          "Put away VMs that can't move: save, shutdown, or auto (the default)",
+          option_parse_choice,
+          &arg_fallback,
+          .implied = "auto",
+          .choices = &drain_fallback_names,
+          .choices_text = "save, shutdown or auto" },
         FLAG_OPTION("dry-run", &arg_dry_run, "Show the plan, and change nothing"),
         FLAG_OPTION("no-wait", &arg_no_wait, "Return once the drain has begun"),
         FLAG_OPTION("cancel", &arg_cancel, "Cancel the drain that is under way"),

@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* larsctl undrain: takes this host out of maintenance, and with --recall waits for its VMs to come back. */
+/* larsctl undrain: takes this host out of maintenance, and waits for the VMs that the drain has put away.
+ * With --recall it also waits for those that the drain has moved. */
 
 #include <errno.h>
 
+#include "base/alloc.h"
 #include "cli/client/client.h"
 #include "cli/client/fleet.h"
 #include "cli/client/job.h"
@@ -16,127 +18,196 @@
 
 static bool arg_recall, arg_no_wait;
 
-typedef struct Recall {
-        GPtrArray *awaited; /* ShownStep */
+/* Lists of ShownVmNote. */
+typedef struct Homecoming {
+        GPtrArray *put_away; /* awaited */
+        GPtrArray *recalled; /* likewise */
         GPtrArray *back;
+        GPtrArray *missing; /* each with the reason */
         usec_t active_usec; /* when a VM was last seen on its way here */
         bool quiet;
-} Recall;
+} Homecoming;
 
-static void recall_done(Recall *recall) {
-        list_clear(&recall->awaited);
-        list_clear(&recall->back);
+static void homecoming_done(Homecoming *homecoming) {
+        list_clear(&homecoming->put_away);
+        list_clear(&homecoming->recalled);
+        list_clear(&homecoming->back);
+        list_clear(&homecoming->missing);
 }
 
-static bool lists_vm(const GPtrArray *vms, const char *id) {
+static const ShownVm *find_vm(const GPtrArray *vms, const char *id) {
         LIST_FOREACH(const ShownVm, vm, vms)
                 if (streq(vm->id, id))
-                        return true;
-        return false;
+                        return vm;
+        return NULL;
 }
 
-static bool lists_step(const GPtrArray *steps, const char *vm_id) {
-        LIST_FOREACH(const ShownStep, step, steps)
-                if (streq(step->vm_id, vm_id))
-                        return true;
-        return false;
+static const ShownVmNote *find_note(const GPtrArray *notes, const char *vm_id) {
+        LIST_FOREACH(const ShownVmNote, note, notes)
+                if (streq(note->vm_id, vm_id))
+                        return note;
+        return NULL;
 }
 
-/* The VMs that the drain moved, and that still run on some host. */
-static int list_drained_vms(sd_bus *bus, GPtrArray **steps, Error *error) {
+static void add_note(GPtrArray **notes, const char *vm_id, const char *vm_name, const char *detail) {
+        if (find_note(*notes, vm_id))
+                return;
+
+        ShownVmNote *note = record_new(&shown_vm_note_schema);
+        *note = (ShownVmNote){ xstrdup(vm_id), xstrdup(vm_name), xstrdup(detail) };
+        list_append(notes, note);
+}
+
+/* The VMs that the drain is moving, and those that it has moved and that still run on some host. The open
+ * moves are read first, since one that ends meanwhile becomes a step. */
+static int list_drained_vms(sd_bus *bus, GPtrArray **notes, Error *error) {
         _cleanup_fleet_query_ FleetQuery *fleet = NULL;
+        _cleanup_list_ GPtrArray *moves = NULL;
         _cleanup_record_ ShownJob *job = NULL;
 
-        int r = job_read(bus, NULL, &job, error);
+        int r = client_list(bus, "ListOpenMoves", NULL, &shown_move_schema, &moves, error);
+        if (r >= 0)
+                r = job_read(bus, NULL, &job, error);
         if (r < 0)
                 return r == -ENOENT ? 0 : r;
         r = fleet_query_open(bus, ALL_HOSTS, &fleet, error);
         if (r < 0)
                 return r;
 
+        LIST_FOREACH(const ShownMove, move, moves)
+                if (!move->incoming && move->started_usec > 0 && streq(move->reason, JOB_DRAIN))
+                        add_note(notes, move->vm_id, move->vm_name, NULL);
+
         fleet_query_ask(fleet, "ListVMs", NULL);
         LIST_FOREACH(const ShownStep, step, job->steps)
                 LIST_FOREACH(const QueriedHost, host, fleet->hosts) {
                         bool there = host->error ? streq(host->name, step->target)
-                                                 : lists_vm(host->records, step->vm_id);
+                                                 : find_vm(host->records, step->vm_id) != NULL;
 
-                        if (there && streq(step->fate, "moved") && !lists_step(*steps, step->vm_id))
-                                list_append(steps, record_ref(step));
+                        if (there && streq(step->fate, "moved"))
+                                add_note(notes, step->vm_id, step->vm_name, NULL);
                 }
         return 0;
 }
 
-static int check_recall(sd_bus *bus, void *userdata, Error *error) {
-        _cleanup_list_ GPtrArray *vms = NULL, *moves = NULL;
-        Recall *recall = userdata;
+/* Takes a VM off a list of those that are awaited. It is back unless a reason is given. */
+static void settle(Homecoming *homecoming, GPtrArray *awaited, size_t index, const char *reason) {
+        const ShownVmNote *note = awaited->pdata[index];
 
-        int r = client_list(bus, "ListVMs", NULL, &shown_vm_schema, &vms, error);
+        if (!reason && !homecoming->quiet)
+                print_line("%s is back.", strempty(note->vm_name));
+        add_note(reason ? &homecoming->missing : &homecoming->back, note->vm_id, note->vm_name, reason);
+        g_ptr_array_remove_index(awaited, index);
+}
+
+static void check_put_away(Homecoming *homecoming, const ShownHost *host, const GPtrArray *vms) {
+        for (size_t i = list_length(homecoming->put_away); i-- > 0;) {
+                const ShownVmNote *awaited = homecoming->put_away->pdata[i],
+                                  *now = find_note(host->put_away, awaited->vm_id);
+
+                if (host->maintenance)
+                        settle(homecoming, homecoming->put_away, i, "This host is being drained again.");
+                else if (now && !isempty(now->detail))
+                        settle(homecoming, homecoming->put_away, i, now->detail);
+                else if (!now)
+                        settle(homecoming,
+                               homecoming->put_away,
+                               i,
+                               find_vm(vms, awaited->vm_id)
+                                       ? NULL
+                                       : "Its saved image has gone, or it runs on another host, so larsd "
+                                         "has left it shut off here.");
+        }
+}
+
+static void check_recalled(Homecoming *homecoming, const GPtrArray *vms, const GPtrArray *moves) {
+        usec_t now_usec = g_get_monotonic_time();
+
+        LIST_FOREACH(const ShownMove, move, moves)
+                if (!move->unsettled && !move->trial && (move->incoming || streq(move->reason, JOB_DRAIN)))
+                        homecoming->active_usec = now_usec;
+        for (size_t i = list_length(homecoming->recalled); i-- > 0;) {
+                const ShownVm *vm =
+                        find_vm(vms, ((const ShownVmNote *) homecoming->recalled->pdata[i])->vm_id);
+
+                if (vm && isempty(vm->move_id)) {
+                        settle(homecoming, homecoming->recalled, i, NULL);
+                        homecoming->active_usec = now_usec;
+                }
+        }
+        while (list_length(homecoming->recalled) > 0 &&
+               now_usec - homecoming->active_usec > RECALL_TIMEOUT_USEC)
+                settle(homecoming,
+                       homecoming->recalled,
+                       0,
+                       "\"larsctl why\" with it and this host says why.");
+}
+
+static int check(sd_bus *bus, void *userdata, Error *error) {
+        _cleanup_list_ GPtrArray *vms = NULL, *moves = NULL;
+        _cleanup_record_ ShownHost *host = NULL;
+        Homecoming *homecoming = userdata;
+
+        int r = client_host(bus, &host, error);
+        if (r >= 0)
+                r = client_list(bus, "ListVMs", NULL, &shown_vm_schema, &vms, error);
         if (r >= 0)
                 r = client_list(bus, "ListOpenMoves", NULL, &shown_move_schema, &moves, error);
         if (r < 0)
                 return r;
 
-        LIST_FOREACH(const ShownMove, move, moves)
-                if (move->incoming && !move->unsettled)
-                        recall->active_usec = g_get_monotonic_time();
-        for (size_t i = list_length(recall->awaited); i-- > 0;) {
-                const ShownStep *step = recall->awaited->pdata[i];
-
-                if (!lists_vm(vms, step->vm_id))
-                        continue;
-                if (!recall->quiet)
-                        print_line("%s is back.", strempty(step->vm_name));
-                list_append(&recall->back, g_ptr_array_steal_index(recall->awaited, i));
-                recall->active_usec = g_get_monotonic_time();
-        }
-        return list_length(recall->awaited) == 0 ||
-               g_get_monotonic_time() - recall->active_usec > RECALL_TIMEOUT_USEC;
+        check_put_away(homecoming, host, vms);
+        check_recalled(homecoming, vms, moves);
+        return list_length(homecoming->put_away) + list_length(homecoming->recalled) == 0;
 }
 
-static json_object *names_to_json(const GPtrArray *steps) {
+static json_object *names_to_json(const GPtrArray *notes) {
         json_object *array = json_object_new_array();
 
-        LIST_FOREACH(const ShownStep, step, steps)
-                json_object_array_add(array, json_object_new_string(strempty(step->vm_name)));
+        LIST_FOREACH(const ShownVmNote, note, notes)
+                json_object_array_add(array, json_object_new_string(strempty(note->vm_name)));
         return array;
 }
 
 static int run(Invocation *invocation, Error *error) {
-        _cleanup_(recall_done) Recall recall = { 0 };
+        _cleanup_(homecoming_done) Homecoming homecoming = { .quiet = invocation->json };
+        _cleanup_record_ ShownHost *before = NULL;
         sd_bus *bus = invocation->bus;
         int status = EXIT_SUCCESS;
 
-        int r = client_call(bus, "Undrain", NULL, error, "b", arg_recall);
+        int r = client_host(bus, &before, error);
+        if (r >= 0)
+                r = client_call(bus, "Undrain", NULL, error, "b", arg_recall);
+        if (r >= 0 && !arg_no_wait)
+                homecoming.put_away = list_copy(before->put_away);
         if (r >= 0 && arg_recall && !arg_no_wait)
-                r = list_drained_vms(bus, &recall.awaited, error);
-        recall.quiet = invocation->json;
-        recall.active_usec = g_get_monotonic_time();
-        if (r >= 0 && recall.awaited)
-                r = job_follow(bus, check_recall, &recall, error);
+                r = list_drained_vms(bus, &homecoming.recalled, error);
+        homecoming.active_usec = g_get_monotonic_time();
+        if (r >= 0 && (homecoming.put_away || homecoming.recalled))
+                r = job_follow(bus, check, &homecoming, error);
         if (r < 0)
                 return r;
 
-        LIST_FOREACH(const ShownStep, step, recall.awaited)
-                status = print_error("%s has not come back; \"larsctl why\" with it and this host says why.",
-                                     strempty(step->vm_name));
+        LIST_FOREACH(const ShownVmNote, note, homecoming.missing)
+                status = print_error("%s has not come back. %s", strempty(note->vm_name), note->detail);
         if (invocation->json) {
                 json_object *json = json_object_new_object();
 
-                json_object_object_add(json, "back", names_to_json(recall.back));
-                json_object_object_add(json, "missing", names_to_json(recall.awaited));
+                json_object_object_add(json, "back", names_to_json(homecoming.back));
+                json_object_object_add(json, "missing", names_to_json(homecoming.missing));
                 print_json(json);
         }
         return status;
 }
 
 static const char description[] =
-        "Take this host out of maintenance, and cancel its drain if that is under way. With --recall\n"
-        "its peers send back the running VMs that the drain moved, as far as rules and room allow,\n"
-        "and the exit status is 0 only if all have come.";
+        "Take this host out of maintenance, cancel its drain if that is under way, and start the VMs\n"
+        "that the drain put away. With --recall its peers send back the running VMs that the drain\n"
+        "moved, as far as rules and room allow. The exit status is 0 only if all have come.";
 
 static const VerbOption options[] = {
         FLAG_OPTION("recall", &arg_recall, "Bring back the VMs that the drain moved"),
-        FLAG_OPTION("no-wait", &arg_no_wait, "Don't wait for them"),
+        FLAG_OPTION("no-wait", &arg_no_wait, "Don't wait for any VM"),
         { 0 },
 };
 

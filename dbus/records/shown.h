@@ -26,7 +26,7 @@ typedef struct ShownProblem {
         char *message; /* with the remedy */
 } ShownProblem;
 
-/* A VM that its host's record lists as breaking a rule or as suspended, and why. */
+/* A VM that its host's record lists as breaking a rule, as suspended or as put away, and why. */
 typedef struct ShownVmNote {
         char *vm_id;
         char *vm_name;
@@ -76,8 +76,10 @@ typedef struct ShownHost {
         bool maintenance;
         bool overloaded;
         char *lack_of_spares;
-        GPtrArray *breaches;   /* ShownVmNote */
-        GPtrArray *suspended;  /* ShownVmNote */
+        GPtrArray *breaches;  /* ShownVmNote */
+        GPtrArray *suspended; /* ShownVmNote */
+        GPtrArray *put_away;  /* ShownVmNote */
+        bool drain_blocked;
         GPtrArray *duplicates; /* policy/host/duplicates.h's Duplicate */
 
         /* Only in shown_peer_schema. */
@@ -166,6 +168,7 @@ typedef struct ShownJob {
         usec_t started_usec;
         usec_t deadline_usec;
         bool dormant_too;
+        char *fallback;
         GPtrArray *steps; /* ShownStep */
 
         /* Of a request for room. */

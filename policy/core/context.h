@@ -80,6 +80,7 @@ typedef struct LocalStatus {
 
         /* By power/ */
         bool sleeping; /* it has told its peers that it sleeps, and must be given no VM */
+        bool waking;   /* a peer is being woken */
 } LocalStatus;
 
 typedef struct Agent Agent;

@@ -29,7 +29,7 @@ typedef enum Request {
         REQUEST_DROP,    /* of the unsettled move `id`: this host gives its copy up */
         REQUEST_PAUSE,   /* start no more moves */
         REQUEST_RESUME,  /* undo a pause, and reset the fuse */
-        REQUEST_DRAIN,   /* for_usec: the notice, or 0 for at once; dormant_too */
+        REQUEST_DRAIN,   /* for_usec: the notice, or 0 for at once; dormant_too; fallback */
         REQUEST_UNDRAIN, /* cancel a drain, and leave maintenance; recall */
         REQUEST_COST,    /* on the VM `name`: cost_name, cost_usec, and for_usec or 0 for no expiry */
         REQUEST_ROOM,    /* size, priority, dry_run; for_usec: how long to hold it, or 0 for the default */
@@ -49,6 +49,7 @@ typedef struct RequestOptions {
         usec_t cost_usec; /* 0 removes the cost, and USEC_INFINITY is a hold */
         Resources size;
         uint32_t priority;
+        DrainFallback fallback;
 } RequestOptions;
 
 typedef enum EventKind {

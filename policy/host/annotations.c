@@ -8,6 +8,8 @@
 #include "base/alloc.h"
 
 #define REWRITE_USEC (5 * USEC_PER_SEC)
+/* After a cancel, long enough to pin the VM or to mend what was wrong. */
+#define LEFT_ALONE_USEC (10 * USEC_PER_MINUTE)
 /* No host has a longer name. */
 #define HOME_BYTES_MAX 255
 
@@ -202,6 +204,8 @@ VmAnnotations *annotations_unpack(const Agent *agent, const VmAnnotations *packe
         /* The move names the VM. */
         set_string(&annotations->vm_id, NULL);
         set_string(&annotations->name, NULL);
+        annotations->autostart = annotations->transient = false;
+        annotations->cancelled_usec = 0;
         if (strlen(strempty(annotations->home)) > HOME_BYTES_MAX)
                 set_string(&annotations->home, NULL);
         list_clear(&annotations->costs);
@@ -275,7 +279,8 @@ int annotations_set_cost(Agent *agent,
                         error, -EINVAL, "The name of a cost has from 1 to %d bytes.", COST_NAME_MAX);
         if (amount_usec == COST_HOLD && leaving && vm->move->started_usec > 0)
                 return error_set(error, -EBUSY, "%s is being moved to %s.", vm_name, vm->move->peer);
-        if (amount_usec == COST_HOLD && annotations->suspend_state == SUSPEND_STOPPING)
+        if (amount_usec == COST_HOLD &&
+            (annotations->suspend_state == SUSPEND_STOPPING || annotations_being_put_away(agent, vm_id)))
                 return error_set(error, -EBUSY, "%s is being suspended.", vm_name);
         if (amount_usec == COST_HOLD &&
             (annotations->suspend_state == SUSPEND_STARTED_PAUSED || (!vm && agent_open_move(agent, vm_id))))
@@ -301,6 +306,39 @@ int annotations_set_cost(Agent *agent,
 
         replace_costs(agent, vm_id, TAKE_PTR(costs));
         return 0;
+}
+
+bool annotations_being_put_away(const Agent *agent, const char *vm_id) {
+        const AnnotationsEntry *entry = annotations_entry(agent, vm_id);
+
+        return entry && entry->annotations->suspend_state == SUSPEND_PUTTING_AWAY &&
+               (entry->busy || !entry->error);
+}
+
+Refusal annotations_check_cancelled(const Agent *agent, const char *vm_id, Error *why) {
+        usec_t cancelled_usec = annotations_of(agent, vm_id)->cancelled_usec;
+
+        if (cancelled_usec == 0 || agent->now_usec >= usec_add(cancelled_usec, LEFT_ALONE_USEC))
+                return REFUSAL_NONE;
+        return refuse(why,
+                      REFUSAL_RULE,
+                      "The operator cancelled its move, so it is left alone for another %s, or until "
+                      "\"larsctl move\" or \"larsctl drain\".",
+                      FORMAT_DURATION(usec_add(cancelled_usec, LEFT_ALONE_USEC) - agent->now_usec));
+}
+
+Refusal annotations_check_leave(const Agent *agent, const char *vm_id, Reason reason, Error *why) {
+        SuspendState state = annotations_of(agent, vm_id)->suspend_state;
+        const ReasonInfo *info = reason_info(reason);
+
+        if (state == SUSPEND_STOPPING || (state == SUSPEND_STARTED_PAUSED && !info->evacuates))
+                return refuse(why, REFUSAL_BUSY, "It is being put to sleep.");
+        if (state == SUSPEND_BRINGING_BACK || annotations_being_put_away(agent, vm_id))
+                return refuse(why, REFUSAL_BUSY, "A drain is putting it away, or bringing it back.");
+
+        /* A cancel doesn't bind the next drain, so a drain's plan asks for itself. */
+        return info->ignores_pause || info->evacuates ? REFUSAL_NONE
+                                                      : annotations_check_cancelled(agent, vm_id, why);
 }
 
 const Cost *annotations_hold(const Agent *agent, const char *vm_id) {

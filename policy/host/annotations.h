@@ -8,14 +8,16 @@
 /* A VM's annotations, with the write and the task that are under way for them. */
 typedef struct AnnotationsEntry {
         VmAnnotations *annotations;
-        uint64_t token;    /* of the write under way, or 0 */
-        bool durable;      /* the store holds the annotations as they stand */
-        bool busy;         /* with a task */
-        usec_t retry_usec; /* of the write or the task */
+        uint64_t token;     /* of the write under way, or 0 */
+        bool durable;       /* the store holds the annotations as they stand */
+        bool busy;          /* with a task */
+        usec_t retry_usec;  /* of the write or the task */
+        usec_t issued_usec; /* when the last task began */
         unsigned failures;
         char *error;      /* why the last of those failed */
         bool saved_again; /* the last task saved the VM */
         bool answered;    /* the task for this SuspendState has succeeded */
+        bool acted;       /* see TaskResult */
 } AnnotationsEntry;
 
 void annotations_entry_free(void *pointer);
@@ -53,6 +55,13 @@ int annotations_set_cost(Agent *agent,
                          usec_t amount_usec,
                          usec_t for_usec,
                          Error *error);
+/* Returns whether a drain is saving the VM or shutting it down, and hasn't given up on that. */
+bool annotations_being_put_away(const Agent *agent, const char *vm_id);
+/* Refuses for a while after the operator has cancelled the VM's move. */
+Refusal annotations_check_cancelled(const Agent *agent, const char *vm_id, Error *why);
+/* Refuses a move for this reason if larsd is stopping or starting the VM, or is to leave it alone. */
+Refusal annotations_check_leave(const Agent *agent, const char *vm_id, Reason reason, Error *why);
+
 /* Returns the VM's first hold, or NULL. */
 const Cost *annotations_hold(const Agent *agent, const char *vm_id);
 /* Returns what disturbing the VM is charged on top of the move itself: its named costs, and MigrationCost=

@@ -14,6 +14,11 @@
 /* A wait doubles at most this often: to 5 minutes, an hour, and a day and a bit. */
 #define DOUBLINGS_MAX 5
 
+/* A drain tries a failed move again within a minute, unless it would then spend over a tenth of its time
+ * on failing. */
+#define DRAIN_WAIT_USEC (30 * USEC_PER_SEC)
+#define DRAIN_WAIT_FACTOR 10
+
 typedef struct Backoff {
         char *peer;
         Mechanism mechanism;
@@ -21,6 +26,7 @@ typedef struct Backoff {
         char *detail;
         unsigned doublings;
         usec_t until_usec;
+        bool untriable; /* no trial shows whether the cause has gone */
 } Backoff;
 
 static void backoff_free(void *pointer) {
@@ -63,7 +69,37 @@ void backoff_remember(const Agent *agent,
         backoff->doublings = backoff->refusal == refusal ? MIN(backoff->doublings + 1, DOUBLINGS_MAX) : 0;
         backoff->refusal = refusal;
         backoff->until_usec = usec_add(agent->now_usec, first_span_usec(refusal) << backoff->doublings);
+        backoff->untriable = false;
         set_string(&backoff->detail, detail);
+}
+
+usec_t backoff_drain_wait_usec(usec_t spent_usec) {
+        return MAX(DRAIN_WAIT_USEC, DRAIN_WAIT_FACTOR * MIN(spent_usec, USEC_PER_DAY));
+}
+
+void backoff_remember_failure(const Agent *agent, Vm *vm, const char *peer, const Move *move) {
+        Mechanism mechanism = move->estimate.mechanism;
+        bool begun = move->started_usec > 0;
+
+        backoff_remember(agent, vm, peer, mechanism, move->refusal, move->detail);
+
+        Backoff *backoff = find_or_add(vm, peer, mechanism);
+        backoff->untriable = true;
+        /* Any other mechanism stops the guest at each try. */
+        if (agent->status.draining && (!begun || move_is_live(move)))
+                backoff->until_usec =
+                        MIN(backoff->until_usec,
+                            agent->now_usec +
+                                    backoff_drain_wait_usec(
+                                            begun ? usec_sub(agent->now_usec, move->started_usec) : 0));
+}
+
+bool backoff_has_veto(const Agent *agent, const Vm *vm) {
+        LIST_FOREACH(const Backoff, backoff, vm->backoff)
+                if (backoff->untriable && backoff->refusal == REFUSAL_RULE &&
+                    backoff->until_usec > agent->now_usec)
+                        return true;
+        return false;
 }
 
 Refusal backoff_check(

@@ -14,6 +14,11 @@ void backoff_remember(const Agent *agent,
                       Refusal refusal,
                       const char *detail);
 
+/* The same for a move that passed all checks, and then failed or was vetoed. */
+void backoff_remember_failure(const Agent *agent, Vm *vm, const char *peer, const Move *move);
+/* Returns how long a drain waits before it repeats something that took this long to fail. */
+usec_t backoff_drain_wait_usec(usec_t spent_usec);
+
 /* Returns the refusal whose wait still lasts, or REFUSAL_NONE. With a NULL `peer`, only those count that
  * hold for every target. */
 Refusal backoff_check(
@@ -21,6 +26,9 @@ Refusal backoff_check(
 
 /* Returns whether the peer has refused the VM for having an older QEMU. */
 bool backoff_has_older_qemu(const Vm *vm, const char *peer);
+
+/* Returns whether Script= has lately vetoed a move of the VM. */
+bool backoff_has_veto(const Agent *agent, const Vm *vm);
 
 /* Forgets the refusals that concern this peer, or all if it is NULL. */
 void backoff_forget(Vm *vm, const char *peer);

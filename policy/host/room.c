@@ -74,7 +74,8 @@ void room_count_bookings(Agent *agent) {
         size_t count = 0;
 
         LIST_FOREACH(const AnnotationsEntry, entry, agent->annotations)
-                if (entry->annotations->suspend_state == SUSPEND_RESUMING &&
+                if ((entry->annotations->suspend_state == SUSPEND_RESUMING ||
+                     entry->annotations->suspend_state == SUSPEND_BRINGING_BACK) &&
                     !agent_vm(agent, entry->annotations->vm_id))
                         booked = resources_add(booked, entry->annotations->size);
 

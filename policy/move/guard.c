@@ -18,7 +18,8 @@ static bool is_own_start(const Agent *agent, const char *vm_id) {
         const Move *move = agent_open_move(agent, vm_id);
         SuspendState suspend_state = annotations_of(agent, vm_id)->suspend_state;
 
-        return suspend_state == SUSPEND_RESUMING || suspend_state == SUSPEND_STARTED_PAUSED ||
+        return suspend_state == SUSPEND_RESUMING || suspend_state == SUSPEND_BRINGING_BACK ||
+               suspend_state == SUSPEND_STARTED_PAUSED ||
                (move && move->started_usec > 0 && move->state != MOVE_DONE &&
                 (move->incoming || !move_is_live(move)));
 }

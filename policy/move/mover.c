@@ -155,12 +155,8 @@ static void count_failure(Agent *agent, const Move *move) {
 
         /* Another target wouldn't do better for a busy guest, and each try disturbs it. */
         if (vm)
-                backoff_remember(agent,
-                                 vm,
-                                 move->refusal == REFUSAL_TOO_BUSY ? NULL : move->peer,
-                                 move->estimate.mechanism,
-                                 move->refusal,
-                                 move->detail);
+                backoff_remember_failure(
+                        agent, vm, move->refusal == REFUSAL_TOO_BUSY ? NULL : move->peer, move);
 
         record->failures++;
         free(record->last_failure);

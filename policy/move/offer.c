@@ -152,7 +152,12 @@ static void refused(Agent *agent, Move *move, const char *peer, Refusal refusal,
 }
 
 void offer_refuse(Agent *agent, Move *move, Refusal refusal, const char *detail) {
-        refused(agent, move, move->peer, refusal, detail);
+        Vm *vm = agent_vm(agent, move->vm_id);
+
+        handover_explain(move, refusal, "%s", detail);
+        if (vm)
+                backoff_remember_failure(agent, vm, move->peer, move);
+        give_up(agent, move, OUTCOME_REFUSED);
 }
 
 static void cancelled(Agent *agent, Move *move, const char *detail) {

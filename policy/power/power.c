@@ -128,6 +128,10 @@ bool power_run(Agent *agent, usec_t *wake_usec) {
                 }
                 wake_run(agent);
                 sleep_run(agent);
+
+                agent->status.waking = false;
+                LIST_FOREACH(const Sleeper, sleeper, agent->sleepers)
+                        agent->status.waking |= sleeper->state == POWER_WAKING;
         }
         *wake_usec = MIN(*wake_usec, agent->power_wake_usec);
 

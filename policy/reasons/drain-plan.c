@@ -13,6 +13,7 @@
 #include "policy/lifetime/lifetimes.h"
 #include "policy/move/mover.h"
 #include "policy/move/slots.h"
+#include "policy/reasons/drain-fallback.h"
 #include "policy/reasons/score.h"
 #include "policy/reasons/suspend.h"
 #include "policy/rules/estimate.h"
@@ -30,7 +31,8 @@
 typedef struct Departure {
         Vm *vm; /* NULL for one that is dormant */
         DrainStep *step;
-        double order; /* the lowest goes first */
+        double order;   /* the lowest goes first */
+        bool cancelled; /* by the operator */
 } Departure;
 
 static DrainStep *step_new(const char *vm_id, const char *name, Fate fate) {
@@ -58,6 +60,20 @@ static Departure departure_of(const Agent *agent, usec_t now_usec, const Drain *
                 departure.step->duration_usec = vm->move->estimate.duration_usec;
                 if (vm->move->unsettled)
                         block(departure.step, REFUSAL_FAILED, vm->move->detail);
+                return departure;
+        }
+
+        if (annotations_being_put_away(agent, vm->life.vm_id)) {
+                const VmAnnotations *annotations = annotations_of(agent, vm->life.vm_id);
+
+                departure.order = -INFINITY;
+                departure.step->fate = FATE_FALLBACK;
+                departure.step->start_usec = annotations->disturbed_usec;
+                departure.step->duration_usec = fallback_duration_usec(
+                        vm, annotations->saved ? DRAIN_FALLBACK_SAVE : DRAIN_FALLBACK_SHUTDOWN);
+                departure.step->detail =
+                        xstrdup(annotations->saved ? "It is being saved."
+                                                   : "Its guest has been asked to shut down.");
                 return departure;
         }
 
@@ -173,6 +189,41 @@ static void assign_targets(const Agent *agent, GArray *departures) {
                 take_choice(plan, &entries[step_index], step);
 }
 
+/* Returns whether the operator has cancelled the move of this VM, or of one that is kept with it. */
+static bool block_if_cancelled(const Agent *agent, const Departure *departure) {
+        Error why;
+
+        Refusal refusal = annotations_check_cancelled(agent, departure->step->vm_id, &why);
+        _cleanup_list_ GPtrArray *vms = departure->vm && departure->vm->settings->affinity
+                                                ? affinity_group_of(agent, departure->vm, false)
+                                                : NULL;
+        LIST_FOREACH(const Vm, vm, vms)
+                if (refusal == REFUSAL_NONE &&
+                    annotations_check_cancelled(agent, vm->life.vm_id, NULL) != REFUSAL_NONE)
+                        refusal = refuse(&why,
+                                         REFUSAL_RULE,
+                                         "It is kept with %s, whose move the operator has cancelled.",
+                                         vm->life.name);
+
+        if (refusal != REFUSAL_NONE)
+                block(departure->step, refusal, why.message);
+        return refusal != REFUSAL_NONE;
+}
+
+static void
+consider_fallbacks(const Agent *agent, const Drain *drain, const GArray *departures, bool running) {
+        ARRAY_FOREACH(const Departure, departure, departures) {
+                DrainStep *step = departure->step;
+
+                if (step->fate != FATE_BLOCKED || departure->cancelled || running != (departure->vm != NULL))
+                        continue;
+                if (running)
+                        fallback_consider(agent, drain, departure->vm, step);
+                else
+                        fallback_consider_dormant(agent, drain, agent_dormant(agent, step->vm_id), step);
+        }
+}
+
 /* A saved VM is loaded before it moves. It can wait for other VMs to leave, but not for those that stay. */
 static void block_unloadable(const Agent *agent, const GArray *departures) {
         Resources staying = { 0 };
@@ -206,6 +257,11 @@ static double contention(const Agent *agent) {
         return fmax(draining / fmax(staying, 1), 1);
 }
 
+static bool is_under_way(const DrainStep *step) {
+        return step->fate == FATE_MOVING ||
+               (step->fate == FATE_FALLBACK && step->fallback == DRAIN_FALLBACK_NONE);
+}
+
 /* Transfers share one link, so their durations add up whatever the slots. A VM that is blocked now keeps its
  * time, in case it is freed. */
 static void schedule(const Agent *agent, usec_t now_usec, Drain *drain, const GArray *departures) {
@@ -215,7 +271,7 @@ static void schedule(const Agent *agent, usec_t now_usec, Drain *drain, const GA
                 CLAMP((usec_t) (SLACK_SHARE * (double) notice_usec), SLACK_MIN_USEC, SLACK_MAX_USEC);
 
         for (guint i = 0; i < departures->len; i++)
-                if (g_array_index(departures, Departure, i).step->fate != FATE_MOVING)
+                if (!is_under_way(g_array_index(departures, Departure, i).step))
                         work_seconds +=
                                 usec_to_seconds(g_array_index(departures, Departure, i).step->duration_usec);
 
@@ -224,9 +280,9 @@ static void schedule(const Agent *agent, usec_t now_usec, Drain *drain, const GA
                 const Departure *departure = &g_array_index(departures, Departure, i);
                 DrainStep *step = departure->step;
 
-                if (step->fate == FATE_MOVING)
+                if (is_under_way(step))
                         free_usec = MAX(free_usec, usec_add(step->start_usec, step->duration_usec));
-                if (step->fate == FATE_MOVING || step->fate == FATE_DORMANT)
+                if (is_under_way(step) || step->fate == FATE_DORMANT)
                         continue;
 
                 usec_t lead_usec = usec_add(slack_usec, usec_from_seconds(stretch * work_seconds));
@@ -236,11 +292,11 @@ static void schedule(const Agent *agent, usec_t now_usec, Drain *drain, const GA
                         step->end_chance =
                                 1 - lifetime_survival(
                                             agent, departure->vm, now_usec, step->start_usec - now_usec);
-                if (step->fate != FATE_MOVE)
+                if (step->fate == FATE_BLOCKED)
                         continue;
 
                 free_usec = usec_add(MAX(free_usec, step->start_usec), step->duration_usec);
-                if (step->end_chance > 0.5)
+                if (step->fate == FATE_MOVE && step->end_chance > 0.5)
                         step->fate = FATE_END;
         }
         drain->done_usec = free_usec;
@@ -255,12 +311,18 @@ void drain_plan(const Agent *agent, usec_t now_usec, Drain *drain, bool current)
                 g_array_append_val(departures, departure);
         }
         LIST_FOREACH(const DormantVm, dormant, agent->dormant)
-                if (agent_dormant(agent, dormant->vm_id) && !agent_open_move(agent, dormant->vm_id))
+                if (agent_dormant(agent, dormant->vm_id) && !agent_open_move(agent, dormant->vm_id) &&
+                    !annotations_put_away(annotations_of(agent, dormant->vm_id)))
                         add_dormant(agent, drain, current, dormant, departures);
 
         g_array_sort(departures, compare_order);
+        ARRAY_FOREACH(Departure, departure, departures)
+                departure->cancelled = current && departure->step->fate == FATE_MOVE &&
+                                       block_if_cancelled(agent, departure);
         assign_targets(agent, departures);
+        consider_fallbacks(agent, drain, departures, true);
         block_unloadable(agent, departures);
+        consider_fallbacks(agent, drain, departures, false);
         schedule(agent, now_usec, drain, departures);
         for (guint i = 0; i < departures->len; i++)
                 list_append(&drain->steps, g_array_index(departures, Departure, i).step);

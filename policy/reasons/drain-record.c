@@ -17,7 +17,9 @@ DEFINE_OPEN_NAMES(fate_names,
                   [FATE_BLOCKED] = "blocked",
                   [FATE_DORMANT] = "dormant",
                   [FATE_MOVED] = "moved",
-                  [FATE_ENDED] = "ended");
+                  [FATE_ENDED] = "ended",
+                  [FATE_FALLBACK] = "fallback",
+                  [FATE_PUT_AWAY] = "put-away");
 
 DEFINE_SCHEMA(drain_step_schema,
               DrainStep,
@@ -37,6 +39,7 @@ DEFINE_SCHEMA(drain_schema,
               ENUM_FIELD("State", Drain, state, drain_state_names),
               BOOL_FIELD("Maintenance", Drain, maintenance),
               BOOL_FIELD("DormantToo", Drain, dormant_too),
+              ENUM_FIELD("Fallback", Drain, fallback, drain_fallback_names),
               TIME_FIELD("StartedUSec", Drain, started_usec),
               TIME_FIELD("DeadlineUSec", Drain, deadline_usec),
               TIME_FIELD("DoneUSec", Drain, done_usec),

@@ -22,6 +22,8 @@ typedef enum Fate {
         FATE_DORMANT, /* shut off or saved, and left here */
         FATE_MOVED,
         FATE_ENDED,
+        FATE_FALLBACK, /* it can't move, so it will be put away, or is being */
+        FATE_PUT_AWAY,
 } Fate;
 
 typedef struct DrainStep {
@@ -35,9 +37,12 @@ typedef struct DrainStep {
         Refusal refusal;
         char *detail; /* what holds it, or a warning */
 
-        /* Neither stored nor shown. They are set for a move that is yet to be made. */
-        TargetChoice choice;
-        Estimate estimate;
+        /* Neither stored nor shown. */
+        TargetChoice choice;    /* of a move that is yet to be made */
+        Estimate estimate;      /* likewise */
+        DrainFallback fallback; /* with FATE_FALLBACK: how, or DRAIN_FALLBACK_NONE once that has begun */
+        size_t cause_offset;    /* where in `detail` it says why the VM can't move */
+        bool cause_may_pass;    /* with FATE_FALLBACK: it is worth waiting a while first */
 } DrainStep;
 
 /* A drain as it is stored, and, with its future filled in, as it is shown. */
@@ -45,7 +50,8 @@ typedef struct Drain {
         uint64_t id;
         DrainState state;
         bool maintenance;
-        bool dormant_too; /* it moves shut-off and saved VMs as well */
+        bool dormant_too;       /* it moves shut-off and saved VMs as well */
+        DrainFallback fallback; /* for the VMs that have no DrainFallback= */
         usec_t started_usec;
         usec_t deadline_usec; /* 0 for at once */
         usec_t done_usec;     /* when it ended, or is expected to */

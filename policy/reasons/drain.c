@@ -15,6 +15,7 @@
 #include "policy/reasons/drain-plan.h"
 #include "policy/reasons/ops.h"
 #include "policy/reasons/proposal.h"
+#include "policy/reasons/put-away.h"
 #include "policy/reasons/score.h"
 #include "policy/reasons/suspend.h"
 #include "policy/rules/affinity.h"
@@ -28,6 +29,9 @@
  * next summaries. */
 #define BLOCKED_AFTER_USEC (15 * USEC_PER_SEC)
 
+/* A VM is put away for a cause that may pass only when that has lasted this long. */
+#define FALLBACK_PATIENCE_USEC USEC_PER_MINUTE
+
 /* A move that waits this long for a crowded target's slot looks for another. */
 #define QUEUE_PATIENCE_USEC (10 * USEC_PER_SEC)
 
@@ -35,11 +39,19 @@
 /* The record of what has happened stays bounded on a host where VMs keep being started. */
 #define STEPS_MAX 4096
 
+/* What this drain has found of a VM that couldn't move. */
+typedef struct Refused {
+        usec_t since_usec;
+        Refusal refusal;
+        char *detail;
+} Refused;
+
 typedef struct Drainer {
         Drain *drain;        /* the last, as it is stored */
         usec_t due_usec;     /* of the next plan */
         usec_t stuck_usec;   /* since when it has had nothing that it could do, or 0 */
         usec_t stopped_usec; /* when a VM last stopped */
+        GHashTable *refused; /* Refused, by the VM's id */
 } Drainer;
 
 static Drainer *drainer_of(const Agent *agent) {
@@ -102,8 +114,9 @@ static void note_step(Agent *agent, const DrainStep *past) {
 static Drain *plan_ahead(const Agent *agent, const Drain *drain) {
         Drain *plan = record_copy(drain);
 
-        list_clear(&plan->steps);
         drain_plan(agent, agent->now_usec, plan, drain->id == drain_stored(agent)->id);
+        if (list_length(drain->steps) > 0)
+                g_ptr_array_remove_range(plan->steps, 0, drain->steps->len);
         return plan;
 }
 
@@ -138,6 +151,7 @@ Drain *drain_preview(const Agent *agent, usec_t now_usec, const RequestOptions *
         Drain *drain = record_new(&drain_schema);
 
         drain->dormant_too = options->dormant_too;
+        drain->fallback = options->fallback;
         drain->started_usec = now_usec;
         drain->deadline_usec = options->for_usec > 0 ? usec_add(now_usec, options->for_usec) : 0;
         drain_plan(agent, now_usec, drain, drain->id == drain_stored(agent)->id);
@@ -155,6 +169,17 @@ Drain *drain_describe(const Agent *agent, usec_t now_usec) {
         return drain;
 }
 
+static void forget_failure(Agent *agent, AnnotationsEntry *entry) {
+        if (!annotations_put_away(entry->annotations))
+                set_string(&entry->error, NULL);
+        if (entry->annotations->cancelled_usec == 0)
+                return;
+
+        VmAnnotations *annotations = annotations_edit(agent, entry->annotations->vm_id);
+        annotations->cancelled_usec = 0;
+        annotations_put(agent, annotations);
+}
+
 int drain_begin(Agent *agent, const RequestOptions *options, Answer *answer) {
         Drain *drain = record_new(&drain_schema);
 
@@ -168,7 +193,8 @@ int drain_begin(Agent *agent, const RequestOptions *options, Answer *answer) {
         LIST_FOREACH(Vm, vm, agent->vms)
                 backoff_forget(vm, NULL);
         LIST_FOREACH(AnnotationsEntry, entry, agent->annotations)
-                set_string(&entry->error, NULL);
+                forget_failure(agent, entry);
+        g_hash_table_remove_all(drainer_of(agent)->refused);
         for (Reason reason = 0; reason < REASON_COUNT; reason++)
                 if (reason_info(reason)->automatic)
                         mover_cancel(agent, reason, "The host is being drained.");
@@ -177,6 +203,7 @@ int drain_begin(Agent *agent, const RequestOptions *options, Answer *answer) {
                 .state = DRAIN_RUNNING,
                 .maintenance = true,
                 .dormant_too = options->dormant_too,
+                .fallback = options->fallback,
                 .started_usec = agent->now_usec,
                 .deadline_usec = options->for_usec > 0 ? usec_add(agent->now_usec, options->for_usec) : 0,
                 .steps = agent->status.maintenance ? list_copy(drain_stored(agent)->steps) : NULL,
@@ -204,6 +231,7 @@ int drain_end(Agent *agent, const RequestOptions *options, Answer *answer) {
         store(agent, drain);
 
         mover_cancel(agent, REASON_DRAIN, "The operator cancelled the drain.");
+        put_away_retry(agent);
         agent_wake_reasons(agent);
         agent_request_review(agent, TRIGGER_SETTINGS, NULL);
         return 0;
@@ -263,6 +291,7 @@ static void leave_queues(Agent *agent) {
 typedef struct Remainder {
         size_t open;    /* moves, and dormant VMs that are being started for one */
         size_t waiting; /* for their time, or for a slot */
+        size_t saving;  /* VMs that are being put away so, and share this host's disk */
         size_t blocked;
         bool transient; /* some of those may be freed at any moment */
 } Remainder;
@@ -279,12 +308,67 @@ static void count_blocked(Agent *agent, const DrainStep *step, Remainder *remain
                 suspend_give_up(agent, step->vm_id, step->detail);
 }
 
+static void refused_free(void *pointer) {
+        free(((Refused *) pointer)->detail);
+        free(pointer);
+}
+
+/* A try that comes to nothing doesn't begin the wait anew. */
+static void note_refusal(Agent *agent, const DrainStep *step) {
+        GHashTable *table = drainer_of(agent)->refused;
+        Refused *refused = g_hash_table_lookup(table, step->vm_id);
+
+        if (step->refusal == REFUSAL_NONE) {
+                if (step->start_usec > agent->now_usec)
+                        g_hash_table_remove(table, step->vm_id);
+                return;
+        }
+        if (!refused) {
+                refused = new0(Refused, 1);
+                refused->since_usec = agent->now_usec;
+                g_hash_table_insert(table, xstrdup(step->vm_id), refused);
+        }
+        refused->refusal = step->refusal;
+        set_string(&refused->detail, strempty(step->detail) + step->cause_offset);
+}
+
+static bool has_waited_enough(Agent *agent, const DrainStep *step) {
+        const Refused *refused = g_hash_table_lookup(drainer_of(agent)->refused, step->vm_id);
+        usec_t deadline_usec = drain_stored(agent)->deadline_usec,
+               waited_usec = agent->now_usec - refused->since_usec;
+
+        if (!step->cause_may_pass)
+                return true;
+        if (deadline_usec > 0 &&
+            usec_add(agent->now_usec + RETRY_USEC, step->duration_usec) >= deadline_usec)
+                return waited_usec >= BLOCKED_AFTER_USEC;
+        return waited_usec >= FALLBACK_PATIENCE_USEC && !agent->status.waking;
+}
+
+static void follow_fallback(Agent *agent, const DrainStep *step, Remainder *remainder) {
+        remainder->waiting++;
+        if (step->fallback == DRAIN_FALLBACK_NONE)
+                return;
+        if (step->start_usec > agent->now_usec || !has_waited_enough(agent, step) ||
+            (step->fallback == DRAIN_FALLBACK_SAVE && remainder->saving >= agent->settings->slots))
+                return;
+
+        put_away_begin(agent, agent_vm(agent, step->vm_id), step->fallback);
+        remainder->saving += step->fallback == DRAIN_FALLBACK_SAVE;
+}
+
 static Remainder follow(Agent *agent, const Drain *plan) {
         Drainer *drainer = drainer_of(agent);
         Remainder remainder = { 0 };
 
         LIST_FOREACH(const Move, move, agent->moves)
                 remainder.open += move_is_open(move) && !move->offer->trial && !move->unsettled;
+
+        LIST_FOREACH(const AnnotationsEntry, entry, agent->annotations) {
+                remainder.waiting += put_away_is_unfinished(agent, entry);
+                remainder.saving += entry->annotations->saved &&
+                                    annotations_being_put_away(agent, entry->annotations->vm_id);
+        }
 
         agent->status.backlog = (Backlog){ .margin = slots_margin(agent->mover) };
         drainer->due_usec = agent->now_usec + REPLAN_USEC;
@@ -295,6 +379,11 @@ static Remainder follow(Agent *agent, const Drain *plan) {
                         continue;
                 drainer->due_usec =
                         MIN(drainer->due_usec, due ? agent->now_usec + RETRY_USEC : step->start_usec);
+                note_refusal(agent, step);
+                if (step->fate == FATE_FALLBACK) {
+                        follow_fallback(agent, step, &remainder);
+                        continue;
+                }
                 if (step->fate == FATE_BLOCKED) {
                         count_blocked(agent, step, &remainder);
                         continue;
@@ -322,11 +411,19 @@ static bool has_lost_a_vm(const Drain *drain) {
         return false;
 }
 
+/* A VM that has just stopped may not be listed as dormant yet. Returns whether the drain would care. */
+static bool awaits_listing(const Agent *agent) {
+        LIST_FOREACH(const AnnotationsEntry, entry, agent->annotations)
+                if (entry->annotations->suspend_state == SUSPEND_PUT_AWAY &&
+                    !agent_dormant(agent, entry->annotations->vm_id))
+                        return true;
+        return drain_stored(agent)->dormant_too;
+}
+
 static DrainState state_of(Agent *agent, const Remainder *remainder) {
         Drainer *drainer = drainer_of(agent);
 
-        /* A VM that has just stopped may not be listed as dormant yet. */
-        bool unlisted = drainer->drain->dormant_too && agent->now_usec < drainer->stopped_usec + RETRY_USEC;
+        bool unlisted = agent->now_usec < drainer->stopped_usec + RETRY_USEC && awaits_listing(agent);
         if (unlisted)
                 drainer->due_usec = MIN(drainer->due_usec, drainer->stopped_usec + RETRY_USEC);
 
@@ -361,8 +458,7 @@ static void want_room(Agent *agent, const Drain *plan) {
         LIST_FOREACH(const DrainStep, step, plan->steps) {
                 const Vm *vm = agent_vm(agent, step->vm_id);
 
-                if (!vm || step->fate != FATE_BLOCKED ||
-                    (step->refusal != REFUSAL_NO_ROOM && step->refusal != REFUSAL_NOT_TAKING))
+                if (!vm || (step->refusal != REFUSAL_NO_ROOM && step->refusal != REFUSAL_NOT_TAKING))
                         continue;
 
                 _cleanup_list_ GPtrArray *vms = affinity_group_of(agent, vm, false);
@@ -374,6 +470,7 @@ static void want_room(Agent *agent, const Drain *plan) {
 static void run(Agent *agent) {
         Drainer *drainer = drainer_of(agent);
 
+        put_away_run(agent);
         if (drainer->drain->recall_usec > 0 &&
             (agent_reasons_due(agent, drainer->drain->recall_usec) || all_are_back(agent))) {
                 Drain *drain = record_copy(drainer->drain);
@@ -397,9 +494,31 @@ static void run(Agent *agent) {
 
 /* --- News --- */
 
+static void note_put_away(Agent *agent, const Vm *vm) {
+        const Refused *refused = g_hash_table_lookup(drainer_of(agent)->refused, vm->life.vm_id);
+        _cleanup_free_ char *detail = xasprintf("It is %s until \"larsctl undrain\". %s",
+                                                vm->life.ending == ENDING_SAVED ? "saved" : "shut off",
+                                                refused ? refused->detail : "");
+
+        note_step(agent,
+                  &(DrainStep){ vm->life.vm_id,
+                                vm->life.name,
+                                FATE_PUT_AWAY,
+                                .refusal = refused ? refused->refusal : REFUSAL_NONE,
+                                .detail = g_strchomp(detail) });
+}
+
 static void note_vm_gone(Agent *agent, const Vm *vm) {
+        bool moving = vm->move && vm->move->started_usec > 0;
+
+        if (vm->life.ending == ENDING_MIGRATED && !moving)
+                put_away_forget(agent, vm->life.vm_id);
+        if (agent->status.maintenance && !moving &&
+            annotations_of(agent, vm->life.vm_id)->suspend_state == SUSPEND_PUTTING_AWAY)
+                note_put_away(agent, vm);
+
         /* A move tells of its own end, and a VM that larsd started paused is only dormant again. */
-        if (agent->status.draining && !(vm->move && vm->move->started_usec > 0) &&
+        if (agent->status.draining && !moving &&
             annotations_of(agent, vm->life.vm_id)->suspend_state == SUSPEND_NONE)
                 note_step(agent,
                           &(DrainStep){ vm->life.vm_id,
@@ -445,12 +564,16 @@ static void *state_new(_unused_ Agent *agent) {
         Drainer *drainer = new0(Drainer, 1);
 
         drainer->drain = record_new(&drain_schema);
+        drainer->refused = g_hash_table_new_full(g_str_hash, g_str_equal, free, refused_free);
         return drainer;
 }
 
 static void state_free(void *state) {
-        record_unref(((Drainer *) state)->drain);
-        free(state);
+        Drainer *drainer = state;
+
+        record_unref(drainer->drain);
+        g_hash_table_unref(drainer->refused);
+        free(drainer);
 }
 
 const ReasonOps drain_ops = { .state_new = state_new,

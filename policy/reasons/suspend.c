@@ -17,7 +17,7 @@
 /* How long libvirt's report of a VM may lag behind the task that started it. */
 #define REPORT_USEC (30 * USEC_PER_SEC)
 
-static void enter(Agent *agent, AnnotationsEntry *entry, SuspendState suspend_state) {
+void suspend_enter(Agent *agent, AnnotationsEntry *entry, SuspendState suspend_state) {
         VmAnnotations *annotations = annotations_edit(agent, entry->annotations->vm_id);
 
         if (suspend_state == SUSPEND_NONE && annotations->suspend_state == SUSPEND_RESUMING)
@@ -95,26 +95,38 @@ void suspend_give_up(Agent *agent, const char *vm_id, const char *why) {
 
         if (entry && entry->annotations->suspend_state == SUSPEND_STARTED_PAUSED) {
                 set_string(&entry->error, why);
-                enter(agent, entry, SUSPEND_STOPPING);
+                suspend_enter(agent, entry, SUSPEND_STOPPING);
         }
 }
 
-static void run_task(Agent *agent, AnnotationsEntry *entry, TaskKind kind) {
+void suspend_run_task(Agent *agent, AnnotationsEntry *entry, Task wanted) {
         if (!entry->durable || !agent_reasons_due(agent, entry->retry_usec))
                 return;
 
         _cleanup_record_ Task *task = record_new(&task_schema);
-        *task = (Task){ .kind = kind,
-                        .vm_id = xstrdup(entry->annotations->vm_id),
-                        .keep_paused = entry->annotations->preempted && entry->annotations->paused };
+        *task = wanted;
+        task->vm_id = xstrdup(entry->annotations->vm_id);
         actions_task(agent->actions, task);
         entry->busy = true;
+        entry->issued_usec = agent->now_usec;
+}
+
+static void run_task(Agent *agent, AnnotationsEntry *entry, TaskKind kind) {
+        suspend_run_task(
+                agent,
+                entry,
+                (Task){ kind, .keep_paused = entry->annotations->preempted && entry->annotations->paused });
+}
+
+static bool is_own_task(TaskKind kind) {
+        return kind == TASK_SAVE || kind == TASK_START || kind == TASK_START_PAUSED || kind == TASK_STOP ||
+               kind == TASK_PUT_AWAY || kind == TASK_BRING_BACK;
 }
 
 void suspend_task_done(Agent *agent, const TaskResult *result) {
         AnnotationsEntry *entry = annotations_entry(agent, result->vm_id);
 
-        if (result->kind < TASK_SAVE || result->kind == TASK_SET_CLOCK || !entry || !entry->busy)
+        if (!is_own_task(result->kind) || !entry || !entry->busy)
                 return;
 
         entry->busy = false;
@@ -122,6 +134,7 @@ void suspend_task_done(Agent *agent, const TaskResult *result) {
         entry->answered = isempty(result->error);
         entry->failures += !entry->answered;
         entry->retry_usec = agent->now_usec + (entry->answered ? REPORT_USEC : RETRY_USEC);
+        entry->acted = result->acted;
         entry->saved_again = result->kind == TASK_SAVE && result->acted;
         if (!entry->answered)
                 set_string(&entry->error, result->error);
@@ -146,9 +159,9 @@ static void advance_stopping(Agent *agent, AnnotationsEntry *entry, const Vm *vm
         const VmAnnotations *annotations = entry->annotations;
 
         if (!vm)
-                enter(agent, entry, at_rest(annotations));
+                suspend_enter(agent, entry, at_rest(annotations));
         else if (entry->failures >= FAILURES_MAX || (!annotations->preempted && !vm->info->paused))
-                enter(agent, entry, SUSPEND_NONE); /* the latter: somebody has resumed it */
+                suspend_enter(agent, entry, SUSPEND_NONE); /* the latter: somebody has resumed it */
         else if (!vm->move || mover_has_handed_over(vm->move))
                 run_task(agent, entry, annotations->saved ? TASK_SAVE : TASK_STOP);
 }
@@ -160,18 +173,18 @@ static void advance_started_paused(Agent *agent, AnnotationsEntry *entry, const 
         if (vm && !vm->info->paused) {
                 if (vm->move)
                         mover_cancel_move(agent, vm->move, "Somebody has resumed the VM.");
-                enter(agent, entry, SUSPEND_NONE);
+                suspend_enter(agent, entry, SUSPEND_NONE);
                 return;
         }
         if (agent_open_move(agent, entry->annotations->vm_id))
                 return;
 
         if (vm && !wanted)
-                enter(agent, entry, SUSPEND_STOPPING);
+                suspend_enter(agent, entry, SUSPEND_STOPPING);
         else if (vm || (entry->answered && !agent_reasons_due(agent, entry->retry_usec)))
                 return;
         else if (!wanted || entry->failures > 0 || entry->answered)
-                enter(agent, entry, at_rest(entry->annotations));
+                suspend_enter(agent, entry, at_rest(entry->annotations));
         else
                 run_task(agent, entry, TASK_START_PAUSED);
 }
@@ -181,10 +194,10 @@ static void advance_resuming(Agent *agent, AnnotationsEntry *entry, const Vm *vm
                 mover_set_guest_clock(agent, vm->life.vm_id);
 
         if (vm || (entry->answered && agent_reasons_due(agent, entry->retry_usec)))
-                enter(agent, entry, SUSPEND_NONE);
+                suspend_enter(agent, entry, SUSPEND_NONE);
         else if (entry->failures >= FAILURES_MAX ||
                  duplicates_active_peer(agent, entry->annotations->vm_id, NULL)) {
-                enter(agent, entry, SUSPEND_PREEMPTED);
+                suspend_enter(agent, entry, SUSPEND_PREEMPTED);
                 entry->retry_usec = agent->now_usec + RESUME_RETRY_USEC;
         } else
                 run_task(agent, entry, TASK_START);
@@ -206,12 +219,13 @@ static void resume_one(Agent *agent) {
                         best = entry;
         }
         if (best && !agent->status.maintenance)
-                enter(agent, best, SUSPEND_RESUMING);
+                suspend_enter(agent, best, SUSPEND_RESUMING);
 }
 
 void suspend_run(Agent *agent) {
         LIST_FOREACH(AnnotationsEntry, entry, agent->annotations) {
-                if (entry->annotations->suspend_state == SUSPEND_NONE || entry->busy)
+                if (entry->annotations->suspend_state == SUSPEND_NONE ||
+                    annotations_put_away(entry->annotations) || entry->busy)
                         continue;
 
                 const Vm *vm = agent_vm(agent, entry->annotations->vm_id);
@@ -222,7 +236,7 @@ void suspend_run(Agent *agent) {
                 else if (entry->annotations->suspend_state == SUSPEND_RESUMING)
                         advance_resuming(agent, entry, vm);
                 else if (vm)
-                        enter(agent, entry, SUSPEND_NONE);
+                        suspend_enter(agent, entry, SUSPEND_NONE);
         }
         resume_one(agent);
 }

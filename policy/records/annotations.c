@@ -8,7 +8,10 @@ DEFINE_NAMES(suspend_state_names,
              [SUSPEND_STOPPING] = "suspending",
              [SUSPEND_PREEMPTED] = "suspended",
              [SUSPEND_RESUMING] = "resuming",
-             [SUSPEND_STARTED_PAUSED] = "roused");
+             [SUSPEND_STARTED_PAUSED] = "roused",
+             [SUSPEND_PUTTING_AWAY] = "putting-away",
+             [SUSPEND_PUT_AWAY] = "put-away",
+             [SUSPEND_BRINGING_BACK] = "bringing-back");
 
 DEFINE_SCHEMA(cost_schema,
               Cost,
@@ -29,4 +32,8 @@ DEFINE_SCHEMA(annotations_schema,
               BOOL_FIELD("Saved", VmAnnotations, saved),
               BOOL_FIELD("Preempted", VmAnnotations, preempted),
               BOOL_FIELD("Paused", VmAnnotations, paused),
-              U32_FIELD("Priority", VmAnnotations, priority));
+              U32_FIELD("Priority", VmAnnotations, priority),
+              BOOL_FIELD("Autostart", VmAnnotations, autostart),
+              BOOL_FIELD("Transient", VmAnnotations, transient),
+              TIME_FIELD("CancelledUSec", VmAnnotations, cancelled_usec),
+              STRING_FIELD("EarlierHomes", VmAnnotations, earlier_homes));

@@ -24,7 +24,9 @@ DEFINE_NAMES(task_kind_names,
              [TASK_STOP] = "stop",
              [TASK_SET_CLOCK] = "set-clock",
              [TASK_MEASURE_DISKS] = "measure-disks",
-             [TASK_CHECK_LEFTOVERS] = "check-leftovers");
+             [TASK_CHECK_LEFTOVERS] = "check-leftovers",
+             [TASK_PUT_AWAY] = "put-away",
+             [TASK_BRING_BACK] = "bring-back");
 
 DEFINE_NAMES(copy_state_names,
              [COPY_UNKNOWN] = "unknown",

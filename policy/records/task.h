@@ -77,6 +77,13 @@ typedef enum TaskKind {
         /* Belongs to no VM. Gives `leftovers` as they are now, and removes those that ask for it and are
          * unused. */
         TASK_CHECK_LEFTOVERS,
+        /* With `active`: has libvirt save the VM as it is (MECHANISM_SUSPEND), or asks its guest to shut
+         * down and doesn't wait. With `define` it first defines a transient VM. Without `active`: turns
+         * autostart off for a VM that has stopped. */
+        TASK_PUT_AWAY,
+        /* Undoes that: turns `autostart` on, starts the VM unless its image has gone, and with `define`
+         * undefines it again. */
+        TASK_BRING_BACK,
         TASK_KIND_COUNT,
 } TaskKind;
 

@@ -29,7 +29,6 @@ usec_t rules_rested_usec(const Agent *agent, const Vm *vm) {
 
 Refusal rules_leave(const Agent *agent, const Vm *vm, Reason reason, Error *why) {
         const Cost *hold = annotations_hold(agent, vm->life.vm_id);
-        SuspendState suspend_state = annotations_of(agent, vm->life.vm_id)->suspend_state;
 
         if (duplicates_check(agent, vm->life.vm_id, why) != REFUSAL_NONE)
                 return REFUSAL_DUPLICATE;
@@ -37,9 +36,10 @@ Refusal rules_leave(const Agent *agent, const Vm *vm, Reason reason, Error *why)
                 return refuse(why, REFUSAL_RULE, "It has Pin=yes.");
         if (hold)
                 return refuse(why, REFUSAL_RULE, "It is held by %s.", hold->name);
-        if (suspend_state == SUSPEND_STOPPING ||
-            (suspend_state == SUSPEND_STARTED_PAUSED && !reason_info(reason)->evacuates))
-                return refuse(why, REFUSAL_BUSY, "It is being put to sleep.");
+
+        Refusal refusal = annotations_check_leave(agent, vm->life.vm_id, reason, why);
+        if (refusal != REFUSAL_NONE)
+                return refusal;
 
         /* Advice moves nothing, so it needs no command. */
         if (vm_manager(vm) && isempty(agent->settings->move_command) &&

@@ -14,6 +14,12 @@ DEFINE_OPEN_NAMES(mechanism_names,
                   [MECHANISM_SUSPEND] = "suspend",
                   [MECHANISM_RESTART] = "restart");
 
+DEFINE_NAMES(drain_fallback_names,
+             [DRAIN_FALLBACK_NONE] = "none",
+             [DRAIN_FALLBACK_SAVE] = "save",
+             [DRAIN_FALLBACK_SHUTDOWN] = "shutdown",
+             [DRAIN_FALLBACK_AUTO] = "auto");
+
 DEFINE_SCHEMA(affinity_rule_schema,
               AffinityRule,
               STRING_FIELD("Group", AffinityRule, group),
@@ -50,6 +56,15 @@ static int as_mechanisms(const char *text, void *value, Error *error) {
                                  "%s is not allowed; list any of live, suspend and restart, or write none.",
                                  text);
         *(uint32_t *) value = mechanisms;
+        return 0;
+}
+
+static int as_fallback(const char *text, void *value, Error *error) {
+        int fallback = value_of(&drain_fallback_names, text);
+
+        if (fallback < 0 || fallback == DRAIN_FALLBACK_AUTO)
+                return error_set(error, -EINVAL, "%s is not allowed; write none, save or shutdown.", text);
+        *(DrainFallback *) value = (DrainFallback) fallback;
         return 0;
 }
 
@@ -162,7 +177,9 @@ static void show_affinity(_unused_ const Key *key, const VmSettings *settings, G
         ALSO("PreferApart", "", as_prefer_apart, NULL, "Ties", LIST, affinity, affinity_rule_schema) \
         KEY("Priority", "0", as_number, show_if_set, "Priority", U32, priority) \
         KEY("Preemptible", "no", as_boolean, show_if_set, "Preemptible", BOOL, preemptible) \
-        KEY("Manager", "", as_text, NULL, "Manager", STRING, manager)
+        KEY("Manager", "", as_text, NULL, "Manager", STRING, manager) \
+        KEY("DrainFallback", "none", as_fallback, show_if_set, \
+            "DrainFallback", ENUM, drain_fallback, drain_fallback_names)
 /* clang-format on */
 
 #define AS_FIELD(name, default_value, parse, show, field, type, ...) \

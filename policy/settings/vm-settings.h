@@ -20,6 +20,14 @@ typedef enum Mechanism {
         MECHANISM_COUNT,
 } Mechanism;
 
+/* How a drain puts away a VM that it can't move. */
+typedef enum DrainFallback {
+        DRAIN_FALLBACK_NONE,
+        DRAIN_FALLBACK_SAVE,
+        DRAIN_FALLBACK_SHUTDOWN,
+        DRAIN_FALLBACK_AUTO, /* save it if that is possible, and else shut it down; only for a whole drain */
+} DrainFallback;
+
 /* One Key=value, as text, from a [VM pattern] section or from the VM's own metadata. */
 typedef struct Setting {
         char *pattern; /* what follows "VM" in the section's header; empty in metadata */
@@ -48,9 +56,10 @@ typedef struct VmSettings {
         uint32_t priority;            /* Priority= */
         bool preemptible;             /* Preemptible= */
         char *manager;                /* Manager=, for one that leaves no mark in the XML */
+        DrainFallback drain_fallback; /* DrainFallback= */
 } VmSettings;
 
-extern const Names mechanism_names;
+extern const Names mechanism_names, drain_fallback_names;
 extern const Schema affinity_rule_schema, setting_schema, vm_settings_schema;
 extern const KeyTable vm_keys;
 

@@ -42,7 +42,8 @@ typedef struct TestHost {
         bool mute;                /* its agent's messages are lost, but migrations get through */
         bool cut[TEST_HOSTS_MAX]; /* all that it sends to the host of that index is lost */
         bool disk_full;
-        bool older_qemu; /* than its peers' */
+        bool older_qemu;    /* than its peers' */
+        bool fails_to_save; /* a VM that is to be put away */
         bool fails_to_sleep;
         bool fails_to_wake;
 
@@ -74,6 +75,8 @@ typedef struct TestVm {
         double cpus;            /* that it uses */
         double slowness;        /* its memory is migrated this many times slower than the link could */
         bool stalls;            /* its migration sends nothing after the first byte */
+        bool deaf;              /* it ignores the power button when it is to be put away */
+        bool fails_to_start;    /* when it is to be brought back */
         unsigned edits;         /* somebody edits it just before each of this many transfers */
 
         /* What has happened, for a test to read */

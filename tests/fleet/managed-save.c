@@ -56,9 +56,47 @@ static TaskResult stop(TestDomain *domain) {
         return test_task_result(NULL);
 }
 
+static TaskResult put_away(TestDomain *domain, const Task *task) {
+        if (!test_domain_is_active(domain)) {
+                domain->definition.autostart &= task->active;
+                return test_task_result(NULL);
+        }
+        if (!task->active)
+                return test_task_result(NULL);
+        if (task->mechanism == MECHANISM_SUSPEND && domain->host->fails_to_save)
+                return test_task_result("No space left on device");
+
+        domain->definition.exists |= task->define;
+        if (task->mechanism == MECHANISM_SUSPEND)
+                return save(domain, &(Task){ .keep_paused = true });
+        if (!domain->executing)
+                return test_task_result("domain is not running");
+        if (!domain->vm->deaf)
+                test_domain_end(domain, STOP_SHUTDOWN);
+        return (TaskResult){ .acted = true };
+}
+
+static TaskResult bring_back(TestDomain *domain, const Task *task) {
+        bool starts = domain->definition.exists && !test_domain_is_active(domain) &&
+                      (domain->saved || task->mechanism == MECHANISM_RESTART);
+
+        domain->definition.autostart |= domain->definition.exists && task->autostart;
+        if (starts && domain->vm->fails_to_start)
+                return test_task_result("Cannot access storage file");
+        if (starts)
+                test_managed_start(domain, false);
+        if (task->define && test_domain_is_active(domain))
+                test_domain_undefine(domain);
+        return (TaskResult){ .acted = starts };
+}
+
 TaskResult test_managed_task(TestDomain *domain, const Task *task) {
         bool active = test_domain_is_active(domain);
 
+        if (task->kind == TASK_PUT_AWAY)
+                return put_away(domain, task);
+        if (task->kind == TASK_BRING_BACK)
+                return bring_back(domain, task);
         if (task->kind == TASK_SAVE && active)
                 return save(domain, task);
         if (task->kind == TASK_STOP && active)

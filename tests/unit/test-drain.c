@@ -7,13 +7,9 @@
 #include "policy/agent.h"
 #include "policy/host/annotations.h"
 #include "policy/move/slots.h"
-#include "policy/reasons/drain.h"
 #include "policy/reasons/placement.h"
 #include "tests/fleet/baselines.h"
-#include "tests/unit/scenario.h"
-
-/* With this goal no VM moves for consolidation or balance. */
-#define STILL "Policy.Goal=maintenance"
+#include "tests/unit/drains.h"
 
 static void start_many(TestFleet *fleet, const char *host, const char *prefix, size_t count, uint64_t gib) {
         for (size_t i = 0; i < count; i++) {
@@ -22,23 +18,6 @@ static void start_many(TestFleet *fleet, const char *host, const char *prefix, s
                 scenario_start(fleet, host, name, 1, gib);
         }
         scenario_run(fleet, MINUTES(1));
-}
-
-static void drain(TestFleet *fleet, const char *host, RequestOptions options) {
-        scenario_ask(fleet, host, REQUEST_DRAIN, NULL, NULL, options);
-}
-
-static DrainState drain_state(const TestFleet *fleet, const char *host) {
-        _cleanup_record_ Drain *shown = drain_describe(scenario_agent(fleet, host), fleet->now_usec);
-
-        return shown->state;
-}
-
-static const DrainStep *step_of(const Drain *shown, const char *name) {
-        LIST_FOREACH(const DrainStep, step, shown->steps)
-                if (streq(step->vm_name, name))
-                        return step;
-        abort();
 }
 
 TEST(a_drain_empties_the_host_even_in_advise_mode) {

@@ -20,6 +20,21 @@ static int read_drain_options(BusCall *call, RequestOptions *options) {
                         call->error, SD_BUS_ERROR_INVALID_ARGS, "A drain's notice is at most a year.");
 
         options->dormant_too = dormant_too;
+        if (sd_bus_message_at_end(call->message, true) > 0)
+                return 0;
+
+        const char *name;
+        r = sd_bus_message_read(call->message, "s", &name);
+        if (r < 0)
+                return r;
+
+        int fallback = value_of(&drain_fallback_names, name);
+        if (fallback < 0)
+                return sd_bus_error_setf(call->error,
+                                         SD_BUS_ERROR_INVALID_ARGS,
+                                         "\"%s\" is not a fallback; give none, save, shutdown or auto.",
+                                         name);
+        options->fallback = (DrainFallback) fallback;
         return 0;
 }
 

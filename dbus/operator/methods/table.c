@@ -68,6 +68,8 @@ const BusMethod bus_methods[] = {
         { "PreviewDrain", "notice_usec:t dormant_too:b", "job:a{sv}",
           ANYONE, SCOPE_LOCAL, method_preview_drain },
         { "Drain", "notice_usec:t dormant_too:b", "job:o", POLKIT("drain"), SCOPE_LOCAL, method_drain },
+        { "DrainWithFallback", "notice_usec:t dormant_too:b fallback:s", "job:o",
+          POLKIT("drain"), SCOPE_LOCAL, method_drain },
         { "Undrain", "recall:b", "", POLKIT("drain"), SCOPE_LOCAL, method_undrain },
 
         /* leftovers.c */

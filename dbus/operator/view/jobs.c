@@ -40,6 +40,7 @@ ShownJob *show_drain(const Drain *drain) {
                 .started_usec = drain->started_usec,
                 .deadline_usec = drain->deadline_usec,
                 .dormant_too = drain->dormant_too,
+                .fallback = xstrdup(name_of(&drain_fallback_names, (int) drain->fallback)),
         };
         LIST_FOREACH(const DrainStep, step, drain->steps) {
                 job->moves += step->fate == FATE_MOVED;

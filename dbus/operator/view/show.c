@@ -17,6 +17,8 @@
 #include "policy/move/mover.h"
 #include "policy/power/power.h"
 #include "policy/reasons/consolidate/consolidate.h"
+#include "policy/reasons/drain.h"
+#include "policy/reasons/put-away.h"
 #include "policy/reasons/why.h"
 #include "policy/rules/rules.h"
 
@@ -94,6 +96,23 @@ static void add_vm_note(GPtrArray **list, const char *vm_id, const char *vm_name
         list_append(list, item);
 }
 
+/* A VM that somebody has deleted meanwhile isn't listed. */
+static void fill_put_away(ShownHost *shown, const Agent *agent) {
+        LIST_FOREACH(const AnnotationsEntry, entry, agent->annotations) {
+                const VmAnnotations *annotations = entry->annotations;
+                bool failed = annotations->suspend_state == SUSPEND_PUT_AWAY && !agent->status.maintenance;
+
+                if (annotations_put_away(annotations) &&
+                    (agent_vm_id(agent, annotations->vm_id) ||
+                     annotations->suspend_state != SUSPEND_PUT_AWAY) &&
+                    !put_away_failure(agent, annotations->vm_id))
+                        add_vm_note(&shown->put_away,
+                                    annotations->vm_id,
+                                    annotations->name,
+                                    failed ? entry->error : NULL);
+        }
+}
+
 static void fill_warnings(ShownHost *shown, const Agent *agent) {
         Error what;
 
@@ -101,6 +120,8 @@ static void fill_warnings(ShownHost *shown, const Agent *agent) {
         if (list_length(shown->duplicates) > SHOWN_DUPLICATES_MAX)
                 g_ptr_array_set_size(shown->duplicates, SHOWN_DUPLICATES_MAX);
         shown->maintenance = agent->status.maintenance;
+        shown->drain_blocked = drain_stored(agent)->state == DRAIN_BLOCKED;
+        fill_put_away(shown, agent);
         shown->overloaded = load_is_overloaded(agent);
         if (spare_hosts_are_lacking(agent, &what))
                 shown->lack_of_spares = xstrdup(what.message);
