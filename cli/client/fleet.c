@@ -11,6 +11,7 @@
 #include "cli/util/exit-status.h"
 #include "cli/util/suggest.h"
 #include "dbus/records/query.h"
+#include "dbus/records/shown-leftover.h"
 #include "policy/host/duplicates.h"
 #include "policy/move/message.h"
 #include "policy/power/power.h"
@@ -42,6 +43,8 @@ static const struct {
         { "ListLives", &life_schema },
         { "ListNaps", &sleep_period_schema },
         { "ListHoldings", &roster_entry_schema },
+        { "ListLeftovers", &shown_leftover_schema },
+        { "CheckLeftovers", &shown_leftover_schema },
 };
 
 /* One question to one host, repeated until all pages of the answer are read. */
