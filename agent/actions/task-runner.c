@@ -10,7 +10,9 @@
 #include "agent/log/journal.h"
 #include "agent/loop/clock.h"
 #include "agent/qemu/migration-watch.h"
+#include "agent/storage/digest.h"
 #include "agent/store/move-mark.h"
+#include "agent/store/snapshot-files.h"
 #include "agent/tasks/task-run.h"
 #include "base/alloc.h"
 #include "base/log.h"
@@ -57,6 +59,7 @@ typedef struct MarkJob {
         char *vm_id;
         bool incoming;
         uint64_t move_id;
+        bool has_left; /* the target has the VM, and so its snapshots */
 } MarkJob;
 
 typedef struct BirthJob {
@@ -108,6 +111,11 @@ static void mark_job_run(void *data) {
 
         if (move_mark_remove(job->state_directory, job->vm_id, job->incoming, job->move_id, &error) < 0)
                 log_warning("%s", error.message);
+
+        _cleanup_free_ char *snapshots =
+                snapshot_files_directory(job->state_directory, job->vm_id, job->move_id);
+        if (job->has_left && snapshot_files_remove(snapshots, &error) < 0)
+                log_warning("%s", error.message);
 }
 
 static void mark_job_free(void *data) {
@@ -127,7 +135,11 @@ void task_runner_move_changed(TaskRunner *runner, const Move *move, bool archive
                 return;
 
         MarkJob *job = new0(MarkJob, 1);
-        *job = (MarkJob){ runner->state_directory, xstrdup(move->vm_id), move->incoming, move->id };
+        *job = (MarkJob){ runner->state_directory,
+                          xstrdup(move->vm_id),
+                          move->incoming,
+                          move->id,
+                          .has_left = !move->incoming && move->outcome == OUTCOME_MOVED };
         workers_submit(runner->moves, &type, job);
 }
 
@@ -206,7 +218,9 @@ void task_runner_run(TaskRunner *runner, const Task *task) {
         }
         if (task->kind == TASK_TRANSFER && task->mechanism == MECHANISM_LIVE && task->manifest)
                 watch_migration(job);
-        workers_submit(task->kind == TASK_MEASURE ? runner->background : runner->moves, &type, job);
+
+        bool measures = task->kind == TASK_MEASURE || task->kind == TASK_MEASURE_DISKS;
+        workers_submit(measures ? runner->background : runner->moves, &type, job);
 }
 
 static void birth_job_run(void *data) {
@@ -256,6 +270,7 @@ TaskRunner *task_runner_new(const AgentHandle *handle,
                 .moves = workers_new(handle->loop, UINT_MAX),
                 .background = workers_new(handle->loop, BACKGROUND_THREADS),
         };
+        digests_keep_in(state_directory);
         return runner;
 }
 

@@ -144,6 +144,7 @@ static const struct {
         [NEED_DISK] = { find_disk, true },
         [NEED_MEDIUM] = { find_medium, true },
         [NEED_DISK_SERVER] = { find_server, true },
+        [NEED_SNAPSHOT_FILE] = { find_medium },
         [NEED_SAVE_DIRECTORY] = { find_save_directory, true },
         [NEED_HARDWARE] = { find_hardware },
         [NEED_ADDRESS] = { find_address },

@@ -10,6 +10,7 @@
 #include "agent/libvirt/domain-xml.h"
 #include "agent/libvirt/xml.h"
 #include "agent/store/state-file.h"
+#include "agent/tasks/snapshot-needs.h"
 #include "agent/tasks/stamp.h"
 
 /* VIR_DOMAIN_UNDEFINE_KEEP_TPM, and the first libvirt that has it. An older one removes a TPM's state unless
@@ -52,30 +53,6 @@ static int add_password(const Work *work, virDomainPtr domain, VmManifest *manif
         return 0;
 }
 
-static int add_history(const Work *work, virDomainPtr domain, GPtrArray **needs) {
-        virDomainSnapshotPtr *snapshots = NULL;
-        virDomainCheckpointPtr *checkpoints = NULL;
-
-        int count = virDomainListAllSnapshots(domain, &snapshots, 0);
-        if (count < 0)
-                return virt_error(work->error, "list the VM's snapshots");
-        if (count > 0)
-                needs_add(needs, NEED_SNAPSHOT, virDomainSnapshotGetName(snapshots[0]), NULL);
-        while (count > 0)
-                virDomainSnapshotFree(snapshots[--count]);
-        free(snapshots);
-
-        count = virDomainListAllCheckpoints(domain, &checkpoints, 0);
-        if (count < 0)
-                return virt_error(work->error, "list the VM's checkpoints");
-        if (count > 0)
-                needs_add(needs, NEED_CHECKPOINT, virDomainCheckpointGetName(checkpoints[0]), NULL);
-        while (count > 0)
-                virDomainCheckpointFree(checkpoints[--count]);
-        free(checkpoints);
-        return 0;
-}
-
 /* The VM must also be able to start again where it goes. Its CPU is chosen anew then. */
 static void add_defined_needs(VmManifest *manifest) {
         _cleanup_record_ VmInfo *defined = NULL;
@@ -90,7 +67,7 @@ static void add_defined_needs(VmManifest *manifest) {
                         needs_add(&manifest->needs, need_kind(need), need->name, need->value);
 }
 
-int definition_describe(const Work *work, virDomainPtr domain, VmManifest *manifest) {
+static int describe_without_snapshots(const Work *work, virDomainPtr domain, VmManifest *manifest) {
         int autostart = 0, persistent = virDomainIsPersistent(domain);
 
         manifest->definition = definition_read(domain, 0);
@@ -102,9 +79,13 @@ int definition_describe(const Work *work, virDomainPtr domain, VmManifest *manif
         manifest->persistent = persistent > 0;
         manifest->autostart = persistent > 0 && autostart > 0;
         add_defined_needs(manifest);
+        return add_password(work, domain, manifest);
+}
 
-        int r = add_history(work, domain, &manifest->needs);
-        return r < 0 ? r : add_password(work, domain, manifest);
+int definition_describe(const Work *work, virDomainPtr domain, VmManifest *manifest) {
+        int r = describe_without_snapshots(work, domain, manifest);
+
+        return r < 0 ? r : snapshots_describe(work, domain, manifest);
 }
 
 /* Without what larsd itself writes there. The balloon of a transient VM moves by itself. */
@@ -147,23 +128,38 @@ int definition_digest_passwords(const Work *work, virDomainPtr domain, MoveMark 
         return 0;
 }
 
+/* The snapshots of an edited VM are only those that somebody has taken since the offer. */
+static VmManifest *describe_undefined(const VmManifest *offered) {
+        VmManifest *undefined = record_copy(offered);
+
+        undefined->persistent = undefined->autostart = false;
+        set_string(&undefined->snapshots, NULL);
+        list_clear(&undefined->needs);
+        LIST_FOREACH(const Need, need, offered->needs)
+                if (need_kind(need) != NEED_SNAPSHOT && need_kind(need) != NEED_CHECKPOINT)
+                        list_append(&undefined->needs, record_ref(need));
+        return undefined;
+}
+
 int definition_find_edits(const Work *work,
                           virDomainPtr domain,
                           const MoveMark *mark,
                           VmManifest **ret_edited) {
         const VmManifest *offered = work->task->manifest;
-        _cleanup_record_ VmManifest *now = domain ? record_new(&manifest_schema) : record_copy(offered);
+        _cleanup_record_ VmManifest *now =
+                domain ? record_new(&manifest_schema) : describe_undefined(offered);
         MoveMark current = *mark;
 
         *ret_edited = NULL;
         if (!domain) {
-                now->persistent = now->autostart = false;
                 if (offered->persistent)
                         *ret_edited = TAKE_PTR(now);
                 return 0;
         }
 
-        int r = definition_describe(work, domain, now);
+        int r = describe_without_snapshots(work, domain, now);
+        if (r >= 0)
+                r = snapshots_describe_new(work, domain, now);
         if (r >= 0 && !isempty(mark->passwords))
                 r = definition_digest_passwords(work, domain, &current);
         if (r < 0)
@@ -257,7 +253,7 @@ int task_edit(const Work *work) {
         if (r >= 0)
                 r = check_at_rest(work, domain);
         if (r >= 0)
-                r = definition_describe(work, domain, now);
+                r = describe_without_snapshots(work, domain, now);
         if (r < 0)
                 return r;
 

@@ -11,7 +11,7 @@ int task_edit(const Work *work);
 /* Returns the XML for the VM's next start as a new string, or NULL. For a transient VM, libvirt derives it
  * from the running one. */
 char *definition_read(virDomainPtr domain, unsigned flags);
-/* Fills in what the manifest says of the definition, and adds its needs. */
+/* Fills in what the manifest says of the definition and the snapshots, and adds their needs. */
 int definition_describe(const Work *work, virDomainPtr domain, VmManifest *manifest);
 /* Returns whether two definitions are the same, apart from what larsd or the balloon changes. */
 bool definitions_equal(const VmManifest *a, const VmManifest *b);

@@ -10,6 +10,7 @@
 #include "agent/tasks/disk-copy.h"
 #include "agent/tasks/observe.h"
 #include "agent/tasks/saved-image.h"
+#include "agent/tasks/snapshots.h"
 #include "agent/tasks/stamp.h"
 #include "agent/tasks/transfer-flags.h"
 #include "base/alloc.h"
@@ -34,6 +35,27 @@ static int remove_arrival_mark(const Work *work, virDomainPtr domain) {
         return 0;
 }
 
+/* Returns 1 if the VM on the target is still the move's, and 0 once it has been adopted. */
+static int is_arriving(const Work *work, virDomainPtr domain, const Observation *copy) {
+        uint64_t move_id = 0;
+
+        if (is_stamped(work, copy) || work_read_mark(work, NULL))
+                return 1;
+
+        int r = copy->defined ? read_arrival(domain, &move_id, work->error) : 0;
+        return r < 0 ? r : move_id == work->task->move_id;
+}
+
+static int adopt_snapshots(const Work *work, virDomainPtr domain, const Observation *copy) {
+        if (isempty(work->task->manifest->snapshots))
+                return 0;
+        if (!copy->defined && copy->state == COPY_ABSENT)
+                return snapshots_put_back(work, NULL);
+
+        int r = work->task->incoming ? is_arriving(work, domain, copy) : 1;
+        return r <= 0 ? r : snapshots_put_back(work, domain);
+}
+
 static int adopt_definition(const Work *work, virDomainPtr *domain, Observation *copy) {
         const Task *task = work->task;
         const VmManifest *manifest = task->edited && !task->incoming ? task->edited : task->manifest;
@@ -44,6 +66,10 @@ static int adopt_definition(const Work *work, virDomainPtr *domain, Observation 
                         return r;
                 copy->defined = true;
         }
+
+        int r = adopt_snapshots(work, *domain, copy);
+        if (r < 0)
+                return r;
         if (!copy->defined)
                 return task->keep_definition ? definition_keep(work, manifest) : 0;
 
@@ -140,6 +166,8 @@ static int retire_source(const Work *work, virDomainPtr domain) {
 
         int r = task->keep_definition && task->edited ? definition_keep(work, task->edited) : 0;
         if (r >= 0 && copy->defined)
+                r = snapshots_discard(work, domain);
+        if (r >= 0 && copy->defined)
                 r = definition_remove(work, domain);
         return r < 0 ? r : move_mark_retire(work->context->state_directory, task->vm_id, work->error);
 }
@@ -161,6 +189,8 @@ static int drop_arrived_definition(const Work *work, virDomainPtr domain) {
         r = definition_describe(work, domain, now);
         if (r >= 0 && !definitions_equal(now, work->task->manifest))
                 r = definition_keep(work, now);
+        if (r >= 0)
+                r = snapshots_discard(work, domain);
         if (r >= 0)
                 r = definition_remove(work, domain);
         if (r < 0)

@@ -12,6 +12,7 @@
 #include "agent/tasks/migration-options.h"
 #include "agent/tasks/observe.h"
 #include "agent/tasks/saved-image.h"
+#include "agent/tasks/snapshots.h"
 #include "agent/tasks/stamp.h"
 #include "agent/tasks/transfer-flags.h"
 #include "base/alloc.h"
@@ -156,6 +157,8 @@ static int check_can_leave(const Work *work, virDomainPtr domain, const Observat
                 return error_set(work->error, -ESTALE, "The VM is already being migrated or saved.");
 
         int r = inspect_unchanged(work, domain);
+        if (r >= 0)
+                r = snapshots_check_unchanged(work, domain);
         return r < 0 ? r : check_not_cancelled(work);
 }
 
@@ -188,6 +191,8 @@ static int transfer(const Work *work) {
         work->result->outdated = r == -ESTALE;
         if (r >= 0)
                 r = mark_as_leaving(work, domain);
+        if (r >= 0)
+                r = snapshots_take_off(work, domain);
         return r < 0 ? r : mechanisms[work->task->mechanism](work, domain);
 }
 

@@ -8,7 +8,7 @@
 /* Returns what they did, as a clause such as "renamed the VM". */
 const char *edits_describe(const VmManifest *offered, const VmManifest *edited);
 
-/* Returns whether the edited VM has a snapshot or a checkpoint. */
+/* Returns whether somebody has taken a snapshot or a checkpoint. Those that were offered don't count. */
 bool edits_have_snapshots(const VmManifest *edited);
 
 /* Returns whether a disk was replaced by another. The old one may now be the base of a snapshot's

@@ -86,6 +86,7 @@ void source_plan_adoption(const Move *move, Task *task) {
         task->keep_definition =
                 !copy->defined && !task->define && !copy_is_active(copy) &&
                 (move->taken || is_retired(move) || (task->manifest->persistent && !copy->marked));
+        task->keep_definition |= move->resolved && !isempty(task->manifest->snapshots);
 }
 
 static void explain_stopped(Move *move) {

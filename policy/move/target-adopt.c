@@ -25,6 +25,7 @@ void target_plan_adoption(const Move *move, Task *task) {
                                        ? !copy->was_defined
                                        : !copy_is_active(copy) && !stop_was_requested(copy->stop);
         task->autostart = own && stays && task->manifest->autostart;
+        task->keep_definition = move->resolved && !isempty(task->manifest->snapshots);
 }
 
 static void explain_stopped(const Agent *agent, Move *move, const Observation *copy) {

@@ -58,7 +58,8 @@ DEFINE_SCHEMA(manifest_schema,
               STRING_FIELD("ImagePath", VmManifest, image_path),
               STRUCT_FIELD("DefinedSize", VmManifest, defined_size, resources_schema),
               BOOL_FIELD("Guarded", VmManifest, guarded),
-              BOOL_FIELD("PasswordsChanged", VmManifest, passwords_changed));
+              BOOL_FIELD("PasswordsChanged", VmManifest, passwords_changed),
+              STRING_FIELD("Snapshots", VmManifest, snapshots));
 
 DEFINE_SCHEMA(offer_schema,
               Offer,

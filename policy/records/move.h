@@ -41,6 +41,8 @@ typedef struct VmManifest {
         GPtrArray *needs; /* Need */
         char *definition; /* its persistent XML, or a transient VM's live XML */
         char *image_path; /* where suspend/resume saves it */
+        char *snapshots;  /* and checkpoints, as agent/libvirt/snapshot-xml.h packs them; NULL if it has none
+                           */
 
         Resources defined_size; /* that its next start gives it; zero if unknown */
         /* The source's hook holds back any start of the VM during the move, so larsd leaves its definition

@@ -47,6 +47,7 @@ typedef enum NeedKind {
         NEED_MEDIUM,         /* likewise, for whatever is only read: an ISO, a backing file, a kernel */
         NEED_DISK_SERVER,    /* "host:port"; facts; facts */
         NEED_SAVE_DIRECTORY, /* its path; facts; facts */
+        NEED_SNAPSHOT_FILE,  /* a path that only a snapshot uses; facts; facts */
 
         /* The first release doesn't know the rest, and passes them unchecked: see Need.later_kind. */
         NEED_DELETED_MEDIUM,   /* a file that the running VM's drive holds, and that is gone */

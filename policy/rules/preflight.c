@@ -10,6 +10,7 @@
 #include <fnmatch.h>
 
 #include "base/alloc.h"
+#include "policy/rules/preflight-snapshots.h"
 #include "policy/rules/preflight-storage.h"
 #include "policy/rules/remedy.h"
 #include "policy/settings/patterns.h"
@@ -249,14 +250,8 @@ static const NeedCheck checks[NEED_KIND_COUNT] = {
                              ALWAYS,
                              "larsd can't tell what it needs, since its XML has",
                              "move it by hand" },
-        [NEED_SNAPSHOT] = { REFUSAL_STATE,
-                            ALWAYS,
-                            "A move would lose the snapshot",
-                            "delete its snapshots first" },
-        [NEED_CHECKPOINT] = { REFUSAL_STATE,
-                              ALWAYS,
-                              "A move would lose the checkpoint",
-                              "delete its checkpoints first, and take a full backup afterwards" },
+        [NEED_SNAPSHOT] = { REFUSAL_STATE, ALWAYS, "the snapshot", .at_source = snapshots_can_leave },
+        [NEED_CHECKPOINT] = { REFUSAL_STATE, ALWAYS, "the checkpoint", .at_source = snapshots_can_leave },
         [NEED_PAUSED] = { REFUSAL_BUSY, RESTART, "It can't shut down while it is", "resume it first" },
         [NEED_INACTIVE_DISKS] = { REFUSAL_STATE,
                                   LIVE | SUSPEND,
@@ -309,6 +304,10 @@ static const NeedCheck checks[NEED_KIND_COUNT] = {
         [NEED_DISK] = { REFUSAL_STORAGE, ALWAYS, "the disk", NULL, disk_can_leave, disk_can_arrive },
         [NEED_MEDIUM] = { REFUSAL_STORAGE, ALWAYS, "the file", .at_target = medium_can_arrive },
         [NEED_DISK_SERVER] = { REFUSAL_STORAGE, ALWAYS, "the disk server", .at_target = storage_is_same },
+        [NEED_SNAPSHOT_FILE] = { REFUSAL_STORAGE,
+                                 ALWAYS,
+                                 "a snapshot's file",
+                                 .at_target = snapshot_file_is_shared },
         [NEED_SAVE_DIRECTORY] = { REFUSAL_STORAGE,
                                   SUSPEND,
                                   "the save directory",

@@ -61,6 +61,17 @@ drains() {
 	remove "$1" "$name"
 }
 
+# keeps_its_snapshot HOST: the first release can't carry snapshots, as source or as target.
+keeps_its_snapshot() {
+	local name=kept-$1
+	qemu-img create -q -f qcow2 "$LAB/shared/$name.qcow2" 4M
+	persistent_guest "$1" "$name" disk="$LAB/shared/$name.qcow2" elements="$(settings "Mechanisms='suspend'")"
+	virsh_on "$1" snapshot-create-as "$name" before-upgrade
+	is_refused "$1" "$name" state 'would lose the snapshot before-upgrade'
+	prints before-upgrade virsh_on "$1" snapshot-current "$name" --name
+	remove "$1" "$name"
+}
+
 check_release() {
 	local mechanism
 	require "an old agent and a new one find each other" start_fleet "$RELEASE" "$BUILD"
@@ -72,6 +83,8 @@ check_release() {
 	check "the new host reads the old one's" sees_the_other host-b
 	check "the old host drains to the new one, and recalls its guest" drains host-a
 	check "the new host drains to the old one, and recalls its guest" drains host-b
+	check "the old host keeps a guest with a snapshot" keeps_its_snapshot host-a
+	check "and refuses one from the new host" keeps_its_snapshot host-b
 	check "a move that the old source began ends after its upgrade" upgrades_during_a_move host-a suspend
 }
 

@@ -142,14 +142,6 @@ history_and_jobs_keep_guest() {
 	persistent_guest host-a kept devices="$(file_disk "$LAB/shared/kept.qcow2" qcow2)" \
 		elements="$(settings "Mechanisms='suspend restart'")"
 
-	virsh_on host-a snapshot-create-as kept before-upgrade
-	is_refused host-a kept state 'the snapshot before-upgrade'
-	virsh_on host-a snapshot-delete kept before-upgrade
-
-	virsh_on host-a checkpoint-create-as kept monday
-	is_refused host-a kept state 'the checkpoint monday'
-	virsh_on host-a checkpoint-delete kept monday
-
 	virsh_on host-a backup-begin kept /dev/stdin <<<"<domainbackup mode='pull'>
 		<server transport='unix' socket='/var/lib/libvirt/qemu/backup.sock'/></domainbackup>"
 	is_refused host-a kept busy 'a backup'
@@ -216,7 +208,7 @@ check "a bridge must be there, up, and have an uplink" bridge_must_be_up_with_up
 check "a network of the same name must be declared the same" network_of_same_name_must_be_declared
 check "a disk's secret must be on the target" secret_must_be_there
 check "another guest of the same name is left alone" namesake_is_left_alone
-check "a snapshot, a checkpoint, a backup, a block job or the operator keeps a guest" history_and_jobs_keep_guest
+check "a backup, a block job or the operator keeps a guest" history_and_jobs_keep_guest
 check "a device that is tied to the host keeps a guest" device_keeps_guest
 check "the pinning, huge pages and filters of its next start count" next_start_must_be_possible
 check "the target needs the emulator and each CPU feature" target_must_emulate_same_machine
