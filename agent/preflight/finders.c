@@ -71,6 +71,10 @@ static char *find_port_group(Hypervisor *hypervisor, const Need *need) {
         return network_port_group(hypervisor->connection, need->name);
 }
 
+static char *find_mtu(Hypervisor *hypervisor, const Need *need) {
+        return link_with_mtu(hypervisor->connection, need->name);
+}
+
 static char *find_address(_unused_ Hypervisor *hypervisor, const Need *need) {
         return own_address(need->name);
 }
@@ -157,6 +161,7 @@ static const struct {
         [NEED_TAP] = { find_tap },
         [NEED_PREPARED_TAP] = { find_interface },
         [NEED_PORT_GROUP] = { find_port_group },
+        [NEED_MTU] = { find_mtu },
         [NEED_SECURITY_DRIVER] = { find_security_driver },
         [NEED_RESOURCE_CONTROL] = { find_resource_control },
         [NEED_TSC] = { find_tsc },

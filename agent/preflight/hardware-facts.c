@@ -37,10 +37,9 @@ static char *hardware_of(xmlNode *domain) {
         return xml_format(xml_root(copy));
 }
 
-void hardware_add_need(GPtrArray **needs, xmlNode *domain) {
+void hardware_add_need(GPtrArray **needs, xmlNode *domain, bool defined) {
         _cleanup_free_ char *hardware = hardware_of(domain);
-        _cleanup_free_ char *name = xasprintf("%016" PRIx64, text_hash(strempty(hardware)));
-        Need *need = needs_add(needs, NEED_HARDWARE, name, hardware);
+        Need *need = needs_add(needs, NEED_HARDWARE, defined ? "defined" : "running", hardware);
 
         need->origin = ORIGIN_RUNNING;
         need->remedy = REMEDY_EDIT;

@@ -7,7 +7,7 @@
 
 /* Adds a NEED_HARDWARE, whose value is this domain with only its emulated hardware, and nothing of a host's.
  */
-void hardware_add_need(GPtrArray **needs, xmlNode *domain);
+void hardware_add_need(GPtrArray **needs, xmlNode *domain, bool defined);
 
 /* On the source: makes the need one that any target passes, unless this host would pass it. The VM runs
  * here, so a refusal here would be the check's own mistake. */

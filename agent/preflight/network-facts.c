@@ -143,6 +143,34 @@ char *network_port_group(virConnectPtr connection, const char *name) {
         return xml_lists(xml_root(document), "portgroup/@name", parts[1]) ? xstrdup(FOUND_PRESENT) : NULL;
 }
 
+/* A bridge of libvirt's own takes its MTU from its guests, so it has no link that sets a limit. */
+static char *link_under_network(virConnectPtr connection, const char *name) {
+        _cleanup_free_ char *finding = NULL;
+        _cleanup_xml_ xmlDoc *document = read_network(connection, name, &finding);
+
+        return xml_string(xml_root(document),
+                          "self::*[forward/@mode='bridge']/bridge/@name | "
+                          "forward[@mode!='nat' and @mode!='route']/interface/@dev");
+}
+
+char *link_with_mtu(virConnectPtr connection, const char *name) {
+        g_auto(GStrv) parts = g_strsplit(strempty(name), "/", 3);
+        if (g_strv_length(parts) < 2)
+                return NULL;
+
+        _cleanup_free_ char *link_name =
+                parts[2] ? link_under_network(connection, parts[2]) : xstrdup(parts[1]);
+        _cleanup_(nl_cache_freep) struct nl_cache *links = read_links();
+        if (!links)
+                return xstrdup("!netlink does not list the interfaces");
+
+        /* Open vSwitch's bridge has an interface of its own, which its guests' packets don't pass. */
+        _cleanup_(rtnl_link_putp) struct rtnl_link *link = rtnl_link_get_by_name(links, strempty(link_name));
+        bool fits = !link || streq(rtnl_link_get_type(link), "openvswitch") ||
+                    rtnl_link_get_mtu(link) >= g_ascii_strtoull(parts[0], NULL, 10);
+        return fits ? xstrdup(FOUND_PRESENT) : NULL;
+}
+
 char *network_reach(virConnectPtr connection, const char *name) {
         char *finding;
         _cleanup_xml_ xmlDoc *document = read_network(connection, name, &finding);

@@ -18,6 +18,9 @@ char *network_with_address(virConnectPtr connection, const char *name);
 char *network_port_group(virConnectPtr connection, const char *name);
 char *own_address(const char *host);
 
+/* Gives FOUND_PRESENT if the link in "size/link" or "size/network/name" carries packets of that size. */
+char *link_with_mtu(virConnectPtr connection, const char *name);
+
 /* These give FOUND_FREE or FOUND_IN_USE: for the name of a tap device, and for the TCP port "host:port",
  * where an empty host means every address. A port may also be FOUND_PRIVILEGED. */
 char *tap_use(const char *name);

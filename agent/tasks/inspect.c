@@ -127,7 +127,7 @@ static int list_start_needs(const Work *work, virDomainPtr domain, bool defined,
         if (defined)
                 domain_needs_add(needs, xml_root(document));
         domain_needs_add_for_start(needs, xml_root(document));
-        hardware_add_need(needs, xml_root(document));
+        hardware_add_need(needs, xml_root(document), defined);
         return 0;
 }
 

@@ -50,20 +50,21 @@ typedef enum NeedKind {
         NEED_SNAPSHOT_FILE,  /* a path that only a snapshot uses; facts; facts */
 
         /* The first release doesn't know the rest, and passes them unchecked: see Need.later_kind. */
-        NEED_DELETED_MEDIUM,   /* a file that the running VM's drive holds, and that is gone */
-        NEED_BLOCKER,          /* libvirt's reason for refusing a migration; BLOCKER_SAVABLE or nothing */
-        NEED_HARDWARE,         /* a hash of its value; a domain with only that; FOUND_PRESENT or why not */
-        NEED_ADDRESS,          /* one that the VM listens on, or a name; ; FOUND_PRESENT */
-        NEED_CONSOLE_NETWORK,  /* the network on whose address a console listens; ; FOUND_PRESENT */
-        NEED_PORT,             /* "host:port" that the VM listens on; ; FOUND_FREE, _IN_USE or _PRIVILEGED */
-        NEED_LOCAL_SERVER,     /* "host:port" on the loopback that QEMU connects to; ; likewise */
-        NEED_DIRECTORY,        /* a path that QEMU creates in it; ; FOUND_PRESENT */
-        NEED_FILE,             /* the path of a device, socket or file that QEMU opens; ; FOUND_PRESENT */
-        NEED_VSOCK,            /* a fixed CID; ; FOUND_FREE or FOUND_IN_USE */
-        NEED_TAP,              /* the fixed name of a tap device; ; likewise */
-        NEED_PREPARED_TAP,     /* the name of one that libvirt doesn't create; ; a REACH_ */
-        NEED_PORT_GROUP,       /* "network/portgroup"; ; FOUND_PRESENT */
-        NEED_SECURITY_DRIVER,  /* the model of a label; ; FOUND_PRESENT */
+        NEED_DELETED_MEDIUM,  /* a file that the running VM's drive holds, and that is gone */
+        NEED_BLOCKER,         /* libvirt's reason for refusing a migration; BLOCKER_SAVABLE or nothing */
+        NEED_HARDWARE,        /* "running" or "defined"; a domain with only that; FOUND_PRESENT or why not */
+        NEED_ADDRESS,         /* one that the VM listens on, or a name; ; FOUND_PRESENT */
+        NEED_CONSOLE_NETWORK, /* the network on whose address a console listens; ; FOUND_PRESENT */
+        NEED_PORT,            /* "host:port" that the VM listens on; ; FOUND_FREE, _IN_USE or _PRIVILEGED */
+        NEED_LOCAL_SERVER,    /* "host:port" on the loopback that QEMU connects to; ; likewise */
+        NEED_DIRECTORY,       /* a path that QEMU creates in it; ; FOUND_PRESENT */
+        NEED_FILE,            /* the path of a device, socket or file that QEMU opens; ; FOUND_PRESENT */
+        NEED_VSOCK,           /* a fixed CID; ; FOUND_FREE or FOUND_IN_USE */
+        NEED_TAP,             /* the fixed name of a tap device; ; likewise */
+        NEED_PREPARED_TAP,    /* the name of one that libvirt doesn't create; ; a REACH_ */
+        NEED_PORT_GROUP,      /* "network/portgroup"; ; FOUND_PRESENT */
+        NEED_MTU,             /* "size/link" or "size/network/name"; ; FOUND_PRESENT */
+        NEED_SECURITY_DRIVER, /* the model of a label; ; FOUND_PRESENT */
         NEED_RESOURCE_CONTROL, /* "cache" or "memory bandwidth"; ; FOUND_PRESENT */
         NEED_TSC,              /* its frequency in Hz; ; FOUND_PRESENT */
         NEED_KIND_COUNT,
@@ -91,7 +92,10 @@ typedef enum Remedy {
         REMEDY_CHANGE, /* by a command that is known */
         REMEDY_EDIT,   /* by the operator's choice */
         REMEDY_END_AT_POWEROFF,
+        REMEDY_ALLOW_LIVE,
         REMEDY_ALLOW_RESTART,
+        REMEDY_COPY_DISKS,
+        REMEDY_SAVE_IN_DRAIN,
         REMEDY_RESUME,
         REMEDY_RESUME_BRIEFLY,
         REMEDY_ABORT_JOB,

@@ -18,12 +18,15 @@ typedef struct NeedContext {
         const char *found;
         const Need *need;
         Error *why;
+        Remedy *remedy; /* the need's own, unless the check knows a better one */
 } NeedContext;
 
 /* Returns false, and says why, to refuse. */
 typedef bool (*NeedTest)(const NeedContext *c);
 
 #define fails(c, ...) error_set((c)->why, false, __VA_ARGS__)
+/* For a refusal that a setting of the VM mends. */
+#define fails_until(c, setting, ...) (*(c)->remedy = (setting), fails(c, __VA_ARGS__))
 
 static inline bool is_there(const NeedContext *c) {
         return !isempty(c->found) || fails(c, "The target lacks %s %s.", c->noun, c->name);

@@ -50,7 +50,9 @@ static uint64_t number(const char *text) {
 static bool password_travels(const NeedContext *c) {
         if (c->mechanism == MECHANISM_SUSPEND && !streq(c->value, PASSWORD_DEFINED))
                 return true;
-        return fails(c, "Its console password or other secret would be lost; allow live migration.");
+        return fails_until(c,
+                           REMEDY_ALLOW_LIVE,
+                           "Its console password or other secret would be lost; allow live migration.");
 }
 
 static bool name_is_free(const NeedContext *c) {
@@ -100,15 +102,19 @@ static bool firmware_fits(const NeedContext *c) {
 
 static bool nvram_is_shared(const NeedContext *c) {
         return facts_prove_same(c->value, c->found) ||
-               fails(c,
-                     "A restart would leave the UEFI variables in %s behind; put them on shared storage, or "
-                     "allow another mechanism.",
-                     c->name);
+               fails_until(c,
+                           REMEDY_ALLOW_LIVE,
+                           "A restart would leave the UEFI variables in %s behind; put them on shared "
+                           "storage, or "
+                           "allow another mechanism.",
+                           c->name);
 }
 
 static bool tpm_travels(const NeedContext *c) {
         return c->mechanism != MECHANISM_RESTART ||
-               fails(c, "A restart would leave the state of its TPM behind; allow another mechanism.");
+               fails_until(c,
+                           REMEDY_ALLOW_LIVE,
+                           "A restart would leave the state of its TPM behind; allow another mechanism.");
 }
 
 static bool pages_are_free(const NeedContext *c) {
@@ -170,14 +176,15 @@ static bool declared_shared(const NeedContext *c) {
 static bool reaches_out(const NeedContext *c, const char *reach, const char *host) {
         if (streq(reach, REACH_UPLINK) || declared_shared(c))
                 return true;
-        return fails(c,
-                     "Nothing shows that %s %s reaches beyond the %s (%s); if it is the same network on "
-                     "every host, list it in SharedNetworks=. Otherwise DrainFallback=save lets a drain put "
-                     "the VM away on its own host.",
-                     c->noun,
-                     c->name,
-                     host,
-                     reach);
+        return fails_until(
+                c,
+                REMEDY_SAVE_IN_DRAIN,
+                "Nothing shows that %s %s reaches beyond the %s (%s); if it is the same network on "
+                "every host, list it in SharedNetworks=.",
+                c->noun,
+                c->name,
+                host,
+                reach);
 }
 
 static bool network_leaves_source(const NeedContext *c) {
@@ -208,6 +215,15 @@ static bool is_free(const NeedContext *c) {
                      c->name + (c->name[0] == ':' && c->name[1] != ':'));
 }
 
+static bool mtu_fits(const NeedContext *c) {
+        return streq(c->found, FOUND_PRESENT) ||
+               fails(c,
+                     "It has an MTU of %.*s, and %s carries less on the target; raise its MTU there.",
+                     (int) strcspn(c->name, "/"),
+                     c->name,
+                     strrchr(c->name, '/') ? strrchr(c->name, '/') + 1 : "its link");
+}
+
 static bool server_listens(const NeedContext *c) {
         return streq(c->found, FOUND_IN_USE) || streq(c->found, FOUND_PRIVILEGED) ||
                fails(c, "It connects to %s, where nothing listens on the target.", c->name);
@@ -220,7 +236,7 @@ static bool hardware_is_there(const NeedContext *c) {
 
 static bool libvirt_allows(const NeedContext *c) {
         return (c->mechanism == MECHANISM_SUSPEND && streq(c->value, BLOCKER_SAVABLE)) ||
-               fails(c, "libvirt won't migrate it (%s); allow another mechanism.", c->name);
+               fails_until(c, REMEDY_ALLOW_RESTART, "libvirt won't migrate it (%s).", c->name);
 }
 
 /* A save ends the QEMU that holds the file, so the VM would lose it even if the move then failed. */
@@ -361,6 +377,7 @@ static const NeedCheck checks[NEED_KIND_COUNT] = {
                        .scope = SCOPE_STARTED },
         [NEED_PREPARED_TAP] = { REFUSAL_NETWORK, ALWAYS, "the tap device", .at_target = is_there },
         [NEED_PORT_GROUP] = { REFUSAL_NETWORK, ALWAYS, "the port group", .at_target = is_up },
+        [NEED_MTU] = { REFUSAL_NETWORK, ALWAYS, "the MTU", .at_target = mtu_fits, .scope = SCOPE_KEPT },
         [NEED_SECURITY_DRIVER] = { REFUSAL_MACHINE,
                                    ALWAYS,
                                    "the security driver",
@@ -416,6 +433,25 @@ static bool passes_target(const NeedCheck *check, const NeedContext *c) {
         return !check->at_target || check->at_target(c);
 }
 
+/* A VM's hardware is never quite as it was defined, so there is a need for each XML. They have a cause in
+ * common if the target has found the same fault in both. */
+static bool definition_has_same_fault(const GPtrArray *needs, const Need *need) {
+        LIST_FOREACH(const Need, other, needs)
+                if (other != need && need_kind(other) == NEED_HARDWARE && streq(other->found, need->found))
+                        return true;
+        return false;
+}
+
+static void add_cause_and_command(const NeedContext *c) {
+        Need blamed = *c->need;
+
+        if (need_kind(c->need) == NEED_HARDWARE && definition_has_same_fault(c->needs, c->need))
+                blamed.origin = ORIGIN_BOTH;
+        /* It is the other VM of the same name that may have to go. */
+        if (need_kind(c->need) != NEED_IDENTITY)
+                remedy_append(c->needs, &blamed, *c->remedy, c->why);
+}
+
 static Refusal judge_needs(NeedContext c, bool (*passes)(const NeedCheck *check, const NeedContext *c)) {
         LIST_FOREACH(const Need, need, c.needs) {
                 int kind = need_kind(need);
@@ -426,6 +462,8 @@ static Refusal judge_needs(NeedContext c, bool (*passes)(const NeedCheck *check,
                                       strempty(need->kind));
 
                 const NeedCheck *check = &checks[kind];
+                Remedy remedy = need->remedy;
+                c.remedy = &remedy;
                 c.need = need;
                 c.noun = check->noun;
                 c.name = strempty(need->name);
@@ -434,8 +472,7 @@ static Refusal judge_needs(NeedContext c, bool (*passes)(const NeedCheck *check,
                 if (!applies(check, &c) || passes(check, &c))
                         continue;
 
-                if (kind != NEED_IDENTITY)
-                        remedy_append(c.needs, need, c.why);
+                add_cause_and_command(&c);
                 return check->refusal;
         }
         return REFUSAL_NONE;

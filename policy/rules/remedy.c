@@ -15,11 +15,13 @@ typedef struct RemedyCommands {
         const char *action;
         const char *running; /* NULL if a running VM can't be changed so */
         const char *defined;
-        const char *both; /* if one command can change both */
+        const char *both;    /* if one command can change both */
+        const char *setting; /* in place of these three, for one that changes what larsd does with the VM */
 } RemedyCommands;
 
 #define VIRSH(command) \
         "virsh " command " --live", "virsh " command " --config", "virsh " command " --live --config"
+#define SET(assignment) .setting = "larsctl set " VM " " assignment
 #define REMOVE_DEVICE "virt-xml " VM " --remove-device " ARGUMENTS
 
 static const RemedyCommands commands[REMEDY_COUNT] = {
@@ -32,7 +34,11 @@ static const RemedyCommands commands[REMEDY_COUNT] = {
         [REMEDY_CHANGE] = { "Change it", NULL, "virt-xml " VM " --edit " ARGUMENTS },
         [REMEDY_EDIT] = { "Change it", NULL, "virsh edit " VM },
         [REMEDY_END_AT_POWEROFF] = { "Change it", VIRSH("set-lifecycle-action " VM " poweroff destroy") },
-        [REMEDY_ALLOW_RESTART] = { "Allow one", "larsctl set " VM " Mechanisms=restart" },
+        [REMEDY_ALLOW_LIVE] = { "Allow live migration", SET("Mechanisms=live") },
+        [REMEDY_ALLOW_RESTART] = { "Allow a restart", SET("Mechanisms=live,restart") },
+        [REMEDY_COPY_DISKS] = { "To have it copied", SET("CopyDisks=yes") },
+        [REMEDY_SAVE_IN_DRAIN] = { "To have a drain save the VM on its own host instead",
+                                   SET("DrainFallback=save") },
         [REMEDY_RESUME] = { "To do so", "virsh resume " VM },
         [REMEDY_RESUME_BRIEFLY] = { "To do so", "virsh resume " VM " && virsh suspend " VM },
         [REMEDY_ABORT_JOB] = { "To end it now", "virsh domjobabort " VM },
@@ -56,7 +62,8 @@ static char *shell_word(const char *text) {
         return xstrdup(consists_of(text, PLAIN_CHARACTERS) ? text : quoted);
 }
 
-char *remedy_vm_word(const GPtrArray *needs) {
+/* It is the UUID if virsh would take the name for an id or an option. */
+static char *word_for_vm(const GPtrArray *needs) {
         const Need *identity = needs_find(needs, NEED_IDENTITY, NULL);
         const char *name = identity ? strempty(identity->name) : VM;
         bool ambiguous = name[0] == '-' || consists_of(name, G_CSET_DIGITS "+ ");
@@ -88,13 +95,16 @@ static char *fill_in(const char *command, const char *vm_word, const char *argum
 }
 
 /* Returns NULL if there is nothing to advise. */
-static char *advice(const Need *need, const char *vm_word) {
-        const RemedyCommands *row = &commands[need->remedy];
+static char *advice(const Need *need, Remedy remedy, const char *vm_word) {
+        const RemedyCommands *row = &commands[remedy];
         const char *action = row->action;
         _cleanup_free_ char *running = fill_in(row->running, vm_word, need->arguments);
         _cleanup_free_ char *defined = fill_in(row->defined, vm_word, need->defined_arguments);
         _cleanup_free_ char *both = fill_in(row->both, vm_word, need->arguments);
+        _cleanup_free_ char *setting = fill_in(row->setting, vm_word, NULL);
 
+        if (setting)
+                return xasprintf("%s: %s", action, setting);
         if (need->origin == ORIGIN_DEFINITION)
                 return defined ? xasprintf("%s: %s", action, defined) : NULL;
         if (need->origin == ORIGIN_BOTH && both && streq(need->arguments, need->defined_arguments))
@@ -117,12 +127,12 @@ static void append(Error *why, const char *sentence) {
                 error_format(why, "%s %s", why->message, sentence);
 }
 
-void remedy_append(const GPtrArray *needs, const Need *need, Error *why) {
+void remedy_append(const GPtrArray *needs, const Need *need, Remedy remedy, Error *why) {
         if (!why)
                 return;
 
-        _cleanup_free_ char *vm_word = remedy_vm_word(needs);
-        _cleanup_free_ char *sentence = advice(need, vm_word);
+        _cleanup_free_ char *vm_word = word_for_vm(needs);
+        _cleanup_free_ char *sentence = advice(need, remedy, vm_word);
 
         append(why, causes[need->origin]);
         append(why, sentence);

@@ -437,7 +437,14 @@ TEST(only_a_live_migration_that_may_copies_a_disk) {
                 REFUSAL_STORAGE,
                 "overwrite",
                 "VM CopyDisks yes" },
-              { NEED_DISK, "/d", LOCAL_DISK, NULL, SUSPEND, REFUSAL_STORAGE, "lacks", "VM CopyDisks yes" });
+              { NEED_DISK,
+                "/d",
+                LOCAL_DISK,
+                NULL,
+                SUSPEND,
+                REFUSAL_STORAGE,
+                "add live to Mechanisms=",
+                "VM CopyDisks yes" });
 
         _cleanup_list_ GPtrArray *needs = one_need(NEED_DISK, "/d", LOCAL_DISK, FACT_ROOM);
         Error why;
