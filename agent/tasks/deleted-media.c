@@ -8,7 +8,7 @@
 
 void deleted_media_note(Need *need) {
         if (need_kind(need) != NEED_MEDIUM || need->remedy != REMEDY_EJECT ||
-            need->origin == ORIGIN_DEFINITION ||
+            need->origin == ORIGIN_DEFINITION || need->origin == ORIGIN_SHUT_OFF ||
             !(streq(need->value, VALUE_MISSING) || streq(need->value, VALUE_UNUSED)))
                 return;
 

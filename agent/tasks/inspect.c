@@ -146,8 +146,27 @@ static int add_start_needs(const Work *work, virDomainPtr domain, GPtrArray **ne
         return r;
 }
 
-/* All that libvirt itself tells of the VM. */
-static int describe(const Work *work, virDomainPtr domain, xmlDoc **ret_live, VmManifest **ret_manifest) {
+static int
+add_activity(const Work *work, virDomainPtr domain, xmlNode *live, bool has_disks, VmManifest *manifest) {
+        int r = add_jobs(work, domain, live, &manifest->needs);
+        if (r >= 0)
+                r = read_flags(work, domain, manifest);
+        if (r >= 0 && has_disks && !needs_find(manifest->needs, NEED_JOB, NULL))
+                r = add_inactive_disks(work, domain, manifest);
+        return r;
+}
+
+/* A drain starts such a VM paused in order to move it, which a dry run mustn't. */
+static void describe_as_started(VmManifest *manifest) {
+        manifest->paused = true;
+        LIST_FOREACH(Need, need, manifest->needs)
+                if (need->origin != ORIGIN_UNKNOWN)
+                        need->origin = ORIGIN_SHUT_OFF;
+}
+
+/* All that libvirt itself tells of the VM. With `shut_off`, its definition stands for the running VM. */
+static int describe(
+        const Work *work, virDomainPtr domain, bool shut_off, xmlDoc **ret_live, VmManifest **ret_manifest) {
         _cleanup_record_ VmManifest *manifest = record_new(&manifest_schema);
         _cleanup_record_ VmInfo *info = NULL;
         _cleanup_free_ char *xml = virDomainGetXMLDesc(domain, 0);
@@ -163,11 +182,7 @@ static int describe(const Work *work, virDomainPtr domain, xmlDoc **ret_live, Vm
         manifest->size = info->size;
         needs_add(&manifest->needs, NEED_IDENTITY, info->name, info->id);
 
-        r = add_jobs(work, domain, xml_root(live), &manifest->needs);
-        if (r >= 0)
-                r = read_flags(work, domain, manifest);
-        if (r >= 0 && info->has_disks && !needs_find(manifest->needs, NEED_JOB, NULL))
-                r = add_inactive_disks(work, domain, manifest);
+        r = shut_off ? 0 : add_activity(work, domain, xml_root(live), info->has_disks, manifest);
         if (r < 0)
                 return r;
 
@@ -180,6 +195,8 @@ static int describe(const Work *work, virDomainPtr domain, xmlDoc **ret_live, Vm
         if (r < 0)
                 return r;
 
+        if (shut_off)
+                describe_as_started(manifest);
         *ret_live = TAKE_PTR(live);
         *ret_manifest = TAKE_PTR(manifest);
         return 0;
@@ -198,7 +215,7 @@ int inspect_unchanged(const Work *work, virDomainPtr domain) {
         _cleanup_record_ VmManifest *now = NULL;
         _cleanup_xml_ xmlDoc *live = NULL;
 
-        int r = describe(work, domain, &live, &now);
+        int r = describe(work, domain, false, &live, &now);
         if (r < 0)
                 return r;
 
@@ -316,14 +333,17 @@ int task_inspect(const Work *work) {
         _cleanup_xml_ xmlDoc *live = NULL;
 
         int r = work_find_domain(work, &domain);
-        if (r >= 0)
-                r = describe(work, domain, &live, &manifest);
+        if (r < 0)
+                return r;
+
+        bool shut_off = work->task->trial && virDomainIsActive(domain) == 0;
+        r = describe(work, domain, shut_off, &live, &manifest);
         if (r < 0)
                 return r;
 
         add_host_needs(work, manifest);
         fill_in_values(work, domain, xml_root(live), manifest->needs);
-        if (work->task->mechanism != MECHANISM_RESTART)
+        if (work->task->mechanism != MECHANISM_RESTART && !shut_off)
                 libvirt_checks_run(work, domain, &manifest->needs);
         manifest->image_path = saved_image_path(work->task);
         manifest->guarded = work->context->guarded;

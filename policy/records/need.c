@@ -67,7 +67,8 @@ DEFINE_NAMES(origin_names,
              [ORIGIN_RUNNING] = "running",
              [ORIGIN_RUNNING_ONLY] = "running-only",
              [ORIGIN_DEFINITION] = "definition",
-             [ORIGIN_BOTH] = "both");
+             [ORIGIN_BOTH] = "both",
+             [ORIGIN_SHUT_OFF] = "shut-off");
 
 DEFINE_NAMES(remedy_names,
              [REMEDY_NONE] = "none",

@@ -79,6 +79,7 @@ typedef enum NeedOrigin {
         ORIGIN_RUNNING_ONLY, /* so that it ends with a restart */
         ORIGIN_DEFINITION,
         ORIGIN_BOTH,
+        ORIGIN_SHUT_OFF, /* the definition, from which a drain would start the VM in order to move it */
         ORIGIN_COUNT,
 } NeedOrigin;
 

@@ -50,6 +50,7 @@ static const char *const causes[ORIGIN_COUNT] = {
         [ORIGIN_RUNNING_ONLY] = "The cause is in the running VM only.",
         [ORIGIN_DEFINITION] = "The cause is in its definition only.",
         [ORIGIN_BOTH] = "The cause is in the running VM and in its definition.",
+        [ORIGIN_SHUT_OFF] = "The cause is in its definition.",
 };
 
 static bool consists_of(const char *text, const char *characters) {
@@ -105,7 +106,7 @@ static char *advice(const Need *need, Remedy remedy, const char *vm_word) {
 
         if (setting)
                 return xasprintf("%s: %s", action, setting);
-        if (need->origin == ORIGIN_DEFINITION)
+        if (need->origin == ORIGIN_DEFINITION || need->origin == ORIGIN_SHUT_OFF)
                 return defined ? xasprintf("%s: %s", action, defined) : NULL;
         if (need->origin == ORIGIN_BOTH && both && streq(need->arguments, need->defined_arguments))
                 return xasprintf("%s: %s", action, both);
