@@ -4,8 +4,6 @@
 
 #include "policy/fleet/packing-exact.h"
 
-#include <string.h>
-
 typedef struct Solver {
         Packing *packing;
         uint64_t steps_left;

@@ -118,7 +118,7 @@ static void index_unit(Search *search, size_t index) {
 
 static void make_units(Search *search, const SearchEntry *entries, size_t n_entries) {
         for (const SearchEntry *entry = entries; entry < entries + n_entries; entry++) {
-                if ((entry->vm && is_leaving(search->plan, entry->vm)) ||
+                if ((!entry->dormant && is_leaving(search->plan, entry->vm)) ||
                     g_hash_table_contains(search->unit_of_vm, entry_vm_id(entry)))
                         continue;
 
@@ -308,7 +308,7 @@ static void explain(Search *search, size_t unit, SearchEntry *entry) {
         GPtrArray *vms = unit_at(search, unit)->vms;
         TargetChoice choice;
 
-        if (entry->vm && g_ptr_array_remove(vms, (void *) entry->vm))
+        if (!entry->dormant && g_ptr_array_remove(vms, (void *) entry->vm))
                 g_ptr_array_insert(vms, 0, (void *) entry->vm);
         entry->refusal = choose(search, unit, &choice, &entry->why);
         entry->choice.peer = choice.peer;
