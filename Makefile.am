@@ -861,6 +861,8 @@ libfleet_a_SOURCES = \
 	tests/fleet/fleet.h \
 	tests/fleet/links.c \
 	tests/fleet/links.h \
+	tests/fleet/local-disk.c \
+	tests/fleet/local-disk.h \
 	tests/fleet/managed-save.c \
 	tests/fleet/managed-save.h \
 	tests/fleet/observe.c \

@@ -66,7 +66,7 @@ static uint64_t table_expansion(HostFile *file, uint64_t offset, unsigned cluste
         return expansion;
 }
 
-uint64_t qcow2_expansion_bytes(HostFile *file) {
+uint64_t qcow2_data_bytes(HostFile *file) {
         g_autoptr(GByteArray) start = read_range(file, 0, sizeof(Qcow2Header));
         g_autoptr(GArray) tables = g_array_new(false, false, sizeof(uint64_t));
         Qcow2Header header = { 0 };
@@ -77,7 +77,7 @@ uint64_t qcow2_expansion_bytes(HostFile *file) {
         unsigned cluster_bits = be32toh(header.cluster_bits);
         if (be32toh(header.magic) != MAGIC || cluster_bits < CLUSTER_BITS_MIN ||
             cluster_bits > CLUSTER_BITS_MAX)
-                return 0;
+                return file->allocated_bytes;
 
         g_autoptr(GByteArray) l1 =
                 read_range(file,
@@ -94,5 +94,8 @@ uint64_t qcow2_expansion_bytes(HostFile *file) {
         for (uint64_t i = 0; i < sampled; i++)
                 expansion += table_expansion(
                         file, g_array_index(tables, uint64_t, i * tables->len / sampled), cluster_bits);
-        return sampled > 0 ? expansion / sampled * tables->len : 0;
+
+        uint64_t stored =
+                file->allocated_bytes - MIN(file->allocated_bytes, (uint64_t) tables->len << cluster_bits);
+        return stored + (sampled > 0 ? expansion / sampled * tables->len : 0);
 }

@@ -61,7 +61,8 @@ static int create(const Work *work, const Need *need, Error *error) {
                 return r;
 
         _cleanup_path_lock_ PathLock *lock = path_lock(LOCK_CHANGE, path);
-        bool own = new_file_is_noted(work, NEW_DISK, path);
+        bool own = new_file_is_noted(work, NEW_DISK, path) ||
+                   new_file_is_noted(work, NEW_DISK_OF_FIRST_RELEASE, path);
         const Leftover *leftover = own ? NULL : leftover_look_at(work, path, true);
 
         r = host_file_open(&file, work->connection, path, error);
@@ -103,15 +104,21 @@ int disk_copy_create(const Work *work) {
         return 0;
 }
 
-/* Half a base is of no use to anybody. */
 int disk_copy_keep(const Work *work) {
         int r = new_files_keep(work, NEW_DISK, work->error);
+        if (r >= 0)
+                r = new_files_keep(work, NEW_DISK_OF_FIRST_RELEASE, work->error);
 
+        /* Half a base is of no use to anybody. */
         return r < 0 ? r : new_files_drop(work, NEW_MEDIUM, work->error);
 }
 
 int disk_copy_drop(const Work *work) {
-        int r = new_files_drop(work, NEW_DISK, work->error);
+        int r = new_files_drop(work, NEW_DISK_OF_FIRST_RELEASE, work->error);
 
+        /* A journal that doesn't know of the transfer comes from a backup, and the guest may have run on
+         * them. */
+        if (r >= 0 && work->task->started_usec > 0)
+                r = new_files_drop(work, NEW_DISK, work->error);
         return r < 0 ? r : new_files_drop(work, NEW_MEDIUM, work->error);
 }

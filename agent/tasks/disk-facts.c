@@ -51,14 +51,19 @@ static uint64_t written_bytes(virDomainPtr domain, const char *device) {
 
 static void add_sizes(HostFile *file, xmlNode *disk, uint64_t capacity, char **facts) {
         bool raw = xml_lists(disk, "driver/@type", "raw");
-        uint64_t holds = MIN(file->allocated_bytes + (raw ? 0 : qcow2_expansion_bytes(file)), capacity);
+        uint64_t data = MIN(raw ? file->allocated_bytes : qcow2_data_bytes(file), capacity), holds = data;
 
-        /* A raw copy keeps its holes only if the target's QEMU may punch them. */
-        facts_add_number(
-                facts, FACT_HOLDS, raw && xml_lists(disk, "driver/@discard", "ignore") ? capacity : holds);
+        /* A raw copy keeps its holes only if the target's QEMU may punch them. A qcow2 without a base is
+         * first marked as zero from end to end. */
+        if (raw && xml_lists(disk, "driver/@discard", "ignore"))
+                holds = capacity;
+        else if (!raw && !xml_first(disk, "backingStore[source]"))
+                holds += capacity / QCOW2_TABLES_SHARE;
+
+        facts_add_number(facts, FACT_HOLDS, holds);
         /* The mirror reads and sends every cluster that a qcow2 has set aside, even in a hole of the file.
          */
-        facts_add_number(facts, FACT_SENDS, !raw && file->bytes >= capacity ? capacity : holds);
+        facts_add_number(facts, FACT_SENDS, !raw && file->bytes >= capacity ? capacity : data);
 }
 
 static void add_disk(const Work *work, virDomainPtr domain, xmlNode *live, Need *need) {

@@ -14,9 +14,13 @@
 #define NOTE_HEADER "larsd new disks 1\n"
 
 static char *note_path(const Work *work, NewFileKind kind) {
+        static const char *const words[] = {
+                [NEW_DISK] = "copies", [NEW_MEDIUM] = "media", [NEW_DISK_OF_FIRST_RELEASE] = "disks"
+        };
+
         return xasprintf("%s/new-%s-%016" PRIx64,
                          strempty(work->context->state_directory),
-                         kind == NEW_DISK ? "disks" : "media",
+                         words[kind],
                          work->task->move_id);
 }
 

@@ -8,8 +8,10 @@
 #include "agent/tasks/work.h"
 
 typedef enum NewFileKind {
-        NEW_DISK,   /* that a migration copies into */
-        NEW_MEDIUM, /* that is being fetched, and isn't whole yet */
+        NEW_DISK,                  /* that a migration copies into */
+        NEW_MEDIUM,                /* that is being fetched, and isn't whole yet */
+        NEW_DISK_OF_FIRST_RELEASE, /* which made them at the probe, before the journal said that the move had
+                                      begun */
 } NewFileKind;
 
 /* Adds to `facts` how much is free for the file, and on which file system. */

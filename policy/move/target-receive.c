@@ -50,10 +50,12 @@ void target_load(Agent *agent, Move *move) {
 static void create_disks(Agent *agent, Move *move) {
         _cleanup_free_ char *why = xstrdup(move->progress->task_error);
 
-        if (task_in(move->progress->failed, TASK_CREATE_DISKS))
-                target_drop(agent, move, why);
-        else
+        if (!task_in(move->progress->failed, TASK_CREATE_DISKS))
                 handover_task(agent, move, TASK_CREATE_DISKS);
+        else if (move->progress->restored)
+                target_drop_vanished(agent, move, why); /* the files may be long past being empty */
+        else
+                target_drop(agent, move, why);
 }
 
 void target_advance_receiving(Agent *agent, Move *move) {
@@ -76,7 +78,7 @@ void target_advance_receiving(Agent *agent, Move *move) {
         else if (!move->durable && !progress->restored && progress->target_state < TARGET_READY) {
                 if (progress->write_error)
                         target_drop(agent, move, "Its journal can't be written.");
-        } else if (target_lacks_disks(move) && state == COPY_ABSENT && progress->step < STEP_COMMIT)
+        } else if (target_lacks_disks(move) && state == COPY_ABSENT && progress->step == STEP_BEGIN)
                 create_disks(agent, move);
         else if (move_is_live(move))
                 receive_migration(agent, move);

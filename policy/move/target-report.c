@@ -28,7 +28,7 @@ TargetState target_state_to_report(const Move *move) {
                 return TARGET_UNKNOWN;
         /* Fetching a base can take long, and the source waits for as long as it hears from the target. */
         if (target_lacks_disks(move))
-                return task_in(progress->running, TASK_CREATE_DISKS) ? TARGET_BOOKED : TARGET_UNKNOWN;
+                return TARGET_BOOKED;
         if (stamped_state(move) != COPY_PAUSED)
                 return TARGET_READY;
         if (progress->step == STEP_COMMIT)

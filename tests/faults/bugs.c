@@ -15,6 +15,8 @@ void bug_alter_actions(InjectedBug bug, Actions *actions) {
                     action->table == TABLE_MOVES)
                         action->archive |= ((const Move *) action->record)->incoming;
 
+                if (bug == BUG_DISKS_NEVER_KEPT && action->kind == ACTION_TASK)
+                        ((Task *) action->record)->keep_disks = false;
                 if (bug == BUG_ALWAYS_FRESH && action->kind == ACTION_SEND &&
                     record_schema(action->record) == &order_schema) {
                         _cleanup_record_ Order *forged = record_copy(action->record);
@@ -42,6 +44,13 @@ void bug_alter_observation(InjectedBug bug,
                 observation->marked = true;
                 observation->superseded = false;
         }
+}
+
+void bug_alter_leftover(InjectedBug bug, const Leftover *leftover, LeftoverFacts *facts) {
+        if (bug == BUG_LEFTOVER_BELIEVED && !isempty(leftover->version))
+                facts->version = leftover->version;
+        if (bug == BUG_OVERLAYS_OVERLOOKED)
+                facts->user = NULL;
 }
 
 void bug_on_notice(InjectedBug bug, TestDomain *domain, TestNotice notice) {

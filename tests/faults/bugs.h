@@ -14,6 +14,10 @@ typedef enum InjectedBug {
         BUG_ANY_STOP_IS_OURS,    /* every end of a VM reads as the one that its move asked for */
         BUG_EDITS_OVERLOOKED,    /* no edit is ever seen */
         BUG_JOURNAL_BELIEVED,    /* a move believes its journal, and no mark or log */
+        BUG_LEFTOVER_BELIEVED,   /* a file at a leftover's path is taken for that leftover */
+        BUG_OVERLAYS_OVERLOOKED, /* no overlay of a leftover is ever seen */
+        BUG_DISKS_NEVER_KEPT, /* a target that gives a move up removes the disks, though the guest may have
+                                 run on them */
 } InjectedBug;
 
 /* Each of these does nothing unless the bug is one that acts at that point. */
@@ -22,5 +26,7 @@ typedef enum InjectedBug {
 void bug_alter_actions(InjectedBug bug, Actions *actions);
 /* Changes what a task has seen. `edited` may be NULL. */
 void bug_alter_observation(InjectedBug bug, const Task *task, Observation *observation, VmManifest **edited);
+/* Changes what a task has seen of a leftover. */
+void bug_alter_leftover(InjectedBug bug, const Leftover *leftover, LeftoverFacts *facts);
 /* Runs a domain that has just arrived. */
 void bug_on_notice(InjectedBug bug, TestDomain *domain, TestNotice notice);

@@ -3,6 +3,7 @@
 
 #include "tests/faults/invariants.h"
 
+#include "tests/fleet/local-disk.h"
 #include "tests/fleet/store.h"
 
 /* --- At every moment --- */
@@ -57,6 +58,8 @@ void invariants_check_notice(const TestDomain *domain, const VmExpectation *expe
                 test_fleet_violation(fleet, "%s resumed %s, which the operator had paused.", host, vm);
         if (notice == TEST_NOTICE_WILL_RESUME && expected->stopped)
                 test_fleet_violation(fleet, "%s started %s, which the operator had stopped.", host, vm);
+        if (notice == TEST_NOTICE_WILL_RESUME && !test_disk_is_current(domain))
+                test_fleet_violation(fleet, "%s resumed %s on a stale disk.", host, vm);
         if (notice == TEST_NOTICE_WILL_DEFINE && expected->deleted)
                 test_fleet_violation(fleet, "%s defined %s, which was deleted.", host, vm);
         if (notice == TEST_NOTICE_WILL_DESTROY && domain->booted && domain->epoch == domain->vm->epoch &&

@@ -48,6 +48,7 @@ static bool run_seeds(uint64_t first, uint64_t count, SimulationCounts *counts) 
                counts->carried,
                counts->slow,
                counts->resolved);
+        printf("%" PRIu64 " copies of local disks were replaced or removed\n", counts->disks_removed);
         return broken == 0;
 }
 
@@ -60,6 +61,7 @@ TEST(the_invariants_hold_under_faults_and_all_settles) {
         for (Mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++)
                 assert_true(counts.moved[mechanism] > TEST_SEEDS);
         assert_true(counts.failed > TEST_SEEDS);
+        assert_true(counts.disks_removed > TEST_SEEDS);
         assert_true(counts.withdrawn > TEST_SEEDS);
         assert_true(counts.restores > 0 && counts.carried > 0 && counts.slow > 0);
 }
@@ -116,6 +118,18 @@ TEST(believing_a_restored_journal_is_noticed) {
         assert_noticed(BUG_JOURNAL_BELIEVED, "executes on both");
 }
 
+TEST(believing_a_record_of_a_leftover_is_noticed) {
+        assert_noticed(BUG_LEFTOVER_BELIEVED, "which the operator had changed");
+}
+
+TEST(overlooking_an_overlay_is_noticed) {
+        assert_noticed(BUG_OVERLAYS_OVERLOOKED, "which was in use");
+}
+
+TEST(removing_disks_that_the_guest_may_have_run_on_is_noticed) {
+        assert_noticed(BUG_DISKS_NEVER_KEPT, "the only good copy");
+}
+
 static bool survives_failed_allocations(void) {
         SimulationCounts counts = { 0 };
         Error violation;
@@ -168,6 +182,9 @@ int main(int argc, char **argv) {
                 cmocka_unit_test(taking_any_stop_for_the_moves_own_is_noticed),
                 cmocka_unit_test(overlooking_edits_is_noticed),
                 cmocka_unit_test(believing_a_restored_journal_is_noticed),
+                cmocka_unit_test(believing_a_record_of_a_leftover_is_noticed),
+                cmocka_unit_test(overlooking_an_overlay_is_noticed),
+                cmocka_unit_test(removing_disks_that_the_guest_may_have_run_on_is_noticed),
                 cmocka_unit_test(a_failed_allocation_ends_the_agent_and_the_journal_keeps_the_invariants),
                 cmocka_unit_test(a_seed_replays_exactly),
         };

@@ -134,8 +134,9 @@ static void migrate(TestDomain *domain, VmExpectation *expected) {
         size_t offset = 1 + random_below(&fleet->random, fleet->hosts->len - 1);
         TestHost *target = fleet->hosts->pdata[(domain->host->index + offset) % fleet->hosts->len];
 
-        if (!test_domain_is_steady(domain) || domain->inactive_disks || domain->definition.has_snapshot ||
-            test_domain(target, domain->vm)->definition.exists || is_unfinished_copy(domain))
+        if (!test_domain_is_steady(domain) || domain->vm->disk_epoch > 0 || domain->inactive_disks ||
+            domain->definition.has_snapshot || test_domain(target, domain->vm)->definition.exists ||
+            is_unfinished_copy(domain))
                 return;
         expected->exempt |= test_domain_is_copy(domain) || is_known_elsewhere(domain);
         expected->autostart_excused |= domain->source_mark.move_id != 0;

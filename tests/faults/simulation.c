@@ -14,6 +14,7 @@
 #include "tests/faults/resolve.h"
 #include "tests/faults/workload.h"
 #include "tests/fleet/daemon.h"
+#include "tests/fleet/local-disk.h"
 #include "tests/unit/networks.h"
 
 #define N_HOSTS 3
@@ -117,6 +118,12 @@ after_observing(const TestDomain *domain, const Task *task, Observation *observa
         bug_alter_observation(simulation->options.bug, task, observation, edited);
 }
 
+static void after_looking(const TestDomain *domain, const Leftover *leftover, LeftoverFacts *facts) {
+        const FaultSimulation *simulation = domain->host->fleet->userdata;
+
+        bug_alter_leftover(simulation->options.bug, leftover, facts);
+}
+
 /* --- One seed --- */
 
 static void add_vm(TestFleet *fleet, Settings *settings, VmExpectation *expected) {
@@ -136,6 +143,10 @@ static void add_vm(TestFleet *fleet, Settings *settings, VmExpectation *expected
                 settings, section, "Mechanisms", name_of(&mechanism_names, (int) expected->mechanism), NULL);
 
         TestDomain *domain = &vm->domains[vm->index % N_HOSTS];
+        if (expected->mechanism == MECHANISM_LIVE && random_chance(&fleet->random, 0.5)) {
+                (void) settings_set(settings, section, "CopyDisks", "yes", NULL);
+                test_disk_create(domain);
+        }
         test_domain_create(domain, COPY_PAUSED, 0);
         domain->booted = true;
         domain->definition = (TestDefinition){ expected->persistent, expected->autostart };
@@ -157,11 +168,14 @@ static void set_up(TestFleet *fleet, FaultSimulation *simulation) {
                                          .after_step = after_step,
                                          .before_agent_start = faults_skew_clock,
                                          .on_notice = on_notice,
-                                         .after_observing = after_observing };
+                                         .after_observing = after_observing,
+                                         .after_looking = after_looking };
 
         settings->mode = MODE_ACT;
         settings->room = HOST_ROOM;
         settings->migration_cost_usec = random_chance(&fleet->random, 0.3) ? USEC_PER_SEC : USEC_PER_HOUR;
+        if (random_chance(&fleet->random, 0.5))
+                settings->keep_leftovers_usec = random_below(&fleet->random, 2) * 20 * USEC_PER_SEC;
         settings->save_directory = xstrdup("/saved");
         if (simulation->options.variant == SIMULATION_RANDOM_MODEL) {
                 settings->policy = DECISION_POLICY_LEARNED;
@@ -224,6 +238,7 @@ bool simulation_run(uint64_t seed, SimulationOptions options, SimulationCounts *
 
         counts->faults += faults_count(injector) + fleet->agent_crashes;
         counts->restores += faults_count_restores(injector);
+        counts->disks_removed += fleet->disks_removed;
         counts->slow += fleet->slow_migrations;
         *violation = fleet->violation;
         return isempty(violation->message);

@@ -26,11 +26,12 @@ typedef struct SimulationCounts {
         uint64_t stopped;
         uint64_t resolved; /* by the operator */
         uint64_t faults;
-        uint64_t commands;  /* of the operator, on a VM that was being moved */
-        uint64_t withdrawn; /* moves, because of such a command */
-        uint64_t carried;   /* edits, to the target */
-        uint64_t restores;  /* of a database */
-        uint64_t slow;      /* migrations that took many minutes, and converged */
+        uint64_t commands;      /* of the operator, on a VM that was being moved */
+        uint64_t withdrawn;     /* moves, because of such a command */
+        uint64_t carried;       /* edits, to the target */
+        uint64_t restores;      /* of a database */
+        uint64_t slow;          /* migrations that took many minutes, and converged */
+        uint64_t disks_removed; /* leftovers, and the whole copies of failed moves */
         uint64_t failed_allocations;
 } SimulationCounts;
 

@@ -6,6 +6,7 @@
 #include "policy/host/room.h"
 #include "tests/faults/faults.h"
 #include "tests/fleet/daemon.h"
+#include "tests/fleet/local-disk.h"
 #include "tests/fleet/reports.h"
 
 /* Starts a VM that is down, where it is defined. One that is defined nowhere is made anew as `domain`. */
@@ -30,6 +31,8 @@ static void start_if_down(TestDomain *domain, VmExpectation *expected) {
 
         test_fleet_trace(fleet, "%s: the owner starts %s", host->name, domain->vm->name);
         if (definitions == 0) {
+                if (domain->vm->disk_epoch > 0)
+                        test_disk_create(domain);
                 expected->persistent = random_chance(&fleet->random, 0.6);
                 expected->autostart = expected->persistent && random_chance(&fleet->random, 0.5);
                 domain->definition =
@@ -49,6 +52,33 @@ static void drain_or_undrain(TestHost *host) {
                                   .request = request });
 }
 
+/* Does something with a file that the VM has left on this host, or that a failed move has. */
+static void use_old_disk(TestDomain *domain) {
+        TestHost *host = domain->host;
+        TestDisk *disk = &domain->disk;
+
+        if (!disk->exists || test_domain_is_active(domain) || domain->definition.exists || !host->agent ||
+            agent_open_move(host->agent, domain->vm->name) || disk->new_move_id != 0)
+                return;
+
+        switch (random_below(&host->fleet->random, 8)) {
+        case 0:
+                test_disk_edit(domain);
+                break;
+        case 1:
+                disk->has_overlay = true;
+                break;
+        case 2:
+        case 3:
+                test_daemon_tell(host, (Event){ EVENT_REQUEST, .request = REQUEST_REMOVE_LEFTOVERS });
+                break;
+        default:
+                /* What larsd won't touch, the operator removes by hand once the VM runs on without it. */
+                if (!test_disk_is_current(domain))
+                        *disk = (TestDisk){ .version = disk->version + 1 };
+        }
+}
+
 static void make_requests(TestFleet *fleet, const TestEvent *event) {
         const TestVm *vm = fleet->vms->pdata[random_below(&fleet->random, fleet->vms->len)];
         VmExpectation *expected = (VmExpectation *) event->data + vm->index;
@@ -59,6 +89,8 @@ static void make_requests(TestFleet *fleet, const TestEvent *event) {
 
         if (random_chance(&fleet->random, 0.05))
                 drain_or_undrain(faults_pick_host(fleet, NULL));
+        if (random_chance(&fleet->random, 0.5))
+                use_old_disk(test_domain(faults_pick_host(fleet, NULL), vm));
         start_if_down(test_domain(faults_pick_host(fleet, NULL), vm), expected);
         LIST_FOREACH(TestHost, host, fleet->hosts) {
                 TestDomain *domain = test_domain(host, vm);

@@ -5,6 +5,7 @@
 #include "tests/fleet/domain.h"
 
 #include "policy/move/guard.h"
+#include "tests/fleet/local-disk.h"
 #include "tests/fleet/reports.h"
 
 void test_domain_init(TestDomain *domain, TestHost *host, TestVm *vm) {
@@ -80,6 +81,7 @@ void test_domain_run(TestDomain *domain) {
         domain->epoch = ++domain->vm->epoch;
         domain->inactive_disks = false;
         test_domain_notice(domain, TEST_NOTICE_RUNS);
+        test_disk_write(domain);
         test_report_soon(domain->host);
 }
 

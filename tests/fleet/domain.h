@@ -36,10 +36,22 @@ typedef struct TestMark {
         bool has_run;
 } TestMark;
 
+/* The file of a VM's local disk on one host. See local-disk.h. */
+typedef struct TestDisk {
+        bool exists;
+        uint64_t epoch;       /* of the guest's data in it; 0 if it holds none that is whole */
+        uint64_t version;     /* rises whenever the file is written, made or removed */
+        uint64_t log_length;  /* of the domain's log, when it was last written */
+        uint64_t new_move_id; /* the move whose note lists it as new, or 0 */
+        bool edited;          /* the operator has written to it since its VM left */
+        bool has_overlay;     /* the operator has made an overlay of it */
+} TestDisk;
+
 struct TestDomain {
         TestHost *host;
         TestVm *vm;
         TestDefinition definition;
+        TestDisk disk;
         bool saved;        /* libvirt holds a managed save of it */
         bool saved_paused; /* which it restores paused */
 

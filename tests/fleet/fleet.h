@@ -66,6 +66,7 @@ typedef struct TestVm {
         uint64_t epoch;
         uint64_t image_move_id; /* the move that has saved it to the shared directory, or 0 */
         uint64_t image_epoch;
+        uint64_t disk_epoch; /* of the latest data on its local disk; 0 if it has none */
 
         /* For a test to set */
         usec_t born_usec; /* as its metadata says; 0 if its age is unknown */
@@ -117,6 +118,8 @@ typedef struct TestFleetHooks {
                                 const Task *task,
                                 Observation *observation,
                                 VmManifest **edited);
+        /* May change what a task has seen of a leftover. */
+        void (*after_looking)(const TestDomain *domain, const Leftover *leftover, LeftoverFacts *facts);
 } TestFleetHooks;
 
 struct TestFleet {
@@ -139,6 +142,7 @@ struct TestFleet {
         /* What has happened, for a test to read */
         unsigned moves;           /* of all VMs */
         unsigned slow_migrations; /* that took many minutes, and converged */
+        unsigned disks_removed;   /* local disks that held a guest's data, by larsd */
         unsigned agent_crashes;   /* in the middle of a step */
         Error violation;          /* the first thing that happened and never may; empty if none has */
 };

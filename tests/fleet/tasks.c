@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "tests/fleet/daemon.h"
+#include "tests/fleet/local-disk.h"
 #include "tests/fleet/managed-save.h"
 #include "tests/fleet/observe.h"
 #include "tests/fleet/reports.h"
@@ -47,12 +48,17 @@ void test_task_finish(TestDomain *domain, uint64_t agent_run, const Task *task, 
         TestFleet *fleet = host->fleet;
         TaskResult *result = record_new(&task_result_schema);
 
-        if (!partial.error && test_fleet_fails(fleet, 0.01))
+        if (!partial.error && test_fleet_fails(fleet, 0.01)) {
+                list_clear(&partial.needs);
+                list_clear(&partial.leftovers);
                 partial = test_task_result("Timed out during operation");
+        }
         *result = (TaskResult){ task->kind,
                                 task->move_id,
                                 xstrdup(task->vm_id),
                                 xstrdup(partial.error),
+                                .needs = partial.needs,
+                                .leftovers = partial.leftovers,
                                 .log_bytes = domain->log->len,
                                 .dirty_known = fleet->full_reports,
                                 .outdated = partial.outdated,
@@ -200,6 +206,7 @@ static TaskResult adopt(TestDomain *domain, const Task *task) {
         if (task->active != test_domain_is_active(domain))
                 return test_task_result("It has just been stopped or started.");
 
+        test_disk_keep(domain, task);
         if (!definition->exists && task->define) {
                 test_domain_notice(domain, TEST_NOTICE_WILL_DEFINE);
                 *definition = test_manifest_definition(task->edited && !task->incoming ? task->edited
@@ -262,7 +269,11 @@ static TaskResult discard(TestDomain *domain, const Task *task) {
 
         if (task->incoming)
                 domain->vm->disks_kept = task->keep_disks;
+        if (task->keep_disks)
+                test_disk_keep(domain, task);
         destroy_waiting_copy(domain, task);
+        if (task->incoming && !test_domain_is_active(domain) && !definition->exists)
+                test_disk_drop(domain, task);
         if (!may_undefine(domain, task))
                 return test_task_result(NULL);
         if (definition->exists && (definition->has_snapshot || domain->saved))
@@ -272,6 +283,8 @@ static TaskResult discard(TestDomain *domain, const Task *task) {
                            : task->keep_definition)
                 test_domain_notice(domain, TEST_NOTICE_EDITS_SET_ASIDE);
         test_domain_undefine(domain);
+        if (task->incoming)
+                test_disk_drop(domain, task);
         if (task->incoming)
                 domain->target_mark.was_defined &= domain->target_mark.move_id != task->move_id;
         else
@@ -308,11 +321,19 @@ static TaskResult edit(TestDomain *domain, const Task *task) {
 static TaskResult perform(TestDomain *domain, const Task *task) {
         switch (task->kind) {
         case TASK_INSPECT:
-                return test_task_result(test_domain_is_steady(domain) ? NULL : "It isn't running.");
+                return test_task_result(test_domain_is_steady(domain) ||
+                                                        (task->trial && domain->definition.exists &&
+                                                         !test_domain_is_active(domain))
+                                                ? NULL
+                                                : "It isn't running.");
         case TASK_PROBE:
-                return test_task_result(test_domain_is_active(domain) || domain->definition.exists
-                                                ? "It has that VM already."
-                                                : NULL);
+                if (test_domain_is_active(domain) || domain->definition.exists)
+                        return test_task_result("It has that VM already.");
+                return test_disk_probe(domain, task);
+        case TASK_CREATE_DISKS:
+                return test_disk_prepare(domain, task);
+        case TASK_CHECK_LEFTOVERS:
+                return test_disk_check_leftovers(domain->host, task);
         case TASK_CANCEL:
                 if (domain->stamp == task->move_id && task->mechanism != MECHANISM_RESTART)
                         test_transfer_cancel(domain);
@@ -338,7 +359,9 @@ static void run_task(TestFleet *fleet, const TestEvent *event) {
         if (host->agent_run != event->agent_run)
                 return;
 
-        TestDomain *domain = test_task_domain(host, task->vm_id);
+        /* A check of leftovers belongs to no VM, so any of theirs will do. */
+        TestDomain *domain =
+                test_task_domain(host, task->vm_id ?: ((const Leftover *) task->leftovers->pdata[0])->vm_id);
         host->tasks |= 1U << task->kind;
         if (!host->libvirt_up || test_fleet_fails(fleet, 0.01))
                 test_task_finish(domain, event->agent_run, task, test_task_result(LIBVIRT_DOWN));

@@ -9,7 +9,8 @@
 /* Runs the task after a latency. */
 void test_task_submit(TestHost *host, const Task *task);
 /* Ends a task: observes the domain, and after a latency answers the agent of that run, if it is still up.
- * Of `partial` only `error`, `outdated` and `acted` count. */
+ * Of `partial` only `error`, `outdated` and `acted` count, and `needs` and `leftovers`, which it takes over.
+ */
 void test_task_finish(TestDomain *domain, uint64_t agent_run, const Task *task, TaskResult partial);
 
 /* Returns the host's domain of the VM that an agent names. Adds the VM to the fleet if a peer invented it.

@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "tests/fleet/daemon.h"
+#include "tests/fleet/local-disk.h"
 #include "tests/fleet/observe.h"
 #include "tests/fleet/reports.h"
 #include "tests/fleet/tasks.h"
@@ -215,6 +216,7 @@ static void finish(TestFleet *fleet, TestJob *job) {
         target->booted = job->source->booted;
         target->inactive_disks = target->vm->has_disks;
         target->epoch = job->source->epoch;
+        test_disk_mirror(job->source, target);
         target->migrated_bytes = job->sent_bytes;
         if (!job->task) {
                 finish_by_hand(job);
@@ -286,7 +288,8 @@ static void prepare(TestFleet *fleet, TestJob *job) {
         if (fail_if_interrupted(fleet, job))
                 return;
 
-        if (!reaches(job->source, job->target) || test_domain_is_active(job->target)) {
+        if (!reaches(job->source, job->target) || test_domain_is_active(job->target) ||
+            (vm->disk_epoch > 0 && !job->target->disk.exists)) {
                 if (job->task && test_fleet_fails(fleet, 0.3))
                         next(fleet, job, KEEPALIVE_USEC, prepare_late);
                 next(fleet, job, USEC_PER_SEC, fail);

@@ -28,7 +28,8 @@ write_gate() {
 # A guest's name starts with its mechanism.
 configure_for_faults() {
 	configure "$1" '[Agent]' LogLevel=debug '[Migration]' "SaveDirectory=$IMAGES" \
-		'[VM suspend-*]' Mechanisms=suspend '[VM restart-*]' Mechanisms=restart ShutdownTimeout=30s
+		'[VM suspend-*]' Mechanisms=suspend '[VM restart-*]' Mechanisms=restart ShutdownTimeout=30s \
+		'[VM return-*]' CopyDisks=yes
 }
 
 prepare_hosts() {
@@ -65,13 +66,45 @@ start_new_agents() { each_host start_afresh && each_host start_agent && wait_unt
 
 # start_subject NAME [KEY=VALUE...]: it keeps rewriting and checking 4 MiB, and would start with its host.
 start_subject() {
+	local host=${SUBJECT_HOST:-$SOURCE}
 	if [[ ${TRANSIENT:-} ]]; then
-		start_guest "$SOURCE" "$1" rate=1000 span=4 "${@:2}"
+		start_guest "$host" "$1" rate=1000 span=4 "${@:2}"
 	else
-		start_persistent_guest "$SOURCE" "$1" rate=1000 span=4 "${@:2}"
-		virsh_on "$SOURCE" autostart "$1"
+		start_persistent_guest "$host" "$1" rate=1000 span=4 "${@:2}"
+		virsh_on "$host" autostart "$1"
 	fi
-	wait_until reports "$SOURCE" "any(.name == \"$1\")" vms
+	wait_until reports "$host" "any(.name == \"$1\")" vms
+}
+
+# The rows "return" are live migrations of a guest with a local overlay, back to a host that has its leftover.
+is_returning() { [[ $1 == return-* ]]; }
+local_disk_of() { echo "/var/lib/libvirt/images/$1.qcow2"; }
+
+start_returning_subject() {
+	local base disk
+	base=$(local_disk_of base) disk=$(local_disk_of "$1")
+	each_host on qemu-img create -q -f qcow2 "$base" 8M
+	on "$TARGET" qemu-img create -q -f qcow2 -b "$base" -F qcow2 "$disk"
+	SUBJECT_HOST=$TARGET start_subject "$1" disk="$disk"
+	larsctl "$TARGET" move "$1" "$SOURCE"
+	works_on "$SOURCE" "$1"
+	wait_until each_host has_no_open_move
+	reports "$TARGET" 'map(.state) == ["unused"]' leftovers
+}
+
+# has_only_its_disk HOST GUEST: removing all leftovers spares the guest's disk. Any other file is gone then, unless
+# a move has said that it stays.
+has_only_its_disk() {
+	local disk other
+	disk=$(local_disk_of "$2") other=$(other_host "$1")
+	larsctl "$1" leftovers --remove >&2
+	larsctl "$other" leftovers --remove >&2
+	on "$1" test -e "$disk"
+	if on "$other" test -e "$disk"; then
+		last_move_has "$SOURCE" "$2" '.outcome == "stopped"'
+		on "$other" rm "$disk"
+		echo ', two disks'
+	fi
 }
 
 remove_guest() {
@@ -149,7 +182,7 @@ release_all() {
 
 # --- Stages: each function starts the guest's move, and returns with the move held there ---
 
-mechanism_of() { echo "${1%%-*}"; }
+mechanism_of() { if is_returning "$1"; then echo live; else echo "${1%%-*}"; fi; }
 is_live() { [[ $(mechanism_of "$1") == live ]]; }
 begin_move() { larsctl "$SOURCE" move --no-wait "$1" "$TARGET"; }
 
@@ -341,7 +374,7 @@ is_recorded() {
 # Whether the fault ends the only process that can hold the guest's memory. libvirt ends the source's QEMU as soon
 # as it hears that the target's has it all.
 crashes_guest() {
-	case $1 in
+	case ${1/#return/live} in
 	*/booked/source-host | */leaving/source-host | live/starting/source-host) ;;
 	live/copied/target-qemu | live/copied/target-host | live/committed/target-qemu | live/committed/target-host) ;;
 	*/resumed/target-qemu | */resumed/target-host) ;;
@@ -365,7 +398,7 @@ settle() {
 	local home
 	wait_until is_settled_or_in_doubt
 	if is_unsettled "$TARGET" 2>/dev/null; then
-		[[ $1 == live/copied/source-host ]]
+		[[ ${1/#return/live} == live/copied/source-host ]]
 		resolve_on_target "$2" >&2
 		echo ', resolved'
 	fi
@@ -385,7 +418,7 @@ settle() {
 # try_row MECHANISM/STAGE/SIDE-KIND: leaves what happened in $LAB/result.
 try_row() {
 	local mechanism stage fault guest=${1//\//-} victim=$SOURCE seconds=$OUTAGE_SECONDS
-	local still note home restarts=0 crashes=0 result=stayed
+	local still note home disks='' restarts=0 crashes=0 result=stayed
 	IFS=/ read -r mechanism stage fault <<<"$1"
 	[[ $fault == source-* ]] || victim=$TARGET
 	[[ $fault != *-deaf && $fault != *-cable ]] || seconds=$CUT_SECONDS
@@ -393,7 +426,7 @@ try_row() {
 	if crashes_guest "$1"; then crashes=1; fi
 
 	start_new_agents
-	start_subject "$guest"
+	if is_returning "$guest"; then start_returning_subject "$guest"; else start_subject "$guest"; fi
 	"reach_$stage" "$guest"
 	"strike_${fault#*-}" "$victim" "$guest"
 	release_all
@@ -404,6 +437,7 @@ try_row() {
 	home=$(hosts_of "$guest" --all)
 	is_whole_on "$home" "$guest"
 	left_nothing_behind "$home" "$guest"
+	if is_returning "$guest"; then disks=$(has_only_its_disk "$home" "$guest"); fi
 	works_on "$home" "$guest"
 	survived "$guest" "$restarts" "$crashes"
 	remove_guest "$home" "$guest"
@@ -411,5 +445,5 @@ try_row() {
 
 	[[ $home == "$SOURCE" ]] || result=moved
 	[[ $note ]] || unharmed "$guest" "$restarts" || note=', rebooted'
-	echo "$result${note:-$still}" >"$LAB/result"
+	echo "$result${note:-$still}$disks" >"$LAB/result"
 }

@@ -56,6 +56,8 @@ require "a live move goes on without the source's agent" row_ends live/leaving/s
 require "a guest runs on when the source's libvirtd dies at the end" row_ends live/copied/source-libvirtd stayed
 require "a migration whose call fails after the guest has left counts as a move" \
 	row_ends live/committed/source-libvirtd moved
+require "a returning guest keeps its disk when the target's QEMU dies in the copy" row_ends return/leaving/target-qemu stayed
+require "a guest's old disk is a leftover though the source's agent dies at the end" row_ends return/committed/source-agent moved
 require "a saved guest returns when the target's QEMU dies" row_ends suspend/starting/target-qemu stayed
 require "a saved guest outlives the target host's crash" row_ends suspend/committed/target-host moved
 require "a withdrawn move leaves no definition of a copy that was loaded twice" drops_a_copy_that_was_loaded_unseen
