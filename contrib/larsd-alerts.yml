@@ -23,6 +23,12 @@ groups:
         annotations:
           summary: Failed moves have paused {{ $labels.instance }}. Mend the cause and run larsctl resume.
 
+      - alert: LarsdDrainBlocked
+        expr: larsd_drain_blocked == 1
+        labels: {severity: warning}
+        annotations:
+          summary: The drain of {{ $labels.instance }} can't finish. Run larsctl status there.
+
       - alert: LarsdPeerDown
         expr: max by (peer) (larsd_peer_up + larsd_peer_asleep) == 0
         for: 5m

@@ -111,6 +111,15 @@ int request_handle(Agent *agent, const Event *event, Answer *answer) {
                 return 0;
         case REQUEST_DRAIN:
                 return drain_begin(agent, event->options, answer);
+        case REQUEST_TRY_DRAIN:
+                return request_check_preview(agent, &answer->error) < 0
+                               ? -EPERM
+                               : operator_try_drain(agent, event->options, answer);
+        case REQUEST_CANCEL:
+                return operator_cancel(agent, event->name, answer);
+        case REQUEST_CHECK_VMS:
+                movability_check(agent, operator_movability(agent));
+                return 0;
         case REQUEST_UNDRAIN:
                 return drain_end(agent, event->options, answer);
         case REQUEST_COST:

@@ -16,6 +16,7 @@
 #include "policy/host/duplicates.h"
 #include "policy/lifetime/scorecard.h"
 #include "policy/power/power.h"
+#include "policy/reasons/drain.h"
 
 #define INTERVAL_USEC (15 * USEC_PER_SEC)
 #define AFTER_CHANGE_USEC USEC_PER_SEC
@@ -118,6 +119,10 @@ static void write_health(MetricsText *out, const Metrics *metrics) {
                "fuse_blown",
                metrics->handle->agent->mover->fuse_blown,
                "Whether failed moves have paused it.");
+        single(out,
+               "drain_blocked",
+               drain_stored(metrics->handle->agent)->state == DRAIN_BLOCKED,
+               "Whether only VMs that can't move are left in a drain.");
         single(out, "duplicate_vms", (double) list_length(duplicates), "VMs that are active on two hosts.");
         family(out, "certificate_expiry_timestamp_seconds", "When this host's certificate ends.");
         if (expiry_usec > 0)

@@ -12,6 +12,7 @@
 #include "dbus/records/shown.h"
 #include "policy/agent.h"
 #include "policy/host/duplicates.h"
+#include "policy/reasons/drain.h"
 
 #define STARTING_POLL_USEC (20 * USEC_PER_MSEC)
 /* Readiness waits this long for libvirt and the bus, so that a first question gets a full answer. */
@@ -52,6 +53,8 @@ static char *describe(const ServiceStatus *status) {
                         n_peers);
         if (agent->mover->paused || agent->mover->fuse_blown)
                 g_string_append(line, "; paused");
+        if (drain_stored(agent)->state == DRAIN_BLOCKED)
+                g_string_append(line, "; drain blocked");
         if (duplicates)
                 g_string_append_printf(line, "; duplicate VMs: %zu", list_length(duplicates));
         if (n_unsettled > 0)

@@ -4,9 +4,12 @@
 
 #include "agent/tasks/save-start.h"
 
+#include "agent/libvirt/domain-xml.h"
 #include "agent/libvirt/xml.h"
+#include "agent/preflight/finders.h"
 #include "agent/qemu/monitor.h"
 #include "agent/tasks/definition.h"
+#include "agent/tasks/deleted-media.h"
 #include "agent/tasks/inspect.h"
 #include "agent/tasks/observe.h"
 
@@ -175,12 +178,38 @@ int task_put_away(const Work *work) {
         return r;
 }
 
+/* A drive may have held a file that was deleted while the VM ran, and that no new QEMU can open. Returns
+ * whether there was one, and the image now has that drive empty. */
+static bool eject_deleted_media(const Work *work, virDomainPtr domain) {
+        _cleanup_free_ char *xml = virDomainManagedSaveGetXMLDesc(domain, VIR_DOMAIN_SAVE_IMAGE_XML_SECURE);
+        _cleanup_record_ VmInfo *info = NULL;
+
+        if (!xml || domain_xml_parse(xml, &info, NULL) < 0)
+                return false;
+
+        _cleanup_hypervisor_ Hypervisor hypervisor = { work->connection, info->needs };
+        LIST_FOREACH(Need, need, info->needs)
+                if (need_kind(need) == NEED_MEDIUM) {
+                        probe_own_value(&hypervisor, need);
+                        deleted_media_note(need);
+                }
+
+        _cleanup_free_ char *ejected = needs_find(info->needs, NEED_DELETED_MEDIUM, NULL)
+                                               ? deleted_media_eject(xml, info->needs)
+                                               : NULL;
+        return ejected && virDomainManagedSaveDefineXML(domain, ejected, 0) >= 0;
+}
+
 /* If the image has gone, somebody has removed it, or has started and stopped the VM since. */
 static int start_again(const Work *work, virDomainPtr domain) {
         int r = work->task->mechanism == MECHANISM_SUSPEND ? virDomainHasManagedSaveImage(domain, 0) : 1;
 
-        if (r < 0 || (r > 0 && virDomainCreate(domain) < 0))
-                return virt_error(work->error, "start the VM again");
+        if (r <= 0)
+                return r < 0 ? virt_error(work->error, "look for the VM's image") : 0;
+
+        r = virDomainCreate(domain) < 0 ? virt_error(work->error, "start the VM again") : 1;
+        if (r < 0 && work->task->mechanism == MECHANISM_SUSPEND && eject_deleted_media(work, domain))
+                r = virDomainCreate(domain) < 0 ? virt_error(work->error, "start the VM again") : 1;
         work->result->acted = r > 0;
         return r;
 }

@@ -110,6 +110,10 @@ int client_move(sd_bus *bus, const char *path, ShownMove **ret, Error *error) {
         return get_all(bus, path, BUS_INTERFACE ".Move", &shown_move_schema, ret, error);
 }
 
+int client_job(sd_bus *bus, const char *path, ShownJob **ret, Error *error) {
+        return get_all(bus, path, BUS_INTERFACE ".Job", &shown_job_schema, ret, error);
+}
+
 int client_vm(sd_bus *bus, const char *name, ShownVm **ret, Error *error) {
         _cleanup_message_ sd_bus_message *reply = NULL;
 

@@ -31,7 +31,8 @@ int client_call(
 int client_host(sd_bus *bus, ShownHost **ret, Error *error);
 /* Gives a VM of this host, by name or UUID. Returns -ENOENT if there is none. */
 int client_vm(sd_bus *bus, const char *name, ShownVm **ret, Error *error);
-/* Gives the move at that object path. */
+/* Give the job or the move at that object path. */
+int client_job(sd_bus *bus, const char *path, ShownJob **ret, Error *error);
 int client_move(sd_bus *bus, const char *path, ShownMove **ret, Error *error);
 
 /* Calls a method that returns a list of records. It passes the string `argument`, unless that is NULL. An

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Starts a move, and follows the agent's signals until it ends. */
+/* Starts or cancels a move, and follows the agent's signals until it ends. */
 
 #include "cli/client/move.h"
 
@@ -54,13 +54,14 @@ static int await_end(sd_bus *bus, MoveWatch *watch, ShownMove **ret, Error *erro
         return 0;
 }
 
-int client_move_vm(sd_bus *bus,
-                   const char *vm,
-                   const char *host,
-                   bool trial,
-                   bool wait,
-                   ShownMove **ret,
-                   Error *error) {
+/* Calls a method that returns a move. `host` is NULL if it takes only the VM. */
+static int call_and_follow(sd_bus *bus,
+                           const char *method,
+                           const char *vm,
+                           const char *host,
+                           bool wait,
+                           ShownMove **ret,
+                           Error *error) {
         static const char owner_rule[] = "type='signal',sender='org.freedesktop.DBus',"
                                          "member='NameOwnerChanged',arg0='" BUS_NAME "',arg2=''";
         _cleanup_(sd_bus_slot_unrefp) sd_bus_slot *changes = NULL, *owner = NULL;
@@ -76,7 +77,7 @@ int client_move_vm(sd_bus *bus,
         if (r < 0)
                 return client_explain(r, NULL, error);
 
-        r = client_call(bus, trial ? "TryMoveVM" : "MoveVM", &reply, error, "ss", vm, strempty(host));
+        r = client_call(bus, method, &reply, error, host ? "ss" : "s", vm, host);
         if (r >= 0)
                 r = client_check_reply(sd_bus_message_read(reply, "o", &path), error);
         if (r < 0)
@@ -86,4 +87,18 @@ int client_move_vm(sd_bus *bus,
 
         watch.id = strrchr(path, '/') + 1;
         return await_end(bus, &watch, ret, error);
+}
+
+int client_move_vm(sd_bus *bus,
+                   const char *vm,
+                   const char *host,
+                   bool trial,
+                   bool wait,
+                   ShownMove **ret,
+                   Error *error) {
+        return call_and_follow(bus, trial ? "TryMoveVM" : "MoveVM", vm, strempty(host), wait, ret, error);
+}
+
+int client_cancel_move(sd_bus *bus, const char *vm, bool wait, ShownMove **ret, Error *error) {
+        return call_and_follow(bus, "CancelMove", vm, NULL, wait, ret, error);
 }

@@ -10,3 +10,5 @@
  * outcome, or -errno if it couldn't be started or followed. */
 int client_move_vm(
         sd_bus *bus, const char *vm, const char *host, bool trial, bool wait, ShownMove **ret, Error *error);
+/* The same for cancelling the VM's move. */
+int client_cancel_move(sd_bus *bus, const char *vm, bool wait, ShownMove **ret, Error *error);

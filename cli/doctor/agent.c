@@ -80,6 +80,12 @@ void doctor_check_agent(Doctor *doctor) {
                             strempty(host->last_failure));
         else if (host->paused)
                 doctor_note(doctor, "agent", RESULT_WARNING, "Run \"larsctl resume\".", "Moves are paused.");
+        if (host->drain_blocked)
+                doctor_note(doctor,
+                            "agent",
+                            RESULT_WARNING,
+                            "\"larsctl status\" names the VMs and their causes.",
+                            "This host's drain is blocked.");
 
         /* Each of these messages ends with its remedy. */
         LIST_FOREACH(const ShownProblem, lack, host->lacks)

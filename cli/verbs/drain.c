@@ -3,6 +3,7 @@
 /* larsctl drain: empties this host. The agent does the work, so interrupting the command doesn't stop the
  * drain. */
 
+#include <errno.h>
 #include <stdio.h>
 
 #include "base/alloc.h"
@@ -15,6 +16,8 @@
 #include "cli/show/job.h"
 #include "cli/verbs/verbs.h"
 #include "policy/settings/vm-settings.h"
+
+#define POLL_USEC (100 * USEC_PER_MSEC)
 
 static usec_t arg_within_usec; /* 0 without a deadline */
 static DrainFallback arg_fallback;
@@ -150,6 +153,35 @@ static int preview(sd_bus *bus, ShownJob **ret, Error *error) {
         return r < 0 ? client_explain(r, NULL, error) : 0;
 }
 
+static int try_drain(sd_bus *bus, ShownJob **ret, Error *error) {
+        _cleanup_message_ sd_bus_message *reply = NULL;
+        const char *path = "";
+
+        int r = client_call(bus,
+                            "TryDrain",
+                            &reply,
+                            error,
+                            "tbs",
+                            arg_within_usec,
+                            arg_dormant,
+                            name_of(&drain_fallback_names, (int) arg_fallback));
+        if (r >= 0)
+                r = client_check_reply(sd_bus_message_read(reply, "o", &path), error);
+
+        for (; r >= 0; g_usleep(POLL_USEC)) {
+                _cleanup_record_ ShownJob *job = NULL;
+
+                r = client_job(bus, path, &job, error);
+                if (r >= 0 && streq(job->state, "failed"))
+                        return error_set(error, -EIO, "libvirt stopped answering during the checks.");
+                if (r >= 0 && job->ended) {
+                        *ret = TAKE_PTR(job);
+                        return 0;
+                }
+        }
+        return r;
+}
+
 /* An agent of the first release knows only Drain. */
 static int begin(sd_bus *bus, Error *error) {
         if (arg_fallback == DRAIN_FALLBACK_NONE)
@@ -192,7 +224,11 @@ static int run(Invocation *invocation, Error *error) {
         if (arg_cancel)
                 return cancel(bus, invocation->json, error);
 
-        int r = preview(bus, &plan, error);
+        /* Each move of a real drain makes the checks anyway. But a plan that may stop VMs is worth the wait.
+         */
+        int r = arg_dry_run || (arg_fallback != DRAIN_FALLBACK_NONE && !invocation->json)
+                        ? try_drain(bus, &plan, error)
+                        : preview(bus, &plan, error);
         if (r < 0)
                 return r;
 
@@ -229,7 +265,7 @@ static const VerbOption options[] = {
           .implied = "auto",
           .choices = &drain_fallback_names,
           .choices_text = "save, shutdown or auto" },
-        FLAG_OPTION("dry-run", &arg_dry_run, "Show the plan, and change nothing"),
+        FLAG_OPTION("dry-run", &arg_dry_run, "Check the plan on all its hosts, and change nothing"),
         FLAG_OPTION("no-wait", &arg_no_wait, "Return once the drain has begun"),
         FLAG_OPTION("cancel", &arg_cancel, "Cancel the drain that is under way"),
         { 0 },

@@ -25,6 +25,8 @@ static char *describe_warnings(const ShownHost *host, const GPtrArray *duplicate
                         g_string_append_printf(text, ", duplicate %s", strempty(duplicate->vm_name));
         if (host->unsettled_moves > 0)
                 g_string_append_printf(text, ", %u unsettled", host->unsettled_moves);
+        if (host->drain_blocked)
+                g_string_append(text, ", drain blocked");
         if (host->fuse_blown || host->paused)
                 g_string_append(text, host->fuse_blown ? ", fuse blown" : ", paused");
         LIST_FOREACH(const ShownProblem, lack, host->lacks)

@@ -58,9 +58,21 @@ static void add_note(GPtrArray **notes, const char *vm_id, const char *vm_name, 
         list_append(notes, note);
 }
 
+/* A VM is no longer owed once it has been moved by hand, or recalled by a host that it was drained from
+ * earlier. An agent of the first release doesn't say. */
+static bool owes(const QueriedHost *host, const ShownStep *step, const char *here) {
+        const ShownVm *vm = find_vm(host->records, step->vm_id);
+
+        if (!vm)
+                return host->error && streq(host->name, step->target);
+
+        g_auto(GStrv) homes = g_strsplit(strempty(vm->homes), " ", -1);
+        return !homes[0] || g_strv_contains((const char *const *) homes, here);
+}
+
 /* The VMs that the drain is moving, and those that it has moved and that still run on some host. The open
  * moves are read first, since one that ends meanwhile becomes a step. */
-static int list_drained_vms(sd_bus *bus, GPtrArray **notes, Error *error) {
+static int list_drained_vms(sd_bus *bus, const char *here, GPtrArray **notes, Error *error) {
         _cleanup_fleet_query_ FleetQuery *fleet = NULL;
         _cleanup_list_ GPtrArray *moves = NULL;
         _cleanup_record_ ShownJob *job = NULL;
@@ -80,13 +92,9 @@ static int list_drained_vms(sd_bus *bus, GPtrArray **notes, Error *error) {
 
         fleet_query_ask(fleet, "ListVMs", NULL);
         LIST_FOREACH(const ShownStep, step, job->steps)
-                LIST_FOREACH(const QueriedHost, host, fleet->hosts) {
-                        bool there = host->error ? streq(host->name, step->target)
-                                                 : find_vm(host->records, step->vm_id) != NULL;
-
-                        if (there && streq(step->fate, "moved"))
+                LIST_FOREACH(const QueriedHost, host, fleet->hosts)
+                        if (streq(step->fate, "moved") && owes(host, step, here))
                                 add_note(notes, step->vm_id, step->vm_name, NULL);
-                }
         return 0;
 }
 
@@ -181,7 +189,7 @@ static int run(Invocation *invocation, Error *error) {
         if (r >= 0 && !arg_no_wait)
                 homecoming.put_away = list_copy(before->put_away);
         if (r >= 0 && arg_recall && !arg_no_wait)
-                r = list_drained_vms(bus, &homecoming.recalled, error);
+                r = list_drained_vms(bus, strempty(before->name), &homecoming.recalled, error);
         homecoming.active_usec = g_get_monotonic_time();
         if (r >= 0 && (homecoming.put_away || homecoming.recalled))
                 r = job_follow(bus, check, &homecoming, error);

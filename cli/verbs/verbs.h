@@ -18,6 +18,7 @@
         X(moves)        \
         X(held)         \
         X(move)         \
+        X(cancel)       \
         X(drain)        \
         X(undrain)      \
         X(hold)         \

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* larsctl vms: lists the running VMs, with their predicted remaining lives. */
+/* larsctl vms: lists the running VMs, with their predicted remaining lives and whether they can move. */
 
 #include "cli/client/fleet.h"
 #include "cli/print/format.h"
@@ -8,6 +8,10 @@
 #include "cli/print/listing.h"
 #include "cli/print/text.h"
 #include "cli/verbs/verbs.h"
+
+#define POLL_MIN_USEC (50 * USEC_PER_MSEC)
+#define POLL_MAX_USEC USEC_PER_SEC
+#define CHECK_TIMEOUT_USEC (30 * USEC_PER_SEC)
 
 static int compare_names(const void *a, const void *b) {
         return strverscmp(strempty((*(ShownVm *const *) a)->name), strempty((*(ShownVm *const *) b)->name));
@@ -38,6 +42,7 @@ static void print_vms(const FleetQuery *fleet) {
                                        ">LATEST",
                                        "*VERDICT",
                                        "TARGET",
+                                       "MOVABLE",
                                        NULL);
 
         LIST_FOREACH(const QueriedHost, host, fleet->hosts)
@@ -53,15 +58,49 @@ static void print_vms(const FleetQuery *fleet) {
                                     FORMAT_DURATION(vm->remaining_p50_usec),
                                     FORMAT_DURATION(vm->remaining_p90_usec),
                                     isempty(vm->move_id) ? vm->verdict : "moving",
-                                    vm->target);
+                                    vm->target,
+                                    !isempty(vm->move_id)  ? ""
+                                    : isempty(vm->movable) ? "unknown"
+                                                           : vm->movable);
         listing_print(listing);
+
+        LIST_FOREACH(const QueriedHost, host, fleet->hosts)
+                LIST_FOREACH(const ShownVm, vm, host->records)
+                        if (!isempty(vm->blocker))
+                                print_line("%s can't move. %s", strempty(vm->name), vm->blocker);
+}
+
+static bool is_checking(const QueriedHost *host) {
+        LIST_FOREACH(const ShownVm, vm, host->records)
+                if (streq(vm->movable, "checking"))
+                        return true;
+        return false;
+}
+
+/* An agent stops saying "checking" if its checks get nowhere. */
+static void list_checked_vms(FleetQuery *fleet) {
+        usec_t until_usec = g_get_monotonic_time() + CHECK_TIMEOUT_USEC;
+
+        for (usec_t pause_usec = POLL_MIN_USEC;;
+             pause_usec = MIN(pause_usec + POLL_MIN_USEC, POLL_MAX_USEC)) {
+                bool checking = false;
+
+                fleet_query_ask(fleet, "ListVMs", SUBJECT_CHECK);
+                LIST_FOREACH(QueriedHost, host, fleet->hosts) {
+                        host->skipped = !is_checking(host);
+                        checking |= !host->skipped;
+                }
+                if (!checking || (usec_t) g_get_monotonic_time() > until_usec)
+                        return;
+                g_usleep(pause_usec);
+        }
 }
 
 static int run(Invocation *invocation, _unused_ Error *error) {
         FleetQuery *fleet = invocation->fleet;
         size_t count = 0;
 
-        fleet_query_ask(fleet, "ListVMs", NULL);
+        list_checked_vms(fleet);
         LIST_FOREACH(const QueriedHost, host, fleet->hosts)
                 if (host->records) {
                         g_ptr_array_sort(host->records, compare_names);
@@ -85,7 +124,8 @@ static int run(Invocation *invocation, _unused_ Error *error) {
 static const char description[] =
         "List the VMs that run here, or in the whole fleet. LEFT is the median of a VM's predicted\n"
         "remaining life; it has a chance of one in ten to end before SOONEST, and the same to\n"
-        "outlive LATEST.";
+        "outlive LATEST. MOVABLE says whether some other host would take it now, by the checks of\n"
+        "a real move.";
 
 const Verb verb_vms = {
         .name = "vms",

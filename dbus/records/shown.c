@@ -96,7 +96,10 @@ DEFINE_SCHEMA(shown_vm_schema,
               STRING_FIELD("BrokenRule", ShownVm, broken_rule),
               STRING_FIELD("Verdict", ShownVm, verdict),
               STRING_FIELD("Target", ShownVm, target),
-              STRING_FIELD("MoveId", ShownVm, move_id));
+              STRING_FIELD("MoveId", ShownVm, move_id),
+              STRING_FIELD("Movable", ShownVm, movable),
+              STRING_FIELD("Blocker", ShownVm, blocker),
+              STRING_FIELD("Homes", ShownVm, homes));
 
 DEFINE_SCHEMA(shown_move_schema,
               ShownMove,

@@ -17,6 +17,9 @@
 #define BUS_ERROR_SILENT BUS_NAME ".Silent"
 #define BUS_ERROR_UNREACHABLE BUS_NAME ".Unreachable"
 
+/* As the subject of a query for ListVMs: have it checked whether each VM could move. */
+#define SUBJECT_CHECK "check"
+
 /* The most stored records that one call returns, which keeps every call short. */
 #define HISTORY_PAGE_MAX 256U
 
@@ -121,6 +124,9 @@ typedef struct ShownVm {
         uint32_t disturbances;
         GPtrArray *rules; /* ShownRule */
         char *broken_rule;
+        char *movable;
+        char *blocker;
+        char *homes; /* separated by spaces */
 } ShownVm;
 
 typedef struct ShownMove {

@@ -76,6 +76,7 @@ typedef struct LocalStatus {
         bool draining;
         bool draining_dormant;    /* the drain takes shut-off and saved VMs too */
         usec_t recall_until_usec; /* until when peers are asked to send its VMs back */
+        const GString *recalled;  /* the ids of those that are still away, with spaces between */
         Backlog backlog;          /* what is left of the drain */
 
         /* By power/ */

@@ -37,6 +37,9 @@ typedef enum Request {
         REQUEST_PLACE, /* `record` is the VmInfo of a VM yet to be started; dry_run; for_usec as for room */
         REQUEST_CHECK_LEFTOVERS,  /* look at them again */
         REQUEST_REMOVE_LEFTOVERS, /* those of the VM `name`, or all if that is NULL */
+        REQUEST_CANCEL,           /* the move of the VM `name` */
+        REQUEST_TRY_DRAIN,        /* a dry run, with the options of REQUEST_DRAIN */
+        REQUEST_CHECK_VMS,        /* find out whether each VM could move */
 } Request;
 
 /* The arguments of a request, other than the names of its VM and peer. */

@@ -7,6 +7,7 @@
 #include <math.h>
 
 #include "base/alloc.h"
+#include "policy/host/backoff.h"
 #include "policy/host/load.h"
 #include "policy/host/room.h"
 #include "policy/rules/affinity.h"
@@ -18,6 +19,8 @@
 #define AFFINITY_RULES_MAX 8192
 /* They are searched for every VM that could go there. */
 #define LABELS_BYTES_MAX (16 * KIB)
+/* Some 900 UUIDs. */
+#define RECALLED_BYTES_MAX (32 * KIB)
 
 static bool is_crowded(const Agent *agent) {
         size_t count = 0;
@@ -45,7 +48,9 @@ static bool differs(const Profile *profile, const Profile *old) {
         return !streq(profile->labels, old->labels) || !list_equal(profile->affinity, old->affinity) ||
                profile->cpus != old->cpus || profile->overloaded != old->overloaded ||
                profile->crowded != old->crowded || profile->draining != old->draining ||
-               profile->recalling != old->recalling || profile->huge_page_bytes != old->huge_page_bytes ||
+               profile->recalling != old->recalling ||
+               !streq(strempty(profile->recalled), strempty(old->recalled)) ||
+               profile->huge_page_bytes != old->huge_page_bytes ||
                profile->free_memory.ordinary_bytes != old->free_memory.ordinary_bytes ||
                profile->free_memory.huge_bytes != old->free_memory.huge_bytes ||
                !list_equal(profile->placed, old->placed) ||
@@ -68,6 +73,8 @@ void profile_send_news(Agent *agent) {
                 .crowded = is_crowded(agent),
                 .draining = agent->status.draining,
                 .recalling = agent->status.recall_until_usec > agent->now_usec,
+                .recalled = agent->status.recalled->len <= RECALLED_BYTES_MAX ? agent->status.recalled->str
+                                                                              : NULL,
                 .huge_page_bytes = agent->host.huge_page_bytes,
                 .free_memory = agent->host.huge_page_bytes > 0 ? huge_pages_free_here(agent, NULL)
                                                                : (MemoryKinds){ 0 },
@@ -81,6 +88,7 @@ void profile_send_news(Agent *agent) {
         agent->sent_profile = record_new(&profile_schema);
         *agent->sent_profile = now;
         agent->sent_profile->labels = xstrdup(now.labels);
+        agent->sent_profile->recalled = xstrdup(now.recalled);
         agent->sent_profile->affinity = TAKE_PTR(affinity);
         agent->sent_profile->placed = TAKE_PTR(placed);
         actions_send(agent->actions, NULL, agent->sent_profile);
@@ -92,15 +100,22 @@ void profile_receive(Agent *agent, Peer *peer, const Profile *profile) {
         if (!peer->up || profile->serial < old->serial ||
             list_length(profile->affinity) > AFFINITY_RULES_MAX ||
             list_length(profile->placed) > PLACED_VMS_MAX ||
-            strlen(strempty(profile->labels)) > LABELS_BYTES_MAX || !isfinite(profile->demand.cpus) ||
+            strlen(strempty(profile->labels)) > LABELS_BYTES_MAX ||
+            strlen(strempty(profile->recalled)) > RECALLED_BYTES_MAX || !isfinite(profile->demand.cpus) ||
             !isfinite(profile->demand.variance) || profile->demand.cpus < 0 || profile->demand.variance < 0)
                 return;
 
         if (!streq(profile->labels, old->labels) || !list_equal(profile->affinity, old->affinity) ||
-            profile->recalling != old->recalling) {
+            profile->recalling != old->recalling ||
+            !streq(strempty(profile->recalled), strempty(old->recalled))) {
                 agent_wake_reasons(agent);
                 agent_request_review(agent, TRIGGER_FLEET, peer->name);
         }
+
+        /* Whatever it refused before its maintenance may have been mended. */
+        if (profile->recalling && !old->recalling)
+                LIST_FOREACH(Vm, vm, agent->vms)
+                        backoff_forget(vm, peer->name);
         record_assign(&peer->profile, profile);
 }
 

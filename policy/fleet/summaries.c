@@ -13,7 +13,8 @@
 #define REPEAT_PACES 1024
 
 struct SummarySender {
-        Summary *sent; /* the last */
+        Summary *sent;  /* the last */
+        bool overtaken; /* some peer has been told other figures since */
         usec_t sent_usec;
         usec_t due_usec;
         GHashTable *newcomers; /* Peer: connected, and yet to be told anything */
@@ -85,13 +86,30 @@ GPtrArray *summary_own_vm_sizes(const Agent *agent) {
         return vm_sizes;
 }
 
+/* It is no news, so it has the serial of the last that was. */
+static void send_present_figures(Agent *agent, const char *peer, bool asks) {
+        _cleanup_record_ Summary *summary = record_new(&summary_schema);
+        const Summary *sent = agent->summary_sender->sent;
+
+        if (!sent)
+                return;
+
+        *summary = summary_of_own_host(agent);
+        summary->serial = sent->serial;
+        summary->vm_sizes = summary_own_vm_sizes(agent);
+        summary->asks = asks;
+        agent->summary_sender->overtaken |= summary_differs(
+                summary, sent, usec_to_seconds(agent->now_usec - agent->summary_sender->sent_usec));
+        actions_send(agent->actions, peer, summary);
+}
+
 static void send_news(Agent *agent) {
         SummarySender *sender = agent->summary_sender;
         const Summary *old = sender->sent;
         usec_t age_usec = agent->now_usec - sender->sent_usec;
         Summary figures = summary_of_own_host(agent);
 
-        if (old && age_usec < REPEAT_PACES * agent->pace_usec &&
+        if (old && !sender->overtaken && age_usec < REPEAT_PACES * agent->pace_usec &&
             !summary_differs(&figures, old, usec_to_seconds(age_usec)))
                 return;
 
@@ -102,6 +120,7 @@ static void send_news(Agent *agent) {
 
         record_unref(sender->sent);
         sender->sent = summary;
+        sender->overtaken = false;
         sender->sent_usec = agent->now_usec;
         actions_send(agent->actions, NULL, summary);
         actions_announce(agent->actions, TOPIC_HOST, NULL, NULL);
@@ -109,6 +128,17 @@ static void send_news(Agent *agent) {
 
 void summaries_send_now(Agent *agent) {
         agent->summary_sender->due_usec = 0;
+}
+
+void summaries_ask(Agent *agent) {
+        send_present_figures(agent, NULL, true);
+}
+
+bool summaries_are_newer(const Agent *agent, usec_t usec) {
+        ARRAY_FOREACH(const PeerSummary, known, agent->summaries)
+                if (known->received_usec < usec)
+                        return false;
+        return true;
 }
 
 void summaries_send_soon(Agent *agent) {
@@ -174,6 +204,9 @@ void summaries_receive(Agent *agent, Peer *peer, const Summary *summary) {
 
         if (!peer->up || (known && summary->serial < known->summary->serial))
                 return;
+
+        if (summary->asks)
+                send_present_figures(agent, peer->name, false);
 
         /* Nothing is known of a peer that talks nonsense. */
         _cleanup_record_ Summary *old = known ? record_ref(known->summary) : NULL;

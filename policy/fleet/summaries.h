@@ -24,6 +24,11 @@ void summaries_send_soon(Agent *agent);
 /* Does so if it is due. Returns when to call it again. */
 usec_t summaries_run(Agent *agent);
 
+/* A summary may lag by a pace. This asks all peers for their figures of this moment. */
+void summaries_ask(Agent *agent);
+/* Returns whether every summary has come at that time or later. */
+bool summaries_are_newer(const Agent *agent, usec_t usec);
+
 /* Keeps a peer's summary unless it is outdated, and sends NOTICE_PEER_SUMMARY. */
 void summaries_receive(Agent *agent, Peer *peer, const Summary *summary);
 /* Forgets the summary of a peer that is down, or has `connected` anew. */

@@ -6,12 +6,14 @@
 #include <errno.h>
 
 #include "base/alloc.h"
+#include "policy/records/homes.h"
 
 #define REWRITE_USEC (5 * USEC_PER_SEC)
 /* After a cancel, long enough to pin the VM or to mend what was wrong. */
 #define LEFT_ALONE_USEC (10 * USEC_PER_MINUTE)
 /* No host has a longer name. */
 #define HOME_BYTES_MAX 255
+#define EARLIER_HOMES_BYTES_MAX (4 * KIB)
 
 void annotations_entry_free(void *pointer) {
         AnnotationsEntry *entry = pointer;
@@ -208,6 +210,8 @@ VmAnnotations *annotations_unpack(const Agent *agent, const VmAnnotations *packe
         annotations->cancelled_usec = 0;
         if (strlen(strempty(annotations->home)) > HOME_BYTES_MAX)
                 set_string(&annotations->home, NULL);
+        if (strlen(strempty(annotations->earlier_homes)) > EARLIER_HOMES_BYTES_MAX)
+                set_string(&annotations->earlier_homes, NULL);
         list_clear(&annotations->costs);
         annotations->disturbed_usec = usec_sub(agent->now_usec, packed->disturbed_usec);
         LIST_FOREACH(const Cost, cost, packed->costs)
@@ -231,10 +235,7 @@ void annotations_arrived(Agent *agent, const Move *move) {
         annotations->suspend_state =
                 annotations->suspend_state == SUSPEND_STARTED_PAUSED ? SUSPEND_STOPPING : SUSPEND_NONE;
         annotations->saved = annotations->saved && annotations->suspend_state == SUSPEND_STOPPING;
-        if (reason_info(move->reason)->home == HOME_IS_SOURCE)
-                set_string(&annotations->home, move->peer);
-        else if (reason_info(move->reason)->home == HOME_CLEARED || streq(annotations->home, agent->name))
-                set_string(&annotations->home, NULL);
+        homes_note_arrival(annotations, reason_info(move->reason)->home, move->peer, agent->name);
         annotations_put(agent, annotations);
         annotations_entry(agent, move->vm_id)->saved_again = false;
 }

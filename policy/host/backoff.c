@@ -15,7 +15,7 @@
 #define DOUBLINGS_MAX 5
 
 /* A drain tries a failed move again within a minute, unless it would then spend over a tenth of its time
- * on failing. */
+ * on sending in vain. */
 #define DRAIN_WAIT_USEC (30 * USEC_PER_SEC)
 #define DRAIN_WAIT_FACTOR 10
 
@@ -79,19 +79,25 @@ usec_t backoff_drain_wait_usec(usec_t spent_usec) {
 
 void backoff_remember_failure(const Agent *agent, Vm *vm, const char *peer, const Move *move) {
         Mechanism mechanism = move->estimate.mechanism;
-        bool begun = move->started_usec > 0;
+        usec_t sending_usec =
+                usec_from_seconds((double) move->bytes / (double) MAX(move->estimate.bytes_per_sec, 1));
 
         backoff_remember(agent, vm, peer, mechanism, move->refusal, move->detail);
 
         Backoff *backoff = find_or_add(vm, peer, mechanism);
         backoff->untriable = true;
         /* Any other mechanism stops the guest at each try. */
-        if (agent->status.draining && (!begun || move_is_live(move)))
+        if (agent->status.draining && (move->started_usec == 0 || move_is_live(move)))
                 backoff->until_usec =
-                        MIN(backoff->until_usec,
-                            agent->now_usec +
-                                    backoff_drain_wait_usec(
-                                            begun ? usec_sub(agent->now_usec, move->started_usec) : 0));
+                        MIN(backoff->until_usec, agent->now_usec + backoff_drain_wait_usec(sending_usec));
+}
+
+bool backoff_has_failure(const Agent *agent, const Vm *vm) {
+        LIST_FOREACH(const Backoff, backoff, vm->backoff)
+                if (backoff->untriable && !refusal_is_transient(backoff->refusal) &&
+                    backoff->until_usec > agent->now_usec)
+                        return true;
+        return false;
 }
 
 bool backoff_has_veto(const Agent *agent, const Vm *vm) {
@@ -139,4 +145,54 @@ void backoff_forget(Vm *vm, const char *peer) {
                 if (!backoff->peer || streq(backoff->peer, peer))
                         g_ptr_array_remove_index(vm->backoff, i - 1);
         }
+}
+
+bool backoff_has_triable(const Agent *agent, const Vm *vm) {
+        LIST_FOREACH(const Backoff, backoff, vm->backoff)
+                if (!backoff->untriable && backoff->until_usec > agent->now_usec)
+                        return true;
+        return false;
+}
+
+static void copy_some(GPtrArray **to, const GPtrArray *from, bool untriable) {
+        LIST_FOREACH(const Backoff, backoff, from) {
+                if (backoff->untriable != untriable)
+                        continue;
+
+                Backoff *copy = new0(Backoff, 1);
+                *copy = *backoff;
+                copy->peer = xstrdup(backoff->peer);
+                copy->detail = xstrdup(backoff->detail);
+                if (!*to)
+                        *to = g_ptr_array_new_with_free_func(backoff_free);
+                g_ptr_array_add(*to, copy);
+        }
+}
+
+GPtrArray *backoff_copy_untriable(const Vm *vm) {
+        GPtrArray *list = NULL;
+
+        copy_some(&list, vm->backoff, true);
+        return list;
+}
+
+void backoff_replace_triable(Vm *vm, const GPtrArray *list) {
+        GPtrArray *merged = backoff_copy_untriable(vm);
+
+        copy_some(&merged, list, false);
+        list_clear(&vm->backoff);
+        vm->backoff = merged;
+}
+
+void backoff_exchange(Vm *vm, GPtrArray **list) {
+        GPtrArray *own = vm->backoff;
+
+        vm->backoff = *list;
+        *list = own;
+}
+
+void backoff_extend(Vm *vm, usec_t until_usec) {
+        LIST_FOREACH(Backoff, backoff, vm->backoff)
+                if (!backoff->untriable)
+                        backoff->until_usec = MAX(backoff->until_usec, until_usec);
 }

@@ -27,8 +27,22 @@ Refusal backoff_check(
 /* Returns whether the peer has refused the VM for having an older QEMU. */
 bool backoff_has_older_qemu(const Vm *vm, const char *peer);
 
-/* Returns whether Script= has lately vetoed a move of the VM. */
+/* Return whether a move of the VM has lately failed or been vetoed, and whether the latter. */
+bool backoff_has_failure(const Agent *agent, const Vm *vm);
 bool backoff_has_veto(const Agent *agent, const Vm *vm);
 
 /* Forgets the refusals that concern this peer, or all if it is NULL. */
 void backoff_forget(Vm *vm, const char *peer);
+
+/* --- For trials, which work on a list of refusals of their own. A refusal is triable if a trial would show
+ * whether its cause has gone, which is not so for a failed transfer or a veto. --- */
+
+bool backoff_has_triable(const Agent *agent, const Vm *vm);
+/* Returns a new list, which list_clear() frees. */
+GPtrArray *backoff_copy_untriable(const Vm *vm);
+/* Swaps the VM's list with another. */
+void backoff_exchange(Vm *vm, GPtrArray **list);
+/* Makes each triable refusal last at least until then. */
+void backoff_extend(Vm *vm, usec_t until_usec);
+/* Replaces the VM's triable refusals with those in the list. */
+void backoff_replace_triable(Vm *vm, const GPtrArray *list);

@@ -11,6 +11,7 @@
 #include "policy/fleet/targets.h"
 #include "policy/host/backoff.h"
 #include "policy/host/room.h"
+#include "policy/move/fuse.h"
 #include "policy/move/handover.h"
 #include "policy/move/mover-callbacks.h"
 #include "policy/move/offer.h"
@@ -79,12 +80,38 @@ void mover_propose(
         }
 }
 
-uint64_t
-mover_begin_trial(Agent *agent, Vm *vm, const Peer *target, Reason reason, const Estimate *estimate) {
+uint64_t mover_begin_trial(Agent *agent,
+                           Vm *vm,
+                           const Peer *target,
+                           Reason reason,
+                           const Estimate *estimate,
+                           const VmManifest *manifest) {
         Move *move = offer_create(agent, vm, target, reason, estimate, true);
 
-        handover_enter(agent, move, MOVE_INSPECTING);
+        if (manifest)
+                offer_try(agent, move, vm, manifest);
+        else
+                handover_enter(agent, move, MOVE_INSPECTING);
         return move->id;
+}
+
+uint64_t mover_inspect(Agent *agent, const Vm *vm, bool measure) {
+        _cleanup_record_ Task *task = record_new(&task_schema);
+        const char *peer =
+                agent->summaries->len > 0 ? g_array_index(agent->summaries, PeerSummary, 0).name : NULL;
+
+        /* Suspending needs all the checks that a migration does, but no dirty rate. The peer only tells
+         * whether migrations are tunnelled. */
+        *task = (Task){ .kind = TASK_INSPECT,
+                        .move_id = random_u64(&agent->random) | 1,
+                        .vm_id = xstrdup(vm->life.vm_id),
+                        .peer = xstrdup(peer),
+                        .mechanism = measure ? MECHANISM_LIVE : MECHANISM_SUSPEND,
+                        .trial = true,
+                        .settings = record_ref(vm->settings),
+                        .save_directory = xstrdup(agent->settings->save_directory) };
+        actions_task(agent->actions, task);
+        return task->move_id;
 }
 
 void mover_resolve(Agent *agent, Move *move, bool keep) {
@@ -112,6 +139,10 @@ usec_t mover_queued_usec(const Agent *agent, const Move *move) {
         return move->state == MOVE_STARTING && !move->progress->cancelled
                        ? agent->now_usec - move->progress->entered_usec
                        : 0;
+}
+
+const TargetFindings *mover_target_findings(const Move *move) {
+        return &move->progress->findings;
 }
 
 bool mover_has_handed_over(const Move *move) {
@@ -150,14 +181,16 @@ void mover_set_paused(Agent *agent, bool paused) {
 }
 
 static void count_failure(Agent *agent, const Move *move) {
-        MoverRecord *record = edit_record(agent);
         Vm *vm = agent_vm(agent, move->vm_id);
 
         /* Another target wouldn't do better for a busy guest, and each try disturbs it. */
         if (vm)
                 backoff_remember_failure(
                         agent, vm, move->refusal == REFUSAL_TOO_BUSY ? NULL : move->peer, move);
+        if (!fuse_counts(agent, move))
+                return;
 
+        MoverRecord *record = edit_record(agent);
         record->failures++;
         free(record->last_failure);
         record->last_failure =
@@ -186,8 +219,10 @@ void mover_ended(Agent *agent, Move *move) {
          */
         bool left = move->refusal == REFUSAL_STALE && !agent_vm(agent, move->vm_id);
 
-        if (move_is_trial(move))
+        if (move_is_trial(move)) {
+                agent->reasons_wake_usec = 0;
                 return;
+        }
 
         if (move->outcome == OUTCOME_MOVED)
                 count_success(agent, move);

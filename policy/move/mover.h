@@ -24,13 +24,25 @@ typedef struct PlannedMove {
 void mover_propose(
         Agent *agent, Reason reason, uint64_t decision_id, const PlannedMove *moves, size_t count);
 
-/* Asks `target` whether it could take the VM, which books and changes nothing. Returns the trial's id. */
-uint64_t
-mover_begin_trial(Agent *agent, Vm *vm, const Peer *target, Reason reason, const Estimate *estimate);
+/* Asks `target` whether it could take the VM, which books and changes nothing. Returns the trial's id. The
+ * reasons run when it has ended. Without a `manifest` it inspects the VM first. */
+uint64_t mover_begin_trial(Agent *agent,
+                           Vm *vm,
+                           const Peer *target,
+                           Reason reason,
+                           const Estimate *estimate,
+                           const VmManifest *manifest);
+/* Has the VM inspected for trials, and with `measure` its dirty rate too. Returns the move_id that the
+ * TaskResult will have. */
+uint64_t mover_inspect(Agent *agent, const Vm *vm, bool measure);
 
 /* Give up one outgoing move, or all of a reason's, unless the transfer has started. */
 void mover_cancel_move(Agent *agent, Move *move, const char *why);
 void mover_cancel(Agent *agent, Reason reason, const char *why);
+
+/* Gives up an outgoing move even during its transfer. Returns false if it is too late for that. It may yet
+ * prove too late, and the move then ends as usual. */
+bool mover_withdraw(Agent *agent, Move *move, const char *why);
 
 /* Has the VM's dirty rate measured, unless that was done lately. A review follows. */
 void mover_measure(Agent *agent, Vm *vm);
@@ -41,6 +53,8 @@ void mover_set_guest_clock(Agent *agent, const char *vm_id);
 size_t mover_outgoing(const Agent *agent);
 /* Returns for how long an outgoing move has been waiting for a slot on its target, or 0. */
 usec_t mover_queued_usec(const Agent *agent, const Move *move);
+/* Returns what the target of an outgoing move or trial has found out. */
+const TargetFindings *mover_target_findings(const Move *move);
 /* Returns whether an incoming move has made its copy a VM of this host. */
 bool mover_has_handed_over(const Move *move);
 

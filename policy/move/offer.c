@@ -186,6 +186,24 @@ static void complete_offer(Agent *agent, Move *move, const Vm *vm, const VmManif
         move->paused = inspected->paused;
 }
 
+void offer_try(Agent *agent, Move *move, const Vm *vm, const VmManifest *manifest) {
+        Error why;
+
+        Refusal refusal = estimate_move(agent,
+                                        vm,
+                                        manifest->needs,
+                                        move->estimate.mechanism,
+                                        move->estimate.bytes_per_sec,
+                                        &move->estimate,
+                                        &why);
+        if (refusal != REFUSAL_NONE) {
+                refused(agent, move, move->peer, refusal, why.message);
+                return;
+        }
+        complete_offer(agent, move, vm, manifest);
+        handover_enter(agent, move, MOVE_OFFERED);
+}
+
 void offer_inspected(Agent *agent, Move *move, const TaskResult *result) {
         Vm *vm = agent_vm(agent, move->vm_id);
         const Peer *target = agent_peer(agent, move->peer);
@@ -377,7 +395,7 @@ void offer_advance(Agent *agent, Move *move) {
 
         if (progress->cancelled)
                 cancelled(agent, move, strempty(move->detail));
-        else if (!vm)
+        else if (!vm && !(move_is_trial(move) && move->state == MOVE_OFFERED))
                 cancelled(agent, move, "The VM has left this host.");
         else if (move->state == MOVE_INSPECTING)
                 advance_inspecting(agent, move, vm);

@@ -18,6 +18,8 @@ void offer_advance(Agent *agent, Move *move);
 
 /* Takes the result of TASK_INSPECT. Makes the offer, tries another mechanism, or ends the move. */
 void offer_inspected(Agent *agent, Move *move, const TaskResult *result);
+/* Makes the offer of a new trial, for a VM that has been inspected already and may be a stand-in. */
+void offer_try(Agent *agent, Move *move, const Vm *vm, const VmManifest *manifest);
 /* Takes the target's answer. It may book the move, start its transfer, or end it. */
 void offer_report(Agent *agent, Move *move, const Report *report);
 /* Takes the answer of a peer that isn't the move's target. Its booking is kept in reserve if the move may

@@ -225,10 +225,10 @@ void source_advance_transferring(Agent *agent, Move *move) {
 static void cancel_untouched(Agent *agent, Move *move, const char *why) {
         Vm *vm = agent_vm(agent, move->vm_id);
 
-        if (vm)
-                backoff_remember(agent, vm, NULL, move->estimate.mechanism, REFUSAL_STALE, why);
         move->outcome = OUTCOME_CANCELLED;
         handover_explain(move, REFUSAL_STALE, "%s", why);
+        if (vm)
+                backoff_remember_failure(agent, vm, NULL, move);
         handover_enter(agent, move, MOVE_ABORTING);
 }
 

@@ -69,6 +69,23 @@ void mover_cancel_move(Agent *agent, Move *move, const char *why) {
         agent->mover_wake_usec = 0;
 }
 
+bool mover_withdraw(Agent *agent, Move *move, const char *why) {
+        if (move->state < MOVE_TRANSFERRING) {
+                mover_cancel_move(agent, move, why);
+                return true;
+        }
+        if (move->state == MOVE_RETURNING || move->state == MOVE_ABORTING)
+                return true;
+        if (move->state >= MOVE_COMMITTING || move->migrated || move_is_delegated(move))
+                return false;
+
+        move->progress->cancelled = true;
+        if (!move->unsettled)
+                handover_explain(move, REFUSAL_STALE, "%s", why);
+        agent->mover_wake_usec = 0;
+        return true;
+}
+
 void source_fail(Move *move, Refusal refusal, const char *why) {
         move->progress->cancelled = true;
         if (move->refusal == REFUSAL_NONE)

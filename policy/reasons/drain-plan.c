@@ -145,7 +145,20 @@ static int compare_order(const void *left, const void *right) {
         return strcmp(a->step->vm_name, b->step->vm_name);
 }
 
-static void take_choice(Plan *plan, const SearchEntry *entry, DrainStep *step) {
+/* A trial knows what an inspection and the target add to a move, such as the disks to copy. */
+static void take_estimate(Plan *plan, const Vm *vm, const VmFindings *found, DrainStep *step) {
+        if (vm)
+                (void) plan_assess_vm(plan, vm, step->choice.peer, &step->estimate, NULL);
+        else if (found && found->stand_in)
+                (void) findings_assess_dormant(plan->agent, found, step->choice.peer, &step->estimate, NULL);
+
+        const PassedTrial *passed =
+                found ? findings_passed(found, step->choice.peer, step->estimate.mechanism) : NULL;
+        if (passed || step->estimate.duration_usec > 0)
+                step->duration_usec = (passed ? &passed->estimate : &step->estimate)->duration_usec;
+}
+
+static void take_choice(Plan *plan, const SearchEntry *entry, GHashTable *findings, DrainStep *step) {
         if (entry->refusal != REFUSAL_NONE) {
                 block(step, entry->refusal, entry->why.message);
                 return;
@@ -153,12 +166,24 @@ static void take_choice(Plan *plan, const SearchEntry *entry, DrainStep *step) {
 
         step->choice = entry->choice;
         step->target = xstrdup(entry->choice.peer->name);
-        if (entry->vm &&
-            plan_assess_vm(plan, entry->vm, entry->choice.peer, &step->estimate, NULL) == REFUSAL_NONE)
-                step->duration_usec = step->estimate.duration_usec;
+        take_estimate(plan, entry->vm, findings_of(findings, step->vm_id), step);
 }
 
-static void assign_targets(const Agent *agent, GArray *departures) {
+typedef struct Knowledge {
+        const Agent *agent;
+        GHashTable *findings;
+} Knowledge;
+
+static Refusal filter_dormant(const char *vm_id, const Peer *peer, const void *data, Error *why) {
+        const Knowledge *knowledge = data;
+        const VmFindings *found = findings_of(knowledge->findings, vm_id);
+
+        if (!found || !found->stand_in || agent_vm(knowledge->agent, vm_id))
+                return REFUSAL_NONE;
+        return findings_assess_dormant(knowledge->agent, found, peer, &(Estimate){ 0 }, why);
+}
+
+static void assign_targets(const Agent *agent, GArray *departures, GHashTable *findings) {
         _cleanup_plan_ Plan *plan = plan_new(agent, REASON_DRAIN);
         g_autofree SearchEntry *entries = g_new0(SearchEntry, departures->len + 1);
         g_autoptr(GPtrArray) steps = g_ptr_array_new();
@@ -179,6 +204,9 @@ static void assign_targets(const Agent *agent, GArray *departures) {
                 g_ptr_array_add(steps, departure->step);
         }
 
+        Knowledge knowledge = { agent, findings };
+        plan->filter = findings ? filter_dormant : NULL;
+        plan->filter_data = &knowledge;
         (void) plan_search(plan,
                            entries,
                            steps->len,
@@ -186,7 +214,7 @@ static void assign_targets(const Agent *agent, GArray *departures) {
                            NULL,
                            (size_t) MOVES_PER_SLOT * agent->settings->slots);
         LIST_FOREACH(DrainStep, step, steps)
-                take_choice(plan, &entries[step_index], step);
+                take_choice(plan, &entries[step_index], findings, step);
 }
 
 /* Returns whether the operator has cancelled the move of this VM, or of one that is kept with it. */
@@ -302,7 +330,7 @@ static void schedule(const Agent *agent, usec_t now_usec, Drain *drain, const GA
         drain->done_usec = free_usec;
 }
 
-void drain_plan(const Agent *agent, usec_t now_usec, Drain *drain, bool current) {
+void drain_plan(const Agent *agent, usec_t now_usec, Drain *drain, bool current, GHashTable *findings) {
         g_autoptr(GArray) departures = g_array_new(false, false, sizeof(Departure));
 
         LIST_FOREACH(Vm, vm, agent->vms) {
@@ -319,11 +347,32 @@ void drain_plan(const Agent *agent, usec_t now_usec, Drain *drain, bool current)
         ARRAY_FOREACH(Departure, departure, departures)
                 departure->cancelled = current && departure->step->fate == FATE_MOVE &&
                                        block_if_cancelled(agent, departure);
-        assign_targets(agent, departures);
+        assign_targets(agent, departures, findings);
         consider_fallbacks(agent, drain, departures, true);
         block_unloadable(agent, departures);
         consider_fallbacks(agent, drain, departures, false);
         schedule(agent, now_usec, drain, departures);
         for (guint i = 0; i < departures->len; i++)
                 list_append(&drain->steps, g_array_index(departures, Departure, i).step);
+}
+
+void drain_plan_each_alone(const Agent *agent, Drain *drain, const GPtrArray *surveyed) {
+        _cleanup_plan_ Plan *plan = plan_new(agent, REASON_DRAIN);
+        Error why;
+
+        LIST_FOREACH(const VmFindings, found, surveyed) {
+                const Vm *vm = agent_vm(agent, found->vm_id);
+
+                if (!vm || vm->move)
+                        continue;
+
+                _cleanup_list_ GPtrArray *vms = affinity_group_of(agent, vm, false);
+                DrainStep *step = step_new(vm->life.vm_id, vm->life.name, FATE_MOVE);
+                Refusal refusal = plan_choose(plan, vms, score_default, NULL, &step->choice, &why);
+                if (refusal == REFUSAL_NONE)
+                        take_estimate(plan, vm, found, step);
+                else
+                        block(step, refusal, why.message);
+                list_append(&drain->steps, step);
+        }
 }

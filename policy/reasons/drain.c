@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Carries a drain out: follows its plan, notes what has happened, and says how it stands. */
+/* Begins and ends drains, keeps the record of what has happened in one, and recalls its VMs. */
 
 #include "policy/reasons/drain.h"
 
@@ -7,56 +7,18 @@
 
 #include "base/alloc.h"
 #include "policy/fleet/forecast.h"
-#include "policy/host/annotations.h"
 #include "policy/host/backoff.h"
 #include "policy/move/mover.h"
-#include "policy/move/slots.h"
 #include "policy/reasons/decision.h"
+#include "policy/reasons/drain-follow.h"
 #include "policy/reasons/drain-plan.h"
 #include "policy/reasons/ops.h"
-#include "policy/reasons/proposal.h"
 #include "policy/reasons/put-away.h"
-#include "policy/reasons/score.h"
-#include "policy/reasons/suspend.h"
-#include "policy/rules/affinity.h"
 #include "policy/rules/limits.h"
-
-/* A drain is replanned this often while it waits for a deadline, and while a VM is due but can't go. */
-#define REPLAN_USEC USEC_PER_MINUTE
-#define RETRY_USEC (2 * USEC_PER_SEC)
-
-/* A refusal that should pass by itself blocks a drain only when it has outlasted its first retry, and peers'
- * next summaries. */
-#define BLOCKED_AFTER_USEC (15 * USEC_PER_SEC)
-
-/* A VM is put away for a cause that may pass only when that has lasted this long. */
-#define FALLBACK_PATIENCE_USEC USEC_PER_MINUTE
-
-/* A move that waits this long for a crowded target's slot looks for another. */
-#define QUEUE_PATIENCE_USEC (10 * USEC_PER_SEC)
 
 #define RECALL_USEC USEC_PER_HOUR
 /* The record of what has happened stays bounded on a host where VMs keep being started. */
 #define STEPS_MAX 4096
-
-/* What this drain has found of a VM that couldn't move. */
-typedef struct Refused {
-        usec_t since_usec;
-        Refusal refusal;
-        char *detail;
-} Refused;
-
-typedef struct Drainer {
-        Drain *drain;        /* the last, as it is stored */
-        usec_t due_usec;     /* of the next plan */
-        usec_t stuck_usec;   /* since when it has had nothing that it could do, or 0 */
-        usec_t stopped_usec; /* when a VM last stopped */
-        GHashTable *refused; /* Refused, by the VM's id */
-} Drainer;
-
-static Drainer *drainer_of(const Agent *agent) {
-        return agent->reason_states[REASON_DRAIN];
-}
 
 const Drain *drain_stored(const Agent *agent) {
         return drainer_of(agent)->drain;
@@ -114,7 +76,11 @@ static void note_step(Agent *agent, const DrainStep *past) {
 static Drain *plan_ahead(const Agent *agent, const Drain *drain) {
         Drain *plan = record_copy(drain);
 
-        drain_plan(agent, agent->now_usec, plan, drain->id == drain_stored(agent)->id);
+        drain_plan(agent,
+                   agent->now_usec,
+                   plan,
+                   drain->id == drain_stored(agent)->id,
+                   drain_watch_findings(drainer_of(agent)->watch));
         if (list_length(drain->steps) > 0)
                 g_ptr_array_remove_range(plan->steps, 0, drain->steps->len);
         return plan;
@@ -147,14 +113,20 @@ static uint64_t record_decision(Agent *agent, const Drain *drain) {
         return decision->id;
 }
 
-Drain *drain_preview(const Agent *agent, usec_t now_usec, const RequestOptions *options) {
+Drain *drain_draft(usec_t now_usec, const RequestOptions *options) {
         Drain *drain = record_new(&drain_schema);
 
         drain->dormant_too = options->dormant_too;
         drain->fallback = options->fallback;
         drain->started_usec = now_usec;
         drain->deadline_usec = options->for_usec > 0 ? usec_add(now_usec, options->for_usec) : 0;
-        drain_plan(agent, now_usec, drain, drain->id == drain_stored(agent)->id);
+        return drain;
+}
+
+Drain *drain_preview(const Agent *agent, usec_t now_usec, const RequestOptions *options) {
+        Drain *drain = drain_draft(now_usec, options);
+
+        drain_plan(agent, now_usec, drain, false, NULL);
         return drain;
 }
 
@@ -163,7 +135,11 @@ Drain *drain_describe(const Agent *agent, usec_t now_usec) {
         usec_t done_usec = drain->done_usec;
 
         if (drain->maintenance)
-                drain_plan(agent, now_usec, drain, drain->id == drain_stored(agent)->id);
+                drain_plan(agent,
+                           now_usec,
+                           drain,
+                           drain->id == drain_stored(agent)->id,
+                           drain_watch_findings(drainer_of(agent)->watch));
         if (!agent->status.draining)
                 drain->done_usec = done_usec;
         return drain;
@@ -194,7 +170,8 @@ int drain_begin(Agent *agent, const RequestOptions *options, Answer *answer) {
                 backoff_forget(vm, NULL);
         LIST_FOREACH(AnnotationsEntry, entry, agent->annotations)
                 forget_failure(agent, entry);
-        g_hash_table_remove_all(drainer_of(agent)->refused);
+        drain_watch_free(drainer_of(agent)->watch);
+        drainer_of(agent)->watch = drain_watch_new();
         for (Reason reason = 0; reason < REASON_COUNT; reason++)
                 if (reason_info(reason)->automatic)
                         mover_cancel(agent, reason, "The host is being drained.");
@@ -218,6 +195,11 @@ int drain_begin(Agent *agent, const RequestOptions *options, Answer *answer) {
         return 0;
 }
 
+static bool is_own_move(const Move *move) {
+        return move->reason == REASON_DRAIN && !move->incoming && !move_is_trial(move) &&
+               move->state != MOVE_DONE;
+}
+
 int drain_end(Agent *agent, const RequestOptions *options, Answer *answer) {
         Drain *drain = record_copy(drain_stored(agent));
 
@@ -231,239 +213,37 @@ int drain_end(Agent *agent, const RequestOptions *options, Answer *answer) {
         store(agent, drain);
 
         mover_cancel(agent, REASON_DRAIN, "The operator cancelled the drain.");
+        LIST_FOREACH(Move, move, agent->moves)
+                if (options->recall && is_own_move(move))
+                        (void) mover_withdraw(agent, move, "The operator recalled the VM.");
         put_away_retry(agent);
         agent_wake_reasons(agent);
         agent_request_review(agent, TRIGGER_SETTINGS, NULL);
         return 0;
 }
 
-/* --- Draining --- */
+/* --- Running --- */
 
-static size_t start(Agent *agent, Vm *vm, const DrainStep *step) {
-        _cleanup_list_ GPtrArray *vms = affinity_group_of(agent, vm, false);
+/* Names the VMs that are still away in the profile, and ends the recall when there are none. */
+static void recall(Agent *agent) {
+        const Drain *stored = drain_stored(agent);
+        GString *away = g_string_truncate(drainer_of(agent)->recalled, 0);
 
-        LIST_FOREACH(const Vm, member, vms)
-                if (member->move)
-                        return 0;
-
-        /* An alternate would set space aside for disks that never come. */
-        (void) propose_moves(agent,
-                             REASON_DRAIN,
-                             drain_stored(agent)->id,
-                             vms,
-                             vm->settings->copy_disks ? &(TargetChoice){ step->choice.peer }
-                                                      : &step->choice);
-        return vms->len;
-}
-
-static size_t take_step(Agent *agent, const DrainStep *step) {
-        Vm *vm = agent_vm(agent, step->vm_id);
-
-        if (vm)
-                return start(agent, vm, step);
-        if (limits_check_host(agent, NULL) == REFUSAL_NONE)
-                suspend_start_paused(agent, agent_dormant(agent, step->vm_id));
-        return annotations_of(agent, step->vm_id)->suspend_state == SUSPEND_STARTED_PAUSED;
-}
-
-/* Gives a move that queues at a crowded target to one that isn't. */
-static void leave_queues(Agent *agent) {
-        LIST_FOREACH(Move, move, agent->moves) {
-                if (move->reason != REASON_DRAIN || mover_queued_usec(agent, move) < QUEUE_PATIENCE_USEC)
-                        continue;
-
-                Vm *vm = agent_vm(agent, move->vm_id);
-                if (!vm || list_length(vm->settings->affinity) > 0)
-                        continue;
-
-                _cleanup_plan_ Plan *plan = plan_new_without(agent, REASON_DRAIN, move);
-                _cleanup_list_ GPtrArray *vms = affinity_group_of(agent, vm, false);
-                TargetChoice best;
-
-                if (plan_choose(plan, vms, score_default, NULL, &best, NULL) == REFUSAL_NONE &&
-                    !profile_of(best.peer)->crowded && !streq(best.peer->name, move->peer) &&
-                    profile_of(agent_peer(agent, move->peer))->crowded)
-                        mover_cancel_move(agent, move, "Another target has a free slot.");
-        }
-}
-
-/* What keeps a drain from being done. */
-typedef struct Remainder {
-        size_t open;    /* moves, and dormant VMs that are being started for one */
-        size_t waiting; /* for their time, or for a slot */
-        size_t saving;  /* VMs that are being put away so, and share this host's disk */
-        size_t blocked;
-        bool transient; /* some of those may be freed at any moment */
-} Remainder;
-
-static void count_blocked(Agent *agent, const DrainStep *step, Remainder *remainder) {
-        bool due = step->start_usec <= agent->now_usec;
-
-        /* Until its time has come, a VM may yet end or be freed. */
-        remainder->waiting += !due;
-        remainder->blocked += due;
-        remainder->transient |= refusal_is_transient(step->refusal);
-        if (agent_vm(agent, step->vm_id) &&
-            (!refusal_is_transient(step->refusal) || drain_stored(agent)->state == DRAIN_BLOCKED))
-                suspend_give_up(agent, step->vm_id, step->detail);
-}
-
-static void refused_free(void *pointer) {
-        free(((Refused *) pointer)->detail);
-        free(pointer);
-}
-
-/* A try that comes to nothing doesn't begin the wait anew. */
-static void note_refusal(Agent *agent, const DrainStep *step) {
-        GHashTable *table = drainer_of(agent)->refused;
-        Refused *refused = g_hash_table_lookup(table, step->vm_id);
-
-        if (step->refusal == REFUSAL_NONE) {
-                if (step->start_usec > agent->now_usec)
-                        g_hash_table_remove(table, step->vm_id);
+        if (stored->recall_usec == 0)
                 return;
-        }
-        if (!refused) {
-                refused = new0(Refused, 1);
-                refused->since_usec = agent->now_usec;
-                g_hash_table_insert(table, xstrdup(step->vm_id), refused);
-        }
-        refused->refusal = step->refusal;
-        set_string(&refused->detail, strempty(step->detail) + step->cause_offset);
-}
-
-static bool has_waited_enough(Agent *agent, const DrainStep *step) {
-        const Refused *refused = g_hash_table_lookup(drainer_of(agent)->refused, step->vm_id);
-        usec_t deadline_usec = drain_stored(agent)->deadline_usec,
-               waited_usec = agent->now_usec - refused->since_usec;
-
-        if (!step->cause_may_pass)
-                return true;
-        if (deadline_usec > 0 &&
-            usec_add(agent->now_usec + RETRY_USEC, step->duration_usec) >= deadline_usec)
-                return waited_usec >= BLOCKED_AFTER_USEC;
-        return waited_usec >= FALLBACK_PATIENCE_USEC && !agent->status.waking;
-}
-
-static void follow_fallback(Agent *agent, const DrainStep *step, Remainder *remainder) {
-        remainder->waiting++;
-        if (step->fallback == DRAIN_FALLBACK_NONE)
-                return;
-        if (step->start_usec > agent->now_usec || !has_waited_enough(agent, step) ||
-            (step->fallback == DRAIN_FALLBACK_SAVE && remainder->saving >= agent->settings->slots))
-                return;
-
-        put_away_begin(agent, agent_vm(agent, step->vm_id), step->fallback);
-        remainder->saving += step->fallback == DRAIN_FALLBACK_SAVE;
-}
-
-static Remainder follow(Agent *agent, const Drain *plan) {
-        Drainer *drainer = drainer_of(agent);
-        Remainder remainder = { 0 };
 
         LIST_FOREACH(const Move, move, agent->moves)
-                remainder.open += move_is_open(move) && !move->offer->trial && !move->unsettled;
-
-        LIST_FOREACH(const AnnotationsEntry, entry, agent->annotations) {
-                remainder.waiting += put_away_is_unfinished(agent, entry);
-                remainder.saving += entry->annotations->saved &&
-                                    annotations_being_put_away(agent, entry->annotations->vm_id);
-        }
-
-        agent->status.backlog = (Backlog){ .margin = slots_margin(agent->mover) };
-        drainer->due_usec = agent->now_usec + REPLAN_USEC;
-        LIST_FOREACH(const DrainStep, step, plan->steps) {
-                bool due = step->start_usec <= agent->now_usec;
-
-                if (step->fate == FATE_DORMANT)
-                        continue;
-                drainer->due_usec =
-                        MIN(drainer->due_usec, due ? agent->now_usec + RETRY_USEC : step->start_usec);
-                note_refusal(agent, step);
-                if (step->fate == FATE_FALLBACK) {
-                        follow_fallback(agent, step, &remainder);
-                        continue;
-                }
-                if (step->fate == FATE_BLOCKED) {
-                        count_blocked(agent, step, &remainder);
-                        continue;
-                }
-
-                agent->status.backlog.moves++;
-                agent->status.backlog.work_usec =
-                        usec_add(agent->status.backlog.work_usec, step->duration_usec);
-                remainder.waiting++;
-                if (step->fate != FATE_MOVING &&
-                    remainder.open < (size_t) MOVES_PER_SLOT * agent->settings->slots &&
-                    (due || annotations_of(agent, step->vm_id)->suspend_state == SUSPEND_STARTED_PAUSED))
-                        remainder.open += take_step(agent, step);
-        }
-        return remainder;
-}
-
-/* Whether a VM has stopped in one of this drain's moves. The host may be empty, but the drain hasn't
- * succeeded, until the operator has seen that and asked again. */
-static bool has_lost_a_vm(const Drain *drain) {
-        LIST_FOREACH(const DrainStep, step, drain->steps)
-                if (step->fate == FATE_ENDED && step->refusal == REFUSAL_FAILED &&
-                    step->start_usec >= drain->started_usec)
-                        return true;
-        return false;
-}
-
-/* A VM that has just stopped may not be listed as dormant yet. Returns whether the drain would care. */
-static bool awaits_listing(const Agent *agent) {
-        LIST_FOREACH(const AnnotationsEntry, entry, agent->annotations)
-                if (entry->annotations->suspend_state == SUSPEND_PUT_AWAY &&
-                    !agent_dormant(agent, entry->annotations->vm_id))
-                        return true;
-        return drain_stored(agent)->dormant_too;
-}
-
-static DrainState state_of(Agent *agent, const Remainder *remainder) {
-        Drainer *drainer = drainer_of(agent);
-
-        bool unlisted = agent->now_usec < drainer->stopped_usec + RETRY_USEC && awaits_listing(agent);
-        if (unlisted)
-                drainer->due_usec = MIN(drainer->due_usec, drainer->stopped_usec + RETRY_USEC);
-
-        if (remainder->open > 0 || remainder->waiting > 0 || unlisted) {
-                drainer->stuck_usec = 0;
-                return DRAIN_RUNNING;
-        }
-
-        /* A saved or restarted VM is in no list while its move is stuck. */
-        bool unsettled = false;
-        LIST_FOREACH(const Move, move, agent->moves)
-                unsettled |= move->unsettled;
-        if (remainder->blocked == 0 && !unsettled)
-                return has_lost_a_vm(drainer->drain) ? DRAIN_BLOCKED : DRAIN_DONE;
-
-        if (drainer->stuck_usec == 0)
-                drainer->stuck_usec = agent->now_usec;
-        return remainder->transient &&
-                               agent->now_usec < drainer->stuck_usec + BLOCKED_AFTER_USEC + agent->pace_usec
-                       ? DRAIN_RUNNING
-                       : DRAIN_BLOCKED;
-}
-
-static bool all_are_back(const Agent *agent) {
-        LIST_FOREACH(const DrainStep, step, drain_stored(agent)->steps)
+                if (is_own_move(move))
+                        g_string_append_printf(away, "%s ", move->vm_id);
+        LIST_FOREACH(const DrainStep, step, stored->steps)
                 if (step->fate == FATE_MOVED && !agent_vm(agent, step->vm_id))
-                        return false;
-        return true;
-}
+                        g_string_append_printf(away, "%s ", step->vm_id);
 
-static void want_room(Agent *agent, const Drain *plan) {
-        LIST_FOREACH(const DrainStep, step, plan->steps) {
-                const Vm *vm = agent_vm(agent, step->vm_id);
+        if (agent_reasons_due(agent, stored->recall_usec) || away->len == 0) {
+                Drain *drain = record_copy(stored);
 
-                if (!vm || (step->refusal != REFUSAL_NO_ROOM && step->refusal != REFUSAL_NOT_TAKING))
-                        continue;
-
-                _cleanup_list_ GPtrArray *vms = affinity_group_of(agent, vm, false);
-                agent_notify(agent,
-                             (Notice){ NOTICE_ROOM_WANTED, .size = vms_size(vms), .reason = REASON_DRAIN });
+                drain->recall_usec = 0;
+                store(agent, drain);
         }
 }
 
@@ -471,31 +251,22 @@ static void run(Agent *agent) {
         Drainer *drainer = drainer_of(agent);
 
         put_away_run(agent);
-        if (drainer->drain->recall_usec > 0 &&
-            (agent_reasons_due(agent, drainer->drain->recall_usec) || all_are_back(agent))) {
-                Drain *drain = record_copy(drainer->drain);
-
-                drain->recall_usec = 0;
-                store(agent, drain);
-        }
+        recall(agent);
+        if (agent->status.draining)
+                drain_watch_run(agent, drainer->watch, drainer->drain);
         if (!agent->status.draining || !agent_reasons_due(agent, drainer->due_usec))
                 return;
 
         _cleanup_record_ Drain *plan = plan_ahead(agent, drainer->drain);
 
-        Remainder remainder = follow(agent, plan);
-        want_room(agent, plan);
-        leave_queues(agent);
-        enter(agent, state_of(agent, &remainder));
-        if (remainder.open > 0 && drainer->due_usec > 0)
-                drainer->due_usec = MIN(drainer->due_usec, agent->now_usec + RETRY_USEC);
+        enter(agent, drain_follow(agent, plan));
         (void) agent_reasons_due(agent, drainer->due_usec);
 }
 
 /* --- News --- */
 
 static void note_put_away(Agent *agent, const Vm *vm) {
-        const Refused *refused = g_hash_table_lookup(drainer_of(agent)->refused, vm->life.vm_id);
+        const Refused *refused = drain_watch_refused(drainer_of(agent)->watch, vm->life.vm_id);
         _cleanup_free_ char *detail = xasprintf("It is %s until \"larsctl undrain\". %s",
                                                 vm->life.ending == ENDING_SAVED ? "saved" : "shut off",
                                                 refused ? refused->detail : "");
@@ -536,7 +307,8 @@ static void note_move_ended(Agent *agent, const Move *move) {
         bool had_memory = annotations->suspend_state != SUSPEND_STARTED_PAUSED || annotations->saved;
         bool harmed = move->outcome == OUTCOME_STOPPED && move->refusal != REFUSAL_STALE && had_memory;
 
-        if (agent->status.draining && move->started_usec > 0 && (moved || !agent_vm(agent, move->vm_id)))
+        if ((agent->status.draining || move->reason == REASON_DRAIN) && move->started_usec > 0 &&
+            (moved || !agent_vm(agent, move->vm_id)))
                 note_step(agent,
                           &(DrainStep){ move->vm_id,
                                         move->vm_name,
@@ -558,13 +330,15 @@ static void on_notice(Agent *agent, const Notice *notice) {
 static void on_event(Agent *agent, const Event *event) {
         if (event->kind == EVENT_RESTORE && event->table == TABLE_DRAIN)
                 set_drain(agent, event->record);
+        else if (event->kind == EVENT_TASK_DONE)
+                drain_watch_task_done(agent, drainer_of(agent)->watch, event->record);
 }
 
-static void *state_new(_unused_ Agent *agent) {
+static void *state_new(Agent *agent) {
         Drainer *drainer = new0(Drainer, 1);
 
-        drainer->drain = record_new(&drain_schema);
-        drainer->refused = g_hash_table_new_full(g_str_hash, g_str_equal, free, refused_free);
+        *drainer = (Drainer){ record_new(&drain_schema), .watch = drain_watch_new() };
+        agent->status.recalled = drainer->recalled = g_string_new(NULL);
         return drainer;
 }
 
@@ -572,7 +346,8 @@ static void state_free(void *state) {
         Drainer *drainer = state;
 
         record_unref(drainer->drain);
-        g_hash_table_unref(drainer->refused);
+        drain_watch_free(drainer->watch);
+        g_string_free(drainer->recalled, true);
         free(drainer);
 }
 

@@ -14,7 +14,10 @@ int drain_end(Agent *agent, const RequestOptions *options, Answer *answer);
 /* Returns the last drain without its future, which costs nothing. Its id is 0 if there has been none. */
 const Drain *drain_stored(const Agent *agent);
 
-/* Return new records, and change nothing: the last drain as it stands, and what one would do that began now.
- */
+/* Returns a new record of a drain with these options that begins now, without any steps. */
+Drain *drain_draft(usec_t now_usec, const RequestOptions *options);
+
+/* Return new records, and change nothing: the last drain as it stands, and what one would do that began now,
+ * as far as that is known without asking anybody. */
 Drain *drain_describe(const Agent *agent, usec_t now_usec);
 Drain *drain_preview(const Agent *agent, usec_t now_usec, const RequestOptions *options);

@@ -6,6 +6,7 @@
 #include "policy/move/mover.h"
 #include "policy/reasons/ops.h"
 #include "policy/reasons/proposal.h"
+#include "policy/records/homes.h"
 #include "policy/rules/affinity.h"
 #include "policy/rules/limits.h"
 
@@ -20,13 +21,40 @@ static void send_home(Agent *agent, const Vm *vm, Peer *home) {
                 (void) propose_moves(agent, REASON_RETURN, 0, vms, &(TargetChoice){ home });
 }
 
-static void run(Agent *agent) {
-        LIST_FOREACH(const AnnotationsEntry, entry, agent->annotations) {
-                Peer *home = entry->annotations->home ? agent_peer(agent, entry->annotations->home) : NULL;
-                Vm *vm = home && profile_of(home)->recalling ? agent_vm(agent, entry->annotations->vm_id)
-                                                             : NULL;
+/* A home that doesn't name the VMs that it wants gets those that were last drained from it. */
+static Peer *recalling_home(const Agent *agent, const VmAnnotations *annotations) {
+        g_auto(GStrv) homes = homes_list(annotations);
 
-                if (!vm)
+        for (char **name = homes; *name; name++) {
+                Peer *home = agent_peer(agent, *name);
+                const Profile *profile = home ? profile_of(home) : NULL;
+
+                if (!profile || !profile->recalling)
+                        continue;
+
+                g_auto(GStrv) ids = g_strsplit(strempty(profile->recalled), " ", -1);
+                if (ids[0] ? g_strv_contains((const char *const *) ids, annotations->vm_id) : !name[1])
+                        return home;
+        }
+        return NULL;
+}
+
+static bool is_any_recalling(const Agent *agent) {
+        LIST_FOREACH(const Peer, peer, agent->peers)
+                if (profile_of(peer)->recalling)
+                        return true;
+        return false;
+}
+
+static void run(Agent *agent) {
+        if (!is_any_recalling(agent))
+                return;
+
+        LIST_FOREACH(const AnnotationsEntry, entry, agent->annotations) {
+                Vm *vm = entry->annotations->home ? agent_vm(agent, entry->annotations->vm_id) : NULL;
+                Peer *home = vm ? recalling_home(agent, entry->annotations) : NULL;
+
+                if (!home)
                         continue;
                 (void) agent_reasons_due(agent, agent->now_usec + RETRY_USEC);
                 if (!vm->move && limits_check_host(agent, NULL) == REFUSAL_NONE &&

@@ -31,7 +31,9 @@ typedef struct Profile {
         bool overloaded;
         bool crowded; /* drains have booked more moves than it has slots */
         bool draining;
-        bool recalling;           /* it wants the VMs back that its drain sent away */
+        bool recalling; /* it wants the VMs back that its drain sent away */
+        char *recalled; /* their ids, with spaces between; empty if they are too many, or it is too old to
+                           say */
         uint64_t huge_page_bytes; /* 0 if it has none, or is too old to say */
         MemoryKinds free_memory;  /* beside its VMs and its bookings, if it has huge pages */
         GPtrArray *placed;        /* PlacedVm: those that have a name, and are yet to start */

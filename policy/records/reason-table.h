@@ -15,7 +15,8 @@ REASON(REASON_CONSOLIDATE, consolidate_ops, "consolidate",
        .automatic = true, .background = true, .keeps_soft_rules = true, .waits_out_rest = true,
        .busy_targets_only = true)
 REASON(REASON_OPERATOR, operator_ops, "operator",
-       .ignores_pause = true, .older_qemu = OLDER_QEMU_ALLOWED, .home = HOME_CLEARED)
+       .ignores_pause = true, .runs_in_maintenance = true, .older_qemu = OLDER_QEMU_ALLOWED,
+       .home = HOME_CLEARED)
 REASON(REASON_ROOM, make_room_ops, "make-room",
        .runs_in_maintenance = true)
 REASON(REASON_DRAIN, drain_ops, "drain",

@@ -66,6 +66,7 @@ typedef struct Summary {
         double exit_seconds; /* until its last VM is expected to end */
         LifeClass life_class;
         bool recycling; /* it only fills its gaps, with VMs of lower classes */
+        bool asks;      /* for the receiver's summary at once; the first release doesn't answer */
 } Summary;
 
 extern const Names life_class_names;

@@ -12,6 +12,8 @@ tests:
       - {series: 'larsd_unsettled_moves{instance="well"}', values: 0+0x4}
       - {series: 'larsd_fuse_blown{instance="ill"}', values: 1+0x4}
       - {series: 'larsd_fuse_blown{instance="well"}', values: 0+0x4}
+      - {series: 'larsd_drain_blocked{instance="ill"}', values: 1+0x4}
+      - {series: 'larsd_drain_blocked{instance="well"}', values: 0+0x4}
       - {series: 'larsd_peer_up{peer="ill"}', values: 0+0x4}
       - {series: 'larsd_peer_up{peer="well"}', values: 0+0x4}
       - {series: 'larsd_peer_asleep{peer="ill"}', values: 0+0x4}
@@ -25,7 +27,7 @@ tests:
     promql_expr_test:
       - expr: count(ALERTS{alertstate="firing", instance="ill"} or ALERTS{alertstate="firing", peer="ill"})
         eval_time: 15m
-        exp_samples: [{value: 7}]
+        exp_samples: [{value: 8}]
       - expr: ALERTS{instance="well"} or ALERTS{peer="well"}
         eval_time: 15m
         exp_samples: []

@@ -48,8 +48,10 @@ TEST(a_transfer_that_stalls_is_aborted_and_repeated_failures_blow_the_fuse) {
 
         scenario_start(fleet, "a", "stuck", 1, 1)->stalls = true;
         scenario_run(fleet, MINUTES(1));
-        scenario_ask(fleet, "a", REQUEST_DRAIN, NULL, NULL, (RequestOptions){ 0 });
-        scenario_run(fleet, HOURS(2));
+        for (int i = 0; i < 2; i++) {
+                scenario_ask(fleet, "a", REQUEST_MOVE, "stuck", "b", (RequestOptions){ 0 });
+                scenario_run(fleet, HOURS(1));
+        }
         assert_int_equal(fleet->moves, 0);
         assert_int_equal(scenario_host(fleet, "b")->offers, 2);
         assert_int_equal(scenario_agent(fleet, "b")->booked.vcpus, 0);
@@ -59,6 +61,9 @@ TEST(a_transfer_that_stalls_is_aborted_and_repeated_failures_blow_the_fuse) {
         assert_contains(why.message, "2 moves in a row failed");
 
         scenario_vm(fleet, "stuck")->stalls = false;
+        scenario_ask(fleet, "a", REQUEST_DRAIN, NULL, NULL, (RequestOptions){ 0 });
+        scenario_run(fleet, MINUTES(1));
+        assert_int_equal(fleet->moves, 0);
         scenario_ask(fleet, "a", REQUEST_RESUME, NULL, NULL, (RequestOptions){ 0 });
         scenario_run(fleet, MINUTES(1));
         assert_int_equal(fleet->moves, 1);

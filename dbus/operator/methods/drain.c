@@ -78,3 +78,12 @@ int method_undrain(BusCall *call) {
         RequestOptions options = { .recall = recall };
         return bus_call_submit_durably(call, (Event){ .request = REQUEST_UNDRAIN, .options = &options });
 }
+
+int method_try_drain(BusCall *call) {
+        RequestOptions options = { 0 };
+
+        int r = read_drain_options(call, &options);
+        return r < 0 ? r
+                     : bus_call_submit_job(call,
+                                           (Event){ .request = REQUEST_TRY_DRAIN, .options = &options });
+}

@@ -9,3 +9,4 @@
 int method_preview_drain(BusCall *call);
 int method_drain(BusCall *call);
 int method_undrain(BusCall *call);
+int method_try_drain(BusCall *call);

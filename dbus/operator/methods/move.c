@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The bus methods that start a move, or settle one by hand. */
+/* The bus methods that start or cancel a move, or settle one by hand. */
 
 #include "dbus/operator/methods/move.h"
 
@@ -63,4 +63,18 @@ int method_resolve_move(BusCall *call) {
                                          "\"%s\" is not the id of a move; \"larsctl status\" shows those.",
                                          id);
         return bus_call_submit(call, event);
+}
+
+int method_cancel_move(BusCall *call) {
+        Event event = { .request = REQUEST_CANCEL };
+        Answer answer = { 0 };
+
+        int r = sd_bus_message_read(call->message, "s", &event.name);
+        if (r >= 0)
+                r = backend_request(call->backend, event, &answer, call->error);
+        if (r < 0)
+                return r;
+
+        _cleanup_free_ char *path = move_path(answer.move_id);
+        return sd_bus_reply_method_return(call->message, "o", path);
 }

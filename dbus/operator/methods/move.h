@@ -9,3 +9,4 @@
 int method_move_vm(BusCall *call);
 int method_try_move_vm(BusCall *call);
 int method_resolve_move(BusCall *call);
+int method_cancel_move(BusCall *call);

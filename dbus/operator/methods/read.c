@@ -78,9 +78,12 @@ HostReply *query_get_dormant_vm(const BusBackend *backend, const char *subject) 
         return reply_with_record(backend, shown);
 }
 
-HostReply *query_list_vms(const BusBackend *backend, _unused_ const char *subject) {
+HostReply *query_list_vms(const BusBackend *backend, const char *subject) {
         GPtrArray *list = NULL;
 
+        if (streq(subject, SUBJECT_CHECK))
+                (void) backend_request(
+                        backend, (Event){ .request = REQUEST_CHECK_VMS }, &(Answer){ 0 }, NULL);
         LIST_FOREACH(const Vm, vm, backend->agent->vms)
                 list_append(&list, show_vm(backend, vm));
         return reply_with_list(backend, list);

@@ -62,11 +62,14 @@ const BusMethod bus_methods[] = {
         /* move.c */
         { "MoveVM", "vm:s host:s", "move:o", POLKIT("move"), SCOPE_LOCAL, method_move_vm },
         { "TryMoveVM", "vm:s host:s", "move:o", POLKIT("try-move"), SCOPE_LOCAL, method_try_move_vm },
+        { "CancelMove", "vm:s", "move:o", POLKIT("move"), SCOPE_LOCAL, method_cancel_move },
         { "ResolveMove", "id:s choice:s", "", POLKIT("resolve"), SCOPE_LOCAL, method_resolve_move },
 
         /* drain.c */
         { "PreviewDrain", "notice_usec:t dormant_too:b", "job:a{sv}",
           ANYONE, SCOPE_LOCAL, method_preview_drain },
+        { "TryDrain", "notice_usec:t dormant_too:b fallback:s", "job:o",
+          ANYONE, SCOPE_LOCAL, method_try_drain },
         { "Drain", "notice_usec:t dormant_too:b", "job:o", POLKIT("drain"), SCOPE_LOCAL, method_drain },
         { "DrainWithFallback", "notice_usec:t dormant_too:b fallback:s", "job:o",
           POLKIT("drain"), SCOPE_LOCAL, method_drain },

@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "dbus/operator/view/show.h"
 #include "policy/reasons/drain.h"
+#include "policy/reasons/operator.h"
 #include "policy/reasons/room-search.h"
 
 static ShownStep *show_step(const DrainStep *step) {
@@ -72,9 +73,21 @@ static ShownJob *show_search(const RoomSearch *search) {
         return job;
 }
 
+static ShownJob *show_dry_run(const Agent *agent, const DryRun *run) {
+        ShownJob *job = show_drain(run->plan ? run->plan : run->survey->drain);
+
+        job->ended = run->plan || !agent->host_up;
+        if (!run->plan)
+                set_string(&job->state, job->ended ? "failed" : "checking");
+        return job;
+}
+
 ShownJob *show_job(const BusBackend *backend, uint64_t id) {
         const RoomSearch *search = room_search(backend->agent, id);
+        const DryRun *dry_run = operator_dry_run(backend->agent, id);
 
+        if (dry_run)
+                return show_dry_run(backend->agent, dry_run);
         if (search)
                 return show_search(search);
         if (id == 0 || id != drain_stored(backend->agent)->id)

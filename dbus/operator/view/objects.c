@@ -52,6 +52,8 @@ static const char *const unsignalled[] = {
         "Steps",
         "DoneUSec",
         "BrokenRule",
+        "Movable",
+        "Blocker",
         NULL,
 };
 

@@ -9,7 +9,6 @@
 #include "base/alloc.h"
 #include "dbus/loop/timer.h"
 #include "policy/agent.h"
-#include "policy/fleet/spare-hosts.h"
 #include "policy/host/annotations.h"
 #include "policy/host/duplicates.h"
 #include "policy/host/load.h"
@@ -18,8 +17,11 @@
 #include "policy/power/power.h"
 #include "policy/reasons/consolidate/consolidate.h"
 #include "policy/reasons/drain.h"
+#include "policy/reasons/operator.h"
 #include "policy/reasons/put-away.h"
+#include "policy/reasons/repair.h"
 #include "policy/reasons/why.h"
+#include "policy/records/homes.h"
 #include "policy/rules/rules.h"
 
 /* The host's record has to fit in one message to a peer. */
@@ -123,7 +125,7 @@ static void fill_warnings(ShownHost *shown, const Agent *agent) {
         shown->drain_blocked = drain_stored(agent)->state == DRAIN_BLOCKED;
         fill_put_away(shown, agent);
         shown->overloaded = load_is_overloaded(agent);
-        if (spare_hosts_are_lacking(agent, &what))
+        if (repair_lacks_spare_hosts(agent, &what))
                 shown->lack_of_spares = xstrdup(what.message);
         LIST_FOREACH(const Vm, vm, agent->vms)
                 if (rules_violation(agent, vm, &what).broken)
@@ -228,6 +230,17 @@ static void fill_costs_and_rules(ShownVm *shown, const Agent *agent, const Vm *v
                 shown->broken_rule = xstrdup(what.message);
 }
 
+static void fill_movability(ShownVm *shown, const Agent *agent, const Vm *vm, usec_t now_usec) {
+        g_auto(GStrv) homes = homes_list(annotations_of(agent, vm->life.vm_id));
+        g_autofree char *earlier = g_strjoinv(" ", homes);
+        const char *cause;
+
+        shown->movable =
+                keyword(&movable_names, movability_of(operator_movability(agent), vm, now_usec, &cause));
+        shown->blocker = xstrdup(cause);
+        shown->homes = g_strchug(xasprintf("%s %s", earlier, agent->name));
+}
+
 ShownVm *show_vm(const BusBackend *backend, const Vm *vm) {
         const Agent *agent = backend->agent;
         usec_t now_usec = show_now_usec(backend);
@@ -258,6 +271,7 @@ ShownVm *show_vm(const BusBackend *backend, const Vm *vm) {
         };
         fill_costs_and_rules(shown, agent, vm);
         fill_verdict(shown, agent, vm);
+        fill_movability(shown, agent, vm, now_usec);
         return shown;
 }
 
