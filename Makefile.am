@@ -724,6 +724,7 @@ dist_doc_DATA = \
 	docs/create-vms.md \
 	docs/larsctl.md \
 	docs/larsd.md \
+	docs/local-disks.md \
 	docs/monitoring.md \
 	docs/patch-hosts.md \
 	docs/preflight.md \

@@ -57,11 +57,19 @@ bool disk_can_leave(const NeedContext *c) {
         if (need_is_copied(c->need, c->vm_settings, c->mechanism))
                 return !needs_find(c->needs, NEED_TUNNEL, NULL) ||
                        fails(c, "libvirt can't copy the disk %s over ssh; use its TLS.", c->name);
+        if (facts_have(c->value, FACT_LOCAL) && facts_have(c->value, FACT_BYTES))
+                return fails_until(c,
+                                   REMEDY_COPY_DISKS,
+                                   "The disk %s is on a local file system; put it on shared storage, or set "
+                                   "CopyDisks=yes.",
+                                   c->name);
         if (facts_have(c->value, FACT_LOCAL))
                 return fails(c,
-                             "The disk %s is on a local file system; put it on shared storage%s.",
-                             c->name,
-                             facts_have(c->value, FACT_BYTES) ? ", or set CopyDisks=yes" : "");
+                             "The disk %s is on a local file system; put it on shared storage. "
+                             "CopyDisks=yes covers only "
+                             "raw and qcow2 files that the running VM has, and that aren't encrypted or "
+                             "shareable.",
+                             c->name);
         if (facts_have(c->value, FACT_UNKNOWN_TYPE))
                 return fails_for_unknown_type(c, c->value, "source");
         if (facts_have(c->value, FACT_NOT_LIVE))
@@ -137,12 +145,14 @@ bool disk_can_arrive(const NeedContext *c) {
                 return copy_has_room(c);
         if (c->mechanism != MECHANISM_LIVE && facts_have(c->value, FACT_BYTES) &&
             !facts_prove_same(c->value, c->found))
-                return fails(c,
-                             "The disk %s is on a local file system, and only a live migration copies a "
-                             "disk; %s, or put it on shared storage.",
-                             c->name,
-                             c->vm_settings->copy_disks ? "add live to Mechanisms="
-                                                        : "set CopyDisks=yes and add live to Mechanisms=");
+                return fails_until(
+                        c,
+                        c->vm_settings->copy_disks ? REMEDY_ALLOW_LIVE : REMEDY_COPY_DISKS,
+                        "The disk %s is on a local file system, and only a live migration copies a "
+                        "disk; %s, or put it on shared storage.",
+                        c->name,
+                        c->vm_settings->copy_disks ? "add live to Mechanisms="
+                                                   : "set CopyDisks=yes and add live to Mechanisms=");
         return storage_is_same(c) && disk_stays_usable(c, c->found, "target");
 }
 
@@ -152,11 +162,13 @@ bool medium_can_arrive(const NeedContext *c) {
                 return true;
         if (!facts_have(c->value, FACT_LOCAL))
                 return storage_is_same(c);
-        if (isempty(c->found))
-                return fails(c,
-                             "The target lacks the file %s; copy it there%s.",
-                             c->name,
-                             facts_have(c->value, FACT_BYTES) ? ", or set CopyDisks=yes" : "");
+        if (isempty(c->found) && facts_have(c->value, FACT_BYTES))
+                return fails_until(c,
+                                   REMEDY_COPY_DISKS,
+                                   "The target lacks the file %s; copy it there, or set CopyDisks=yes.",
+                                   c->name);
+        if (!is_there(c))
+                return false;
         return fails(c,
                      "The target has a file %s too, but nothing shows it to be the same one, and larsd "
                      "never overwrites it; "

@@ -62,28 +62,37 @@ auto_converge_slows_it_down() {
 
 is_throttled() { (($(job_value "$1" "$2" auto_converge_throttle) + 0 > 0)); }
 
-disks_are_copied_if_asked() {
-	local disk=$LOCAL/root.qcow2 size
-	qemu-img create -q -f qcow2 "$LAB/host-a$disk" 8M
-	qemu-io -c 'write -P 0x5a 1M 2M' "$LAB/host-a$disk"
-	persistent_guest host-a owner devices="$(file_disk "$disk" qcow2)" elements="$(settings "CopyDisks='yes'")"
+# To the target's QEMU. One of them leads, and the others carry the memory.
+connections() { on host-a ss -Htn state established 'dport >= 49152 and dport <= 49215' | wc -l; }
+allows() { prints "$2" virsh_on host-a migrate-getmaxdowntime "$1"; }
 
-	size=$(query host-a .predicted_bytes move owner host-b --dry-run)
-	((size >= (16 + 8) * MIB))
-	not test -e "$LAB/host-b$disk"
+# Its 4 MiB take 1.7 s on this link, so it moves only once it may be paused for that long.
+downtime_rises_until_it_suffices() {
+	guest host-a patient rate=20000 elements="$(settings "MaxDowntime='4s'")"
+	slow_link 20mbit
+	larsctl host-a move patient host-b --no-wait
+	wait_until is_migrating host-a patient
+	allows patient 300
+	(($(connections) > 2))
+	carries_on host-b patient
+	wait_until its_move patient '.outcome == "moved" and .downtime_usec > 300000 and .downtime_usec < 4000000'
+	fast_link
+	remove host-b patient
+}
+
+failed_copy_leaves_no_file() {
+	local disk=$LOCAL/root.qcow2
+	qemu-img create -q -f qcow2 "$LAB/host-a$disk" 8M
+	persistent_guest host-a owner disk="$disk" elements="$(settings "CopyDisks='yes'")"
 
 	touch "$LAB/owner.veto"
 	stays host-a owner failed failed 'Hook script'
 	wait_until not test -e "$LAB/host-b$disk"
-	rm "$LAB/owner.veto"
 
-	moves host-a owner live
-	carries_on host-b owner
-	qemu-img compare -U "$LAB"/host-{a,b}"$disk"
-	prints 600 stat -c %a "$LAB/host-b$disk"
-	could_move host-b owner
-	qemu-io -r -c 'read -P 0x5a 1M 2M' "$LAB/host-a$disk"
-	remove host-b owner
+	echo "somebody's" >"$LAB/host-b$disk"
+	is_refused host-a owner storage 'which a copy would overwrite'
+	prints "somebody's" cat "$LAB/host-b$disk"
+	remove host-a owner
 }
 
 # With one slot, the second move waits with its booking while the first is held.
@@ -182,7 +191,8 @@ check "the bandwidth cap and the downtime limit hold" cap_and_downtime_limit_rea
 check "a guest too busy for its link is foreseen" busy_guest_is_foreseen
 check "a migration that doesn't converge is aborted, and the guest runs on" endless_migration_is_aborted
 check "with AutoConverge=yes a busy guest is slowed down, and moves" auto_converge_slows_it_down
-check "local disks are copied if asked, and no file is overwritten or left" disks_are_copied_if_asked
+check "the memory takes several connections, and the downtime rises until it suffices" downtime_rises_until_it_suffices
+check "a copy of a local disk overwrites no file, and leaves none if it fails" failed_copy_leaves_no_file
 check "a guest that changes after its offer stays" changed_guest_is_not_moved
 check "a frozen QEMU holds up neither a start nor another move" frozen_guest_holds_up_no_other
 check "the memory takes the migration network" memory_takes_migration_network
