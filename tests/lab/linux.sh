@@ -47,10 +47,14 @@ linux_up() {
 
 # make_linux_disk HOST NAME PLACE NUMBER: prints the disk as qemu-img names it, and then as virt-install does.
 make_linux_disk() {
-	local image=$LINUX_STATE/image port=$((LINUX_NBD_PORTS + $4))
+	local directory image=$LINUX_STATE/image port=$((LINUX_NBD_PORTS + $4))
 	case $3 in
 	/*)
 		on "$1" install -m 600 "$image" "$3/$2.qcow2" && echo "$3/$2.qcow2" "path=$3/$2.qcow2"
+		;;
+	over:/*)
+		directory=$(dirname "${3#over:}")
+		echo "$directory/$2.qcow2" "path=$directory/$2.qcow2,size=0.25,backing_store=${3#over:},backing_format=qcow2"
 		;;
 	rbd)
 		on "$1" qemu-img convert -O raw "$image" "rbd:rbd/$2" && echo "rbd:rbd/$2" \
@@ -62,7 +66,7 @@ make_linux_disk() {
 			echo "nbd://switch:$port" "source.protocol=nbd,source.host.name=switch,source.host.port=$port"
 		;;
 	of:*) cat "$LINUX_STATE/${3#of:}.disk" ;;
-	*) echo "$3 is not a directory's path, rbd, nbd or of:GUEST" >&2 && false ;;
+	*) echo "$3 is not a directory's path, over:BASE, rbd, nbd or of:GUEST" >&2 && false ;;
 	esac
 }
 
@@ -72,27 +76,39 @@ readonly LINUX_UEFI_OPTIONS=(
 	--tpm 'backend.type=emulator,backend.version=2.0'
 )
 
-# start_linux_guest HOST NAME PLACE [KEY=VALUE...]: a persistent guest, made by virt-install. Returns once it works.
-start_linux_guest() {
-	local -A key=([memory]=256 [fill]=16 [uefi]=0)
-	local option number disk options=()
+# create_linux_guest HOST NAME PLACE [KEY=VALUE...] [--OPTION...]: a persistent guest, made by virt-install, which
+# gets the options. Returns once it has been started.
+create_linux_guest() {
+	local -A key=([memory]=256 [fill]=16 [uefi]=0 [graphics]=vnc [network]='')
+	local option number disk network options=()
 	for option in "${@:4}"; do
-		[[ ${key[${option%%=*}]+known} ]] || { echo "$option is not one of: ${!key[*]}" >&2 && return 1; }
-		key[${option%%=*}]=${option#*=}
+		if [[ $option == --* ]]; then
+			options+=("$option")
+		elif [[ ${key[${option%%=*}]+known} ]]; then
+			key[${option%%=*}]=${option#*=}
+		else
+			echo "$option is not one of: ${!key[*]}" >&2
+			return 1
+		fi
 	done
-	((key[uefi] == 0)) || options=("${LINUX_UEFI_OPTIONS[@]}")
+	((key[uefi] == 0)) || options+=("${LINUX_UEFI_OPTIONS[@]}")
+	[[ ${key[graphics]} == default ]] || options+=(--graphics "${key[graphics]}")
+	[[ ${options[*]} == *--cloud-init* ]] || options+=(--sysinfo "system.serial=fill-${key[fill]}")
 	number=$(flock "$LINUX_STATE" sh -c "echo >>$LINUX_STATE/guests; wc -l <$LINUX_STATE/guests") || return
 	number=$((LINUX_FIRST_ADDRESS + number))
+	printf -v network bridge=br0,mac=52:54:00:00:00:%02x "$number"
+	[[ -z ${key[network]} ]] || printf -v network network=%s,mac=52:54:00:00:01:%02x "${key[network]}" "$number"
 	make_linux_disk "$1" "$2" "$3" "$number" >"$LINUX_STATE/$2.disk" || return
 	read -r _ disk <"$LINUX_STATE/$2.disk"
 
 	on "$1" env "XDG_CACHE_HOME=$LINUX_STATE" timeout "$PATIENCE" virt-install --quiet --import --noautoconsole \
-		--name "$2" --osinfo debian11 --memory "${key[memory]}" --vcpus 1 --disk "$disk" --graphics vnc \
-		--network "bridge=br0,mac=$(printf 52:54:00:00:00:%02x "$number")" \
+		--name "$2" --osinfo debian11 --memory "${key[memory]}" --vcpus 1 --disk "$disk" --network "$network" \
 		--serial "pty,log.file=/var/log/libvirt/console/$2.log,log.append=on" \
-		--xml "./devices/emulator=$LINUX_STATE/qemu" \
-		--sysinfo "system.serial=fill-${key[fill]}" "${options[@]}" && linux_boots_on "$1" "$2"
+		--xml "./devices/emulator=$LINUX_STATE/qemu" "${options[@]}"
 }
+
+# start_linux_guest HOST NAME PLACE [KEY=VALUE...] [--OPTION...]: the same, but returns once it works.
+start_linux_guest() { create_linux_guest "$@" && linux_boots_on "$1" "$2"; }
 
 # An emulated boot takes a processor for many seconds, and other tests may want it too.
 linux_boots_on() { PATIENCE=$((PATIENCE * 3)) beats_on "$1" "$2"; }
