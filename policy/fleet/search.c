@@ -6,10 +6,10 @@
 
 #include <math.h>
 
-#include "base/alloc.h"
 #include "policy/fleet/packing-exact.h"
 #include "policy/fleet/packing-repair.h"
 #include "policy/host/backoff.h"
+#include "policy/host/stand-in.h"
 #include "policy/rules/huge-pages.h"
 
 /* A step is one look at one item and one bin, and takes a few nanoseconds. */
@@ -49,32 +49,11 @@ static bool is_leaving(const Plan *plan, const Vm *vm) {
 
 /* --- Units --- */
 
-/* The dormant VM as it will be once it has been started paused, which can always be migrated live. */
-static Vm *stand_in_new(const Agent *agent, const DormantVm *dormant) {
-        Vm *vm = new0(Vm, 1);
-
-        vm->info = record_new(&vm_info_schema);
-        vm->info->size = dormant->size;
-        vm->info->manager = xstrdup(dormant->manager);
-        vm->life = (Life){ .vm_id = dormant->vm_id, .name = dormant->name, .size = dormant->size };
-
-        _cleanup_record_ VmSettings *settings =
-                vm_settings_resolve(agent->settings, dormant->name, dormant->settings, &(Error){ "" });
-        vm->settings = record_copy(settings);
-        vm->settings->mechanisms |= 1U << MECHANISM_LIVE;
-        return vm;
-}
-
 static void unit_clear(void *pointer) {
         Unit *unit = pointer;
 
-        if (unit->dormant) {
-                Vm *vm = unit->vms->pdata[0];
-
-                record_unref(vm->info);
-                record_unref(vm->settings);
-                free(vm);
-        }
+        if (unit->dormant)
+                stand_in_free(unit->vms->pdata[0]);
         g_ptr_array_unref(unit->vms);
 }
 
