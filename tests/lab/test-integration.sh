@@ -80,6 +80,16 @@ places() {
 	fails_with "not the XML of a domain" larsctl host-a place "$LAB/shared/script"
 }
 
+finds_a_dormant_vm() {
+	lab xml idle "${SMALL[@]}" | virsh_on host-b define /dev/stdin
+	wait_until prints qemu+tls://host-b/system larsctl host-a where idle --dormant
+	reports host-b 'map([.host, .dormant, .vm.name]) == [["host-b", true, "idle"]]' where idle --dormant
+	says 1 '--dormant also finds' larsctl host-a where idle
+	reports host-b 'map([.host, .dormant]) == [["host-a", false]]' where "$WEB" --dormant
+	virsh_on host-b undefine idle
+	wait_until says 1 'None of that name is shut off' larsctl host-a where idle --dormant
+}
+
 obeys_the_script() {
 	virsh_on host-a dumpxml --migratable "$WEB" >"$LAB/shared/web.xml"
 	touch "$LAB/shared/veto"
@@ -132,6 +142,7 @@ needs_no_agent() {
 lab_up 2
 require "the agents find each other" start
 require "place names a host that virsh can use, and holds the room until the VM starts" places
+check "where --dormant finds a VM that is shut off" finds_a_dormant_vm
 require "a script vetoes a move, allows the next, and hears of both" obeys_the_script
 check "a tool that recreates the VM on its old host is told where it is" refuses_a_second_copy
 check "the guards let larsd restore a VM that it moves" spares_a_restore

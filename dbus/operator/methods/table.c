@@ -33,6 +33,8 @@ const BusMethod bus_methods[] = {
         { "ListReasons", "", "decisions:aa{sv}",
           ANYONE, SCOPE_LOCAL_AND_PEERS, .query = query_list_reasons },
         { "GetVM", "vm:s", "properties:a{sv}", ANYONE, SCOPE_LOCAL_AND_PEERS, .query = query_get_vm },
+        { "GetDormantVM", "vm:s", "properties:a{sv}",
+          ANYONE, SCOPE_LOCAL_AND_PEERS, .query = query_get_dormant_vm },
         { "GetSurvival", "vm:s", "points:aa{sv}",
           ANYONE, SCOPE_LOCAL_AND_PEERS, .query = query_get_survival },
         { "ListTargets", "vm:s", "targets:aa{sv}",
