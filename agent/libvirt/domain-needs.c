@@ -135,10 +135,6 @@ static const NeedRule rules[] = {
           "devices/interface[model/@type='usb-net']",
           "'a USB network card'",
           CHANGE("model.type=virtio") },
-        { NEED_UNSTOPPABLE,
-          "on_poweroff[. != 'destroy']",
-          "concat('on_poweroff=', .)",
-          .remedy = REMEDY_END_AT_POWEROFF },
         { NEED_JOB,
           "devices/disk[mirror]",
           "concat('a block job on ', target/@dev)",
@@ -226,6 +222,12 @@ static const NeedRule rules[] = {
 
 /* What libvirt and QEMU open or take on a host as they start the VM there. */
 static const NeedRule start_rules[] = {
+        /* libvirt sends no event when this changes, so what the agent knows of a VM could be out of date. */
+        { NEED_UNSTOPPABLE,
+          "on_poweroff[. != 'destroy']",
+          "concat('on_poweroff=', .)",
+          .remedy = REMEDY_END_AT_POWEROFF },
+
         { NEED_ADDRESS,
           "devices/graphics/listen/@address[. != '0.0.0.0' and . != '127.0.0.1']",
           ".",

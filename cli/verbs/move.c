@@ -47,7 +47,8 @@ static void print_result(const ShownMove *move, int outcome) {
         else
                 print_error("%s was not moved to %s (%s). %s", vm, peer, strempty(move->outcome), detail);
 
-        if (outcome == OUTCOME_MOVED && !move->unsettled && !isempty(detail))
+        if ((outcome == OUTCOME_MOVED || outcome == OUTCOME_POSSIBLE) && !move->unsettled &&
+            !isempty(detail))
                 print_line("%s", detail);
 }
 

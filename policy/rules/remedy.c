@@ -119,7 +119,9 @@ static char *advice(const Need *need, Remedy remedy, const char *vm_word) {
                 return xasprintf("%s: %s", action, running);
         if (need->origin == ORIGIN_RUNNING_ONLY && action)
                 return xasprintf("Shut the VM down, and then start it again: virsh shutdown %s", vm_word);
-        return NULL;
+        return need->origin == ORIGIN_RUNNING && row->defined
+                       ? xstrdup("It has no definition, so create it again without that.")
+                       : NULL;
 }
 
 static void append(Error *why, const char *sentence) {

@@ -152,12 +152,19 @@ foreign_format_needs_a_restart() {
 	arrives imported restart
 }
 
-# The definition's device would block only the VM's next migration.
 unmigratable_device_counts_while_it_runs() {
-	persistent_guest host-a modem devices="$(nic user "<model type='virtio'/>")"
-	on host-a virt-xml modem --edit --network model.type=usb-net
-	could_move host-a modem
-	remove host-a modem
+	lab xml speaker memory=16 span=4 | sed "s/'usb' model='none'/'usb'/" | virsh_on host-a define /dev/stdin
+	virsh_on host-a start speaker
+	comes_to_know host-a speaker
+	on host-a virt-xml speaker --add-device --sound model=usb
+	could_move host-a speaker
+	beats_on host-a speaker
+	start_again speaker
+	dry_run_refuses speaker 'a USB sound card' "$IN_BOTH"
+	libvirt_fails speaker usb-audio
+	follow_advice
+	start_again speaker
+	arrives speaker
 }
 
 passed_through_device_can_be_removed() {
@@ -171,6 +178,13 @@ passed_through_device_can_be_removed() {
 	follow_advice
 	start_again tied
 	arrives tied
+}
+
+restart_needs_a_guest_that_ends() {
+	persistent_guest host-a phoenix elements="<on_poweroff>restart</on_poweroff>$(settings "Mechanisms='restart'")"
+	dry_run_refuses phoenix on_poweroff=restart "$IN_BOTH"
+	follow_advice
+	arrives phoenix restart
 }
 
 # Only QEMU knows of the first, and only libvirt of the second. Neither guest is tainted by the question.
@@ -202,8 +216,9 @@ check "a console's network and a port group must be there" networks_must_have_po
 check "a link must carry the guest's MTU" link_must_carry_the_mtu
 check "the target's QEMU must have each device" target_must_emulate_each_device
 check "a VMDK disk moves only by a restart" foreign_format_needs_a_restart
-check "a device that can't migrate doesn't count while only the definition has it" unmigratable_device_counts_while_it_runs
+check "a device that can't migrate counts only while it runs" unmigratable_device_counts_while_it_runs
 check "the advice removes devices that are tied to the host" passed_through_device_can_be_removed
+check "the advice makes a guest end at its shutdown" restart_needs_a_guest_that_ends
 check "QEMU's own blockers and autodestroy are found" libvirts_own_checks_are_run
 check "an address or a port that the source chose is no need" hosts_own_choices_are_no_needs
 check "no image, pool or booking is left" nothing_is_left

@@ -28,7 +28,7 @@ cloud_init_guest_moves() {
 	rm "$LAB/fresh.veto"
 
 	moves host-a fresh live
-	last_move '.detail | test("Its drive hd. is empty on the target, since .*cloudinit.iso has been deleted")'
+	last_move '.detail | test("Its drive hd. is empty on the target, since [^ ]*cloudinit.iso has been deleted")'
 	not has_xml host-b fresh cloudinit.iso
 	has_xml host-b fresh "device='cdrom'"
 	carries_on host-b fresh

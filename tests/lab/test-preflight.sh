@@ -4,8 +4,8 @@
 # What a target lacks, or a move would lose, keeps a guest where it is, and "larsctl why" names it. Where the
 # lack can be mended, the same guest is then found able to move.
 # Takes about 45 s.
-# shellcheck source=tests/lab/moves.sh
-. "$(dirname "$0")/moves.sh"
+# shellcheck source=tests/lab/refusals.sh
+. "$(dirname "$0")/refusals.sh"
 
 readonly SECRET=0c7e2f5a-8d31-4b6e-9a55-3f1d2c4b6a70
 
@@ -100,6 +100,8 @@ network_of_same_name_must_be_declared() {
 	each_host start_own_network
 	guest host-a confined devices="<interface type='network'><source network='default'/><rom enabled='no'/></interface>"
 	is_refused host-a confined network 'SharedNetworks='
+	dry_run_refuses confined 'larsctl set confined DrainFallback=save'
+	follow_advice
 	each_host reconfigure 'SharedNetworks=def*'
 	moves host-a confined live
 	virsh_on host-a net-destroy default
@@ -145,11 +147,13 @@ history_and_jobs_keep_guest() {
 	virsh_on host-a backup-begin kept /dev/stdin <<<"<domainbackup mode='pull'>
 		<server transport='unix' socket='/var/lib/libvirt/qemu/backup.sock'/></domainbackup>"
 	is_refused host-a kept busy 'a backup'
-	virsh_on host-a domjobabort kept
+	dry_run_refuses kept 'virsh domjobabort kept'
+	follow_advice
 
 	virsh_on host-a blockcopy kept vda "$LAB/shared/mirror.qcow2" --transient-job
 	is_refused host-a kept busy 'a block job on vda'
-	virsh_on host-a blockjob kept vda --abort
+	dry_run_refuses kept 'virsh blockjob kept vda --abort'
+	follow_advice
 
 	could_move host-a kept
 	allow host-a kept none

@@ -115,7 +115,6 @@ TEST(all_that_cannot_move_is_named) {
                 "the shared memory ring|the shared directory /srv/share|the transient disk vda|"
                 "the passthrough TPM|the port /dev/ttyS1");
         assert_names(info, NEED_UNSAVABLE, "invtsc without a TSC frequency");
-        assert_names(info, NEED_UNSTOPPABLE, "on_poweroff=restart");
         assert_names(info, NEED_UNCHECKED, "the QEMU argument -drive");
         assert_names(info, NEED_PRIVATE_LINK, "vhostuser");
 }
