@@ -45,10 +45,10 @@ static int check_can_save(const Work *work, virDomainPtr domain) {
         int r = inspect_would_abort(work, domain);
 
         return r <= 0 ? r
-                      : error_set(
-                                work->error,
-                                -EBUSY,
-                                "It has been paused since it arrived, and saving it would crash its QEMU.");
+                      : error_set(work->error,
+                                  -EBUSY,
+                                  "It has been paused since it arrived, and saving it would crash its QEMU. "
+                                  "Resume it for a moment.");
 }
 
 int task_save(const Work *work) {

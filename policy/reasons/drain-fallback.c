@@ -54,23 +54,28 @@ static const char *recent_failure(const Agent *agent, const Drain *drain, const 
 
         if (!failure || entry->annotations->disturbed_usec < drain->started_usec)
                 return NULL;
-        if (!entry->annotations->saved)
+
+        usec_t timeout_usec =
+                usec_add(entry->annotations->disturbed_usec, vm->settings->shutdown_timeout_usec);
+        if (!entry->annotations->saved && entry->failures == 0 && agent->now_usec >= timeout_usec)
                 return failure;
+        if (entry->annotations->saved && how == DRAIN_FALLBACK_SHUTDOWN)
+                return NULL;
 
         usec_t spent_usec = usec_sub(entry->retry_usec, entry->issued_usec);
-        return how == DRAIN_FALLBACK_SAVE && agent->now_usec < usec_add(entry->retry_usec,
-                                                                        backoff_drain_wait_usec(spent_usec))
-                       ? failure
-                       : NULL;
+        return agent->now_usec < usec_add(entry->retry_usec, backoff_drain_wait_usec(spent_usec)) ? failure
+                                                                                                  : NULL;
 }
 
 /* libvirt saves a VM by migrating it into a file, so what forbids the one forbids the other. */
-static bool can_save(const Vm *vm, Refusal refusal, Error *why) {
-        if (refusal == REFUSAL_DEVICE || needs_find(vm->info->needs, NEED_DEVICE, NULL) ||
-            needs_find(vm->info->needs, NEED_UNSAVABLE, NULL))
-                return error_set(why,
-                                 false,
-                                 "It can't be saved with such a device; DrainFallback=shutdown would do.");
+static bool can_save(const GPtrArray *needs, Error *why) {
+        const Need *blocker = needs_find(needs, NEED_BLOCKER, NULL);
+
+        if (needs_find(needs, NEED_INACTIVE_DISKS, NULL))
+                return error_set(why, false, "It can't be saved until it has run; resume it for a moment.");
+        if (needs_find(needs, NEED_DEVICE, NULL) || needs_find(needs, NEED_UNSAVABLE, NULL) ||
+            (blocker && !streq(blocker->value, BLOCKER_SAVABLE)))
+                return error_set(why, false, "It can't be saved either; DrainFallback=shutdown would do.");
         return true;
 }
 
@@ -88,19 +93,19 @@ static bool can_shut_down(const Vm *vm, Error *why) {
 static bool is_possible(const Agent *agent,
                         const Drain *drain,
                         const Vm *vm,
-                        Refusal refusal,
+                        const GPtrArray *needs,
                         DrainFallback how,
                         Error *why) {
         const char *failure = recent_failure(agent, drain, vm, how);
 
         if (failure)
                 return error_set(why, false, "%s", failure);
-        return how == DRAIN_FALLBACK_SAVE ? can_save(vm, refusal, why) : can_shut_down(vm, why);
+        return how == DRAIN_FALLBACK_SAVE ? can_save(needs, why) : can_shut_down(vm, why);
 }
 
 /* Saving is the gentler, so it also stands in for the shutdown of a paused guest. */
 static DrainFallback
-choose(const Agent *agent, const Drain *drain, const Vm *vm, Refusal refusal, Error *why) {
+choose(const Agent *agent, const Drain *drain, const Vm *vm, const GPtrArray *needs, Error *why) {
         DrainFallback wanted = wanted_for(drain, vm->settings);
 
         if (was_put_away_before(drain, vm))
@@ -109,10 +114,10 @@ choose(const Agent *agent, const Drain *drain, const Vm *vm, Refusal refusal, Er
                                  "Somebody has started it since this drain put it away; drain again to put "
                                  "it away once more.");
         if ((wanted != DRAIN_FALLBACK_SHUTDOWN || vm->info->paused) &&
-            is_possible(agent, drain, vm, refusal, DRAIN_FALLBACK_SAVE, why))
+            is_possible(agent, drain, vm, needs, DRAIN_FALLBACK_SAVE, why))
                 return DRAIN_FALLBACK_SAVE;
         if (wanted != DRAIN_FALLBACK_SAVE &&
-            is_possible(agent, drain, vm, refusal, DRAIN_FALLBACK_SHUTDOWN, why))
+            is_possible(agent, drain, vm, needs, DRAIN_FALLBACK_SHUTDOWN, why))
                 return DRAIN_FALLBACK_SHUTDOWN;
         return DRAIN_FALLBACK_NONE;
 }
@@ -133,7 +138,9 @@ static void preface_detail(DrainStep *step, const char *sentence) {
         step->cause_offset = strlen(sentence) + 1;
 }
 
-void fallback_consider(const Agent *agent, const Drain *drain, const Vm *vm, DrainStep *step) {
+void fallback_consider(
+        const Agent *agent, const Drain *drain, const Vm *vm, const VmFindings *found, DrainStep *step) {
+        const GPtrArray *needs = found && found->manifest ? found->manifest->needs : vm->info->needs;
         Error why = { "" };
 
         if (wanted_for(drain, vm->settings) == DRAIN_FALLBACK_NONE ||
@@ -145,7 +152,7 @@ void fallback_consider(const Agent *agent, const Drain *drain, const Vm *vm, Dra
         if (state != SUSPEND_NONE && state != SUSPEND_PUTTING_AWAY)
                 return;
 
-        step->fallback = choose(agent, drain, vm, step->refusal, &why);
+        step->fallback = choose(agent, drain, vm, needs, &why);
         if (step->fallback == DRAIN_FALLBACK_NONE) {
                 preface_detail(step, why.message);
                 return;
@@ -155,10 +162,11 @@ void fallback_consider(const Agent *agent, const Drain *drain, const Vm *vm, Dra
         step->cause_may_pass = cause_may_pass(agent, vm);
         step->duration_usec = fallback_duration_usec(vm, step->fallback);
 
-        const char *how = step->fallback == DRAIN_FALLBACK_SAVE
-                                  ? "It will be saved here, since it can't move."
-                                  : "It will be shut down, since it can't move.";
-        preface_detail(step, how);
+        error_format(&why,
+                     "It will be %s, since it can't move%s.",
+                     step->fallback == DRAIN_FALLBACK_SAVE ? "saved here" : "shut down",
+                     step->cause_may_pass ? ", unless that changes within a minute" : "");
+        preface_detail(step, why.message);
 }
 
 void fallback_consider_dormant(const Agent *agent,

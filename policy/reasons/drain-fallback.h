@@ -4,11 +4,13 @@
 /* Decides whether a drain puts away a VM that it can't move, and how. */
 
 #include "policy/reasons/drain-record.h"
+#include "policy/reasons/findings.h"
 
 /* Take a step that is FATE_BLOCKED, and change it if a fallback applies. A running VM's becomes
  * FATE_FALLBACK, or is told why it can't. A dormant VM needs nothing done, so its step becomes FATE_DORMANT.
  */
-void fallback_consider(const Agent *agent, const Drain *drain, const Vm *vm, DrainStep *step);
+void fallback_consider(
+        const Agent *agent, const Drain *drain, const Vm *vm, const VmFindings *found, DrainStep *step);
 void fallback_consider_dormant(const Agent *agent,
                                const Drain *drain,
                                const DormantVm *dormant,

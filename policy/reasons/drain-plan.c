@@ -238,15 +238,19 @@ static bool block_if_cancelled(const Agent *agent, const Departure *departure) {
         return refusal != REFUSAL_NONE;
 }
 
-static void
-consider_fallbacks(const Agent *agent, const Drain *drain, const GArray *departures, bool running) {
+static void consider_fallbacks(const Agent *agent,
+                               const Drain *drain,
+                               const GArray *departures,
+                               GHashTable *findings,
+                               bool running) {
         ARRAY_FOREACH(const Departure, departure, departures) {
                 DrainStep *step = departure->step;
 
                 if (step->fate != FATE_BLOCKED || departure->cancelled || running != (departure->vm != NULL))
                         continue;
                 if (running)
-                        fallback_consider(agent, drain, departure->vm, step);
+                        fallback_consider(
+                                agent, drain, departure->vm, findings_of(findings, step->vm_id), step);
                 else
                         fallback_consider_dormant(agent, drain, agent_dormant(agent, step->vm_id), step);
         }
@@ -348,9 +352,9 @@ void drain_plan(const Agent *agent, usec_t now_usec, Drain *drain, bool current,
                 departure->cancelled = current && departure->step->fate == FATE_MOVE &&
                                        block_if_cancelled(agent, departure);
         assign_targets(agent, departures, findings);
-        consider_fallbacks(agent, drain, departures, true);
+        consider_fallbacks(agent, drain, departures, findings, true);
         block_unloadable(agent, departures);
-        consider_fallbacks(agent, drain, departures, false);
+        consider_fallbacks(agent, drain, departures, findings, false);
         schedule(agent, now_usec, drain, departures);
         for (guint i = 0; i < departures->len; i++)
                 list_append(&drain->steps, g_array_index(departures, Departure, i).step);

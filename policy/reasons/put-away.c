@@ -27,6 +27,7 @@ void put_away_begin(Agent *agent, const Vm *vm, DrainFallback how) {
         AnnotationsEntry *entry = annotations_entry(agent, vm->life.vm_id);
         set_string(&entry->error, NULL);
         entry->answered = false;
+        entry->failures = 0;
         entry->retry_usec = 0;
         actions_announce(agent->actions, TOPIC_HOST, NULL, NULL);
 }

@@ -115,13 +115,17 @@ void survey_task_done(Agent *agent, Survey *survey, const TaskResult *result) {
 
 static void begin_inspection(Agent *agent, const Survey *survey, VmFindings *found) {
         const Vm *vm = findings_vm(agent, found);
-        Refusal known = vm ? estimate_cheapest(agent, vm, NULL, REASON_DRAIN, NULL, NULL) : REFUSAL_STALE;
 
         /* A manager makes its own checks. */
-        found->inspected = !vm || vm_manager(vm) || (known != REFUSAL_NONE && known != REFUSAL_TOO_BUSY);
+        found->inspected = !vm || vm_manager(vm);
+        if (found->inspected)
+                return;
+
+        /* Measuring takes a second, so a mere list does it only if the last dirty rate is in the way. */
+        bool measure = survey->drain ||
+                       estimate_cheapest(agent, vm, NULL, REASON_DRAIN, NULL, NULL) == REFUSAL_TOO_BUSY;
+        found->inspection_id = mover_inspect(agent, vm, measure);
         found->asked_usec = agent->now_usec;
-        if (!found->inspected)
-                found->inspection_id = mover_inspect(agent, vm, survey->drain || known == REFUSAL_TOO_BUSY);
 }
 
 /* Returns whether all are inspected. */
@@ -216,23 +220,12 @@ static void try_other_targets(Agent *agent, Survey *survey, const VmFindings *fo
 
 static void try_plan(Agent *agent, Survey *survey, const Drain *plan) {
         LIST_FOREACH(const DrainStep, step, plan->steps) {
-                VmFindings *found = findings_of(survey->findings, step->vm_id);
-                const Vm *vm = found && step->choice.peer && step->refusal == REFUSAL_NONE
-                                       ? findings_vm(agent, found)
-                                       : NULL;
+                const VmFindings *found = findings_of(survey->findings, step->vm_id);
 
-                if (!vm)
-                        continue;
-
-                /* What made an inspection needless has gone since. */
-                if (!found->manifest && !vm_manager(vm)) {
-                        found->inspection_id = mover_inspect(agent, vm, survey->drain);
-                        found->inspected = false;
-                        found->asked_usec = agent->now_usec;
-                        continue;
+                if (found && step->choice.peer && step->refusal == REFUSAL_NONE) {
+                        begin_trial(agent, survey, found, step->choice.peer, &step->estimate);
+                        try_other_targets(agent, survey, found, step->choice.peer);
                 }
-                begin_trial(agent, survey, found, step->choice.peer, &step->estimate);
-                try_other_targets(agent, survey, found, step->choice.peer);
         }
 }
 
@@ -345,8 +338,6 @@ static void advance(Agent *agent, Survey *survey) {
                 _cleanup_record_ Drain *plan = make_plan(agent, survey);
 
                 try_plan(agent, survey, plan);
-                if (!inspect(agent, survey))
-                        return;
                 if (survey->trials->len == 0 && (!survey->drain || check_disks(agent, survey, plan)))
                         survey->result = TAKE_PTR(plan);
         }

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 #
 # Guests that can't move are put away by a drain, and come back as they were after their host's reboot.
-# Takes about 25 s.
+# Takes about 40 s.
 # shellcheck source=tests/lab/harness.sh
 . "$(dirname "$0")/harness.sh"
 
@@ -19,7 +19,9 @@ start_guests() {
 	virsh_on host-a autostart server
 	start_persistent_guest host-a still "${SMALL[@]}" "$CONFINED"
 	virsh_on host-a suspend still
-	start_guest host-a job "${SMALL[@]}" "$CONFINED"
+	truncate --size=1M "$LAB/shared/seed.iso"
+	start_guest host-a job "${SMALL[@]}" "$CONFINED$SEED"
+	rm "$LAB/shared/seed.iso"
 	start_persistent_guest host-a tied "${SMALL[@]}" "$TIED"
 	start_persistent_guest host-a plain "${SMALL[@]}"
 	wait_until reports host-a '.vm_count == 5 and .peers[0].state == "empty"' status
@@ -59,6 +61,21 @@ brings_back() {
 	carries_on host-a tied 1
 }
 
+# QEMU before 10 can't save a guest again that hasn't run since it was restored. The plan must know.
+does_as_planned_a_second_time() {
+	local planned=0 drained=0
+	virsh_on host-a suspend still
+	larsctl host-a drain --fallback
+	larsctl host-a undrain
+	larsctl host-a drain --fallback --dry-run || planned=$?
+	larsctl host-a drain --fallback || drained=$?
+	prints "$planned" echo "$drained"
+	larsctl host-a undrain --recall
+	virsh_on host-a resume still
+	carries_on host-a still
+	carries_on host-a job
+}
+
 never_forces_a_guest() {
 	start_persistent_guest host-b deaf "${SMALL[@]}" deaf=1 "$TIED"
 	larsctl host-b set deaf ShutdownTimeout=2s
@@ -68,9 +85,11 @@ never_forces_a_guest() {
 }
 
 lab_up 2
+readonly SEED="<disk type='file' device='cdrom'><source file='$LAB/shared/seed.iso'/><target dev='hdc'/></disk>"
 require "the agents find each other" start_agents '[Policy]' Goal=maintenance '[Host]' VCPUs=16 Memory=16G
 require "five guests run, of which one can move" start_guests
 require "a drain saves or shuts down the others, as far as it is allowed to" puts_away
 require "they stay away when the host boots" outlasts_a_reboot
 require "they come back as they were" brings_back
+require "later drains do what their dry run says" does_as_planned_a_second_time
 check "a guest that ignores the power button runs on" never_forces_a_guest
