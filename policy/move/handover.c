@@ -157,7 +157,8 @@ static void remark_on_changes(Move *move) {
         _cleanup_free_ char *changes =
                 offer && offer->manifest ? preflight_remark(offer->manifest->needs, offer->mechanism) : NULL;
 
-        if (changes)
+        /* The source has it already if it has taken over the target's detail. */
+        if (changes && !strstr(strempty(move->detail), changes))
                 handover_remark(move, "%s", changes);
 }
 
