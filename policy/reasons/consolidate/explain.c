@@ -114,7 +114,7 @@ static char *explain_waiting(const Agent *agent, const Evaluator *evaluator, con
                                  SECONDS(payoff->benefit),
                                  SECONDS(payoff->cost));
         case RATIONALE_RESTING:
-                return xasprintf("Moving would pay, but %s has only just been moved.",
+                return xasprintf("Moving would pay, but %s has only just been moved or resumed.",
                                  name_of_vm(first_resting_vm(agent)));
         case RATIONALE_RATIONED: {
                 Error why = { "" };
