@@ -4,7 +4,7 @@
 # Snapshots and checkpoints travel with a VM whose disk is on GlusterFS, and end up where it does after a fault.
 # ROWS may name other rows of fault-table to try with them, in place of all that follows.
 # Suite: handover
-# Takes about 120 s.
+# Takes about 240 s.
 FAULT_SECONDS=${FAULT_SECONDS:-2}
 # shellcheck source=tests/lab/faults.sh
 . "$(dirname "$0")/faults.sh"
@@ -12,7 +12,7 @@ FAULT_SECONDS=${FAULT_SECONDS:-2}
 . "$LAB_SOURCE/gluster.sh"
 
 readonly LOCAL=/var/lib/libvirt/images
-readonly PASSWORD=sesame17
+readonly PASSWORD=sesame17 CHAIN_LENGTH=200
 # Awkward for XML, for a shell and for a file's name.
 readonly ODD_NAME="it's <b> & \$c"
 
@@ -70,9 +70,10 @@ start_subject() {
 	note_history "$1"
 }
 
-# In place of faults.sh's, so that try_row checks them.
+# In place of faults.sh's, so that try_row checks them. A QEMU that is killed can't write its bitmaps.
 remove_guest() {
 	has_history "$1" "$2"
+	[[ $2 == *-qemu || $2 == *-host ]] || back_up "$1" "$2" "$GLUSTER/$2-increment.qcow2" monday
 	delete_guest "$@"
 }
 
@@ -106,6 +107,7 @@ back_up() {
 	virsh_on "$1" backup-begin "$2" /dev/stdin <<<"<domainbackup>${4:+<incremental>$4</incremental>}<disks>
 		<disk name='vda' type='file'><target file='$3'/><driver type='qcow2'/></disk></disks></domainbackup>"
 	wait_until has_no_job "$1" "$2"
+	virsh_on "$1" domjobinfo "$2" --completed | grep -E '^Job type: +Completed'
 }
 
 # written_mibs HOST FILE: the numbers of the MiBs that the image itself holds data in.
@@ -285,6 +287,69 @@ files_define_them_again() {
 	remove_guest "$SOURCE" $guest
 }
 
+records_of() { echo "$LAB/$1/var/lib/libvirt/qemu/snapshot/$2"; }
+
+# So many take long enough to be struck halfway. Only their records are made, each a child of the last.
+plant_chain() {
+	local xml number parent='' commands=''
+	xml=$(virsh_on "$SOURCE" dumpxml --inactive "$1")
+	for ((number = 1; number <= CHAIN_LENGTH; number++)); do
+		echo "<domainsnapshot><name>$number</name><state>shutoff</state><creationTime>$number</creationTime>
+			$parent$xml</domainsnapshot>" >"$SCRATCH/$number.xml"
+		parent="<parent><name>$number</name></parent>"
+		commands+="snapshot-create $1 $SCRATCH/$number.xml --redefine --current;"
+	done
+	virsh_on "$SOURCE" "$commands" >/dev/null
+}
+
+# The usual pause between tries would miss the moment.
+watch_for() { timeout "$PATIENCE" sh -c 'until test "$@"; do sleep 0.01; done' sh "$@"; }
+tree_of() { virsh_on "$1" snapshot-list "$2" --parent && virsh_on "$1" snapshot-current "$2" --name; }
+
+# outlast_a_crash HOST FAULT: it strikes the source as they are taken off, or the target as they are put back.
+outlast_a_crash() {
+	local guest=live-chain-$1-$2 before home
+	wait_until each_host sees_all_peers
+	new_guest "$guest" "$(disk_of "$guest")"
+	plant_chain "$guest"
+	boot "$guest"
+	before=$(tree_of "$SOURCE" "$guest")
+
+	begin_move "$guest" &
+	if [[ $1 == "$SOURCE" ]]; then
+		watch_for ! -e "$(records_of "$1" "$guest")/$CHAIN_LENGTH.xml"
+	else
+		watch_for -e "$(records_of "$1" "$guest")/1.xml"
+	fi
+	"strike_$2" "$1"
+	find "$(records_of "$1" "$guest")" -type f | wc -l
+	"mend_$2" "$1"
+
+	wait_until each_host has_no_open_move
+	home=$(hosts_of "$guest" --all)
+	prints "$before" tree_of "$home" "$guest"
+	wait_until each_host has_no_files
+	carries_on "$home" "$guest"
+	delete_guest "$home" "$guest"
+}
+
+# A file is in the way of libvirt's directory for the records.
+refused_ones_are_kept() {
+	local guest=live-refused
+	wait_until each_host sees_all_peers
+	start_subject $guest
+	touch "$(records_of "$TARGET" $guest)"
+	begin_move $guest
+	wait_until grep -q 'could not define the snapshot z-root' "$LAB/$TARGET/larsd.log"
+	works_on "$TARGET" $guest
+	wait_until is_unsettled "$TARGET"
+	larsctl "$TARGET" resolve "$(open_move_id "$TARGET")" keep
+	ends_as $guest '.detail | test("could NOT all be defined again. They are kept on host-b")'
+	prints 5 on "$TARGET" sh -c "ls $STATE_DIRECTORY/snapshots/* | wc -l"
+	on "$TARGET" rm -r "$STATE_DIRECTORY/snapshots"
+	delete_guest "$TARGET" $guest
+}
+
 # row_ends ROW RESULT
 row_ends() {
 	try_row "$1"
@@ -316,6 +381,10 @@ check "a saved guest and a shut-off one take theirs along" dormant_ones_travel
 check "one that is deleted after the offer stays deleted" deleted_one_stays_deleted
 check "one that is taken during a move withdraws it, and joins the tree" new_one_joins_the_tree
 check "the manual's commands define them from their files" files_define_them_again
+for fault in agent libvirtd; do
+	require "the source's $fault dies as they are taken off" outlast_a_crash "$SOURCE" $fault
+	require "the target's $fault dies as they are put back" outlast_a_crash "$TARGET" $fault
+done
+check "those that the target's libvirt refuses are kept in files" refused_ones_are_kept
 require "they are put back when the source's libvirtd dies" row_ends live/copied/source-libvirtd stayed
-require "they arrive though the target's agent dies" row_ends live/committed/target-agent moved
 require "a transient guest that was saved gets them back" transient row_ends suspend/starting/target-qemu stayed
