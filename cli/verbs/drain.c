@@ -31,7 +31,7 @@ static size_t count_fate(const ShownJob *job, const char *fate) {
         return count;
 }
 
-static void print_plan(const ShownJob *plan) {
+static void print_plan(const ShownJob *plan, bool checked) {
         if (!plan->steps) {
                 print_line("This host has no VM.");
                 return;
@@ -58,12 +58,13 @@ static void print_plan(const ShownJob *plan) {
 
         size_t blocked = count_fate(plan, "blocked"), dormant = count_fate(plan, "dormant");
         if (blocked == 0 || blocked + dormant < plan->steps->len)
-                print_line("%s at %s%s.",
+                print_line("%s at %s%s%s.",
                            blocked == 0 ? "Expected to end" : "All but the blocked VMs should be gone",
                            FORMAT_TIMESTAMP(plan->done_usec),
                            plan->deadline_usec > 0 && plan->done_usec > plan->deadline_usec
                                    ? ", which is after the deadline"
-                                   : "");
+                                   : "",
+                           checked ? "" : ", if each VM passes its checks");
         if (dormant > 0 && !plan->dormant_too)
                 print_line("Shut-off and saved VMs stay here; --dormant moves them too.");
 }
@@ -224,16 +225,19 @@ static int run(Invocation *invocation, Error *error) {
         if (arg_cancel)
                 return cancel(bus, invocation->json, error);
 
-        /* Each move of a real drain makes the checks anyway. But a plan that may stop VMs is worth the wait.
-         */
-        int r = arg_dry_run || (arg_fallback != DRAIN_FALLBACK_NONE && !invocation->json)
-                        ? try_drain(bus, &plan, error)
-                        : preview(bus, &plan, error);
+        /* Each move of a real drain makes the checks anyway. They are worth waiting for only if the drain
+         * has time, or may stop VMs, and they never keep it from beginning. */
+        bool wants_checks =
+                !invocation->json && (arg_within_usec > 0 || arg_fallback != DRAIN_FALLBACK_NONE);
+        int r = arg_dry_run || wants_checks ? try_drain(bus, &plan, error) : 0;
+        bool checked = plan;
+        if (!checked && !arg_dry_run)
+                r = preview(bus, &plan, error);
         if (r < 0)
                 return r;
 
         if (!invocation->json)
-                print_plan(plan);
+                print_plan(plan, checked);
         else if (arg_dry_run)
                 print_json(record_to_json(plan));
         if (arg_dry_run)

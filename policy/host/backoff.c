@@ -92,12 +92,12 @@ void backoff_remember_failure(const Agent *agent, Vm *vm, const char *peer, cons
                         MIN(backoff->until_usec, agent->now_usec + backoff_drain_wait_usec(sending_usec));
 }
 
-bool backoff_has_failure(const Agent *agent, const Vm *vm) {
+const char *backoff_failure(const Agent *agent, const Vm *vm) {
         LIST_FOREACH(const Backoff, backoff, vm->backoff)
                 if (backoff->untriable && !refusal_is_transient(backoff->refusal) &&
                     backoff->until_usec > agent->now_usec)
-                        return true;
-        return false;
+                        return strempty(backoff->detail);
+        return NULL;
 }
 
 bool backoff_has_veto(const Agent *agent, const Vm *vm) {

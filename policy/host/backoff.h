@@ -27,8 +27,9 @@ Refusal backoff_check(
 /* Returns whether the peer has refused the VM for having an older QEMU. */
 bool backoff_has_older_qemu(const Vm *vm, const char *peer);
 
-/* Return whether a move of the VM has lately failed or been vetoed, and whether the latter. */
-bool backoff_has_failure(const Agent *agent, const Vm *vm);
+/* Returns why a move of the VM has lately failed or been vetoed, or NULL. */
+const char *backoff_failure(const Agent *agent, const Vm *vm);
+/* Returns whether Script= has lately vetoed one. */
 bool backoff_has_veto(const Agent *agent, const Vm *vm);
 
 /* Forgets the refusals that concern this peer, or all if it is NULL. */

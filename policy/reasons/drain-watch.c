@@ -65,7 +65,7 @@ static void note_refusal(const Agent *agent, DrainWatch *watch, const DrainStep 
         }
 
         const Vm *vm = agent_vm(agent, step->vm_id);
-        refused->failed = vm && step->fate == FATE_BLOCKED && backoff_has_failure(agent, vm);
+        refused->failed = vm && step->fate == FATE_BLOCKED && backoff_failure(agent, vm);
         refused->refusal = step->refusal;
         set_string(&refused->detail, strempty(step->detail) + step->cause_offset);
 }

@@ -6,6 +6,7 @@
 #include <errno.h>
 
 #include "base/alloc.h"
+#include "policy/host/backoff.h"
 #include "policy/reasons/drain.h"
 
 /* Any user may ask for one, and each keeps libvirt busy on several hosts. */
@@ -57,12 +58,25 @@ void dry_runs_task_done(Agent *agent, GPtrArray *runs, const TaskResult *result)
                 survey_task_done(agent, run->survey, result);
 }
 
+/* No trial shows whether such a cause has gone. */
+static void warn_of_failures(const Agent *agent, Drain *plan) {
+        LIST_FOREACH(DrainStep, step, plan->steps) {
+                const Vm *vm = agent_vm(agent, step->vm_id);
+                const char *failure = vm && !step->detail ? backoff_failure(agent, vm) : NULL;
+
+                if (failure)
+                        step->detail = xasprintf(
+                                "It passes the checks, but its last move did not succeed. %s", failure);
+        }
+}
+
 void dry_runs_run(Agent *agent, GPtrArray *runs) {
         for (guint i = 0; i < runs->len;) {
                 DryRun *run = runs->pdata[i];
 
                 if (run->survey && survey_run(agent, run->survey)) {
                         run->plan = record_ref(run->survey->result);
+                        warn_of_failures(agent, run->plan);
                         survey_free(TAKE_PTR(run->survey));
                 }
                 if (run->plan &&

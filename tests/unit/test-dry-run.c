@@ -352,6 +352,31 @@ TEST(transfers_that_fail_in_a_drain_blow_no_fuse_and_are_tried_again) {
         assert_int_equal(drain_state(fleet, "a"), DRAIN_DONE);
 }
 
+TEST(a_dry_run_warns_of_a_transfer_that_has_just_failed) {
+        SCENARIO(2, STILL);
+
+        prepare(fleet, &(Hidden){ 0 }, "web");
+        scenario_vm(fleet, "web")->stalls = true;
+        scenario_ask(fleet, "a", REQUEST_MOVE, "web", "b", (RequestOptions){ 0 });
+        scenario_run(fleet, MINUTES(1));
+
+        _cleanup_record_ Drain *plan = dry_run(fleet, (RequestOptions){ 0 });
+        assert_int_equal(step_of(plan, "web")->fate, FATE_MOVE);
+        assert_contains(step_of(plan, "web")->detail, "sent nothing");
+}
+
+TEST(a_vm_whose_transfers_keep_failing_is_put_away_without_blocking_the_drain) {
+        SCENARIO(2, STILL "; VM.DrainFallback=save");
+
+        prepare(fleet, &(Hidden){ 0 }, "web");
+        scenario_vm(fleet, "web")->stalls = true;
+        drain(fleet, "a", (RequestOptions){ 0 });
+        for (int i = 0; i < 180 && drain_state(fleet, "a") == DRAIN_RUNNING; i++)
+                scenario_run(fleet, SECONDS(1));
+        assert_int_equal(drain_state(fleet, "a"), DRAIN_DONE);
+        assert_step(fleet, "web", FATE_PUT_AWAY, "sent nothing");
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(a_dry_run_makes_the_checks_of_both_hosts_and_leaves_nothing_behind),
@@ -369,6 +394,8 @@ int main(void) {
                 cmocka_unit_test(a_drain_with_a_deadline_knows_at_once_what_will_block_it),
                 cmocka_unit_test(a_shut_off_vm_that_is_refused_is_started_again_only_once_it_can_move),
                 cmocka_unit_test(transfers_that_fail_in_a_drain_blow_no_fuse_and_are_tried_again),
+                cmocka_unit_test(a_dry_run_warns_of_a_transfer_that_has_just_failed),
+                cmocka_unit_test(a_vm_whose_transfers_keep_failing_is_put_away_without_blocking_the_drain),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
