@@ -132,14 +132,12 @@ char *network_with_address(virConnectPtr connection, const char *name) {
 
 char *network_port_group(virConnectPtr connection, const char *name) {
         g_auto(GStrv) parts = g_strsplit(strempty(name), "/", 2);
-        char *finding;
+        _cleanup_free_ char *finding = NULL;
 
         if (g_strv_length(parts) != 2)
                 return NULL;
 
         _cleanup_xml_ xmlDoc *document = read_network(connection, parts[0], &finding);
-        if (!document)
-                return finding;
         return xml_lists(xml_root(document), "portgroup/@name", parts[1]) ? xstrdup(FOUND_PRESENT) : NULL;
 }
 

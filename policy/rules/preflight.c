@@ -192,8 +192,24 @@ static bool network_leaves_source(const NeedContext *c) {
 }
 
 static bool is_up(const NeedContext *c) {
-        return is_there(c) && (!streq(c->found, REACH_DOWN) ||
-                               fails(c, "On the target, %s %s is down; bring it up.", c->noun, c->name));
+        if (!is_there(c))
+                return false;
+        if (!streq(c->found, REACH_DOWN))
+                return true;
+
+        int kind = need_kind(c->need);
+        _cleanup_free_ char *name = shell_word(c->name);
+        if (kind == NEED_BRIDGE || kind == NEED_INTERFACE)
+                return fails(c,
+                             "On the target, %s %s is down; bring it up there (ip link set %s up).",
+                             c->noun,
+                             c->name,
+                             name);
+        return fails(c,
+                     "On the target, %s %s is down; start it there (virsh net-start %s), or mend its link.",
+                     c->noun,
+                     c->name,
+                     name);
 }
 
 static bool network_reaches_target(const NeedContext *c) {
@@ -376,7 +392,7 @@ static const NeedCheck checks[NEED_KIND_COUNT] = {
                        .at_target = is_free,
                        .scope = SCOPE_STARTED },
         [NEED_PREPARED_TAP] = { REFUSAL_NETWORK, ALWAYS, "the tap device", .at_target = is_there },
-        [NEED_PORT_GROUP] = { REFUSAL_NETWORK, ALWAYS, "the port group", .at_target = is_up },
+        [NEED_PORT_GROUP] = { REFUSAL_NETWORK, ALWAYS, "the port group", .at_target = is_there },
         [NEED_MTU] = { REFUSAL_NETWORK, ALWAYS, "the MTU", .at_target = mtu_fits, .scope = SCOPE_KEPT },
         [NEED_SECURITY_DRIVER] = { REFUSAL_MACHINE,
                                    ALWAYS,
@@ -443,13 +459,23 @@ static bool definition_has_same_fault(const GPtrArray *needs, const Need *need) 
 }
 
 static void add_cause_and_command(const NeedContext *c) {
+        int kind = need_kind(c->need);
         Need blamed = *c->need;
+        /* A drive's medium can always be ejected, and the sentence names any other way out. */
+        Remedy remedy = blamed.remedy == REMEDY_EJECT ? REMEDY_EJECT : *c->remedy;
 
-        if (need_kind(c->need) == NEED_HARDWARE && definition_has_same_fault(c->needs, c->need))
+        if (kind == NEED_HARDWARE && definition_has_same_fault(c->needs, c->need))
                 blamed.origin = ORIGIN_BOTH;
-        /* It is the other VM of the same name that may have to go. */
-        if (need_kind(c->need) != NEED_IDENTITY)
-                remedy_append(c->needs, &blamed, *c->remedy, c->why);
+        if (remedy == REMEDY_SAVE_IN_DRAIN && c->vm_settings &&
+            c->vm_settings->drain_fallback != DRAIN_FALLBACK_NONE)
+                remedy = REMEDY_NONE;
+
+        /* What has to change then is the target's own VM or file, and nothing in this VM's XML. */
+        bool in_the_way =
+                kind == NEED_IDENTITY || ((kind == NEED_DISK || kind == NEED_MEDIUM) && !isempty(c->found) &&
+                                          remedy == REMEDY_NONE && blamed.origin != ORIGIN_DEFINITION);
+        if (!in_the_way)
+                remedy_append(c->needs, &blamed, remedy, c->why);
 }
 
 static Refusal judge_needs(NeedContext c, bool (*passes)(const NeedCheck *check, const NeedContext *c)) {

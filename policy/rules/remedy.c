@@ -57,7 +57,7 @@ static bool consists_of(const char *text, const char *characters) {
         return !isempty(text) && !text[strspn(text, characters)];
 }
 
-static char *shell_word(const char *text) {
+char *shell_word(const char *text) {
         g_autofree char *quoted = g_shell_quote(text);
 
         return xstrdup(consists_of(text, PLAIN_CHARACTERS) ? text : quoted);

@@ -6,6 +6,9 @@
 #include "base/error.h"
 #include "policy/records/need.h"
 
+/* Returns the text as one word of a shell command, in a new string. It is quoted only if it must be. */
+char *shell_word(const char *text);
+
 /* Appends to `why` whether `need`, one of `needs`, comes from the running VM or from its definition, and the
  * remedy's command. The command comes last, so that it can be copied to the end of the line. */
 void remedy_append(const GPtrArray *needs, const Need *need, Remedy remedy, Error *why);

@@ -3,7 +3,7 @@
 #
 # A dry run refuses what libvirt or QEMU would: a guest here is refused, then fails to migrate by libvirt
 # alone, and moves once the cause is gone. Where a refusal gives a command, that is what removes the cause.
-# Takes about 70 s.
+# Takes about 120 s.
 # shellcheck source=tests/lab/refusals.sh
 . "$(dirname "$0")/refusals.sh"
 

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 #
 # Media that are deleted, optional or missing on the target, and the commands that a refusal gives for them.
-# Takes about 30 s.
+# Takes about 40 s.
 # shellcheck source=tests/lab/refusals.sh
 . "$(dirname "$0")/refusals.sh"
 
@@ -28,7 +28,7 @@ cloud_init_guest_moves() {
 	rm "$LAB/fresh.veto"
 
 	moves host-a fresh live
-	last_move '.detail | test("Its drive hd. is empty on the target, since [^ ]*cloudinit.iso has been deleted")'
+	last_move '.detail | test("^Its drive hd. is empty on the target, since [^ ]*cloudinit.iso has been deleted.$")'
 	not has_xml host-b fresh cloudinit.iso
 	has_xml host-b fresh "device='cdrom'"
 	carries_on host-b fresh

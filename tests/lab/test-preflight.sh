@@ -31,7 +31,7 @@ disk_of_same_name_is_not_same_disk() {
 	guest host-a namesake devices="$(file_disk "$LOCAL/root.raw")"
 	is_refused host-a namesake storage 'is on a local file system'
 	allow host-a namesake suspend
-	is_refused host-a namesake storage "$LOCAL/root.raw, but nothing shows it to be the same"
+	is_refused host-a namesake storage "$LOCAL/root.raw is on a local file system, and only a live migration"
 	remove host-a namesake
 }
 
@@ -84,7 +84,7 @@ bridge_must_be_up_with_uplink() {
 	guest host-a bridged devices="<interface type='bridge'><source bridge='lan0'/><rom enabled='no'/></interface>"
 	is_refused host-a bridged network 'lacks the bridge lan0'
 	add_bridge host-b lan0
-	is_refused host-a bridged network 'the bridge lan0 is down'
+	is_refused host-a bridged network 'the bridge lan0 is down; bring it up there (ip link set lan0 up)'
 	raise_link host-b lan0
 	is_refused host-a bridged network 'no uplink'
 	add_uplink host-b lan0
