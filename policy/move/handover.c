@@ -17,6 +17,7 @@
 #include "policy/move/source-rollback.h"
 #include "policy/move/source.h"
 #include "policy/move/target-adopt.h"
+#include "policy/move/target-copy.h"
 #include "policy/move/target.h"
 #include "policy/rules/preflight.h"
 
@@ -260,7 +261,7 @@ static Task *task_new(const Agent *agent, const Move *move, TaskKind kind) {
                 .active = copy_is_active(copy),
                 .was_off = move->annotations && move->annotations->suspend_state == SUSPEND_STARTED_PAUSED &&
                            !move->annotations->saved,
-                .keep_disks = move->may_have_run || move->taken,
+                .keep_disks = target_may_have_used_disks(move),
         };
         if (kind == TASK_PROBE || kind == TASK_CREATE_DISKS)
                 task->leftovers = leftovers_for_move(agent, move);

@@ -20,3 +20,6 @@ bool target_loaded_copy_was_ended(const Move *move);
 /* Returns whether the files that disks are copied into have yet to be made. The source must wait for
  * them. */
 bool target_lacks_disks(const Move *move);
+
+/* Returns whether the guest may have written to the disks that were copied here, so that they must stay. */
+bool target_may_have_used_disks(const Move *move);

@@ -432,6 +432,8 @@ try_row() {
 	release_all
 	still=$(let_fault_last "$seconds" "$guest")
 	"mend_${fault#*-}" "$victim" "$guest"
+	# libvirtd 9.0 crashes if the target's QEMU dies just before the disks are copied. systemd would start it again.
+	if [[ $1 == return/starting/target-qemu ]] && ! virsh_on "$SOURCE" version; then start_libvirtd "$SOURCE"; fi
 	note=$(settle "$1" "$guest")
 
 	home=$(hosts_of "$guest" --all)
