@@ -344,7 +344,7 @@ int task_inspect(const Work *work) {
         add_host_needs(work, manifest);
         fill_in_values(work, domain, xml_root(live), manifest->needs);
         if (work->task->mechanism != MECHANISM_RESTART && !shut_off)
-                libvirt_checks_run(work, domain, &manifest->needs);
+                libvirt_checks_run(work, domain, xml_root(live), &manifest->needs);
         manifest->image_path = saved_image_path(work->task);
         manifest->guarded = work->context->guarded;
 

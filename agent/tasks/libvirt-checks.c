@@ -8,10 +8,14 @@
 
 #include "agent/tasks/libvirt-checks.h"
 
+#include <inttypes.h>
+
 #include "agent/tasks/observe.h"
 
 /* Should a libvirt accept the parameters, there is still nobody at this address. */
 #define NOWHERE "qemu+unix:///system?socket=/dev/null"
+
+#define PASSES_KEPT 4096
 
 static GMutex held_lock;
 static GCond held_changed;
@@ -60,11 +64,39 @@ static bool has_local_disk(const GPtrArray *needs) {
         return false;
 }
 
-void libvirt_checks_run(const Work *work, virDomainPtr domain, GPtrArray **needs) {
+/* Returns whether this state of the VM has passed before. With `passes`, notes that it has now. */
+static bool has_passed(const char *vm_id, const char *state, bool passes) {
+        static GMutex lock;
+        static GHashTable *states;
+        g_autoptr(GMutexLocker) _unused_ locker = g_mutex_locker_new(&lock);
+
+        if (!states)
+                states = g_hash_table_new_full(g_str_hash, g_str_equal, free, free);
+        if (!passes)
+                return streq(g_hash_table_lookup(states, vm_id), state);
+
+        if (g_hash_table_size(states) >= PASSES_KEPT)
+                g_hash_table_remove_all(states);
+        g_hash_table_insert(states, xstrdup(vm_id), xstrdup(state));
+        return true;
+}
+
+/* What libvirt's verdict depends on: the process and its devices. */
+static char *state_of(virDomainPtr domain, xmlNode *live) {
+        _cleanup_free_ char *devices = xml_format(xml_first(live, "devices"));
+
+        return xasprintf("%u %" PRIx64, virDomainGetID(domain), text_hash(strempty(devices)));
+}
+
+void libvirt_checks_run(const Work *work, virDomainPtr domain, xmlNode *live, GPtrArray **needs) {
+        _cleanup_free_ char *state = state_of(domain, live);
         _cleanup_free_ char *message = NULL;
 
         /* libvirt would wait for the job, and would look no further than the snapshots. */
         if (needs_find(*needs, NEED_JOB, NULL) || virDomainSnapshotNum(domain, 0) != 0)
+                return;
+        /* Somebody may poll "larsctl vms", which mustn't fill libvirtd's log. */
+        if (has_passed(work->task->vm_id, state, false))
                 return;
 
         int code = request_migration(work, domain, &message);
@@ -72,6 +104,8 @@ void libvirt_checks_run(const Work *work, virDomainPtr domain, GPtrArray **needs
         bool unsafe = code == VIR_ERR_MIGRATE_UNSAFE && !has_local_disk(*needs);
         bool forbidden = code == VIR_ERR_OPERATION_INVALID || code == VIR_ERR_OPERATION_UNSUPPORTED ||
                          code == VIR_ERR_NO_SUPPORT;
+        if (code == VIR_ERR_ARGUMENT_UNSUPPORTED || (code == VIR_ERR_MIGRATE_UNSAFE && !unsafe))
+                (void) has_passed(work->task->vm_id, state, true);
         if (!(unsafe || forbidden) || virDomainIsActive(domain) != 1)
                 return;
 

@@ -66,7 +66,10 @@ char *shell_word(const char *text) {
 /* It is the UUID if virsh would take the name for an id or an option. */
 static char *word_for_vm(const GPtrArray *needs) {
         const Need *identity = needs_find(needs, NEED_IDENTITY, NULL);
-        const char *name = identity ? strempty(identity->name) : VM;
+        if (!identity)
+                return xstrdup(VM);
+
+        const char *name = strempty(identity->name);
         bool ambiguous = name[0] == '-' || consists_of(name, G_CSET_DIGITS "+ ");
 
         return shell_word(ambiguous ? strempty(identity->value) : name);

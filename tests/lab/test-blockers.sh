@@ -22,6 +22,15 @@ console_address_must_be_the_targets() {
 	arrives bound
 }
 
+drain_plan_is_true() {
+	guest host-a local devices="$(vnc "listen='10.77.0.1'")"
+	guest host-a plain devices="$(vnc "listen='0.0.0.0'")"
+	says 1 "It listens on 10.77.0.1" larsctl host-a drain --dry-run
+	remove host-a local
+	wait_until larsctl host-a drain --dry-run
+	arrives plain
+}
+
 # The running VM shows the address that its host's qemu.conf gave it, and the port that libvirt chose.
 hosts_own_choices_are_no_needs() {
 	echo 'vnc_listen = "10.77.0.1"' | on host-a tee -a /etc/libvirt/qemu.conf
@@ -187,6 +196,21 @@ restart_needs_a_guest_that_ends() {
 	arrives phoenix restart
 }
 
+times_asked() { on host-a grep -ac 'not supported by tunnelled' /var/log/libvirt/libvirtd.log; }
+
+libvirt_is_asked_again_only_after_a_change() {
+	local before
+	guest host-a steady devices="$(cdrom "$LAB/shared/guest.elf")"
+	could_move host-a steady
+	before=$(times_asked)
+	could_move host-a steady
+	prints "$before" times_asked
+	virsh_on host-a change-media steady hdc --eject --live
+	could_move host-a steady
+	prints $((before + 1)) times_asked
+	remove host-a steady
+}
+
 # Only QEMU knows of the first, and only libvirt of the second. Neither guest is tainted by the question.
 libvirts_own_checks_are_run() {
 	guest host-a custom elements="<commandline xmlns='http://libvirt.org/schemas/domain/qemu/1.0'>
@@ -209,6 +233,7 @@ libvirts_own_checks_are_run() {
 
 moves_lab_up
 check "a console's address must be the target's" console_address_must_be_the_targets
+check "a drain's dry run refuses such a guest beforehand" drain_plan_is_true
 check "a fixed port must be free, and a local server must listen" fixed_ports_must_be_free
 check "a socket's directory and a source of entropy must be there" files_and_directories_must_be_there
 check "a fixed tap name must be free" tap_name_must_be_free
@@ -220,5 +245,6 @@ check "a device that can't migrate counts only while it runs" unmigratable_devic
 check "the advice removes devices that are tied to the host" passed_through_device_can_be_removed
 check "the advice makes a guest end at its shutdown" restart_needs_a_guest_that_ends
 check "QEMU's own blockers and autodestroy are found" libvirts_own_checks_are_run
+check "libvirt's checks are repeated only after a change" libvirt_is_asked_again_only_after_a_change
 check "an address or a port that the source chose is no need" hosts_own_choices_are_no_needs
 check "no image, pool or booking is left" nothing_is_left
