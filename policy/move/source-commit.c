@@ -130,6 +130,7 @@ static void finish_arrived(Agent *agent, Move *move) {
         if (agent_vm(agent, move->vm_id) && !progress->gone && !progress->restored &&
             !copy_is_active(&progress->copy))
                 mover_vm_gone(agent, move->vm_id, ENDING_MIGRATED, 0);
+        move->arrived = true;
         source_finish(agent, move, move->outcome);
 }
 

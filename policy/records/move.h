@@ -128,6 +128,7 @@ typedef struct Move {
         bool leaves_mark; /* see Observation.marked; false for a move that an earlier release began */
         bool paused;      /* the operator has paused the VM, so it stays paused */
         bool acknowledged;   /* the source knows the outcome */
+        bool arrived;        /* on the source: the target has taken the VM, even if it has stopped there */
         uint64_t log_bytes;  /* the size of libvirt's log of the VM on this host before the move */
         usec_t watched_usec; /* written by earlier releases, and only kept */
 
