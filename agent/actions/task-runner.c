@@ -43,6 +43,7 @@ typedef struct TaskJob {
         bool guarded;
         atomic_bool *ended; /* shared with the watch of a migration, or NULL */
         TaskResult *result;
+        usec_t took_usec;
 } TaskJob;
 
 typedef struct WatchJob {
@@ -166,7 +167,9 @@ static void task_job_run(void *data) {
                 .guarded = job->guarded,
         };
 
+        usec_t began_usec = (usec_t) g_get_monotonic_time();
         job->result = task_run(&context, job->task);
+        job->took_usec = (usec_t) g_get_monotonic_time() - began_usec;
         if (job->ended)
                 *job->ended = true;
         connections_return(job->connections, context.connection);
@@ -176,9 +179,10 @@ static void task_job_done(void *data) {
         TaskJob *job = data;
         const TaskResult *result = job->result;
 
-        log_debug("Task %s for %s is done, and the copy is %s. %s",
+        log_debug("Task %s for %s is done after %s, and the copy is %s. %s",
                   name_of(&task_kind_names, (int) result->kind),
                   strempty(result->vm_id),
+                  FORMAT_DURATION(job->took_usec),
                   name_of(&copy_state_names, (int) result->copy.state),
                   strempty(result->error));
         journal_task(job->runner->handle->agent, result);

@@ -351,7 +351,8 @@ int task_inspect(const Work *work) {
         /* Only a live migration depends on the rate, and even that can do without. */
         if (manifest->paused)
                 work->result->dirty_known = true;
-        else if (work->task->mechanism == MECHANISM_LIVE && !needs_find(manifest->needs, NEED_JOB, NULL))
+        else if (work->task->mechanism == MECHANISM_LIVE && !work->task->skips_dirty_rate &&
+                 !needs_find(manifest->needs, NEED_JOB, NULL))
                 (void) measure(work, domain);
 
         work->result->manifest = TAKE_PTR(manifest);

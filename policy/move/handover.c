@@ -19,6 +19,7 @@
 #include "policy/move/target-adopt.h"
 #include "policy/move/target-copy.h"
 #include "policy/move/target.h"
+#include "policy/rules/estimate.h"
 #include "policy/rules/preflight.h"
 
 /* The pause before a task, a message or a write is repeated. Where it grows, it doubles up to eight times
@@ -263,6 +264,8 @@ static Task *task_new(const Agent *agent, const Move *move, TaskKind kind) {
                            !move->annotations->saved,
                 .keep_disks = target_may_have_used_disks(move),
         };
+        if (kind == TASK_INSPECT)
+                task->skips_dirty_rate = !estimate_needs_dirty_rate(agent, move);
         if (kind == TASK_PROBE || kind == TASK_CREATE_DISKS)
                 task->leftovers = leftovers_for_move(agent, move);
         if (kind == TASK_CREATE_DISKS)

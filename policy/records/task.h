@@ -108,6 +108,7 @@ typedef struct Task {
         usec_t downtime_usec;    /* TRANSFER and ALLOW_DOWNTIME */
         TargetFindings findings; /* TRANSFER */
         GPtrArray *leftovers;    /* Leftover, for PROBE, CREATE_DISKS and CHECK_LEFTOVERS */
+        bool skips_dirty_rate;   /* INSPECT */
         bool active;             /* a copy was active at the last observation */
         bool define;             /* ADOPT: if it isn't defined */
         bool autostart;          /* ADOPT: turn it on */

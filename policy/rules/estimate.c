@@ -32,6 +32,10 @@
 #define LEARNING_RATE 0.25
 #define CORRECTION_MAX 3.0
 
+/* Measuring a dirty rate takes a second, which would be a tenth or more of a move that is shorter than this.
+ */
+#define SHORT_MOVE_SECONDS 10
+
 double estimate_effort_seconds(const Estimate *estimate) {
         return usec_to_seconds(estimate->duration_usec) +
                DOWNTIME_WEIGHT * usec_to_seconds(estimate->downtime_usec);
@@ -254,6 +258,16 @@ Refusal estimate_cheapest(const Agent *agent,
         if (ret)
                 *ret = best;
         return REFUSAL_NONE;
+}
+
+bool estimate_needs_dirty_rate(const Agent *agent, const Move *move) {
+        const Estimate *estimate = &move->estimate;
+        const Vm *vm = agent_vm(agent, move->vm_id);
+
+        return move_is_trial(move) || !reason_info(move->reason)->evacuates || !vm ||
+               backoff_failure(agent, vm) ||
+               vm->dirty_bytes_per_sec > (1 - DIRTY_RATIO_MAX) * (double) estimate->bytes_per_sec ||
+               estimate->bytes / SHORT_MOVE_SECONDS > estimate->bytes_per_sec;
 }
 
 static void learn(double *log_error, usec_t predicted_usec, usec_t actual_usec) {

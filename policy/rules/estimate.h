@@ -37,3 +37,7 @@ double estimate_effort_seconds(const Estimate *estimate);
 
 /* Changes the corrections in `record` by how a completed move turned out. */
 void estimate_learn(MoverRecord *record, const Move *move);
+
+/* Returns whether the VM's dirty rate should be measured before this move's offer. A drain simply tries a
+ * small VM that has given no trouble. */
+bool estimate_needs_dirty_rate(const Agent *agent, const Move *move);
