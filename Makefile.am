@@ -55,8 +55,16 @@ libcore_a_SOURCES = \
 	policy/fleet/forecast.h \
 	policy/fleet/neighbours.c \
 	policy/fleet/neighbours.h \
+	policy/fleet/packing-exact.c \
+	policy/fleet/packing-exact.h \
+	policy/fleet/packing-repair.c \
+	policy/fleet/packing-repair.h \
+	policy/fleet/packing.c \
+	policy/fleet/packing.h \
 	policy/fleet/profile.c \
 	policy/fleet/profile.h \
+	policy/fleet/search.c \
+	policy/fleet/search.h \
 	policy/fleet/spare-hosts.c \
 	policy/fleet/spare-hosts.h \
 	policy/fleet/summaries.c \
@@ -79,6 +87,8 @@ libcore_a_SOURCES = \
 	policy/host/load.h \
 	policy/host/room.c \
 	policy/host/room.h \
+	policy/host/stand-in.c \
+	policy/host/stand-in.h \
 	policy/lifetime/cohort.c \
 	policy/lifetime/cohort.h \
 	policy/lifetime/evidence.c \
@@ -107,6 +117,8 @@ libcore_a_SOURCES = \
 	policy/move/delegate.h \
 	policy/move/edits.c \
 	policy/move/edits.h \
+	policy/move/fuse.c \
+	policy/move/fuse.h \
 	policy/move/guard.c \
 	policy/move/guard.h \
 	policy/move/handover.c \
@@ -191,16 +203,28 @@ libcore_a_SOURCES = \
 	policy/reasons/consolidate/review.h \
 	policy/reasons/decision.c \
 	policy/reasons/decision.h \
+	policy/reasons/drain-fallback.c \
+	policy/reasons/drain-fallback.h \
+	policy/reasons/drain-follow.c \
+	policy/reasons/drain-follow.h \
 	policy/reasons/drain-plan.c \
 	policy/reasons/drain-plan.h \
 	policy/reasons/drain-record.c \
 	policy/reasons/drain-record.h \
+	policy/reasons/drain-watch.c \
+	policy/reasons/drain-watch.h \
 	policy/reasons/drain.c \
 	policy/reasons/drain.h \
+	policy/reasons/dry-run.c \
+	policy/reasons/dry-run.h \
 	policy/reasons/eviction.c \
 	policy/reasons/eviction.h \
+	policy/reasons/findings.c \
+	policy/reasons/findings.h \
 	policy/reasons/make-room.c \
 	policy/reasons/make-room.h \
+	policy/reasons/movability.c \
+	policy/reasons/movability.h \
 	policy/reasons/operator.c \
 	policy/reasons/operator.h \
 	policy/reasons/ops.h \
@@ -208,8 +232,11 @@ libcore_a_SOURCES = \
 	policy/reasons/placement.h \
 	policy/reasons/proposal.c \
 	policy/reasons/proposal.h \
+	policy/reasons/put-away.c \
+	policy/reasons/put-away.h \
 	policy/reasons/relieve.c \
 	policy/reasons/repair.c \
+	policy/reasons/repair.h \
 	policy/reasons/return.c \
 	policy/reasons/room-protocol.c \
 	policy/reasons/room-protocol.h \
@@ -217,6 +244,8 @@ libcore_a_SOURCES = \
 	policy/reasons/room-search.h \
 	policy/reasons/score.c \
 	policy/reasons/score.h \
+	policy/reasons/survey.c \
+	policy/reasons/survey.h \
 	policy/reasons/suspend.c \
 	policy/reasons/suspend.h \
 	policy/reasons/why.c \
@@ -227,6 +256,8 @@ libcore_a_SOURCES = \
 	policy/records/decision.h \
 	policy/records/disk-copy.c \
 	policy/records/disk-copy.h \
+	policy/records/homes.c \
+	policy/records/homes.h \
 	policy/records/leftover.c \
 	policy/records/leftover.h \
 	policy/records/move.c \
@@ -263,6 +294,8 @@ libcore_a_SOURCES = \
 	policy/rules/preflight-storage.h \
 	policy/rules/preflight.c \
 	policy/rules/preflight.h \
+	policy/rules/remedy.c \
+	policy/rules/remedy.h \
 	policy/rules/rules.c \
 	policy/rules/rules.h \
 	policy/settings/key.c \
@@ -372,6 +405,8 @@ libtasks_a_SOURCES = \
 	agent/preflight/cpu-facts.h \
 	agent/preflight/finders.c \
 	agent/preflight/finders.h \
+	agent/preflight/hardware-facts.c \
+	agent/preflight/hardware-facts.h \
 	agent/preflight/host-facts.c \
 	agent/preflight/host-facts.h \
 	agent/preflight/network-facts.c \
@@ -404,6 +439,8 @@ libtasks_a_SOURCES = \
 	agent/store/state-file.h \
 	agent/tasks/definition.c \
 	agent/tasks/definition.h \
+	agent/tasks/deleted-media.c \
+	agent/tasks/deleted-media.h \
 	agent/tasks/disk-copy.c \
 	agent/tasks/disk-copy.h \
 	agent/tasks/disk-facts.c \
@@ -412,6 +449,8 @@ libtasks_a_SOURCES = \
 	agent/tasks/inspect.h \
 	agent/tasks/leftovers.c \
 	agent/tasks/leftovers.h \
+	agent/tasks/libvirt-checks.c \
+	agent/tasks/libvirt-checks.h \
 	agent/tasks/load.c \
 	agent/tasks/load.h \
 	agent/tasks/medium-fetch.c \
@@ -668,6 +707,7 @@ larsctl_SOURCES = \
 	cli/util/subprocess.h \
 	cli/util/suggest.c \
 	cli/util/suggest.h \
+	cli/verbs/cancel.c \
 	cli/verbs/certificates.c \
 	cli/verbs/cost.c \
 	cli/verbs/decisions.c \
@@ -790,7 +830,9 @@ uninstall-local:
 UNIT_TESTS = \
 	tests/faults/test-faults \
 	tests/unit/test-base \
+	tests/unit/test-blockers \
 	tests/unit/test-bus-manual \
+	tests/unit/test-cancel \
 	tests/unit/test-fleet-history \
 	tests/unit/test-command \
 	tests/unit/test-config \
@@ -800,6 +842,8 @@ UNIT_TESTS = \
 	tests/unit/test-dns \
 	tests/unit/test-domain-xml \
 	tests/unit/test-drain \
+	tests/unit/test-dry-run \
+	tests/unit/test-fallback \
 	tests/unit/test-fleets \
 	tests/unit/test-formats \
 	tests/unit/test-guard \
@@ -827,7 +871,8 @@ UNIT_TESTS = \
 	tests/unit/test-targets \
 	tests/unit/test-trace \
 	tests/unit/test-transfer \
-	tests/unit/test-payoff
+	tests/unit/test-payoff \
+	tests/unit/test-search
 
 # libreplay.a gives these a main(), unless libFuzzer has done so.
 FUZZERS = \
@@ -841,7 +886,8 @@ FUZZERS = \
 	tests/fuzz/fuzz-trace
 libreplay_a_SOURCES = tests/fuzz/fuzz.h tests/fuzz/replay.c
 
-check_PROGRAMS = $(FUZZERS) tests/bench/bench-apart tests/bench/bench-operations tests/bench/bench-policy \
+check_PROGRAMS = $(FUZZERS) tests/bench/bench-apart tests/bench/bench-operations tests/bench/bench-plan \
+	tests/bench/bench-policy \
 	tests/bench/bench-scale tests/bench/bench-year
 TESTS = $(FUZZERS) tests/lint/test-check-structure.py \
 	tests/package/test-certificates.sh tests/package/test-docs.py tests/package/test-files.sh \
@@ -895,6 +941,7 @@ tests_bench_bench_apart_LDADD = $(SIM_LIBS)
 tests_bench_bench_operations_LDADD = $(SIM_LIBS)
 tests_bench_bench_operations_LDFLAGS = $(WRAP_BASELINES)
 tests_bench_bench_operations_SOURCES = tests/bench/bench-operations.c $(BASELINES)
+tests_bench_bench_plan_LDADD = $(SIM_LIBS)
 tests_bench_bench_policy_LDADD = $(SIM_LIBS)
 tests_bench_bench_scale_LDADD = $(BUS_LIBS) $(SIM_LIBS)
 tests_bench_bench_scale_LDFLAGS = -Wl,--wrap=summary_differs
@@ -937,7 +984,10 @@ tests_fuzz_fuzz_spool_LDADD = libreplay.a libhook.a $(GLIB_LIBS)
 tests_fuzz_fuzz_trace_LDADD = libreplay.a $(SIM_LIBS)
 tests_lab_mock_machine_LDADD = $(SYSTEMD_LIBS)
 tests_lab_mock_misbehaving_LDADD = $(BUS_LIBS) $(CORE_LIBS)
+tests_unit_test_blockers_LDADD = $(TASKS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_bus_manual_LDADD = $(BUS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_cancel_LDADD = $(FLEET_LIBS)
+tests_unit_test_cancel_SOURCES = tests/unit/test-cancel.c tests/unit/drains.h $(SCENARIO)
 tests_unit_test_fleet_history_LDADD = $(SIM_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_command_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_config_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
@@ -950,6 +1000,10 @@ tests_unit_test_domain_xml_LDADD = $(TASKS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_drain_LDADD = $(FLEET_LIBS)
 tests_unit_test_drain_LDFLAGS = $(WRAP_BASELINES)
 tests_unit_test_drain_SOURCES = tests/unit/test-drain.c $(BASELINES) $(SCENARIO)
+tests_unit_test_dry_run_LDADD = $(FLEET_LIBS)
+tests_unit_test_dry_run_SOURCES = tests/unit/test-dry-run.c tests/unit/drains.h $(SCENARIO)
+tests_unit_test_fallback_LDADD = $(FLEET_LIBS)
+tests_unit_test_fallback_SOURCES = tests/unit/test-fallback.c tests/unit/drains.h $(SCENARIO)
 tests_unit_test_fleets_LDADD = $(FLEET_LIBS)
 tests_unit_test_fleets_SOURCES = tests/unit/test-fleets.c $(SCENARIO)
 tests_unit_test_formats_LDADD = libfleet.a $(AGENT_LIBS) $(CMOCKA_LIBS)
@@ -986,6 +1040,8 @@ tests_unit_test_rules_SOURCES = tests/unit/test-rules.c $(SCENARIO)
 tests_unit_test_scale_LDADD = $(AGENT_LIBS) $(SIM_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_scale_LDFLAGS = -Wl,--wrap=clock_now
 tests_unit_test_scale_SOURCES = tests/unit/test-scale.c $(CHURN) $(HERD)
+tests_unit_test_search_LDADD = $(FLEET_LIBS)
+tests_unit_test_search_SOURCES = tests/unit/test-search.c tests/unit/small-fleet.c tests/unit/small-fleet.h $(SCENARIO)
 tests_unit_test_service_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_store_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_store_LDFLAGS = -Wl,--wrap=json_object_new_boolean
@@ -1047,7 +1103,4 @@ EXTRA_DIST = \
 	tests/unit/networks.h \
 	tests/unit/samples.h \
 	tests/unit/test.h
-include wip-search.am
-include wip-drain.am
-include wip-blockers.am
 include wip-snapshots.am

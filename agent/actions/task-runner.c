@@ -140,7 +140,7 @@ void task_runner_move_changed(TaskRunner *runner, const Move *move, bool archive
                           xstrdup(move->vm_id),
                           move->incoming,
                           move->id,
-                          .has_left = !move->incoming && move->outcome == OUTCOME_MOVED };
+                          .has_left = move->arrived };
         workers_submit(runner->moves, &type, job);
 }
 

@@ -92,6 +92,13 @@ void backoff_remember_failure(const Agent *agent, Vm *vm, const char *peer, cons
                         MIN(backoff->until_usec, agent->now_usec + backoff_drain_wait_usec(sending_usec));
 }
 
+bool backoff_has_failed(const Vm *vm) {
+        LIST_FOREACH(const Backoff, backoff, vm->backoff)
+                if (backoff->untriable)
+                        return true;
+        return false;
+}
+
 const char *backoff_failure(const Agent *agent, const Vm *vm) {
         LIST_FOREACH(const Backoff, backoff, vm->backoff)
                 if (backoff->untriable && !refusal_is_transient(backoff->refusal) &&

@@ -29,6 +29,8 @@ bool backoff_has_older_qemu(const Vm *vm, const char *peer);
 
 /* Returns why a move of the VM has lately failed or been vetoed, or NULL. */
 const char *backoff_failure(const Agent *agent, const Vm *vm);
+/* Returns whether that has happened at all since the VM last changed. */
+bool backoff_has_failed(const Vm *vm);
 /* Returns whether Script= has lately vetoed one. */
 bool backoff_has_veto(const Agent *agent, const Vm *vm);
 

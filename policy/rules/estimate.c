@@ -265,7 +265,7 @@ bool estimate_needs_dirty_rate(const Agent *agent, const Move *move) {
         const Vm *vm = agent_vm(agent, move->vm_id);
 
         return move_is_trial(move) || !reason_info(move->reason)->evacuates || !vm ||
-               backoff_failure(agent, vm) ||
+               backoff_has_failed(vm) ||
                vm->dirty_bytes_per_sec > (1 - DIRTY_RATIO_MAX) * (double) estimate->bytes_per_sec ||
                estimate->bytes / SHORT_MOVE_SECONDS > estimate->bytes_per_sec;
 }
