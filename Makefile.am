@@ -437,6 +437,8 @@ libtasks_a_SOURCES = \
 	agent/store/move-mark.h \
 	agent/store/state-file.c \
 	agent/store/state-file.h \
+	agent/tasks/backing-chain.c \
+	agent/tasks/backing-chain.h \
 	agent/tasks/definition.c \
 	agent/tasks/definition.h \
 	agent/tasks/deleted-media.c \

@@ -9,7 +9,6 @@
 #include "base/alloc.h"
 #include "base/record.h"
 #include "base/text.h"
-#include <unistd.h>
 
 struct FileUsers {
         virConnectPtr connection;
@@ -28,7 +27,7 @@ void file_users_free(FileUsers *users) {
 static void add_directory(FileUsers *users, const char *directory) {
         _cleanup_free_ char *real = host_file_resolve(directory);
 
-        if (!g_str_has_prefix(real, "/dev") &&
+        if (!streq(real, "/dev") && !g_str_has_prefix(real, "/dev/") &&
             !g_ptr_array_find_with_equal_func(users->directories, real, g_str_equal, NULL))
                 g_ptr_array_add(users->directories, TAKE_PTR(real));
 }
@@ -78,7 +77,7 @@ static int add_domain(FileUsers *users, virDomainPtr domain, unsigned flags, Err
                 _cleanup_free_ char *real = host_file_resolve(path);
                 add_user(users, path, "VM", virDomainGetName(domain));
                 g_hash_table_add(users->uses, xasprintf("%s %s", strempty(id), real));
-                if (xml_first(node, "ancestor::disk"))
+                if (xml_first(node, "ancestor::disk[not(@device='cdrom')]"))
                         add_directory_of(users, path);
         }
         return 0;
@@ -137,6 +136,12 @@ static void add_overlay(FileUsers *users, const char *directory, virStorageVolPt
         add_directory_of(users, base);
 }
 
+static bool is_missing(virConnectPtr connection, const char *path) {
+        _cleanup_host_file_ HostFile file = { 0 };
+
+        return host_file_open(&file, connection, path, NULL) == -ENOENT;
+}
+
 /* What the operator's pool lists may be out of date, so a transient pool reads the images' headers anew. */
 static int add_overlays(FileUsers *users, const char *directory, Error *error) {
         _cleanup_host_file_ HostFile inside = { users->connection,
@@ -144,7 +149,7 @@ static int add_overlays(FileUsers *users, const char *directory, Error *error) {
                                                 xstrdup(directory) };
         virStorageVolPtr *volumes = NULL;
 
-        if (access(directory, F_OK) < 0 && errno == ENOENT)
+        if (is_missing(users->connection, directory))
                 return 0;
 
         /* A server may keep root out, and then libvirt could not have made an overlay there either. */

@@ -12,6 +12,7 @@
 #include "agent/preflight/host-facts.h"
 #include "agent/preflight/storage-facts.h"
 #include "agent/qemu/monitor.h"
+#include "agent/tasks/backing-chain.h"
 #include "agent/tasks/definition.h"
 #include "agent/tasks/deleted-media.h"
 #include "agent/tasks/disk-facts.h"
@@ -173,6 +174,11 @@ static int describe(
 
         if (!xml)
                 return virt_error(work->error, "read the VM's definition");
+        if (shut_off) {
+                _cleanup_free_ char *defined = TAKE_PTR(xml);
+
+                xml = backing_chains_add(work->connection, defined);
+        }
 
         int r = domain_xml_parse(xml, &info, work->error);
         if (r < 0)

@@ -176,17 +176,22 @@ space_is_judged_by_contents() {
 }
 
 restart_says_what_would_do() {
-	new_image host-a cold.raw 8M
-	local_guest cold cold.raw elements="$(settings "Mechanisms='restart'")"
+	new_image host-a cold-base.qcow2 8M
+	new_image host-a cold.qcow2 8M -b cold-base.qcow2 -F qcow2
+	local_guest cold cold.qcow2 elements="$(settings "Mechanisms='restart'")"
 	is_refused host-a cold storage 'add live to Mechanisms='
 	virsh_on host-a shutdown cold
 	wait_until prints 'shut off' virsh_on host-a domstate cold
+	new_image host-b cold-base.qcow2 9M
+	says 1 cold-base.qcow2 larsctl host-a drain --dormant --dry-run
+	on host-b rm "$LOCAL/cold-base.qcow2"
+	larsctl host-a drain --dormant --dry-run
 	larsctl host-a drain --dormant
 	larsctl host-a undrain
 	wait_until prints 'shut off' virsh_on host-b domstate cold
 	virsh_on host-b start cold
 	carries_on host-b cold 1
-	clear host-b cold cold.raw
+	clear host-b cold cold.qcow2
 }
 
 # --- Leftovers ---
