@@ -5,7 +5,7 @@
 # their making and the judge's verdict, the only commands that change anything are "larsctl drain" and "undrain".
 # KINDS may name some of them.
 # Suite: linux
-# Takes about 300 s.
+# Takes about 380 s.
 # shellcheck source=tests/lab/harness.sh
 . "$(dirname "$0")/harness.sh"
 # shellcheck source=tests/lab/linux.sh
