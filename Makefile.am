@@ -463,6 +463,8 @@ libtasks_a_SOURCES = \
 	agent/tasks/new-files.h \
 	agent/tasks/observe.c \
 	agent/tasks/observe.h \
+	agent/tasks/pool-disks.c \
+	agent/tasks/pool-disks.h \
 	agent/tasks/probe.c \
 	agent/tasks/probe.h \
 	agent/tasks/save-start.c \

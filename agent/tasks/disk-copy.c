@@ -25,6 +25,12 @@ char *disk_copy_find(const Work *work, const Need *need) {
         if (r < 0)
                 return facts_from_error(&error);
 
+        _cleanup_free_ char *source_path = facts_text(need->value, FACT_PATH);
+        if (source_path && !streq(source_path, path))
+                return xasprintf("!it would be %s there, and a VM with an overlay needs its pools at the "
+                                 "same paths on both hosts",
+                                 path);
+
         r = host_file_open(&file, work->connection, path, &error);
         host_file_release(&file);
         if (r < 0 && r != -ENOENT)

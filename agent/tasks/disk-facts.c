@@ -85,6 +85,11 @@ static void add_disk(const Work *work, virDomainPtr domain, xmlNode *live, Need 
         if (base && xml_first(live, NEEDS_FLATTENING))
                 return;
 
+        _cleanup_free_ char *path = NULL;
+        if (xml_first(disk, "source[@volume]") && xml_first(live, "devices/disk/backingStore/source") &&
+            storage_locate(work->connection, need->name, &path, NULL) >= 0)
+                facts_add(&need->value, FACT_PATH, path);
+
         if (storage_open(&file, work->connection, need->name, NULL) >= 0)
                 add_sizes(&file, disk, block.capacity, &need->value);
         if (base) {

@@ -18,6 +18,7 @@
 #include "agent/tasks/disk-facts.h"
 #include "agent/tasks/libvirt-checks.h"
 #include "agent/tasks/observe.h"
+#include "agent/tasks/pool-disks.h"
 #include "agent/tasks/saved-image.h"
 
 #define TPM_DIRECTORY "/var/lib/libvirt/swtpm"
@@ -170,16 +171,13 @@ static int describe(
         const Work *work, virDomainPtr domain, bool shut_off, xmlDoc **ret_live, VmManifest **ret_manifest) {
         _cleanup_record_ VmManifest *manifest = record_new(&manifest_schema);
         _cleanup_record_ VmInfo *info = NULL;
-        _cleanup_free_ char *xml = virDomainGetXMLDesc(domain, 0);
+        _cleanup_free_ char *given = virDomainGetXMLDesc(domain, 0);
 
-        if (!xml)
+        if (!given)
                 return virt_error(work->error, "read the VM's definition");
-        if (shut_off) {
-                _cleanup_free_ char *defined = TAKE_PTR(xml);
 
-                xml = backing_chains_add(work->connection, defined);
-        }
-
+        _cleanup_free_ char *xml = shut_off ? backing_chains_add(work->connection, given)
+                                            : pool_disks_name_as_defined(domain, given);
         int r = domain_xml_parse(xml, &info, work->error);
         if (r < 0)
                 return r;

@@ -4,6 +4,7 @@
 #include "agent/tasks/migration-options.h"
 
 #include "agent/libvirt/xml.h"
+#include "agent/tasks/pool-disks.h"
 #include "base/alloc.h"
 
 /* QEMU slows a guest further at every second pass. With its own steps of 10% it would take 18 passes to do
@@ -78,23 +79,29 @@ static unsigned add_connections(const Work *work, Parameters *parameters) {
 
 /* The target's QEMU fills a raw file's holes unless it may discard, and writes out the zeroes that it is
  * sent for a preallocated qcow2 unless it looks for them. The VM's definition stays as it is. */
-static void keep_thin(xmlNode *domain, const Need *need, const char *device) {
-        g_autoptr(GPtrArray) disks = xml_select(domain, "devices/disk");
+static void keep_thin(xmlNode *disk, const Need *need) {
+        xmlNode *raw = xml_first(disk, "driver[@type='raw'][not(@discard)]");
+        xmlNode *qcow2 = xml_first(disk, "driver[@type='qcow2'][not(@detect_zeroes)]");
         uint64_t holds = facts_number(need->value, FACT_HOLDS);
 
         if (!facts_have(need->value, FACT_HOLDS) || holds >= facts_number(need->value, FACT_BYTES))
                 return;
+        if (raw)
+                (void) xmlSetProp(raw, BAD_CAST "discard", BAD_CAST "unmap");
+        if (qcow2 && facts_number(need->value, FACT_SENDS) > holds)
+                (void) xmlSetProp(qcow2, BAD_CAST "detect_zeroes", BAD_CAST "on");
+}
+
+static void adapt_disk(const Task *task, xmlNode *domain, const Need *need, const char *device) {
+        g_autoptr(GPtrArray) disks = xml_select(domain, "devices/disk");
+        _cleanup_free_ char *path = facts_text(need->value, FACT_PATH);
 
         LIST_FOREACH(xmlNode, disk, disks) {
                 if (!xml_lists(disk, "target/@dev", device))
                         continue;
-
-                xmlNode *raw = xml_first(disk, "driver[@type='raw'][not(@discard)]");
-                xmlNode *qcow2 = xml_first(disk, "driver[@type='qcow2'][not(@detect_zeroes)]");
-                if (raw)
-                        (void) xmlSetProp(raw, BAD_CAST "discard", BAD_CAST "unmap");
-                if (qcow2 && facts_number(need->value, FACT_SENDS) > holds)
-                        (void) xmlSetProp(qcow2, BAD_CAST "detect_zeroes", BAD_CAST "on");
+                keep_thin(disk, need);
+                if (path && task->findings.overlays)
+                        pool_disk_name_by_path(disk, path);
         }
 }
 
@@ -110,7 +117,7 @@ static unsigned add_disks(const Work *work, xmlNode *domain, Parameters *paramet
                         _cleanup_free_ char *device = facts_text(need->value, FACT_DEVICE);
 
                         parameters_add_string(parameters, VIR_MIGRATE_PARAM_MIGRATE_DISKS, strempty(device));
-                        keep_thin(domain, need, strempty(device));
+                        adapt_disk(task, domain, need, strempty(device));
                         copies = true;
                         has_overlay |= facts_have(need->value, FACT_BASE);
                 }

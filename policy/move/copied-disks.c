@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "policy/move/handover.h"
+#include "policy/move/leftovers.h"
 
 /* Disks fill slowly, and each move measures its own again. */
 #define MEASURE_USEC (10 * USEC_PER_MINUTE)
@@ -111,18 +112,21 @@ Refusal copied_disks_book(const Agent *agent, Move *move, const TaskResult *prob
                         continue;
 
                 _cleanup_free_ char *mount = facts_get(need->found, FACT_MOUNT);
-                uint64_t free_bytes = facts_number(need->found, FACT_FREE),
-                         wanted = space_on(move, mount, NULL);
+                uint64_t free_bytes = facts_number(need->found, FACT_FREE), margin = need_copy_margin(need);
+                uint64_t space = space_on(move, mount, NULL), wanted = bytes_add(space, margin);
                 uint64_t left = free_bytes - MIN(free_bytes, space_of_others(agent, move, mount));
 
                 if (wanted > free_bytes)
-                        return refuse(why,
-                                      REFUSAL_STORAGE,
-                                      "The copies of the VM's disks need %s, and the target has %s free for "
-                                      "%s. \"larsctl leftovers\" there lists files that could go.",
-                                      FORMAT_SIZE(wanted),
-                                      FORMAT_SIZE(free_bytes),
-                                      need->name);
+                        return refuse(
+                                why,
+                                REFUSAL_STORAGE,
+                                "The copies of the VM's disks need %s, and the target has %s free for %s.%s",
+                                FORMAT_SIZE(wanted),
+                                FORMAT_SIZE(free_bytes),
+                                need->name,
+                                list_length(leftovers_list(agent)) > 0
+                                        ? " \"larsctl leftovers\" there lists files that could go."
+                                        : "");
                 if (wanted > left)
                         return refuse(why,
                                       REFUSAL_NO_ROOM,
@@ -134,9 +138,9 @@ Refusal copied_disks_book(const Agent *agent, Move *move, const TaskResult *prob
 
                 if (need_kind(need) == NEED_MEDIUM)
                         findings->fetch_bytes = bytes_add(findings->fetch_bytes, need_copy_space(need));
-                if (findings->disk_free_bytes == 0 || left < findings->disk_free_bytes) {
-                        findings->disk_free_bytes = left;
-                        findings->disk_bytes = wanted;
+                if (findings->disk_free_bytes == 0 || left - margin < findings->disk_free_bytes) {
+                        findings->disk_free_bytes = left - margin;
+                        findings->disk_bytes = space;
                 }
         }
         return REFUSAL_NONE;

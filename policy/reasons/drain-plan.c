@@ -107,11 +107,10 @@ static Refusal check_dormant(const Agent *agent, const DormantVm *dormant, Error
         if (peer)
                 return refuse(why, REFUSAL_DUPLICATE, "It is active on %s; undefine it here.", peer);
         if (dormant->saved && dormant->has_disks && isempty(agent->settings->save_directory))
-                return refuse(
-                        why,
-                        REFUSAL_SETTINGS,
-                        "It is saved and has disks, so it can only move through a SaveDirectory= that the "
-                        "hosts share. Set one, or start the VM.");
+                return refuse(why,
+                              REFUSAL_SETTINGS,
+                              "A saved VM moves only if its disks and a SaveDirectory= are on shared "
+                              "storage. Set that up, or start the VM.");
         return limits_check_host(agent, why);
 }
 

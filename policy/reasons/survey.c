@@ -85,6 +85,11 @@ static void judge_inspection(const Agent *agent, VmFindings *found, const char *
         found->inspected = true;
         found->inspection_id = 0;
         for (Mechanism mechanism = 0; vm && mechanism < MECHANISM_COUNT; mechanism++) {
+                /* Plans know that a paused VM can't restart. As a passing cause it would rule out the others
+                 * too. */
+                if (mechanism == MECHANISM_RESTART && found->manifest && found->manifest->paused)
+                        continue;
+
                 Refusal refusal = found->manifest ? preflight_source(agent->settings,
                                                                      vm->settings,
                                                                      found->manifest->needs,
@@ -270,6 +275,31 @@ take_disk_space(DiskUse *use, const VmManifest *manifest, const PassedTrial *pas
                                           FORMAT_SIZE(left));
 }
 
+/* `refused` has lost its place on that host to the VMs before it. If the next plan took them elsewhere, the
+ * space would go to nobody. */
+static void
+keep_earlier_there(const Agent *agent, const Survey *survey, const Drain *plan, const DrainStep *refused) {
+        LIST_FOREACH(const DrainStep, step, plan->steps) {
+                const VmFindings *found = findings_of(survey->findings, step->vm_id);
+                Vm *vm = found && step->choice.peer == refused->choice.peer ? findings_vm(agent, found)
+                                                                            : NULL;
+                const PassedTrial *passed =
+                        vm ? findings_passed(found, step->choice.peer, step->estimate.mechanism) : NULL;
+
+                if (step == refused)
+                        return;
+                if (passed && passed->target.disk_bytes > 0)
+                        LIST_FOREACH(const Peer, other, agent->peers)
+                                if (other != step->choice.peer)
+                                        backoff_remember(agent,
+                                                         vm,
+                                                         other->name,
+                                                         step->estimate.mechanism,
+                                                         REFUSAL_NO_ROOM,
+                                                         "Its disks have their space on another host.");
+        }
+}
+
 /* A trial books nothing, so a target has judged each VM's disks alone. As in the drain itself, the VMs that
  * go first get the space. Returns whether all fit, and otherwise refuses the first that doesn't. */
 static bool check_disks(const Agent *agent, const Survey *survey, const Drain *plan) {
@@ -293,6 +323,7 @@ static bool check_disks(const Agent *agent, const Survey *survey, const Drain *p
                                          passed->estimate.mechanism,
                                          REFUSAL_NO_ROOM,
                                          why.message);
+                        keep_earlier_there(agent, survey, plan, step);
                         break;
                 }
         }

@@ -66,12 +66,13 @@ static uint64_t written_of(const Need *need) {
 }
 
 uint64_t need_copy_space(const Need *need) {
-        uint64_t holds = size_or_capacity(need, FACT_HOLDS),
-                 unused = capacity_of(need) - MIN(holds, capacity_of(need));
+        return size_or_capacity(need, FACT_HOLDS);
+}
 
-        if (need_kind(need) != NEED_DISK)
-                return holds;
-        return holds + MIN(unused, MAX(holds / MARGIN_SHARE, MARGIN_MIN_BYTES));
+uint64_t need_copy_margin(const Need *need) {
+        uint64_t holds = need_copy_space(need), unused = capacity_of(need) - MIN(holds, capacity_of(need));
+
+        return need_kind(need) == NEED_DISK ? MIN(unused, MAX(holds / MARGIN_SHARE, MARGIN_MIN_BYTES)) : 0;
 }
 
 static uint64_t
@@ -90,10 +91,6 @@ uint64_t disk_copy_capacity(const VmSettings *vm_settings, const GPtrArray *need
 
 uint64_t disk_copy_send_bytes(const VmSettings *vm_settings, const GPtrArray *needs) {
         return sum(vm_settings, needs, sends_of);
-}
-
-uint64_t disk_copy_space(const VmSettings *vm_settings, const GPtrArray *needs) {
-        return sum(vm_settings, needs, need_copy_space);
 }
 
 uint64_t disk_copy_sent_bytes(const VmSettings *vm_settings,

@@ -15,6 +15,7 @@
 #define FACT_WRITTEN "written=" /* what the guest had written to it when it was inspected */
 #define FACT_BASE "base="       /* the name of the NEED_MEDIUM that it is an overlay of */
 #define FACT_BASE_FORMAT "base-format="
+#define FACT_PATH "path=" /* of a pool's volume, in a VM with an overlay; the target's must be the same */
 /* Its facts about a NEED_MEDIUM that the target may fetch are FACT_BYTES, FACT_HOLDS and this */
 #define FACT_MODE "mode="
 
@@ -33,8 +34,8 @@ typedef struct TargetFindings {
         bool own_nvram; /* the VM's UEFI variables are not the same file as on the source */
         uint32_t connections; /* how many its QEMU can receive the memory over */
         uint64_t fetch_bytes; /* of the read-only files that it lacks */
-        /* On the fullest file system that a copy would go to: what is free beside its other moves, and how
-         * much of that this move would take. */
+        /* On the fullest file system that a copy would go to: what is free beside its other moves and a
+         * margin, and how much of that this move would take. */
         uint64_t disk_free_bytes;
         uint64_t disk_bytes;
 } TargetFindings;
@@ -58,15 +59,15 @@ bool need_is_copied(const Need *need, const VmSettings *vm_settings, Mechanism m
 /* Whether this is a read-only file that the target fetches if it lacks it. */
 bool need_may_be_fetched(const Need *need, const VmSettings *vm_settings);
 
-/* Returns the space to set aside for a copy of this disk or file: what it holds, and a margin for a disk's
+/* Return the space that a copy of this disk or file takes, and what must stay free beyond that for its
  * growth. */
 uint64_t need_copy_space(const Need *need);
+uint64_t need_copy_margin(const Need *need);
 
-/* These three are sums over the disks that a live migration would mirror: their size as the guest sees it,
- * what crosses the link if the guest is idle, and their need_copy_space(). */
+/* These are sums over the disks that a live migration would mirror: their size as the guest sees it, and
+ * what crosses the link if the guest is idle. */
 uint64_t disk_copy_capacity(const VmSettings *vm_settings, const GPtrArray *needs);
 uint64_t disk_copy_send_bytes(const VmSettings *vm_settings, const GPtrArray *needs);
-uint64_t disk_copy_space(const VmSettings *vm_settings, const GPtrArray *needs);
 
 /* Returns how much of a mirror's progress has crossed the link. libvirt counts the holes of a thin disk too,
  * which take no bytes to send. `written_bytes` is the guest's count of writes to those disks, or 0. */

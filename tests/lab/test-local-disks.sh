@@ -175,6 +175,27 @@ space_is_judged_by_contents() {
 	clear host-b packed small/packed.qcow2
 }
 
+overlay_in_a_pool_travels() {
+	local disk="<disk type='volume'><driver type='qcow2'/><source pool='default' volume='pooled.qcow2'/><target dev='vda'/></disk>"
+	new_overlay host-a pooled.qcow2 base.qcow2
+	each_host virsh_on pool-create-as default dir --target "$LOCAL"
+	persistent_guest host-a pooled disk="$disk"
+	for from in host-a host-b host-a; do
+		travels "$from" pooled
+		((sent < 12 * MIB))
+	done
+	has_xml host-b pooled "volume='pooled.qcow2'" --inactive
+	virsh_on host-b shutdown pooled
+	wait_until prints 'shut off' virsh_on host-b domstate pooled
+	virsh_on host-b start pooled
+	carries_on host-b pooled 1
+	virsh_on host-b suspend pooled
+	wait_until reports host-b '.[0].paused' vms
+	larsctl host-b drain --dry-run
+	clear host-b pooled pooled.qcow2
+	each_host virsh_on pool-destroy default
+}
+
 restart_says_what_would_do() {
 	new_image host-a cold-base.qcow2 8M
 	new_image host-a cold.qcow2 8M -b cold-base.qcow2 -F qcow2
@@ -309,6 +330,7 @@ check "only an overlay travels, there and back, and it boots afterwards" only_th
 check "a base is proved by its contents, which are remembered" base_is_proved_by_content
 check "missing bases and a seed ISO are fetched, once" missing_files_are_fetched
 check "a fetch that is interrupted leaves no part of a base" interrupted_fetch_leaves_nothing
+check "an overlay that is a pool's volume travels alone too" overlay_in_a_pool_travels
 check "a sparse raw disk stays thin" thin_stays_thin sparse.raw 2G
 check "a qcow2 disk stays thin" thin_stays_thin thin.qcow2 20G
 check "a disk with preallocated metadata, as virt-install makes, stays thin" thin_stays_thin fresh.qcow2 64M -o preallocation=metadata
