@@ -290,6 +290,8 @@ libcore_a_SOURCES = \
 	policy/rules/limits.c \
 	policy/rules/limits.h \
 	policy/rules/need-check.h \
+	policy/rules/preflight-snapshots.c \
+	policy/rules/preflight-snapshots.h \
 	policy/rules/preflight-storage.c \
 	policy/rules/preflight-storage.h \
 	policy/rules/preflight.c \
@@ -398,6 +400,10 @@ libtasks_a_SOURCES = \
 	agent/libvirt/domain-needs.h \
 	agent/libvirt/domain-xml.c \
 	agent/libvirt/domain-xml.h \
+	agent/libvirt/snapshot-calls.c \
+	agent/libvirt/snapshot-calls.h \
+	agent/libvirt/snapshot-xml.c \
+	agent/libvirt/snapshot-xml.h \
 	agent/libvirt/virt.h \
 	agent/libvirt/xml.c \
 	agent/libvirt/xml.h \
@@ -435,6 +441,8 @@ libtasks_a_SOURCES = \
 	agent/storage/volume.h \
 	agent/store/move-mark.c \
 	agent/store/move-mark.h \
+	agent/store/snapshot-files.c \
+	agent/store/snapshot-files.h \
 	agent/store/state-file.c \
 	agent/store/state-file.h \
 	agent/tasks/backing-chain.c \
@@ -473,6 +481,10 @@ libtasks_a_SOURCES = \
 	agent/tasks/saved-image.h \
 	agent/tasks/settle.c \
 	agent/tasks/settle.h \
+	agent/tasks/snapshot-needs.c \
+	agent/tasks/snapshot-needs.h \
+	agent/tasks/snapshots.c \
+	agent/tasks/snapshots.h \
 	agent/tasks/stamp.c \
 	agent/tasks/stamp.h \
 	agent/tasks/task-run.c \
@@ -483,7 +495,7 @@ libtasks_a_SOURCES = \
 	agent/tasks/transfer.h \
 	agent/tasks/work.c \
 	agent/tasks/work.h
-TASKS_LIBS = libtasks.a $(LIBVIRT_LIBS) $(LIBXML_LIBS) $(LIBNL_LIBS) $(GNUTLS_LIBS) $(JSON_LIBS)
+TASKS_LIBS = libtasks.a $(LIBVIRT_LIBS) $(LIBXML_LIBS) $(LIBNL_LIBS) $(GNUTLS_LIBS) $(JSON_LIBS) $(ZLIB_LIBS)
 
 # The hook. The daemon links it too, to read the spool.
 libhook_a_SOURCES = hooks/guard.c hooks/guard.h hooks/hook.c hooks/hook.h hooks/spool.c hooks/spool.h
@@ -876,7 +888,8 @@ UNIT_TESTS = \
 	tests/unit/test-trace \
 	tests/unit/test-transfer \
 	tests/unit/test-payoff \
-	tests/unit/test-search
+	tests/unit/test-search \
+	tests/unit/test-snapshots
 
 # libreplay.a gives these a main(), unless libFuzzer has done so.
 FUZZERS = \
@@ -1047,6 +1060,7 @@ tests_unit_test_scale_SOURCES = tests/unit/test-scale.c $(CHURN) $(HERD)
 tests_unit_test_search_LDADD = $(FLEET_LIBS)
 tests_unit_test_search_SOURCES = tests/unit/test-search.c tests/unit/small-fleet.c tests/unit/small-fleet.h $(SCENARIO)
 tests_unit_test_service_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_snapshots_LDADD = $(TASKS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_store_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_store_LDFLAGS = -Wl,--wrap=json_object_new_boolean
 tests_unit_test_targets_LDADD = $(FLEET_LIBS)
@@ -1107,4 +1121,3 @@ EXTRA_DIST = \
 	tests/unit/networks.h \
 	tests/unit/samples.h \
 	tests/unit/test.h
-include wip-snapshots.am

@@ -9,13 +9,6 @@
 #include "agent/tasks/new-files.h"
 #include "base/alloc.h"
 
-static void add_leftover(const Work *work, const Leftover *leftover, char **facts) {
-        facts_add(facts, FACT_LEFTOVER, name_of(&leftover_state_names, (int) leftover->state));
-        facts_add_number(facts, FACT_REPLACES, leftover->bytes);
-        if (!streq(leftover->vm_id, work->task->vm_id))
-                facts_add(facts, FACT_LEFT_BY, strempty(leftover->vm_name));
-}
-
 char *disk_copy_find(const Work *work, const Need *need) {
         _cleanup_host_file_ HostFile file = { 0 };
         _cleanup_free_ char *path = NULL, *facts = NULL;
@@ -37,9 +30,8 @@ char *disk_copy_find(const Work *work, const Need *need) {
                 return facts_from_error(&error);
         facts = r < 0 ? xstrdup(FACT_ROOM) : file_facts(&file);
 
-        const Leftover *leftover = r < 0 ? NULL : leftover_look_at(work, path, false);
-        if (leftover && leftover->state != LEFTOVER_GONE)
-                add_leftover(work, leftover, &facts);
+        if (r >= 0)
+                (void) leftover_add_facts(work, path, &facts);
         return new_file_add_space(&file, &facts, &error) < 0 ? facts_from_error(&error) : TAKE_PTR(facts);
 }
 

@@ -103,15 +103,18 @@ static void add_disk(const Work *work, virDomainPtr domain, xmlNode *live, Need 
 
 /* The digest is what the target checks its copy against. */
 static void add_medium(const Work *work, xmlNode *live, Need *need) {
+        bool is_base = find_by_name(live, "devices/disk//backingStore", need->name);
         _cleanup_host_file_ HostFile file = { 0 };
 
         if (!facts_have(need->value, CONTENTS_PROOF) ||
             storage_open(&file, work->connection, need->name, NULL) < 0 ||
-            (file.bytes > MEDIUM_BYTES_MAX && !find_by_name(live, "devices/disk//backingStore", need->name)))
+            (file.bytes > MEDIUM_BYTES_MAX && !is_base))
                 return;
 
         facts_add_number(&need->value, FACT_BYTES, file.bytes);
         facts_add_number(&need->value, FACT_HOLDS, file.allocated_bytes);
+        if (is_base)
+                facts_add(&need->value, FACT_IS_BASE, "");
         facts_add_number(&need->value, FACT_MODE, file.status.st_mode & ACCESSPERMS);
 }
 

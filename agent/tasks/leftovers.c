@@ -5,6 +5,7 @@
 
 #include "agent/preflight/storage-facts.h"
 #include "agent/qemu/qemu-log.h"
+#include "agent/storage/digest.h"
 #include "agent/storage/file-users.h"
 #include "agent/storage/volume.h"
 #include "base/alloc.h"
@@ -44,12 +45,15 @@ judge(const Work *work, const Leftover *leftover, const char *path, const FileUs
         if (r < 0 && r != -ENOENT)
                 return failed(leftover, &error);
 
+        bool needs_digest = r >= 0 && leftover_was_fetched(leftover) && !file_user(users, path);
+        _cleanup_free_ char *digest = needs_digest ? file_digest(&file) : NULL;
         LeftoverFacts facts = {
+                .error = needs_digest && !digest ? "It can't be read." : NULL,
                 .path = path,
                 .exists = r >= 0,
                 .plain = S_ISREG(file.status.st_mode) && !g_file_test(path, G_FILE_TEST_IS_SYMLINK) &&
                          host_file_system(&file).sharing == SHARING_NONE,
-                .version = file.version,
+                .version = digest ?: file.version,
                 .bytes = file.allocated_bytes,
                 .untouched = r >= 0 && isempty(leftover->version) &&
                              is_untouched(work, leftover, modified_usec(&file)),
@@ -117,7 +121,7 @@ const Leftover *leftover_look_at(const Work *work, const char *path, bool remove
                                        leftover,
                                        path,
                                        users,
-                                       remove && streq(leftover->vm_id, work->task->vm_id));
+                                       remove && leftover_yields_to(leftover, work->task->vm_id));
 
                 Leftover *unknown = failed(leftover, &error);
                 list_append(&work->result->leftovers, unknown);
@@ -126,11 +130,27 @@ const Leftover *leftover_look_at(const Work *work, const char *path, bool remove
         return NULL;
 }
 
+bool leftover_add_facts(const Work *work, const char *path, char **facts) {
+        const Leftover *leftover = leftover_look_at(work, path, false);
+
+        if (!leftover || leftover->state == LEFTOVER_GONE ||
+            !(leftover_is_listed(leftover) || leftover->state == LEFTOVER_UNUSED))
+                return false;
+
+        facts_add(facts, FACT_LEFTOVER, name_of(&leftover_state_names, (int) leftover->state));
+        facts_add_number(facts, FACT_REPLACES, leftover->bytes);
+        if (!leftover_yields_to(leftover, work->task->vm_id))
+                facts_add(facts, FACT_LEFT_BY, strempty(leftover->vm_name));
+        return true;
+}
+
 static int find_users(const Work *work, FileUsers **ret) {
         g_autoptr(GPtrArray) disks = g_ptr_array_new_with_free_func(free);
 
         LIST_FOREACH(const Leftover, leftover, work->task->leftovers) {
-                char *path = leftover->kind == LEFTOVER_DISK ? locate(work, leftover, NULL) : NULL;
+                char *path = leftover->kind == LEFTOVER_DISK || leftover->kind == LEFTOVER_BASE
+                                     ? locate(work, leftover, NULL)
+                                     : NULL;
 
                 if (path)
                         g_ptr_array_add(disks, path);

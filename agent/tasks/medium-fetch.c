@@ -4,6 +4,8 @@
 #include "agent/tasks/medium-fetch.h"
 
 #include "agent/preflight/storage-facts.h"
+#include "agent/storage/digest.h"
+#include "agent/tasks/leftovers.h"
 #include "agent/tasks/new-files.h"
 #include "agent/tasks/transfer-flags.h"
 #include "base/alloc.h"
@@ -31,8 +33,13 @@ char *medium_find(const Work *work, const Need *need) {
         /* A file that is half fetched must not be taken for a different one. */
         r = host_file_open(&file, work->connection, path, &error);
         host_file_release(&file);
-        if (r != -ENOENT && !path_is_locked(LOCK_FETCH, path))
-                return medium_facts(work->connection, need->name, need->value);
+        if (r != -ENOENT && !path_is_locked(LOCK_FETCH, path)) {
+                free(facts);
+                facts = medium_facts(work->connection, need->name, need->value);
+                if (!facts_have(facts, FACT_LOCAL) || facts_prove_same(facts, need->value) ||
+                    !leftover_add_facts(work, path, &facts))
+                        return TAKE_PTR(facts);
+        }
 
         r = work_connect_to_peer(work, false, &source, &error);
         if (r >= 0)
@@ -126,6 +133,34 @@ static int copy(const Work *work, const Need *need, HostFile *file, Error *error
         return r;
 }
 
+static bool is_as_offered(const Work *work, const Need *need) {
+        _cleanup_free_ char *facts = medium_facts(work->connection, need->name, need->value);
+
+        return facts_prove_same(facts, need->value);
+}
+
+/* Other hosts may come to use a file on shared storage, so that one isn't larsd's to remove. */
+static void report_fetched(const Work *work, const Need *need, const char *path) {
+        _cleanup_host_file_ HostFile file = { 0 };
+
+        if (host_file_open(&file, work->connection, path, NULL) < 0 ||
+            host_file_system(&file).sharing != SHARING_NONE)
+                return;
+
+        Leftover *leftover = record_new(&leftover_schema);
+        *leftover =
+                (Leftover){ .name = xstrdup(need->name),
+                            .path = xstrdup(path),
+                            .kind = facts_have(need->value, FACT_IS_BASE) ? LEFTOVER_BASE : LEFTOVER_MEDIUM,
+                            .vm_id = xstrdup(work->task->vm_id),
+                            .vm_name = xstrdup(work->task->manifest->name),
+                            .peer = xstrdup(work->task->peer),
+                            .version = file_digest(&file),
+                            .bytes = file.allocated_bytes,
+                            .state = LEFTOVER_IN_USE };
+        list_append(&work->result->leftovers, leftover);
+}
+
 int medium_fetch(const Work *work, const Need *need, Error *error) {
         _cleanup_host_file_ HostFile file = { 0 };
         _cleanup_free_ char *path = NULL;
@@ -135,22 +170,27 @@ int medium_fetch(const Work *work, const Need *need, Error *error) {
                 return r;
 
         /* An earlier try of this task may have left a part of the file. */
-        _cleanup_path_lock_ PathLock *lock = path_lock(LOCK_FETCH, path);
+        _cleanup_path_lock_ PathLock *change_lock = path_lock(LOCK_CHANGE, path);
         r = new_files_drop(work, NEW_MEDIUM, error);
+        if (r < 0 || is_as_offered(work, need))
+                return r;
+
+        _cleanup_path_lock_ PathLock *lock = path_lock(LOCK_FETCH, path);
+        (void) leftover_look_at(work, path, true);
+        r = host_file_open(&file, work->connection, path, error);
         if (r >= 0)
-                r = host_file_open(&file, work->connection, path, error);
+                return error_set(error, -EEXIST, "A different file is in the way.");
         if (r == -ENOENT)
                 r = copy(work, need, &file, error);
         host_file_release(&file);
+        if (r >= 0 && !is_as_offered(work, need))
+                r = error_set(error, -ESTALE, "It has changed since the source offered it.");
+        if (r < 0) {
+                /* Another move may be waiting for the same path. */
+                (void) new_files_drop(work, NEW_MEDIUM, NULL);
+                return r;
+        }
 
-        _cleanup_free_ char *facts = r < 0 ? NULL : medium_facts(work->connection, need->name, need->value);
-        if (r >= 0 && facts_prove_same(facts, need->value))
-                return new_files_keep(work, NEW_MEDIUM, error);
-
-        /* Another move may be waiting for the same path. */
-        (void) new_files_drop(work, NEW_MEDIUM, NULL);
-        return r < 0 ? r
-                     : error_set(error,
-                                 -ESTALE,
-                                 "The file here doesn't have the contents that the source offered.");
+        report_fetched(work, need, path);
+        return new_files_keep(work, NEW_MEDIUM, error);
 }

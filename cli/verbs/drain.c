@@ -86,6 +86,7 @@ static int report_blocked(const ShownJob *job) {
 typedef struct DrainProgress {
         bool quiet;
         ShownJob *job;
+        size_t total;        /* it never falls, though a VM is briefly in no list as it leaves */
         usec_t printed_usec; /* the time of the last step that has been printed */
 } DrainProgress;
 
@@ -95,7 +96,8 @@ static void progress_done(DrainProgress *progress) {
 
 static int check_drain(sd_bus *bus, void *userdata, Error *error) {
         DrainProgress *progress = userdata;
-        size_t past = 0, total = 0;
+        g_autoptr(GHashTable) vms = g_hash_table_new(g_str_hash, g_str_equal);
+        size_t past = 0;
 
         int r = job_read(bus, NULL, &progress->job, error);
         if (r < 0)
@@ -104,14 +106,16 @@ static int check_drain(sd_bus *bus, void *userdata, Error *error) {
         const ShownJob *job = progress->job;
         usec_t since_usec = progress->printed_usec > 0 ? progress->printed_usec : job->started_usec;
         LIST_FOREACH(const ShownStep, step, job->steps)
-                total += !streq(step->fate, "dormant");
+                if (!streq(step->fate, "dormant"))
+                        g_hash_table_add(vms, (char *) strempty(step->vm_id));
+        progress->total = MAX(progress->total, g_hash_table_size(vms));
         LIST_FOREACH(const ShownStep, step, job->steps) {
                 past += step_is_past(step);
                 if (!step_is_past(step) || step->start_usec <= since_usec || progress->quiet)
                         continue;
 
                 _cleanup_free_ char *text = describe_step(step);
-                print_line("[%zu/%zu] %s", past, total, text);
+                print_line("[%zu/%zu] %s", past, MAX(past, progress->total), text);
                 progress->printed_usec = step->start_usec;
         }
         return job->ended;

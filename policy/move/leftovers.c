@@ -134,13 +134,33 @@ static const Move *move_that_needs(const Agent *agent, const Leftover *leftover,
         return NULL;
 }
 
+/* The VMs of a drain may all want the same new base in the place of an old one. */
+static bool is_wanted_otherwise(const Agent *agent, const Leftover *leftover, const Move *move) {
+        const Need *wanted = needs_find(move->offer->manifest->needs, NEED_MEDIUM, leftover->name);
+
+        if (!leftover_was_fetched(leftover) || !wanted)
+                return move_that_needs(agent, leftover, move);
+
+        LIST_FOREACH(const Move, other, agent->moves) {
+                const Need *need =
+                        move_is_open(other) && !move_is_trial(other) && other->offer &&
+                                        other->offer->manifest
+                                ? needs_find(other->offer->manifest->needs, NEED_MEDIUM, leftover->name)
+                                : NULL;
+
+                if (need && !facts_prove_same(need->value, wanted->value))
+                        return true;
+        }
+        return false;
+}
+
 GPtrArray *leftovers_for_move(const Agent *agent, const Move *move) {
         GPtrArray *list = NULL;
 
         if (move->offer->settings->copy_disks)
                 LIST_FOREACH(const Leftover, leftover, agent->leftovers->list)
-                        if (leftover->kind == LEFTOVER_DISK &&
-                            (move_is_trial(move) || !move_that_needs(agent, leftover, move)))
+                        if ((leftover->kind == LEFTOVER_DISK || leftover_was_fetched(leftover)) &&
+                            (move_is_trial(move) || !is_wanted_otherwise(agent, leftover, move)))
                                 list_append(&list, record_ref(leftover));
         return list;
 }
@@ -162,6 +182,8 @@ int leftovers_request_removal(Agent *agent, const char *vm, Error *error) {
         for (size_t i = 0; i < list_length(list); i++) {
                 _cleanup_record_ Leftover *leftover = record_copy(list->pdata[i]);
 
+                if (leftover->kind == LEFTOVER_BASE)
+                        continue;
                 if (vm && !streq(leftover->vm_name, vm) &&
                     g_ascii_strcasecmp(strempty(leftover->vm_id), vm) != 0)
                         continue;
@@ -181,9 +203,13 @@ int leftovers_request_removal(Agent *agent, const char *vm, Error *error) {
 static usec_t expiry_of(const Agent *agent, const Leftover *leftover) {
         const Peer *peer = agent_peer(agent, leftover->peer);
 
-        if (!peer || !peer->up || agent->store_error || leftover->state == LEFTOVER_CHANGED)
+        if (!peer || !peer->up || leftover->kind == LEFTOVER_BASE || agent->store_error ||
+            leftover->state == LEFTOVER_CHANGED)
                 return USEC_INFINITY;
-        return usec_add(leftover->left_usec, agent->settings->keep_leftovers_usec);
+        /* One that is in use is looked at again only after a while. */
+        return usec_add(
+                leftover->left_usec,
+                MAX(agent->settings->keep_leftovers_usec, leftover_is_listed(leftover) ? 0 : RETRY_USEC));
 }
 
 /* Returns when the leftover is next looked at, if nobody asks. */
@@ -219,7 +245,8 @@ static void start_check(Agent *agent) {
                 if (!move) {
                         Leftover *asked = record_copy(leftover);
 
-                        asked->remove |= expiry_of(agent, leftover) <= agent->now_usec;
+                        asked->remove |= leftover_is_listed(leftover) &&
+                                         expiry_of(agent, leftover) <= agent->now_usec;
                         list_append(&task->leftovers, asked);
                 } else if (leftover->state != LEFTOVER_CHANGED) {
                         leftover->state = LEFTOVER_IN_USE;
@@ -266,7 +293,10 @@ static void update(Agent *agent, const Leftover *seen) {
                 return;
 
         _cleanup_record_ Leftover *leftover = record_copy(seen);
-        leftover->left_usec = recorded->left_usec;
+        /* A fetched file's time runs from when it was last seen in use. */
+        leftover->left_usec = leftover_was_fetched(seen) && seen->state == LEFTOVER_IN_USE
+                                      ? agent->now_usec
+                                      : recorded->left_usec;
         leftover->remove = recorded->remove;
         if (!isempty(recorded->version))
                 set_string(&leftover->version, recorded->version);
@@ -276,8 +306,13 @@ static void update(Agent *agent, const Leftover *seen) {
 void leftovers_task_done(Agent *agent, const TaskResult *result) {
         Leftovers *leftovers = agent->leftovers;
 
-        LIST_FOREACH(const Leftover, seen, result->leftovers)
+        LIST_FOREACH(const Leftover, seen, result->leftovers) {
+                bool is_new = leftover_was_fetched(seen) && seen->left_usec == 0;
+
+                if (is_new)
+                        put(agent, seen);
                 update(agent, seen);
+        }
         if (result->kind != TASK_CHECK_LEFTOVERS)
                 return;
 

@@ -16,7 +16,7 @@ void leftovers_free(Leftovers *leftovers);
 const GPtrArray *leftovers_list(const Agent *agent);
 /* Returns whether a check or a removal is under way or about to start. */
 bool leftovers_are_pending(const Agent *agent);
-/* Returns a new list of the disks that could be in the way of this incoming move. It leaves out those that
+/* Returns a new list of those that could be in the way of this incoming move. It leaves out those that
  * another open move needs. */
 GPtrArray *leftovers_for_move(const Agent *agent, const Move *move);
 

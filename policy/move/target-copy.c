@@ -46,7 +46,7 @@ bool target_lacks_disks(const Move *move) {
                 if (need_is_copied(need, move->offer->settings, move->estimate.mechanism))
                         return !move_is_delegated(move);
         LIST_FOREACH(const Need, need, move->progress->probed)
-                if (need_may_be_fetched(need, move->offer->settings) && facts_have(need->found, FACT_ROOM))
+                if (need_may_be_fetched(need, move->offer->settings) && facts_have(need->found, FACT_FREE))
                         return true;
         /* A restarted agent doesn't know what it lacks, and the task looks again. */
         if (move->progress->restored && move->progress->step <= STEP_BEGIN)

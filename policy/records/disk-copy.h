@@ -16,8 +16,9 @@
 #define FACT_BASE "base="       /* the name of the NEED_MEDIUM that it is an overlay of */
 #define FACT_BASE_FORMAT "base-format="
 #define FACT_PATH "path=" /* of a pool's volume, in a VM with an overlay; the target's must be the same */
-/* Its facts about a NEED_MEDIUM that the target may fetch are FACT_BYTES, FACT_HOLDS and this */
+/* Its facts about a NEED_MEDIUM that the target may fetch are FACT_BYTES, FACT_HOLDS and these */
 #define FACT_MODE "mode="
+#define FACT_IS_BASE "is-base"
 
 /* The target's facts about either */
 #define FACT_ROOM "room"          /* it has no such file, and can make one */

@@ -6,8 +6,12 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-DEFINE_NAMES(
-        leftover_kind_names, [LEFTOVER_DISK] = "disk", [LEFTOVER_UEFI] = "uefi", [LEFTOVER_TPM] = "tpm");
+DEFINE_NAMES(leftover_kind_names,
+             [LEFTOVER_DISK] = "disk",
+             [LEFTOVER_UEFI] = "uefi",
+             [LEFTOVER_TPM] = "tpm",
+             [LEFTOVER_MEDIUM] = "medium",
+             [LEFTOVER_BASE] = "base");
 DEFINE_NAMES(leftover_state_names,
              [LEFTOVER_UNKNOWN] = "unknown",
              [LEFTOVER_UNUSED] = "unused",
@@ -47,7 +51,7 @@ Leftover *leftover_judge(const Leftover *recorded, const LeftoverFacts *facts) {
                 return recorded->state == LEFTOVER_CHANGED
                                ? leftover
                                : with_state(leftover, LEFTOVER_UNKNOWN, facts->error);
-        if (!facts->exists || facts->vm_is_here)
+        if (!facts->exists || (facts->vm_is_here && !leftover_was_fetched(leftover)))
                 return with_state(leftover, LEFTOVER_GONE, NULL);
 
         leftover->bytes = facts->bytes;
@@ -66,6 +70,9 @@ Leftover *leftover_judge(const Leftover *recorded, const LeftoverFacts *facts) {
 
                 return with_state(leftover, LEFTOVER_IN_USE, detail);
         }
+        /* The operator has put a file of their own there. */
+        if (!streq(leftover->version, facts->version) && leftover_was_fetched(leftover))
+                return with_state(leftover, LEFTOVER_GONE, NULL);
         if (!streq(leftover->version, facts->version))
                 return with_state(leftover, LEFTOVER_CHANGED, "It has been changed since its VM left.");
         return with_state(leftover, LEFTOVER_UNUSED, NULL);

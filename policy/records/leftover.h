@@ -1,15 +1,20 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* A leftover is a file that a VM has left behind on the host that it moved from. */
+/* A leftover is a file that a VM has left behind on the host that it moved from, or that the
+ * host has fetched for a VM. */
 
 #include "base/record.h"
+#include "base/text.h"
 #include "base/units.h"
 
 typedef enum LeftoverKind {
         LEFTOVER_DISK,
         LEFTOVER_UEFI,
         LEFTOVER_TPM,
+        /* These two were fetched. Their version is their digest, since libvirt changes their owners. */
+        LEFTOVER_MEDIUM,
+        LEFTOVER_BASE, /* new VMs may be made from it, so it only ever makes way for another of its name */
 } LeftoverKind;
 
 typedef enum LeftoverState {
@@ -50,6 +55,21 @@ typedef struct LeftoverFacts {
         bool vm_is_here;  /* a VM with its UUID is defined or active on this host, and uses it */
         const char *user; /* "the VM web" or "the overlay /path", or NULL */
 } LeftoverFacts;
+
+static inline bool leftover_was_fetched(const Leftover *leftover) {
+        return leftover->kind == LEFTOVER_MEDIUM || leftover->kind == LEFTOVER_BASE;
+}
+
+/* Whether the operator is shown it, and may have it removed. */
+static inline bool leftover_is_listed(const Leftover *leftover) {
+        return leftover->kind != LEFTOVER_BASE &&
+               (leftover->kind != LEFTOVER_MEDIUM || leftover->state != LEFTOVER_IN_USE);
+}
+
+/* Whether a move of this VM may put its own file in the place of the leftover, if that is unused. */
+static inline bool leftover_yields_to(const Leftover *leftover, const char *vm_id) {
+        return leftover_was_fetched(leftover) || streq(leftover->vm_id, vm_id);
+}
 
 /* Returns a new record: the leftover in the state that the facts show. */
 Leftover *leftover_judge(const Leftover *recorded, const LeftoverFacts *facts);

@@ -160,6 +160,8 @@ bool medium_can_arrive(const NeedContext *c) {
         if (facts_prove_same(c->value, c->found) ||
             (need_may_be_fetched(c->need, c->vm_settings) && facts_have(c->found, FACT_ROOM)))
                 return true;
+        if (need_may_be_fetched(c->need, c->vm_settings) && facts_have(c->found, FACT_LEFTOVER))
+                return leftover_makes_way(c);
         if (!facts_have(c->value, FACT_LOCAL))
                 return storage_is_same(c);
         if (isempty(c->found) && facts_have(c->value, FACT_BYTES))
@@ -170,8 +172,8 @@ bool medium_can_arrive(const NeedContext *c) {
         if (!is_there(c))
                 return false;
         return fails(c,
-                     "The target has a file %s too, but nothing shows it to be the same one, and larsd "
-                     "never overwrites it; "
-                     "make the two equal, or rename the target's if nothing there uses it.",
+                     "The target has a file %s too, but nothing shows it to be the same one, as its "
+                     "contents differ or can't be read; make the two equal, or rename the target's if "
+                     "nothing there uses it.",
                      c->name);
 }

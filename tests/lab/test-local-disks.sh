@@ -123,8 +123,31 @@ missing_files_are_fetched() {
 	prints "$LOCAL/middle.qcow2" base_of host-b seeded.qcow2
 	travels host-b seeded
 	clear host-b twin twin.qcow2
-	clear host-a seeded seeded.qcow2
+	remove host-a seeded
+	on host-a rm "$LOCAL/seeded.qcow2"
+	on host-b rm "$LOCAL/seeded.qcow2"
 	each_host on test -e "$LOCAL/base.qcow2"
+}
+
+# host-b still has the copies that it fetched, and the files of that name are new.
+fetched_files_make_way() {
+	reports host-b 'map([.kind, .state]) == [["medium", "unused"]]' leftovers
+	new_image host-a middle.qcow2 2G -b "$LOCAL/base.qcow2" -F qcow2
+	new_overlay host-a again.qcow2 middle.qcow2
+	head -c 366K /dev/urandom >"$(on_disk host-a 'seed & co.iso')"
+	local_guest again again.qcow2 devices="$(cdrom "$LOCAL/seed &amp; co.iso")"
+	moves host-a again live
+	for file in middle.qcow2 'seed & co.iso'; do cmp "$(on_disk host-a "$file")" "$(on_disk host-b "$file")"; done
+	has_no_leftover host-b
+
+	# Its leftover on host-a now has the name of its base.
+	virsh_on host-b snapshot-create-as again top --disk-only --no-metadata
+	moves host-b again live
+	carries_on host-a again
+	clear host-a again again.top
+	not test -e "$(on_disk host-b 'seed & co.iso')"
+	on host-b test -e "$LOCAL/middle.qcow2"
+	on host-a test -e "$LOCAL/seed & co.iso"
 }
 
 is_fetching() { (($(allocated host-b base.qcow2) > MIB)); }
@@ -329,6 +352,7 @@ require "the hosts copy disks" copying
 check "only an overlay travels, there and back, and it boots afterwards" only_the_overlay_travels
 check "a base is proved by its contents, which are remembered" base_is_proved_by_content
 check "missing bases and a seed ISO are fetched, once" missing_files_are_fetched
+check "what larsd has fetched or left makes way for new files" fetched_files_make_way
 check "a fetch that is interrupted leaves no part of a base" interrupted_fetch_leaves_nothing
 check "an overlay that is a pool's volume travels alone too" overlay_in_a_pool_travels
 check "a sparse raw disk stays thin" thin_stays_thin sparse.raw 2G

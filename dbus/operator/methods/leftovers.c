@@ -29,8 +29,12 @@ static ShownLeftover *show_leftover(const Agent *agent, const Leftover *leftover
 HostReply *query_list_leftovers(const BusBackend *backend, _unused_ const char *subject) {
         _cleanup_list_ GPtrArray *list = NULL;
 
+        /* A fetched file that was in use at the last check may no longer be. */
         LIST_FOREACH(const Leftover, leftover, leftovers_list(backend->agent))
-                list_append(&list, show_on_wall_clock(backend, show_leftover(backend->agent, leftover)));
+                if (leftover_is_listed(leftover) ||
+                    (leftover->kind == LEFTOVER_MEDIUM && leftovers_are_pending(backend->agent)))
+                        list_append(&list,
+                                    show_on_wall_clock(backend, show_leftover(backend->agent, leftover)));
         return host_reply_new(list, 0);
 }
 
