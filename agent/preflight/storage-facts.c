@@ -70,6 +70,16 @@ int storage_locate(virConnectPtr connection, const char *name, char **ret_path, 
         return locate(connection, name, ret_path, &listed, error);
 }
 
+int storage_locate_file(virConnectPtr connection, const char *name, char **ret_path, Error *error) {
+        _cleanup_free_ char *path = NULL;
+
+        int r = storage_locate(connection, name, &path, error);
+        if (r >= 0)
+                *ret_path =
+                        g_file_test(path, G_FILE_TEST_IS_SYMLINK) ? host_file_resolve(path) : TAKE_PTR(path);
+        return r;
+}
+
 int storage_open(HostFile *file, virConnectPtr connection, const char *name, Error *error) {
         _cleanup_free_ char *path = NULL;
         bool listed;

@@ -15,6 +15,8 @@
  * the pool is not active, or can't tell the path. */
 int storage_locate(virConnectPtr connection, const char *name, char **ret_path, Error *error);
 
+/* The same, but for a symbolic link it gives the file that the link names, which need not exist. */
+int storage_locate_file(virConnectPtr connection, const char *name, char **ret_path, Error *error);
 /* host_file_open() for such a name. */
 int storage_open(HostFile *file, virConnectPtr connection, const char *name, Error *error);
 

@@ -13,12 +13,14 @@
 struct FileUsers {
         virConnectPtr connection;
         GHashTable *users;      /* from a resolved path to the words for one of its users */
+        GHashTable *overlays;   /* likewise, to the path of one of its overlays */
         GHashTable *uses;       /* a set of "UUID" and of "UUID PATH" */
         GPtrArray *directories; /* to look into, each once; it grows meanwhile */
 };
 
 void file_users_free(FileUsers *users) {
         g_hash_table_unref(users->users);
+        g_hash_table_unref(users->overlays);
         g_hash_table_unref(users->uses);
         g_ptr_array_unref(users->directories);
         free(users);
@@ -133,6 +135,7 @@ static void add_overlay(FileUsers *users, const char *directory, virStorageVolPt
 
         _cleanup_free_ char *path = xasprintf("%s/%s", directory, virStorageVolGetName(volume));
         add_user(users, base, "overlay", path);
+        g_hash_table_insert(users->overlays, host_file_resolve(base), TAKE_PTR(path));
         add_directory_of(users, base);
 }
 
@@ -173,6 +176,7 @@ int file_users_find(virConnectPtr connection, const GPtrArray *beside, FileUsers
 
         *users = (FileUsers){ connection,
                               g_hash_table_new_full(g_str_hash, g_str_equal, free, free),
+                              g_hash_table_new_full(g_str_hash, g_str_equal, free, free),
                               g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL),
                               g_ptr_array_new_with_free_func(free) };
         LIST_FOREACH(const char, path, beside)
@@ -195,6 +199,12 @@ const char *file_user(const FileUsers *users, const char *path) {
         _cleanup_free_ char *real = host_file_resolve(path);
 
         return g_hash_table_lookup(users->users, real);
+}
+
+const char *file_overlay(const FileUsers *users, const char *path) {
+        _cleanup_free_ char *real = host_file_resolve(path);
+
+        return g_hash_table_lookup(users->overlays, real);
 }
 
 bool file_is_used_by(const FileUsers *users, const char *path, const char *vm_id) {

@@ -17,6 +17,8 @@ DEFINE_CLEANUP(FileUsers *, file_users_free)
 
 /* Returns "the VM web" or "the overlay /path" for one of the file's users, or NULL if it has none. */
 const char *file_user(const FileUsers *users, const char *path);
+/* Returns the path of an overlay of the file, or NULL. */
+const char *file_overlay(const FileUsers *users, const char *path);
 /* Returns whether the VM with this UUID is here and names the file. With a NULL `path`, whether it is here.
  */
 bool file_is_used_by(const FileUsers *users, const char *path, const char *vm_id);

@@ -327,7 +327,7 @@ int host_file_free_bytes(HostFile *file, uint64_t *ret_bytes, Error *error) {
                 return 0;
         }
         if (errno == ENOENT)
-                return error_set(error, -ENOENT, "There is no directory %s.", directory);
+                return error_set(error, -ENOENT, "There is no directory %s; create it.", directory);
 
         int r = host_file_list_as_root(file, error);
         if (r < 0)

@@ -27,7 +27,8 @@ typedef struct __attribute__((packed)) Qcow2Header {
         uint32_t backing_size, cluster_bits;
         uint64_t size;
         uint32_t crypt_method, l1_entries;
-        uint64_t l1_offset;
+        uint64_t l1_offset, refcount_offset;
+        uint32_t refcount_clusters, snapshots;
 } Qcow2Header;
 
 static void append(const void *data, size_t size, void *bytes) {
@@ -66,17 +67,26 @@ static uint64_t table_expansion(HostFile *file, uint64_t offset, unsigned cluste
         return expansion;
 }
 
-uint64_t qcow2_data_bytes(HostFile *file) {
+/* It is all zero if the file is no qcow2, or can't be read. */
+static Qcow2Header read_header(HostFile *file) {
         g_autoptr(GByteArray) start = read_range(file, 0, sizeof(Qcow2Header));
-        g_autoptr(GArray) tables = g_array_new(false, false, sizeof(uint64_t));
         Qcow2Header header = { 0 };
 
         if (start->len == sizeof header)
                 memcpy(&header, start->data, sizeof header);
+        return be32toh(header.magic) == MAGIC ? header : (Qcow2Header){ 0 };
+}
+
+bool qcow2_has_snapshots(HostFile *file) {
+        return read_header(file).snapshots != 0;
+}
+
+uint64_t qcow2_data_bytes(HostFile *file) {
+        g_autoptr(GArray) tables = g_array_new(false, false, sizeof(uint64_t));
+        Qcow2Header header = read_header(file);
 
         unsigned cluster_bits = be32toh(header.cluster_bits);
-        if (be32toh(header.magic) != MAGIC || cluster_bits < CLUSTER_BITS_MIN ||
-            cluster_bits > CLUSTER_BITS_MAX)
+        if (cluster_bits < CLUSTER_BITS_MIN || cluster_bits > CLUSTER_BITS_MAX)
                 return file->allocated_bytes;
 
         g_autoptr(GByteArray) l1 =

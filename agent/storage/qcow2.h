@@ -13,3 +13,6 @@
 /* Estimates how much of the guest's data the image holds. Gives the file's allocation if it can't be read.
  */
 uint64_t qcow2_data_bytes(HostFile *file);
+
+/* Returns whether the image holds internal snapshots, of which libvirt may have no record. */
+bool qcow2_has_snapshots(HostFile *file);

@@ -24,6 +24,11 @@ char *disk_copy_find(const Work *work, const Need *need) {
                                  "same paths on both hosts",
                                  path);
 
+        free(TAKE_PTR(path));
+        r = storage_locate_file(work->connection, need->name, &path, &error);
+        if (r < 0)
+                return facts_from_error(&error);
+
         r = host_file_open(&file, work->connection, path, &error);
         host_file_release(&file);
         if (r < 0 && r != -ENOENT)
@@ -52,7 +57,7 @@ static int create(const Work *work, const Need *need, Error *error) {
                             *base = NULL;
         _cleanup_host_file_ HostFile file = { 0 };
 
-        int r = storage_locate(work->connection, need->name, &path, error);
+        int r = storage_locate_file(work->connection, need->name, &path, error);
         if (r >= 0)
                 r = locate_base(work, need, &base, error);
         if (r < 0)

@@ -5,6 +5,7 @@
 
 #include "agent/libvirt/domain-needs.h"
 #include "agent/preflight/storage-facts.h"
+#include "agent/storage/file-users.h"
 #include "agent/storage/qcow2.h"
 #include "base/alloc.h"
 
@@ -14,7 +15,7 @@
 /* libvirt can mirror a plain image. */
 #define MIRRORABLE                                                                                    \
         "devices/disk[driver/@type='raw' or driver/@type='qcow2'][not(shareable or .//encryption or " \
-        ".//dataStore)]"
+        ".//dataStore or .//slices)]"
 /* libvirt mirrors either the tops of all the disks or the whole of each, and a new overlay can only name a
  * base that has a path. */
 #define NEEDS_FLATTENING                                                                          \
@@ -66,6 +67,31 @@ static void add_sizes(HostFile *file, xmlNode *disk, uint64_t capacity, char **f
         facts_add_number(facts, FACT_SENDS, !raw && file->bytes >= capacity ? capacity : data);
 }
 
+static bool has_snapshots(const Work *work, const Need *need) {
+        _cleanup_host_file_ HostFile file = { 0 };
+
+        return storage_open(&file, work->connection, need->name, NULL) >= 0 && qcow2_has_snapshots(&file);
+}
+
+static bool is_running(virDomainPtr domain) {
+        int state;
+
+        return virDomainGetState(domain, &state, NULL, 0) < 0 || state == VIR_DOMAIN_RUNNING;
+}
+
+/* The disk of a template is the base of its clones. A VM that runs can't be one. */
+static void add_overlay_above(const Work *work, Need *need) {
+        _cleanup_(file_users_freep) FileUsers *users = NULL;
+        g_autoptr(GPtrArray) beside = g_ptr_array_new_with_free_func(free);
+        char *path;
+
+        if (storage_locate(work->connection, need->name, &path, NULL) < 0)
+                return;
+        g_ptr_array_add(beside, path);
+        if (file_users_find(work->connection, beside, &users, NULL) >= 0 && file_overlay(users, path))
+                facts_add(&need->value, FACT_UNDER, file_overlay(users, path));
+}
+
 static void add_disk(const Work *work, virDomainPtr domain, xmlNode *live, Need *need) {
         xmlNode *disk = find_by_name(live, MIRRORABLE, need->name),
                 *base = xml_first(disk, "backingStore[source]");
@@ -82,6 +108,10 @@ static void add_disk(const Work *work, virDomainPtr domain, xmlNode *live, Need 
         facts_add(&need->value, FACT_DEVICE, device);
         if (virDomainIsActive(domain) == 1)
                 facts_add_number(&need->value, FACT_WRITTEN, written_bytes(domain, device));
+        if (streq(format, "qcow2") && has_snapshots(work, need))
+                facts_add(&need->value, FACT_SNAPSHOTS, "");
+        if (!is_running(domain))
+                add_overlay_above(work, need);
         if (base && xml_first(live, NEEDS_FLATTENING))
                 return;
 

@@ -101,7 +101,7 @@ static char *locate(const Work *work, const Leftover *leftover, Error *error) {
 
         if (isempty(path)) {
                 free(TAKE_PTR(path));
-                (void) storage_locate(work->connection, leftover->name, &path, error);
+                (void) storage_locate_file(work->connection, leftover->name, &path, error);
         }
         return path;
 }

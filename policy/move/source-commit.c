@@ -102,6 +102,18 @@ static bool send_edits(Agent *agent, Move *move) {
         return false;
 }
 
+/* The pre-flight never saw these. */
+static void remark_on_new_files(Move *move) {
+        LIST_FOREACH(const Need, need, move->progress->edited->needs)
+                if ((need_kind(need) == NEED_DISK || need_kind(need) == NEED_MEDIUM) &&
+                    !needs_find(move->offer->manifest->needs, need_kind(need), need->name))
+                        handover_remark(move,
+                                        "Its definition now names %s, which larsd has NOT copied. Make sure "
+                                        "that %s has it before the VM is next started.",
+                                        strempty(need->name),
+                                        move->peer);
+}
+
 static void finish_arrived(Agent *agent, Move *move) {
         const MoveProgress *progress = move->progress;
 
@@ -120,6 +132,8 @@ static void finish_arrived(Agent *agent, Move *move) {
                         progress->sent_edits ? edits_describe(move->offer->manifest, progress->sent_edits)
                                              : "changed the VM",
                         move->peer);
+        if (progress->edited && !progress->tidied)
+                remark_on_new_files(move);
         if (progress->copy.defined)
                 handover_remark(
                         move, "The VM has been used on %s since, so it is left defined there.", agent->name);

@@ -9,11 +9,13 @@
 /* The source's facts about a NEED_DISK that libvirt could mirror */
 #define FACT_BYTES "bytes=" /* its size as the guest sees it */
 #define FACT_FORMAT "format="
-#define FACT_DEVICE "device="   /* its name in the guest */
-#define FACT_HOLDS "holds="     /* the space that a copy takes; FACT_BYTES if this is absent */
-#define FACT_SENDS "sends="     /* what the mirror sends of an idle disk; likewise */
-#define FACT_WRITTEN "written=" /* what the guest had written to it when it was inspected */
-#define FACT_BASE "base="       /* the name of the NEED_MEDIUM that it is an overlay of */
+#define FACT_DEVICE "device="      /* its name in the guest */
+#define FACT_HOLDS "holds="        /* the space that a copy takes; FACT_BYTES if this is absent */
+#define FACT_SENDS "sends="        /* what the mirror sends of an idle disk; likewise */
+#define FACT_WRITTEN "written="    /* what the guest had written to it when it was inspected */
+#define FACT_SNAPSHOTS "snapshots" /* it holds internal ones, which a mirror leaves out */
+#define FACT_UNDER "under="        /* the path of an overlay whose base it is */
+#define FACT_BASE "base="          /* the name of the NEED_MEDIUM that it is an overlay of */
 #define FACT_BASE_FORMAT "base-format="
 #define FACT_PATH "path=" /* of a pool's volume, in a VM with an overlay; the target's must be the same */
 /* Its facts about a NEED_MEDIUM that the target may fetch are FACT_BYTES, FACT_HOLDS and these */

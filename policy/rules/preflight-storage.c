@@ -49,14 +49,35 @@ static bool disk_stays_usable(const NeedContext *c, const char *facts, const cha
                              : "");
 }
 
+static bool disk_can_be_copied(const NeedContext *c) {
+        _cleanup_free_ char *overlay = facts_text(c->value, FACT_UNDER);
+
+        if (needs_find(c->needs, NEED_TUNNEL, NULL))
+                return fails(c, "libvirt can't copy the disk %s over ssh; use its TLS.", c->name);
+        if (overlay)
+                return fails(c,
+                             "The disk %s is the base of %s, so the VM stays with it; a target fetches a "
+                             "base when an overlay needs it.",
+                             c->name,
+                             overlay);
+        /* The snapshots that libvirt knows of have a refusal of their own. */
+        if (facts_have(c->value, FACT_SNAPSHOTS) && !needs_find(c->needs, NEED_SNAPSHOT, NULL))
+                return fails(c,
+                             "The disk %s holds internal snapshots, which a copy would lose. libvirt has no "
+                             "record of them, so shut the VM "
+                             "down, list them with \"qemu-img snapshot -l\", and delete each with "
+                             "\"qemu-img snapshot -d\".",
+                             c->name);
+        return true;
+}
+
 bool disk_can_leave(const NeedContext *c) {
         _cleanup_free_ char *type = facts_get(c->value, FACT_FILE_SYSTEM);
 
         if (c->mechanism != MECHANISM_LIVE)
                 return true;
         if (need_is_copied(c->need, c->vm_settings, c->mechanism))
-                return !needs_find(c->needs, NEED_TUNNEL, NULL) ||
-                       fails(c, "libvirt can't copy the disk %s over ssh; use its TLS.", c->name);
+                return disk_can_be_copied(c);
         if (facts_have(c->value, FACT_LOCAL) && facts_have(c->value, FACT_BYTES))
                 return fails_until(c,
                                    REMEDY_COPY_DISKS,

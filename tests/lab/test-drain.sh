@@ -150,7 +150,7 @@ moves_dormant_guests() {
 	larsctl host-b set saved Pin=yes
 	says 1 "saved can't move. It has Pin=yes." larsctl host-b drain --dormant --dry-run
 	larsctl host-b set saved Pin=
-	says 1 "saved can't move. It is saved and has disks" larsctl host-b drain --dormant --dry-run
+	says 1 "saved can't move. A saved VM moves only if" larsctl host-b drain --dormant --dry-run
 	each_host allow_saving
 	says 1 "cold can't move. It is held by" larsctl host-b hold cold -- "$BUILD/larsctl" drain --dormant --dry-run
 	larsctl host-b drain --dormant

@@ -219,6 +219,35 @@ overlay_in_a_pool_travels() {
 	each_host virsh_on pool-destroy default
 }
 
+hidden_snapshot_is_not_lost() {
+	on host-a mkdir "$LOCAL/real"
+	new_image host-a real/linked.qcow2 8M
+	on host-a ln -s real/linked.qcow2 "$LOCAL/linked.qcow2"
+	on host-a qemu-img snapshot -c golden "$LOCAL/linked.qcow2"
+	local_guest linked linked.qcow2
+	is_refused host-a linked storage 'internal snapshots'
+	virsh_on host-a shutdown linked
+	wait_until prints 'shut off' virsh_on host-a domstate linked
+	on host-a qemu-img snapshot -d golden "$LOCAL/linked.qcow2"
+}
+
+template_stays_with_its_clones() {
+	new_overlay host-a clone.qcow2 linked.qcow2
+	wait_until says 1 "is the base of $LOCAL/clone.qcow2" larsctl host-a drain --dormant --dry-run
+	on host-a rm "$LOCAL/clone.qcow2"
+}
+
+symbolic_link_comes_back() {
+	virsh_on host-a start linked
+	comes_to_know host-a linked
+	moves host-a linked live
+	moves host-b linked live
+	carries_on host-a linked 1
+	on host-a test -L "$LOCAL/linked.qcow2"
+	has_its_data host-a real/linked.qcow2
+	clear host-a linked linked.qcow2
+}
+
 restart_says_what_would_do() {
 	new_image host-a cold-base.qcow2 8M
 	new_image host-a cold.qcow2 8M -b cold-base.qcow2 -F qcow2
@@ -359,6 +388,9 @@ check "a sparse raw disk stays thin" thin_stays_thin sparse.raw 2G
 check "a qcow2 disk stays thin" thin_stays_thin thin.qcow2 20G
 check "a disk with preallocated metadata, as virt-install makes, stays thin" thin_stays_thin fresh.qcow2 64M -o preallocation=metadata
 check "a compressed disk is sized by what it holds" space_is_judged_by_contents
+check "a snapshot that libvirt has no record of keeps the VM" hidden_snapshot_is_not_lost
+check "a template stays with its clones" template_stays_with_its_clones
+check "a disk that is a symbolic link comes back as one" symbolic_link_comes_back
 check "a shut-off VM takes its disk along, and a restart says what would" restart_says_what_would_do
 check "a leftover is recorded, and kept" leftover_is_recorded
 check "a leftover that an overlay or a VM uses stays" used_leftover_stays

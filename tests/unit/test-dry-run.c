@@ -221,6 +221,18 @@ TEST(copied_disks_count_in_the_time_and_must_fit_together) {
                 0.1);
 }
 
+TEST(only_the_disks_that_fit_nowhere_are_blocked) {
+        SCENARIO(3, STILL "; VM.CopyDisks=yes");
+        Hidden hidden = { .with_disk = "db1 db2 db3 db4 db5 " };
+        unsigned blocked = 0;
+
+        prepare(fleet, &hidden, "db1 db2 db3 db4 db5");
+        _cleanup_record_ Drain *plan = dry_run(fleet, (RequestOptions){ 0 });
+        LIST_FOREACH(const DrainStep, step, plan->steps)
+                blocked += step->fate == FATE_BLOCKED;
+        assert_int_equal(blocked, 1);
+}
+
 TEST(a_dry_run_shows_the_fallback_and_checks_shut_off_vms_without_starting_them) {
         SCENARIO(3, STILL);
         Hidden hidden = { .behind_nat = "nat cold ", .bridged = "lan ", .without_bridge = "b " };
@@ -386,6 +398,7 @@ int main(void) {
                 cmocka_unit_test(a_dry_run_tries_another_mechanism_and_a_last_resort),
                 cmocka_unit_test(a_silent_peer_is_waited_for_once),
                 cmocka_unit_test(copied_disks_count_in_the_time_and_must_fit_together),
+                cmocka_unit_test(only_the_disks_that_fit_nowhere_are_blocked),
                 cmocka_unit_test(a_dry_run_shows_the_fallback_and_checks_shut_off_vms_without_starting_them),
                 cmocka_unit_test(only_a_few_dry_runs_are_under_way_at_once),
                 cmocka_unit_test(whether_a_vm_can_move_is_checked_on_both_hosts_and_only_on_request),
