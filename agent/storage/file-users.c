@@ -34,11 +34,13 @@ static void add_directory(FileUsers *users, const char *directory) {
                 g_ptr_array_add(users->directories, TAKE_PTR(real));
 }
 
+/* A symbolic link has two: its own, and that of the file. */
 static void add_directory_of(FileUsers *users, const char *path) {
         _cleanup_free_ char *real = host_file_resolve(path);
-        g_autofree char *directory = g_path_get_dirname(real);
+        g_autofree char *directory = g_path_get_dirname(path), *real_directory = g_path_get_dirname(real);
 
         add_directory(users, directory);
+        add_directory(users, real_directory);
 }
 
 static void add_user(FileUsers *users, const char *path, const char *noun, const char *name) {

@@ -116,6 +116,8 @@ const Leftover *leftover_look_at(const Work *work, const char *path, bool remove
                 if (!streq(its_path, path))
                         continue;
                 g_ptr_array_add(beside, its_path);
+                if (g_path_is_absolute(leftover->name))
+                        g_ptr_array_add(beside, leftover->name);
                 if (file_users_find(work->connection, beside, &users, &error) >= 0)
                         return look_at(work,
                                        leftover,
@@ -154,6 +156,8 @@ static int find_users(const Work *work, FileUsers **ret) {
 
                 if (path)
                         g_ptr_array_add(disks, path);
+                if (path && g_path_is_absolute(leftover->name))
+                        g_ptr_array_add(disks, xstrdup(leftover->name));
         }
         return file_users_find(work->connection, disks, ret, work->error);
 }
