@@ -69,11 +69,10 @@ static int create(const Work *work, const Need *need, Error *error) {
         const Leftover *leftover = own ? NULL : leftover_look_at(work, path, true);
 
         r = host_file_open(&file, work->connection, path, error);
+        if (r >= 0 && !own && leftover && !isempty(leftover->detail))
+                return error_set(error, -EEXIST, "A leftover is in the way. %s", leftover->detail);
         if (r >= 0 && !own)
-                return error_set(error,
-                                 -EEXIST,
-                                 "A file is in the way. %s",
-                                 leftover ? strempty(leftover->detail) : "Something else has just made it.");
+                return error_set(error, -EEXIST, "Something else has just made that file.");
         if (r != -ENOENT)
                 return r;
 
