@@ -1,64 +1,10 @@
 #!/bin/bash
 # SPDX-License-Identifier: LGPL-2.1-or-later
 #
-# CopyDisks=yes: what travels, how large it arrives, and what is left behind.
+# CopyDisks=yes: what travels, and how large it arrives.
 # Takes about 120 s.
-# shellcheck source=tests/lab/moves.sh
-. "$(dirname "$0")/moves.sh"
-
-readonly MIB=$((1 << 20))
-
-copying() { each_host reconfigure "$@" '[VM]' CopyDisks=yes; }
-
-# on_disk HOST NAME: the path of that host's file, from outside.
-on_disk() { echo "$LAB/$1$LOCAL/$2"; }
-allocated() { echo $(($(stat -c '%b * %B' "$(on_disk "$@")"))); }
-base_of() { qemu-img info -U --output=json "$(on_disk "$@")" | jq -r '."backing-filename"'; }
-received() { on "$1" cat /sys/class/net/eth0/statistics/rx_bytes; }
-
-# new_image HOST NAME SIZE [OPTION...]: with 2 MiB of data.
-new_image() {
-	on "$1" qemu-img create -q -f "${2##*.}" "${@:4}" "$LOCAL/$2" "$3"
-	on "$1" qemu-io -f "${2##*.}" -c 'write -q -P 0x5a 1M 2M' "$LOCAL/$2"
-}
-has_its_data() { on "$1" qemu-io -U -r -f "${2##*.}" -c 'read -q -P 0x5a 1M 2M' "$LOCAL/$2"; }
-
-# new_base HOST NAME: 24 MiB of data that doesn't compress, after the sectors that the guest uses.
-new_base() {
-	truncate -s 1M "$SCRATCH/base"
-	head -c 24M /dev/urandom >>"$SCRATCH/base"
-	qemu-img convert -O qcow2 "$SCRATCH/base" "$(on_disk "$@")"
-	chmod 600 "$(on_disk "$@")"
-}
-new_overlay() { new_image "$1" "$2" "${4:-1G}" -b "$LOCAL/$3" -F qcow2; }
-
-# local_guest NAME DISK [KEY=VALUE...]: on host-a. It checks what it writes to the disk.
-local_guest() { persistent_guest host-a "$1" disk="$(file_disk "$LOCAL/$2" "${2##*.}")" "${@:3}"; }
-
-# travels FROM NAME: sets $sent to what the target received, and checks the move's own count against that.
-travels() {
-	local to before
-	to=$(other_host "$1")
-	before=$(received "$to")
-	moves "$1" "$2" live
-	sent=$(($(received "$to") - before))
-	echo "$to received $sent bytes."
-	last_move ".bytes | . < $sent + $MIB and . > 0.85 * $sent - 2 * $MIB"
-	carries_on "$to" "$2"
-}
-
-leftover_is() { NAME=$2 reports "$1" "map(select(.vm_name == env.NAME)) | length == 1 and (.[0] | $3)" leftovers; }
-has_no_leftover() { reports "$1" '. == []' leftovers; }
-
-# clear HOST NAME DISK
-clear() {
-	remove "$1" "$2"
-	on "$1" rm "$LOCAL/$3"
-	larsctl "$(other_host "$1")" leftovers --remove
-	not test -e "$(on_disk "$(other_host "$1")" "$3")"
-}
-
-# --- What travels ---
+# shellcheck source=tests/lab/local-disks.sh
+. "$(dirname "$0")/local-disks.sh"
 
 only_the_overlay_travels() {
 	new_base host-a base.qcow2
@@ -267,115 +213,6 @@ restart_says_what_would_do() {
 	clear host-b cold cold.qcow2
 }
 
-# --- Leftovers ---
-
-leftover_is_recorded() {
-	new_image host-a db.qcow2 8M
-	local_guest db db.qcow2
-	moves host-a db live
-	kill_agent host-a
-	start_agent host-a
-	wait_until each_host sees_all_peers
-	leftover_is host-a db ".state == \"unused\" and .kind == \"disk\" and .path == \"$LOCAL/db.qcow2\" and .bytes > 2 * $MIB"
-	reports host-b 'map(.host) == ["host-a"]' leftovers --all
-	has_its_data host-a db.qcow2
-}
-
-# is_protected STATE TEXT: neither a removal nor a return touches it.
-is_protected() {
-	cp "$(on_disk host-a db.qcow2)" "$SCRATCH/before"
-	leftover_is host-a db ".state == \"$1\""
-	says 1 "$2" larsctl host-a leftovers --remove
-	is_refused host-b db storage 'larsd leaves it alone'
-	cmp "$(on_disk host-a db.qcow2)" "$SCRATCH/before"
-}
-
-used_leftover_stays() {
-	on host-a mkdir /var/lib/libvirt/clones
-	on host-a qemu-img create -q -f qcow2 -b "$LOCAL/db.qcow2" -F qcow2 /var/lib/libvirt/clones/clone.qcow2
-	virsh_on host-a pool-define-as clones dir --target /var/lib/libvirt/clones
-	is_protected in-use 'the overlay /var/lib/libvirt/clones/clone.qcow2'
-	virsh_on host-a pool-undefine clones
-
-	on host-a ln -s "$LOCAL/db.qcow2" "$LOCAL/link"
-	"$(dirname "$0")/lab" xml rescue disk="$(file_disk "$LOCAL/link" qcow2)" | virsh_on host-a define /dev/stdin
-	is_protected in-use 'the VM rescue'
-	virsh_on host-a undefine rescue
-	on host-a rm "$LOCAL/link"
-	leftover_is host-a db '.state == "unused"'
-}
-
-changed_leftover_stays() {
-	cp -p "$(on_disk host-a db.qcow2)" "$SCRATCH/times"
-	on host-a qemu-io -c 'write -q -P 7 1M 4k' "$LOCAL/db.qcow2"
-	touch -r "$SCRATCH/times" "$(on_disk host-a db.qcow2)"
-	is_protected changed 'has been changed'
-	on host-a rm "$LOCAL/db.qcow2"
-	has_no_leftover host-a
-	travels host-b db
-}
-
-# The backup has a leftover on host-a, at the path where the VM's only disk is by now.
-restored_journal_removes_nothing() {
-	moves host-a db live
-	leftover_is host-a db '.state == "unused"'
-	stop_agent host-a
-	on host-a cp -a /var/lib/larsd /var/lib/larsd.backup
-	start_agent host-a
-	wait_until each_host sees_all_peers
-	travels host-b db
-	larsctl host-b leftovers --remove
-	virsh_on host-a dumpxml --inactive db >"$SCRATCH/db.xml"
-	virsh_on host-a shutdown db
-	wait_until prints 'shut off' virsh_on host-a domstate db
-	virsh_on host-a undefine db
-	stop_agent host-a
-	on host-a sh -c 'rm -r /var/lib/larsd/* && cp -a /var/lib/larsd.backup/. /var/lib/larsd'
-	start_agent host-a
-	wait_until each_host sees_all_peers
-	says 1 'has been changed' larsctl host-a leftovers --remove
-	virsh_on host-a define /dev/stdin <"$SCRATCH/db.xml"
-	virsh_on host-a start db
-	carries_on host-a db 1
-	comes_to_know host-a db
-}
-
-leftover_expires() {
-	moves host-a db live
-	stop_agent host-b
-	wait_until not sees_all_peers host-a
-	reconfigure host-a KeepLeftovers=1s '[VM]' CopyDisks=yes
-	holds_for 3 leftover_is host-a db '.state == "unused"'
-	start_agent host-b
-	wait_until not test -e "$(on_disk host-a db.qcow2)"
-	has_no_leftover host-a
-	carries_on host-b db 1
-	remove host-b db
-	copying
-}
-
-uefi_and_tpm_state_are_leftovers() {
-	local nvram=/var/lib/libvirt/qemu/nvram/secure_VARS.fd
-	virsh_on host-a define /dev/stdin <<-END
-		<domain type='qemu'><name>secure</name><memory unit='MiB'>64</memory><features><acpi/></features>
-		<os><type machine='q35'>hvm</type><loader readonly='yes' type='pflash'>/usr/share/OVMF/OVMF_CODE.fd</loader>
-		<nvram template='/usr/share/OVMF/OVMF_VARS.fd'>$nvram</nvram></os>
-		<devices><tpm model='tpm-tis'><backend type='emulator' version='2.0'/></tpm></devices></domain>
-	END
-	virsh_on host-a start secure
-	comes_to_know host-a secure
-	for from in host-a host-b host-a; do
-		moves "$from" secure live
-		reports "$from" 'map([.kind, .state]) | sort == [["tpm", "unused"], ["uefi", "unused"]]' leftovers
-		has_no_leftover "$(other_host "$from")"
-	done
-	larsctl host-a leftovers --remove secure
-	not on host-a test -e "$nvram"
-	prints '' on host-a ls -A /var/lib/libvirt/swtpm
-	moves host-b secure live
-	remove host-a secure
-}
-
 moves_lab_up
 require "the hosts copy disks" copying
 check "only an overlay travels, there and back, and it boots afterwards" only_the_overlay_travels
@@ -392,10 +229,4 @@ check "a snapshot that libvirt has no record of keeps the VM" hidden_snapshot_is
 check "a template stays with its clones" template_stays_with_its_clones
 check "a disk that is a symbolic link comes back as one" symbolic_link_comes_back
 check "a shut-off VM takes its disk along, and a restart says what would" restart_says_what_would_do
-check "a leftover is recorded, and kept" leftover_is_recorded
-check "a leftover that an overlay or a VM uses stays" used_leftover_stays
-check "a leftover that was changed stays" changed_leftover_stays
-check "a restored journal doesn't cost a VM its disk" restored_journal_removes_nothing
-check "KeepLeftovers= removes a leftover, but not while the VM's host is silent" leftover_expires
-check "UEFI variables and TPM state are leftovers too" uefi_and_tpm_state_are_leftovers
 check "no image, pool or booking is left" nothing_is_left
