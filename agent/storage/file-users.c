@@ -43,8 +43,8 @@ static void add_directory_of(FileUsers *users, const char *path) {
         add_directory(users, real_directory);
 }
 
-static void add_user(FileUsers *users, const char *path, const char *noun, const char *name) {
-        g_hash_table_insert(users->users, host_file_resolve(path), xasprintf("the %s %s", noun, name));
+static void add_user(FileUsers *users, const char *file, const char *noun, const char *user) {
+        g_hash_table_insert(users->users, host_file_resolve(file), xasprintf("the %s %s", noun, user));
 }
 
 /* A volume that its pool doesn't list is still a file in the pool's directory. */

@@ -246,7 +246,7 @@ static int receive(virStreamPtr stream, FileReader reader, void *userdata) {
 
                 if (r > 0 && reader)
                         reader(chunk, (size_t) r, userdata);
-                else if (r == AT_HOLE && virStreamRecvHole(stream, &hole_bytes, 0) >= 0)
+                else if (r == AT_HOLE && reader && virStreamRecvHole(stream, &hole_bytes, 0) >= 0)
                         reader(NULL, (size_t) hole_bytes, userdata);
                 else if (r <= 0)
                         return r == 0 ? virStreamFinish(stream) : -1;

@@ -54,10 +54,10 @@ static void ask_when_settled(FleetQuery *fleet, const char *vm, usec_t patience_
 }
 
 static void append_json(json_object *array, const char *host, const ShownLeftover *leftover) {
-        json_object *object = record_to_json(leftover);
+        json_object *json = record_to_json(leftover);
 
-        json_object_object_add(object, "host", json_object_new_string(host));
-        json_object_array_add(array, object);
+        json_object_object_add(json, "host", json_object_new_string(host));
+        json_object_array_add(array, json);
 }
 
 static size_t count(const FleetQuery *fleet) {

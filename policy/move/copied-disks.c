@@ -81,13 +81,13 @@ static uint64_t space_on(const Move *move, const char *mount, const Move *beside
 }
 
 /* What the others have copied so far is counted twice, which errs on the safe side until they end. */
-static uint64_t space_of_others(const Agent *agent, const Move *move, const char *mount) {
+static uint64_t space_of_others(const Agent *agent, const Move *beside, const char *mount) {
         uint64_t bytes = 0;
 
-        LIST_FOREACH(const Move, other, agent->moves)
-                if (other != move && other->incoming &&
-                    (other->state == MOVE_BOOKED || other->state == MOVE_RECEIVING))
-                        bytes = bytes_add(bytes, space_on(other, mount, move));
+        LIST_FOREACH(const Move, move, agent->moves)
+                if (move != beside && move->incoming &&
+                    (move->state == MOVE_BOOKED || move->state == MOVE_RECEIVING))
+                        bytes = bytes_add(bytes, space_on(move, mount, beside));
         return bytes;
 }
 

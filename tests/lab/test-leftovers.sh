@@ -88,7 +88,7 @@ leftover_expires() {
 	has_no_leftover host-a
 	carries_on host-b db 1
 	remove host-b db
-	copying
+	copying KeepLeftovers=infinity
 }
 
 uefi_and_tpm_state_are_leftovers() {

@@ -37,6 +37,7 @@ moves_all_the_same() {
 		tcp dport 49153 limit rate over 2 mbytes/second drop; }; }'
 	larsctl host-a move writer host-b
 	linux_carries_on host-b writer
+	# shellcheck disable=SC2016 # the guest expands it
 	in_linux host-b writer 'rm /writing; until [ -e /stopped ]; do sleep 0.1; done
 		[ ! -e /wrong ] && dd if=/dev/vdb bs=1M iflag=direct | cmp - /$(tail -n 1 /rounds)'
 }

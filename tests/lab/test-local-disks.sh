@@ -42,6 +42,7 @@ base_is_proved_by_content() {
 
 	# Only the remembered digest can make the base differ now.
 	stop_agent host-b
+	# shellcheck disable=SC2016 # the host's shell reads it
 	on host-b sh -c 'sed -i "\$s/.*/forged/" /var/lib/larsd/digests/*'
 	start_agent host-b
 	wait_until each_host sees_all_peers
