@@ -97,8 +97,8 @@ start_returning_subject() {
 has_only_its_disk() {
 	local disk other
 	disk=$(local_disk_of "$2") other=$(other_host "$1")
-	larsctl "$1" leftovers --remove >&2
-	larsctl "$other" leftovers --remove >&2
+	wait_until larsctl "$1" leftovers --remove >&2
+	wait_until larsctl "$other" leftovers --remove >&2
 	on "$1" test -e "$disk"
 	if on "$other" test -e "$disk"; then
 		last_move_has "$SOURCE" "$2" '.outcome == "stopped"'
