@@ -61,7 +61,8 @@ bool target_may_have_used_disks(const Move *move) {
 
         /* libvirt destroys an arriving copy when the source's libvirtd dies, which looks as if somebody had
          * deleted the VM. A source that aborts the move by itself still has the VM. */
-        bool was_cut_off = progress->step == STEP_ABORT && progress->copy.stop == STOP_DESTROYED;
+        bool was_cut_off = progress->step == STEP_ABORT && progress->copy.stop == STOP_DESTROYED &&
+                           !progress->was_whole && !progress->restored;
 
         return move->may_have_run || (move->taken && !was_cut_off);
 }

@@ -23,6 +23,10 @@ void target_finish(Agent *agent, Move *move, Outcome outcome) {
 void target_observed(Agent *agent, Move *move, const TaskResult *result) {
         MoveProgress *progress = move->progress;
 
+        if (result->kind != TASK_OBSERVE_PEER)
+                progress->was_whole |= result->copy.defined || result->copy.state == COPY_PAUSED ||
+                                       result->copy.state == COPY_RUNNING;
+
         if (result->kind == TASK_PROBE)
                 booking_probed(agent, move, result);
         else if (result->kind == TASK_OBSERVE_PEER && move->state == MOVE_RECEIVING)
@@ -164,6 +168,7 @@ bool target_claims_copy(Agent *agent, const VmInfo *info) {
                 if (move->state == MOVE_DONE || move->progress->handed_over)
                         continue;
 
+                move->progress->was_whole |= info->persistent || info->move_id != move->id;
                 record_assign(&move->progress->info, info);
                 move->progress->gone = false;
                 return true;
