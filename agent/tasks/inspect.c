@@ -21,8 +21,6 @@
 #include "agent/tasks/pool-disks.h"
 #include "agent/tasks/saved-image.h"
 
-#define TPM_DIRECTORY "/var/lib/libvirt/swtpm"
-
 /* The shortest that QEMU measures for, and how long it may then take to say so. */
 #define DIRTY_PERIOD_SEC 1
 #define DIRTY_PATIENCE_USEC (3 * USEC_PER_SEC)

@@ -33,7 +33,7 @@ static size_t count_fate(const ShownJob *job, const char *fate) {
 
 static void print_plan(const ShownJob *plan, bool checked) {
         if (!plan->steps) {
-                print_line("This host has no VM.");
+                print_line("This host has no VM to move.");
                 return;
         }
 

@@ -23,24 +23,24 @@
 #define FEW_CPUS_COST 2
 
 /* VMs that get one target or none. It is the item with the same index. */
-typedef struct Unit {
+typedef struct PlacementUnit {
         GPtrArray *vms;           /* Vm */
         const DormantVm *dormant; /* or NULL; then `vms` holds a stand-in */
         bool movable;             /* nothing keeps it from every target */
-} Unit;
+} PlacementUnit;
 
 typedef struct Search {
         Plan *plan;
         TargetScorer scorer;
         const void *data;
-        GArray *units;          /* Unit, in the order in which they choose */
+        GArray *units;          /* PlacementUnit, in the order in which they choose */
         GHashTable *unit_of_vm; /* from a VM's id to its unit's index plus one */
         Packing *packing;       /* its bins are the plan's targets */
         size_t chooser;         /* the unit that is being scored */
 } Search;
 
-static Unit *unit_at(const Search *search, size_t index) {
-        return &g_array_index(search->units, Unit, index);
+static PlacementUnit *unit_at(const Search *search, size_t index) {
+        return &g_array_index(search->units, PlacementUnit, index);
 }
 
 static bool is_leaving(const Plan *plan, const Vm *vm) {
@@ -50,15 +50,15 @@ static bool is_leaving(const Plan *plan, const Vm *vm) {
 /* --- Units --- */
 
 static void unit_clear(void *pointer) {
-        Unit *unit = pointer;
+        PlacementUnit *unit = pointer;
 
         if (unit->dormant)
                 stand_in_free(unit->vms->pdata[0]);
         g_ptr_array_unref(unit->vms);
 }
 
-static Unit unit_of(const Plan *plan, const SearchEntry *entry) {
-        Unit unit = { g_ptr_array_new(), entry->dormant };
+static PlacementUnit unit_of(const Plan *plan, const SearchEntry *entry) {
+        PlacementUnit unit = { g_ptr_array_new(), entry->dormant };
 
         if (entry->dormant) {
                 g_ptr_array_add(unit.vms, stand_in_new(plan->agent, entry->dormant));
@@ -73,13 +73,13 @@ static Unit unit_of(const Plan *plan, const SearchEntry *entry) {
         return unit;
 }
 
-static bool is_brief(const Unit *unit) {
+static bool is_brief(const PlacementUnit *unit) {
         return unit->dormant && !unit->dormant->autostart;
 }
 
 /* Running VMs choose before dormant ones, and the largest first, while the gaps are large. */
 static int compare_units(const void *left, const void *right) {
-        const Unit *a = left, *b = right;
+        const PlacementUnit *a = left, *b = right;
         int x = (a->dormant != NULL) + is_brief(a), y = (b->dormant != NULL) + is_brief(b);
         uint64_t a_bytes = vms_size(a->vms).memory_bytes, b_bytes = vms_size(b->vms).memory_bytes;
 
@@ -101,7 +101,7 @@ static void make_units(Search *search, const SearchEntry *entries, size_t n_entr
                     g_hash_table_contains(search->unit_of_vm, entry_vm_id(entry)))
                         continue;
 
-                Unit unit = unit_of(search->plan, entry);
+                PlacementUnit unit = unit_of(search->plan, entry);
                 unit.movable = plan_assess(search->plan, unit.vms, NULL, NULL) == REFUSAL_NONE;
                 g_array_append_val(search->units, unit);
                 index_unit(search, search->units->len - 1);
@@ -148,7 +148,7 @@ static uint8_t pair_cost(const Target *target, const GPtrArray *vms) {
                (target_lacks_cpus(target, vms_most_vcpus(vms)) ? FEW_CPUS_COST : 0);
 }
 
-static bool are_rivals(const Search *search, const Unit *a, const Unit *b) {
+static bool are_rivals(const Search *search, const PlacementUnit *a, const PlacementUnit *b) {
         bool soft_too = reason_info(search->plan->reason)->keeps_soft_rules;
 
         if (is_brief(a) && is_brief(b))
@@ -171,7 +171,7 @@ static void state_problem(Search *search) {
                 packing->bins[bin] = bin_of(search->plan, &search->plan->targets[bin]);
 
         for (size_t i = 0; i < n_units; i++) {
-                const Unit *unit = unit_at(search, i);
+                const PlacementUnit *unit = unit_at(search, i);
                 PackingItem *item = &packing->items[i];
 
                 item->size = amounts_of(unit->vms);
@@ -296,7 +296,7 @@ static void explain(Search *search, size_t unit, SearchEntry *entry) {
 
 /* Holds room on the next best targets too, so that it doesn't matter which of them wins. */
 static bool add_alternates(Search *search, size_t unit, TargetChoice *choice) {
-        const Unit *its = unit_at(search, unit);
+        const PlacementUnit *its = unit_at(search, unit);
         TargetChoice best;
         size_t count = 0;
 
@@ -331,7 +331,7 @@ size_t plan_search(Plan *plan,
                    TargetScorer scorer,
                    const void *data,
                    size_t n_with_alternates) {
-        g_autoptr(GArray) units = g_array_new(false, false, sizeof(Unit));
+        g_autoptr(GArray) units = g_array_new(false, false, sizeof(PlacementUnit));
         g_autoptr(GHashTable) unit_of_vm = g_hash_table_new(g_str_hash, g_str_equal);
         Search search = { plan, scorer, data, units, unit_of_vm };
         size_t n_left = 0;

@@ -16,8 +16,6 @@
 /* How soon one is repeated for a leftover that is overdue, or couldn't be looked at. */
 #define RETRY_USEC (10 * USEC_PER_MINUTE)
 
-#define TPM_DIRECTORY "/var/lib/libvirt/swtpm"
-
 struct Leftovers {
         GPtrArray *list;     /* Leftover. `remove` is set where the operator has asked, and isn't stored. */
         GPtrArray *checking; /* what the task under way was given, or NULL */

@@ -186,20 +186,26 @@ static void complete_offer(Agent *agent, Move *move, const Vm *vm, const VmManif
         move->paused = inspected->paused;
 }
 
-void offer_try(Agent *agent, Move *move, const Vm *vm, const VmManifest *manifest) {
+/* Estimates the move again, with its mechanism and its share of the link. Returns false if that has ended
+ * it. */
+static bool estimate_or_refuse(Agent *agent, Move *move, const Vm *vm, const GPtrArray *needs) {
         Error why;
 
         Refusal refusal = estimate_move(agent,
                                         vm,
-                                        manifest->needs,
+                                        needs,
                                         move->estimate.mechanism,
                                         move->estimate.bytes_per_sec,
                                         &move->estimate,
                                         &why);
-        if (refusal != REFUSAL_NONE) {
+        if (refusal != REFUSAL_NONE)
                 refused(agent, move, move->peer, refusal, why.message);
+        return refusal == REFUSAL_NONE;
+}
+
+void offer_try(Agent *agent, Move *move, const Vm *vm, const VmManifest *manifest) {
+        if (!estimate_or_refuse(agent, move, vm, manifest->needs))
                 return;
-        }
         complete_offer(agent, move, vm, manifest);
         handover_enter(agent, move, MOVE_OFFERED);
 }
@@ -323,18 +329,8 @@ static void start_transfer(Agent *agent, Move *move) {
                 cancelled(agent, move, why.message);
                 return;
         }
-
-        Refusal refusal = estimate_move(agent,
-                                        vm,
-                                        move->offer->manifest->needs,
-                                        move->estimate.mechanism,
-                                        move->estimate.bytes_per_sec,
-                                        &move->estimate,
-                                        &why);
-        if (refusal != REFUSAL_NONE) {
-                refused(agent, move, move->peer, refusal, why.message);
+        if (!estimate_or_refuse(agent, move, vm, move->offer->manifest->needs))
                 return;
-        }
 
         move->leaves_mark = true;
         move->started_usec = move->progress->convergence.sent_usec = agent->now_usec;

@@ -6,6 +6,9 @@
 
 #include "policy/settings/settings.h"
 
+/* Where libvirt keeps the state of emulated TPMs, in a directory for each VM. */
+#define TPM_DIRECTORY "/var/lib/libvirt/swtpm"
+
 /* The comment on each kind gives three parts, separated by semicolons, of which any may be empty: what
  * the Need's `name` holds; its `value`; and its `found`. A value or a finding that starts with '!' is a
  * clause that says why it could not be established. */
