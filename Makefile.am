@@ -37,6 +37,8 @@ libcore_a_SOURCES = \
 	base/random.h \
 	base/record.c \
 	base/record.h \
+	base/string-cache.c \
+	base/string-cache.h \
 	base/text-file.c \
 	base/text-file.h \
 	base/text.c \

@@ -42,6 +42,12 @@ char *text_unquote(const char *text) {
         return must_have(strndup(text + 1, length - 2));
 }
 
+bool text_has_word(const char *words, const char *word) {
+        g_auto(GStrv) list = g_strsplit(strempty(words), " ", -1);
+
+        return g_strv_contains((const char *const *) list, word);
+}
+
 uint64_t text_hash(const char *text) {
         uint64_t hash = UINT64_C(0xcbf29ce484222325);
 

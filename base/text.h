@@ -39,6 +39,9 @@ void text_repair_utf8(char *text);
 /* Returns a copy of the text, without its first and last character if those are one pair of quotes. */
 char *text_unquote(const char *text);
 
+/* Returns whether `word` is one of those in `words`, which has spaces between them and may be NULL. */
+bool text_has_word(const char *words, const char *word);
+
 /* Returns a hash: FNV-1a with a final mix. It is the same on every host and in every release. */
 uint64_t text_hash(const char *text);
 

@@ -446,3 +446,7 @@ void domain_needs_add_for_start(GPtrArray **needs, xmlNode *domain) {
         for (const NeedRule *rule = start_rules; rule < start_rules + ELEMENTSOF(start_rules); rule++)
                 apply_rule(needs, domain, rule);
 }
+
+char *domain_source_name(xmlNode *source) {
+        return xml_string(source, xml_first(source, "@volume") ? VOLUME_NAME : "@file | @dev");
+}

@@ -15,5 +15,9 @@ void domain_needs_add(GPtrArray **needs, xmlNode *domain);
  */
 void domain_needs_add_for_start(GPtrArray **needs, xmlNode *domain);
 
+/* Returns the name that a need has for a disk's <source>, as a new string: a path, or "pool/volume". Returns
+ * NULL if it has neither. `source` may be NULL. */
+char *domain_source_name(xmlNode *source);
+
 /* Returns the most memory that the guest can have. */
 uint64_t domain_memory_bytes(xmlNode *domain);

@@ -5,6 +5,7 @@
 
 #include "agent/preflight/ownership-facts.h"
 
+#include "agent/libvirt/domain-needs.h"
 #include "agent/libvirt/virt.h"
 #include "agent/preflight/storage-facts.h"
 #include "base/alloc.h"
@@ -52,9 +53,8 @@ bool domain_relabels_disk(xmlNode *domain, const char *name) {
         g_autoptr(GPtrArray) sources = xml_select(
                 domain, "devices/disk[not(shareable)]//source[not(seclabel[@model='dac'][@relabel='no'])]");
         LIST_FOREACH(xmlNode, source, sources) {
-                _cleanup_free_ char *own = xml_string(
-                        source,
-                        xml_first(source, "self::*[@volume]") ? "concat(@pool, '/', @volume)" : "@file");
+                _cleanup_free_ char *own =
+                        domain_source_name(xml_first(source, "self::*[@volume or @file]"));
 
                 if (streq(own, name))
                         return true;

@@ -9,6 +9,7 @@
 
 #include "agent/store/state-file.h"
 #include "base/alloc.h"
+#include "base/string-cache.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -21,26 +22,10 @@
 #define KEPT_BYTES_MIN (16 * MIB)
 
 static char directory[PATH_MAX];
+static StringCache in_memory = { .capacity = DIGESTS_IN_MEMORY };
 
 void digests_keep_in(const char *state_directory) {
         (void) g_snprintf(directory, sizeof directory, "%s/digests", state_directory);
-}
-
-/* With a NULL `digest`, gives a copy of the one that was kept. */
-static char *in_memory(const char *key, const char *digest) {
-        static GMutex lock;
-        static GHashTable *digests;
-        g_autoptr(GMutexLocker) _unused_ locker = g_mutex_locker_new(&lock);
-
-        if (!digests)
-                digests = g_hash_table_new_full(g_str_hash, g_str_equal, free, free);
-        if (!digest)
-                return xstrdup(g_hash_table_lookup(digests, key));
-
-        if (g_hash_table_size(digests) >= DIGESTS_IN_MEMORY)
-                g_hash_table_remove_all(digests);
-        g_hash_table_insert(digests, xstrdup(key), xstrdup(digest));
-        return xstrdup(digest);
 }
 
 static void hash_chunk(const void *data, size_t size, void *hash) {
@@ -90,6 +75,8 @@ char *file_digest(HostFile *file) {
         /* The VMs of a drain share their bases, so all but one thread wait for its result. */
         host_file_release(file);
         _cleanup_path_lock_ PathLock *lock = path_lock("digest", file->path);
-        _cleanup_free_ char *digest = in_memory(key, NULL) ?: compute_once(file, key);
-        return digest ? in_memory(key, digest) : NULL;
+        char *digest = string_cache_get(&in_memory, key) ?: compute_once(file, key);
+        if (digest)
+                string_cache_put(&in_memory, key, digest);
+        return digest;
 }

@@ -47,14 +47,19 @@ static void add_user(FileUsers *users, const char *file, const char *noun, const
         g_hash_table_insert(users->users, host_file_resolve(file), xasprintf("the %s %s", noun, user));
 }
 
+static char *pool_directory(virStoragePoolPtr pool) {
+        _cleanup_free_ char *xml = virStoragePoolGetXMLDesc(pool, 0);
+        _cleanup_xml_ xmlDoc *document = xml_parse(xml);
+
+        return xml_string(xml_root(document), "target/path");
+}
+
 /* A volume that its pool doesn't list is still a file in the pool's directory. */
 static char *volume_path(virConnectPtr connection, xmlNode *source) {
         _cleanup_free_ char *pool_name = xml_string(source, "@pool"), *name = xml_string(source, "@volume");
         _cleanup_(virStoragePoolFreep) virStoragePoolPtr pool =
                 virStoragePoolLookupByName(connection, strempty(pool_name));
-        _cleanup_free_ char *xml = pool ? virStoragePoolGetXMLDesc(pool, 0) : NULL;
-        _cleanup_xml_ xmlDoc *document = xml_parse(xml);
-        _cleanup_free_ char *directory = xml_string(xml_root(document), "target/path");
+        _cleanup_free_ char *directory = pool ? pool_directory(pool) : NULL;
 
         return directory ? xasprintf("%s/%s", directory, strempty(name)) : NULL;
 }
@@ -114,9 +119,7 @@ static int add_pools(FileUsers *users, Error *error) {
                 return virt_error(error, "list the storage pools");
 
         for (int i = 0; i < count; i++) {
-                _cleanup_free_ char *xml = virStoragePoolGetXMLDesc(pools[i], 0);
-                _cleanup_xml_ xmlDoc *document = xml_parse(xml);
-                _cleanup_free_ char *directory = xml_string(xml_root(document), "target/path");
+                _cleanup_free_ char *directory = pool_directory(pools[i]);
 
                 /* larsd's own transient pools end so. */
                 if (directory && !g_str_has_suffix(directory, "/."))

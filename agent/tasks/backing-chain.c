@@ -3,6 +3,7 @@
 
 #include "agent/tasks/backing-chain.h"
 
+#include "agent/libvirt/domain-needs.h"
 #include "agent/libvirt/xml.h"
 #include "agent/preflight/storage-facts.h"
 #include "base/alloc.h"
@@ -13,10 +14,7 @@
 
 /* Returns the new <backingStore> within `image`, or NULL if it has no base that is a file. */
 static xmlNode *add_base(virConnectPtr connection, xmlNode *image) {
-        _cleanup_free_ char *name =
-                xml_string(image,
-                           xml_first(image, "source[@volume]") ? "concat(source/@pool, '/', source/@volume)"
-                                                               : "source/@file");
+        _cleanup_free_ char *name = domain_source_name(xml_first(image, "source[@volume or @file]"));
         _cleanup_host_file_ HostFile file = { 0 };
 
         if (!name || storage_open(&file, connection, name, NULL) < 0 ||

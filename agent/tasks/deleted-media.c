@@ -3,6 +3,7 @@
 
 #include "agent/tasks/deleted-media.h"
 
+#include "agent/libvirt/domain-needs.h"
 #include "agent/libvirt/xml.h"
 #include "base/alloc.h"
 
@@ -23,10 +24,7 @@ char *deleted_media_eject(const char *xml, const GPtrArray *needs) {
                 xml_select(xml_root(document), "devices/disk[@device='cdrom' or @device='floppy'][source]");
 
         LIST_FOREACH(xmlNode, drive, drives) {
-                _cleanup_free_ char *name = xml_string(drive,
-                                                       xml_first(drive, "source[@volume]")
-                                                               ? "concat(source/@pool, '/', source/@volume)"
-                                                               : "source/@file | source/@dev");
+                _cleanup_free_ char *name = domain_source_name(xml_first(drive, "source"));
 
                 if (name && needs_find(needs, NEED_DELETED_MEDIUM, name)) {
                         xml_remove(drive, "source | backingStore");

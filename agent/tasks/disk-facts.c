@@ -23,18 +23,11 @@
         "source/@volume][not(readonly)]/backingStore[source][not(source/@file or source/@dev or " \
         "source/@volume)]"
 
-/* Returns the name of the need for a <disk> or a <backingStore>. */
-static char *name_of_source(xmlNode *node) {
-        return xml_string(node,
-                          xml_first(node, "source[@volume]") ? "concat(source/@pool, '/', source/@volume)"
-                                                             : "source/@file | source/@dev");
-}
-
 static xmlNode *find_by_name(xmlNode *live, const char *path, const char *name) {
         g_autoptr(GPtrArray) nodes = xml_select(live, path);
 
         LIST_FOREACH(xmlNode, node, nodes) {
-                _cleanup_free_ char *its_name = name_of_source(node);
+                _cleanup_free_ char *its_name = domain_source_name(xml_first(node, "source"));
 
                 if (streq(its_name, name))
                         return node;
@@ -123,7 +116,7 @@ static void add_disk(const Work *work, virDomainPtr domain, xmlNode *live, Need 
         if (storage_open(&file, work->connection, need->name, NULL) >= 0)
                 add_sizes(&file, disk, block.capacity, &need->value);
         if (base) {
-                _cleanup_free_ char *name = name_of_source(base),
+                _cleanup_free_ char *name = domain_source_name(xml_first(base, "source")),
                                     *base_format = xml_string(base, "format/@type");
 
                 facts_add(&need->value, FACT_BASE, strempty(name));

@@ -10,37 +10,25 @@
 
 #include <inttypes.h>
 
+#include "agent/storage/path-lock.h"
 #include "agent/tasks/observe.h"
+#include "base/string-cache.h"
 
 /* Should a libvirt accept the parameters, there is still nobody at this address. */
 #define NOWHERE "qemu+unix:///system?socket=/dev/null"
 
 #define PASSES_KEPT 4096
 
-static GMutex held_lock;
-static GCond held_changed;
-static GList *held_vms;
+/* The purpose of the lock on a VM's id that is held during the request. */
+#define LOCK_CHECK "libvirt-check"
 
-static void hold_vm(char *vm_id) {
-        g_autoptr(GMutexLocker) _unused_ locker = g_mutex_locker_new(&held_lock);
-
-        while (g_list_find_custom(held_vms, vm_id, (GCompareFunc) g_strcmp0))
-                g_cond_wait(&held_changed, &held_lock);
-        held_vms = g_list_prepend(held_vms, vm_id);
-}
-
-static void release_vm(const char *vm_id) {
-        g_autoptr(GMutexLocker) _unused_ locker = g_mutex_locker_new(&held_lock);
-
-        held_vms = g_list_remove(held_vms, vm_id);
-        g_cond_broadcast(&held_changed);
-}
+/* By a VM's id, the state in which it last passed. */
+static StringCache passed_states = { .capacity = PASSES_KEPT };
 
 int libvirt_checks_other_job(const Work *work, virDomainPtr domain) {
-        hold_vm(work->task->vm_id);
-        int r = observe_job(work, domain, NULL);
-        release_vm(work->task->vm_id);
-        return r;
+        _cleanup_path_lock_ PathLock *lock = path_lock(LOCK_CHECK, work->task->vm_id);
+
+        return observe_job(work, domain, NULL);
 }
 
 /* Returns libvirt's error code, and gives its message. A tunnelled migration takes no URI. */
@@ -49,36 +37,11 @@ static int request_migration(const Work *work, virDomainPtr domain, char **ret_m
                                   VIR_TYPED_PARAM_STRING,
                                   .value.s = (char *) NOWHERE };
 
-        hold_vm(work->task->vm_id);
+        _cleanup_path_lock_ PathLock *lock = path_lock(LOCK_CHECK, work->task->vm_id);
         (void) virDomainMigrateToURI3(
                 domain, NOWHERE, &uri, 1, VIR_MIGRATE_LIVE | VIR_MIGRATE_PEER2PEER | VIR_MIGRATE_TUNNELLED);
-        release_vm(work->task->vm_id);
         *ret_message = xstrdup(virGetLastErrorMessage());
         return virGetLastErrorCode();
-}
-
-static bool has_local_disk(const GPtrArray *needs) {
-        LIST_FOREACH(const Need, need, needs)
-                if (need_kind(need) == NEED_DISK && facts_have(need->value, FACT_LOCAL))
-                        return true;
-        return false;
-}
-
-/* Returns whether this state of the VM has passed before. With `passes`, notes that it has now. */
-static bool has_passed(const char *vm_id, const char *state, bool passes) {
-        static GMutex lock;
-        static GHashTable *states;
-        g_autoptr(GMutexLocker) _unused_ locker = g_mutex_locker_new(&lock);
-
-        if (!states)
-                states = g_hash_table_new_full(g_str_hash, g_str_equal, free, free);
-        if (!passes)
-                return streq(g_hash_table_lookup(states, vm_id), state);
-
-        if (g_hash_table_size(states) >= PASSES_KEPT)
-                g_hash_table_remove_all(states);
-        g_hash_table_insert(states, xstrdup(vm_id), xstrdup(state));
-        return true;
 }
 
 /* What libvirt's verdict depends on: the process and its devices. */
@@ -96,16 +59,17 @@ void libvirt_checks_run(const Work *work, virDomainPtr domain, xmlNode *live, GP
         if (needs_find(*needs, NEED_JOB, NULL) || virDomainSnapshotNum(domain, 0) != 0)
                 return;
         /* Somebody may poll "larsctl vms", which mustn't fill libvirtd's log. */
-        if (has_passed(work->task->vm_id, state, false))
+        _cleanup_free_ char *passed_state = string_cache_get(&passed_states, work->task->vm_id);
+        if (streq(passed_state, state))
                 return;
 
         int code = request_migration(work, domain, &message);
         /* The move may copy a local disk, which this request doesn't. */
-        bool unsafe = code == VIR_ERR_MIGRATE_UNSAFE && !has_local_disk(*needs);
+        bool unsafe = code == VIR_ERR_MIGRATE_UNSAFE && !needs_find_local_disk(*needs);
         bool forbidden = code == VIR_ERR_OPERATION_INVALID || code == VIR_ERR_OPERATION_UNSUPPORTED ||
                          code == VIR_ERR_NO_SUPPORT;
         if (code == VIR_ERR_ARGUMENT_UNSUPPORTED || (code == VIR_ERR_MIGRATE_UNSAFE && !unsafe))
-                (void) has_passed(work->task->vm_id, state, true);
+                string_cache_put(&passed_states, work->task->vm_id, state);
         if (!(unsafe || forbidden) || virDomainIsActive(domain) != 1)
                 return;
 

@@ -4,6 +4,7 @@
 
 #include "agent/tasks/snapshot-needs.h"
 
+#include "agent/libvirt/domain-needs.h"
 #include "agent/libvirt/snapshot-calls.h"
 #include "agent/libvirt/xml.h"
 #include "agent/preflight/storage-facts.h"
@@ -21,8 +22,7 @@ static void add_files(const Work *work, xmlNode *snapshot, GPtrArray **needs) {
         g_autoptr(GPtrArray) files = xml_select(snapshot, FILES);
 
         LIST_FOREACH(xmlNode, file, files) {
-                _cleanup_free_ char *name = xml_string(
-                        file, xml_first(file, "@volume") ? "concat(@pool, '/', @volume)" : "@file | @dev");
+                _cleanup_free_ char *name = domain_source_name(file);
 
                 if (!name || needs_find(*needs, NEED_DISK, name) || needs_find(*needs, NEED_MEDIUM, name) ||
                     needs_find(*needs, NEED_SNAPSHOT_FILE, name))

@@ -459,6 +459,19 @@ GPtrArray *fleet_query_duplicates(const FleetQuery *fleet) {
         return duplicates;
 }
 
+json_object *fleet_query_to_json(const FleetQuery *fleet) {
+        json_object *array = json_object_new_array();
+
+        LIST_FOREACH(const QueriedHost, host, fleet->hosts)
+                LIST_FOREACH(const void, record, host->records) {
+                        json_object *json = record_to_json(record);
+
+                        json_object_object_add(json, "host", json_object_new_string(host->name));
+                        json_object_array_add(array, json);
+                }
+        return array;
+}
+
 int fleet_query_finish(const FleetQuery *fleet) {
         size_t missing = 0;
 

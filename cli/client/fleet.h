@@ -5,6 +5,7 @@
  * also finds the hosts that this one has no link to, and reaches them through those that have. */
 
 #include "cli/client/client.h"
+#include "cli/print/json.h"
 
 #define ALL_HOSTS "*"
 
@@ -74,6 +75,9 @@ int fleet_query_find_vm(
 /* Returns all hosts' alarms about VMs that are active twice, as a list with one Duplicate for each VM. The
  * caller frees it. */
 GPtrArray *fleet_query_duplicates(const FleetQuery *fleet);
+
+/* Returns a new array of all hosts' records, each with the field "host" added. */
+json_object *fleet_query_to_json(const FleetQuery *fleet);
 
 /* Prints an error for each host that didn't answer and isn't asleep. Returns EXIT_SUCCESS if there is none,
  * EXIT_FAILURE if no host answered, and otherwise EXIT_PARTIAL. */

@@ -12,9 +12,7 @@
 #define RECHECK_DELAY_USEC (3 * USEC_PER_SEC)
 
 static bool are_peers(const QueriedHost *a, const QueriedHost *b) {
-        g_auto(GStrv) peers = g_strsplit(strempty(a->shown->peer_names), " ", -1);
-
-        return g_strv_contains((const char *const *) peers, b->name);
+        return text_has_word(a->shown->peer_names, b->name);
 }
 
 /* Finds the VMs that run on two hosts which aren't peers. Returns a table from each VM's id to a message. */

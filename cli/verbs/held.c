@@ -12,6 +12,7 @@
 #include "cli/util/suggest.h"
 #include "cli/verbs/verbs.h"
 #include "policy/records/roster.h"
+#include "policy/records/vm.h"
 
 static int print_definition(const GPtrArray *entries, const char *peer, const char *name, bool json) {
         _cleanup_free_ char *otherwise = xasprintf("\"larsctl held %s\" lists those that it did.", peer);
@@ -19,7 +20,7 @@ static int print_definition(const GPtrArray *entries, const char *peer, const ch
 
         LIST_FOREACH(const RosterEntry, holding, entries) {
                 suggestion_consider(&suggestion, holding->name);
-                if (!streq(holding->name, name) && g_ascii_strcasecmp(strempty(holding->vm_id), name) != 0)
+                if (!vm_is_called(holding->name, holding->vm_id, name))
                         continue;
                 if (json)
                         return print_json(record_to_json(holding));

@@ -12,9 +12,7 @@
 #include "policy/host/duplicates.h"
 
 static bool has_copy(const Duplicate *duplicate, const char *host) {
-        g_auto(GStrv) hosts = g_strsplit(strempty(duplicate->hosts), " ", -1);
-
-        return g_strv_contains((const char *const *) hosts, strempty(host));
+        return text_has_word(duplicate->hosts, strempty(host));
 }
 
 static char *describe_warnings(const ShownHost *host, const GPtrArray *duplicates) {

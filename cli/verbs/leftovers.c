@@ -12,6 +12,7 @@
 #include "cli/util/exit-status.h"
 #include "cli/verbs/verbs.h"
 #include "dbus/records/shown-leftover.h"
+#include "policy/records/vm.h"
 
 #define POLL_USEC (100 * USEC_PER_MSEC)
 /* How long to wait for the hosts to look at their files. Removing large ones can take minutes. */
@@ -19,10 +20,6 @@
 #define REMOVE_PATIENCE_USEC (10 * USEC_PER_MINUTE)
 
 static bool arg_remove;
-
-static bool is_of_vm(const ShownLeftover *leftover, const char *vm) {
-        return !vm || streq(leftover->vm_name, vm) || g_ascii_strcasecmp(strempty(leftover->vm_id), vm) == 0;
-}
 
 /* Leaves the VM's leftovers in each host's records. Returns whether a host is still working on them. */
 static bool ask(FleetQuery *fleet, const char *vm) {
@@ -33,7 +30,7 @@ static bool ask(FleetQuery *fleet, const char *vm) {
                 for (guint i = (guint) list_length(host->records); i-- > 0;) {
                         const ShownLeftover *leftover = host->records->pdata[i];
 
-                        if (is_of_vm(leftover, vm))
+                        if (!vm || vm_is_called(leftover->vm_name, leftover->vm_id, vm))
                                 pending |= leftover->pending;
                         else
                                 g_ptr_array_remove_index(host->records, i);
@@ -53,13 +50,6 @@ static void ask_when_settled(FleetQuery *fleet, const char *vm, usec_t patience_
                 }
 }
 
-static void append_json(json_object *array, const char *host, const ShownLeftover *leftover) {
-        json_object *json = record_to_json(leftover);
-
-        json_object_object_add(json, "host", json_object_new_string(host));
-        json_object_array_add(array, json);
-}
-
 static size_t count(const FleetQuery *fleet) {
         size_t n = 0;
 
@@ -70,12 +60,7 @@ static size_t count(const FleetQuery *fleet) {
 
 static void print_leftovers(const FleetQuery *fleet, bool json) {
         if (json) {
-                json_object *array = json_object_new_array();
-
-                LIST_FOREACH(const QueriedHost, host, fleet->hosts)
-                        LIST_FOREACH(const ShownLeftover, leftover, host->records)
-                                append_json(array, host->name, leftover);
-                (void) print_json(array);
+                (void) print_json(fleet_query_to_json(fleet));
                 return;
         }
 

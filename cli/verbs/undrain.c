@@ -66,8 +66,7 @@ static bool owes(const QueriedHost *host, const ShownStep *step, const char *her
         if (!vm)
                 return host->error && streq(host->name, step->target);
 
-        g_auto(GStrv) homes = g_strsplit(strempty(vm->homes), " ", -1);
-        return !homes[0] || g_strv_contains((const char *const *) homes, here);
+        return isempty(vm->homes) || text_has_word(vm->homes, here);
 }
 
 /* The VMs that the drain is moving, and those that it has moved and that still run on some host. The open

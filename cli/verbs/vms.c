@@ -17,19 +17,6 @@ static int compare_names(const void *a, const void *b) {
         return strverscmp(strempty((*(ShownVm *const *) a)->name), strempty((*(ShownVm *const *) b)->name));
 }
 
-static json_object *vms_to_json(const FleetQuery *fleet) {
-        json_object *array = json_object_new_array();
-
-        LIST_FOREACH(const QueriedHost, host, fleet->hosts)
-                LIST_FOREACH(const ShownVm, vm, host->records) {
-                        json_object *json = record_to_json(vm);
-
-                        json_object_object_add(json, "host", json_object_new_string(host->name));
-                        json_object_array_add(array, json);
-                }
-        return array;
-}
-
 static void print_vms(const FleetQuery *fleet) {
         Listing *listing = listing_new("VM",
                                        "HOST",
@@ -109,7 +96,7 @@ static int run(Invocation *invocation, _unused_ Error *error) {
 
         const QueriedHost *first = fleet->hosts->pdata[0];
         if (invocation->json)
-                print_json(vms_to_json(fleet));
+                print_json(fleet_query_to_json(fleet));
         else if (count > 0)
                 print_vms(fleet);
         else if (fleet->hosts->len > 1)

@@ -9,12 +9,9 @@
 #include "cli/print/text.h"
 #include "cli/verbs/verbs.h"
 #include "policy/records/roster.h"
+#include "policy/records/vm.h"
 
 static bool arg_dormant;
-
-static bool is_called(const RosterEntry *holding, const char *name) {
-        return streq(holding->name, name) || g_ascii_strcasecmp(strempty(holding->vm_id), name) == 0;
-}
 
 /* Names each unreachable peer that had the VM when this host last heard from it. */
 static void report_last_holders(sd_bus *bus, const FleetQuery *fleet, const char *name) {
@@ -25,7 +22,7 @@ static void report_last_holders(sd_bus *bus, const FleetQuery *fleet, const char
                         (void) client_history(
                                 bus, "ListHoldings", host->name, &roster_entry_schema, 0, &entries, NULL);
                 LIST_FOREACH(const RosterEntry, holding, entries)
-                        if (is_called(holding, name))
+                        if (vm_is_called(holding->name, holding->vm_id, name))
                                 print_error(
                                         "%s held it when it was last heard from; see \"larsctl held %s\".",
                                         host->name,
@@ -36,16 +33,15 @@ static void report_last_holders(sd_bus *bus, const FleetQuery *fleet, const char
 /* A peer of the first release has no GetDormantVM, but it keeps this host's copy of its roster up to date.
  */
 static void answer_from_roster(sd_bus *bus, const ShownHost *here, QueriedHost *host, const char *name) {
-        g_auto(GStrv) peers = g_strsplit(strempty(here->peer_names), " ", -1);
         _cleanup_list_ GPtrArray *entries = NULL;
 
-        if (!g_strv_contains((const char *const *) peers, host->name) ||
+        if (!text_has_word(here->peer_names, host->name) ||
             client_history(bus, "ListHoldings", host->name, &roster_entry_schema, 0, &entries, NULL) < 0)
                 return;
 
         set_string(&host->error, NULL);
         LIST_FOREACH(const RosterEntry, holding, entries)
-                if (is_called(holding, name)) {
+                if (vm_is_called(holding->name, holding->vm_id, name)) {
                         ShownVm *vm = record_new(&shown_vm_schema);
 
                         *vm = (ShownVm){ .id = xstrdup(holding->vm_id),

@@ -182,8 +182,7 @@ int leftovers_request_removal(Agent *agent, const char *vm, Error *error) {
 
                 if (leftover->kind == LEFTOVER_BASE)
                         continue;
-                if (vm && !streq(leftover->vm_name, vm) &&
-                    g_ascii_strcasecmp(strempty(leftover->vm_id), vm) != 0)
+                if (vm && !vm_is_called(leftover->vm_name, leftover->vm_id, vm))
                         continue;
                 leftover->remove = found = true;
                 record_assign(&list->pdata[i], leftover);
@@ -277,10 +276,12 @@ usec_t leftovers_run(Agent *agent) {
         if (list_length(leftovers->list) == 0 || !agent->host_up || leftovers->checking ||
             a_move_is_ending(agent))
                 return USEC_INFINITY;
-        if (next_check_usec(agent) <= agent->now_usec)
+        usec_t next_usec = next_check_usec(agent);
+        if (next_usec <= agent->now_usec) {
                 start_check(agent);
-        return leftovers->checking ? USEC_INFINITY
-                                   : MAX(next_check_usec(agent), agent->now_usec + CHECK_PAUSE_USEC);
+                next_usec = leftovers->checking ? USEC_INFINITY : next_check_usec(agent);
+        }
+        return MAX(next_usec, agent->now_usec + CHECK_PAUSE_USEC);
 }
 
 /* A VM may have come and gone since the task began, and its new leftover has the same name. */

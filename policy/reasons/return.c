@@ -32,8 +32,8 @@ static Peer *recalling_home(const Agent *agent, const VmAnnotations *annotations
                 if (!profile || !profile->recalling)
                         continue;
 
-                g_auto(GStrv) ids = g_strsplit(strempty(profile->recalled), " ", -1);
-                if (ids[0] ? g_strv_contains((const char *const *) ids, annotations->vm_id) : !name[1])
+                if (isempty(profile->recalled) ? !name[1]
+                                               : text_has_word(profile->recalled, annotations->vm_id))
                         return home;
         }
         return NULL;

@@ -129,6 +129,13 @@ const Need *needs_find(const GPtrArray *needs, NeedKind kind, const char *name) 
         return find(needs, name_of(&need_kind_names, kind), name);
 }
 
+const Need *needs_find_local_disk(const GPtrArray *needs) {
+        LIST_FOREACH(const Need, need, needs)
+                if (need_kind(need) == NEED_DISK && facts_have(need->value, FACT_LOCAL))
+                        return need;
+        return NULL;
+}
+
 Need *needs_add(GPtrArray **needs, NeedKind kind, const char *name, const char *value) {
         Need *need = find(*needs, name_of(&need_kind_names, kind), strempty(name));
         if (need)

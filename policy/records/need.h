@@ -164,6 +164,8 @@ void need_set_kind(Need *need, NeedKind kind);
 /* Returns the first need of this kind, and of this name unless that is NULL; or NULL. */
 const Need *needs_find(const GPtrArray *needs, NeedKind kind, const char *name);
 
+/* Returns the first NEED_DISK that is on the source's own file system, or NULL. */
+const Need *needs_find_local_disk(const GPtrArray *needs);
 /* Appends a need, unless the list has it already. Returns the one in the list. */
 Need *needs_add(GPtrArray **needs, NeedKind kind, const char *name, const char *value);
 

@@ -134,3 +134,8 @@ static inline const char *vm_manager(const Vm *vm) {
 extern const Names ending_names;
 extern const Schema demand_schema, dormant_schema, dormant_list_schema, vm_info_schema, vm_usage_schema,
         life_schema;
+
+/* Returns whether `word` is the VM's name, or its UUID in either letter case. */
+static inline bool vm_is_called(const char *vm_name, const char *vm_id, const char *word) {
+        return streq(vm_name, word) || g_ascii_strcasecmp(strempty(vm_id), word) == 0;
+}

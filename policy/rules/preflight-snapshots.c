@@ -17,15 +17,6 @@ static char *command(const NeedContext *c, const char *verb) {
                 "virsh %s-%s --domain %s --%sname %s", noun_of(c), verb, vm, noun_of(c), name);
 }
 
-static const Need *find_copied_disk(const NeedContext *c) {
-        if (!c->vm_settings || !c->vm_settings->copy_disks)
-                return NULL;
-        LIST_FOREACH(const Need, need, c->needs)
-                if (need_kind(need) == NEED_DISK && facts_have(need->value, FACT_LOCAL))
-                        return need;
-        return NULL;
-}
-
 static bool fails_for_copy(const NeedContext *c, const Need *disk, const char *deletion) {
         /* libvirt deletes a tree with external snapshots only as records, which leaves their files. */
         return fails(c,
@@ -58,7 +49,8 @@ bool snapshots_can_leave(const NeedContext *c) {
         if (!streq(c->value, SNAPSHOTS_INTERNAL) && !streq(c->value, SNAPSHOTS_EXTERNAL))
                 return fails(c, "A move would lose the %s %s. Delete it: %s", noun_of(c), c->name, deletion);
 
-        const Need *disk = find_copied_disk(c);
+        const Need *disk =
+                c->vm_settings && c->vm_settings->copy_disks ? needs_find_local_disk(c->needs) : NULL;
         return !disk || fails_for_copy(c, disk, deletion);
 }
 

@@ -449,3 +449,9 @@ try_row() {
 	[[ $note ]] || unharmed "$guest" "$restarts" || note=', rebooted'
 	echo "$result${note:-$still}$disks" >"$LAB/result"
 }
+
+# row_ends ROW RESULT: whether the guest stood still depends on the machine's speed.
+row_ends() {
+	try_row "$1"
+	prints "$2" tr -d '*' <"$LAB/result"
+}

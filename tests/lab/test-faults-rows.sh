@@ -8,12 +8,6 @@ FAULT_SECONDS=2
 # shellcheck source=tests/lab/faults.sh
 . "$(dirname "$0")/faults.sh"
 
-# row_ends ROW RESULT: whether the guest stood still depends on the machine's speed.
-row_ends() {
-	try_row "$1"
-	prints "$2" tr -d '*' <"$LAB/result"
-}
-
 gives_up_without_target_agent() {
 	start_new_agents
 	start_subject live-unawaited

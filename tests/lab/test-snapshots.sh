@@ -350,11 +350,6 @@ refused_ones_are_kept() {
 	delete_guest "$TARGET" $guest
 }
 
-# row_ends ROW RESULT
-row_ends() {
-	try_row "$1"
-	prints "$2" tr -d '*' <"$LAB/result"
-}
 transient() { TRANSIENT=1 "$@"; }
 
 if lack=$(gluster_lacks); then
