@@ -19,6 +19,9 @@
 #define CONNECTIONS_MAX 8
 /* The first QEMU that can use several connections with TLS. */
 #define PARALLEL_QEMU_VERSION 6000000
+/* Over several connections QEMU sends whole packets of 512 KiB, and so may exceed its cap by one in every
+ * tenth of a second. Below this cap that is more than a twentieth, and one connection is fast enough. */
+#define PARALLEL_BYTES_PER_SEC_MIN (100 * MIB)
 
 /* VIR_MIGRATE_NON_SHARED_SYNCHRONOUS_WRITES, and the first libvirt that has it. */
 #define SYNCHRONOUS_WRITES (1U << 18)
@@ -70,8 +73,10 @@ uint32_t migration_connections(virConnectPtr connection) {
 static unsigned add_connections(const Work *work, Parameters *parameters) {
         uint32_t own = migration_connections(work->connection),
                  count = MIN(own, work->task->findings.connections);
+        uint64_t cap = work->task->bytes_per_sec;
 
-        if (count < 2 || uri_is_tunnelled(work->context->peer_uri))
+        if (count < 2 || (cap > 0 && cap < PARALLEL_BYTES_PER_SEC_MIN) ||
+            uri_is_tunnelled(work->context->peer_uri))
                 return 0;
         add_int(parameters, VIR_MIGRATE_PARAM_PARALLEL_CONNECTIONS, (int) count);
         return VIR_MIGRATE_PARALLEL;
