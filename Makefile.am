@@ -271,6 +271,8 @@ libcore_a_SOURCES = \
 	policy/records/reason-table.h \
 	policy/records/reason.c \
 	policy/records/reason.h \
+	policy/records/recovery.c \
+	policy/records/recovery.h \
 	policy/records/refusal.c \
 	policy/records/refusal.h \
 	policy/records/roster.c \
@@ -1123,3 +1125,9 @@ EXTRA_DIST = \
 	tests/unit/networks.h \
 	tests/unit/samples.h \
 	tests/unit/test.h
+
+include wip-lead.am
+include wip-seat.am
+include wip-roll.am
+include wip-start.am
+include wip-return.am

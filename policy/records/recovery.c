@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* How a recovery is stored and sent. */
+
+#include "policy/records/recovery.h"
+
+DEFINE_NAMES(recovery_state_names,
+             [RECOVERY_CLAIMED] = "claimed",
+             [RECOVERY_ABANDONED] = "abandoned",
+             [RECOVERY_DONE] = "done",
+             [RECOVERY_CLOSED] = "closed");
+
+DEFINE_SCHEMA(recovery_schema,
+              Recovery,
+              U64_FIELD("Id", Recovery, id),
+              STRING_FIELD("VMId", Recovery, vm_id),
+              STRING_FIELD("VMName", Recovery, vm_name),
+              STRING_FIELD("Host", Recovery, host),
+              STRING_FIELD("Target", Recovery, target),
+              ENUM_FIELD("State", Recovery, state, recovery_state_names),
+              TIME_FIELD("ClaimedUSec", Recovery, claimed_usec));

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* A recovery gives one VM of a dead host to another host, the target. The target and its peers each store
+ * this record, so that the dead host learns of it from any of them when it returns. */
+
+#include "base/record.h"
+#include "base/units.h"
+
+/* A record only ever goes to a later state. */
+typedef enum RecoveryState {
+        /* The target means to take the VM, and may have done so by now. Only the target can tell. */
+        RECOVERY_CLAIMED,
+        RECOVERY_ABANDONED, /* says the target: it has not started the VM, and will not */
+        RECOVERY_DONE,      /* says the target: the VM is its own */
+        RECOVERY_CLOSED,    /* says the host that was dead: it has nothing left of the VM to put aside */
+} RecoveryState;
+
+typedef struct Recovery {
+        uint64_t id; /* random, and chosen by the target */
+        char *vm_id;
+        char *vm_name;
+        char *host; /* the dead one */
+        char *target;
+        RecoveryState state;
+        usec_t claimed_usec;
+} Recovery;
+
+extern const Names recovery_state_names;
+extern const Schema recovery_schema;
