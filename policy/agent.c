@@ -158,6 +158,7 @@ void agent_free(Agent *agent) {
         list_clear(&agent->held_room);
         g_hash_table_unref(agent->peers_by_name);
         list_clear(&agent->peers);
+        g_strfreev(agent->listed_peers);
         list_clear(&agent->dormant);
         free(agent->store_error);
         record_unref(agent->settings);
@@ -310,6 +311,10 @@ static int dispatch(Agent *agent, const Event *event, Answer *answer) {
                 suspend_task_done(agent, event->record);
                 leftovers_task_done(agent, event->record);
                 copied_disks_measured(agent, event->record);
+                break;
+        case EVENT_PEER_LIST:
+                g_strfreev(agent->listed_peers);
+                agent->listed_peers = event->name ? g_strsplit(event->name, " ", -1) : NULL;
                 break;
         case EVENT_PEER_UP:
         case EVENT_PEER_DOWN:

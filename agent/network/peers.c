@@ -93,6 +93,15 @@ choose_neighbours(const GPtrArray *hosts, const char *self, PeerEntry ret[static
         return count;
 }
 
+static void report_list(const Peers *peers, const PeerLinkConfig *link) {
+        g_autoptr(GString) names = g_string_new(NULL);
+
+        for (size_t i = 0; i < link->n_peers; i++)
+                g_string_append_printf(names, "%s%s", i > 0 ? " " : "", link->peers[i].name);
+        feed_agent(peers->handle,
+                   &(Event){ .kind = EVENT_PEER_LIST, .name = peers_are_known(peers) ? names->str : NULL });
+}
+
 static int configure_link(Peers *peers, Error *error) {
         const Config *config = peers->config;
         const GPtrArray *hosts = host_list_hosts(peers->fleet);
@@ -116,6 +125,7 @@ static int configure_link(Peers *peers, Error *error) {
         for (size_t i = 0; i < link.n_peers; i++)
                 if (entries[i].port == 0)
                         entries[i].port = (uint16_t) config->port;
+        report_list(peers, &link);
 
         int r = peer_link_configure(peers->link, &link, error);
         if (r < 0 && config->credentials)

@@ -102,6 +102,7 @@ struct Agent {
         GPtrArray *dormant; /* DormantVm */
         GPtrArray *peers;   /* Peer, in the order first heard of */
         GHashTable *peers_by_name;
+        char **listed_peers; /* the names of all that are configured, heard of or not; NULL while unknown */
         void (*notify)(Agent *agent, const Notice *notice);
         /* Asks a move's reason whether it still wants the move, just before the transfer. */
         bool (*confirm_move)(Agent *agent, const Move *move, Error *why);

@@ -87,6 +87,9 @@ typedef enum EventKind {
         EVENT_TASK_DONE,   /* `record` is the TaskResult */
         EVENT_SCRIPT_DONE, /* `record` is the ScriptRun; `name` says why it failed, or is NULL */
 
+        /* `name` lists this host's peers, with spaces between. It is NULL while the list isn't known whole.
+         */
+        EVENT_PEER_LIST,
         EVENT_PEER_UP, /* `peer` has connected, perhaps anew: it may have forgotten all that it was told */
         EVENT_PEER_DOWN,
         EVENT_PEER_LINK,  /* `peer`, `link`; until the first, a link is up and of unknown speed */

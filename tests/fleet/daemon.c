@@ -137,6 +137,15 @@ static void expire_mark(const Agent *agent, TestMark *mark) {
         mark->has_run |= mark->move_id != 0 && !mover_remembers(agent, mark->move_id);
 }
 
+static void report_peer_list(TestHost *host) {
+        g_autoptr(GString) names = g_string_new(NULL);
+
+        LIST_FOREACH(const TestHost, other, host->fleet->hosts)
+                if (other != host)
+                        g_string_append_printf(names, "%s%s", names->len > 0 ? " " : "", other->name);
+        test_daemon_tell(host, (Event){ EVENT_PEER_LIST, names->str });
+}
+
 void test_daemon_start(TestHost *host) {
         TestFleet *fleet = host->fleet;
 
@@ -159,7 +168,7 @@ void test_daemon_start(TestHost *host) {
                 expire_mark(host->agent, &domain->target_mark);
         }
 
-        test_daemon_tell(host, (Event){ EVENT_TICK });
+        report_peer_list(host);
         test_report_soon(host);
         test_link_connect(host);
 }
