@@ -24,6 +24,7 @@
 #include "policy/reasons/placement.h"
 #include "policy/reasons/room-search.h"
 #include "policy/reasons/suspend.h"
+#include "policy/recovery/ledger.h"
 #include "policy/request.h"
 #include "policy/rules/limits.h"
 
@@ -112,6 +113,7 @@ Agent *agent_new(const char *name, const Settings *settings, uint64_t seed) {
                 .mover = record_new(&mover_record_schema),
                 .duplicates = duplicates_new(),
                 .load = load_new(),
+                .ledger = ledger_new(),
                 .leftovers = leftovers_new(),
                 .lifetimes = lifetimes_new(),
                 .scorecard = scorecard_new(),
@@ -144,6 +146,7 @@ void agent_free(Agent *agent) {
         limits_free(agent->limits);
         scorecard_free(agent->scorecard);
         lifetimes_free(agent);
+        ledger_free(agent->ledger);
         leftovers_free(agent->leftovers);
         free(agent->load);
         duplicates_free(agent->duplicates);
@@ -385,6 +388,7 @@ static usec_t run_parts(Agent *agent) {
         } while (again || agent->mover_wake_usec <= agent->now_usec);
 
         wake_usec = usec_min(wake_usec, leftovers_run(agent));
+        wake_usec = usec_min(wake_usec, ledger_run(agent));
         scorecard_run(agent);
         script_report_host(agent, &wake_usec);
         return MIN(wake_usec, MIN(agent->mover_wake_usec, duplicates_wake_usec));
@@ -395,6 +399,7 @@ int agent_step(Agent *agent, usec_t now_usec, const Event *event, Actions *actio
         agent->actions = actions;
 
         int r = dispatch(agent, event, answer);
+        ledger_event(agent, event);
         mover_on_event(agent, event);
         reasons_on_event(agent, event);
         power_event(agent, event);

@@ -10,6 +10,7 @@
 #include "policy/reasons/drain-record.h"
 #include "policy/reasons/room-protocol.h"
 #include "policy/records/profile.h"
+#include "policy/records/recovery.h"
 
 DEFINE_NAMES(table_names,
              [TABLE_CONSOLIDATION] = "planner",
@@ -22,6 +23,7 @@ DEFINE_NAMES(table_names,
              [TABLE_SLEEPERS] = "sleepers",
              [TABLE_SLEEP_PERIODS] = "naps",
              [TABLE_LEFTOVERS] = "leftovers",
+             [TABLE_RECOVERIES] = "recoveries",
              [TABLE_DECISIONS] = "decisions");
 
 const Schema *const table_schemas[TABLE_COUNT] = {
@@ -34,6 +36,7 @@ const Schema *const table_schemas[TABLE_COUNT] = {
         [TABLE_MOVES] = &move_schema,
         [TABLE_DECISIONS] = &decision_schema,
         [TABLE_LEFTOVERS] = &leftover_schema,
+        [TABLE_RECOVERIES] = &recovery_schema,
         [TABLE_SLEEPERS] = &sleeper_schema,
         [TABLE_SLEEP_PERIODS] = &sleep_period_schema,
 };
@@ -49,5 +52,6 @@ const MessageKind message_kinds[] = {
         { "Power", &power_message_schema },
         { "Roster", &roster_schema },
         { "Holding", &roster_entry_schema },
+        { "Ledger", &ledger_message_schema },
         { 0 },
 };

@@ -18,6 +18,7 @@ typedef enum Table {
         TABLE_SLEEPERS,      /* Sleeper: the peers that may sleep */
         TABLE_SLEEP_PERIODS, /* SleepPeriod */
         TABLE_LEFTOVERS,     /* Leftover */
+        TABLE_RECOVERIES,    /* Recovery: the ledger */
         TABLE_COUNT,
 } Table;
 

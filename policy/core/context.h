@@ -139,6 +139,7 @@ struct Agent {
         /* Each is private to the file that defines the struct. */
         struct Duplicates *duplicates;
         struct HostLoad *load;
+        struct Ledger *ledger;
         struct Leftovers *leftovers;
         struct Lifetimes *lifetimes;
         struct Scorecard *scorecard;

@@ -6,6 +6,7 @@
  * leaves the agent, and only lends its pointers. */
 
 #include "policy/records/decision.h"
+#include "policy/records/recovery.h"
 #include "policy/records/summary.h"
 
 typedef enum NoticeKind {
@@ -24,6 +25,8 @@ typedef enum NoticeKind {
                               */
         NOTICE_NEW_EVIDENCE, /* a peer knows more about the lifetimes of VMs like ours */
 
+        NOTICE_RECOVERY, /* `recovery` is new to the ledger, or in a new state */
+
         NOTICE_REVIEW_WANTED,     /* see agent_request_review(); `trigger` and `detail` */
         NOTICE_RECONSIDER,        /* see agent_wake_reasons() */
         NOTICE_DECISION_NUMBERED, /* a decision has taken the next id, which must be stored */
@@ -35,6 +38,7 @@ typedef struct Notice {
         Vm *vm;
         const Life *life;
         Move *move;
+        const Recovery *recovery;
         Trigger trigger;
         const char *detail;
         const Summary *old_summary;

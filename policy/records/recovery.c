@@ -18,3 +18,8 @@ DEFINE_SCHEMA(recovery_schema,
               STRING_FIELD("Target", Recovery, target),
               ENUM_FIELD("State", Recovery, state, recovery_state_names),
               TIME_FIELD("ClaimedUSec", Recovery, claimed_usec));
+
+DEFINE_SCHEMA(ledger_message_schema,
+              LedgerMessage,
+              LIST_FIELD("Recoveries", LedgerMessage, recoveries, recovery_schema),
+              BOOL_FIELD("Complete", LedgerMessage, complete));

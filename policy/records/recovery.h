@@ -28,3 +28,11 @@ typedef struct Recovery {
 
 extern const Names recovery_state_names;
 extern const Schema recovery_schema;
+
+/* Part of a host's ledger, for a peer. */
+typedef struct LedgerMessage {
+        GPtrArray *recoveries; /* Recovery */
+        bool complete;         /* with this message the peer has been sent the whole ledger */
+} LedgerMessage;
+
+extern const Schema ledger_message_schema;
