@@ -303,7 +303,7 @@ static void discover_hosts(FleetQuery *fleet, ShownHost *here, const char *wante
         g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
         QueriedHost *self = add_host(fleet, strempty(here->name));
 
-        g_ptr_array_add(self->routes, xstrdup(""));
+        g_ptr_array_add(self->routes, xstrdup(client_route(fleet->bus)));
         accept_host(fleet, known, self, here);
         for (;;) {
                 const QueriedHost *goal = wanted ? fleet_query_find_host(fleet, wanted) : NULL;

@@ -10,6 +10,8 @@
 #include "cli/client/client.h"
 
 #define POLL_USEC (2 * USEC_PER_SEC)
+/* Another host's signals don't come here. */
+#define REMOTE_POLL_USEC (400 * USEC_PER_MSEC)
 /* How long the agent may be down before waiting ends. It is enough for an upgrade of larsd. */
 #define RESTART_TIMEOUT_USEC (2 * USEC_PER_MINUTE)
 
@@ -26,7 +28,10 @@ int job_read(sd_bus *bus, const char *id, ShownJob **ret, Error *error) {
                         return 0;
                 }
         return id ? error_set(error, -ENOENT, "larsd no longer knows the job %s; it may have restarted.", id)
-                  : error_set(error, -ENOENT, "This host has never been drained.");
+                  : error_set(error,
+                              -ENOENT,
+                              "%s has never been drained.",
+                              client_is_remote(bus) ? client_place(bus) : "This host");
 }
 
 static int on_signal(_unused_ sd_bus_message *message, void *userdata, _unused_ sd_bus_error *error) {
@@ -35,7 +40,7 @@ static int on_signal(_unused_ sd_bus_message *message, void *userdata, _unused_ 
 }
 
 static int await_signal(sd_bus *bus, bool *signalled) {
-        usec_t until_usec = g_get_monotonic_time() + POLL_USEC;
+        usec_t until_usec = g_get_monotonic_time() + (client_is_remote(bus) ? REMOTE_POLL_USEC : POLL_USEC);
 
         for (;;) {
                 int r = sd_bus_process(bus, NULL);
@@ -50,9 +55,10 @@ static int await_signal(sd_bus *bus, bool *signalled) {
         }
 }
 
-/* These are what sd-bus returns for a bus name without an owner, and for a call without a reply. */
+/* These are what sd-bus returns for a bus name without an owner, and for a call without a reply, and
+ * what the client returns for a peer that is down. */
 static bool means_agent_is_down(int r) {
-        return r == -EHOSTUNREACH || r == -ENXIO || r == -ETIMEDOUT;
+        return r == -EHOSTUNREACH || r == -ENXIO || r == -ETIMEDOUT || r == -EHOSTDOWN;
 }
 
 int job_follow(sd_bus *bus,

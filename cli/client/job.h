@@ -11,7 +11,8 @@
 int job_read(sd_bus *bus, const char *id, ShownJob **ret, Error *error);
 
 /* Calls `check` now, whenever the agent signals a change, and every few seconds, until it returns
- * something other than 0, and returns that. It waits out a restart of the agent. */
+ * something other than 0, and returns that. It waits out a restart of the agent, or a break in the
+ * link to it. */
 int job_follow(sd_bus *bus,
                int (*check)(sd_bus *bus, void *userdata, Error *error),
                void *userdata,

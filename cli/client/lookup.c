@@ -26,3 +26,10 @@ int explain_vm_error(sd_bus *bus, int r, const char *vm, const char *host, Error
                 explain_unknown(bus, vm, host, error);
         return r;
 }
+
+int connect_to_host(sd_bus *bus, const char *host, sd_bus **ret, Error *error) {
+        _cleanup_fleet_query_ FleetQuery *fleet = NULL;
+
+        int r = fleet_query_open(bus, host, &fleet, error);
+        return r < 0 ? r : client_open_route(queried_host_route(fleet->hosts->pdata[0]), ret, error);
+}

@@ -18,6 +18,8 @@ DEFINE_SCHEMA(host_query_schema,
               STRING_FIELD("Route", HostQuery, route),
               STRING_FIELD("Method", HostQuery, method),
               BOOL_FIELD("Authorized", HostQuery, authorized),
+              STRING_FIELD("Caller", HostQuery, caller),
+              STRING_FIELD("Arguments", HostQuery, arguments),
               STRING_FIELD("Subject", HostQuery, subject),
               U64_FIELD("Cursor", HostQuery, cursor),
               U32_FIELD("Limit", HostQuery, limit),
@@ -29,6 +31,7 @@ DEFINE_SCHEMA(host_reply_schema,
               STRING_FIELD("Error", HostReply, error),
               STRING_FIELD("Message", HostReply, message),
               U64_FIELD("Next", HostReply, next_cursor),
+              STRING_FIELD("Results", HostReply, results),
               LIST_FIELD("Hosts", HostReply, hosts, shown_host_schema),
               LIST_FIELD("Peers", HostReply, peers, shown_peer_schema),
               LIST_FIELD("VMs", HostReply, vms, shown_vm_schema),
@@ -41,6 +44,12 @@ DEFINE_SCHEMA(host_reply_schema,
               LIST_FIELD("Lives", HostReply, lives, life_schema),
               LIST_FIELD("Naps", HostReply, naps, sleep_period_schema),
               LIST_FIELD("Holdings", HostReply, entries, roster_entry_schema));
+
+const char *route_destination(const char *route) {
+        const char *last = strrchr(route, ROUTE_SEPARATOR[0]);
+
+        return last ? last + 1 : route;
+}
 
 HostReply *host_reply_new(const GPtrArray *records, uint64_t next_cursor) {
         HostReply *reply = record_new(&host_reply_schema);

@@ -14,6 +14,9 @@ typedef struct HostQuery {
         char *route; /* the peers that it has yet to pass; empty at the host that answers */
         char *method;
         bool authorized; /* the first host has checked that its caller may make this change */
+        char *caller;    /* who that is, for the log */
+
+        char *arguments; /* of a call from CallHost, as dbus/records/tuple.h writes them; else NULL */
 
         char *subject; /* a VM or a peer */
 
@@ -28,12 +31,16 @@ typedef struct HostReply {
         char *error; /* the name of a bus error, or NULL for success */
         char *message;
         uint64_t next_cursor;
+        char *results; /* of a call, in the form of its arguments */
         /* One list for each kind of record. At most one of them holds anything. */
         GPtrArray *hosts, *peers, *vms, *moves, *targets, *points, *decisions, *lives, *naps, *entries,
                 *jobs, *leftovers;
 } HostReply;
 
 extern const Schema host_query_schema, host_reply_schema;
+
+/* Returns the last host of a route. */
+const char *route_destination(const char *route);
 
 /* Returns a new reply with references to the records, which are all of one kind that has a list above. */
 HostReply *host_reply_new(const GPtrArray *records, uint64_t next_cursor);

@@ -97,6 +97,8 @@ static int as_windows(const char *text, void *value, Error *error) {
 #define SETTINGS_KEYS(KEY) \
         KEY("Agent", "Mode", "advise", NULL, ENUM, mode, mode_names) \
         \
+        KEY("Peers", "RemoteChanges", "yes", as_boolean, BOOL, remote_changes) \
+        \
         KEY("Host", "VCPUs", "0", as_vcpus, U64, room.vcpus) \
         KEY("Host", "Memory", "0", as_size, U64, room.memory_bytes) \
         KEY("Host", "CPUOvercommit", "4", as_ratio, DOUBLE, cpu_overcommit) \

@@ -62,6 +62,9 @@ typedef struct Settings {
         /* [Agent] */
         Mode mode;
 
+        /* [Peers] */
+        bool remote_changes; /* RemoteChanges= */
+
         /* [Host] */
         Resources room;                /* VCPUs= and Memory=: 0 derives each from the next three keys */
         double cpu_overcommit;         /* CPUOvercommit= */

@@ -154,13 +154,16 @@ TEST(every_method_and_signal_is_described_and_every_action_declared) {
         assert_none_left(rows);
 }
 
-TEST(peers_may_ask_for_every_list_and_get_method_and_may_only_pause_or_resume) {
-        for (const BusMethod *method = bus_methods; method->name; method++) {
-                bool reads = g_str_has_prefix(method->name, "List") ||
-                             g_str_has_prefix(method->name, "Get") || streq(method->name, "CheckLeftovers");
-                bool pauses = streq(method->name, "Pause") || streq(method->name, "Resume");
+TEST(peers_may_call_every_method_but_those_that_the_manual_names) {
+        const char *start = strstr(manual, "It calls any method above except");
 
-                if ((method->scope != SCOPE_LOCAL) != (reads || pauses))
+        assert_non_null(start);
+        _cleanup_free_ char *exceptions = g_strndup(start, strcspn(start, "."));
+        for (const BusMethod *method = bus_methods; method->name; method++) {
+                _cleanup_free_ char *quoted = xasprintf("`%s`", method->name);
+                bool excepted = strstr(exceptions, quoted) || g_str_has_prefix(method->arguments, "route:");
+
+                if ((method->scope == SCOPE_LOCAL) != excepted)
                         fail_msg("docs/bus.md is wrong on whether peers may ask for %s", method->name);
         }
 }
@@ -169,7 +172,7 @@ TEST(every_method_has_the_one_handler_that_fits_its_scope) {
         for (const BusMethod *method = bus_methods; method->name; method++) {
                 assert_ptr_equal(bus_method_find(bus_methods, method->name), method);
                 assert_int_equal(!!method->call + !!method->query + (method->history.page_max > 0), 1);
-                assert_int_equal(method->call != NULL, method->scope == SCOPE_LOCAL);
+                assert_true(method->scope != (method->call ? SCOPE_PEERS : SCOPE_LOCAL));
         }
 }
 
@@ -188,7 +191,7 @@ int main(void) {
                 cmocka_unit_test(every_key_of_every_record_is_described),
                 cmocka_unit_test(every_interface_is_described),
                 cmocka_unit_test(every_method_and_signal_is_described_and_every_action_declared),
-                cmocka_unit_test(peers_may_ask_for_every_list_and_get_method_and_may_only_pause_or_resume),
+                cmocka_unit_test(peers_may_call_every_method_but_those_that_the_manual_names),
                 cmocka_unit_test(every_method_has_the_one_handler_that_fits_its_scope),
         };
 

@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "dbus/operator/access/polkit.h"
 #include "dbus/operator/methods/call.h"
+#include "dbus/operator/methods/host.h"
 #include "dbus/operator/methods/table.h"
 
 struct MethodDispatcher {
@@ -26,7 +27,7 @@ static const BusMethod *method_of(sd_bus_message *message) {
         return bus_method_find(bus_methods, sd_bus_message_get_member(message));
 }
 
-/* A method that peers may ask for is answered as a query, whoever asks. */
+/* A method without a `call` is answered as a query, whoever asks. */
 static int call_as_query(BusCall *call) {
         _cleanup_record_ HostQuery *query = record_new(&host_query_schema);
         const char *subject = NULL;
@@ -53,7 +54,7 @@ static int on_authorized_call(sd_bus_message *message, void *userdata, sd_bus_er
                 method, message, error, dispatcher->backend, dispatcher->router, dispatcher->deferred
         };
 
-        int r = method->scope == SCOPE_LOCAL ? method->call(&call) : call_as_query(&call);
+        int r = method->call ? method->call(&call) : call_as_query(&call);
         if (r < 0)
                 return r;
 
@@ -65,7 +66,9 @@ static int on_authorized_call(sd_bus_message *message, void *userdata, sd_bus_er
 /* Root may call everything, even on a host without polkit. */
 static int on_call(sd_bus_message *message, void *userdata, sd_bus_error *error) {
         const MethodDispatcher *dispatcher = userdata;
-        const char *action = method_of(message)->action;
+        const BusMethod *method = method_of(message);
+        const char *action =
+                method->call == method_call_host && !call_host_changes(message) ? NULL : method->action;
 
         if (!action || bus_callers_uid(dispatcher->callers, message) == 0)
                 return on_authorized_call(message, userdata, error);
@@ -171,7 +174,8 @@ MethodDispatcher *method_dispatcher_new(sd_event *event, const BusBackend *backe
                 .deferred = deferred_replies_new(),
                 .strings = g_string_chunk_new(KIB),
         };
-        dispatcher->router = query_router_new(event, bus_methods, backend, objects, dispatcher->callers);
+        dispatcher->router = query_router_new(
+                event, bus_methods, backend, objects, dispatcher->callers, on_authorized_call, dispatcher);
         dispatcher->vtable = make_vtable(dispatcher->strings);
         return dispatcher;
 }

@@ -5,6 +5,8 @@
 #include "dbus/operator/methods/host.h"
 
 #include "base/alloc.h"
+#include "dbus/operator/methods/table.h"
+#include "dbus/records/tuple.h"
 
 HostReply *query_pause(const BusBackend *backend, _unused_ const char *subject) {
         return bus_query_submit(backend, REQUEST_PAUSE);
@@ -36,8 +38,39 @@ int method_ask_host(BusCall *call) {
 
         /* Anyone may call this, so the caller must not be able to claim an authorization. */
         query->authorized = false;
+        set_string(&query->arguments, NULL);
         set_string(&query->route, route);
         set_string(&query->method, method);
+        query_router_submit(call->router, query, call->message, call->method);
+        return 0;
+}
+
+bool call_host_changes(sd_bus_message *message) {
+        const char *route, *name = NULL;
+
+        (void) sd_bus_message_read(message, "ss", &route, &name);
+        (void) sd_bus_message_rewind(message, true);
+
+        /* The other host may be of a later release, with methods that this one doesn't know. */
+        const BusMethod *method = bus_method_find(bus_methods, strempty(name));
+        return !method || method->action;
+}
+
+int method_call_host(BusCall *call) {
+        _cleanup_record_ HostQuery *query = record_new(&host_query_schema);
+        g_autoptr(GVariant) arguments = NULL;
+        const char *route, *method;
+
+        query->authorized = call_host_changes(call->message);
+        if (sd_bus_message_read(call->message, "ss", &route, &method) < 0 ||
+            tuple_read_boxed(call->message, &arguments) < 0)
+                return sd_bus_error_set(call->error,
+                                        SD_BUS_ERROR_INVALID_ARGS,
+                                        "An argument has a type that no method takes.");
+
+        query->route = xstrdup(route);
+        query->method = xstrdup(method);
+        query->arguments = tuple_to_text(arguments);
         query_router_submit(call->router, query, call->message, call->method);
         return 0;
 }

@@ -10,5 +10,10 @@ HostReply *query_pause(const BusBackend *backend, const char *subject);
 HostReply *query_resume(const BusBackend *backend, const char *subject);
 int method_reload(BusCall *call);
 int method_ask_host(BusCall *call);
+int method_call_host(BusCall *call);
 int method_pause_host(BusCall *call);
 int method_resume_host(BusCall *call);
+
+/* Returns whether a message for CallHost names a method that changes something. Only then does the caller
+ * need CallHost's polkit action. It leaves the message at its start. */
+bool call_host_changes(sd_bus_message *message);

@@ -8,7 +8,7 @@
 
 typedef struct BusCall BusCall;
 
-/* From where a method can be reached. A peer's query is what AskHost sends along its route. */
+/* From where a method can be reached. A peer's query is what AskHost or CallHost sends along its route. */
 typedef enum MethodScope {
         SCOPE_LOCAL,           /* only as a method on this host's bus */
         SCOPE_LOCAL_AND_PEERS, /* also as a query */
@@ -21,13 +21,14 @@ typedef struct BusMethod {
         const char *arguments;
         const char *results;
         /* The polkit action that a caller other than root needs; NULL if anyone may call. A peer's query for
-         * a method with an action is served only if the first host on its route has authorized the caller.
+         * a method with an action is served only if the first host on its route has authorized the caller,
+         * and RemoteChanges= allows it. Both hosts log it.
          */
         const char *action;
         MethodScope scope;
 
-        /* The handler is one of the next three: `call` for SCOPE_LOCAL, and otherwise either of the others.
-         */
+        /* The handler is one of the next three. SCOPE_LOCAL needs `call`, and SCOPE_PEERS one of the
+         * others. Only CallHost reaches a `call` on another host. */
 
         /* Reads the arguments and replies. Returns 0 or more, or -errno, with call->error set if it can. */
         int (*call)(BusCall *call);

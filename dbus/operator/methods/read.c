@@ -51,6 +51,26 @@ HostReply *query_get_decision(const BusBackend *backend, _unused_ const char *su
         return reply_with_record(backend, backend_decision(backend));
 }
 
+HostReply *query_get_job(const BusBackend *backend, const char *subject) {
+        ShownJob *job = show_job(backend, bus_id_from_string(strempty(subject)));
+        if (!job)
+                return host_reply_error(
+                        BUS_ERROR_NOT_FOUND, "%s knows no job %s.", backend->agent->name, strempty(subject));
+
+        return reply_with_record(backend, job);
+}
+
+HostReply *query_get_move(const BusBackend *backend, const char *subject) {
+        const Move *move = agent_move(backend->agent, bus_id_from_string(strempty(subject)));
+        if (!move)
+                return host_reply_error(BUS_ERROR_NOT_FOUND,
+                                        "%s knows no move %s.",
+                                        backend->agent->name,
+                                        strempty(subject));
+
+        return reply_with_record(backend, show_move(move));
+}
+
 HostReply *query_get_vm(const BusBackend *backend, const char *subject) {
         const Vm *vm = agent_vm_by_name(backend->agent, strempty(subject));
         if (!vm)

@@ -8,6 +8,8 @@
 
 HostReply *query_get_host(const BusBackend *backend, const char *subject);
 HostReply *query_get_decision(const BusBackend *backend, const char *subject);
+HostReply *query_get_job(const BusBackend *backend, const char *subject);
+HostReply *query_get_move(const BusBackend *backend, const char *subject);
 HostReply *query_get_vm(const BusBackend *backend, const char *subject);
 HostReply *query_get_dormant_vm(const BusBackend *backend, const char *subject);
 HostReply *query_get_survival(const BusBackend *backend, const char *subject);

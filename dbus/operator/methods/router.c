@@ -9,8 +9,11 @@
 
 #include "base/alloc.h"
 #include "dbus/loop/budget.h"
+#include "dbus/operator/access/audit.h"
 #include "dbus/operator/methods/history.h"
+#include "dbus/operator/methods/loopback.h"
 #include "dbus/records/marshal.h"
+#include "dbus/records/tuple.h"
 
 /* The most queries that wait for the store, or for any one peer. It is low because the store also writes the
  * journal of moves, and a peer's link also carries their commits. Root's queries are counted apart, so that
@@ -18,6 +21,8 @@
 #define WAITING_MAX 4
 
 #define PEER_TIMEOUT_USEC (10 * USEC_PER_SEC)
+/* A call may wait for the disk or for libvirt. This is less than the 25 s for which a bus client waits. */
+#define CALL_TIMEOUT_USEC (20 * USEC_PER_SEC)
 
 /* Twice what a fleet of 10,000 hosts needs. */
 #define ROUTE_HOSTS_MAX 320
@@ -28,7 +33,11 @@ struct QueryRouter {
         const BusBackend *backend;
         BusObjects *objects;
         BusCallers *callers;
+        sd_bus_message_handler_t serve;
+        void *userdata;
 
+        Loopback *loopback;
+        AuditLog *audit;
         GPtrArray *pending; /* PendingQuery */
         uint64_t last_id;   /* of the queries that it has sent to peers */
 };
@@ -48,6 +57,10 @@ typedef struct PendingQuery {
 
         HistoryReply *history; /* while it waits for the store */
 
+        /* While it waits for a method's handler. */
+        sd_bus_slot *slot;
+        uint64_t cookie;
+
         /* While it waits for a peer. */
         char *next_peer;
         uint64_t next_id;
@@ -59,6 +72,7 @@ static void pending_query_free(PendingQuery *pending) {
                 history_reply_cancel(pending->history);
         g_ptr_array_remove_fast(pending->router->pending, pending);
         sd_event_source_disable_unref(pending->timeout);
+        sd_bus_slot_unref(pending->slot);
         sd_bus_message_unref(pending->origin.call);
         record_unref(pending->query);
         free(pending->origin.peer);
@@ -66,12 +80,19 @@ static void pending_query_free(PendingQuery *pending) {
         free(pending);
 }
 
-/* The signature is that of a record, a list, a list with the next page's cursor, or nothing. */
+/* The signature is that of a record, a list, a list with the next page's cursor, a call's results, or
+ * nothing. */
 static int marshal_results(sd_bus_message *message, const char *signature, const HostReply *reply) {
         const GPtrArray *records = host_reply_records(reply);
 
         if (isempty(signature))
                 return 0;
+        if (streq(signature, "av")) {
+                g_autoptr(GVariant) results = NULL;
+
+                int r = tuple_from_text(reply->results ? reply->results : "()", &results);
+                return r < 0 ? r : tuple_append_boxed(message, results);
+        }
         if (streq(signature, "a{sv}"))
                 return marshal_record(message, records->pdata[0]);
 
@@ -120,7 +141,8 @@ static void finish(PendingQuery *pending, HostReply *reply) {
         int r = answer(pending, reply);
 
         record_unref(reply);
-        if (r == -EMSGSIZE && pending->query->limit > 1 && !pending->next_peer) {
+        if (r == -EMSGSIZE && pending->query->limit > 1 && !pending->next_peer &&
+            !pending->query->arguments) {
                 pending->query->limit /= 2;
                 dispatch(pending);
                 return;
@@ -142,7 +164,7 @@ static HostReply *reply_busy(const BusBackend *backend) {
                                 backend->agent->name);
 }
 
-/* Whether the query may join those that wait for the peer, or for the store if `peer` is NULL. */
+/* Whether the query may join those that wait for the peer, or for this host if `peer` is NULL. */
 static bool may_wait(const PendingQuery *pending, const char *peer) {
         size_t waiting = 0;
 
@@ -152,11 +174,20 @@ static bool may_wait(const PendingQuery *pending, const char *peer) {
         return waiting < WAITING_MAX;
 }
 
+/* Charges the peer, or else the local user, for the work since `began_usec`. */
+static void charge(const QueryRouter *router, const char *peer, uint32_t uid, usec_t began_usec) {
+        Budget *peer_budget = peer ? peer_link_budget(router->backend->link, peer) : NULL;
+
+        if (peer_budget)
+                budget_charge(peer_budget, began_usec);
+        else if (!peer)
+                bus_callers_charge(router->callers, uid, began_usec);
+}
+
 static void on_page(void *userdata, const GPtrArray *records, uint64_t next_cursor, const char *failure) {
         PendingQuery *pending = userdata;
         const QueryRouter *router = pending->router;
         _cleanup_free_ char *peer = xstrdup(pending->origin.peer);
-        Budget *peer_budget = peer ? peer_link_budget(router->backend->link, peer) : NULL;
         uint32_t uid = pending->origin.uid;
         usec_t began_usec = budget_clock();
 
@@ -164,10 +195,7 @@ static void on_page(void *userdata, const GPtrArray *records, uint64_t next_curs
         finish(pending,
                failure ? host_reply_error(SD_BUS_ERROR_FAILED, "%s", failure)
                        : history_page_reply(records, next_cursor, pending->query->subject));
-        if (peer_budget)
-                budget_charge(peer_budget, began_usec);
-        else if (!peer)
-                bus_callers_charge(router->callers, uid, began_usec);
+        charge(router, peer, uid, began_usec);
 }
 
 static void ask_store(PendingQuery *pending, const BusMethod *method) {
@@ -188,6 +216,91 @@ static void ask_store(PendingQuery *pending, const BusMethod *method) {
         backend->callbacks.history(backend->userdata, &page, pending->history);
 }
 
+/* For a change that was sent, and of which nothing more is known. */
+#define OUTCOME_UNKNOWN_TEXT " The request may or may not have been carried out; look before you repeat it."
+
+/* A call whose asker has gone before it arrives here is dropped. */
+static int on_loopback_call(sd_bus_message *message, void *userdata, sd_bus_error *error) {
+        QueryRouter *router = userdata;
+        uint64_t cookie = 0;
+
+        (void) sd_bus_message_get_cookie(message, &cookie);
+        LIST_FOREACH(const PendingQuery, pending, router->pending)
+                if (pending->slot && pending->cookie == cookie) {
+                        usec_t began_usec = budget_clock();
+
+                        int r = router->serve(message, router->userdata, error);
+                        charge(router, pending->origin.peer, pending->origin.uid, began_usec);
+                        return r;
+                }
+        return 1;
+}
+
+static int on_loopback_reply(sd_bus_message *message, void *userdata, _unused_ sd_bus_error *error) {
+        const sd_bus_error *failure = sd_bus_message_get_error(message);
+        PendingQuery *pending = userdata;
+        const char *name = pending->router->backend->agent->name;
+        g_autoptr(GVariant) results = NULL;
+        HostReply *reply;
+
+        if (sd_bus_error_has_name(failure, SD_BUS_ERROR_NO_REPLY))
+                reply = host_reply_error(
+                        BUS_ERROR_SILENT, "%s didn't finish in time." OUTCOME_UNKNOWN_TEXT, name);
+        else if (failure)
+                reply = host_reply_error(failure->name, "%s", strempty(failure->message));
+        else if (tuple_read(message, &results) < 0)
+                reply = host_reply_error(SD_BUS_ERROR_FAILED, "%s can't pass its answer on.", name);
+        else {
+                reply = host_reply_new(NULL, 0);
+                reply->results = tuple_to_text(results);
+        }
+        finish(pending, reply);
+        return 0;
+}
+
+/* Passes a call to the method's handler. Returns a refusal, or NULL if the call is on its way. */
+static HostReply *ask_handler(PendingQuery *pending, const BusMethod *method) {
+        const BusBackend *backend = pending->router->backend;
+        _cleanup_free_ char *signature = bus_arguments_signature(method->arguments);
+        _cleanup_free_ char *type = xasprintf("(%s)", signature);
+        g_autoptr(GVariant) arguments = NULL;
+
+        if (!pending->query->arguments)
+                return host_reply_error(SD_BUS_ERROR_NOT_SUPPORTED,
+                                        "%s reached %s without its arguments. It needs CallHost, and a "
+                                        "release that has that on every host on the way.",
+                                        method->name,
+                                        backend->agent->name);
+        if (tuple_from_text(pending->query->arguments, &arguments) < 0 ||
+            !streq(g_variant_get_type_string(arguments), type))
+                return host_reply_error(SD_BUS_ERROR_INVALID_ARGS,
+                                        "The arguments of %s have the types %s.",
+                                        method->name,
+                                        type);
+        if (!may_wait(pending, NULL))
+                return reply_busy(backend);
+
+        int r = loopback_call(pending->router->loopback,
+                              method->name,
+                              arguments,
+                              CALL_TIMEOUT_USEC,
+                              on_loopback_reply,
+                              pending,
+                              &pending->slot,
+                              &pending->cookie);
+        if (r < 0)
+                return host_reply_error(SD_BUS_ERROR_FAILED,
+                                        "%s can't call %s: %s.",
+                                        backend->agent->name,
+                                        method->name,
+                                        strerror(-r));
+        return NULL;
+}
+
+static usec_t peer_timeout_usec(const HostQuery *query) {
+        return query->arguments ? CALL_TIMEOUT_USEC : PEER_TIMEOUT_USEC;
+}
+
 static HostReply *reply_down(const PeerStatus *status) {
         return host_reply_error(
                 BUS_ERROR_UNREACHABLE, "%s is down. %s", status->name, strempty(status->error));
@@ -196,13 +309,23 @@ static HostReply *reply_down(const PeerStatus *status) {
 static int on_timeout(_unused_ sd_event_source *source, _unused_ uint64_t usec, void *userdata) {
         PendingQuery *pending = userdata;
         const PeerStatus *status = peer_link_peer(pending->router->backend->link, pending->next_peer);
+        const HostQuery *query = pending->query;
+        bool down = status && !status->up, changes = query->arguments && query->authorized;
 
-        finish(pending,
-               status && !status->up ? reply_down(status)
-                                     : host_reply_error(BUS_ERROR_SILENT,
-                                                        "%s was silent for %s.",
-                                                        pending->query->route,
-                                                        FORMAT_DURATION(PEER_TIMEOUT_USEC)));
+        if (down && changes)
+                finish(pending,
+                       host_reply_error(BUS_ERROR_SILENT,
+                                        "The link to %s broke before it answered." OUTCOME_UNKNOWN_TEXT,
+                                        status->name));
+        else if (down)
+                finish(pending, reply_down(status));
+        else
+                finish(pending,
+                       host_reply_error(BUS_ERROR_SILENT,
+                                        "%s was silent for %s.%s",
+                                        query->route,
+                                        FORMAT_DURATION(peer_timeout_usec(query)),
+                                        changes ? OUTCOME_UNKNOWN_TEXT : ""));
         return 0;
 }
 
@@ -235,10 +358,12 @@ static HostReply *ask_peer(PendingQuery *pending) {
                 return host_reply_error(
                         BUS_ERROR_UNREACHABLE, "Can't ask %s: %s.", status->name, strerror(-r));
 
+        if (pending->origin.call && onward->authorized)
+                audit_log_sent(router->audit, pending->query);
         pending->next_peer = xstrdup(status->name);
         pending->next_id = onward->id;
         pending->timeout = oneshot_new(router->event, on_timeout, pending);
-        oneshot_arm(pending->timeout, PEER_TIMEOUT_USEC);
+        oneshot_arm(pending->timeout, peer_timeout_usec(onward));
         return NULL;
 }
 
@@ -246,12 +371,13 @@ static HostReply *ask_peer(PendingQuery *pending) {
 static const BusMethod *find_method(const QueryRouter *router, const HostQuery *query) {
         const BusMethod *method = bus_method_find(router->methods, query->method);
 
-        if (!method || method->scope == SCOPE_LOCAL || (method->action && !query->authorized))
+        if (!method || method->scope == SCOPE_LOCAL || (method->scope == SCOPE_PEERS && query->arguments) ||
+            (method->action && !query->authorized))
                 return NULL;
         return method;
 }
 
-/* Returns the reply, or NULL if that is yet to come from a peer or the store. */
+/* Returns the reply, or NULL if that is yet to come from a peer, the store or a handler. */
 static HostReply *ask(PendingQuery *pending) {
         const QueryRouter *router = pending->router;
         const BusBackend *backend = router->backend;
@@ -268,6 +394,18 @@ static HostReply *ask(PendingQuery *pending) {
                                         "larsd " PACKAGE_VERSION " on %s answers no question \"%s\".",
                                         backend->agent->name,
                                         strempty(query->method));
+        if (method->action && pending->origin.peer) {
+                bool refused = !backend->agent->settings->remote_changes;
+
+                audit_log_received(router->audit, query, pending->origin.peer, refused);
+                if (refused)
+                        return host_reply_error(BUS_ERROR_REFUSED,
+                                                "%s takes no changes from other hosts (RemoteChanges=no). "
+                                                "Run this command there.",
+                                                backend->agent->name);
+        }
+        if (method->call || query->arguments)
+                return ask_handler(pending, method);
         if (method->action)
                 bus_objects_changed(router->objects, NULL);
         if (method->query)
@@ -289,7 +427,8 @@ static void dispatch(PendingQuery *pending) {
 /* The limit is far above any name or route, and small enough that forwarding a query costs nothing. */
 static bool is_oversized(const HostQuery *query) {
         return strlen(strempty(query->route)) + strlen(strempty(query->method)) +
-                       strlen(strempty(query->subject)) >
+                       strlen(strempty(query->subject)) + strlen(strempty(query->caller)) +
+                       strlen(strempty(query->arguments)) >
                64 * KIB;
 }
 
@@ -310,9 +449,14 @@ void query_router_submit(QueryRouter *router,
                          const HostQuery *query,
                          sd_bus_message *call,
                          const BusMethod *called) {
-        start(router,
-              query,
-              (QueryOrigin){ sd_bus_message_ref(call), called, bus_callers_uid(router->callers, call) });
+        _cleanup_record_ HostQuery *signed_query = record_copy(query);
+        uint32_t uid = bus_callers_uid(router->callers, call);
+
+        free(signed_query->caller);
+        signed_query->caller = query->authorized && !isempty(query->route)
+                                       ? audit_describe_caller(uid, router->backend->agent->name)
+                                       : NULL;
+        start(router, signed_query, (QueryOrigin){ sd_bus_message_ref(call), called, uid });
 }
 
 /* The record is a query or a reply. */
@@ -353,10 +497,15 @@ QueryRouter *query_router_new(sd_event *event,
                               const BusMethod *methods,
                               const BusBackend *backend,
                               BusObjects *objects,
-                              BusCallers *callers) {
+                              BusCallers *callers,
+                              sd_bus_message_handler_t serve,
+                              void *userdata) {
         QueryRouter *router = new0(QueryRouter, 1);
 
-        *router = (QueryRouter){ event, methods, backend, objects, callers, g_ptr_array_new() };
+        *router = (QueryRouter){ event, methods, backend, objects, callers, serve, userdata };
+        router->loopback = loopback_new(event, on_loopback_call, router);
+        router->audit = audit_log_new();
+        router->pending = g_ptr_array_new();
         /* Ids start at random, so that a late reply to an earlier run of larsd matches no query of this one.
          */
         router->last_id = peer_link_hello(backend->link)->instance;
@@ -369,5 +518,7 @@ void query_router_free(QueryRouter *router) {
         while (router->pending->len > 0)
                 pending_query_free(router->pending->pdata[0]);
         g_ptr_array_unref(router->pending);
+        loopback_free(router->loopback);
+        audit_log_free(router->audit);
         free(router);
 }

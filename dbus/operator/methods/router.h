@@ -11,12 +11,15 @@
 typedef struct QueryRouter QueryRouter;
 
 /* Returns a router that starts to serve peers' queries from the table of methods. All that it is given must
- * outlive it. */
+ * outlive it. A query that carries a call becomes a message for `serve`, once it is known to be allowed and
+ * to have the method's signature. */
 QueryRouter *query_router_new(sd_event *event,
                               const BusMethod *methods,
                               const BusBackend *backend,
                               BusObjects *objects,
-                              BusCallers *callers);
+                              BusCallers *callers,
+                              sd_bus_message_handler_t serve,
+                              void *userdata);
 /* Drops all queries without answering them. */
 void query_router_free(QueryRouter *router);
 

@@ -25,6 +25,8 @@ const BusMethod bus_methods[] = {
         /* read.c */
         { "GetHost", "", "host:a{sv}", ANYONE, SCOPE_PEERS, .query = query_get_host },
         { "GetDecision", "", "decision:a{sv}", ANYONE, SCOPE_PEERS, .query = query_get_decision },
+        { "GetJob", "id:s", "job:a{sv}", ANYONE, SCOPE_PEERS, .query = query_get_job },
+        { "GetMove", "id:s", "move:a{sv}", ANYONE, SCOPE_PEERS, .query = query_get_move },
         { "ListVMs", "", "vms:aa{sv}", ANYONE, SCOPE_LOCAL_AND_PEERS, .query = query_list_vms },
         { "ListPeers", "", "peers:aa{sv}", ANYONE, SCOPE_LOCAL_AND_PEERS, .query = query_list_peers },
         { "ListOpenMoves", "", "moves:aa{sv}",
@@ -58,24 +60,29 @@ const BusMethod bus_methods[] = {
         { "Reload", "", "", POLKIT("reload"), SCOPE_LOCAL, method_reload },
         { "AskHost", "route:s method:s arguments:a{sv}", "records:aa{sv} next:t",
           ANYONE, SCOPE_LOCAL, method_ask_host },
+        { "CallHost", "route:s method:s arguments:av", "results:av",
+          POLKIT("change-host"), SCOPE_LOCAL, method_call_host },
         { "PauseHost", "route:s", "", POLKIT("pause-host"), SCOPE_LOCAL, method_pause_host },
         { "ResumeHost", "route:s", "", POLKIT("resume-host"), SCOPE_LOCAL, method_resume_host },
 
         /* move.c */
-        { "MoveVM", "vm:s host:s", "move:o", POLKIT("move"), SCOPE_LOCAL, method_move_vm },
-        { "TryMoveVM", "vm:s host:s", "move:o", POLKIT("try-move"), SCOPE_LOCAL, method_try_move_vm },
-        { "CancelMove", "vm:s", "move:o", POLKIT("move"), SCOPE_LOCAL, method_cancel_move },
-        { "ResolveMove", "id:s choice:s", "", POLKIT("resolve"), SCOPE_LOCAL, method_resolve_move },
+        { "MoveVM", "vm:s host:s", "move:o", POLKIT("move"), SCOPE_LOCAL_AND_PEERS, method_move_vm },
+        { "TryMoveVM", "vm:s host:s", "move:o",
+          POLKIT("try-move"), SCOPE_LOCAL_AND_PEERS, method_try_move_vm },
+        { "CancelMove", "vm:s", "move:o", POLKIT("move"), SCOPE_LOCAL_AND_PEERS, method_cancel_move },
+        { "ResolveMove", "id:s choice:s", "",
+          POLKIT("resolve"), SCOPE_LOCAL_AND_PEERS, method_resolve_move },
 
         /* drain.c */
         { "PreviewDrain", "notice_usec:t dormant_too:b", "job:a{sv}",
-          ANYONE, SCOPE_LOCAL, method_preview_drain },
+          ANYONE, SCOPE_LOCAL_AND_PEERS, method_preview_drain },
         { "TryDrain", "notice_usec:t dormant_too:b fallback:s", "job:o",
-          ANYONE, SCOPE_LOCAL, method_try_drain },
-        { "Drain", "notice_usec:t dormant_too:b", "job:o", POLKIT("drain"), SCOPE_LOCAL, method_drain },
+          ANYONE, SCOPE_LOCAL_AND_PEERS, method_try_drain },
+        { "Drain", "notice_usec:t dormant_too:b", "job:o",
+          POLKIT("drain"), SCOPE_LOCAL_AND_PEERS, method_drain },
         { "DrainWithFallback", "notice_usec:t dormant_too:b fallback:s", "job:o",
-          POLKIT("drain"), SCOPE_LOCAL, method_drain },
-        { "Undrain", "recall:b", "", POLKIT("drain"), SCOPE_LOCAL, method_undrain },
+          POLKIT("drain"), SCOPE_LOCAL_AND_PEERS, method_drain },
+        { "Undrain", "recall:b", "", POLKIT("drain"), SCOPE_LOCAL_AND_PEERS, method_undrain },
 
         /* leftovers.c */
         { "ListLeftovers", "", "leftovers:aa{sv}",
@@ -85,11 +92,11 @@ const BusMethod bus_methods[] = {
 
         /* vm.c */
         { "SetCost", "vm:s name:s amount_usec:t for_usec:t", "",
-          POLKIT("set-cost"), SCOPE_LOCAL, method_set_cost },
-        { "HoldVM", "vm:s name:s for_usec:t", "", POLKIT("hold"), SCOPE_LOCAL, method_hold_vm },
-        { "ReleaseVM", "vm:s name:s", "", POLKIT("hold"), SCOPE_LOCAL, method_release_vm },
+          POLKIT("set-cost"), SCOPE_LOCAL_AND_PEERS, method_set_cost },
+        { "HoldVM", "vm:s name:s for_usec:t", "", POLKIT("hold"), SCOPE_LOCAL_AND_PEERS, method_hold_vm },
+        { "ReleaseVM", "vm:s name:s", "", POLKIT("hold"), SCOPE_LOCAL_AND_PEERS, method_release_vm },
         { "ConfigureVM", "vm:s settings:a{ss}", "",
-          POLKIT("configure-vm"), SCOPE_LOCAL, method_configure_vm },
+          POLKIT("configure-vm"), SCOPE_LOCAL_AND_PEERS, method_configure_vm },
 
         /* room.c */
         { "MakeRoom", "vcpus:t memory_bytes:t priority:u for_usec:t dry_run:b", "job:o",

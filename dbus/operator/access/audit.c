@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Words the log's lines about changes between hosts, and keeps a hold's renewals from filling the log. */
+
+#include "dbus/operator/access/audit.h"
+
+#include <pwd.h>
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "dbus/operator/access/callers.h"
+
+/* Far more than a host has at once. */
+#define HOLDS_MAX 256
+
+struct AuditLog {
+        GHashTable *holds; /* the lines about holds since the last about anything else */
+};
+
+/* getpwuid() may wait for a directory server, which the event loop must not. */
+char *audit_describe_caller(uint32_t uid, const char *host) {
+        struct passwd entry, *found = NULL;
+        char buffer[4 * KIB];
+
+        if (uid == UID_UNKNOWN)
+                return xasprintf("an unknown user on %s", host);
+
+        FILE *file = fopen("/etc/passwd", "re");
+        while (file && fgetpwent_r(file, &entry, buffer, sizeof(buffer), &found) == 0 && entry.pw_uid != uid)
+                found = NULL;
+        if (file)
+                (void) fclose(file);
+        return found ? xasprintf("%s (uid %u) on %s", entry.pw_name, uid, host)
+                     : xasprintf("uid %u on %s", uid, host);
+}
+
+/* Takes over the line. A peer has chosen parts of it, and must not be able to begin another. */
+static void write_line(AuditLog *audit, const HostQuery *query, char *line) {
+        bool is_hold = streq(query->method, "HoldVM");
+
+        for (char *c = line; *c; c++)
+                if (g_ascii_iscntrl(*c))
+                        *c = '?';
+        log_full(g_hash_table_contains(audit->holds, line) ? LOG_DEBUG : LOG_NOTICE, "%s", line);
+
+        if (!is_hold || g_hash_table_size(audit->holds) >= HOLDS_MAX)
+                g_hash_table_remove_all(audit->holds);
+        if (is_hold)
+                g_hash_table_add(audit->holds, line);
+        else
+                free(line);
+}
+
+void audit_log_sent(AuditLog *audit, const HostQuery *query) {
+        write_line(audit,
+                   query,
+                   xasprintf("Request to %.256s from %s: %.64s%.1024s",
+                             route_destination(query->route),
+                             query->caller,
+                             query->method,
+                             strempty(query->arguments)));
+}
+
+void audit_log_received(AuditLog *audit, const HostQuery *query, const char *peer, bool refused) {
+        write_line(audit,
+                   query,
+                   xasprintf("%s from %.256s, sent by peer %s: %.64s%.1024s",
+                             refused ? "Refused a request (RemoteChanges=no)" : "Request",
+                             query->caller ? query->caller : "an unnamed user",
+                             peer,
+                             query->method,
+                             strempty(query->arguments)));
+}
+
+AuditLog *audit_log_new(void) {
+        AuditLog *audit = new0(AuditLog, 1);
+
+        audit->holds = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
+        return audit;
+}
+
+void audit_log_free(AuditLog *audit) {
+        g_hash_table_unref(audit->holds);
+        free(audit);
+}
