@@ -285,19 +285,8 @@ mend_cable() { mend_link "$1"; }
 strike_disk() { not on "$1" cp /dev/zero "$STATE_DIRECTORY/filler"; }
 mend_disk() { on "$1" rm "$STATE_DIRECTORY/filler"; }
 
-# No process gets to see another's end. Without its files in /run, libvirtd autostarts VMs as after a boot.
-# QEMU is stopped before the cut, or the kernel would deliver its last write to the disk once the link is back.
-strike_host() {
-	if has_qemu "$@"; then signal_qemu "$@" STOP; fi
-	cut_link "$1"
-	signal_agent "$1" STOP
-	kill_libvirtd "$1"
-	if has_qemu "$@"; then strike_qemu "$@"; fi
-	kill_agent "$1"
-	on "$1" rm -r /run/libvirt
-}
-
-mend_host() { mend_link "$1" && start_libvirtd "$1" && start_agent "$1"; }
+strike_host() { crash_host "$1"; }
+mend_host() { boot_host "$1"; }
 
 # --- The verdict ---
 

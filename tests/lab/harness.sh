@@ -251,6 +251,27 @@ start_agent() {
 stop_agent() { signal_agent "$1" TERM && wait_until agent_ended "$1"; }
 kill_agent() { signal_agent "$1" KILL && wait_until agent_ended "$1"; }
 
+# crash_host HOST: no process gets to see another's end. Without its files in /run, libvirtd autostarts VMs as
+# after a boot. QEMU is stopped before the cut, or the kernel would deliver its last write to the disk once
+# the link is back.
+crash_host() {
+	local pid qemus
+	qemus=$(on "$1" find /run/libvirt/qemu -maxdepth 1 -name '*.pid' -not -name driver.pid -exec cat {} ';' -printf ' ')
+	for pid in $qemus; do on "$1" kill -STOP "$pid" || true; done
+	cut_link "$1"
+	signal_agent "$1" STOP
+	kill_libvirtd "$1"
+	for pid in $qemus; do
+		on "$1" kill -KILL "$pid" || true
+		wait_until process_ended "$1" "$pid"
+	done
+	kill_agent "$1"
+	on "$1" rm -r /run/libvirt
+}
+
+# boot_host HOST: libvirtd starts before the agent.
+boot_host() { mend_link "$1" && start_libvirtd "$1" && start_agent "$1"; }
+
 # Its errors are kept too, so that a sanitizer's report is found where a failure was expected.
 larsctl() {
 	local errors status=0
