@@ -16,6 +16,9 @@
 /* Peers check for recalled VMs every few seconds. If none has sent one for this long, none will. */
 #define RECALL_TIMEOUT_USEC (30 * USEC_PER_SEC)
 
+/* How often all hosts are asked where the VMs are, while none is on its way here. */
+#define LOOK_USEC (5 * USEC_PER_SEC)
+
 static bool arg_recall, arg_no_wait;
 
 /* Lists of ShownVmNote. */
@@ -25,6 +28,7 @@ typedef struct Homecoming {
         GPtrArray *back;
         GPtrArray *missing; /* each with the reason */
         usec_t active_usec; /* when a VM was last seen on its way here */
+        usec_t looked_usec; /* when the other hosts were last asked about them */
         bool quiet;
 } Homecoming;
 
@@ -60,13 +64,27 @@ static void add_note(GPtrArray **notes, const char *vm_id, const char *vm_name, 
 
 /* A VM is no longer owed once it has been moved by hand, or recalled by a host that it was drained from
  * earlier. An agent of the first release doesn't say. */
+static bool is_owed(const ShownVm *vm, const char *here) {
+        return isempty(vm->homes) || text_has_word(vm->homes, here);
+}
+
 static bool owes(const QueriedHost *host, const ShownStep *step, const char *here) {
         const ShownVm *vm = find_vm(host->records, step->vm_id);
 
-        if (!vm)
-                return host->error && streq(host->name, step->target);
+        return vm ? is_owed(vm, here) : host->error && streq(host->name, step->target);
+}
 
-        return isempty(vm->homes) || text_has_word(vm->homes, here);
+static bool is_under_way(const ShownMove *move) {
+        return !move->unsettled && !move->trial;
+}
+
+/* A VM that a move has saved or shut down is in no list but that of the moves. */
+static bool is_moving(const FleetQuery *fleet, const char *vm_id) {
+        LIST_FOREACH(const QueriedHost, host, fleet->hosts)
+                LIST_FOREACH(const ShownMove, move, host->records)
+                        if (is_under_way(move) && streq(move->vm_id, vm_id))
+                                return true;
+        return false;
 }
 
 /* The VMs that the drain is moving, and those that it has moved and that still run on some host. The open
@@ -88,6 +106,11 @@ static int list_drained_vms(sd_bus *bus, const char *here, GPtrArray **notes, Er
         LIST_FOREACH(const ShownMove, move, moves)
                 if (!move->incoming && move->started_usec > 0 && streq(move->reason, JOB_DRAIN))
                         add_note(notes, move->vm_id, move->vm_name, NULL);
+
+        fleet_query_ask(fleet, "ListOpenMoves", NULL);
+        LIST_FOREACH(const ShownStep, step, job->steps)
+                if (streq(step->fate, "moved") && is_moving(fleet, step->vm_id))
+                        add_note(notes, step->vm_id, step->vm_name, NULL);
 
         fleet_query_ask(fleet, "ListVMs", NULL);
         LIST_FOREACH(const ShownStep, step, job->steps)
@@ -127,11 +150,49 @@ static void check_put_away(Homecoming *homecoming, const ShownHost *host, const 
         }
 }
 
-static void check_recalled(Homecoming *homecoming, const GPtrArray *vms, const GPtrArray *moves) {
+static bool is_moving_vms(const QueriedHost *host) {
+        LIST_FOREACH(const ShownVm, vm, host->records)
+                if (!isempty(vm->move_id))
+                        return true;
+        return false;
+}
+
+/* The hosts that have the VMs may be busy with moves of their own, as when they are drained in turn, and may
+ * pass a VM on to an earlier home. */
+static void look_elsewhere(sd_bus *bus, Homecoming *homecoming, const char *here) {
+        _cleanup_fleet_query_ FleetQuery *fleet = NULL;
+
+        homecoming->looked_usec = g_get_monotonic_time();
+        if (fleet_query_open(bus, ALL_HOSTS, &fleet, NULL) < 0)
+                return;
+
+        fleet_query_ask(fleet, "ListOpenMoves", NULL);
+        LIST_FOREACH(const ShownVmNote, awaited, homecoming->recalled)
+                if (is_moving(fleet, awaited->vm_id))
+                        homecoming->active_usec = g_get_monotonic_time();
+
+        fleet_query_ask(fleet, "ListVMs", NULL);
+        LIST_FOREACH(const QueriedHost, host, fleet->hosts)
+                for (size_t i = list_length(homecoming->recalled); i-- > 0;) {
+                        const ShownVmNote *awaited = homecoming->recalled->pdata[i];
+                        const ShownVm *vm = find_vm(host->records, awaited->vm_id);
+
+                        if (vm && !is_owed(vm, here))
+                                g_ptr_array_remove_index(homecoming->recalled, i);
+                        else if (vm && host->shown->maintenance && is_moving_vms(host))
+                                homecoming->active_usec = g_get_monotonic_time();
+                }
+}
+
+static void check_recalled(sd_bus *bus,
+                           Homecoming *homecoming,
+                           const char *here,
+                           const GPtrArray *vms,
+                           const GPtrArray *moves) {
         usec_t now_usec = g_get_monotonic_time();
 
         LIST_FOREACH(const ShownMove, move, moves)
-                if (!move->unsettled && !move->trial && (move->incoming || streq(move->reason, JOB_DRAIN)))
+                if (is_under_way(move) && (move->incoming || streq(move->reason, JOB_DRAIN)))
                         homecoming->active_usec = now_usec;
         for (size_t i = list_length(homecoming->recalled); i-- > 0;) {
                 const ShownVm *vm =
@@ -142,8 +203,11 @@ static void check_recalled(Homecoming *homecoming, const GPtrArray *vms, const G
                         homecoming->active_usec = now_usec;
                 }
         }
+        if (list_length(homecoming->recalled) > 0 &&
+            now_usec > MAX(homecoming->active_usec, homecoming->looked_usec) + LOOK_USEC)
+                look_elsewhere(bus, homecoming, here);
         while (list_length(homecoming->recalled) > 0 &&
-               now_usec - homecoming->active_usec > RECALL_TIMEOUT_USEC)
+               homecoming->looked_usec > homecoming->active_usec + RECALL_TIMEOUT_USEC)
                 settle(homecoming,
                        homecoming->recalled,
                        0,
@@ -164,7 +228,7 @@ static int check(sd_bus *bus, void *userdata, Error *error) {
                 return r;
 
         check_put_away(homecoming, host, vms);
-        check_recalled(homecoming, vms, moves);
+        check_recalled(bus, homecoming, strempty(host->name), vms, moves);
         return list_length(homecoming->put_away) + list_length(homecoming->recalled) == 0;
 }
 

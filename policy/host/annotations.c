@@ -13,7 +13,6 @@
 #define LEFT_ALONE_USEC (10 * USEC_PER_MINUTE)
 /* No host has a longer name. */
 #define HOME_BYTES_MAX 255
-#define EARLIER_HOMES_BYTES_MAX (4 * KIB)
 
 void annotations_entry_free(void *pointer) {
         AnnotationsEntry *entry = pointer;

@@ -14,6 +14,7 @@
 #include "policy/reasons/drain-plan.h"
 #include "policy/reasons/ops.h"
 #include "policy/reasons/put-away.h"
+#include "policy/records/homes.h"
 #include "policy/rules/limits.h"
 
 #define RECALL_USEC USEC_PER_HOUR
@@ -156,6 +157,26 @@ static void forget_failure(Agent *agent, AnnotationsEntry *entry) {
         annotations_put(agent, annotations);
 }
 
+/* Whether the drain has moved this VM, and it isn't here to stay yet. */
+static bool is_away(const Agent *agent, const DrainStep *step) {
+        const Vm *vm = agent_vm(agent, step->vm_id);
+
+        return step->fate == FATE_MOVED &&
+               (!vm || (vm->move && !vm->move->incoming && vm->move->reason == REASON_RETURN));
+}
+
+/* What a new drain takes over from the last: all of it during maintenance, and during a recall the VMs that
+ * are yet to come back. */
+static GPtrArray *inherited_steps(const Agent *agent) {
+        const Drain *last = drain_stored(agent);
+        GPtrArray *steps = NULL;
+
+        LIST_FOREACH(const DrainStep, step, last->steps)
+                if (last->maintenance || (last->recall_usec > 0 && is_away(agent, step)))
+                        list_append(&steps, record_ref(step));
+        return steps;
+}
+
 int drain_begin(Agent *agent, const RequestOptions *options, Answer *answer) {
         Drain *drain = record_new(&drain_schema);
 
@@ -183,7 +204,7 @@ int drain_begin(Agent *agent, const RequestOptions *options, Answer *answer) {
                 .fallback = options->fallback,
                 .started_usec = agent->now_usec,
                 .deadline_usec = options->for_usec > 0 ? usec_add(agent->now_usec, options->for_usec) : 0,
-                .steps = agent->status.maintenance ? list_copy(drain_stored(agent)->steps) : NULL,
+                .steps = inherited_steps(agent),
         };
         drain->id = record_decision(agent, drain);
         answer->job_id = drain->id;
@@ -224,6 +245,17 @@ int drain_end(Agent *agent, const RequestOptions *options, Answer *answer) {
 
 /* --- Running --- */
 
+/* A recalled VM may be here already, because another host's drain has sent it. That host mustn't recall it.
+ */
+static void keep_here(Agent *agent, const char *vm_id) {
+        if (!homes_include(annotations_of(agent, vm_id), agent->name))
+                return;
+
+        VmAnnotations *annotations = annotations_edit(agent, vm_id);
+        homes_note_return(annotations, agent->name);
+        annotations_put(agent, annotations);
+}
+
 /* Names the VMs that are still away in the profile, and ends the recall when there are none. */
 static void recall(Agent *agent) {
         const Drain *stored = drain_stored(agent);
@@ -236,8 +268,10 @@ static void recall(Agent *agent) {
                 if (is_own_move(move))
                         g_string_append_printf(away, "%s ", move->vm_id);
         LIST_FOREACH(const DrainStep, step, stored->steps)
-                if (step->fate == FATE_MOVED && !agent_vm(agent, step->vm_id))
+                if (is_away(agent, step))
                         g_string_append_printf(away, "%s ", step->vm_id);
+                else if (step->fate == FATE_MOVED)
+                        keep_here(agent, step->vm_id);
 
         if (agent_reasons_due(agent, stored->recall_usec) || away->len == 0) {
                 Drain *drain = record_copy(stored);

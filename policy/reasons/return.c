@@ -13,30 +13,43 @@
 /* A VM that can't go home yet is tried again this often. */
 #define RETRY_USEC (2 * USEC_PER_SEC)
 
-static void send_home(Agent *agent, const Vm *vm, Peer *home) {
+/* Returns whether its move has begun. */
+static bool send_home(Agent *agent, const Vm *vm, Peer *home) {
+        if (vm->move || limits_check_host(agent, NULL) != REFUSAL_NONE ||
+            mover_outgoing(agent) >= (size_t) MOVES_PER_SLOT * agent->settings->slots)
+                return false;
+
         _cleanup_plan_ Plan *plan = plan_new(agent, REASON_RETURN);
         _cleanup_list_ GPtrArray *vms = affinity_group_of(agent, vm, false);
+        if (plan_check(plan, vms, home, NULL) != REFUSAL_NONE)
+                return false;
 
-        if (plan_check(plan, vms, home, NULL) == REFUSAL_NONE)
-                (void) propose_moves(agent, REASON_RETURN, 0, vms, &(TargetChoice){ home });
+        (void) propose_moves(agent, REASON_RETURN, 0, vms, &(TargetChoice){ home });
+        return true;
 }
 
 /* A home that doesn't name the VMs that it wants gets those that were last drained from it. */
-static Peer *recalling_home(const Agent *agent, const VmAnnotations *annotations) {
+static bool recalls(const Peer *home, const VmAnnotations *annotations) {
+        const Profile *profile = profile_of(home);
+
+        return profile->recalling &&
+               (isempty(profile->recalled) ? streq(annotations->home, home->name)
+                                           : text_has_word(profile->recalled, annotations->vm_id));
+}
+
+/* Sends the VM to the earliest of its homes that recalls it and can take it. */
+static void answer_recalls(Agent *agent, const Vm *vm, const VmAnnotations *annotations) {
         g_auto(GStrv) homes = homes_list(annotations);
 
         for (char **name = homes; *name; name++) {
                 Peer *home = agent_peer(agent, *name);
-                const Profile *profile = home ? profile_of(home) : NULL;
 
-                if (!profile || !profile->recalling)
+                if (!home || !recalls(home, annotations))
                         continue;
-
-                if (isempty(profile->recalled) ? !name[1]
-                                               : text_has_word(profile->recalled, annotations->vm_id))
-                        return home;
+                (void) agent_reasons_due(agent, agent->now_usec + RETRY_USEC);
+                if (send_home(agent, vm, home))
+                        return;
         }
-        return NULL;
 }
 
 static bool is_any_recalling(const Agent *agent) {
@@ -52,14 +65,9 @@ static void run(Agent *agent) {
 
         LIST_FOREACH(const AnnotationsEntry, entry, agent->annotations) {
                 Vm *vm = entry->annotations->home ? agent_vm(agent, entry->annotations->vm_id) : NULL;
-                Peer *home = vm ? recalling_home(agent, entry->annotations) : NULL;
 
-                if (!home)
-                        continue;
-                (void) agent_reasons_due(agent, agent->now_usec + RETRY_USEC);
-                if (!vm->move && limits_check_host(agent, NULL) == REFUSAL_NONE &&
-                    mover_outgoing(agent) < (size_t) MOVES_PER_SLOT * agent->settings->slots)
-                        send_home(agent, vm, home);
+                if (vm)
+                        answer_recalls(agent, vm, entry->annotations);
         }
 }
 

@@ -6,9 +6,6 @@
 
 #include "base/alloc.h"
 
-/* Enough for a VM that a rolling drain pushes ahead of it through a large fleet. */
-#define HOMES_MAX 64
-
 char **homes_list(const VmAnnotations *annotations) {
         _cleanup_free_ char *all =
                 xasprintf("%s %s", strempty(annotations->earlier_homes), strempty(annotations->home));
@@ -16,27 +13,52 @@ char **homes_list(const VmAnnotations *annotations) {
         return g_strsplit(isempty(annotations->home) ? "" : g_strstrip(all), " ", -1);
 }
 
+/* Keeps the first `count` of `homes`, as far as they fit, and adds `latest` unless that is NULL. */
+static void set_homes(VmAnnotations *annotations, char *const *homes, size_t count, const char *latest) {
+        g_autoptr(GString) earlier = g_string_new(NULL);
+
+        if (!latest && count > 0)
+                latest = homes[--count];
+        for (size_t i = 0; i < count && earlier->len + 1 + strlen(homes[i]) <= EARLIER_HOMES_BYTES_MAX; i++)
+                g_string_append_printf(earlier, "%s%s", i > 0 ? " " : "", homes[i]);
+
+        set_string(&annotations->home, latest);
+        set_string(&annotations->earlier_homes, earlier->len > 0 ? earlier->str : NULL);
+}
+
+/* Returns the length of the list if the host isn't in it. */
+static size_t position_of(char *const *homes, const char *host) {
+        size_t i = 0;
+
+        while (homes[i] && !streq(homes[i], host))
+                i++;
+        return i;
+}
+
+bool homes_include(const VmAnnotations *annotations, const char *host) {
+        g_auto(GStrv) homes = homes_list(annotations);
+
+        return homes[position_of(homes, host)];
+}
+
+void homes_note_return(VmAnnotations *annotations, const char *here) {
+        g_auto(GStrv) homes = homes_list(annotations);
+
+        set_homes(annotations, homes, position_of(homes, here), NULL);
+}
+
 void homes_note_arrival(VmAnnotations *annotations,
                         HomeChange change,
                         const char *source,
                         const char *here) {
-        g_auto(GStrv) before = homes_list(annotations);
-        g_autoptr(GPtrArray) homes = g_ptr_array_new();
+        g_auto(GStrv) homes = homes_list(annotations);
 
-        /* A VM that is back at one of its homes is no longer owed to the later ones, unless a drain has
-         * only happened to send it there. */
-        for (char **home = before; *home && change != HOME_CLEARED; home++) {
-                if (streq(*home, here) && change != HOME_IS_SOURCE)
-                        break;
-                if (!streq(*home, here) && !streq(*home, source) && homes->len < HOMES_MAX)
-                        g_ptr_array_add(homes, *home);
-        }
-        if (change == HOME_IS_SOURCE)
-                g_ptr_array_add(homes, (char *) source);
-
-        set_string(&annotations->home,
-                   homes->len > 0 ? g_ptr_array_steal_index(homes, homes->len - 1) : NULL);
-        g_ptr_array_add(homes, NULL);
-        free(annotations->earlier_homes);
-        annotations->earlier_homes = homes->len > 1 ? g_strjoinv(" ", (char **) homes->pdata) : NULL;
+        /* A drain that only happens to send a VM to one of its homes settles nothing, since that home may
+         * never ask for it. */
+        if (change == HOME_KEPT)
+                homes_note_return(annotations, here);
+        else if (change == HOME_CLEARED)
+                set_homes(annotations, homes, 0, NULL);
+        else if (!homes_include(annotations, source))
+                set_homes(annotations, homes, g_strv_length(homes), source);
 }

@@ -8,7 +8,8 @@
  * change. The columns are those of ReasonInfo in reason.h; one that is left out is false, or its first
  * value.
  *
- * Reasons run in this order. Consolidation must stay first, since a record that names no reason means it. */
+ * Reasons run in this order. Consolidation must stay first, since a record that names no reason means it.
+ * Returns come before the drain, so that it doesn't send a recalled VM to a third host. */
 
 /* clang-format off */
 REASON(REASON_CONSOLIDATE, consolidate_ops, "consolidate",
@@ -19,11 +20,11 @@ REASON(REASON_OPERATOR, operator_ops, "operator",
        .home = HOME_CLEARED)
 REASON(REASON_ROOM, make_room_ops, "make-room",
        .runs_in_maintenance = true)
+REASON(REASON_RETURN, return_ops, "return",
+       .runs_in_maintenance = true, .keeps_soft_rules = true)
 REASON(REASON_DRAIN, drain_ops, "drain",
        .runs_in_maintenance = true, .evacuates = true, .older_qemu = OLDER_QEMU_LAST_RESORT,
        .home = HOME_IS_SOURCE)
-REASON(REASON_RETURN, return_ops, "return",
-       .keeps_soft_rules = true)
 REASON(REASON_REPAIR, repair_ops, "repair",
        .automatic = true, .background = true)
 REASON(REASON_RELIEVE, relieve_ops, "relieve",
