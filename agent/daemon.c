@@ -11,6 +11,7 @@
 #include "agent/actions/task-runner.h"
 #include "agent/actions/vm-settings.h"
 #include "agent/host/domain-tracker.h"
+#include "agent/host/guard-marks.h"
 #include "agent/host/guard-server.h"
 #include "agent/host/session.h"
 #include "agent/host/spool-reader.h"
@@ -61,6 +62,7 @@ struct Daemon {
         DomainTracker *tracker;
         SpoolReader *spool;
         GuardServer *guard;
+        GuardMarks *marks;
         LibvirtSession *session;
         TaskRunner *tasks;
         ScriptRunner *scripts;
@@ -91,6 +93,8 @@ static void announce(Daemon *daemon, const Action *action) {
                 task_runner_move_changed(daemon->tasks, action->record, action->topic == TOPIC_MOVE_GONE);
         if (action->topic == TOPIC_MOVE)
                 rosters_move_changed(daemon->rosters, action->record);
+        if (action->topic == TOPIC_OWNERSHIP)
+                guard_marks_update(daemon->marks);
         if (action->topic != TOPIC_DECISION || is_new_decision(daemon, action->record))
                 journal_notice(daemon->agent, action);
         if (daemon->bus)
@@ -229,6 +233,7 @@ static int configure_parts(Daemon *daemon, Error *error) {
         check_model(daemon);
         spool_reader_check(daemon->spool, daemon->config->libvirt_uri);
         guard_server_configure(daemon->guard);
+        guard_marks_update(daemon->marks);
         return peers_configure(daemon->peers, daemon->config, error);
 }
 
@@ -412,6 +417,8 @@ static void make_parts(Daemon *daemon) {
                                          on_host_changed,
                                          daemon);
         daemon->guard = guard_server_new(handle, daemon->health, daemon->rosters, daemon->spool);
+        daemon->marks =
+                guard_marks_new(handle, daemon->file_workers, daemon->health, config->state_directory);
         daemon->session = libvirt_session_new(handle,
                                               daemon->connections,
                                               daemon->libvirt_workers,
@@ -454,6 +461,7 @@ int daemon_new(sd_event *loop, const char *config_path, const Config *config, Da
         task_runner_expire_marks(daemon->tasks);
         daemon->bus = operator_bus_new(loop, daemon->agent, daemon->link, &bus_callbacks, daemon);
         (void) configure_parts(daemon, NULL);
+        guard_marks_start(daemon->marks);
         timer_start(daemon->housekeeping, 0);
         return 0;
 }
@@ -486,6 +494,7 @@ static void free_parts(Daemon *daemon) {
         script_runner_free(daemon->scripts);
         task_runner_free(daemon->tasks);
         libvirt_session_free(daemon->session);
+        guard_marks_free(daemon->marks);
         guard_server_free(daemon->guard);
         spool_reader_free(daemon->spool);
         domain_tracker_free(daemon->tracker);

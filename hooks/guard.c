@@ -15,6 +15,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "hooks/local-disks.h"
+
 enum {
         /* The note that a migration is arriving expires, since an offline migration has no "prepare" to
          * remove it. */
@@ -44,15 +46,19 @@ static bool take_note(int directory_fd, const char *operation, const char *name)
         return time(NULL) - status.st_mtime < NOTE_VALID_SEC;
 }
 
+static void create_empty(int directory_fd, const char *name) {
+        int fd = openat(directory_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+        if (fd >= 0)
+                close(fd);
+}
+
 static void leave_note(int directory_fd, const char *operation, const char *name) {
         char note[NOTE_NAME_BYTES];
 
         (void) take_note(directory_fd, operation, name);
         name_note(note, operation, name);
-
-        int fd = openat(directory_fd, note, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-        if (fd >= 0)
-                close(fd);
+        create_empty(directory_fd, note);
 }
 
 static int connect_agent(const char *directory, const char *name) {
@@ -104,13 +110,20 @@ static bool has_entries(const char *path) {
         return found;
 }
 
-/* libvirt writes the domain's own UUID first, and escapes '<' in the name before it. */
-static bool find_leaving_mark(const char *marks, const char *xml, char path[static PATH_MAX]) {
+/* Gives "" if there is none. libvirt writes the domain's own UUID first, and escapes '<' in the name before
+ * it. */
+static void find_uuid(const char *xml, char uuid[static UUID_LENGTH + 1]) {
         static const char tag[] = "<uuid>";
-        const char *found = strstr(xml, tag), *uuid = found ? found + strlen(tag) : "";
+        const char *found = strstr(xml, tag), *text = found ? found + strlen(tag) : "";
 
-        return marks && strspn(uuid, "0123456789abcdef-") == UUID_LENGTH &&
-               snprintf(path, PATH_MAX, "%s/%.*s" LEAVING_SUFFIX, marks, UUID_LENGTH, uuid) < PATH_MAX &&
+        uuid[0] = '\0';
+        if (strspn(text, "0123456789abcdef-") == UUID_LENGTH)
+                snprintf(uuid, UUID_LENGTH + 1, "%.*s", UUID_LENGTH, text);
+}
+
+static bool find_mark(const char *marks, const char *uuid, const char *suffix, char path[static PATH_MAX]) {
+        return marks && !isempty(uuid) &&
+               snprintf(path, PATH_MAX, "%s/%s%s", marks, uuid, suffix) < PATH_MAX &&
                access(path, F_OK) == 0;
 }
 
@@ -127,55 +140,116 @@ static ssize_t ask(int fd, const char *question, size_t length, int patience_mse
         return answered;
 }
 
-static bool
-leaving_vm_may_start(const char *directory, const char *mark, const char *question, size_t length) {
-        int fd = connect_agent(directory, LEAVING_SOCKET);
-        ssize_t answered = ask(fd, question, length, LEAVING_PATIENCE_MSEC);
+/* A start that libvirt is about to make. */
+typedef struct Start {
+        const HookPaths *paths;
+        int boot_fd;
+        const char *question;
+        size_t length;
+        char uuid[UUID_LENGTH + 1];
+} Start;
+
+/* Without an answer it prints `danger`. */
+static bool gets_consent(const Start *start, const char *socket_name, const char *danger) {
+        int fd = connect_agent(start->paths->guard, socket_name);
+        ssize_t answered = ask(fd, start->question, start->length, CONSENT_PATIENCE_MSEC);
 
         if (fd >= 0)
                 close(fd);
         if (answered < 0)
                 dprintf(STDERR_FILENO,
-                        "larsd refuses the start: This VM was being moved from this host, and larsd doesn't "
-                        "answer. Start larsd.\n");
-        if (answered != 0)
-                dprintf(STDERR_FILENO, "If you are sure that no other host has the VM, remove %s.\n", mark);
+                        "larsd refuses the start: %s, and larsd doesn't answer. Start larsd.\n",
+                        danger);
         return answered == 0;
 }
 
-static bool may_start(const char *directory, const char *marks, char kind) {
+static bool
+marked_vm_may_start(const Start *start, const char *socket_name, const char *danger, const char *mark) {
+        if (gets_consent(start, socket_name, danger))
+                return true;
+
+        dprintf(STDERR_FILENO, "If you are sure that no other host has the VM, remove %s.\n", mark);
+        return false;
+}
+
+static bool awaits_clearance(const Start *start) {
+        return faccessat(start->boot_fd, CLEARED_MARK, F_OK, 0) < 0 &&
+               !has_only_local_disks(start->question);
+}
+
+static bool uncleared_vm_may_start(const Start *start) {
+        if (gets_consent(start,
+                         HELD_SOCKET,
+                         "This VM may have been recovered on another host (GuardDuplicates=strict)"))
+                return true;
+
+        dprintf(STDERR_FILENO,
+                "If you are sure that none of this host's VMs was recovered, run \"touch %s/" CLEARED_MARK
+                "\".\n",
+                start->paths->boot);
+        return false;
+}
+
+/* The note comes before the question, so that an agent which is just starting misses neither. */
+static bool is_held(const Start *start, bool strict) {
+        char mark[PATH_MAX], note[UUID_LENGTH + sizeof(HELD_SUFFIX)];
+        bool marked = find_mark(start->paths->recovered_marks, start->uuid, "", mark);
+
+        snprintf(note, sizeof(note), "%s" HELD_SUFFIX, start->uuid);
+        if (marked || (strict && awaits_clearance(start))) {
+                if (!isempty(start->uuid))
+                        create_empty(start->boot_fd, note);
+                if (marked ? !marked_vm_may_start(start,
+                                                  HELD_SOCKET,
+                                                  "Another host has claimed this VM in a recovery",
+                                                  mark)
+                           : !uncleared_vm_may_start(start))
+                        return true;
+        }
+        (void) unlinkat(start->boot_fd, note, 0);
+        return false;
+}
+
+static bool may_start(const HookPaths *paths, int boot_fd, char kind) {
         static char question[GUARD_QUESTION_BYTES_MAX];
+        Start start = { paths, boot_fd, question };
+        bool strict = paths->strict_mark && access(paths->strict_mark, F_OK) == 0, allowed = true;
         char mark[PATH_MAX];
-        bool allowed = true;
 
-        int fd = connect_agent(directory, GUARD_SOCKET);
-        if (fd >= 0 || has_entries(marks)) {
-                size_t length = read_question(question, kind);
+        int fd = connect_agent(paths->guard, GUARD_SOCKET);
+        if (fd >= 0 || strict || has_entries(paths->move_marks) || has_entries(paths->recovered_marks)) {
+                start.length = read_question(question, kind);
+                find_uuid(question, start.uuid);
 
-                allowed = find_leaving_mark(marks, question, mark)
-                                  ? leaving_vm_may_start(directory, mark, question, length)
-                                  : ask(fd, question, length, GUARD_PATIENCE_MSEC) <= 0;
+                if (is_held(&start, strict))
+                        allowed = false;
+                else if (find_mark(paths->move_marks, start.uuid, LEAVING_SUFFIX, mark))
+                        allowed = marked_vm_may_start(
+                                &start, LEAVING_SOCKET, "This VM was being moved from this host", mark);
+                else
+                        allowed = ask(fd, question, start.length, GUARD_PATIENCE_MSEC) <= 0;
         }
         if (fd >= 0)
                 close(fd);
         return allowed;
 }
 
-bool guard_allows(const char *directory, const char *marks, const char *name, const char *operation) {
+bool guard_allows(const HookPaths *paths, const char *name, const char *operation) {
         bool announces = streq(operation, "migrate") || streq(operation, "restore"), allowed = true;
 
-        if (!directory || !(announces || streq(operation, "prepare")))
+        if (!paths->guard || !(announces || streq(operation, "prepare")))
                 return true;
 
-        /* After a boot the directory is missing until the agent starts. */
-        int directory_fd = open(directory, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        /* After a boot it is missing until the agent starts, which then takes it over. */
+        (void) mkdir(paths->boot, 0700);
+
+        int boot_fd = open(paths->boot, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
         if (announces)
-                leave_note(directory_fd, operation, name);
-        else if (!take_note(directory_fd, "migrate", name))
-                allowed = may_start(directory,
-                                    marks,
-                                    take_note(directory_fd, "restore", name) ? GUARD_RESTORE : GUARD_START);
-        if (directory_fd >= 0)
-                close(directory_fd);
+                leave_note(boot_fd, operation, name);
+        else if (!take_note(boot_fd, "migrate", name))
+                allowed = may_start(
+                        paths, boot_fd, take_note(boot_fd, "restore", name) ? GUARD_RESTORE : GUARD_START);
+        if (boot_fd >= 0)
+                close(boot_fd);
         return allowed;
 }

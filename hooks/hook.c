@@ -200,7 +200,7 @@ int hook_run(const HookPaths *paths, int argc, char *const argv[]) {
         sigfillset(&all);
         sigprocmask(SIG_SETMASK, &all, NULL);
 
-        if (argc > 2 && !guard_allows(paths->guard, paths->move_marks, argv[1], argv[2]))
+        if (argc > 2 && !guard_allows(paths, argv[1], argv[2]))
                 return EXIT_FAILURE;
 
         const HookOperation *operation = argc > 2 ? find_operation(argv[2]) : NULL;

@@ -10,10 +10,13 @@
 
 typedef struct HookPaths {
         const char *spool;
-        const char *qemu_logs;     /* the directory of libvirt's NAME.log files */
-        const char *shutdown_flag; /* exists while the host shuts down */
-        const char *guard;         /* the directory of the agent's socket, or NULL */
-        const char *move_marks;    /* the directory of the marks of VMs that are being moved, or NULL */
+        const char *qemu_logs;       /* the directory of libvirt's NAME.log files */
+        const char *shutdown_flag;   /* exists while the host shuts down */
+        const char *guard;           /* the directory of the agent's socket, or NULL */
+        const char *move_marks;      /* the directory of the marks of VMs that are being moved, or NULL */
+        const char *boot;            /* the directory of what lasts for a boot; needed with `guard` */
+        const char *strict_mark;     /* or NULL */
+        const char *recovered_marks; /* the directory of the marks of recovered VMs, or NULL */
 } HookPaths;
 
 /* Takes libvirt's arguments, NAME OPERATION PHASE EXTRA, and the domain's XML on standard input. Takes over

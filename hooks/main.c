@@ -12,6 +12,9 @@ int main(int argc, char *argv[]) {
                 .shutdown_flag = HOST_SHUTDOWN_FLAG,
                 .guard = GUARD_DIRECTORY,
                 .move_marks = MOVE_MARKS_DIRECTORY,
+                .boot = GUARD_BOOT_DIRECTORY,
+                .strict_mark = STRICT_MARK,
+                .recovered_marks = RECOVERED_MARKS_DIRECTORY,
         };
 
         return hook_run(&paths, argc, argv);

@@ -24,7 +24,10 @@
 #include "policy/reasons/placement.h"
 #include "policy/reasons/room-search.h"
 #include "policy/reasons/suspend.h"
+#include "policy/recovery/clearance.h"
+#include "policy/recovery/held-starts.h"
 #include "policy/recovery/ledger.h"
+#include "policy/recovery/returning.h"
 #include "policy/request.h"
 #include "policy/rules/limits.h"
 
@@ -49,6 +52,7 @@ static void on_notice(Agent *agent, const Notice *notice) {
         if (notice->kind == NOTICE_MOVE_ENDED)
                 suspend_move_ended(agent, notice->move);
         reasons_on_notice(agent, notice);
+        returning_on_notice(agent, notice);
 
         switch (notice->kind) {
         case NOTICE_VM_GONE:
@@ -114,6 +118,11 @@ Agent *agent_new(const char *name, const Settings *settings, uint64_t seed) {
                 .duplicates = duplicates_new(),
                 .load = load_new(),
                 .ledger = ledger_new(),
+                .status.listening = true,
+                .recovered = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, record_unref),
+                .clearance = clearance_new(),
+                .returning = returning_new(),
+                .held_starts = held_starts_new(),
                 .leftovers = leftovers_new(),
                 .lifetimes = lifetimes_new(),
                 .scorecard = scorecard_new(),
@@ -146,6 +155,10 @@ void agent_free(Agent *agent) {
         limits_free(agent->limits);
         scorecard_free(agent->scorecard);
         lifetimes_free(agent);
+        held_starts_free(agent->held_starts);
+        returning_free(agent->returning);
+        clearance_free(agent->clearance);
+        g_hash_table_unref(agent->recovered);
         ledger_free(agent->ledger);
         leftovers_free(agent->leftovers);
         free(agent->load);
@@ -376,6 +389,8 @@ static usec_t run_parts(Agent *agent) {
         bool again;
 
         duplicates_run(agent, &duplicates_wake_usec);
+        usec_t returning_wake_usec = clearance_run(agent);
+        returning_wake_usec = usec_min(returning_wake_usec, returning_run(agent));
 
         /* The mover goes first, so that an order to commit leads the step's actions. */
         do {
@@ -388,6 +403,8 @@ static usec_t run_parts(Agent *agent) {
         } while (again || agent->mover_wake_usec <= agent->now_usec);
 
         wake_usec = usec_min(wake_usec, leftovers_run(agent));
+        wake_usec = usec_min(wake_usec, returning_wake_usec);
+        wake_usec = usec_min(wake_usec, held_starts_run(agent));
         wake_usec = usec_min(wake_usec, ledger_run(agent));
         scorecard_run(agent);
         script_report_host(agent, &wake_usec);
@@ -400,6 +417,9 @@ int agent_step(Agent *agent, usec_t now_usec, const Event *event, Actions *actio
 
         int r = dispatch(agent, event, answer);
         ledger_event(agent, event);
+        clearance_event(agent, event);
+        returning_event(agent, event);
+        held_starts_event(agent, event);
         mover_on_event(agent, event);
         reasons_on_event(agent, event);
         power_event(agent, event);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Answers the libvirt hook, which asks on two datagram sockets whether a VM may start. policy/ gives the
+/* Answers the libvirt hook, which asks on three datagram sockets whether a VM may start. policy/ gives the
  * verdict. */
 
 #include "agent/host/guard-server.h"
@@ -18,10 +18,17 @@
 #include "hooks/guard.h"
 #include "policy/move/guard.h"
 
+/* Which VMs the hook asks about at a socket. Only GUARD_ANY goes without consent. */
+typedef enum GuardSubject {
+        GUARD_ANY,
+        GUARD_LEAVING, /* those that bear a move's mark */
+        GUARD_HELD,    /* those that may have been recovered elsewhere */
+} GuardSubject;
+
 typedef struct GuardSocket {
         const GuardServer *server;
         const char *path;
-        bool leaving; /* the hook asks here about VMs that bear a move's mark */
+        GuardSubject subject;
         sd_event_source *source;
 } GuardSocket;
 
@@ -33,6 +40,7 @@ struct GuardServer {
 
         GuardSocket guards;
         GuardSocket leaving;
+        GuardSocket held;
 };
 
 static Refusal judge(const GuardSocket *listener, const char *question, const VmInfo *info, Error *why) {
@@ -41,8 +49,12 @@ static Refusal judge(const GuardSocket *listener, const char *question, const Vm
         g_autoptr(GArray) peer_vms = rosters_running_vms(server->rosters);
         VmStart start = { info, disks, question[0] == GUARD_RESTORE };
 
-        Refusal refusal =
-                listener->leaving ? guard_judge_leaving(server->handle->agent, info, why) : REFUSAL_NONE;
+        if (listener->subject == GUARD_HELD)
+                return guard_judge_held(server->handle->agent, info, why);
+
+        Refusal refusal = listener->subject == GUARD_LEAVING
+                                  ? guard_judge_leaving(server->handle->agent, info, why)
+                                  : REFUSAL_NONE;
         return refusal != REFUSAL_NONE
                        ? refusal
                        : guard_judge(server->handle->agent, clock_now(), &start, peer_vms, why);
@@ -60,17 +72,20 @@ static int on_question(_unused_ sd_event_source *source, int fd, _unused_ uint32
                 return 0;
 
         if (domain_xml_parse(question + 1, &info, NULL) < 0) {
-                if (listener->leaving)
-                        error_format(&why,
-                                     "This VM is being moved, and its XML is too long for larsd to judge.");
+                if (listener->subject != GUARD_ANY)
+                        error_format(
+                                &why,
+                                "This VM may run elsewhere, and its XML is too long for larsd to judge.");
         } else if (judge(listener, question, info, &why) == REFUSAL_NONE)
                 why.message[0] = 0;
 
         /* A hook that has stopped waiting has decided by itself. */
         text_repair_utf8(why.message);
-        if (sendto(fd, why.message, strlen(why.message), MSG_NOSIGNAL, (struct sockaddr *) &hook, length) >
-                    0 &&
-            info)
+        ssize_t sent = sendto(
+                fd, why.message, strlen(why.message), MSG_NOSIGNAL, (struct sockaddr *) &hook, length);
+        if (info && sent != 0 && listener->subject == GUARD_HELD)
+                feed_agent(listener->server->handle, &(Event){ .kind = EVENT_START_HELD, .name = info->id });
+        if (info && sent > 0)
                 journal_write(ENTRY_START_REFUSED,
                               &(JournalFields){ info->name, info->id },
                               "Refused to start %s. %s",
@@ -121,6 +136,8 @@ void guard_server_configure(GuardServer *server) {
 
         /* Without this socket a move turns the VM's autostart off instead. */
         (void) set_listening(&server->leaving, spool_reader_is_open(server->spool));
+        /* Without this one the hook holds a VM until the marks say otherwise. */
+        (void) set_listening(&server->held, spool_reader_is_open(server->spool));
 
         int r = set_listening(&server->guards, guards_are_on(server->handle->agent->settings));
         if (r < 0)
@@ -148,7 +165,8 @@ GuardServer *guard_server_new(const AgentHandle *handle,
                 .rosters = rosters,
                 .spool = spool,
                 .guards = { server, GUARD_DIRECTORY "/" GUARD_SOCKET },
-                .leaving = { server, GUARD_DIRECTORY "/" LEAVING_SOCKET, .leaving = true },
+                .leaving = { server, GUARD_DIRECTORY "/" LEAVING_SOCKET, GUARD_LEAVING },
+                .held = { server, GUARD_DIRECTORY "/" HELD_SOCKET, GUARD_HELD },
         };
         return server;
 }
@@ -156,5 +174,6 @@ GuardServer *guard_server_new(const AgentHandle *handle,
 void guard_server_free(GuardServer *server) {
         (void) set_listening(&server->guards, false);
         (void) set_listening(&server->leaving, false);
+        (void) set_listening(&server->held, false);
         free(server);
 }

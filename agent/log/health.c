@@ -12,7 +12,7 @@ static const char *const lack_words[LACK_KIND_COUNT] = {
         [LACK_PEERS] = "peers",     [LACK_CERTIFICATES] = "certificates",
         [LACK_NETWORK] = "network", [LACK_HOOK] = "hook",
         [LACK_METRICS] = "metrics", [LACK_GUARDS] = "guards",
-        [LACK_MODEL] = "model",
+        [LACK_MODEL] = "model",     [LACK_CLEARANCE] = "clearance",
 };
 
 struct Health {

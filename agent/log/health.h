@@ -16,6 +16,7 @@ typedef enum LackKind {
         LACK_METRICS,
         LACK_GUARDS,
         LACK_MODEL,
+        LACK_CLEARANCE,
         LACK_KIND_COUNT,
 } LackKind;
 

@@ -23,6 +23,7 @@
 #include "policy/power/power.h"
 #include "policy/reasons/drain-record.h"
 #include "policy/reasons/room-search.h"
+#include "policy/recovery/returning.h"
 
 #define FIELDS_MAX 8
 
@@ -59,6 +60,9 @@ static const struct {
         [ENTRY_COMMAND_FAILED] = { "82fc93d2d95549589ee0bf3f77d729db", LOG_WARNING },
         [ENTRY_DUPLICATE] = { "226188bc59dc4fa2a080f0f060e74f27", LOG_CRIT },
         [ENTRY_DUPLICATE_GONE] = { "ecb6d0d348ec44f190a416b199523860", LOG_NOTICE },
+        [ENTRY_RECOVERED_ELSEWHERE] = { "dc1f3eca524c43f19e0fa6b52b5af6da", LOG_WARNING },
+        [ENTRY_HELD_START] = { "387eb89205e74ba2a1a0cc5608be1289", LOG_NOTICE },
+        [ENTRY_HELD_START_FAILED] = { "f59de14d19bd4d1cbb9ac93ce007e311", LOG_ERR },
 };
 
 static bool use_journal;
@@ -212,6 +216,20 @@ static void write_search(const RoomSearch *search) {
                               strempty(search->detail));
 }
 
+static void write_held_start(const Agent *agent, const TaskResult *result) {
+        const Vm *vm = agent_vm(agent, result->vm_id);
+        const DormantVm *dormant = agent_dormant(agent, result->vm_id);
+        JournalFields about = { dormant ? dormant->name : result->vm_id, result->vm_id };
+
+        if (vm)
+                about.vm_name = vm->info->name;
+        if (!isempty(result->error))
+                journal_write(ENTRY_HELD_START_FAILED, &about, "%s: %s", about.vm_name, result->error);
+        else if (result->acted)
+                journal_write(
+                        ENTRY_HELD_START, &about, "%s is still this host's, and is started.", about.vm_name);
+}
+
 void journal_task(const Agent *agent, const TaskResult *result) {
         static const char *const phrases[TASK_KIND_COUNT] = {
                 [TASK_SAVE] = "is saved",
@@ -221,6 +239,9 @@ void journal_task(const Agent *agent, const TaskResult *result) {
                 [TASK_PUT_AWAY] = "is being put away, since the drain can't move it",
                 [TASK_BRING_BACK] = "is started again, since maintenance has ended",
         };
+
+        if (result->kind == TASK_AUTOSTART)
+                write_held_start(agent, result);
 
         bool idle = (result->kind == TASK_PUT_AWAY || result->kind == TASK_BRING_BACK) && !result->acted &&
                     isempty(result->error);
@@ -258,6 +279,16 @@ static void write_duplicate(JournalEntry entry, const Duplicate *duplicate) {
                 entry, &(JournalFields){ duplicate->vm_name, duplicate->vm_id }, "%s", duplicate->detail);
 }
 
+static void write_old_copy(const Agent *agent, const Recovery *recovery) {
+        _cleanup_free_ char *text = returning_describe(agent, recovery);
+
+        if (!isempty(text))
+                journal_write(ENTRY_RECOVERED_ELSEWHERE,
+                              &(JournalFields){ recovery->vm_name, recovery->vm_id, recovery->target },
+                              "%s",
+                              text);
+}
+
 void journal_notice(const Agent *agent, const Action *action) {
         if (action->topic == TOPIC_MOVE)
                 write_move(action->record);
@@ -271,6 +302,8 @@ void journal_notice(const Agent *agent, const Action *action) {
                 write_duplicate(ENTRY_DUPLICATE, action->record);
         else if (action->topic == TOPIC_DUPLICATE_GONE)
                 write_duplicate(ENTRY_DUPLICATE_GONE, action->record);
+        else if (action->topic == TOPIC_OWNERSHIP && action->record)
+                write_old_copy(agent, action->record);
         else if (action->topic == TOPIC_DECISION) {
                 const Decision *decision = action->record;
 

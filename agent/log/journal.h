@@ -36,6 +36,9 @@ typedef enum JournalEntry {
         ENTRY_COMMAND_FAILED,
         ENTRY_DUPLICATE,
         ENTRY_DUPLICATE_GONE,
+        ENTRY_RECOVERED_ELSEWHERE,
+        ENTRY_HELD_START,
+        ENTRY_HELD_START_FAILED,
         ENTRY_COUNT,
 } JournalEntry;
 

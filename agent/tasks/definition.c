@@ -206,10 +206,10 @@ int definition_write(const Work *work, const VmManifest *manifest, virDomainPtr 
         return 0;
 }
 
-int definition_remove(const Work *work, virDomainPtr domain) {
-        unsigned flags = VIR_DOMAIN_UNDEFINE_KEEP_NVRAM;
+int definition_remove_with(const Work *work, virDomainPtr domain, unsigned flags) {
         unsigned long version;
 
+        flags |= VIR_DOMAIN_UNDEFINE_KEEP_NVRAM;
         if (virConnectGetLibVersion(work->connection, &version) < 0)
                 return virt_error(work->error, "tell its version");
         if (version >= KEEP_TPM_VERSION)
@@ -217,11 +217,32 @@ int definition_remove(const Work *work, virDomainPtr domain) {
         return virDomainUndefineFlags(domain, flags) < 0 ? virt_error(work->error, "undefine the VM") : 0;
 }
 
+int definition_remove(const Work *work, virDomainPtr domain) {
+        return definition_remove_with(work, domain, 0);
+}
+
+static char *kept_path(const Work *work) {
+        return xasprintf("%s/definitions/%s-%016" PRIx64 ".xml",
+                         strempty(work->context->state_directory),
+                         work->task->vm_id,
+                         work->task->move_id);
+}
+
+int definition_keep_whole(const Work *work, virDomainPtr domain) {
+        _cleanup_free_ char *path = kept_path(work),
+                            *secure = definition_read(domain, VIR_DOMAIN_XML_SECURE);
+        if (!secure)
+                return virt_error(work->error, "read the VM's definition");
+
+        _cleanup_free_ char *xml = domain_xml_with_metadata(secure, METADATA_ARRIVAL, NULL);
+        int r = state_file_write(path, xml ?: secure, work->error);
+        if (r >= 0)
+                work_remark(work, "Its old definition is put aside in %s.", path);
+        return r;
+}
+
 int definition_keep(const Work *work, const VmManifest *manifest) {
-        _cleanup_free_ char *path = xasprintf("%s/definitions/%s-%016" PRIx64 ".xml",
-                                              strempty(work->context->state_directory),
-                                              work->task->vm_id,
-                                              work->task->move_id);
+        _cleanup_free_ char *path = kept_path(work);
         _cleanup_free_ char *xml = domain_xml_with_metadata(manifest->definition, METADATA_ARRIVAL, NULL);
 
         int r = state_file_write(path, strempty(xml), work->error);

@@ -28,5 +28,9 @@ int definition_check(const Work *work, const VmManifest *manifest);
 int definition_write(const Work *work, const VmManifest *manifest, virDomainPtr *domain);
 /* Undefines the VM, and keeps its UEFI and TPM state. */
 int definition_remove(const Work *work, virDomainPtr domain);
+/* The same, with more of libvirt's flags. */
+int definition_remove_with(const Work *work, virDomainPtr domain, unsigned flags);
 /* Writes the definition to a file in the state directory, and says where in the result's remark. */
 int definition_keep(const Work *work, const VmManifest *manifest);
+/* The same for the definition that libvirt has now, with its passwords. */
+int definition_keep_whole(const Work *work, virDomainPtr domain);

@@ -12,6 +12,7 @@
 #include "agent/tasks/load.h"
 #include "agent/tasks/observe.h"
 #include "agent/tasks/probe.h"
+#include "agent/tasks/returning.h"
 #include "agent/tasks/save-start.h"
 #include "agent/tasks/settle.h"
 #include "agent/tasks/stamp.h"
@@ -45,6 +46,8 @@ static const struct {
         [TASK_SET_CLOCK] = { task_set_clock },
         [TASK_PUT_AWAY] = { task_put_away },
         [TASK_BRING_BACK] = { task_bring_back },
+        [TASK_PUT_ASIDE] = { task_put_aside },
+        [TASK_AUTOSTART] = { task_autostart },
         [TASK_MEASURE_DISKS] = { task_measure_disks },
         [TASK_CHECK_LEFTOVERS] = { task_check_leftovers },
 };

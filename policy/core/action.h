@@ -37,6 +37,8 @@ typedef enum Topic {
         TOPIC_POWER,       /* `record` is the Sleeper `name`, which has fallen asleep or got further since */
         TOPIC_DUPLICATE,   /* `record` is a Duplicate, new or changed */
         TOPIC_DUPLICATE_GONE, /* `record` is one that has ended, and its detail says why */
+        /* What this host knows of recoveries of its own VMs. `record` is NULL, or a Recovery with news. */
+        TOPIC_OWNERSHIP,
 } Topic;
 
 typedef enum ActionKind {

@@ -82,6 +82,10 @@ typedef struct LocalStatus {
         /* By power/ */
         bool sleeping; /* it has told its peers that it sleeps, and must be given no VM */
         bool waking;   /* a peer is being woken */
+
+        /* By recovery/clearance.c */
+        bool cleared;   /* since it booted, it has learned of every recovery of its VMs */
+        bool listening; /* it isn't cleared, and its agent has only just started */
 } LocalStatus;
 
 typedef struct Agent Agent;
@@ -106,6 +110,8 @@ struct Agent {
         void (*notify)(Agent *agent, const Notice *notice);
         /* Asks a move's reason whether it still wants the move, just before the transfer. */
         bool (*confirm_move)(Agent *agent, const Move *move, Error *why);
+        /* Whether this host has won a dead host's VM in a recovery, and is starting it. May be NULL. */
+        bool (*is_recovering)(const Agent *agent, const char *vm_id);
 
         /* By host/ */
         Resources room;   /* for VMs, when empty, less what stopped autostart VMs keep */
@@ -130,6 +136,9 @@ struct Agent {
         GPtrArray *sleepers;    /* Sleeper: the peers that may sleep, sorted by name */
         usec_t power_wake_usec; /* see power_due() */
 
+        /* By recovery/returning.c */
+        GHashTable *recovered; /* Recovery, by the id of its VM: the open ones of this host's own VMs */
+
         /* By anyone */
         LocalStatus status;
         uint64_t last_token;      /* of a write to the store */
@@ -140,6 +149,9 @@ struct Agent {
         struct Duplicates *duplicates;
         struct HostLoad *load;
         struct Ledger *ledger;
+        struct Clearance *clearance;
+        struct Returning *returning;
+        struct HeldStarts *held_starts;
         struct Leftovers *leftovers;
         struct Lifetimes *lifetimes;
         struct Scorecard *scorecard;

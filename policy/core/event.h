@@ -100,6 +100,11 @@ typedef enum EventKind {
         EVENT_WAKE_FAILED,   /* `peer` couldn't be called, for the reason in `name` */
         EVENT_PEER_UNLISTED, /* the sleeper `peer` is no longer one of this host's peers */
 
+        /* This host has been cleared since it booted, by the operator or by an earlier run of the agent. */
+        EVENT_CLEARED,
+        EVENT_START_HELD,  /* the hook has refused to start the VM `name`, which may have been recovered */
+        EVENT_HOLD_LIFTED, /* the operator says that the VM `name` is this host's, whatever the ledger has */
+
         EVENT_REQUEST, /* the operator's `request`; a VM's `name` is its name or its id */
 } EventKind;
 

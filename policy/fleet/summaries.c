@@ -60,6 +60,7 @@ Summary summary_of_own_host(const Agent *agent) {
                 .exit_seconds = fmax(status->exit_seconds - age_seconds, 0),
                 .life_class = status->life_class,
                 .recycling = status->recycling,
+                .has_ledger = true,
         };
 }
 

@@ -106,6 +106,7 @@ static HostCopies *ensure_host(Agent *agent, const Peer *peer) {
         *host = (HostCopies){
                 .peer = peer,
                 .name = peer ? peer->name : agent->name,
+                .awaited = peer != NULL,
                 .copies = g_hash_table_new_full(g_str_hash, g_str_equal, free, copy_free),
         };
         g_ptr_array_add(agent->duplicates->hosts, host);
@@ -260,6 +261,13 @@ static RosterState state_on(const Agent *agent, const HostCopies *host, const ch
 static bool is_current(const Agent *agent, const HostCopies *host) {
         return host->peer ? host->peer->up && host_status(agent, host->peer).state != HOST_UNKNOWN
                           : agent->host_up;
+}
+
+bool duplicates_roster_is_current(const Agent *agent, const char *peer) {
+        LIST_FOREACH(const HostCopies, host, agent->duplicates->hosts)
+                if (host->peer && streq(host->name, peer))
+                        return !host->awaited && is_current(agent, host);
+        return false;
 }
 
 /* Whether the copy is a VM in its own right, and not one end of a migration. */

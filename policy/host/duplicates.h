@@ -28,6 +28,9 @@ extern const Schema duplicate_schema;
  * NULL doesn't prove that the VM runs nowhere else. */
 const char *duplicates_active_peer(const Agent *agent, const char *vm_id, const char *except);
 
+/* Returns whether that peer is connected, has sent its roster since, and its libvirt answers. */
+bool duplicates_roster_is_current(const Agent *agent, const char *peer);
+
 /* Returns REFUSAL_DUPLICATE while the VM has an alarm, else REFUSAL_NONE. `why` may be NULL. */
 Refusal duplicates_check(const Agent *agent, const char *vm_id, Error *why);
 

@@ -4,6 +4,7 @@
 #include "policy/move/guard.h"
 
 #include "policy/host/annotations.h"
+#include "policy/host/ownership.h"
 #include "policy/host/room.h"
 #include "policy/move/handover.h"
 
@@ -132,7 +133,8 @@ static bool may_be_handed_over(const Move *move) {
 Refusal guard_judge_leaving(const Agent *agent, const VmInfo *info, Error *why) {
         const Move *move = agent_open_move(agent, info->id);
 
-        if (move && task_in(move->progress->running, TASK_LOAD))
+        if ((move && task_in(move->progress->running, TASK_LOAD)) ||
+            ownership_is_being_taken(agent, info->id))
                 return REFUSAL_NONE;
 
         /* libvirt starts the VMs that have autostart before it answers anybody. */
@@ -167,17 +169,40 @@ Refusal guard_judge_leaving(const Agent *agent, const VmInfo *info, Error *why) 
         return REFUSAL_NONE;
 }
 
+/* A VM that a live peer is handing over is nobody else's. */
+static bool is_arriving(const Agent *agent, const char *vm_id) {
+        const Move *move = agent_open_move(agent, vm_id);
+
+        return move && move->incoming && !move->progress->restored &&
+               task_in(move->progress->running, TASK_LOAD);
+}
+
+Refusal guard_judge_held(const Agent *agent, const VmInfo *info, Error *why) {
+        if (ownership_is_being_taken(agent, info->id))
+                return REFUSAL_NONE;
+        if (ownership_recovery(agent, info->id))
+                return ownership_check(agent, info->id, why);
+        if (!ownership_awaits_peers(agent) || is_arriving(agent, info->id))
+                return REFUSAL_NONE;
+        return refuse(why,
+                      REFUSAL_BUSY,
+                      "%s has yet to hear from its peers whether %s was recovered on another host "
+                      "(GuardDuplicates=strict). larsd then starts the VM, if it has autostart or is saved.",
+                      agent->name,
+                      info->name);
+}
+
 Refusal
 guard_judge(const Agent *agent, usec_t now_usec, const VmStart *start, const GArray *peer_vms, Error *why) {
         const Settings *settings = agent->settings;
         Refusal refusal = REFUSAL_NONE;
 
-        if (is_own_start(agent, start->info->id))
+        if (is_own_start(agent, start->info->id) || ownership_is_being_taken(agent, start->info->id))
                 return REFUSAL_NONE;
 
-        if (settings->guard_duplicates)
+        if (settings->guard_duplicates != GUARD_DUPLICATES_NO)
                 refusal = check_peers(agent, start, peer_vms, why);
-        if (settings->guard_duplicates && refusal == REFUSAL_NONE)
+        if (settings->guard_duplicates != GUARD_DUPLICATES_NO && refusal == REFUSAL_NONE)
                 refusal = check_moves(agent, now_usec, start->info, why);
         if (settings->guard_closed && refusal == REFUSAL_NONE && agent->host_up && is_new(agent, start))
                 refusal = check_open(agent, start, why);

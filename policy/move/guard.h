@@ -21,12 +21,16 @@ typedef struct VmStart {
 
 /* Returns whether GuardDuplicates= or GuardClosed= is set. */
 static inline bool guards_are_on(const Settings *settings) {
-        return settings->guard_duplicates || settings->guard_closed;
+        return settings->guard_duplicates != GUARD_DUPLICATES_NO || settings->guard_closed;
 }
 
 /* Returns REFUSAL_NONE if a VM that bears the mark of a move from this host may start here, and otherwise
  * sets `why`. Unlike the guards, this is always in force, and refuses whatever isn't known to be safe. */
 Refusal guard_judge_leaving(const Agent *agent, const VmInfo *info, Error *why);
+
+/* The same for a VM that the hook holds because it may have been recovered on another host. The guards are
+ * asked afterwards. */
+Refusal guard_judge_held(const Agent *agent, const VmInfo *info, Error *why);
 
 /* Returns REFUSAL_NONE if the guards let the VM start, and otherwise sets `why`. `peer_vms` is an array
  * of PeerVm. */

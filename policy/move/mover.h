@@ -63,6 +63,9 @@ bool mover_has_handed_over(const Move *move);
  * must no longer let it start the VM, should a later backup bring the move back. */
 bool mover_remembers(const Agent *agent, uint64_t move_id);
 
+/* Ends the VM's move, if this host's death has cut one short. Returns true once the VM has no open move. */
+bool mover_end_recovered(Agent *agent, const Recovery *recovery);
+
 /* --- For the operator's requests --- */
 
 /* Pausing cancels the moves that haven't started. Resuming also resets the fuse. */

@@ -4,6 +4,7 @@
 
 #include "policy/move/source-rollback.h"
 
+#include "policy/host/ownership.h"
 #include "policy/move/edits.h"
 #include "policy/move/handover.h"
 #include "policy/move/mover.h"
@@ -201,7 +202,7 @@ static void load(Agent *agent, Move *move) {
                                   "with \"virsh edit\""
                                 : "libvirt restores it only under its old name. Rename it back");
                 handover_task(agent, move, TASK_OBSERVE);
-        } else if (target_is_clear(agent, move) && move->durable)
+        } else if (target_is_clear(agent, move) && move->durable && ownership_is_certain(agent, move->vm_id))
                 /* After a crash, only the journal tells this start from one by somebody else. */
                 handover_task(agent, move, TASK_LOAD);
 }

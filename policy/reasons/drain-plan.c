@@ -10,6 +10,7 @@
 #include "policy/fleet/search.h"
 #include "policy/host/annotations.h"
 #include "policy/host/duplicates.h"
+#include "policy/host/ownership.h"
 #include "policy/lifetime/lifetimes.h"
 #include "policy/move/mover.h"
 #include "policy/move/slots.h"
@@ -102,6 +103,9 @@ static Refusal check_dormant(const Agent *agent, const DormantVm *dormant, Error
                 return refuse(why, REFUSAL_RULE, "It has Pin=yes.");
         if (hold)
                 return refuse(why, REFUSAL_RULE, "It is held by %s.", hold->name);
+
+        if (ownership_check(agent, dormant->vm_id, why) != REFUSAL_NONE)
+                return REFUSAL_DUPLICATE;
 
         const char *peer = duplicates_active_peer(agent, dormant->vm_id, NULL);
         if (peer)

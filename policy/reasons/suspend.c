@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "policy/host/annotations.h"
 #include "policy/host/duplicates.h"
+#include "policy/host/ownership.h"
 #include "policy/host/room.h"
 #include "policy/move/mover.h"
 #include "policy/rules/rules.h"
@@ -100,7 +101,11 @@ void suspend_give_up(Agent *agent, const char *vm_id, const char *why) {
 }
 
 void suspend_run_task(Agent *agent, AnnotationsEntry *entry, Task wanted) {
-        if (!entry->durable || !agent_reasons_due(agent, entry->retry_usec))
+        bool starts = wanted.kind == TASK_START || wanted.kind == TASK_START_PAUSED ||
+                      (wanted.kind == TASK_BRING_BACK && !wanted.active);
+
+        if (!entry->durable || !agent_reasons_due(agent, entry->retry_usec) ||
+            (starts && !ownership_is_certain(agent, entry->annotations->vm_id)))
                 return;
 
         _cleanup_record_ Task *task = record_new(&task_schema);

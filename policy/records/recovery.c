@@ -17,9 +17,15 @@ DEFINE_SCHEMA(recovery_schema,
               STRING_FIELD("Host", Recovery, host),
               STRING_FIELD("Target", Recovery, target),
               ENUM_FIELD("State", Recovery, state, recovery_state_names),
-              TIME_FIELD("ClaimedUSec", Recovery, claimed_usec));
+              TIME_FIELD("ClaimedUSec", Recovery, claimed_usec),
+              TIME_FIELD("ClosedUSec", Recovery, closed_usec),
+              STRING_FIELD("Detail", Recovery, detail));
 
 DEFINE_SCHEMA(ledger_message_schema,
               LedgerMessage,
               LIST_FIELD("Recoveries", LedgerMessage, recoveries, recovery_schema),
-              BOOL_FIELD("Complete", LedgerMessage, complete));
+              BOOL_FIELD("Complete", LedgerMessage, complete),
+              BOOL_FIELD("Asks", LedgerMessage, asks),
+              BOOL_FIELD("Vouches", LedgerMessage, vouches),
+              BOOL_FIELD("Informed", LedgerMessage, informed),
+              BOOL_FIELD("Cleared", LedgerMessage, cleared));

@@ -24,6 +24,8 @@ typedef struct Recovery {
         char *target;
         RecoveryState state;
         usec_t claimed_usec;
+        usec_t closed_usec;
+        char *detail; /* once it is closed: what became of the old definition, if there was one */
 } Recovery;
 
 extern const Names recovery_state_names;
@@ -33,6 +35,12 @@ extern const Schema recovery_schema;
 typedef struct LedgerMessage {
         GPtrArray *recoveries; /* Recovery */
         bool complete;         /* with this message the peer has been sent the whole ledger */
+
+        /* clearance.h explains these. */
+        bool asks;     /* for the receiver's whole ledger */
+        bool vouches;  /* the sender has missed no recovery of the receiver's VMs */
+        bool informed; /* nor of any other host's */
+        bool cleared;  /* the sender has learned, since it booted, what became of its own VMs */
 } LedgerMessage;
 
 extern const Schema ledger_message_schema;

@@ -26,7 +26,9 @@ DEFINE_NAMES(task_kind_names,
              [TASK_MEASURE_DISKS] = "measure-disks",
              [TASK_CHECK_LEFTOVERS] = "check-leftovers",
              [TASK_PUT_AWAY] = "put-away",
-             [TASK_BRING_BACK] = "bring-back");
+             [TASK_BRING_BACK] = "bring-back",
+             [TASK_PUT_ASIDE] = "put-aside",
+             [TASK_AUTOSTART] = "autostart");
 
 DEFINE_NAMES(copy_state_names,
              [COPY_UNKNOWN] = "unknown",

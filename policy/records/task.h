@@ -84,6 +84,12 @@ typedef enum TaskKind {
         /* Undoes that: turns `autostart` on, starts the VM unless its image has gone, and with `define`
          * undefines it again. */
         TASK_BRING_BACK,
+        /* Writes the definition of an inactive VM to a file, says where in a remark, and undefines it.
+         * `move_id` is the id of the VM's recovery. Gives `copy`, and with `trial` does nothing else. */
+        TASK_PUT_ASIDE,
+        /* Starts an inactive VM that has autostart or is saved, since the hook has held libvirt's own start.
+         */
+        TASK_AUTOSTART,
         TASK_KIND_COUNT,
 } TaskKind;
 

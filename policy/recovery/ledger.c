@@ -13,6 +13,7 @@
 #define RECORDS_MAX (8 * RECORDS_PER_PEER_MAX)
 #define RECORDS_PER_MESSAGE_MAX 512
 #define NAME_BYTES_MAX 255
+#define DETAIL_BYTES_MAX 2048
 
 /* An ended record only serves to answer a peer that has missed its end. */
 #define KEEP_ENDED_USEC (30 * USEC_PER_DAY)
@@ -66,7 +67,8 @@ bool recovery_is_valid(const Recovery *recovery) {
         return recovery && recovery->id != 0 && (unsigned) recovery->state <= RECOVERY_CLOSED &&
                is_name(recovery->vm_id, ROSTER_ID_BYTES_MAX) && is_name(recovery->vm_name, NAME_BYTES_MAX) &&
                is_name(recovery->host, NAME_BYTES_MAX) && is_name(recovery->target, NAME_BYTES_MAX) &&
-               !streq(recovery->host, recovery->target);
+               !streq(recovery->host, recovery->target) &&
+               strlen(strempty(recovery->detail)) <= DETAIL_BYTES_MAX;
 }
 
 static bool has_ended(const Recovery *recovery) {
@@ -212,49 +214,57 @@ static void prune(Agent *agent) {
 
 /* --- Peers --- */
 
-/* To every peer if `peer` is NULL. An empty list is sent only if it is `complete`. */
-static void send_records(Agent *agent, const char *peer, const GPtrArray *records, bool complete) {
+/* To every peer if `peer` is NULL. The last message gets the flags of `last`, and is sent even if it has no
+ * record. Without `last`, nothing is sent of an empty list. */
+static void
+send_records(Agent *agent, const char *peer, const GPtrArray *records, const LedgerMessage *last) {
         size_t count = list_length(records), sent = 0;
 
-        if (count == 0 && !complete)
+        if (count == 0 && !last)
                 return;
         do {
                 _cleanup_record_ LedgerMessage *message = record_new(&ledger_message_schema);
 
+                if (last && count - sent <= RECORDS_PER_MESSAGE_MAX)
+                        *message = *last;
                 while (sent < count && list_length(message->recoveries) < RECORDS_PER_MESSAGE_MAX)
                         list_append(&message->recoveries, record_ref(records->pdata[sent++]));
-                message->complete = complete && sent == count;
                 actions_send(agent->actions, peer, message);
         } while (sent < count);
 }
 
-static void receive(Agent *agent, const Peer *peer, const LedgerMessage *message) {
+void ledger_send_all(Agent *agent, const char *peer, LedgerMessage last) {
+        send_records(agent, peer, agent->ledger->records, &last);
+}
+
+bool ledger_receive(Agent *agent, const Peer *peer, const LedgerMessage *message) {
         _cleanup_list_ GPtrArray *later = NULL;
+        bool kept = true;
 
         if (list_length(message->recoveries) > RECORDS_PER_MESSAGE_MAX)
-                return;
+                return false;
 
         LIST_FOREACH(const Recovery, recovery, message->recoveries) {
                 if (!recovery_is_valid(recovery) ||
-                    (has_expired(agent, recovery) && !ledger_find(agent, recovery->id)) ||
-                    !ledger_note_from(agent, peer, recovery, 0))
+                    (has_expired(agent, recovery) && !ledger_find(agent, recovery->id)))
                         continue;
+                if (!ledger_note_from(agent, peer, recovery, 0)) {
+                        kept = kept && has_ended(recovery);
+                        continue;
+                }
 
                 const Recovery *known = ledger_find(agent, recovery->id);
                 if (known->state > recovery->state)
                         list_append(&later, record_ref(known));
         }
-        send_records(agent, peer->name, later, false);
+        send_records(agent, peer->name, later, NULL);
+        return kept;
 }
 
 void ledger_event(Agent *agent, const Event *event) {
-        if (event->kind == EVENT_RESTORE && event->table == TABLE_RECOVERIES) {
-                if (recovery_is_valid(event->record))
-                        put(agent->ledger, event->record, NULL);
-        } else if (event->kind == EVENT_PEER_UP)
-                send_records(agent, event->peer, agent->ledger->records, true);
-        else if (event->kind == EVENT_MESSAGE && record_schema(event->record) == &ledger_message_schema)
-                receive(agent, agent_peer(agent, event->peer), event->record);
+        if (event->kind == EVENT_RESTORE && event->table == TABLE_RECOVERIES &&
+            recovery_is_valid(event->record))
+                put(agent->ledger, event->record, NULL);
 }
 
 static bool concerns_host(const Recovery *recovery, const Peer *peer) {
@@ -276,7 +286,7 @@ send_to_each(Agent *agent, const GPtrArray *records, bool (*is_for)(const Recove
                 LIST_FOREACH(const Recovery, recovery, records)
                         if (peer->up && is_for(recovery, peer))
                                 list_append(&picked, record_ref(recovery));
-                send_records(agent, peer->name, picked, false);
+                send_records(agent, peer->name, picked, NULL);
         }
 }
 
@@ -286,7 +296,7 @@ usec_t ledger_run(Agent *agent) {
         if (list_length(ledger->records) == 0)
                 return USEC_INFINITY;
 
-        send_records(agent, NULL, ledger->news, false);
+        send_records(agent, NULL, ledger->news, NULL);
         list_clear(&ledger->news);
         if (ledger->relayed)
                 send_to_each(agent, ledger->relayed, concerns_host);

@@ -31,11 +31,18 @@ const Recovery *ledger_find(const Agent *agent, uint64_t id);
  * ledger while going through it, take a list_copy(). */
 const GPtrArray *ledger_records(const Agent *agent);
 
+/* --- For clearance.c --- */
+
+/* Sends the peer every record. The last message has the flags of `last`. */
+void ledger_send_all(Agent *agent, const char *peer, LedgerMessage last);
+/* Takes in a peer's records. Returns false if an open one had to be left out. */
+bool ledger_receive(Agent *agent, const Peer *peer, const LedgerMessage *message);
+
 /* --- For agent.c --- */
 
 Ledger *ledger_new(void);
 void ledger_free(Ledger *ledger);
-/* Takes stored rows, peers that connect, and their messages. */
+/* Takes the stored rows. */
 void ledger_event(Agent *agent, const Event *event);
 /* Sends news, repeats open records and prunes. Returns when it has to run again. */
 usec_t ledger_run(Agent *agent);

@@ -9,6 +9,7 @@
 #include "policy/host/annotations.h"
 #include "policy/host/duplicates.h"
 #include "policy/host/load.h"
+#include "policy/host/ownership.h"
 #include "policy/rules/huge-pages.h"
 
 /* Without Rest=, a VM rests for this many times MigrationCost=. */
@@ -30,7 +31,8 @@ usec_t rules_rested_usec(const Agent *agent, const Vm *vm) {
 Refusal rules_leave(const Agent *agent, const Vm *vm, Reason reason, Error *why) {
         const Cost *hold = annotations_hold(agent, vm->life.vm_id);
 
-        if (duplicates_check(agent, vm->life.vm_id, why) != REFUSAL_NONE)
+        if (duplicates_check(agent, vm->life.vm_id, why) != REFUSAL_NONE ||
+            ownership_check(agent, vm->life.vm_id, why) != REFUSAL_NONE)
                 return REFUSAL_DUPLICATE;
         if (vm->settings->pin)
                 return refuse(why, REFUSAL_RULE, "It has Pin=yes.");
@@ -144,7 +146,8 @@ Refusal rules_admit(const Agent *agent, const Move *move, Error *why) {
         const Offer *offer = move->offer;
 
         /* The source may not know of the other copy. */
-        if (duplicates_check(agent, move->vm_id, why) != REFUSAL_NONE)
+        if (duplicates_check(agent, move->vm_id, why) != REFUSAL_NONE ||
+            ownership_check(agent, move->vm_id, why) != REFUSAL_NONE)
                 return REFUSAL_DUPLICATE;
         if (agent->status.maintenance)
                 return refuse(why, REFUSAL_NOT_TAKING, "It is in maintenance.");

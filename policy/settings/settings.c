@@ -36,6 +36,11 @@ DEFINE_NAMES(sleep_names,
              [SLEEP_POWEROFF] = "poweroff",
              [SLEEP_COMMAND] = "command");
 
+DEFINE_NAMES(guard_duplicates_names,
+             [GUARD_DUPLICATES_NO] = "no",
+             [GUARD_DUPLICATES_YES] = "yes",
+             [GUARD_DUPLICATES_STRICT] = "strict");
+
 /* --- Parsers --- */
 
 static int as_vcpus(const char *text, void *value, Error *error) {
@@ -87,6 +92,20 @@ static int as_windows(const char *text, void *value, Error *error) {
         int r = windows_wait(text, 0, &(usec_t){ 0 }, error);
 
         return r < 0 ? r : as_text(text, value, error);
+}
+
+/* Every spelling of a boolean is allowed too. */
+static int as_guard(const char *text, void *value, Error *error) {
+        GuardDuplicates *guard = value;
+        bool on;
+
+        if (g_ascii_strcasecmp(text, "strict") == 0)
+                *guard = GUARD_DUPLICATES_STRICT;
+        else if (parse_boolean(text, &on, NULL) >= 0)
+                *guard = on ? GUARD_DUPLICATES_YES : GUARD_DUPLICATES_NO;
+        else
+                return error_set(error, -EINVAL, "%s is not allowed; write yes, no or strict.", text);
+        return 0;
 }
 
 /* --- Keys --- */
@@ -142,7 +161,7 @@ static int as_windows(const char *text, void *value, Error *error) {
         KEY("Power", "BootTime", "5min", as_boot_time, U64, power.boot_usec) \
         KEY("Power", "WakeMAC", "", as_mac, STRING, power.mac) \
         \
-        KEY("Integration", "GuardDuplicates", "no", as_boolean, BOOL, guard_duplicates) \
+        KEY("Integration", "GuardDuplicates", "no", as_guard, ENUM, guard_duplicates, guard_duplicates_names) \
         KEY("Integration", "GuardClosed", "no", as_boolean, BOOL, guard_closed) \
         KEY("Integration", "Script", "", as_command, STRING, script) \
         KEY("Integration", "ScriptTimeout", "30s", as_positive_duration, U64, script_timeout_usec) \

@@ -34,6 +34,14 @@ typedef enum Goal {
         GOAL_MAINTENANCE, /* moves only for drains, rules and overload */
 } Goal;
 
+typedef enum GuardDuplicates {
+        GUARD_DUPLICATES_NO,
+        GUARD_DUPLICATES_YES,
+        GUARD_DUPLICATES_STRICT, /* and after a boot, VMs wait until the peers have been heard */
+} GuardDuplicates;
+
+extern const Names guard_duplicates_names;
+
 typedef enum Sleep {
         SLEEP_NO,
         SLEEP_SUSPEND,
@@ -109,18 +117,22 @@ typedef struct Settings {
         PowerSettings power; /* [Power] */
 
         /* [Integration] */
-        bool guard_duplicates;      /* GuardDuplicates= */
-        bool guard_closed;          /* GuardClosed= */
-        char *script;               /* Script= */
-        usec_t script_timeout_usec; /* ScriptTimeout= */
-        char *move_command;         /* MoveCommand= */
-        usec_t move_timeout_usec;   /* MoveTimeout= */
+        GuardDuplicates guard_duplicates; /* GuardDuplicates= */
+        bool guard_closed;                /* GuardClosed= */
+        char *script;                     /* Script= */
+        usec_t script_timeout_usec;       /* ScriptTimeout= */
+        char *move_command;               /* MoveCommand= */
+        usec_t move_timeout_usec;         /* MoveTimeout= */
 
         GPtrArray *vm_settings; /* Setting: the lines of all [VM] sections, in the file's order */
 } Settings;
 
 extern const Schema settings_schema;
 extern const KeyTable settings_keys;
+
+static inline bool settings_guard_is_strict(const Settings *settings) {
+        return settings->guard_duplicates == GUARD_DUPLICATES_STRICT;
+}
 
 /* Returns a new record with the defaults. */
 Settings *settings_new(void);

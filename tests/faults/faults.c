@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "tests/faults/backups.h"
 #include "tests/fleet/daemon.h"
+#include "tests/fleet/hook.h"
 #include "tests/fleet/reports.h"
 #include "tests/fleet/transfer.h"
 
@@ -43,7 +44,7 @@ static void autostart_vms(const FaultInjector *injector, const TestHost *host) {
                 TestDomain *domain = test_domain(host, vm);
 
                 if (domain->definition.autostart &&
-                    (injector->bug == BUG_AUTOSTART_ALLOWED || test_domain_may_start(domain)))
+                    (injector->bug == BUG_AUTOSTART_ALLOWED || test_hook_allows(domain)))
                         expectation_boot(&injector->expectations[vm->index], domain);
         }
         fleet->may_overfill = may_overfill;
@@ -54,6 +55,7 @@ static void boot(TestFleet *fleet, const TestEvent *event) {
         TestHost *host = event->host;
 
         test_fleet_trace(fleet, "%s: boots", host->name);
+        test_hook_forget_boot(host);
         host->powered = true;
         if (random_chance(&fleet->random, 0.5))
                 test_daemon_start(host);

@@ -3,6 +3,7 @@
 
 #include "tests/faults/operator.h"
 
+#include "tests/fleet/hook.h"
 #include "tests/fleet/transfer.h"
 
 typedef struct VirshCommand {
@@ -97,7 +98,7 @@ static void start(TestDomain *domain, VmExpectation *expected) {
                 if (other != domain && (other->saved || (test_domain_is_active(other) &&
                                                          !(covered && is_unfinished_copy(other)))))
                         return;
-        if ((covered || !is_known_elsewhere(domain)) && test_domain_may_start(domain))
+        if ((covered || !is_known_elsewhere(domain)) && test_hook_allows(domain))
                 expectation_boot(expected, domain);
 }
 

@@ -6,6 +6,7 @@
 #include "policy/host/room.h"
 #include "tests/faults/faults.h"
 #include "tests/fleet/daemon.h"
+#include "tests/fleet/hook.h"
 #include "tests/fleet/local-disk.h"
 #include "tests/fleet/reports.h"
 
@@ -26,7 +27,7 @@ static void start_if_down(TestDomain *domain, VmExpectation *expected) {
         TestHost *host = domain->host;
         test_report_now(host);
         if (definitions > 1 || vm_may_be_moving(domain) || !host->connected ||
-            !resources_fit(domain->vm->size, room_free(host->agent)) || !test_domain_may_start(domain))
+            !resources_fit(domain->vm->size, room_free(host->agent)) || !test_hook_allows(domain))
                 return;
 
         test_fleet_trace(fleet, "%s: the owner starts %s", host->name, domain->vm->name);

@@ -5,6 +5,7 @@
 
 #include "policy/move/mover.h"
 #include "tests/fleet/domain.h"
+#include "tests/fleet/hook.h"
 #include "tests/fleet/links.h"
 #include "tests/fleet/power.h"
 #include "tests/fleet/reports.h"
@@ -66,6 +67,8 @@ static void carry_out(TestHost *host, const Action *action) {
                 test_power_sleep(host);
         else if (action->kind == ACTION_WAKE)
                 test_power_wake(host->fleet, action->record);
+        else if (action->kind == ACTION_ANNOUNCE && action->topic == TOPIC_OWNERSHIP)
+                test_hook_update_marks(host);
         else if (action->kind == ACTION_ANNOUNCE &&
                  (action->topic == TOPIC_MOVE || action->topic == TOPIC_MOVE_GONE))
                 remove_mark(host, action->record, action->topic == TOPIC_MOVE_GONE);
@@ -120,6 +123,8 @@ int test_daemon_step(TestHost *host, const Event *event, Answer *answer) {
         for (size_t i = 0; i < actions_count(&actions); i++)
                 carry_out(host, actions_get(&actions, i));
         test_store_submit(host, &actions);
+        if (event->kind == EVENT_SETTINGS)
+                test_hook_update_marks(host);
         set_timer(host, actions.wake_usec);
         if (fleet->hooks.after_step)
                 fleet->hooks.after_step(host);
@@ -169,6 +174,7 @@ void test_daemon_start(TestHost *host) {
         }
 
         report_peer_list(host);
+        test_hook_report_marks(host);
         test_report_soon(host);
         test_link_connect(host);
 }

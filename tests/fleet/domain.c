@@ -4,7 +4,6 @@
 
 #include "tests/fleet/domain.h"
 
-#include "policy/move/guard.h"
 #include "tests/fleet/local-disk.h"
 #include "tests/fleet/reports.h"
 
@@ -25,16 +24,6 @@ void test_domain_log(TestDomain *domain, TestLogLine line) {
 void test_domain_notice(TestDomain *domain, TestNotice notice) {
         if (domain->host->fleet->hooks.on_notice)
                 domain->host->fleet->hooks.on_notice(domain, notice);
-}
-
-bool test_domain_may_start(const TestDomain *domain) {
-        char *name = domain->vm->name;
-
-        if (!test_domain_is_guarded(domain))
-                return true;
-        return domain->host->agent &&
-               guard_judge_leaving(domain->host->agent, &(VmInfo){ .id = name, .name = name }, NULL) ==
-                       REFUSAL_NONE;
 }
 
 void test_domain_create(TestDomain *domain, CopyState state, uint64_t stamp) {

@@ -55,6 +55,11 @@ struct TestDomain {
         bool saved;        /* libvirt holds a managed save of it */
         bool saved_paused; /* which it restores paused */
 
+        /* See hook.h */
+        bool recovered_mark;
+        bool held;                /* the hook has refused a start since the boot */
+        TestDefinition put_aside; /* what TASK_PUT_ASIDE has written to a file */
+
         /* Its QEMU */
         CopyState state;
         uint64_t process; /* rises with each QEMU */
@@ -119,9 +124,6 @@ static inline bool test_domain_is_guarded(const TestDomain *domain) {
 
 void test_domain_init(TestDomain *domain, TestHost *host, TestVm *vm);
 void test_domain_done(TestDomain *domain);
-
-/* Returns whether the hook lets libvirt start the domain. */
-bool test_domain_may_start(const TestDomain *domain);
 
 /* The agent hears of each of these changes after a latency. */
 

@@ -27,6 +27,8 @@ typedef struct TestHost {
         bool libvirt_up;
         uint64_t libvirt_run; /* rises when libvirtd dies */
         bool has_hook;        /* larsd's hook is installed in libvirt */
+        bool strict_mark;     /* see hook.h */
+        bool cleared_mark;
         usec_t clock_offset_usec;
         double clock_rate;
 
@@ -77,7 +79,7 @@ typedef struct TestVm {
         double slowness;        /* its memory is migrated this many times slower than the link could */
         bool stalls;            /* its migration sends nothing after the first byte */
         bool deaf;              /* it ignores the power button when it is to be put away */
-        bool fails_to_start;    /* when it is to be brought back */
+        bool fails_to_start;    /* when larsd brings it back, or makes up for a start that was held */
         unsigned edits;         /* somebody edits it just before each of this many transfers */
 
         /* What has happened, for a test to read */

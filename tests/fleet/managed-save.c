@@ -3,6 +3,7 @@
 
 #include "tests/fleet/managed-save.h"
 
+#include "tests/fleet/hook.h"
 #include "tests/fleet/tasks.h"
 
 void test_managed_save(TestDomain *domain, bool keep_paused) {
@@ -41,7 +42,7 @@ static TaskResult save(TestDomain *domain, const Task *task) {
 static TaskResult start(TestDomain *domain, bool paused) {
         if (!domain->definition.exists || (!paused && !domain->saved))
                 return test_task_result(NULL);
-        if (!test_domain_may_start(domain))
+        if (!test_hook_allows(domain))
                 return test_task_result("Hook script execution failed");
 
         test_managed_start(domain, paused);

@@ -5,6 +5,7 @@
 
 #include "tests/fleet/daemon.h"
 #include "tests/fleet/domain.h"
+#include "tests/fleet/hook.h"
 #include "tests/fleet/transfer.h"
 
 static void power_off(TestFleet *fleet, const TestEvent *event) {
@@ -29,12 +30,25 @@ void test_power_sleep(TestHost *host) {
         test_schedule(host->fleet, test_fleet_latency(host->fleet), (TestEvent){ power_off, host });
 }
 
-void test_power_on(TestHost *host) {
+void test_power_cut(TestHost *host) {
+        test_daemon_kill(host);
+        LIST_FOREACH(const TestVm, vm, host->fleet->vms)
+                if (test_domain_is_active(test_domain(host, vm)))
+                        test_domain_end(test_domain(host, vm), STOP_UNKNOWN);
+        test_libvirt_stop(host);
+        host->powered = false;
+}
+
+void test_power_on_without_agent(TestHost *host) {
+        test_hook_forget_boot(host);
         host->powered = host->libvirt_up = true;
         LIST_FOREACH(const TestVm, vm, host->fleet->vms)
-                if (test_domain(host, vm)->definition.autostart &&
-                    test_domain_may_start(test_domain(host, vm)))
+                if (test_domain(host, vm)->definition.autostart && test_hook_allows(test_domain(host, vm)))
                         test_domain_boot(test_domain(host, vm));
+}
+
+void test_power_on(TestHost *host) {
+        test_power_on_without_agent(host);
         test_daemon_start(host);
 }
 

@@ -13,3 +13,7 @@ void test_power_sleep(TestHost *host);
 void test_power_wake(TestFleet *fleet, const Sleeper *sleeper);
 /* Boots a host that is off, at once: its libvirtd, the VMs that have autostart, and its agent. */
 void test_power_on(TestHost *host);
+/* The same, but its agent waits for test_daemon_start(). */
+void test_power_on_without_agent(TestHost *host);
+/* Ends the host's agent, its libvirtd and all its VMs at once, as a power failure does. */
+void test_power_cut(TestHost *host);

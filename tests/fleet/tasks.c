@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "tests/fleet/daemon.h"
+#include "tests/fleet/hook.h"
 #include "tests/fleet/local-disk.h"
 #include "tests/fleet/managed-save.h"
 #include "tests/fleet/observe.h"
@@ -62,7 +63,8 @@ void test_task_finish(TestDomain *domain, uint64_t agent_run, const Task *task, 
                                 .log_bytes = domain->log->len,
                                 .dirty_known = fleet->full_reports,
                                 .outdated = partial.outdated,
-                                .acted = partial.acted };
+                                .acted = partial.acted,
+                                .remark = xstrdup(partial.remark) };
 
         if (task->kind == TASK_OBSERVE_PEER) {
                 const TestHost *peer = test_fleet_find_host(fleet, task->peer);
@@ -346,6 +348,10 @@ static TaskResult perform(TestDomain *domain, const Task *task) {
                 return discard(domain, task);
         case TASK_EDIT:
                 return edit(domain, task);
+        case TASK_PUT_ASIDE:
+                return test_hook_put_aside(domain, task);
+        case TASK_AUTOSTART:
+                return test_hook_autostart(domain);
         default:
                 return test_managed_task(domain, task);
         }

@@ -40,7 +40,8 @@ static int tear_down(_unused_ void **state) {
 
 /* With an `answer` the agent must be asked. Gives the hook's exit status. */
 static int call(const char *name, const char *operation, const char *answer) {
-        const HookPaths paths = { "/nonexistent", "/nonexistent", "/nonexistent", directory, directory };
+        const HookPaths paths = { "/nonexistent", "/nonexistent", "/nonexistent",
+                                  directory,      directory,      directory };
         struct sockaddr_un hook;
         socklen_t length = sizeof hook;
         int input[2], errors[2], status;
