@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <sys/random.h>
 
+#include "agent/actions/fence-runner.h"
 #include "agent/actions/power-switch.h"
 #include "agent/actions/script-runner.h"
 #include "agent/actions/task-runner.h"
@@ -13,6 +14,7 @@
 #include "agent/host/domain-tracker.h"
 #include "agent/host/guard-marks.h"
 #include "agent/host/guard-server.h"
+#include "agent/host/restart-reporter.h"
 #include "agent/host/session.h"
 #include "agent/host/spool-reader.h"
 #include "agent/libvirt/domain-xml.h"
@@ -59,6 +61,7 @@ struct Daemon {
         PeerLink *link; /* belongs to `peers` */
         LinkMonitor *links;
         Rosters *rosters;
+        RestartReporter *restart_reporter;
         DomainTracker *tracker;
         SpoolReader *spool;
         GuardServer *guard;
@@ -67,6 +70,7 @@ struct Daemon {
         TaskRunner *tasks;
         ScriptRunner *scripts;
         PowerSwitch *power;
+        FenceRunner *fences;
         Metrics *metrics;
         ServiceStatus *status;
         OperatorBus *bus; /* NULL until the agent is restored */
@@ -125,6 +129,12 @@ static void carry_out(Daemon *daemon, const Action *action) {
         case ACTION_WAKE:
                 power_switch_wake(daemon->power, daemon->config, action->record);
                 break;
+        case ACTION_READ_ROSTER:
+                rosters_read(daemon->rosters, action->name, action->token);
+                break;
+        case ACTION_FENCE:
+                fence_runner_start(daemon->fences, daemon->config, action->name, action->token);
+                break;
         case ACTION_RUN_SCRIPT:
                 script_runner_start(daemon->scripts, action->record);
                 break;
@@ -149,6 +159,7 @@ static int step(void *userdata, const Event *event, Answer *answer) {
                 if (actions_get(actions, i)->kind == ACTION_ANNOUNCE)
                         carry_out(daemon, actions_get(actions, i));
 
+        restart_reporter_event(daemon->restart_reporter, event);
         timer_set(daemon->tick, actions->wake_usec);
         actions_clear(actions);
         return r;
@@ -400,6 +411,7 @@ static void make_parts(Daemon *daemon) {
         daemon->link = peers_link(daemon->peers);
         daemon->links = link_monitor_new(handle, daemon->file_workers, daemon->link);
         daemon->rosters = rosters_new(handle, daemon->store, daemon->link);
+        daemon->restart_reporter = restart_reporter_new(handle, daemon->connections, daemon->rosters);
 
         daemon->tracker = domain_tracker_new(handle,
                                              daemon->connections,
@@ -436,6 +448,7 @@ static void make_parts(Daemon *daemon) {
                                         config->state_directory);
         daemon->scripts = script_runner_new(handle);
         daemon->power = power_switch_new(handle, daemon->file_workers);
+        daemon->fences = fence_runner_new(handle);
 
         daemon->metrics = metrics_new(handle, daemon->file_workers, daemon->health, daemon->link);
         metrics_set_path(daemon->metrics, config->metrics_file);
@@ -477,6 +490,7 @@ bool daemon_stop(Daemon *daemon) {
         stopped &= task_runner_stop(daemon->tasks, deadline_usec);
         stopped &= workers_stop(daemon->libvirt_workers, deadline_usec);
         stopped &= workers_stop(daemon->file_workers, deadline_usec);
+        stopped &= restart_reporter_stop(daemon->restart_reporter, deadline_usec);
         stopped &= peers_stop(daemon->peers, deadline_usec);
         stopped &= libvirt_session_stop(daemon->session, deadline_usec);
         return stopped;
@@ -490,6 +504,7 @@ static void free_parts(Daemon *daemon) {
 
         service_status_free(daemon->status);
         metrics_free(daemon->metrics);
+        fence_runner_free(daemon->fences);
         power_switch_free(daemon->power);
         script_runner_free(daemon->scripts);
         task_runner_free(daemon->tasks);
@@ -498,6 +513,7 @@ static void free_parts(Daemon *daemon) {
         guard_server_free(daemon->guard);
         spool_reader_free(daemon->spool);
         domain_tracker_free(daemon->tracker);
+        restart_reporter_free(daemon->restart_reporter);
         rosters_free(daemon->rosters);
         link_monitor_free(daemon->links);
         peers_free(daemon->peers);

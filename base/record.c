@@ -75,15 +75,16 @@ static void acquire_fields(const Schema *schema, void *record) {
         }
 }
 
-void *record_copy(const void *record) {
-        if (!record)
-                return NULL;
+void *record_from(const Schema *schema, const void *values) {
+        void *record = record_new(schema);
 
-        const Schema *schema = record_schema(record);
-        void *copy = record_new(schema);
-        memcpy(copy, record, schema->size);
-        acquire_fields(schema, copy);
-        return copy;
+        memcpy(record, values, schema->size);
+        acquire_fields(schema, record);
+        return record;
+}
+
+void *record_copy(const void *record) {
+        return record ? record_from(record_schema(record), record) : NULL;
 }
 
 static void shift_reference(void **reference, int64_t shift_usec) {
@@ -165,6 +166,58 @@ bool record_equal(const void *a, const void *b) {
         if (a == b)
                 return true;
         return a && b && record_schema(a) == record_schema(b) && fields_equal(record_schema(a), a, b);
+}
+
+static uint64_t mix(uint64_t hash, uint64_t value) {
+        return (hash ^ hash >> 32) * UINT64_C(0x9e3779b97f4a7c15) + value;
+}
+
+static uint64_t mix_bytes(uint64_t hash, const unsigned char *bytes, size_t size) {
+        for (size_t i = 0; i < size; i++)
+                hash = mix(hash, bytes[i]);
+        return hash;
+}
+
+static uint64_t hash_fields(const Schema *schema, const void *record) {
+        uint64_t hash = 1;
+
+        FIELD_FOREACH(field, schema) {
+                const void *value = field_address(field, record);
+
+                switch (field->type) {
+                case FIELD_BOOL:
+                        hash = mix(hash, *(const bool *) value);
+                        break;
+                case FIELD_U32:
+                case FIELD_ENUM:
+                        hash = mix(hash, *(const uint32_t *) value);
+                        break;
+                case FIELD_U64:
+                case FIELD_DOUBLE:
+                case FIELD_DOUBLES:
+                        hash = mix_bytes(hash, value, MAX(field->count, 1) * sizeof(uint64_t));
+                        break;
+                case FIELD_STRING:
+                        hash = mix(hash, text_hash(strempty(*(char *const *) value)));
+                        break;
+                case FIELD_STRUCT:
+                        hash = mix(hash, hash_fields(field->schema, value));
+                        break;
+                case FIELD_RECORD:
+                        hash = mix(hash, record_hash(*(void *const *) value));
+                        break;
+                case FIELD_LIST:
+                        LIST_FOREACH(const void, item, *(GPtrArray *const *) value)
+                                hash = mix(hash, record_hash(item));
+                        hash = mix(hash, list_length(*(GPtrArray *const *) value));
+                        break;
+                }
+        }
+        return hash;
+}
+
+uint64_t record_hash(const void *record) {
+        return record ? hash_fields(record_schema(record), record) : 0;
 }
 
 static size_t owned_bytes(const Schema *schema, const void *record) {

@@ -94,6 +94,8 @@ const Schema *record_schema(const void *record);
 void *record_ref(const void *record);
 void record_unref(void *record);
 void *record_copy(const void *record);
+/* Returns a new record like the plain struct `values`, whose pointers are only borrowed. */
+void *record_from(const Schema *schema, const void *values) __attribute__((returns_nonnull));
 
 /* Returns a new reference to a record like this one, in which every TIME_FIELD, at any depth, is later by
  * `shift_usec`. The times 0 ("never") and USEC_INFINITY stay as they are. Accepts NULL. */
@@ -102,6 +104,8 @@ void *record_shift_times(const void *record, int64_t shift_usec);
 /* Return whether all fields, or one, hold equal values. */
 bool record_equal(const void *a, const void *b);
 bool field_equal(const Field *field, const void *record_a, const void *record_b);
+/* Returns a number that equal records share, and others hardly ever. That of NULL is 0. */
+uint64_t record_hash(const void *record);
 
 /* Returns about how much memory it takes, with all that it refers to. Accepts NULL. */
 size_t record_bytes(const void *record);

@@ -27,6 +27,7 @@
 #include "policy/recovery/clearance.h"
 #include "policy/recovery/held-starts.h"
 #include "policy/recovery/ledger.h"
+#include "policy/recovery/recover.h"
 #include "policy/recovery/returning.h"
 #include "policy/request.h"
 #include "policy/rules/limits.h"
@@ -136,6 +137,7 @@ Agent *agent_new(const char *name, const Settings *settings, uint64_t seed) {
         };
         power_init(agent);
         reasons_init(agent);
+        recover_init(agent);
         return agent;
 }
 
@@ -143,6 +145,7 @@ void agent_free(Agent *agent) {
         if (!agent)
                 return;
 
+        recover_done(agent);
         reasons_done(agent);
         power_done(agent);
         list_clear(&agent->room_searches);
@@ -396,6 +399,7 @@ static usec_t run_parts(Agent *agent) {
         do {
                 mover_run(agent);
                 wake_usec = inventory_run(agent);
+                wake_usec = usec_min(wake_usec, recover_run(agent));
                 wake_usec = usec_min(wake_usec, review_and_share(agent));
                 again = run_reasons(agent);
                 wake_usec = MIN(wake_usec, agent->reasons_wake_usec);
@@ -424,6 +428,7 @@ int agent_step(Agent *agent, usec_t now_usec, const Event *event, Actions *actio
         reasons_on_event(agent, event);
         power_event(agent, event);
         duplicates_event(agent, event);
+        recover_event(agent, event);
 
         /* Nothing is decided on a half-restored state. */
         actions->wake_usec = event->kind == EVENT_RESTORE ? agent->now_usec : run_parts(agent);

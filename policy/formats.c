@@ -11,6 +11,7 @@
 #include "policy/reasons/room-protocol.h"
 #include "policy/records/profile.h"
 #include "policy/records/recovery.h"
+#include "policy/recovery/message.h"
 
 DEFINE_NAMES(table_names,
              [TABLE_CONSOLIDATION] = "planner",
@@ -53,5 +54,6 @@ const MessageKind message_kinds[] = {
         { "Roster", &roster_schema },
         { "Holding", &roster_entry_schema },
         { "Ledger", &ledger_message_schema },
+        { "Recover", &recovery_message_schema },
         { 0 },
 };

@@ -13,6 +13,7 @@
 #include "policy/reasons/operator.h"
 #include "policy/reasons/placement.h"
 #include "policy/reasons/room-search.h"
+#include "policy/recovery/recover.h"
 #include "policy/rules/limits.h"
 
 static int find_vm(const Agent *agent, const char *name, Vm **ret, Error *error) {
@@ -133,6 +134,8 @@ int request_handle(Agent *agent, const Event *event, Answer *answer) {
                 return 0;
         case REQUEST_REMOVE_LEFTOVERS:
                 return leftovers_request_removal(agent, event->name, &answer->error);
+        case REQUEST_RECOVER:
+                return recover_begin(agent, event->name, event->options, answer);
         case REQUEST_RELEASE:
                 return room_search_release(agent, event->id, answer);
         }

@@ -124,6 +124,7 @@ static int as_level(const char *text, void *value, Error *error) {
         \
         KEY("Power", "SleepCommand", "", as_command, STRING, sleep_command) \
         KEY("Power", "WakeCommand", "", as_command, STRING, wake_command) \
+        KEY("Power", "FenceCommand", "", as_command, STRING, fence_command) \
         KEY("Power", "WakeAddress", "", as_ipv4_address, STRING, wake_address)
 /* clang-format on */
 
@@ -280,6 +281,7 @@ static int derive_defaults(Config *config, Error *error) {
                                       config->settings->power.sleep == SLEEP_POWEROFF))
                 return error_set(error, -EINVAL, "SleepCommand= would not be used; write Sleep=command.");
         config->settings->power.has_wake_command = config->wake_command;
+        config->settings->power.has_fence_command = config->fence_command;
         config->credentials = find_credentials();
         if (!config->certificate) {
                 derive_path(&config->client_certificate, config->credentials, "libvirt", "clientcert.pem");

@@ -50,6 +50,7 @@ typedef struct Config {
         /* [Power]; each may be NULL */
         char *sleep_command;
         char *wake_command;
+        char *fence_command;
         char *wake_address;
 } Config;
 

@@ -23,6 +23,7 @@
 #include "policy/power/power.h"
 #include "policy/reasons/drain-record.h"
 #include "policy/reasons/room-search.h"
+#include "policy/recovery/message.h"
 #include "policy/recovery/returning.h"
 
 #define FIELDS_MAX 8
@@ -63,6 +64,8 @@ static const struct {
         [ENTRY_RECOVERED_ELSEWHERE] = { "dc1f3eca524c43f19e0fa6b52b5af6da", LOG_WARNING },
         [ENTRY_HELD_START] = { "387eb89205e74ba2a1a0cc5608be1289", LOG_NOTICE },
         [ENTRY_HELD_START_FAILED] = { "f59de14d19bd4d1cbb9ac93ce007e311", LOG_ERR },
+        [ENTRY_RECOVERY] = { "4be1c5a09d7f4e63a2f8c41b6d90e573", LOG_NOTICE },
+        [ENTRY_RECOVERY_FAILED] = { "9a37d2f6c18b4705b3e64fa0d5c8217e", LOG_ERR },
 };
 
 static bool use_journal;
@@ -289,6 +292,14 @@ static void write_old_copy(const Agent *agent, const Recovery *recovery) {
                               text);
 }
 
+static void write_recovery(const RecoveryNews *news) {
+        if (!isempty(news->text))
+                journal_write(news->bad ? ENTRY_RECOVERY_FAILED : ENTRY_RECOVERY,
+                              &(JournalFields){ news->vm_name, news->vm_id },
+                              "%s",
+                              news->text);
+}
+
 void journal_notice(const Agent *agent, const Action *action) {
         if (action->topic == TOPIC_MOVE)
                 write_move(action->record);
@@ -298,6 +309,8 @@ void journal_notice(const Agent *agent, const Action *action) {
                 write_search(action->record);
         else if (action->topic == TOPIC_POWER)
                 write_power(agent, action->record);
+        else if (action->topic == TOPIC_RECOVER)
+                write_recovery(action->record);
         else if (action->topic == TOPIC_DUPLICATE)
                 write_duplicate(ENTRY_DUPLICATE, action->record);
         else if (action->topic == TOPIC_DUPLICATE_GONE)

@@ -39,6 +39,8 @@ typedef enum JournalEntry {
         ENTRY_RECOVERED_ELSEWHERE,
         ENTRY_HELD_START,
         ENTRY_HELD_START_FAILED,
+        ENTRY_RECOVERY,
+        ENTRY_RECOVERY_FAILED,
         ENTRY_COUNT,
 } JournalEntry;
 

@@ -51,7 +51,8 @@ struct Rosters {
         PeerLink *link;
 
         sd_event_source *timer, *write_timer;
-        GHashTable *own; /* RosterEntry, by id */
+        GHashTable *own;           /* RosterEntry, by id */
+        GHashTable *restart_facts; /* RestartFacts, by id */
         bool complete;
         GPtrArray *peers;
         size_t turn; /* of the peer whose definitions are written next */
@@ -59,7 +60,7 @@ struct Rosters {
 
 static uint64_t size_of(const RosterEntry *entry) {
         return strlen(strempty(entry->name)) + strlen(strempty(entry->definition)) +
-               strlen(strempty(entry->disks));
+               strlen(strempty(entry->disks)) + record_bytes(entry->restart);
 }
 
 /* --- What peers hold --- */
@@ -68,7 +69,7 @@ static EntryDigest digest_of(const RosterEntry *entry) {
         uint64_t hash = text_hash(strempty(entry->definition)) + 2 * text_hash(strempty(entry->name)) +
                         4 * text_hash(strempty(entry->disks)) + 2 * (uint64_t) entry->state + entry->running;
 
-        return (EntryDigest){ hash, size_of(entry) };
+        return (EntryDigest){ hash + 8 * record_hash(entry->restart), size_of(entry) };
 }
 
 static void digest_free(void *digest) {
@@ -262,6 +263,43 @@ GArray *rosters_running_vms(const Rosters *rosters) {
         return vms;
 }
 
+typedef struct RosterReading {
+        const AgentHandle *handle;
+        char *peer;
+        uint64_t token;
+} RosterReading;
+
+static void on_read(void *userdata, const GPtrArray *rows, const char *failure) {
+        _cleanup_record_ Roster *roster = record_new(&roster_schema);
+        _cleanup_free_ RosterReading *reading = userdata;
+        _cleanup_free_ char *peer = reading->peer;
+
+        LIST_FOREACH(const StoredRow, row, rows)
+                list_append(&roster->entries, record_ref(row->record));
+        feed_agent(reading->handle,
+                   &(Event){ .kind = EVENT_ROSTER_READ,
+                             .name = failure,
+                             .peer = peer,
+                             .record = roster,
+                             .id = reading->token });
+}
+
+void rosters_read(Rosters *rosters, const char *peer_name, uint64_t token) {
+        _cleanup_free_ char *prefix = xasprintf("%s/", peer_name);
+        RosterReading *reading = new0(RosterReading, 1);
+
+        LIST_FOREACH(const RosterPeer, peer, rosters->peers)
+                while (streq(peer->name, peer_name) && g_hash_table_size(peer->unwritten) > 0)
+                        write_some(peer, &(uint64_t){ 0 });
+
+        *reading = (RosterReading){ rosters->handle, xstrdup(peer_name), token };
+        store_query(rosters->store,
+                    STORE_TABLE_PEER_VMS,
+                    &(RowFilter){ .key_prefix = prefix },
+                    on_read,
+                    reading);
+}
+
 /* --- What this host holds --- */
 
 static RosterState state_to_tell(const Rosters *rosters, const RosterEntry *own) {
@@ -295,8 +333,10 @@ static void send_some(const Rosters *rosters, RosterPeer *peer) {
         while (bytes < SEND_BYTES_MAX && g_hash_table_iter_next(&iterator, &vm_id, NULL)) {
                 _cleanup_record_ RosterEntry *entry = record_copy(g_hash_table_lookup(rosters->own, vm_id));
 
-                if (entry)
+                if (entry) {
                         entry->state = state_to_tell(rosters, entry);
+                        record_assign(&entry->restart, rosters_restart_facts(rosters, vm_id));
+                }
                 if (entry && peer_link_send(rosters->link, peer->name, entry) >= 0)
                         bytes += size_of(entry);
                 g_hash_table_iter_remove(&iterator);
@@ -330,8 +370,10 @@ void rosters_update(Rosters *rosters, const char *vm_id, const RosterEntry *entr
         bool changes_state = old && entry && old->state != entry->state;
         if (entry)
                 g_hash_table_replace(rosters->own, entry->vm_id, record_ref(entry));
-        else
+        else {
+                g_hash_table_remove(rosters->restart_facts, vm_id);
                 g_hash_table_remove(rosters->own, vm_id);
+        }
 
         LIST_FOREACH(RosterPeer, peer, rosters->peers) {
                 if (entry)
@@ -346,14 +388,28 @@ const RosterEntry *rosters_own(const Rosters *rosters, const char *vm_id) {
         return g_hash_table_lookup(rosters->own, vm_id);
 }
 
+static void send_again(Rosters *rosters, const char *vm_id) {
+        LIST_FOREACH(RosterPeer, peer, rosters->peers)
+                g_hash_table_add(peer->unsent, xstrdup(vm_id));
+        timer_start(rosters->timer, SEND_INTERVAL_USEC);
+}
+
+const RestartFacts *rosters_restart_facts(const Rosters *rosters, const char *vm_id) {
+        return g_hash_table_lookup(rosters->restart_facts, vm_id);
+}
+
+void rosters_set_restart_facts(Rosters *rosters, const char *vm_id, const RestartFacts *facts) {
+        if (!rosters_own(rosters, vm_id) || record_equal(facts, rosters_restart_facts(rosters, vm_id)))
+                return;
+        g_hash_table_insert(rosters->restart_facts, xstrdup(vm_id), record_ref(facts));
+        send_again(rosters, vm_id);
+}
+
 void rosters_move_changed(Rosters *rosters, const Move *move) {
         const RosterEntry *own = rosters_own(rosters, strempty(move->vm_id));
 
-        if (!own || own->state != ROSTER_PAUSED || move->started_usec == 0)
-                return;
-        LIST_FOREACH(RosterPeer, peer, rosters->peers)
-                g_hash_table_add(peer->unsent, xstrdup(own->vm_id));
-        timer_start(rosters->timer, SEND_INTERVAL_USEC);
+        if (own && own->state == ROSTER_PAUSED && move->started_usec > 0)
+                send_again(rosters, own->vm_id);
 }
 
 void rosters_complete(Rosters *rosters) {
@@ -400,6 +456,7 @@ Rosters *rosters_new(const AgentHandle *handle, Store *store, PeerLink *link) {
                 .timer = timer_new(handle->loop, on_timer, rosters),
                 .write_timer = timer_new(handle->loop, on_write_timer, rosters),
                 .own = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, record_unref),
+                .restart_facts = g_hash_table_new_full(g_str_hash, g_str_equal, free, record_unref),
                 .peers = g_ptr_array_new_with_free_func(peer_free),
         };
         return rosters;
@@ -409,6 +466,7 @@ void rosters_free(Rosters *rosters) {
         sd_event_source_disable_unref(rosters->timer);
         sd_event_source_disable_unref(rosters->write_timer);
         g_hash_table_unref(rosters->own);
+        g_hash_table_unref(rosters->restart_facts);
         g_ptr_array_unref(rosters->peers);
         free(rosters);
 }

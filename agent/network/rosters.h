@@ -18,6 +18,9 @@ void rosters_free(Rosters *rosters);
 void rosters_update(Rosters *rosters, const char *vm_id, const RosterEntry *entry);
 /* Returns that entry, or NULL. */
 const RosterEntry *rosters_own(const Rosters *rosters, const char *vm_id);
+/* Set and return what is added to that entry as it is sent. It is NULL until it has been set. */
+void rosters_set_restart_facts(Rosters *rosters, const char *vm_id, const RestartFacts *facts);
+const RestartFacts *rosters_restart_facts(const Rosters *rosters, const char *vm_id);
 /* Sends the entry of the move's VM again if it is paused, since peers are told whether a paused copy belongs
  * to a move. */
 void rosters_move_changed(Rosters *rosters, const Move *move);
@@ -31,6 +34,9 @@ void rosters_archive_former_peers(Rosters *rosters);
 void rosters_peer_up(Rosters *rosters, const char *peer_name);
 /* Takes a peer's Roster or RosterEntry, and stores it soon. Returns false for any other message. */
 bool rosters_receive(Rosters *rosters, const char *peer_name, const void *message);
+
+/* Reads the stored roster of that peer, with its definitions, and feeds EVENT_ROSTER_READ later. */
+void rosters_read(Rosters *rosters, const char *peer_name, uint64_t token);
 
 /* Returns a new array with a PeerVm for each VM that a peer last said that it runs. What those point to is
  * valid until the next message. */

@@ -117,6 +117,18 @@ char *storage_facts(virConnectPtr connection, const char *name) {
         return file_facts(&file);
 }
 
+char *storage_facts_without_pool(virConnectPtr connection, const char *name) {
+        _cleanup_host_file_ HostFile file = { 0 };
+        Error error;
+
+        if (storage_locate(connection, name, &file.path, &error) < 0)
+                return facts_from_error(&error);
+
+        file.real_path = host_file_resolve(file.path);
+        file.seen = stat(file.path, &file.status) == 0;
+        return file.seen || errno == EACCES ? file_facts(&file) : NULL;
+}
+
 /* libvirt removes an image by way of a pool, which lists the directory as root. */
 static bool root_is_shut_out(virConnectPtr connection, const char *directory) {
         _cleanup_host_file_ HostFile image = { connection, xasprintf("%s/image", directory) };

@@ -23,6 +23,8 @@ int storage_open(HostFile *file, virConnectPtr connection, const char *name, Err
 /* These two identify a file, a directory or a block device: an open one, or that of a need's name. */
 char *file_facts(const HostFile *file);
 char *storage_facts(virConnectPtr connection, const char *name);
+/* The same without a temporary pool, so it leaves out what larsd's own user can't see. */
+char *storage_facts_without_pool(virConnectPtr connection, const char *name);
 
 /* Identifies SaveDirectory=, or says why images would not be safe there. */
 char *save_directory_facts(virConnectPtr connection, const char *path);

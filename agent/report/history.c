@@ -4,6 +4,7 @@
 #include "agent/report/history.h"
 
 #include "base/alloc.h"
+#include "policy/records/roster.h"
 
 static const struct {
         int table;
@@ -21,6 +22,18 @@ typedef struct PendingPage {
         uint32_t limit;
 } PendingPage;
 
+static ShownHolding *show_holding(const RosterEntry *entry) {
+        return record_from(&shown_holding_schema,
+                           &(ShownHolding){ entry->vm_id,
+                                            entry->name,
+                                            entry->running,
+                                            entry->definition,
+                                            entry->disks,
+                                            (char *) name_of(&roster_state_names, (int) entry->state),
+                                            .described = roster_entry_is_described(entry),
+                                            .autostart = entry->restart && entry->restart->autostart });
+}
+
 static void on_rows(void *userdata, const GPtrArray *rows, const char *failure) {
         _cleanup_list_ GPtrArray *records = NULL;
         _cleanup_free_ PendingPage *page = userdata;
@@ -29,7 +42,9 @@ static void on_rows(void *userdata, const GPtrArray *rows, const char *failure) 
         for (size_t i = 0; i < MIN(list_length(rows), page->limit); i++) {
                 const StoredRow *row = rows->pdata[i];
 
-                list_append(&records, record_ref(row->record));
+                list_append(&records,
+                            record_schema(row->record) == &roster_entry_schema ? show_holding(row->record)
+                                                                               : record_ref(row->record));
                 last = row->number;
         }
         history_reply_finish(page->reply, records, list_length(rows) > page->limit ? last : 0, failure);

@@ -12,6 +12,7 @@
 #include "agent/tasks/load.h"
 #include "agent/tasks/observe.h"
 #include "agent/tasks/probe.h"
+#include "agent/tasks/recover.h"
 #include "agent/tasks/returning.h"
 #include "agent/tasks/save-start.h"
 #include "agent/tasks/settle.h"
@@ -24,6 +25,8 @@ static const struct {
         int (*run)(const Work *work);
         bool needs_manifest;
         bool then_observe;
+        bool without_vm;
+        bool without_connection;
 } kinds[TASK_KIND_COUNT] = {
         [TASK_INSPECT] = { task_inspect, .then_observe = true },
         [TASK_MEASURE] = { task_measure },
@@ -33,7 +36,7 @@ static const struct {
         [TASK_CANCEL] = { task_cancel, .then_observe = true },
         [TASK_ALLOW_DOWNTIME] = { task_allow_downtime, .then_observe = true },
         [TASK_OBSERVE] = { task_observe },
-        [TASK_OBSERVE_PEER] = { task_observe_peer },
+        [TASK_OBSERVE_PEER] = { task_observe_peer, .without_connection = true },
         [TASK_LOAD] = { task_load, .needs_manifest = true, .then_observe = true },
         [TASK_RESUME] = { task_resume, .then_observe = true },
         [TASK_ADOPT] = { task_adopt, .needs_manifest = true, .then_observe = true },
@@ -49,16 +52,18 @@ static const struct {
         [TASK_PUT_ASIDE] = { task_put_aside },
         [TASK_AUTOSTART] = { task_autostart },
         [TASK_MEASURE_DISKS] = { task_measure_disks },
-        [TASK_CHECK_LEFTOVERS] = { task_check_leftovers },
+        [TASK_CHECK_LEFTOVERS] = { task_check_leftovers, .without_vm = true },
+        [TASK_REACH_PEER] = { task_reach_peer, .without_vm = true, .without_connection = true },
+        [TASK_RECOVER] = { task_recover },
 };
 
 static int run(const Work *work) {
         const Task *task = work->task;
 
-        if (!work->connection && task->kind != TASK_OBSERVE_PEER)
+        if (!work->connection && !kinds[task->kind].without_connection)
                 return error_set(work->error, -ENOTCONN, "There is no connection to libvirt.");
         /* The id becomes part of a path, and on the target it comes from a peer. */
-        if (task->kind != TASK_CHECK_LEFTOVERS && !g_uuid_string_is_valid(strempty(task->vm_id)))
+        if (!kinds[task->kind].without_vm && !g_uuid_string_is_valid(strempty(task->vm_id)))
                 return error_set(
                         work->error, -EINVAL, "\"%s\" is not the UUID of a VM.", strempty(task->vm_id));
         if (kinds[task->kind].needs_manifest && !task->manifest)

@@ -42,7 +42,7 @@ static const struct {
         { "ListMoves", &shown_move_schema },
         { "ListLives", &life_schema },
         { "ListNaps", &sleep_period_schema },
-        { "ListHoldings", &roster_entry_schema },
+        { "ListHoldings", &shown_holding_schema },
         { "ListLeftovers", &shown_leftover_schema },
         { "CheckLeftovers", &shown_leftover_schema },
 };

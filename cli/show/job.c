@@ -27,9 +27,27 @@ static char *describe_drain(const ShownJob *job) {
         return g_string_free(text, false);
 }
 
+static char *describe_recovery(const ShownJob *job) {
+        size_t recovered = 0, blocked = 0;
+
+        LIST_FOREACH(const ShownStep, step, job->steps) {
+                recovered += streq(step->fate, "started") || streq(step->fate, "defined");
+                blocked += streq(step->fate, "blocked");
+        }
+        return xasprintf("of %s: %s, with %zu recovered and %zu blocked.%s%s",
+                         strempty(job->host),
+                         strempty(job->state),
+                         recovered,
+                         blocked,
+                         isempty(job->detail) ? "" : " ",
+                         strempty(job->detail));
+}
+
 char *describe_job(const ShownJob *job) {
         if (streq(job->kind, JOB_DRAIN))
                 return describe_drain(job);
+        if (streq(job->kind, JOB_RECOVER))
+                return describe_recovery(job);
 
         GString *text = g_string_new(NULL);
         g_string_printf(text,
@@ -110,8 +128,10 @@ void print_jobs(const GPtrArray *jobs, const ShownHost *host, const char *vm_id)
                 if (is_drain && host->maintenance) {
                         (streq(job->state, "blocked") ? print_alert : print_item)("Drain", "%s", text);
                         print_steps(job, vm_id);
-                } else if (!is_drain && !vm_id &&
-                           (!job->ended || job->held_until_usec > (usec_t) g_get_real_time()))
+                } else if (streq(job->kind, JOB_RECOVER) && !vm_id)
+                        print_item("Recovery", "%s", text);
+                else if (streq(job->kind, JOB_ROOM) && !vm_id &&
+                         (!job->ended || job->held_until_usec > (usec_t) g_get_real_time()))
                         print_item("Room", "%s", text);
         }
 }

@@ -11,14 +11,13 @@
 #include "cli/print/text.h"
 #include "cli/util/suggest.h"
 #include "cli/verbs/verbs.h"
-#include "policy/records/roster.h"
 #include "policy/records/vm.h"
 
 static int print_definition(const GPtrArray *entries, const char *peer, const char *name, bool json) {
         _cleanup_free_ char *otherwise = xasprintf("\"larsctl held %s\" lists those that it did.", peer);
         Suggestion suggestion = { name };
 
-        LIST_FOREACH(const RosterEntry, holding, entries) {
+        LIST_FOREACH(const ShownHolding, holding, entries) {
                 suggestion_consider(&suggestion, holding->name);
                 if (!vm_is_called(holding->name, holding->vm_id, name))
                         continue;
@@ -60,7 +59,7 @@ static int run(Invocation *invocation, Error *error) {
         _cleanup_list_ GPtrArray *entries = NULL;
 
         int r = client_history(
-                invocation->bus, "ListHoldings", peer, &roster_entry_schema, 0, &entries, error);
+                invocation->bus, "ListHoldings", peer, &shown_holding_schema, 0, &entries, error);
         if (r >= 0 && !entries)
                 r = check_peer(invocation->bus, peer, error);
         if (r < 0)
@@ -76,7 +75,7 @@ static int run(Invocation *invocation, Error *error) {
         }
 
         Listing *listing = listing_new("VM", "UUID", "WAS", NULL);
-        LIST_FOREACH(const RosterEntry, holding, entries)
+        LIST_FOREACH(const ShownHolding, holding, entries)
                 listing_add(
                         listing, holding->name, holding->vm_id, holding->running ? "running" : "shut off");
         listing_print(listing);

@@ -21,6 +21,7 @@
         X(cancel)       \
         X(drain)        \
         X(undrain)      \
+        X(recover)      \
         X(hold)         \
         X(set)          \
         X(cost)         \

@@ -8,7 +8,6 @@
 #include "cli/print/json.h"
 #include "cli/print/text.h"
 #include "cli/verbs/verbs.h"
-#include "policy/records/roster.h"
 #include "policy/records/vm.h"
 
 static bool arg_dormant;
@@ -20,8 +19,8 @@ static void report_last_holders(sd_bus *bus, const FleetQuery *fleet, const char
 
                 if (host->error)
                         (void) client_history(
-                                bus, "ListHoldings", host->name, &roster_entry_schema, 0, &entries, NULL);
-                LIST_FOREACH(const RosterEntry, holding, entries)
+                                bus, "ListHoldings", host->name, &shown_holding_schema, 0, &entries, NULL);
+                LIST_FOREACH(const ShownHolding, holding, entries)
                         if (vm_is_called(holding->name, holding->vm_id, name))
                                 print_error(
                                         "%s held it when it was last heard from; see \"larsctl held %s\".",
@@ -36,11 +35,11 @@ static void answer_from_roster(sd_bus *bus, const ShownHost *here, QueriedHost *
         _cleanup_list_ GPtrArray *entries = NULL;
 
         if (!text_has_word(here->peer_names, host->name) ||
-            client_history(bus, "ListHoldings", host->name, &roster_entry_schema, 0, &entries, NULL) < 0)
+            client_history(bus, "ListHoldings", host->name, &shown_holding_schema, 0, &entries, NULL) < 0)
                 return;
 
         set_string(&host->error, NULL);
-        LIST_FOREACH(const RosterEntry, holding, entries)
+        LIST_FOREACH(const ShownHolding, holding, entries)
                 if (vm_is_called(holding->name, holding->vm_id, name)) {
                         ShownVm *vm = record_new(&shown_vm_schema);
 

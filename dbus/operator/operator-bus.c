@@ -14,6 +14,7 @@
 #include "dbus/records/marshal.h"
 #include "policy/reasons/drain.h"
 #include "policy/reasons/room-search.h"
+#include "policy/recovery/message.h"
 
 #define RECONNECT_USEC USEC_PER_SEC
 
@@ -160,9 +161,8 @@ static void emit(OperatorBus *bus, const char *member, const void *record) {
                 (void) sd_bus_send(bus->connection, message, NULL);
 }
 
-/* `record` is NULL if the job has only made progress, and its state is the same. */
-static void notice_job(OperatorBus *bus, uint64_t id, const void *record) {
-        _cleanup_record_ ShownJob *job = record ? show_job(&bus->backend, id) : NULL;
+static void notice_job(OperatorBus *bus, uint64_t id, bool in_new_state) {
+        _cleanup_record_ ShownJob *job = in_new_state ? show_job(&bus->backend, id) : NULL;
 
         if (job && job->ended)
                 emit(bus, "JobEnded", job);
@@ -191,6 +191,10 @@ void operator_bus_notice(OperatorBus *bus, Topic topic, const char *name, const 
                 notice_job(bus, drain_stored(bus->backend.agent)->id, record);
         if (topic == TOPIC_SEARCH)
                 notice_job(bus, ((const RoomSearch *) record)->id, record);
+        if (topic == TOPIC_RECOVER && ((const RecoveryNews *) record)->job_id != 0)
+                notice_job(bus,
+                           ((const RecoveryNews *) record)->job_id,
+                           ((const RecoveryNews *) record)->job_ended);
         if (topic == TOPIC_MOVE) {
                 _cleanup_record_ ShownMove *shown = show_move(record);
 

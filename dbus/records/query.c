@@ -43,7 +43,7 @@ DEFINE_SCHEMA(host_reply_schema,
               LIST_FIELD("Leftovers", HostReply, leftovers, shown_leftover_schema),
               LIST_FIELD("Lives", HostReply, lives, life_schema),
               LIST_FIELD("Naps", HostReply, naps, sleep_period_schema),
-              LIST_FIELD("Holdings", HostReply, entries, roster_entry_schema));
+              LIST_FIELD("Holdings", HostReply, entries, shown_holding_schema));
 
 const char *route_destination(const char *route) {
         const char *last = strrchr(route, ROUTE_SEPARATOR[0]);

@@ -162,7 +162,8 @@ DEFINE_SCHEMA(shown_step_schema,
               U64_FIELD("DurationUSec", ShownStep, duration_usec),
               DOUBLE_FIELD("EndChance", ShownStep, end_chance),
               STRING_FIELD("Refusal", ShownStep, refusal),
-              STRING_FIELD("Detail", ShownStep, detail));
+              STRING_FIELD("Detail", ShownStep, detail),
+              U32_FIELD("Priority", ShownStep, priority));
 
 DEFINE_SCHEMA(shown_job_schema,
               ShownJob,
@@ -184,7 +185,19 @@ DEFINE_SCHEMA(shown_job_schema,
               DOUBLE_FIELD("CostSeconds", ShownJob, cost_seconds),
               U32_FIELD("Suspensions", ShownJob, suspensions),
               TIME_FIELD("HeldUntilUSec", ShownJob, held_until_usec),
-              STRING_FIELD("Detail", ShownJob, detail));
+              STRING_FIELD("Detail", ShownJob, detail),
+              STRING_FIELD("Warnings", ShownJob, warnings));
+
+DEFINE_SCHEMA(shown_holding_schema,
+              ShownHolding,
+              STRING_FIELD("VMId", ShownHolding, vm_id),
+              STRING_FIELD("Name", ShownHolding, name),
+              BOOL_FIELD("Running", ShownHolding, running),
+              STRING_FIELD("Definition", ShownHolding, definition),
+              STRING_FIELD("Disks", ShownHolding, disks),
+              STRING_FIELD("State", ShownHolding, state),
+              BOOL_FIELD("Described", ShownHolding, described),
+              BOOL_FIELD("Autostart", ShownHolding, autostart));
 
 void problems_add(GPtrArray **problems, const char *kind, const char *format, ...) {
         ShownProblem *problem = record_new(&shown_problem_schema);

@@ -157,11 +157,12 @@ typedef struct ShownMove {
 
 #define JOB_DRAIN "drain"
 #define JOB_ROOM "room"
+#define JOB_RECOVER "recover"
 
 /* The name of a hold among a VM's costs starts with this, so that SetCost can't end a hold. */
 #define HOLD_PREFIX "hold:"
 
-/* A drain, or a request for room. */
+/* A drain, a request for room, or a recovery. */
 typedef struct ShownJob {
         char *id;
         char *kind;
@@ -186,9 +187,12 @@ typedef struct ShownJob {
         uint32_t suspensions;
         usec_t held_until_usec;
         char *detail;
+
+        /* Of a recovery, which also has started_usec, dormant_too, steps, host and detail. */
+        char *warnings; /* sentences, one a line */
 } ShownJob;
 
-/* What a drain has done or will do with one VM. */
+/* What a drain or a recovery has done or will do with one VM. */
 typedef struct ShownStep {
         char *vm_id;
         char *vm_name;
@@ -199,7 +203,20 @@ typedef struct ShownStep {
         double end_chance;
         char *refusal;
         char *detail;
+        uint32_t priority; /* only in a recovery */
 } ShownStep;
+
+/* A VM that a peer last reported. */
+typedef struct ShownHolding {
+        char *vm_id;
+        char *name;
+        bool running;
+        char *definition;
+        char *disks;
+        char *state;
+        bool described; /* the peer has said what a recovery needs to know */
+        bool autostart;
+} ShownHolding;
 
 /* Whether a VM could go to one peer, as far as is known without asking it. */
 typedef struct ShownTarget {
@@ -219,7 +236,7 @@ typedef struct ShownSurvivalPoint {
 
 extern const Schema shown_problem_schema, shown_host_schema, shown_peer_schema, shown_vm_schema,
         shown_move_schema, shown_target_schema, shown_survival_point_schema, shown_vm_note_schema,
-        shown_rule_schema, shown_job_schema, shown_step_schema;
+        shown_rule_schema, shown_job_schema, shown_step_schema, shown_holding_schema;
 
 /* Appends a ShownProblem to the list. */
 void problems_add(GPtrArray **problems, const char *kind, const char *format, ...) _printf_(3, 4);

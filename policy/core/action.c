@@ -65,3 +65,11 @@ void actions_sleep(Actions *actions) {
 void actions_wake(Actions *actions, const void *sleeper) {
         append(actions, (Action){ .kind = ACTION_WAKE }, NULL, sleeper);
 }
+
+void actions_read_roster(Actions *actions, const char *peer, uint64_t token) {
+        append(actions, (Action){ .kind = ACTION_READ_ROSTER, .token = token }, peer, NULL);
+}
+
+void actions_fence(Actions *actions, const char *peer, uint64_t token) {
+        append(actions, (Action){ .kind = ACTION_FENCE, .token = token }, peer, NULL);
+}

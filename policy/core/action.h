@@ -39,6 +39,7 @@ typedef enum Topic {
         TOPIC_DUPLICATE_GONE, /* `record` is one that has ended, and its detail says why */
         /* What this host knows of recoveries of its own VMs. `record` is NULL, or a Recovery with news. */
         TOPIC_OWNERSHIP,
+        TOPIC_RECOVER, /* `record` is a RecoveryNews */
 } Topic;
 
 typedef enum ActionKind {
@@ -62,6 +63,10 @@ typedef enum ActionKind {
         ACTION_SLEEP,
         /* Wake the Sleeper in `record`. If the call can't be made, answer with EVENT_WAKE_FAILED. */
         ACTION_WAKE,
+        /* Read what is stored of the roster of the peer `name`, and answer with EVENT_ROSTER_READ. */
+        ACTION_READ_ROSTER,
+        /* Run FenceCommand= for the peer `name`, and answer with EVENT_FENCE_ENDED. */
+        ACTION_FENCE,
 } ActionKind;
 
 typedef struct Action {
@@ -102,3 +107,5 @@ void actions_record_birth(Actions *actions, const Life *life);
 void actions_announce(Actions *actions, Topic topic, const char *name, const void *record);
 void actions_sleep(Actions *actions);
 void actions_wake(Actions *actions, const void *sleeper);
+void actions_read_roster(Actions *actions, const char *peer, uint64_t token);
+void actions_fence(Actions *actions, const char *peer, uint64_t token);

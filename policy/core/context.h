@@ -163,6 +163,10 @@ struct Agent {
         struct Decisions *decisions;
         struct PlacementState *placement;
         GPtrArray *room_searches;
+        GPtrArray *claims;
+        GPtrArray *recovery_jobs;
+        struct RecoveryMailbox *recovery_mailbox;
+        struct Witness *witness;
         void *reason_states[REASON_COUNT];
         struct SleepAcks *sleep_acks;
         struct Reserve *reserve;

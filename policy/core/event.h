@@ -40,6 +40,7 @@ typedef enum Request {
         REQUEST_CANCEL,           /* the move of the VM `name` */
         REQUEST_TRY_DRAIN,        /* a dry run, with the options of REQUEST_DRAIN */
         REQUEST_CHECK_VMS,        /* find out whether each VM could move */
+        REQUEST_RECOVER, /* the VMs of the dead hosts in `name`; powered_off; dormant_too; dry_run; caller */
 } Request;
 
 /* The arguments of a request, other than the names of its VM and peer. */
@@ -48,6 +49,8 @@ typedef struct RequestOptions {
         bool dormant_too;
         bool recall; /* have the VMs that the drain moved sent back */
         bool dry_run;
+        bool powered_off;   /* the operator says so of the dead hosts */
+        const char *caller; /* who asks, for the log */
         const char *cost_name;
         usec_t cost_usec; /* 0 removes the cost, and USEC_INFINITY is a hold */
         Resources size;
@@ -104,6 +107,10 @@ typedef enum EventKind {
         EVENT_CLEARED,
         EVENT_START_HELD,  /* the hook has refused to start the VM `name`, which may have been recovered */
         EVENT_HOLD_LIFTED, /* the operator says that the VM `name` is this host's, whatever the ledger has */
+        /* The answers to ACTION_READ_ROSTER and ACTION_FENCE for `peer`, with the token `id`. `name` says
+         * why it failed, or is NULL. */
+        EVENT_ROSTER_READ, /* `record` is the Roster, with definitions; it is empty after a failure */
+        EVENT_FENCE_ENDED,
 
         EVENT_REQUEST, /* the operator's `request`; a VM's `name` is its name or its id */
 } EventKind;
@@ -131,6 +138,6 @@ typedef struct Event {
 /* What an EVENT_REQUEST gives back. */
 typedef struct Answer {
         uint64_t move_id; /* of the move or trial that the request began */
-        uint64_t job_id;  /* of the drain or the search for room */
+        uint64_t job_id;  /* of the drain, the search for room or the recovery */
         Error error;
 } Answer;

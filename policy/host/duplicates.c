@@ -237,6 +237,10 @@ const char *duplicates_active_peer(const Agent *agent, const char *vm_id, const 
         return NULL;
 }
 
+RosterState duplicates_peer_state(const Agent *agent, const char *vm_id, const char *peer) {
+        return copy_on(find_host(agent, agent_peer(agent, peer)), vm_id)->state;
+}
+
 /* --- Which copies count --- */
 
 /* The VM's open move, if its transfer has started. */

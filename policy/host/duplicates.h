@@ -27,6 +27,8 @@ extern const Schema duplicate_schema;
  * NULL. The peer named `except`, which may be NULL, is passed over. A roster lags behind its host, so
  * NULL doesn't prove that the VM runs nowhere else. */
 const char *duplicates_active_peer(const Agent *agent, const char *vm_id, const char *except);
+/* Returns the state of that peer's copy, for a peer that the function above has named. */
+RosterState duplicates_peer_state(const Agent *agent, const char *vm_id, const char *peer);
 
 /* Returns whether that peer is connected, has sent its roster since, and its libvirt answers. */
 bool duplicates_roster_is_current(const Agent *agent, const char *peer);

@@ -298,6 +298,13 @@ void wake_for_room(Agent *agent, const Notice *wanted) {
         }
 }
 
+void wake_by_name(Agent *agent, const char *peer, const char *why) {
+        const Sleeper *sleeper = find(agent, peer);
+
+        if (sleeper && sleeper->state == POWER_ASLEEP && !is_connected(agent, peer))
+                wake(agent, sleeper, why);
+}
+
 void wake_run(Agent *agent) {
         const Sleeper *chosen;
         Error why;

@@ -34,3 +34,5 @@ void wake_run(Agent *agent);
 /* Wakes a host that has the room that a NOTICE_ROOM_WANTED asks for, unless one that is awake or waking
  * has. */
 void wake_for_room(Agent *agent, const Notice *wanted);
+/* Wakes that peer if it is asleep. */
+void wake_by_name(Agent *agent, const char *peer, const char *why);

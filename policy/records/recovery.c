@@ -19,7 +19,9 @@ DEFINE_SCHEMA(recovery_schema,
               ENUM_FIELD("State", Recovery, state, recovery_state_names),
               TIME_FIELD("ClaimedUSec", Recovery, claimed_usec),
               TIME_FIELD("ClosedUSec", Recovery, closed_usec),
-              STRING_FIELD("Detail", Recovery, detail));
+              STRING_FIELD("Detail", Recovery, detail),
+              BOOL_FIELD("Autostart", Recovery, autostart),
+              BOOL_FIELD("Transient", Recovery, transient));
 
 DEFINE_SCHEMA(ledger_message_schema,
               LedgerMessage,

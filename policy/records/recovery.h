@@ -26,6 +26,9 @@ typedef struct Recovery {
         usec_t claimed_usec;
         usec_t closed_usec;
         char *detail; /* once it is closed: what became of the old definition, if there was one */
+        /* For a target whose agent restarts before it has finished */
+        bool autostart;
+        bool transient;
 } Recovery;
 
 extern const Names recovery_state_names;

@@ -4,7 +4,7 @@
 /* A roster lists a host's VMs. Peers keep a copy of each host's: for the guards, for the alarm on
  * duplicates, and for the day that the host is dead. The daemon sends and stores rosters itself. */
 
-#include "base/record.h"
+#include "policy/records/need.h"
 
 /* The most VMs that are kept of one peer: twice what the largest hosts hold. */
 #define ROSTER_ENTRIES_MAX 4096
@@ -18,6 +18,20 @@ typedef enum RosterState {
         ROSTER_MOVING, /* paused, as one end of a migration or a move */
 } RosterState;
 
+/* What only a VM's own host can tell, and what the others need in order to restart the VM without it. */
+typedef struct RestartFacts {
+        uint64_t definition_hash; /* the text_hash() of the definition that these are about */
+        Resources size;
+        bool persistent;
+        bool autostart;
+        bool saved;
+        bool has_password; /* on a console */
+        bool has_snapshots;
+        bool strict;          /* its host has GuardDuplicates=strict */
+        VmSettings *settings; /* from its metadata and its host's configuration */
+        GPtrArray *needs;     /* Need: those of its definition, with values only for storage */
+} RestartFacts;
+
 /* One VM. As a message of its own, it updates the sender's roster. */
 typedef struct RosterEntry {
         char *vm_id;
@@ -26,11 +40,16 @@ typedef struct RosterEntry {
         char *definition; /* without secrets; empty within a Roster */
         char *disks;      /* on shared storage, that it runs on and writes to alone; one a line */
         RosterState state;
+        RestartFacts
+                *restart; /* NULL within a Roster, from the first release, and just after a VM has come */
 } RosterEntry;
 
 typedef struct Roster {
         GPtrArray *entries; /* RosterEntry: all that the sender has */
 } Roster;
 
+/* Returns whether the entry has facts, and they are about its present definition. */
+bool roster_entry_is_described(const RosterEntry *entry);
+
 extern const Names roster_state_names;
-extern const Schema roster_entry_schema, roster_schema;
+extern const Schema restart_facts_schema, roster_entry_schema, roster_schema;

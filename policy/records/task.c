@@ -28,7 +28,9 @@ DEFINE_NAMES(task_kind_names,
              [TASK_PUT_AWAY] = "put-away",
              [TASK_BRING_BACK] = "bring-back",
              [TASK_PUT_ASIDE] = "put-aside",
-             [TASK_AUTOSTART] = "autostart");
+             [TASK_AUTOSTART] = "autostart",
+             [TASK_REACH_PEER] = "reach-peer",
+             [TASK_RECOVER] = "recover");
 
 DEFINE_NAMES(copy_state_names,
              [COPY_UNKNOWN] = "unknown",
@@ -76,6 +78,7 @@ DEFINE_SCHEMA(task_schema,
               BOOL_FIELD("KeepDefinition", Task, keep_definition),
               BOOL_FIELD("WasOff", Task, was_off),
               BOOL_FIELD("KeepDisks", Task, keep_disks),
+              BOOL_FIELD("NewPassword", Task, new_password),
               BOOL_FIELD("KeepPaused", Task, keep_paused));
 
 DEFINE_SCHEMA(observation_schema,

@@ -90,6 +90,12 @@ typedef enum TaskKind {
         /* Starts an inactive VM that has autostart or is saved, since the hook has held libvirt's own start.
          */
         TASK_AUTOSTART,
+        /* Belongs to no VM. Succeeds if the libvirt of `peer` takes a connection. */
+        TASK_REACH_PEER,
+        /* Defines a dead host's VM from `manifest`, and with `active` starts it; or removes it again if it
+         * doesn't start. It does neither if the VM is here already, or there is no manifest. Then it turns
+         * `autostart` on, and without `define` makes a running VM transient. */
+        TASK_RECOVER,
         TASK_KIND_COUNT,
 } TaskKind;
 
@@ -121,6 +127,7 @@ typedef struct Task {
         bool keep_definition;    /* ADOPT and DISCARD: write it to a file, and say where in a remark */
         bool was_off;            /* EDIT: a drain started the VM only in order to move it */
         bool keep_disks;         /* the guest may have written to those that were copied here */
+        bool new_password;       /* RECOVER: give its consoles one */
         bool keep_paused; /* SAVE: otherwise the VM will run when it is started, even if it is paused now */
 } Task;
 

@@ -15,15 +15,15 @@
 #define ANSWER_USEC USEC_PER_SEC
 
 /* What this agent has seen of a peer since it started, or since the host last slept. */
-typedef struct Witness {
+typedef struct PeerLedger {
         bool heard;   /* its whole ledger has come */
         bool cleared; /* it has said so */
         bool lossy;   /* some of what it has sent since it connected couldn't be kept */
         usec_t answered_usec;
-} Witness;
+} PeerLedger;
 
 struct Clearance {
-        GArray *witnesses; /* Witness, by the peer's index */
+        GArray *ledgers; /* PeerLedger, by the peer's index */
         bool informed;
         usec_t ask_usec;
         usec_t started_usec;
@@ -32,27 +32,27 @@ struct Clearance {
 Clearance *clearance_new(void) {
         Clearance *clearance = new0(Clearance, 1);
 
-        clearance->witnesses = g_array_new(false, true, sizeof(Witness));
+        clearance->ledgers = g_array_new(false, true, sizeof(PeerLedger));
         return clearance;
 }
 
 void clearance_free(Clearance *clearance) {
-        g_array_unref(clearance->witnesses);
+        g_array_unref(clearance->ledgers);
         free(clearance);
 }
 
-static Witness *witness_of(const Agent *agent, const Peer *peer) {
-        GArray *witnesses = agent->clearance->witnesses;
+static PeerLedger *ledger_of(const Agent *agent, const Peer *peer) {
+        GArray *ledgers = agent->clearance->ledgers;
 
-        if (peer->index >= witnesses->len)
-                g_array_set_size(witnesses, (guint) peer->index + 1);
-        return &g_array_index(witnesses, Witness, peer->index);
+        if (peer->index >= ledgers->len)
+                g_array_set_size(ledgers, (guint) peer->index + 1);
+        return &g_array_index(ledgers, PeerLedger, peer->index);
 }
 
 static bool has_heard(const Agent *agent, const char *name) {
         const Peer *peer = agent_peer(agent, name);
 
-        return peer && witness_of(agent, peer)->heard;
+        return peer && ledger_of(agent, peer)->heard;
 }
 
 char *clearance_missing_peers(const Agent *agent) {
@@ -84,7 +84,7 @@ static void send_ledger(Agent *agent, const Peer *peer) {
                 agent,
                 peer->name,
                 (LedgerMessage){ .complete = !agent->store_error,
-                                 .vouches = agent->clearance->informed || witness_of(agent, peer)->cleared,
+                                 .vouches = agent->clearance->informed || ledger_of(agent, peer)->cleared,
                                  .informed = agent->clearance->informed,
                                  .cleared = agent->status.cleared });
 }
@@ -115,24 +115,24 @@ static void advance(Agent *agent, bool informed, bool cleared) {
 }
 
 static void note_heard(Agent *agent, const Peer *peer) {
-        Witness *witness = witness_of(agent, peer);
+        PeerLedger *theirs = ledger_of(agent, peer);
 
-        if (!witness->heard && ownership_awaits_peers(agent))
+        if (!theirs->heard && ownership_awaits_peers(agent))
                 actions_announce(agent->actions, TOPIC_OWNERSHIP, NULL, NULL);
-        witness->heard = true;
+        theirs->heard = true;
 }
 
 static void on_ledger(Agent *agent, const Peer *peer, const LedgerMessage *message) {
         bool kept = ledger_receive(agent, peer, message);
-        Witness *witness = witness_of(agent, peer);
+        PeerLedger *theirs = ledger_of(agent, peer);
 
-        witness->lossy |= !kept;
-        witness->cleared |= message->cleared;
-        if (message->asks && agent->now_usec >= witness->answered_usec + ANSWER_USEC) {
-                witness->answered_usec = agent->now_usec;
+        theirs->lossy |= !kept;
+        theirs->cleared |= message->cleared;
+        if (message->asks && agent->now_usec >= theirs->answered_usec + ANSWER_USEC) {
+                theirs->answered_usec = agent->now_usec;
                 send_ledger(agent, peer);
         }
-        if (!message->complete || witness->lossy)
+        if (!message->complete || theirs->lossy)
                 return;
 
         note_heard(agent, peer);
@@ -143,7 +143,7 @@ static void on_ledger(Agent *agent, const Peer *peer, const LedgerMessage *messa
 
 /* A peer of the first release has no ledger to send, and can't have taken a VM. */
 static void on_summary(Agent *agent, const Peer *peer, const Summary *summary) {
-        if (summary->has_ledger || witness_of(agent, peer)->heard)
+        if (summary->has_ledger || ledger_of(agent, peer)->heard)
                 return;
         note_heard(agent, peer);
         advance(agent, false, false);
@@ -159,14 +159,14 @@ void clearance_event(Agent *agent, const Event *event) {
         else if (event->kind == EVENT_PEER_UP) {
                 const Peer *peer = agent_peer(agent, event->peer);
 
-                witness_of(agent, peer)->lossy = false;
+                ledger_of(agent, peer)->lossy = false;
                 send_ledger(agent, peer);
         } else if (event->kind == EVENT_PEER_LIST || event->kind == EVENT_CLEARED) {
                 actions_announce(agent->actions, TOPIC_OWNERSHIP, NULL, NULL);
                 advance(agent, false, event->kind == EVENT_CLEARED);
         } else if (event->kind == EVENT_SLEEP_ENDED && !event->name) {
                 agent->clearance->informed = false;
-                g_array_set_size(agent->clearance->witnesses, 0);
+                g_array_set_size(agent->clearance->ledgers, 0);
         }
 }
 

@@ -179,6 +179,7 @@ DEFINE_SCHEMA(settings_schema,
               RECORD_FIELD("Network", Settings, network, network_schema),
               STRING_FIELD("NetworkError", Settings, network_error),
               BOOL_FIELD("HasWakeCommand", Settings, power.has_wake_command),
+              BOOL_FIELD("HasFenceCommand", Settings, power.has_fence_command),
               LIST_FIELD("VMSettings", Settings, vm_settings, setting_schema),
               SETTINGS_KEYS(AS_FIELD));
 

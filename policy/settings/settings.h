@@ -56,14 +56,15 @@ extern const Names decision_policy_names, goal_names, mode_names, placement_name
 #define BOOT_MAX_USEC USEC_PER_DAY
 
 typedef struct PowerSettings {
-        Sleep sleep;           /* Sleep= */
-        usec_t after_usec;     /* SleepAfter= */
-        bool with_defined_vms; /* SleepWithDefinedVMs= */
-        uint32_t min_hosts;    /* MinHosts= */
-        double spare_share;    /* SpareRoom= */
-        usec_t boot_usec;      /* BootTime= */
-        char *mac;             /* WakeMAC= */
-        bool has_wake_command; /* whether the daemon's WakeCommand= is set */
+        Sleep sleep;            /* Sleep= */
+        usec_t after_usec;      /* SleepAfter= */
+        bool with_defined_vms;  /* SleepWithDefinedVMs= */
+        uint32_t min_hosts;     /* MinHosts= */
+        double spare_share;     /* SpareRoom= */
+        usec_t boot_usec;       /* BootTime= */
+        char *mac;              /* WakeMAC= */
+        bool has_wake_command;  /* whether the daemon's WakeCommand= is set */
+        bool has_fence_command; /* likewise for FenceCommand= */
 } PowerSettings;
 
 typedef struct Settings {

@@ -174,6 +174,8 @@ static void carry_out(Fleet *fleet, SimHost *host, const Action *action) {
                 break;
         case ACTION_RECORD_BIRTH:
         case ACTION_RUN_SCRIPT:
+        case ACTION_READ_ROSTER:
+        case ACTION_FENCE:
                 break;
         }
 }

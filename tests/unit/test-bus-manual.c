@@ -86,7 +86,7 @@ TEST(every_key_of_every_record_is_described) {
                 { &shown_move_schema, { "Move" } },
                 { &life_schema, { "Life" } },
                 { &sleep_period_schema, { "Nap" } },
-                { &roster_entry_schema, { "Holding" } },
+                { &shown_holding_schema, { "Holding" } },
                 { &shown_leftover_schema, { "Leftover" } },
                 { &shown_vm_note_schema, { "Remark" } },
                 { &cost_schema, { "Cost" } },

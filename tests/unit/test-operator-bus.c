@@ -73,7 +73,7 @@ static void on_await_stored(void *userdata, uint64_t token) {
 
 /* Fills every page with roster entries of 1 MiB each. */
 static void on_history(void *userdata, const HistoryQuery *query, HistoryReply *reply) {
-        _cleanup_record_ RosterEntry *entry = record_new(&roster_entry_schema);
+        _cleanup_record_ ShownHolding *entry = record_new(&shown_holding_schema);
         _cleanup_list_ GPtrArray *records = NULL;
         BusHost *host = userdata;
 
@@ -434,7 +434,7 @@ TEST(a_page_too_large_for_the_link_is_made_smaller) {
 
         /* Four entries of 1 MiB are just over the limit of a message, so the page is halved. */
         assert_string_equal(call(client, "AskHost", "ssa{sv}", "b", "ListHoldings", 1, "Limit", "u", 4), "");
-        _cleanup_list_ GPtrArray *entries = records_of(&roster_entry_schema);
+        _cleanup_list_ GPtrArray *entries = records_of(&shown_holding_schema);
         assert_int_equal(list_length(entries), 2);
         assert_true(sd_bus_message_read(last_reply, "t", &next) > 0);
         assert_int_equal(next, 2);

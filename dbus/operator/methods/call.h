@@ -16,6 +16,7 @@ struct BusCall {
         const BusBackend *backend;
         QueryRouter *router;
         DeferredReplies *deferred;
+        const BusCallers *callers;
 };
 
 /* These three give the agent a request. Each returns 0 or more, or -errno with the refusal in call->error.

@@ -50,9 +50,13 @@ static int call_as_query(BusCall *call) {
 static int on_authorized_call(sd_bus_message *message, void *userdata, sd_bus_error *error) {
         const MethodDispatcher *dispatcher = userdata;
         const BusMethod *method = method_of(message);
-        BusCall call = {
-                method, message, error, dispatcher->backend, dispatcher->router, dispatcher->deferred
-        };
+        BusCall call = { method,
+                         message,
+                         error,
+                         dispatcher->backend,
+                         dispatcher->router,
+                         dispatcher->deferred,
+                         dispatcher->callers };
 
         int r = method->call ? method->call(&call) : call_as_query(&call);
         if (r < 0)

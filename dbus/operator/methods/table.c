@@ -11,6 +11,7 @@
 #include "dbus/operator/methods/leftovers.h"
 #include "dbus/operator/methods/move.h"
 #include "dbus/operator/methods/read.h"
+#include "dbus/operator/methods/recover.h"
 #include "dbus/operator/methods/room.h"
 #include "dbus/operator/methods/vm.h"
 
@@ -83,6 +84,10 @@ const BusMethod bus_methods[] = {
         { "DrainWithFallback", "notice_usec:t dormant_too:b fallback:s", "job:o",
           POLKIT("drain"), SCOPE_LOCAL_AND_PEERS, method_drain },
         { "Undrain", "recall:b", "", POLKIT("drain"), SCOPE_LOCAL_AND_PEERS, method_undrain },
+
+        /* recover.c */
+        { "RecoverHosts", "hosts:s powered_off:b dormant_too:b dry_run:b", "job:o",
+          POLKIT("recover"), SCOPE_LOCAL, method_recover_hosts },
 
         /* leftovers.c */
         { "ListLeftovers", "", "leftovers:aa{sv}",

@@ -15,7 +15,7 @@ typedef enum HistoryKind {
         HISTORY_MOVES,         /* Move, open or done, newest first */
         HISTORY_LIVES,         /* Life, all that are stored, oldest first */
         HISTORY_SLEEP_PERIODS, /* SleepPeriod, oldest first */
-        HISTORY_ROSTER,        /* RosterEntry, with its definition: the VMs that `peer` last reported */
+        HISTORY_ROSTER,        /* ShownHolding, with its definition: the VMs that `peer` last reported */
 } HistoryKind;
 
 /* Asks the store for one page of records. */

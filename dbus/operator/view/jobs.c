@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Turns drains and searches for room into the records of jobs. */
+/* Turns drains, searches for room and recoveries into the records of jobs. */
 
 #include "dbus/operator/view/jobs.h"
 
@@ -9,6 +9,7 @@
 #include "policy/reasons/drain.h"
 #include "policy/reasons/operator.h"
 #include "policy/reasons/room-search.h"
+#include "policy/recovery/recover.h"
 
 static ShownStep *show_step(const DrainStep *step) {
         ShownStep *shown = record_new(&shown_step_schema);
@@ -82,10 +83,44 @@ static ShownJob *show_dry_run(const Agent *agent, const DryRun *run) {
         return job;
 }
 
+static ShownStep *show_recovery_item(const RecoveryItem *item) {
+        return record_from(&shown_step_schema,
+                           &(ShownStep){ .vm_id = item->vm->vm_id,
+                                         .vm_name = item->vm->name,
+                                         .fate = (char *) recovery_item_fate_name(item),
+                                         .target = item->target,
+                                         .refusal = (char *) name_of(&refusal_names, (int) item->refusal),
+                                         .detail = item->detail,
+                                         .priority = recovery_item_priority(item) });
+}
+
+static ShownJob *show_recovery(const RecoveryJob *recovery) {
+        ShownJob *job = record_new(&shown_job_schema);
+
+        *job = (ShownJob){
+                .id = bus_id_to_string(recovery->id),
+                .kind = xstrdup(JOB_RECOVER),
+                .state = xstrdup(name_of(&recovery_job_state_names, (int) recovery->state)),
+                .ended = recovery_job_has_ended(recovery),
+                .done_usec = recovery_job_has_ended(recovery) ? recovery->entered_usec : 0,
+                .started_usec = recovery->started_usec,
+                .dormant_too = recovery->dormant_too,
+                .host = xstrdup(recovery->dead_hosts),
+                .detail = xstrdup(recovery->failure),
+                .warnings = xstrdup(recovery->warnings->str),
+        };
+        LIST_FOREACH(const RecoveryItem, item, recovery->items)
+                list_append(&job->steps, show_recovery_item(item));
+        return job;
+}
+
 ShownJob *show_job(const BusBackend *backend, uint64_t id) {
         const RoomSearch *search = room_search(backend->agent, id);
         const DryRun *dry_run = operator_dry_run(backend->agent, id);
+        const RecoveryJob *recovery = recover_job(backend->agent, id);
 
+        if (recovery)
+                return show_recovery(recovery);
         if (dry_run)
                 return show_dry_run(backend->agent, dry_run);
         if (search)
@@ -102,6 +137,10 @@ uint64_t job_id_at(const BusBackend *backend, size_t index) {
 
         if (drain_id != 0 && index-- == 0)
                 return drain_id;
+
+        LIST_FOREACH(const RecoveryJob, recovery, backend->agent->recovery_jobs)
+                if (!recovery->dry_run && index-- == 0)
+                        return recovery->id;
 
         const RoomSearch *search = room_search_at(backend->agent, index);
         return search ? search->id : 0;

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* Jobs are the long-running work that operators follow: the latest drain, and the searches for room. A dry
- * run is a job too, but is listed nowhere, so that nobody takes it for the drain. */
+/* Jobs are the long-running work that operators follow: the latest drain, recoveries and searches for room.
+ * A dry run is a job too, but is listed nowhere, so that nobody takes it for the drain. */
 
 #include "dbus/operator/view/backend.h"
 #include "policy/agent.h"
