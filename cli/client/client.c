@@ -41,6 +41,12 @@ const char *client_place(sd_bus *bus) {
         return client_is_remote(bus) ? route_destination(client_route(bus)) : "this host";
 }
 
+const char *client_host_option(sd_bus *bus) {
+        _cleanup_free_ char *option = xasprintf(" --host %s", client_place(bus));
+
+        return client_is_remote(bus) ? g_intern_string(option) : "";
+}
+
 int client_explain(int r, const sd_bus_error *cause, Error *error) {
         if (sd_bus_error_has_names(cause, SD_BUS_ERROR_SERVICE_UNKNOWN, SD_BUS_ERROR_NAME_HAS_NO_OWNER))
                 return error_set(error, r, "larsd is not running. Start it with \"systemctl start larsd\".");

@@ -25,6 +25,9 @@ static inline bool client_is_remote(sd_bus *bus) {
 }
 /* Returns "this host", or the name of the other host that the connection leads to. */
 const char *client_place(sd_bus *bus);
+/* Returns what a command that is suggested to the operator needs to reach the same host: " --host NAME", or
+ * nothing. */
+const char *client_host_option(sd_bus *bus);
 
 /* Sets `error` to say why a call failed. Returns `r`, or -ENOENT if what the call named doesn't exist.
  * `cause` may be NULL. */

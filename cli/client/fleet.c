@@ -73,7 +73,9 @@ static void fail(HostCall *call, int r, const sd_bus_error *cause) {
                 host->error = xstrdup(error.message);
         host->lacks_method = sd_bus_error_has_name(cause, SD_BUS_ERROR_UNKNOWN_METHOD);
         /* Try the next route only if a link was down. A host that hangs would time out on each. */
-        host->route = sd_bus_error_has_name(cause, BUS_ERROR_UNREACHABLE) ? host->route + 1 : ROUTES_MAX;
+        if (!host->lacks_method || !host->shown)
+                host->route =
+                        sd_bus_error_has_name(cause, BUS_ERROR_UNREACHABLE) ? host->route + 1 : ROUTES_MAX;
         list_clear(&host->records);
         call->done = true;
 }
@@ -408,6 +410,13 @@ char *queried_host_uri(const QueriedHost *host, const ShownHost *here) {
 
 const char *queried_host_route(const QueriedHost *host) {
         return route_of(host);
+}
+
+void queried_host_forgive(QueriedHost *host) {
+        if (host->lacks_method && host->shown) {
+                set_string(&host->error, NULL);
+                host->lacks_method = false;
+        }
 }
 
 void fleet_query_free(FleetQuery *fleet) {

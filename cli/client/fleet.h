@@ -45,6 +45,9 @@ QueriedHost *fleet_query_find_host(const FleetQuery *fleet, const char *name);
 /* Returns the route that last reached the host, as the bus's methods take it. */
 const char *queried_host_route(const QueriedHost *host);
 
+/* Clears the host's error if it only lacked the last method, so that it is asked further questions. */
+void queried_host_forgive(QueriedHost *host);
+
 /* Returns the host's libvirt URI, which the caller frees. A URI's parameters can name a program for libvirt
  * to run, so they are left out unless this host's own URI has the same. */
 char *queried_host_uri(const QueriedHost *host, const ShownHost *here);

@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #include "cli/client/client.h"
+#include "cli/print/text.h"
 
 #define POLL_USEC (2 * USEC_PER_SEC)
 /* Another host's signals don't come here. */
@@ -68,7 +69,7 @@ int job_follow(sd_bus *bus,
         static const char rule[] = "type='signal',sender='" BUS_NAME "',path_namespace='" BUS_PATH "/job'";
         _cleanup_(sd_bus_slot_unrefp) sd_bus_slot *changes = NULL, *ends = NULL;
         usec_t answered_usec = g_get_monotonic_time();
-        bool signalled;
+        bool signalled, waiting = false;
 
         int r = sd_bus_add_match(bus, &changes, rule, on_signal, &signalled);
         if (r >= 0)
@@ -84,6 +85,11 @@ int job_follow(sd_bus *bus,
                          g_get_monotonic_time() - answered_usec > RESTART_TIMEOUT_USEC)
                         return r;
                 (void) fflush(stdout);
+                if (r < 0 && !waiting && client_is_remote(bus))
+                        print_error("Lost touch with %s, and waiting up to %s for it. Its work may go on.",
+                                    client_place(bus),
+                                    FORMAT_DURATION(RESTART_TIMEOUT_USEC));
+                waiting = r < 0;
                 r = await_signal(bus, &signalled);
         }
         return client_explain(r, NULL, error);

@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Starts or cancels a move, and follows the agent's signals until it ends. */
+/* Starts or cancels a move, and follows it until it ends: by the local agent's signals, or by asking another
+ * host's. */
 
 #include "cli/client/move.h"
 
 #include <errno.h>
 
 #include "cli/client/client.h"
+#include "cli/client/job.h"
 
 typedef struct MoveWatch {
         const char *id;
@@ -54,6 +56,39 @@ static int await_end(sd_bus *bus, MoveWatch *watch, ShownMove **ret, Error *erro
         return 0;
 }
 
+typedef struct PolledMove {
+        const char *path;
+        ShownMove *move;
+} PolledMove;
+
+static int check_ended(sd_bus *bus, void *userdata, Error *error) {
+        _cleanup_record_ ShownMove *move = NULL;
+        PolledMove *polled = userdata;
+
+        int r = client_move(bus, polled->path, &move, error);
+        if (r < 0 || !has_ended(move))
+                return r;
+
+        polled->move = TAKE_PTR(move);
+        return 1;
+}
+
+static int poll_until_end(sd_bus *bus, const char *path, ShownMove **ret, Error *error) {
+        PolledMove polled = { path };
+
+        int r = job_follow(bus, check_ended, &polled, error);
+        if (r < 0)
+                return error_set(error,
+                                 -ECONNRESET,
+                                 "%s \"larsctl moves%s\" will show the outcome of move %s.",
+                                 error->message,
+                                 client_host_option(bus),
+                                 strrchr(path, '/') + 1);
+
+        *ret = polled.move;
+        return 0;
+}
+
 /* Calls a method that returns a move. `host` is NULL if it takes only the VM. */
 static int call_and_follow(sd_bus *bus,
                            const char *method,
@@ -84,6 +119,8 @@ static int call_and_follow(sd_bus *bus,
                 return r;
         if (!wait)
                 return client_move(bus, path, ret, error);
+        if (client_is_remote(bus))
+                return poll_until_end(bus, path, ret, error);
 
         watch.id = strrchr(path, '/') + 1;
         return await_end(bus, &watch, ret, error);

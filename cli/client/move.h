@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* Has the local agent move a VM. */
+/* Has an agent move a VM. */
 
 #include "cli/client/client.h"
 

@@ -10,6 +10,7 @@
 
 #include "cli/client/client.h"
 #include "cli/client/fleet.h"
+#include "cli/client/lookup.h"
 #include "cli/command/options.h"
 #include "cli/print/terminal.h"
 #include "cli/print/text.h"
@@ -38,10 +39,14 @@ static GArray *collect_options(const Verb *verb, Invocation *invocation) {
         GArray *options = g_array_new(true, false, sizeof(VerbOption));
 
         if (verb->flags & VERB_HOST_OPTION)
-                add_option(
-                        options,
-                        (VerbOption){
-                                "host", "HOST", "Ask that host alone", parse_host, &invocation->host, 'H' });
+                add_option(options,
+                           (VerbOption){ "host",
+                                         "HOST",
+                                         verb->needs == NEEDS_TARGET ? "Do it on that host"
+                                                                     : "Ask that host alone",
+                                         parse_host,
+                                         &invocation->host,
+                                         'H' });
         if (verb->flags & VERB_ALL_OPTION)
                 add_option(options,
                            (VerbOption){ "all",
@@ -107,6 +112,28 @@ static int check_arguments(const Verb *verb, char **argv, const Invocation *invo
         return 0;
 }
 
+static int reconnect_to_target(const Verb *verb, Invocation *invocation, Error *error) {
+        sd_bus *target = NULL;
+
+        if (!invocation->host)
+                return verb->find_host ? verb->find_host(&invocation->bus, invocation->arguments[0], error)
+                                       : 0;
+
+        int r = connect_to_host(invocation->bus, invocation->host, &target, error);
+        if (r < 0)
+                return r;
+
+        sd_bus_flush_close_unref(invocation->bus);
+        invocation->bus = target;
+        return 0;
+}
+
+/* An agent speaks of "this host", which is not where the operator sits. */
+static void name_other_host(sd_bus *bus, Error *error) {
+        if (bus && client_is_remote(bus) && !strstr(error->message, client_place(bus)))
+                error_format(error, "%s: %s", client_place(bus), error->message);
+}
+
 static int open_connection(const Verb *verb, Invocation *invocation, Error *error) {
         if (verb->needs == NEEDS_NO_AGENT || verb->needs == NEEDS_AGENT_IF_UP)
                 return 0;
@@ -114,6 +141,9 @@ static int open_connection(const Verb *verb, Invocation *invocation, Error *erro
         int r = client_open(&invocation->bus, error);
         if (r < 0 || verb->needs == NEEDS_BUS)
                 return r;
+
+        if (verb->needs == NEEDS_TARGET)
+                return reconnect_to_target(verb, invocation, error);
 
         bool all = verb->needs == NEEDS_FLEET && !invocation->host;
         return fleet_query_open(
@@ -129,7 +159,13 @@ static int invoke(const Verb *verb, Invocation *invocation, Error *error) {
                 pager_open();
 
         r = open_connection(verb, invocation, error);
-        return r < 0 ? r : verb->run(invocation, error);
+        if (r < 0)
+                return r;
+
+        r = verb->run(invocation, error);
+        if (r < 0)
+                name_other_host(invocation->bus, error);
+        return r;
 }
 
 static void invocation_done(Invocation *invocation) {

@@ -12,6 +12,7 @@
 /* What is opened before a verb runs. */
 typedef enum VerbNeeds {
         NEEDS_BUS,         /* `bus` */
+        NEEDS_TARGET,      /* `bus`, which leads to the host that --host names, or else to this one */
         NEEDS_HOST,        /* `bus`, and `fleet` with this host, unless --host or --all says otherwise */
         NEEDS_FLEET,       /* `bus`, and `fleet` with every host, unless --host says otherwise */
         NEEDS_AGENT_IF_UP, /* nothing: the verb connects by itself, and goes on if that fails */
@@ -54,6 +55,9 @@ typedef struct Verb {
 
         VerbNeeds needs;
         VerbFlags flags;
+        /* With NEEDS_TARGET and no --host: finds the host by the first argument, as reconnect_for_vm() does.
+         * It is optional. */
+        int (*find_host)(sd_bus **bus, const char *argument, Error *error);
 
         /* Both return an exit status, or -errno with `error` set, which is then printed and gives status 1.
          * `prepare` is optional. It checks and reads the arguments before anything is opened, and `run`

@@ -65,15 +65,21 @@ void print_moves(const GPtrArray *moves) {
         listing_print(listing);
 }
 
-void print_unsettled(const ShownMove *move, const char *host) {
+void print_unsettled(const ShownMove *move, const char *host, bool remote) {
+        _cleanup_free_ char *option = remote ? xasprintf(" --host %s", host) : xstrdup("");
+
         print_line("The move of %s %s %s is unsettled. %s",
                    strempty(move->vm_name),
                    move->incoming ? "from" : "to",
                    strempty(move->peer),
                    strempty(move->detail));
-        print_line("If it doesn't settle, find out whether %s runs the VM. Then, on %s:",
+        print_line("If it doesn't settle, find out whether %s runs the VM. Then%s%s:",
                    strempty(move->peer),
+                   remote ? "" : ", on ",
+                   remote ? "" : host);
+        print_line("  larsctl resolve%s %s keep    # it doesn't, and won't: %s keeps the VM",
+                   option,
+                   move->id,
                    host);
-        print_line("  larsctl resolve %s keep    # it doesn't, and won't: %s keeps the VM", move->id, host);
-        print_line("  larsctl resolve %s drop    # it does: %s gives up its copy", move->id, host);
+        print_line("  larsctl resolve%s %s drop    # it does: %s gives up its copy", option, move->id, host);
 }

@@ -10,4 +10,4 @@ char *describe_move(const ShownMove *move);
 /* Prints a list of ShownMove as a table, or nothing if the list is empty. */
 void print_moves(const GPtrArray *moves);
 /* Prints why the move is unsettled, and the commands that resolve it on `host`. */
-void print_unsettled(const ShownMove *move, const char *host);
+void print_unsettled(const ShownMove *move, const char *host, bool remote);

@@ -12,22 +12,27 @@
 
 static bool arg_no_wait;
 
-static void print_result(const ShownMove *move, int outcome) {
+static void print_result(sd_bus *bus, const ShownMove *move, int outcome) {
         const char *vm = strempty(move->vm_name), *peer = strempty(move->peer);
 
         if (move->unsettled)
-                print_unsettled(move, "this host");
+                print_unsettled(move, client_place(bus), client_is_remote(bus));
         else if (outcome == OUTCOME_PENDING)
-                print_line("The move of %s to %s is being cancelled; see \"larsctl moves\".", vm, peer);
+                print_line("The move of %s to %s is being cancelled; see \"larsctl moves%s\".",
+                           vm,
+                           peer,
+                           client_host_option(bus));
         else if (outcome == OUTCOME_MOVED)
-                print_error("It was too late: %s has moved to %s. Move it back from there.", vm, peer);
+                print_error("It was too late: %s has moved to %s. \"larsctl move\" can bring it back.",
+                            vm,
+                            peer);
         else if (outcome == OUTCOME_STOPPED)
                 print_error("The move of %s to %s has ended, but the VM has stopped. %s",
                             vm,
                             peer,
                             strempty(move->detail));
         else
-                print_line("Cancelled the move of %s to %s. It stays on this host.", vm, peer);
+                print_line("Cancelled the move of %s to %s. It stays on %s.", vm, peer, client_place(bus));
 }
 
 static int run(Invocation *invocation, Error *error) {
@@ -42,13 +47,13 @@ static int run(Invocation *invocation, Error *error) {
         if (invocation->json)
                 print_json(record_to_json(move));
         else
-                print_result(move, outcome);
+                print_result(invocation->bus, move, outcome);
         return outcome == OUTCOME_MOVED || outcome == OUTCOME_STOPPED || move->unsettled ? EXIT_FAILURE
                                                                                          : EXIT_SUCCESS;
 }
 
 static const char description[] =
-        "End the move of a VM from this host, even during its transfer, and wait until the VM is\n"
+        "End the move of a VM on any host, even during its transfer, and wait until the VM is\n"
         "back as it was. The exit status is 1 if it was too late. larsd then leaves the VM alone\n"
         "for ten minutes, unless you move it or drain the host again.";
 
@@ -65,5 +70,8 @@ const Verb verb_cancel = {
         .min_arguments = 1,
         .max_arguments = 1,
         .options = options,
+        .needs = NEEDS_TARGET,
+        .flags = VERB_HOST_OPTION,
+        .find_host = reconnect_for_moving_vm,
         .run = run,
 };

@@ -57,7 +57,7 @@ static int run(Invocation *invocation, Error *error) {
 }
 
 static const char description[] =
-        "List the named costs of a VM on this host, or set one. AMOUNT is host time, like\n"
+        "List the named costs of a VM on any host, or set one. AMOUNT is host time, like\n"
         "MigrationCost=, and 0 removes the cost. The higher their sum, the later the VM is disturbed.";
 
 static const VerbOption options[] = {
@@ -73,6 +73,9 @@ const Verb verb_cost = {
         .min_arguments = 1,
         .max_arguments = 3,
         .options = options,
+        .needs = NEEDS_TARGET,
+        .flags = VERB_HOST_OPTION,
+        .find_host = reconnect_for_vm,
         .prepare = prepare,
         .run = run,
 };

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* larsctl drain: empties this host. The agent does the work, so interrupting the command doesn't stop the
- * drain. */
+/* larsctl drain: empties a host. The agent does the work, so interrupting the command doesn't stop the
+ * drain.
+ */
 
 #include <errno.h>
 #include <stdio.h>
@@ -31,9 +32,14 @@ static size_t count_fate(const ShownJob *job, const char *fate) {
         return count;
 }
 
-static void print_plan(const ShownJob *plan, bool checked) {
+/* For the start of a sentence. */
+static const char *subject(sd_bus *bus) {
+        return client_is_remote(bus) ? client_place(bus) : "This host";
+}
+
+static void print_plan(sd_bus *bus, const ShownJob *plan, bool checked) {
         if (!plan->steps) {
-                print_line("This host has no VM to move.");
+                print_line("%s has no VM to move.", subject(bus));
                 return;
         }
 
@@ -66,7 +72,8 @@ static void print_plan(const ShownJob *plan, bool checked) {
                                    : "",
                            checked ? "" : ", if each VM passes its checks");
         if (dormant > 0 && !plan->dormant_too)
-                print_line("Shut-off and saved VMs stay here; --dormant moves them too.");
+                print_line("Shut-off and saved VMs stay %s; --dormant moves them too.",
+                           client_is_remote(bus) ? "there" : "here");
 }
 
 /* Names each VM that can't move, and returns the exit status. */
@@ -121,12 +128,14 @@ static int check_drain(sd_bus *bus, void *userdata, Error *error) {
         return job->ended;
 }
 
-static int print_outcome(const ShownJob *job, bool json) {
+static int print_outcome(sd_bus *bus, const ShownJob *job, bool json) {
+        const char *option = client_host_option(bus);
+
         if (json)
                 print_json(record_to_json(job));
         if (arg_no_wait) {
                 if (!json)
-                        print_line("The drain has begun; see \"larsctl status\".");
+                        print_line("The drain has begun; see \"larsctl status%s\".", option);
                 return EXIT_SUCCESS;
         }
         if (streq(job->state, "cancelled"))
@@ -137,13 +146,18 @@ static int print_outcome(const ShownJob *job, bool json) {
                         if (step_is_lost(job, step))
                                 return print_error(
                                         "Not every VM has arrived. See to those above, and then run "
-                                        "\"larsctl drain\" again.");
-                return print_error("This host is not empty. The drain goes on once the cause is removed, "
-                                   "unless you run \"larsctl undrain\".");
+                                        "\"larsctl drain%s\" again.",
+                                        option);
+                return print_error("%s is not empty. The drain goes on once the cause is removed, "
+                                   "unless you run \"larsctl undrain%s\".",
+                                   subject(bus),
+                                   option);
         }
         if (!json)
-                print_line("Drained in %s. This host stays in maintenance until \"larsctl undrain\".",
-                           FORMAT_DURATION(usec_sub(job->done_usec, job->started_usec)));
+                print_line("Drained in %s. %s stays in maintenance until \"larsctl undrain%s\".",
+                           FORMAT_DURATION(usec_sub(job->done_usec, job->started_usec)),
+                           subject(bus),
+                           option);
         return EXIT_SUCCESS;
 }
 
@@ -212,7 +226,8 @@ static int cancel(sd_bus *bus, bool json, Error *error) {
         if (r < 0)
                 return r;
         if (job->ended && !streq(job->state, "blocked"))
-                return print_error("No drain is under way. \"larsctl undrain\" ends maintenance.");
+                return print_error("No drain is under way. \"larsctl undrain%s\" ends maintenance.",
+                                   client_host_option(bus));
 
         r = client_call(bus, "Undrain", NULL, error, "b", false);
         if (r >= 0)
@@ -241,7 +256,7 @@ static int run(Invocation *invocation, Error *error) {
                 return r;
 
         if (!invocation->json)
-                print_plan(plan, checked);
+                print_plan(bus, plan, checked);
         else if (arg_dry_run)
                 print_json(record_to_json(plan));
         if (arg_dry_run)
@@ -253,13 +268,13 @@ static int run(Invocation *invocation, Error *error) {
         if (r >= 0)
                 r = arg_no_wait ? job_read(bus, NULL, &progress.job, error)
                                 : job_follow(bus, check_drain, &progress, error);
-        return r < 0 ? r : print_outcome(progress.job, invocation->json);
+        return r < 0 ? r : print_outcome(bus, progress.job, invocation->json);
 }
 
 static const char description[] =
-        "Show a plan, empty this host by it, and wait. With a deadline, VMs that will probably end by\n"
-        "then are left to do so. The host stays in maintenance until \"larsctl undrain\". The exit\n"
-        "status is 0 only if no VM runs here any more, or with --dry-run if none is blocked.\n"
+        "Show a plan, empty this host or another by it, and wait. With a deadline, VMs that will\n"
+        "probably end by then are left to do so. The host stays in maintenance until \"larsctl undrain\".\n"
+        "The exit status is 0 only if no VM runs on it any more, or with --dry-run if none is blocked.\n"
         "Interrupting the command does not stop the drain.";
 
 static const VerbOption options[] = {
@@ -281,8 +296,10 @@ static const VerbOption options[] = {
 
 const Verb verb_drain = {
         .name = "drain",
-        .summary = "Empty this host, now or by a deadline",
+        .summary = "Empty a host, now or by a deadline",
         .description = description,
         .options = options,
+        .needs = NEEDS_TARGET,
+        .flags = VERB_HOST_OPTION,
         .run = run,
 };

@@ -46,7 +46,7 @@ static void renew(HoldLease *lease) {
         if (sd_bus_is_open(*lease->bus) <= 0) {
                 sd_bus *bus;
 
-                if (client_open(&bus, NULL) >= 0) {
+                if (client_open_route(client_route(*lease->bus), &bus, NULL) >= 0) {
                         sd_bus_close_unref(*lease->bus);
                         *lease->bus = bus;
                 }
@@ -124,7 +124,7 @@ static int run(Invocation *invocation, Error *error) {
 static const char description[] =
         "Run a command, such as a backup, while larsd neither moves nor suspends the VM. The exit\n"
         "status is the command's. If the VM can't be held, as during its transfer, the command isn't\n"
-        "run and the status is 1.";
+        "run and the status is 1. The command runs here, even if the VM is on another host.";
 
 static const VerbOption options[] = {
         DURATION_OPTION(
@@ -140,6 +140,8 @@ const Verb verb_hold = {
         .min_arguments = 1,
         .max_arguments = 1,
         .options = options,
-        .flags = VERB_TAKES_COMMAND,
+        .needs = NEEDS_TARGET,
+        .flags = VERB_HOST_OPTION | VERB_TAKES_COMMAND,
+        .find_host = reconnect_for_vm,
         .run = run,
 };

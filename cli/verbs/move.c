@@ -12,14 +12,18 @@
 
 static bool arg_dry_run, arg_no_wait;
 
-static void print_result(const ShownMove *move, int outcome) {
+static void print_result(sd_bus *bus, const ShownMove *move, int outcome) {
         const char *vm = strempty(move->vm_name), *peer = strempty(move->peer),
                    *detail = strempty(move->detail);
 
         if (move->unsettled)
-                print_unsettled(move, "this host");
+                print_unsettled(move, client_place(bus), client_is_remote(bus));
         else if (outcome == OUTCOME_PENDING)
-                print_line("Move %s of %s to %s has begun; see \"larsctl moves\".", move->id, vm, peer);
+                print_line("Move %s of %s to %s has begun; see \"larsctl moves%s\".",
+                           move->id,
+                           vm,
+                           peer,
+                           client_host_option(bus));
         else if (outcome == OUTCOME_MOVED && move->downtime_usec > 0)
                 print_line("Moved %s to %s (%s) in %s, with %s of downtime.",
                            vm,
@@ -64,7 +68,7 @@ static int run(Invocation *invocation, Error *error) {
         if (invocation->json)
                 print_json(record_to_json(move));
         else
-                print_result(move, outcome);
+                print_result(invocation->bus, move, outcome);
 
         bool good = outcome == OUTCOME_MOVED || outcome == OUTCOME_POSSIBLE ||
                     (arg_no_wait && outcome == OUTCOME_PENDING);
@@ -72,9 +76,9 @@ static int run(Invocation *invocation, Error *error) {
 }
 
 static const char description[] =
-        "Move a VM from this host to HOST, or to the best peer, and wait for the outcome. This works\n"
-        "in either mode. The exit status is 0 only if the VM moved, or with --dry-run could move.\n"
-        "Interrupting the command does not stop the move.";
+        "Move a VM from wherever it runs to HOST, or to the best peer, and wait for the outcome. This\n"
+        "works in either mode. The exit status is 0 only if the VM moved, or with --dry-run could\n"
+        "move. Interrupting the command does not stop the move.";
 
 static const VerbOption options[] = {
         FLAG_OPTION("dry-run", &arg_dry_run, "Run the checks on both hosts, and move nothing"),
@@ -90,5 +94,8 @@ const Verb verb_move = {
         .min_arguments = 1,
         .max_arguments = 2,
         .options = options,
+        .needs = NEEDS_TARGET,
+        .flags = VERB_HOST_OPTION,
+        .find_host = reconnect_for_running_vm,
         .run = run,
 };

@@ -11,10 +11,9 @@
 #include "policy/settings/vm-settings.h"
 
 static int configure(sd_bus *bus, const char *vm, char **assignments, Error *error) {
-        _cleanup_(sd_bus_error_free) sd_bus_error cause = SD_BUS_ERROR_NULL;
         _cleanup_message_ sd_bus_message *call = NULL;
 
-        int r = sd_bus_message_new_method_call(bus, &call, BUS_NAME, BUS_PATH, BUS_INTERFACE, "ConfigureVM");
+        int r = client_new_call(bus, "ConfigureVM", &call);
         if (r >= 0)
                 r = sd_bus_message_append(call, "s", vm);
         if (r >= 0)
@@ -29,9 +28,7 @@ static int configure(sd_bus *bus, const char *vm, char **assignments, Error *err
         }
         if (r >= 0)
                 r = sd_bus_message_close_container(call);
-        if (r >= 0)
-                r = sd_bus_call(bus, call, 0, &cause, NULL);
-        return r < 0 ? client_explain(r, &cause, error) : 0;
+        return r < 0 ? client_explain(r, NULL, error) : client_send(bus, call, NULL, error);
 }
 
 static int prepare(Invocation *invocation, _unused_ Error *error) {
@@ -52,7 +49,7 @@ static int run(Invocation *invocation, Error *error) {
 }
 
 static const char description[] =
-        "Write settings into the metadata of a VM on this host, running or not. They override the\n"
+        "Write settings into the metadata of a VM on any host, running or not. They override the\n"
         "[VM] sections of larsd.conf, have the same keys, and travel with the VM. KEY= removes one.\n"
         "\"larsctl why VM\" shows the rules in force.";
 
@@ -63,6 +60,9 @@ const Verb verb_set = {
         .arguments = "VM KEY=VALUE...",
         .min_arguments = 2,
         .max_arguments = ANY_NUMBER,
+        .needs = NEEDS_TARGET,
+        .flags = VERB_HOST_OPTION,
+        .find_host = reconnect_for_vm,
         .prepare = prepare,
         .run = run,
 };

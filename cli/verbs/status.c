@@ -91,7 +91,7 @@ static int run(Invocation *invocation, Error *error) {
         LIST_FOREACH(const ShownMove, move, moves)
                 if (move->unsettled) {
                         putchar('\n');
-                        print_unsettled(move, queried->name);
+                        print_unsettled(move, queried->name, !isempty(queried_host_route(queried)));
                 }
         return EXIT_SUCCESS;
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* larsctl undrain: takes this host out of maintenance, and waits for the VMs that the drain has put away.
+/* larsctl undrain: takes a host out of maintenance, and waits for the VMs that the drain has put away.
  * With --recall it also waits for those that the drain has moved. */
 
 #include <errno.h>
@@ -136,7 +136,7 @@ static void check_put_away(Homecoming *homecoming, const ShownHost *host, const 
                                   *now = find_note(host->put_away, awaited->vm_id);
 
                 if (host->maintenance)
-                        settle(homecoming, homecoming->put_away, i, "This host is being drained again.");
+                        settle(homecoming, homecoming->put_away, i, "The host is being drained again.");
                 else if (now && !isempty(now->detail))
                         settle(homecoming, homecoming->put_away, i, now->detail);
                 else if (!now)
@@ -146,7 +146,7 @@ static void check_put_away(Homecoming *homecoming, const ShownHost *host, const 
                                find_vm(vms, awaited->vm_id)
                                        ? NULL
                                        : "Its saved image has gone, or it runs on another host, so larsd "
-                                         "has left it shut off here.");
+                                         "has left it shut off.");
         }
 }
 
@@ -211,7 +211,7 @@ static void check_recalled(sd_bus *bus,
                 settle(homecoming,
                        homecoming->recalled,
                        0,
-                       "\"larsctl why\" with it and this host says why.");
+                       "\"larsctl why\" with it and the host says why.");
 }
 
 static int check(sd_bus *bus, void *userdata, Error *error) {
@@ -272,7 +272,7 @@ static int run(Invocation *invocation, Error *error) {
 }
 
 static const char description[] =
-        "Take this host out of maintenance, cancel its drain if that is under way, and start the VMs\n"
+        "Take a host out of maintenance, cancel its drain if that is under way, and start the VMs\n"
         "that the drain put away. With --recall its peers send back the running VMs that the drain\n"
         "moved, as far as rules and room allow. The exit status is 0 only if all have come.";
 
@@ -284,8 +284,10 @@ static const VerbOption options[] = {
 
 const Verb verb_undrain = {
         .name = "undrain",
-        .summary = "Take this host out of maintenance",
+        .summary = "Take a host out of maintenance",
         .description = description,
         .options = options,
+        .needs = NEEDS_TARGET,
+        .flags = VERB_HOST_OPTION,
         .run = run,
 };

@@ -5,62 +5,24 @@
 #include "base/alloc.h"
 #include "cli/client/client.h"
 #include "cli/client/fleet.h"
+#include "cli/client/lookup.h"
 #include "cli/print/json.h"
 #include "cli/print/text.h"
 #include "cli/verbs/verbs.h"
-#include "policy/records/vm.h"
 
 static bool arg_dormant;
 
 /* Names each unreachable peer that had the VM when this host last heard from it. */
 static void report_last_holders(sd_bus *bus, const FleetQuery *fleet, const char *name) {
         LIST_FOREACH(const QueriedHost, host, fleet->hosts) {
-                _cleanup_list_ GPtrArray *entries = NULL;
+                _cleanup_record_ ShownHolding *entry =
+                        host->error ? last_holding(bus, host->name, name) : NULL;
 
-                if (host->error)
-                        (void) client_history(
-                                bus, "ListHoldings", host->name, &shown_holding_schema, 0, &entries, NULL);
-                LIST_FOREACH(const ShownHolding, holding, entries)
-                        if (vm_is_called(holding->name, holding->vm_id, name))
-                                print_error(
-                                        "%s held it when it was last heard from; see \"larsctl held %s\".",
-                                        host->name,
-                                        host->name);
+                if (entry)
+                        print_error("%s held it when it was last heard from; see \"larsctl held %s\".",
+                                    host->name,
+                                    host->name);
         }
-}
-
-/* A peer of the first release has no GetDormantVM, but it keeps this host's copy of its roster up to date.
- */
-static void answer_from_roster(sd_bus *bus, const ShownHost *here, QueriedHost *host, const char *name) {
-        _cleanup_list_ GPtrArray *entries = NULL;
-
-        if (!text_has_word(here->peer_names, host->name) ||
-            client_history(bus, "ListHoldings", host->name, &shown_holding_schema, 0, &entries, NULL) < 0)
-                return;
-
-        set_string(&host->error, NULL);
-        LIST_FOREACH(const ShownHolding, holding, entries)
-                if (vm_is_called(holding->name, holding->vm_id, name)) {
-                        ShownVm *vm = record_new(&shown_vm_schema);
-
-                        *vm = (ShownVm){ .id = xstrdup(holding->vm_id),
-                                         .name = xstrdup(holding->name),
-                                         .persistent = true };
-                        list_append(&host->records, vm);
-                }
-}
-
-/* Leaves the VM in the `records` of each host that has it shut off or saved. Returns whether any has. */
-static bool find_dormant(sd_bus *bus, const ShownHost *here, FleetQuery *fleet, const char *name) {
-        bool found = false;
-
-        fleet_query_ask(fleet, "GetDormantVM", name);
-        LIST_FOREACH(QueriedHost, host, fleet->hosts) {
-                if (host->lacks_method)
-                        answer_from_roster(bus, here, host, name);
-                found |= host->records != NULL;
-        }
-        return found;
 }
 
 static json_object *locations_to_json(const FleetQuery *fleet, const ShownHost *here, bool dormant) {
@@ -92,7 +54,7 @@ static int run(Invocation *invocation, Error *error) {
 
         const char *name = invocation->arguments[0];
         bool runs = fleet_query_find_vm(fleet, name, false, &first, error) >= 0;
-        if (!runs && !(arg_dormant && find_dormant(invocation->bus, here, fleet, name))) {
+        if (!runs && !(arg_dormant && ask_for_dormant_vm(fleet, name))) {
                 print_error("%s %s",
                             error->message,
                             arg_dormant ? "None of that name is shut off or saved either."

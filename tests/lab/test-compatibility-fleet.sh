@@ -72,6 +72,17 @@ keeps_its_snapshot() {
 	remove "$1" "$name"
 }
 
+# The first release takes no change from another host, but for a pause.
+is_changed_only_in_place() {
+	persistent_guest host-a local
+	says 1 'The larsd of host-a is too old' larsctl host-b set local Pin=yes
+	says 1 'The larsd of host-a is too old' larsctl host-b drain --host host-a
+	reports host-b '. == []' cost local
+	larsctl host-b pause --host host-a
+	larsctl host-b resume --host host-a
+	remove host-a local
+}
+
 check_release() {
 	local mechanism
 	require "an old agent and a new one find each other" start_fleet "$RELEASE" "$BUILD"
@@ -81,6 +92,7 @@ check_release() {
 	done
 	check "the old host reads the new one's state and history" sees_the_other host-a
 	check "the new host reads the old one's" sees_the_other host-b
+	check "the new host says that the old one is too old to be changed from afar" is_changed_only_in_place
 	check "the old host drains to the new one, and recalls its guest" drains host-a
 	check "the new host drains to the old one, and recalls its guest" drains host-b
 	check "the old host keeps a guest with a snapshot" keeps_its_snapshot host-a

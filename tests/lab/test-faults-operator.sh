@@ -83,7 +83,8 @@ keeps() {
 
 drops() {
 	leaves_in_doubt live-dropped
-	larsctl "$TARGET" resolve "$(open_move_id "$TARGET")" drop
+	shows "$SOURCE" "larsctl resolve --host $TARGET $(open_move_id "$TARGET") drop" status --host "$TARGET"
+	larsctl "$SOURCE" resolve --host "$TARGET" "$(open_move_id "$TARGET")" drop
 	wait_until each_host has_no_open_move
 	prints "$SOURCE" hosts_of live-dropped --all
 	prints 0 count_beats "$TARGET" live-dropped

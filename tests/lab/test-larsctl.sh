@@ -41,7 +41,7 @@ explains_mistakes() {
 	says 2 'not valid UTF-8' larsctl host-a why $'\xff'
 	says 1 'Did you mean "web"?' larsctl host-c where wbe
 	says 1 'Did you mean "host-b"?' larsctl host-a move web hostb
-	says 1 'web runs on host-a' larsctl host-b move web
+	says 1 'web runs on host-a' larsctl host-b move --host host-b web
 }
 
 manual_lists_the_commands() {

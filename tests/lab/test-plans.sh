@@ -87,8 +87,6 @@ cancels_a_transfer() {
 	says 1 'is not being moved' larsctl host-a cancel large
 	larsctl host-a drain --no-wait
 	wait_until is_transferring large
-	says 1 'Run this command there' larsctl host-b cancel large
-	says 1 'Run this command there' larsctl host-c cancel large
 	says 0 'Cancelled the move of large' larsctl host-a cancel large
 	wait_until reports host-a '.drain_blocked and .moves == [] and (.fuse_blown | not)' status
 	carries_on host-a large
