@@ -62,7 +62,6 @@ init_of() { pgrep --parent "$(pgrep --parent "$(<"$SCRATCH/$1.pid")")" --exact s
 on() { nsenter --target "$(init_of "$1")" --all --wdns=/root "${HOST_ENVIRONMENT[@]}" "${@:2}"; }
 has_booted() { [[ $(on "$1" systemctl is-system-running) =~ ^(running|degraded)$ ]]; }
 
-# systemd-nspawn needs a cgroup2 tree and a PID 1 to itself, whatever this machine has mounted.
 boot_host() {
 	local host=$1 root=$LAB/$1
 	mkdir -p "$root" "$SCRATCH/$host"/{upper,work} "$CGROUP/$host"
@@ -70,6 +69,12 @@ boot_host() {
 	echo "$host" >"$root/etc/hostname"
 	tr -d - </proc/sys/kernel/random/uuid >"$root/etc/machine-id"
 	write_libvirt_settings "$host"
+	run_systemd "$host"
+}
+
+# systemd-nspawn needs a cgroup2 tree and a PID 1 to itself, whatever this machine has mounted.
+run_systemd() {
+	local host=$1 root=$LAB/$1
 	# shellcheck disable=SC2016 # for the inner shell
 	setsid --fork sh -c 'echo $$ >"$1" && echo $$ >"$2/cgroup.procs" && shift 2 && exec "$@"' sh \
 		"$SCRATCH/$host.pid" "$CGROUP/$host" unshare --cgroup --mount --pid --fork --mount-proc \
@@ -80,14 +85,29 @@ boot_host() {
 	has_booted "$host"
 }
 
-boot_hosts() {
+connect_hosts() {
 	local number=0 host
-	each_host boot_host
 	ip link add eth0 netns "$(init_of host-a)" type veth peer name eth0 netns "$(init_of host-b)"
 	for host in "${HOSTS[@]}"; do
 		on "$host" ip address add "$SUBNET.$((++number))/24" dev eth0
 		on "$host" ip link set eth0 up
 	done
+}
+
+boot_hosts() { each_host boot_host && connect_hosts; }
+
+is_off() { grep -q 'populated 0' "$CGROUP/$1/cgroup.events"; }
+has_no_link() { not on "$1" ip link show eth0; }
+
+# The kernel ends every process of a host together with its systemd.
+cut_power() { kill -KILL "$(init_of "$1")" && await_off "$1"; }
+await_off() { wait_until is_off "$1"; }
+
+# boot_again HOST: one that is off, with the files that it had. It gets its link once it has booted.
+boot_again() {
+	local other
+	for other in "${HOSTS[@]}"; do [[ $other == "$1" ]] || wait_until has_no_link "$other" || return; done
+	find "$CGROUP/$1" -depth -type d -delete && mkdir "$CGROUP/$1" && run_systemd "$1" && connect_hosts
 }
 
 # --- In place of the lab's ---
