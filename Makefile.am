@@ -789,6 +789,7 @@ dist_doc_DATA = \
 	docs/patch-hosts.md \
 	docs/preflight.md \
 	docs/report.png \
+	docs/returning-host.md \
 	docs/safety.md \
 	docs/setup.md \
 	docs/simulate.md \

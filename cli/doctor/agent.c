@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Checks this host's agent, its connection to libvirt, and libvirt's hook. */
+/* Checks this host's agent, its connection to libvirt, libvirt's hook and the guard. */
 
 #include <inttypes.h>
 
@@ -61,6 +61,37 @@ static void check_hook(Doctor *doctor) {
                             "libvirt has not called the hook yet.");
 }
 
+static bool is_strict(const ShownHost *host) {
+        return streq(host->guard_duplicates, "strict");
+}
+
+/* An agent of the first release has no strict guard, and a host without peers needs none. */
+static void check_guard(Doctor *doctor) {
+        const ShownHost *host = doctor->host;
+
+        if (isempty(host->guard_duplicates) || isempty(host->peer_names) || lacks(host, "clearance"))
+                return;
+        if (!is_strict(host))
+                doctor_note(doctor,
+                            "guard",
+                            RESULT_WARNING,
+                            "Set GuardDuplicates=strict in [Integration], and run \"larsctl reload\".",
+                            "If this host dies and its VMs are recovered on others, libvirt may start them "
+                            "here too when it boots.");
+        else if (lacks(host, "hook"))
+                doctor_note(doctor,
+                            "guard",
+                            RESULT_FAILURE,
+                            "Install the hook.",
+                            "GuardDuplicates=strict holds nothing back without libvirt's hook.");
+        else
+                doctor_note(doctor,
+                            "guard",
+                            RESULT_OK,
+                            NULL,
+                            "After a boot, VMs with shared disks wait until the peers have been heard.");
+}
+
 void doctor_check_agent(Doctor *doctor) {
         const ShownHost *host = doctor->host;
 
@@ -97,4 +128,5 @@ void doctor_check_agent(Doctor *doctor) {
                             strempty(lack->message));
         check_libvirt(doctor);
         check_hook(doctor);
+        check_guard(doctor);
 }

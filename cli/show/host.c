@@ -91,6 +91,8 @@ void print_host(const ShownHost *host) {
         print_duplicates(host, NULL);
         print_host_obstacles(host);
         print_host_warnings(host);
+        LIST_FOREACH(const ShownVmNote, note, host->recovered_elsewhere)
+                print_item("Recovered", "%s", strempty(note->detail));
 }
 
 char *describe_vcpus(const ShownHost *host) {

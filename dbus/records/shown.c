@@ -52,6 +52,8 @@ DEFINE_SCHEMA(shown_host_schema,
               LIST_FIELD("Breaches", ShownHost, breaches, shown_vm_note_schema),
               LIST_FIELD("Suspended", ShownHost, suspended, shown_vm_note_schema),
               LIST_FIELD("PutAway", ShownHost, put_away, shown_vm_note_schema),
+              STRING_FIELD("GuardDuplicates", ShownHost, guard_duplicates),
+              LIST_FIELD("RecoveredElsewhere", ShownHost, recovered_elsewhere, shown_vm_note_schema),
               BOOL_FIELD("DrainBlocked", ShownHost, drain_blocked),
               LIST_FIELD("Duplicates", ShownHost, duplicates, duplicate_schema),
               LIST_FIELD("Lacks", ShownHost, lacks, shown_problem_schema));

@@ -84,6 +84,8 @@ typedef struct ShownHost {
         GPtrArray *put_away;  /* ShownVmNote */
         bool drain_blocked;
         GPtrArray *duplicates; /* policy/host/duplicates.h's Duplicate */
+        char *guard_duplicates;
+        GPtrArray *recovered_elsewhere; /* ShownVmNote */
 
         /* Only in shown_peer_schema. */
         bool up;

@@ -19,6 +19,8 @@
 /* For this long no peer must have had the VM active, before the copy here counts as the one that was kept.
  * It is well above the lag of a roster. */
 #define KEPT_USEC (15 * USEC_PER_SEC)
+/* For this long the operator is shown what became of an old definition. */
+#define SHOWN_USEC (7 * USEC_PER_DAY)
 
 /* An open record of a VM of this host's. */
 typedef struct OldCopy {
@@ -87,6 +89,23 @@ char *returning_describe(const Agent *agent, const Recovery *recovery) {
                          target,
                          copy && copy->error ? " " : "",
                          copy ? strempty(copy->error) : "");
+}
+
+GPtrArray *returning_list(const Agent *agent) {
+        const GPtrArray *records = ledger_records(agent);
+        GPtrArray *list = NULL;
+
+        LIST_FOREACH(const OldCopy, copy, agent->returning->copies)
+                list_append(&list, record_ref(copy->recovery));
+        for (size_t i = list_length(records); i-- > 0;) {
+                const Recovery *recovery = records->pdata[i];
+
+                if (recovery->state == RECOVERY_CLOSED && streq(recovery->host, agent->name) &&
+                    !isempty(recovery->detail) &&
+                    usec_sub(agent->now_usec, recovery->closed_usec) < SHOWN_USEC)
+                        list_append(&list, record_ref(recovery));
+        }
+        return list;
 }
 
 /* --- Following the ledger --- */

@@ -11,6 +11,10 @@ typedef struct Returning Returning;
 /* Returns where a record of one of this host's VMs stands and what the operator can do, as a new string. */
 char *returning_describe(const Agent *agent, const Recovery *recovery);
 
+/* Returns a new list of the Recovery records that the operator should see: the open ones, and then those of
+ * the last week that left something to tell, the latest first. */
+GPtrArray *returning_list(const Agent *agent);
+
 /* --- For agent.c --- */
 
 Returning *returning_new(void);

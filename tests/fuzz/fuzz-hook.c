@@ -5,6 +5,7 @@
  */
 
 #include "hooks/hook.h"
+#include "hooks/local-disks.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/scratch-spool.h"
 
@@ -36,6 +37,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         g_auto(GStrv) parts = g_strsplit(text, "\f", N_PARTS);
         if (g_strv_length(parts) < N_PARTS)
                 return 0;
+
+        g_assert_true(!has_only_local_disks(parts[XML]) || strstr(parts[XML], "<source file='"));
 
         const ScratchSpool *spool = scratch_spool();
         const HookPaths paths = { .spool = spool->path, .qemu_logs = spool->path, .shutdown_flag = "" };

@@ -266,7 +266,7 @@ crash_host() {
 		wait_until process_ended "$1" "$pid"
 	done
 	kill_agent "$1"
-	on "$1" rm -r /run/libvirt
+	on "$1" rm -rf /run/libvirt /run/larsd-guard
 }
 
 # boot_host HOST: libvirtd starts before the agent.

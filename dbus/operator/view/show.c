@@ -22,10 +22,12 @@
 #include "policy/reasons/repair.h"
 #include "policy/reasons/why.h"
 #include "policy/records/homes.h"
+#include "policy/recovery/returning.h"
 #include "policy/rules/rules.h"
 
 /* The host's record has to fit in one message to a peer. */
 #define SHOWN_DUPLICATES_MAX 256
+#define SHOWN_RECOVERED_MAX 256
 
 usec_t show_now_usec(const BusBackend *backend) {
         usec_t now_usec =
@@ -115,6 +117,19 @@ static void fill_put_away(ShownHost *shown, const Agent *agent) {
         }
 }
 
+static void fill_recovered(ShownHost *shown, const Agent *agent) {
+        _cleanup_list_ GPtrArray *records = returning_list(agent);
+
+        shown->guard_duplicates =
+                xstrdup(name_of(&guard_duplicates_names, (int) agent->settings->guard_duplicates));
+        for (size_t i = 0; i < MIN(list_length(records), SHOWN_RECOVERED_MAX); i++) {
+                const Recovery *recovery = records->pdata[i];
+                _cleanup_free_ char *detail = returning_describe(agent, recovery);
+
+                add_vm_note(&shown->recovered_elsewhere, recovery->vm_id, recovery->vm_name, detail);
+        }
+}
+
 static void fill_warnings(ShownHost *shown, const Agent *agent) {
         Error what;
 
@@ -168,6 +183,7 @@ ShownHost *show_host(const BusBackend *backend) {
         shown->peer_names = join_peer_names(backend->link);
         shown->hook_called_usec = backend->callbacks.hook_called(backend->userdata);
         fill_warnings(shown, agent);
+        fill_recovered(shown, agent);
         backend->callbacks.lacks(backend->userdata, &shown->lacks);
         return shown;
 }
