@@ -8,6 +8,8 @@
 . "$(dirname "$0")/../lab/harness.sh"
 # shellcheck source=tests/package/hosts.sh
 . "$(dirname "$0")/hosts.sh"
+# shellcheck source=tests/package/strict-guard.sh
+. "$(dirname "$0")/strict-guard.sh"
 
 readonly PACKAGES=$SCRATCH/packages GIVEN_PACKAGE=${1:+$(realpath "${1:-.}")}
 readonly AGENT=(org.larsd.Agent1 /org/larsd/Agent1 org.larsd.Agent1)
@@ -370,6 +372,9 @@ require "an upgrade of both hosts in the middle of a move loses nothing" upgrade
 check "a revoked certificate is refused, and a reload takes a renewed one" renews_on_reload
 check "with the source's agent stopped, the target resumes a guest by itself" settles_without_the_source
 require "larsd starts before libvirt, and finds it later" starts_before_libvirt
+require "the strict guard holds a guest across a boot, until a peer has answered" strict_guard_holds_across_a_boot
+check "once it has, guests start while larsd is stopped" clearance_outlasts_the_service
+require "a reload turns the strict guard off" turn_lax
 check "removing the package waits for an arriving guest" removal_waits_for_a_move
 check "a purge leaves running guests and a saved one, and nothing else" purges
 check "without larsd, guests start, and outlive a restart of libvirtd" libvirt_goes_on

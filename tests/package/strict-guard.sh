@@ -1,0 +1,56 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+# shellcheck shell=bash
+#
+# The checks of test-install.sh in which host-b has GuardDuplicates=strict, loses power and boots again.
+
+readonly GUARD_CONFIGURATION=/etc/larsd/larsd.conf
+
+awaits_peers() { reports host-b 'any(.lacks[]; .kind == "clearance")' status; }
+is_shut_off() { prints 'shut off' virsh_on host-b domstate "$1"; }
+
+turn_strict() {
+	on host-b cp "$GUARD_CONFIGURATION" /root/larsd.conf.lax
+	printf '%s\n' '[Integration]' GuardDuplicates=strict | on host-b tee -a "$GUARD_CONFIGURATION"
+	on host-b systemctl reload larsd
+	wait_until on host-b test -e /var/lib/larsd/strict
+}
+
+# larsd is disabled, so that libvirtd is certain to come first.
+strict_guard_holds_across_a_boot() {
+	start_guest host-b guarded
+	virsh_on host-b autostart guarded
+	turn_strict
+	on host-b systemctl disable larsd
+	on host-a systemctl stop larsd
+	cut_power host-b
+	boot_again host-b
+
+	wait_until says 'larsd refuses the start' on host-b journalctl --boot --unit libvirtd
+	says "larsd doesn't answer" virsh_on host-b start guarded
+	on host-b systemctl enable --now larsd
+	wait_until awaits_peers
+	says 'has yet to hear from its peers' virsh_on host-b start guarded
+	is_shut_off guarded
+
+	on host-a systemctl start larsd
+	wait_until prints running virsh_on host-b domstate guarded
+	works_on host-b guarded
+	wait_until reports host-b '.lacks == []' status
+}
+
+clearance_outlasts_the_service() {
+	on host-b systemctl stop larsd
+	virsh_on host-b destroy guarded
+	virsh_on host-b start guarded
+	on host-b systemctl start larsd
+	works_on host-b guarded
+}
+
+turn_lax() {
+	virsh_on host-b destroy guarded
+	virsh_on host-b undefine guarded
+	on host-b cp /root/larsd.conf.lax "$GUARD_CONFIGURATION"
+	on host-b systemctl reload larsd
+	wait_until not on host-b test -e /var/lib/larsd/strict
+	wait_until each_host sees_all_peers
+}
