@@ -790,6 +790,7 @@ dist_doc_DATA = \
 	docs/preflight.md \
 	docs/report.png \
 	docs/returning-host.md \
+	docs/roll.md \
 	docs/safety.md \
 	docs/setup.md \
 	docs/simulate.md \

@@ -167,6 +167,7 @@ void agent_free(Agent *agent) {
         free(agent->load);
         duplicates_free(agent->duplicates);
 
+        record_unref(agent->roll);
         record_unref(agent->mover);
         list_clear(&agent->moves);
         g_hash_table_unref(agent->annotations_by_id);
@@ -254,6 +255,8 @@ static void on_restore(Agent *agent, const Event *event) {
                 leftovers_restore(agent, event->record);
         else if (event->table == TABLE_EVIDENCE)
                 lifetimes_restore(agent, event->record);
+        else if (event->table == TABLE_ROLL)
+                record_assign(&agent->roll, event->record);
 }
 
 static void on_peer(Agent *agent, const Event *event) {

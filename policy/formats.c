@@ -11,6 +11,7 @@
 #include "policy/reasons/room-protocol.h"
 #include "policy/records/profile.h"
 #include "policy/records/recovery.h"
+#include "policy/records/roll.h"
 #include "policy/recovery/message.h"
 
 DEFINE_NAMES(table_names,
@@ -25,6 +26,7 @@ DEFINE_NAMES(table_names,
              [TABLE_SLEEP_PERIODS] = "naps",
              [TABLE_LEFTOVERS] = "leftovers",
              [TABLE_RECOVERIES] = "recoveries",
+             [TABLE_ROLL] = "roll",
              [TABLE_DECISIONS] = "decisions");
 
 const Schema *const table_schemas[TABLE_COUNT] = {
@@ -38,6 +40,7 @@ const Schema *const table_schemas[TABLE_COUNT] = {
         [TABLE_DECISIONS] = &decision_schema,
         [TABLE_LEFTOVERS] = &leftover_schema,
         [TABLE_RECOVERIES] = &recovery_schema,
+        [TABLE_ROLL] = &roll_schema,
         [TABLE_SLEEPERS] = &sleeper_schema,
         [TABLE_SLEEP_PERIODS] = &sleep_period_schema,
 };

@@ -14,6 +14,7 @@
 #include "policy/reasons/placement.h"
 #include "policy/reasons/room-search.h"
 #include "policy/recovery/recover.h"
+#include "policy/roll/keeper.h"
 #include "policy/rules/limits.h"
 
 static int find_vm(const Agent *agent, const char *name, Vm **ret, Error *error) {
@@ -136,6 +137,8 @@ int request_handle(Agent *agent, const Event *event, Answer *answer) {
                 return leftovers_request_removal(agent, event->name, &answer->error);
         case REQUEST_RECOVER:
                 return recover_begin(agent, event->name, event->options, answer);
+        case REQUEST_SET_ROLL:
+                return roll_put(agent, event->record, &answer->error);
         case REQUEST_RELEASE:
                 return room_search_release(agent, event->id, answer);
         }

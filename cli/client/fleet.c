@@ -15,6 +15,7 @@
 #include "policy/host/duplicates.h"
 #include "policy/move/message.h"
 #include "policy/power/power.h"
+#include "policy/roll/facts.h"
 
 /* The most calls under way at once. The system bus allows 128. */
 #define CALLS_MAX 32
@@ -45,6 +46,8 @@ static const struct {
         { "ListHoldings", &shown_holding_schema },
         { "ListLeftovers", &shown_leftover_schema },
         { "CheckLeftovers", &shown_leftover_schema },
+        { "GetRoll", &roll_status_schema },
+        { "GetRollFacts", &roll_host_schema },
 };
 
 /* One question to one host, repeated until all pages of the answer are read. */

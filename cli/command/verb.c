@@ -96,8 +96,8 @@ static char **split_off_command(char **argv) {
 
 static int check_arguments(const Verb *verb, char **argv, const Invocation *invocation) {
         unsigned count = g_strv_length(invocation->arguments);
-        bool lacks_command =
-                verb->flags & VERB_TAKES_COMMAND && !(invocation->command && invocation->command[0]);
+        bool lacks_command = verb->flags & VERB_TAKES_COMMAND && !verb->other_arguments &&
+                             !(invocation->command && invocation->command[0]);
 
         /* The bus disconnects a caller that sends invalid UTF-8. */
         for (char **word = argv; *word && verb->needs != NEEDS_NO_AGENT; word++)

@@ -46,7 +46,8 @@ typedef struct Verb {
 
         const char *arguments;       /* for the usage line: "VM [HOST]". NULL if it takes none. */
         const char *brief_arguments; /* for "larsctl --help", if `arguments` is too long there */
-        const char *other_arguments; /* for a second usage line, or NULL */
+        const char
+                *other_arguments; /* for a second usage line, or NULL; the verb then checks for a command */
         unsigned min_arguments, max_arguments;
 
         /* Besides --json, --help and the others that verb_main() adds. Both may be NULL. */

@@ -4,11 +4,10 @@
  * drain.
  */
 
-#include <errno.h>
 #include <stdio.h>
 
 #include "base/alloc.h"
-#include "cli/client/client.h"
+#include "cli/client/drain.h"
 #include "cli/client/job.h"
 #include "cli/print/format.h"
 #include "cli/print/json.h"
@@ -16,9 +15,6 @@
 #include "cli/print/text.h"
 #include "cli/show/job.h"
 #include "cli/verbs/verbs.h"
-#include "policy/settings/vm-settings.h"
-
-#define POLL_USEC (100 * USEC_PER_MSEC)
 
 static usec_t arg_within_usec; /* 0 without a deadline */
 static DrainFallback arg_fallback;
@@ -172,49 +168,6 @@ static int preview(sd_bus *bus, ShownJob **ret, Error *error) {
         return r < 0 ? client_explain(r, NULL, error) : 0;
 }
 
-static int try_drain(sd_bus *bus, ShownJob **ret, Error *error) {
-        _cleanup_message_ sd_bus_message *reply = NULL;
-        const char *path = "";
-
-        int r = client_call(bus,
-                            "TryDrain",
-                            &reply,
-                            error,
-                            "tbs",
-                            arg_within_usec,
-                            arg_dormant,
-                            name_of(&drain_fallback_names, (int) arg_fallback));
-        if (r >= 0)
-                r = client_check_reply(sd_bus_message_read(reply, "o", &path), error);
-
-        for (; r >= 0; g_usleep(POLL_USEC)) {
-                _cleanup_record_ ShownJob *job = NULL;
-
-                r = client_job(bus, path, &job, error);
-                if (r >= 0 && streq(job->state, "failed"))
-                        return error_set(error, -EIO, "libvirt stopped answering during the checks.");
-                if (r >= 0 && job->ended) {
-                        *ret = TAKE_PTR(job);
-                        return 0;
-                }
-        }
-        return r;
-}
-
-/* An agent of the first release knows only Drain. */
-static int begin(sd_bus *bus, Error *error) {
-        if (arg_fallback == DRAIN_FALLBACK_NONE)
-                return client_call(bus, "Drain", NULL, error, "tb", arg_within_usec, arg_dormant);
-        return client_call(bus,
-                           "DrainWithFallback",
-                           NULL,
-                           error,
-                           "tbs",
-                           arg_within_usec,
-                           arg_dormant,
-                           name_of(&drain_fallback_names, (int) arg_fallback));
-}
-
 static int cancel(sd_bus *bus, bool json, Error *error) {
         _cleanup_record_ ShownJob *job = NULL;
 
@@ -240,6 +193,7 @@ static int cancel(sd_bus *bus, bool json, Error *error) {
 static int run(Invocation *invocation, Error *error) {
         _cleanup_record_ ShownJob *plan = NULL;
         sd_bus *bus = invocation->bus;
+        DrainWish wish = { arg_within_usec, arg_dormant, arg_fallback };
 
         if (arg_cancel)
                 return cancel(bus, invocation->json, error);
@@ -248,7 +202,7 @@ static int run(Invocation *invocation, Error *error) {
          * has time, or may stop VMs, and they never keep it from beginning. */
         bool wants_checks =
                 !invocation->json && (arg_within_usec > 0 || arg_fallback != DRAIN_FALLBACK_NONE);
-        int r = arg_dry_run || wants_checks ? try_drain(bus, &plan, error) : 0;
+        int r = arg_dry_run || wants_checks ? client_try_drain(bus, wish, &plan, error) : 0;
         bool checked = plan;
         if (!checked && !arg_dry_run)
                 r = preview(bus, &plan, error);
@@ -264,7 +218,7 @@ static int run(Invocation *invocation, Error *error) {
 
         _cleanup_(progress_done) DrainProgress progress = { .quiet = invocation->json };
         (void) fflush(stdout);
-        r = begin(bus, error);
+        r = client_begin_drain(bus, wish, error);
         if (r >= 0)
                 r = arg_no_wait ? job_read(bus, NULL, &progress.job, error)
                                 : job_follow(bus, check_drain, &progress, error);

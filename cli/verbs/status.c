@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "base/alloc.h"
 #include "cli/client/fleet.h"
 #include "cli/print/format.h"
 #include "cli/print/json.h"
@@ -14,6 +15,7 @@
 #include "cli/show/host.h"
 #include "cli/show/job.h"
 #include "cli/show/move.h"
+#include "cli/show/roll.h"
 #include "cli/verbs/verbs.h"
 
 static void print_peers(const GPtrArray *peers) {
@@ -48,6 +50,25 @@ static void print_peers(const GPtrArray *peers) {
                         print_line("%s is down. %s", peer->name, peer->error);
 }
 
+/* Returns a new record of the host's latest roll, or NULL. An older agent knows of none. */
+static Roll *read_roll(FleetQuery *fleet, QueriedHost *queried) {
+        _cleanup_list_ GPtrArray *answer = NULL;
+
+        (void) fleet_query_ask_one(fleet, queried, "GetRoll", NULL, &answer, NULL);
+        queried_host_forgive(queried);
+
+        const RollStatus *status = list_first(answer);
+        if (!status || !status->roll)
+                return NULL;
+
+        Roll *roll = roll_copy(status->roll);
+        if (roll->state == ROLL_RUNNING && status->lease_usec == 0) {
+                roll->state = ROLL_STOPPED;
+                set_string(&roll->detail, "Its larsctl has ended without a word, as when its host reboots.");
+        }
+        return roll;
+}
+
 static int run(Invocation *invocation, Error *error) {
         FleetQuery *fleet = invocation->fleet;
         _cleanup_list_ GPtrArray *decisions = NULL, *peers = NULL, *moves = NULL, *reasons = NULL,
@@ -61,6 +82,7 @@ static int run(Invocation *invocation, Error *error) {
             fleet_query_ask_one(fleet, queried, "ListOpenMoves", NULL, &moves, error) < 0)
                 return -EIO;
 
+        _cleanup_record_ Roll *roll = read_roll(fleet, queried);
         const ShownHost *host = queried->shown;
         const Decision *decision = list_first(decisions);
         if (invocation->json) {
@@ -69,6 +91,7 @@ static int run(Invocation *invocation, Error *error) {
                 json_object_object_add(json, "decision", record_to_json(decision));
                 json_object_object_add(json, "reasons", list_to_json(reasons));
                 json_object_object_add(json, "jobs", list_to_json(jobs));
+                json_object_object_add(json, "roll", roll ? record_to_json(roll) : NULL);
                 json_object_object_add(json, "peers", list_to_json(peers));
                 json_object_object_add(json, "moves", list_to_json(moves));
                 return print_json(json);
@@ -77,6 +100,8 @@ static int run(Invocation *invocation, Error *error) {
         print_host(host);
         if (!isempty(host->power_detail))
                 print_item("Power", "%s. %s", host->power, host->power_detail);
+        if (roll_is_unfinished(roll))
+                print_roll(roll);
         print_jobs(jobs, host, NULL);
         print_reasons(reasons, NULL);
         print_decision(decision);

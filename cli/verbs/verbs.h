@@ -21,6 +21,7 @@
         X(cancel)       \
         X(drain)        \
         X(undrain)      \
+        X(roll)         \
         X(recover)      \
         X(hold)         \
         X(set)          \

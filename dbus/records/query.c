@@ -11,6 +11,7 @@
 #include "policy/move/message.h"
 #include "policy/power/power.h"
 #include "policy/records/decision.h"
+#include "policy/roll/facts.h"
 
 DEFINE_SCHEMA(host_query_schema,
               HostQuery,
@@ -41,6 +42,8 @@ DEFINE_SCHEMA(host_reply_schema,
               LIST_FIELD("Decisions", HostReply, decisions, decision_schema),
               LIST_FIELD("Jobs", HostReply, jobs, shown_job_schema),
               LIST_FIELD("Leftovers", HostReply, leftovers, shown_leftover_schema),
+              LIST_FIELD("Rolls", HostReply, rolls, roll_status_schema),
+              LIST_FIELD("RollFacts", HostReply, roll_facts, roll_host_schema),
               LIST_FIELD("Lives", HostReply, lives, life_schema),
               LIST_FIELD("Naps", HostReply, naps, sleep_period_schema),
               LIST_FIELD("Holdings", HostReply, entries, shown_holding_schema));

@@ -19,6 +19,7 @@ typedef enum Table {
         TABLE_SLEEP_PERIODS, /* SleepPeriod */
         TABLE_LEFTOVERS,     /* Leftover */
         TABLE_RECOVERIES,    /* Recovery: the ledger */
+        TABLE_ROLL,          /* Roll */
         TABLE_COUNT,
 } Table;
 

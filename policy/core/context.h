@@ -11,6 +11,7 @@
 #include "policy/core/event.h"
 #include "policy/core/notice.h"
 #include "policy/records/profile.h"
+#include "policy/records/roll.h"
 
 /* A peer that has been heard of. It stays in the list while it is down. */
 typedef struct Peer {
@@ -139,6 +140,10 @@ struct Agent {
         /* By recovery/returning.c */
         GHashTable *recovered; /* Recovery, by the id of its VM: the open ones of this host's own VMs */
 
+        /* By roll/keeper.c */
+        Roll *roll;             /* the latest, or NULL */
+        usec_t roll_lease_usec; /* until when its runner counts as alive */
+
         /* By anyone */
         LocalStatus status;
         uint64_t last_token;      /* of a write to the store */
@@ -210,6 +215,10 @@ HostStatus host_status(const Agent *agent, const Peer *peer);
 /* MigrationCost=, the scale on which moves pay. */
 static inline double agent_migration_cost_seconds(const Agent *agent) {
         return usec_to_seconds(agent->settings->migration_cost_usec);
+}
+
+static inline bool agent_roll_is_running(const Agent *agent) {
+        return agent->roll_lease_usec > agent->now_usec;
 }
 
 /* --- Telling the higher parts --- */

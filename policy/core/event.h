@@ -41,6 +41,7 @@ typedef enum Request {
         REQUEST_TRY_DRAIN,        /* a dry run, with the options of REQUEST_DRAIN */
         REQUEST_CHECK_VMS,        /* find out whether each VM could move */
         REQUEST_RECOVER, /* the VMs of the dead hosts in `name`; powered_off; dormant_too; dry_run; caller */
+        REQUEST_SET_ROLL, /* `record` is the Roll */
 } Request;
 
 /* The arguments of a request, other than the names of its VM and peer. */

@@ -124,6 +124,9 @@ static bool is_idle(const Agent *agent, Error *why) {
         }
         if (agent->status.maintenance)
                 return error_set(why, false, "It is in maintenance.");
+        /* It is the room for the next host's VMs, or has its own turn to come. */
+        if (roll_is_unfinished(agent->roll))
+                return error_set(why, false, "A roll is unfinished.");
         return true;
 }
 

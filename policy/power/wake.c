@@ -315,6 +315,11 @@ void wake_run(Agent *agent) {
         LIST_FOREACH(const Sleeper, sleeper, agent->sleepers)
                 if (sleeper->state == POWER_WAKING || sleeper->state == POWER_FAILED)
                         check_waking(agent, sleeper);
+        LIST_FOREACH(const Sleeper, sleeper, agent_roll_is_running(agent) ? agent->sleepers : NULL)
+                if (sleeper->state == POWER_ASLEEP &&
+                    roll_stage(agent->roll, sleeper->name) == TURN_DRAINING &&
+                    !is_connected(agent, sleeper->name) && sleeper_can_be_woken(agent, sleeper))
+                        wake(agent, sleeper, "Its turn in a roll has come.");
         while ((chosen = choose(agent, NULL, &why)) &&
                power_due(agent, sleep_awake_since(agent) + MIN(SETTLE_USEC, chosen->boot_usec)))
                 wake(agent, chosen, why.message);

@@ -29,7 +29,8 @@ void wake_stored(Agent *agent, uint64_t token, const char *failure);
 /* The call to wake `peer` couldn't be made. Marks it POWER_FAILED. */
 void wake_failed(Agent *agent, const char *peer, const char *failure);
 
-/* Checks on the hosts that are waking, and wakes more for as long as the reserve is too small. */
+/* Checks on the hosts that are waking, and wakes those whose turn in a roll has come, and more for as
+ * long as the reserve is too small. */
 void wake_run(Agent *agent);
 /* Wakes a host that has the room that a NOTICE_ROOM_WANTED asks for, unless one that is awake or waking
  * has. */

@@ -11,12 +11,26 @@
 #define CROWDED_PENALTY 1.0
 #define CLOSED_PENALTY 2.0
 #define EMPTY_PENALTY 4.0
-#define SOFT_RULE_PENALTY 8.0
-#define OLDER_QEMU_PENALTY 16.0
-#define PAUSED_PENALTY 32.0
+#define TURN_TO_COME_PENALTY 8.0
+#define SOFT_RULE_PENALTY 16.0
+#define OLDER_QEMU_PENALTY 32.0
+#define PAUSED_PENALTY 64.0
+#define TURN_BEGUN_PENALTY 128.0
+
+/* A roll will move the VM again from a host that it hasn't drained yet. One whose drain is just beginning
+ * may not have said so itself. */
+static double roll_penalty(const Roll *roll, const char *host) {
+        TurnStage stage = roll_stage(roll, host);
+
+        if (stage == TURN_WAITING)
+                return TURN_TO_COME_PENALTY;
+        return stage < TURN_UNDRAINING ? TURN_BEGUN_PENALTY : 0;
+}
 
 TargetScore score_with_fit(Plan *plan, const Target *target, const GPtrArray *vms, double fit) {
         double penalty = profile_of(target->peer)->crowded ? CROWDED_PENALTY : 0;
+
+        penalty += roll_penalty(plan->agent->roll, target->name);
 
         /* Only the operator's moves get this far. The host may well be paused because something is wrong
          * with it. */

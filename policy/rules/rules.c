@@ -51,6 +51,10 @@ Refusal rules_leave(const Agent *agent, const Vm *vm, Reason reason, Error *why)
                               "It belongs to %s; move it with that manager, or set MoveCommand=.",
                               vm_manager(vm));
 
+        /* A move that can wait would take the room that the roll has made, or take a VM from its home. */
+        if (reason_info(reason)->background && agent_roll_is_running(agent))
+                return refuse(why, REFUSAL_BUSY, "A roll is under way.");
+
         if (reason_info(reason)->automatic && !reason_info(reason)->waits_out_rest &&
             rules_rested_usec(agent, vm) > agent->now_usec)
                 return refuse(why,

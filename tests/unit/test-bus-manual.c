@@ -13,6 +13,7 @@
 #include "policy/move/message.h"
 #include "policy/power/power.h"
 #include "policy/records/decision.h"
+#include "policy/roll/facts.h"
 #include "tests/unit/test.h"
 
 static char *manual, *actions;
@@ -93,6 +94,11 @@ TEST(every_key_of_every_record_is_described) {
                 { &shown_rule_schema, { "Rule" } },
                 { &shown_job_schema, { "Job" } },
                 { &shown_step_schema, { "Step" } },
+                { &roll_schema, { "Roll" } },
+                { &roll_turn_schema, { "Turn" } },
+                { &roll_status_schema, { "Roll status" } },
+                { &roll_host_schema, { "Roll facts" } },
+                { &roll_vm_schema, { "Roll VM" } },
         };
 
         for (size_t i = 0; i < ELEMENTSOF(records); i++) {

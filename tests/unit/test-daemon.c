@@ -372,9 +372,11 @@ static void assert_times_are_declared(const Schema *schema) {
                 "RemainingP10USec",
                 "RemainingP50USec",
                 "RemainingP90USec",
+                "RestartUSec",
                 "ShutdownTimeoutUSec",
                 "WorkUSec",
                 /* On the wall clock already */
+                "BegunUSec",
                 "CertificateExpiresUSec",
                 "HookCalledUSec",
                 NULL,

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Words the log's lines about changes between hosts, and keeps a hold's renewals from filling the log. */
+/* Words the log's lines about changes between hosts, and keeps a lease's renewals from filling the log. */
 
 #include "dbus/operator/access/audit.h"
 
@@ -12,10 +12,10 @@
 #include "dbus/operator/access/callers.h"
 
 /* Far more than a host has at once. */
-#define HOLDS_MAX 256
+#define LEASES_MAX 256
 
 struct AuditLog {
-        GHashTable *holds; /* the lines about holds since the last about anything else */
+        GHashTable *leases; /* the lines about holds and rolls since the last about anything else */
 };
 
 /* getpwuid() may wait for a directory server, which the event loop must not. */
@@ -37,17 +37,17 @@ char *audit_describe_caller(uint32_t uid, const char *host) {
 
 /* Takes over the line. A peer has chosen parts of it, and must not be able to begin another. */
 static void write_line(AuditLog *audit, const HostQuery *query, char *line) {
-        bool is_hold = streq(query->method, "HoldVM");
+        bool is_lease = streq(query->method, "HoldVM") || streq(query->method, "SetRoll");
 
         for (char *c = line; *c; c++)
                 if (g_ascii_iscntrl(*c))
                         *c = '?';
-        log_full(g_hash_table_contains(audit->holds, line) ? LOG_DEBUG : LOG_NOTICE, "%s", line);
+        log_full(g_hash_table_contains(audit->leases, line) ? LOG_DEBUG : LOG_NOTICE, "%s", line);
 
-        if (!is_hold || g_hash_table_size(audit->holds) >= HOLDS_MAX)
-                g_hash_table_remove_all(audit->holds);
-        if (is_hold)
-                g_hash_table_add(audit->holds, line);
+        if (!is_lease || g_hash_table_size(audit->leases) >= LEASES_MAX)
+                g_hash_table_remove_all(audit->leases);
+        if (is_lease)
+                g_hash_table_add(audit->leases, line);
         else
                 free(line);
 }
@@ -76,11 +76,11 @@ void audit_log_received(AuditLog *audit, const HostQuery *query, const char *pee
 AuditLog *audit_log_new(void) {
         AuditLog *audit = new0(AuditLog, 1);
 
-        audit->holds = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
+        audit->leases = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
         return audit;
 }
 
 void audit_log_free(AuditLog *audit) {
-        g_hash_table_unref(audit->holds);
+        g_hash_table_unref(audit->leases);
         free(audit);
 }

@@ -12,6 +12,7 @@
 #include "dbus/operator/methods/move.h"
 #include "dbus/operator/methods/read.h"
 #include "dbus/operator/methods/recover.h"
+#include "dbus/operator/methods/roll.h"
 #include "dbus/operator/methods/room.h"
 #include "dbus/operator/methods/vm.h"
 
@@ -88,6 +89,11 @@ const BusMethod bus_methods[] = {
         /* recover.c */
         { "RecoverHosts", "hosts:s powered_off:b dormant_too:b dry_run:b", "job:o",
           POLKIT("recover"), SCOPE_LOCAL, method_recover_hosts },
+
+        /* roll.c */
+        { "GetRoll", "", "status:a{sv}", ANYONE, SCOPE_LOCAL_AND_PEERS, .query = query_get_roll },
+        { "GetRollFacts", "", "facts:a{sv}", ANYONE, SCOPE_LOCAL_AND_PEERS, .query = query_get_roll_facts },
+        { "SetRoll", "roll:a{sv}", "", POLKIT("drain"), SCOPE_LOCAL_AND_PEERS, method_set_roll },
 
         /* leftovers.c */
         { "ListLeftovers", "", "leftovers:aa{sv}",

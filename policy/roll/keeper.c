@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Accepts or refuses a new record of the roll, and says how this host stands. */
+
+#include "policy/roll/keeper.h"
+
+#include <errno.h>
+
+#include "base/alloc.h"
+#include "policy/reasons/drain.h"
+#include "policy/rules/limits.h"
+
+#define ROLL_BYTES_MAX (2 * MIB)
+
+static bool is_sane(const Roll *roll) {
+        LIST_FOREACH(const RollTurn, turn, roll->turns)
+                if (!turn || isempty(turn->host))
+                        return false;
+        return roll->turns && roll->turns->len <= ROLL_HOSTS_MAX && record_bytes(roll) <= ROLL_BYTES_MAX &&
+               !isempty(roll->runner_id) && roll->serial <= INT64_MAX;
+}
+
+int roll_put(Agent *agent, const Roll *roll, Error *error) {
+        const Roll *old = agent->roll;
+        bool same = old && record_equal(old, roll), was_running = agent_roll_is_running(agent);
+
+        if (!is_sane(roll))
+                return error_set(error,
+                                 -EINVAL,
+                                 "A roll needs a RunnerId, and from 1 to %d Turns that each name a Host.",
+                                 ROLL_HOSTS_MAX);
+        if (old && !same &&
+            (roll->serial <= old->serial || (was_running && !streq(roll->runner_id, old->runner_id))))
+                return error_set(error,
+                                 -EPERM,
+                                 "Another \"larsctl roll\", on %s, has the roll.",
+                                 strempty(old->runner_host));
+
+        agent->roll_lease_usec = roll->state == ROLL_RUNNING ? agent->now_usec + ROLL_LEASE_USEC : 0;
+        if (!same) {
+                record_assign(&agent->roll, roll);
+                actions_store(agent->actions, TABLE_ROLL, "roll", roll, false, 0);
+                agent->power_wake_usec = 0;
+        }
+        if (was_running != agent_roll_is_running(agent)) {
+                agent_wake_reasons(agent);
+                agent_request_review(agent, TRIGGER_SETTINGS, NULL);
+        }
+        return 0;
+}
+
+static Emptiness emptiness_of(const Agent *agent) {
+        DrainState state = drain_stored(agent)->state;
+
+        if (!agent->status.maintenance)
+                return EMPTINESS_IN_SERVICE;
+        if (state == DRAIN_BLOCKED)
+                return EMPTINESS_BLOCKED;
+        if (state != DRAIN_DONE || !agent->host_up)
+                return EMPTINESS_UNDER_WAY;
+
+        LIST_FOREACH(const Move, move, agent->moves)
+                if (move->state != MOVE_DONE && !move_is_trial(move))
+                        return EMPTINESS_UNDER_WAY;
+        return agent->vms->len > 0 ? EMPTINESS_REFILLED : EMPTINESS_EMPTY;
+}
+
+static char *describe_blocker(const Agent *agent, usec_t now_usec) {
+        _cleanup_record_ Drain *drain = drain_describe(agent, now_usec);
+
+        LIST_FOREACH(const DrainStep, step, drain->steps)
+                if (step->fate == FATE_BLOCKED)
+                        return xasprintf("%s can't move. %s", step->vm_name, strempty(step->detail));
+        return xstrdup("A move is unsettled, or a VM stopped on its way; see \"larsctl moves\".");
+}
+
+RollStatus *roll_status(const Agent *agent, usec_t now_usec) {
+        RollStatus *status = record_new(&roll_status_schema);
+        Error why;
+
+        *status = (RollStatus){
+                .roll = record_ref(agent->roll),
+                .lease_usec = usec_sub(agent->roll_lease_usec, now_usec),
+                .problem = limits_check_host(agent, &why) == REFUSAL_NONE ? NULL : xstrdup(why.message),
+                .emptiness = emptiness_of(agent),
+        };
+        if (status->emptiness == EMPTINESS_BLOCKED)
+                status->blocker = describe_blocker(agent, now_usec);
+        LIST_FOREACH(const Peer, peer, agent->peers)
+                status->peers += peer->up;
+        return status;
+}

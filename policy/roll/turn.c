@@ -1,0 +1,138 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The stages of a turn: draining, the command, the restart, and undraining. */
+
+#include "policy/roll/turn.h"
+
+#include "base/alloc.h"
+
+static void enter(TurnWatch *watch, RollTurn *turn, TurnStage stage) {
+        turn->stage = stage;
+        watch->work = WORK_NONE;
+}
+
+static TurnOrder
+await_health(const TurnWatch *watch, const RollStatus *status, usec_t now_usec, Error *why) {
+        const char *what = status ? status->problem : "Its agent doesn't answer.";
+
+        if (now_usec - watch->heard_usec < watch->restart.timeout_usec)
+                return error_set(why, ORDER_WAIT, "%s", what);
+        return error_set(why,
+                         ORDER_STOP,
+                         "%s That has lasted %s.",
+                         what,
+                         FORMAT_DURATION(watch->restart.timeout_usec));
+}
+
+static TurnOrder step_draining(TurnWatch *watch, RollTurn *turn, const RollStatus *status, Error *why) {
+        if (watch->work == WORK_NONE || status->emptiness == EMPTINESS_REFILLED)
+                return ORDER_DRAIN;
+        if (status->emptiness == EMPTINESS_IN_SERVICE)
+                return error_set(why, ORDER_STOP, "Somebody has cancelled its drain.");
+        if (status->emptiness == EMPTINESS_BLOCKED)
+                return error_set(why, ORDER_STOP, "Its drain is blocked. %s", strempty(status->blocker));
+        if (status->emptiness != EMPTINESS_EMPTY)
+                return ORDER_WAIT;
+
+        set_string(&turn->boot_id, status->boot_id);
+        set_string(&turn->agent_id, status->agent_id);
+        turn->peers = status->peers;
+        turn->cut_off = turn->went_down = false;
+        enter(watch, turn, TURN_COMMAND);
+        return ORDER_COMMAND;
+}
+
+static TurnOrder
+step_restarting(TurnWatch *watch, RollTurn *turn, const RollStatus *status, usec_t now_usec, Error *why) {
+        Error cause;
+
+        switch (restart_judge(&watch->restart, turn, status, now_usec, &cause)) {
+        case RESTART_PENDING:
+                break;
+        case RESTART_BACK:
+                turn->restart_usec = watch->command_usec > 0 ? now_usec - watch->command_usec : 0;
+                enter(watch, turn, TURN_UNDRAINING);
+                return error_set(why, ORDER_UNDRAIN, "%s", cause.message);
+        case RESTART_REPEAT:
+                enter(watch, turn, TURN_DRAINING);
+                return error_set(why, ORDER_DRAIN, "%s", cause.message);
+        case RESTART_FAILED:
+                enter(watch, turn, TURN_DRAINING);
+                return error_set(why, ORDER_STOP, "%s", cause.message);
+        case RESTART_OVERDUE:
+                /* A host that is up and won't reboot needs its command again. */
+                if (watch->restart.steady)
+                        enter(watch, turn, TURN_DRAINING);
+                return error_set(why,
+                                 ORDER_STOP,
+                                 "It isn't back after %s. %s",
+                                 FORMAT_DURATION(watch->restart.timeout_usec),
+                                 cause.message);
+        }
+        return error_set(why, ORDER_WAIT, "%s", cause.message);
+}
+
+static TurnOrder
+step_command(TurnWatch *watch, RollTurn *turn, const RollStatus *status, usec_t now_usec, Error *why) {
+        if (watch->work == WORK_UNDER_WAY && now_usec - watch->command_usec < watch->restart.timeout_usec)
+                return ORDER_WAIT;
+        if (watch->work == WORK_UNDER_WAY)
+                return error_set(why,
+                                 ORDER_STOP,
+                                 "Its command hasn't ended after %s, and is left running.",
+                                 FORMAT_DURATION(watch->restart.timeout_usec));
+
+        /* With WORK_NONE, an earlier run began the command, and never saw it end. */
+        if (watch->work != WORK_NONE) {
+                turn->cut_off = watch->work == WORK_CUT_OFF;
+                watch->restart.began_usec = now_usec;
+                watch->restart.steady = false;
+                enter(watch, turn, TURN_RESTARTING);
+        }
+        return step_restarting(watch, turn, status, now_usec, why);
+}
+
+static TurnOrder step_undraining(TurnWatch *watch, RollTurn *turn) {
+        if (watch->work == WORK_NONE)
+                return ORDER_UNDRAIN;
+        if (watch->work == WORK_DONE) {
+                set_string(&turn->boot_id, NULL);
+                set_string(&turn->agent_id, NULL);
+                enter(watch, turn, TURN_DONE);
+        }
+        return ORDER_WAIT;
+}
+
+TurnOrder turn_step(TurnWatch *watch,
+                    RollTurn *turn,
+                    const RollStatus *status,
+                    bool stopping,
+                    usec_t now_usec,
+                    Error *why) {
+        bool healthy = status && isempty(status->problem);
+
+        why->message[0] = '\0';
+        if (watch->heard_usec == 0)
+                watch->restart.began_usec = now_usec;
+        if (healthy || watch->heard_usec == 0)
+                watch->heard_usec = now_usec;
+
+        if (watch->work == WORK_FAILED) {
+                enter(watch, turn, turn->stage == TURN_COMMAND ? TURN_DRAINING : turn->stage);
+                return error_set(why, ORDER_STOP, "%s", watch->failure.message);
+        }
+        if (turn->stage == TURN_COMMAND)
+                return step_command(watch, turn, status, now_usec, why);
+        if (turn->stage == TURN_RESTARTING)
+                return step_restarting(watch, turn, status, now_usec, why);
+        if (stopping && turn->stage == TURN_DRAINING)
+                return error_set(why, ORDER_STOP, "Its command is left for the next run.");
+
+        /* A drain that has blown the fuse won't go on by itself. */
+        if (!healthy && !(status && status->emptiness == EMPTINESS_BLOCKED))
+                return await_health(watch, status, now_usec, why);
+        if (turn->stage == TURN_UNDRAINING)
+                return step_undraining(watch, turn);
+
+        watch->command_usec = now_usec;
+        return step_draining(watch, turn, status, why);
+}

@@ -1,0 +1,488 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* A roll: its plan, its course on a fleet, the stages of a turn, and its record. */
+
+#include <errno.h>
+
+#include "base/alloc.h"
+#include "policy/roll/keeper.h"
+#include "tests/fleet/roller.h"
+#include "tests/unit/drains.h"
+
+#define WORDS(...) ((char *const *) (const char *const[]){ __VA_ARGS__, NULL })
+
+/* --- On a fleet --- */
+
+static const Agent *agent_at(void *userdata, size_t index) {
+        const TestFleet *fleet = userdata;
+
+        return index < fleet->hosts->len ? ((const TestHost *) fleet->hosts->pdata[index])->agent : NULL;
+}
+
+static void request(void *fleet, const char *host, const Event *event) {
+        assert_int_equal(scenario_step(fleet, host, event, NULL), 0);
+}
+
+static void reboot(void *fleet, const char *host) {
+        assert_int_equal(scenario_count(fleet, host), 0);
+        scenario_restart_agent(fleet, host);
+}
+
+#define ROLLER(...)                                                                                      \
+        _cleanup_(roller_done) Roller roller = { agent_at, request,         reboot,                      \
+                                                 fleet,    { __VA_ARGS__ }, .reboot_usec = MINUTES(5) }; \
+        scenario_run(fleet, MINUTES(1));                                                                 \
+        roller_begin(&roller)
+
+static RollState run_roll(TestFleet *fleet, Roller *roller) {
+        usec_t until_usec = fleet->now_usec + HOURS(12);
+        RollState state;
+
+        while ((state = roller_step(roller, fleet->now_usec)) == ROLL_RUNNING &&
+               fleet->now_usec < until_usec)
+                scenario_run(fleet, SECONDS(5));
+        return state;
+}
+
+/* Starts this many VMs on each host, named "a0", "a1", "b0" and so on. */
+static void populate(TestFleet *fleet, const char *counts, uint64_t vcpus) {
+        for (size_t i = 0; counts[i]; i++)
+                for (char number = '0'; number < counts[i]; number++) {
+                        char host[] = { (char) ('a' + i), 0 }, name[] = { host[0], number, 0 };
+
+                        scenario_start(fleet, host, name, vcpus, 1);
+                }
+}
+
+/* `order` is like "c ab d!": the batches, with '!' after a host that is blocked. */
+static void assert_order(const TestFleet *fleet, const Roller *roller, const char *order) {
+        _cleanup_record_ RollPlan *plan = roller_plan(roller, fleet->now_usec);
+        g_autoptr(GString) text = g_string_new(NULL);
+        uint32_t batch = 1;
+
+        LIST_FOREACH(const RollStep, step, plan->steps) {
+                g_string_append_printf(text,
+                                       "%s%s%s",
+                                       step->batch > batch ? " " : "",
+                                       step->host,
+                                       step->blockers ? "!" : "");
+                batch = step->batch;
+        }
+        assert_string_equal(text->str, order);
+}
+
+static void assert_blocker(const TestFleet *fleet, const Roller *roller, const char *words) {
+        _cleanup_record_ RollPlan *plan = roller_plan(roller, fleet->now_usec);
+        g_autoptr(GString) all = g_string_new(NULL);
+
+        assert_true(plan->blocked);
+        LIST_FOREACH(const RollStep, step, plan->steps)
+                LIST_FOREACH(const RollBlocker, blocker, step->blockers) {
+                        _cleanup_free_ char *text = roll_describe_blocker(step, blocker);
+
+                        g_string_append(all, text);
+                }
+        assert_contains(all->str, words);
+}
+
+static uint32_t planned_migrations(const TestFleet *fleet, const Roller *roller) {
+        _cleanup_record_ RollPlan *plan = roller_plan(roller, fleet->now_usec);
+
+        return plan->migrations;
+}
+
+TEST(every_vm_ends_at_home_after_the_moves_that_were_planned) {
+        SCENARIO(4, STILL);
+        populate(fleet, "3142", 2);
+        ROLLER(.own_host = NULL);
+
+        assert_order(fleet, &roller, "b d a c");
+        assert_int_equal(planned_migrations(fleet, &roller), 20);
+        assert_int_equal(run_roll(fleet, &roller), ROLL_DONE);
+        assert_int_equal(fleet->moves, 20);
+        LIST_FOREACH(const TestVm, vm, fleet->vms)
+                assert_int_equal(scenario_where(fleet, vm->name)[0], vm->name[0]);
+        LIST_FOREACH(const TestHost, host, fleet->hosts)
+                assert_false(host->agent->status.maintenance);
+}
+
+TEST(without_return_only_the_first_hosts_vms_move_twice) {
+        SCENARIO(5, STILL);
+        populate(fleet, "45163", 2);
+        ROLLER(.no_return = true);
+
+        assert_int_equal(planned_migrations(fleet, &roller), 20);
+        assert_int_equal(run_roll(fleet, &roller), ROLL_DONE);
+        LIST_FOREACH(const TestVm, vm, fleet->vms)
+                assert_int_equal(vm->moves, vm->name[0] == 'c' ? 2 : 1);
+}
+
+TEST(the_host_that_runs_the_roll_goes_last_and_alone) {
+        SCENARIO(4, STILL);
+        populate(fleet, "0123", 1);
+        ROLLER(.parallel = 2, .own_host = "a");
+
+        assert_order(fleet, &roller, "bc d a");
+}
+
+TEST(hosts_go_together_only_as_far_as_room_allows) {
+        SCENARIO(5, STILL);
+        populate(fleet, "22222", 4);
+        ROLLER(.parallel = 4);
+
+        assert_order(fleet, &roller, "ab cd e");
+        assert_int_equal(run_roll(fleet, &roller), ROLL_DONE);
+        assert_int_equal(roller.most_open, 2);
+        LIST_FOREACH(const TestVm, vm, fleet->vms)
+                assert_int_equal(scenario_where(fleet, vm->name)[0], vm->name[0]);
+}
+
+TEST(hosts_go_together_only_if_that_leaves_the_spares) {
+        SCENARIO(5, STILL);
+        populate(fleet, "11111", 4);
+        ROLLER(.parallel = 4);
+
+        assert_order(fleet, &roller, "abc de");
+        scenario_configure(fleet, NULL, "Rules.SpareHosts=1");
+        assert_order(fleet, &roller, "ab cd e");
+        scenario_configure(fleet, NULL, "Rules.SpareHosts=4");
+        assert_order(fleet, &roller, "a b c d e");
+}
+
+TEST(hosts_whose_vms_must_stay_apart_do_not_go_together) {
+        SCENARIO(3, STILL "; VM [ab]0.KeepApart=dns");
+        populate(fleet, "112", 1);
+        ROLLER(.parallel = 2);
+
+        assert_order(fleet, &roller, "a b c");
+        assert_int_equal(run_roll(fleet, &roller), ROLL_DONE);
+}
+
+TEST(a_deadline_lets_vms_end_and_is_kept) {
+        for (int by = 0; by <= 1; by++) {
+                SCENARIO(3, STILL);
+                populate(fleet, "122", 1);
+                scenario_start_aged(fleet, "a", "job", 1, 1, MINUTES(1));
+                ROLLER(.own_host = NULL);
+                usec_t began_usec = fleet->now_usec;
+
+                roller.deadline_usec = by ? began_usec + HOURS(6) : 0;
+                while (fleet->now_usec < began_usec + MINUTES(20) &&
+                       roller_step(&roller, fleet->now_usec) == ROLL_RUNNING)
+                        scenario_run(fleet, SECONDS(5));
+                scenario_end(fleet, "job");
+                if (roller.roll->state != ROLL_DONE)
+                        assert_int_equal(run_roll(fleet, &roller), ROLL_DONE);
+                assert_int_equal(scenario_vm(fleet, "job")->moves, by ? 0 : 2);
+                assert_true(fleet->now_usec <= began_usec + HOURS(6));
+        }
+}
+
+TEST(the_plan_names_what_blocks) {
+        SCENARIO(3, STILL);
+        populate(fleet, "111", 2);
+        scenario_start(fleet, "a", "wide", 14, 1);
+        scenario_start(fleet, "b", "b1", 2, 1);
+        scenario_start(fleet, "c", "c1", 2, 1);
+        ROLLER(.own_host = "c");
+
+        assert_blocker(fleet, &roller, "a: wide can't move.");
+        roller.options.fallback = true;
+        assert_order(fleet, &roller, "a b c");
+        scenario_end(fleet, "wide");
+
+        scenario_configure(fleet, NULL, "Peers.RemoteChanges=no");
+        assert_blocker(fleet, &roller, "RemoteChanges=no");
+        scenario_configure(fleet, NULL, "Peers.RemoteChanges=yes");
+
+        scenario_ask(fleet, "b", REQUEST_PAUSE, NULL, NULL, (RequestOptions){ 0 });
+        assert_blocker(fleet, &roller, "b: Moves are paused");
+        scenario_ask(fleet, "b", REQUEST_RESUME, NULL, NULL, (RequestOptions){ 0 });
+        drain(fleet, "b", (RequestOptions){ 0 });
+        assert_blocker(fleet, &roller, "b: It is in maintenance already");
+}
+
+TEST(a_blocked_drain_stops_the_roll_before_its_command_and_the_next_run_goes_on) {
+        SCENARIO(3, STILL "; VM b0.Pin=yes");
+        populate(fleet, "123", 1);
+        ROLLER(.own_host = NULL);
+
+        assert_int_equal(run_roll(fleet, &roller), ROLL_STOPPED);
+        assert_contains(roller.failure.message, "b0 can't move");
+
+        scenario_restart_agent(fleet, "c");
+        const Roll *kept = scenario_agent(fleet, "c")->roll;
+        assert_int_equal(roll_stage(kept, "a"), TURN_DONE);
+        assert_int_equal(roll_stage(kept, "b"), TURN_DRAINING);
+        assert_int_equal(roll_stage(kept, "c"), TURN_WAITING);
+
+        scenario_configure(fleet, NULL, "VM b0.Pin=no");
+        assert_int_equal(run_roll(fleet, &roller), ROLL_DONE);
+        LIST_FOREACH(const TestVm, vm, fleet->vms)
+                assert_int_equal(vm->moves, 2);
+}
+
+TEST(consolidation_waits_for_the_roll) {
+        SCENARIO(3, "Agent.Mode=advise");
+        populate(fleet, "122", 1);
+        ROLLER(.own_host = NULL);
+
+        roller.reboot_usec = MINUTES(50);
+        roller_step(&roller, fleet->now_usec);
+        scenario_configure(fleet, NULL, "Agent.Mode=act");
+        assert_int_equal(run_roll(fleet, &roller), ROLL_DONE);
+        assert_int_equal(fleet->moves, 10);
+        scenario_run(fleet, HOURS(6));
+        assert_true(fleet->moves > 10);
+}
+
+/* --- The record --- */
+
+static Roll *take_up(const Roll *latest, RollWish wish, int expected) {
+        Roll *roll = NULL;
+
+        wish.hosts = wish.hosts ?: WORDS("a", "b", "c");
+        wish.command = wish.command ?: WORDS("ssh", "%h", "reboot");
+        wish.runner_id = wish.runner_id ?: "first";
+        wish.runner_host = "a";
+        assert_int_equal(roll_take_up(latest, &wish, &roll, NULL), expected);
+        if (roll)
+                roll->serial++;
+        return roll;
+}
+
+static int put(TestFleet *fleet, const Roll *roll) {
+        return scenario_step(
+                fleet, "a", &(Event){ EVENT_REQUEST, .record = roll, .request = REQUEST_SET_ROLL }, NULL);
+}
+
+TEST(one_runner_has_the_roll_until_its_lease_runs_out) {
+        SCENARIO(1, STILL);
+        _cleanup_record_ Roll *first = take_up(NULL, (RollWish){ 0 }, 0),
+                              *second = take_up(first, (RollWish){ .runner_id = "second" }, 0),
+                              *empty = record_new(&roll_schema);
+
+        assert_int_equal(put(fleet, empty), -EINVAL);
+        for (int i = 0; i < 3; i++) {
+                assert_int_equal(put(fleet, first), 0);
+                scenario_run(fleet, ROLL_LEASE_USEC - SECONDS(1));
+                assert_int_equal(put(fleet, second), -EPERM);
+        }
+        scenario_run(fleet, SECONDS(2));
+        assert_int_equal(put(fleet, second), 0);
+        scenario_run(fleet, HOURS(1));
+        assert_int_equal(put(fleet, first), -EPERM);
+}
+
+TEST(a_sleeping_host_is_woken_for_its_turn) {
+        SCENARIO(2, STILL "; Power.Sleep=poweroff; Power.WakeMAC=00:00:5e:00:53:01; Power.MinHosts=1");
+        _cleanup_record_ Roll *waiting = take_up(NULL, (RollWish){ .hosts = WORDS("a", "b") }, 0),
+                              *begun = take_up(waiting, (RollWish){ 0 }, 0);
+
+        scenario_run(fleet, HOURS(2));
+        assert_int_equal(put(fleet, waiting), 0);
+        scenario_run(fleet, MINUTES(10));
+        assert_false(scenario_host(fleet, "b")->powered);
+
+        roll_turn(begun, "b")->stage = TURN_DRAINING;
+        assert_int_equal(put(fleet, begun), 0);
+        scenario_run(fleet, MINUTES(10));
+        assert_true(scenario_host(fleet, "b")->powered);
+}
+
+TEST(a_run_goes_on_only_with_the_same_command_unless_it_is_told) {
+        _cleanup_record_ Roll *first = take_up(NULL, (RollWish){ 0 }, 0);
+
+        roll_turn(first, "b")->stage = TURN_DONE;
+        take_up(first, (RollWish){ .command = WORDS("ssh", "%hreboot") }, -EEXIST);
+
+        _cleanup_record_ Roll *told =
+                take_up(first, (RollWish){ .command = WORDS("%h"), .any_command = true }, 0);
+        assert_int_equal(roll_stage(told, "b"), TURN_DONE);
+
+        _cleanup_record_ Roll *fewer = take_up(first, (RollWish){ WORDS("C"), true }, 0);
+        assert_int_equal(fewer->turns->len, 2);
+        assert_null(roll_turn(fewer, "a"));
+
+        first->state = ROLL_DONE;
+        _cleanup_record_ Roll *next = take_up(first, (RollWish){ 0 }, 0);
+        assert_int_equal(roll_count(next, TURN_WAITING), 3);
+        assert_ptr_equal(roll_later(first, next), next);
+}
+
+TEST(a_command_that_would_hit_the_wrong_host_is_refused) {
+        take_up(NULL, (RollWish){ .command = WORDS("reboot") }, -EINVAL);
+        take_up(NULL, (RollWish){ .command = WORDS("echo", "%%h") }, -EINVAL);
+        take_up(NULL, (RollWish){ WORDS("-v") }, -EINVAL);
+        record_unref(take_up(NULL, (RollWish){ WORDS("a"), true, WORDS("reboot") }, 0));
+}
+
+TEST(a_hosts_name_stays_text_in_the_command) {
+        g_auto(GStrv) words = roll_expand_command(WORDS("%h.%h", "100%", "%%h", "+%s", ""), "x y;%h");
+        g_autofree char *all = g_strjoinv("|", words);
+
+        assert_string_equal(all, "x y;%h.x y;%h|100%|%h|+%s|");
+}
+
+/* --- A turn --- */
+
+typedef struct Trial {
+        TurnWatch watch;
+        RollTurn *turn;
+        RollStatus status;
+        usec_t now_usec;
+        bool down, stopping;
+        Error why;
+} Trial;
+
+static void trial_done(Trial *trial) {
+        record_unref(trial->turn);
+}
+
+/* Looks each second, and returns the first order other than to wait. */
+static TurnOrder look(Trial *trial, usec_t span_usec) {
+        TurnOrder order = ORDER_WAIT;
+
+        for (usec_t until_usec = trial->now_usec + span_usec;
+             order == ORDER_WAIT && trial->now_usec < until_usec;)
+                order = turn_step(&trial->watch,
+                                  trial->turn,
+                                  trial->down ? NULL : &trial->status,
+                                  trial->stopping,
+                                  trial->now_usec += SECONDS(1),
+                                  &trial->why);
+        return order;
+}
+
+static void begin_run(Trial *trial) {
+        trial->watch = (TurnWatch){ { false, MINUTES(1), HOURS(1) } };
+}
+
+static Trial drain_ordered(void) {
+        Trial trial = { .turn = record_new(&roll_turn_schema),
+                        .status = { .boot_id = (char *) "1",
+                                    .agent_id = (char *) "1",
+                                    .peers = 2,
+                                    .emptiness = EMPTINESS_EMPTY } };
+
+        begin_run(&trial);
+        trial.turn->stage = TURN_DRAINING;
+        assert_int_equal(look(&trial, SECONDS(1)), ORDER_DRAIN);
+        trial.watch.work = WORK_UNDER_WAY;
+        return trial;
+}
+
+#define AFTER_COMMAND(result)                                      \
+        _cleanup_(trial_done) Trial trial = drain_ordered();       \
+        assert_int_equal(look(&trial, SECONDS(1)), ORDER_COMMAND); \
+        trial.watch.work = (result)
+
+TEST(only_an_empty_host_gets_its_command) {
+        _cleanup_(trial_done) Trial trial = drain_ordered();
+
+        trial.status.emptiness = EMPTINESS_UNDER_WAY;
+        assert_int_equal(look(&trial, HOURS(2)), ORDER_WAIT);
+        trial.status.emptiness = EMPTINESS_REFILLED;
+        assert_int_equal(look(&trial, SECONDS(1)), ORDER_DRAIN);
+        trial.status.emptiness = EMPTINESS_IN_SERVICE;
+        assert_int_equal(look(&trial, SECONDS(1)), ORDER_STOP);
+        trial.status.emptiness = EMPTINESS_EMPTY;
+        trial.stopping = true;
+        assert_int_equal(look(&trial, SECONDS(1)), ORDER_STOP);
+        assert_int_equal(trial.turn->stage, TURN_DRAINING);
+}
+
+TEST(a_host_that_goes_down_after_its_command_has_returned_is_waited_for) {
+        for (TurnWork result = WORK_DONE; result <= WORK_CUT_OFF; result++) {
+                AFTER_COMMAND(result);
+
+                assert_int_equal(look(&trial, SECONDS(50)), ORDER_WAIT);
+                trial.status.shutting_down = true;
+                assert_int_equal(look(&trial, MINUTES(5)), ORDER_WAIT);
+                trial.down = true;
+                assert_int_equal(look(&trial, MINUTES(5)), ORDER_WAIT);
+                trial.down = false;
+                trial.status = (RollStatus){ .boot_id = (char *) "2",
+                                             .problem = (char *) "libvirt doesn't answer." };
+                assert_int_equal(look(&trial, MINUTES(5)), ORDER_WAIT);
+                trial.status.problem = NULL;
+                assert_int_equal(look(&trial, SECONDS(5)), ORDER_WAIT);
+                trial.status.peers = 2;
+                assert_int_equal(look(&trial, SECONDS(1)), ORDER_UNDRAIN);
+        }
+}
+
+TEST(a_command_need_not_reboot_unless_that_is_expected) {
+        for (int expected = 0; expected <= 1; expected++) {
+                AFTER_COMMAND(WORK_DONE);
+
+                trial.watch.restart.needs_reboot = expected;
+                assert_int_equal(look(&trial, MINUTES(2)), expected ? ORDER_WAIT : ORDER_UNDRAIN);
+                if (expected) {
+                        assert_int_equal(look(&trial, HOURS(1)), ORDER_STOP);
+                        assert_int_equal(trial.turn->stage, TURN_DRAINING);
+                }
+        }
+}
+
+TEST(a_command_that_failed_or_never_reached_its_host_is_left_for_the_next_run) {
+        for (TurnWork result = WORK_CUT_OFF; result <= WORK_FAILED; result++) {
+                AFTER_COMMAND(result);
+
+                assert_int_equal(look(&trial, MINUTES(2)), ORDER_STOP);
+                begin_run(&trial);
+                assert_int_equal(look(&trial, SECONDS(1)), ORDER_DRAIN);
+        }
+}
+
+TEST(a_host_that_is_late_stops_the_roll_and_is_not_rebooted_again) {
+        AFTER_COMMAND(WORK_CUT_OFF);
+
+        trial.down = true;
+        assert_int_equal(look(&trial, MINUTES(59)), ORDER_WAIT);
+        assert_int_equal(look(&trial, MINUTES(2)), ORDER_STOP);
+        begin_run(&trial);
+        assert_int_equal(look(&trial, MINUTES(5)), ORDER_WAIT);
+        trial.down = false;
+        trial.status.boot_id = (char *) "2";
+        assert_int_equal(look(&trial, SECONDS(1)), ORDER_UNDRAIN);
+}
+
+TEST(a_command_whose_end_nobody_saw_is_repeated_unless_its_host_has_rebooted) {
+        for (int rebooted = 0; rebooted <= 1; rebooted++) {
+                AFTER_COMMAND(WORK_UNDER_WAY);
+
+                assert_int_equal(look(&trial, MINUTES(59)), ORDER_WAIT);
+                assert_int_equal(look(&trial, MINUTES(2)), ORDER_STOP);
+                begin_run(&trial);
+                trial.status.boot_id = (char *) (rebooted ? "2" : "1");
+                assert_int_equal(look(&trial, MINUTES(2)), rebooted ? ORDER_UNDRAIN : ORDER_DRAIN);
+        }
+}
+
+int main(void) {
+        const struct CMUnitTest tests[] = {
+                cmocka_unit_test(every_vm_ends_at_home_after_the_moves_that_were_planned),
+                cmocka_unit_test(without_return_only_the_first_hosts_vms_move_twice),
+                cmocka_unit_test(the_host_that_runs_the_roll_goes_last_and_alone),
+                cmocka_unit_test(hosts_go_together_only_as_far_as_room_allows),
+                cmocka_unit_test(hosts_go_together_only_if_that_leaves_the_spares),
+                cmocka_unit_test(hosts_whose_vms_must_stay_apart_do_not_go_together),
+                cmocka_unit_test(a_deadline_lets_vms_end_and_is_kept),
+                cmocka_unit_test(the_plan_names_what_blocks),
+                cmocka_unit_test(a_blocked_drain_stops_the_roll_before_its_command_and_the_next_run_goes_on),
+                cmocka_unit_test(consolidation_waits_for_the_roll),
+                cmocka_unit_test(one_runner_has_the_roll_until_its_lease_runs_out),
+                cmocka_unit_test(a_sleeping_host_is_woken_for_its_turn),
+                cmocka_unit_test(a_run_goes_on_only_with_the_same_command_unless_it_is_told),
+                cmocka_unit_test(a_command_that_would_hit_the_wrong_host_is_refused),
+                cmocka_unit_test(a_hosts_name_stays_text_in_the_command),
+                cmocka_unit_test(only_an_empty_host_gets_its_command),
+                cmocka_unit_test(a_host_that_goes_down_after_its_command_has_returned_is_waited_for),
+                cmocka_unit_test(a_command_need_not_reboot_unless_that_is_expected),
+                cmocka_unit_test(a_command_that_failed_or_never_reached_its_host_is_left_for_the_next_run),
+                cmocka_unit_test(a_host_that_is_late_stops_the_roll_and_is_not_rebooted_again),
+                cmocka_unit_test(a_command_whose_end_nobody_saw_is_repeated_unless_its_host_has_rebooted),
+        };
+
+        return cmocka_run_group_tests(tests, NULL, NULL);
+}
