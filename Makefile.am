@@ -708,6 +708,8 @@ larsctl_SOURCES = \
 	cli/report/moves.c \
 	cli/report/page.c \
 	cli/report/page.h \
+	cli/show/absences.c \
+	cli/show/absences.h \
 	cli/show/decision.c \
 	cli/show/decision.h \
 	cli/show/host.c \
@@ -807,16 +809,21 @@ sysusersdir = $(prefix)/lib/sysusers.d
 bashcompletiondir = $(datadir)/bash-completion/completions
 zshcompletiondir = $(datadir)/zsh/site-functions
 
-UNITS = packaging/larsd.service packaging/larsd-train.service
+UNITS = packaging/larsd.service packaging/larsd-drain.service packaging/larsd-train.service
 systemdunit_DATA = $(UNITS)
 dist_systemdunit_DATA = packaging/larsd-train.timer
 catalog_DATA = agent/larsd.catalog
 dist_sysusers_DATA = packaging/sysusers.d/larsd.conf
 dist_bashcompletion_DATA = packaging/completion/larsctl
 dist_zshcompletion_DATA = packaging/completion/_larsctl
-dist_pkglibexec_SCRIPTS = packaging/await-moves packaging/refresh-credentials packaging/retrain
+dist_pkglibexec_SCRIPTS = \
+	packaging/await-moves \
+	packaging/drain-if-shutting-down \
+	packaging/refresh-credentials \
+	packaging/retrain
 
 packaging/larsd.service: packaging/larsd.service.in
+packaging/larsd-drain.service: packaging/larsd-drain.service.in
 packaging/larsd-train.service: packaging/larsd-train.service.in
 $(UNITS): Makefile
 	$(AM_V_GEN)$(MKDIR_P) packaging && $(SED) -e 's|@bindir[@]|$(bindir)|' -e 's|@sbindir[@]|$(sbindir)|' \
@@ -1091,6 +1098,7 @@ EXTRA_DIST = \
 	packaging/build-deb \
 	packaging/build-rpm \
 	packaging/debian \
+	packaging/larsd-drain.service.in \
 	packaging/larsd-train.service.in \
 	packaging/larsd.service.in \
 	packaging/larsd.spec \

@@ -27,6 +27,7 @@
 #include "agent/report/metrics.h"
 #include "agent/report/service-status.h"
 #include "base/alloc.h"
+#include "policy/records/absence.h"
 #include "policy/records/decision.h"
 
 /* A call to a VM that is stuck holds its thread, and libvirtd has only 20 workers of its own. */
@@ -477,6 +478,12 @@ int daemon_new(sd_event *loop, const char *config_path, const Config *config, Da
         guard_marks_start(daemon->marks);
         timer_start(daemon->housekeeping, 0);
         return 0;
+}
+
+void daemon_say_goodbye(Daemon *daemon, bool shutdown) {
+        _cleanup_record_ Goodbye *goodbye = record_from(&goodbye_schema, &(Goodbye){ shutdown });
+
+        feed(daemon, &(Event){ .kind = EVENT_STOPPING, .record = goodbye });
 }
 
 bool daemon_stop(Daemon *daemon) {

@@ -32,6 +32,8 @@ typedef struct Daemon Daemon;
 /* Restores the agent from the store, and starts it on that loop. A NULL `config_path` is the default. On
  * failure `*ret` is set all the same, and is stopped and freed as usual. */
 int daemon_new(sd_event *loop, const char *config_path, const Config *config, Daemon **ret, Error *error);
+/* Tells the peers that this agent stops, and whether its host shuts down. The loop must still be running. */
+void daemon_say_goodbye(Daemon *daemon, bool shutdown);
 /* Writes out the store, and ends the workers. Returns false if one hangs; the process must then exit without
  * freeing the daemon. */
 bool daemon_stop(Daemon *daemon);

@@ -66,12 +66,15 @@ static int parse_arguments(int argc, char *argv[], DaemonArguments *arguments) {
 }
 
 static int on_signal(sd_event_source *source, const struct signalfd_siginfo *signal, void *userdata) {
+        Daemon *daemon = *(Daemon **) userdata;
         Error error;
 
-        if (signal->ssi_signo != SIGHUP)
-                return sd_event_exit(sd_event_source_get_event(source), 0);
-        (void) daemon_reload(*(Daemon **) userdata, &error);
-        return 0;
+        if (signal->ssi_signo == SIGHUP) {
+                (void) daemon_reload(daemon, &error);
+                return 0;
+        }
+        daemon_say_goodbye(daemon, service_host_is_shutting_down());
+        return sd_event_exit(sd_event_source_get_event(source), 0);
 }
 
 /* Before any thread starts, since threads inherit the mask. */

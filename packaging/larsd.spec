@@ -78,7 +78,7 @@ done
 if [ $1 -eq 0 ]; then
     %{_libexecdir}/larsd/await-moves || exit 1
 fi
-%systemd_preun larsd.service larsd-train.service larsd-train.timer
+%systemd_preun larsd.service larsd-drain.service larsd-train.service larsd-train.timer
 
 %postun
 %systemd_postun_with_restart larsd.service
@@ -95,6 +95,7 @@ fi
 %{_sbindir}/larsd
 %{_libexecdir}/larsd
 %{_unitdir}/larsd.service
+%{_unitdir}/larsd-drain.service
 %{_unitdir}/larsd-train.service
 %{_unitdir}/larsd-train.timer
 %{_sysusersdir}/larsd.conf

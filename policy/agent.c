@@ -4,6 +4,7 @@
 #include "policy/agent.h"
 
 #include "base/alloc.h"
+#include "policy/fleet/absences.h"
 #include "policy/fleet/forecast.h"
 #include "policy/fleet/profile.h"
 #include "policy/fleet/summaries.h"
@@ -114,6 +115,7 @@ Agent *agent_new(const char *name, const Settings *settings, uint64_t seed) {
                 .annotations = g_ptr_array_new_with_free_func(annotations_entry_free),
                 .annotations_by_id = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL),
                 .summaries = g_array_new(false, false, sizeof(PeerSummary)),
+                .absences = absences_new(),
                 .moves = g_ptr_array_new_with_free_func(move_free),
                 .mover = record_new(&mover_record_schema),
                 .duplicates = duplicates_new(),
@@ -153,6 +155,7 @@ void agent_free(Agent *agent) {
         decisions_free(agent->decisions);
         free(agent->script);
         record_unref(agent->sent_profile);
+        g_hash_table_unref(agent->absences);
         summaries_free(agent);
         forecasts_free(agent);
         limits_free(agent->limits);
@@ -354,6 +357,15 @@ static int dispatch(Agent *agent, const Event *event, Answer *answer) {
         return 0;
 }
 
+static bool is_about_a_sleeper(const Agent *agent, const Event *event) {
+        bool may_be_leaving =
+                event->kind == EVENT_PEER_DOWN ||
+                (event->kind == EVENT_MESSAGE && record_schema(event->record) == &goodbye_schema);
+
+        return may_be_leaving &&
+               (agent->status.sleeping || sleeper_is_away(power_sleeper(agent, event->peer)));
+}
+
 /* --- The end of a step --- */
 
 /* Returns when to run it again. Until libvirt has answered once the VMs aren't all known, and what was
@@ -430,6 +442,7 @@ int agent_step(Agent *agent, usec_t now_usec, const Event *event, Actions *actio
         mover_on_event(agent, event);
         reasons_on_event(agent, event);
         power_event(agent, event);
+        absences_event(agent, event, is_about_a_sleeper(agent, event));
         duplicates_event(agent, event);
         recover_event(agent, event);
 

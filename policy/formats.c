@@ -9,6 +9,7 @@
 #include "policy/reasons/consolidate/consolidate.h"
 #include "policy/reasons/drain-record.h"
 #include "policy/reasons/room-protocol.h"
+#include "policy/records/absence.h"
 #include "policy/records/profile.h"
 #include "policy/records/recovery.h"
 #include "policy/records/roll.h"
@@ -27,6 +28,7 @@ DEFINE_NAMES(table_names,
              [TABLE_LEFTOVERS] = "leftovers",
              [TABLE_RECOVERIES] = "recoveries",
              [TABLE_ROLL] = "roll",
+             [TABLE_ABSENCES] = "absences",
              [TABLE_DECISIONS] = "decisions");
 
 const Schema *const table_schemas[TABLE_COUNT] = {
@@ -41,6 +43,7 @@ const Schema *const table_schemas[TABLE_COUNT] = {
         [TABLE_LEFTOVERS] = &leftover_schema,
         [TABLE_RECOVERIES] = &recovery_schema,
         [TABLE_ROLL] = &roll_schema,
+        [TABLE_ABSENCES] = &absence_schema,
         [TABLE_SLEEPERS] = &sleeper_schema,
         [TABLE_SLEEP_PERIODS] = &sleep_period_schema,
 };
@@ -58,5 +61,6 @@ const MessageKind message_kinds[] = {
         { "Holding", &roster_entry_schema },
         { "Ledger", &ledger_message_schema },
         { "Recover", &recovery_message_schema },
+        { "Goodbye", &goodbye_schema },
         { 0 },
 };

@@ -124,6 +124,12 @@ int request_handle(Agent *agent, const Event *event, Answer *answer) {
                 return 0;
         case REQUEST_UNDRAIN:
                 return drain_end(agent, event->options, answer);
+        case REQUEST_DRAIN_FOR_SHUTDOWN:
+                return request_check_preview(agent, &answer->error) < 0
+                               ? -EPERM
+                               : drain_begin_for_shutdown(agent, event->options, answer);
+        case REQUEST_UNDRAIN_AFTER_BOOT:
+                return drain_end_after_boot(agent, event->options, answer);
         case REQUEST_COST:
                 return set_cost(agent, event, answer);
         case REQUEST_ROOM:

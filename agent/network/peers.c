@@ -8,6 +8,7 @@
 #include "agent/loop/clock.h"
 #include "agent/network/host-list.h"
 #include "base/alloc.h"
+#include "policy/fleet/absences.h"
 #include "policy/fleet/neighbours.h"
 #include "policy/host/duplicates.h"
 #include "policy/power/power.h"
@@ -54,12 +55,15 @@ static void on_down(void *userdata, const char *peer) {
         const PeerStatus *status = peer_link_peer(peers->link, peer);
 
         feed_agent(peers->handle, &(Event){ .kind = EVENT_PEER_DOWN, .peer = peer });
+
+        _cleanup_free_ char *why = absence_explain(
+                peers->handle->agent, peer, status ? status->error : "It is no longer listed.");
         if (!sleeper_is_away(power_sleeper(peers->handle->agent, peer)))
                 journal_write(ENTRY_PEER_DOWN,
                               &(JournalFields){ .peer = peer },
                               "Peer %s is down: %s",
                               peer,
-                              status ? strempty(status->error) : "It is no longer listed.");
+                              strempty(why));
         on_changed(userdata, peer);
 }
 

@@ -14,6 +14,7 @@ static const struct {
         [HISTORY_MOVES] = { TABLE_MOVES, true },
         [HISTORY_LIVES] = { TABLE_LIVES, false },
         [HISTORY_SLEEP_PERIODS] = { TABLE_SLEEP_PERIODS, false },
+        [HISTORY_ABSENCES] = { TABLE_ABSENCES, false },
         [HISTORY_ROSTER] = { STORE_TABLE_PEER_VMS, false },
 };
 

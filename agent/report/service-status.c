@@ -4,6 +4,7 @@
 #include "agent/report/service-status.h"
 
 #include <inttypes.h>
+#include <systemd/sd-bus.h>
 #include <systemd/sd-daemon.h>
 
 #include "agent/loop/clock.h"
@@ -18,6 +19,7 @@
 /* Readiness waits this long for libvirt and the bus, so that a first question gets a full answer. */
 #define STARTING_MAX_USEC (5 * USEC_PER_SEC)
 #define UPDATE_DELAY_USEC USEC_PER_SEC
+#define SYSTEMD_ANSWER_USEC USEC_PER_SEC
 
 struct ServiceStatus {
         const AgentHandle *handle;
@@ -131,4 +133,42 @@ void service_status_reloaded(ServiceStatus *status) {
 
 void service_status_stopping(void) {
         (void) sd_notify(false, "STOPPING=1");
+}
+
+static int on_system_state(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error *error) {
+        const char *state = "";
+
+        if (!sd_bus_message_is_method_error(reply, NULL))
+                (void) sd_bus_message_read(reply, "v", "s", &state);
+        *(int *) userdata = streq(state, "stopping");
+        return 0;
+}
+
+/* sd_bus_call() would wait much longer than its timeout for a bus that hangs before it has said hello. */
+bool service_host_is_shutting_down(void) {
+        _cleanup_(sd_bus_close_unrefp) sd_bus *bus = NULL;
+        usec_t deadline_usec = clock_usec(CLOCK_MONOTONIC) + SYSTEMD_ANSWER_USEC;
+        int stopping = -1;
+
+        /* Without the variable, larsd isn't systemd's service. */
+        if (!getenv("NOTIFY_SOCKET") || sd_bus_open_system(&bus) < 0)
+                return false;
+
+        int r = sd_bus_call_method_async(bus,
+                                         NULL,
+                                         "org.freedesktop.systemd1",
+                                         "/org/freedesktop/systemd1",
+                                         "org.freedesktop.DBus.Properties",
+                                         "Get",
+                                         on_system_state,
+                                         &stopping,
+                                         "ss",
+                                         "org.freedesktop.systemd1.Manager",
+                                         "SystemState");
+        while (r >= 0 && stopping < 0 && clock_usec(CLOCK_MONOTONIC) < deadline_usec) {
+                r = sd_bus_process(bus, NULL);
+                if (r == 0)
+                        r = sd_bus_wait(bus, usec_sub(deadline_usec, clock_usec(CLOCK_MONOTONIC)));
+        }
+        return stopping > 0;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 /* Tells systemd when the daemon is ready, reloading or stopping, and keeps the line that "systemctl status"
- * shows up to date. */
+ * shows up to date. It also asks systemd whether the host is shutting down. */
 
 #include "agent/log/health.h"
 #include "agent/loop/agent-handle.h"
@@ -24,3 +24,6 @@ void service_status_changed(ServiceStatus *status);
 void service_status_reloading(const ServiceStatus *status);
 void service_status_reloaded(ServiceStatus *status);
 void service_status_stopping(void);
+
+/* Asks systemd, and blocks for up to a second. Returns false if it doesn't answer. */
+bool service_host_is_shutting_down(void);

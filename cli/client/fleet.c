@@ -15,6 +15,7 @@
 #include "policy/host/duplicates.h"
 #include "policy/move/message.h"
 #include "policy/power/power.h"
+#include "policy/records/absence.h"
 #include "policy/roll/facts.h"
 
 /* The most calls under way at once. The system bus allows 128. */
@@ -42,6 +43,7 @@ static const struct {
         { "ListDecisions", &decision_schema },
         { "ListMoves", &shown_move_schema },
         { "ListLives", &life_schema },
+        { "ListAbsences", &absence_schema },
         { "ListNaps", &sleep_period_schema },
         { "ListHoldings", &shown_holding_schema },
         { "ListLeftovers", &shown_leftover_schema },

@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Merges the fleet's lives, moves and decisions into one list in order of time, for "larsctl history" and
- * "larsctl watch". */
+/* Merges the fleet's lives, moves, decisions and absences into one list in order of time, for "larsctl
+ * history" and "larsctl watch". */
 
 #include "cli/show/timeline.h"
 
 #include "base/alloc.h"
 #include "cli/client/fleet.h"
+#include "cli/show/absences.h"
 #include "cli/show/move.h"
 
 /* A VM that was younger than this when an agent first saw it was started on that host. */
@@ -21,7 +22,8 @@ DEFINE_SCHEMA(timeline_entry_schema,
               STRING_FIELD("Text", TimelineEntry, text),
               RECORD_FIELD("Life", TimelineEntry, life, life_schema),
               RECORD_FIELD("Move", TimelineEntry, move, shown_move_schema),
-              RECORD_FIELD("Decision", TimelineEntry, decision, decision_schema));
+              RECORD_FIELD("Decision", TimelineEntry, decision, decision_schema),
+              RECORD_FIELD("Absence", TimelineEntry, absence, absence_schema));
 
 TimelineEntry *
 timeline_add(GPtrArray **entries, usec_t time_usec, const char *host, const char *event, char *text) {
@@ -93,10 +95,41 @@ static void add_decision(GPtrArray **entries, const char *host, const void *reco
         timeline_add(entries, decision->time_usec, host, "decided", text)->decision = record_ref(decision);
 }
 
+static void add_absence(GPtrArray **entries, const MergedAbsence *merged) {
+        const Absence *absence = merged->absence;
+        const char *peer = strempty(absence->peer),
+                   *event = absence->cause == ABSENCE_SILENT ? "peer-silent" : "peer-left";
+        _cleanup_free_ char *witnesses =
+                merged->hosts->len > 1 ? xasprintf(" %u hosts noticed.", merged->hosts->len) : NULL;
+
+        char *text = xasprintf("%s %s.%s", peer, absence_cause_text(absence->cause), strempty(witnesses));
+        timeline_add(entries, absence->from_usec, merged->hosts->pdata[0], event, text)->absence =
+                record_ref(absence);
+        if (absence->until_usec == 0)
+                return;
+
+        text = xasprintf("%s is back after %s.",
+                         peer,
+                         FORMAT_DURATION(usec_sub(absence->until_usec, absence->from_usec)));
+        timeline_add(entries, absence->until_usec, merged->back_host, "peer-back", text)->absence =
+                record_ref(absence);
+}
+
 static int compare_entries(const void *left, const void *right) {
         const TimelineEntry *a = *(TimelineEntry *const *) left, *b = *(TimelineEntry *const *) right;
 
         return (a->time_usec > b->time_usec) - (a->time_usec < b->time_usec);
+}
+
+static void collect_absences(FleetQuery *fleet, GPtrArray **entries) {
+        fleet_query_ask(fleet, "ListAbsences", NULL);
+        /* An agent of the first release keeps none. */
+        LIST_FOREACH(QueriedHost, queried, fleet->hosts)
+                queried_host_forgive(queried);
+
+        _cleanup_list_ GPtrArray *absences = absences_merge(fleet->hosts);
+        LIST_FOREACH(const MergedAbsence, merged, absences)
+                add_absence(entries, merged);
 }
 
 GPtrArray *timeline_collect(FleetQuery *fleet, const char *vm) {
@@ -116,6 +149,8 @@ GPtrArray *timeline_collect(FleetQuery *fleet, const char *vm) {
                         LIST_FOREACH(const void, record, queried->records)
                                 sources[i].add(&entries, queried->name, record);
         }
+        if (!vm)
+                collect_absences(fleet, &entries);
         g_ptr_array_sort(entries, compare_entries);
         return entries;
 }

@@ -4,6 +4,7 @@
 /* The fleet's events in order of time, as "larsctl history" and "larsctl watch" show them. */
 
 #include "cli/client/fleet.h"
+#include "policy/records/absence.h"
 
 /* A record, whose fields are also the keys of its JSON. */
 typedef struct TimelineEntry {
@@ -16,10 +17,11 @@ typedef struct TimelineEntry {
         Life *life;
         ShownMove *move;
         Decision *decision;
+        Absence *absence;
 } TimelineEntry;
 
-/* Asks the query's hosts for their lives, moves and decisions, and returns a list of TimelineEntry,
- * oldest first, which the caller frees. With a `vm` it holds only that VM's events. */
+/* Asks the query's hosts for their lives, moves, decisions and absences, and returns a list of
+ * TimelineEntry, oldest first, which the caller frees. With a `vm` it holds only that VM's events. */
 GPtrArray *timeline_collect(FleetQuery *fleet, const char *vm);
 
 /* Appends an entry to the list, and returns it. The entry takes over `text`. */

@@ -16,7 +16,8 @@
 #include "cli/show/job.h"
 #include "cli/verbs/verbs.h"
 
-static usec_t arg_within_usec; /* 0 without a deadline */
+static usec_t arg_within_usec;   /* 0 without a deadline */
+static usec_t arg_shutdown_usec; /* 0 unless the host is shutting down */
 static DrainFallback arg_fallback;
 static bool arg_dormant, arg_dry_run, arg_no_wait, arg_cancel;
 
@@ -190,11 +191,63 @@ static int cancel(sd_bus *bus, bool json, Error *error) {
         return json ? print_json(record_to_json(job)) : EXIT_SUCCESS;
 }
 
+static int report_remaining(const ShownJob *job) {
+        (void) report_blocked(job);
+        LIST_FOREACH(const ShownStep, step, job->steps)
+                if (!step_is_past(step) && !streq(step->fate, "blocked") && !streq(step->fate, "dormant"))
+                        print_error("%s is still here.", strempty(step->vm_name));
+        return print_error("The drain has given up. The VMs that remain are left to the shutdown.");
+}
+
+static int drain_for_shutdown(sd_bus *bus, bool json, Error *error) {
+        _cleanup_(progress_done) DrainProgress progress = { .quiet = json };
+        _cleanup_record_ ShownHost *host = NULL;
+
+        int r = client_call(bus,
+                            "DrainForShutdown",
+                            NULL,
+                            error,
+                            "ts",
+                            arg_shutdown_usec,
+                            name_of(&drain_fallback_names, (int) arg_fallback));
+        if (r >= 0)
+                r = client_host(bus, &host, error);
+        if (r < 0)
+                return r;
+        if (!host->maintenance) {
+                if (json)
+                        print_json(json_object_new_object());
+                else
+                        print_line("This host is going to sleep, and needs no drain.");
+                return EXIT_SUCCESS;
+        }
+
+        r = job_follow(bus, check_drain, &progress, error);
+        if (r < 0)
+                return r;
+        if (json)
+                print_json(record_to_json(progress.job));
+        if (!streq(progress.job->state, "done"))
+                return report_remaining(progress.job);
+        if (!json)
+                print_line("This host is drained.");
+        return EXIT_SUCCESS;
+}
+
+static int prepare(Invocation *invocation, _unused_ Error *error) {
+        if (arg_shutdown_usec > 0 && (arg_within_usec > 0 || arg_dormant || arg_dry_run || arg_no_wait ||
+                                      arg_cancel || invocation->host))
+                return print_usage_error("--for-shutdown goes only with --fallback and --json.");
+        return 0;
+}
+
 static int run(Invocation *invocation, Error *error) {
         _cleanup_record_ ShownJob *plan = NULL;
         sd_bus *bus = invocation->bus;
         DrainWish wish = { arg_within_usec, arg_dormant, arg_fallback };
 
+        if (arg_shutdown_usec > 0)
+                return drain_for_shutdown(bus, invocation->json, error);
         if (arg_cancel)
                 return cancel(bus, invocation->json, error);
 
@@ -245,6 +298,8 @@ static const VerbOption options[] = {
         FLAG_OPTION("dry-run", &arg_dry_run, "Check the plan on all its hosts, and change nothing"),
         FLAG_OPTION("no-wait", &arg_no_wait, "Return once the drain has begun"),
         FLAG_OPTION("cancel", &arg_cancel, "Cancel the drain that is under way"),
+        DURATION_OPTION(
+                "for-shutdown", &arg_shutdown_usec, "As larsd-drain.service does: give up after that long"),
         { 0 },
 };
 
@@ -255,5 +310,6 @@ const Verb verb_drain = {
         .options = options,
         .needs = NEEDS_TARGET,
         .flags = VERB_HOST_OPTION,
+        .prepare = prepare,
         .run = run,
 };

@@ -69,10 +69,10 @@ static int run(Invocation *invocation, Error *error) {
 }
 
 static const char description[] =
-        "Show what happened in the whole fleet, oldest first: VMs starting and ending, moves and\n"
-        "decisions. With a VM, by name or UUID, show its whole past, even if it has ended. With neither\n"
-        "a VM nor a time, show the last day. A TIME is \"2h\" for that long ago, \"today\", \"yesterday\",\n"
-        "\"14:30\", \"2031-05-04\" or \"2031-05-04 14:30\".";
+        "Show what happened in the whole fleet, oldest first: VMs starting and ending, moves, decisions,\n"
+        "and hosts leaving and coming back. With a VM, by name or UUID, show its whole past, even if it\n"
+        "has ended. With neither a VM nor a time, show the last day. A TIME is \"2h\" for that long ago,\n"
+        "\"today\", \"yesterday\", \"14:30\", \"2031-05-04\" or \"2031-05-04 14:30\".";
 
 static const VerbOption options[] = {
         SINCE_OPTION(&arg_range),

@@ -10,6 +10,7 @@
 #include "dbus/records/shown-leftover.h"
 #include "policy/move/message.h"
 #include "policy/power/power.h"
+#include "policy/records/absence.h"
 #include "policy/records/decision.h"
 #include "policy/roll/facts.h"
 
@@ -45,6 +46,7 @@ DEFINE_SCHEMA(host_reply_schema,
               LIST_FIELD("Rolls", HostReply, rolls, roll_status_schema),
               LIST_FIELD("RollFacts", HostReply, roll_facts, roll_host_schema),
               LIST_FIELD("Lives", HostReply, lives, life_schema),
+              LIST_FIELD("Absences", HostReply, absences, absence_schema),
               LIST_FIELD("Naps", HostReply, naps, sleep_period_schema),
               LIST_FIELD("Holdings", HostReply, entries, shown_holding_schema));
 

@@ -33,8 +33,8 @@ typedef struct HostReply {
         uint64_t next_cursor;
         char *results; /* of a call, in the form of its arguments */
         /* One list for each kind of record. At most one of them holds anything. */
-        GPtrArray *hosts, *peers, *vms, *moves, *targets, *points, *decisions, *lives, *naps, *entries,
-                *jobs, *leftovers, *rolls, *roll_facts;
+        GPtrArray *hosts, *peers, *vms, *moves, *targets, *points, *decisions, *lives, *naps, *absences,
+                *entries, *jobs, *leftovers, *rolls, *roll_facts;
 } HostReply;
 
 extern const Schema host_query_schema, host_reply_schema;

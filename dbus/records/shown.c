@@ -65,6 +65,7 @@ DEFINE_SCHEMA(shown_peer_schema,
               U64_FIELD("SinceUSec", ShownHost, since_usec),
               STRING_FIELD("Address", ShownHost, address),
               STRING_FIELD("Error", ShownHost, error),
+              STRING_FIELD("Absence", ShownHost, absence),
               DOUBLE_FIELD("ClockAheadSeconds", ShownHost, clock_ahead_seconds),
               U64_FIELD("LinkBytesPerSec", ShownHost, link_bytes_per_sec),
               U64_FIELD("LinkUsedBytesPerSec", ShownHost, link_used_bytes_per_sec));

@@ -73,7 +73,7 @@ typedef struct ShownHost {
         uint32_t min_busy_hosts;
         usec_t certificate_expires_usec;
         usec_t hook_called_usec;
-        usec_t changed_usec; /* when a VM, a move or a decision last changed */
+        usec_t changed_usec; /* when a VM, a move, a decision or an absence last changed */
         char *peer_names;    /* separated by spaces */
         GPtrArray *lacks;    /* ShownProblem */
         bool maintenance;
@@ -92,6 +92,7 @@ typedef struct ShownHost {
         usec_t since_usec;
         char *address;
         char *error;
+        char *absence; /* how it left, while it is down */
         double clock_ahead_seconds;
         uint64_t link_bytes_per_sec;
         uint64_t link_used_bytes_per_sec;

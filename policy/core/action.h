@@ -20,6 +20,7 @@ typedef enum Table {
         TABLE_LEFTOVERS,     /* Leftover */
         TABLE_RECOVERIES,    /* Recovery: the ledger */
         TABLE_ROLL,          /* Roll */
+        TABLE_ABSENCES,      /* Absence */
         TABLE_COUNT,
 } Table;
 
@@ -41,6 +42,7 @@ typedef enum Topic {
         /* What this host knows of recoveries of its own VMs. `record` is NULL, or a Recovery with news. */
         TOPIC_OWNERSHIP,
         TOPIC_RECOVER, /* `record` is a RecoveryNews */
+        TOPIC_ABSENCE, /* the peer `name` has left, or has come back */
 } Topic;
 
 typedef enum ActionKind {

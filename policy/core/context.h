@@ -129,6 +129,9 @@ struct Agent {
         /* By fleet/summaries.c */
         GArray *summaries; /* PeerSummary, in no order, of the peers that have sent a sane one */
 
+        /* By fleet/absences.c */
+        GHashTable *absences; /* of the peers that are away, by name; see absence_of() */
+
         /* By move/ */
         GPtrArray *moves; /* Move: open ones, and those done so lately that messages about them may come */
         MoverRecord *mover;

@@ -41,7 +41,9 @@ typedef enum Request {
         REQUEST_TRY_DRAIN,        /* a dry run, with the options of REQUEST_DRAIN */
         REQUEST_CHECK_VMS,        /* find out whether each VM could move */
         REQUEST_RECOVER, /* the VMs of the dead hosts in `name`; powered_off; dormant_too; dry_run; caller */
-        REQUEST_SET_ROLL, /* `record` is the Roll */
+        REQUEST_SET_ROLL,           /* `record` is the Roll */
+        REQUEST_DRAIN_FOR_SHUTDOWN, /* for_usec: the time limit; fallback */
+        REQUEST_UNDRAIN_AFTER_BOOT, /* as REQUEST_UNDRAIN, if a shutdown began the maintenance */
 } Request;
 
 /* The arguments of a request, other than the names of its VM and peer. */
@@ -62,6 +64,7 @@ typedef struct RequestOptions {
 typedef enum EventKind {
         EVENT_TICK,
         EVENT_SETTINGS, /* `record` is the new Settings */
+        EVENT_STOPPING, /* the agent is about to stop; `record` is the Goodbye for its peers */
 
         /* Before any other event: `record` is a row of `table` that wasn't archived, under the key `name`.
          * Tables come in the order of their enum. */

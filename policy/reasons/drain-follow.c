@@ -273,3 +273,27 @@ DrainState drain_follow(Agent *agent, const Drain *plan) {
                 drainer->due_usec = MIN(drainer->due_usec, agent->now_usec + RETRY_USEC);
         return state;
 }
+
+DrainState drain_wind_down(Agent *agent) {
+        bool busy = false, unsettled = false;
+
+        LIST_FOREACH(Move, move, agent->moves) {
+                if (!move_is_open(move) || move_is_trial(move))
+                        continue;
+                if (!move->incoming && !move->unsettled && move->reason == REASON_DRAIN)
+                        (void) mover_withdraw(agent, move, "The host's shutdown can't wait any longer.");
+                busy |= !move->unsettled;
+                unsettled |= move->unsettled;
+        }
+        LIST_FOREACH(const AnnotationsEntry, entry, agent->annotations)
+                busy |= entry->annotations->saved &&
+                        annotations_being_put_away(agent, entry->annotations->vm_id);
+
+        agent->status.backlog = (Backlog){ 0 };
+        if (busy) {
+                (void) agent_reasons_due(agent, agent->now_usec + RETRY_USEC);
+                return DRAIN_RUNNING;
+        }
+        return agent->vms->len > 0 || unsettled || has_lost_a_vm(drainer_of(agent)->drain) ? DRAIN_BLOCKED
+                                                                                           : DRAIN_DONE;
+}

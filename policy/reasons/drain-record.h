@@ -50,6 +50,7 @@ typedef struct Drain {
         uint64_t id;
         DrainState state;
         bool maintenance;
+        bool for_shutdown;      /* a shutdown began the maintenance, so the next boot ends it */
         bool dormant_too;       /* it moves shut-off and saved VMs as well */
         DrainFallback fallback; /* for the VMs that have no DrainFallback= */
         usec_t started_usec;

@@ -29,8 +29,15 @@ static void set_drain(Agent *agent, const Drain *drain) {
         record_assign(&drainer_of(agent)->drain, drain);
         agent->status.maintenance = drain->maintenance;
         agent->status.draining = drain->state == DRAIN_RUNNING || drain->state == DRAIN_BLOCKED;
-        agent->status.draining_dormant = agent->status.draining && drain->dormant_too;
+        agent->status.draining_dormant =
+                agent->status.draining && drain->dormant_too && !drainer_of(agent)->halted;
         agent->status.recall_until_usec = drain->recall_usec;
+}
+
+static void set_halted(Agent *agent, bool halted) {
+        drainer_of(agent)->halted = halted;
+        drainer_of(agent)->limit_usec = 0;
+        set_drain(agent, drain_stored(agent));
 }
 
 /* Takes over the reference. */
@@ -87,13 +94,20 @@ static Drain *plan_ahead(const Agent *agent, const Drain *drain) {
         return plan;
 }
 
+static char *explain(const Agent *agent, const Drain *drain) {
+        if (drainer_of(agent)->limit_usec > 0)
+                return xasprintf("This host is shutting down, and is drained first, for up to %s.",
+                                 FORMAT_DURATION(drainer_of(agent)->limit_usec - agent->now_usec));
+        if (drain->deadline_usec > 0)
+                return xasprintf("The operator drains this host within %s.",
+                                 FORMAT_DURATION(drain->deadline_usec - agent->now_usec));
+        return xstrdup("The operator drains this host now.");
+}
+
 /* Returns the decision's id. */
 static uint64_t record_decision(Agent *agent, const Drain *drain) {
         _cleanup_record_ Drain *plan = plan_ahead(agent, drain);
-        _cleanup_free_ char *explanation =
-                drain->deadline_usec > 0 ? xasprintf("The operator drains this host within %s.",
-                                                     FORMAT_DURATION(drain->deadline_usec - agent->now_usec))
-                                         : xstrdup("The operator drains this host now.");
+        _cleanup_free_ char *explanation = explain(agent, drain);
         DecisionDraft draft = { REASON_DRAIN,
                                 TRIGGER_SETTINGS,
                                 .verdict = VERDICT_MOVE,
@@ -177,14 +191,17 @@ static GPtrArray *inherited_steps(const Agent *agent) {
         return steps;
 }
 
-int drain_begin(Agent *agent, const RequestOptions *options, Answer *answer) {
-        Drain *drain = record_new(&drain_schema);
+/* `limit_usec` is as in Drainer. */
+static int begin(Agent *agent, const RequestOptions *options, usec_t limit_usec, Answer *answer) {
+        const Drain *last = drain_stored(agent);
+        bool for_shutdown = limit_usec > 0 && (!last->maintenance || last->for_shutdown);
 
         if (agent->store_error) {
-                record_unref(drain);
                 (void) limits_check_host(agent, &answer->error);
                 return -EPERM;
         }
+        set_halted(agent, false);
+        drainer_of(agent)->limit_usec = limit_usec;
 
         /* The operator may have mended what was refused before. */
         LIST_FOREACH(Vm, vm, agent->vms)
@@ -197,9 +214,11 @@ int drain_begin(Agent *agent, const RequestOptions *options, Answer *answer) {
                 if (reason_info(reason)->automatic)
                         mover_cancel(agent, reason, "The host is being drained.");
 
+        Drain *drain = record_new(&drain_schema);
         *drain = (Drain){
                 .state = DRAIN_RUNNING,
                 .maintenance = true,
+                .for_shutdown = for_shutdown,
                 .dormant_too = options->dormant_too,
                 .fallback = options->fallback,
                 .started_usec = agent->now_usec,
@@ -216,6 +235,28 @@ int drain_begin(Agent *agent, const RequestOptions *options, Answer *answer) {
         return 0;
 }
 
+int drain_begin(Agent *agent, const RequestOptions *options, Answer *answer) {
+        return begin(agent, options, 0, answer);
+}
+
+int drain_begin_for_shutdown(Agent *agent, const RequestOptions *options, Answer *answer) {
+        const Drain *last = drain_stored(agent);
+        RequestOptions now = { .fallback = options->fallback };
+
+        answer->job_id = last->id;
+        if (agent->status.sleeping ||
+            (last->maintenance && last->state == DRAIN_DONE && agent->vms->len == 0))
+                return 0;
+
+        /* The operator's drain keeps its options, but for a deadline that the shutdown has overtaken. */
+        if (last->maintenance && !last->for_shutdown) {
+                now.dormant_too = last->dormant_too;
+                if (last->fallback != DRAIN_FALLBACK_NONE)
+                        now.fallback = last->fallback;
+        }
+        return begin(agent, &now, usec_add(agent->now_usec, options->for_usec), answer);
+}
+
 static bool is_own_move(const Move *move) {
         return move->reason == REASON_DRAIN && !move->incoming && !move_is_trial(move) &&
                move->state != MOVE_DONE;
@@ -228,10 +269,11 @@ int drain_end(Agent *agent, const RequestOptions *options, Answer *answer) {
                 drain->state = DRAIN_CANCELLED;
                 drain->done_usec = agent->now_usec;
         }
-        drain->maintenance = false;
+        drain->maintenance = drain->for_shutdown = false;
         drain->recall_usec = options->recall ? agent->now_usec + RECALL_USEC : 0;
         answer->job_id = drain->id;
         store(agent, drain);
+        set_halted(agent, false);
 
         mover_cancel(agent, REASON_DRAIN, "The operator cancelled the drain.");
         LIST_FOREACH(Move, move, agent->moves)
@@ -240,6 +282,15 @@ int drain_end(Agent *agent, const RequestOptions *options, Answer *answer) {
         put_away_retry(agent);
         agent_wake_reasons(agent);
         agent_request_review(agent, TRIGGER_SETTINGS, NULL);
+        return 0;
+}
+
+int drain_end_after_boot(Agent *agent, const RequestOptions *options, Answer *answer) {
+        if (drain_stored(agent)->for_shutdown)
+                return drain_end(agent, options, answer);
+
+        set_halted(agent, false);
+        agent_wake_reasons(agent);
         return 0;
 }
 
@@ -281,20 +332,38 @@ static void recall(Agent *agent) {
         }
 }
 
-static void run(Agent *agent) {
+static void advance(Agent *agent) {
         Drainer *drainer = drainer_of(agent);
 
-        put_away_run(agent);
-        recall(agent);
-        if (agent->status.draining)
-                drain_watch_run(agent, drainer->watch, drainer->drain);
-        if (!agent->status.draining || !agent_reasons_due(agent, drainer->due_usec))
+        drain_watch_run(agent, drainer->watch, drainer->drain);
+        if (!agent_reasons_due(agent, drainer->due_usec))
                 return;
 
         _cleanup_record_ Drain *plan = plan_ahead(agent, drainer->drain);
+        DrainState state = drain_follow(agent, plan);
 
-        enter(agent, drain_follow(agent, plan));
+        /* Once the job has ended, the shutdown stops the remaining VMs. No move may be under way then. */
+        if (state == DRAIN_BLOCKED && drainer->limit_usec > 0)
+                set_halted(agent, true);
+        else
+                enter(agent, state);
         (void) agent_reasons_due(agent, drainer->due_usec);
+}
+
+static void run(Agent *agent) {
+        const Drainer *drainer = drainer_of(agent);
+
+        put_away_run(agent);
+        recall(agent);
+        if (!agent->status.draining)
+                return;
+
+        if (drainer->limit_usec > 0 && agent_reasons_due(agent, drainer->limit_usec))
+                set_halted(agent, true);
+        if (!drainer->halted)
+                advance(agent);
+        if (drainer->halted && drainer->drain->state == DRAIN_RUNNING)
+                enter(agent, drain_wind_down(agent));
 }
 
 /* --- News --- */
@@ -362,9 +431,11 @@ static void on_notice(Agent *agent, const Notice *notice) {
 }
 
 static void on_event(Agent *agent, const Event *event) {
-        if (event->kind == EVENT_RESTORE && event->table == TABLE_DRAIN)
+        if (event->kind == EVENT_RESTORE && event->table == TABLE_DRAIN) {
                 set_drain(agent, event->record);
-        else if (event->kind == EVENT_TASK_DONE)
+                /* The shutdown is over, so the VMs that start with the host have no reason to leave. */
+                set_halted(agent, drain_stored(agent)->for_shutdown);
+        } else if (event->kind == EVENT_TASK_DONE)
                 drain_watch_task_done(agent, drainer_of(agent)->watch, event->record);
 }
 

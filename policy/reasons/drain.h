@@ -11,6 +11,13 @@ int drain_begin(Agent *agent, const RequestOptions *options, Answer *answer);
 /* Cancels the drain, leaves maintenance, and with options->recall asks the peers to send its VMs back. */
 int drain_end(Agent *agent, const RequestOptions *options, Answer *answer);
 
+/* Drains at once, and stops moving VMs once the drain is blocked or options->for_usec has passed. A
+ * maintenance that the operator began stays the operator's. A host that goes to sleep is empty, and is left
+ * as it is. */
+int drain_begin_for_shutdown(Agent *agent, const RequestOptions *options, Answer *answer);
+/* Calls drain_end() if a shutdown began the maintenance. The operator's drain goes on. */
+int drain_end_after_boot(Agent *agent, const RequestOptions *options, Answer *answer);
+
 /* Returns the last drain without its future, which costs nothing. Its id is 0 if there has been none. */
 const Drain *drain_stored(const Agent *agent);
 

@@ -46,7 +46,7 @@ explains_mistakes() {
 
 manual_lists_the_commands() {
 	local listed
-	listed=$(sed -n '/^## Commands/,/^## Options/s/^| `\([a-z-]*\).*/\1/p' "$TOP/docs/larsctl.md" | sort -u)
+	listed=$(sed -n '/^## Commands$/,/^## Options/s/^| `\([a-z-]*\).*/\1/p' "$TOP/docs/larsctl.md" | sort -u)
 	larsctl host-a --help | sed -n 's/^  \([a-z][a-z-]*\) .*/\1/p' | sort -u | diff - <(echo "$listed")
 }
 

@@ -12,6 +12,7 @@
 #include "policy/host/duplicates.h"
 #include "policy/move/message.h"
 #include "policy/power/power.h"
+#include "policy/records/absence.h"
 #include "policy/records/decision.h"
 #include "policy/roll/facts.h"
 #include "tests/unit/test.h"
@@ -86,6 +87,7 @@ TEST(every_key_of_every_record_is_described) {
                 { &choice_schema, { "Choice" } },
                 { &shown_move_schema, { "Move" } },
                 { &life_schema, { "Life" } },
+                { &absence_schema, { "Absence" } },
                 { &sleep_period_schema, { "Nap" } },
                 { &shown_holding_schema, { "Holding" } },
                 { &shown_leftover_schema, { "Leftover" } },

@@ -9,22 +9,10 @@
 #include "policy/reasons/drain.h"
 #include "policy/request.h"
 
-static int read_drain_options(BusCall *call, RequestOptions *options) {
-        int dormant_too;
-
-        int r = sd_bus_message_read(call->message, "tb", &options->for_usec, &dormant_too);
-        if (r < 0)
-                return r;
-        if (options->for_usec > USEC_PER_YEAR)
-                return sd_bus_error_set(
-                        call->error, SD_BUS_ERROR_INVALID_ARGS, "A drain's notice is at most a year.");
-
-        options->dormant_too = dormant_too;
-        if (sd_bus_message_at_end(call->message, true) > 0)
-                return 0;
-
+static int read_fallback(BusCall *call, RequestOptions *options) {
         const char *name;
-        r = sd_bus_message_read(call->message, "s", &name);
+
+        int r = sd_bus_message_read(call->message, "s", &name);
         if (r < 0)
                 return r;
 
@@ -36,6 +24,20 @@ static int read_drain_options(BusCall *call, RequestOptions *options) {
                                          name);
         options->fallback = (DrainFallback) fallback;
         return 0;
+}
+
+static int read_drain_options(BusCall *call, RequestOptions *options) {
+        int dormant_too;
+
+        int r = sd_bus_message_read(call->message, "tb", &options->for_usec, &dormant_too);
+        if (r < 0)
+                return r;
+        if (options->for_usec > USEC_PER_YEAR)
+                return sd_bus_error_set(
+                        call->error, SD_BUS_ERROR_INVALID_ARGS, "A drain's notice is at most a year.");
+
+        options->dormant_too = dormant_too;
+        return sd_bus_message_at_end(call->message, true) > 0 ? 0 : read_fallback(call, options);
 }
 
 int method_preview_drain(BusCall *call) {
@@ -68,7 +70,23 @@ int method_drain(BusCall *call) {
                                                (Event){ .request = REQUEST_DRAIN, .options = &options });
 }
 
-int method_undrain(BusCall *call) {
+int method_drain_for_shutdown(BusCall *call) {
+        RequestOptions options = { 0 };
+
+        int r = sd_bus_message_read(call->message, "t", &options.for_usec);
+        if (r >= 0)
+                r = read_fallback(call, &options);
+        if (r < 0)
+                return r;
+        if (options.for_usec == 0 || options.for_usec > USEC_PER_DAY)
+                return sd_bus_error_set(call->error,
+                                        SD_BUS_ERROR_INVALID_ARGS,
+                                        "A shutdown's time limit must be above zero, and at most a day.");
+        return bus_call_submit_durably(
+                call, (Event){ .request = REQUEST_DRAIN_FOR_SHUTDOWN, .options = &options });
+}
+
+static int undrain(BusCall *call, Request request) {
         int recall;
 
         int r = sd_bus_message_read(call->message, "b", &recall);
@@ -76,7 +94,15 @@ int method_undrain(BusCall *call) {
                 return r;
 
         RequestOptions options = { .recall = recall };
-        return bus_call_submit_durably(call, (Event){ .request = REQUEST_UNDRAIN, .options = &options });
+        return bus_call_submit_durably(call, (Event){ .request = request, .options = &options });
+}
+
+int method_undrain(BusCall *call) {
+        return undrain(call, REQUEST_UNDRAIN);
+}
+
+int method_undrain_after_boot(BusCall *call) {
+        return undrain(call, REQUEST_UNDRAIN_AFTER_BOOT);
 }
 
 int method_try_drain(BusCall *call) {

@@ -9,4 +9,6 @@
 int method_preview_drain(BusCall *call);
 int method_drain(BusCall *call);
 int method_undrain(BusCall *call);
+int method_drain_for_shutdown(BusCall *call);
+int method_undrain_after_boot(BusCall *call);
 int method_try_drain(BusCall *call);

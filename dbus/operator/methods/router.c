@@ -14,6 +14,7 @@
 #include "dbus/operator/methods/loopback.h"
 #include "dbus/records/marshal.h"
 #include "dbus/records/tuple.h"
+#include "policy/fleet/absences.h"
 
 /* The most queries that wait for the store, or for any one peer. It is low because the store also writes the
  * journal of moves, and a peer's link also carries their commits. Root's queries are counted apart, so that
@@ -301,9 +302,10 @@ static usec_t peer_timeout_usec(const HostQuery *query) {
         return query->arguments ? CALL_TIMEOUT_USEC : PEER_TIMEOUT_USEC;
 }
 
-static HostReply *reply_down(const PeerStatus *status) {
-        return host_reply_error(
-                BUS_ERROR_UNREACHABLE, "%s is down. %s", status->name, strempty(status->error));
+static HostReply *reply_down(const BusBackend *backend, const PeerStatus *status) {
+        _cleanup_free_ char *why = absence_explain(backend->agent, status->name, status->error);
+
+        return host_reply_error(BUS_ERROR_UNREACHABLE, "%s is down. %s", status->name, strempty(why));
 }
 
 static int on_timeout(_unused_ sd_event_source *source, _unused_ uint64_t usec, void *userdata) {
@@ -318,7 +320,7 @@ static int on_timeout(_unused_ sd_event_source *source, _unused_ uint64_t usec, 
                                         "The link to %s broke before it answered." OUTCOME_UNKNOWN_TEXT,
                                         status->name));
         else if (down)
-                finish(pending, reply_down(status));
+                finish(pending, reply_down(pending->router->backend, status));
         else
                 finish(pending,
                        host_reply_error(BUS_ERROR_SILENT,
@@ -345,7 +347,7 @@ static HostReply *ask_peer(PendingQuery *pending) {
                                         hosts[0],
                                         backend->agent->name);
         if (!status->up)
-                return reply_down(status);
+                return reply_down(router->backend, status);
         if (!may_wait(pending, status->name) || peer_link_is_busy(backend->link, status->name))
                 return reply_busy(backend);
 

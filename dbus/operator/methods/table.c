@@ -53,6 +53,8 @@ const BusMethod bus_methods[] = {
           ANYONE, SCOPE_LOCAL_AND_PEERS, .history = { HISTORY_LIVES, HISTORY_PAGE_MAX } },
         { "ListNaps", "cursor:t limit:u", "naps:aa{sv} next:t",
           ANYONE, SCOPE_LOCAL_AND_PEERS, .history = { HISTORY_SLEEP_PERIODS, HISTORY_PAGE_MAX } },
+        { "ListAbsences", "cursor:t limit:u", "absences:aa{sv} next:t",
+          ANYONE, SCOPE_LOCAL_AND_PEERS, .history = { HISTORY_ABSENCES, HISTORY_PAGE_MAX } },
         { "ListHoldings", "peer:s cursor:t limit:u", "vms:aa{sv} next:t",
           ANYONE, SCOPE_LOCAL_AND_PEERS, .history = { HISTORY_ROSTER, HEAVY_PAGE_MAX } },
 
@@ -85,6 +87,9 @@ const BusMethod bus_methods[] = {
         { "DrainWithFallback", "notice_usec:t dormant_too:b fallback:s", "job:o",
           POLKIT("drain"), SCOPE_LOCAL_AND_PEERS, method_drain },
         { "Undrain", "recall:b", "", POLKIT("drain"), SCOPE_LOCAL_AND_PEERS, method_undrain },
+        { "DrainForShutdown", "limit_usec:t fallback:s", "",
+          POLKIT("drain"), SCOPE_LOCAL, method_drain_for_shutdown },
+        { "UndrainAfterBoot", "recall:b", "", POLKIT("drain"), SCOPE_LOCAL, method_undrain_after_boot },
 
         /* recover.c */
         { "RecoverHosts", "hosts:s powered_off:b dormant_too:b dry_run:b", "job:o",

@@ -15,6 +15,7 @@ typedef enum HistoryKind {
         HISTORY_MOVES,         /* Move, open or done, newest first */
         HISTORY_LIVES,         /* Life, all that are stored, oldest first */
         HISTORY_SLEEP_PERIODS, /* SleepPeriod, oldest first */
+        HISTORY_ABSENCES,      /* Absence, oldest first */
         HISTORY_ROSTER,        /* ShownHolding, with its definition: the VMs that `peer` last reported */
 } HistoryKind;
 
@@ -83,7 +84,7 @@ typedef struct BusBackend {
         OperatorBusCallbacks callbacks;
         void *userdata;
         DecisionCache *decision_cache;
-        usec_t changed_usec; /* when a VM, a move or a decision last changed */
+        usec_t changed_usec; /* when a VM, a move, a decision or an absence last changed */
 } BusBackend;
 
 /* Has the agent carry out the event as an EVENT_REQUEST. Returns 0, or -errno with the agent's refusal in

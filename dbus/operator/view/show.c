@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "dbus/loop/timer.h"
 #include "policy/agent.h"
+#include "policy/fleet/absences.h"
 #include "policy/host/annotations.h"
 #include "policy/host/duplicates.h"
 #include "policy/host/load.h"
@@ -191,6 +192,7 @@ ShownHost *show_host(const BusBackend *backend) {
 ShownHost *show_peer(const BusBackend *backend, const PeerStatus *status) {
         const Peer *peer = agent_peer(backend->agent, status->name);
         HostStatus host = peer ? host_status(backend->agent, peer) : (HostStatus){ HOST_UNKNOWN };
+        const Absence *absence = absence_of(backend->agent, status->name);
         ShownHost *shown = record_new(&shown_peer_schema);
 
         fill_host(shown, status->name, &host, status->hello);
@@ -200,7 +202,10 @@ ShownHost *show_peer(const BusBackend *backend, const PeerStatus *status) {
         shown->up = status->up;
         shown->since_usec = status->since_usec;
         shown->address = xstrdup(status->address);
-        shown->error = xstrdup(status->error);
+        shown->error = status->up ? xstrdup(status->error)
+                                  : absence_explain(backend->agent, status->name, status->error);
+        if (absence && !status->up)
+                shown->absence = keyword(&absence_cause_names, absence->cause);
         shown->clock_ahead_seconds = status->clock_ahead_seconds;
         if (peer) {
                 shown->link_bytes_per_sec = peer->link.bytes_per_sec;
