@@ -283,7 +283,9 @@ int daemon_reload(Daemon *daemon, Error *error) {
 /* --- What the operator's bus asks for --- */
 
 static void on_history(void *userdata, const HistoryQuery *query, HistoryReply *reply) {
-        history_answer(((Daemon *) userdata)->store, query, reply);
+        const Daemon *daemon = userdata;
+
+        history_answer(daemon->agent, daemon->store, query, reply);
 }
 
 static void on_lacks(void *userdata, GPtrArray **lacks) {

@@ -13,6 +13,7 @@
 #include "policy/reasons/operator.h"
 #include "policy/reasons/placement.h"
 #include "policy/reasons/room-search.h"
+#include "policy/reasons/start.h"
 #include "policy/recovery/recover.h"
 #include "policy/roll/keeper.h"
 #include "policy/rules/limits.h"
@@ -119,6 +120,8 @@ int request_handle(Agent *agent, const Event *event, Answer *answer) {
                                : operator_try_drain(agent, event->options, answer);
         case REQUEST_CANCEL:
                 return operator_cancel(agent, event->name, answer);
+        case REQUEST_START:
+                return start_begin(agent, event->name, event->peer, event->options->dry_run, answer);
         case REQUEST_CHECK_VMS:
                 movability_check(agent, operator_movability(agent));
                 return 0;

@@ -248,12 +248,16 @@ void journal_task(const Agent *agent, const TaskResult *result) {
 
         bool idle = (result->kind == TASK_PUT_AWAY || result->kind == TASK_BRING_BACK) && !result->acted &&
                     isempty(result->error);
-        if (!phrases[result->kind] || idle)
+        const char *phrase = phrases[result->kind];
+        if (!phrase || idle)
                 return;
+        if (annotations_being_started(agent, result->vm_id))
+                phrase = result->kind == TASK_START ? "runs here, for \"larsctl start\""
+                                                    : "is started paused, for \"larsctl start\"";
 
         JournalFields about = { strempty(annotations_of(agent, result->vm_id)->name), result->vm_id };
         if (isempty(result->error))
-                journal_write(ENTRY_SLEEP, &about, "%s %s.", about.vm_name, phrases[result->kind]);
+                journal_write(ENTRY_SLEEP, &about, "%s %s.", about.vm_name, phrase);
         else
                 journal_write(ENTRY_SLEEP_FAILED, &about, "%s: %s", about.vm_name, result->error);
 }

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "policy/records/roster.h"
+#include "policy/recovery/ledger.h"
 
 static const struct {
         int table;
@@ -21,9 +22,13 @@ static const struct {
 typedef struct PendingPage {
         HistoryReply *reply;
         uint32_t limit;
+        const Agent *agent;
+        char *peer; /* whose roster it is of, if any */
 } PendingPage;
 
-static ShownHolding *show_holding(const RosterEntry *entry) {
+static ShownHolding *show_holding(const PendingPage *page, const RosterEntry *entry) {
+        const char *target = ledger_recovered_on(page->agent, page->peer, entry->vm_id);
+
         return record_from(&shown_holding_schema,
                            &(ShownHolding){ entry->vm_id,
                                             entry->name,
@@ -32,7 +37,8 @@ static ShownHolding *show_holding(const RosterEntry *entry) {
                                             entry->disks,
                                             (char *) name_of(&roster_state_names, (int) entry->state),
                                             .described = roster_entry_is_described(entry),
-                                            .autostart = entry->restart && entry->restart->autostart });
+                                            .autostart = entry->restart && entry->restart->autostart,
+                                            .recovered_on = (char *) target });
 }
 
 static void on_rows(void *userdata, const GPtrArray *rows, const char *failure) {
@@ -44,18 +50,20 @@ static void on_rows(void *userdata, const GPtrArray *rows, const char *failure) 
                 const StoredRow *row = rows->pdata[i];
 
                 list_append(&records,
-                            record_schema(row->record) == &roster_entry_schema ? show_holding(row->record)
-                                                                               : record_ref(row->record));
+                            record_schema(row->record) == &roster_entry_schema
+                                    ? show_holding(page, row->record)
+                                    : record_ref(row->record));
                 last = row->number;
         }
         history_reply_finish(page->reply, records, list_length(rows) > page->limit ? last : 0, failure);
+        free(page->peer);
 }
 
-void history_answer(Store *store, const HistoryQuery *query, HistoryReply *reply) {
+void history_answer(const Agent *agent, Store *store, const HistoryQuery *query, HistoryReply *reply) {
         _cleanup_free_ char *prefix = xasprintf("%s/", strempty(query->peer));
         PendingPage *page = new0(PendingPage, 1);
 
-        *page = (PendingPage){ reply, MIN(query->limit, UINT32_MAX - 1) };
+        *page = (PendingPage){ reply, MIN(query->limit, UINT32_MAX - 1), agent, xstrdup(query->peer) };
         RowFilter filter = {
                 .key_prefix = query->kind == HISTORY_ROSTER ? prefix : NULL,
                 .newest_first = kinds[query->kind].newest_first,

@@ -7,4 +7,4 @@
 #include "dbus/operator/operator-bus.h"
 
 /* Starts the query, and finishes the reply later, from the loop. */
-void history_answer(Store *store, const HistoryQuery *query, HistoryReply *reply);
+void history_answer(const Agent *agent, Store *store, const HistoryQuery *query, HistoryReply *reply);

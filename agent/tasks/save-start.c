@@ -68,12 +68,29 @@ int task_save(const Work *work) {
         return 0;
 }
 
+/* A resume would wait for a job to end, and take effect then. */
+static int resume_if_paused(const Work *work, virDomainPtr domain) {
+        int state, reason;
+
+        int r = observe_job(work, domain, NULL);
+        if (r != -ENOENT)
+                return r < 0 ? r : error_set(work->error, -EBUSY, "Somebody is saving or migrating the VM.");
+        if (virDomainGetState(domain, &state, &reason, 0) < 0)
+                return virt_error(work->error, "read the VM's state");
+        if (state == VIR_DOMAIN_PAUSED && virDomainResume(domain) < 0)
+                return virt_error(work->error, "resume the VM");
+        work->result->acted = true;
+        return 0;
+}
+
 int task_start(const Work *work) {
         _cleanup_domain_ virDomainPtr domain = NULL;
 
-        int r = find_if(work, false, &domain);
+        int r = find_if(work, work->task->active, &domain);
         if (r <= 0)
                 return r;
+        if (work->task->active)
+                return resume_if_paused(work, domain);
 
         r = virDomainHasManagedSaveImage(domain, 0);
         if (r < 0 || (r > 0 && virDomainCreate(domain) < 0))
@@ -87,9 +104,12 @@ int task_start_paused(const Work *work) {
         int r = find_if(work, false, &domain);
         if (r <= 0)
                 return r;
-        if (virDomainCreateWithFlags(domain, VIR_DOMAIN_START_PAUSED) < 0)
-                return virt_error(work->error, "start the VM paused, in order to move it");
-        return 0;
+        if (virDomainCreateWithFlags(domain, VIR_DOMAIN_START_PAUSED) == 0)
+                return 0;
+
+        /* Somebody else's start may have come first. */
+        r = virt_error(work->error, "start the VM paused on its own host");
+        return virDomainIsActive(domain) == 1 ? 0 : r;
 }
 
 /* To libvirt a guest that never ran is as paused as one that did. QEMU calls the first "prelaunch", also

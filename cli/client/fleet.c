@@ -11,6 +11,7 @@
 #include "cli/util/exit-status.h"
 #include "cli/util/suggest.h"
 #include "dbus/records/query.h"
+#include "dbus/records/shown-dormant.h"
 #include "dbus/records/shown-leftover.h"
 #include "policy/host/duplicates.h"
 #include "policy/move/message.h"
@@ -35,6 +36,7 @@ static const struct {
         { "GetDecision", &decision_schema },
         { "GetVM", &shown_vm_schema },
         { "GetDormantVM", &shown_vm_schema },
+        { "ListDormantVMs", &shown_dormant_vm_schema },
         { "GetSurvival", &shown_survival_point_schema },
         { "ListTargets", &shown_target_schema },
         { "ListVMs", &shown_vm_schema },

@@ -37,7 +37,7 @@ ShownHolding *last_holding(sd_bus *bus, const char *peer, const char *vm) {
 
         (void) client_history(bus, "ListHoldings", peer, &shown_holding_schema, 0, &entries, NULL);
         LIST_FOREACH(const ShownHolding, entry, entries)
-                if (vm_is_called(entry->name, entry->vm_id, vm))
+                if (vm_is_called(entry->name, entry->vm_id, vm) && isempty(entry->recovered_on))
                         return record_ref(entry);
         return NULL;
 }

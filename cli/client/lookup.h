@@ -23,7 +23,8 @@ int reconnect_for_moving_vm(sd_bus **bus, const char *vm, Error *error);
 /* To the host on which the move is unsettled. */
 int reconnect_for_move(sd_bus **bus, const char *id, Error *error);
 
-/* Returns what this host's copy of a peer's roster says of a VM, by name or UUID, or NULL. */
+/* Returns what this host's copy of a peer's roster says of a VM, by name or UUID, or NULL. A VM
+ * that has been recovered on another host no longer counts. */
 ShownHolding *last_holding(sd_bus *bus, const char *peer, const char *vm);
 /* Leaves the VM in the `records` of each host that has it shut off or saved. Returns whether any has. */
 bool ask_for_dormant_vm(FleetQuery *fleet, const char *name);

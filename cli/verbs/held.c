@@ -74,10 +74,13 @@ static int run(Invocation *invocation, Error *error) {
                 return EXIT_SUCCESS;
         }
 
-        Listing *listing = listing_new("VM", "UUID", "WAS", NULL);
+        Listing *listing = listing_new("VM", "UUID", "WAS", "RECOVERED ON", NULL);
         LIST_FOREACH(const ShownHolding, holding, entries)
-                listing_add(
-                        listing, holding->name, holding->vm_id, holding->running ? "running" : "shut off");
+                listing_add(listing,
+                            holding->name,
+                            holding->vm_id,
+                            holding->running ? "running" : "shut off",
+                            holding->recovered_on);
         listing_print(listing);
         return EXIT_SUCCESS;
 }

@@ -17,6 +17,7 @@
         X(decisions)    \
         X(moves)        \
         X(held)         \
+        X(start)        \
         X(move)         \
         X(cancel)       \
         X(drain)        \

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* larsctl vms: lists the running VMs, with their predicted remaining lives and whether they can move. */
+/* larsctl vms: lists the running VMs, with their predicted remaining lives and whether they can move, and
+ * on request those that are shut off or saved. */
 
-#include "cli/client/fleet.h"
+#include "cli/client/dormant.h"
 #include "cli/print/format.h"
 #include "cli/print/json.h"
 #include "cli/print/listing.h"
@@ -12,6 +13,8 @@
 #define POLL_MIN_USEC (50 * USEC_PER_MSEC)
 #define POLL_MAX_USEC USEC_PER_SEC
 #define CHECK_TIMEOUT_USEC (30 * USEC_PER_SEC)
+
+static bool arg_dormant;
 
 static int compare_names(const void *a, const void *b) {
         return strverscmp(strempty((*(ShownVm *const *) a)->name), strempty((*(ShownVm *const *) b)->name));
@@ -83,26 +86,91 @@ static void list_checked_vms(FleetQuery *fleet) {
         }
 }
 
-static int run(Invocation *invocation, _unused_ Error *error) {
-        FleetQuery *fleet = invocation->fleet;
+static int compare_dormant_names(const void *a, const void *b) {
+        return strverscmp(strempty((*(ShownDormantVm *const *) a)->name),
+                          strempty((*(ShownDormantVm *const *) b)->name));
+}
+
+/* Sorts each host's records, and returns how many there are. */
+static size_t sort_records(const FleetQuery *fleet, GCompareFunc compare) {
         size_t count = 0;
 
-        list_checked_vms(fleet);
         LIST_FOREACH(const QueriedHost, host, fleet->hosts)
                 if (host->records) {
-                        g_ptr_array_sort(host->records, compare_names);
+                        g_ptr_array_sort(host->records, compare);
                         count += host->records->len;
                 }
+        return count;
+}
+
+static size_t list_dormant_vms(FleetQuery *fleet) {
+        LIST_FOREACH(QueriedHost, host, fleet->hosts)
+                host->skipped = false;
+        fleet_query_dormant(fleet);
+        return sort_records(fleet, compare_dormant_names);
+}
+
+static void print_dormant_vms(FleetQuery *fleet) {
+        if (list_dormant_vms(fleet) == 0) {
+                print_line("No VM is shut off or saved.");
+                return;
+        }
+
+        Listing *listing =
+                listing_new("VM", "HOST", "STATE", ">VCPUS", ">MEMORY", "AUTOSTART", "MANAGER", NULL);
+        LIST_FOREACH(const QueriedHost, host, fleet->hosts)
+                LIST_FOREACH(const ShownDormantVm, vm, host->records)
+                        listing_add(listing,
+                                    vm->name,
+                                    host->name,
+                                    vm->state,
+                                    host->lacks_method ? "" : FORMAT_NUMBER(vm->vcpus),
+                                    host->lacks_method ? "" : FORMAT_SIZE(vm->memory_bytes),
+                                    host->lacks_method ? ""
+                                    : vm->autostart    ? "yes"
+                                                       : "no",
+                                    vm->manager);
+        listing_print(listing);
+}
+
+/* Returns one array of the active VMs, which `fleet` holds, and the dormant ones. Each has a "state". */
+static json_object *all_vms_to_json(FleetQuery *fleet) {
+        json_object *array = fleet_query_to_json(fleet);
+
+        for (size_t i = 0; i < json_object_array_length(array); i++) {
+                json_object *vm = json_object_array_get_idx(array, i);
+                bool paused = json_object_get_boolean(json_object_object_get(vm, "paused"));
+
+                json_object_object_add(vm, "state", json_object_new_string(paused ? "paused" : "running"));
+        }
+
+        (void) list_dormant_vms(fleet);
+        json_object *dormant = fleet_query_to_json(fleet);
+        for (size_t i = 0; i < json_object_array_length(dormant); i++)
+                json_object_array_add(array, json_object_get(json_object_array_get_idx(dormant, i)));
+        json_object_put(dormant);
+        return array;
+}
+
+static int run(Invocation *invocation, _unused_ Error *error) {
+        FleetQuery *fleet = invocation->fleet;
+
+        list_checked_vms(fleet);
+        size_t count = sort_records(fleet, compare_names);
 
         const QueriedHost *first = fleet->hosts->pdata[0];
         if (invocation->json)
-                print_json(fleet_query_to_json(fleet));
+                print_json(arg_dormant ? all_vms_to_json(fleet) : fleet_query_to_json(fleet));
         else if (count > 0)
                 print_vms(fleet);
         else if (fleet->hosts->len > 1)
-                print_line("No host reports a VM.");
+                print_line("No host reports a %sVM.", arg_dormant ? "running " : "");
         else if (!first->error)
                 print_line("No VM runs on %s.", first->name);
+        if (!invocation->json && arg_dormant && (fleet->hosts->len > 1 || !first->error)) {
+                print_line("%s", "");
+                print_dormant_vms(fleet);
+        }
         if (!invocation->json && !invocation->host && !isempty(first->shown->peer_names))
                 print_line("\"larsctl vms --all\" lists those of the whole fleet.");
         return fleet_query_finish(fleet);
@@ -114,10 +182,16 @@ static const char description[] =
         "outlive LATEST. MOVABLE says whether some other host would take it now, by the checks of\n"
         "a real move.";
 
+static const VerbOption options[] = {
+        FLAG_OPTION("dormant", &arg_dormant, "Also list the VMs that are shut off or saved"),
+        { 0 },
+};
+
 const Verb verb_vms = {
         .name = "vms",
         .summary = "List the VMs, with their predicted remaining lives",
         .description = description,
+        .options = options,
         .needs = NEEDS_HOST,
         .flags = VERB_HOST_OPTION | VERB_ALL_OPTION | VERB_PAGER,
         .run = run,

@@ -7,6 +7,7 @@
 #include <stdarg.h>
 
 #include "base/alloc.h"
+#include "dbus/records/shown-dormant.h"
 #include "dbus/records/shown-leftover.h"
 #include "policy/move/message.h"
 #include "policy/power/power.h"
@@ -37,6 +38,7 @@ DEFINE_SCHEMA(host_reply_schema,
               LIST_FIELD("Hosts", HostReply, hosts, shown_host_schema),
               LIST_FIELD("Peers", HostReply, peers, shown_peer_schema),
               LIST_FIELD("VMs", HostReply, vms, shown_vm_schema),
+              LIST_FIELD("DormantVMs", HostReply, dormant_vms, shown_dormant_vm_schema),
               LIST_FIELD("Moves", HostReply, moves, shown_move_schema),
               LIST_FIELD("Targets", HostReply, targets, shown_target_schema),
               LIST_FIELD("Points", HostReply, points, shown_survival_point_schema),

@@ -200,7 +200,8 @@ DEFINE_SCHEMA(shown_holding_schema,
               STRING_FIELD("Disks", ShownHolding, disks),
               STRING_FIELD("State", ShownHolding, state),
               BOOL_FIELD("Described", ShownHolding, described),
-              BOOL_FIELD("Autostart", ShownHolding, autostart));
+              BOOL_FIELD("Autostart", ShownHolding, autostart),
+              STRING_FIELD("RecoveredOn", ShownHolding, recovered_on));
 
 void problems_add(GPtrArray **problems, const char *kind, const char *format, ...) {
         ShownProblem *problem = record_new(&shown_problem_schema);

@@ -161,6 +161,7 @@ typedef struct ShownMove {
 #define JOB_DRAIN "drain"
 #define JOB_ROOM "room"
 #define JOB_RECOVER "recover"
+#define JOB_START "start"
 
 /* The name of a hold among a VM's costs starts with this, so that SetCost can't end a hold. */
 #define HOLD_PREFIX "hold:"
@@ -181,7 +182,7 @@ typedef struct ShownJob {
         char *fallback;
         GPtrArray *steps; /* ShownStep */
 
-        /* Of a request for room. */
+        /* Of a request for room. A start has the size, `host` and `detail` too. */
         uint64_t vcpus;
         uint64_t memory_bytes;
         uint32_t priority;
@@ -219,6 +220,7 @@ typedef struct ShownHolding {
         char *state;
         bool described; /* the peer has said what a recovery needs to know */
         bool autostart;
+        char *recovered_on;
 } ShownHolding;
 
 /* Whether a VM could go to one peer, as far as is known without asking it. */

@@ -44,6 +44,7 @@ typedef enum Request {
         REQUEST_SET_ROLL,           /* `record` is the Roll */
         REQUEST_DRAIN_FOR_SHUTDOWN, /* for_usec: the time limit; fallback */
         REQUEST_UNDRAIN_AFTER_BOOT, /* as REQUEST_UNDRAIN, if a shutdown began the maintenance */
+        REQUEST_START, /* the dormant VM `name`, on `peer` or on the best host if that is NULL; dry_run */
 } Request;
 
 /* The arguments of a request, other than the names of its VM and peer. */

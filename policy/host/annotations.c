@@ -55,7 +55,7 @@ static AnnotationsEntry *keep(Agent *agent, VmAnnotations *annotations) {
                 g_ptr_array_add(agent->annotations, entry);
                 g_hash_table_insert(agent->annotations_by_id, xstrdup(strempty(annotations->vm_id)), entry);
         } else if (entry->annotations->suspend_state != annotations->suspend_state) {
-                entry->answered = false;
+                entry->answered = entry->starting = false;
                 entry->retry_usec = 0;
         }
         record_unref(entry->annotations);
@@ -231,9 +231,11 @@ void annotations_arrived(Agent *agent, const Move *move) {
         annotations->size = move->offer->manifest->size;
         annotations->disturbances += annotations->disturbances < UINT32_MAX;
         annotations->disturbed_usec = agent->now_usec;
-        annotations->suspend_state =
-                annotations->suspend_state == SUSPEND_STARTED_PAUSED ? SUSPEND_STOPPING : SUSPEND_NONE;
-        annotations->saved = annotations->saved && annotations->suspend_state == SUSPEND_STOPPING;
+        bool stops = annotations->suspend_state == SUSPEND_STARTED_PAUSED &&
+                     !reason_info(move->reason)->starts_vm;
+        annotations->suspend_state = stops ? SUSPEND_STOPPING : SUSPEND_NONE;
+        annotations->preempted &= stops;
+        annotations->saved = annotations->saved && stops;
         homes_note_arrival(annotations, reason_info(move->reason)->home, move->peer, agent->name);
         annotations_put(agent, annotations);
         annotations_entry(agent, move->vm_id)->saved_again = false;
@@ -308,6 +310,12 @@ int annotations_set_cost(Agent *agent,
         return 0;
 }
 
+bool annotations_being_started(const Agent *agent, const char *vm_id) {
+        const AnnotationsEntry *entry = annotations_entry(agent, vm_id);
+
+        return entry && entry->starting;
+}
+
 bool annotations_being_put_away(const Agent *agent, const char *vm_id) {
         const AnnotationsEntry *entry = annotations_entry(agent, vm_id);
 
@@ -331,6 +339,8 @@ Refusal annotations_check_leave(const Agent *agent, const char *vm_id, Reason re
         SuspendState state = annotations_of(agent, vm_id)->suspend_state;
         const ReasonInfo *info = reason_info(reason);
 
+        if (annotations_being_started(agent, vm_id))
+                return info->starts_vm ? REFUSAL_NONE : refuse(why, REFUSAL_BUSY, "It is being started.");
         if (state == SUSPEND_STOPPING || (state == SUSPEND_STARTED_PAUSED && !info->evacuates))
                 return refuse(why, REFUSAL_BUSY, "It is being put to sleep.");
         if (state == SUSPEND_BRINGING_BACK || annotations_being_put_away(agent, vm_id))

@@ -18,6 +18,7 @@ typedef struct AnnotationsEntry {
         bool saved_again; /* the last task saved the VM */
         bool answered;    /* the task for this SuspendState has succeeded */
         bool acted;       /* see TaskResult */
+        bool starting;    /* it is SUSPEND_STARTED_PAUSED for "larsctl start", and not for a drain */
 } AnnotationsEntry;
 
 void annotations_entry_free(void *pointer);
@@ -55,6 +56,8 @@ int annotations_set_cost(Agent *agent,
                          usec_t amount_usec,
                          usec_t for_usec,
                          Error *error);
+/* Returns whether "larsctl start" has charge of the VM. */
+bool annotations_being_started(const Agent *agent, const char *vm_id);
 /* Returns whether a drain is saving the VM or shutting it down, and hasn't given up on that. */
 bool annotations_being_put_away(const Agent *agent, const char *vm_id);
 /* Refuses for a while after the operator has cancelled the VM's move. */

@@ -28,6 +28,17 @@ uint64_t room_ordinary_memory_bytes(const Agent *agent) {
         return bytes - MIN(bytes, agent->host.huge_page_bytes);
 }
 
+/* libvirt would start it at the next boot. A preempted one has given its room up. */
+static bool keeps_room(const Agent *agent, const DormantVm *dormant) {
+        return dormant->autostart && !annotations_of(agent, dormant->vm_id)->preempted;
+}
+
+Resources room_kept_for(const Agent *agent, const char *vm_id) {
+        const DormantVm *dormant = agent_dormant(agent, vm_id);
+
+        return dormant && keeps_room(agent, dormant) ? dormant->size : (Resources){ 0 };
+}
+
 Resources room_net(const Agent *agent, const HostInfo *host) {
         const Settings *settings = agent->settings;
         Resources room = settings->room;
@@ -37,9 +48,8 @@ Resources room_net(const Agent *agent, const HostInfo *host) {
         if (room.memory_bytes == 0)
                 room.memory_bytes = net_memory_bytes(settings, host);
 
-        /* libvirt would start these at the next boot. A preempted one has given its room up. */
         LIST_FOREACH(const DormantVm, dormant, agent->dormant)
-                if (dormant->autostart && !annotations_of(agent, dormant->vm_id)->preempted)
+                if (keeps_room(agent, dormant))
                         room = resources_sub(room, dormant->size);
         return room;
 }

@@ -33,3 +33,6 @@ bool move_is_booking(const Agent *agent, const Move *move);
 
 /* Renews agent->booked and agent->n_bookings. If they have changed, the reasons and the peers hear of it. */
 void room_count_bookings(Agent *agent);
+
+/* Returns what room_net() has set aside for this VM, because it is dormant and has autostart. */
+Resources room_kept_for(const Agent *agent, const char *vm_id);

@@ -181,7 +181,7 @@ void booking_offered(Agent *agent, const Peer *peer, const Order *order) {
                 .estimate.mechanism = offer->mechanism,
                 .annotations = order->annotations ? annotations_unpack(agent, order->annotations) : NULL,
                 .state = MOVE_PROBING,
-                .paused = offer->manifest->paused,
+                .paused = offer->manifest->paused && !reason_info(offer->reason)->starts_vm,
                 .refusal = REFUSAL_NONE,
                 .created_usec = agent->now_usec,
         };

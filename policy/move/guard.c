@@ -162,7 +162,7 @@ Refusal guard_judge_leaving(const Agent *agent, const VmInfo *info, Error *why) 
                 return refuse(
                         why,
                         REFUSAL_BUSY,
-                        "%s is saved, and a drain is taking its memory to %s. Starting it here now would "
+                        "%s is saved, and larsd is taking its memory to %s. Starting it here now would "
                         "lose that. Start it once \"larsctl moves\" shows where it is.",
                         info->name,
                         move->peer);
@@ -197,6 +197,10 @@ guard_judge(const Agent *agent, usec_t now_usec, const VmStart *start, const GAr
         const Settings *settings = agent->settings;
         Refusal refusal = REFUSAL_NONE;
 
+        /* A VM that the operator starts is about to run, unlike one that a drain starts paused. */
+        if (settings->guard_duplicates != GUARD_DUPLICATES_NO &&
+            annotations_being_started(agent, start->info->id) && !agent_open_move(agent, start->info->id))
+                return check_peers(agent, start, peer_vms, why);
         if (is_own_start(agent, start->info->id) || ownership_is_being_taken(agent, start->info->id))
                 return REFUSAL_NONE;
 

@@ -261,7 +261,7 @@ static Task *task_new(const Agent *agent, const Move *move, TaskKind kind) {
                 .leaves_mark = move->leaves_mark,
                 .active = copy_is_active(copy),
                 .was_off = move->annotations && move->annotations->suspend_state == SUSPEND_STARTED_PAUSED &&
-                           !move->annotations->saved,
+                           !move->annotations->saved && !reason_info(move->reason)->starts_vm,
                 .keep_disks = target_may_have_used_disks(move),
         };
         if (kind == TASK_INSPECT)

@@ -39,7 +39,7 @@ void source_send_to(Agent *agent, const Move *move, const char *peer, OrderStep 
                 .step = step,
                 .offer = step == STEP_OFFER && move->state == MOVE_OFFERED ? record_ref(move->offer) : NULL,
                 .fresh = move->fresh,
-                .paused = move->paused,
+                .paused = move->paused && !reason_info(move->reason)->starts_vm,
         };
         if ((order->offer || step == STEP_COMMIT) && annotations_entry(agent, move->vm_id))
                 order->annotations = annotations_pack(agent, move->vm_id);

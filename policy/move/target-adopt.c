@@ -95,7 +95,9 @@ static void hand_over(Agent *agent, Move *move) {
         if (move->offer->manifest->persistent && !progress->copy.defined)
                 handover_remark(move, "Somebody undefined the VM on %s as it arrived.", agent->name);
         enter_inventory(agent, move);
-        if (move->estimate.mechanism == MECHANISM_SUSPEND && progress->copy.state == COPY_RUNNING)
+        if (progress->copy.state == COPY_RUNNING &&
+            (move->estimate.mechanism == MECHANISM_SUSPEND ||
+             (move->annotations && move->annotations->saved && reason_info(move->reason)->starts_vm)))
                 mover_set_guest_clock(agent, move->vm_id);
         progress->handed_over = true;
         finish_saving(agent, move);

@@ -30,6 +30,9 @@ static const double class_limit_hours[] = {
 /* It rises a class when it outlives the limit of its own by this factor. */
 #define LAVA_PATIENCE 1.1
 
+/* Beyond every first key that score() gives. */
+#define PAUSED_RANK 4
+
 /* Long enough for a start, and short enough that a tool that gave up does no harm. */
 #define DEFAULT_HOLD_USEC (2 * USEC_PER_MINUTE)
 
@@ -176,6 +179,37 @@ static GPtrArray *rank_hosts(const Agent *agent,
                 g_ptr_array_insert(hosts, 0, (void *) holder->name);
         }
         return hosts;
+}
+
+typedef struct StartedVm {
+        NewVm vm;
+        bool costly;
+} StartedVm;
+
+static TargetScore score_start(Plan *plan, const Target *target, const GPtrArray *vms, const void *data) {
+        const StartedVm *started = data;
+        TargetScore result = score(plan, target, vms, &started->vm);
+
+        /* Something may be wrong with a host that is paused. */
+        if (target->peer && target->summary->halted)
+                result.keys[0] += PAUSED_RANK;
+        if (!target->peer && started->costly && !target_is_closed(target))
+                result.keys[0] = -1;
+        if (!target->peer)
+                result.keys[3] = nextafter(result.keys[3], -INFINITY);
+        return result;
+}
+
+GPtrArray *placement_rank_for_start(Plan *plan, const Vm *vm, bool costly) {
+        const Agent *agent = plan->agent;
+        _cleanup_free_ char *group = vm_group_of(vm->info, vm->settings);
+        Resources size = vm->life.size;
+        StartedVm started = {
+                { agent->now_usec, size, lifetime_of_new_vm_seconds(agent, agent->now_usec, size, group) },
+                costly
+        };
+
+        return plan_rank_for_new_vm(plan, size, vm->settings, score_start, &started, NULL);
 }
 
 size_t placement_rank_hosts(const Agent *agent,

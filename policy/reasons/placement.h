@@ -4,7 +4,7 @@
 /* Where a new VM should start: NILAS and LAVA from Ling et al., "LAVA: Lifetime-Aware VM Allocation with
  * Learned Distributions and Adaptation to Mispredictions" (MLSys 2025), and plain packing. */
 
-#include "policy/core/context.h"
+#include "policy/fleet/targets.h"
 
 typedef struct PlacementState PlacementState;
 
@@ -22,6 +22,11 @@ size_t placement_rank_hosts(const Agent *agent,
                             size_t limit);
 /* Returns the first of those, or NULL if no host has room. */
 const char *placement_best_host(const Agent *agent, usec_t now_usec, Resources size, const char *group);
+
+/* Returns a new array with the names of the hosts for a dormant VM of this host, the best first. They rank
+ * as for a new VM, but this host wins a tie, and if a move is `costly` it comes first unless it is closed.
+ */
+GPtrArray *placement_rank_for_start(Plan *plan, const Vm *vm, bool costly);
 
 PlacementState *placement_new(void);
 void placement_free(PlacementState *placement);

@@ -94,7 +94,7 @@ void suspend_start_paused(Agent *agent, const DormantVm *dormant) {
 void suspend_give_up(Agent *agent, const char *vm_id, const char *why) {
         AnnotationsEntry *entry = annotations_entry(agent, vm_id);
 
-        if (entry && entry->annotations->suspend_state == SUSPEND_STARTED_PAUSED) {
+        if (entry && entry->annotations->suspend_state == SUSPEND_STARTED_PAUSED && !entry->starting) {
                 set_string(&entry->error, why);
                 suspend_enter(agent, entry, SUSPEND_STOPPING);
         }
@@ -172,9 +172,11 @@ static void advance_stopping(Agent *agent, AnnotationsEntry *entry, const Vm *vm
 }
 
 static void advance_started_paused(Agent *agent, AnnotationsEntry *entry, const Vm *vm) {
-        bool wanted = agent->status.draining_dormant;
+        bool wanted = entry->starting || agent->status.draining_dormant;
+        /* Even a start that has failed may have taken effect, if libvirt's answer was lost. */
+        bool tried = entry->answered || entry->failures > 0;
 
-        /* Its offer says that it never ran, so the target would stop it if it were paused again. */
+        /* Its offer says that it never ran, so if it were paused again the target would undo that. */
         if (vm && !vm->info->paused) {
                 if (vm->move)
                         mover_cancel_move(agent, vm->move, "Somebody has resumed the VM.");
@@ -186,9 +188,9 @@ static void advance_started_paused(Agent *agent, AnnotationsEntry *entry, const 
 
         if (vm && !wanted)
                 suspend_enter(agent, entry, SUSPEND_STOPPING);
-        else if (vm || (entry->answered && !agent_reasons_due(agent, entry->retry_usec)))
+        else if (vm || (tried && !agent_reasons_due(agent, entry->retry_usec)))
                 return;
-        else if (!wanted || entry->failures > 0 || entry->answered)
+        else if (!wanted || tried)
                 suspend_enter(agent, entry, at_rest(entry->annotations));
         else
                 run_task(agent, entry, TASK_START_PAUSED);

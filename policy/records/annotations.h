@@ -30,7 +30,7 @@ typedef enum SuspendState {
         SUSPEND_STOPPING,       /* it is being saved or, if it was started paused from shut off, destroyed */
         SUSPEND_PREEMPTED,      /* it is saved, until there is room for it again */
         SUSPEND_RESUMING,       /* it is being started from that image */
-        SUSPEND_STARTED_PAUSED, /* it was dormant, and is started paused so that a drain can migrate it */
+        SUSPEND_STARTED_PAUSED, /* it was dormant, and is started paused so that it can be migrated */
         SUSPEND_PUTTING_AWAY,   /* a drain can't move it, so it is being saved or shut down */
         SUSPEND_PUT_AWAY,       /* that is done, and it waits for the end of maintenance */
         SUSPEND_BRINGING_BACK,  /* it is being made again what it was before */

@@ -18,6 +18,9 @@ REASON(REASON_CONSOLIDATE, consolidate_ops, "consolidate",
 REASON(REASON_OPERATOR, operator_ops, "operator",
        .ignores_pause = true, .runs_in_maintenance = true, .older_qemu = OLDER_QEMU_ALLOWED,
        .home = HOME_CLEARED)
+REASON(REASON_START, start_ops, "start",
+       .ignores_pause = true, .runs_in_maintenance = true, .starts_vm = true,
+       .older_qemu = OLDER_QEMU_LAST_RESORT, .home = HOME_CLEARED)
 REASON(REASON_ROOM, make_room_ops, "make-room",
        .runs_in_maintenance = true)
 REASON(REASON_RETURN, return_ops, "return",

@@ -50,6 +50,8 @@ typedef struct ReasonInfo {
         /* The move is one of many that empty the source by a deadline. They share the source's link, are
          * queued by the work that is left, and include dormant VMs. */
         bool evacuates;
+        /* The VM was dormant, and the source has started it paused. The target resumes it at the commit. */
+        bool starts_vm;
         OlderQemu older_qemu;
         HomeChange home;
 } ReasonInfo;

@@ -64,7 +64,8 @@ typedef enum TaskKind {
          * the state that its comment names. */
         /* Has libvirt save an active VM, and keep the image (a managed save). */
         TASK_SAVE,
-        /* Starts a VM that has such an image, in the state in which it was saved. */
+        /* Starts a VM that has such an image, in the state in which it was saved. With `active`: resumes a
+         * VM that is paused and has no job. */
         TASK_START,
         /* Starts a VM that isn't active, paused: from its image if it has one. */
         TASK_START_PAUSED,

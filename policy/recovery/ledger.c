@@ -86,6 +86,14 @@ const Recovery *ledger_find(const Agent *agent, uint64_t id) {
         return entry ? agent->ledger->records->pdata[entry->index] : NULL;
 }
 
+const char *ledger_recovered_on(const Agent *agent, const char *host, const char *vm_id) {
+        LIST_FOREACH(const Recovery, record, agent->ledger->records)
+                if (record->state == RECOVERY_DONE && streq(record->host, host) &&
+                    streq(record->vm_id, vm_id))
+                        return record->target;
+        return NULL;
+}
+
 const GPtrArray *ledger_records(const Agent *agent) {
         return agent->ledger->records;
 }

@@ -27,6 +27,10 @@ bool ledger_note_from(Agent *agent, const Peer *peer, const Recovery *recovery, 
 /* Returns the record with this id, or NULL. It lasts until the ledger next changes. */
 const Recovery *ledger_find(const Agent *agent, uint64_t id);
 
+/* Returns the host that has recovered the VM from `host`, or NULL, also once `host` has closed the record.
+ */
+const char *ledger_recovered_on(const Agent *agent, const char *host, const char *vm_id);
+
 /* Returns the list of Recovery that still matter. It holds every one that is claimed or done. To change the
  * ledger while going through it, take a list_copy(). */
 const GPtrArray *ledger_records(const Agent *agent);

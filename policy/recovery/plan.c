@@ -34,11 +34,7 @@ static int compare_items(const void *left, const void *right) {
 }
 
 static bool was_recovered(const Agent *agent, const RecoveryItem *item) {
-        LIST_FOREACH(const Recovery, record, ledger_records(agent))
-                if (record->state == RECOVERY_DONE && streq(record->host, item->home) &&
-                    streq(record->vm_id, item->vm->vm_id))
-                        return true;
-        return false;
+        return ledger_recovered_on(agent, item->home, item->vm->vm_id) != NULL;
 }
 
 /* Two dead hosts list one VM if it is defined on both, or if one died after recovering it from the other. */

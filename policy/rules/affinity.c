@@ -3,6 +3,7 @@
 
 #include "policy/rules/affinity.h"
 
+#include "policy/host/annotations.h"
 #include "policy/host/room.h"
 
 const AffinityRule *affinity_find(const GPtrArray *affinity, const char *group, bool apart) {
@@ -37,11 +38,18 @@ static void count_rules(AffinitySums *sums, const VmSettings *settings) {
         }
 }
 
+/* A VM that "larsctl start" has started paused may only be passing through, so no other makes way for it or
+ * follows it. */
+static bool binds_others(const Agent *agent, const Vm *vm) {
+        return list_length(vm->settings->affinity) > 0 && !annotations_being_started(agent, vm->life.vm_id);
+}
+
 GPtrArray *affinity_of_host(const Agent *agent, const Move *except) {
         AffinitySums sums = { 0 };
 
         LIST_FOREACH(const Vm, vm, agent->vms)
-                count_rules(&sums, vm->settings);
+                if (binds_others(agent, vm))
+                        count_rules(&sums, vm->settings);
         LIST_FOREACH(const Move, move, agent->moves)
                 if (move != except && move_is_booking(agent, move))
                         count_rules(&sums, move->offer->settings);
@@ -258,7 +266,7 @@ violation_of_rule(const Agent *agent, const Vm *vm, const AffinityRule *rule, bo
                                 ? affinity_find(other->settings->affinity, rule->group, true)
                                 : NULL;
 
-                if (its && (rule->hard || its->hard) == hard)
+                if (its && (rule->hard || its->hard) == hard && binds_others(agent, other))
                         return error_set(what,
                                          ((Violation){ true, hard }),
                                          "%s and %s share a host, against %s=%s.",
@@ -273,6 +281,8 @@ violation_of_rule(const Agent *agent, const Vm *vm, const AffinityRule *rule, bo
 Violation affinity_violation(const Agent *agent, const Vm *vm, Error *what) {
         Violation violation = { 0 };
 
+        if (!binds_others(agent, vm))
+                return violation;
         for (int hard = 1; hard >= 0; hard--)
                 LIST_FOREACH(const AffinityRule, rule, vm->settings->affinity)
                         if (!violation.broken)

@@ -223,7 +223,7 @@ Refusal estimate_cheapest(const Agent *agent,
         uint64_t bytes_per_sec = estimate_bandwidth(agent, target, reason);
         /* A dormant VM that was started paused has nothing to lose by a live migration, and can't shut down.
          */
-        bool started_paused = reason_info(reason)->evacuates &&
+        bool started_paused = (reason_info(reason)->evacuates || reason_info(reason)->starts_vm) &&
                               annotations_of(agent, vm->life.vm_id)->suspend_state == SUSPEND_STARTED_PAUSED;
         uint32_t mechanisms = vm->settings->mechanisms | (started_paused ? 1U << MECHANISM_LIVE : 0);
 

@@ -49,6 +49,14 @@ static TaskResult start(TestDomain *domain, bool paused) {
         return test_task_result(NULL);
 }
 
+static TaskResult resume(TestDomain *domain) {
+        if (!test_domain_is_steady(domain))
+                return test_task_result("Somebody is saving or migrating the VM.");
+        if (!domain->executing)
+                test_domain_run(domain);
+        return (TaskResult){ .acted = true };
+}
+
 static TaskResult stop(TestDomain *domain) {
         if (domain->booted)
                 return test_task_result("The VM has run since larsd started it paused.");
@@ -102,6 +110,8 @@ TaskResult test_managed_task(TestDomain *domain, const Task *task) {
                 return save(domain, task);
         if (task->kind == TASK_STOP && active)
                 return stop(domain);
+        if (task->kind == TASK_START && task->active)
+                return active ? resume(domain) : test_task_result(NULL);
         if ((task->kind == TASK_START || task->kind == TASK_START_PAUSED) && !active)
                 return start(domain, task->kind == TASK_START_PAUSED);
         return test_task_result(NULL);

@@ -25,7 +25,7 @@ start_loses_no_memory() {
 	begin_drain
 	await_gate qemu-start
 	prints 'shut off' virsh_on "$SOURCE" domstate "$1"
-	says 1 'is saved, and a drain is taking its memory to host-b' virsh_on "$SOURCE" start "$1"
+	says 1 'is saved, and larsd is taking its memory to host-b' virsh_on "$SOURCE" start "$1"
 
 	release_all
 	end_drain

@@ -143,6 +143,15 @@ goes_on_when_run_again() {
 	says 0 "Recovery" larsctl host-a status
 }
 
+# host-c last had it running, which no longer counts.
+a_recovered_vm_can_be_started_again() {
+	wait_until reports host-a 'any(.name == "vault" and .recovered_on == "host-b")' held host-c
+	virsh_on host-b destroy vault
+	wait_until reports host-b 'any(.name == "vault" and .state == "shut-off")' vms --dormant
+	says 0 "vault runs on host-b" larsctl host-a start vault
+	says 1 "ran on host-c when that was last heard from" larsctl host-a start scratch
+}
+
 they_stay_single() {
 	local name
 	boot_host host-c
@@ -165,4 +174,5 @@ check "nothing starts without a fence that has worked" silence_is_not_enough
 require "two recoveries at once start each VM once" two_at_once_start_each_once
 check "definitions, autostart, rules and settings are whole" they_are_whole
 check "run again, it fences the host and takes what was left" goes_on_when_run_again
+check "a recovered VM that has stopped can be started while host-c is away" a_recovered_vm_can_be_started_again
 check "the VMs stay single when host-c returns" they_stay_single

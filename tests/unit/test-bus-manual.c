@@ -7,6 +7,7 @@
 #include "dbus/operator/methods/table.h"
 #include "dbus/operator/view/objects.h"
 #include "dbus/records/marshal.h"
+#include "dbus/records/shown-dormant.h"
 #include "dbus/records/shown-leftover.h"
 #include "policy/host/annotations.h"
 #include "policy/host/duplicates.h"
@@ -91,6 +92,7 @@ TEST(every_key_of_every_record_is_described) {
                 { &sleep_period_schema, { "Nap" } },
                 { &shown_holding_schema, { "Holding" } },
                 { &shown_leftover_schema, { "Leftover" } },
+                { &shown_dormant_vm_schema, { "Dormant VM" } },
                 { &shown_vm_note_schema, { "Remark" } },
                 { &cost_schema, { "Cost" } },
                 { &shown_rule_schema, { "Rule" } },

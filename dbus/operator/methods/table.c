@@ -14,6 +14,7 @@
 #include "dbus/operator/methods/recover.h"
 #include "dbus/operator/methods/roll.h"
 #include "dbus/operator/methods/room.h"
+#include "dbus/operator/methods/start.h"
 #include "dbus/operator/methods/vm.h"
 
 #define ANYONE NULL
@@ -76,6 +77,12 @@ const BusMethod bus_methods[] = {
         { "CancelMove", "vm:s", "move:o", POLKIT("move"), SCOPE_LOCAL_AND_PEERS, method_cancel_move },
         { "ResolveMove", "id:s choice:s", "",
           POLKIT("resolve"), SCOPE_LOCAL_AND_PEERS, method_resolve_move },
+
+        /* start.c */
+        { "ListDormantVMs", "", "vms:aa{sv}",
+          ANYONE, SCOPE_LOCAL_AND_PEERS, .query = query_list_dormant_vms },
+        { "StartVM", "vm:s host:s dry_run:b", "job:o",
+          POLKIT("start"), SCOPE_LOCAL_AND_PEERS, method_start_vm },
 
         /* drain.c */
         { "PreviewDrain", "notice_usec:t dormant_too:b", "job:a{sv}",

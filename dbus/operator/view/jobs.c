@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Turns drains, searches for room and recoveries into the records of jobs. */
+/* Turns drains, searches for room, recoveries and starts into the records of jobs. */
 
 #include "dbus/operator/view/jobs.h"
 
@@ -9,6 +9,7 @@
 #include "policy/reasons/drain.h"
 #include "policy/reasons/operator.h"
 #include "policy/reasons/room-search.h"
+#include "policy/reasons/start.h"
 #include "policy/recovery/recover.h"
 
 static ShownStep *show_step(const DrainStep *step) {
@@ -114,13 +115,43 @@ static ShownJob *show_recovery(const RecoveryJob *recovery) {
         return job;
 }
 
+static const char *start_state_name(const Start *start) {
+        if (start->state == START_FAILED)
+                return "failed";
+        if (start_has_ended(start))
+                return start->state == START_DONE ? "done" : "planned";
+        return start->loaded ? "running" : "checking";
+}
+
+static ShownJob *show_start(const Start *start) {
+        ShownJob *job = record_new(&shown_job_schema);
+
+        *job = (ShownJob){
+                .id = bus_id_to_string(start->id),
+                .kind = xstrdup(JOB_START),
+                .state = xstrdup(start_state_name(start)),
+                .ended = start_has_ended(start),
+                .done_usec = start->ended_usec,
+                .moves = start->moved,
+                .started_usec = start->asked_usec,
+                .vcpus = start->stand_in->life.size.vcpus,
+                .memory_bytes = start->stand_in->life.size.memory_bytes,
+                .host = xstrdup(start->host),
+                .detail = xstrdup(start->detail),
+        };
+        return job;
+}
+
 ShownJob *show_job(const BusBackend *backend, uint64_t id) {
         const RoomSearch *search = room_search(backend->agent, id);
         const DryRun *dry_run = operator_dry_run(backend->agent, id);
         const RecoveryJob *recovery = recover_job(backend->agent, id);
+        const Start *start = start_find(backend->agent, id);
 
         if (recovery)
                 return show_recovery(recovery);
+        if (start)
+                return show_start(start);
         if (dry_run)
                 return show_dry_run(backend->agent, dry_run);
         if (search)

@@ -2,7 +2,8 @@
 #pragma once
 
 /* Jobs are the long-running work that operators follow: the latest drain, recoveries and searches for room.
- * A dry run is a job too, but is listed nowhere, so that nobody takes it for the drain. */
+ * A dry run is a job too, but is listed nowhere, so that nobody takes it for the drain. So is a VM's start.
+ */
 
 #include "dbus/operator/view/backend.h"
 #include "policy/agent.h"

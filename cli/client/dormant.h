@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* Lists the fleet's VMs that are shut off or saved. */
+
+#include "cli/client/fleet.h"
+#include "dbus/records/shown-dormant.h"
+
+/* Leaves a list of ShownDormantVm in the `records` of each host. Of a peer of the first release only the ids
+ * and names are known, and the state is "unknown". */
+void fleet_query_dormant(FleetQuery *fleet);
