@@ -97,12 +97,33 @@ static int find_hosts(const Crew *crew, char **given, GPtrArray *names, Error *e
         return 0;
 }
 
+/* A host that was down at the end of a roll still tells the operator to go on with it. Doing so must not
+ * begin a new one. */
+static int check_missed_end(Crew *crew, const Roll *latest, Error *error) {
+        const CrewMember *own = crew_member(crew, crew->own_host);
+        const RollStatus *status = own ? own->answer : NULL;
+
+        if (!status || !roll_is_unfinished(status->roll) || roll_is_unfinished(latest))
+                return 0;
+
+        _cleanup_record_ Roll *roll = roll_copy(latest);
+        int r = crew_write_roll(crew, roll, error);
+        if (r < 0)
+                return r;
+        return error_set(
+                error,
+                -EALREADY,
+                "The last roll has ended, which this host had missed. Run this again to begin a new one.");
+}
+
 static int take_up(Crew *crew, const Invocation *invocation, Roll **ret, Error *error) {
         g_autoptr(GPtrArray) hosts = g_ptr_array_new();
         g_autofree char *id = g_uuid_string_random();
         _cleanup_record_ Roll *latest = NULL;
 
         int r = crew_read_roll(crew, !arg_dry_run, &latest, error);
+        if (r >= 0 && !arg_dry_run)
+                r = check_missed_end(crew, latest, error);
         if (r >= 0)
                 r = find_hosts(crew, invocation->arguments, hosts, error);
         if (r < 0)

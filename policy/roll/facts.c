@@ -4,6 +4,7 @@
 #include "policy/roll/facts.h"
 
 #include "base/alloc.h"
+#include "policy/host/annotations.h"
 #include "policy/lifetime/lifetimes.h"
 #include "policy/rules/estimate.h"
 #include "policy/rules/limits.h"
@@ -12,6 +13,7 @@ DEFINE_SCHEMA(roll_vm_schema,
               RollVm,
               STRING_FIELD("Id", RollVm, id),
               STRING_FIELD("Name", RollVm, name),
+              STRING_FIELD("Home", RollVm, home),
               STRUCT_FIELD("Size", RollVm, size, resources_schema),
               STRUCT_FIELD("Demand", RollVm, demand, demand_schema),
               STRING_FIELD("Hosts", RollVm, hosts),
@@ -42,6 +44,7 @@ static RollVm *facts_of_vm(const Agent *agent, const Vm *vm, usec_t now_usec) {
         *facts = (RollVm){
                 .id = xstrdup(vm->life.vm_id),
                 .name = xstrdup(vm->life.name),
+                .home = xstrdup(annotations_of(agent, vm->life.vm_id)->home),
                 .size = vm->life.size,
                 .demand = vm->demand,
                 .hosts = xstrdup(vm->settings->hosts),

@@ -8,6 +8,7 @@
 typedef struct RollVm {
         char *id;
         char *name;
+        char *home; /* the host that a drain last took it from, or empty */
         Resources size;
         Demand demand;
         char *hosts;         /* Hosts= */

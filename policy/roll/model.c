@@ -117,6 +117,16 @@ void model_free(FleetModel *model) {
         free(model);
 }
 
+void model_recall(FleetModel *model) {
+        LIST_FOREACH(ModelVm, vm, model->vms) {
+                ModelHost *home = model_host(model, strempty(vm->facts->home));
+
+                if (home && home->reopens)
+                        put(vm, home);
+        }
+        model_commit(model);
+}
+
 void model_commit(FleetModel *model) {
         LIST_FOREACH(ModelVm, vm, model->vms)
                 vm->origin = vm->host;

@@ -53,6 +53,9 @@ void model_drain(FleetModel *model, ModelHost *host, DepartureHandler handler, v
 /* Returns whether the hosts in service around a drained one could lose `count` more. */
 bool model_has_spares(FleetModel *model, const ModelHost *drained, uint32_t count);
 
+/* Brings home the VMs of the hosts whose turns were open. */
+void model_recall(FleetModel *model);
+
 /* Keep, or take back, all moves since the last call of either. */
 void model_commit(FleetModel *model);
 void model_revert(FleetModel *model);

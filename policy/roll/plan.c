@@ -327,6 +327,8 @@ RollPlan *roll_plan(const Roll *roll, const GPtrArray *hosts, const RollOptions 
         LIST_FOREACH(const RollHost, host, hosts)
                 planner.spare_hosts = MAX(planner.spare_hosts, host->spare_hosts);
 
+        if (!options->no_return)
+                model_recall(model);
         order_hosts(&planner, plan);
         plan->restart_usec = expected_restart_usec(roll);
         schedule(plan, options, 0);

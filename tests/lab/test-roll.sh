@@ -89,10 +89,30 @@ has_one_runner() {
 	each_host in_service
 }
 
+gives_notice() {
+	local pid
+	says 1 'Somebody has cancelled its drain' larsctl host-b roll host-a --by 4h -- true %h &
+	pid=$!
+	wait_until reports host-a '.maintenance and any(.jobs[]; .deadline_usec - .started_usec > 3 * 3600e6)' status
+	runs_only_on host-a web
+	larsctl host-a drain --cancel
+	wait "$pid"
+}
+
 is_cancelled() {
-	says 1 'exited with 1' larsctl host-a roll host-b -- false %h
+	says 1 'exited with 1' larsctl host-a roll --continue host-b -- false %h
+	stop_agent host-a
 	says 0 'host-b stays in maintenance' larsctl host-c roll --cancel
+	not says 0 'Roll:' larsctl host-b status
+}
+
+misses_no_end() {
+	start_agent host-a
+	wait_until reports host-a 'all(.peers[]; .up)' status
+	says 0 'Roll: stopped' larsctl host-a status
+	says 1 'The last roll has ended' larsctl host-a roll -- false %h
 	not says 0 'Roll:' larsctl host-a status
+	in_service host-c
 }
 
 lab_up 3
@@ -103,4 +123,6 @@ check "nothing begins while a VM is blocked" begins_nothing_while_blocked
 require "a failed command stops the roll, and every host says so" stops_at_a_failure
 require "it goes on, also after its own host's reboot, and every VM ends at home" goes_on_through_its_own_reboot
 check "two hosts go at once, their VMs stay away, and a second roll is refused" has_one_runner
+check "a deadline gives a drain notice, and cancelling that stops the roll" gives_notice
 check "an unfinished roll can be given up" is_cancelled
+check "a host that has missed the end begins no new roll by mistake" misses_no_end

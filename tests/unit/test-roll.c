@@ -202,12 +202,15 @@ TEST(the_plan_names_what_blocks) {
 }
 
 TEST(a_blocked_drain_stops_the_roll_before_its_command_and_the_next_run_goes_on) {
-        SCENARIO(3, STILL "; VM b0.Pin=yes");
+        SCENARIO(3, STILL "; VM b0.Pin=yes; VM b1.Hosts=b c");
         populate(fleet, "123", 1);
         ROLLER(.own_host = NULL);
 
         assert_int_equal(run_roll(fleet, &roller), ROLL_STOPPED);
         assert_contains(roller.failure.message, "b0 can't move");
+
+        /* The VM that has left "b" for "c" will be back before the turn of "c". */
+        assert_int_equal(planned_migrations(fleet, &roller), 6);
 
         scenario_restart_agent(fleet, "c");
         const Roll *kept = scenario_agent(fleet, "c")->roll;
