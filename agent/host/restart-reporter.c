@@ -8,6 +8,7 @@
 #include "agent/loop/clock.h"
 #include "agent/loop/workers.h"
 #include "base/alloc.h"
+#include "policy/recovery/restart.h"
 
 /* Changes come in bursts, as when a VM is defined, started and given autostart. */
 #define DELAY_USEC (200 * USEC_PER_MSEC)
@@ -59,16 +60,13 @@ static void read_job_run(void *data) {
 static void read_job_done(void *data) {
         ReadJob *job = data;
         RestartReporter *reporter = job->reporter;
-        const Settings *settings = reporter->handle->agent->settings;
 
         if (job->facts) {
-                _cleanup_record_ VmSettings *resolved =
-                        vm_settings_resolve(settings, job->info->name, job->info->settings, &(Error){ "" });
-
-                job->facts->settings = record_copy(resolved);
-                if (!resolved->manager)
-                        job->facts->settings->manager = xstrdup(job->info->manager);
-                job->facts->strict = settings_guard_is_strict(settings);
+                restart_complete_facts(reporter->handle->agent,
+                                       job->vm,
+                                       job->info->settings,
+                                       job->info->manager,
+                                       job->facts);
                 rosters_set_restart_facts(reporter->rosters, job->vm->vm_id, job->facts);
         } else
                 g_hash_table_add(reporter->failed, xstrdup(job->vm->vm_id));

@@ -4,6 +4,7 @@
 #include "policy/move/target-receive.h"
 
 #include "base/alloc.h"
+#include "policy/host/ownership.h"
 #include "policy/move/handover.h"
 #include "policy/move/target-copy.h"
 #include "policy/move/target-drop.h"
@@ -43,7 +44,8 @@ void target_load(Agent *agent, Move *move) {
                 target_drop_for_operator(agent, move);
         else if (task_in(progress->failed, TASK_LOAD))
                 target_drop(agent, move, why);
-        else
+        else if (!progress->restored || ownership_is_certain(agent, move->vm_id))
+                /* If both ends of the move died, the VM may have been recovered on a third host. */
                 handover_task(agent, move, TASK_LOAD);
 }
 

@@ -7,6 +7,9 @@
 #include "base/record.h"
 #include "base/units.h"
 
+/* Of a VM or a host in a record. */
+#define RECOVERY_NAME_BYTES_MAX 255
+
 /* A record only ever goes to a later state. */
 typedef enum RecoveryState {
         /* The target means to take the VM, and may have done so by now. Only the target can tell. */

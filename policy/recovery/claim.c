@@ -144,8 +144,12 @@ static bool admit(Agent *agent, Claim *claim) {
         if (order->step == RECOVERY_STEP_TAKE)
                 objection = witness_check_silence(agent, order);
         if (objection.refusal == REFUSAL_NONE)
-                objection = witness_check_vm(
-                        agent, order->dead_hosts, order->home, strempty(order->vm->vm_id), NULL);
+                objection = witness_check_vm(agent,
+                                             order->dead_hosts,
+                                             order->home,
+                                             strempty(order->vm->vm_id),
+                                             order->vm->running,
+                                             NULL);
         if (objection.refusal == REFUSAL_NONE)
                 objection.refusal = restart_check(agent, strempty(order->home), order->vm, &objection.why);
         if (objection.refusal == REFUSAL_NONE)
@@ -256,6 +260,7 @@ static void ask(Agent *agent, Claim *claim) {
 
         question.step = RECOVERY_STEP_CLAIM;
         question.vm = NULL;
+        question.running = claim->order->vm->running;
         question.claims = claim->records;
         for (char **host = living; *host; host++)
                 if (g_hash_table_contains(claim->missing, *host))

@@ -12,7 +12,6 @@
 #define RECORDS_PER_PEER_MAX ROSTER_ENTRIES_MAX
 #define RECORDS_MAX (8 * RECORDS_PER_PEER_MAX)
 #define RECORDS_PER_MESSAGE_MAX 512
-#define NAME_BYTES_MAX 255
 #define DETAIL_BYTES_MAX 2048
 
 /* An ended record only serves to answer a peer that has missed its end. */
@@ -22,12 +21,15 @@
 #define OWN_ENDED_MAX ROSTER_ENTRIES_MAX
 
 #define REPEAT_USEC (30 * USEC_PER_SEC)
+#define REWRITE_USEC (5 * USEC_PER_SEC)
 #define PRUNE_USEC USEC_PER_HOUR
 
 typedef struct LedgerEntry {
         uint64_t id;
         guint index;        /* in `records` */
         const Peer *teller; /* who first told of it since the agent started, or NULL */
+        uint64_t token;     /* of its last write */
+        bool unsaved;       /* that write has failed */
 } LedgerEntry;
 
 struct Ledger {
@@ -37,6 +39,7 @@ struct Ledger {
         GPtrArray *news;     /* Recovery: changes of this step that all peers are to hear */
         GPtrArray *relayed;  /* Recovery: those that only the host that was dead is to hear */
         usec_t repeat_usec;
+        usec_t rewrite_usec;
         usec_t prune_usec;
 };
 
@@ -65,8 +68,10 @@ static bool is_name(const char *text, size_t bytes_max) {
 
 bool recovery_is_valid(const Recovery *recovery) {
         return recovery && recovery->id != 0 && (unsigned) recovery->state <= RECOVERY_CLOSED &&
-               is_name(recovery->vm_id, ROSTER_ID_BYTES_MAX) && is_name(recovery->vm_name, NAME_BYTES_MAX) &&
-               is_name(recovery->host, NAME_BYTES_MAX) && is_name(recovery->target, NAME_BYTES_MAX) &&
+               is_name(recovery->vm_id, ROSTER_ID_BYTES_MAX) &&
+               is_name(recovery->vm_name, RECOVERY_NAME_BYTES_MAX) &&
+               is_name(recovery->host, RECOVERY_NAME_BYTES_MAX) &&
+               is_name(recovery->target, RECOVERY_NAME_BYTES_MAX) &&
                !streq(recovery->host, recovery->target) &&
                strlen(strempty(recovery->detail)) <= DETAIL_BYTES_MAX;
 }
@@ -125,8 +130,11 @@ static void put(Ledger *ledger, const Recovery *recovery, const Peer *teller) {
 
 static void store(Agent *agent, const Recovery *recovery, bool archive, uint64_t token) {
         _cleanup_free_ char *key = xasprintf("%016" PRIx64, recovery->id);
+        LedgerEntry *entry = g_hash_table_lookup(agent->ledger->entries, &recovery->id);
 
-        actions_store(agent->actions, TABLE_RECOVERIES, key, recovery, archive, token);
+        entry->token = token != 0 ? token : ++agent->last_token;
+        entry->unsaved = false;
+        actions_store(agent->actions, TABLE_RECOVERIES, key, recovery, archive, entry->token);
 }
 
 static void note(Agent *agent, const Peer *teller, const Recovery *recovery, uint64_t token) {
@@ -273,6 +281,24 @@ void ledger_event(Agent *agent, const Event *event) {
         if (event->kind == EVENT_RESTORE && event->table == TABLE_RECOVERIES &&
             recovery_is_valid(event->record))
                 put(agent->ledger, event->record, NULL);
+        if (event->kind != EVENT_STORED || !event->name)
+                return;
+
+        LIST_FOREACH(const Recovery, recovery, agent->ledger->records) {
+                LedgerEntry *entry = g_hash_table_lookup(agent->ledger->entries, &recovery->id);
+
+                entry->unsaved |= entry->token == event->id;
+                if (entry->unsaved)
+                        agent->ledger->rewrite_usec = agent->now_usec + REWRITE_USEC;
+        }
+}
+
+/* A record that is open again after a restart would put aside a VM that has come back. */
+static void rewrite_unsaved(Agent *agent) {
+        agent->ledger->rewrite_usec = USEC_INFINITY;
+        LIST_FOREACH(const Recovery, recovery, agent->ledger->records)
+                if (((LedgerEntry *) g_hash_table_lookup(agent->ledger->entries, &recovery->id))->unsaved)
+                        store(agent, recovery, false, 0);
 }
 
 static bool concerns_host(const Recovery *recovery, const Peer *peer) {
@@ -319,5 +345,7 @@ usec_t ledger_run(Agent *agent) {
                 prune(agent);
                 ledger->prune_usec = agent->now_usec + PRUNE_USEC;
         }
-        return ledger->repeat_usec;
+        if (ledger->rewrite_usec <= agent->now_usec)
+                rewrite_unsaved(agent);
+        return MIN(ledger->repeat_usec, ledger->rewrite_usec);
 }

@@ -46,7 +46,7 @@ bool ledger_receive(Agent *agent, const Peer *peer, const LedgerMessage *message
 
 Ledger *ledger_new(void);
 void ledger_free(Ledger *ledger);
-/* Takes the stored rows. */
+/* Takes the stored rows, and notes the writes that have failed. */
 void ledger_event(Agent *agent, const Event *event);
-/* Sends news, repeats open records and prunes. Returns when it has to run again. */
+/* Sends news, repeats open records and failed writes, and prunes. Returns when it has to run again. */
 usec_t ledger_run(Agent *agent);

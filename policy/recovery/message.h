@@ -47,7 +47,7 @@ typedef struct RecoveryMessage {
         Refusal refusal;
         char *detail;
         char *holder;    /* with REFUSAL_DUPLICATE: the host that has the VM already, if it isn't in doubt */
-        bool running;    /* REPORT: the target has taken the VM, and it runs */
+        bool running;    /* REPORT: the target has taken the VM, and it runs. CLAIM: it is to run. */
         GPtrArray *ages; /* SURVEYED: RosterAge */
 } RecoveryMessage;
 

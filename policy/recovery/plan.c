@@ -37,14 +37,19 @@ static bool was_recovered(const Agent *agent, const RecoveryItem *item) {
         return ledger_recovered_on(agent, item->home, item->vm->vm_id) != NULL;
 }
 
-/* Two dead hosts list one VM if it is defined on both, or if one died after recovering it from the other. */
+static unsigned rank(const Agent *agent, const RecoveryItem *item) {
+        return 2 * !was_recovered(agent, item) + (item->vm->running && roster_entry_is_described(item->vm));
+}
+
+/* Two dead hosts list one VM if it is defined on both, if they died during its move, or if one died after
+ * recovering it from the other. */
 static void drop_doubles(const Agent *agent, GPtrArray *items) {
         g_autoptr(GHashTable) kept = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
 
         LIST_FOREACH(RecoveryItem, item, items) {
                 const RecoveryItem *other = g_hash_table_lookup(kept, strempty(item->vm->vm_id));
 
-                if (!other || (was_recovered(agent, other) && !was_recovered(agent, item)))
+                if (!other || rank(agent, item) > rank(agent, other))
                         g_hash_table_insert(kept, xstrdup(strempty(item->vm->vm_id)), item);
         }
         for (guint i = items->len; i-- > 0;) {
@@ -58,7 +63,8 @@ static void drop_doubles(const Agent *agent, GPtrArray *items) {
 /* Returns whether this host or a peer has the VM, and settles the item if so. */
 static bool is_elsewhere(const Agent *agent, const RecoveryJob *job, RecoveryItem *item) {
         const char *vm_id = strempty(item->vm->vm_id), *peer = duplicates_active_peer(agent, vm_id, NULL);
-        Objection objection = witness_check_vm(agent, job->dead_hosts, item->home, vm_id, NULL);
+        Objection objection =
+                witness_check_vm(agent, job->dead_hosts, item->home, vm_id, item->vm->running, NULL);
 
         if (peer && duplicates_peer_state(agent, vm_id, peer) == ROSTER_MOVING) {
                 error_format(&objection.why,

@@ -3,10 +3,30 @@
 
 #include "policy/recovery/restart.h"
 
-#include <limits.h>
-
 #include "base/alloc.h"
 #include "policy/rules/preflight.h"
+
+void restart_complete_facts(const Agent *agent,
+                            const RosterEntry *vm,
+                            const GPtrArray *own,
+                            const char *manager,
+                            RestartFacts *facts) {
+        _cleanup_record_ VmSettings *resolved =
+                vm_settings_resolve(agent->settings, vm->name, own, &(Error){ "" });
+        const Move *move = agent_open_move(agent, vm->vm_id);
+        const VmManifest *offered = move && move->started_usec > 0 ? move->offer->manifest : NULL;
+
+        facts->settings = record_copy(resolved);
+        if (!resolved->manager)
+                facts->settings->manager = xstrdup(manager);
+        facts->strict = settings_guard_is_strict(agent->settings);
+
+        /* The copy that a move makes gets its definition and its autostart last. */
+        if (offered) {
+                facts->persistent |= offered->persistent;
+                facts->autostart |= offered->autostart;
+        }
+}
 
 static bool is_on_own_disk(const Need *need) {
         return facts_have(need->value, FACT_LOCAL);
@@ -39,7 +59,7 @@ Refusal restart_check(const Agent *agent, const char *home, const RosterEntry *v
         const RestartFacts *facts = vm->restart;
 
         if (isempty(vm->vm_id) || strlen(vm->vm_id) > ROSTER_ID_BYTES_MAX || isempty(vm->name) ||
-            strlen(vm->name) > NAME_MAX)
+            strlen(vm->name) > RECOVERY_NAME_BYTES_MAX)
                 return refuse(why, REFUSAL_OTHER, "%s has given it no valid name or UUID.", home);
         if (!roster_entry_is_described(vm))
                 return refuse(

@@ -7,6 +7,14 @@
 #include "policy/core/context.h"
 #include "policy/records/roster.h"
 
+/* For the VM's own host: adds to what libvirt has shown of the VM all that the agent knows. `own` is the
+ * list of Setting from its metadata, and `manager` may be NULL. */
+void restart_complete_facts(const Agent *agent,
+                            const RosterEntry *vm,
+                            const GPtrArray *own,
+                            const char *manager,
+                            RestartFacts *facts);
+
 /* Returns REFUSAL_NONE unless something keeps the VM from every host. `home` is the dead host. The other
  * functions here may be given only a VM that has passed this. */
 Refusal restart_check(const Agent *agent, const char *home, const RosterEntry *vm, Error *why);

@@ -256,8 +256,12 @@ static void advance(Agent *agent, OldCopy *copy) {
                 return;
         }
 
-        /* A claim of a VM that isn't here is closed too, lest its outcome meet the VM when it comes back. */
+        /* A peer may know that the record was closed, and the VM have come back since. */
         copy->alone_usec = 0;
+        if (agent->status.listening || ownership_awaits_peers(agent))
+                return;
+
+        /* A claim of a VM that isn't here is closed too, lest its outcome meet the VM when it comes back. */
         if (recovery->state == RECOVERY_DONE
                     ? release_vm(agent, recovery)
                     : !agent_dormant(agent, recovery->vm_id) && !agent_open_move(agent, recovery->vm_id))

@@ -4,6 +4,7 @@
 #include "policy/recovery/witness.h"
 
 #include "base/alloc.h"
+#include "policy/host/ownership.h"
 #include "policy/recovery/ledger.h"
 
 /* A host that is off may drop packets, so a call to its libvirt needn't fail for minutes. */
@@ -21,6 +22,7 @@ typedef struct Sounding {
         char *host;
         bool called, read;
         uint64_t roster_hash;
+        GHashTable *running; /* the ids of the roster's active VMs, once it is read */
 } Sounding;
 
 typedef struct Survey {
@@ -49,8 +51,10 @@ struct Witness {
 static void survey_free(void *pointer) {
         Survey *survey = pointer;
 
-        ARRAY_FOREACH(Sounding, sounding, survey->soundings)
+        ARRAY_FOREACH(Sounding, sounding, survey->soundings) {
                 free(sounding->host);
+                g_hash_table_unref(sounding->running);
+        }
         g_array_unref(survey->soundings);
         free(survey->asker);
         free(survey->dead_hosts);
@@ -115,6 +119,11 @@ static Objection check_silent_now(const Agent *agent, const char *dead_hosts) {
                               "The database of %s can't be used: %s",
                               agent->name,
                               agent->store_error);
+        if (ownership_awaits_peers(agent))
+                return object(REFUSAL_UNREACHABLE,
+                              "%s has booted, and has yet to learn whether its own VMs were recovered "
+                              "meanwhile. \"larsctl status\" there shows how to clear it.",
+                              agent->name);
         if (!agent->host_up)
                 return object(REFUSAL_UNREACHABLE,
                               "The libvirt of %s doesn't answer, so nothing shows which VMs run there.",
@@ -166,7 +175,9 @@ static void answer_survey(Agent *agent, Survey *survey) {
 }
 
 static void sound(Agent *agent, Survey *survey, const char *host) {
-        Sounding sounding = { random_u64(&agent->random) | 1, xstrdup(host) };
+        Sounding sounding = { random_u64(&agent->random) | 1,
+                              xstrdup(host),
+                              .running = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL) };
         _cleanup_record_ Task *task = record_new(&task_schema);
 
         *task = (Task){ TASK_REACH_PEER, sounding.id, .peer = xstrdup(host) };
@@ -230,6 +241,9 @@ static void note_in_survey(const Agent *agent, Survey *survey, const Event *even
                 if (event->kind == EVENT_ROSTER_READ && event->id == sounding->id) {
                         sounding->read = true;
                         sounding->roster_hash = hash_roster(event->record);
+                        LIST_FOREACH(const RosterEntry, entry, ((const Roster *) event->record)->entries)
+                                if (entry->running)
+                                        g_hash_table_add(sounding->running, xstrdup(strempty(entry->vm_id)));
                 } else if (result && result->kind == TASK_REACH_PEER && result->move_id == sounding->id) {
                         sounding->called = true;
                         if (isempty(result->error) && !survey->sign_of_life)
@@ -272,10 +286,23 @@ static Objection held_by(const char *holder, Objection objection) {
         return objection;
 }
 
+/* By this host's list of the dead host's VMs, which may be later than that of the job's host. */
+static bool was_not_running_on(const Agent *agent, const char *home, const char *vm_id) {
+        bool absent = false;
+
+        /* The last survey has the latest list. */
+        LIST_FOREACH(const Survey, survey, agent->witness->surveys)
+                ARRAY_FOREACH(const Sounding, sounding, survey->soundings)
+                        if (sounding->read && streq(sounding->host, home))
+                                absent = !g_hash_table_contains(sounding->running, vm_id);
+        return absent;
+}
+
 Objection witness_check_vm(const Agent *agent,
                            const char *dead_hosts,
                            const char *home,
                            const char *vm_id,
+                           bool was_running,
                            const GPtrArray *own_claims) {
         const Recovery *rival = NULL;
 
@@ -300,6 +327,13 @@ Objection witness_check_vm(const Agent *agent,
                         agent->name);
         if (agent_vm(agent, vm_id))
                 return held_by(agent->name, object(REFUSAL_DUPLICATE, "It is active on %s.", agent->name));
+        /* A definition alone shows nothing, since "virsh migrate" leaves one behind. */
+        if (agent_dormant(agent, vm_id) && (!was_running || was_not_running_on(agent, home, vm_id)))
+                return held_by(agent->name,
+                               object(REFUSAL_DUPLICATE,
+                                      "It was not running on %s, and is defined on %s.",
+                                      home,
+                                      agent->name));
         return (Objection){ REFUSAL_NONE };
 }
 
@@ -334,8 +368,12 @@ void witness_claimed(Agent *agent, const char *claimant, const RecoveryMessage *
         const char *vm_id = strempty(((const Recovery *) question->claims->pdata[0])->vm_id);
         Objection objection = witness_check_silence(agent, question);
         if (objection.refusal == REFUSAL_NONE)
-                objection = witness_check_vm(
-                        agent, question->dead_hosts, question->home, vm_id, question->claims);
+                objection = witness_check_vm(agent,
+                                             question->dead_hosts,
+                                             question->home,
+                                             vm_id,
+                                             question->running,
+                                             question->claims);
         if (objection.refusal != REFUSAL_NONE) {
                 vote(agent, claimant, question->id, objection);
                 return;

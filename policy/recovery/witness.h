@@ -22,6 +22,7 @@ Objection witness_check_vm(const Agent *agent,
                            const char *dead_hosts,
                            const char *home,
                            const char *vm_id,
+                           bool was_running,
                            const GPtrArray *own_claims);
 /* Objects unless the dead hosts have been silent ever since the survey of the question's job. */
 Objection witness_check_silence(Agent *agent, const RecoveryMessage *question);
