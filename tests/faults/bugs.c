@@ -4,7 +4,15 @@
 #include "tests/faults/bugs.h"
 
 #include "policy/move/message.h"
+#include "policy/recovery/message.h"
 #include "tests/fleet/domain.h"
+
+void bug_alter_event(InjectedBug bug, Event *event) {
+        if (bug == BUG_FENCE_BELIEVED && event->kind == EVENT_FENCE_ENDED)
+                event->name = NULL;
+        if (bug == BUG_ROSTERS_IGNORED && event->kind == EVENT_ROSTER_ENTRY)
+                event->record = NULL;
+}
 
 void bug_alter_actions(InjectedBug bug, Actions *actions) {
         for (size_t i = 0; bug != BUG_NONE && i < actions_count(actions); i++) {
@@ -24,6 +32,10 @@ void bug_alter_actions(InjectedBug bug, Actions *actions) {
                         forged->fresh = true;
                         record_assign(&action->record, forged);
                 }
+                if (bug == BUG_VOTES_IGNORED && action->kind == ACTION_SEND &&
+                    record_schema(action->record) == &recovery_message_schema &&
+                    ((const RecoveryMessage *) action->record)->step == RECOVERY_STEP_VOTE)
+                        ((RecoveryMessage *) action->record)->refusal = REFUSAL_NONE;
         }
 }
 

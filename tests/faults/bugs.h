@@ -18,10 +18,18 @@ typedef enum InjectedBug {
         BUG_OVERLAYS_OVERLOOKED, /* no overlay of a leftover is ever seen */
         BUG_DISKS_NEVER_KEPT, /* a target that gives a move up removes the disks, though the guest may have
                                  run on them */
+
+        /* The rest need SIMULATION_RECOVERY. */
+        BUG_FENCE_BELIEVED,   /* a fence that has failed counts as one that has succeeded */
+        BUG_VOTES_IGNORED,    /* every vote on a claim is in favour */
+        BUG_GUARD_NOT_STRICT, /* a host that returns starts its VMs at once */
+        BUG_ROSTERS_IGNORED,  /* no host compares its VMs with its peers' */
 } InjectedBug;
 
 /* Each of these does nothing unless the bug is one that acts at that point. */
 
+/* Changes an event before the agent takes it. */
+void bug_alter_event(InjectedBug bug, Event *event);
 /* Changes the writes or messages of an agent's step. */
 void bug_alter_actions(InjectedBug bug, Actions *actions);
 /* Changes what a task has seen. `edited` may be NULL. */

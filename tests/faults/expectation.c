@@ -38,6 +38,15 @@ void expectation_boot(VmExpectation *expected, TestDomain *domain) {
         test_domain_boot(domain);
 }
 
+void expectation_recover(VmExpectation *expected, const VmManifest *manifest) {
+        /* It may have been saved for a move, and so count as shut off. */
+        expected->memory_lost = true;
+        if (!expected->made_anew)
+                return;
+        expected->persistent &= manifest->persistent;
+        expected->autostart_excused = true;
+}
+
 void expectation_kill(VmExpectation *expected, TestDomain *domain, StopCause cause) {
         if (!test_domain_is_active(domain))
                 return;

@@ -21,6 +21,7 @@ typedef struct VmExpectation {
         bool pause_excused;     /* it was paused at a moment when larsd may not find out */
         bool edit_excused;      /* the last edit is in a file, or libvirt lost it for want of the hook */
         bool autostart_excused; /* likewise, its last change of autostart */
+        bool made_anew; /* so a host that was cut off meanwhile may recover the VM as it was before */
         /* Somebody acted on an unfinished copy, or a restored database forgot its open move. It still must
          * never run twice, but needn't end up whole and on one host. */
         bool exempt;
@@ -33,6 +34,8 @@ void expectation_update(VmExpectation *expected, const TestDomain *domain, TestN
 
 /* Boots the domain, and notes that its operator wants it to run. */
 void expectation_boot(VmExpectation *expected, TestDomain *domain);
+/* Notes that larsd is about to recover the VM with this manifest. */
+void expectation_recover(VmExpectation *expected, const VmManifest *manifest);
 /* Ends the domain's QEMU if it has one, and notes if the guest's memory goes with it. */
 void expectation_kill(VmExpectation *expected, TestDomain *domain, StopCause cause);
 

@@ -18,6 +18,7 @@ struct FaultInjector {
         VmExpectation *expectations;
         InjectedBug bug;
         StoreBackups *backups[TEST_HOSTS_MAX]; /* by the host's index */
+        usec_t off_until_usec[TEST_HOSTS_MAX];
         uint64_t count;
         uint64_t restores;
 };
@@ -53,13 +54,18 @@ static void autostart_vms(const FaultInjector *injector, const TestHost *host) {
 /* The agent starts before libvirtd or after it. */
 static void boot(TestFleet *fleet, const TestEvent *event) {
         TestHost *host = event->host;
+        const FaultInjector *injector = event->data;
 
+        if (fleet->now_usec < injector->off_until_usec[host->index]) {
+                test_schedule(fleet, injector->off_until_usec[host->index] - fleet->now_usec, *event);
+                return;
+        }
         test_fleet_trace(fleet, "%s: boots", host->name);
         test_hook_forget_boot(host);
         host->powered = true;
         if (random_chance(&fleet->random, 0.5))
                 test_daemon_start(host);
-        autostart_vms(event->data, host);
+        autostart_vms(injector, host);
         restart_libvirt(fleet, event);
         if (!host->agent)
                 test_daemon_start(host);
@@ -92,7 +98,7 @@ static void kill_libvirt(FaultInjector *injector, TestHost *host, _unused_ TestH
         test_schedule(injector->fleet, outage(injector->fleet), (TestEvent){ restart_libvirt, host });
 }
 
-static void crash_host(FaultInjector *injector, TestHost *host, _unused_ TestHost *peer) {
+void faults_cut_power(FaultInjector *injector, TestHost *host, usec_t span_usec) {
         TestFleet *fleet = injector->fleet;
 
         test_daemon_kill(host);
@@ -100,7 +106,21 @@ static void crash_host(FaultInjector *injector, TestHost *host, _unused_ TestHos
                 expectation_kill(&injector->expectations[vm->index], test_domain(host, vm), STOP_UNKNOWN);
         test_libvirt_stop(host);
         host->powered = false;
-        test_schedule(fleet, 20 * USEC_PER_SEC + outage(fleet), (TestEvent){ boot, host, .data = injector });
+        test_schedule(fleet, span_usec, (TestEvent){ boot, host, .data = injector });
+}
+
+static void crash_host(FaultInjector *injector, TestHost *host, _unused_ TestHost *peer) {
+        faults_cut_power(injector, host, 20 * USEC_PER_SEC + outage(injector->fleet));
+}
+
+void faults_keep_off(FaultInjector *injector, const TestHost *host, usec_t span_usec) {
+        injector->off_until_usec[host->index] = injector->fleet->now_usec + span_usec;
+}
+
+void faults_cut_link(TestHost *host, TestHost *peer, usec_t span_usec) {
+        host->cut[peer->index] = peer->cut[host->index] = true;
+        test_schedule(host->fleet, span_usec, (TestEvent){ mend_link, host, peer });
+        test_schedule(host->fleet, span_usec, (TestEvent){ mend_link, peer, host });
 }
 
 static void cut_one_way(FaultInjector *injector, TestHost *from, TestHost *to) {

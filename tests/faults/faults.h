@@ -18,6 +18,12 @@ DEFINE_CLEANUP(FaultInjector *, faults_free)
 /* Starts to take backups of the databases, without which none is restored. */
 void faults_start_backups(FaultInjector *injector);
 
+/* Single faults, which are mended after the span. The host must be on. */
+void faults_cut_power(FaultInjector *injector, TestHost *host, usec_t span_usec);
+void faults_cut_link(TestHost *host, TestHost *peer, usec_t span_usec);
+/* Delays any boot of the host until the span has passed. */
+void faults_keep_off(FaultInjector *injector, const TestHost *host, usec_t span_usec);
+
 /* These return how many faults have struck, and how many of them restored a database. */
 uint64_t faults_count(const FaultInjector *injector);
 uint64_t faults_count_restores(const FaultInjector *injector);

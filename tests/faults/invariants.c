@@ -37,7 +37,8 @@ void invariants_check(TestFleet *fleet, const VmExpectation *expectations) {
                 for (const TestDomain *domain = vm->domains; domain < vm->domains + n_hosts; domain++) {
                         accounted_for =
                                 accounted_for || test_domain_is_active(domain) || domain->definition.exists;
-                        autostarts += domain->definition.autostart && !test_domain_is_guarded(domain);
+                        autostarts += domain->definition.autostart && !test_domain_is_guarded(domain) &&
+                                      !domain->host->strict_mark;
                 }
                 /* A VM that no libvirt knows can still be recreated from an open move. */
                 for (size_t host = 0; !accounted_for && host < n_hosts; host++)
@@ -129,12 +130,15 @@ static bool domain_is_as_expected(const TestDomain *domain, const VmExpectation 
 static bool
 vm_is_settled(const TestFleet *fleet, const TestVm *vm, const VmExpectation *expected, Error *why) {
         const TestDomain *home = NULL;
+        size_t running = 0;
 
         LIST_FOREACH(const TestHost, host, fleet->hosts) {
                 const TestDomain *domain = test_domain(host, vm);
 
                 if (domain->state == COPY_ARRIVING || domain->state == COPY_LEAVING)
                         return error_set(why, false, "%s is being migrated.", vm->name);
+                if (vm->may_run_twice && domain->executing && running++ > 0)
+                        return error_set(why, false, "%s runs twice.", vm->name);
                 if (expected->exempt || (!test_domain_is_active(domain) && !domain->definition.exists))
                         continue;
                 if (home)

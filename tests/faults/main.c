@@ -2,7 +2,9 @@
 /* The fault simulator's program. Without arguments it is a test. With them it runs seeds by hand:
  *
  *   test-faults SEED          prints all that happens in one seed
- *   test-faults FIRST COUNT   runs many, and prints their counts */
+ *   test-faults FIRST COUNT   runs many, and prints their counts
+ *
+ * With "recovery" as the first argument, the seeds are those in which hosts die and are recovered. */
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -13,18 +15,37 @@
 #include "tests/unit/test.h"
 
 #define TEST_SEEDS 1000
+#define RECOVERY_SEEDS 300
 #define MEMORY_SEEDS 100
 #define BROKEN_SEEDS_SHOWN 20
 
-static bool run_seeds(uint64_t first, uint64_t count, SimulationCounts *counts) {
+static void print_recoveries(const OutageCounts *counts) {
+        printf("%" PRIu64 " outages, %" PRIu64 " runs of recover (%" PRIu64 " beside another), %" PRIu64
+               " VMs recovered\n",
+               counts->outages,
+               counts->jobs,
+               counts->overlaps,
+               counts->recovered);
+        printf("%" PRIu64 " living hosts were fenced and %" PRIu64 " could not be; %" PRIu64
+               " times --powered-off was false, and %" PRIu64 " alarms followed\n",
+               counts->fenced,
+               counts->unfenced,
+               counts->lies,
+               counts->alarms);
+}
+
+static bool run_seeds(SimulationVariant variant, uint64_t first, uint64_t count, SimulationCounts *counts) {
         unsigned broken = 0;
         Error violation;
 
         for (uint64_t seed = first; seed < first + count && broken < BROKEN_SEEDS_SHOWN; seed++)
-                if (!simulation_run(
-                            seed, (SimulationOptions){ .verbose = count == 1 }, counts, &violation)) {
-                        printf("%s Replay it with: tests/faults/test-faults %" PRIu64 "\n",
+                if (!simulation_run(seed,
+                                    (SimulationOptions){ variant, .verbose = count == 1 },
+                                    counts,
+                                    &violation)) {
+                        printf("%s Replay it with: tests/faults/test-faults %s%" PRIu64 "\n",
                                violation.message,
+                               variant == SIMULATION_RECOVERY ? "recovery " : "",
                                seed);
                         broken++;
                 }
@@ -49,13 +70,15 @@ static bool run_seeds(uint64_t first, uint64_t count, SimulationCounts *counts) 
                counts->slow,
                counts->resolved);
         printf("%" PRIu64 " copies of local disks were replaced or removed\n", counts->disks_removed);
+        if (variant == SIMULATION_RECOVERY)
+                print_recoveries(&counts->recovery);
         return broken == 0;
 }
 
 TEST(the_invariants_hold_under_faults_and_all_settles) {
         SimulationCounts counts = { 0 };
 
-        assert_true(run_seeds(1, TEST_SEEDS, &counts));
+        assert_true(run_seeds(SIMULATION_PLAIN, 1, TEST_SEEDS, &counts));
 
         /* An agent that never moved anything would break no invariant. */
         for (Mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++)
@@ -77,12 +100,23 @@ TEST(the_invariants_hold_with_a_model_of_random_weights) {
         assert_true(counts.handovers > TEST_SEEDS);
 }
 
+TEST(a_recovered_vm_runs_once_or_sounds_the_alarm) {
+        SimulationCounts counts = { 0 };
+
+        assert_true(run_seeds(SIMULATION_RECOVERY, 1, RECOVERY_SEEDS, &counts));
+        assert_true(counts.recovery.recovered > RECOVERY_SEEDS / 2);
+        assert_true(counts.recovery.overlaps > RECOVERY_SEEDS);
+        assert_true(counts.recovery.fenced > 0 && counts.recovery.unfenced > 0 &&
+                    counts.recovery.alarms > 0);
+}
+
 static void assert_noticed(InjectedBug bug, const char *words) {
+        SimulationVariant variant = bug >= BUG_FENCE_BELIEVED ? SIMULATION_RECOVERY : SIMULATION_PLAIN;
         SimulationCounts counts = { 0 };
         Error violation;
 
         for (uint64_t seed = 1; seed <= 10 * TEST_SEEDS; seed++)
-                if (!simulation_run(seed, (SimulationOptions){ .bug = bug }, &counts, &violation) &&
+                if (!simulation_run(seed, (SimulationOptions){ variant, bug }, &counts, &violation) &&
                     strstr(violation.message, words)) {
                         print_message("Seed %" PRIu64 ": %s\n", seed, violation.message);
                         return;
@@ -130,6 +164,22 @@ TEST(removing_disks_that_the_guest_may_have_run_on_is_noticed) {
         assert_noticed(BUG_DISKS_NEVER_KEPT, "the only good copy");
 }
 
+TEST(believing_a_failed_fence_is_noticed) {
+        assert_noticed(BUG_FENCE_BELIEVED, "executes on both");
+}
+
+TEST(ignoring_votes_is_noticed) {
+        assert_noticed(BUG_VOTES_IGNORED, "executes on both");
+}
+
+TEST(a_guard_that_is_not_strict_is_noticed) {
+        assert_noticed(BUG_GUARD_NOT_STRICT, "would start at boot on two hosts");
+}
+
+TEST(a_missing_alarm_is_noticed) {
+        assert_noticed(BUG_ROSTERS_IGNORED, "there is no alarm");
+}
+
 static bool survives_failed_allocations(void) {
         SimulationCounts counts = { 0 };
         Error violation;
@@ -175,6 +225,7 @@ int main(int argc, char **argv) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(the_invariants_hold_under_faults_and_all_settles),
                 cmocka_unit_test(the_invariants_hold_with_a_model_of_random_weights),
+                cmocka_unit_test(a_recovered_vm_runs_once_or_sounds_the_alarm),
                 cmocka_unit_test(a_booking_that_is_not_written_is_noticed),
                 cmocka_unit_test(arriving_unpaused_is_noticed),
                 cmocka_unit_test(committing_a_copy_that_may_be_stale_is_noticed),
@@ -185,6 +236,10 @@ int main(int argc, char **argv) {
                 cmocka_unit_test(believing_a_record_of_a_leftover_is_noticed),
                 cmocka_unit_test(overlooking_an_overlay_is_noticed),
                 cmocka_unit_test(removing_disks_that_the_guest_may_have_run_on_is_noticed),
+                cmocka_unit_test(believing_a_failed_fence_is_noticed),
+                cmocka_unit_test(ignoring_votes_is_noticed),
+                cmocka_unit_test(a_guard_that_is_not_strict_is_noticed),
+                cmocka_unit_test(a_missing_alarm_is_noticed),
                 cmocka_unit_test(a_failed_allocation_ends_the_agent_and_the_journal_keeps_the_invariants),
                 cmocka_unit_test(a_seed_replays_exactly),
         };
@@ -194,10 +249,16 @@ int main(int argc, char **argv) {
         if (argc == 1)
                 return cmocka_run_group_tests(tests, NULL, NULL);
 
+        SimulationVariant variant = SIMULATION_PLAIN;
+        if (argc > 2 && streq(argv[1], "recovery")) {
+                variant = SIMULATION_RECOVERY;
+                argc--;
+                argv++;
+        }
         if (parse_unsigned(argv[1], 0, INT64_MAX, &first, &error) < 0 ||
             (argc > 2 && parse_unsigned(argv[2], 1, INT64_MAX, &count, &error) < 0)) {
                 (void) fprintf(stderr, "%s\n", error.message);
                 return 2;
         }
-        return run_seeds(first, count, &(SimulationCounts){ 0 }) ? 0 : 1;
+        return run_seeds(variant, first, count, &(SimulationCounts){ 0 }) ? 0 : 1;
 }

@@ -7,14 +7,16 @@
 #include <inttypes.h>
 
 #include "base/alloc.h"
-#include "tests/faults/faults.h"
+#include "policy/recovery/message.h"
 #include "tests/faults/invariants.h"
 #include "tests/faults/operator.h"
 #include "tests/faults/out-of-memory.h"
 #include "tests/faults/resolve.h"
 #include "tests/faults/workload.h"
 #include "tests/fleet/daemon.h"
+#include "tests/fleet/links.h"
 #include "tests/fleet/local-disk.h"
+#include "tests/fleet/reports.h"
 #include "tests/unit/networks.h"
 
 #define N_HOSTS 3
@@ -31,6 +33,7 @@ typedef struct FaultSimulation {
         SimulationOptions options;
         SimulationCounts *counts;
         VmExpectation expected[N_VMS];
+        Outages *outages; /* NULL unless it is SIMULATION_RECOVERY */
 
         /* Seeds with neither of these are held to more: each VM ends up whole, and no host is overfilled. */
         bool interfering; /* the operator uses libvirt on VMs that are being moved */
@@ -43,8 +46,10 @@ static int step(TestHost *host, const Event *event, Actions *actions, Answer *an
         FaultSimulation *simulation = host->fleet->userdata;
         size_t bookings = host->agent->n_bookings;
         bool may_fail = simulation->options.variant == SIMULATION_OUT_OF_MEMORY;
+        Event altered = *event;
 
-        int r = out_of_memory_step(host, may_fail, event, actions, answer);
+        bug_alter_event(simulation->options.bug, &altered);
+        int r = out_of_memory_step(host, may_fail, &altered, actions, answer);
         if (!host->agent) {
                 simulation->counts->failed_allocations++;
                 return r;
@@ -84,19 +89,46 @@ static void note_move(const TestHost *host, const Move *move) {
         counts->stopped += move->outcome == OUTCOME_STOPPED;
 }
 
+static void note_task(const TestHost *host, const Task *task) {
+        FaultSimulation *simulation = host->fleet->userdata;
+
+        simulation->counts->handovers += task->kind == TASK_TRANSFER;
+        if (task->kind == TASK_RECOVER && task->manifest)
+                expectation_recover(
+                        &simulation->expected[test_fleet_find_vm(host->fleet, task->vm_id)->index],
+                        task->manifest);
+}
+
 static void before_action(TestHost *host, const Action *action) {
         FaultSimulation *simulation = host->fleet->userdata;
 
         if (action->kind == ACTION_TASK)
-                simulation->counts->handovers += ((const Task *) action->record)->kind == TASK_TRANSFER;
+                note_task(host, action->record);
         else if (action->kind == ACTION_ANNOUNCE && action->topic == TOPIC_MOVE)
                 note_move(host, action->record);
+        else if (action->kind == ACTION_ANNOUNCE && action->topic == TOPIC_RECOVER &&
+                 ((const RecoveryNews *) action->record)->text)
+                test_fleet_trace(
+                        host->fleet, "%s: %s", host->name, ((const RecoveryNews *) action->record)->text);
+        else if (action->kind == ACTION_FENCE) {
+                const TestHost *victim = test_fleet_find_host(host->fleet, action->name);
+
+                simulation->counts->recovery.unfenced += victim->powered && victim->fails_to_fence;
+        }
 }
 
 static void after_step(TestHost *host) {
         const FaultSimulation *simulation = host->fleet->userdata;
 
+        if (simulation->outages)
+                outages_after_step(simulation->outages);
         invariants_check(host->fleet, simulation->expected);
+}
+
+static void fence(TestHost *host) {
+        const FaultSimulation *simulation = host->fleet->userdata;
+
+        outages_fence(simulation->outages, host);
 }
 
 static void on_notice(TestDomain *domain, TestNotice notice) {
@@ -109,6 +141,7 @@ static void on_notice(TestDomain *domain, TestNotice notice) {
         if (notice == TEST_NOTICE_JOB_ENDED)
                 operator_run_queued(domain, expected);
         simulation->counts->carried += notice == TEST_NOTICE_EDITS_APPLIED;
+        simulation->counts->recovery.recovered += notice == TEST_NOTICE_RECOVERED;
 }
 
 static void
@@ -142,7 +175,7 @@ static void add_vm(TestFleet *fleet, Settings *settings, VmExpectation *expected
         (void) settings_set(
                 settings, section, "Mechanisms", name_of(&mechanism_names, (int) expected->mechanism), NULL);
 
-        TestDomain *domain = &vm->domains[vm->index % N_HOSTS];
+        TestDomain *domain = &vm->domains[vm->index % fleet->hosts->len];
         if (expected->mechanism == MECHANISM_LIVE && random_chance(&fleet->random, 0.5)) {
                 (void) settings_set(settings, section, "CopyDisks", "yes", NULL);
                 test_disk_create(domain);
@@ -156,10 +189,13 @@ static void add_vm(TestFleet *fleet, Settings *settings, VmExpectation *expected
 
 static void set_up(TestFleet *fleet, FaultSimulation *simulation) {
         _cleanup_record_ Settings *settings = settings_new();
+        bool recovering = simulation->options.variant == SIMULATION_RECOVERY;
+        size_t n_hosts = N_HOSTS + (recovering ? random_below(&fleet->random, 2) : 0);
 
-        simulation->interfering = random_chance(&fleet->random, 0.75);
-        simulation->restoring = random_chance(&fleet->random, 0.4);
-        fleet->may_overfill = simulation->interfering || simulation->restoring;
+        simulation->interfering = !recovering && random_chance(&fleet->random, 0.75);
+        simulation->restoring = !recovering && random_chance(&fleet->random, 0.4);
+        /* A start that the guard has held takes no notice of room. */
+        fleet->may_overfill = simulation->interfering || simulation->restoring || recovering;
         fleet->random_delays = true;
         fleet->verbose = simulation->options.verbose;
         fleet->userdata = simulation;
@@ -167,6 +203,7 @@ static void set_up(TestFleet *fleet, FaultSimulation *simulation) {
                                          .before_action = before_action,
                                          .after_step = after_step,
                                          .before_agent_start = faults_skew_clock,
+                                         .fence = fence,
                                          .on_notice = on_notice,
                                          .after_observing = after_observing,
                                          .after_looking = after_looking };
@@ -182,10 +219,19 @@ static void set_up(TestFleet *fleet, FaultSimulation *simulation) {
                 settings->network = network_random(random_u64(&fleet->random), 10);
         }
 
-        for (size_t i = 0; i < N_HOSTS; i++) {
+        if (recovering) {
+                settings->power.has_fence_command = true;
+                if (simulation->options.bug != BUG_GUARD_NOT_STRICT)
+                        (void) settings_set(settings, "Integration", "GuardDuplicates", "strict", NULL);
+                test_link_watch(fleet);
+                test_report_in_full(fleet);
+        }
+
+        for (size_t i = 0; i < n_hosts; i++) {
                 _cleanup_free_ char *name = xasprintf("host-%c", (char) ('a' + i));
 
-                test_fleet_add_host(fleet, name, settings)->has_hook = random_chance(&fleet->random, 0.8);
+                test_fleet_add_host(fleet, name, settings)->has_hook =
+                        recovering || random_chance(&fleet->random, 0.8);
         }
         for (size_t i = 0; i < N_VMS; i++)
                 add_vm(fleet, settings, &simulation->expected[i]);
@@ -224,10 +270,19 @@ bool simulation_run(uint64_t seed, SimulationOptions options, SimulationCounts *
 
         set_up(fleet, &simulation);
 
-        /* From a fault every minute or so, to one every few seconds. */
-        fleet->fault_rate = 0.25 * (double) (1U << random_below(&fleet->random, 4));
+        /* From a fault every minute or so, to one every few seconds. A recovery needs all living hosts for
+         * half a minute, so it gets fewer. */
+        bool recovering = options.variant == SIMULATION_RECOVERY;
+        fleet->fault_rate = (recovering ? 0.1 : 0.25) * (double) (1U << random_below(&fleet->random, 4));
         _cleanup_(faults_freep) FaultInjector *injector =
                 faults_start(fleet, simulation.expected, options.bug);
+        _cleanup_(outages_freep) Outages *outages = simulation.outages =
+                recovering ? outages_start(fleet,
+                                           injector,
+                                           simulation.expected,
+                                           random_chance(&fleet->random, 0.25),
+                                           &counts->recovery)
+                           : NULL;
         workload_start(fleet, simulation.expected);
         if (simulation.interfering)
                 test_schedule(fleet, 0, (TestEvent){ on_operator_due });

@@ -5,12 +5,13 @@
  * interferes, and checks the guarantees of docs/safety.md throughout. Then the faults stop, and everything
  * must settle. */
 
-#include "tests/faults/bugs.h"
+#include "tests/faults/outages.h"
 
 typedef enum SimulationVariant {
         SIMULATION_PLAIN,
         SIMULATION_OUT_OF_MEMORY, /* allocations fail too; the memory of the agents that this ends leaks */
         SIMULATION_RANDOM_MODEL,  /* a learned model with random weights makes the decisions */
+        SIMULATION_RECOVERY,      /* hosts with strict guards die for long, and their VMs are recovered */
 } SimulationVariant;
 
 typedef struct SimulationOptions {
@@ -33,6 +34,7 @@ typedef struct SimulationCounts {
         uint64_t slow;          /* migrations that took many minutes, and converged */
         uint64_t disks_removed; /* leftovers, and the whole copies of failed moves */
         uint64_t failed_allocations;
+        OutageCounts recovery;
 } SimulationCounts;
 
 /* Runs one seed, and adds to `counts`. Returns false, with the cause in `violation`, if a guarantee was

@@ -4,11 +4,20 @@
 #include "tests/faults/workload.h"
 
 #include "policy/host/room.h"
+#include "policy/recovery/ledger.h"
 #include "tests/faults/faults.h"
 #include "tests/fleet/daemon.h"
 #include "tests/fleet/hook.h"
 #include "tests/fleet/local-disk.h"
 #include "tests/fleet/reports.h"
+
+static bool is_being_recovered(const TestFleet *fleet, const TestVm *vm) {
+        LIST_FOREACH(const TestHost, host, fleet->hosts)
+                LIST_FOREACH(const Recovery, record, host->agent ? ledger_records(host->agent) : NULL)
+                        if (record->state == RECOVERY_CLAIMED && streq(record->vm_id, vm->name))
+                                return true;
+        return false;
+}
 
 /* Starts a VM that is down, where it is defined. One that is defined nowhere is made anew as `domain`. */
 static void start_if_down(TestDomain *domain, VmExpectation *expected) {
@@ -26,14 +35,16 @@ static void start_if_down(TestDomain *domain, VmExpectation *expected) {
 
         TestHost *host = domain->host;
         test_report_now(host);
-        if (definitions > 1 || vm_may_be_moving(domain) || !host->connected ||
-            !resources_fit(domain->vm->size, room_free(host->agent)) || !test_hook_allows(domain))
+        if (definitions > 1 || vm_may_be_moving(domain) || is_being_recovered(fleet, domain->vm) ||
+            !host->connected || !resources_fit(domain->vm->size, room_free(host->agent)) ||
+            !test_hook_allows(domain))
                 return;
 
         test_fleet_trace(fleet, "%s: the owner starts %s", host->name, domain->vm->name);
         if (definitions == 0) {
                 if (domain->vm->disk_epoch > 0)
                         test_disk_create(domain);
+                expected->made_anew = true;
                 expected->persistent = random_chance(&fleet->random, 0.6);
                 expected->autostart = expected->persistent && random_chance(&fleet->random, 0.5);
                 domain->definition =

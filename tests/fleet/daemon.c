@@ -8,7 +8,9 @@
 #include "tests/fleet/hook.h"
 #include "tests/fleet/links.h"
 #include "tests/fleet/power.h"
+#include "tests/fleet/recovery.h"
 #include "tests/fleet/reports.h"
+#include "tests/fleet/rosters.h"
 #include "tests/fleet/store.h"
 #include "tests/fleet/tasks.h"
 
@@ -67,11 +69,17 @@ static void carry_out(TestHost *host, const Action *action) {
                 test_power_sleep(host);
         else if (action->kind == ACTION_WAKE)
                 test_power_wake(host->fleet, action->record);
+        else if (action->kind == ACTION_READ_ROSTER)
+                test_roster_read(host, action->name, action->token);
+        else if (action->kind == ACTION_FENCE)
+                test_recovery_fence(host, action->name, action->token);
         else if (action->kind == ACTION_ANNOUNCE && action->topic == TOPIC_OWNERSHIP)
                 test_hook_update_marks(host);
         else if (action->kind == ACTION_ANNOUNCE &&
-                 (action->topic == TOPIC_MOVE || action->topic == TOPIC_MOVE_GONE))
+                 (action->topic == TOPIC_MOVE || action->topic == TOPIC_MOVE_GONE)) {
                 remove_mark(host, action->record, action->topic == TOPIC_MOVE_GONE);
+                test_roster_send_soon(host);
+        }
 }
 
 static void crash(TestHost *host) {
@@ -191,6 +199,7 @@ void test_daemon_start_after(TestHost *host, usec_t delay_usec) {
 void test_daemon_kill(TestHost *host) {
         agent_free(TAKE_PTR(host->agent));
         host->connected = false;
+        record_assign(&host->roster, NULL);
         test_store_close(host, false);
         test_link_disconnect(host);
 }

@@ -45,13 +45,13 @@ static void check_may_run(const TestDomain *domain) {
         Resources running = vm->size;
 
         TEST_DOMAIN_FOREACH(other, domain)
-                if (other != domain && other->executing)
+                if (other != domain && other->executing && !vm->may_run_twice)
                         test_fleet_violation(fleet,
                                              "%s executes on both %s and %s.",
                                              vm->name,
                                              other->host->name,
                                              host->name);
-        if (domain->booted && domain->epoch != vm->epoch)
+        if (domain->booted && domain->epoch != vm->epoch && !vm->may_run_twice)
                 test_fleet_violation(fleet, "%s was resumed on %s from stale memory.", vm->name, host->name);
 
         LIST_FOREACH(const TestVm, other, fleet->vms)

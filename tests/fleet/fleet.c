@@ -16,6 +16,9 @@ static void host_free(TestHost *host) {
         test_store_free(host->store);
         record_unref(host->settings);
         record_unref(host->reported_inactive);
+        record_unref(host->roster);
+        for (size_t i = 0; i < TEST_HOSTS_MAX; i++)
+                record_unref(host->links[i].roster);
         list_clear(&host->script_runs);
         free(host->name);
         free(host);

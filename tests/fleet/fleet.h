@@ -6,6 +6,7 @@
  * has the fleet, its hosts and its VMs; each other header in this folder is one part of the model. */
 
 #include "policy/agent.h"
+#include "policy/records/roster.h"
 
 #define TEST_HOSTS_MAX 26
 #define TEST_LINK_BYTES_PER_SEC GIB
@@ -14,6 +15,14 @@ typedef struct TestDomain TestDomain;
 typedef struct TestFleet TestFleet;
 typedef struct TestScheduler TestScheduler;
 typedef struct TestStore TestStore;
+
+/* What a host has of one peer. It is used only after test_link_watch(). */
+typedef struct TestLink {
+        uint64_t peer_run; /* of the agent to which this host's is connected, or 0 */
+        usec_t heard_usec;
+        bool roster_unsent; /* this host's, to the peer */
+        Roster *roster;     /* the peer's, as stored here; NULL if none has come */
+} TestLink;
 
 typedef struct TestHost {
         TestFleet *fleet;
@@ -38,7 +47,9 @@ typedef struct TestHost {
         bool connected;     /* the agent has been told that libvirt is up */
         usec_t wake_usec;   /* of the next EVENT_TICK, on the fleet's clock */
         DormantVmList *reported_inactive;
-        uint64_t messages_lost_until; /* the serial of the last event that a lost message can be in */
+        Roster *roster;                 /* its own, or NULL */
+        TestLink links[TEST_HOSTS_MAX]; /* by the peer's index */
+        uint64_t messages_lost_until;   /* the serial of the last event that a lost message can be in */
 
         /* Faults, for a test to set */
         bool mute;                /* its agent's messages are lost, but migrations get through */
@@ -48,12 +59,14 @@ typedef struct TestHost {
         bool fails_to_save; /* a VM that is to be put away */
         bool fails_to_sleep;
         bool fails_to_wake;
+        bool fails_to_fence; /* its peers' FenceCommand= fails, and leaves it as it is */
 
         /* What has happened, for a test to read */
         unsigned offers; /* that it has received */
         uint32_t tasks;  /* that it has run, as 1 << TaskKind */
         unsigned sleep_attempts;
-        unsigned wake_calls;    /* that peers have sent it */
+        unsigned fence_calls;
+        unsigned wake_calls;    /* like the last, those that peers have made for it */
         GPtrArray *script_runs; /* ScriptRun: those that its agent has asked for, for the test to answer */
 } TestHost;
 
@@ -79,8 +92,9 @@ typedef struct TestVm {
         double slowness;        /* its memory is migrated this many times slower than the link could */
         bool stalls;            /* its migration sends nothing after the first byte */
         bool deaf;              /* it ignores the power button when it is to be put away */
-        bool fails_to_start;    /* when larsd brings it back, or makes up for a start that was held */
+        bool fails_to_start;    /* when larsd brings it back, recovers it, or makes up for a held start */
         unsigned edits;         /* somebody edits it just before each of this many transfers */
+        bool may_run_twice;     /* that is no violation, nor is stale memory */
 
         /* What has happened, for a test to read */
         unsigned moves;       /* by larsd */
@@ -104,6 +118,7 @@ typedef enum TestNotice {
         TEST_NOTICE_PAUSE_HIDDEN,    /* somebody paused it too late for larsd to notice */
         TEST_NOTICE_EDITS_SET_ASIDE, /* a definition that may hold edits went to a file, or was dropped */
         TEST_NOTICE_EDITS_APPLIED,   /* larsd has given it the edits that were made on the source */
+        TEST_NOTICE_RECOVERED,       /* larsd has defined it from a dead host's roster */
 } TestNotice;
 
 /* Lets a layer above watch the model and interfere with it. Any of these may be NULL. */
@@ -114,6 +129,8 @@ typedef struct TestFleetHooks {
         /* Not called if the agent died during the step. */
         void (*after_step)(TestHost *host);
         void (*before_agent_start)(TestHost *host);
+        /* Called in place of test_power_cut() when a host is fenced. */
+        void (*fence)(TestHost *host);
         void (*on_notice)(TestDomain *domain, TestNotice notice);
         /* May change what a task has seen. `edited` may be NULL. */
         void (*after_observing)(const TestDomain *domain,
@@ -135,6 +152,7 @@ struct TestFleet {
         bool random_delays; /* otherwise each delay has a fixed length */
         double fault_rate;  /* scales how often small things go wrong; with 0 none does */
         bool full_reports;  /* agents also hear of inactive VMs, disks, CPU use, dirty rates and links */
+        bool links_watched; /* see test_link_watch() */
         bool may_overfill;  /* it is no violation if a host runs more than it has room for */
         bool verbose;       /* print what happens */
         TestFleetHooks hooks;

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "tests/fleet/daemon.h"
 #include "tests/fleet/domain.h"
+#include "tests/fleet/rosters.h"
 #include "tests/fleet/scheduler.h"
 
 #define USAGE_INTERVAL_USEC (30 * USEC_PER_SEC)
@@ -89,6 +90,7 @@ void test_report_now(TestHost *host) {
                         host,
                         (Event){ host->connected ? EVENT_HOST_UP : EVENT_HOST_DOWN, .host = host->info });
         }
+        test_roster_update(host);
 }
 
 static void on_report_due(_unused_ TestFleet *fleet, const TestEvent *event) {

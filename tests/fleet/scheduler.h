@@ -15,6 +15,7 @@ struct TestEvent {
         TestHost *peer;
         TestDomain *domain;
         uint64_t agent_run; /* of the agent that the event is meant for */
+        uint64_t token;     /* such as that of the action which it answers */
         void *record;       /* a reference, which the scheduler releases */
         void *data;         /* the scheduler frees it with free_data */
         void (*free_data)(void *data);

@@ -11,7 +11,9 @@
 #include "tests/fleet/local-disk.h"
 #include "tests/fleet/managed-save.h"
 #include "tests/fleet/observe.h"
+#include "tests/fleet/recovery.h"
 #include "tests/fleet/reports.h"
+#include "tests/fleet/rosters.h"
 #include "tests/fleet/transfer.h"
 
 #define LIBVIRT_DOWN "Cannot recv data"
@@ -42,6 +44,12 @@ static void deliver_result(TestFleet *fleet, const TestEvent *event) {
                          name_of(&copy_state_names, (int) result->copy.state),
                          strempty(result->error));
         test_daemon_tell(event->host, (Event){ EVENT_TASK_DONE, .record = result });
+}
+
+void test_task_answer(TestHost *host, uint64_t agent_run, TaskResult *result) {
+        test_schedule(host->fleet,
+                      test_fleet_latency(host->fleet),
+                      (TestEvent){ deliver_result, host, .agent_run = agent_run, .record = result });
 }
 
 void test_task_finish(TestDomain *domain, uint64_t agent_run, const Task *task, TaskResult partial) {
@@ -80,9 +88,7 @@ void test_task_finish(TestDomain *domain, uint64_t agent_run, const Task *task, 
                 needs_add(&result->needs, NEED_QEMU, NULL, "8.0.0");
                 ((Need *) result->needs->pdata[0])->found = xstrdup("7.2.0");
         }
-        test_schedule(fleet,
-                      test_fleet_latency(fleet),
-                      (TestEvent){ deliver_result, host, .agent_run = agent_run, .record = result });
+        test_task_answer(host, agent_run, result);
 }
 
 /* --- TASK_LOAD --- */
@@ -109,6 +115,7 @@ static void finish_load(_unused_ TestFleet *fleet, const TestEvent *event) {
                         domain->definition.arrival = task->move_id;
                 }
         }
+        test_roster_update(domain->host);
         test_task_finish(domain, event->agent_run, task, test_task_result(alive ? NULL : "QEMU exited"));
 }
 
@@ -364,12 +371,18 @@ static void run_task(TestFleet *fleet, const TestEvent *event) {
         /* A dead agent's call may still reach libvirt, but never after its successor has started. */
         if (host->agent_run != event->agent_run)
                 return;
+        if (task->kind == TASK_REACH_PEER) {
+                test_recovery_reach(host, task);
+                return;
+        }
 
         /* A check of leftovers belongs to no VM, so any of theirs will do. */
         TestDomain *domain =
                 test_task_domain(host, task->vm_id ?: ((const Leftover *) task->leftovers->pdata[0])->vm_id);
         host->tasks |= 1U << task->kind;
-        if (!host->libvirt_up || test_fleet_fails(fleet, 0.01))
+        if (task->kind == TASK_RECOVER)
+                test_recovery_take(domain, task);
+        else if (!host->libvirt_up || test_fleet_fails(fleet, 0.01))
                 test_task_finish(domain, event->agent_run, task, test_task_result(LIBVIRT_DOWN));
         else if (task->kind == TASK_TRANSFER)
                 test_transfer_start(domain, event->agent_run, task);

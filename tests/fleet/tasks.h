@@ -12,6 +12,8 @@ void test_task_submit(TestHost *host, const Task *task);
  * Of `partial` only `error`, `outdated` and `acted` count, and `needs` and `leftovers`, which it takes over.
  */
 void test_task_finish(TestDomain *domain, uint64_t agent_run, const Task *task, TaskResult partial);
+/* The last step of that, for a task that has made its own result. It takes over the reference. */
+void test_task_answer(TestHost *host, uint64_t agent_run, TaskResult *result);
 
 /* Returns the host's domain of the VM that an agent names. Adds the VM to the fleet if a peer invented it.
  */

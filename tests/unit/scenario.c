@@ -4,6 +4,7 @@
 #include "tests/unit/scenario.h"
 
 #include "tests/fleet/daemon.h"
+#include "tests/fleet/links.h"
 #include "tests/fleet/managed-save.h"
 #include "tests/fleet/power.h"
 #include "tests/fleet/reports.h"
@@ -26,13 +27,15 @@ static void apply_settings(Settings *settings, const char *text) {
         }
 }
 
-TestFleet *scenario_new(size_t n_hosts, const char *settings) {
+static TestFleet *make_fleet(size_t n_hosts, const char *settings, bool with_rosters) {
         TestFleet *fleet = test_fleet_new(1, SCENARIO_START_USEC);
         _cleanup_record_ Settings *parsed = settings_new();
 
         apply_settings(parsed, "Agent.Mode=act; Host.VCPUs=16; Host.Memory=64G");
         apply_settings(parsed, settings);
         test_report_in_full(fleet);
+        if (with_rosters)
+                test_link_watch(fleet);
         for (size_t i = 0; i < n_hosts; i++)
                 test_fleet_add_host(fleet, (char[]){ (char) ('a' + i), 0 }, parsed)->info.cpus = 16;
         LIST_FOREACH(TestHost, host, fleet->hosts) {
@@ -40,6 +43,14 @@ TestFleet *scenario_new(size_t n_hosts, const char *settings) {
                 test_report_now(host);
         }
         return fleet;
+}
+
+TestFleet *scenario_new(size_t n_hosts, const char *settings) {
+        return make_fleet(n_hosts, settings, false);
+}
+
+TestFleet *scenario_new_with_rosters(size_t n_hosts, const char *settings) {
+        return make_fleet(n_hosts, settings, true);
 }
 
 void scenario_run(TestFleet *fleet, usec_t span_usec) {

@@ -22,6 +22,8 @@
 /* Returns a fleet whose agents are up and connected. Unless `settings` say otherwise they are in act mode,
  * and each host has 16 CPUs and room for 16 vCPUs and 64 GiB. */
 TestFleet *scenario_new(size_t n_hosts, const char *settings);
+/* The same, after test_link_watch(). That makes it slower. */
+TestFleet *scenario_new_with_rosters(size_t n_hosts, const char *settings);
 /* Declares `fleet`, and frees it at the end of the block. */
 #define SCENARIO(...) _cleanup_(test_fleet_freep) TestFleet *fleet = scenario_new(__VA_ARGS__)
 

@@ -75,7 +75,9 @@ TEST(a_copy_of_a_record_can_change_alone) {
 
         _cleanup_record_ VmInfo *copy = record_copy(info);
         assert_true(record_equal(info, copy));
+        assert_int_equal(record_hash(info), record_hash(copy));
         set_string(&copy->name, "db");
+        assert_int_not_equal(record_hash(info), record_hash(copy));
         list_append(&copy->settings, record_new(&setting_schema));
         assert_false(record_equal(info, copy));
         assert_string_equal(info->name, "web");
