@@ -791,6 +791,7 @@ dist_doc_DATA = \
 	docs/patch-hosts.md \
 	docs/preflight.md \
 	docs/report.png \
+	docs/recover.md \
 	docs/returning-host.md \
 	docs/roll.md \
 	docs/safety.md \

@@ -88,7 +88,7 @@ static int run(Invocation *invocation, Error *error) {
 static const char description[] =
         "List the VMs that a peer last said it had; this works while the peer is dead. With a VM,\n"
         "print its definition, without secrets, for \"virsh define\". A silent host may still run\n"
-        "its VMs: make sure that it is off before you start one elsewhere.";
+        "its VMs: \"larsctl recover\" makes sure that it is off before it starts them elsewhere.";
 
 const Verb verb_held = {
         .name = "held",
