@@ -36,6 +36,13 @@ static int give_new_password(const Work *work, VmManifest *manifest) {
         return 0;
 }
 
+/* A lock manager has an error code for it, but of QEMU's own locks there is only its message, such as
+ * 'Failed to get shared "write" lock'. */
+static bool failed_for_lock(void) {
+        return virGetLastErrorCode() == VIR_ERR_RESOURCE_BUSY ||
+               g_pattern_match_simple("*Failed to get *\" lock*", virGetLastErrorMessage());
+}
+
 /* Even a transient VM is defined first. A start that is under way when the agent dies then can't take effect
  * after its successor has seen no VM here. */
 static int define_and_start(const Work *work, virDomainPtr *ret_domain) {
@@ -52,6 +59,7 @@ static int define_and_start(const Work *work, virDomainPtr *ret_domain) {
         if (r < 0 || !work->task->active || virDomainCreate(*ret_domain) == 0)
                 return r;
 
+        work->result->locked = failed_for_lock();
         r = virt_error(work->error, "start the VM");
         Work quiet = *work;
         quiet.error = NULL;

@@ -19,6 +19,7 @@ typedef struct Progress {
         ShownJob *job;
         bool json;
         bool plan_shown, fence_shown;
+        unsigned n_warnings_shown;
         GHashTable *shown; /* the ids of the VMs whose end has been printed */
 } Progress;
 
@@ -60,7 +61,6 @@ static void print_blocked(const ShownStep *step) {
 
 static void print_plan(Progress *progress) {
         const ShownJob *job = progress->job;
-        g_auto(GStrv) warnings = g_strsplit(strempty(job->warnings), "\n", -1);
 
         if (job->steps) {
                 Listing *listing = listing_new("VM", "PRIORITY", "PLAN", NULL);
@@ -84,8 +84,13 @@ static void print_plan(Progress *progress) {
 
         if (count_fate(job, "dormant") > 0)
                 print_line("--dormant defines the shut-off VMs on other hosts too.");
-        for (char **warning = warnings; *warning; warning++)
-                print_line("Warning: %s", *warning);
+}
+
+static void print_new_warnings(Progress *progress) {
+        g_auto(GStrv) warnings = g_strsplit(strempty(progress->job->warnings), "\n", -1);
+
+        while (progress->n_warnings_shown < g_strv_length(warnings))
+                print_line("Warning: %s", warnings[progress->n_warnings_shown++]);
 }
 
 static void print_progress(Progress *progress) {
@@ -96,6 +101,7 @@ static void print_progress(Progress *progress) {
         if (!progress->plan_shown)
                 print_plan(progress);
         progress->plan_shown = true;
+        print_new_warnings(progress);
 
         if (!progress->fence_shown && streq(job->state, "fencing"))
                 print_line("Fencing %s.", strempty(job->host));

@@ -203,6 +203,7 @@ typedef struct TaskResult {
         bool dirty_known;     /* INSPECT and MEASURE */
         double dirty_bytes_per_sec;
         bool outdated; /* TRANSFER: the VM wasn't as offered, and has not been touched */
+        bool locked;   /* RECOVER: the start has failed for a lock on one of the VM's disks */
         bool acted; /* RESUME has resumed it, SAVE has saved it, or libvirt has answered TRANSFER's call, so
                        that no job of this move's is left */
         VmManifest *

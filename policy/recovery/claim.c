@@ -341,7 +341,12 @@ static void on_taken(Agent *agent, Claim *claim, const TaskResult *result) {
         if (result->copy.state == COPY_UNKNOWN)
                 enter(agent, claim, CLAIM_IN_DOUBT);
         else if (!running && !result->copy.defined)
-                give_up(agent, claim, REFUSAL_FAILED, NULL, claim->failure ?: "The VM has gone again.");
+                end(agent,
+                    claim,
+                    RECOVERY_ABANDONED,
+                    (RecoveryMessage){ .refusal = REFUSAL_FAILED,
+                                       .detail = claim->failure ?: (char *) "The VM has gone again.",
+                                       .locked = result->locked });
         else {
                 announce_taken(agent, claim, running);
                 end(agent,

@@ -57,6 +57,7 @@ typedef struct RecoveryJob {
 
         RecoveryJobState state;
         usec_t started_usec, entered_usec, sent_usec;
+        usec_t locked_usec; /* when a start first failed for a lock on a disk, or 0 */
         char *failure;
         GString *warnings; /* sentences, one a line */
         GPtrArray *items;  /* RecoveryItem, highest priority first */

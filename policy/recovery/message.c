@@ -37,6 +37,7 @@ DEFINE_SCHEMA(recovery_message_schema,
               STRING_FIELD("Detail", RecoveryMessage, detail),
               STRING_FIELD("Holder", RecoveryMessage, holder),
               BOOL_FIELD("Running", RecoveryMessage, running),
+              BOOL_FIELD("Locked", RecoveryMessage, locked),
               LIST_FIELD("Ages", RecoveryMessage, ages, roster_age_schema));
 
 DEFINE_SCHEMA(recovery_news_schema,

@@ -48,6 +48,7 @@ typedef struct RecoveryMessage {
         char *detail;
         char *holder;    /* with REFUSAL_DUPLICATE: the host that has the VM already, if it isn't in doubt */
         bool running;    /* REPORT: the target has taken the VM, and it runs. CLAIM: it is to run. */
+        bool locked;     /* REPORT: the target has given the VM up for a lock on one of its disks */
         GPtrArray *ages; /* SURVEYED: RosterAge */
 } RecoveryMessage;
 

@@ -12,6 +12,9 @@
 /* Two claims on one VM may both lose. Each waits for a random time, up to this much for each clash. */
 #define CLASH_USEC (2 * USEC_PER_SEC)
 #define CLASHES_MAX 12
+/* A file server keeps a dead client's locks for a while: NFS for a lease, which is usually 90 s. */
+#define LOCKED_USEC (2 * USEC_PER_MINUTE)
+#define LOCKED_RETRY_USEC (5 * USEC_PER_SEC)
 
 static size_t count_open_orders(const RecoveryJob *job, const char *target) {
         size_t count = 0;
@@ -161,6 +164,28 @@ on_taken(Agent *agent, const RecoveryJob *job, RecoveryItem *item, const Recover
         block(agent, job, item, REFUSAL_FAILED, g_strchomp(why.message));
 }
 
+/* Another target would meet the same lock. Each try is a new claim, so the votes are never old. */
+static void on_locked(Agent *agent, RecoveryJob *job, RecoveryItem *item, const char *detail) {
+        if (job->locked_usec == 0) {
+                job->locked_usec = agent->now_usec;
+                recovery_job_warn(job,
+                                  "A disk of %s is still locked. Waiting up to %s for the storage to drop "
+                                  "the locks of %s.",
+                                  strempty(item->vm->name),
+                                  FORMAT_DURATION(LOCKED_USEC),
+                                  item->home);
+        }
+        if (agent->now_usec < job->locked_usec + LOCKED_USEC) {
+                item->not_before_usec = agent->now_usec + LOCKED_RETRY_USEC;
+                return;
+        }
+
+        _cleanup_free_ char *why = xasprintf("One of its disks stays locked. Find out on the storage who "
+                                             "holds the lock, and then run the command again. %s",
+                                             detail);
+        block(agent, job, item, REFUSAL_STORAGE, why);
+}
+
 static void on_refused(Agent *agent, RecoveryJob *job, RecoveryItem *item, const RecoveryMessage *report) {
         const char *detail = strempty(report->detail);
 
@@ -170,7 +195,9 @@ static void on_refused(Agent *agent, RecoveryJob *job, RecoveryItem *item, const
                 if (!job->failure)
                         job->failure = xasprintf("%s Run the command again.", detail);
                 block(agent, job, item, report->refusal, detail);
-        } else if (report->refusal == REFUSAL_BUSY && ++item->clashes <= CLASHES_MAX)
+        } else if (report->locked)
+                on_locked(agent, job, item, detail);
+        else if (report->refusal == REFUSAL_BUSY && ++item->clashes <= CLASHES_MAX)
                 item->not_before_usec =
                         agent->now_usec + 1 + random_below(&agent->random, item->clashes * CLASH_USEC);
         else if (report->refusal == REFUSAL_BUSY)

@@ -207,16 +207,20 @@ static Resources room_needed(const RecoveryJob *job, const RecoveryItem *item) {
         return size;
 }
 
+/* The refusal of a host that the rules allow says more than the rule that excludes another. */
 static void explain_no_target(Plan *plan, const Choosing *choosing, RecoveryItem *item, Error *why) {
+        bool quoted = false;
+
         item->refusal = REFUSAL_RULE;
         TARGET_FOREACH(target, plan) {
                 const TargetVerdict *verdict = refusal_by(item, target->name);
 
-                if (verdict && (isempty(why->message) || item->refusal == REFUSAL_NO_ROOM))
+                if (verdict && (!quoted || item->refusal == REFUSAL_NO_ROOM)) {
+                        quoted = true;
                         item->refusal = refuse(
                                 why, verdict->refusal, "%s refuses: %s", target->name, verdict->detail);
-                else if (!verdict && isempty(why->message) && target->eligibility == ELIGIBLE &&
-                         target_fits(target, choosing->size))
+                } else if (!verdict && isempty(why->message) && target->eligibility == ELIGIBLE &&
+                           target_fits(target, choosing->size))
                         (void) count_broken_rules(choosing, target->name, why);
         }
         if (isempty(why->message))

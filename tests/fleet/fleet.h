@@ -93,6 +93,7 @@ typedef struct TestVm {
         bool stalls;            /* its migration sends nothing after the first byte */
         bool deaf;              /* it ignores the power button when it is to be put away */
         bool fails_to_start;    /* when larsd brings it back, recovers it, or makes up for a held start */
+        bool disk_locked;       /* the storage still has a dead host's lock, so a recovery can't start it */
         unsigned edits;         /* somebody edits it just before each of this many transfers */
         bool may_run_twice;     /* that is no violation, nor is stale memory */
 

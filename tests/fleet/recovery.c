@@ -12,6 +12,8 @@
 #include "tests/fleet/reports.h"
 #include "tests/fleet/tasks.h"
 
+#define LOCKED "Failed to get \"write\" lock"
+
 /* The command outlives an agent that dies. */
 static void on_fence_ended(TestFleet *fleet, const TestEvent *event) {
         TestHost *victim = event->peer;
@@ -47,9 +49,8 @@ static void
 answer(TestHost *host, uint64_t agent_run, const Task *task, const char *error, Observation copy) {
         TaskResult *result = record_new(&task_result_schema);
 
-        *result = (TaskResult){
-                task->kind, task->move_id, xstrdup(task->vm_id), xstrdup(error), .copy = copy
-        };
+        *result = (TaskResult){ task->kind,     task->move_id, xstrdup(task->vm_id),
+                                xstrdup(error), .copy = copy,  .locked = streq(error, LOCKED) };
         test_task_answer(host, agent_run, result);
 }
 
@@ -89,8 +90,8 @@ static void on_started(TestFleet *fleet, const TestEvent *event) {
         TestDomain *domain = event->domain;
         bool cut_short = domain->host->libvirt_run != event->token;
         bool starts = !cut_short && domain->definition.exists && !test_domain_is_active(domain) &&
-                      !domain->vm->fails_to_start && !test_fleet_fails(fleet, 0.05) &&
-                      test_hook_allows(domain);
+                      !domain->vm->fails_to_start && !domain->vm->disk_locked &&
+                      !test_fleet_fails(fleet, 0.05) && test_hook_allows(domain);
 
         if (starts)
                 test_domain_boot(domain);
@@ -98,7 +99,11 @@ static void on_started(TestFleet *fleet, const TestEvent *event) {
                 return;
         if (!starts && !cut_short && !test_domain_is_active(domain))
                 test_domain_undefine(domain);
-        finish(domain, event->record, starts ? NULL : "Cannot start the VM.");
+        finish(domain,
+               event->record,
+               starts                    ? NULL
+               : domain->vm->disk_locked ? LOCKED
+                                         : "Cannot start the VM.");
 }
 
 void test_recovery_take(TestDomain *domain, const Task *task) {

@@ -299,6 +299,63 @@ TEST(what_cannot_be_recovered_is_named_and_the_rest_goes_on) {
         assert_false(domain_on(fleet, "a", "web")->definition.exists);
 }
 
+TEST(a_failed_start_is_named_rather_than_the_rule_that_excludes_another_host) {
+        FLEET(3);
+
+        scenario_configure(fleet, NULL, "VM web.Hosts=a c");
+        scenario_vm(fleet, "web")->fails_to_start = true;
+        cut_power(fleet, "a");
+        assert_fate(recover(fleet, FENCED), "web", "blocked", "c refuses: Cannot start the VM.");
+}
+
+TEST(it_waits_for_the_storage_to_drop_the_dead_hosts_lock) {
+        FLEET(3);
+
+        scenario_vm(fleet, "web")->disk_locked = true;
+        cut_power(fleet, "a");
+        const RecoveryJob *job = begin(fleet, "b", "a", POWERED_OFF);
+        scenario_run(fleet, SECONDS(90));
+        assert_int_equal(job->state, RECOVERY_JOB_STARTING);
+        assert_contains(job->warnings->str, "A disk of web is still locked.");
+
+        scenario_vm(fleet, "web")->disk_locked = false;
+        run_until(fleet, job, RECOVERY_JOB_PLANNED);
+        assert_int_equal(job->state, RECOVERY_JOB_DONE);
+        assert_string_not_equal(running_on(fleet, "web"), "");
+}
+
+TEST(a_disk_that_stays_locked_blocks_only_its_vm_which_stays_the_dead_hosts) {
+        FLEET(3);
+
+        scenario_start(fleet, "a", "db", 1, 2)->disk_locked = true;
+        scenario_set_autostart(fleet, "db");
+        cut_power(fleet, "a");
+        const RecoveryJob *job = recover(fleet, FENCED);
+        assert_fate(job, "db", "blocked", "stays locked");
+        assert_fate(job, "web", "started", "");
+
+        test_power_on(HOST("a"));
+        scenario_run(fleet, MINUTES(5));
+        assert_string_equal(running_on(fleet, "db"), "a");
+}
+
+TEST(a_host_that_comes_back_while_a_disk_is_locked_keeps_the_vm) {
+        FLEET(3);
+
+        scenario_vm(fleet, "web")->disk_locked = true;
+        isolate_a(fleet);
+        const RecoveryJob *job = begin(fleet, "b", "a", POWERED_OFF);
+        scenario_run(fleet, SECONDS(40));
+        assert_contains(job->warnings->str, "still locked");
+
+        set_cut(fleet, "a", "b", false);
+        set_cut(fleet, "a", "c", false);
+        run_until(fleet, job, RECOVERY_JOB_PLANNED);
+        assert_failed(job, "Run the command again.");
+        scenario_run(fleet, MINUTES(1));
+        assert_string_equal(scenario_where(fleet, "web"), "a");
+}
+
 TEST(a_shut_off_vm_is_defined_only_on_request_and_stays_off) {
         FLEET(2);
 
@@ -487,6 +544,10 @@ int main(void) {
                 cmocka_unit_test(the_highest_priority_gets_the_room),
                 cmocka_unit_test(rules_hold_among_the_recovered_vms_and_with_those_of_the_living),
                 cmocka_unit_test(what_cannot_be_recovered_is_named_and_the_rest_goes_on),
+                cmocka_unit_test(a_failed_start_is_named_rather_than_the_rule_that_excludes_another_host),
+                cmocka_unit_test(it_waits_for_the_storage_to_drop_the_dead_hosts_lock),
+                cmocka_unit_test(a_disk_that_stays_locked_blocks_only_its_vm_which_stays_the_dead_hosts),
+                cmocka_unit_test(a_host_that_comes_back_while_a_disk_is_locked_keeps_the_vm),
                 cmocka_unit_test(a_shut_off_vm_is_defined_only_on_request_and_stays_off),
                 cmocka_unit_test(a_host_that_was_not_strict_gets_a_warning),
                 cmocka_unit_test(a_definition_that_a_migration_has_left_behind_does_not_hold_the_vm),
