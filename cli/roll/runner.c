@@ -209,6 +209,13 @@ static Lane *lane_new(const Runner *runner, RollTurn *turn, const RollPlan *plan
         return lane;
 }
 
+static bool others_go_on(const GPtrArray *lanes, const Lane *lane) {
+        LIST_FOREACH(const Lane, other, lanes)
+                if (other != lane && !other->ended && !other->watch.out_of_room)
+                        return true;
+        return false;
+}
+
 /* After a failure, the hosts whose commands have begun are still seen through. */
 static void finish_open_turns(Runner *runner, const RollPlan *plan) {
         g_autoptr(GPtrArray) lanes = g_ptr_array_new_with_free_func(lane_free);
@@ -221,6 +228,7 @@ static void finish_open_turns(Runner *runner, const RollPlan *plan) {
                 bool busy = false;
 
                 LIST_FOREACH(Lane, lane, lanes) {
+                        lane->watch.others_go_on = others_go_on(lanes, lane);
                         if (!lane->ended && keep_up(runner))
                                 step_lane(runner, lane);
                         busy |= !lane->ended;

@@ -23,6 +23,7 @@ DEFINE_NAMES(emptiness_names,
              [EMPTINESS_UNDER_WAY] = "under-way",
              [EMPTINESS_IN_SERVICE] = "in-service",
              [EMPTINESS_BLOCKED] = "blocked",
+             [EMPTINESS_NO_ROOM] = "no-room",
              [EMPTINESS_REFILLED] = "refilled",
              [EMPTINESS_EMPTY] = "empty");
 

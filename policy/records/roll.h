@@ -57,6 +57,7 @@ typedef enum Emptiness {
         EMPTINESS_UNDER_WAY, /* also what a newer host's word reads as */
         EMPTINESS_IN_SERVICE,
         EMPTINESS_BLOCKED,
+        EMPTINESS_NO_ROOM,  /* blocked, and by nothing else */
         EMPTINESS_REFILLED, /* the drain is done, and somebody has started a VM since */
         EMPTINESS_EMPTY,    /* it has no active VM and no open move */
 } Emptiness;
@@ -71,7 +72,7 @@ typedef struct RollStatus {
         bool shutting_down;
         uint32_t peers; /* that are up */
         Emptiness emptiness;
-        char *blocker; /* with EMPTINESS_BLOCKED: the first cause */
+        char *blocker; /* of a drain that is blocked: the first cause */
 } RollStatus;
 
 extern const Names roll_state_names, turn_stage_names, emptiness_names;

@@ -64,13 +64,23 @@ static Emptiness emptiness_of(const Agent *agent) {
         return agent->vms->len > 0 ? EMPTINESS_REFILLED : EMPTINESS_EMPTY;
 }
 
-static char *describe_blocker(const Agent *agent, usec_t now_usec) {
+static void describe_blockers(RollStatus *status, const Agent *agent, usec_t now_usec) {
         _cleanup_record_ Drain *drain = drain_describe(agent, now_usec);
+        bool only_room = true;
 
-        LIST_FOREACH(const DrainStep, step, drain->steps)
-                if (step->fate == FATE_BLOCKED)
-                        return xasprintf("%s can't move. %s", step->vm_name, strempty(step->detail));
-        return xstrdup("A move is unsettled, or a VM stopped on its way; see \"larsctl moves\".");
+        LIST_FOREACH(const DrainStep, step, drain->steps) {
+                if (step->fate != FATE_BLOCKED)
+                        continue;
+                only_room &= step->refusal == REFUSAL_NO_ROOM;
+                if (!status->blocker)
+                        status->blocker =
+                                xasprintf("%s can't move. %s", step->vm_name, strempty(step->detail));
+        }
+        if (!status->blocker)
+                status->blocker =
+                        xstrdup("A move is unsettled, or a VM stopped on its way; see \"larsctl moves\".");
+        else if (only_room)
+                status->emptiness = EMPTINESS_NO_ROOM;
 }
 
 RollStatus *roll_status(const Agent *agent, usec_t now_usec) {
@@ -84,7 +94,7 @@ RollStatus *roll_status(const Agent *agent, usec_t now_usec) {
                 .emptiness = emptiness_of(agent),
         };
         if (status->emptiness == EMPTINESS_BLOCKED)
-                status->blocker = describe_blocker(agent, now_usec);
+                describe_blockers(status, agent, now_usec);
         LIST_FOREACH(const Peer, peer, agent->peers)
                 status->peers += peer->up;
         return status;

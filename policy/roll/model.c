@@ -96,7 +96,8 @@ FleetModel *model_new(const Roll *roll, const GPtrArray *hosts) {
         *model = (FleetModel){ roll_copy(roll),
                                g_ptr_array_new_with_free_func(model_host_free),
                                g_ptr_array_new_with_free_func(model_vm_free),
-                               settings_new() };
+                               settings_new(),
+                               g_hash_table_new(g_str_hash, g_str_equal) };
         model->roll->state = ROLL_RUNNING;
         LIST_FOREACH(const RollHost, facts, hosts)
                 add_host(model, facts);
@@ -114,6 +115,7 @@ void model_free(FleetModel *model) {
         g_ptr_array_unref(model->hosts);
         g_ptr_array_unref(model->vms);
         record_unref(model->settings);
+        g_hash_table_unref(model->no_annotations);
         free(model);
 }
 
@@ -140,8 +142,8 @@ void model_revert(FleetModel *model) {
 /* --- What an agent would see --- */
 
 /* Brings up to date what the host would have told its peers. */
-static void publish(ModelHost *host) {
-        const Agent agent = { .vms = host->vms };
+static void publish(const FleetModel *model, ModelHost *host) {
+        const Agent agent = { .vms = host->vms, .annotations_by_id = model->no_annotations };
         const RollHost *facts = host->facts;
         bool in_turn = host->turn && turn_is_open(host->turn->stage);
 
@@ -171,12 +173,13 @@ static Agent stand_in_for(FleetModel *model, const ModelHost *host) {
                         .settings = model->settings,
                         .peers = g_ptr_array_new(),
                         .vms = host->vms,
+                        .annotations_by_id = model->no_annotations,
                         .summaries = g_array_new(false, false, sizeof(PeerSummary)),
                         .roll = model->roll };
 
         model->settings->goal = host->facts->goal;
         LIST_FOREACH(ModelHost, neighbour, host->neighbours) {
-                publish(neighbour);
+                publish(model, neighbour);
 
                 PeerSummary known = { &neighbour->peer, neighbour->peer.name, neighbour->summary };
                 g_array_append_val(agent.summaries, known);

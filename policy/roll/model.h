@@ -34,6 +34,7 @@ typedef struct FleetModel {
         GPtrArray *hosts; /* ModelHost */
         GPtrArray *vms;   /* ModelVm */
         Settings *settings;
+        GHashTable *no_annotations; /* stays empty */
 } FleetModel;
 
 /* Borrows `hosts`, a list of RollHost. Turns that are open count as done. */

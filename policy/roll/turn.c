@@ -24,11 +24,24 @@ await_health(const TurnWatch *watch, const RollStatus *status, usec_t now_usec, 
 }
 
 static TurnOrder step_draining(TurnWatch *watch, RollTurn *turn, const RollStatus *status, Error *why) {
+        bool no_room = status->emptiness == EMPTINESS_NO_ROOM, has_waited = watch->out_of_room;
+
+        watch->out_of_room = false;
         if (watch->work == WORK_NONE || status->emptiness == EMPTINESS_REFILLED)
                 return ORDER_DRAIN;
+
+        /* Drains that run side by side may split the room worse than the plan did. A host that comes back
+         * mends that. The drain is then begun afresh, since it may not have noticed yet. */
+        if (no_room && watch->others_go_on) {
+                watch->out_of_room = true;
+                return error_set(why, ORDER_WAIT, "Its drain waits for room, until another host is back.");
+        }
+        if (no_room && has_waited)
+                return ORDER_DRAIN;
+
         if (status->emptiness == EMPTINESS_IN_SERVICE)
                 return error_set(why, ORDER_STOP, "Somebody has cancelled its drain.");
-        if (status->emptiness == EMPTINESS_BLOCKED)
+        if (status->emptiness == EMPTINESS_BLOCKED || no_room)
                 return error_set(why, ORDER_STOP, "Its drain is blocked. %s", strempty(status->blocker));
         if (status->emptiness != EMPTINESS_EMPTY)
                 return ORDER_WAIT;

@@ -28,9 +28,11 @@ typedef struct TurnWatch {
         RestartWatch restart; /* the caller sets its first three members */
         TurnWork work;        /* the caller sets this when it has carried out an order */
         Error failure;        /* with WORK_FAILED, by the caller */
+        bool others_go_on;    /* by the caller: another turn of the batch is open, and isn't `out_of_room` */
 
         usec_t command_usec; /* when it began, or 0 if that was in an earlier run */
         usec_t heard_usec;   /* when the host was last healthy */
+        bool out_of_room;    /* its drain waits for the room that the batch's other turns have taken */
 } TurnWatch;
 
 /* Takes one look at a host whose turn is open, and may change the turn. `status` is NULL if the host doesn't

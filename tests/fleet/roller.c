@@ -12,9 +12,9 @@
 
 typedef struct TestLane {
         TurnWatch watch;
-        usec_t notice_usec;
-        usec_t up_usec;     /* when the host will have booted, or 0 before its command */
-        usec_t active_usec; /* when a VM was last on its way home */
+        usec_t deadline_usec; /* of its drain, or 0 */
+        usec_t up_usec;       /* when the host will have booted, or 0 before its command */
+        usec_t active_usec;   /* when a VM was last on its way home */
 } TestLane;
 
 #define AGENT_FOREACH(each, roller)                                                                   \
@@ -97,7 +97,8 @@ static bool begin_batch(Roller *roller, usec_t now_usec) {
 
         _cleanup_record_ RollPlan *plan = roller_plan(roller, now_usec);
         LIST_FOREACH(const RollStep, step, plan->steps)
-                lane_of(roller, step->host)->notice_usec = step->notice_usec;
+                lane_of(roller, step->host)->deadline_usec =
+                        step->notice_usec > 0 ? now_usec + step->notice_usec : 0;
         return roll_begin_batch(roller->roll, plan, &roller->failure);
 }
 
@@ -117,6 +118,14 @@ static bool is_home(Roller *roller, TestLane *lane, const Agent *home, usec_t no
         return true;
 }
 
+static bool others_go_on(const Roller *roller, const RollTurn *turn) {
+        LIST_FOREACH(const RollTurn, other, roller->roll->turns)
+                if (other != turn && turn_is_open(other->stage) &&
+                    !lane_of(roller, other->host)->watch.out_of_room)
+                        return true;
+        return false;
+}
+
 /* Returns false if the turn has failed. */
 static bool step_turn(Roller *roller, RollTurn *turn, usec_t now_usec) {
         const Agent *agent = find_agent(roller, turn->host);
@@ -129,6 +138,7 @@ static bool step_turn(Roller *roller, RollTurn *turn, usec_t now_usec) {
             is_home(roller, lane, agent, now_usec))
                 lane->watch.work = WORK_DONE;
 
+        lane->watch.others_go_on = others_go_on(roller, turn);
         TurnOrder order = turn_step(&lane->watch, turn, status, false, now_usec, &roller->failure);
         if (order == ORDER_WAIT || order == ORDER_STOP)
                 return order == ORDER_WAIT;
@@ -137,7 +147,10 @@ static bool step_turn(Roller *roller, RollTurn *turn, usec_t now_usec) {
         lane->watch.work = order == ORDER_COMMAND ? WORK_CUT_OFF : WORK_UNDER_WAY;
         lane->active_usec = now_usec;
         if (order == ORDER_DRAIN)
-                ask(roller, turn->host, REQUEST_DRAIN, (RequestOptions){ lane->notice_usec });
+                ask(roller,
+                    turn->host,
+                    REQUEST_DRAIN,
+                    (RequestOptions){ usec_sub(lane->deadline_usec, now_usec) });
         else if (order == ORDER_UNDRAIN)
                 ask(roller,
                     turn->host,

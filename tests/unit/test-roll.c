@@ -136,6 +136,20 @@ TEST(hosts_go_together_only_as_far_as_room_allows) {
                 assert_int_equal(scenario_where(fleet, vm->name)[0], vm->name[0]);
 }
 
+TEST(a_drain_whose_room_is_taken_waits_for_the_other_host_of_its_batch) {
+        for (int no_return = 0; no_return <= 1; no_return++) {
+                SCENARIO(3, STILL);
+                populate(fleet, "11", 6);
+                ROLLER(.parallel = 2, .no_return = no_return, .own_host = "c");
+
+                assert_order(fleet, &roller, "ab c");
+                scenario_start(fleet, "c", "late", 6, 1);
+                roll_turn(roller.roll, "a")->stage = roll_turn(roller.roll, "b")->stage = TURN_DRAINING;
+                assert_int_equal(run_roll(fleet, &roller), ROLL_DONE);
+                assert_int_equal(roller.most_open, 2);
+        }
+}
+
 TEST(hosts_go_together_only_if_that_leaves_the_spares) {
         SCENARIO(5, STILL);
         populate(fleet, "11111", 4);
@@ -394,6 +408,21 @@ TEST(only_an_empty_host_gets_its_command) {
         assert_int_equal(trial.turn->stage, TURN_DRAINING);
 }
 
+TEST(a_drain_without_room_gets_one_more_try_when_the_other_turns_have_ended) {
+        _cleanup_(trial_done) Trial trial = drain_ordered();
+
+        trial.status.emptiness = EMPTINESS_NO_ROOM;
+        trial.watch.others_go_on = true;
+        assert_int_equal(look(&trial, HOURS(2)), ORDER_WAIT);
+        trial.watch.others_go_on = false;
+        assert_int_equal(look(&trial, SECONDS(1)), ORDER_DRAIN);
+        assert_int_equal(look(&trial, SECONDS(1)), ORDER_STOP);
+
+        trial.status.emptiness = EMPTINESS_BLOCKED;
+        trial.watch.others_go_on = true;
+        assert_int_equal(look(&trial, SECONDS(1)), ORDER_STOP);
+}
+
 TEST(a_host_that_goes_down_after_its_command_has_returned_is_waited_for) {
         for (TurnWork result = WORK_DONE; result <= WORK_CUT_OFF; result++) {
                 AFTER_COMMAND(result);
@@ -468,6 +497,7 @@ int main(void) {
                 cmocka_unit_test(without_return_only_the_first_hosts_vms_move_twice),
                 cmocka_unit_test(the_host_that_runs_the_roll_goes_last_and_alone),
                 cmocka_unit_test(hosts_go_together_only_as_far_as_room_allows),
+                cmocka_unit_test(a_drain_whose_room_is_taken_waits_for_the_other_host_of_its_batch),
                 cmocka_unit_test(hosts_go_together_only_if_that_leaves_the_spares),
                 cmocka_unit_test(hosts_whose_vms_must_stay_apart_do_not_go_together),
                 cmocka_unit_test(a_deadline_lets_vms_end_and_is_kept),
@@ -480,6 +510,7 @@ int main(void) {
                 cmocka_unit_test(a_command_that_would_hit_the_wrong_host_is_refused),
                 cmocka_unit_test(a_hosts_name_stays_text_in_the_command),
                 cmocka_unit_test(only_an_empty_host_gets_its_command),
+                cmocka_unit_test(a_drain_without_room_gets_one_more_try_when_the_other_turns_have_ended),
                 cmocka_unit_test(a_host_that_goes_down_after_its_command_has_returned_is_waited_for),
                 cmocka_unit_test(a_command_need_not_reboot_unless_that_is_expected),
                 cmocka_unit_test(a_command_that_failed_or_never_reached_its_host_is_left_for_the_next_run),
@@ -487,5 +518,8 @@ int main(void) {
                 cmocka_unit_test(a_command_whose_end_nobody_saw_is_repeated_unless_its_host_has_rebooted),
         };
 
+        /* The model's agents are only partly filled in, and GLib merely complains of a table that is
+         * missing. */
+        g_log_set_always_fatal(G_LOG_LEVEL_CRITICAL);
         return cmocka_run_group_tests(tests, NULL, NULL);
 }
