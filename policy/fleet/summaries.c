@@ -61,6 +61,7 @@ Summary summary_of_own_host(const Agent *agent) {
                 .life_class = status->life_class,
                 .recycling = status->recycling,
                 .has_ledger = true,
+                .starts_vms = true,
         };
 }
 

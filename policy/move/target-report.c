@@ -55,7 +55,7 @@ void target_send_report(Agent *agent, const Move *move, TargetState target_state
                 .downtime_usec = move->downtime_usec,
                 .findings = move->progress ? move->progress->findings : (TargetFindings){ 0 },
         };
-        report->findings.overlays = report->findings.starts_vms = true;
+        report->findings.overlays = true;
         actions_send(agent->actions, move->peer, report);
 }
 

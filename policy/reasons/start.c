@@ -288,6 +288,8 @@ static Refusal check_peer(const Agent *agent, const Start *start, const Vm *vm, 
         const Peer *peer = agent_peer(agent, start_hosts_first(&start->hosts));
 
         Refusal refusal = plan_check_host(plan, peer, vm->life.size, why);
+        if (refusal == REFUSAL_NONE && !plan_target(plan, peer)->summary->starts_vms)
+                return refuse(why, REFUSAL_NOT_TAKING, "Its larsd is older, and would leave the VM off.");
         if (refusal == REFUSAL_NONE)
                 refusal = plan_assess_vm(plan, vm, peer, ret, why);
         if (refusal == REFUSAL_NONE && !start->loaded &&
@@ -322,10 +324,8 @@ static void try_peer(Agent *agent, Start *start, Vm *vm) {
 }
 
 static void note_trial(Agent *agent, Start *start, Vm *vm, const Move *trial) {
-        if (trial->outcome == OUTCOME_POSSIBLE && mover_target_findings(trial)->starts_vms)
+        if (trial->outcome == OUTCOME_POSSIBLE)
                 start->passed = true;
-        else if (trial->outcome == OUTCOME_POSSIBLE)
-                refuse_first(agent, start, "Its larsd is older, and would leave the VM off.");
         else if (trial->refusal == REFUSAL_OLDER && !trial->offer->last_resort) {
                 backoff_remember(
                         agent, vm, trial->peer, trial->estimate.mechanism, trial->refusal, trial->detail);

@@ -31,12 +31,10 @@
 #define FACT_LEFT_BY "left-by="   /* the name of the VM that left it, if that is another VM */
 
 /* What a target has found out for a move, beyond that it can take the VM. It is all zero from a target of
- * the first release, and has only `overlays` and `starts_vms` from one whose agent has been restarted since.
- */
+ * the first release, and has only `overlays` from one whose agent has been restarted since. */
 typedef struct TargetFindings {
-        bool overlays;   /* it gives each copy of an overlay its base, so only the overlay need travel */
-        bool own_nvram;  /* the VM's UEFI variables are not the same file as on the source */
-        bool starts_vms; /* it resumes a VM that comes for the reason "start" */
+        bool overlays;  /* it gives each copy of an overlay its base, so only the overlay need travel */
+        bool own_nvram; /* the VM's UEFI variables are not the same file as on the source */
         uint32_t connections; /* how many its QEMU can receive the memory over */
         uint64_t fetch_bytes; /* of the read-only files that it lacks */
         /* On the fullest file system that a copy would go to: what is free beside its other moves and a

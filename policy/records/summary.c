@@ -65,7 +65,8 @@ DEFINE_SCHEMA(summary_schema,
               ENUM_FIELD("Class", Summary, life_class, life_class_names),
               BOOL_FIELD("Recycling", Summary, recycling),
               BOOL_FIELD("Asks", Summary, asks),
-              BOOL_FIELD("HasLedger", Summary, has_ledger));
+              BOOL_FIELD("HasLedger", Summary, has_ledger),
+              BOOL_FIELD("StartsVMs", Summary, starts_vms));
 
 static bool size_is_sane(Resources size) {
         return size.vcpus <= SANE_VCPUS_MAX && size.memory_bytes <= SANE_MEMORY_MAX;

@@ -83,6 +83,18 @@ is_changed_only_in_place() {
 	remove host-a local
 }
 
+starts_only_on_the_new_host() {
+	lab xml off-a | virsh_on host-a define /dev/stdin
+	lab xml off-b | virsh_on host-b define /dev/stdin
+	wait_until reports host-b 'map([.name, .state]) == [["off-a", "unknown"], ["off-b", "shut-off"]]' vms --all --dormant
+	says 1 'too old to start it' larsctl host-b start off-a
+	says 1 'older' larsctl host-b start off-b host-a
+	prints '' hosts_of off-b
+	says 0 'off-b runs on host-b.' larsctl host-b start off-b
+	virsh_on host-a undefine off-a
+	remove host-b off-b
+}
+
 check_release() {
 	local mechanism
 	require "an old agent and a new one find each other" start_fleet "$RELEASE" "$BUILD"
@@ -93,6 +105,7 @@ check_release() {
 	check "the old host reads the new one's state and history" sees_the_other host-a
 	check "the new host reads the old one's" sees_the_other host-b
 	check "the new host says that the old one is too old to be changed from afar" is_changed_only_in_place
+	check "it lists the old host's shut-off guests, and starts guests only on itself" starts_only_on_the_new_host
 	check "the old host drains to the new one, and recalls its guest" drains host-a
 	check "the new host drains to the old one, and recalls its guest" drains host-b
 	check "the old host keeps a guest with a snapshot" keeps_its_snapshot host-a
