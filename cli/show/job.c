@@ -34,8 +34,9 @@ static char *describe_recovery(const ShownJob *job) {
                 recovered += streq(step->fate, "started") || streq(step->fate, "defined");
                 blocked += streq(step->fate, "blocked");
         }
-        return xasprintf("of %s: %s, with %zu recovered and %zu blocked.%s%s",
+        return xasprintf("of %s, begun at %s: %s, with %zu recovered and %zu blocked.%s%s",
                          strempty(job->host),
+                         FORMAT_TIMESTAMP(job->started_usec),
                          strempty(job->state),
                          recovered,
                          blocked,
@@ -120,6 +121,14 @@ static void print_steps(const ShownJob *job, const char *vm_id) {
         }
 }
 
+static bool is_superseded(const GPtrArray *jobs, const ShownJob *job) {
+        LIST_FOREACH(const ShownJob, other, jobs)
+                if (job->ended && streq(other->kind, job->kind) && streq(other->host, job->host) &&
+                    other->started_usec > job->started_usec)
+                        return true;
+        return false;
+}
+
 void print_jobs(const GPtrArray *jobs, const ShownHost *host, const char *vm_id) {
         LIST_FOREACH(const ShownJob, job, jobs) {
                 _cleanup_free_ char *text = describe_job(job);
@@ -128,7 +137,7 @@ void print_jobs(const GPtrArray *jobs, const ShownHost *host, const char *vm_id)
                 if (is_drain && host->maintenance) {
                         (streq(job->state, "blocked") ? print_alert : print_item)("Drain", "%s", text);
                         print_steps(job, vm_id);
-                } else if (streq(job->kind, JOB_RECOVER) && !vm_id)
+                } else if (streq(job->kind, JOB_RECOVER) && !vm_id && !is_superseded(jobs, job))
                         print_item("Recovery", "%s", text);
                 else if (streq(job->kind, JOB_ROOM) && !vm_id &&
                          (!job->ended || job->held_until_usec > (usec_t) g_get_real_time()))

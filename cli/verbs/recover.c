@@ -15,7 +15,7 @@
 static bool arg_powered_off, arg_dormant, arg_dry_run;
 
 typedef struct Progress {
-        char *job_id;
+        const char *job_path;
         ShownJob *job;
         bool json;
         bool plan_shown, fence_shown;
@@ -24,7 +24,6 @@ typedef struct Progress {
 } Progress;
 
 static void progress_done(Progress *progress) {
-        free(progress->job_id);
         record_unref(progress->job);
         g_hash_table_unref(progress->shown);
 }
@@ -124,12 +123,14 @@ static void print_progress(Progress *progress) {
 
 static int check(sd_bus *bus, void *userdata, Error *error) {
         Progress *progress = userdata;
+        _cleanup_record_ ShownJob *job = NULL;
 
-        int r = job_read(bus, progress->job_id, &progress->job, error);
+        int r = client_job(bus, progress->job_path, &job, error);
         if (r == -ENOENT)
                 return error_set(error, r, "larsd has restarted. Run the command again to go on.");
         if (r < 0)
                 return r;
+        record_assign(&progress->job, job);
         if (!progress->json)
                 print_progress(progress);
         return progress->job->ended;
@@ -171,11 +172,10 @@ static int run(Invocation *invocation, Error *error) {
                             arg_dormant,
                             arg_dry_run);
         if (r >= 0)
-                r = job_from_reply(invocation->bus, reply, false, &progress.job, error);
+                r = client_check_reply(sd_bus_message_read(reply, "o", &progress.job_path), error);
         if (r < 0)
                 return r;
 
-        progress.job_id = xstrdup(progress.job->id);
         r = job_follow(invocation->bus, check, &progress, error);
         return r < 0 ? r : print_result(progress.job, invocation->json);
 }

@@ -75,9 +75,13 @@ static bool is_elsewhere(const Agent *agent, const RecoveryJob *job, RecoveryIte
         } else if (peer) {
                 error_format(&objection.why, "It is active on %s.", peer);
                 objection.holder = peer;
-        } else if (objection.holder && item->vm->running && !agent_vm(agent, vm_id))
+        } else if (objection.holder && agent_vm(agent, vm_id)) {
+                error_format(&objection.why, "It is active on %s.", agent->name);
+                objection.holder = agent->name;
+        } else if (objection.holder && item->vm->running)
                 error_format(&objection.why,
-                             "%s It is not running now; \"larsctl start\" starts it.",
+                             "%s It is not running now. Unless it was deleted since, \"larsctl start\" "
+                             "starts it.",
                              objection.why.message);
 
         if (objection.holder)

@@ -79,7 +79,8 @@ char *returning_describe(const Agent *agent, const Recovery *recovery) {
                         target);
         if (recovery->state == RECOVERY_CLOSED)
                 return xstrdup(strempty(recovery->detail));
-        if (agent_vm(agent, recovery->vm_id))
+        /* Until libvirt has answered, the inventory is that from before the host died. */
+        if (agent->host_up && agent_vm(agent, recovery->vm_id))
                 return xasprintf("%s was recovered on %s, and is active here too. Destroy one of the two "
                                  "copies. If it is this one, its definition is then put aside.",
                                  name,
