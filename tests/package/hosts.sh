@@ -90,6 +90,8 @@ connect_hosts() {
 	ip link add eth0 netns "$(init_of host-a)" type veth peer name eth0 netns "$(init_of host-b)"
 	for host in "${HOSTS[@]}"; do
 		on "$host" ip address add "$SUBNET.$((++number))/24" dev eth0
+		# Both ends of the link go when one host is off, and the other must still reach itself.
+		on "$host" ip address replace "$SUBNET.$number/32" dev lo
 		on "$host" ip link set eth0 up
 	done
 }
@@ -142,7 +144,7 @@ install_guest() {
 show_logs() {
 	local host
 	for host in "${HOSTS[@]}"; do
-		[[ -s $SCRATCH/$host.pid ]] || continue
+		if [[ ! -s $SCRATCH/$host.pid ]] || is_off "$host"; then continue; fi
 		echo "--- $host"
 		on "$host" journalctl --no-pager --lines="${LOG_LINES:-40}" --unit=larsd --unit=libvirtd
 	done

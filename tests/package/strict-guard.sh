@@ -46,9 +46,33 @@ clearance_outlasts_the_service() {
 	works_on host-b guarded
 }
 
+# Now systemd starts larsd and libvirtd together. "idle" is shut off when host-b dies, and so is left to it.
+a_recovered_guest_stays_single() {
+	start_guest host-b idle
+	virsh_on host-b autostart idle
+	virsh_on host-b destroy idle
+	wait_until reports host-a 'map(select(.described and .autostart) | {(.name): .running}) | add ==
+		{guarded: true, idle: false}' held host-b
+	cut_power host-b
+	wait_until reports host-a '.peers[0].up | not' status
+	larsctl host-a recover host-b --powered-off
+	boot_again host-b
+
+	wait_until prints running virsh_on host-b domstate idle
+	wait_until runs_only_on host-a guarded
+	works_on host-a guarded
+	says "Failed to autostart VM 'guarded'" on host-b journalctl --boot --unit libvirtd
+	wait_until says 'guarded was recovered on host-a.*put aside' larsctl host-b status
+	on host-b grep -r '<name>guarded</name>' /var/lib/larsd/definitions
+}
+
+remove_guest() { virsh_on "$1" destroy "$2" && virsh_on "$1" undefine "$2"; }
+
 turn_lax() {
-	virsh_on host-b destroy guarded
-	virsh_on host-b undefine guarded
+	remove_guest host-a guarded
+	remove_guest host-b idle
+	# A purge would keep it.
+	on host-b rm -r /var/lib/larsd/definitions
 	on host-b cp /root/larsd.conf.lax "$GUARD_CONFIGURATION"
 	on host-b systemctl reload larsd
 	wait_until not on host-b test -e /var/lib/larsd/strict

@@ -374,6 +374,7 @@ check "with the source's agent stopped, the target resumes a guest by itself" se
 require "larsd starts before libvirt, and finds it later" starts_before_libvirt
 require "the strict guard holds a guest across a boot, until a peer has answered" strict_guard_holds_across_a_boot
 check "once it has, guests start while larsd is stopped" clearance_outlasts_the_service
+require "a guest that was recovered meanwhile stays single, and the host starts its own" a_recovered_guest_stays_single
 require "a reload turns the strict guard off" turn_lax
 check "removing the package waits for an arriving guest" removal_waits_for_a_move
 check "a purge leaves running guests and a saved one, and nothing else" purges
