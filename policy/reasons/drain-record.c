@@ -31,7 +31,8 @@ DEFINE_SCHEMA(drain_step_schema,
               U64_FIELD("DurationUSec", DrainStep, duration_usec),
               DOUBLE_FIELD("EndChance", DrainStep, end_chance),
               ENUM_FIELD("Refusal", DrainStep, refusal, refusal_names),
-              STRING_FIELD("Detail", DrainStep, detail));
+              STRING_FIELD("Detail", DrainStep, detail),
+              BOOL_FIELD("OnlyRecalled", DrainStep, only_recalled));
 
 DEFINE_SCHEMA(drain_schema,
               Drain,

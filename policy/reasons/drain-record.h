@@ -35,7 +35,8 @@ typedef struct DrainStep {
         usec_t duration_usec; /* predicted */
         double end_chance;    /* by start_usec */
         Refusal refusal;
-        char *detail; /* what holds it, or a warning */
+        char *detail;       /* what holds it, or a warning */
+        bool only_recalled; /* an earlier maintenance has moved it, so it is shown only in the recall */
 
         /* Neither stored nor shown. */
         TargetChoice choice;    /* of a move that is yet to be made */

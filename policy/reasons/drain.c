@@ -149,6 +149,9 @@ Drain *drain_describe(const Agent *agent, usec_t now_usec) {
         Drain *drain = record_copy(drain_stored(agent));
         usec_t done_usec = drain->done_usec;
 
+        for (size_t i = list_length(drain->steps); drain->maintenance && i-- > 0;)
+                if (((const DrainStep *) drain->steps->pdata[i])->only_recalled)
+                        g_ptr_array_remove_index(drain->steps, (guint) i);
         if (drain->maintenance)
                 drain_plan(agent,
                            now_usec,
@@ -186,8 +189,12 @@ static GPtrArray *inherited_steps(const Agent *agent) {
         GPtrArray *steps = NULL;
 
         LIST_FOREACH(const DrainStep, step, last->steps)
-                if (last->maintenance || (last->recall_usec > 0 && is_away(agent, step)))
-                        list_append(&steps, record_ref(step));
+                if (last->maintenance || (last->recall_usec > 0 && is_away(agent, step))) {
+                        DrainStep *copy = record_copy(step);
+
+                        copy->only_recalled |= !last->maintenance;
+                        list_append(&steps, copy);
+                }
         return steps;
 }
 

@@ -283,6 +283,13 @@ larsctl() {
 # query HOST FILTER ARGUMENT...: what jq's FILTER makes of "larsctl ARGUMENT... --json".
 query() { larsctl "$1" "${@:3}" --json | jq --raw-output "$2"; }
 
+# make_encrypted_image FILE PASSPHRASE: qemu-img times its key derivation, and fails if the kernel's count of
+# processor time hasn't advanced meanwhile.
+make_encrypted_image() {
+	wait_until qemu-img create -q -f luks --object "secret,id=key,data=$2" \
+		-o key-secret=key,iter-time=10,cipher-alg=aes-128,cipher-mode=cbc "$1" 1M
+}
+
 # reports HOST FILTER ARGUMENT...: the filter gives true.
 reports() {
 	local json

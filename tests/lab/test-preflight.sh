@@ -116,8 +116,7 @@ add_secret() {
 
 secret_must_be_there() {
 	add_secret host-a
-	qemu-img create -q -f luks --object secret,id=s,data=$'open sesame\n' -o key-secret=s,iter-time=10 \
-		"$LAB/shared/vault.luks" 1M
+	make_encrypted_image "$LAB/shared/vault.luks" $'open sesame\n'
 	guest host-a vault elements="$(settings "Mechanisms='suspend'")" devices="<disk type='file'><target dev='vda'/>
 		<source file='$LAB/shared/vault.luks'><encryption format='luks'>
 		<secret type='passphrase' uuid='$SECRET'/></encryption></source></disk>"

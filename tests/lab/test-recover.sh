@@ -22,12 +22,6 @@ starts_of() { cat "$LAB"/host-[ab]/var/log/libvirt/qemu/"$1.log" 2>/dev/null | g
 # set_fence LINE...
 set_fence() { printf '%s\n' agent=fence_dummy "status_file=$SWITCH" "$@" >"$LAB/shared/fences/host-c"; }
 
-# qemu-img times its key derivation, and fails if the kernel's count of processor time hasn't advanced meanwhile.
-make_encrypted_image() {
-	wait_until qemu-img create -q -f luks --object secret,id=key,data=open \
-		-o key-secret=key,iter-time=10,cipher-alg=aes-128,cipher-mode=cbc "$LAB/disks/vault.raw" 64K
-}
-
 encrypted_disk() {
 	lab disk vault | sed "s|</disk>|<encryption format='luks'><secret type='passphrase' uuid='$SECRET'/></encryption>&|"
 }
@@ -54,7 +48,7 @@ begin() {
 	start_persistent_guest host-c scratch "${SMALL[@]}" disk=/var/lib/libvirt/images/scratch.raw
 	virsh_on host-c secret-define /dev/stdin <<<"<secret private='yes'><uuid>$SECRET</uuid></secret>"
 	printf open | virsh_on host-c secret-set-value "$SECRET" --file /dev/stdin --plain
-	make_encrypted_image
+	make_encrypted_image "$LAB/disks/vault.raw" open
 	start_persistent_guest host-c vault "${SMALL[@]}" devices="$(encrypted_disk)"
 
 	virsh_on host-c dumpxml --inactive web >"$SCRATCH/web.xml"

@@ -78,6 +78,11 @@ TEST(a_drain_that_interrupts_a_recall_keeps_its_vms_owed) {
         scenario_set_cost(fleet, "web", "backup", COST_HOLD, MINUTES(3));
         undrain_and_wait(fleet, "a", true);
         drain_and_wait(fleet, "a");
+
+        /* The second drain has moved nothing. */
+        _cleanup_record_ Drain *shown = drain_describe(scenario_agent(fleet, "a"), fleet->now_usec);
+        assert_int_equal(list_length(shown->steps), 0);
+
         undrain_and_wait(fleet, "a", true);
         assert_string_equal(scenario_where(fleet, "web"), "a");
 }
