@@ -405,9 +405,22 @@ void rosters_set_restart_facts(Rosters *rosters, const char *vm_id, const Restar
         send_again(rosters, vm_id);
 }
 
+/* The source may die before it says that the VM has left. If it still has a definition, it sends that. */
+static void forget_running_entry(RosterPeer *peer, const char *vm_id) {
+        const EntryDigest *digest = g_hash_table_lookup(peer->digests, vm_id);
+
+        if (!digest || !digest->running)
+                return;
+        write_entry(peer, vm_id, NULL);
+        peer->bytes -= digest->bytes;
+        g_hash_table_remove(peer->digests, vm_id);
+}
+
 void rosters_move_changed(Rosters *rosters, const Move *move) {
         const RosterEntry *own = rosters_own(rosters, strempty(move->vm_id));
 
+        if (move_has_brought_vm(move))
+                forget_running_entry(get_peer(rosters, move->peer), strempty(move->vm_id));
         if (own && own->state == ROSTER_PAUSED && move->started_usec > 0)
                 send_again(rosters, own->vm_id);
 }

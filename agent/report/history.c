@@ -16,6 +16,7 @@ static const struct {
         [HISTORY_LIVES] = { TABLE_LIVES, false },
         [HISTORY_SLEEP_PERIODS] = { TABLE_SLEEP_PERIODS, false },
         [HISTORY_ABSENCES] = { TABLE_ABSENCES, false },
+        [HISTORY_RECOVERIES] = { TABLE_RECOVERIES, false },
         [HISTORY_ROSTER] = { STORE_TABLE_PEER_VMS, false },
 };
 

@@ -17,6 +17,7 @@
 #include "policy/move/message.h"
 #include "policy/power/power.h"
 #include "policy/records/absence.h"
+#include "policy/records/recovery.h"
 #include "policy/roll/facts.h"
 
 /* The most calls under way at once. The system bus allows 128. */
@@ -46,6 +47,7 @@ static const struct {
         { "ListMoves", &shown_move_schema },
         { "ListLives", &life_schema },
         { "ListAbsences", &absence_schema },
+        { "ListRecoveries", &recovery_schema },
         { "ListNaps", &sleep_period_schema },
         { "ListHoldings", &shown_holding_schema },
         { "ListLeftovers", &shown_leftover_schema },

@@ -34,10 +34,10 @@ static char *describe_recovery(const ShownJob *job) {
                 recovered += streq(step->fate, "started") || streq(step->fate, "defined");
                 blocked += streq(step->fate, "blocked");
         }
-        return xasprintf("of %s, begun at %s: %s, with %zu recovered and %zu blocked.%s%s",
+        return xasprintf("of %s, begun at %s: %s, with %zu recovered and %zu not.%s%s",
                          strempty(job->host),
                          FORMAT_TIMESTAMP(job->started_usec),
-                         strempty(job->state),
+                         streq(job->state, "blocked") ? "ended" : strempty(job->state),
                          recovered,
                          blocked,
                          isempty(job->detail) ? "" : " ",

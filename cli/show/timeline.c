@@ -1,14 +1,16 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Merges the fleet's lives, moves, decisions and absences into one list in order of time, for "larsctl
- * history" and "larsctl watch". */
+/* Merges the fleet's lives, moves, decisions, recoveries and absences into one list in order of time, for
+ * "larsctl history" and "larsctl watch". */
 
 #include "cli/show/timeline.h"
 
 #include "base/alloc.h"
 #include "cli/client/fleet.h"
+#include "cli/client/lookup.h"
 #include "cli/show/absences.h"
 #include "cli/show/move.h"
+#include "policy/records/recovery.h"
 
 /* A VM that was younger than this when an agent first saw it was started on that host. */
 #define JUST_STARTED_USEC (5 * USEC_PER_SEC)
@@ -95,6 +97,24 @@ static void add_decision(GPtrArray **entries, const char *host, const void *reco
         timeline_add(entries, decision->time_usec, host, "decided", text)->decision = record_ref(decision);
 }
 
+/* Every host has the record, so each tells only of its own part. */
+static void add_recovery(GPtrArray **entries, const char *host, const Recovery *recovery) {
+        TimelineEntry *entry;
+
+        if (streq(recovery->target, host) && recovery->state >= RECOVERY_DONE)
+                entry = timeline_add(entries,
+                                     recovery->claimed_usec,
+                                     host,
+                                     "recovered",
+                                     xasprintf("%s was dead.", strempty(recovery->host)));
+        else if (streq(recovery->host, host) && !isempty(recovery->detail))
+                entry = timeline_add(
+                        entries, recovery->closed_usec, host, "recovery-closed", xstrdup(recovery->detail));
+        else
+                return;
+        entry->vm = xstrdup(recovery->vm_name);
+}
+
 static void add_absence(GPtrArray **entries, const MergedAbsence *merged) {
         const Absence *absence = merged->absence;
         const char *peer = strempty(absence->peer),
@@ -121,11 +141,23 @@ static int compare_entries(const void *left, const void *right) {
         return (a->time_usec > b->time_usec) - (a->time_usec < b->time_usec);
 }
 
-static void collect_absences(FleetQuery *fleet, GPtrArray **entries) {
-        fleet_query_ask(fleet, "ListAbsences", NULL);
-        /* An agent of the first release keeps none. */
+/* For what an agent of the first release doesn't keep. */
+static void ask_leniently(FleetQuery *fleet, const char *method) {
+        fleet_query_ask(fleet, method, NULL);
         LIST_FOREACH(QueriedHost, queried, fleet->hosts)
                 queried_host_forgive(queried);
+}
+
+static void collect_recoveries(FleetQuery *fleet, const char *vm, GPtrArray **entries) {
+        ask_leniently(fleet, "ListRecoveries");
+        LIST_FOREACH(const QueriedHost, queried, fleet->hosts)
+                LIST_FOREACH(const Recovery, recovery, queried->records)
+                        if (!vm || vm_is_called(recovery->vm_name, recovery->vm_id, vm))
+                                add_recovery(entries, queried->name, recovery);
+}
+
+static void collect_absences(FleetQuery *fleet, GPtrArray **entries) {
+        ask_leniently(fleet, "ListAbsences");
 
         _cleanup_list_ GPtrArray *absences = absences_merge(fleet->hosts);
         LIST_FOREACH(const MergedAbsence, merged, absences)
@@ -149,6 +181,7 @@ GPtrArray *timeline_collect(FleetQuery *fleet, const char *vm) {
                         LIST_FOREACH(const void, record, queried->records)
                                 sources[i].add(&entries, queried->name, record);
         }
+        collect_recoveries(fleet, vm, &entries);
         if (!vm)
                 collect_absences(fleet, &entries);
         g_ptr_array_sort(entries, compare_entries);

@@ -148,7 +148,7 @@ static int print_result(const ShownJob *job, bool json) {
                                    "VM's definition, to restart it by hand.",
                                    blocked);
         if (!json && !job->steps)
-                print_line("%s had no VM when this host last heard from it.", strempty(job->host));
+                print_line("No VM is known of %s, so nothing was done.", strempty(job->host));
         else if (!json && !arg_dry_run)
                 print_line("Done, with %zu recovered.",
                            count_fate(job, "started") + count_fate(job, "defined"));

@@ -173,7 +173,8 @@ void operator_bus_notice(OperatorBus *bus, Topic topic, const char *name, const 
         const char *vm_id = topic == TOPIC_VM ? name : NULL;
         uint64_t queued = 0;
 
-        if (topic == TOPIC_VM || topic == TOPIC_MOVE || topic == TOPIC_DECISION || topic == TOPIC_ABSENCE)
+        if (topic == TOPIC_VM || topic == TOPIC_MOVE || topic == TOPIC_DECISION || topic == TOPIC_ABSENCE ||
+            topic == TOPIC_RECOVER || topic == TOPIC_OWNERSHIP)
                 bus->backend.changed_usec = MAX(bus->backend.agent->now_usec, bus->backend.changed_usec + 1);
         if (topic == TOPIC_PEER && name)
                 method_dispatcher_peer_changed(bus->methods, name);

@@ -13,6 +13,7 @@
 #include "policy/power/power.h"
 #include "policy/records/absence.h"
 #include "policy/records/decision.h"
+#include "policy/records/recovery.h"
 #include "policy/roll/facts.h"
 
 DEFINE_SCHEMA(host_query_schema,
@@ -49,6 +50,7 @@ DEFINE_SCHEMA(host_reply_schema,
               LIST_FIELD("RollFacts", HostReply, roll_facts, roll_host_schema),
               LIST_FIELD("Lives", HostReply, lives, life_schema),
               LIST_FIELD("Absences", HostReply, absences, absence_schema),
+              LIST_FIELD("Recoveries", HostReply, recoveries, recovery_schema),
               LIST_FIELD("Naps", HostReply, naps, sleep_period_schema),
               LIST_FIELD("Holdings", HostReply, entries, shown_holding_schema));
 

@@ -51,7 +51,8 @@ static Refusal check_vm(const Agent *agent, const Vm *vm, Error *why) {
         if (!ownership_is_certain(agent, vm->life.vm_id))
                 return refuse(why,
                               REFUSAL_BUSY,
-                              "%s has yet to hear from its peers whether it was recovered elsewhere.",
+                              "%s has yet to hear from its peers whether it was recovered elsewhere. "
+                              "\"larsctl status\" there names them, and the way out.",
                               agent->name);
         if (vm_manager(vm))
                 return refuse(why,

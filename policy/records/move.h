@@ -171,3 +171,9 @@ static inline bool move_is_open(const Move *move) {
 
 extern const Names move_state_names, outcome_names;
 extern const Schema backlog_schema, estimate_schema, manifest_schema, offer_schema, move_schema;
+
+/* Whether it has just ended, with the VM on this host as its target. */
+static inline bool move_has_brought_vm(const Move *move) {
+        return move->incoming && move->state == MOVE_DONE && !move->acknowledged &&
+               (move->outcome == OUTCOME_MOVED || move->outcome == OUTCOME_STOPPED);
+}

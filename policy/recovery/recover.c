@@ -97,14 +97,18 @@ static void finish(Agent *agent, RecoveryJob *job) {
                                                            : RECOVERY_JOB_DONE);
 }
 
+static Objection check_silence(Agent *agent, const RecoveryJob *job) {
+        return witness_check_silence(agent,
+                                     &(RecoveryMessage){ .job_id = job->id,
+                                                         .dead_hosts = job->dead_hosts,
+                                                         .surveyed = job->surveyed->str });
+}
+
 static void fence(Agent *agent, RecoveryJob *job) {
         g_auto(GStrv) dead = g_strsplit(job->dead_hosts, " ", -1);
 
         /* The plan took time, and a host that has come back meanwhile must not be switched off. */
-        Objection objection = witness_check_silence(agent,
-                                                    &(RecoveryMessage){ .job_id = job->id,
-                                                                        .dead_hosts = job->dead_hosts,
-                                                                        .surveyed = job->surveyed->str });
+        Objection objection = check_silence(agent, job);
         if (objection.refusal != REFUSAL_NONE) {
                 job->failure = xstrdup(objection.why.message);
                 finish(agent, job);
@@ -152,6 +156,20 @@ static void on_fenced(RecoveryJob *job, const char *host, const char *failure) {
                                   failure);
 }
 
+static void on_all_fenced(Agent *agent, RecoveryJob *job) {
+        Objection objection = check_silence(agent, job);
+
+        if (!job->failure && objection.refusal == REFUSAL_STALE)
+                job->failure =
+                        xasprintf("%s came back during the fence, and FenceCommand= has switched it off all "
+                                  "the same. Switch it on, or run the command again to recover its VMs.",
+                                  job->dead_hosts);
+        if (job->failure)
+                finish(agent, job);
+        else
+                enter(agent, job, RECOVERY_JOB_STARTING);
+}
+
 static void advance(Agent *agent, RecoveryJob *job) {
         if (job->state == RECOVERY_JOB_SURVEYING && recovery_survey_run(agent, job)) {
                 if (job->failure) {
@@ -166,12 +184,8 @@ static void advance(Agent *agent, RecoveryJob *job) {
         if (job->state == RECOVERY_JOB_PLANNING && recovery_orders_try(agent, job))
                 on_planned(agent, job);
 
-        if (job->state == RECOVERY_JOB_FENCING && g_hash_table_size(job->awaited) == 0) {
-                if (job->failure)
-                        finish(agent, job);
-                else
-                        enter(agent, job, RECOVERY_JOB_STARTING);
-        }
+        if (job->state == RECOVERY_JOB_FENCING && g_hash_table_size(job->awaited) == 0)
+                on_all_fenced(agent, job);
         if (job->state == RECOVERY_JOB_STARTING && recovery_orders_take(agent, job))
                 finish(agent, job);
 }

@@ -92,6 +92,13 @@ char *returning_describe(const Agent *agent, const Recovery *recovery) {
                          copy ? strempty(copy->error) : "");
 }
 
+static bool lists_vm(const GPtrArray *list, const char *vm_id) {
+        LIST_FOREACH(const Recovery, recovery, list)
+                if (streq(recovery->vm_id, vm_id))
+                        return true;
+        return false;
+}
+
 GPtrArray *returning_list(const Agent *agent) {
         const GPtrArray *records = ledger_records(agent);
         GPtrArray *list = NULL;
@@ -103,7 +110,8 @@ GPtrArray *returning_list(const Agent *agent) {
 
                 if (recovery->state == RECOVERY_CLOSED && streq(recovery->host, agent->name) &&
                     !isempty(recovery->detail) &&
-                    usec_sub(agent->now_usec, recovery->closed_usec) < SHOWN_USEC)
+                    usec_sub(agent->now_usec, recovery->closed_usec) < SHOWN_USEC &&
+                    !lists_vm(list, recovery->vm_id))
                         list_append(&list, record_ref(recovery));
         }
         return list;
@@ -172,6 +180,9 @@ static void close_record(Agent *agent, const OldCopy *copy, char *detail) {
 static void run_task(Agent *agent, OldCopy *copy) {
         if (agent->returning->n_tasks >= TASKS_MAX || copy->retry_usec > agent->now_usec)
                 return;
+        LIST_FOREACH(const OldCopy, other, agent->returning->copies)
+                if (other->busy && streq(other->recovery->vm_id, copy->recovery->vm_id))
+                        return;
 
         _cleanup_record_ Task *task = record_new(&task_schema);
         *task = (Task){ .kind = TASK_PUT_ASIDE,

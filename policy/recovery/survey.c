@@ -99,8 +99,8 @@ void recovery_survey_read(RecoveryJob *job, const Event *event) {
         if (lax)
                 recovery_job_warn(job,
                                   "%s did not have GuardDuplicates=strict. When it boots, libvirt may start "
-                                  "its VMs beside the recovered ones, on the same disks. Keep it from the "
-                                  "shared storage until its larsd has put them aside.",
+                                  "its VMs beside the recovered ones, on the same disks. Boot it in rescue "
+                                  "mode first, and remove their links from /etc/libvirt/qemu/autostart.",
                                   event->peer);
 }
 

@@ -107,8 +107,11 @@ static Objection check_silent_now(const Agent *agent, const char *dead_hosts) {
                 return object(REFUSAL_STALE, "%s is not dead.", agent->name);
         LIST_FOREACH(const Peer, peer, agent->peers)
                 if (peer->up && text_has_word(dead_hosts, peer->name))
-                        return object(
-                                REFUSAL_STALE, "%s still reaches the agent of %s.", agent->name, peer->name);
+                        return object(REFUSAL_STALE,
+                                      "%s still reaches the agent of %s. A host that has just died counts "
+                                      "as reached for some seconds.",
+                                      agent->name,
+                                      peer->name);
 
         if (!agent->listed_peers)
                 return object(REFUSAL_UNREACHABLE,

@@ -78,7 +78,7 @@ static void carry_out(TestHost *host, const Action *action) {
         else if (action->kind == ACTION_ANNOUNCE &&
                  (action->topic == TOPIC_MOVE || action->topic == TOPIC_MOVE_GONE)) {
                 remove_mark(host, action->record, action->topic == TOPIC_MOVE_GONE);
-                test_roster_send_soon(host);
+                test_roster_move_changed(host, action->record);
         }
 }
 

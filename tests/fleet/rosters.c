@@ -110,6 +110,20 @@ void test_roster_send_soon(TestHost *host) {
                 host->fleet, SEND_USEC + test_fleet_latency(host->fleet), (TestEvent){ on_send_due, host });
 }
 
+void test_roster_move_changed(TestHost *host, const Move *move) {
+        const TestHost *source = test_fleet_find_host(host->fleet, move->peer);
+        Roster **stored = source ? &host->links[source->index].roster : NULL;
+        const RosterEntry *entry = stored ? find_entry(*stored, move->vm_id) : NULL;
+
+        test_roster_send_soon(host);
+        if (!move_has_brought_vm(move) || !entry || !entry->running)
+                return;
+
+        _cleanup_record_ Roster *roster = record_copy(*stored);
+        g_ptr_array_remove(roster->entries, (void *) entry);
+        record_assign(stored, roster);
+}
+
 static void on_read(_unused_ TestFleet *fleet, const TestEvent *event) {
         const Roster *stored = event->host->links[event->peer->index].roster;
         _cleanup_record_ Roster *roster = stored ? record_ref(stored) : record_new(&roster_schema);

@@ -12,5 +12,7 @@ void test_roster_update(TestHost *host);
 void test_roster_send_soon(TestHost *host);
 /* Gives the peer the host's roster now, if it is unsent and the link is open. */
 void test_roster_flush(TestHost *host, TestHost *peer);
+/* Sends the roster again, and drops a VM that has arrived from the copy of its source's. */
+void test_roster_move_changed(TestHost *host, const Move *move);
 /* Carries out ACTION_READ_ROSTER. */
 void test_roster_read(TestHost *host, const char *peer, uint64_t token);

@@ -162,6 +162,7 @@ they_stay_single() {
 		says 1 "without a clean shutdown" unharmed "$name" 1
 		prints 1 count_harms "$name"
 	done
+	wait_until reports host-a 'map(.event | select(startswith("recover"))) == ["recovered", "recovery-closed"]' history web
 }
 
 lab_up 3

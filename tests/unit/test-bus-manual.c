@@ -89,6 +89,7 @@ TEST(every_key_of_every_record_is_described) {
                 { &shown_move_schema, { "Move" } },
                 { &life_schema, { "Life" } },
                 { &absence_schema, { "Absence" } },
+                { &recovery_schema, { "Recovery" } },
                 { &sleep_period_schema, { "Nap" } },
                 { &shown_holding_schema, { "Holding" } },
                 { &shown_leftover_schema, { "Leftover" } },

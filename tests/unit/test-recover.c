@@ -404,6 +404,37 @@ TEST(a_vm_that_had_left_and_was_shut_down_since_is_not_started) {
         assert_string_equal(running_on(fleet, "web"), "");
 }
 
+TEST(nor_one_that_left_just_before_its_host_died) {
+        FLEET(3);
+
+        share_rosters(fleet);
+        scenario_ask(fleet, "a", REQUEST_MOVE, "web", "c", (RequestOptions){ 0 });
+        while (!domain_on(fleet, "c", "web")->executing)
+                scenario_run(fleet, USEC_PER_MSEC);
+        test_power_cut(HOST("a"));
+        scenario_run(fleet, SECONDS(20));
+        scenario_shut_off(fleet, "web", false);
+
+        assert_fate(recover(fleet, (RequestOptions){ .powered_off = true, .dormant_too = true }),
+                    "web",
+                    "elsewhere",
+                    "is defined on c");
+        assert_false(domain_on(fleet, "b", "web")->definition.exists);
+}
+
+TEST(a_host_that_boots_during_its_fence_is_said_to_be_off_again) {
+        FLEET(3);
+
+        cut_power(fleet, "a");
+
+        const RecoveryJob *job = begin(fleet, "b", "a", FENCED);
+        run_until(fleet, job, RECOVERY_JOB_FENCING);
+        test_power_on(HOST("a"));
+        scenario_run(fleet, MINUTES(1));
+        assert_failed(job, "has switched it off all the same");
+        assert_fate(recover(fleet, FENCED), "web", "started", "");
+}
+
 /* --- Once, and only once --- */
 
 static void start_many(TestFleet *fleet) {
@@ -552,6 +583,8 @@ int main(void) {
                 cmocka_unit_test(a_host_that_was_not_strict_gets_a_warning),
                 cmocka_unit_test(a_definition_that_a_migration_has_left_behind_does_not_hold_the_vm),
                 cmocka_unit_test(a_vm_that_had_left_and_was_shut_down_since_is_not_started),
+                cmocka_unit_test(nor_one_that_left_just_before_its_host_died),
+                cmocka_unit_test(a_host_that_boots_during_its_fence_is_said_to_be_off_again),
                 cmocka_unit_test(two_recoveries_at_once_start_each_vm_once),
                 cmocka_unit_test(a_recovery_whose_agent_dies_goes_on_when_it_is_run_again),
                 cmocka_unit_test(a_host_that_comes_back_meanwhile_stops_the_recovery_and_keeps_the_rest),

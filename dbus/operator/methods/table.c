@@ -56,6 +56,8 @@ const BusMethod bus_methods[] = {
           ANYONE, SCOPE_LOCAL_AND_PEERS, .history = { HISTORY_SLEEP_PERIODS, HISTORY_PAGE_MAX } },
         { "ListAbsences", "cursor:t limit:u", "absences:aa{sv} next:t",
           ANYONE, SCOPE_LOCAL_AND_PEERS, .history = { HISTORY_ABSENCES, HISTORY_PAGE_MAX } },
+        { "ListRecoveries", "cursor:t limit:u", "recoveries:aa{sv} next:t",
+          ANYONE, SCOPE_LOCAL_AND_PEERS, .history = { HISTORY_RECOVERIES, HISTORY_PAGE_MAX } },
         { "ListHoldings", "peer:s cursor:t limit:u", "vms:aa{sv} next:t",
           ANYONE, SCOPE_LOCAL_AND_PEERS, .history = { HISTORY_ROSTER, HEAVY_PAGE_MAX } },
 

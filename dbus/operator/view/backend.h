@@ -16,6 +16,7 @@ typedef enum HistoryKind {
         HISTORY_LIVES,         /* Life, all that are stored, oldest first */
         HISTORY_SLEEP_PERIODS, /* SleepPeriod, oldest first */
         HISTORY_ABSENCES,      /* Absence, oldest first */
+        HISTORY_RECOVERIES,    /* Recovery, oldest first */
         HISTORY_ROSTER,        /* ShownHolding, with its definition: the VMs that `peer` last reported */
 } HistoryKind;
 
