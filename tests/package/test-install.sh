@@ -10,6 +10,8 @@
 . "$(dirname "$0")/hosts.sh"
 # shellcheck source=tests/package/strict-guard.sh
 . "$(dirname "$0")/strict-guard.sh"
+# shellcheck source=tests/package/shutdown.sh
+. "$(dirname "$0")/shutdown.sh"
 
 readonly PACKAGES=$SCRATCH/packages GIVEN_PACKAGE=${1:+$(realpath "${1:-.}")}
 readonly AGENT=(org.larsd.Agent1 /org/larsd/Agent1 org.larsd.Agent1)
@@ -376,6 +378,13 @@ require "the strict guard holds a guest across a boot, until a peer has answered
 check "once it has, guests start while larsd is stopped" clearance_outlasts_the_service
 require "a guest that was recovered meanwhile stays single, and the host starts its own" a_recovered_guest_stays_single
 require "a reload turns the strict guard off" turn_lax
+require "the unit that drains at a shutdown is off until it is enabled" enable_the_drain
+check "stopping it by hand drains nothing" stopping_the_unit_drains_nothing
+require "a shutdown drains the host and says goodbye, and the boot brings its guest back" a_shutdown_drains_the_host
+check "larsd, libvirt, the network and remote storage stop only after the drain" all_that_a_move_needs_outlasts_the_drain
+require "at the time limit the move is withdrawn, and libvirt-guests stops the guest" the_time_limit_leaves_the_rest_to_libvirt_guests
+check "a shutdown hastens the operator's drain, and the boot doesn't end it" the_operators_drain_outlasts_the_boot
+require "the hosts are as before the shutdowns" end_the_shutdowns
 check "removing the package waits for an arriving guest" removal_waits_for_a_move
 check "a purge leaves running guests and a saved one, and nothing else" purges
 check "without larsd, guests start, and outlive a restart of libvirtd" libvirt_goes_on
