@@ -8,6 +8,8 @@
 # Only the hosts see it, so reach it with "on HOST". Like Debian's directory of images, it has mode 0711.
 readonly GLUSTER=/var/lib/libvirt/gluster
 readonly GLUSTER_SERVER=10.77.0.254 GLUSTER_VOLUME=vms
+# The process id of each host's client, for crash_host.
+readonly GLUSTER_CLIENT=/run/glusterfs.pid
 
 # Prints what the machine lacks, or fails if it lacks nothing. A brick keeps trusted.* attributes, which need root.
 gluster_lacks() {
@@ -43,8 +45,8 @@ start_gluster_server() {
 # mount_gluster HOST
 mount_gluster() {
 	on "$1" mkdir -p "$GLUSTER" &&
-		on "$1" glusterfs --log-file="$LAB/gluster/log/$1.log" --volfile-server="$GLUSTER_SERVER" \
-			--volfile-id="$GLUSTER_VOLUME" "$GLUSTER" &&
+		on "$1" glusterfs --log-file="$LAB/gluster/log/$1.log" --pid-file="$GLUSTER_CLIENT" \
+			--volfile-server="$GLUSTER_SERVER" --volfile-id="$GLUSTER_VOLUME" "$GLUSTER" &&
 		wait_until on "$1" chmod 711 "$GLUSTER" &&
 		prints fuse.glusterfs on "$1" findmnt --noheadings --output FSTYPE "$GLUSTER"
 }

@@ -251,16 +251,17 @@ start_agent() {
 stop_agent() { signal_agent "$1" TERM && wait_until agent_ended "$1"; }
 kill_agent() { signal_agent "$1" KILL && wait_until agent_ended "$1"; }
 
-# crash_host HOST: no process gets to see another's end. Without its files in /run, libvirtd autostarts VMs as
-# after a boot. QEMU is stopped before the cut, or the kernel would deliver its last write to the disk once
-# the link is back.
+# crash_host HOST [PID_FILE...]: those files name further processes to end. No process gets to see another's end.
+# Without its files in /run, libvirtd autostarts VMs as after a boot. QEMU is stopped before the cut, or the kernel
+# would deliver its last write to the disk once the link is back.
 crash_host() {
-	local pid qemus
+	local pid qemus file
 	qemus=$(on "$1" find /run/libvirt/qemu -maxdepth 1 -name '*.pid' -not -name driver.pid -exec cat {} ';' -printf ' ')
 	for pid in $qemus; do on "$1" kill -STOP "$pid" || true; done
 	cut_link "$1"
 	signal_agent "$1" STOP
 	kill_libvirtd "$1"
+	for file in "${@:2}"; do kill_process "$1" "$file"; done
 	for pid in $qemus; do
 		on "$1" kill -KILL "$pid" || true
 		wait_until process_ended "$1" "$pid"
