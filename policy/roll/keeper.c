@@ -66,9 +66,10 @@ static Emptiness emptiness_of(const Agent *agent) {
 
 static void describe_blockers(RollStatus *status, const Agent *agent, usec_t now_usec) {
         _cleanup_record_ Drain *drain = drain_describe(agent, now_usec);
-        bool only_room = true;
+        bool only_room = true, can_move = false;
 
         LIST_FOREACH(const DrainStep, step, drain->steps) {
+                can_move |= step->fate == FATE_MOVE || step->fate == FATE_END;
                 if (step->fate != FATE_BLOCKED)
                         continue;
                 only_room &= step->refusal == REFUSAL_NO_ROOM;
@@ -76,7 +77,11 @@ static void describe_blockers(RollStatus *status, const Agent *agent, usec_t now
                         status->blocker =
                                 xasprintf("%s can't move. %s", step->vm_name, strempty(step->detail));
         }
-        if (!status->blocker)
+
+        /* The cause has gone, and the drain will notice at its next look. */
+        if (!status->blocker && can_move)
+                status->emptiness = EMPTINESS_UNDER_WAY;
+        else if (!status->blocker)
                 status->blocker =
                         xstrdup("A move is unsettled, or a VM stopped on its way; see \"larsctl moves\".");
         else if (only_room)

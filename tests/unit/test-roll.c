@@ -150,6 +150,28 @@ TEST(a_drain_whose_room_is_taken_waits_for_the_other_host_of_its_batch) {
         }
 }
 
+static Emptiness emptiness_of(const TestFleet *fleet, const char *host) {
+        _cleanup_record_ RollStatus *status = roll_status(scenario_agent(fleet, host), fleet->now_usec);
+
+        return status->emptiness;
+}
+
+TEST(a_drain_that_gets_its_room_never_looks_blocked_by_something_else) {
+        SCENARIO(2, STILL);
+        populate(fleet, "11", 10);
+        scenario_run(fleet, MINUTES(1));
+        drain(fleet, "a", (RequestOptions){ 0 });
+        scenario_run(fleet, MINUTES(1));
+        assert_int_equal(emptiness_of(fleet, "a"), EMPTINESS_NO_ROOM);
+
+        scenario_end(fleet, "b0");
+        for (int i = 0; i < 1200; i++) {
+                assert_int_not_equal(emptiness_of(fleet, "a"), EMPTINESS_BLOCKED);
+                scenario_run(fleet, 100 * USEC_PER_MSEC);
+        }
+        assert_int_equal(emptiness_of(fleet, "a"), EMPTINESS_EMPTY);
+}
+
 TEST(hosts_go_together_only_if_that_leaves_the_spares) {
         SCENARIO(5, STILL);
         populate(fleet, "11111", 4);
@@ -498,6 +520,7 @@ int main(void) {
                 cmocka_unit_test(the_host_that_runs_the_roll_goes_last_and_alone),
                 cmocka_unit_test(hosts_go_together_only_as_far_as_room_allows),
                 cmocka_unit_test(a_drain_whose_room_is_taken_waits_for_the_other_host_of_its_batch),
+                cmocka_unit_test(a_drain_that_gets_its_room_never_looks_blocked_by_something_else),
                 cmocka_unit_test(hosts_go_together_only_if_that_leaves_the_spares),
                 cmocka_unit_test(hosts_whose_vms_must_stay_apart_do_not_go_together),
                 cmocka_unit_test(a_deadline_lets_vms_end_and_is_kept),
