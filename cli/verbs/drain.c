@@ -256,7 +256,7 @@ static int run(Invocation *invocation, Error *error) {
         bool wants_checks =
                 !invocation->json && (arg_within_usec > 0 || arg_fallback != DRAIN_FALLBACK_NONE);
         int r = arg_dry_run || wants_checks ? client_try_drain(bus, wish, &plan, error) : 0;
-        bool checked = plan;
+        bool checked = (arg_dry_run || wants_checks) && r >= 0;
         if (!checked && !arg_dry_run)
                 r = preview(bus, &plan, error);
         if (r < 0)

@@ -393,7 +393,7 @@ static void advance_resuming(Agent *agent, Start *start) {
         if (entry && entry->busy)
                 return;
 
-        if (vm && (!vm->info->paused || entry->acted)) {
+        if (vm && entry && (!vm->info->paused || entry->acted)) {
                 if (start->saved)
                         mover_set_guest_clock(agent, vm_id_of(start));
                 suspend_enter(agent, entry, SUSPEND_NONE);

@@ -140,9 +140,10 @@ shared_rule(const RecoveryItem *a, const RecoveryItem *b, bool apart, bool *ret_
         const AffinityRule *shared = NULL;
 
         *ret_hard = false;
-        LIST_FOREACH(const AffinityRule,
-                     rule,
-                     a != b && takes_part(a) && takes_part(b) ? settings_of(a)->affinity : NULL) {
+        if (a == b || !takes_part(a) || !takes_part(b))
+                return NULL;
+
+        LIST_FOREACH(const AffinityRule, rule, settings_of(a)->affinity) {
                 const AffinityRule *its =
                         rule->apart == apart ? affinity_find(settings_of(b)->affinity, rule->group, apart)
                                              : NULL;

@@ -276,13 +276,14 @@ bool simulation_run(uint64_t seed, SimulationOptions options, SimulationCounts *
         fleet->fault_rate = (recovering ? 0.1 : 0.25) * (double) (1U << random_below(&fleet->random, 4));
         _cleanup_(faults_freep) FaultInjector *injector =
                 faults_start(fleet, simulation.expected, options.bug);
-        _cleanup_(outages_freep) Outages *outages = simulation.outages =
+        _cleanup_(outages_freep) Outages *outages =
                 recovering ? outages_start(fleet,
                                            injector,
                                            simulation.expected,
                                            random_chance(&fleet->random, 0.25),
                                            &counts->recovery)
                            : NULL;
+        simulation.outages = outages;
         workload_start(fleet, simulation.expected);
         if (simulation.interfering)
                 test_schedule(fleet, 0, (TestEvent){ on_operator_due });

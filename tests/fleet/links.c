@@ -75,8 +75,8 @@ bool test_link_passes(const TestHost *host, const TestHost *peer) {
         return host->powered && peer->powered && !host->cut[peer->index] && !peer->cut[host->index];
 }
 
-static bool is_connected(const TestHost *host, const TestHost *peer) {
-        return host->agent && peer->agent && host->links[peer->index].peer_run == peer->agent_run;
+static bool is_connected(const TestHost *from, const TestHost *to) {
+        return from->agent && to->agent && from->links[to->index].peer_run == to->agent_run;
 }
 
 bool test_link_is_open(const TestHost *host, const TestHost *peer) {

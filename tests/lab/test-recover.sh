@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 #
 # host-c dies, and "larsctl recover" restarts its VMs on the others. The power switch is fence_dummy's file.
+# Suite: maintenance
 # Takes about 90 s.
 # shellcheck source=tests/lab/harness.sh
 . "$(dirname "$0")/harness.sh"

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 #
 # host-a dies and boots again, with libvirtd before its agent. Its guests start there only if they are still its own.
+# Suite: maintenance
 # Takes about 90 s.
 # shellcheck source=tests/lab/harness.sh
 . "$(dirname "$0")/harness.sh"

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 #
 # "larsctl roll" on three hosts that go down and boot again: its plan, its failures, and going on after them.
+# Suite: maintenance
 # Takes about 110 s.
 # shellcheck source=tests/lab/harness.sh
 . "$(dirname "$0")/harness.sh"

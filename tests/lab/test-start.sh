@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 #
 # "larsctl vms --dormant" lists the VMs of host-a that don't run, and "larsctl start" on host-b starts them.
-# Suite: handover
+# Suite: maintenance
 # Takes about 90 s.
 # shellcheck source=tests/lab/faults.sh
 . "$(dirname "$0")/faults.sh"
