@@ -920,6 +920,8 @@ libreplay_a_SOURCES = tests/fuzz/fuzz.h tests/fuzz/replay.c
 check_PROGRAMS = $(FUZZERS) tests/bench/bench-apart tests/bench/bench-operations tests/bench/bench-plan \
 	tests/bench/bench-policy \
 	tests/bench/bench-scale tests/bench/bench-year
+# GLib otherwise only complains of a wrong argument, and goes on.
+AM_TESTS_ENVIRONMENT = export G_DEBUG=fatal-criticals;
 TESTS = $(FUZZERS) tests/lint/test-check-structure.py \
 	tests/package/test-certificates.sh tests/package/test-docs.py tests/package/test-files.sh \
 	tests/peers/test-simulate.py tests/peers/test-train.py

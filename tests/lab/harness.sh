@@ -17,7 +17,9 @@ readonly LAB_SOURCE TOP BUILD SCRATCH LAB
 . "$LAB_SOURCE/figures.sh"
 
 readonly CONFIGURATION=/etc/larsd/larsd.conf
-readonly SANITIZER_REPORT='ERROR: [A-Za-z]+Sanitizer|: runtime error: '
+readonly SANITIZER_REPORT='ERROR: [A-Za-z]+Sanitizer|: runtime error: |GLib-CRITICAL'
+# Only for larsd and larsctl, since libvirt and QEMU use GLib too.
+readonly STRICT_GLIB=(env G_DEBUG=fatal-criticals)
 # What libvirtd says in every lab, of the things that a lab lacks.
 readonly LIBVIRT_NOISE='^$| info : |cgroup|high-privileges|/dev/kvm|dnsmasq|dmi|security driver "none"|XATTR.*guest.elf'
 
@@ -243,7 +245,7 @@ start_agent() {
 	[[ $AGENT_USER != root ]] || become=()
 	not agent_runs "$1" || return
 	: >"$LAB/$1/larsd.pid"
-	on "$1" setsid --fork "$LAB_SOURCE/supervise" "$LAB/$1/larsd" "$LAB_SOURCE/service" "$AGENT_USER" \
+	on "$1" "${STRICT_GLIB[@]}" setsid --fork "$LAB_SOURCE/supervise" "$LAB/$1/larsd" "$LAB_SOURCE/service" "$AGENT_USER" \
 		"${@:2}" "${become[@]}" "$SCRATCH/sbin/larsd" --config "$CONFIGURATION" </dev/null >>"$LAB/$1/larsd.log" 2>&1
 	wait_until agent_is_past_starting "$1" && agent_runs "$1"
 }
@@ -276,7 +278,7 @@ boot_host() { mend_link "$1" && start_libvirtd "$1" && start_agent "$1"; }
 # Its errors are kept too, so that a sanitizer's report is found where a failure was expected.
 larsctl() {
 	local errors status=0
-	{ errors=$(on "$1" timeout "$PATIENCE" "$BUILD/larsctl" "${@:2}" 2>&1 >&3 3>&-) || status=$?; } 3>&1
+	{ errors=$(on "$1" "${STRICT_GLIB[@]}" timeout "$PATIENCE" "$BUILD/larsctl" "${@:2}" 2>&1 >&3 3>&-) || status=$?; } 3>&1
 	[[ -z $errors ]] || tee -a "$LAB/$1/larsctl.log" <<<"$errors" >&2
 	return "$status"
 }
