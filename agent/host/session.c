@@ -94,6 +94,7 @@ static int list_domains(virConnectPtr connection, unsigned flags, GHashTable *id
 }
 
 static int describe_host(virConnectPtr connection, ConnectAttempt *attempt) {
+        unsigned long qemu_version;
         virNodeInfo node;
 
         if (virNodeGetInfo(connection, &node) < 0 || list_domains(connection, 0, attempt->domains) < 0 ||
@@ -106,6 +107,8 @@ static int describe_host(virConnectPtr connection, ConnectAttempt *attempt) {
         if (document)
                 attempt->host_uuid = xml_string(xmlDocGetRootElement(document), "host/uuid");
         (void) virConnectGetLibVersion(connection, &attempt->version);
+        if (virConnectGetVersion(connection, &qemu_version) >= 0)
+                attempt->host.qemu_major = qemu_version / 1000000;
         return 0;
 }
 

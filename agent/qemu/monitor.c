@@ -8,8 +8,7 @@
 
 #include "agent/libvirt/virt.h"
 #include "base/text.h"
-
-#define TOLERANT_QEMU_MAJOR 10
+#include "policy/records/vm.h"
 
 DEFINE_CLEANUP(json_object *, json_object_put)
 

@@ -10,6 +10,8 @@
 #include "cli/client/fleet.h"
 #include "cli/client/job.h"
 #include "cli/print/text.h"
+#include "dbus/records/shown-dormant.h"
+#include "policy/records/refusal.h"
 
 /* Peers check for recalled VMs every few seconds. If none has sent one for this long, none will. */
 #define RECALL_TIMEOUT_USEC (30 * USEC_PER_SEC)
@@ -22,6 +24,7 @@ void homecoming_done(Homecoming *homecoming) {
         list_clear(&homecoming->recalled);
         list_clear(&homecoming->back);
         list_clear(&homecoming->missing);
+        list_clear(&homecoming->left);
 }
 
 static const ShownVm *find_vm(const GPtrArray *vms, const char *id) {
@@ -72,9 +75,33 @@ static bool is_moving(const FleetQuery *fleet, const char *vm_id) {
         return false;
 }
 
+/* Only running VMs are recalled. The hosts' records are their inactive VMs. */
+static bool
+note_if_inactive(const FleetQuery *fleet, const char *vm_id, const char *here, GPtrArray **left) {
+        LIST_FOREACH(const QueriedHost, host, fleet->hosts)
+                LIST_FOREACH(const ShownDormantVm, vm, host->records)
+                        if (streq(vm->id, vm_id) && !streq(host->name, here)) {
+                                _cleanup_free_ char *why =
+                                        xasprintf("It is on %s, and no longer runs.", host->name);
+
+                                add_note(left, vm_id, vm->name, why);
+                                return true;
+                        }
+        return false;
+}
+
+static bool is_running(const FleetQuery *fleet, const char *vm_id) {
+        LIST_FOREACH(const QueriedHost, host, fleet->hosts)
+                if (find_vm(host->records, vm_id))
+                        return true;
+        return false;
+}
+
 /* The VMs that the drain is moving, and those that it has moved and that still run on some host. The open
  * moves are read first, since one that ends meanwhile becomes a step. */
-static int list_drained_vms(sd_bus *bus, const char *here, GPtrArray **notes, Error *error) {
+static int list_drained_vms(sd_bus *bus, const char *here, Homecoming *homecoming, Error *error) {
+        g_autoptr(GPtrArray) stopped = g_ptr_array_new();
+        GPtrArray **notes = &homecoming->recalled;
         _cleanup_fleet_query_ FleetQuery *fleet = NULL;
         _cleanup_list_ GPtrArray *moves = NULL;
         _cleanup_record_ ShownJob *job = NULL;
@@ -102,6 +129,15 @@ static int list_drained_vms(sd_bus *bus, const char *here, GPtrArray **notes, Er
                 LIST_FOREACH(const QueriedHost, host, fleet->hosts)
                         if (streq(step->fate, "moved") && owes(host, step, here))
                                 add_note(notes, step->vm_id, step->vm_name, NULL);
+
+        LIST_FOREACH(ShownStep, step, job->steps)
+                if (streq(step->fate, "moved") && !find_note(*notes, step->vm_id) &&
+                    !is_running(fleet, step->vm_id))
+                        g_ptr_array_add(stopped, step);
+        if (stopped->len > 0)
+                fleet_query_ask(fleet, "ListDormantVMs", NULL);
+        LIST_FOREACH(const ShownStep, step, stopped)
+                (void) note_if_inactive(fleet, step->vm_id, here, &homecoming->left);
         return 0;
 }
 
@@ -142,6 +178,81 @@ static bool is_moving_vms(const QueriedHost *host) {
         return false;
 }
 
+static bool is_obstacle(const char *refusal) {
+        return !isempty(refusal) && !streq(refusal, name_of(&refusal_names, REFUSAL_NONE));
+}
+
+/* Returns what the VM's host knows against sending it here: why its last try failed, or else why it doesn't
+ * try. */
+static Refusal
+ask_why(FleetQuery *fleet, QueriedHost *host, const ShownVm *vm, const char *here, Error *why) {
+        _cleanup_list_ GPtrArray *moves = NULL, *targets = NULL;
+        const char *refusal = NULL;
+
+        fleet->limit = 1;
+        (void) fleet_query_ask_one(fleet, host, "ListMoves", vm->id, &moves, NULL);
+        fleet->limit = 0;
+
+        const ShownMove *last = list_first(moves);
+        if (last && !last->incoming && streq(last->peer, here) && is_obstacle(last->refusal))
+                refusal = error_set(why, last->refusal, "%s", strempty(last->detail));
+        else
+                (void) fleet_query_ask_one(fleet, host, "ListTargets", vm->id, &targets, NULL);
+        LIST_FOREACH(const ShownTarget, target, targets)
+                if (streq(target->peer, here) && is_obstacle(target->refusal))
+                        refusal = error_set(why, target->refusal, "%s", strempty(target->detail));
+
+        if (!refusal)
+                return error_set(why,
+                                 REFUSAL_NONE,
+                                 "For the cause, run \"larsctl why %s %s\".",
+                                 strempty(vm->name),
+                                 here);
+        return (Refusal) MAX(value_of(&refusal_names, refusal), REFUSAL_OTHER);
+}
+
+/* Keeps in the note of each awaited VM that this host runs why it hasn't come. */
+static void ask_holder(FleetQuery *fleet, QueriedHost *host, Homecoming *homecoming, const char *here) {
+        _cleanup_list_ GPtrArray *vms = TAKE_PTR(host->records);
+
+        for (size_t i = list_length(homecoming->recalled); i-- > 0;) {
+                ShownVmNote *awaited = homecoming->recalled->pdata[i];
+                const ShownVm *vm = find_vm(vms, awaited->vm_id);
+                Error why;
+
+                if (!vm)
+                        continue;
+
+                Refusal refusal = ask_why(fleet, host, vm, here, &why);
+                free(awaited->detail);
+                awaited->detail = xasprintf("It is on %s. %s", host->name, why.message);
+                if (homecoming->leaves_paused && vm->paused && refusal == REFUSAL_STATE) {
+                        add_note(&homecoming->left, awaited->vm_id, awaited->vm_name, awaited->detail);
+                        g_ptr_array_remove_index(homecoming->recalled, i);
+                }
+        }
+}
+
+/* Ends the wait for all VMs that are still away. */
+static void give_up(sd_bus *bus, Homecoming *homecoming, const char *here) {
+        _cleanup_fleet_query_ FleetQuery *fleet = NULL;
+
+        if (fleet_query_open(bus, ALL_HOSTS, &fleet, NULL) >= 0)
+                fleet_query_ask(fleet, "ListDormantVMs", NULL);
+        while (list_length(homecoming->recalled) > 0) {
+                const ShownVmNote *awaited = homecoming->recalled->pdata[0];
+
+                if (fleet && !awaited->detail &&
+                    note_if_inactive(fleet, awaited->vm_id, here, &homecoming->left))
+                        g_ptr_array_remove_index(homecoming->recalled, 0);
+                else
+                        settle(homecoming,
+                               homecoming->recalled,
+                               0,
+                               awaited->detail ?: "No host that answers runs it; see \"larsctl hosts\".");
+        }
+}
+
 /* The hosts that have the VMs may be busy with moves of their own, as when they are drained in turn, and may
  * pass a VM on to an earlier home. */
 static void look_elsewhere(sd_bus *bus, Homecoming *homecoming, const char *here) {
@@ -167,6 +278,11 @@ static void look_elsewhere(sd_bus *bus, Homecoming *homecoming, const char *here
                         else if (vm && host->shown->maintenance && is_moving_vms(host))
                                 homecoming->active_usec = g_get_monotonic_time();
                 }
+
+        LIST_FOREACH(ShownVmNote, awaited, homecoming->recalled)
+                set_string(&awaited->detail, NULL);
+        LIST_FOREACH(QueriedHost, host, fleet->hosts)
+                ask_holder(fleet, host, homecoming, here);
 }
 
 static void check_recalled(sd_bus *bus,
@@ -191,12 +307,9 @@ static void check_recalled(sd_bus *bus,
         if (list_length(homecoming->recalled) > 0 &&
             now_usec > MAX(homecoming->active_usec, homecoming->looked_usec) + LOOK_USEC)
                 look_elsewhere(bus, homecoming, here);
-        while (list_length(homecoming->recalled) > 0 &&
-               homecoming->looked_usec > homecoming->active_usec + RECALL_TIMEOUT_USEC)
-                settle(homecoming,
-                       homecoming->recalled,
-                       0,
-                       "\"larsctl why\" with it and the host says why.");
+        if (list_length(homecoming->recalled) > 0 &&
+            homecoming->looked_usec > homecoming->active_usec + RECALL_TIMEOUT_USEC)
+                give_up(bus, homecoming, here);
 }
 
 int homecoming_check(sd_bus *bus, void *userdata, Error *error) {
@@ -228,7 +341,7 @@ int homecoming_begin(sd_bus *bus, bool recall, Homecoming *homecoming, Error *er
 
         homecoming->put_away = list_copy(before->put_away);
         if (recall)
-                r = list_drained_vms(bus, strempty(before->name), &homecoming->recalled, error);
+                r = list_drained_vms(bus, strempty(before->name), homecoming, error);
         homecoming->active_usec = g_get_monotonic_time();
         return r;
 }

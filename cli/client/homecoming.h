@@ -11,9 +11,11 @@ typedef struct Homecoming {
         GPtrArray *recalled; /* likewise */
         GPtrArray *back;
         GPtrArray *missing; /* each with the reason */
+        GPtrArray *left;    /* that stay away and aren't missed, each with the reason */
         usec_t active_usec; /* when a VM was last seen on its way here */
         usec_t looked_usec; /* when the other hosts were last asked about them */
         bool quiet;
+        bool leaves_paused; /* a paused VM that can't move again is `left`, and not `missing` */
 } Homecoming;
 
 void homecoming_done(Homecoming *homecoming);

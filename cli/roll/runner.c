@@ -126,7 +126,7 @@ static int call_host(const Runner *runner, Lane *lane, TurnOrder order) {
                                           error);
 
         homecoming_done(&lane->homecoming);
-        lane->homecoming = (Homecoming){ .quiet = true };
+        lane->homecoming = (Homecoming){ .quiet = true, .leaves_paused = true };
         return homecoming_begin(bus, !runner->options->plan.no_return, &lane->homecoming, error);
 }
 
@@ -164,6 +164,19 @@ static TurnWork check_homecoming(const Runner *runner, Lane *lane) {
                          missing->detail);
 }
 
+/* Returns the sentences, which the caller frees, or NULL. */
+static char *describe_left(const Homecoming *homecoming) {
+        g_autoptr(GString) text = g_string_new(NULL);
+
+        LIST_FOREACH(const ShownVmNote, note, homecoming->left)
+                g_string_append_printf(text,
+                                       "%s%s stays away. %s",
+                                       text->len > 0 ? " " : "",
+                                       strempty(note->vm_name),
+                                       note->detail);
+        return text->len > 0 ? xstrdup(text->str) : NULL;
+}
+
 static void step_lane(Runner *runner, Lane *lane) {
         RollTurn *turn = lane->turn;
         Error why;
@@ -180,7 +193,12 @@ static void step_lane(Runner *runner, Lane *lane) {
                 return;
 
         TurnOrder order = turn_step(&lane->watch, turn, status, has_failed(runner), now_usec(), &why);
-        say(runner, lane, turn->stage == TURN_DONE ? "Done." : why.message);
+        if (turn->stage == TURN_DONE) {
+                free(turn->detail);
+                turn->detail = describe_left(&lane->homecoming);
+                error_format(&why, "Done.%s%s", turn->detail ? " " : "", strempty(turn->detail));
+        }
+        say(runner, lane, why.message);
         lane->ended = order == ORDER_STOP || turn->stage == TURN_DONE;
         if (order == ORDER_STOP)
                 fail(runner, turn->host, why.message);

@@ -31,6 +31,12 @@ void print_turns_so_far(const Roll *roll) {
         print_hosts_at(roll, TURN_WAITING, "To come");
 }
 
+void print_vms_left_away(const Roll *roll) {
+        LIST_FOREACH(const RollTurn, turn, roll->turns)
+                if (turn->stage == TURN_DONE && !isempty(turn->detail))
+                        print_line("%s: %s", turn->host, turn->detail);
+}
+
 void print_roll(const Roll *roll) {
         bool running = roll->state == ROLL_RUNNING;
 
@@ -44,6 +50,9 @@ void print_roll(const Roll *roll) {
                                              strempty(roll->runner_host));
         if (!running)
                 print_item("", "%s", strempty(roll->detail));
+        LIST_FOREACH(const RollTurn, turn, roll->turns)
+                if (!isempty(turn->detail) && (running || turn->stage == TURN_DONE))
+                        print_item("", "%s: %s", turn->host, turn->detail);
 
         print_turns_so_far(roll);
         if (!running)

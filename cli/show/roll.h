@@ -9,6 +9,8 @@
 void print_roll(const Roll *roll);
 /* Prints only those that say how far each host has come. */
 void print_turns_so_far(const Roll *roll);
+/* Names the VMs that the turns that are done haven't brought home. */
+void print_vms_left_away(const Roll *roll);
 
 /* Prints the turns, the moves and the totals. `deadline_usec` is on the wall clock, or 0. */
 void print_roll_plan(const RollPlan *plan, usec_t deadline_usec);

@@ -167,8 +167,10 @@ static int carry_out(Crew *crew, Roll *roll, bool json) {
                 return print_error(
                         "\"larsctl status\" shows where it stands. Run the same roll again to go on.");
         }
-        if (!json)
+        if (!json) {
                 print_line("The roll is done.");
+                print_vms_left_away(roll);
+        }
         return EXIT_SUCCESS;
 }
 

@@ -69,6 +69,8 @@ static int run(Invocation *invocation, Error *error) {
         if (r < 0)
                 return r;
 
+        LIST_FOREACH(const ShownVmNote, note, invocation->json ? NULL : homecoming.left)
+                print_line("%s stays away. %s", strempty(note->vm_name), note->detail);
         LIST_FOREACH(const ShownVmNote, note, homecoming.missing)
                 status = print_error("%s has not come back. %s", strempty(note->vm_name), note->detail);
         if (invocation->json)

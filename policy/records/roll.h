@@ -32,6 +32,7 @@ typedef struct RollTurn {
         char *host;
         TurnStage stage;
         usec_t restart_usec; /* how long it took from the command's start until the host was back */
+        char *detail;        /* what it waits for; once it is done, the VMs that stay away */
 
         /* From TURN_COMMAND on. */
         char *boot_id;  /* before the command */

@@ -26,6 +26,9 @@ typedef struct VmInfo {
         GPtrArray *needs;    /* Need, as far as its XML shows them */
 } VmInfo;
 
+/* An older QEMU aborts if a VM with disks is migrated or saved, and has been paused since it arrived. */
+#define TOLERANT_QEMU_MAJOR 10
+
 /* One reading of what a VM uses. */
 typedef struct VmUsage {
         double cpus;             /* CPU seconds a second */

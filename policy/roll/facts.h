@@ -14,8 +14,9 @@ typedef struct RollVm {
         char *hosts;         /* Hosts= */
         GPtrArray *affinity; /* AffinityRule */
         bool has_fallback;   /* DrainFallback= */
-        usec_t move_usec;    /* predicted */
-        double end_chance;   /* within an hour */
+        bool paused_with_disks;
+        usec_t move_usec;  /* predicted */
+        double end_chance; /* within an hour */
 } RollVm;
 
 typedef struct RollHost {
@@ -24,8 +25,9 @@ typedef struct RollHost {
         char *labels;
         Goal goal;
         uint32_t spare_hosts;
-        Resources room; /* less what is held for VMs that are yet to be started */
-        uint64_t cpus;  /* as in a Profile */
+        Resources room;      /* less what is held for VMs that are yet to be started */
+        uint64_t cpus;       /* as in a Profile */
+        uint64_t qemu_major; /* 0 if unknown */
         bool maintenance;
         bool remote_changes; /* RemoteChanges= */
         char *obstacle;      /* why it starts and takes no moves, or empty */

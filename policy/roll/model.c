@@ -119,11 +119,25 @@ void model_free(FleetModel *model) {
         free(model);
 }
 
+bool model_is_one_way(const ModelVm *vm) {
+        uint64_t major = vm->host->facts->qemu_major;
+
+        return vm->facts->paused_with_disks && major > 0 && major < TOLERANT_QEMU_MAJOR;
+}
+
+void model_strand(FleetModel *model) {
+        LIST_FOREACH(ModelVm, vm, model->vms)
+                if (vm->host != vm->origin && model_is_one_way(vm)) {
+                        vm->origin = vm->host;
+                        vm->stranded = vm->stays = true;
+                }
+}
+
 void model_recall(FleetModel *model) {
         LIST_FOREACH(ModelVm, vm, model->vms) {
                 ModelHost *home = model_host(model, strempty(vm->facts->home));
 
-                if (home && home->reopens)
+                if (home && home->reopens && !model_is_one_way(vm))
                         put(vm, home);
         }
         model_commit(model);

@@ -15,6 +15,7 @@ typedef struct ModelVm {
         ModelHost *host;
         ModelHost *origin; /* where model_revert() puts it */
         bool stays;        /* a drain doesn't try to move it; the caller may set this */
+        bool stranded;     /* an earlier turn has left it where it can't move again */
 } ModelVm;
 
 struct ModelHost {
@@ -54,9 +55,14 @@ void model_drain(FleetModel *model, ModelHost *host, DepartureHandler handler, v
 /* Returns whether the hosts in service around a drained one could lose `count` more. */
 bool model_has_spares(FleetModel *model, const ModelHost *drained, uint32_t count);
 
+/* Returns whether a VM that a move has brought to its present host can't leave that again. */
+bool model_is_one_way(const ModelVm *vm);
+
 /* Brings home the VMs of the hosts whose turns were open. */
 void model_recall(FleetModel *model);
 
 /* Keep, or take back, all moves since the last call of either. */
 void model_commit(FleetModel *model);
 void model_revert(FleetModel *model);
+/* Keeps those of these moves that are one way, and marks their VMs as stranded. */
+void model_strand(FleetModel *model);

@@ -116,8 +116,13 @@ static void on_departure(const ModelVm *vm, const char *why, void *userdata) {
                 return;
         }
 
-        add_move(step, vm, vm->host->facts->name, NULL);
-        step->migrations += planner->options->no_return ? 1 : 2;
+        bool one_way = model_is_one_way(vm);
+
+        add_move(step,
+                 vm,
+                 vm->host->facts->name,
+                 one_way ? "It stays there: it is paused, and a QEMU before 10 can't move it twice." : NULL);
+        step->migrations += planner->options->no_return || one_way ? 1 : 2;
         step->drain_usec = usec_add(step->drain_usec, move_usec_of(planner, vm));
         step->end_weight += fmin(fmax(vm->facts->end_chance, END_CHANCE_MIN), 1);
 }
@@ -144,7 +149,12 @@ static RollStep *try_turn(Planner *planner, ModelHost *host) {
         }
 
         LIST_FOREACH(const ModelVm, vm, host->vms)
-                if (vm->stays)
+                if (vm->stranded)
+                        add_blocker(step,
+                                    vm->facts->name,
+                                    "It is paused, an earlier turn brings it here, and a QEMU before 10 "
+                                    "can't move it twice. Resume it, or leave one of the two hosts out.");
+                else if (vm->stays)
                         note_staying(step,
                                      vm,
                                      finding_of(planner, vm)->put_away,
@@ -158,6 +168,14 @@ static RollStep *try_turn(Planner *planner, ModelHost *host) {
 static void set_stages(const GPtrArray *hosts, TurnStage stage) {
         LIST_FOREACH(ModelHost, host, hosts)
                 host->turn->stage = stage;
+}
+
+static bool strands_a_vm_before_its_hosts_turn(const FleetModel *model) {
+        LIST_FOREACH(const ModelVm, vm, model->vms)
+                if (vm->host != vm->origin && model_is_one_way(vm) && vm->host->turn &&
+                    vm->host->turn->stage == TURN_WAITING)
+                        return true;
+        return false;
 }
 
 /* Returns the steps of hosts that are drained together. The model keeps their moves until it is told. */
@@ -179,8 +197,8 @@ static GPtrArray *try_batch(Planner *planner, const GPtrArray *hosts, bool *ret_
                 LIST_FOREACH(const ModelHost, host, hosts)
                         LIST_FOREACH(const ModelVm, vm, host->vms)
                                 possible &= vm->stays;
-                possible =
-                        possible && model_has_spares(planner->model, hosts->pdata[0], planner->spare_hosts);
+                possible = possible && !strands_a_vm_before_its_hosts_turn(planner->model) &&
+                           model_has_spares(planner->model, hosts->pdata[0], planner->spare_hosts);
         }
         set_stages(hosts, TURN_WAITING);
         *ret_possible = possible;
@@ -195,11 +213,21 @@ static usec_t work_usec_of(const Planner *planner, const ModelHost *host) {
         return usec;
 }
 
+static bool has_paused_vm(const ModelHost *host) {
+        LIST_FOREACH(const ModelVm, vm, host->vms)
+                if (vm->facts->paused_with_disks)
+                        return true;
+        return false;
+}
+
 static int compare_costs(const void *left, const void *right, void *planner) {
         const ModelHost *a = *(const ModelHost *const *) left, *b = *(const ModelHost *const *) right;
 
         if (is_own_host(planner, a) != is_own_host(planner, b))
                 return is_own_host(planner, a) ? 1 : -1;
+        /* Such a VM may be able to move only once, and then needs a host that is done. */
+        if (has_paused_vm(a) != has_paused_vm(b))
+                return has_paused_vm(a) ? 1 : -1;
         if (a->vms->len != b->vms->len)
                 return a->vms->len < b->vms->len ? -1 : 1;
 
@@ -250,6 +278,8 @@ static void order_hosts(Planner *planner, RollPlan *plan) {
                         g_ptr_array_add(batch, waiting->pdata[0]);
 
                 _cleanup_list_ GPtrArray *steps = try_batch(planner, batch, &possible);
+                if (possible)
+                        model_strand(planner->model);
                 if (possible && planner->options->no_return)
                         model_commit(planner->model);
                 model_revert(planner->model);

@@ -34,7 +34,7 @@ typedef struct RollOptions {
 typedef struct RollMove {
         char *vm_name;
         char *target; /* empty if it is put away */
-        char *detail; /* why that is */
+        char *detail; /* why that is, or why it won't come home */
 } RollMove;
 
 typedef struct RollBlocker {

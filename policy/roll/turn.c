@@ -115,12 +115,12 @@ static TurnOrder step_undraining(TurnWatch *watch, RollTurn *turn) {
         return ORDER_WAIT;
 }
 
-TurnOrder turn_step(TurnWatch *watch,
-                    RollTurn *turn,
-                    const RollStatus *status,
-                    bool stopping,
-                    usec_t now_usec,
-                    Error *why) {
+static TurnOrder step(TurnWatch *watch,
+                      RollTurn *turn,
+                      const RollStatus *status,
+                      bool stopping,
+                      usec_t now_usec,
+                      Error *why) {
         bool healthy = status && isempty(status->problem);
 
         why->message[0] = '\0';
@@ -148,4 +148,16 @@ TurnOrder turn_step(TurnWatch *watch,
 
         watch->command_usec = now_usec;
         return step_draining(watch, turn, status, why);
+}
+
+TurnOrder turn_step(TurnWatch *watch,
+                    RollTurn *turn,
+                    const RollStatus *status,
+                    bool stopping,
+                    usec_t now_usec,
+                    Error *why) {
+        TurnOrder order = step(watch, turn, status, stopping, now_usec, why);
+
+        set_string(&turn->detail, order == ORDER_WAIT && !isempty(why->message) ? why->message : NULL);
+        return order;
 }

@@ -90,6 +90,26 @@ has_one_runner() {
 	each_host in_service
 }
 
+# Whether a paused VM can come home depends on QEMU's version.
+# shellcheck disable=SC2016
+names_the_vms_that_stay_away() {
+	local pid command=(sh -c 'touch "$0.$1"; until [ -e "$0" ]; do sleep 0.2; done' "$SCRATCH/away" %h)
+	larsctl host-a move db host-c
+	larsctl host-a move mail host-c
+	virsh_on host-c suspend db
+	larsctl host-a roll --settle 1s host-c -- "${command[@]}" >"$ROLL_OUTPUT" &
+	pid=$!
+	wait_until test -e "$SCRATCH/away.host-c"
+	virsh_on "$(hosts_of mail)" destroy mail
+	wait_until reports host-a 'all(.name != "mail")' vms --all
+	touch "$SCRATCH/away"
+	wait "$pid"
+	cat "$ROLL_OUTPUT"
+	roll_said 'mail stays away. It is on host-'
+	runs_only_on host-c db || roll_said 'paused since it arrived'
+	virsh_on "$(hosts_of db)" resume db
+}
+
 gives_notice() {
 	local pid
 	says 1 'Somebody has cancelled its drain' larsctl host-b roll host-a --by 4h -- true %h &
@@ -124,6 +144,7 @@ check "nothing begins while a VM is blocked" begins_nothing_while_blocked
 require "a failed command stops the roll, and every host says so" stops_at_a_failure
 require "it goes on, also after its own host's reboot, and every VM ends at home" goes_on_through_its_own_reboot
 check "two hosts go at once, their VMs stay away, and a second roll is refused" has_one_runner
+check "a paused VM and one that has stopped may stay away, and are named" names_the_vms_that_stay_away
 check "a deadline gives a drain notice, and cancelling that stops the roll" gives_notice
 check "an unfinished roll can be given up" is_cancelled
 check "a host that has missed the end begins no new roll by mistake" misses_no_end

@@ -260,6 +260,42 @@ TEST(a_blocked_drain_stops_the_roll_before_its_command_and_the_next_run_goes_on)
                 assert_int_equal(vm->moves, 2);
 }
 
+static void pause_on_qemu(TestFleet *fleet, const char *name, uint64_t major) {
+        LIST_FOREACH(TestHost, host, fleet->hosts) {
+                host->info.qemu_major = major;
+                (void) scenario_step(fleet, host->name, &(Event){ EVENT_HOST_UP, .host = host->info }, NULL);
+        }
+        fleet->full_reports = scenario_vm(fleet, name)->has_disks = true;
+        scenario_set_paused(fleet, name, true);
+}
+
+TEST(a_paused_vm_that_can_move_only_once_goes_to_a_host_that_is_done) {
+        for (int no_return = 0; no_return <= 1; no_return++) {
+                SCENARIO(3, STILL);
+                populate(fleet, "122", 1);
+                pause_on_qemu(fleet, "a0", 9);
+                ROLLER(.parallel = 2, .no_return = no_return, .own_host = "c");
+
+                assert_order(fleet, &roller, "b a c");
+                assert_int_equal(planned_migrations(fleet, &roller), no_return ? 7 : 9);
+                assert_int_equal(run_roll(fleet, &roller), ROLL_DONE);
+                assert_string_equal(scenario_where(fleet, "a0"), "b");
+                assert_int_equal(scenario_vm(fleet, "a0")->moves, 1);
+        }
+}
+
+TEST(a_paused_vm_that_would_have_to_move_twice_blocks_with_an_old_qemu) {
+        SCENARIO(2, STILL);
+        populate(fleet, "11", 1);
+        pause_on_qemu(fleet, "a0", 9);
+        ROLLER(.own_host = "b");
+
+        assert_blocker(fleet, &roller, "b: a0 can't move. It is paused, an earlier turn brings it here");
+        pause_on_qemu(fleet, "a0", 10);
+        assert_order(fleet, &roller, "a b");
+        assert_int_equal(planned_migrations(fleet, &roller), 4);
+}
+
 TEST(consolidation_waits_for_the_roll) {
         SCENARIO(3, "Agent.Mode=advise");
         populate(fleet, "122", 1);
@@ -513,6 +549,17 @@ TEST(a_command_whose_end_nobody_saw_is_repeated_unless_its_host_has_rebooted) {
         }
 }
 
+TEST(the_record_says_what_a_turn_waits_for) {
+        AFTER_COMMAND(WORK_DONE);
+
+        trial.status.problem = (char *) "libvirt doesn't answer.";
+        assert_int_equal(look(&trial, MINUTES(2)), ORDER_WAIT);
+        assert_string_equal(trial.turn->detail, "libvirt doesn't answer.");
+        trial.status.problem = NULL;
+        assert_int_equal(look(&trial, MINUTES(2)), ORDER_UNDRAIN);
+        assert_null(trial.turn->detail);
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(every_vm_ends_at_home_after_the_moves_that_were_planned),
@@ -539,6 +586,9 @@ int main(void) {
                 cmocka_unit_test(a_command_that_failed_or_never_reached_its_host_is_left_for_the_next_run),
                 cmocka_unit_test(a_host_that_is_late_stops_the_roll_and_is_not_rebooted_again),
                 cmocka_unit_test(a_command_whose_end_nobody_saw_is_repeated_unless_its_host_has_rebooted),
+                cmocka_unit_test(a_paused_vm_that_can_move_only_once_goes_to_a_host_that_is_done),
+                cmocka_unit_test(a_paused_vm_that_would_have_to_move_twice_blocks_with_an_old_qemu),
+                cmocka_unit_test(the_record_says_what_a_turn_waits_for),
         };
 
         /* The model's agents are only partly filled in, and GLib merely complains of a table that is
