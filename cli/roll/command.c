@@ -21,6 +21,32 @@
 
 static volatile sig_atomic_t caught, from_terminal;
 
+static bool exists_in_path(const char *program) {
+        g_auto(GStrv) directories = g_strsplit(strempty(getenv("PATH")), ":", -1);
+
+        for (char **directory = directories; *directory; directory++) {
+                g_autofree char *path = g_build_filename(*directory, program, NULL);
+
+                if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
+                        return true;
+        }
+        return false;
+}
+
+int command_find(char *const *command, const char *host, Error *error) {
+        g_auto(GStrv) words = roll_expand_command(command, host);
+        g_autofree char *path = g_find_program_in_path(words[0]);
+
+        if (path)
+                return 0;
+        if (strchr(words[0], '/') ? access(words[0], F_OK) == 0 : exists_in_path(words[0]))
+                return error_set(error, -EACCES, "Can't run %s: it is not an executable file.", words[0]);
+        return error_set(error,
+                         -ENOENT,
+                         "Can't run %s: there is no such program. The command is run without a shell.",
+                         words[0]);
+}
+
 int command_start(
         char *const *command, const char *host, bool shared_input, bool quiet, pid_t *ret, Error *error) {
         g_auto(GStrv) words = roll_expand_command(command, host);

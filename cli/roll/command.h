@@ -7,6 +7,8 @@
 
 #include "policy/roll/turn.h"
 
+/* Returns -errno if the command's program for this host is missing or can't be executed. */
+int command_find(char *const *command, const char *host, Error *error);
 /* Starts the command. With `shared_input` it reads nothing, since others run beside it. With `quiet` its
  * output goes to standard error. Returns 0 or -errno. */
 int command_start(

@@ -158,8 +158,18 @@ bool crew_is_behind(const Crew *crew, const Roll *roll) {
         return !crew->stored || !record_equal(crew->stored, roll);
 }
 
-/* Every larsctl writes in the same order, so of two that begin at once, one is refused by the first host. */
+static bool is_running_another(const Crew *crew, const char *name, const Roll *roll) {
+        _cleanup_record_ RollStatus *status = crew_status(crew, name);
+
+        return status && status->roll && status->lease_usec > 0 &&
+               !streq(status->roll->runner_id, roll->runner_id);
+}
+
+/* Every larsctl writes in the same order, so of two that begin at once, one is refused by the first host. A
+ * host without a turn may refuse for another reason, such as RemoteChanges=no. */
 int crew_write_roll(Crew *crew, Roll *roll, Error *error) {
+        bool first = !crew->stored;
+
         if (crew_is_behind(crew, roll)) {
                 roll->serial++;
                 record_unref(crew->stored);
@@ -173,8 +183,13 @@ int crew_write_roll(Crew *crew, Roll *roll, Error *error) {
                 int r = member->route ? send_roll(crew, member->name, roll, &cause) : -EHOSTDOWN;
 
                 member->has_roll = r >= 0;
-                if (is_refusal(r) && (isempty(member->route) || roll_stage(roll, member->name) != TURN_DONE))
-                        return error_set(error, r, "%s: %s", member->name, cause.message);
+                if (is_refusal(r) &&
+                    (isempty(member->route) || roll_stage(roll, member->name) != TURN_DONE ||
+                     (first && is_running_another(crew, member->name, roll)))) {
+                        _cleanup_free_ char *text = roll_about_host(member->name, cause.message);
+
+                        return error_set(error, r, "%s", isempty(member->route) ? cause.message : text);
+                }
         }
         return 0;
 }

@@ -13,6 +13,7 @@
 #include "cli/print/format.h"
 #include "cli/print/text.h"
 #include "cli/roll/command.h"
+#include "cli/roll/process.h"
 #include "cli/roll/survey.h"
 
 #define POLL_USEC (500 * USEC_PER_MSEC)
@@ -136,7 +137,10 @@ static void carry_out(Runner *runner, Lane *lane, TurnOrder order) {
 
         const CrewMember *member = crew_member(runner->crew, lane->turn->host);
         if (!may_go_on(runner) || !member || !member->has_roll) {
-                lane->turn->stage = order == ORDER_COMMAND ? TURN_DRAINING : lane->turn->stage;
+                if (order == ORDER_COMMAND) {
+                        lane->turn->stage = TURN_DRAINING;
+                        set_string(&lane->turn->boot_id, NULL);
+                }
                 return;
         }
 
@@ -145,6 +149,11 @@ static void carry_out(Runner *runner, Lane *lane, TurnOrder order) {
                 lane->watch.work = WORK_UNDER_WAY;
         else if (order == ORDER_COMMAND || is_refusal(r))
                 lane->watch.work = WORK_FAILED;
+
+        if (r >= 0 && order == ORDER_COMMAND) {
+                lane->turn->process = process_identify(runner->crew, lane->pid);
+                write_roll(runner);
+        }
 }
 
 static TurnWork check_homecoming(const Runner *runner, Lane *lane) {
@@ -186,6 +195,8 @@ static void step_lane(Runner *runner, Lane *lane) {
                 lane->pid = lane->watch.work == WORK_UNDER_WAY ? lane->pid : 0;
         } else if (turn->stage == TURN_UNDRAINING && lane->watch.work == WORK_UNDER_WAY)
                 lane->watch.work = check_homecoming(runner, lane);
+        else if (turn->stage == TURN_COMMAND && lane->watch.work == WORK_NONE)
+                lane->watch.earlier = process_look_for(runner->crew, turn->process);
 
         /* A signal cuts a call short, which would look as if the host had gone down. */
         _cleanup_record_ RollStatus *status = crew_status(runner->crew, turn->host);
@@ -286,10 +297,24 @@ static RollPlan *begin_batch(Runner *runner) {
         return NULL;
 }
 
+int runner_claim(Crew *crew, Roll *roll, RollState state_if_refused, Error *error) {
+        bool taken = false;
+
+        signals_catch();
+        int r = crew_write_roll(crew, roll, error);
+        LIST_FOREACH(const CrewMember, member, crew->members)
+                taken |= member->has_roll;
+        if (r < 0 && taken) {
+                roll->state = state_if_refused;
+                set_string(&roll->detail, error->message);
+                (void) crew_write_roll(crew, roll, NULL);
+        }
+        return r;
+}
+
 int runner_run(Crew *crew, Roll *roll, const RunnerOptions *options, Error *error) {
         Runner runner = { crew, roll, options, list_copy(options->plan.findings) };
 
-        signals_catch();
         finish_open_turns(&runner, NULL);
         while (may_go_on(&runner) && !has_failed(&runner) && roll_count(roll, TURN_WAITING) > 0) {
                 _cleanup_record_ RollPlan *plan = begin_batch(&runner);

@@ -15,6 +15,10 @@ typedef struct RunnerOptions {
         bool quiet;
 } RunnerOptions;
 
-/* Runs until the roll is done, or has stopped, and leaves that in its record, on every host that answers.
- * Returns -errno if the roll has stopped. */
+/* Hands out the record for the first time. If that is refused, the hosts that have taken it get it again,
+ * with `state_if_refused`. Returns 0 or -errno. */
+int runner_claim(Crew *crew, Roll *roll, RollState state_if_refused, Error *error);
+
+/* After that, runs until the roll is done, or has stopped, and leaves that in its record, on every host that
+ * answers. Returns -errno if the roll has stopped. */
 int runner_run(Crew *crew, Roll *roll, const RunnerOptions *options, Error *error);

@@ -12,23 +12,24 @@
 #include "cli/print/listing.h"
 #include "cli/print/text.h"
 
-static void print_hosts_at(const Roll *roll, TurnStage stage, const char *label) {
+static void print_hosts_at(const Roll *roll, TurnStage stage, bool repeats, const char *label) {
         g_autoptr(GString) names = g_string_new(NULL);
 
         LIST_FOREACH(const RollTurn, turn, roll->turns)
-                if (turn->stage == stage)
+                if (turn->stage == stage && turn_repeats_command(turn) == repeats)
                         g_string_append_printf(names, "%s%s", names->len > 0 ? ", " : "", turn->host);
         if (names->len > 0)
                 print_item("", "%s: %s", label, names->str);
 }
 
-void print_turns_so_far(const Roll *roll) {
-        print_hosts_at(roll, TURN_DONE, "Done");
-        print_hosts_at(roll, TURN_UNDRAINING, "Back, and getting its VMs");
-        print_hosts_at(roll, TURN_RESTARTING, "In maintenance, after its command");
-        print_hosts_at(roll, TURN_COMMAND, "In maintenance, with its command begun");
-        print_hosts_at(roll, TURN_DRAINING, "Draining or drained, with its command to come");
-        print_hosts_at(roll, TURN_WAITING, "To come");
+static void print_turns_so_far(const Roll *roll) {
+        print_hosts_at(roll, TURN_DONE, false, "Done");
+        print_hosts_at(roll, TURN_UNDRAINING, false, "Back, and getting its VMs");
+        print_hosts_at(roll, TURN_RESTARTING, false, "In maintenance, after its command");
+        print_hosts_at(roll, TURN_COMMAND, false, "In maintenance, with its command begun");
+        print_hosts_at(roll, TURN_DRAINING, true, "In maintenance, with its command to be run again");
+        print_hosts_at(roll, TURN_DRAINING, false, "Draining or drained, with its command to come");
+        print_hosts_at(roll, TURN_WAITING, false, "To come");
 }
 
 void print_vms_left_away(const Roll *roll) {

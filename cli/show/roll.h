@@ -7,8 +7,6 @@
 
 /* Prints the items of "larsctl status" for an unfinished roll. */
 void print_roll(const Roll *roll);
-/* Prints only those that say how far each host has come. */
-void print_turns_so_far(const Roll *roll);
 /* Names the VMs that the turns that are done haven't brought home. */
 void print_vms_left_away(const Roll *roll);
 

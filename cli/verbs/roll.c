@@ -8,19 +8,21 @@
 
 #include "base/alloc.h"
 #include "cli/print/text.h"
+#include "cli/roll/command.h"
+#include "cli/roll/process.h"
 #include "cli/roll/runner.h"
 #include "cli/roll/survey.h"
 #include "cli/show/roll.h"
 #include "cli/util/suggest.h"
 #include "cli/verbs/verbs.h"
 
-static RunnerOptions arg_run = {
-        .plan.parallel = 1, .restart = { .settle_usec = USEC_PER_MINUTE, .timeout_usec = USEC_PER_HOUR }
-};
-static usec_t arg_within_usec;
-static bool arg_dry_run, arg_continue, arg_cancel;
+#define SETTLE_DEFAULT_USEC USEC_PER_MINUTE
 
-static int prepare(Invocation *invocation, Error *error) {
+static RunnerOptions arg_run = { .plan.parallel = 1, .restart.timeout_usec = USEC_PER_HOUR };
+static usec_t arg_within_usec, arg_settle_usec = USEC_INFINITY; /* unless it is given */
+static bool arg_dry_run, arg_continue, arg_cancel, arg_expect_reboot, arg_no_expect_reboot;
+
+static int prepare(Invocation *invocation, _unused_ Error *error) {
         const char *program = invocation->command ? invocation->command[0] : NULL;
 
         if (arg_cancel && (program || invocation->arguments[0] || arg_dry_run || arg_continue))
@@ -29,16 +31,27 @@ static int prepare(Invocation *invocation, Error *error) {
                 return 0;
         if (!program)
                 return print_usage_error("roll takes [HOST...] -- COMMAND...; see \"larsctl roll --help\".");
-
-        /* Better now than after the first drain. */
-        g_autofree char *path = g_find_program_in_path(program);
-        if (!path && !strchr(program, '%'))
-                return error_set(
-                        error,
-                        -ENOENT,
-                        "Can't run %s: there is no such program. The command is run without a shell.",
-                        program);
+        if (arg_expect_reboot && arg_no_expect_reboot)
+                return print_usage_error("--expect-reboot and --no-expect-reboot contradict each other.");
         return 0;
+}
+
+/* With --json, standard output is not for people. */
+static void print_dropped(const Roll *latest, const Roll *roll, bool json) {
+        _cleanup_list_ GPtrArray *dropped = roll_dropped_turns(latest, roll);
+
+        LIST_FOREACH(const RollTurn, turn, dropped) {
+                _cleanup_free_ char *line =
+                        xasprintf("%s%s stays in maintenance until \"larsctl undrain --host %s\".",
+                                  turn->host,
+                                  roll ? " is left out of the roll, and" : "",
+                                  turn->host);
+
+                if (json)
+                        print_error("%s", line);
+                else
+                        print_line("%s", line);
+        }
 }
 
 static int cancel(Crew *crew, bool json, Error *error) {
@@ -61,15 +74,8 @@ static int cancel(Crew *crew, bool json, Error *error) {
         r = crew_write_roll(crew, roll, error);
         if (r < 0)
                 return r;
-        if (json)
-                return print_json(record_to_json(roll));
-
-        LIST_FOREACH(const RollTurn, turn, roll->turns)
-                if (turn_is_open(turn->stage) && turn->stage != TURN_UNDRAINING)
-                        print_line("%s stays in maintenance until \"larsctl undrain --host %s\".",
-                                   turn->host,
-                                   turn->host);
-        return EXIT_SUCCESS;
+        print_dropped(latest, NULL, json);
+        return json ? print_json(record_to_json(roll)) : EXIT_SUCCESS;
 }
 
 /* Appends the hosts' names as the fleet spells them, or all of the fleet's if none is given. */
@@ -116,7 +122,47 @@ static int check_missed_end(Crew *crew, const Roll *latest, Error *error) {
                 "The last roll has ended, which this host had missed. Run this again to begin a new one.");
 }
 
-static int take_up(Crew *crew, const Invocation *invocation, Roll **ret, Error *error) {
+/* Says what this run does with what earlier ones have left. With --json it gives only the warnings. */
+static void print_resumption(const Crew *crew, const Roll *latest, const Roll *roll, bool json) {
+        if (!json) {
+                print_line("This goes on with an unfinished roll, with %zu of %zu hosts done.",
+                           roll_count(roll, TURN_DONE),
+                           list_length(roll->turns));
+                if (roll->expect_reboot && !arg_expect_reboot)
+                        print_line("It keeps --expect-reboot, unless you give --no-expect-reboot.");
+                if (arg_settle_usec == USEC_INFINITY && roll->settle_usec != SETTLE_DEFAULT_USEC)
+                        print_line("It keeps its --settle of %s.", FORMAT_DURATION(roll->settle_usec));
+        }
+
+        LIST_FOREACH(const RollTurn, turn, roll->turns) {
+                EarlierCommand earlier = process_look_for(crew, turn->process);
+                Error text;
+
+                if (!turn_is_open(turn->stage))
+                        continue;
+                turn_describe_resumption(turn, earlier, &text);
+                if (turn->stage == TURN_COMMAND && earlier == EARLIER_UNKNOWN)
+                        print_error("Warning: %s: %s", turn->host, text.message);
+                else if (!json)
+                        print_line("%s: %s", turn->host, text.message);
+        }
+        print_dropped(latest, roll, json);
+        if (!json)
+                putchar('\n');
+}
+
+/* Better now than after the first drain. */
+static int find_programs(const Roll *roll, char *const *command, Error *error) {
+        LIST_FOREACH(const RollTurn, turn, roll->turns) {
+                int r = turn->stage <= TURN_COMMAND ? command_find(command, turn->host, error) : 0;
+                if (r < 0)
+                        return r;
+        }
+        return 0;
+}
+
+/* Gives the fleet's latest record, which may be NULL, and the one for this run. */
+static int take_up(Crew *crew, const Invocation *invocation, Roll **ret_latest, Roll **ret, Error *error) {
         g_autoptr(GPtrArray) hosts = g_ptr_array_new();
         g_autofree char *id = g_uuid_string_random();
         _cleanup_record_ Roll *latest = NULL;
@@ -135,13 +181,18 @@ static int take_up(Crew *crew, const Invocation *invocation, Roll **ret, Error *
                           .any_command = arg_continue,
                           .runner_id = id,
                           .runner_host = crew->own_host,
-                          .wall_usec = (usec_t) g_get_real_time() };
+                          .wall_usec = (usec_t) g_get_real_time(),
+                          .expect_reboot = arg_expect_reboot,
+                          .no_expect_reboot = arg_no_expect_reboot,
+                          .settle_given = arg_settle_usec != USEC_INFINITY,
+                          .settle_usec =
+                                  arg_settle_usec != USEC_INFINITY ? arg_settle_usec : SETTLE_DEFAULT_USEC };
         r = roll_take_up(latest, &wish, ret, error);
-        if (r >= 0 && roll_is_unfinished(latest) && !invocation->json) {
-                print_line("This goes on with an unfinished roll.");
-                print_turns_so_far(*ret);
-                putchar('\n');
-        }
+        if (r >= 0)
+                r = find_programs(*ret, invocation->command, error);
+        if (r >= 0 && roll_is_unfinished(latest))
+                print_resumption(crew, latest, *ret, invocation->json);
+        *ret_latest = TAKE_PTR(latest);
         return r;
 }
 
@@ -156,10 +207,14 @@ static int report_blockers(const RollPlan *plan) {
         return plan->blocked ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-static int carry_out(Crew *crew, Roll *roll, bool json) {
+static int carry_out(Crew *crew, const Roll *latest, Roll *roll, bool json) {
         Error error;
 
-        int r = runner_run(crew, roll, &arg_run, &error);
+        int r = runner_claim(crew, roll, roll_is_unfinished(latest) ? ROLL_STOPPED : ROLL_ABANDONED, &error);
+        if (r < 0)
+                return print_error("Nothing was begun. %s", error.message);
+
+        r = runner_run(crew, roll, &arg_run, &error);
         if (json)
                 print_json(record_to_json(roll));
         if (r < 0) {
@@ -170,13 +225,14 @@ static int carry_out(Crew *crew, Roll *roll, bool json) {
         if (!json) {
                 print_line("The roll is done.");
                 print_vms_left_away(roll);
+                print_dropped(latest, roll, false);
         }
         return EXIT_SUCCESS;
 }
 
 static int run(Invocation *invocation, Error *error) {
         _cleanup_(crew_done) Crew crew = { 0 };
-        _cleanup_record_ Roll *roll = NULL;
+        _cleanup_record_ Roll *latest = NULL, *roll = NULL;
         _cleanup_record_ RollPlan *plan = NULL;
         usec_t deadline_usec = arg_within_usec > 0 ? g_get_real_time() + arg_within_usec : 0;
 
@@ -184,13 +240,15 @@ static int run(Invocation *invocation, Error *error) {
                 return cancel(&crew, invocation->json, error);
 
         arg_run.deadline_usec = arg_within_usec > 0 ? g_get_monotonic_time() + arg_within_usec : 0;
-        int r = take_up(&crew, invocation, &roll, error);
+        int r = take_up(&crew, invocation, &latest, &roll, error);
         if (r < 0)
                 return r;
 
         _cleanup_list_ GPtrArray *findings = survey_findings(&crew, roll, arg_run.fallback, NULL, NULL);
         arg_run.command = invocation->command;
         arg_run.quiet = invocation->json;
+        arg_run.restart.needs_reboot = roll->expect_reboot;
+        arg_run.restart.settle_usec = roll->settle_usec;
         arg_run.plan.findings = findings;
         arg_run.plan.fallback = arg_run.fallback != DRAIN_FALLBACK_NONE;
         arg_run.plan.within_usec = arg_within_usec;
@@ -207,7 +265,7 @@ static int run(Invocation *invocation, Error *error) {
 
         int status = report_blockers(plan);
         if (begins)
-                return carry_out(&crew, roll, invocation->json);
+                return carry_out(&crew, latest, roll, invocation->json);
         return arg_dry_run
                        ? status
                        : print_error("Nothing was changed. Remove what blocks, or name the other hosts.");
@@ -236,11 +294,10 @@ static const VerbOption options[] = {
                       &drain_fallback_names,
                       "save, shutdown or auto",
                       "Put away VMs that can't move: save, shutdown or auto"),
-        FLAG_OPTION(
-                "expect-reboot", &arg_run.restart.needs_reboot, "A host is back only once it has rebooted"),
-        DURATION_OPTION("settle",
-                        &arg_run.restart.settle_usec,
-                        "How long a host may take to begin a reboot (default: 1min)"),
+        FLAG_OPTION("expect-reboot", &arg_expect_reboot, "A host is back only once it has rebooted"),
+        FLAG_OPTION("no-expect-reboot", &arg_no_expect_reboot, "Drop that from an unfinished roll"),
+        DURATION_OPTION(
+                "settle", &arg_settle_usec, "How long a host may take to begin a reboot (default: 1min)"),
         DURATION_OPTION("timeout",
                         &arg_run.restart.timeout_usec,
                         "How long to wait for a command, or a host (default: 1h)"),

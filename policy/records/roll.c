@@ -27,6 +27,14 @@ DEFINE_NAMES(emptiness_names,
              [EMPTINESS_REFILLED] = "refilled",
              [EMPTINESS_EMPTY] = "empty");
 
+DEFINE_SCHEMA(roll_process_schema,
+              RollProcess,
+              STRING_FIELD("Host", RollProcess, host),
+              STRING_FIELD("BootId", RollProcess, boot_id),
+              U32_FIELD("PID", RollProcess, pid),
+              STRING_FIELD("PIDNamespace", RollProcess, pid_namespace),
+              U64_FIELD("StartTicks", RollProcess, start_ticks));
+
 DEFINE_SCHEMA(roll_turn_schema,
               RollTurn,
               STRING_FIELD("Host", RollTurn, host),
@@ -37,7 +45,8 @@ DEFINE_SCHEMA(roll_turn_schema,
               STRING_FIELD("AgentId", RollTurn, agent_id),
               U32_FIELD("Peers", RollTurn, peers),
               BOOL_FIELD("CutOff", RollTurn, cut_off),
-              BOOL_FIELD("WentDown", RollTurn, went_down));
+              BOOL_FIELD("WentDown", RollTurn, went_down),
+              RECORD_FIELD("Process", RollTurn, process, roll_process_schema));
 
 DEFINE_SCHEMA(roll_schema,
               Roll,
@@ -48,6 +57,8 @@ DEFINE_SCHEMA(roll_schema,
               STRING_FIELD("CommandDigest", Roll, command_digest),
               STRING_FIELD("RunnerId", Roll, runner_id),
               STRING_FIELD("RunnerHost", Roll, runner_host),
+              BOOL_FIELD("ExpectReboot", Roll, expect_reboot),
+              U64_FIELD("SettleUSec", Roll, settle_usec),
               LIST_FIELD("Turns", Roll, turns, roll_turn_schema));
 
 DEFINE_SCHEMA(roll_status_schema,

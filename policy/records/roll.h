@@ -6,6 +6,7 @@
  * with it after the one that drove it has rebooted. */
 
 #include "base/record.h"
+#include "base/text.h"
 #include "base/units.h"
 
 /* The record stays far below the size of a message. */
@@ -27,6 +28,15 @@ typedef enum TurnStage {
         TURN_DONE,
 } TurnStage;
 
+/* A command that has been started, so that a later run can look for it. */
+typedef struct RollProcess {
+        char *host;    /* where it runs */
+        char *boot_id; /* that host's */
+        uint32_t pid;
+        char *pid_namespace;
+        uint64_t start_ticks; /* since the boot; a later process with its id has more */
+} RollProcess;
+
 /* One host's part in a roll. */
 typedef struct RollTurn {
         char *host;
@@ -35,11 +45,12 @@ typedef struct RollTurn {
         char *detail;        /* what it waits for; once it is done, the VMs that stay away */
 
         /* From TURN_COMMAND on. */
-        char *boot_id;  /* before the command */
-        char *agent_id; /* likewise; see RollStatus */
-        uint32_t peers; /* likewise */
-        bool cut_off;   /* the command ended as one does whose host goes down under it */
-        bool went_down; /* the host has been out of reach since the command ended */
+        char *boot_id;        /* before the command */
+        char *agent_id;       /* likewise; see RollStatus */
+        uint32_t peers;       /* likewise */
+        bool cut_off;         /* the command ended as one does whose host goes down under it */
+        bool went_down;       /* the host has been out of reach since the command ended */
+        RollProcess *process; /* while its end hasn't been seen; may be NULL */
 } RollTurn;
 
 typedef struct Roll {
@@ -50,6 +61,8 @@ typedef struct Roll {
         char *command_digest; /* any user may read this record, and a command may hold a password */
         char *runner_id;      /* of the larsctl that wrote it */
         char *runner_host;
+        bool expect_reboot; /* this and the next are the options that later runs take over */
+        usec_t settle_usec;
         GPtrArray *turns; /* RollTurn */
 } Roll;
 
@@ -77,7 +90,7 @@ typedef struct RollStatus {
 } RollStatus;
 
 extern const Names roll_state_names, turn_stage_names, emptiness_names;
-extern const Schema roll_turn_schema, roll_schema, roll_status_schema;
+extern const Schema roll_process_schema, roll_turn_schema, roll_schema, roll_status_schema;
 
 /* These three accept NULL for the roll. */
 
@@ -92,6 +105,16 @@ TurnStage roll_stage(const Roll *roll, const char *host);
 
 static inline bool turn_is_open(TurnStage stage) {
         return stage != TURN_WAITING && stage != TURN_DONE;
+}
+
+/* Returns whether the turn has gone back to its drain after a command that didn't do its work. */
+static inline bool turn_repeats_command(const RollTurn *turn) {
+        return turn->stage == TURN_DRAINING && !isempty(turn->boot_id);
+}
+
+/* Returns whether the host would stay in maintenance if the roll left it now. */
+static inline bool turn_holds_host(const RollTurn *turn) {
+        return turn_is_open(turn->stage) && turn->stage != TURN_UNDRAINING;
 }
 
 /* Appends a turn that is waiting. */

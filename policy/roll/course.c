@@ -97,6 +97,8 @@ int roll_take_up(const Roll *latest, const RollWish *wish, Roll **ret, Error *er
 
         roll->serial = latest ? latest->serial : 0;
         roll->state = ROLL_RUNNING;
+        roll->expect_reboot = wish->expect_reboot || (roll->expect_reboot && !wish->no_expect_reboot);
+        roll->settle_usec = MAX(wish->settle_usec, wish->settle_given ? 0 : roll->settle_usec);
         set_string(&roll->detail, NULL);
         set_string(&roll->command_digest, digest);
         set_string(&roll->runner_id, wish->runner_id);
@@ -105,9 +107,24 @@ int roll_take_up(const Roll *latest, const RollWish *wish, Roll **ret, Error *er
         return 0;
 }
 
+GPtrArray *roll_dropped_turns(const Roll *latest, const Roll *roll) {
+        GPtrArray *dropped = NULL;
+
+        LIST_FOREACH(const RollTurn, turn, roll_is_unfinished(latest) ? latest->turns : NULL)
+                if (turn_holds_host(turn) && !roll_turn(roll, turn->host))
+                        list_append(&dropped, record_ref(turn));
+        return dropped;
+}
+
+char *roll_about_host(const char *host, const char *text) {
+        if (g_str_has_prefix(text, host) && text[strlen(host)] == ' ')
+                return xstrdup(text);
+        return xasprintf("%s: %s", host, text);
+}
+
 char *roll_describe_blocker(const RollStep *step, const RollBlocker *blocker) {
         if (isempty(blocker->vm_name))
-                return xasprintf("%s: %s", step->host, strempty(blocker->detail));
+                return roll_about_host(step->host, strempty(blocker->detail));
         return xasprintf("%s: %s can't move. %s", step->host, blocker->vm_name, strempty(blocker->detail));
 }
 

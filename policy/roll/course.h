@@ -14,6 +14,9 @@ typedef struct RollWish {
         const char *runner_id;
         const char *runner_host;
         usec_t wall_usec;
+        bool expect_reboot, no_expect_reboot; /* with neither, an unfinished roll says */
+        bool settle_given;                    /* otherwise an unfinished roll's holds, if it is longer */
+        usec_t settle_usec;
 } RollWish;
 
 /* Returns whichever is the later record. Either may be NULL. */
@@ -24,9 +27,15 @@ const Roll *roll_later(const Roll *a, const Roll *b);
  * -EINVAL for a command that would hit the wrong host, and -E2BIG for too many hosts. */
 int roll_take_up(const Roll *latest, const RollWish *wish, Roll **ret, Error *error);
 
+/* Returns a new list of the turns of `latest` whose hosts are in maintenance, and that `roll` doesn't go on
+ * with. Either may be NULL. */
+GPtrArray *roll_dropped_turns(const Roll *latest, const Roll *roll);
+
 /* Opens the turns of the plan's first batch. Returns false, and changes nothing, if that is blocked. */
 bool roll_begin_batch(Roll *roll, const RollPlan *plan, Error *why);
 
+/* Puts the host's name before the text, unless that begins with it. The caller frees the result. */
+char *roll_about_host(const char *host, const char *text);
 /* Returns a sentence, which the caller frees. */
 char *roll_describe_blocker(const RollStep *step, const RollBlocker *blocker);
 

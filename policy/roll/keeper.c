@@ -28,11 +28,15 @@ int roll_put(Agent *agent, const Roll *roll, Error *error) {
                                  -EINVAL,
                                  "A roll needs a RunnerId, and from 1 to %d Turns that each name a Host.",
                                  ROLL_HOSTS_MAX);
-        if (old && !same &&
-            (roll->serial <= old->serial || (was_running && !streq(roll->runner_id, old->runner_id))))
+        if (old && !same && was_running && !streq(roll->runner_id, old->runner_id))
                 return error_set(error,
                                  -EPERM,
-                                 "Another \"larsctl roll\", on %s, has the roll.",
+                                 "Another \"larsctl roll\" is running, on %s, and only one can at a time.",
+                                 strempty(old->runner_host));
+        if (old && !same && roll->serial <= old->serial)
+                return error_set(error,
+                                 -EPERM,
+                                 "Another \"larsctl roll\" has run meanwhile, on %s.",
                                  strempty(old->runner_host));
 
         agent->roll_lease_usec = roll->state == ROLL_RUNNING ? agent->now_usec + ROLL_LEASE_USEC : 0;

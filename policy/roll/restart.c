@@ -26,13 +26,15 @@ judge_old_boot(const RestartWatch *watch, const RollTurn *turn, const RollStatus
                 return error_set(why, RESTART_BACK, "It has restarted its services, and not its kernel.");
         if (turn->stage == TURN_COMMAND)
                 return error_set(
-                        why, RESTART_REPEAT, "Its command was interrupted, and it hasn't rebooted since.");
+                        why,
+                        RESTART_REPEAT,
+                        "No run saw its command end, and it hasn't rebooted, so the command is run again.");
         if (turn->cut_off)
                 return error_set(why,
                                  RESTART_FAILED,
                                  "Its command was killed or exited with 255, as ssh does without a "
                                  "connection, and the host hasn't rebooted.");
-        return error_set(why, watch->needs_reboot ? RESTART_PENDING : RESTART_BACK, "It hasn't rebooted.");
+        return error_set(why, RESTART_BACK, "It hasn't rebooted.");
 }
 
 RestartVerdict
@@ -44,12 +46,19 @@ restart_judge(RestartWatch *watch, RollTurn *turn, const RollStatus *status, use
         watch->steady = is_steady(status, why);
         turn->went_down |= !status;
 
-        bool settling = watch->steady && now_usec - watch->steady_usec < watch->settle_usec;
+        bool settling = watch->steady && now_usec - watch->steady_usec < watch->settle_usec,
+             overdue = now_usec - watch->began_usec >= watch->timeout_usec,
+             rebooted = watch->steady && has_changed(turn->boot_id, status->boot_id);
+
+        /* Where only a reboot will do, no settling can end the wait well. */
+        if (watch->needs_reboot && watch->steady && !rebooted && turn->stage == TURN_RESTARTING &&
+            (overdue || !turn->cut_off))
+                return error_set(why, overdue ? RESTART_OVERDUE : RESTART_PENDING, "It hasn't rebooted.");
 
         /* The next drain needs its links. A peer may be down for its own reasons, so this wait ends. */
         if (settling && status->peers < turn->peers)
                 return error_set(why, RESTART_PENDING, "It has yet to connect with its peers.");
-        if (watch->steady && has_changed(turn->boot_id, status->boot_id))
+        if (rebooted)
                 return error_set(why, RESTART_BACK, "It has rebooted.");
         if (settling)
                 return error_set(why,
@@ -58,7 +67,5 @@ restart_judge(RestartWatch *watch, RollTurn *turn, const RollStatus *status, use
                                  FORMAT_DURATION(watch->settle_usec));
         if (watch->steady)
                 verdict = judge_old_boot(watch, turn, status, why);
-
-        bool overdue = now_usec - watch->began_usec >= watch->timeout_usec;
         return verdict == RESTART_PENDING && overdue ? RESTART_OVERDUE : verdict;
 }

@@ -7,6 +7,7 @@
 
 static void enter(TurnWatch *watch, RollTurn *turn, TurnStage stage) {
         turn->stage = stage;
+        record_assign(&turn->process, NULL);
         watch->work = WORK_NONE;
 }
 
@@ -84,6 +85,24 @@ step_restarting(TurnWatch *watch, RollTurn *turn, const RollStatus *status, usec
         return error_set(why, ORDER_WAIT, "%s", cause.message);
 }
 
+/* A second copy could do harm beside the first, as two package managers would. */
+static TurnOrder await_earlier_command(TurnWatch *watch, const RollTurn *turn, usec_t now_usec, Error *why) {
+        watch->restart.began_usec = now_usec;
+        watch->restart.steady = false;
+        if (now_usec - watch->first_usec < watch->restart.timeout_usec)
+                return error_set(why,
+                                 ORDER_WAIT,
+                                 "Waiting for its command from an earlier run, process %u on %s.",
+                                 turn->process->pid,
+                                 strempty(turn->process->host));
+        return error_set(why,
+                         ORDER_STOP,
+                         "Its command from an earlier run, process %u on %s, hasn't ended after another %s.",
+                         turn->process->pid,
+                         strempty(turn->process->host),
+                         FORMAT_DURATION(watch->restart.timeout_usec));
+}
+
 static TurnOrder
 step_command(TurnWatch *watch, RollTurn *turn, const RollStatus *status, usec_t now_usec, Error *why) {
         if (watch->work == WORK_UNDER_WAY && now_usec - watch->command_usec < watch->restart.timeout_usec)
@@ -95,6 +114,8 @@ step_command(TurnWatch *watch, RollTurn *turn, const RollStatus *status, usec_t 
                                  FORMAT_DURATION(watch->restart.timeout_usec));
 
         /* With WORK_NONE, an earlier run began the command, and never saw it end. */
+        if (watch->work == WORK_NONE && watch->earlier == EARLIER_RUNNING && turn->process)
+                return await_earlier_command(watch, turn, now_usec, why);
         if (watch->work != WORK_NONE) {
                 turn->cut_off = watch->work == WORK_CUT_OFF;
                 watch->restart.began_usec = now_usec;
@@ -125,7 +146,7 @@ static TurnOrder step(TurnWatch *watch,
 
         why->message[0] = '\0';
         if (watch->heard_usec == 0)
-                watch->restart.began_usec = now_usec;
+                watch->first_usec = watch->restart.began_usec = now_usec;
         if (healthy || watch->heard_usec == 0)
                 watch->heard_usec = now_usec;
 
@@ -160,4 +181,38 @@ TurnOrder turn_step(TurnWatch *watch,
 
         set_string(&turn->detail, order == ORDER_WAIT && !isempty(why->message) ? why->message : NULL);
         return order;
+}
+
+void turn_describe_resumption(const RollTurn *turn, EarlierCommand earlier, Error *text) {
+        const RollProcess *process = turn->process;
+
+        if (turn->stage == TURN_DRAINING)
+                error_format(text,
+                             "Its command will run%s.",
+                             turn_repeats_command(turn) ? " again" : " once it is drained");
+        else if (turn->stage != TURN_COMMAND)
+                error_format(text,
+                             "Its command has ended, and %s.",
+                             turn->stage == TURN_RESTARTING ? "the roll waits until it is back"
+                                                            : "won't run again");
+        else if (earlier == EARLIER_ENDED)
+                error_format(
+                        text,
+                        "Its command has ended unseen, and will run again unless the host has rebooted.");
+        else if (!process)
+                error_format(text,
+                             "Its command may still be running. Unless the host has rebooted, a second copy "
+                             "will be started, so make sure that the first has ended.");
+        else if (earlier == EARLIER_RUNNING)
+                error_format(text,
+                             "Its command is still running, as process %u. The roll waits for that, and "
+                             "then runs it again unless the host has rebooted.",
+                             process->pid);
+        else
+                error_format(text,
+                             "Its command may still be running, as process %u on %s, which can't be seen "
+                             "from here. Unless the host has rebooted, a second copy will be started, so "
+                             "make sure that the first has ended.",
+                             process->pid,
+                             strempty(process->host));
 }

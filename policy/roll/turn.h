@@ -24,13 +24,22 @@ typedef enum TurnWork {
         WORK_FAILED,
 } TurnWork;
 
+/* What has become of a command that an earlier run began, and never saw end. */
+typedef enum EarlierCommand {
+        EARLIER_UNKNOWN, /* as when it was run on another host */
+        EARLIER_RUNNING,
+        EARLIER_ENDED,
+} EarlierCommand;
+
 typedef struct TurnWatch {
         RestartWatch restart; /* the caller sets its first three members */
         TurnWork work;        /* the caller sets this when it has carried out an order */
         Error failure;        /* with WORK_FAILED, by the caller */
         bool others_go_on;    /* by the caller: another turn of the batch is open, and isn't `out_of_room` */
+        EarlierCommand earlier; /* by the caller, at TURN_COMMAND with WORK_NONE */
 
         usec_t command_usec; /* when it began, or 0 if that was in an earlier run */
+        usec_t first_usec;   /* of this run's first look */
         usec_t heard_usec;   /* when the host was last healthy */
         bool out_of_room;    /* its drain waits for the room that the batch's other turns have taken */
 } TurnWatch;
@@ -44,3 +53,6 @@ TurnOrder turn_step(TurnWatch *watch,
                     bool stopping,
                     usec_t now_usec,
                     Error *why);
+
+/* Says what a new run will do about the command of a turn that is open. */
+void turn_describe_resumption(const RollTurn *turn, EarlierCommand earlier, Error *text);

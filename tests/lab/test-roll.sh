@@ -3,7 +3,7 @@
 #
 # "larsctl roll" on three hosts that go down and boot again: its plan, its failures, and going on after them.
 # Suite: maintenance
-# Takes about 110 s.
+# Takes about 140 s.
 # shellcheck source=tests/lab/harness.sh
 . "$(dirname "$0")/harness.sh"
 # shellcheck source=tests/lab/roll.sh
@@ -34,6 +34,8 @@ refuses_mistakes() {
 	says 1 'no host "host-x"' larsctl host-a roll host-x -- true %h
 	says 1 'has no %h' larsctl host-a roll -- true
 	says 1 'without a shell' larsctl host-a roll -- 'true && true' %h
+	says 1 "$SCRATCH/patch-host-a: there is no such" larsctl host-a roll --dry-run -- "$SCRATCH/patch-%h"
+	says 1 'not an executable file' larsctl host-a roll -- /etc/passwd %h
 }
 
 shows_its_plan() {
@@ -58,6 +60,9 @@ stops_at_a_failure() {
 	says 1 'host-c: Its command exited with 7' larsctl host-a roll -- sh -c 'exit 7' '%h; $(id)'
 	says 0 'host-c: Its command exited with 7' larsctl host-b status
 	reports host-c '.maintenance and (.roll.turns | map(.stage)) == ["waiting", "waiting", "draining"]' status
+	says 0 'with its command to be run again: host-c' larsctl host-b status
+	says 0 'host-c: Its command will run again' larsctl host-b roll --continue --dry-run -- true %h
+	says 0 'host-c is left out of the roll, and stays in' larsctl host-b roll --continue --dry-run host-a -- true %h
 	says 1 'another command is unfinished' larsctl host-b roll -- "$REBOOT" %h
 	says 1 "hasn't rebooted" larsctl host-b roll --continue --settle 1s -- sh -c 'exit 255' %h
 }
@@ -110,6 +115,17 @@ names_the_vms_that_stay_away() {
 	virsh_on "$(hosts_of db)" resume db
 }
 
+# shellcheck disable=SC2016
+starts_no_second_copy() {
+	local command=(sh -c 'exec >>"$0.log" 2>&1; echo "$1"; until [ -e "$0" ]; do sleep 0.2; done' "$SCRATCH/slow" %h)
+	says 1 'is left running' larsctl host-a roll host-b --timeout 2s -- "${command[@]}"
+	says 1 "hasn't ended after another 1s" larsctl host-a roll --timeout 1s --settle 1s -- "${command[@]}"
+	prints host-b cat "$SCRATCH/slow.log"
+	says 0 'Warning: host-b: Its command may still be running' larsctl host-c roll --dry-run -- "${command[@]}"
+	touch "$SCRATCH/slow"
+	says 0 'so the command is run again' larsctl host-a roll --settle 1s -- "${command[@]}"
+}
+
 gives_notice() {
 	local pid
 	says 1 'Somebody has cancelled its drain' larsctl host-b roll host-a --by 4h -- true %h &
@@ -145,6 +161,7 @@ require "a failed command stops the roll, and every host says so" stops_at_a_fai
 require "it goes on, also after its own host's reboot, and every VM ends at home" goes_on_through_its_own_reboot
 check "two hosts go at once, their VMs stay away, and a second roll is refused" has_one_runner
 check "a paused VM and one that has stopped may stay away, and are named" names_the_vms_that_stay_away
+check "a command that was left running gets no second copy beside it" starts_no_second_copy
 check "a deadline gives a drain notice, and cancelling that stops the roll" gives_notice
 check "an unfinished roll can be given up" is_cancelled
 check "a host that has missed the end begins no new roll by mistake" misses_no_end

@@ -384,6 +384,48 @@ TEST(a_run_goes_on_only_with_the_same_command_unless_it_is_told) {
         assert_ptr_equal(roll_later(first, next), next);
 }
 
+TEST(a_host_that_is_left_out_in_maintenance_is_named) {
+        _cleanup_record_ Roll *first = take_up(NULL, (RollWish){ 0 }, 0);
+
+        roll_turn(first, "c")->stage = TURN_DRAINING;
+        _cleanup_record_ Roll *same = take_up(first, (RollWish){ 0 }, 0),
+                              *other = take_up(first, (RollWish){ WORDS("b"), true }, 0);
+        _cleanup_list_ GPtrArray *dropped = roll_dropped_turns(first, other);
+
+        assert_null(roll_dropped_turns(first, same));
+        assert_int_equal(list_length(dropped), 1);
+        assert_ptr_equal(dropped->pdata[0], roll_turn(first, "c"));
+}
+
+TEST(a_later_run_is_as_careful_as_the_last_unless_it_is_told) {
+        const RollWish plain = { .settle_usec = MINUTES(1) };
+        _cleanup_record_ Roll *first =
+                take_up(NULL,
+                        (RollWish){ .expect_reboot = true, .settle_given = true, .settle_usec = MINUTES(5) },
+                        0);
+        _cleanup_record_ Roll *again = take_up(first, plain, 0);
+        _cleanup_record_ Roll *told =
+                take_up(again, (RollWish){ .no_expect_reboot = true, .settle_given = true }, 0);
+
+        assert_true(again->expect_reboot);
+        assert_int_equal(again->settle_usec, MINUTES(5));
+        assert_false(told->expect_reboot);
+        assert_int_equal(told->settle_usec, 0);
+
+        again->state = ROLL_DONE;
+        _cleanup_record_ Roll *next = take_up(again, plain, 0);
+        assert_false(next->expect_reboot);
+        assert_int_equal(next->settle_usec, MINUTES(1));
+}
+
+TEST(a_host_is_named_once) {
+        _cleanup_free_ char *own = roll_about_host("b", "b is down."),
+                            *other = roll_about_host("b", "b0 is held.");
+
+        assert_string_equal(own, "b is down.");
+        assert_string_equal(other, "b: b0 is held.");
+}
+
 TEST(a_command_that_would_hit_the_wrong_host_is_refused) {
         take_up(NULL, (RollWish){ .command = WORDS("reboot") }, -EINVAL);
         take_up(NULL, (RollWish){ .command = WORDS("echo", "%%h") }, -EINVAL);
@@ -560,6 +602,38 @@ TEST(the_record_says_what_a_turn_waits_for) {
         assert_null(trial.turn->detail);
 }
 
+TEST(no_second_copy_of_a_command_begins_while_the_first_runs) {
+        AFTER_COMMAND(WORK_UNDER_WAY);
+
+        trial.turn->process = record_new(&roll_process_schema);
+        begin_run(&trial);
+        trial.watch.earlier = EARLIER_RUNNING;
+        assert_int_equal(look(&trial, MINUTES(59)), ORDER_WAIT);
+        assert_int_equal(look(&trial, MINUTES(2)), ORDER_STOP);
+        assert_int_equal(trial.turn->stage, TURN_COMMAND);
+
+        turn_describe_resumption(trial.turn, EARLIER_UNKNOWN, &trial.why);
+        assert_contains(trial.why.message, "may still be running");
+
+        /* Its last act may have been to ask for a reboot. */
+        trial.watch.earlier = EARLIER_ENDED;
+        assert_int_equal(look(&trial, SECONDS(59)), ORDER_WAIT);
+        assert_int_equal(look(&trial, SECONDS(3)), ORDER_DRAIN);
+        assert_true(turn_repeats_command(trial.turn));
+        assert_null(trial.turn->process);
+}
+
+TEST(the_wait_for_a_reboot_ends_at_the_timeout_however_long_a_host_may_settle) {
+        for (TurnWork result = WORK_DONE; result <= WORK_CUT_OFF; result++) {
+                AFTER_COMMAND(result);
+
+                trial.watch.restart = (RestartWatch){ true, SECONDS(15), SECONDS(4) };
+                assert_int_equal(look(&trial, SECONDS(4)), ORDER_WAIT);
+                assert_int_equal(look(&trial, SECONDS(1)), ORDER_STOP);
+                assert_string_equal(trial.why.message, "It isn't back after 4s. It hasn't rebooted.");
+        }
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(every_vm_ends_at_home_after_the_moves_that_were_planned),
@@ -589,6 +663,11 @@ int main(void) {
                 cmocka_unit_test(a_paused_vm_that_can_move_only_once_goes_to_a_host_that_is_done),
                 cmocka_unit_test(a_paused_vm_that_would_have_to_move_twice_blocks_with_an_old_qemu),
                 cmocka_unit_test(the_record_says_what_a_turn_waits_for),
+                cmocka_unit_test(a_host_that_is_left_out_in_maintenance_is_named),
+                cmocka_unit_test(a_later_run_is_as_careful_as_the_last_unless_it_is_told),
+                cmocka_unit_test(a_host_is_named_once),
+                cmocka_unit_test(no_second_copy_of_a_command_begins_while_the_first_runs),
+                cmocka_unit_test(the_wait_for_a_reboot_ends_at_the_timeout_however_long_a_host_may_settle),
         };
 
         /* The model's agents are only partly filled in, and GLib merely complains of a table that is
