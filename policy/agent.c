@@ -31,6 +31,7 @@
 #include "policy/recovery/recover.h"
 #include "policy/recovery/returning.h"
 #include "policy/request.h"
+#include "policy/roll/keeper.h"
 #include "policy/rules/limits.h"
 
 /* Faster than any link, and slow enough to add up. */
@@ -273,6 +274,8 @@ static void on_peer(Agent *agent, const Event *event) {
                 peer->up = event->kind == EVENT_PEER_UP;
                 mover_peer_changed(agent, peer);
                 profile_peer_changed(agent, peer);
+                if (peer->up)
+                        roll_tell(agent, peer);
         }
         summaries_peer_changed(agent, peer, event->kind == EVENT_PEER_UP);
         lifetimes_peer_changed(agent, peer, event->kind == EVENT_PEER_UP);
@@ -291,6 +294,8 @@ static void on_message(Agent *agent, Peer *peer, const void *message) {
                 profile_receive(agent, peer, message);
         else if (schema == &room_answer_schema)
                 room_search_answered(agent, peer->name, message);
+        else if (schema == &roll_news_schema)
+                roll_receive(agent, message);
 }
 
 /* For the parts that don't look at every event themselves. */

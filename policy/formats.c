@@ -62,5 +62,6 @@ const MessageKind message_kinds[] = {
         { "Ledger", &ledger_message_schema },
         { "Recover", &recovery_message_schema },
         { "Goodbye", &goodbye_schema },
+        { "Roll", &roll_news_schema },
         { 0 },
 };

@@ -11,6 +11,8 @@
 #include "cli/print/text.h"
 
 #define LEASE_POLL_USEC USEC_PER_SEC
+/* A host that returns gets the record from its peers, and is found before the lease on that runs out. */
+#define SEARCH_USEC (15 * USEC_PER_SEC)
 
 static void member_free(void *pointer) {
         CrewMember *member = pointer;
@@ -60,6 +62,7 @@ int crew_ask(Crew *crew, const char *method, Error *error) {
                 return r;
 
         fleet_query_ask(fleet, method, NULL);
+        crew->searched_usec = (usec_t) g_get_monotonic_time();
         set_string(&crew->own_host, strempty(here->name));
         list_clear(&crew->members);
         crew->members = g_ptr_array_new_with_free_func(member_free);
@@ -158,6 +161,26 @@ bool crew_is_behind(const Crew *crew, const Roll *roll) {
         return !crew->stored || !record_equal(crew->stored, roll);
 }
 
+/* Finds the way to the hosts that were down when the fleet was last asked, and are back. */
+static void find_returned(Crew *crew) {
+        _cleanup_bus_ sd_bus *bus = NULL;
+        _cleanup_fleet_query_ FleetQuery *fleet = NULL;
+        bool missing = false;
+
+        crew->searched_usec = (usec_t) g_get_monotonic_time();
+        LIST_FOREACH(const CrewMember, member, crew->members)
+                missing |= !member->route;
+        if (!missing || client_open(&bus, NULL) < 0 || fleet_query_open(bus, ALL_HOSTS, &fleet, NULL) < 0)
+                return;
+
+        LIST_FOREACH(CrewMember, member, crew->members) {
+                const QueriedHost *host = member->route ? NULL : fleet_query_find_host(fleet, member->name);
+
+                if (host && !host->error)
+                        member->route = xstrdup(queried_host_route(host));
+        }
+}
+
 static bool is_running_another(const Crew *crew, const char *name, const Roll *roll) {
         _cleanup_record_ RollStatus *status = crew_status(crew, name);
 
@@ -170,6 +193,9 @@ static bool is_running_another(const Crew *crew, const char *name, const Roll *r
 int crew_write_roll(Crew *crew, Roll *roll, Error *error) {
         bool first = !crew->stored;
 
+        if (roll->state != ROLL_RUNNING ||
+            (usec_t) g_get_monotonic_time() >= crew->searched_usec + SEARCH_USEC)
+                find_returned(crew);
         if (crew_is_behind(crew, roll)) {
                 roll->serial++;
                 record_unref(crew->stored);

@@ -9,8 +9,9 @@
 
 typedef struct Crew {
         char *own_host;
-        GPtrArray *members; /* CrewMember, sorted by name */
-        Roll *stored;       /* as it was last handed out, or NULL */
+        GPtrArray *members;   /* CrewMember, sorted by name */
+        Roll *stored;         /* as it was last handed out, or NULL */
+        usec_t searched_usec; /* when the members' routes were last looked for */
 } Crew;
 
 typedef struct CrewMember {

@@ -103,8 +103,8 @@ static int find_hosts(const Crew *crew, char **given, GPtrArray *names, Error *e
         return 0;
 }
 
-/* A host that was down at the end of a roll still tells the operator to go on with it. Doing so must not
- * begin a new one. */
+/* A host that has missed the end of a roll, as one with RemoteChanges=no does, still tells the operator to
+ * go on with it. Doing so must not begin a new one. */
 static int check_missed_end(Crew *crew, const Roll *latest, Error *error) {
         const CrewMember *own = crew_member(crew, crew->own_host);
         const RollStatus *status = own ? own->answer : NULL;

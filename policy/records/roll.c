@@ -61,6 +61,11 @@ DEFINE_SCHEMA(roll_schema,
               U64_FIELD("SettleUSec", Roll, settle_usec),
               LIST_FIELD("Turns", Roll, turns, roll_turn_schema));
 
+DEFINE_SCHEMA(roll_news_schema,
+              RollNews,
+              RECORD_FIELD("Roll", RollNews, roll, roll_schema),
+              U64_FIELD("LeaseUSec", RollNews, lease_usec));
+
 DEFINE_SCHEMA(roll_status_schema,
               RollStatus,
               RECORD_FIELD("Roll", RollStatus, roll, roll_schema),

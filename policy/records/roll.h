@@ -66,6 +66,12 @@ typedef struct Roll {
         GPtrArray *turns; /* RollTurn */
 } Roll;
 
+/* What an agent sends a peer that connects, which may have missed a change. */
+typedef struct RollNews {
+        Roll *roll;
+        usec_t lease_usec; /* as in a RollStatus */
+} RollNews;
+
 /* How far a host's drain has come. */
 typedef enum Emptiness {
         EMPTINESS_UNDER_WAY, /* also what a newer host's word reads as */
@@ -90,7 +96,7 @@ typedef struct RollStatus {
 } RollStatus;
 
 extern const Names roll_state_names, turn_stage_names, emptiness_names;
-extern const Schema roll_process_schema, roll_turn_schema, roll_schema, roll_status_schema;
+extern const Schema roll_process_schema, roll_turn_schema, roll_schema, roll_news_schema, roll_status_schema;
 
 /* These three accept NULL for the roll. */
 

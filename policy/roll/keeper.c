@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "policy/reasons/drain.h"
+#include "policy/roll/course.h"
 #include "policy/rules/limits.h"
 
 #define ROLL_BYTES_MAX (2 * MIB)
@@ -17,6 +18,21 @@ static bool is_sane(const Roll *roll) {
                         return false;
         return roll->turns && roll->turns->len <= ROLL_HOSTS_MAX && record_bytes(roll) <= ROLL_BYTES_MAX &&
                !isempty(roll->runner_id) && roll->serial <= INT64_MAX;
+}
+
+static void keep(Agent *agent, const Roll *roll, usec_t lease_usec) {
+        bool was_running = agent_roll_is_running(agent);
+
+        agent->roll_lease_usec = roll->state == ROLL_RUNNING ? agent->now_usec + lease_usec : 0;
+        if (!record_equal(agent->roll, roll)) {
+                record_assign(&agent->roll, roll);
+                actions_store(agent->actions, TABLE_ROLL, "roll", roll, false, 0);
+                agent->power_wake_usec = 0;
+        }
+        if (was_running != agent_roll_is_running(agent)) {
+                agent_wake_reasons(agent);
+                agent_request_review(agent, TRIGGER_SETTINGS, NULL);
+        }
 }
 
 int roll_put(Agent *agent, const Roll *roll, Error *error) {
@@ -39,17 +55,28 @@ int roll_put(Agent *agent, const Roll *roll, Error *error) {
                                  "Another \"larsctl roll\" has run meanwhile, on %s.",
                                  strempty(old->runner_host));
 
-        agent->roll_lease_usec = roll->state == ROLL_RUNNING ? agent->now_usec + ROLL_LEASE_USEC : 0;
-        if (!same) {
-                record_assign(&agent->roll, roll);
-                actions_store(agent->actions, TABLE_ROLL, "roll", roll, false, 0);
-                agent->power_wake_usec = 0;
-        }
-        if (was_running != agent_roll_is_running(agent)) {
-                agent_wake_reasons(agent);
-                agent_request_review(agent, TRIGGER_SETTINGS, NULL);
-        }
+        keep(agent, roll, ROLL_LEASE_USEC);
         return 0;
+}
+
+void roll_tell(Agent *agent, const Peer *peer) {
+        if (!agent->roll)
+                return;
+
+        _cleanup_record_ RollNews *news = record_new(&roll_news_schema);
+        *news = (RollNews){ record_ref(agent->roll), usec_sub(agent->roll_lease_usec, agent->now_usec) };
+        actions_send(agent->actions, peer->name, news);
+}
+
+void roll_receive(Agent *agent, const RollNews *news) {
+        const Roll *roll = news->roll;
+
+        if (!roll || !is_sane(roll) || !agent->settings->remote_changes ||
+            roll_later(agent->roll, roll) == agent->roll)
+                return;
+        /* A runner that has this host's lease keeps it, as it would against another's call. */
+        if (!agent_roll_is_running(agent) || streq(roll->runner_id, agent->roll->runner_id))
+                keep(agent, roll, MIN(news->lease_usec, ROLL_LEASE_USEC));
 }
 
 static Emptiness emptiness_of(const Agent *agent) {

@@ -13,5 +13,10 @@
  * -EPERM if another runner has the lease or has written a later one. */
 int roll_put(Agent *agent, const Roll *roll, Error *error);
 
+/* Sends the record to a peer that has connected. */
+void roll_tell(Agent *agent, const Peer *peer);
+/* Takes a peer's record if it is later than this host's. */
+void roll_receive(Agent *agent, const RollNews *news);
+
 /* Returns a new record, without what only the daemon knows: the two ids, and `shutting_down`. */
 RollStatus *roll_status(const Agent *agent, usec_t now_usec);

@@ -145,11 +145,7 @@ is_cancelled() {
 
 misses_no_end() {
 	start_agent host-a
-	wait_until reports host-a 'all(.peers[]; .up)' status
-	says 0 'Roll: stopped' larsctl host-a status
-	says 1 'The last roll has ended' larsctl host-a roll -- false %h
-	not says 0 'Roll:' larsctl host-a status
-	in_service host-c
+	wait_until reports host-a '.roll.state == "abandoned"' status
 }
 
 lab_up 3
@@ -164,4 +160,4 @@ check "a paused VM and one that has stopped may stay away, and are named" names_
 check "a command that was left running gets no second copy beside it" starts_no_second_copy
 check "a deadline gives a drain notice, and cancelling that stops the roll" gives_notice
 check "an unfinished roll can be given up" is_cancelled
-check "a host that has missed the end begins no new roll by mistake" misses_no_end
+check "a host that has missed the end hears of it from its peers" misses_no_end

@@ -348,6 +348,23 @@ TEST(one_runner_has_the_roll_until_its_lease_runs_out) {
         assert_int_equal(put(fleet, first), -EPERM);
 }
 
+TEST(a_host_that_has_missed_a_change_gets_it_from_a_peer) {
+        for (int refuses = 0; refuses <= 1; refuses++) {
+                SCENARIO(2, refuses ? STILL "; Peers.RemoteChanges=no" : STILL);
+                _cleanup_record_ Roll *first = take_up(NULL, (RollWish){ 0 }, 0),
+                                      *later = take_up(first, (RollWish){ 0 }, 0);
+
+                later->state = ROLL_DONE;
+                request(fleet, "b", &(Event){ EVENT_REQUEST, .record = first, .request = REQUEST_SET_ROLL });
+                assert_int_equal(put(fleet, later), 0);
+                scenario_restart_agent(fleet, "b");
+                scenario_run(fleet, MINUTES(1));
+                assert_int_equal(scenario_agent(fleet, "a")->roll->state, ROLL_DONE);
+                assert_int_equal(scenario_agent(fleet, "b")->roll->state,
+                                 refuses ? ROLL_RUNNING : ROLL_DONE);
+        }
+}
+
 TEST(a_sleeping_host_is_woken_for_its_turn) {
         SCENARIO(2, STILL "; Power.Sleep=poweroff; Power.WakeMAC=00:00:5e:00:53:01; Power.MinHosts=1");
         _cleanup_record_ Roll *waiting = take_up(NULL, (RollWish){ .hosts = WORDS("a", "b") }, 0),
@@ -668,6 +685,7 @@ int main(void) {
                 cmocka_unit_test(a_host_is_named_once),
                 cmocka_unit_test(no_second_copy_of_a_command_begins_while_the_first_runs),
                 cmocka_unit_test(the_wait_for_a_reboot_ends_at_the_timeout_however_long_a_host_may_settle),
+                cmocka_unit_test(a_host_that_has_missed_a_change_gets_it_from_a_peer),
         };
 
         /* The model's agents are only partly filled in, and GLib merely complains of a table that is
