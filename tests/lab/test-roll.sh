@@ -3,7 +3,7 @@
 #
 # "larsctl roll" on three hosts that go down and boot again: its plan, its failures, and going on after them.
 # Suite: maintenance
-# Takes about 140 s.
+# Takes about 120 s.
 # shellcheck source=tests/lab/harness.sh
 . "$(dirname "$0")/harness.sh"
 # shellcheck source=tests/lab/roll.sh
@@ -60,6 +60,7 @@ stops_at_a_failure() {
 	says 1 'host-c: Its command exited with 7' larsctl host-a roll -- sh -c 'exit 7' '%h; $(id)'
 	says 0 'host-c: Its command exited with 7' larsctl host-b status
 	reports host-c '.maintenance and (.roll.turns | map(.stage)) == ["waiting", "waiting", "draining"]' status
+	prints 1 grep -c 'record of a roll\|SetRoll' "$LAB/host-b/larsd.log"
 	says 0 'with its command to be run again: host-c' larsctl host-b status
 	says 0 'host-c: Its command will run again' larsctl host-b roll --continue --dry-run -- true %h
 	says 0 'host-c is left out of the roll, and stays in' larsctl host-b roll --continue --dry-run host-a -- true %h
