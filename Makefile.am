@@ -53,6 +53,8 @@ libcore_a_SOURCES = \
 	policy/core/context.h \
 	policy/core/event.h \
 	policy/core/notice.h \
+	policy/fleet/absences.c \
+	policy/fleet/absences.h \
 	policy/fleet/forecast.c \
 	policy/fleet/forecast.h \
 	policy/fleet/neighbours.c \
@@ -87,6 +89,8 @@ libcore_a_SOURCES = \
 	policy/host/inventory.h \
 	policy/host/load.c \
 	policy/host/load.h \
+	policy/host/ownership.c \
+	policy/host/ownership.h \
 	policy/host/room.c \
 	policy/host/room.h \
 	policy/host/stand-in.c \
@@ -134,6 +138,7 @@ libcore_a_SOURCES = \
 	policy/move/mover.h \
 	policy/move/offer.c \
 	policy/move/offer.h \
+	policy/move/recovered.c \
 	policy/move/script.c \
 	policy/move/script.h \
 	policy/move/slots.c \
@@ -246,12 +251,18 @@ libcore_a_SOURCES = \
 	policy/reasons/room-search.h \
 	policy/reasons/score.c \
 	policy/reasons/score.h \
+	policy/reasons/start-hosts.c \
+	policy/reasons/start-hosts.h \
+	policy/reasons/start.c \
+	policy/reasons/start.h \
 	policy/reasons/survey.c \
 	policy/reasons/survey.h \
 	policy/reasons/suspend.c \
 	policy/reasons/suspend.h \
 	policy/reasons/why.c \
 	policy/reasons/why.h \
+	policy/records/absence.c \
+	policy/records/absence.h \
 	policy/records/annotations.c \
 	policy/records/annotations.h \
 	policy/records/decision.c \
@@ -275,6 +286,8 @@ libcore_a_SOURCES = \
 	policy/records/recovery.h \
 	policy/records/refusal.c \
 	policy/records/refusal.h \
+	policy/records/roll.c \
+	policy/records/roll.h \
 	policy/records/roster.c \
 	policy/records/roster.h \
 	policy/records/summary.c \
@@ -283,8 +296,48 @@ libcore_a_SOURCES = \
 	policy/records/task.h \
 	policy/records/vm.c \
 	policy/records/vm.h \
+	policy/recovery/claim.c \
+	policy/recovery/claim.h \
+	policy/recovery/clearance.c \
+	policy/recovery/clearance.h \
+	policy/recovery/held-starts.c \
+	policy/recovery/held-starts.h \
+	policy/recovery/job.c \
+	policy/recovery/job.h \
+	policy/recovery/ledger.c \
+	policy/recovery/ledger.h \
+	policy/recovery/message.c \
+	policy/recovery/message.h \
+	policy/recovery/orders.c \
+	policy/recovery/orders.h \
+	policy/recovery/plan.c \
+	policy/recovery/plan.h \
+	policy/recovery/recover.c \
+	policy/recovery/recover.h \
+	policy/recovery/restart.c \
+	policy/recovery/restart.h \
+	policy/recovery/returning.c \
+	policy/recovery/returning.h \
+	policy/recovery/survey.c \
+	policy/recovery/survey.h \
+	policy/recovery/witness.c \
+	policy/recovery/witness.h \
 	policy/request.c \
 	policy/request.h \
+	policy/roll/course.c \
+	policy/roll/course.h \
+	policy/roll/facts.c \
+	policy/roll/facts.h \
+	policy/roll/keeper.c \
+	policy/roll/keeper.h \
+	policy/roll/model.c \
+	policy/roll/model.h \
+	policy/roll/plan.c \
+	policy/roll/plan.h \
+	policy/roll/restart.c \
+	policy/roll/restart.h \
+	policy/roll/turn.c \
+	policy/roll/turn.h \
 	policy/rules/affinity.c \
 	policy/rules/affinity.h \
 	policy/rules/estimate.c \
@@ -326,6 +379,8 @@ libbus_a_SOURCES = \
 	dbus/loop/budget.h \
 	dbus/loop/timer.c \
 	dbus/loop/timer.h \
+	dbus/operator/access/audit.c \
+	dbus/operator/access/audit.h \
 	dbus/operator/access/callers.c \
 	dbus/operator/access/callers.h \
 	dbus/operator/access/polkit.c \
@@ -344,16 +399,24 @@ libbus_a_SOURCES = \
 	dbus/operator/methods/host.h \
 	dbus/operator/methods/leftovers.c \
 	dbus/operator/methods/leftovers.h \
+	dbus/operator/methods/loopback.c \
+	dbus/operator/methods/loopback.h \
 	dbus/operator/methods/method.c \
 	dbus/operator/methods/method.h \
 	dbus/operator/methods/move.c \
 	dbus/operator/methods/move.h \
 	dbus/operator/methods/read.c \
 	dbus/operator/methods/read.h \
+	dbus/operator/methods/recover.c \
+	dbus/operator/methods/recover.h \
+	dbus/operator/methods/roll.c \
+	dbus/operator/methods/roll.h \
 	dbus/operator/methods/room.c \
 	dbus/operator/methods/room.h \
 	dbus/operator/methods/router.c \
 	dbus/operator/methods/router.h \
+	dbus/operator/methods/start.c \
+	dbus/operator/methods/start.h \
 	dbus/operator/methods/table.c \
 	dbus/operator/methods/table.h \
 	dbus/operator/methods/vm.c \
@@ -392,10 +455,14 @@ libbus_a_SOURCES = \
 	dbus/records/marshal.h \
 	dbus/records/query.c \
 	dbus/records/query.h \
+	dbus/records/shown-dormant.c \
+	dbus/records/shown-dormant.h \
 	dbus/records/shown-leftover.c \
 	dbus/records/shown-leftover.h \
 	dbus/records/shown.c \
-	dbus/records/shown.h
+	dbus/records/shown.h \
+	dbus/records/tuple.c \
+	dbus/records/tuple.h
 BUS_LIBS = libbus.a $(SYSTEMD_LIBS) $(GNUTLS_LIBS)
 
 # Whatever the daemon asks of libvirt for a move, and the domain XML.
@@ -443,6 +510,8 @@ libtasks_a_SOURCES = \
 	agent/storage/qcow2.h \
 	agent/storage/volume.c \
 	agent/storage/volume.h \
+	agent/store/guard-files.c \
+	agent/store/guard-files.h \
 	agent/store/move-mark.c \
 	agent/store/move-mark.h \
 	agent/store/snapshot-files.c \
@@ -479,6 +548,10 @@ libtasks_a_SOURCES = \
 	agent/tasks/pool-disks.h \
 	agent/tasks/probe.c \
 	agent/tasks/probe.h \
+	agent/tasks/recover.c \
+	agent/tasks/recover.h \
+	agent/tasks/returning.c \
+	agent/tasks/returning.h \
 	agent/tasks/save-start.c \
 	agent/tasks/save-start.h \
 	agent/tasks/saved-image.c \
@@ -502,12 +575,22 @@ libtasks_a_SOURCES = \
 TASKS_LIBS = libtasks.a $(LIBVIRT_LIBS) $(LIBXML_LIBS) $(LIBNL_LIBS) $(GNUTLS_LIBS) $(JSON_LIBS) $(ZLIB_LIBS)
 
 # The hook. The daemon links it too, to read the spool.
-libhook_a_SOURCES = hooks/guard.c hooks/guard.h hooks/hook.c hooks/hook.h hooks/spool.c hooks/spool.h
+libhook_a_SOURCES = \
+	hooks/guard.c \
+	hooks/guard.h \
+	hooks/hook.c \
+	hooks/hook.h \
+	hooks/local-disks.c \
+	hooks/local-disks.h \
+	hooks/spool.c \
+	hooks/spool.h
 larsd_hook_LDADD = libhook.a
 larsd_hook_SOURCES = hooks/main.c
 
 # The daemon. All but its main() is a library, for the tests.
 libagent_a_SOURCES = \
+	agent/actions/fence-runner.c \
+	agent/actions/fence-runner.h \
 	agent/actions/power-switch.c \
 	agent/actions/power-switch.h \
 	agent/actions/script-runner.c \
@@ -530,8 +613,14 @@ libagent_a_SOURCES = \
 	agent/host/domain-state.h \
 	agent/host/domain-tracker.c \
 	agent/host/domain-tracker.h \
+	agent/host/guard-marks.c \
+	agent/host/guard-marks.h \
 	agent/host/guard-server.c \
 	agent/host/guard-server.h \
+	agent/host/restart-facts.c \
+	agent/host/restart-facts.h \
+	agent/host/restart-reporter.c \
+	agent/host/restart-reporter.h \
 	agent/host/session.c \
 	agent/host/session.h \
 	agent/host/spool-reader.c \
@@ -649,8 +738,14 @@ SIM_LIBS = libsim.a $(CORE_LIBS) $(ZLIB_LIBS)
 larsctl_SOURCES = \
 	cli/client/client.c \
 	cli/client/client.h \
+	cli/client/dormant.c \
+	cli/client/dormant.h \
+	cli/client/drain.c \
+	cli/client/drain.h \
 	cli/client/fleet.c \
 	cli/client/fleet.h \
+	cli/client/homecoming.c \
+	cli/client/homecoming.h \
 	cli/client/job.c \
 	cli/client/job.h \
 	cli/client/lookup.c \
@@ -708,6 +803,16 @@ larsctl_SOURCES = \
 	cli/report/moves.c \
 	cli/report/page.c \
 	cli/report/page.h \
+	cli/roll/command.c \
+	cli/roll/command.h \
+	cli/roll/crew.c \
+	cli/roll/crew.h \
+	cli/roll/process.c \
+	cli/roll/process.h \
+	cli/roll/runner.c \
+	cli/roll/runner.h \
+	cli/roll/survey.c \
+	cli/roll/survey.h \
 	cli/show/absences.c \
 	cli/show/absences.h \
 	cli/show/decision.c \
@@ -718,6 +823,8 @@ larsctl_SOURCES = \
 	cli/show/job.h \
 	cli/show/move.c \
 	cli/show/move.h \
+	cli/show/roll.c \
+	cli/show/roll.h \
 	cli/show/survival.c \
 	cli/show/survival.h \
 	cli/show/timeline.c \
@@ -746,12 +853,15 @@ larsctl_SOURCES = \
 	cli/verbs/moves.c \
 	cli/verbs/pause.c \
 	cli/verbs/place.c \
+	cli/verbs/recover.c \
 	cli/verbs/reload.c \
 	cli/verbs/report.c \
 	cli/verbs/resolve.c \
 	cli/verbs/resume.c \
+	cli/verbs/roll.c \
 	cli/verbs/set.c \
 	cli/verbs/simulate.c \
+	cli/verbs/start.c \
 	cli/verbs/status.c \
 	cli/verbs/train.c \
 	cli/verbs/undrain.c \
@@ -801,7 +911,12 @@ dist_doc_DATA = \
 
 examplesdir = $(docdir)/examples
 dist_examples_DATA = contrib/50-larsd-power.rules contrib/larsd-alerts.yml
-dist_examples_SCRIPTS = contrib/nova contrib/opennebula contrib/checkpoint-cost contrib/disturbance-cost
+dist_examples_SCRIPTS = \
+	contrib/fence-host \
+	contrib/nova \
+	contrib/opennebula \
+	contrib/checkpoint-cost \
+	contrib/disturbance-cost
 
 # A package overrides these directories on make's command line.
 systemdunitdir = $(prefix)/lib/systemd/system
@@ -891,12 +1006,18 @@ UNIT_TESTS = \
 	tests/unit/test-power \
 	tests/unit/test-preflight \
 	tests/unit/test-reasons \
+	tests/unit/test-recall \
+	tests/unit/test-recover \
 	tests/unit/test-replay \
+	tests/unit/test-returning \
+	tests/unit/test-roll \
 	tests/unit/test-rosters \
 	tests/unit/test-route \
 	tests/unit/test-rules \
 	tests/unit/test-scale \
 	tests/unit/test-service \
+	tests/unit/test-shutdown \
+	tests/unit/test-start \
 	tests/unit/test-store \
 	tests/unit/test-targets \
 	tests/unit/test-trace \
@@ -917,9 +1038,15 @@ FUZZERS = \
 	tests/fuzz/fuzz-trace
 libreplay_a_SOURCES = tests/fuzz/fuzz.h tests/fuzz/replay.c
 
-check_PROGRAMS = $(FUZZERS) tests/bench/bench-apart tests/bench/bench-operations tests/bench/bench-plan \
+check_PROGRAMS = \
+	$(FUZZERS) \
+	tests/bench/bench-apart \
+	tests/bench/bench-operations \
+	tests/bench/bench-plan \
 	tests/bench/bench-policy \
-	tests/bench/bench-scale tests/bench/bench-year
+	tests/bench/bench-roll \
+	tests/bench/bench-scale \
+	tests/bench/bench-year
 # GLib otherwise only complains of a wrong argument, and goes on.
 AM_TESTS_ENVIRONMENT = export G_DEBUG=fatal-criticals;
 TESTS = $(FUZZERS) tests/lint/test-check-structure.py \
@@ -939,6 +1066,8 @@ libfleet_a_SOURCES = \
 	tests/fleet/domain.h \
 	tests/fleet/fleet.c \
 	tests/fleet/fleet.h \
+	tests/fleet/hook.c \
+	tests/fleet/hook.h \
 	tests/fleet/links.c \
 	tests/fleet/links.h \
 	tests/fleet/local-disk.c \
@@ -949,8 +1078,12 @@ libfleet_a_SOURCES = \
 	tests/fleet/observe.h \
 	tests/fleet/power.c \
 	tests/fleet/power.h \
+	tests/fleet/recovery.c \
+	tests/fleet/recovery.h \
 	tests/fleet/reports.c \
 	tests/fleet/reports.h \
+	tests/fleet/rosters.c \
+	tests/fleet/rosters.h \
 	tests/fleet/scheduler.c \
 	tests/fleet/scheduler.h \
 	tests/fleet/store.c \
@@ -968,6 +1101,7 @@ BASELINES = tests/fleet/baselines.c tests/fleet/baselines.h
 WRAP_BASELINES = -Wl,--wrap=slots_grant,--wrap=forecast_loss_by_moving_early
 CHURN = tests/unit/churn.c tests/unit/churn.h
 HERD = tests/unit/herd.c tests/unit/herd.h
+ROLLER = tests/fleet/roller.c tests/fleet/roller.h
 SCENARIO = tests/unit/scenario.c tests/unit/scenario.h
 
 tests_bench_bench_apart_LDADD = $(SIM_LIBS)
@@ -976,6 +1110,8 @@ tests_bench_bench_operations_LDFLAGS = $(WRAP_BASELINES)
 tests_bench_bench_operations_SOURCES = tests/bench/bench-operations.c $(BASELINES)
 tests_bench_bench_plan_LDADD = $(SIM_LIBS)
 tests_bench_bench_policy_LDADD = $(SIM_LIBS)
+tests_bench_bench_roll_LDADD = $(SIM_LIBS)
+tests_bench_bench_roll_SOURCES = tests/bench/bench-roll.c $(ROLLER)
 tests_bench_bench_scale_LDADD = $(BUS_LIBS) $(SIM_LIBS)
 tests_bench_bench_scale_LDFLAGS = -Wl,--wrap=summary_differs
 tests_bench_bench_scale_SOURCES = tests/bench/bench-scale.c $(HERD)
@@ -1000,6 +1136,8 @@ tests_faults_test_faults_SOURCES = \
 	tests/faults/operator.h \
 	tests/faults/out-of-memory.c \
 	tests/faults/out-of-memory.h \
+	tests/faults/outages.c \
+	tests/faults/outages.h \
 	tests/faults/resolve.c \
 	tests/faults/resolve.h \
 	tests/faults/simulation.c \
@@ -1065,7 +1203,15 @@ tests_unit_test_power_SOURCES = tests/unit/test-power.c $(SCENARIO)
 tests_unit_test_preflight_LDADD = $(TASKS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_reasons_LDADD = $(FLEET_LIBS)
 tests_unit_test_reasons_SOURCES = tests/unit/test-reasons.c $(SCENARIO)
+tests_unit_test_recall_LDADD = $(FLEET_LIBS)
+tests_unit_test_recall_SOURCES = tests/unit/test-recall.c tests/unit/drains.h $(SCENARIO)
+tests_unit_test_recover_LDADD = $(FLEET_LIBS)
+tests_unit_test_recover_SOURCES = tests/unit/test-recover.c tests/unit/drains.h $(SCENARIO)
 tests_unit_test_replay_LDADD = $(SIM_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_returning_LDADD = $(FLEET_LIBS)
+tests_unit_test_returning_SOURCES = tests/unit/test-returning.c tests/unit/drains.h $(SCENARIO)
+tests_unit_test_roll_LDADD = $(FLEET_LIBS)
+tests_unit_test_roll_SOURCES = tests/unit/test-roll.c tests/unit/drains.h $(ROLLER) $(SCENARIO)
 tests_unit_test_rosters_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_route_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_rules_LDADD = $(FLEET_LIBS)
@@ -1076,7 +1222,11 @@ tests_unit_test_scale_SOURCES = tests/unit/test-scale.c $(CHURN) $(HERD)
 tests_unit_test_search_LDADD = $(FLEET_LIBS)
 tests_unit_test_search_SOURCES = tests/unit/test-search.c tests/unit/small-fleet.c tests/unit/small-fleet.h $(SCENARIO)
 tests_unit_test_service_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_shutdown_LDADD = $(FLEET_LIBS)
+tests_unit_test_shutdown_SOURCES = tests/unit/test-shutdown.c tests/unit/drains.h $(SCENARIO)
 tests_unit_test_snapshots_LDADD = $(TASKS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_start_LDADD = $(FLEET_LIBS)
+tests_unit_test_start_SOURCES = tests/unit/test-start.c tests/unit/drains.h $(SCENARIO)
 tests_unit_test_store_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_store_LDFLAGS = -Wl,--wrap=json_object_new_boolean
 tests_unit_test_targets_LDADD = $(FLEET_LIBS)
@@ -1138,9 +1288,3 @@ EXTRA_DIST = \
 	tests/unit/networks.h \
 	tests/unit/samples.h \
 	tests/unit/test.h
-
-include wip-lead.am
-include wip-seat.am
-include wip-roll.am
-include wip-start.am
-include wip-return.am
