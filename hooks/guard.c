@@ -141,16 +141,16 @@ static ssize_t ask(int fd, const char *question, size_t length, int patience_mse
 }
 
 /* A start that libvirt is about to make. */
-typedef struct Start {
+typedef struct GuardedStart {
         const HookPaths *paths;
         int boot_fd;
         const char *question;
         size_t length;
         char uuid[UUID_LENGTH + 1];
-} Start;
+} GuardedStart;
 
 /* Without an answer it prints `danger`. */
-static bool gets_consent(const Start *start, const char *socket_name, const char *danger) {
+static bool gets_consent(const GuardedStart *start, const char *socket_name, const char *danger) {
         int fd = connect_agent(start->paths->guard, socket_name);
         ssize_t answered = ask(fd, start->question, start->length, CONSENT_PATIENCE_MSEC);
 
@@ -163,8 +163,10 @@ static bool gets_consent(const Start *start, const char *socket_name, const char
         return answered == 0;
 }
 
-static bool
-marked_vm_may_start(const Start *start, const char *socket_name, const char *danger, const char *mark) {
+static bool marked_vm_may_start(const GuardedStart *start,
+                                const char *socket_name,
+                                const char *danger,
+                                const char *mark) {
         if (gets_consent(start, socket_name, danger))
                 return true;
 
@@ -172,12 +174,12 @@ marked_vm_may_start(const Start *start, const char *socket_name, const char *dan
         return false;
 }
 
-static bool awaits_clearance(const Start *start) {
+static bool awaits_clearance(const GuardedStart *start) {
         return faccessat(start->boot_fd, CLEARED_MARK, F_OK, 0) < 0 &&
                !has_only_local_disks(start->question);
 }
 
-static bool uncleared_vm_may_start(const Start *start) {
+static bool uncleared_vm_may_start(const GuardedStart *start) {
         if (gets_consent(start,
                          HELD_SOCKET,
                          "This VM may have been recovered on another host (GuardDuplicates=strict)"))
@@ -191,7 +193,7 @@ static bool uncleared_vm_may_start(const Start *start) {
 }
 
 /* The note comes before the question, so that an agent which is just starting misses neither. */
-static bool is_held(const Start *start, bool strict) {
+static bool is_held(const GuardedStart *start, bool strict) {
         char mark[PATH_MAX], note[UUID_LENGTH + sizeof(HELD_SUFFIX)];
         bool marked = find_mark(start->paths->recovered_marks, start->uuid, "", mark);
 
@@ -212,7 +214,7 @@ static bool is_held(const Start *start, bool strict) {
 
 static bool may_start(const HookPaths *paths, int boot_fd, char kind) {
         static char question[GUARD_QUESTION_BYTES_MAX];
-        Start start = { paths, boot_fd, question };
+        GuardedStart start = { paths, boot_fd, question };
         bool strict = paths->strict_mark && access(paths->strict_mark, F_OK) == 0, allowed = true;
         char mark[PATH_MAX];
 

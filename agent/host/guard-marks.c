@@ -129,7 +129,7 @@ static void begin_pass(GuardMarks *marks) {
 
         *pass = (MarksPass){ .marks = marks,
                              .strict = settings_guard_is_strict(agent->settings),
-                             .cleared = agent->status.cleared,
+                             .cleared = clearance_may_last(agent),
                              .store_broken = agent->store_error != NULL,
                              .wanted = id_set_new(),
                              .written = g_hash_table_ref(marks->written),

@@ -66,6 +66,10 @@ char *clearance_missing_peers(const Agent *agent) {
         return xstrdup(names->str);
 }
 
+bool clearance_may_last(const Agent *agent) {
+        return agent->status.cleared && ledger_has_saved_own(agent);
+}
+
 static bool has_heard_all(const Agent *agent) {
         for (char **name = agent->listed_peers; name && *name; name++)
                 if (!has_heard(agent, *name))

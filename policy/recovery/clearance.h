@@ -17,6 +17,10 @@ typedef struct Clearance Clearance;
  * the peers aren't known. */
 char *clearance_missing_peers(const Agent *agent);
 
+/* Returns whether the host is cleared, and an agent that restarted now would know all that this one does of
+ * its VMs. Only then may the clearance be kept for the rest of the boot. */
+bool clearance_may_last(const Agent *agent);
+
 /* --- For agent.c --- */
 
 Clearance *clearance_new(void);

@@ -28,13 +28,13 @@ typedef struct LedgerEntry {
         uint64_t id;
         guint index;        /* in `records` */
         const Peer *teller; /* who first told of it since the agent started, or NULL */
-        uint64_t token;     /* of its last write */
-        bool unsaved;       /* that write has failed */
+        uint64_t token;     /* of its last write, until that has succeeded; then 0 */
 } LedgerEntry;
 
 struct Ledger {
         GPtrArray *records;  /* Recovery, in the order first heard of */
         GHashTable *entries; /* LedgerEntry, by id */
+        GHashTable *unsaved; /* LedgerEntry, by its token */
         GHashTable *told;    /* by Peer: of how many entries it is the teller */
         GPtrArray *news;     /* Recovery: changes of this step that all peers are to hear */
         GPtrArray *relayed;  /* Recovery: those that only the host that was dead is to hear */
@@ -47,6 +47,8 @@ Ledger *ledger_new(void) {
         Ledger *ledger = new0(Ledger, 1);
 
         ledger->entries = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free);
+        ledger->unsaved = g_hash_table_new(g_int64_hash, g_int64_equal);
+        ledger->rewrite_usec = USEC_INFINITY;
         ledger->told = g_hash_table_new(NULL, NULL);
         return ledger;
 }
@@ -56,6 +58,7 @@ void ledger_free(Ledger *ledger) {
         list_clear(&ledger->news);
         list_clear(&ledger->relayed);
         g_hash_table_unref(ledger->entries);
+        g_hash_table_unref(ledger->unsaved);
         g_hash_table_unref(ledger->told);
         free(ledger);
 }
@@ -132,8 +135,10 @@ static void store(Agent *agent, const Recovery *recovery, bool archive, uint64_t
         _cleanup_free_ char *key = xasprintf("%016" PRIx64, recovery->id);
         LedgerEntry *entry = g_hash_table_lookup(agent->ledger->entries, &recovery->id);
 
-        entry->token = token != 0 ? token : ++agent->last_token;
-        entry->unsaved = false;
+        g_hash_table_remove(agent->ledger->unsaved, &entry->token);
+        entry->token = token != 0 || archive ? token : ++agent->last_token;
+        if (entry->token != 0)
+                g_hash_table_insert(agent->ledger->unsaved, &entry->token, entry);
         actions_store(agent->actions, TABLE_RECOVERIES, key, recovery, archive, entry->token);
 }
 
@@ -277,27 +282,48 @@ bool ledger_receive(Agent *agent, const Peer *peer, const LedgerMessage *message
         return kept;
 }
 
+static bool is_unsaved(const Agent *agent, const Recovery *recovery) {
+        return ((const LedgerEntry *) g_hash_table_lookup(agent->ledger->entries, &recovery->id))->token !=
+               0;
+}
+
+bool ledger_has_saved_own(const Agent *agent) {
+        LIST_FOREACH(const Recovery, recovery, agent->ledger->records)
+                if (streq(recovery->host, agent->name) && is_unsaved(agent, recovery))
+                        return false;
+        return true;
+}
+
+static void on_stored(Agent *agent, const Event *event) {
+        Ledger *ledger = agent->ledger;
+        LedgerEntry *entry = g_hash_table_lookup(ledger->unsaved, &event->id);
+
+        if (!entry)
+                return;
+        if (event->name) {
+                ledger->rewrite_usec = MIN(ledger->rewrite_usec, agent->now_usec + REWRITE_USEC);
+                return;
+        }
+
+        g_hash_table_remove(ledger->unsaved, &entry->token);
+        entry->token = 0;
+        if (streq(((const Recovery *) ledger->records->pdata[entry->index])->host, agent->name))
+                actions_announce(agent->actions, TOPIC_OWNERSHIP, NULL, NULL);
+}
+
 void ledger_event(Agent *agent, const Event *event) {
         if (event->kind == EVENT_RESTORE && event->table == TABLE_RECOVERIES &&
             recovery_is_valid(event->record))
                 put(agent->ledger, event->record, NULL);
-        if (event->kind != EVENT_STORED || !event->name)
-                return;
-
-        LIST_FOREACH(const Recovery, recovery, agent->ledger->records) {
-                LedgerEntry *entry = g_hash_table_lookup(agent->ledger->entries, &recovery->id);
-
-                entry->unsaved |= entry->token == event->id;
-                if (entry->unsaved)
-                        agent->ledger->rewrite_usec = agent->now_usec + REWRITE_USEC;
-        }
+        else if (event->kind == EVENT_STORED)
+                on_stored(agent, event);
 }
 
 /* A record that is open again after a restart would put aside a VM that has come back. */
 static void rewrite_unsaved(Agent *agent) {
         agent->ledger->rewrite_usec = USEC_INFINITY;
         LIST_FOREACH(const Recovery, recovery, agent->ledger->records)
-                if (((LedgerEntry *) g_hash_table_lookup(agent->ledger->entries, &recovery->id))->unsaved)
+                if (is_unsaved(agent, recovery))
                         store(agent, recovery, false, 0);
 }
 

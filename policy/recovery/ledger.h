@@ -37,6 +37,9 @@ const GPtrArray *ledger_records(const Agent *agent);
 
 /* --- For clearance.c --- */
 
+/* Returns whether every record of this host's own VMs is on disk. TOPIC_OWNERSHIP follows each such write.
+ */
+bool ledger_has_saved_own(const Agent *agent);
 /* Sends the peer every record. The last message has the flags of `last`. */
 void ledger_send_all(Agent *agent, const char *peer, LedgerMessage last);
 /* Takes in a peer's records. Returns false if an open one had to be left out. */

@@ -25,7 +25,7 @@ typedef struct Sounding {
         GHashTable *running; /* the ids of the roster's active VMs, once it is read */
 } Sounding;
 
-typedef struct Survey {
+typedef struct WitnessedSurvey {
         uint64_t job_id;
         char *asker;
         char *dead_hosts;
@@ -33,7 +33,7 @@ typedef struct Survey {
         char *sign_of_life; /* a sentence, or NULL if there has been none */
         usec_t began_usec, used_usec;
         bool answered;
-} Survey;
+} WitnessedSurvey;
 
 /* A vote in favour, which is sent once the claim is on disk. */
 typedef struct PendingVote {
@@ -49,7 +49,7 @@ struct Witness {
 };
 
 static void survey_free(void *pointer) {
-        Survey *survey = pointer;
+        WitnessedSurvey *survey = pointer;
 
         ARRAY_FOREACH(Sounding, sounding, survey->soundings) {
                 free(sounding->host);
@@ -95,8 +95,8 @@ static _printf_(2, 3) Objection object(Refusal refusal, const char *format, ...)
 
 /* --- Whether the dead hosts are silent --- */
 
-static Survey *find_survey(const Agent *agent, uint64_t job_id) {
-        LIST_FOREACH(Survey, survey, agent->witness->surveys)
+static WitnessedSurvey *find_survey(const Agent *agent, uint64_t job_id) {
+        LIST_FOREACH(WitnessedSurvey, survey, agent->witness->surveys)
                 if (survey->job_id == job_id)
                         return survey;
         return NULL;
@@ -136,7 +136,7 @@ static Objection check_silent_now(const Agent *agent, const char *dead_hosts) {
 
 Objection witness_check_silence(Agent *agent, const RecoveryMessage *question) {
         Objection objection = check_silent_now(agent, question->dead_hosts);
-        Survey *survey = find_survey(agent, question->job_id);
+        WitnessedSurvey *survey = find_survey(agent, question->job_id);
 
         if (objection.refusal != REFUSAL_NONE)
                 return objection;
@@ -152,7 +152,7 @@ Objection witness_check_silence(Agent *agent, const RecoveryMessage *question) {
         return survey->sign_of_life ? object(REFUSAL_STALE, "%s", survey->sign_of_life) : objection;
 }
 
-static void answer_survey(Agent *agent, Survey *survey) {
+static void answer_survey(Agent *agent, WitnessedSurvey *survey) {
         _cleanup_list_ GPtrArray *ages = NULL;
         Objection objection = witness_check_silence(
                 agent, &(RecoveryMessage){ .job_id = survey->job_id, .dead_hosts = survey->dead_hosts });
@@ -177,7 +177,7 @@ static void answer_survey(Agent *agent, Survey *survey) {
                                          .ages = ages });
 }
 
-static void sound(Agent *agent, Survey *survey, const char *host) {
+static void sound(Agent *agent, WitnessedSurvey *survey, const char *host) {
         Sounding sounding = { random_u64(&agent->random) | 1,
                               xstrdup(host),
                               .running = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL) };
@@ -191,25 +191,25 @@ static void sound(Agent *agent, Survey *survey, const char *host) {
 
 void witness_surveyed(Agent *agent, const char *asker, const RecoveryMessage *question) {
         GPtrArray *surveys = agent->witness->surveys;
-        Survey *survey = find_survey(agent, question->job_id);
+        WitnessedSurvey *survey = find_survey(agent, question->job_id);
         size_t n_open = 0;
 
         if (survey && survey->answered)
                 answer_survey(agent, survey);
-        LIST_FOREACH(const Survey, other, surveys)
+        LIST_FOREACH(const WitnessedSurvey, other, surveys)
                 n_open += !other->answered;
         if (survey || n_open >= OPEN_SURVEYS_MAX)
                 return;
         if (surveys->len >= SURVEYS_MAX)
                 g_ptr_array_remove_index(surveys, 0);
 
-        survey = new0(Survey, 1);
-        *survey = (Survey){ question->job_id,
-                            xstrdup(asker),
-                            xstrdup(question->dead_hosts),
-                            g_array_new(false, false, sizeof(Sounding)),
-                            .began_usec = agent->now_usec,
-                            .used_usec = agent->now_usec };
+        survey = new0(WitnessedSurvey, 1);
+        *survey = (WitnessedSurvey){ question->job_id,
+                                     xstrdup(asker),
+                                     xstrdup(question->dead_hosts),
+                                     g_array_new(false, false, sizeof(Sounding)),
+                                     .began_usec = agent->now_usec,
+                                     .used_usec = agent->now_usec };
         g_ptr_array_add(surveys, survey);
 
         Objection objection = check_silent_now(agent, survey->dead_hosts);
@@ -232,7 +232,7 @@ static uint64_t hash_roster(const Roster *roster) {
         return hash;
 }
 
-static void note_in_survey(const Agent *agent, Survey *survey, const Event *event) {
+static void note_in_survey(const Agent *agent, WitnessedSurvey *survey, const Event *event) {
         const TaskResult *result = event->kind == EVENT_TASK_DONE ? event->record : NULL;
 
         if (event->kind == EVENT_PEER_UP && text_has_word(survey->dead_hosts, event->peer) &&
@@ -255,7 +255,7 @@ static void note_in_survey(const Agent *agent, Survey *survey, const Event *even
                 }
 }
 
-static bool is_complete(Agent *agent, const Survey *survey) {
+static bool is_complete(Agent *agent, const WitnessedSurvey *survey) {
         ARRAY_FOREACH(const Sounding, sounding, survey->soundings)
                 if (!sounding->called || !sounding->read)
                         return survey->sign_of_life || recovery_due(agent, survey->began_usec + REACH_USEC);
@@ -266,7 +266,7 @@ void witness_run(Agent *agent) {
         GPtrArray *surveys = agent->witness->surveys;
 
         for (guint i = surveys->len; i-- > 0;) {
-                Survey *survey = surveys->pdata[i];
+                WitnessedSurvey *survey = surveys->pdata[i];
 
                 if (!survey->answered && is_complete(agent, survey))
                         answer_survey(agent, survey);
@@ -294,7 +294,7 @@ static bool was_not_running_on(const Agent *agent, const char *home, const char 
         bool absent = false;
 
         /* The last survey has the latest list. */
-        LIST_FOREACH(const Survey, survey, agent->witness->surveys)
+        LIST_FOREACH(const WitnessedSurvey, survey, agent->witness->surveys)
                 ARRAY_FOREACH(const Sounding, sounding, survey->soundings)
                         if (sounding->read && streq(sounding->host, home))
                                 absent = !g_hash_table_contains(sounding->running, vm_id);
@@ -427,6 +427,6 @@ void witness_event(Agent *agent, const Event *event) {
                                     xstrdup(event->peer),
                                     g_memdup2(&agent->now_usec, sizeof agent->now_usec));
 
-        LIST_FOREACH(Survey, survey, agent->witness->surveys)
+        LIST_FOREACH(WitnessedSurvey, survey, agent->witness->surveys)
                 note_in_survey(agent, survey, event);
 }

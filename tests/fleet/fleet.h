@@ -19,6 +19,7 @@ typedef struct TestStore TestStore;
 /* What a host has of one peer. It is used only after test_link_watch(). */
 typedef struct TestLink {
         uint64_t peer_run; /* of the agent to which this host's is connected, or 0 */
+        uint64_t serial;   /* of the last event before they connected */
         usec_t heard_usec;
         bool roster_unsent; /* this host's, to the peer */
         Roster *roster;     /* the peer's, as stored here; NULL if none has come */

@@ -5,6 +5,7 @@
 
 #include "policy/host/ownership.h"
 #include "policy/move/guard.h"
+#include "policy/recovery/clearance.h"
 #include "tests/fleet/daemon.h"
 #include "tests/fleet/managed-save.h"
 #include "tests/fleet/tasks.h"
@@ -56,7 +57,7 @@ static void write_marks(TestFleet *fleet, const TestEvent *event) {
         host->strict_mark = settings_guard_is_strict(host->agent->settings);
         LIST_FOREACH(const TestVm, vm, fleet->vms)
                 test_domain(host, vm)->recovered_mark = ownership_recovery(host->agent, vm->name) != NULL;
-        host->cleared_mark |= host->agent->status.cleared;
+        host->cleared_mark |= clearance_may_last(host->agent);
 }
 
 void test_hook_update_marks(TestHost *host) {

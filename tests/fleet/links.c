@@ -13,12 +13,16 @@
 #define HEARTBEAT_USEC USEC_PER_SEC
 #define TIMEOUT_USEC (15 * USEC_PER_SEC)
 
+static bool is_of_connection(const TestEvent *event, const TestLink *link) {
+        return link->peer_run != 0 && event->serial > link->serial;
+}
+
 static void deliver(TestFleet *fleet, const TestEvent *event) {
         TestHost *to = event->host;
         const TestHost *from = event->peer;
 
         if (event->serial <= MAX(to->messages_lost_until, from->messages_lost_until) ||
-            (fleet->links_watched && to->links[from->index].peer_run == 0))
+            (fleet->links_watched && !is_of_connection(event, &to->links[from->index])))
                 return;
         to->offers +=
                 record_schema(event->record) == &order_schema && ((const Order *) event->record)->offer;
@@ -102,6 +106,8 @@ static void connect_pair(TestHost *host, TestHost *other) {
 
         /* Each may send before it has been told of the other. */
         host->links[other->index].peer_run = other->agent_run;
+        host->links[other->index].serial = other->links[host->index].serial =
+                test_scheduler_serial(host->fleet);
         introduce(other, host);
         introduce(host, other);
         test_roster_send_soon(host);

@@ -8,6 +8,7 @@
 #include "policy/recovery/ledger.h"
 #include "policy/recovery/recover.h"
 #include "tests/fleet/daemon.h"
+#include "tests/fleet/hook.h"
 #include "tests/fleet/local-disk.h"
 #include "tests/fleet/power.h"
 #include "tests/fleet/reports.h"
@@ -547,6 +548,22 @@ TEST(a_vm_that_has_come_home_is_not_put_aside_for_a_write_that_failed) {
         assert_true(domain_on(fleet, "a", "web")->definition.exists);
 }
 
+TEST(a_host_that_could_not_store_what_it_learned_waits_for_its_peers_again) {
+        FLEET(3);
+
+        cut_power(fleet, "a");
+        (void) recover(fleet, FENCED);
+        HOST("a")->disk_full = true;
+        test_power_on(HOST("a"));
+        scenario_run(fleet, SECONDS(2));
+        assert_true(HOST("a")->agent->status.cleared);
+
+        isolate_a(fleet);
+        scenario_restart_agent(fleet, "a");
+        scenario_run(fleet, MINUTES(1));
+        assert_false(test_hook_allows(domain_on(fleet, "a", "web")));
+}
+
 TEST(a_false_powered_off_sounds_the_alarm_once_the_hosts_can_talk) {
         FLEET(3);
 
@@ -590,6 +607,7 @@ int main(void) {
                 cmocka_unit_test(a_host_that_comes_back_meanwhile_stops_the_recovery_and_keeps_the_rest),
                 cmocka_unit_test(a_move_whose_two_ends_died_does_not_start_the_vm_again),
                 cmocka_unit_test(a_vm_that_has_come_home_is_not_put_aside_for_a_write_that_failed),
+                cmocka_unit_test(a_host_that_could_not_store_what_it_learned_waits_for_its_peers_again),
                 cmocka_unit_test(a_false_powered_off_sounds_the_alarm_once_the_hosts_can_talk),
         };
 
