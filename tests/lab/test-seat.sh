@@ -49,7 +49,8 @@ logs_who_asked() {
 holds() {
 	says 7 'host-a' seat hold --lease 2s web -- sh -c "sleep 3; $BUILD/larsctl move web 2>&1 | grep -i hold && hostname; exit 7"
 	not is_held host-b web
-	prints 1 grep -c HoldVM <(agent_log host-b)
+	# A renewal that follows another request is logged again.
+	prints 1 grep -c HoldVM <(agent_log host-b | sed /MoveVM/q)
 }
 
 moves() {
