@@ -95,7 +95,7 @@ forgotten_move_starts_nothing() {
 	release_all
 	wait_until is_unsettled "$TARGET"
 	says 1 'Say with --host' larsctl "$SOURCE" resolve "$(open_move_id "$TARGET")" keep
-	says 0 "$TARGET gives up its copy" larsctl host-c resolve "$(open_move_id "$TARGET")" drop
+	says 0 "$TARGET gives up its copy" larsctl "$SOURCE" resolve --host "$TARGET" "$(open_move_id "$TARGET")" drop
 	wait_until each_host has_no_open_move
 	start_guest host-c "$1"
 
