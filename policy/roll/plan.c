@@ -248,7 +248,8 @@ static GPtrArray *choose_batch(Planner *planner, GPtrArray *waiting) {
                         break;
 
                 g_ptr_array_add(batch, host);
-                _cleanup_list_ GPtrArray *steps = try_batch(planner, batch, &possible);
+                GPtrArray *steps = try_batch(planner, batch, &possible);
+                list_clear(&steps);
                 model_revert(planner->model);
                 if (!possible)
                         g_ptr_array_remove(batch, host);

@@ -22,8 +22,9 @@ typedef struct VmExpectation {
         bool edit_excused;      /* the last edit is in a file, or libvirt lost it for want of the hook */
         bool autostart_excused; /* likewise, its last change of autostart */
         bool made_anew; /* so a host that was cut off meanwhile may recover the VM as it was before */
-        /* Somebody acted on an unfinished copy, or a restored database forgot its open move. It still must
-         * never run twice, but needn't end up whole and on one host. */
+        /* Somebody acted on an unfinished copy, a late one kept its source from undefining it, or a restored
+         * database forgot its open move. It still must never run twice, but needn't end up whole and on one
+         * host. */
         bool exempt;
 } VmExpectation;
 

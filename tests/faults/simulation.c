@@ -60,6 +60,16 @@ static int step(TestHost *host, const Event *event, Actions *actions, Answer *an
         return r;
 }
 
+/* Whether the copy of an earlier move to this host was still being dropped after this move from it began. */
+static bool met_late_copy(const TestHost *host, const Move *move) {
+        LIST_FOREACH(const Move, other, host->agent->moves)
+                if (other->incoming && streq(other->vm_id, move->vm_id) &&
+                    other->outcome == OUTCOME_FAILED && other->started_usec > 0 &&
+                    other->started_usec < move->started_usec && other->ended_usec > move->started_usec)
+                        return true;
+        return false;
+}
+
 static void note_move(const TestHost *host, const Move *move) {
         FaultSimulation *simulation = host->fleet->userdata;
         SimulationCounts *counts = simulation->counts;
@@ -82,6 +92,8 @@ static void note_move(const TestHost *host, const Move *move) {
                 invariants_check_abort(host, vm, move);
         if (strstr(strempty(move->detail), "took that back"))
                 expectation_excuse_edits(&simulation->expected[vm->index]);
+        if (strstr(strempty(move->detail), "it is left defined there") && met_late_copy(host, move))
+                simulation->expected[vm->index].exempt = true;
 
         counts->withdrawn += strstr(strempty(move->detail), "withdrew") != NULL;
         counts->moved[move->estimate.mechanism] += move->outcome == OUTCOME_MOVED;

@@ -373,6 +373,7 @@ static void assert_times_are_declared(const Schema *schema) {
                 "RemainingP50USec",
                 "RemainingP90USec",
                 "RestartUSec",
+                "SettleUSec",
                 "ShutdownTimeoutUSec",
                 "WorkUSec",
                 /* On the wall clock already */

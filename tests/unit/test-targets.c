@@ -162,7 +162,8 @@ TEST(a_paused_peer_is_passed_over_except_by_the_operator_and_for_new_vms) {
                 _cleanup_plan_ Plan *plan = plan_new(agent, reason);
 
                 assert_int_equal(plan_target(plan, agent_peer(agent, "b"))->eligibility,
-                                 reason == REASON_OPERATOR ? ELIGIBLE : INELIGIBLE_PAUSED);
+                                 reason == REASON_OPERATOR || reason == REASON_START ? ELIGIBLE
+                                                                                     : INELIGIBLE_PAUSED);
         }
         assert_string_equal(placement_best_host(agent, fleet->now_usec, (Resources){ 1, GIB }, ""), "b");
 
