@@ -15,6 +15,7 @@
 /* Each takes a thread for each dead host. */
 #define OPEN_SURVEYS_MAX 8
 #define PENDING_VOTES_MAX 256
+#define OUTLIVED_MAX 256
 
 /* One dead host in a survey. */
 typedef struct Sounding {
@@ -45,7 +46,8 @@ typedef struct PendingVote {
 struct Witness {
         GPtrArray *surveys; /* oldest first */
         GPtrArray *votes;
-        GHashTable *lost; /* usec_t: when a peer went down, by its name */
+        GHashTable *lost;     /* usec_t: when a peer went down, by its name */
+        GHashTable *outlived; /* by a silent peer's name: the ids of the VMs that have stopped here since */
 };
 
 static void survey_free(void *pointer) {
@@ -72,7 +74,9 @@ Witness *witness_new(void) {
 
         *witness = (Witness){ g_ptr_array_new_with_free_func(survey_free),
                               g_ptr_array_new_with_free_func(vote_free),
-                              g_hash_table_new_full(g_str_hash, g_str_equal, free, g_free) };
+                              g_hash_table_new_full(g_str_hash, g_str_equal, free, g_free),
+                              g_hash_table_new_full(
+                                      g_str_hash, g_str_equal, free, (GDestroyNotify) g_hash_table_unref) };
         return witness;
 }
 
@@ -80,6 +84,7 @@ void witness_free(Witness *witness) {
         g_ptr_array_unref(witness->surveys);
         g_ptr_array_unref(witness->votes);
         g_hash_table_unref(witness->lost);
+        g_hash_table_unref(witness->outlived);
         free(witness);
 }
 
@@ -289,9 +294,14 @@ static Objection held_by(const char *holder, Objection objection) {
         return objection;
 }
 
-/* By this host's list of the dead host's VMs, which may be later than that of the job's host. */
+/* Whether the VM has run here since the dead host fell silent, or this host's list of that host's VMs, which
+ * may be later than that of the job's host, doesn't have it running. */
 static bool was_not_running_on(const Agent *agent, const char *home, const char *vm_id) {
+        GHashTable *outlived = g_hash_table_lookup(agent->witness->outlived, strempty(home));
         bool absent = false;
+
+        if (outlived && g_hash_table_contains(outlived, vm_id))
+                return true;
 
         /* The last survey has the latest list. */
         LIST_FOREACH(const WitnessedSurvey, survey, agent->witness->surveys)
@@ -419,6 +429,22 @@ static void on_stored(Agent *agent, uint64_t token, const char *failure) {
                 }
 }
 
+static void note_stop(Agent *agent, const char *vm_id) {
+        for (char **host = agent->listed_peers; host && *host; host++) {
+                const Peer *peer = agent_peer(agent, *host);
+                GHashTable *vm_ids = g_hash_table_lookup(agent->witness->outlived, *host);
+
+                if (peer && peer->up)
+                        continue;
+                if (!vm_ids) {
+                        vm_ids = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
+                        g_hash_table_insert(agent->witness->outlived, xstrdup(*host), vm_ids);
+                }
+                if (g_hash_table_size(vm_ids) < OUTLIVED_MAX)
+                        g_hash_table_add(vm_ids, xstrdup(vm_id));
+        }
+}
+
 void witness_event(Agent *agent, const Event *event) {
         if (event->kind == EVENT_STORED)
                 on_stored(agent, event->id, event->name);
@@ -429,4 +455,10 @@ void witness_event(Agent *agent, const Event *event) {
 
         LIST_FOREACH(WitnessedSurvey, survey, agent->witness->surveys)
                 note_in_survey(agent, survey, event);
+
+        /* A stop that is reported as the agent starts may lie far back. */
+        if (event->kind == EVENT_VM_GONE && agent->host_up && event->ending != ENDING_MIGRATED)
+                note_stop(agent, event->name);
+        else if (event->kind == EVENT_PEER_UP)
+                g_hash_table_remove(agent->witness->outlived, event->peer);
 }
