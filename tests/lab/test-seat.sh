@@ -50,7 +50,7 @@ holds() {
 	says 7 'host-a' seat hold --lease 2s web -- sh -c "sleep 3; $BUILD/larsctl move web 2>&1 | grep -i hold && hostname; exit 7"
 	not is_held host-b web
 	# A renewal that follows another request is logged again.
-	prints 1 grep -c HoldVM <(agent_log host-b | sed /MoveVM/q)
+	prints 1 grep -c HoldVM <(agent_log host-b | sed -n '/HoldVM/,$p' | sed /MoveVM/q)
 }
 
 moves() {
