@@ -41,6 +41,10 @@ const char *client_place(sd_bus *bus) {
         return client_is_remote(bus) ? route_destination(client_route(bus)) : "this host";
 }
 
+const char *client_subject(sd_bus *bus) {
+        return client_is_remote(bus) ? client_place(bus) : "This host";
+}
+
 const char *client_host_option(sd_bus *bus) {
         _cleanup_free_ char *option = xasprintf(" --host %s", client_place(bus));
 

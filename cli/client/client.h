@@ -25,6 +25,8 @@ static inline bool client_is_remote(sd_bus *bus) {
 }
 /* Returns "this host", or the name of the other host that the connection leads to. */
 const char *client_place(sd_bus *bus);
+/* The same for the start of a sentence. */
+const char *client_subject(sd_bus *bus);
 /* Returns what a command that is suggested to the operator needs to reach the same host: " --host NAME", or
  * nothing. */
 const char *client_host_option(sd_bus *bus);

@@ -7,11 +7,11 @@
 #include <errno.h>
 
 #include "base/alloc.h"
-
-#define POLL_USEC (100 * USEC_PER_MSEC)
+#include "cli/client/job.h"
 
 int client_try_drain(sd_bus *bus, DrainWish wish, ShownJob **ret, Error *error) {
         _cleanup_message_ sd_bus_message *reply = NULL;
+        _cleanup_record_ ShownJob *job = NULL;
         const char *path = "";
 
         int r = client_call(bus,
@@ -24,19 +24,15 @@ int client_try_drain(sd_bus *bus, DrainWish wish, ShownJob **ret, Error *error) 
                             name_of(&drain_fallback_names, (int) wish.fallback));
         if (r >= 0)
                 r = client_check_reply(sd_bus_message_read(reply, "o", &path), error);
+        if (r >= 0)
+                r = job_poll(bus, path, &job, error);
+        if (r < 0)
+                return r;
+        if (streq(job->state, "failed"))
+                return error_set(error, -EIO, "libvirt stopped answering during the checks.");
 
-        for (; r >= 0; g_usleep(POLL_USEC)) {
-                _cleanup_record_ ShownJob *job = NULL;
-
-                r = client_job(bus, path, &job, error);
-                if (r >= 0 && streq(job->state, "failed"))
-                        return error_set(error, -EIO, "libvirt stopped answering during the checks.");
-                if (r >= 0 && job->ended) {
-                        *ret = TAKE_PTR(job);
-                        return 0;
-                }
-        }
-        return r;
+        *ret = TAKE_PTR(job);
+        return 0;
 }
 
 /* An agent of the first release knows only Drain. */

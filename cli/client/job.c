@@ -13,6 +13,7 @@
 #define POLL_USEC (2 * USEC_PER_SEC)
 /* Another host's signals don't come here. */
 #define REMOTE_POLL_USEC (400 * USEC_PER_MSEC)
+#define UNLISTED_POLL_USEC (100 * USEC_PER_MSEC)
 /* How long the agent may be down before waiting ends. It is enough for an upgrade of larsd. */
 #define RESTART_TIMEOUT_USEC (2 * USEC_PER_MINUTE)
 
@@ -29,10 +30,21 @@ int job_read(sd_bus *bus, const char *id, ShownJob **ret, Error *error) {
                         return 0;
                 }
         return id ? error_set(error, -ENOENT, "larsd no longer knows the job %s; it may have restarted.", id)
-                  : error_set(error,
-                              -ENOENT,
-                              "%s has never been drained.",
-                              client_is_remote(bus) ? client_place(bus) : "This host");
+                  : error_set(error, -ENOENT, "%s has never been drained.", client_subject(bus));
+}
+
+int job_poll(sd_bus *bus, const char *path, ShownJob **ret, Error *error) {
+        for (;; g_usleep(UNLISTED_POLL_USEC)) {
+                _cleanup_record_ ShownJob *job = NULL;
+
+                int r = client_job(bus, path, &job, error);
+                if (r < 0)
+                        return r;
+                if (job->ended) {
+                        *ret = TAKE_PTR(job);
+                        return 0;
+                }
+        }
 }
 
 static int on_signal(_unused_ sd_bus_message *message, void *userdata, _unused_ sd_bus_error *error) {

@@ -10,6 +10,10 @@
  * is no such job, or another -errno. */
 int job_read(sd_bus *bus, const char *id, ShownJob **ret, Error *error);
 
+/* Waits for the end of the job at that object path, and gives it. This is for a job that is listed nowhere,
+ * so that no signal tells of its end. Returns 0, or -errno as soon as a call fails. */
+int job_poll(sd_bus *bus, const char *path, ShownJob **ret, Error *error);
+
 /* Calls `check` now, whenever the agent signals a change, and every few seconds, until it returns
  * something other than 0, and returns that. It waits out a restart of the agent, or a break in the
  * link to it. */

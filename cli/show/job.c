@@ -27,19 +27,25 @@ static char *describe_drain(const ShownJob *job) {
         return g_string_free(text, false);
 }
 
-static char *describe_recovery(const ShownJob *job) {
-        size_t recovered = 0, blocked = 0;
+size_t count_steps(const ShownJob *job, const char *fate) {
+        size_t count = 0;
 
-        LIST_FOREACH(const ShownStep, step, job->steps) {
-                recovered += streq(step->fate, "started") || streq(step->fate, "defined");
-                blocked += streq(step->fate, "blocked");
-        }
+        LIST_FOREACH(const ShownStep, step, job->steps)
+                count += streq(step->fate, fate);
+        return count;
+}
+
+size_t count_recovered(const ShownJob *job) {
+        return count_steps(job, "started") + count_steps(job, "defined");
+}
+
+static char *describe_recovery(const ShownJob *job) {
         return xasprintf("of %s, begun at %s: %s, with %zu recovered and %zu not.%s%s",
                          strempty(job->host),
                          FORMAT_TIMESTAMP(job->started_usec),
                          streq(job->state, "blocked") ? "ended" : strempty(job->state),
-                         recovered,
-                         blocked,
+                         count_recovered(job),
+                         count_steps(job, "blocked"),
                          isempty(job->detail) ? "" : " ",
                          strempty(job->detail));
 }

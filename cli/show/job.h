@@ -10,6 +10,10 @@ char *describe_job(const ShownJob *job);
 /* Returns a sentence on what becomes of the step's VM, which the caller frees. */
 char *describe_step(const ShownStep *step);
 
+/* Return how many of the job's steps have that fate, and how many VMs a recovery has started or defined. */
+size_t count_steps(const ShownJob *job, const char *fate);
+size_t count_recovered(const ShownJob *job);
+
 /* Returns whether the VM has left the host, by moving or by ending. */
 bool step_is_past(const ShownStep *step);
 /* Returns whether the VM stopped during a move of this drain, and never arrived. */

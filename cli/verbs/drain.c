@@ -21,22 +21,9 @@ static usec_t arg_shutdown_usec; /* 0 unless the host is shutting down */
 static DrainFallback arg_fallback;
 static bool arg_dormant, arg_dry_run, arg_no_wait, arg_cancel;
 
-static size_t count_fate(const ShownJob *job, const char *fate) {
-        size_t count = 0;
-
-        LIST_FOREACH(const ShownStep, step, job->steps)
-                count += streq(step->fate, fate);
-        return count;
-}
-
-/* For the start of a sentence. */
-static const char *subject(sd_bus *bus) {
-        return client_is_remote(bus) ? client_place(bus) : "This host";
-}
-
 static void print_plan(sd_bus *bus, const ShownJob *plan, bool checked) {
         if (!plan->steps) {
-                print_line("%s has no VM to move.", subject(bus));
+                print_line("%s has no VM to move.", client_subject(bus));
                 return;
         }
 
@@ -59,7 +46,7 @@ static void print_plan(sd_bus *bus, const ShownJob *plan, bool checked) {
         }
         listing_print(listing);
 
-        size_t blocked = count_fate(plan, "blocked"), dormant = count_fate(plan, "dormant");
+        size_t blocked = count_steps(plan, "blocked"), dormant = count_steps(plan, "dormant");
         if (blocked == 0 || blocked + dormant < plan->steps->len)
                 print_line("%s at %s%s%s.",
                            blocked == 0 ? "Expected to end" : "All but the blocked VMs should be gone",
@@ -147,13 +134,13 @@ static int print_outcome(sd_bus *bus, const ShownJob *job, bool json) {
                                         option);
                 return print_error("%s is not empty. The drain goes on once the cause is removed, "
                                    "unless you run \"larsctl undrain%s\".",
-                                   subject(bus),
+                                   client_subject(bus),
                                    option);
         }
         if (!json)
                 print_line("Drained in %s. %s stays in maintenance until \"larsctl undrain%s\".",
                            FORMAT_DURATION(usec_sub(job->done_usec, job->started_usec)),
-                           subject(bus),
+                           client_subject(bus),
                            option);
         return EXIT_SUCCESS;
 }

@@ -3,13 +3,14 @@
 /* larsctl recover: has the agents restart a dead host's VMs, and shows the plan and its progress. */
 
 #include <errno.h>
-#include <inttypes.h>
 
 #include "base/alloc.h"
 #include "cli/client/job.h"
+#include "cli/print/format.h"
 #include "cli/print/json.h"
 #include "cli/print/listing.h"
 #include "cli/print/text.h"
+#include "cli/show/job.h"
 #include "cli/verbs/verbs.h"
 
 static bool arg_powered_off, arg_dormant, arg_dry_run;
@@ -36,14 +37,6 @@ static bool is_planned(const ShownStep *step) {
         return streq(step->fate, "start") || streq(step->fate, "define");
 }
 
-static size_t count_fate(const ShownJob *job, const char *fate) {
-        size_t count = 0;
-
-        LIST_FOREACH(const ShownStep, step, job->steps)
-                count += streq(step->fate, fate);
-        return count;
-}
-
 static char *describe_plan(const ShownStep *step) {
         if (is_planned(step) || is_recovered(step))
                 return xasprintf("%s on %s",
@@ -65,10 +58,9 @@ static void print_plan(Progress *progress) {
                 Listing *listing = listing_new("VM", "PRIORITY", "PLAN", NULL);
 
                 LIST_FOREACH(const ShownStep, step, job->steps) {
-                        _cleanup_free_ char *priority = xasprintf("%" PRIu32, step->priority),
-                                            *plan = describe_plan(step);
+                        _cleanup_free_ char *plan = describe_plan(step);
 
-                        listing_add(listing, step->vm_name, priority, plan);
+                        listing_add(listing, step->vm_name, FORMAT_NUMBER(step->priority), plan);
                 }
                 listing_print(listing);
         }
@@ -81,7 +73,7 @@ static void print_plan(Progress *progress) {
                 if (!is_planned(step) && !is_recovered(step))
                         g_hash_table_add(progress->shown, xstrdup(strempty(step->vm_id)));
 
-        if (count_fate(job, "dormant") > 0)
+        if (count_steps(job, "dormant") > 0)
                 print_line("--dormant defines the shut-off VMs on other hosts too.");
 }
 
@@ -137,7 +129,7 @@ static int check(sd_bus *bus, void *userdata, Error *error) {
 }
 
 static int print_result(const ShownJob *job, bool json) {
-        size_t blocked = count_fate(job, "blocked");
+        size_t blocked = count_steps(job, "blocked");
 
         if (json)
                 print_json(record_to_json(job));
@@ -150,8 +142,7 @@ static int print_result(const ShownJob *job, bool json) {
         if (!json && !job->steps)
                 print_line("No VM is known of %s, so nothing was done.", strempty(job->host));
         else if (!json && !arg_dry_run)
-                print_line("Done, with %zu recovered.",
-                           count_fate(job, "started") + count_fate(job, "defined"));
+                print_line("Done, with %zu recovered.", count_recovered(job));
         return EXIT_SUCCESS;
 }
 

@@ -13,8 +13,6 @@
 #include "cli/verbs/verbs.h"
 #include "policy/records/vm.h"
 
-#define POLL_USEC (100 * USEC_PER_MSEC)
-
 static bool arg_dry_run;
 static const char *arg_host;
 
@@ -113,21 +111,11 @@ typedef struct AwaitedStart {
         ShownJob *job;
 } AwaitedStart;
 
-/* The job is listed nowhere, so no signal tells of its end. */
 static int poll_job(sd_bus *bus, void *userdata, Error *error) {
         AwaitedStart *awaited = userdata;
 
-        for (;; g_usleep(POLL_USEC)) {
-                _cleanup_record_ ShownJob *job = NULL;
-
-                int r = client_job(bus, awaited->path, &job, error);
-                if (r < 0)
-                        return r;
-                if (job->ended) {
-                        awaited->job = TAKE_PTR(job);
-                        return 1;
-                }
-        }
+        int r = job_poll(bus, awaited->path, &awaited->job, error);
+        return r < 0 ? r : 1;
 }
 
 static int start_on(sd_bus *bus, const char *vm, const char *target, ShownJob **ret, Error *error) {
