@@ -1,7 +1,7 @@
 AM_CPPFLAGS = -include config.h -I$(top_srcdir) \
 	-DSYSCONFDIR='"$(sysconfdir)"' -DLOCALSTATEDIR='"$(localstatedir)"' -DRUNSTATEDIR='"$(runstatedir)"' \
 	$(GLIB_CFLAGS) $(SYSTEMD_CFLAGS) $(LIBVIRT_CFLAGS) $(LIBNL_CFLAGS) $(GNUTLS_CFLAGS) $(SQLITE_CFLAGS) \
-	$(LIBXML_CFLAGS) $(JSON_CFLAGS) $(SMARTCOLS_CFLAGS) $(ZLIB_CFLAGS) $(CMOCKA_CFLAGS)
+	$(LIBXML_CFLAGS) $(JSON_CFLAGS) $(SMARTCOLS_CFLAGS) $(TIRPC_CFLAGS) $(ZLIB_CFLAGS) $(CMOCKA_CFLAGS)
 
 # Without contraction a seed gives the same figures on processors with and without fused multiply-add.
 AM_CFLAGS = -std=gnu11 -pthread -ffp-contract=off \
@@ -18,7 +18,7 @@ sbin_PROGRAMS = larsd
 qemuhookdir = $(sysconfdir)/libvirt/hooks/qemu.d
 qemuhook_PROGRAMS = larsd-hook
 noinst_PROGRAMS = dbus/print-interface tests/lab/mock-machine tests/lab/mock-misbehaving
-noinst_LIBRARIES = libagent.a libbus.a libcore.a libhook.a libreplay.a libsim.a libtasks.a
+noinst_LIBRARIES = libagent.a libbus.a libclient.a libcore.a libhook.a libproxy.a libreplay.a libsim.a libtasks.a
 
 # What every program but the hook links.
 libcore_a_SOURCES = \
@@ -735,7 +735,8 @@ libsim_a_SOURCES = \
 	sim/train/trainer.h
 SIM_LIBS = libsim.a $(CORE_LIBS) $(ZLIB_LIBS)
 
-larsctl_SOURCES = \
+# The calls to an agent, for larsctl and the proxy.
+libclient_a_SOURCES = \
 	cli/client/client.c \
 	cli/client/client.h \
 	cli/client/dormant.c \
@@ -752,6 +753,36 @@ larsctl_SOURCES = \
 	cli/client/lookup.h \
 	cli/client/move.c \
 	cli/client/move.h \
+	cli/print/format.c \
+	cli/print/format.h \
+	cli/print/json.c \
+	cli/print/json.h \
+	cli/print/listing.c \
+	cli/print/listing.h \
+	cli/print/progress.c \
+	cli/print/progress.h \
+	cli/print/terminal.c \
+	cli/print/terminal.h \
+	cli/print/text.c \
+	cli/print/text.h \
+	cli/util/exit-status.h \
+	cli/util/file.c \
+	cli/util/file.h \
+	cli/util/subprocess.c \
+	cli/util/subprocess.h \
+	cli/util/suggest.c \
+	cli/util/suggest.h
+CLIENT_LIBS = libclient.a $(BUS_LIBS) $(JSON_LIBS) $(SMARTCOLS_LIBS)
+
+# The proxy. All but its main() is a library, for the tests.
+libproxy_a_SOURCES = \
+	proxy/agent/booking.h \
+	proxy/agent/bus.c \
+	proxy/agent/bus.h \
+	proxy/agent/directory.h
+PROXY_LIBS = libproxy.a libagent.a libtasks.a $(CLIENT_LIBS) $(CORE_LIBS) $(LIBXML_LIBS) $(TIRPC_LIBS)
+
+larsctl_SOURCES = \
 	cli/command/options.c \
 	cli/command/options.h \
 	cli/command/relay.c \
@@ -774,18 +805,6 @@ larsctl_SOURCES = \
 	cli/main.c \
 	cli/pki/issuer.c \
 	cli/pki/issuer.h \
-	cli/print/format.c \
-	cli/print/format.h \
-	cli/print/json.c \
-	cli/print/json.h \
-	cli/print/listing.c \
-	cli/print/listing.h \
-	cli/print/progress.c \
-	cli/print/progress.h \
-	cli/print/terminal.c \
-	cli/print/terminal.h \
-	cli/print/text.c \
-	cli/print/text.h \
 	cli/replay/arguments.c \
 	cli/replay/arguments.h \
 	cli/replay/load.c \
@@ -829,13 +848,6 @@ larsctl_SOURCES = \
 	cli/show/survival.h \
 	cli/show/timeline.c \
 	cli/show/timeline.h \
-	cli/util/exit-status.h \
-	cli/util/file.c \
-	cli/util/file.h \
-	cli/util/subprocess.c \
-	cli/util/subprocess.h \
-	cli/util/suggest.c \
-	cli/util/suggest.h \
 	cli/verbs/cancel.c \
 	cli/verbs/certificates.c \
 	cli/verbs/cost.c \
@@ -870,7 +882,7 @@ larsctl_SOURCES = \
 	cli/verbs/watch.c \
 	cli/verbs/where.c \
 	cli/verbs/why.c
-larsctl_LDADD = $(BUS_LIBS) $(SIM_LIBS) $(JSON_LIBS) $(SMARTCOLS_LIBS)
+larsctl_LDADD = $(CLIENT_LIBS) $(SIM_LIBS)
 
 # --- Other installed files ---
 
