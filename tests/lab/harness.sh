@@ -363,13 +363,17 @@ carries_on() { wait_until runs_only_on "$1" "$2" && works_on "$1" "$2" && unharm
 # --- The end ---
 
 find_trouble() {
-	grep -sE -A 40 "$SANITIZER_REPORT" "$LAB"/host-?/lars{d,ctl}.log || true
-	grep -sH . "$LAB"/host-?/larsd.crashes || true
+	grep -sE -A 40 "$SANITIZER_REPORT" "$LAB"/host-?/{larsd,larsd-proxy,larsctl}.log || true
+	grep -sH . "$LAB"/host-?/{larsd,larsd-proxy}.crashes || true
 }
 
 agents_end_cleanly() {
 	local host
 	for host in "${HOSTS[@]}"; do
+		if [[ -e $LAB/$host/larsd-proxy.pid ]]; then # by proxy.sh
+			signal_proxy "$host" CONT
+			stop_proxy "$host"
+		fi
 		if agent_runs "$host"; then
 			signal_agent "$host" CONT
 			stop_agent "$host"
@@ -380,7 +384,7 @@ agents_end_cleanly() {
 
 show_logs() {
 	local log
-	for log in "$LAB"/host-?/{larsd.log,var/log/libvirt/libvirtd.log}; do
+	for log in "$LAB"/host-?/{larsd.log,larsd-proxy.log,var/log/libvirt/libvirtd.log}; do
 		[[ -s $log ]] || continue
 		echo "--- ${log#"$LAB"/}"
 		grep -vE "$LIBVIRT_NOISE" "$log" | tail -n "${LOG_LINES:-40}"
@@ -405,7 +409,7 @@ finish() {
 	local status=$?
 	trap '' INT TERM HUP PIPE
 	((status == 0 || failed > 0)) || fail "the test ended early, with status $status"
-	if [[ -z ${KEEP_LAB:-} ]] && compgen -G "$LAB/host-?/larsd.log" >/dev/null; then
+	if [[ -z ${KEEP_LAB:-} ]] && compgen -G "$LAB/host-?/larsd*.log" >/dev/null; then
 		check "no agent crashed, hung or upset a sanitizer" agents_end_cleanly
 	fi
 	((failed == 0)) || show_logs
