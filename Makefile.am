@@ -75,6 +75,8 @@ libcore_a_SOURCES = \
 	policy/fleet/summaries.h \
 	policy/fleet/targets.c \
 	policy/fleet/targets.h \
+	policy/fleet/usual-size.c \
+	policy/fleet/usual-size.h \
 	policy/formats.c \
 	policy/formats.h \
 	policy/host/annotations.c \
@@ -279,6 +281,8 @@ libcore_a_SOURCES = \
 	policy/records/need.h \
 	policy/records/profile.c \
 	policy/records/profile.h \
+	policy/records/ranked-host.c \
+	policy/records/ranked-host.h \
 	policy/records/reason-table.h \
 	policy/records/reason.c \
 	policy/records/reason.h \
@@ -753,6 +757,8 @@ libclient_a_SOURCES = \
 	cli/client/lookup.h \
 	cli/client/move.c \
 	cli/client/move.h \
+	cli/client/place.c \
+	cli/client/place.h \
 	cli/print/format.c \
 	cli/print/format.h \
 	cli/print/json.c \
@@ -776,6 +782,7 @@ CLIENT_LIBS = libclient.a $(BUS_LIBS) $(JSON_LIBS) $(SMARTCOLS_LIBS)
 
 # The proxy. All but its main() is a library, for the tests.
 libproxy_a_SOURCES = \
+	proxy/agent/booking.c \
 	proxy/agent/booking.h \
 	proxy/agent/bus.c \
 	proxy/agent/bus.h \

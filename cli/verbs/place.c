@@ -9,7 +9,7 @@
 #include "base/text-file.h"
 #include "cli/client/client.h"
 #include "cli/client/fleet.h"
-#include "cli/client/job.h"
+#include "cli/client/place.h"
 #include "cli/command/vm-size.h"
 #include "cli/print/json.h"
 #include "cli/print/text.h"
@@ -50,21 +50,6 @@ static int read_definition(const char *path, char **ret, Error *error) {
         return 0;
 }
 
-static int place(sd_bus *bus, ShownJob **ret, Error *error) {
-        _cleanup_message_ sd_bus_message *reply = NULL;
-
-        /* clang-format off */
-        int r = client_call(bus, "PlaceVM", &reply, error, "a{sv}tb", 5,
-                            "Definition", "s", strempty(arg_definition),
-                            "Name", "s", strempty(arg_name),
-                            "Group", "s", strempty(arg_group),
-                            "VCPUs", "t", arg_size.vcpus,
-                            "MemoryBytes", "t", arg_size.memory_bytes,
-                            arg_for_usec, arg_dry_run);
-        /* clang-format on */
-        return r < 0 ? r : job_from_reply(bus, reply, true, ret, error);
-}
-
 static int print_place(sd_bus *bus, const ShownJob *job, bool as_json, Error *error) {
         _cleanup_fleet_query_ FleetQuery *fleet = NULL;
         _cleanup_record_ ShownHost *here = NULL;
@@ -96,12 +81,14 @@ static int prepare(Invocation *invocation, Error *error) {
 
 static int run(Invocation *invocation, Error *error) {
         _cleanup_record_ ShownJob *job = NULL;
+        PlaceRequest request = {
+                arg_definition,        arg_name, arg_group, arg_size, .for_usec = arg_for_usec,
+                .dry_run = arg_dry_run
+        };
 
-        int r = place(invocation->bus, &job, error);
+        int r = client_place_vm(invocation->bus, &request, &job, error);
         if (r < 0)
                 return r;
-        if (streq(job->state, "failed"))
-                return print_error("%s", strempty(job->detail));
         return print_place(invocation->bus, job, invocation->json, error);
 }
 

@@ -167,7 +167,7 @@ static bool is_within_limits(const Agent *agent, const char *peer, const RoomReq
         size_t count = 0;
 
         LIST_FOREACH(const Reservation, reservation, reservations_of(agent))
-                count += streq(reservation->peer, peer);
+                count += streq(reservation->peer, peer) && reservation->held.size.vcpus > 0;
         if (count >= RESERVATIONS_MAX)
                 return error_set(why,
                                  false,

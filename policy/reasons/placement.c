@@ -11,9 +11,12 @@
 #include "base/alloc.h"
 #include "policy/fleet/forecast.h"
 #include "policy/fleet/targets.h"
+#include "policy/fleet/usual-size.h"
 #include "policy/host/group.h"
 #include "policy/lifetime/lifetimes.h"
 #include "policy/reasons/room-search.h"
+#include "policy/records/ranked-host.h"
+#include "policy/rules/rules.h"
 
 #define HOUR_SECONDS 3600.0
 
@@ -233,16 +236,120 @@ const char *placement_best_host(const Agent *agent, usec_t now_usec, Resources s
         return best;
 }
 
+/* --- Ranking all hosts --- */
+
+static const Target *target_called(Plan *plan, const char *name) {
+        const Peer *peer = agent_peer(plan->agent, name);
+
+        return peer ? plan_target(plan, peer) : plan_own_host(plan);
+}
+
+/* Hosts in service come first, and of those the one that has most of the size free. */
+static int compare_unfit_hosts(const void *a, const void *b, void *data) {
+        const Target *left = *(const Target *const *) a, *right = *(const Target *const *) b;
+        const Resources *size = data;
+
+        if (left->eligibility != right->eligibility)
+                return left->eligibility == ELIGIBLE ? -1 : 1;
+
+        double left_load = resources_load(*size, resources_add(left->free, (Resources){ 1, 1 }));
+        double right_load = resources_load(*size, resources_add(right->free, (Resources){ 1, 1 }));
+        if (left_load != right_load)
+                return left_load < right_load ? -1 : 1;
+        return strcmp(left->name, right->name);
+}
+
+static char *
+obstacle_of(const Agent *agent, const Target *target, Resources size, const VmSettings *settings) {
+        Error why = { "It can hold no room now." };
+
+        if (target->eligibility != ELIGIBLE)
+                return xstrdup("It is in maintenance.");
+        if (!target_fits(target, size))
+                return xasprintf("It doesn't have %" PRIu64 " vCPUs and %s free.",
+                                 size.vcpus,
+                                 FORMAT_SIZE(size.memory_bytes));
+        (void) rules_check_new_vm(agent, settings, target->peer, true, &why);
+        return xstrdup(why.message);
+}
+
+/* Returns a new list of RankedHost: the hosts in `names`, and then the others that answer. */
+static GPtrArray *
+describe_ranking(const Agent *agent, GPtrArray *names, Resources size, const VmSettings *settings) {
+        _cleanup_plan_ Plan *plan = plan_for_new_vm(agent);
+        g_autoptr(GPtrArray) others = g_ptr_array_new();
+        GPtrArray *hosts = NULL;
+
+        LIST_FOREACH(char, name, names) {
+                const Target *target = target_called(plan, name);
+                bool open = target->summary->state != HOST_EMPTY && !target_is_closed(target);
+
+                list_append(
+                        &hosts,
+                        record_from(&ranked_host_schema, &(RankedHost){ name, open || name_index == 0 }));
+        }
+
+        TARGET_FOREACH(target, plan)
+                if (target->eligibility != INELIGIBLE_UNKNOWN &&
+                    !g_ptr_array_find(names, target->name, NULL))
+                        g_ptr_array_add(others, target);
+        g_ptr_array_sort_with_data(others, compare_unfit_hosts, &size);
+        LIST_FOREACH(const Target, target, others) {
+                RankedHost *host = record_new(&ranked_host_schema);
+
+                *host = (RankedHost){ xstrdup(target->name),
+                                      false,
+                                      obstacle_of(agent, target, size, settings) };
+                list_append(&hosts, host);
+        }
+        return hosts;
+}
+
+static int resolve_settings(const Agent *agent, const VmInfo *info, VmSettings **ret, Error *error) {
+        Error why = { "" };
+        _cleanup_record_ VmSettings *settings =
+                vm_settings_resolve(agent->settings, info->name, info->settings, &why);
+
+        if (!isempty(why.message))
+                return error_set(error, -EINVAL, "The VM's metadata has a wrong setting: %s", why.message);
+        *ret = TAKE_PTR(settings);
+        return 0;
+}
+
+int placement_rank_all(
+        const Agent *agent, usec_t now_usec, const VmInfo *info, GPtrArray **ret, Error *error) {
+        _cleanup_record_ VmSettings *settings = NULL;
+        Resources size = info->size;
+
+        int r = resolve_settings(agent, info, &settings, error);
+        if (r < 0)
+                return r;
+
+        if (size.vcpus == 0 || size.memory_bytes == 0) {
+                Resources usual = fleet_usual_vm_size(agent);
+
+                size = (Resources){ size.vcpus ?: usual.vcpus, size.memory_bytes ?: usual.memory_bytes };
+        }
+
+        _cleanup_free_ char *group = vm_group_of(info, settings);
+        g_autoptr(GPtrArray) names = rank_hosts(
+                agent, now_usec, size, group, settings, room_search_find_placed(agent, info->name), NULL);
+        *ret = describe_ranking(agent, names, size, settings);
+        return 0;
+}
+
+/* --- Reserving --- */
+
 int placement_reserve(Agent *agent, const VmInfo *info, const RequestOptions *options, Answer *answer) {
         Error *error = &answer->error, why = { "" };
 
         if (info->size.vcpus == 0 || info->size.memory_bytes == 0)
                 return error_set(error, -EINVAL, "A VM needs a vCPU and some memory.");
 
-        _cleanup_record_ VmSettings *settings =
-                vm_settings_resolve(agent->settings, info->name, info->settings, &why);
-        if (!isempty(why.message))
-                return error_set(error, -EINVAL, "The VM's metadata has a wrong setting: %s", why.message);
+        _cleanup_record_ VmSettings *settings = NULL;
+        int r = resolve_settings(agent, info, &settings, error);
+        if (r < 0)
+                return r;
 
         const char *name = strlen(strempty(info->name)) <= PLACED_NAME_BYTES_MAX ? info->name : NULL;
         _cleanup_free_ char *group = vm_group_of(info, settings);

@@ -12,6 +12,11 @@ typedef struct PlacementState PlacementState;
  * sets answer->job_id. Nothing makes way. Returns -EINVAL for a bad VM, and -EPERM if no host will do. */
 int placement_reserve(Agent *agent, const VmInfo *info, const RequestOptions *options, Answer *answer);
 
+/* Gives a RankedHost for each host that answers, the best first, and changes nothing. Where the VM's size is
+ * 0, it counts as one of the fleet's larger VMs. Returns -EINVAL for a bad VM. */
+int placement_rank_all(
+        const Agent *agent, usec_t now_usec, const VmInfo *info, GPtrArray **ret, Error *error);
+
 /* Names the best hosts for a new VM without rules, the best first, and returns how many there are. This host
  * may be one. It changes nothing. */
 size_t placement_rank_hosts(const Agent *agent,

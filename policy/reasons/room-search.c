@@ -19,7 +19,10 @@
 #define DEFAULT_HOLD_USEC (10 * USEC_PER_MINUTE)
 /* A search that has ended can be read for this long after its room was held. */
 #define KEEP_USEC (10 * USEC_PER_MINUTE)
+/* At this many, those that have ended are forgotten sooner, once their callers have had time to read them.
+ */
 #define SEARCHES_MAX 256
+#define READ_USEC (5 * USEC_PER_SEC)
 
 DEFINE_SCHEMA(search_schema,
               RoomSearch,
@@ -133,6 +136,27 @@ static void update(Agent *agent,
         agent_wake_reasons(agent);
 }
 
+static void forget_search(Agent *agent, guint index) {
+        actions_announce(agent->actions, TOPIC_SEARCH_GONE, NULL, room_search_at(agent, index));
+        g_ptr_array_remove_index(agent->room_searches, index);
+}
+
+/* A new VM's room is freed by its start or in minutes. Other room may need its job in order to be released.
+ */
+static bool forget_oldest_search(Agent *agent) {
+        LIST_FOREACH(const SearchProgress, progress, agent->room_searches) {
+                const RoomSearch *search = progress->search;
+                bool lasts = search->state == SEARCH_HELD && (!search->vm || search->hold_usec > KEEP_USEC);
+
+                if (search->ended_usec > 0 && agent->now_usec >= usec_add(search->ended_usec + READ_USEC,
+                                                                          lasts ? search->hold_usec : 0)) {
+                        forget_search(agent, progress_index);
+                        return true;
+                }
+        }
+        return false;
+}
+
 static int add_search(Agent *agent,
                       const RequestOptions *options,
                       const char *vm_name,
@@ -140,7 +164,7 @@ static int add_search(Agent *agent,
                       Answer *answer) {
         if (options->size.vcpus == 0 || options->size.memory_bytes == 0)
                 return error_set(&answer->error, -EINVAL, "Room needs both vCPUs and memory.");
-        if (agent->room_searches->len >= SEARCHES_MAX)
+        if (agent->room_searches->len >= SEARCHES_MAX && !forget_oldest_search(agent))
                 return error_set(&answer->error,
                                  -EPERM,
                                  "This host has %d requests for room already; try again in a few minutes.",
@@ -306,6 +330,7 @@ int room_search_reserve(Agent *agent,
                         return r;
 
                 progress = find_search(agent, answer->job_id);
+                before = options->dry_run ? NULL : find_placing(agent, vm_name); /* it may be forgotten */
                 if (before)
                         end_search(agent, before, "The VM was placed again.");
                 if (holder && !options->dry_run && !streq(holder, first))
@@ -393,9 +418,7 @@ void room_searches_run(Agent *agent) {
                         follow_claim(agent, progress);
                 else if (agent_reasons_due(agent,
                                            usec_add(search->ended_usec + KEEP_USEC,
-                                                    search->state == SEARCH_HELD ? search->hold_usec : 0))) {
-                        actions_announce(agent->actions, TOPIC_SEARCH_GONE, NULL, search);
-                        g_ptr_array_remove_index(searches, i);
-                }
+                                                    search->state == SEARCH_HELD ? search->hold_usec : 0)))
+                        forget_search(agent, i);
         }
 }

@@ -4,6 +4,8 @@
 /* Asks the local agent where a new VM or a new volume should go. These functions block, as those of
  * directory.h do. */
 
+#include <glib.h>
+
 #include "base/error.h"
 #include "base/units.h"
 
@@ -28,5 +30,5 @@ void booking_cancel(const NewVmBooking *booking);
 void booking_done(NewVmBooking *booking);
 
 /* Gives the names of all hosts that answer, as strings. The first is the best for a new VM whose size isn't
- * known yet, and hosts that ask for no VMs come last. */
+ * known yet, and hosts that are full or in maintenance come last. */
 int booking_rank_hosts(GPtrArray **ret, Error *error);

@@ -15,6 +15,7 @@
 #include "policy/power/power.h"
 #include "policy/records/absence.h"
 #include "policy/records/decision.h"
+#include "policy/records/ranked-host.h"
 #include "policy/roll/facts.h"
 #include "tests/unit/test.h"
 
@@ -84,6 +85,7 @@ TEST(every_key_of_every_record_is_described) {
                 { &shown_vm_schema, { "VM" } },
                 { &shown_survival_point_schema, { "Survival point" } },
                 { &shown_target_schema, { "Target" } },
+                { &ranked_host_schema, { "Ranked host" } },
                 { &decision_schema, { "Decision" } },
                 { &choice_schema, { "Choice" } },
                 { &shown_move_schema, { "Move" } },

@@ -6,6 +6,10 @@
 
 #include "base/alloc.h"
 #include "dbus/operator/view/show.h"
+#include "policy/reasons/placement.h"
+
+/* Anyone may call RankHosts, and reading XML takes the event loop's time. */
+#define RANKED_VM_BYTES_MAX (64 * KIB)
 
 /* PlaceVM's description of the new VM. The other keys override what its definition says. */
 typedef struct PlaceArguments {
@@ -40,30 +44,74 @@ static void override(VmInfo *info, const PlaceArguments *vm) {
         }
 }
 
-int method_place_vm(BusCall *call) {
-        const BusBackend *backend = call->backend;
-        _cleanup_record_ PlaceArguments *vm = NULL;
-        _cleanup_record_ VmInfo *info = NULL;
-        Error why = { 0 };
-        RequestOptions options = { 0 };
-        int dry_run;
-
-        if (unmarshal_record(call->message, &place_arguments_schema, &vm) < 0 ||
-            sd_bus_message_read(call->message, "tb", &options.for_usec, &dry_run) < 0)
+static int read_arguments(BusCall *call, PlaceArguments **ret) {
+        if (unmarshal_record(call->message, &place_arguments_schema, ret) < 0)
                 return sd_bus_error_set(
                         call->error,
                         SD_BUS_ERROR_INVALID_ARGS,
                         "The keys are Definition (s), Name (s), Group (s), VCPUs (t) and MemoryBytes (t).");
+        return 0;
+}
+
+static int describe_vm(BusCall *call, const PlaceArguments *vm, VmInfo **ret) {
+        Error why = { 0 };
 
         if (isempty(vm->definition))
-                info = record_new(&vm_info_schema);
-        else if (backend->callbacks.parse_domain(vm->definition, &info, &why) < 0)
+                *ret = record_new(&vm_info_schema);
+        else if (call->backend->callbacks.parse_domain(vm->definition, ret, &why) < 0)
                 return bus_error_set_text(call->error, SD_BUS_ERROR_INVALID_ARGS, why.message);
-        override(info, vm);
+        override(*ret, vm);
+        return 0;
+}
+
+int method_place_vm(BusCall *call) {
+        _cleanup_record_ PlaceArguments *vm = NULL;
+        _cleanup_record_ VmInfo *info = NULL;
+        RequestOptions options = { 0 };
+        int dry_run;
+
+        int r = read_arguments(call, &vm);
+        if (r < 0)
+                return r;
+
+        r = sd_bus_message_read(call->message, "tb", &options.for_usec, &dry_run);
+        if (r >= 0)
+                r = describe_vm(call, vm, &info);
+        if (r < 0)
+                return r;
 
         options.dry_run = dry_run;
         return bus_call_submit_job(call,
                                    (Event){ .request = REQUEST_PLACE, .record = info, .options = &options });
+}
+
+int method_rank_hosts(BusCall *call) {
+        _cleanup_message_ sd_bus_message *reply = NULL;
+        _cleanup_record_ PlaceArguments *vm = NULL;
+        _cleanup_record_ VmInfo *info = NULL;
+        _cleanup_list_ GPtrArray *hosts = NULL;
+        Error why;
+
+        int r = read_arguments(call, &vm);
+        if (r < 0)
+                return r;
+        if (record_bytes(vm) > RANKED_VM_BYTES_MAX)
+                return sd_bus_error_setf(
+                        call->error,
+                        SD_BUS_ERROR_INVALID_ARGS,
+                        "The VM's description takes over %s. Give its Name, VCPUs and MemoryBytes.",
+                        FORMAT_SIZE(RANKED_VM_BYTES_MAX));
+
+        r = describe_vm(call, vm, &info);
+        if (r < 0)
+                return r;
+        if (placement_rank_all(call->backend->agent, show_now_usec(call->backend), info, &hosts, &why) < 0)
+                return bus_error_set_text(call->error, SD_BUS_ERROR_INVALID_ARGS, why.message);
+
+        r = sd_bus_message_new_method_return(call->message, &reply);
+        if (r >= 0)
+                r = marshal_list(reply, hosts);
+        return r < 0 ? r : sd_bus_send(NULL, reply, NULL);
 }
 
 int method_make_room(BusCall *call) {

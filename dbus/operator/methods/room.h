@@ -7,5 +7,6 @@
 #include "dbus/operator/methods/call.h"
 
 int method_place_vm(BusCall *call);
+int method_rank_hosts(BusCall *call);
 int method_make_room(BusCall *call);
 int method_release_room(BusCall *call);

@@ -128,6 +128,7 @@ const BusMethod bus_methods[] = {
           POLKIT("make-room"), SCOPE_LOCAL, method_make_room },
         { "PlaceVM", "vm:a{sv} for_usec:t dry_run:b", "job:o",
           POLKIT("place"), SCOPE_LOCAL, method_place_vm },
+        { "RankHosts", "vm:a{sv}", "hosts:aa{sv}", ANYONE, SCOPE_LOCAL_AND_PEERS, method_rank_hosts },
         { "ReleaseRoom", "id:s", "", POLKIT("make-room"), SCOPE_LOCAL, method_release_room },
         { 0 },
 };

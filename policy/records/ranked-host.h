@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* A host's place in the ranking for a new VM. docs/bus.md describes the fields that the bus shows. */
+
+#include "base/record.h"
+
+typedef struct RankedHost {
+        char *name;
+        bool advised;
+        char *obstacle; /* why it can't take the VM now, as a sentence; or NULL */
+} RankedHost;
+
+extern const Schema ranked_host_schema;
