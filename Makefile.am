@@ -57,6 +57,8 @@ libcore_a_SOURCES = \
 	policy/fleet/absences.h \
 	policy/fleet/forecast.c \
 	policy/fleet/forecast.h \
+	policy/fleet/host-map.c \
+	policy/fleet/host-map.h \
 	policy/fleet/neighbours.c \
 	policy/fleet/neighbours.h \
 	policy/fleet/packing-exact.c \
@@ -77,6 +79,8 @@ libcore_a_SOURCES = \
 	policy/fleet/targets.h \
 	policy/fleet/usual-size.c \
 	policy/fleet/usual-size.h \
+	policy/fleet/vm-search.c \
+	policy/fleet/vm-search.h \
 	policy/formats.c \
 	policy/formats.h \
 	policy/host/annotations.c \
@@ -279,6 +283,8 @@ libcore_a_SOURCES = \
 	policy/records/move.h \
 	policy/records/need.c \
 	policy/records/need.h \
+	policy/records/presence.c \
+	policy/records/presence.h \
 	policy/records/profile.c \
 	policy/records/profile.h \
 	policy/records/ranked-host.c \
@@ -328,6 +334,8 @@ libcore_a_SOURCES = \
 	policy/recovery/witness.h \
 	policy/request.c \
 	policy/request.h \
+	policy/whereabouts.c \
+	policy/whereabouts.h \
 	policy/roll/course.c \
 	policy/roll/course.h \
 	policy/roll/facts.c \
@@ -751,14 +759,20 @@ libclient_a_SOURCES = \
 	cli/client/fleet.h \
 	cli/client/homecoming.c \
 	cli/client/homecoming.h \
+	cli/client/host-call.c \
+	cli/client/host-call.h \
 	cli/client/job.c \
 	cli/client/job.h \
+	cli/client/locate.c \
+	cli/client/locate.h \
 	cli/client/lookup.c \
 	cli/client/lookup.h \
 	cli/client/move.c \
 	cli/client/move.h \
 	cli/client/place.c \
 	cli/client/place.h \
+	cli/client/start.c \
+	cli/client/start.h \
 	cli/print/format.c \
 	cli/print/format.h \
 	cli/print/json.c \
@@ -786,7 +800,10 @@ libproxy_a_SOURCES = \
 	proxy/agent/booking.h \
 	proxy/agent/bus.c \
 	proxy/agent/bus.h \
-	proxy/agent/directory.h
+	proxy/agent/directory.c \
+	proxy/agent/directory.h \
+	proxy/agent/host-watch.c \
+	proxy/agent/host-watch.h
 PROXY_LIBS = libproxy.a libagent.a libtasks.a $(CLIENT_LIBS) $(CORE_LIBS) $(LIBXML_LIBS) $(TIRPC_LIBS)
 
 larsctl_SOURCES = \

@@ -341,6 +341,10 @@ static void on_change_settings(void *userdata, const char *vm_id, const GPtrArra
                            token);
 }
 
+static GArray *on_find_in_rosters(void *userdata, const char *vm) {
+        return rosters_find(((Daemon *) userdata)->rosters, vm);
+}
+
 static const OperatorBusCallbacks bus_callbacks = {
         .request = step,
         .history = on_history,
@@ -351,6 +355,7 @@ static const OperatorBusCallbacks bus_callbacks = {
         .change_settings = on_change_settings,
         .parse_domain = domain_xml_parse_new,
         .wall_offset = on_wall_offset,
+        .find_in_rosters = on_find_in_rosters,
 };
 
 /* --- What one part tells another --- */

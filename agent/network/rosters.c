@@ -27,7 +27,7 @@
 typedef struct EntryDigest {
         uint64_t hash;
         uint64_t bytes;
-        RosterEntry *running; /* without its definition; NULL unless it runs */
+        RosterEntry *brief; /* without its definition */
 } EntryDigest;
 
 typedef struct RosterPeer {
@@ -73,7 +73,7 @@ static EntryDigest digest_of(const RosterEntry *entry) {
 }
 
 static void digest_free(void *digest) {
-        record_unref(((EntryDigest *) digest)->running);
+        record_unref(((EntryDigest *) digest)->brief);
         g_free(digest);
 }
 
@@ -81,12 +81,10 @@ static void set_digest(RosterPeer *peer, const RosterEntry *entry, EntryDigest d
         const char *vm_id = strempty(entry->vm_id);
         const EntryDigest *old = g_hash_table_lookup(peer->digests, vm_id);
 
-        if (entry->running) {
-                digest.running = record_new(&roster_entry_schema);
-                *digest.running = (RosterEntry){
-                        xstrdup(vm_id), xstrdup(entry->name), true, .disks = xstrdup(entry->disks)
-                };
-        }
+        digest.brief = record_new(&roster_entry_schema);
+        *digest.brief = (RosterEntry){
+                xstrdup(vm_id), xstrdup(entry->name), entry->running, .disks = xstrdup(entry->disks)
+        };
         peer->bytes += digest.bytes - (old ? old->bytes : 0);
         g_hash_table_insert(peer->digests, xstrdup(vm_id), g_memdup2(&digest, sizeof digest));
 }
@@ -257,10 +255,35 @@ GArray *rosters_running_vms(const Rosters *rosters) {
         LIST_FOREACH(const RosterPeer, peer, rosters->peers) {
                 g_hash_table_iter_init(&iterator, peer->digests);
                 while (g_hash_table_iter_next(&iterator, NULL, (void **) &digest))
-                        if (digest->running)
-                                g_array_append_vals(vms, &(PeerVm){ peer->name, digest->running }, 1);
+                        if (digest->brief->running)
+                                g_array_append_vals(vms, &(PeerVm){ peer->name, digest->brief }, 1);
         }
         return vms;
+}
+
+GArray *rosters_find(Rosters *rosters, const char *vm) {
+        g_autoptr(GArray) vms = g_array_new(false, false, sizeof(PeerVm));
+        const PeerStatus *status;
+        const EntryDigest *digest;
+        const RosterEntry *own;
+        GHashTableIter iterator;
+        bool loaded = true;
+
+        for (size_t i = 0; (status = peer_link_peer_at(rosters->link, i)); i++) {
+                const RosterPeer *peer = get_peer(rosters, status->name);
+
+                loaded &= peer->loaded;
+                g_hash_table_iter_init(&iterator, peer->digests);
+                while (g_hash_table_iter_next(&iterator, NULL, (void **) &digest))
+                        if (vm_is_called(digest->brief->name, digest->brief->vm_id, vm))
+                                g_array_append_vals(vms, &(PeerVm){ peer->name, digest->brief }, 1);
+        }
+
+        g_hash_table_iter_init(&iterator, rosters->own);
+        while (g_hash_table_iter_next(&iterator, NULL, (void **) &own))
+                if (vm_is_called(own->name, own->vm_id, vm))
+                        g_array_append_vals(vms, &(PeerVm){ rosters->handle->agent->name, own }, 1);
+        return loaded ? TAKE_PTR(vms) : NULL;
 }
 
 typedef struct RosterReading {
@@ -409,7 +432,7 @@ void rosters_set_restart_facts(Rosters *rosters, const char *vm_id, const Restar
 static void forget_running_entry(RosterPeer *peer, const char *vm_id) {
         const EntryDigest *digest = g_hash_table_lookup(peer->digests, vm_id);
 
-        if (!digest || !digest->running)
+        if (!digest || !digest->brief->running)
                 return;
         write_entry(peer, vm_id, NULL);
         peer->bytes -= digest->bytes;

@@ -41,3 +41,6 @@ void rosters_read(Rosters *rosters, const char *peer_name, uint64_t token);
 /* Returns a new array with a PeerVm for each VM that a peer last said that it runs. What those point to is
  * valid until the next message. */
 GArray *rosters_running_vms(const Rosters *rosters);
+/* Likewise for each VM of that name or UUID, active or not, and with this host's own. Returns NULL until the
+ * roster of every listed peer has been read from the store. */
+GArray *rosters_find(Rosters *rosters, const char *vm);

@@ -39,7 +39,9 @@ static ShownHolding *show_holding(const PendingPage *page, const RosterEntry *en
                                             (char *) name_of(&roster_state_names, (int) entry->state),
                                             .described = roster_entry_is_described(entry),
                                             .autostart = entry->restart && entry->restart->autostart,
-                                            .recovered_on = (char *) target });
+                                            .recovered_on = (char *) target,
+                                            .transient = entry->running && entry->restart &&
+                                                         !entry->restart->persistent });
 }
 
 static void on_rows(void *userdata, const GPtrArray *rows, const char *failure) {

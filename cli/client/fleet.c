@@ -7,197 +7,51 @@
 #include <errno.h>
 
 #include "base/alloc.h"
+#include "cli/client/host-call.h"
 #include "cli/print/text.h"
 #include "cli/util/exit-status.h"
 #include "cli/util/suggest.h"
-#include "dbus/records/query.h"
-#include "dbus/records/shown-dormant.h"
-#include "dbus/records/shown-leftover.h"
 #include "policy/host/duplicates.h"
-#include "policy/move/message.h"
-#include "policy/power/power.h"
-#include "policy/records/absence.h"
-#include "policy/records/recovery.h"
-#include "policy/roll/facts.h"
 
-/* The most calls under way at once. The system bus allows 128. */
-#define CALLS_MAX 32
 /* A host whose link to this one is cut may still be reached through another. */
 #define ROUTES_MAX 3
-/* A limit, so that a peer can't keep the search going forever with made-up names. */
-#define HOSTS_MAX 20000
-
-static const struct {
-        const char *method;
-        const Schema *schema;
-} answer_schemas[] = {
-        { "ListJobs", &shown_job_schema },
-        { "ListReasons", &decision_schema },
-        { "GetHost", &shown_host_schema },
-        { "GetDecision", &decision_schema },
-        { "GetVM", &shown_vm_schema },
-        { "GetDormantVM", &shown_vm_schema },
-        { "ListDormantVMs", &shown_dormant_vm_schema },
-        { "GetSurvival", &shown_survival_point_schema },
-        { "ListTargets", &shown_target_schema },
-        { "ListVMs", &shown_vm_schema },
-        { "ListPeers", &shown_peer_schema },
-        { "ListOpenMoves", &shown_move_schema },
-        { "ListDecisions", &decision_schema },
-        { "ListMoves", &shown_move_schema },
-        { "ListLives", &life_schema },
-        { "ListAbsences", &absence_schema },
-        { "ListRecoveries", &recovery_schema },
-        { "ListNaps", &sleep_period_schema },
-        { "ListHoldings", &shown_holding_schema },
-        { "ListLeftovers", &shown_leftover_schema },
-        { "CheckLeftovers", &shown_leftover_schema },
-        { "GetRoll", &roll_status_schema },
-        { "GetRollFacts", &roll_host_schema },
-};
-
-/* One question to one host, repeated until all pages of the answer are read. */
-typedef struct HostCall {
-        const FleetQuery *fleet;
-        QueriedHost *host;
-        const Schema *schema;
-        HostQuery *question;
-        sd_bus_slot *slot; /* while a page is awaited */
-        unsigned backoff;  /* how often in a row the agent was too busy */
-        gint64 due_usec;
-        bool done;
-} HostCall;
 
 static const char *route_of(const QueriedHost *host) {
         return host->routes->pdata[host->route];
 }
 
-static void fail(HostCall *call, int r, const sd_bus_error *cause) {
-        QueriedHost *host = call->host;
-        Error error;
+static void take_answer(QueriedHost *host, HostCall *call) {
+        list_clear(&host->records);
+        host->records = TAKE_PTR(call->records);
+        if (!call->error)
+                return;
 
-        client_explain(r, cause, &error);
         /* Keep the first error: it is from the shortest route, which the operator can act on. */
         if (!host->error)
-                host->error = xstrdup(error.message);
-        host->lacks_method = sd_bus_error_has_name(cause, SD_BUS_ERROR_UNKNOWN_METHOD);
+                host->error = TAKE_PTR(call->error);
+        host->lacks_method = call->lacks_method;
         /* Try the next route only if a link was down. A host that hangs would time out on each. */
         if (!host->lacks_method || !host->shown)
-                host->route =
-                        sd_bus_error_has_name(cause, BUS_ERROR_UNREACHABLE) ? host->route + 1 : ROUTES_MAX;
-        list_clear(&host->records);
-        call->done = true;
-}
-
-static void read_page(HostCall *call, sd_bus_message *reply) {
-        GPtrArray **records = &call->host->records;
-        uint64_t limit = call->fleet->limit, previous = call->question->cursor;
-
-        int r = unmarshal_list(reply, call->schema, records);
-        if (r >= 0)
-                r = sd_bus_message_read(reply, "t", &call->question->cursor);
-        if (r >= 0 && call->schema == &shown_host_schema && !*records)
-                r = -EBADMSG;
-        if (r < 0) {
-                fail(call, r, NULL);
-                return;
-        }
-
-        call->backoff = 0;
-        call->done = call->question->cursor == 0 || call->question->cursor == previous ||
-                     (limit > 0 && list_length(*records) >= limit);
-        if (limit > 0 && list_length(*records) > limit)
-                g_ptr_array_set_size(*records, (int) limit);
-}
-
-static int on_reply(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error *error) {
-        const sd_bus_error *cause = sd_bus_message_get_error(reply);
-        HostCall *call = userdata;
-
-        call->slot = sd_bus_slot_unref(call->slot);
-        if (!cause)
-                read_page(call, reply);
-        else if (sd_bus_error_has_name(cause, BUS_ERROR_NOT_FOUND) && call->question->subject)
-                call->done = true;
-        else if (sd_bus_error_has_name(cause, SD_BUS_ERROR_LIMITS_EXCEEDED) &&
-                 call->backoff < CLIENT_RETRIES_MAX)
-                call->due_usec = g_get_monotonic_time() + (gint64) client_retry_usec(call->backoff++);
-        else
-                fail(call, -EIO, cause);
-        return 0;
-}
-
-static void send_call(HostCall *call) {
-        _cleanup_message_ sd_bus_message *message = NULL;
-        sd_bus *bus = call->fleet->bus;
-
-        int r = sd_bus_message_new_method_call(bus, &message, BUS_NAME, BUS_PATH, BUS_INTERFACE, "AskHost");
-        if (r >= 0)
-                r = sd_bus_message_append(message, "ss", call->question->route, call->question->method);
-        if (r >= 0)
-                r = marshal_record(message, call->question);
-        if (r >= 0)
-                r = sd_bus_call_async(bus, &call->slot, message, on_reply, call, 0);
-        if (r < 0)
-                fail(call, r, NULL);
-}
-
-/* Returns how long to wait for replies, or 0 once all calls are done. */
-static usec_t send_due_calls(HostCall *calls, size_t count) {
-        gint64 now_usec = g_get_monotonic_time();
-        usec_t wait_usec = USEC_INFINITY;
-        size_t open = 0;
-
-        for (HostCall *call = calls; call < calls + count && open < CALLS_MAX; call++) {
-                if (!call->done && !call->slot && call->due_usec <= now_usec)
-                        send_call(call);
-                else if (!call->done && !call->slot)
-                        wait_usec = MIN(wait_usec, (usec_t) (call->due_usec - now_usec));
-                open += !call->done;
-        }
-        return open > 0 ? wait_usec : 0;
-}
-
-static HostCall
-call_new(const FleetQuery *fleet, QueriedHost *host, const char *method, const char *subject) {
-        HostCall call = { fleet, host, .question = record_new(&host_query_schema) };
-
-        for (size_t i = 0; i < ELEMENTSOF(answer_schemas); i++)
-                if (streq(answer_schemas[i].method, method))
-                        call.schema = answer_schemas[i].schema;
-        g_assert(call.schema);
-
-        *call.question = (HostQuery){
-                .route = xstrdup(route_of(host)),
-                .method = xstrdup(method),
-                .subject = xstrdup(subject),
-                /* The agent filters a page by the subject after limiting it, so ask for full pages. */
-                .limit = subject ? 0 : MIN(fleet->limit, UINT32_MAX),
-                .since_usec = host->since_usec,
-        };
-        return call;
+                host->route = call->unreachable ? host->route + 1 : ROUTES_MAX;
 }
 
 static void ask(const FleetQuery *fleet, const GPtrArray *hosts, const char *method, const char *subject) {
-        _cleanup_free_ HostCall *calls = new0(HostCall, hosts->len + 1);
-        usec_t wait_usec;
-        int r = 0;
+        g_autoptr(GPtrArray) calls = g_ptr_array_new_with_free_func(host_call_free);
 
-        for (size_t i = 0; i < hosts->len; i++)
-                calls[i] = call_new(fleet, hosts->pdata[i], method, subject);
+        LIST_FOREACH(const QueriedHost, host, hosts) {
+                HostCall *call = host_call_new(fleet->bus, route_of(host), method, subject);
 
-        while ((r >= 0 || r == -EINTR) && (wait_usec = send_due_calls(calls, hosts->len)) > 0) {
-                r = sd_bus_process(fleet->bus, NULL);
-                if (r == 0)
-                        r = sd_bus_wait(fleet->bus, wait_usec);
+                call->limit = fleet->limit;
+                /* The agent filters a page by the subject after limiting it, so ask for full pages. */
+                call->question->limit = subject ? 0 : MIN(fleet->limit, UINT32_MAX);
+                call->question->since_usec = host->since_usec;
+                g_ptr_array_add(calls, call);
         }
 
-        for (HostCall *call = calls; call < calls + hosts->len; call++) {
-                if (!call->done)
-                        fail(call, r, NULL);
-                sd_bus_slot_unref(call->slot);
-                record_unref(call->question);
-        }
+        while (host_calls_open(calls) > 0)
+                host_calls_wait(fleet->bus, calls, USEC_INFINITY);
+        LIST_FOREACH(HostCall, call, calls)
+                take_answer(hosts->pdata[call_index], call);
 }
 
 void fleet_query_ask(FleetQuery *fleet, const char *method, const char *subject) {
@@ -274,7 +128,7 @@ static void add_peers_of(FleetQuery *fleet, GHashTable *known, const QueriedHost
         g_auto(GStrv) names = g_strsplit(strempty(host->shown->peer_names), " ", -1);
         const char *route = route_of(host);
 
-        for (char **name = names; *name && fleet->hosts->len < HOSTS_MAX; name++) {
+        for (char **name = names; *name && fleet->hosts->len < FLEET_HOSTS_MAX; name++) {
                 char *key = g_ascii_strdown(*name, -1);
                 QueriedHost *peer = g_hash_table_lookup(known, key);
 
@@ -409,8 +263,8 @@ int fleet_query_open(sd_bus *bus, const char *scope, FleetQuery **ret, Error *er
         return 0;
 }
 
-char *queried_host_uri(const QueriedHost *host, const ShownHost *here) {
-        const char *uri = strempty(host->shown->migration_uri);
+char *shown_host_uri(const ShownHost *host, const ShownHost *here) {
+        const char *uri = strempty(host->migration_uri);
         size_t length = strcspn(uri, "?");
 
         return streq(uri + length, strchr(strempty(here->migration_uri), '?')) ? xstrdup(uri)

@@ -8,6 +8,8 @@
 #include "cli/print/json.h"
 
 #define ALL_HOSTS "*"
+/* A limit, so that a peer can't keep the search for hosts going forever with made-up names. */
+#define FLEET_HOSTS_MAX 20000
 
 typedef struct QueriedHost {
         char *name;
@@ -50,7 +52,10 @@ void queried_host_forgive(QueriedHost *host);
 
 /* Returns the host's libvirt URI, which the caller frees. A URI's parameters can name a program for libvirt
  * to run, so they are left out unless this host's own URI has the same. */
-char *queried_host_uri(const QueriedHost *host, const ShownHost *here);
+char *shown_host_uri(const ShownHost *host, const ShownHost *here);
+static inline char *queried_host_uri(const QueriedHost *host, const ShownHost *here) {
+        return shown_host_uri(host->shown, here);
+}
 
 /* Asks all hosts at once, reads every page, and replaces each host's `records`, or sets its `error`.
  * `subject` is the VM or peer that the method is about, or NULL. A host that doesn't know it gives no

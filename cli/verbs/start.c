@@ -6,8 +6,8 @@
 
 #include "base/alloc.h"
 #include "cli/client/dormant.h"
-#include "cli/client/job.h"
 #include "cli/client/lookup.h"
+#include "cli/client/start.h"
 #include "cli/print/json.h"
 #include "cli/print/text.h"
 #include "cli/verbs/verbs.h"
@@ -104,42 +104,6 @@ static int find_dormant(FleetQuery *fleet, const char *vm, QueriedHost **ret, ch
         return 0;
 }
 
-/* --- Following the start --- */
-
-typedef struct AwaitedStart {
-        const char *path;
-        ShownJob *job;
-} AwaitedStart;
-
-static int poll_job(sd_bus *bus, void *userdata, Error *error) {
-        AwaitedStart *awaited = userdata;
-
-        int r = job_poll(bus, awaited->path, &awaited->job, error);
-        return r < 0 ? r : 1;
-}
-
-static int start_on(sd_bus *bus, const char *vm, const char *target, ShownJob **ret, Error *error) {
-        _cleanup_message_ sd_bus_message *reply = NULL;
-        AwaitedStart awaited = { "" };
-
-        int r = client_call(bus, "StartVM", &reply, error, "ssb", vm, strempty(target), arg_dry_run);
-        if (r >= 0)
-                r = client_check_reply(sd_bus_message_read(reply, "o", &awaited.path), error);
-        if (r < 0)
-                return r;
-
-        r = job_follow(bus, poll_job, &awaited, error);
-        if (r == -ENOENT)
-                return error_set(
-                        error,
-                        r,
-                        "larsd was restarted on %s. It either finishes the VM's move or puts the VM "
-                        "back as it was. Run this command again.",
-                        client_place(bus));
-        *ret = awaited.job;
-        return r;
-}
-
 /* --- The result --- */
 
 static int print_result(const Invocation *invocation, const ShownJob *job) {
@@ -215,7 +179,7 @@ static int run(Invocation *invocation, Error *error) {
         const QueriedHost *wish = target ? fleet_query_find_host(fleet, target) : NULL;
         r = client_open_route(queried_host_route(host), &bus, error);
         if (r >= 0)
-                r = start_on(bus, vm, wish ? wish->name : target, &job, error);
+                r = start_dormant_vm(bus, vm, wish ? wish->name : target, arg_dry_run, true, &job, error);
         return r < 0 ? r : print_result(invocation, job);
 }
 

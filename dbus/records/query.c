@@ -13,6 +13,7 @@
 #include "policy/power/power.h"
 #include "policy/records/absence.h"
 #include "policy/records/decision.h"
+#include "policy/records/presence.h"
 #include "policy/records/recovery.h"
 #include "policy/roll/facts.h"
 
@@ -40,6 +41,7 @@ DEFINE_SCHEMA(host_reply_schema,
               LIST_FIELD("Peers", HostReply, peers, shown_peer_schema),
               LIST_FIELD("VMs", HostReply, vms, shown_vm_schema),
               LIST_FIELD("DormantVMs", HostReply, dormant_vms, shown_dormant_vm_schema),
+              LIST_FIELD("Presences", HostReply, presences, presence_schema),
               LIST_FIELD("Moves", HostReply, moves, shown_move_schema),
               LIST_FIELD("Targets", HostReply, targets, shown_target_schema),
               LIST_FIELD("Points", HostReply, points, shown_survival_point_schema),

@@ -201,6 +201,7 @@ DEFINE_SCHEMA(shown_holding_schema,
               STRING_FIELD("State", ShownHolding, state),
               BOOL_FIELD("Described", ShownHolding, described),
               BOOL_FIELD("Autostart", ShownHolding, autostart),
+              BOOL_FIELD("Transient", ShownHolding, transient),
               STRING_FIELD("RecoveredOn", ShownHolding, recovered_on));
 
 void problems_add(GPtrArray **problems, const char *kind, const char *format, ...) {

@@ -221,6 +221,7 @@ typedef struct ShownHolding {
         bool described; /* the peer has said what a recovery needs to know */
         bool autostart;
         char *recovered_on;
+        bool transient;
 } ShownHolding;
 
 /* Whether a VM could go to one peer, as far as is known without asking it. */

@@ -6,7 +6,7 @@
 #include "policy/core/context.h"
 #include "policy/move/message.h"
 
-/* A VM that a peer last said that it runs. */
+/* A VM in a peer's roster. */
 typedef struct PeerVm {
         const char *peer;
         const RosterEntry *entry;
@@ -33,6 +33,6 @@ Refusal guard_judge_leaving(const Agent *agent, const VmInfo *info, Error *why);
 Refusal guard_judge_held(const Agent *agent, const VmInfo *info, Error *why);
 
 /* Returns REFUSAL_NONE if the guards let the VM start, and otherwise sets `why`. `peer_vms` is an array
- * of PeerVm. */
+ * of PeerVm, with those that run. */
 Refusal
 guard_judge(const Agent *agent, usec_t now_usec, const VmStart *start, const GArray *peer_vms, Error *why);

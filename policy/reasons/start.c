@@ -77,7 +77,7 @@ static Refusal check_at_rest(const Agent *agent, const char *vm_id, Error *why) 
         return REFUSAL_NONE;
 }
 
-static const Start *start_under_way(const Agent *agent, const char *name) {
+const Start *start_under_way(const Agent *agent, const char *name) {
         LIST_FOREACH(const Start, start, starts_of(agent))
                 if (!start->dry_run && !start_has_ended(start) &&
                     vm_is_called(start->stand_in->life.name, vm_id_of(start), name))

@@ -56,3 +56,6 @@ int start_begin(Agent *agent, const char *name, const char *host, bool dry_run, 
 
 /* Returns NULL if there is none of that id. A start is kept for a minute after its end. */
 const Start *start_find(const Agent *agent, uint64_t id);
+
+/* Returns the start that has the VM of this name or id, or NULL. A dry run has none. */
+const Start *start_under_way(const Agent *agent, const char *name);

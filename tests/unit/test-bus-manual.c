@@ -15,6 +15,7 @@
 #include "policy/power/power.h"
 #include "policy/records/absence.h"
 #include "policy/records/decision.h"
+#include "policy/records/presence.h"
 #include "policy/records/ranked-host.h"
 #include "policy/roll/facts.h"
 #include "tests/unit/test.h"
@@ -95,6 +96,7 @@ TEST(every_key_of_every_record_is_described) {
                 { &sleep_period_schema, { "Nap" } },
                 { &shown_holding_schema, { "Holding" } },
                 { &shown_leftover_schema, { "Leftover" } },
+                { &presence_schema, { "Presence" } },
                 { &shown_dormant_vm_schema, { "Dormant VM" } },
                 { &shown_vm_note_schema, { "Remark" } },
                 { &cost_schema, { "Cost" } },

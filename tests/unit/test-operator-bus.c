@@ -13,6 +13,7 @@
 #include "base/log.h"
 #include "dbus/operator/operator-bus.h"
 #include "dbus/records/marshal.h"
+#include "policy/move/guard.h"
 #include "policy/move/message.h"
 #include "policy/records/annotations.h"
 #include "tests/unit/caps.h"
@@ -104,6 +105,10 @@ static int on_parse_domain(_unused_ const char *xml, _unused_ VmInfo **ret_info,
         return error_set(error, -EINVAL, "%s", "Bad \xef\xbf\xbe in caf\xc3");
 }
 
+static GArray *on_find_in_rosters(_unused_ void *userdata, _unused_ const char *vm) {
+        return g_array_new(false, false, sizeof(PeerVm));
+}
+
 static void on_peer(void *host, const char *peer) {
         operator_bus_notice(((BusHost *) host)->bus, TOPIC_PEER, peer, NULL);
 }
@@ -132,7 +137,8 @@ static void host_start(BusHost *host, const BusHost *one, const BusHost *other) 
                                                             on_hook_called,
                                                             .await_stored = on_await_stored,
                                                             .parse_domain = on_parse_domain,
-                                                            .wall_offset = on_wall_offset };
+                                                            .wall_offset = on_wall_offset,
+                                                            .find_in_rosters = on_find_in_rosters };
         _cleanup_free_ char *certificate = xasprintf("%s.pem", host->name),
                             *key = xasprintf("%s.key", host->name);
         _cleanup_record_ Settings *settings = settings_new();

@@ -11,6 +11,7 @@
 #include "dbus/operator/view/show.h"
 #include "policy/lifetime/lifetimes.h"
 #include "policy/reasons/decision.h"
+#include "policy/whereabouts.h"
 
 #define SURVIVAL_POINTS 64
 /* The curve runs between these quantiles, and over at least this ratio of times. */
@@ -96,6 +97,19 @@ HostReply *query_get_dormant_vm(const BusBackend *backend, const char *subject) 
                             .persistent = true,
                             .manager = xstrdup(dormant->manager) };
         return reply_with_record(backend, shown);
+}
+
+HostReply *query_locate_vm(const BusBackend *backend, const char *subject) {
+        if (isempty(subject))
+                return reply_with_list(backend, whereabouts_of_moving(backend->agent));
+
+        g_autoptr(GArray) rosters = backend->callbacks.find_in_rosters(backend->userdata, subject);
+        if (!rosters)
+                return host_reply_error(SD_BUS_ERROR_LIMITS_EXCEEDED,
+                                        "%s is still reading what its peers had; try again.",
+                                        backend->agent->name);
+        return reply_with_list(backend,
+                               whereabouts_of(backend->agent, show_now_usec(backend), subject, rosters));
 }
 
 HostReply *query_list_vms(const BusBackend *backend, const char *subject) {

@@ -11,6 +11,7 @@ HostReply *query_get_decision(const BusBackend *backend, const char *subject);
 HostReply *query_get_job(const BusBackend *backend, const char *subject);
 HostReply *query_get_move(const BusBackend *backend, const char *subject);
 HostReply *query_get_vm(const BusBackend *backend, const char *subject);
+HostReply *query_locate_vm(const BusBackend *backend, const char *subject);
 HostReply *query_get_dormant_vm(const BusBackend *backend, const char *subject);
 HostReply *query_get_survival(const BusBackend *backend, const char *subject);
 HostReply *query_list_vms(const BusBackend *backend, const char *subject);

@@ -20,6 +20,10 @@
  * journal of moves, and a peer's link also carries their commits. Root's queries are counted apart, so that
  * nobody can crowd root out. */
 #define WAITING_MAX 4
+/* The same for questions whose answers are short and come from memory: for one route, and for all that begin
+ * with one peer. So a silent host doesn't hold up the questions to the hosts on the way to it. */
+#define BRIEF_ROUTE_MAX 16
+#define BRIEF_PEER_MAX 128
 
 #define PEER_TIMEOUT_USEC (10 * USEC_PER_SEC)
 /* A call may wait for the disk or for libvirt. This is less than the 25 s for which a bus client waits. */
@@ -165,14 +169,22 @@ static HostReply *reply_busy(const BusBackend *backend) {
                                 backend->agent->name);
 }
 
+static bool is_brief(const HostQuery *query) {
+        return streq(query->method, "LocateVM") && !query->arguments;
+}
+
 /* Whether the query may join those that wait for the peer, or for this host if `peer` is NULL. */
 static bool may_wait(const PendingQuery *pending, const char *peer) {
-        size_t waiting = 0;
+        size_t waiting = 0, on_route = 0;
 
         LIST_FOREACH(const PendingQuery, other, pending->router->pending)
-                waiting += other != pending && (other->origin.uid == 0) == (pending->origin.uid == 0) &&
-                           streq(other->next_peer, peer);
-        return waiting < WAITING_MAX;
+                if (other != pending && (other->origin.uid == 0) == (pending->origin.uid == 0) &&
+                    streq(other->next_peer, peer) && is_brief(other->query) == is_brief(pending->query)) {
+                        waiting++;
+                        on_route += streq(other->query->route, pending->query->route);
+                }
+        return is_brief(pending->query) ? waiting < BRIEF_PEER_MAX && on_route < BRIEF_ROUTE_MAX
+                                        : waiting < WAITING_MAX;
 }
 
 /* Charges the peer, or else the local user, for the work since `began_usec`. */

@@ -40,6 +40,7 @@ const BusMethod bus_methods[] = {
         { "GetVM", "vm:s", "properties:a{sv}", ANYONE, SCOPE_LOCAL_AND_PEERS, .query = query_get_vm },
         { "GetDormantVM", "vm:s", "properties:a{sv}",
           ANYONE, SCOPE_LOCAL_AND_PEERS, .query = query_get_dormant_vm },
+        { "LocateVM", "vm:s", "presences:aa{sv}", ANYONE, SCOPE_LOCAL_AND_PEERS, .query = query_locate_vm },
         { "GetSurvival", "vm:s", "points:aa{sv}",
           ANYONE, SCOPE_LOCAL_AND_PEERS, .query = query_get_survival },
         { "ListTargets", "vm:s", "targets:aa{sv}",

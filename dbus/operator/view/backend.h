@@ -71,6 +71,9 @@ typedef struct OperatorBusCallbacks {
         int (*parse_domain)(const char *xml, VmInfo **ret_info, Error *error);
         /* Returns how far the wall clock is ahead of the agent's, in microseconds. */
         int64_t (*wall_offset)(void *userdata);
+        /* Returns a new array with a PeerVm for each entry of that name or UUID in any roster, this host's
+         * own included. Returns NULL while the rosters are still being read from the store. */
+        GArray *(*find_in_rosters)(void *userdata, const char *vm);
 } OperatorBusCallbacks;
 
 /* Describing the decision in force can take milliseconds, so the bus does it once for each review. */

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* What this agent can tell somebody who looks for a VM. fleet/vm-search.h puts such answers together. */
+
+#include "policy/move/guard.h"
+#include "policy/records/presence.h"
+
+/* Returns a list of Presence, which the caller frees, for the VMs that have this name or UUID. `rosters` is
+ * an array of PeerVm with what the rosters say of those, this host's own roster included. */
+GPtrArray *whereabouts_of(const Agent *agent, usec_t now_usec, const char *vm, const GArray *rosters);
+
+/* Returns such a list of this host's VMs that larsd is moving or starting. */
+GPtrArray *whereabouts_of_moving(const Agent *agent);
