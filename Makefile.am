@@ -192,6 +192,8 @@ libcore_a_SOURCES = \
 	policy/reason-runner.c \
 	policy/reason-runner.h \
 	policy/reasons/balance.c \
+	policy/reasons/carried-media.c \
+	policy/reasons/carried-media.h \
 	policy/reasons/consolidate/closing.c \
 	policy/reasons/consolidate/closing.h \
 	policy/reasons/consolidate/consolidate.c \
@@ -238,6 +240,14 @@ libcore_a_SOURCES = \
 	policy/reasons/make-room.h \
 	policy/reasons/movability.c \
 	policy/reasons/movability.h \
+	policy/reasons/needs-answer.c \
+	policy/reasons/needs-answer.h \
+	policy/reasons/needs-check.c \
+	policy/reasons/needs-check.h \
+	policy/reasons/needs-protocol.c \
+	policy/reasons/needs-protocol.h \
+	policy/reasons/needs-query.c \
+	policy/reasons/needs-query.h \
 	policy/reasons/operator.c \
 	policy/reasons/operator.h \
 	policy/reasons/ops.h \
@@ -359,6 +369,8 @@ libcore_a_SOURCES = \
 	policy/rules/limits.c \
 	policy/rules/limits.h \
 	policy/rules/need-check.h \
+	policy/rules/preflight-new-vm.c \
+	policy/rules/preflight-new-vm.h \
 	policy/rules/preflight-snapshots.c \
 	policy/rules/preflight-snapshots.h \
 	policy/rules/preflight-storage.c \
@@ -554,6 +566,8 @@ libtasks_a_SOURCES = \
 	agent/tasks/migration-options.h \
 	agent/tasks/new-files.c \
 	agent/tasks/new-files.h \
+	agent/tasks/new-vm.c \
+	agent/tasks/new-vm.h \
 	agent/tasks/observe.c \
 	agent/tasks/observe.h \
 	agent/tasks/pool-disks.c \
@@ -1039,6 +1053,7 @@ UNIT_TESTS = \
 	tests/unit/test-nonsense \
 	tests/unit/test-operator-bus \
 	tests/unit/test-peer-link \
+	tests/unit/test-place \
 	tests/unit/test-power \
 	tests/unit/test-preflight \
 	tests/unit/test-reasons \
@@ -1110,6 +1125,8 @@ libfleet_a_SOURCES = \
 	tests/fleet/local-disk.h \
 	tests/fleet/managed-save.c \
 	tests/fleet/managed-save.h \
+	tests/fleet/new-vm.c \
+	tests/fleet/new-vm.h \
 	tests/fleet/observe.c \
 	tests/fleet/observe.h \
 	tests/fleet/power.c \
@@ -1235,6 +1252,8 @@ tests_unit_test_peer_link_LDADD = $(BUS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_peer_link_LDFLAGS = -Wl,--wrap=clock_gettime
 tests_unit_test_peer_link_SOURCES = tests/unit/test-peer-link.c $(LOOP_TEST_FILES)
 tests_unit_test_power_LDADD = $(FLEET_LIBS)
+tests_unit_test_place_SOURCES = tests/unit/test-place.c $(SCENARIO)
+tests_unit_test_place_LDADD = $(FLEET_LIBS)
 tests_unit_test_power_SOURCES = tests/unit/test-power.c $(SCENARIO)
 tests_unit_test_preflight_LDADD = $(TASKS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_reasons_LDADD = $(FLEET_LIBS)

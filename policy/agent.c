@@ -21,7 +21,10 @@
 #include "policy/move/script.h"
 #include "policy/power/power.h"
 #include "policy/reason-runner.h"
+#include "policy/reasons/carried-media.h"
 #include "policy/reasons/decision.h"
+#include "policy/reasons/needs-answer.h"
+#include "policy/reasons/needs-query.h"
 #include "policy/reasons/placement.h"
 #include "policy/reasons/room-search.h"
 #include "policy/reasons/suspend.h"
@@ -137,6 +140,9 @@ Agent *agent_new(const char *name, const Settings *settings, uint64_t seed) {
                 .decisions = decisions_new(),
                 .placement = placement_new(),
                 .room_searches = room_searches_new(),
+                .needs_inquiries = g_ptr_array_new(),
+                .needs_tasks = needs_tasks_new(),
+                .carried_media = carried_media_new(),
         };
         power_init(agent);
         reasons_init(agent);
@@ -152,6 +158,9 @@ void agent_free(Agent *agent) {
         reasons_done(agent);
         power_done(agent);
         list_clear(&agent->room_searches);
+        g_hash_table_unref(agent->carried_media);
+        list_clear(&agent->needs_tasks);
+        list_clear(&agent->needs_inquiries);
         placement_free(agent->placement);
         decisions_free(agent->decisions);
         free(agent->script);
@@ -294,6 +303,10 @@ static void on_message(Agent *agent, Peer *peer, const void *message) {
                 profile_receive(agent, peer, message);
         else if (schema == &room_answer_schema)
                 room_search_answered(agent, peer->name, message);
+        else if (schema == &needs_query_schema)
+                needs_answer_query(agent, peer->name, message);
+        else if (schema == &needs_answer_schema)
+                needs_inquiries_answered(agent, peer->name, message);
         else if (schema == &roll_news_schema)
                 roll_receive(agent, message);
 }
@@ -340,6 +353,7 @@ static int dispatch(Agent *agent, const Event *event, Answer *answer) {
         case EVENT_TASK_DONE:
                 suspend_task_done(agent, event->record);
                 leftovers_task_done(agent, event->record);
+                needs_answer_task_done(agent, event->record);
                 copied_disks_measured(agent, event->record);
                 break;
         case EVENT_PEER_LIST:
@@ -396,6 +410,8 @@ static bool run_reasons(Agent *agent) {
                 agent->reasons_wake_usec = USEC_INFINITY;
 
                 (void) agent_reasons_due(agent, annotations_run(agent));
+                needs_inquiries_run(agent);
+                carried_media_run(agent);
                 room_searches_run(agent);
                 if (agent->host_up) {
                         suspend_run(agent);

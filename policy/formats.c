@@ -8,6 +8,7 @@
 #include "policy/power/power.h"
 #include "policy/reasons/consolidate/consolidate.h"
 #include "policy/reasons/drain-record.h"
+#include "policy/reasons/needs-protocol.h"
 #include "policy/reasons/room-protocol.h"
 #include "policy/records/absence.h"
 #include "policy/records/profile.h"
@@ -63,5 +64,7 @@ const MessageKind message_kinds[] = {
         { "Recover", &recovery_message_schema },
         { "Goodbye", &goodbye_schema },
         { "Roll", &roll_news_schema },
+        { "NeedsQuery", &needs_query_schema },
+        { "NeedsAnswer", &needs_answer_schema },
         { 0 },
 };

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 
 #include "base/alloc.h"
+#include "policy/records/disk-copy.h"
 
 /* In place of an expression for the value: the element itself, as XML. */
 #define WHOLE_ELEMENT ""
@@ -445,6 +446,55 @@ void domain_needs_add_for_start(GPtrArray **needs, xmlNode *domain) {
 
         for (const NeedRule *rule = start_rules; rule < start_rules + ELEMENTSOF(start_rules); rule++)
                 apply_rule(needs, domain, rule);
+}
+
+/* XML that was dumped from a running VM shows these, and libvirt chooses them anew. */
+static bool is_generated(const Need *need) {
+        const char *name = strempty(need->name);
+
+        if (need_kind(need) == NEED_TAP)
+                return g_regex_match_simple("^(vnet|macvtap|macvlan)", name, 0, 0);
+        return need_kind(need) == NEED_DIRECTORY &&
+               g_regex_match_simple("^(/var/lib|/run|/var/run)/libvirt/qemu/", name, 0, 0);
+}
+
+static bool is_base(xmlNode *domain, const char *name) {
+        g_autoptr(GPtrArray) sources = xml_select(domain, BACKING "/source");
+
+        LIST_FOREACH(xmlNode, source, sources) {
+                _cleanup_free_ char *its_name = domain_source_name(source);
+
+                if (streq(its_name, name))
+                        return true;
+        }
+        return false;
+}
+
+void domain_needs_complete_new(GPtrArray **needs, xmlNode *domain) {
+        if (is_too_large(domain))
+                return;
+
+        if (!needs_find(*needs, NEED_EMULATOR, NULL))
+                needs_add(needs, NEED_EMULATOR, NULL, NULL);
+        domain_needs_add_for_start(needs, domain);
+
+        for (guint i = (*needs)->len; i-- > 0;) {
+                Need *need = (*needs)->pdata[i];
+                int kind = need_kind(need);
+
+                /* A CPU without a model is whatever the host has. */
+                if (is_generated(need) ||
+                    (kind == NEED_CPU && !xml_first(domain, "cpu[not(@mode) or @mode='custom']/model")))
+                        g_ptr_array_remove_index(*needs, i);
+                else if (kind == NEED_EMULATOR) {
+                        free(need->value);
+                        need->value =
+                                xml_string(domain, "normalize-space(concat(@type, ' ', os/type/@arch))");
+                } else if (kind == NEED_TPM && !need->name)
+                        need->name = xstrdup("2.0");
+                else if (kind == NEED_MEDIUM && is_base(domain, need->name))
+                        facts_add(&need->value, FACT_IS_BASE, "");
+        }
 }
 
 char *domain_source_name(xmlNode *source) {

@@ -15,6 +15,10 @@ void domain_needs_add(GPtrArray **needs, xmlNode *domain);
  */
 void domain_needs_add_for_start(GPtrArray **needs, xmlNode *domain);
 
+/* Turns the needs from domain_needs_add() into those of a new VM, whose XML libvirt hasn't filled in: the
+ * emulator may have no name, and its value no architecture. A medium's value is FACT_IS_BASE or nothing. */
+void domain_needs_complete_new(GPtrArray **needs, xmlNode *domain);
+
 /* Returns the name that a need has for a disk's <source>, as a new string: a path, or "pool/volume". Returns
  * NULL if it has neither. `source` may be NULL. */
 char *domain_source_name(xmlNode *source);

@@ -97,6 +97,8 @@ static int parse(const char *xml, bool is_new, VmInfo **ret_info, Error *error) 
         read_settings(domain, info);
         read_state(domain, info);
         domain_needs_add(&info->needs, domain);
+        if (is_new)
+                domain_needs_complete_new(&info->needs, domain);
         if (strlen(xml) > MOVABLE_MIB_MAX * MIB)
                 needs_add(&info->needs,
                           NEED_UNCHECKED,
@@ -149,6 +151,9 @@ int domain_xml_parse_new(const char *xml, VmInfo **ret_info, Error *error) {
                 if (last) {
                         info->size.vcpus = MAX(info->size.vcpus, last->size.vcpus);
                         info->size.memory_bytes = MAX(info->size.memory_bytes, last->size.memory_bytes);
+                        LIST_FOREACH(const Need, need, last->needs)
+                                if (!needs_find(info->needs, need_kind(need), need->name))
+                                        list_append(&info->needs, record_ref(need));
                         if (!info->id)
                                 info->id = TAKE_PTR(last->id);
                 }

@@ -24,7 +24,8 @@
 int domain_xml_parse(const char *xml, VmInfo **ret_info, Error *error);
 /* The same for a VM that libvirt hasn't seen yet, which may lack both, from a file as a person or a tool has
  * written it. That may define the VM once for each stage of its installation, as "virt-install --print-xml"
- * does. The last definition then counts, with the largest size of any. Two different VMs give -EBADMSG. */
+ * does. The last definition then counts, with the largest size and the needs of any. Two different VMs give
+ * -EBADMSG. */
 int domain_xml_parse_new(const char *xml, VmInfo **ret_info, Error *error);
 
 /* Returns the element for METADATA_STATE as a new string. A `move_id` of 0 leaves the stamp out. */

@@ -45,7 +45,8 @@ judge(const Work *work, const Leftover *leftover, const char *path, const FileUs
         if (r < 0 && r != -ENOENT)
                 return failed(leftover, &error);
 
-        bool needs_digest = r >= 0 && leftover_was_fetched(leftover) && !file_user(users, path);
+        bool needs_digest =
+                r >= 0 && leftover_was_fetched(leftover) && (leftover->orphaned || !file_user(users, path));
         _cleanup_free_ char *digest = needs_digest ? file_digest(&file) : NULL;
         LeftoverFacts facts = {
                 .error = needs_digest && !digest ? "It can't be read." : NULL,

@@ -20,6 +20,10 @@ typedef struct Upload {
         Error *error;
 } Upload;
 
+bool medium_is_being_fetched(const char *path) {
+        return path_is_locked(LOCK_FETCH, path);
+}
+
 char *medium_find(const Work *work, const Need *need) {
         _cleanup_(virConnectClosep) virConnectPtr source = NULL;
         _cleanup_host_file_ HostFile file = { 0 };
@@ -33,7 +37,7 @@ char *medium_find(const Work *work, const Need *need) {
         /* A file that is half fetched must not be taken for a different one. */
         r = host_file_open(&file, work->connection, path, &error);
         host_file_release(&file);
-        if (r != -ENOENT && !path_is_locked(LOCK_FETCH, path)) {
+        if (r != -ENOENT && !medium_is_being_fetched(path)) {
                 free(facts);
                 facts = medium_facts(work->connection, need->name, need->value);
                 if (!facts_have(facts, FACT_LOCAL) || facts_prove_same(facts, need->value) ||
@@ -157,7 +161,9 @@ static void report_fetched(const Work *work, const Need *need, const char *path)
                             .peer = xstrdup(work->task->peer),
                             .version = file_digest(&file),
                             .bytes = file.allocated_bytes,
-                            .state = LEFTOVER_IN_USE };
+                            .state = LEFTOVER_IN_USE,
+                            .carried = work->task->kind == TASK_CARRY_MEDIA &&
+                                       !facts_have(need->value, FACT_LEFTOVER) };
         list_append(&work->result->leftovers, leftover);
 }
 

@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* For CopyDisks=: the target fetches a base, an ISO or a kernel that it lacks from the source's libvirt. A
- * whole copy stays, whatever becomes of the move, since other VMs may come to use it. */
+/* For CopyDisks= and for new VMs: the target fetches a base, an ISO or a kernel that it lacks from the
+ * source's libvirt. A whole copy stays, whatever becomes of the move, since other VMs may come to use it. */
 
 #include "agent/tasks/work.h"
+
+/* Returns whether the file at that path is only a part as yet. */
+bool medium_is_being_fetched(const char *path);
 
 /* Returns what the target finds for a file that it may fetch, as a new string. It changes nothing. */
 char *medium_find(const Work *work, const Need *need);

@@ -10,6 +10,7 @@
 #include "agent/tasks/inspect.h"
 #include "agent/tasks/leftovers.h"
 #include "agent/tasks/load.h"
+#include "agent/tasks/new-vm.h"
 #include "agent/tasks/observe.h"
 #include "agent/tasks/probe.h"
 #include "agent/tasks/recover.h"
@@ -55,6 +56,8 @@ static const struct {
         [TASK_CHECK_LEFTOVERS] = { task_check_leftovers, .without_vm = true },
         [TASK_REACH_PEER] = { task_reach_peer, .without_vm = true, .without_connection = true },
         [TASK_RECOVER] = { task_recover },
+        [TASK_FIND_NEEDS] = { task_find_needs, .needs_manifest = true, .without_vm = true },
+        [TASK_CARRY_MEDIA] = { task_carry_media, .needs_manifest = true, .without_vm = true },
 };
 
 static int run(const Work *work) {

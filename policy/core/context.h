@@ -171,6 +171,9 @@ struct Agent {
         struct Decisions *decisions;
         struct PlacementState *placement;
         GPtrArray *room_searches;
+        GPtrArray *needs_inquiries;
+        GPtrArray *needs_tasks;
+        GHashTable *carried_media;
         GPtrArray *claims;
         GPtrArray *recovery_jobs;
         struct RecoveryMailbox *recovery_mailbox;

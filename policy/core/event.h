@@ -61,6 +61,8 @@ typedef struct RequestOptions {
         Resources size;
         uint32_t priority;
         DrainFallback fallback;
+        bool define_only; /* the new VM isn't started yet, so it gets a host even if none can run it */
+        bool copy_media;  /* its host gets copies of this host's small read-only files */
 } RequestOptions;
 
 typedef enum EventKind {

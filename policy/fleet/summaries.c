@@ -62,6 +62,7 @@ Summary summary_of_own_host(const Agent *agent) {
                 .recycling = status->recycling,
                 .has_ledger = true,
                 .starts_vms = true,
+                .checks_needs = true,
         };
 }
 

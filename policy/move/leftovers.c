@@ -195,6 +195,18 @@ int leftovers_request_removal(Agent *agent, const char *vm, Error *error) {
         return 0;
 }
 
+void leftovers_note_orphan(Agent *agent, const char *name) {
+        _cleanup_record_ Leftover *leftover = record_copy(find(agent->leftovers->list, name));
+
+        if (!leftover || !leftover->carried || agent->store_error)
+                return;
+
+        leftover->orphaned = leftover->remove = true;
+        put(agent, leftover);
+        agent->leftovers->check_wanted = true;
+        agent->leftovers->checked_usec = 0;
+}
+
 /* Returns when KeepLeftovers= ends. While the host that the VM went to is silent, the leftover may be all
  * that is left of its disk. */
 static usec_t expiry_of(const Agent *agent, const Leftover *leftover) {
@@ -203,6 +215,9 @@ static usec_t expiry_of(const Agent *agent, const Leftover *leftover) {
         if (!peer || !peer->up || leftover->kind == LEFTOVER_BASE || agent->store_error ||
             leftover->state == LEFTOVER_CHANGED)
                 return USEC_INFINITY;
+        /* It may hold passwords, and can be copied again. */
+        if (leftover->carried)
+                return usec_add(leftover->left_usec, RETRY_USEC);
         /* One that is in use is looked at again only after a while. */
         return usec_add(
                 leftover->left_usec,
@@ -297,6 +312,7 @@ static void update(Agent *agent, const Leftover *seen) {
                                       ? agent->now_usec
                                       : recorded->left_usec;
         leftover->remove = recorded->remove;
+        leftover->orphaned = recorded->orphaned;
         if (!isempty(recorded->version))
                 set_string(&leftover->version, recorded->version);
         put(agent, leftover);

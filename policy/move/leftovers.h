@@ -25,6 +25,9 @@ void leftovers_request_check(Agent *agent);
  * libvirt can't be used. */
 int leftovers_request_removal(Agent *agent, const char *vm, Error *error);
 
+/* Has the carried medium of that name removed, whether or not a VM holds it, since its original is gone. */
+void leftovers_note_orphan(Agent *agent, const char *name);
+
 /* --- For agent.c --- */
 
 void leftovers_restore(Agent *agent, const Leftover *stored);

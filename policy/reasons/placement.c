@@ -266,9 +266,7 @@ obstacle_of(const Agent *agent, const Target *target, Resources size, const VmSe
         if (target->eligibility != ELIGIBLE)
                 return xstrdup("It is in maintenance.");
         if (!target_fits(target, size))
-                return xasprintf("It doesn't have %" PRIu64 " vCPUs and %s free.",
-                                 size.vcpus,
-                                 FORMAT_SIZE(size.memory_bytes));
+                return xstrdup("It has too little free room.");
         (void) rules_check_new_vm(agent, settings, target->peer, true, &why);
         return xstrdup(why.message);
 }
@@ -305,6 +303,18 @@ describe_ranking(const Agent *agent, GPtrArray *names, Resources size, const VmS
         return hosts;
 }
 
+/* A VM can follow its volume only to a host that can say that it has it. */
+static void put_unchecking_hosts_last(const Agent *agent, GPtrArray *names) {
+        for (guint i = 0, left = names->len; left > 0; left--) {
+                const Peer *peer = agent_peer(agent, names->pdata[i]);
+
+                if (peer && !agent_peer_summary(agent, peer)->summary->checks_needs)
+                        g_ptr_array_add(names, g_ptr_array_steal_index(names, i));
+                else
+                        i++;
+        }
+}
+
 static int resolve_settings(const Agent *agent, const VmInfo *info, VmSettings **ret, Error *error) {
         Error why = { "" };
         _cleanup_record_ VmSettings *settings =
@@ -334,11 +344,35 @@ int placement_rank_all(
         _cleanup_free_ char *group = vm_group_of(info, settings);
         g_autoptr(GPtrArray) names = rank_hosts(
                 agent, now_usec, size, group, settings, room_search_find_placed(agent, info->name), NULL);
+        if (info->size.memory_bytes == 0)
+                put_unchecking_hosts_last(agent, names);
         *ret = describe_ranking(agent, names, size, settings);
         return 0;
 }
 
 /* --- Reserving --- */
+
+/* `rule` is the one that forbade the best host, or is empty if none had the room. */
+static int refuse_vm(Agent *agent,
+                     Resources size,
+                     const RequestOptions *options,
+                     const GPtrArray *ranking,
+                     const Error *rule,
+                     Error *error) {
+        _cleanup_free_ char *reasons = ranked_hosts_explain(ranking);
+
+        if (!isempty(rule->message))
+                return error_set(error, -EPERM, "The VM's rules allow no host that has room.%s", reasons);
+        if (!options->dry_run)
+                agent_notify(agent, (Notice){ NOTICE_ROOM_WANTED, .size = size, .new_vm = true });
+        return error_set(error,
+                         -EPERM,
+                         "No host has %" PRIu64
+                         " vCPUs and %s free. \"larsctl make-room\" can clear them.%s",
+                         size.vcpus,
+                         FORMAT_SIZE(size.memory_bytes),
+                         reasons);
+}
 
 int placement_reserve(Agent *agent, const VmInfo *info, const RequestOptions *options, Answer *answer) {
         Error *error = &answer->error, why = { "" };
@@ -360,23 +394,13 @@ int placement_reserve(Agent *agent, const VmInfo *info, const RequestOptions *op
                                                 settings,
                                                 room_search_find_placed(agent, name),
                                                 &why);
-        if (hosts->len == 0 && !isempty(why.message))
-                return error_set(
-                        error, -EPERM, "The VM's rules allow no host that has room. %s", why.message);
-        if (hosts->len == 0) {
-                if (!options->dry_run)
-                        agent_notify(agent,
-                                     (Notice){ NOTICE_ROOM_WANTED, .size = info->size, .new_vm = true });
-                return error_set(error,
-                                 -EPERM,
-                                 "No host has %" PRIu64
-                                 " vCPUs and %s free. \"larsctl make-room\" can clear them.",
-                                 info->size.vcpus,
-                                 FORMAT_SIZE(info->size.memory_bytes));
-        }
+        _cleanup_list_ GPtrArray *ranking = describe_ranking(agent, hosts, info->size, settings);
+        if (hosts->len == 0 && !options->define_only)
+                return refuse_vm(agent, info->size, options, ranking, &why, error);
 
-        RequestOptions room = { .for_usec = options->for_usec > 0 ? options->for_usec : DEFAULT_HOLD_USEC,
-                                .dry_run = options->dry_run,
-                                .size = info->size };
-        return room_search_reserve(agent, &room, name, settings, hosts, answer);
+        RequestOptions room = *options;
+        room.for_usec = options->for_usec > 0 ? options->for_usec : DEFAULT_HOLD_USEC;
+        room.size = info->size;
+        return room_search_reserve(
+                agent, &room, name, settings, hosts, needs_check_new(agent, info, ranking, options), answer);
 }

@@ -8,8 +8,9 @@
 
 typedef struct PlacementState PlacementState;
 
-/* For "larsctl place": reserves room on the best host that the VM's rules allow and that still has it, and
- * sets answer->job_id. Nothing makes way. Returns -EINVAL for a bad VM, and -EPERM if no host will do. */
+/* For "larsctl place": reserves room on the best host that the VM's rules allow, that has what it needs and
+ * that still has the room, and sets answer->job_id. Nothing makes way. Returns -EINVAL for a bad VM, and
+ * -EPERM if no host will do. */
 int placement_reserve(Agent *agent, const VmInfo *info, const RequestOptions *options, Answer *answer);
 
 /* Gives a RankedHost for each host that answers, the best first, and changes nothing. Where the VM's size is

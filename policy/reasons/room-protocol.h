@@ -7,7 +7,7 @@
 #include "policy/settings/settings.h"
 
 typedef enum SearchState {
-        SEARCH_ASKING,   /* hosts are naming their price */
+        SEARCH_ASKING,   /* hosts are naming their price, or looking up what a new VM needs */
         SEARCH_CLEARING, /* the chosen host is moving or suspending VMs */
         SEARCH_HELD,
         SEARCH_QUOTED, /* the end of a dry run */

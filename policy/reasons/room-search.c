@@ -54,6 +54,8 @@ typedef struct SearchProgress {
         size_t n_asked;
         usec_t heard_usec; /* from the host that clears; at first, when all were asked */
         usec_t repeat_usec;
+        NewVmCheck *check; /* of the needs of the VM that is being placed, until the search ends; or NULL */
+        bool creates_now; /* the caller creates that VM at once, so one that has room already is its rival */
 } SearchProgress;
 
 static void quote_free(void *pointer) {
@@ -69,6 +71,7 @@ static void progress_free(void *pointer) {
 
         record_unref(progress->search);
         g_ptr_array_unref(progress->quotes);
+        needs_check_free(progress->check);
         free(progress);
 }
 
@@ -127,7 +130,9 @@ static void update(Agent *agent,
         search->moves = answer->moves;
         search->suspensions = answer->suspensions;
         set_string(&search->detail, answer->detail);
-        search->ended_usec = state == SEARCH_CLEARING ? 0 : agent->now_usec;
+        search->ended_usec = state == SEARCH_ASKING || state == SEARCH_CLEARING ? 0 : agent->now_usec;
+        if (search->ended_usec > 0)
+                needs_check_free(TAKE_PTR(progress->check));
         if (!record_equal(search, progress->search))
                 actions_announce(agent->actions, TOPIC_SEARCH, NULL, search);
         record_unref(progress->search);
@@ -202,7 +207,7 @@ int room_search_begin(Agent *agent, const RequestOptions *options, Answer *answe
 }
 
 static void end_search(Agent *agent, SearchProgress *progress, const char *why) {
-        if (progress->search->state == SEARCH_CLEARING || progress->search->state == SEARCH_HELD)
+        if (progress->search->host && progress->search->state != SEARCH_QUOTED)
                 ask(agent, progress->search, progress->search->host, ROOM_STEP_RELEASE);
         update(agent, progress, SEARCH_FAILED, NULL, &(RoomAnswer){ .detail = (char *) why });
 }
@@ -235,28 +240,119 @@ static bool is_cheaper(const Quote *a, const Quote *b) {
                                                 : strcmp(a->host, b->host) < 0;
 }
 
-static void give_up(Agent *agent, SearchProgress *progress) {
+static char *explain_failure(SearchProgress *progress) {
         Error why = { "No host can make that room." };
 
-        LIST_FOREACH(const Quote, quote, progress->quotes) {
-                Error before = why;
+        LIST_FOREACH(const Quote, quote, progress->quotes)
+                if (progress->check)
+                        needs_check_note_refusal(progress->check, quote->host, quote->answer->detail);
+                else
+                        error_format(&why,
+                                     "%s %s: %s",
+                                     why.message,
+                                     quote->host,
+                                     strempty(quote->answer->detail));
+        return progress->check ? needs_check_explain(progress->check) : xstrdup(why.message);
+}
 
-                error_format(
-                        &why, "%s %s: %s", before.message, quote->host, strempty(quote->answer->detail));
-        }
-        text_repair_utf8(why.message);
-        update(agent, progress, SEARCH_FAILED, NULL, &(RoomAnswer){ .detail = why.message });
-        if (!progress->search->dry_run)
+static void give_up(Agent *agent, SearchProgress *progress) {
+        bool wants_room =
+                !progress->search->dry_run && (!progress->check || needs_check_wants_room(progress->check));
+        _cleanup_free_ char *why = explain_failure(progress);
+
+        update(agent, progress, SEARCH_FAILED, NULL, &(RoomAnswer){ .detail = why });
+        if (wants_room)
                 agent_notify(agent,
                              (Notice){ NOTICE_ROOM_WANTED, .size = progress->search->size, .new_vm = true });
 }
 
-static void try_cheapest(Agent *agent, SearchProgress *progress) {
-        const Quote *best = NULL;
+static Quote *cheapest_quote(const SearchProgress *progress) {
+        Quote *best = NULL;
 
-        LIST_FOREACH(const Quote, quote, progress->quotes)
+        LIST_FOREACH(Quote, quote, progress->quotes)
                 if (quote->answer->state == SEARCH_QUOTED && (!best || is_cheaper(quote, best)))
                         best = quote;
+        return best;
+}
+
+/* The room that a host says that it holds for a new VM of that name. */
+static PlacedRoom find_listed(const Agent *agent, const char *vm_name) {
+        if (isempty(vm_name))
+                return (PlacedRoom){ 0 };
+
+        LIST_FOREACH(const HeldRoom, held, agent->held_room)
+                if (streq(held->vm_name, vm_name) && held->size.vcpus > 0)
+                        return (PlacedRoom){ agent->name, held->size };
+        LIST_FOREACH(const Peer, peer, agent->peers)
+                LIST_FOREACH(const PlacedVm, placed, profile_of(peer)->placed)
+                        if (streq(placed->name, vm_name))
+                                return (PlacedRoom){ peer->name, placed->size };
+        return (PlacedRoom){ 0 };
+}
+
+static void await_check(Agent *agent, SearchProgress *progress, const char *host) {
+        if (progress->search->state != SEARCH_ASKING || !streq(progress->search->host, host))
+                update(agent, progress, SEARCH_ASKING, host, &(RoomAnswer){ 0 });
+}
+
+/* Returns false if that ends the search, since a second host would make a second VM of that name. */
+static bool rule_out(Agent *agent, SearchProgress *progress, Quote *quote, Error *why) {
+        const RoomSearch *search = progress->search;
+        bool holds = !search->dry_run && streq(find_listed(agent, search->vm_name).host, quote->host);
+
+        if (holds && progress->creates_now) {
+                error_format(why,
+                             "Another VM called %s is being created on %s, which can't run this one. %s",
+                             search->vm_name,
+                             quote->host,
+                             why->message);
+                update(agent, progress, SEARCH_FAILED, NULL, &(RoomAnswer){ .detail = why->message });
+                return false;
+        }
+        if (holds)
+                send_request(agent, search, quote->host, ROOM_STEP_RELEASE, search->vm_name);
+        quote->answer->state = SEARCH_FAILED;
+        set_string(&quote->answer->detail, why->message);
+        return true;
+}
+
+/* Rules hosts out until the cheapest has what the VM needs, or none is left. Returns false if the search
+ * must wait for a host's findings, or has ended. */
+static bool check_cheapest(Agent *agent, SearchProgress *progress) {
+        const char *host = progress->search->host;
+        HostVerdict verdict;
+        Error why;
+
+        for (Quote *best; (best = cheapest_quote(progress));) {
+                verdict = needs_check_judge(agent, progress->check, best->host, &why);
+                if (verdict == HOST_VERDICT_FIT)
+                        return true;
+                if (verdict == HOST_VERDICT_PENDING) {
+                        await_check(agent, progress, best->host);
+                        return false;
+                }
+                if (verdict == HOST_VERDICT_LAST_RESORT)
+                        best->answer->gap += progress->quotes->len;
+                else if (!rule_out(agent, progress, best, &why))
+                        return false;
+        }
+
+        verdict = needs_check_fall_back(agent, progress->check, &host);
+        if (verdict == HOST_VERDICT_PENDING)
+                await_check(agent, progress, host);
+        else if (verdict == HOST_VERDICT_FIT) {
+                _cleanup_free_ char *detail = explain_failure(progress);
+
+                update(agent, progress, SEARCH_QUOTED, host, &(RoomAnswer){ .detail = detail });
+        }
+        return verdict == HOST_VERDICT_UNFIT;
+}
+
+static void try_cheapest(Agent *agent, SearchProgress *progress) {
+        if (progress->check && !check_cheapest(agent, progress))
+                return;
+
+        const Quote *best = cheapest_quote(progress);
         if (best)
                 update(agent,
                        progress,
@@ -268,13 +364,13 @@ static void try_cheapest(Agent *agent, SearchProgress *progress) {
         progress->repeat_usec = 0;
 }
 
-/* This host's search for a VM of that name, while it claims or holds room. */
+/* This host's search for a VM of that name, while it checks a host, or claims or holds room. */
 static SearchProgress *find_placing(const Agent *agent, const char *vm_name) {
         LIST_FOREACH(SearchProgress, progress, agent->room_searches) {
                 const RoomSearch *search = progress->search;
 
                 if (!isempty(vm_name) && streq(search->vm_name, vm_name) &&
-                    (search->state == SEARCH_CLEARING ||
+                    ((search->ended_usec == 0 && search->host && !search->dry_run) ||
                      (search->state == SEARCH_HELD &&
                       agent->now_usec < usec_add(search->ended_usec, search->hold_usec))))
                         return progress;
@@ -283,16 +379,9 @@ static SearchProgress *find_placing(const Agent *agent, const char *vm_name) {
 }
 
 PlacedRoom room_search_find_placed(const Agent *agent, const char *vm_name) {
-        if (isempty(vm_name))
-                return (PlacedRoom){ 0 };
-
-        LIST_FOREACH(const HeldRoom, held, agent->held_room)
-                if (streq(held->vm_name, vm_name) && held->size.vcpus > 0)
-                        return (PlacedRoom){ agent->name, held->size };
-        LIST_FOREACH(const Peer, peer, agent->peers)
-                LIST_FOREACH(const PlacedVm, placed, profile_of(peer)->placed)
-                        if (streq(placed->name, vm_name))
-                                return (PlacedRoom){ peer->name, placed->size };
+        PlacedRoom listed = find_listed(agent, vm_name);
+        if (listed.host)
+                return listed;
 
         /* A host that has only just been asked, or is of the first release, lists nothing. */
         const SearchProgress *progress = find_placing(agent, vm_name);
@@ -316,8 +405,10 @@ int room_search_reserve(Agent *agent,
                         const char *vm_name,
                         const VmSettings *vm,
                         const GPtrArray *hosts,
+                        NewVmCheck *check,
                         Answer *answer) {
-        const char *first = hosts->pdata[0], *holder = room_search_find_placed(agent, vm_name).host;
+        const char *first = hosts->len > 0 ? hosts->pdata[0] : NULL,
+                   *holder = room_search_find_placed(agent, vm_name).host;
         SearchProgress *before = options->dry_run ? NULL : find_placing(agent, vm_name), *progress = before;
 
         if (before && streq(before->search->host, first) && record_equal(before->search->vm, vm) &&
@@ -326,8 +417,10 @@ int room_search_reserve(Agent *agent,
                 answer->job_id = before->search->id;
         } else {
                 int r = add_search(agent, options, vm_name, vm, answer);
-                if (r < 0)
+                if (r < 0) {
+                        needs_check_free(check);
                         return r;
+                }
 
                 progress = find_search(agent, answer->job_id);
                 before = options->dry_run ? NULL : find_placing(agent, vm_name); /* it may be forgotten */
@@ -336,6 +429,10 @@ int room_search_reserve(Agent *agent,
                 if (holder && !options->dry_run && !streq(holder, first))
                         send_request(agent, progress->search, holder, ROOM_STEP_RELEASE, vm_name);
         }
+
+        needs_check_free(progress->check);
+        progress->check = check;
+        progress->creates_now = options->copy_media;
 
         /* Free room has no price, so the quotes only keep the order. */
         LIST_FOREACH(const char, host, hosts) {
@@ -365,7 +462,8 @@ void room_search_answered(Agent *agent, const char *peer, const RoomAnswer *answ
             !isfinite(answer->gap))
                 return;
 
-        if (progress->search->state == SEARCH_ASKING && !find_quote(progress, host)) {
+        if (progress->search->state == SEARCH_ASKING && !progress->search->vm &&
+            !find_quote(progress, host)) {
                 Quote *quote = new0(Quote, 1);
 
                 *quote = (Quote){ xstrdup(host),
@@ -411,7 +509,7 @@ void room_searches_run(Agent *agent) {
                 const RoomSearch *search = progress->search;
 
                 if (search->state == SEARCH_ASKING) {
-                        if (progress->quotes->len >= progress->n_asked ||
+                        if (progress->check || progress->quotes->len >= progress->n_asked ||
                             agent_reasons_due(agent, progress->heard_usec + QUOTES_USEC))
                                 try_cheapest(agent, progress);
                 } else if (search->state == SEARCH_CLEARING)

@@ -6,6 +6,7 @@
  * next is. make-room.c is the side of the hosts that are asked. */
 
 #include "policy/core/context.h"
+#include "policy/reasons/needs-check.h"
 #include "policy/reasons/room-protocol.h"
 
 /* A request for room, on the host where it was made. */
@@ -45,12 +46,13 @@ typedef struct PlacedRoom {
 PlacedRoom room_search_find_placed(const Agent *agent, const char *vm_name);
 /* Reserves room for a new VM on the first host in the list of names that still has enough free, in place of
  * any that is held for `vm_name`, which may be empty. If that is just what this host has asked for before,
- * it is still the same search. */
+ * it is still the same search. The host must also pass `check`, which is taken over and may be NULL. */
 int room_search_reserve(Agent *agent,
                         const RequestOptions *options,
                         const char *vm_name,
                         const VmSettings *vm,
                         const GPtrArray *hosts,
+                        NewVmCheck *check,
                         Answer *answer);
 /* Ends a search, and frees any room that it holds. Returns -ENOENT for an unknown one. */
 int room_search_release(Agent *agent, uint64_t id, Answer *answer);

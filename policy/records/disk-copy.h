@@ -22,6 +22,9 @@
 #define FACT_MODE "mode="
 #define FACT_IS_BASE "is-base"
 
+/* A new VM's host can be given a copy of a medium up to this size. Only such a one has FACT_MODE then. */
+#define CARRIED_MEDIUM_BYTES_MAX (256 * MIB)
+
 /* The target's facts about either */
 #define FACT_ROOM "room"          /* it has no such file, and can make one */
 #define FACT_FREE "free="         /* on that file system */

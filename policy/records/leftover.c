@@ -33,7 +33,9 @@ DEFINE_SCHEMA(leftover_schema,
               U64_FIELD("Bytes", Leftover, bytes),
               ENUM_FIELD("State", Leftover, state, leftover_state_names),
               STRING_FIELD("Detail", Leftover, detail),
-              BOOL_FIELD("Remove", Leftover, remove));
+              BOOL_FIELD("Remove", Leftover, remove),
+              BOOL_FIELD("Carried", Leftover, carried),
+              BOOL_FIELD("Orphaned", Leftover, orphaned));
 
 static Leftover *with_state(Leftover *leftover, LeftoverState state, const char *detail) {
         leftover->state = state;
@@ -65,7 +67,7 @@ Leftover *leftover_judge(const Leftover *recorded, const LeftoverFacts *facts) {
         if (isempty(leftover->version))
                 return with_state(leftover, LEFTOVER_CHANGED, "Nothing shows that it is as its VM left it.");
 
-        if (facts->user) {
+        if (facts->user && !leftover->orphaned) {
                 _cleanup_free_ char *detail = xasprintf("It is used by %s.", facts->user);
 
                 return with_state(leftover, LEFTOVER_IN_USE, detail);

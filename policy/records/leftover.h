@@ -37,8 +37,11 @@ typedef struct Leftover {
         char *version;      /* of the file as the move left it; empty until that has been proved */
         uint64_t bytes;     /* that it takes on the disk */
         LeftoverState state;
-        char *detail; /* why it stays, as a sentence */
-        bool remove;  /* in a task: remove it if it is unused */
+        char *detail;  /* why it stays, as a sentence */
+        bool remove;   /* in a task: remove it if it is unused */
+        bool carried;  /* a medium that was copied for a new VM, and lasts no longer than the original on
+                          `peer` */
+        bool orphaned; /* that original is gone, so a VM that holds the copy doesn't keep it */
 } Leftover;
 
 /* What was seen of a leftover's file just now. */

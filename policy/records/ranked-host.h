@@ -12,3 +12,7 @@ typedef struct RankedHost {
 } RankedHost;
 
 extern const Schema ranked_host_schema;
+
+/* Returns the obstacles in a list of RankedHost as a new string, each with a space before it. Hosts with the
+ * same obstacle are named together, and the rarest obstacles come first. */
+char *ranked_hosts_explain(const GPtrArray *hosts);

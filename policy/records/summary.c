@@ -66,7 +66,8 @@ DEFINE_SCHEMA(summary_schema,
               BOOL_FIELD("Recycling", Summary, recycling),
               BOOL_FIELD("Asks", Summary, asks),
               BOOL_FIELD("HasLedger", Summary, has_ledger),
-              BOOL_FIELD("StartsVMs", Summary, starts_vms));
+              BOOL_FIELD("StartsVMs", Summary, starts_vms),
+              BOOL_FIELD("ChecksNeeds", Summary, checks_needs));
 
 static bool size_is_sane(Resources size) {
         return size.vcpus <= SANE_VCPUS_MAX && size.memory_bytes <= SANE_MEMORY_MAX;

@@ -65,10 +65,11 @@ typedef struct Summary {
         /* For the placement of new VMs. */
         double exit_seconds; /* until its last VM is expected to end */
         LifeClass life_class;
-        bool recycling;  /* it only fills its gaps, with VMs of lower classes */
-        bool asks;       /* for the receiver's summary at once; the first release doesn't answer */
-        bool has_ledger; /* the sender keeps a ledger of recoveries, which the first release doesn't */
-        bool starts_vms; /* it resumes a VM that comes for the reason "start"; the first release doesn't */
+        bool recycling;    /* it only fills its gaps, with VMs of lower classes */
+        bool asks;         /* for the receiver's summary at once; the first release doesn't answer */
+        bool has_ledger;   /* the sender keeps a ledger of recoveries, which the first release doesn't */
+        bool starts_vms;   /* it resumes a VM that comes for the reason "start"; the first release doesn't */
+        bool checks_needs; /* it answers a NeedsQuery; the first release doesn't */
 } Summary;
 
 extern const Names life_class_names;

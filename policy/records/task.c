@@ -30,7 +30,9 @@ DEFINE_NAMES(task_kind_names,
              [TASK_PUT_ASIDE] = "put-aside",
              [TASK_AUTOSTART] = "autostart",
              [TASK_REACH_PEER] = "reach-peer",
-             [TASK_RECOVER] = "recover");
+             [TASK_RECOVER] = "recover",
+             [TASK_FIND_NEEDS] = "find-needs",
+             [TASK_CARRY_MEDIA] = "carry-media");
 
 DEFINE_NAMES(copy_state_names,
              [COPY_UNKNOWN] = "unknown",

@@ -97,6 +97,10 @@ typedef enum TaskKind {
          * doesn't start. It does neither if the VM is here already, or there is no manifest. Then it turns
          * `autostart` on, and without `define` makes a running VM transient. */
         TASK_RECOVER,
+        /* Gives the manifest's needs with `found` filled in, for a VM that no host has yet. */
+        TASK_FIND_NEEDS,
+        /* Copies those needs, which are media, from `peer`, and gives the copies as `leftovers`. */
+        TASK_CARRY_MEDIA,
         TASK_KIND_COUNT,
 } TaskKind;
 
@@ -120,7 +124,7 @@ typedef struct Task {
         bool leaves_mark;        /* see Move */
         usec_t downtime_usec;    /* TRANSFER and ALLOW_DOWNTIME */
         TargetFindings findings; /* TRANSFER */
-        GPtrArray *leftovers;    /* Leftover, for PROBE, CREATE_DISKS and CHECK_LEFTOVERS */
+        GPtrArray *leftovers;    /* Leftover, for the tasks that look at files or replace them */
         bool skips_dirty_rate;   /* INSPECT */
         bool active;             /* a copy was active at the last observation */
         bool define;             /* ADOPT: if it isn't defined */
@@ -195,7 +199,7 @@ typedef struct TaskResult {
         char *error;          /* a sentence; empty on success */
         Observation copy;     /* taken after the work; not by MEASURE or PROBE */
         VmManifest *manifest; /* INSPECT */
-        GPtrArray *needs;     /* PROBE */
+        GPtrArray *needs;     /* PROBE and FIND_NEEDS */
         uint64_t log_bytes;   /* INSPECT and PROBE; see Move */
         uint32_t connections; /* PROBE: see TargetFindings */
         uint64_t disk_bytes;  /* MEASURE_DISKS; and what CREATE_DISKS has fetched */

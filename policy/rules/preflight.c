@@ -524,6 +524,24 @@ Refusal preflight_target(const Settings *settings,
                 passes_target);
 }
 
+bool preflight_host_has(const Need *need, const char *found, Error *why) {
+        const NeedCheck *check = &checks[need_kind(need)];
+        Remedy remedy;
+        NeedContext c = { .mechanism = MECHANISM_RESTART,
+                          .noun = check->noun,
+                          .name = need->name ?: strempty(need->value),
+                          .value = strempty(need->value),
+                          .found = strempty(found),
+                          .need = need,
+                          .why = why,
+                          .remedy = &remedy };
+
+        if (c.found[0] == '!')
+                return fails(&c, "The target can't provide %s %s: %s.", c.noun, c.name, c.found + 1);
+        /* No other host's network has to be the same one. */
+        return check->at_target == network_reaches_target ? is_up(&c) : check->at_target(&c);
+}
+
 bool preflight_rules_out_a_mechanism(const GPtrArray *needs) {
         LIST_FOREACH(const Need, need, needs) {
                 int kind = need_kind(need);

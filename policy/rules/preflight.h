@@ -25,6 +25,10 @@ Refusal preflight_target(const Settings *settings,
                          bool consolidating,
                          Error *why);
 
+/* For preflight-new-vm.h: whether a host that has found this can start a VM with that need, which is not one
+ * of storage. */
+bool preflight_host_has(const Need *need, const char *found, Error *why);
+
 /* Returns whether one of these needs may keep a VM from a mechanism, whatever the hosts have. */
 bool preflight_rules_out_a_mechanism(const GPtrArray *needs);
 

@@ -7,11 +7,7 @@
 #include <glib.h>
 
 #include "base/error.h"
-#include "base/units.h"
-
-/* A host that is chosen for a new VM gets a copy of each file up to this size that the VM only reads, such
- * as cloud-init's ISO, if it lacks the file and the proxy's own host has it. */
-#define CARRIED_MEDIUM_BYTES_MAX (256 * MIB)
+#include "policy/records/disk-copy.h"
 
 typedef struct NewVmBooking {
         char *host;
@@ -21,6 +17,9 @@ typedef struct NewVmBooking {
 /* Chooses the host for a new VM by its XML, and has the room held. Callers that ask for one name at once, on
  * any hosts, get the same host. With `define_only` the VM isn't started yet, and libvirt would accept it
  * whatever it lacks. So if no host can run it, the most suitable one is given.
+ *
+ * The host gets a copy of each file up to CARRIED_MEDIUM_BYTES_MAX that the VM only reads, such as
+ * cloud-init's ISO, if it lacks the file and the proxy's own host has it.
  *
  * Returns -EPERM, with each host's reason, if no host will do, and -EBADMSG for XML that larsd can't read.
  */

@@ -20,6 +20,7 @@ static void host_free(TestHost *host) {
         for (size_t i = 0; i < TEST_HOSTS_MAX; i++)
                 record_unref(host->links[i].roster);
         list_clear(&host->script_runs);
+        g_clear_pointer(&host->findings, g_hash_table_unref);
         free(host->name);
         free(host);
 }

@@ -62,6 +62,9 @@ typedef struct TestHost {
         bool fails_to_wake;
         bool fails_to_fence; /* its peers' FenceCommand= fails, and leaves it as it is */
 
+        /* What it finds for a new VM's needs, by their names. It lacks any other. */
+        GHashTable *findings;
+
         /* What has happened, for a test to read */
         unsigned offers; /* that it has received */
         uint32_t tasks;  /* that it has run, as 1 << TaskKind */

@@ -10,6 +10,7 @@
 #include "tests/fleet/hook.h"
 #include "tests/fleet/local-disk.h"
 #include "tests/fleet/managed-save.h"
+#include "tests/fleet/new-vm.h"
 #include "tests/fleet/observe.h"
 #include "tests/fleet/recovery.h"
 #include "tests/fleet/reports.h"
@@ -370,6 +371,8 @@ static void run_task(TestFleet *fleet, const TestEvent *event) {
 
         /* A dead agent's call may still reach libvirt, but never after its successor has started. */
         if (host->agent_run != event->agent_run)
+                return;
+        if (test_new_vm_task(host, task))
                 return;
         if (task->kind == TASK_REACH_PEER) {
                 test_recovery_reach(host, task);

@@ -66,7 +66,8 @@ places() {
 	reports host-a '.booked_memory_bytes == 16777216' status
 	prints host-b query host-a .host place 1 16M --name web2 --dry-run
 
-	cp "$TOP/tests/data/libvirt/virt-install.xml" "$LAB/shared/stages.xml"
+	says 1 "can't provide the emulator /usr/bin/test-hv" larsctl host-a place "$TOP/tests/data/libvirt/virt-install.xml"
+	sed '/<emulator>/d; s/type="test"/type="qemu"/' "$TOP/tests/data/libvirt/virt-install.xml" >"$LAB/shared/stages.xml"
 	iconv -t UTF-16 "$LAB/shared/stages.xml" >"$LAB/shared/wide.xml"
 	prints 536870912 query host-a .job.memory_bytes place "$LAB/shared/stages.xml" --dry-run
 	prints 536870912 query host-a .job.memory_bytes place "$LAB/shared/wide.xml" --dry-run

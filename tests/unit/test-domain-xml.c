@@ -5,6 +5,7 @@
 #include <errno.h>
 
 #include "agent/libvirt/domain-needs.h"
+#include "policy/records/disk-copy.h"
 #include "tests/unit/caps.h"
 #include "tests/unit/samples.h"
 
@@ -288,7 +289,29 @@ TEST(the_stages_that_virt_install_prints_are_one_vm) {
         assert_new_vm(xml, "web", 2, 512 * MIB);
         assert_int_equal(domain_xml_parse_new(xml, &info, NULL), 0);
         assert_string_equal(info->id, "65678c15-8742-4151-bc42-ade2a3fc492c");
-        assert_names(info, NEED_MEDIUM, ""); /* only the first stage has the ISO */
+        assert_names(info, NEED_MEDIUM, "/srv/iso/setup.iso"); /* though only the first stage has it */
+}
+
+TEST(a_new_vm_needs_nothing_that_libvirt_chooses_for_it) {
+        static const char xml[] =
+                "<domain type='kvm'><name>a</name><cpu mode='host-model'/><devices>"
+                "<interface type='bridge'><source bridge='br0'/><target dev='vnet7'/></interface>"
+                "<interface type='bridge'><source bridge='br0'/><target dev='web0'/></interface>"
+                "<channel type='unix'><source mode='bind' "
+                "path='/run/libvirt/qemu/channel/3-a/agent'/></channel>"
+                "<serial type='file'><source path='/srv/logs/a'/></serial>"
+                "<disk type='file'><source file='/top'/><backingStore><source "
+                "file='/base'/></backingStore></disk>"
+                "<tpm><backend type='emulator'/></tpm></devices></domain>";
+        _cleanup_record_ VmInfo *info = NULL;
+
+        assert_int_equal(domain_xml_parse_new(xml, &info, NULL), 0);
+        assert_names(info, NEED_CPU, "");
+        assert_names(info, NEED_TAP, "web0");
+        assert_names(info, NEED_DIRECTORY, "/srv/logs/a");
+        assert_names(info, NEED_TPM, "2.0");
+        assert_string_equal(needs_find(info->needs, NEED_EMULATOR, NULL)->value, "kvm");
+        assert_true(facts_have(needs_find(info->needs, NEED_MEDIUM, "/base")->value, FACT_IS_BASE));
 }
 
 TEST(a_new_vm_is_read_however_its_file_is_spelled) {
@@ -350,6 +373,7 @@ int main(void) {
                 cmocka_unit_test(a_vm_with_too_many_devices_counts_but_stays),
                 cmocka_unit_test(a_vm_too_large_for_an_offer_counts_but_stays),
                 cmocka_unit_test(the_stages_that_virt_install_prints_are_one_vm),
+                cmocka_unit_test(a_new_vm_needs_nothing_that_libvirt_chooses_for_it),
                 cmocka_unit_test(a_new_vm_is_read_however_its_file_is_spelled),
                 cmocka_unit_test(two_different_new_vms_are_refused_by_name),
                 cmocka_unit_test(a_new_vm_must_be_whole_and_alone),

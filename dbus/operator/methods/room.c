@@ -18,12 +18,18 @@ typedef struct PlaceArguments {
         char *group;
         uint64_t vcpus;
         uint64_t memory_bytes;
+        bool define_only;
+        bool copy_media;
 } PlaceArguments;
 
 static const Field place_arguments_fields[] = {
-        STRING_FIELD("Definition", PlaceArguments, definition), STRING_FIELD("Name", PlaceArguments, name),
-        STRING_FIELD("Group", PlaceArguments, group),           U64_FIELD("VCPUs", PlaceArguments, vcpus),
+        STRING_FIELD("Definition", PlaceArguments, definition),
+        STRING_FIELD("Name", PlaceArguments, name),
+        STRING_FIELD("Group", PlaceArguments, group),
+        U64_FIELD("VCPUs", PlaceArguments, vcpus),
         U64_FIELD("MemoryBytes", PlaceArguments, memory_bytes),
+        BOOL_FIELD("DefineOnly", PlaceArguments, define_only),
+        BOOL_FIELD("CopyMedia", PlaceArguments, copy_media),
 };
 static const Schema place_arguments_schema = { sizeof(PlaceArguments),
                                                place_arguments_fields,
@@ -46,10 +52,10 @@ static void override(VmInfo *info, const PlaceArguments *vm) {
 
 static int read_arguments(BusCall *call, PlaceArguments **ret) {
         if (unmarshal_record(call->message, &place_arguments_schema, ret) < 0)
-                return sd_bus_error_set(
-                        call->error,
-                        SD_BUS_ERROR_INVALID_ARGS,
-                        "The keys are Definition (s), Name (s), Group (s), VCPUs (t) and MemoryBytes (t).");
+                return sd_bus_error_set(call->error,
+                                        SD_BUS_ERROR_INVALID_ARGS,
+                                        "The keys are Definition (s), Name (s), Group (s), VCPUs (t), "
+                                        "MemoryBytes (t), DefineOnly (b) and CopyMedia (b).");
         return 0;
 }
 
@@ -81,6 +87,8 @@ int method_place_vm(BusCall *call) {
                 return r;
 
         options.dry_run = dry_run;
+        options.define_only = vm->define_only;
+        options.copy_media = vm->copy_media;
         return bus_call_submit_job(call,
                                    (Event){ .request = REQUEST_PLACE, .record = info, .options = &options });
 }
