@@ -9,3 +9,7 @@
 /* Leaves a list of ShownDormantVm in the `records` of each host. Of a peer of the first release only the ids
  * and names are known, and the state is "unknown". */
 void fleet_query_dormant(FleetQuery *fleet);
+
+/* Leaves a ShownVm in the `records` of each host that has that VM shut off or saved. Returns whether any
+ * has. */
+bool ask_for_dormant_vm(FleetQuery *fleet, const char *name);

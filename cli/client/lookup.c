@@ -7,8 +7,7 @@
 #include <errno.h>
 
 #include "base/alloc.h"
-#include "dbus/records/query.h"
-#include "policy/records/roster.h"
+#include "cli/client/locate.h"
 #include "policy/records/vm.h"
 
 int connect_to_host(sd_bus *bus, const char *host, sd_bus **ret, Error *error) {
@@ -42,183 +41,115 @@ ShownHolding *last_holding(sd_bus *bus, const char *peer, const char *vm) {
         return NULL;
 }
 
-/* A host of the first release has no GetDormantVM, but it keeps its peers' copies of its roster up to date.
- * It can still be asked other things. */
-static void answer_from_roster(sd_bus *bus, QueriedHost *host, const char *name) {
-        _cleanup_record_ ShownHolding *entry = last_holding(bus, host->name, name);
+/* The local host comes first in a map. */
+static HostMap *map_of(const FleetQuery *fleet) {
+        HostMap *map = host_map_new();
 
-        queried_host_forgive(host);
-        if (!entry || entry->running)
-                return;
+        LIST_FOREACH(const QueriedHost, host, fleet->hosts)
+                if (!host->error && isempty(queried_host_route(host)))
+                        (void) host_map_add(map, host->name);
+        LIST_FOREACH(const QueriedHost, host, fleet->hosts)
+                (void) host_map_add(map, host->name);
 
-        ShownVm *vm = record_new(&shown_vm_schema);
-        *vm = (ShownVm){ .id = xstrdup(entry->vm_id), .name = xstrdup(entry->name), .persistent = true };
-        list_append(&host->records, vm);
-}
-
-bool ask_for_dormant_vm(FleetQuery *fleet, const char *name) {
-        bool found = false;
-
-        fleet_query_ask(fleet, "GetDormantVM", name);
-        LIST_FOREACH(QueriedHost, host, fleet->hosts) {
-                if (host->lacks_method && !strchr(queried_host_route(host), ROUTE_SEPARATOR[0]))
-                        answer_from_roster(fleet->bus, host, name);
-                found |= host->records != NULL;
-        }
-        return found;
-}
-
-/* Which host a command on a VM is for. */
-typedef enum VmLookup {
-        LOOKUP_RUNNING, /* the one that runs it */
-        LOOKUP_ANY,     /* likewise, or else the one that has it shut off or saved */
-        LOOKUP_SOURCE,  /* likewise, but the one that it is leaving comes before this host */
-} VmLookup;
-
-/* How a host has a VM. Of several hosts, a command is for the one that comes last here. */
-typedef enum Presence {
-        PRESENCE_NONE,
-        PRESENCE_DORMANT,
-        PRESENCE_ARRIVING,
-        PRESENCE_ACTIVE, /* or on its way out, for which it may have been saved or shut down */
-} Presence;
-
-typedef struct Sighting {
-        Presence presence;
-        char vm_id[ROSTER_ID_BYTES_MAX + 1];
-} Sighting;
-
-static void note(Sighting *sighting, Presence presence, const char *vm_id) {
-        sighting->presence = presence;
-        (void) g_strlcpy(sighting->vm_id, strempty(vm_id), sizeof(sighting->vm_id));
-}
-
-/* Returns a Sighting for each of the query's hosts, which the caller frees. */
-static Sighting *look_for_vm(FleetQuery *fleet, const char *name, VmLookup lookup) {
-        Sighting *sightings = new0(Sighting, fleet->hosts->len);
-        QueriedHost **hosts = (QueriedHost **) fleet->hosts->pdata;
-
-        fleet_query_ask(fleet, "GetVM", name);
-        for (size_t i = 0; i < fleet->hosts->len; i++)
-                LIST_FOREACH(const ShownVm, vm, hosts[i]->records)
-                        note(&sightings[i], PRESENCE_ACTIVE, vm->id);
-
-        fleet_query_ask(fleet, "ListOpenMoves", NULL);
-        for (size_t i = 0; i < fleet->hosts->len; i++)
-                LIST_FOREACH(const ShownMove, move, hosts[i]->records)
-                        if (!move->trial && vm_is_called(move->vm_name, move->vm_id, name))
-                                note(&sightings[i],
-                                     move->incoming ? PRESENCE_ARRIVING : PRESENCE_ACTIVE,
-                                     move->vm_id);
-
-        bool seen = false;
-        for (size_t i = 0; i < fleet->hosts->len; i++)
-                seen |= sightings[i].presence != PRESENCE_NONE;
-        if (lookup == LOOKUP_RUNNING || seen)
-                return sightings;
-
-        (void) ask_for_dormant_vm(fleet, name);
-        for (size_t i = 0; i < fleet->hosts->len; i++)
-                LIST_FOREACH(const ShownVm, vm, hosts[i]->records)
-                        note(&sightings[i], PRESENCE_DORMANT, vm->id);
-        return sightings;
-}
-
-/* A host that doesn't answer is judged by its last roster. The VM that was found may have come from there
- * since, but another of the same name may be the one that is meant. */
-static int check_silent_hosts(const FleetQuery *fleet, const char *name, Sighting found, Error *error) {
         LIST_FOREACH(const QueriedHost, host, fleet->hosts) {
-                _cleanup_record_ ShownHolding *entry =
-                        host->error ? last_holding(fleet->bus, host->name, name) : NULL;
+                MappedHost *mapped = host_map_find(map, host->name);
 
-                if (!entry)
+                if (host->error)
                         continue;
-                if (found.presence == PRESENCE_NONE ||
-                    (found.presence == PRESENCE_DORMANT && entry->running))
-                        return error_set(error,
-                                         -EHOSTDOWN,
-                                         "%s had \"%s\" when it was last heard from, and doesn't answer: %s",
-                                         host->name,
-                                         name,
-                                         host->error);
-                if (!streq(entry->vm_id, found.vm_id) &&
-                    (entry->running || found.presence == PRESENCE_DORMANT))
-                        return error_set(error,
-                                         -ENOTUNIQ,
-                                         "%s, which doesn't answer, had another VM called \"%s\". Choose "
-                                         "one with --host, or give its UUID.",
-                                         host->name,
-                                         name);
+                set_string(&mapped->route, queried_host_route(host));
+                host_map_set_neighbours(map, mapped, host->shown->peer_names);
         }
-        return 0;
+        return map;
 }
 
-/* Returns -ENOENT, with no error set, if no host has it. */
-static int
-find_holder(FleetQuery *fleet, const char *name, VmLookup lookup, QueriedHost **ret, Error *error) {
-        _cleanup_free_ Sighting *sightings = look_for_vm(fleet, name, lookup);
-        g_autoptr(GString) holders = g_string_new(NULL);
-        size_t best = 0, count = 0;
+static int search(const FleetQuery *fleet, const VmQuery *query, Location *ret, Error *error) {
+        _cleanup_host_map_ HostMap *map = map_of(fleet);
 
-        for (size_t i = 0; i < fleet->hosts->len; i++)
-                if (sightings[i].presence > sightings[best].presence)
-                        best = i;
+        return locate_vm(fleet->bus, map, query, NULL, ret, error);
+}
 
-        int r = check_silent_hosts(fleet, name, sightings[best], error);
+static int explain_rivals(const GPtrArray *presences, const char *name, Error *error) {
+        _cleanup_free_ char *holders = presences_to_string(presences);
+
+        return error_set(error,
+                         -ENOTUNIQ,
+                         "%zu hosts have a VM \"%s\". Choose one with --host: %s.",
+                         list_length(presences),
+                         name,
+                         holders);
+}
+
+/* Returns -ENOENT, with no error set, if no host is known to have it. */
+static int find_holder(const FleetQuery *fleet, const VmQuery *query, QueriedHost **ret, Error *error) {
+        Location location;
+
+        int r = search(fleet, query, &location, error);
         if (r < 0)
                 return r;
-        if (sightings[best].presence == PRESENCE_NONE)
-                return -ENOENT;
 
-        for (size_t i = 0; i < fleet->hosts->len; i++)
-                if (sightings[i].presence == sightings[best].presence)
-                        g_string_append_printf(holders,
-                                               "%s%s (%s)",
-                                               count++ > 0 ? ", " : "",
-                                               ((const QueriedHost *) fleet->hosts->pdata[i])->name,
-                                               sightings[i].vm_id);
-        if (count > 1)
+        _cleanup_list_ GPtrArray *presences = location.presences;
+        if (location.kind == LOCATION_ABSENT || location.kind == LOCATION_UNCERTAIN)
+                return -ENOENT;
+        if (location.kind == LOCATION_AMBIGUOUS)
+                return explain_rivals(presences, query->name, error);
+
+        const Presence *presence = presences->pdata[0];
+        if (location.kind == LOCATION_SILENT_RIVAL)
                 return error_set(error,
                                  -ENOTUNIQ,
-                                 "%zu hosts have a VM \"%s\". Choose one with --host: %s.",
-                                 count,
-                                 name,
-                                 holders->str);
+                                 "%s, which doesn't answer, had another VM called \"%s\". Choose "
+                                 "one with --host, or give its UUID.",
+                                 presence->host,
+                                 query->name);
 
-        *ret = fleet->hosts->pdata[best];
+        /* An agent whose libvirt is silent can still take a command. */
+        QueriedHost *host = fleet_query_find_host(fleet, presence->host);
+        if (!host || host->error ||
+            (location.kind == LOCATION_SILENT && !streq(host->shown->state, "unknown")))
+                return error_set(error,
+                                 -EHOSTDOWN,
+                                 "%s had \"%s\" when it was last heard from, and doesn't answer%s%s",
+                                 presence->host,
+                                 query->name,
+                                 host && host->error ? ": " : ".",
+                                 host ? strempty(host->error) : "");
+        *ret = host;
         return 0;
 }
 
 /* While libvirt doesn't answer, this host may have a VM that its agent doesn't know of. */
-static int is_local_vm(sd_bus *bus, const char *name, VmLookup lookup, Error *error) {
+static int is_local_vm(sd_bus *bus, VmQuery query, Error *error) {
         _cleanup_fleet_query_ FleetQuery *fleet = NULL;
+        Location location;
 
+        query.local_only = true;
         int r = fleet_query_open(bus, NULL, &fleet, error);
+        if (r >= 0)
+                r = search(fleet, &query, &location, error);
         if (r < 0)
                 return r;
 
-        const QueriedHost *here = fleet->hosts->pdata[0];
-        _cleanup_free_ Sighting *sighting = look_for_vm(fleet, name, lookup);
-        if (lookup == LOOKUP_SOURCE ? sighting->presence == PRESENCE_ACTIVE
-                                    : sighting->presence != PRESENCE_NONE)
-                return true;
-        if (here->error)
-                return error_set(error, -EIO, "%s", here->error);
-        if (streq(here->shown->state, "unknown"))
+        _cleanup_list_ GPtrArray *presences = location.presences;
+        LIST_FOREACH(const Presence, presence, presences)
+                if (presence->first_hand && (!query.source_first || presence->state != PRESENCE_ARRIVING))
+                        return true;
+        if (streq(((const QueriedHost *) fleet->hosts->pdata[0])->shown->state, "unknown"))
                 return error_set(
                         error,
                         -EIO,
                         "libvirt doesn't answer, so \"%s\" may be on this host. If it is on another, "
                         "name that with --host.",
-                        name);
+                        query.name);
         return false;
 }
 
-static int reconnect_to_holder(sd_bus **bus, const char *vm, VmLookup lookup, Error *error) {
+static int reconnect_to_holder(sd_bus **bus, const char *vm, VmQuery query, Error *error) {
         _cleanup_fleet_query_ FleetQuery *fleet = NULL;
         QueriedHost *host = NULL;
 
-        int r = is_local_vm(*bus, vm, lookup, error);
+        query.name = query.uuid = vm;
+        query.thorough = true;
+        int r = is_local_vm(*bus, query, error);
         if (r != 0)
                 return MIN(r, 0);
 
@@ -226,10 +157,7 @@ static int reconnect_to_holder(sd_bus **bus, const char *vm, VmLookup lookup, Er
         if (r < 0)
                 return r;
 
-        /* A move that ends between two questions shows the VM twice, or not at all. */
-        r = find_holder(fleet, vm, lookup, &host, error);
-        if (r == -ENOTUNIQ || r == -ENOENT)
-                r = find_holder(fleet, vm, lookup, &host, error);
+        r = find_holder(fleet, &query, &host, error);
         if (r == -ENOENT) {
                 r = fleet_query_find_vm(fleet, vm, false, &host, error);
                 (void) fleet_query_finish(fleet);
@@ -238,15 +166,15 @@ static int reconnect_to_holder(sd_bus **bus, const char *vm, VmLookup lookup, Er
 }
 
 int reconnect_for_running_vm(sd_bus **bus, const char *vm, Error *error) {
-        return reconnect_to_holder(bus, vm, LOOKUP_RUNNING, error);
+        return reconnect_to_holder(bus, vm, (VmQuery){ .ignore_dormant = true }, error);
 }
 
 int reconnect_for_vm(sd_bus **bus, const char *vm, Error *error) {
-        return reconnect_to_holder(bus, vm, LOOKUP_ANY, error);
+        return reconnect_to_holder(bus, vm, (VmQuery){ 0 }, error);
 }
 
 int reconnect_for_moving_vm(sd_bus **bus, const char *vm, Error *error) {
-        return reconnect_to_holder(bus, vm, LOOKUP_SOURCE, error);
+        return reconnect_to_holder(bus, vm, (VmQuery){ .source_first = true }, error);
 }
 
 /* --- A move --- */

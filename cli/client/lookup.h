@@ -26,8 +26,6 @@ int reconnect_for_move(sd_bus **bus, const char *id, Error *error);
 /* Returns what this host's copy of a peer's roster says of a VM, by name or UUID, or NULL. A VM
  * that has been recovered on another host no longer counts. */
 ShownHolding *last_holding(sd_bus *bus, const char *peer, const char *vm);
-/* Leaves the VM in the `records` of each host that has it shut off or saved. Returns whether any has. */
-bool ask_for_dormant_vm(FleetQuery *fleet, const char *name);
 
 /* Returns `r`, the result of a call about `vm` and `host`. If that is -ENOENT, it first rewrites `error`
  * to say which name is wrong, and where the VM runs or what may have been meant. `host` may be NULL. */

@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "cli/client/client.h"
-#include "cli/client/fleet.h"
+#include "cli/client/dormant.h"
 #include "cli/client/lookup.h"
 #include "cli/print/json.h"
 #include "cli/print/text.h"

@@ -83,7 +83,11 @@ void vm_search_answered(
         host->blind = old && mapped->silence;
         list_clear(&host->presences);
         LIST_FOREACH(const Presence, presence, presences) {
-                host->blind |= presence->first_hand && presence->state == PRESENCE_UNKNOWN;
+                if (search->query.local_only && !presence->first_hand)
+                        continue;
+
+                host->blind |= !search->query.local_only && presence->first_hand &&
+                               presence->state == PRESENCE_UNKNOWN;
                 if (!is_meant(&search->query, presence))
                         continue;
 

@@ -21,8 +21,10 @@
 typedef struct VmQuery {
         const char *name; /* a VM is meant if it has this name or this UUID; either may be NULL */
         const char *uuid;
-        const char *hint;    /* the host that probably has it, or NULL */
-        bool thorough;       /* ask every host, and wait for each however long it takes */
+        const char *hint; /* the host that probably has it, or NULL */
+        bool thorough;    /* ask every host, and wait for each however long it takes */
+        bool local_only;  /* only what the local host says of itself counts, even while its libvirt is silent
+                           */
         bool ignore_dormant; /* a VM that is shut off or saved, and has no move, isn't meant */
         bool source_first;   /* the source of a move counts until that has ended there */
 } VmQuery;

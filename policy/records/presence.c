@@ -55,3 +55,12 @@ presence_apply_move(Presence *own, const char *peer, bool incoming, MoveState st
         own->state = state == MOVE_COMMITTING ? PRESENCE_LEFT : PRESENCE_LEAVING;
         return touches ? presence_elsewhere(own, peer, PRESENCE_ARRIVING) : NULL;
 }
+
+char *presences_to_string(const GPtrArray *presences) {
+        GString *text = g_string_new(NULL);
+
+        LIST_FOREACH(const Presence, presence, presences)
+                g_string_append_printf(
+                        text, "%s%s (%s)", presence_index > 0 ? ", " : "", presence->host, presence->vm_id);
+        return g_string_free(text, false);
+}

@@ -36,3 +36,6 @@ Presence *presence_apply_move(Presence *own, const char *peer, bool incoming, Mo
 
 /* Returns a new second-hand record of the same VM on another host. */
 Presence *presence_elsewhere(const Presence *presence, const char *host, PresenceState state);
+
+/* Returns the hosts and UUIDs of a list of Presence as new text, for a message. */
+char *presences_to_string(const GPtrArray *presences);

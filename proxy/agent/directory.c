@@ -129,19 +129,13 @@ static int explain(const HostMap *map, const Location *location, const char *vm,
                         vm,
                         silence);
 
-        g_autoptr(GString) holders = g_string_new(NULL);
-        LIST_FOREACH(const Presence, presence, location->presences)
-                g_string_append_printf(holders,
-                                       "%s%s (%s)",
-                                       presence_index > 0 ? ", " : "",
-                                       presence->host,
-                                       presence->vm_id);
+        _cleanup_free_ char *holders = presences_to_string(location->presences);
         return error_set(
                 error,
                 -ENOTUNIQ,
                 "Several hosts have a VM \"%s\": %s. Connect to one of them to remove or rename its copy.",
                 vm,
-                holders->str);
+                holders);
 }
 
 /* The bus's own errors include -ENOENT, which must not pass for a VM's absence. */
