@@ -1048,6 +1048,7 @@ UNIT_TESTS = \
 	tests/unit/test-inventory \
 	tests/unit/test-learned \
 	tests/unit/test-lifetime \
+	tests/unit/test-locate \
 	tests/unit/test-marshal \
 	tests/unit/test-network \
 	tests/unit/test-nonsense \
@@ -1073,6 +1074,7 @@ UNIT_TESTS = \
 	tests/unit/test-targets \
 	tests/unit/test-trace \
 	tests/unit/test-transfer \
+	tests/unit/test-vm-search \
 	tests/unit/test-payoff \
 	tests/unit/test-search \
 	tests/unit/test-snapshots
@@ -1241,6 +1243,8 @@ tests_unit_test_inventory_LDADD = $(FLEET_LIBS)
 tests_unit_test_inventory_SOURCES = tests/unit/test-inventory.c $(SCENARIO)
 tests_unit_test_learned_LDADD = $(FLEET_LIBS)
 tests_unit_test_learned_SOURCES = tests/unit/test-learned.c $(SCENARIO)
+tests_unit_test_locate_LDADD = $(FLEET_LIBS)
+tests_unit_test_locate_SOURCES = tests/unit/test-locate.c tests/unit/drains.h $(SCENARIO)
 tests_unit_test_marshal_LDADD = $(BUS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_network_LDADD = $(SIM_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_nonsense_LDADD = $(FLEET_LIBS)

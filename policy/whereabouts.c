@@ -24,6 +24,10 @@ static const char *start_target(const Agent *agent, const char *vm_id) {
         return NULL;
 }
 
+static bool asks_for_no_vms(const Agent *agent) {
+        return agent->status.state == HOST_CLOSED || agent->status.maintenance || agent->status.sleeping;
+}
+
 static bool is_listed(const GPtrArray *list, const char *vm_id) {
         LIST_FOREACH(const Presence, presence, list)
                 if (presence->first_hand && streq(presence->vm_id, vm_id))
@@ -50,6 +54,7 @@ static void add_own(const Agent *agent, const char *vm_id, const char *name, GPt
                 .active = vm != NULL,
                 .persistent = vm ? vm->info->persistent : agent_dormant(agent, vm_id) != NULL,
                 .first_hand = true,
+                .host_closed = asks_for_no_vms(agent),
                 .moving_to = xstrdup(start_target(agent, vm_id)),
                 .recovered_on =
                         xstrdup(recovery && recovery->state == RECOVERY_DONE ? recovery->target : NULL),
@@ -125,6 +130,7 @@ GPtrArray *whereabouts_of(const Agent *agent, usec_t now_usec, const char *vm, c
                         own->state = PRESENCE_LEFT;
                         own->active = false;
                         own->first_hand = own->persistent = true;
+                        own->host_closed = asks_for_no_vms(agent);
                         list_append(&list, own);
                 }
         return list;

@@ -341,10 +341,12 @@ static bool await(VmSearch *search, SearchedHost *host, usec_t patience_usec) {
         if (!host->pending)
                 return false;
 
-        usec_t until_usec = usec_add(MAX(host->asked_usec, host->given_up ? 0 : search->answered_usec),
-                                     search->query.thorough ? USEC_INFINITY : patience_usec);
+        bool hedged = patience_usec == HEDGE_USEC;
+        usec_t since_usec =
+                hedged || host->given_up ? host->asked_usec : MAX(host->asked_usec, search->answered_usec);
+        usec_t until_usec = usec_add(since_usec, search->query.thorough ? USEC_INFINITY : patience_usec);
         if (search->now_usec >= until_usec) {
-                host->given_up |= patience_usec > HEDGE_USEC;
+                host->given_up |= !hedged;
                 return false;
         }
         search->wake_usec = MIN(search->wake_usec, until_usec);

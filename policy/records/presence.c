@@ -23,7 +23,8 @@ DEFINE_SCHEMA(presence_schema,
               BOOL_FIELD("Persistent", Presence, persistent),
               BOOL_FIELD("FirstHand", Presence, first_hand),
               STRING_FIELD("MovingTo", Presence, moving_to),
-              STRING_FIELD("RecoveredOn", Presence, recovered_on));
+              STRING_FIELD("RecoveredOn", Presence, recovered_on),
+              BOOL_FIELD("HostClosed", Presence, host_closed));
 
 Presence *presence_elsewhere(const Presence *presence, const char *host, PresenceState state) {
         return record_from(&presence_schema,

@@ -25,6 +25,7 @@ typedef struct Presence {
         bool first_hand; /* the host says so itself; otherwise it comes from a roster or a move */
         char *moving_to;
         char *recovered_on;
+        bool host_closed; /* known only at first hand */
 } Presence;
 
 extern const Schema presence_schema;

@@ -158,7 +158,12 @@ static int try_to_locate(const VmQuery *query, DirectoryVm **ret, Error *error) 
         if (location.kind != LOCATION_FOUND)
                 return explain(map, &location, query->uuid ? query->uuid : query->name, error);
 
-        *ret = vm_from(presences->pdata[0]);
+        /* Where this VM may start depends on its host's state, which may have changed an instant ago. */
+        const Presence *presence = presences->pdata[0];
+        if (presence->first_hand && presence->state <= PRESENCE_DORMANT && !presence->active)
+                host_watch_expect_closed(host_map_find(map, presence->host), presence->host_closed);
+
+        *ret = vm_from(presence);
         return 0;
 }
 

@@ -27,6 +27,8 @@
 /* An agent that has just started has this long to reach its libvirt and its peers, before it is believed
  * that they are silent. */
 #define RECONNECT_USEC (3 * USEC_PER_SEC)
+/* How long a caller waits for a map that shows what it knows already. */
+#define CATCH_UP_USEC (250 * USEC_PER_MSEC)
 
 /* A question that is put to one host again and again. */
 typedef struct RepeatedCall {
@@ -63,6 +65,7 @@ static struct {
         GCond published;
         int wake_fd;
         GPtrArray *suspects; /* names; NULL until the thread has been started */
+        bool outdated;       /* a caller knows better than the map */
         HostMap *map;
         char *failure; /* why there is no map */
 } shared;
@@ -262,7 +265,7 @@ static void collect(HostWatch *watch, WatchedHost *host, const MappedHost *mappe
         g_clear_pointer(&repeated->call, host_call_free);
 }
 
-static void take_suspects(HostWatch *watch) {
+static void take_requests(HostWatch *watch) {
         g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&shared.lock);
 
         LIST_FOREACH(const char, name, shared.suspects) {
@@ -274,6 +277,13 @@ static void take_suspects(HostWatch *watch) {
                 }
         }
         g_ptr_array_set_size(shared.suspects, 0);
+
+        if (shared.outdated) {
+                watch->local.get_host.due_usec = 0;
+                LIST_FOREACH(const MappedHost, mapped, watch->map->hosts)
+                        watched(watch, mapped)->list_peers.due_usec = 0;
+        }
+        shared.outdated = false;
 }
 
 /* --- Questions --- */
@@ -354,7 +364,7 @@ static void ask(HostWatch *watch) {
 static void advance(HostWatch *watch) {
         collect(watch, &watch->local, NULL, &watch->local.get_host);
         if (watch->map) {
-                take_suspects(watch);
+                take_requests(watch);
                 LIST_FOREACH(const MappedHost, mapped, watch->map->hosts) {
                         WatchedHost *host = watched(watch, mapped);
 
@@ -524,4 +534,24 @@ void host_watch_suspect(const MappedHost *host) {
         for (; host && host->index > 0; host = host->via)
                 g_ptr_array_add(shared.suspects, xstrdup(host->name));
         (void) eventfd_write(shared.wake_fd, 1);
+}
+
+static bool shows_otherwise(const char *name, bool closed) {
+        const MappedHost *host = shared.map ? host_map_find(shared.map, name) : NULL;
+
+        return host && !host->silence && host->closed != closed;
+}
+
+void host_watch_expect_closed(const MappedHost *host, bool closed) {
+        g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&shared.lock);
+        gint64 until_usec = g_get_monotonic_time() + (gint64) CATCH_UP_USEC;
+
+        if (!shows_otherwise(host->name, closed))
+                return;
+
+        shared.outdated = true;
+        (void) eventfd_write(shared.wake_fd, 1);
+        while (shows_otherwise(host->name, closed) &&
+               g_cond_wait_until(&shared.published, &shared.lock, until_usec))
+                continue;
 }

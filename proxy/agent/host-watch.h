@@ -14,3 +14,7 @@ int host_watch_map(HostMap **ret, Error *error);
 /* Says that the host has let a question wait. It counts as late until it answers again, and soon as silent.
  */
 void host_watch_suspect(const MappedHost *host);
+
+/* Takes what a host has just said of itself. If the map differs, this has it refreshed, and waits a moment
+ * for that. */
+void host_watch_expect_closed(const MappedHost *host, bool closed);
