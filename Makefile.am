@@ -14,7 +14,7 @@ ARFLAGS = cr
 # --- Programs ---
 
 bin_PROGRAMS = larsctl
-sbin_PROGRAMS = larsd
+sbin_PROGRAMS = larsd larsd-proxy
 qemuhookdir = $(sysconfdir)/libvirt/hooks/qemu.d
 qemuhook_PROGRAMS = larsd-hook
 noinst_PROGRAMS = dbus/print-interface tests/lab/mock-machine tests/lab/mock-misbehaving
@@ -275,6 +275,8 @@ libcore_a_SOURCES = \
 	policy/reasons/survey.h \
 	policy/reasons/suspend.c \
 	policy/reasons/suspend.h \
+	policy/reasons/volume-placement.c \
+	policy/reasons/volume-placement.h \
 	policy/reasons/why.c \
 	policy/reasons/why.h \
 	policy/records/absence.c \
@@ -817,8 +819,71 @@ libproxy_a_SOURCES = \
 	proxy/agent/directory.c \
 	proxy/agent/directory.h \
 	proxy/agent/host-watch.c \
-	proxy/agent/host-watch.h
+	proxy/agent/host-watch.h \
+	proxy/client.c \
+	proxy/client.h \
+	proxy/hosts/dial.c \
+	proxy/hosts/dial.h \
+	proxy/hosts/link.c \
+	proxy/hosts/link.h \
+	proxy/hosts/suspects.c \
+	proxy/hosts/suspects.h \
+	proxy/hosts/threads.h \
+	proxy/listener.c \
+	proxy/listener.h \
+	proxy/routes/connection.c \
+	proxy/routes/connection.h \
+	proxy/routes/create.c \
+	proxy/routes/create.h \
+	proxy/routes/event-filter.c \
+	proxy/routes/event-filter.h \
+	proxy/routes/list.c \
+	proxy/routes/list.h \
+	proxy/routes/new-volume.c \
+	proxy/routes/new-volume.h \
+	proxy/routes/objects.c \
+	proxy/routes/objects.h \
+	proxy/routes/pools.c \
+	proxy/routes/pools.h \
+	proxy/routes/start.c \
+	proxy/routes/start.h \
+	proxy/routes/subscriptions.c \
+	proxy/routes/subscriptions.h \
+	proxy/routes/vm.c \
+	proxy/routes/vm.h \
+	proxy/routes/volumes.c \
+	proxy/routes/volumes.h \
+	proxy/rpc/message.c \
+	proxy/rpc/message.h \
+	proxy/rpc/payload.c \
+	proxy/rpc/payload.h \
+	proxy/rpc/procedure-table.h \
+	proxy/rpc/procedures.c \
+	proxy/rpc/procedures.h \
+	proxy/session/call.c \
+	proxy/session/call.h \
+	proxy/session/fanout.c \
+	proxy/session/fanout.h \
+	proxy/session/limits.h \
+	proxy/session/origins.c \
+	proxy/session/origins.h \
+	proxy/session/session.c \
+	proxy/session/session.h \
+	proxy/vms/cache.c \
+	proxy/vms/cache.h \
+	proxy/vms/census.c \
+	proxy/vms/census.h \
+	proxy/vms/find.c \
+	proxy/vms/find.h \
+	proxy/vms/identity.c \
+	proxy/vms/identity.h \
+	proxy/vms/lifecycle.c \
+	proxy/vms/lifecycle.h \
+	proxy/vms/name-lock.c \
+	proxy/vms/name-lock.h
 PROXY_LIBS = libproxy.a libagent.a libtasks.a $(CLIENT_LIBS) $(CORE_LIBS) $(LIBXML_LIBS) $(TIRPC_LIBS)
+larsd_proxy_LDADD = $(PROXY_LIBS)
+larsd_proxy_SOURCES = proxy/main.c
 
 larsctl_SOURCES = \
 	cli/command/options.c \
@@ -945,6 +1010,7 @@ dist_doc_DATA = \
 	docs/configuration.md \
 	docs/create-vms.md \
 	docs/larsctl.md \
+	docs/larsd-proxy.md \
 	docs/larsd.md \
 	docs/local-disks.md \
 	docs/monitoring.md \
@@ -996,7 +1062,7 @@ $(UNITS): Makefile
 		-e 's|@pkglibexecdir[@]|$(pkglibexecdir)|' $(srcdir)/$@.in >$@
 
 # The manual pages are made from the docs.
-MAN_PAGES = larsctl.1 larsd.8 larsd.conf.5 org.larsd.Agent1.5
+MAN_PAGES = larsctl.1 larsd.8 larsd-proxy.8 larsd.conf.5 org.larsd.Agent1.5
 man_MANS = $(MAN_PAGES)
 MAKE_MAN_PAGE = $(AM_V_GEN)LOWDOWN='$(LOWDOWN)' $(srcdir)/packaging/man-page $@ $(VERSION) '$(docdir)'
 
@@ -1007,6 +1073,8 @@ org.larsd.Agent1.5: docs/bus.md
 	$(MAKE_MAN_PAGE) 'the D-Bus interface of larsd' $(srcdir)/docs/bus.md
 larsd.8: docs/larsd.md
 	$(MAKE_MAN_PAGE) 'move VMs when their lifetimes say that it pays' $(srcdir)/docs/larsd.md
+larsd-proxy.8: docs/larsd-proxy.md
+	$(MAKE_MAN_PAGE) 'one libvirt socket for the whole fleet' $(srcdir)/docs/larsd-proxy.md
 larsd.conf.5: docs/configuration.md
 	$(MAKE_MAN_PAGE) 'the configuration of larsd' $(srcdir)/docs/configuration.md
 

@@ -12,6 +12,7 @@ s/\[([^][]*)\]\(#[^)]*\)/\1/g
 s/\[larsctl\]\(larsctl\.md\)/**larsctl**(1)/g
 s/\[([^][]*)\]\(larsctl\.md[^)]*\)/\1 (see **larsctl**(1))/g
 s/\[([^][]*)\]\(larsd\.md[^)]*\)/\1 (see **larsd**(8))/g
+s/\[([^][]*)\]\(larsd-proxy\.md[^)]*\)/\1 (see **larsd-proxy**(8))/g
 s/\[([^][]*)\]\(configuration\.md[^)]*\)/\1 (see **larsd.conf**(5))/g
 s/\[([^][]*)\]\(bus\.md[^)]*\)/\1 (see **org.larsd.Agent1**(5))/g
 s/\[([^][]*)\]\(([^#)]*)[^)]*\)/\1 (see \2)/g

@@ -29,6 +29,8 @@ typedef struct DirectoryVm {
         char *moving_to; /* the target of a move that is under way, or NULL */
 } DirectoryVm;
 
+extern const Schema directory_host_schema, directory_vm_schema;
+
 /* Gives every host of the fleet as a DirectoryHost, by name. The answer may be a second old. */
 int directory_hosts(GPtrArray **ret, Error *error);
 
