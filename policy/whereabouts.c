@@ -97,12 +97,15 @@ static Presence *from_roster(const Agent *agent, const char *host, const RosterE
                              .recovered_on = (char *) ledger_recovered_on(agent, host, entry->vm_id) });
 }
 
+/* An answer begins with a record about the host itself. A relay of the first release drops all records, and
+ * that must not read as "no such VM". */
 static GPtrArray *new_answer(const Agent *agent) {
+        Presence host = { agent->name,
+                          .state = agent->host_up ? PRESENCE_ACTIVE : PRESENCE_UNKNOWN,
+                          .first_hand = true };
         GPtrArray *list = NULL;
 
-        if (!agent->host_up)
-                list_append(&list,
-                            record_from(&presence_schema, &(Presence){ agent->name, .first_hand = true }));
+        list_append(&list, record_from(&presence_schema, &host));
         return list;
 }
 

@@ -72,7 +72,7 @@ static void ask(FleetInquiry *inquiry, const MappedHost *host, const char *route
         set_call(inquiry, host, "LocateVM", inquiry->vm);
 }
 
-/* --- A host of the first release --- */
+/* --- A host of the first release, or one that is reached through such a host --- */
 
 static Presence *
 own_presence(HostAnswer *answer, const MappedHost *host, const char *vm_id, const char *name) {
@@ -128,7 +128,7 @@ static bool collect(FleetInquiry *inquiry, const MappedHost *host) {
                 return false;
 
         /* The moves come first, so that a VM that arrives between the two questions isn't missed. */
-        if (call->lacks_method && !answer->old) {
+        if (!answer->old && (call->lacks_method || (!call->error && !call->records))) {
                 answer->old = true;
                 set_call(inquiry, host, "ListOpenMoves", NULL);
                 return false;

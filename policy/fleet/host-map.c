@@ -70,8 +70,8 @@ void host_map_set_neighbours(const HostMap *map, MappedHost *host, const char *n
         }
 }
 
-bool mapped_host_has_neighbour(const MappedHost *host, const MappedHost *other) {
-        return g_ptr_array_find(host->neighbours, other, NULL);
+bool mapped_host_has_neighbour(const MappedHost *a, const MappedHost *b) {
+        return g_ptr_array_find(a->neighbours, b, NULL);
 }
 
 static bool can_forward(const MappedHost *host) {

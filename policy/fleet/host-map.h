@@ -43,4 +43,5 @@ void host_map_set_neighbours(const HostMap *map, MappedHost *host, const char *n
 /* Gives each host a route, through as few different hosts as it can, and through none that is down. */
 void host_map_find_routes(const HostMap *map);
 
-bool mapped_host_has_neighbour(const MappedHost *host, const MappedHost *other);
+/* Returns whether `b` is among the neighbours of `a`. */
+bool mapped_host_has_neighbour(const MappedHost *a, const MappedHost *b);

@@ -270,6 +270,13 @@ static LocationKind judge_silent(const Presence *silent, const Presence *found) 
         return LOCATION_FOUND;
 }
 
+static bool has_unexpected_failure(const VmSearch *search) {
+        SEARCHED_FOREACH(host, search)
+        if (host->failed && !host->mapped->silence)
+                return true;
+        return false;
+}
+
 Location vm_search_result(const VmSearch *search) {
         _cleanup_(evidence_done) SearchEvidence evidence = gather(search);
         const Presence *best = best_of(&search->query, evidence.confirmed);
@@ -286,7 +293,7 @@ Location vm_search_result(const VmSearch *search) {
                 if (!is_covered(host))
                         return location_of(LOCATION_UNCERTAIN,
                                            record_from(&presence_schema, &(Presence){ host->mapped->name }));
-                return (Location){ LOCATION_ABSENT };
+                return (Location){ LOCATION_ABSENT, .outdated_map = has_unexpected_failure(search) };
         }
 
         _cleanup_list_ GPtrArray *claims = equal_claims(&search->query, evidence.confirmed, best);

@@ -44,7 +44,7 @@ usec_t vm_search_advance(VmSearch *search, usec_t now_usec, GPtrArray *ask);
 /* Takes a host's answer. With `old` it is of the first release, and has told only of its active VMs and its
  * moves. */
 void vm_search_answered(
-        VmSearch *search, usec_t now_usec, const MappedHost *host, const GPtrArray *presences, bool old);
+        VmSearch *search, usec_t now_usec, const MappedHost *mapped, const GPtrArray *presences, bool old);
 void vm_search_failed(VmSearch *search, const MappedHost *host);
 
 /* Returns whether the search has stopped waiting for that host's answer. */
@@ -69,6 +69,7 @@ typedef struct Location {
         /* Presence: the copy that counts, the equal ones, or the silent host's. For LOCATION_UNCERTAIN it
          * has only the host. The caller frees the list. */
         GPtrArray *presences;
+        bool outdated_map; /* the VM is absent, but a host that the map has as up couldn't be asked */
 } Location;
 
 Location vm_search_result(const VmSearch *search);

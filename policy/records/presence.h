@@ -7,7 +7,7 @@
 
 /* Of several copies of a VM, the one that comes last here counts. */
 typedef enum PresenceState {
-        PRESENCE_UNKNOWN, /* about no VM: the host's libvirt doesn't answer, so it may have any */
+        PRESENCE_UNKNOWN, /* only in the record without a VM: the host's libvirt doesn't answer */
         PRESENCE_LEFT,    /* handed over, though its definition may yet have to be removed */
         PRESENCE_DORMANT,
         PRESENCE_ARRIVING,

@@ -67,7 +67,7 @@ int directory_hosts(GPtrArray **ret, Error *error) {
         if (r < 0)
                 return r;
 
-        g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+        g_autoptr(GMutexLocker) _unused_ locker = g_mutex_locker_new(&lock);
         if (map != listed_map) {
                 list_clear(&hosts);
                 hosts = list_hosts(map);
@@ -143,7 +143,9 @@ static int open_fleet(HostMap **ret_map, sd_bus **ret_bus, Error *error) {
         return host_watch_map(ret_map, error) < 0 || agent_bus_borrow(ret_bus, error) < 0 ? -EIO : 0;
 }
 
-static int try_to_locate(const VmQuery *query, DirectoryVm **ret, Error *error) {
+/* Returns -EIO if it is worth trying again. An agent that has just restarted has missed what its peers have
+ * created meanwhile, so until the `last` try it gets the time to reconnect. */
+static int try_to_locate(const VmQuery *query, bool last, DirectoryVm **ret, Error *error) {
         _cleanup_host_map_ HostMap *map = NULL;
         _cleanup_agent_bus_ sd_bus *bus = NULL;
         Location location;
@@ -155,6 +157,8 @@ static int try_to_locate(const VmQuery *query, DirectoryVm **ret, Error *error) 
                 return r;
 
         _cleanup_list_ GPtrArray *presences = location.presences;
+        if (location.outdated_map && !last)
+                return -EIO;
         if (location.kind != LOCATION_FOUND)
                 return explain(map, &location, query->uuid ? query->uuid : query->name, error);
 
@@ -176,9 +180,10 @@ int directory_locate(const char *name, const char *uuid, const char *hint, Direc
                 return error_set(error, -ENOENT, "No VM can have that name.");
 
         for (;; g_usleep(RETRY_USEC)) {
-                int r = try_to_locate(&query, ret, error);
+                bool last = (usec_t) g_get_monotonic_time() >= until_usec;
 
-                if (r != -EIO || (usec_t) g_get_monotonic_time() >= until_usec)
+                int r = try_to_locate(&query, last, ret, error);
+                if (r != -EIO || last)
                         return r;
         }
 }
@@ -216,45 +221,45 @@ static int list_local_vms(sd_bus *bus, char *host, GPtrArray **ret, Error *error
         return 0;
 }
 
-int directory_vms_of(const char *name, GPtrArray **ret, Error *error) {
+int directory_vms_of(const char *host, GPtrArray **ret, Error *error) {
         _cleanup_host_map_ HostMap *map = NULL;
         _cleanup_agent_bus_ sd_bus *bus = NULL;
         _cleanup_list_ GPtrArray *presences = NULL;
-        const MappedHost *host;
+        const MappedHost *mapped;
 
         int r = open_fleet(&map, &bus, error);
         if (r >= 0)
-                r = find_host(map, name, &host, error);
+                r = find_host(map, host, &mapped, error);
         if (r < 0)
                 return r;
 
         LIST_FOREACH(const MappedHost, keeper, map->hosts)
                 if (keeper->route && !keeper->agent_down && !keeper->late &&
-                    mapped_host_has_neighbour(keeper, host)) {
-                        r = locate_read_roster(bus, keeper, host, &presences, error);
+                    mapped_host_has_neighbour(keeper, mapped)) {
+                        r = locate_read_roster(bus, keeper, mapped, &presences, error);
                         if (r >= 0)
                                 *ret = vms_from(presences);
                         return r;
                 }
 
-        if (host->index == 0)
-                return list_local_vms(bus, host->name, ret, error);
-        return error_set(error, -EHOSTDOWN, "No host that answers knows which VMs %s had.", name);
+        if (mapped->index == 0)
+                return list_local_vms(bus, mapped->name, ret, error);
+        return error_set(error, -EHOSTDOWN, "No host that answers knows which VMs %s had.", host);
 }
 
-int directory_start(const char *name, const char *uuid, char **ret_host, Error *error) {
+int directory_start(const char *host, const char *uuid, char **ret_host, Error *error) {
         _cleanup_(sd_bus_flush_close_unrefp) sd_bus *bus = NULL;
         _cleanup_host_map_ HostMap *map = NULL;
         _cleanup_record_ ShownJob *job = NULL;
-        const MappedHost *host;
+        const MappedHost *mapped;
 
-        if (host_watch_map(&map, error) < 0 || find_host(map, name, &host, error) < 0)
+        if (host_watch_map(&map, error) < 0 || find_host(map, host, &mapped, error) < 0)
                 return -EPERM;
-        if (host->silence)
-                return error_set(error, -EPERM, "The VM is on %s, but %s.", name, host->silence);
+        if (mapped->silence)
+                return error_set(error, -EPERM, "The VM is on %s, but %s.", host, mapped->silence);
 
         /* A start can take minutes, so it doesn't hold one of the connections that lookups share. */
-        if (client_open_route(host->route, &bus, error) < 0)
+        if (client_open_route(mapped->route, &bus, error) < 0)
                 return -EPERM;
 
         int r = start_dormant_vm(bus, uuid, NULL, false, false, &job, error);
@@ -267,7 +272,7 @@ int directory_start(const char *name, const char *uuid, char **ret_host, Error *
 
         /* A start that fails late leaves the VM in a move, or paused until it has been put back. */
         _cleanup_record_ DirectoryVm *vm = NULL;
-        bool at_rest = directory_locate(NULL, uuid, name, &vm, NULL) >= 0 && !vm->active && !vm->moving_to;
+        bool at_rest = directory_locate(NULL, uuid, host, &vm, NULL) >= 0 && !vm->active && !vm->moving_to;
         return error_set(
                 error, at_rest ? -EPERM : -EIO, "The VM was not started. %s", strempty(job->detail));
 }

@@ -31,12 +31,16 @@ typedef struct DirectoryVm {
 
 extern const Schema directory_host_schema, directory_vm_schema;
 
-/* Gives every host of the fleet as a DirectoryHost, by name. The answer may be a second old. */
+/* Gives every host of the fleet as a DirectoryHost, by name. The answer may be a second old, or half a
+ * minute while the local agent is away. After directory_locate() has found a VM at rest and inactive, its
+ * host's `closed` is current. */
 int directory_hosts(GPtrArray **ret, Error *error);
 
 /* Finds a VM by its UUID, or by its name if `uuid` is NULL. `hint` is the host that probably has it, or
  * NULL. Returns -ENOENT if no host has it, -EHOSTDOWN if a silent host had it last or may have it, and
- * -ENOTUNIQ if several hosts have an equal claim. */
+ * -ENOTUNIQ if several hosts have an equal claim. A host whose agent is down counts as silent even if its
+ * libvirt works, since nobody can tell whether larsd was moving its VMs. Returns -EIO if the local agent
+ * doesn't answer. */
 int directory_locate(const char *name, const char *uuid, const char *hint, DirectoryVm **ret, Error *error);
 
 /* Gives a DirectoryVm for each VM in the fleet that larsd is moving now. */

@@ -176,7 +176,7 @@ static bool silences_a_host(const HostMap *map, const HostMap *earlier) {
 }
 
 static void publish(HostWatch *watch) {
-        g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&shared.lock);
+        g_autoptr(GMutexLocker) _unused_ locker = g_mutex_locker_new(&shared.lock);
 
         if (watch->failure) {
                 if (shared.map && !is_due(watch, watch->failed_usec + STALE_USEC))
@@ -266,7 +266,7 @@ static void collect(HostWatch *watch, WatchedHost *host, const MappedHost *mappe
 }
 
 static void take_requests(HostWatch *watch) {
-        g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&shared.lock);
+        g_autoptr(GMutexLocker) _unused_ locker = g_mutex_locker_new(&shared.lock);
 
         LIST_FOREACH(const char, name, shared.suspects) {
                 const MappedHost *mapped = host_map_find(watch->map, name);
@@ -513,7 +513,7 @@ static int start_thread(Error *error) {
 }
 
 int host_watch_map(HostMap **ret, Error *error) {
-        g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&shared.lock);
+        g_autoptr(GMutexLocker) _unused_ locker = g_mutex_locker_new(&shared.lock);
 
         int r = shared.suspects ? 0 : start_thread(error);
         if (r < 0)
@@ -529,7 +529,7 @@ int host_watch_map(HostMap **ret, Error *error) {
 }
 
 void host_watch_suspect(const MappedHost *host) {
-        g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&shared.lock);
+        g_autoptr(GMutexLocker) _unused_ locker = g_mutex_locker_new(&shared.lock);
 
         for (; host && host->index > 0; host = host->via)
                 g_ptr_array_add(shared.suspects, xstrdup(host->name));
@@ -543,7 +543,7 @@ static bool shows_otherwise(const char *name, bool closed) {
 }
 
 void host_watch_expect_closed(const MappedHost *host, bool closed) {
-        g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&shared.lock);
+        g_autoptr(GMutexLocker) _unused_ locker = g_mutex_locker_new(&shared.lock);
         gint64 until_usec = g_get_monotonic_time() + (gint64) CATCH_UP_USEC;
 
         if (!shows_otherwise(host->name, closed))

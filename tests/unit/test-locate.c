@@ -248,7 +248,8 @@ TEST(a_start_marks_the_vm_until_it_runs) {
                 _cleanup_list_ GPtrArray *moving = whereabouts_of_moving(HOST("a")->agent);
 
                 assert_non_null(presence->moving_to);
-                assert_int_equal(list_length(moving), 1);
+                assert_int_equal(list_length(moving), 2);
+                assert_string_equal(((const Presence *) moving->pdata[1])->name, "web");
                 scenario_run(fleet, MSEC(1));
         }
 
