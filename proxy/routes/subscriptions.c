@@ -102,16 +102,14 @@ static Subscription *find(const Subscriptions *subscriptions, int32_t id) {
 static void ignore_reply(_unused_ void *userdata, _unused_ const RpcMessage *reply) {
 }
 
-static void deregister(HostLink *link, uint32_t program, int32_t id) {
+static RpcMessage *deregistration_new(uint32_t program, int32_t id) {
         g_autoptr(GByteArray) arguments = g_byte_array_new();
 
         payload_add_int(arguments, id);
-        _cleanup_rpc_ RpcMessage *call =
-                rpc_call_new(program,
-                             program == RPC_PROGRAM_QEMU ? QEMU_PROC_CONNECT_DOMAIN_MONITOR_EVENT_DEREGISTER
-                                                         : PROC_CONNECT_DOMAIN_EVENT_CALLBACK_DEREGISTER_ANY,
-                             arguments);
-        link_call(link, call, false, ignore_reply, NULL);
+        return rpc_call_new(program,
+                            program == RPC_PROGRAM_QEMU ? QEMU_PROC_CONNECT_DOMAIN_MONITOR_EVENT_DEREGISTER
+                                                        : PROC_CONNECT_DOMAIN_EVENT_CALLBACK_DEREGISTER_ANY,
+                            arguments);
 }
 
 typedef struct PendingRegistration {
@@ -146,8 +144,12 @@ static bool note_reply(const PendingRegistration *pending, const RpcMessage *rep
 static void on_registered(void *userdata, const RpcMessage *reply) {
         _cleanup_free_ PendingRegistration *pending = userdata;
 
-        if (!note_reply(pending, reply) && rpc_succeeded(reply))
-                deregister(pending->link, reply->header.program, payload_first_int(reply));
+        if (!note_reply(pending, reply) && rpc_succeeded(reply)) {
+                _cleanup_rpc_ RpcMessage *call =
+                        deregistration_new(reply->header.program, payload_first_int(reply));
+
+                link_call(pending->link, call, false, ignore_reply, NULL);
+        }
         rpc_message_unref(pending->call);
         link_unref(pending->link);
         session_unref(pending->session);
@@ -325,8 +327,10 @@ static RpcMessage *refusal_of(Subscriptions *subscriptions, int32_t id) {
                        : NULL;
 }
 
-static bool end_subscription(Subscriptions *subscriptions, int32_t id) {
-        Subscription *subscription = take_out(subscriptions, id);
+/* It waits for the hosts, since libvirt refuses a subscription that is the same as one that it still has. */
+static bool end_subscription(ProxySession *session, int32_t id) {
+        Subscription *subscription = take_out(session->subscriptions, id);
+        _cleanup_fanout_ Fanout *fanout = fanout_new(session);
         const HostRegistration *registration;
         GHashTableIter iterator;
 
@@ -335,8 +339,13 @@ static bool end_subscription(Subscriptions *subscriptions, int32_t id) {
 
         g_hash_table_iter_init(&iterator, subscription->hosts);
         while (g_hash_table_iter_next(&iterator, NULL, (void **) &registration))
-                if (registration->id >= 0)
-                        deregister(registration->link, subscription->call->header.program, registration->id);
+                if (registration->id >= 0 && link_is_open(registration->link)) {
+                        _cleanup_rpc_ RpcMessage *call =
+                                deregistration_new(subscription->call->header.program, registration->id);
+
+                        fanout_ask(fanout, link_host(registration->link), call);
+                }
+        (void) fanout_wait(fanout);
         subscription_free(subscription);
         return true;
 }
@@ -382,7 +391,7 @@ void route_subscribe(ProxyCall *call) {
         await_registrations(session, id);
         _cleanup_rpc_ RpcMessage *refusal = refusal_of(session->subscriptions, id);
         if (refusal) {
-                (void) end_subscription(session->subscriptions, id);
+                (void) end_subscription(session, id);
                 call_finish(call, refusal);
         } else
                 call_succeed_with_int(call, id);
@@ -391,7 +400,7 @@ void route_subscribe(ProxyCall *call) {
 void route_unsubscribe(ProxyCall *call) {
         int32_t id = payload_first_int(call->message);
 
-        if (end_subscription(call->session->subscriptions, id))
+        if (end_subscription(call->session, id))
                 call_succeed(call, NULL);
         else
                 call_fail(

@@ -30,3 +30,6 @@ kill_proxy() { signal_proxy "$1" KILL && wait_until proxy_ended "$1"; }
 on_fleet() { on "$1" env "LIBVIRT_DEFAULT_URI=$FLEET_URI" LC_ALL=C.UTF-8 "${@:2}"; }
 
 fleet_virsh() { on_fleet "$1" timeout "$PATIENCE" virsh --quiet "${@:2}"; }
+
+# proxy_client HOST CHECK [ARGUMENT...]
+proxy_client() { on "$1" timeout "$PATIENCE" "$LAB_SOURCE/proxy-client" "$FLEET_SOCKET" "${@:2}"; }
