@@ -1125,6 +1125,7 @@ UNIT_TESTS = \
 	tests/unit/test-place \
 	tests/unit/test-power \
 	tests/unit/test-preflight \
+	tests/unit/test-proxy \
 	tests/unit/test-reasons \
 	tests/unit/test-recall \
 	tests/unit/test-recover \
@@ -1155,6 +1156,7 @@ FUZZERS = \
 	tests/fuzz/fuzz-hook \
 	tests/fuzz/fuzz-model \
 	tests/fuzz/fuzz-peer \
+	tests/fuzz/fuzz-proxy \
 	tests/fuzz/fuzz-spool \
 	tests/fuzz/fuzz-trace
 libreplay_a_SOURCES = tests/fuzz/fuzz.h tests/fuzz/replay.c
@@ -1170,7 +1172,7 @@ check_PROGRAMS = \
 	tests/bench/bench-year
 # GLib otherwise only complains of a wrong argument, and goes on.
 AM_TESTS_ENVIRONMENT = export G_DEBUG=fatal-criticals;
-TESTS = $(FUZZERS) tests/lint/test-check-structure.py \
+TESTS = $(FUZZERS) tests/lint/test-check-structure.py tests/lint/test-procedures.py \
 	tests/package/test-certificates.sh tests/package/test-docs.py tests/package/test-files.sh \
 	tests/peers/test-simulate.py tests/peers/test-train.py
 if HAVE_CMOCKA
@@ -1274,6 +1276,7 @@ tests_fuzz_fuzz_framing_LDADD = libreplay.a $(BUS_LIBS) $(CORE_LIBS)
 tests_fuzz_fuzz_hook_LDADD = libreplay.a libhook.a $(GLIB_LIBS)
 tests_fuzz_fuzz_model_LDADD = libreplay.a $(CORE_LIBS)
 tests_fuzz_fuzz_peer_LDADD = libreplay.a $(BUS_LIBS) $(CORE_LIBS)
+tests_fuzz_fuzz_proxy_LDADD = libreplay.a $(PROXY_LIBS)
 tests_fuzz_fuzz_spool_LDADD = libreplay.a libhook.a $(GLIB_LIBS)
 tests_fuzz_fuzz_trace_LDADD = libreplay.a $(SIM_LIBS)
 tests_lab_mock_machine_LDADD = $(SYSTEMD_LIBS)
@@ -1328,6 +1331,7 @@ tests_unit_test_place_SOURCES = tests/unit/test-place.c $(SCENARIO)
 tests_unit_test_place_LDADD = $(FLEET_LIBS)
 tests_unit_test_power_SOURCES = tests/unit/test-power.c $(SCENARIO)
 tests_unit_test_preflight_LDADD = $(TASKS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_proxy_LDADD = $(PROXY_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_reasons_LDADD = $(FLEET_LIBS)
 tests_unit_test_reasons_SOURCES = tests/unit/test-reasons.c $(SCENARIO)
 tests_unit_test_recall_LDADD = $(FLEET_LIBS)

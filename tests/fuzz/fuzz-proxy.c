@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Fuzzes what larsd-proxy decodes. The input is what a client or a host sends. Each message is framed, and its
- * payload read as each of the things that routing reads. Whatever is read must be written back as it reads. */
+/* Fuzzes what larsd-proxy decodes. The input is what a client or a host sends. Each message is framed, and
+ * its payload read as each of the things that routing reads. Whatever is read must be written back as it
+ * reads. */
 
 #include <errno.h>
 
@@ -55,7 +56,8 @@ static void try_definition(const RpcMessage *message) {
                 g_assert_false(isempty(error.message));
         else
                 g_assert_true(!isempty(identity.name) &&
-                              (!identity.uuid || (uuid_parse(identity.uuid, &uuid) && streq(uuid.text, identity.uuid))));
+                              (!identity.uuid ||
+                               (uuid_parse(identity.uuid, &uuid) && streq(uuid.text, identity.uuid))));
 }
 
 static void try_list(RpcMessage *message) {
@@ -88,7 +90,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
                         return 0;
 
                 _cleanup_rpc_ RpcMessage *copy = rpc_message_copy(message->header, message);
-                g_assert_true(copy->size == (size_t) (input.data - start) && memcmp(copy->bytes, start, copy->size) == 0);
+                g_assert_true(copy->size == (size_t) (input.data - start) &&
+                              memcmp(copy->bytes, start, copy->size) == 0);
                 try_domain(message);
                 try_definition(message);
                 try_list(message);

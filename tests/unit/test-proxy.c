@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The parts of larsd-proxy that need no host: ids, a VM's identity, a move's events, and where a volume goes. */
+/* The parts of larsd-proxy that need no host: ids, a VM's identity, a move's events, and where a volume
+ * goes. */
 
 #include <errno.h>
 #include <libvirt/libvirt.h>
@@ -75,7 +76,8 @@ static void bad_xml_is_explained(_unused_ void **state) {
 
 /* Events are written as a host's letter and a word, such as "a:stopped b:started". */
 static void assert_told(const char *held, const DirectoryVm *vm, bool final, const char *expected) {
-        static const char *const types[] = { "defined", "undefined", "started", "suspended", "resumed", "stopped" };
+        static const char *const types[] = { "defined",   "undefined", "started",
+                                             "suspended", "resumed",   "stopped" };
         g_auto(GStrv) words = g_strsplit(held, " ", -1);
         g_autoptr(GPtrArray) events = g_ptr_array_new_with_free_func(free);
         g_autoptr(GString) told = g_string_new(NULL);
@@ -84,7 +86,8 @@ static void assert_told(const char *held, const DirectoryVm *vm, bool final, con
                 LifecycleEvent *event = new0(LifecycleEvent, 1);
 
                 (*word)[1] = '\0';
-                *event = (LifecycleEvent){ *word, value_of(&(Names){ types, ELEMENTSOF(types) }, *word + 2) };
+                *event =
+                        (LifecycleEvent){ *word, value_of(&(Names){ types, ELEMENTSOF(types) }, *word + 2) };
                 assert_true(event->type >= 0);
                 g_ptr_array_add(events, event);
         }
@@ -117,7 +120,8 @@ static void a_move_hides_only_what_it_has_undone(_unused_ void **state) {
         volume_choose_site((VolumeSite[]){ __VA_ARGS__ }, ELEMENTSOF(((VolumeSite[]){ __VA_ARGS__ })), 100)
 
 static void a_volume_goes_where_its_vm_can_follow(_unused_ void **state) {
-        const VolumeSite best = { true, .available_bytes = 100 }, second = { true, .rank = 1, .available_bytes = 100 };
+        const VolumeSite best = { true, .available_bytes = 100 },
+                         second = { true, .rank = 1, .available_bytes = 100 };
         const VolumeSite full = { true }, unusable = { .available_bytes = 100 };
         const VolumeSite closed = { true, .closed = true, .available_bytes = 100 };
 
