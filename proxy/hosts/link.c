@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <stdatomic.h>
 
 #include "base/alloc.h"
 #include "proxy/hosts/dial.h"
@@ -43,6 +44,7 @@ struct HostLink {
         _Atomic HostLinkState state; /* changes only under `lock` */
         _Atomic bool closing;
         _Atomic usec_t owed_usec; /* since when the host has owed a sign of life, or 0 */
+        _Atomic bool ping_due;
         usec_t heard_usec;
         Error why; /* it has ended, as a clause */
 
@@ -109,27 +111,40 @@ static void write_locked(HostLink *link, const RpcMessage *message) {
         }
 }
 
+static void ping_locked(HostLink *link) {
+        _cleanup_rpc_ RpcMessage *ping = rpc_keepalive_new(RPC_PING);
+
+        write_locked(link, ping);
+}
+
+/* During an upload, nobody else gets a turn to ping. */
 void link_send(HostLink *link, const RpcMessage *message) {
         HOLD_LOCK(&link->write_lock);
 
         write_locked(link, message);
+        if (atomic_exchange(&link->ping_due, false))
+                ping_locked(link);
 }
 
-/* For a small message that isn't worth waiting for: the link's own thread must go on reading. */
-static void send_unless_busy(HostLink *link, const RpcMessage *message) {
+/* For a small message that isn't worth waiting for: the link's own thread must go on reading. Returns
+ * whether it was sent. */
+static bool send_unless_busy(HostLink *link, const RpcMessage *message) {
         if (!link_is_open(link) || !g_mutex_trylock(&link->write_lock))
-                return;
-        if (poll(&(struct pollfd){ link->socket.fd, POLLOUT }, 1, 0) > 0)
+                return false;
+
+        bool has_room = poll(&(struct pollfd){ link->socket.fd, POLLOUT }, 1, 0) > 0;
+        if (has_room)
                 write_locked(link, message);
         g_mutex_unlock(&link->write_lock);
+        return has_room;
 }
 
 usec_t link_probe(HostLink *link) {
-        if (link->owed_usec == 0) {
+        if (link->owed_usec == 0 || link->ping_due) {
                 _cleanup_rpc_ RpcMessage *ping = rpc_keepalive_new(RPC_PING);
 
                 expect_life(link);
-                send_unless_busy(link, ping);
+                link->ping_due = !send_unless_busy(link, ping);
         }
         return silence_usec(link);
 }
@@ -138,7 +153,7 @@ usec_t link_probe(HostLink *link) {
 static void say_goodbye(HostLink *link) {
         _cleanup_rpc_ RpcMessage *call = rpc_call_new(RPC_PROGRAM_REMOTE, PROC_CONNECT_CLOSE, NULL);
 
-        send_unless_busy(link, call);
+        (void) send_unless_busy(link, call);
 }
 
 void link_close(HostLink *link) {
@@ -222,7 +237,7 @@ static int watch_silence(HostLink *link) {
                 for (AwaitedReply *awaited; (awaited = take_awaited(link, NULL));)
                         give_up(link, awaited, "it has fallen silent", true);
         }
-        if (awaits_reply(link) || monotonic_usec() > link->heard_usec + IDLE_PING_USEC)
+        if (awaits_reply(link) || link->ping_due || monotonic_usec() > link->heard_usec + IDLE_PING_USEC)
                 (void) link_probe(link);
         return 0;
 }
@@ -258,7 +273,7 @@ static void handle_message(HostLink *link, const RpcMessage *message) {
                 _cleanup_rpc_ RpcMessage *pong = rpc_keepalive_new(RPC_PONG);
 
                 if (header->procedure == RPC_PING)
-                        send_unless_busy(link, pong);
+                        (void) send_unless_busy(link, pong);
         } else if (header->type == RPC_REPLY) {
                 AwaitedReply *awaited = take_awaited(link, &header->serial);
 

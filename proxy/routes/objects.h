@@ -12,7 +12,7 @@ void route_object_lookup(ProxyCall *call);
 void route_object(ProxyCall *call);
 
 /* Notes where the objects in a host's reply came from, and answers the call with it. A ReplyHandler. */
-void finish_with_objects(void *call, const RpcMessage *reply);
+void finish_with_objects(void *userdata, const RpcMessage *reply);
 
 /* Gives the host that an object came from, or else the current host, as a new string. */
 int host_of_object(ProxySession *session, const char *key, char **ret, Error *error);

@@ -87,9 +87,9 @@ static bool leave_unanswered(FanoutQuestion *question, const char *text) {
 
 static void on_reply(void *userdata, const RpcMessage *reply) {
         FanoutQuestion *question = userdata;
-        _cleanup_fanout_ Fanout *fanout = question->fanout;
 
         (void) set_answer(question, reply);
+        fanout_unref(question->fanout);
 }
 
 static void ask(Fanout *fanout, const char *host, const RpcMessage *call, bool only_reads) {

@@ -18,7 +18,7 @@ volumes() { fleet_virsh host-a vol-list default | awk 'NF { print $1 }' | sort |
 add_pool() { virsh_on "$1" pool-create-as default dir --target "$POOL"; }
 
 start_fleet() {
-	start_agents
+	start_agents '[Agent]' Mode=advise
 	each_host add_pool
 	start_guest host-b near memory=24 span=4 disk=none
 	start_guest host-c far memory=24 span=4 disk=none
