@@ -1014,6 +1014,7 @@ dist_doc_DATA = \
 	docs/larsd.md \
 	docs/local-disks.md \
 	docs/monitoring.md \
+	docs/nova.md \
 	docs/patch-hosts.md \
 	docs/preflight.md \
 	docs/report.png \
@@ -1026,7 +1027,7 @@ dist_doc_DATA = \
 	docs/troubleshooting.md
 
 examplesdir = $(docdir)/examples
-dist_examples_DATA = contrib/50-larsd-power.rules contrib/larsd-alerts.yml
+dist_examples_DATA = contrib/50-larsd-power.rules contrib/larsd-alerts.yml contrib/larsd-nova.conf
 dist_examples_SCRIPTS = \
 	contrib/fence-host \
 	contrib/nova \
@@ -1174,7 +1175,7 @@ check_PROGRAMS = \
 AM_TESTS_ENVIRONMENT = export G_DEBUG=fatal-criticals;
 TESTS = $(FUZZERS) tests/lint/test-check-structure.py tests/lint/test-procedures.py \
 	tests/package/test-certificates.sh tests/package/test-docs.py tests/package/test-files.sh \
-	tests/peers/test-simulate.py tests/peers/test-train.py
+	tests/peers/test-simulate.py tests/peers/test-train.py tests/weigher/test-weigher.py
 if HAVE_CMOCKA
 check_PROGRAMS += $(UNIT_TESTS)
 TESTS += $(UNIT_TESTS)
@@ -1413,6 +1414,15 @@ EXTRA_DIST = \
 	tests/peers/test-simulate.py \
 	tests/peers/test-train.py \
 	tests/peers/watcher-plan \
+	tests/weigher/in-nova.py \
+	tests/weigher/test-weigher.py \
+	weigher/larsd_nova/__init__.py \
+	weigher/larsd_nova/advice.py \
+	weigher/larsd_nova/adviser.py \
+	weigher/larsd_nova/bus.py \
+	weigher/larsd_nova/py.typed \
+	weigher/larsd_nova/weigher.py \
+	weigher/pyproject.toml \
 	tests/unit/caps.h \
 	tests/unit/fill.h \
 	tests/unit/last-decision.h \

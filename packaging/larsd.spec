@@ -20,6 +20,7 @@ BuildRequires:  pkgconfig(libxml-2.0)
 BuildRequires:  pkgconfig(smartcols)
 BuildRequires:  pkgconfig(sqlite3) >= 3.34
 BuildRequires:  pkgconfig(zlib)
+BuildRequires:  python3-devel
 BuildRequires:  systemd-rpm-macros
 # For the tests
 BuildRequires:  dbus-daemon
@@ -48,6 +49,18 @@ life that the machine has left. That empties hosts with few migrations.
 
 There is no central server. Until it is told to act, larsd only advises.
 
+%package -n python3-larsd-nova
+Summary:        Weigher that has OpenStack Nova follow larsd's advice
+BuildArch:      noarch
+Requires:       openssh-clients
+Requires:       python3-jeepney
+Requires:       python3-nova
+Requires:       python3-oslo-config
+
+%description -n python3-larsd-nova
+With this weigher, Nova's scheduler prefers the hosts that larsd advises.
+Install it on the controllers. They need neither larsd nor libvirt.
+
 %prep
 %autosetup
 
@@ -57,6 +70,7 @@ There is no central server. Until it is told to act, larsd only advises.
 
 %install
 %make_install systemdunitdir=%{_unitdir}
+install -D -m 644 -t %{buildroot}%{python3_sitelib}/larsd_nova weigher/larsd_nova/*.py weigher/larsd_nova/py.typed
 
 %check
 %make_build check
@@ -105,6 +119,10 @@ fi
 %{_datadir}/polkit-1/actions/org.larsd.Agent1.policy
 %{_datadir}/zsh
 %{_mandir}/man?/*
+
+%files -n python3-larsd-nova
+%license COPYING
+%{python3_sitelib}/larsd_nova
 
 %changelog
 * Fri Dec 25 2026 Larsd maintainers <maintainers@users.noreply.larsd.example> - 0.1.0-1

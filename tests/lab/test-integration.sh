@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 #
 # Placement, the guards, the script and a manager's move. The manager is the example for Nova, with a
-# stand-in for the openstack client.
+# stand-in for the openstack client; test-nova.sh has the real one.
 # Takes about 50 s.
 # shellcheck source=tests/lab/harness.sh
 . "$(dirname "$0")/harness.sh"
@@ -39,8 +39,12 @@ write_commands() {
 	cat >"$LAB/shared/openstack" <<-'END'
 		#!/bin/sh
 		shift 4
-		[ "$1 $2 $3 $4 $6" = "server migrate --live-migration --host --wait" ] || exit 2
-		exec virsh -c qemu:///system migrate --live --p2p --tls "$7" "qemu+tls://$5/system"
+		case "$1 $2" in
+		'compute service') printf '%s\n' host-a host-b ;;
+		'server migrate') exec virsh -c qemu:///system migrate --live --p2p --tls "$7" "qemu+tls://$5/system" ;;
+		'server show') echo "$LARSD_TARGET" ;;
+		*) exit 2 ;;
+		esac
 	END
 	chmod +x "$LAB/shared/script" "$LAB/shared/openstack"
 	install "$TOP/contrib/nova" "$LAB/shared" # larsd's user may be barred from the checkout

@@ -8,7 +8,8 @@ from pathlib import Path
 
 TOP = Path(__file__).resolve().parents[2]
 DOCS = TOP / "docs"
-SOURCE_FOLDERS = "agent", "base", "cli", "contrib", "dbus", "docs", "hooks", "packaging", "policy", "sim", "tests"
+SOURCE_FOLDERS = ("agent", "base", "cli", "contrib", "dbus", "docs", "hooks", "packaging", "policy", "sim", "tests",
+                  "weigher")
 FILES = [TOP / "README.md", TOP / "dev",
          *(path for folder in SOURCE_FOLDERS for path in (TOP / folder).rglob("*") if path.is_file())]
 PAGES = [path for path in FILES if path.suffix == ".md"]

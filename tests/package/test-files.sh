@@ -54,6 +54,7 @@ keeps_the_configuration() {
 versions_agree() {
 	version=$("$BUILD/larsd" --version)
 	grep -x "Version: *${version#* }" "$TOP/packaging/larsd.spec"
+	grep -xF "version = \"${version#* }\"" "$TOP/weigher/pyproject.toml"
 	head -n 1 "$TOP/packaging/debian/changelog" | grep -F "(${version#* }-"
 }
 

@@ -86,6 +86,15 @@ make_newer_package() {
 	dpkg-deb -Znone --build "$SCRATCH/newer" "$SCRATCH/newer.deb"
 }
 
+ships_the_weigher() {
+	local package=("$PACKAGES"/python3-larsd-nova_*_all.deb)
+	dpkg-deb --extract "${package[0]}" "$SCRATCH/weigher"
+	diff --recursive --exclude=__pycache__ "$TOP/weigher/larsd_nova" "$SCRATCH/weigher/usr/lib/python3/dist-packages/larsd_nova"
+	dpkg-deb --field "${package[0]}" Depends >"$SCRATCH/depends"
+	grep python3-jeepney "$SCRATCH/depends"
+	not grep -E 'larsd|libvirt' "$SCRATCH/depends"
+}
+
 # --- Installing ---
 
 host_a_runs_a_guest() {
@@ -354,6 +363,7 @@ libvirt_goes_on() {
 making="the package builds from the tarball, with no complaint from lintian"
 [[ -z $GIVEN_PACKAGE ]] || making="apt finds what the given package needs"
 require "$making" build_package_and_base
+[[ $GIVEN_PACKAGE ]] || check "Nova's weigher has a package of its own, which needs no larsd" ships_the_weigher
 require "two clean hosts boot" boot_hosts
 require "host-a runs a guest before larsd comes" host_a_runs_a_guest
 require "apt installs the package and what it needs, and larsd runs with no set-up" installs
