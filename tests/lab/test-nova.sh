@@ -5,7 +5,7 @@
 # controller: it runs nova-cloud, and has neither libvirt nor larsd. Nova calls the hosts by their full names, and also
 # has one, "stranger", that larsd doesn't know.
 # Suite: proxy
-# Takes about 70 s.
+# Takes about 90 s.
 # shellcheck source=tests/lab/harness.sh
 . "$(dirname "$0")/harness.sh"
 
