@@ -24,14 +24,14 @@ void needs_check_free(NewVmCheck *check);
 
 /* Judges one of the hosts, and has it fetch the media that it lacks. Sets `why` if it is unfit. For a VM
  * that is only being defined, a host is fit if no other is more suitable. */
-HostVerdict needs_check_judge(Agent *agent, NewVmCheck *check, const char *host, Error *why);
+HostVerdict needs_check_judge(Agent *agent, NewVmCheck *check, const char *name, Error *why);
 
 /* For when no host with room is left. A VM that is only being defined still gets the most suitable host,
  * whose name is lent in `ret`. */
 HostVerdict needs_check_fall_back(Agent *agent, NewVmCheck *check, const char **ret);
 
 /* Notes why a host has not taken the VM. */
-void needs_check_note_refusal(NewVmCheck *check, const char *host, const char *why);
+void needs_check_note_refusal(NewVmCheck *check, const char *name, const char *why);
 /* Returns each host's reason, as a new string. */
 char *needs_check_explain(const NewVmCheck *check);
 /* Returns whether a host that is asleep might do: none has failed for what it lacks. */

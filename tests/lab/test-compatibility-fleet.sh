@@ -95,6 +95,19 @@ starts_only_on_the_new_host() {
 	remove host-b off-b
 }
 
+# The old host has the only guest, and so is the best. The kernel is a local file, for which it would come last.
+places_on_the_old_host_unchecked() {
+	local xml=$LAB/shared/new.xml disk=/var/lib/libvirt/images/new.raw
+	persistent_guest host-a anchor
+	lab xml new memory=16 span=4 disk="$disk" | sed 's|<kernel>.*</kernel>||' >"$xml"
+	wait_until prints host-a query host-b .host place "$xml" --dry-run
+	on host-b truncate -s 1M "$disk"
+	prints host-b query host-b .host place "$xml" --dry-run
+	on host-b rm "$disk"
+	prints host-a query host-b .host place "$xml" --for 1s
+	remove host-a anchor
+}
+
 check_release() {
 	local mechanism
 	require "an old agent and a new one find each other" start_fleet "$RELEASE" "$BUILD"
@@ -106,6 +119,7 @@ check_release() {
 	check "the new host reads the old one's" sees_the_other host-b
 	check "the new host says that the old one is too old to be changed from afar" is_changed_only_in_place
 	check "it lists the old host's shut-off guests, and starts guests only on itself" starts_only_on_the_new_host
+	check "it places a guest on the old host, unless it has the guest's disk itself" places_on_the_old_host_unchecked
 	check "the old host drains to the new one, and recalls its guest" drains host-a
 	check "the new host drains to the old one, and recalls its guest" drains host-b
 	check "the old host keeps a guest with a snapshot" keeps_its_snapshot host-a
