@@ -820,6 +820,8 @@ libproxy_a_SOURCES = \
 	proxy/agent/directory.h \
 	proxy/agent/host-watch.c \
 	proxy/agent/host-watch.h \
+	proxy/agent/leftover-disks.c \
+	proxy/agent/leftover-disks.h \
 	proxy/client.c \
 	proxy/client.h \
 	proxy/hosts/dial.c \

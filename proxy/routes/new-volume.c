@@ -83,6 +83,15 @@ static char *read_pool_xml(const RpcMessage *reply, uint64_t *ret_available_byte
         return xml_string(xml_root(document), "string(target/path)");
 }
 
+/* A leftover's name is free in the fleet, though not on its host. */
+static bool gives_leftover(GHashTable *leftovers, const char *host, const RpcMessage *reply) {
+        PayloadReader reader = payload_reader(reply);
+        _cleanup_volume_ VolumeHandle volume =
+                rpc_succeeded(reply) ? read_volume(&reader) : (VolumeHandle){ 0 };
+
+        return is_leftover(leftovers, host, &volume);
+}
+
 /* Fills in a VolumeSite for each pool. A client works out a volume's path from the pool that it named, which
  * is the first, so a pool in another directory won't do. */
 static void
@@ -98,17 +107,20 @@ ask_hosts(ProxySession *session, const GPtrArray *pools, const NewVolume *volume
         _cleanup_fanout_ Fanout *backing =
                 volume->backing_path ? ask_for_path(session, pools, volume->backing_path) : NULL;
 
+        g_autoptr(GHashTable) leftovers = leftovers_among(fanout_wait(taken));
+
         for (size_t i = 0; i < pools->len; i++) {
                 const HostPool *pool = pools->pdata[i];
+                bool blocked = gives_leftover(leftovers, pool->host, reply_at(taken, i));
                 _cleanup_free_ char *path = read_pool_xml(reply_at(xml, i), &sites[i].available_bytes);
 
                 if (i == 0)
                         named_path = xstrdup(path);
-                sites[i].usable = rpc_succeeded(reply_at(active, i)) &&
+                sites[i].usable = !blocked && rpc_succeeded(reply_at(active, i)) &&
                                   payload_first_int(reply_at(active, i)) && streq(path, named_path) &&
                                   (!backing || rpc_succeeded(reply_at(backing, i))) &&
                                   (!volume->source_host || streq(volume->source_host, pool->host));
-                sites[i].has_name = rpc_succeeded(reply_at(taken, i));
+                sites[i].has_name = !blocked && rpc_succeeded(reply_at(taken, i));
         }
 }
 

@@ -73,15 +73,22 @@ int search_hosts(Fanout *fanout,
                  const RpcMessage *lookup,
                  const char *first,
                  bool wants_all,
+                 AnswerScreen screen,
                  const HostAnswer **ret,
                  Error *error) {
         _cleanup_rpc_ RpcMessage *call = rpc_call_repeat(lookup);
 
         fanout_ask(fanout, first, call);
         const HostAnswer *best = fanout_wait(fanout)->pdata[0];
-        int r = rpc_succeeded(best->reply) ? 0 : fanout_ask_all(fanout, call, first, error);
-        if (r < 0)
-                return r;
+        if (screen)
+                screen(fanout_wait(fanout));
+        if (!rpc_succeeded(best->reply)) {
+                int r = fanout_ask_all(fanout, call, first, error);
+                if (r < 0)
+                        return r;
+                if (screen)
+                        screen(fanout_wait(fanout));
+        }
 
         LIST_FOREACH(const HostAnswer, answer, fanout_wait(fanout)) {
                 if (rpc_succeeded(answer->reply)) {
@@ -110,7 +117,7 @@ void route_object_lookup(ProxyCall *call) {
                 return;
         }
         if (current_host(call->session, &first, &error) < 0 ||
-            search_hosts(fanout, call->message, first, by_uuid, &answer, &error) < 0) {
+            search_hosts(fanout, call->message, first, by_uuid, NULL, &answer, &error) < 0) {
                 call_fail_with(call, &error);
                 return;
         }

@@ -8,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/record.h"
+#include "proxy/agent/leftover-disks.h"
 #include "proxy/routes/objects.h"
 #include "proxy/session/origins.h"
 
@@ -75,6 +76,19 @@ int pools_like(ProxySession *session, const HostPool *pool, GPtrArray **ret, Err
         return 0;
 }
 
+GHashTable *leftovers_among(const GPtrArray *answers) {
+        g_autoptr(GPtrArray) hosts = g_ptr_array_new();
+
+        LIST_FOREACH(const HostAnswer, answer, answers)
+                if (rpc_succeeded(answer->reply))
+                        g_ptr_array_add(hosts, answer->host);
+        return leftover_disks_of(hosts);
+}
+
+bool is_leftover(GHashTable *leftovers, const char *host, const VolumeHandle *volume) {
+        return volume->key && leftover_disks_have(leftovers, host, volume->pool, volume->name, volume->key);
+}
+
 RpcMessage *pool_call_new(const HostPool *pool, uint32_t procedure, const GByteArray *rest) {
         g_autoptr(GByteArray) arguments = g_byte_array_new();
 
@@ -131,14 +145,16 @@ static void volume_list_done(VolumeList *list) {
 }
 
 /* Of volumes with one name, the first host's counts. */
-static void add_volumes(ProxySession *session, VolumeList *list, const HostAnswer *answer) {
+static void
+add_volumes(ProxySession *session, VolumeList *list, const HostAnswer *answer, GHashTable *leftovers) {
         PayloadReader reader = payload_reader(answer->reply);
 
         for (uint32_t n = rpc_succeeded(answer->reply) ? payload_read_count(&reader) : 0; n > 0; n--) {
                 size_t start = payload_position(&reader);
                 _cleanup_volume_ VolumeHandle volume = read_volume(&reader);
 
-                if (reader.failed || !g_hash_table_add(list->names, xstrdup(volume.name)))
+                if (reader.failed || is_leftover(leftovers, answer->host, &volume) ||
+                    !g_hash_table_add(list->names, xstrdup(volume.name)))
                         continue;
                 origin_note(session, volume.key, answer->host, OBJECT_FOUND);
                 if (g_hash_table_size(list->names) > list->limit)
@@ -163,7 +179,7 @@ static void answer_list(ProxyCall *call, const VolumeList *list) {
         call_succeed(call, payload);
 }
 
-/* The pool on the current host comes first, since a move may have left a VM's old disks on another. */
+/* The pool on the current host comes first, since the client most likely means its volumes. */
 static void put_current_first(ProxySession *session, GPtrArray *pools) {
         _cleanup_free_ char *current = session_get(session, &session->current_host);
 
@@ -199,12 +215,13 @@ void route_volume_list(ProxyCall *call) {
         payload_add_int(rest, 0);
         _cleanup_fanout_ Fanout *fanout =
                 pools_ask(call->session, pools, PROC_STORAGE_POOL_LIST_ALL_VOLUMES, rest);
+        g_autoptr(GHashTable) leftovers = leftovers_among(fanout_wait(fanout));
         LIST_FOREACH(const HostAnswer, answer, fanout_wait(fanout)) {
                 if (streq(answer->host, pool.host) && !rpc_succeeded(answer->reply)) {
                         call_finish(call, answer->reply);
                         return;
                 }
-                add_volumes(call->session, &list, answer);
+                add_volumes(call->session, &list, answer, leftovers);
         }
         answer_list(call, &list);
 }

@@ -37,6 +37,10 @@ int read_pool(ProxySession *session, PayloadReader *reader, HostPool *ret, Error
 /* Gives a HostPool for that pool, first, and for the pool of its name on each other host that answers. */
 int pools_like(ProxySession *session, const HostPool *pool, GPtrArray **ret, Error *error);
 
+/* Returns a new set for is_leftover(), of the hosts whose answers succeeded. */
+GHashTable *leftovers_among(const GPtrArray *answers);
+bool is_leftover(GHashTable *leftovers, const char *host, const VolumeHandle *volume);
+
 /* Returns a new call with the pool as its first argument, and then `rest`, which may be NULL. */
 RpcMessage *pool_call_new(const HostPool *pool, uint32_t procedure, const GByteArray *rest);
 /* Makes such a call on each of the pools, and returns a new fanout with the answers in their order. */
