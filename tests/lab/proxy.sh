@@ -5,7 +5,7 @@
 # with the test, and fails it if one has crashed.
 
 readonly FLEET_SOCKET=/run/larsd-proxy.sock
-readonly FLEET_URI="qemu+unix:///system?socket=$FLEET_SOCKET"
+readonly FLEET_URI="qemu:///system?socket=$FLEET_SOCKET"
 
 proxy_log() { cat "$LAB/$1/larsd-proxy.log"; }
 proxy_runs() { [[ -e $LAB/$1/larsd-proxy.pid ]]; }

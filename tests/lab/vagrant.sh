@@ -4,7 +4,7 @@
 # The Linux guest as Vagrant makes it with its libvirt provider, from a box that is built here. Source this after
 # linux.sh.
 
-readonly VAGRANT_STATE=$LAB/vagrant
+readonly VAGRANT_STATE=$LAB/vagrant VAGRANT_CONSOLE=/var/lib/libvirt/vagrant-console
 
 # Prints what the machine lacks, or fails if it lacks nothing.
 vagrant_lacks() {
@@ -13,9 +13,11 @@ vagrant_lacks() {
 }
 
 # vagrant_on HOST ARGUMENT...: in the project's directory. It looks for no update of itself or of the box.
+# $VAGRANT_URI may name another libvirt than the host's own.
 vagrant_on() {
 	on "$1" env --chdir="$VAGRANT_STATE/project" HOME="$VAGRANT_STATE" VAGRANT_CHECKPOINT_DISABLE=1 \
-		VAGRANT_DEFAULT_PROVIDER=libvirt timeout $((PATIENCE * 3)) vagrant "${@:2}"
+		VAGRANT_DEFAULT_PROVIDER=libvirt "LIBVIRT_DEFAULT_URI=${VAGRANT_URI:-qemu:///system}" \
+		timeout $((PATIENCE * 3)) vagrant "${@:2}"
 }
 
 build_box() (
@@ -25,7 +27,7 @@ build_box() (
 		tar --create --file lab.box box.img metadata.json
 )
 
-# write_vagrantfile NAME: only what the lab needs differs from the provider's defaults.
+# write_vagrantfile NAME [LINE...]: only those lines and what the lab needs differ from the provider's defaults.
 write_vagrantfile() {
 	install -D -m 644 /dev/stdin "$VAGRANT_STATE/project/Vagrantfile" <<-END
 		Vagrant.configure("2") do |config|
@@ -45,7 +47,8 @@ write_vagrantfile() {
 		    libvirt.memory = 256
 		    libvirt.management_network_mac = "52:54:00:00:02:01"
 		    libvirt.sysinfo = { "oem strings": ["$(<"$VAGRANT_STATE/key.pub")"] }
-		    libvirt.serial type: "file", source: { path: "$VAGRANT_STATE/console" }
+		    libvirt.serial type: "file", source: { path: "$VAGRANT_CONSOLE" }
+		$(printf '    %s\n' "${@:2}")
 		  end
 		end
 	END
@@ -53,15 +56,19 @@ write_vagrantfile() {
 
 # The provider can't have a console's file appended to, so each new QEMU would empty it. A pipe leads there instead.
 pipe_console() {
-	mkfifo "$VAGRANT_STATE/console" &&
-		on "$1" setsid --fork sh -c "exec cat <>$VAGRANT_STATE/console >>/var/log/libvirt/console/$2.log 2>&1"
+	on "$1" mkfifo "$VAGRANT_CONSOLE" &&
+		on "$1" setsid --fork sh -c "exec cat <>$VAGRANT_CONSOLE >>/var/log/libvirt/console/$2.log 2>&1"
+}
+
+# add_vagrant_box HOST: with a key for its user.
+add_vagrant_box() {
+	mkdir -p "$VAGRANT_STATE/project" && build_box && ssh-keygen -q -t ed25519 -N '' -C lab -f "$VAGRANT_STATE/key" &&
+		vagrant_on "$1" box add --name lab "$VAGRANT_STATE/lab.box"
 }
 
 # start_vagrant_guest HOST NAME: a lab has one at most. Returns once "vagrant up" does.
 start_vagrant_guest() {
 	local disk
-	mkdir "$VAGRANT_STATE" && build_box && ssh-keygen -q -t ed25519 -N '' -C lab -f "$VAGRANT_STATE/key" &&
-		write_vagrantfile "$2" && pipe_console "$1" "$2" && vagrant_on "$1" box add --name lab "$VAGRANT_STATE/lab.box" &&
-		vagrant_on "$1" up && disk=$(virsh_on "$1" domblklist "$2" | awk '$1 == "vda" { print $2 }') &&
-		echo "$disk" >"$LINUX_STATE/$2.disk"
+	add_vagrant_box "$1" && write_vagrantfile "$2" && pipe_console "$1" "$2" && vagrant_on "$1" up &&
+		disk=$(virsh_on "$1" domblklist "$2" | awk '$1 == "vda" { print $2 }') && echo "$disk" >"$LINUX_STATE/$2.disk"
 }
