@@ -1,8 +1,9 @@
 #!/bin/bash
 # SPDX-License-Identifier: LGPL-2.1-or-later
 #
-# The demo, which is also a test. This script never asks for a move. What it tells of predictions,
-# decisions and moves it reads from the agents, and it fails if one is wrong or a guest is harmed.
+# The demo, which is also a test. This script creates its guests through the fleet's socket, so it never chooses a
+# host, and it never asks for a move. What it tells of predictions, decisions and moves it reads from the agents, and it
+# fails if one is wrong or a guest is harmed.
 #
 # A busy machine stretches the guests' lives and delays this script. So predictions are held against the lives
 # that the guests really had, and decisions are read from the agents' history, where they stay.
@@ -14,11 +15,14 @@
 . "$LAB_SOURCE/linux.sh"
 # shellcheck source=tests/lab/gluster.sh
 . "$LAB_SOURCE/gluster.sh"
+# shellcheck source=tests/lab/proxy.sh
+. "$LAB_SOURCE/proxy.sh"
 
+readonly HOST_MIB=2048
 # A fleet's hours become seconds. The room is given, so that the story is the same on every machine.
 readonly SETTINGS=(
 	'[Agent]' Mode=act
-	'[Host]' VCPUs=64 Memory=64G
+	'[Host]' VCPUs=64 "Memory=${HOST_MIB}M"
 	'[Policy]' MigrationCost=30s Threshold=30% MinBusyHosts=1
 	"${NO_OVERLOAD[@]}"
 )
@@ -108,15 +112,35 @@ tell_verdict() {
 
 # --- The guests ---
 
-# ends_after SECONDS HOST NAME
-ends_after() { sleep "$1" && virsh_on "$2" destroy "$3"; }
+# create NAME [KEY=VALUE...]: a transient guest, wherever larsd puts it.
+create() { lab xml "$@" | fleet_virsh host-a create /dev/stdin; }
+
+# ends_after SECONDS NAME
+ends_after() { sleep "$1" && fleet_virsh host-a destroy "$2"; }
+
+# landed_on HOST NAME
+landed_on() { prints "$1" hosts_of "$2" && beats_on "$1" "$2"; }
+
+# create_on_host_a NAME [KEY=VALUE...]: where larsd should put it.
+create_on_host_a() { create "$@" && landed_on host-a "$1"; }
+
+# fill_host_a NAME: that guest takes all the memory that is free on host-a, so that the next ones must go elsewhere.
+fill_host_a() {
+	local used
+	wait_until reports host-a 'all(.name | startswith("db-"))' vms
+	used=$(query host-a 'map(.memory_bytes) | add / 1048576' vms)
+	create_on_host_a "$1" "memory=$((HOST_MIB - used))"
+}
+
+# spare_host_of NAME
+spare_host_of() { hosts_of "$1" | grep -x 'host-[bc]'; }
 
 run_ci_lane() {
 	local job number began
 	for ((job = 0; job < CI_JOBS_PER_LANE; job++)); do
 		number=$((job * CI_LANES + $1)) began=$SECONDS
-		start_guest host-a "ci-$number"
-		ends_after $((CI_SECONDS_MIN + number % (CI_SECONDS_MAX - CI_SECONDS_MIN + 1))) host-a "ci-$number"
+		create_on_host_a "ci-$number"
+		ends_after $((CI_SECONDS_MIN + number % (CI_SECONDS_MAX - CI_SECONDS_MIN + 1))) "ci-$number"
 		echo $((SECONDS - began + 1)) >>"$SCRATCH/lives"
 	done
 }
@@ -126,19 +150,22 @@ start_storage() {
 	[[ $NO_LINUX || $NO_GLUSTER ]] || gluster_up
 }
 
-# The best guest, on the best storage, that this machine allows.
-start_best_guest() {
-	local place=$GLUSTER storage="a qcow2 file on GlusterFS, which all hosts have mounted"
+# create_best_guest NAME: the best guest, on the best storage, that this machine allows. Returns once it works.
+create_best_guest() {
+	local host place=$GLUSTER storage="a qcow2 file on GlusterFS, which all hosts have mounted"
 	if [[ $NO_LINUX ]]; then
-		say "A Linux guest needs $NO_LINUX, so $2 is a small guest too. It starts on $1."
-		start_guest "$1" "$2" rate=2000 span=6
+		say "A Linux guest needs $NO_LINUX, so $1 is a small guest too."
+		create "$1" rate=2000 span=6
+		host=$(spare_host_of "$1")
+		beats_on "$host" "$1"
 		return
 	fi
 	[[ -z $NO_GLUSTER ]] || place=nbd storage="on an NBD server, since GlusterFS needs $NO_GLUSTER"
-	say "virt-install creates $2 on $1. This one is a real Linux. Its disk is $storage." \
+	say "virt-install creates $1. This one is a real Linux. Its disk is $storage." \
 		"It writes numbered blocks there, and sends each number over one TCP connection."
-	start_linux_guest "$1" "$2" "$place"
-	linux_carries_on "$1" "$2"
+	create_linux_guest host-a "$1" "$place" "--connect=$FLEET_URI"
+	host=$(spare_host_of "$1")
+	linux_carries_on "$host" "$1"
 }
 
 # Conditions on a predicted life: shorter than the longest that a ci-* guest had, and over twice their mean.
@@ -149,8 +176,8 @@ long_life() { jq --slurp --raw-output '". > 2 * \(add / length)"' "$SCRATCH/live
 
 learn() {
 	local number lane lanes=()
-	for number in 1 2 3; do start_guest host-a "db-$number"; done
-	say "db-1 to db-3 start on host-a, and stay. No guest has ended yet, so the agent can only guess:"
+	for number in 1 2 3; do create_on_host_a "db-$number"; done
+	say "db-1 to db-3 start, and stay. larsd puts them all on host-a. No guest has ended yet, so the agent can only guess:"
 	tell_forecast host-a db-1 true
 
 	say "Beside them $((CI_LANES * CI_JOBS_PER_LANE)) ci-* guests come and go, $CI_LANES at a time." \
@@ -162,50 +189,60 @@ learn() {
 	for lane in "${lanes[@]}"; do wait "$lane"; done
 
 	say "Now a new guest of each kind starts. They differ in nothing but their names:"
-	start_guest host-a db-4
+	create_on_host_a db-4
 	tell_forecast host-a db-4 "$(long_life)"
-	start_guest host-a ci-101
+	create_on_host_a ci-101
 	tell_forecast host-a ci-101 "$(short_life)"
-	ends_after "$CI_SECONDS_MIN" host-a ci-101
+	ends_after "$CI_SECONDS_MIN" ci-101
 }
 
 empty_by_waiting() {
-	local before first second
-	before=$(last_decision_id host-b)
-	say "ci-102 and ci-103 start on host-b, which knows their kind only from host-a."
-	start_guest host-b ci-102
-	ends_after "$CI_SECONDS_MIN" host-b ci-102 &
+	local host first second
+	fill_host_a batch-1
+	create ci-102
+	create ci-103
+	ends_after 0 batch-1
+	ends_after "$CI_SECONDS_MIN" ci-102 &
 	first=$!
-	tell_forecast host-b ci-102 "$(short_life)"
-	start_guest host-b ci-103
-	ends_after "$CI_SECONDS_MIN" host-b ci-103 &
+	ends_after "$CI_SECONDS_MIN" ci-103 &
 	second=$!
-	closes_and_waits host-b "$before"
+	host=$(spare_host_of ci-102)
+	landed_on "$host" ci-103
+	say "For a moment batch-1 fills host-a, so ci-102 and ci-103 land on $host, which knows their kind only from host-a."
+	tell_forecast "$host" ci-102 "$(short_life)"
+	closes_and_waits "$host" 0
 	wait "$first"
 	wait "$second"
 	say "Both guests end."
-	becomes_empty host-b
-	prints 0 count_moves host-b
+	becomes_empty "$host"
+	prints 0 count_moves "$host"
 }
 
 empty_by_moving() {
-	larsctl host-c pause
-	start_best_guest host-c $LINUX_GUEST
-	say "It is at work. host-c's agent was paused to let it boot in peace, and now resumes."
-	larsctl host-c resume
-	moves_to_host_a host-c $LINUX_GUEST true
+	local host
+	say "batch-2 fills host-a again."
+	fill_host_a batch-2
+	create_best_guest $LINUX_GUEST
+	host=$(spare_host_of $LINUX_GUEST)
+	say "It is at work on $host. Now batch-2 ends."
+	ends_after 0 batch-2
+	moves_to_host_a "$host" $LINUX_GUEST true
 	tell_verdict $LINUX_GUEST
 }
 
 outlive() {
-	local before
-	before=$(last_decision_id host-b)
-	say "ci-104 starts on host-b. It looks like the others, but it will never end."
-	start_guest host-b ci-104 rate=2000 span=6
-	tell_forecast host-b ci-104 "$(short_life)"
-	closes_and_waits host-b "$before"
+	local host
+	local -A before
+	for host in host-b host-c; do before[$host]=$(last_decision_id "$host"); done
+	fill_host_a batch-3
+	create ci-104 rate=2000 span=6
+	ends_after 0 batch-3
+	host=$(spare_host_of ci-104)
+	say "While batch-3 fills host-a, ci-104 lands on $host. It looks like the others, but it will never end."
+	tell_forecast "$host" ci-104 "$(short_life)"
+	closes_and_waits "$host" "${before[$host]}"
 	say "Nothing else happens in the fleet. ci-104 only grows older..."
-	moves_to_host_a host-b ci-104 '.trigger == "prediction" and .trigger_detail == "ci-104"'
+	moves_to_host_a "$host" ci-104 '.trigger == "prediction" and .trigger_detail == "ci-104"'
 	tell_verdict ci-104
 	say "Its age came along, and nobody takes it for a short job any more:"
 	tell_forecast host-a ci-104 "$(long_life)"
@@ -214,7 +251,8 @@ outlive() {
 
 nothing_else_moved() {
 	local number
-	prints $'0\n1\n1' each_host count_moves
+	prints 0 count_moves host-a
+	each_host count_moves | jq --slurp --exit-status 'add == 2'
 	for number in 1 2 3 4; do carries_on host-a "db-$number"; done
 	tell_verdict $LINUX_GUEST
 	carries_on host-a ci-104
@@ -222,7 +260,8 @@ nothing_else_moved() {
 }
 
 part "Three libvirt hosts start, each with a larsd."
-say "This script starts and ends QEMU guests, and never asks for a move. A line that starts with a host's name is what its agent" \
+say "This script starts and ends QEMU guests with plain virsh and virt-install, through one socket that stands for the" \
+	"fleet. It never names a host for them, and never asks for a move. A line that starts with a host's name is what its agent" \
 	"reports on the bus. A fleet's hours are seconds here, by ordinary settings:"
 printf '%s\n' "${SETTINGS[*]}" | sed 's/ \[/\n[/g' | wrap '    '
 lab_up 3
@@ -230,12 +269,13 @@ lab_up 3
 [[ -z $NO_GLUSTER ]] || skip "GlusterFS, which needs $NO_GLUSTER"
 require "the shared storage is ready" start_storage
 require "the agents find each other" start_agents "${SETTINGS[@]}"
+require "host-a offers the fleet at $FLEET_URI" start_proxy host-a
 part "1. The agents learn how long each kind of guest lives."
 require "a ci-* guest is expected to end soon, and a db-* guest to stay" learn
 part "2. A host with only short lives on it needs no move."
-require "host-b closed and emptied by itself" empty_by_waiting
+require "the host closed and emptied by itself" empty_by_waiting
 part "3. A host with a long life on it is worth a move."
-require "host-c was emptied by live migration, and its guest is unharmed" empty_by_moving
+require "the host was emptied by live migration, and its guest is unharmed" empty_by_moving
 part "4. A guest outlives its kind."
 require "the changed prediction triggered its move" outlive
 part "The end: one host does the work of three."
