@@ -240,6 +240,8 @@ libcore_a_SOURCES = \
 	policy/reasons/make-room.h \
 	policy/reasons/movability.c \
 	policy/reasons/movability.h \
+	policy/reasons/name-turn.c \
+	policy/reasons/name-turn.h \
 	policy/reasons/needs-answer.c \
 	policy/reasons/needs-answer.h \
 	policy/reasons/needs-check.c \
@@ -1121,6 +1123,7 @@ UNIT_TESTS = \
 	tests/unit/test-lifetime \
 	tests/unit/test-locate \
 	tests/unit/test-marshal \
+	tests/unit/test-name-turn \
 	tests/unit/test-network \
 	tests/unit/test-nonsense \
 	tests/unit/test-operator-bus \
@@ -1320,6 +1323,8 @@ tests_unit_test_learned_SOURCES = tests/unit/test-learned.c $(SCENARIO)
 tests_unit_test_locate_LDADD = $(FLEET_LIBS)
 tests_unit_test_locate_SOURCES = tests/unit/test-locate.c tests/unit/drains.h $(SCENARIO)
 tests_unit_test_marshal_LDADD = $(BUS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_name_turn_LDADD = $(FLEET_LIBS)
+tests_unit_test_name_turn_SOURCES = tests/unit/test-name-turn.c tests/unit/drains.h $(SCENARIO)
 tests_unit_test_network_LDADD = $(SIM_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_nonsense_LDADD = $(FLEET_LIBS)
 tests_unit_test_nonsense_SOURCES = tests/unit/test-nonsense.c $(SCENARIO)

@@ -23,6 +23,7 @@
 #include "policy/reason-runner.h"
 #include "policy/reasons/carried-media.h"
 #include "policy/reasons/decision.h"
+#include "policy/reasons/name-turn.h"
 #include "policy/reasons/needs-answer.h"
 #include "policy/reasons/needs-query.h"
 #include "policy/reasons/placement.h"
@@ -140,6 +141,7 @@ Agent *agent_new(const char *name, const Settings *settings, uint64_t seed) {
                 .decisions = decisions_new(),
                 .placement = placement_new(),
                 .room_searches = room_searches_new(),
+                .turn_book = name_turn_book_new(),
                 .needs_inquiries = g_ptr_array_new(),
                 .needs_tasks = needs_tasks_new(),
                 .carried_media = carried_media_new(),
@@ -158,6 +160,7 @@ void agent_free(Agent *agent) {
         reasons_done(agent);
         power_done(agent);
         list_clear(&agent->room_searches);
+        name_turn_book_free(agent->turn_book);
         g_hash_table_unref(agent->carried_media);
         list_clear(&agent->needs_tasks);
         list_clear(&agent->needs_inquiries);
@@ -303,6 +306,10 @@ static void on_message(Agent *agent, Peer *peer, const void *message) {
                 profile_receive(agent, peer, message);
         else if (schema == &room_answer_schema)
                 room_search_answered(agent, peer->name, message);
+        else if (schema == &name_turn_note_schema)
+                name_turn_book_receive(agent, peer->name, message);
+        else if (schema == &name_turn_answer_schema)
+                room_search_turn_answered(agent, peer->name, message);
         else if (schema == &needs_query_schema)
                 needs_answer_query(agent, peer->name, message);
         else if (schema == &needs_answer_schema)

@@ -8,6 +8,7 @@
 #include "policy/power/power.h"
 #include "policy/reasons/consolidate/consolidate.h"
 #include "policy/reasons/drain-record.h"
+#include "policy/reasons/name-turn.h"
 #include "policy/reasons/needs-protocol.h"
 #include "policy/reasons/room-protocol.h"
 #include "policy/records/absence.h"
@@ -66,5 +67,7 @@ const MessageKind message_kinds[] = {
         { "Roll", &roll_news_schema },
         { "NeedsQuery", &needs_query_schema },
         { "NeedsAnswer", &needs_answer_schema },
+        { "NameTurnNote", &name_turn_note_schema },
+        { "NameTurnAnswer", &name_turn_answer_schema },
         { 0 },
 };

@@ -171,6 +171,7 @@ struct Agent {
         struct Decisions *decisions;
         struct PlacementState *placement;
         GPtrArray *room_searches;
+        struct NameTurnBook *turn_book;
         GPtrArray *needs_inquiries;
         GPtrArray *needs_tasks;
         GHashTable *carried_media;

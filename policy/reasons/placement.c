@@ -401,6 +401,12 @@ int placement_reserve(Agent *agent, const VmInfo *info, const RequestOptions *op
         RequestOptions room = *options;
         room.for_usec = options->for_usec > 0 ? options->for_usec : DEFAULT_HOLD_USEC;
         room.size = info->size;
-        return room_search_reserve(
-                agent, &room, name, settings, hosts, needs_check_new(agent, info, ranking, options), answer);
+        return room_search_reserve(agent,
+                                   &room,
+                                   name,
+                                   info->id,
+                                   settings,
+                                   hosts,
+                                   needs_check_new(agent, info, ranking, options),
+                                   answer);
 }

@@ -56,6 +56,10 @@ typedef struct SearchProgress {
         usec_t repeat_usec;
         NewVmCheck *check; /* of the needs of the VM that is being placed, until the search ends; or NULL */
         bool creates_now; /* the caller creates that VM at once, so one that has room already is its rival */
+        NameTurn *turn;   /* for the name of the VM that is being placed; or NULL */
+        bool has_turn;
+        char *old_holder; /* the host that held room for that name when the search began, or NULL */
+        char *rival_host; /* the only one on which the VM may be created, or NULL */
 } SearchProgress;
 
 static void quote_free(void *pointer) {
@@ -72,6 +76,9 @@ static void progress_free(void *pointer) {
         record_unref(progress->search);
         g_ptr_array_unref(progress->quotes);
         needs_check_free(progress->check);
+        name_turn_free(progress->turn);
+        free(progress->old_holder);
+        free(progress->rival_host);
         free(progress);
 }
 
@@ -133,6 +140,12 @@ static void update(Agent *agent,
         search->ended_usec = state == SEARCH_ASKING || state == SEARCH_CLEARING ? 0 : agent->now_usec;
         if (search->ended_usec > 0)
                 needs_check_free(TAKE_PTR(progress->check));
+        /* A search that only follows its rival mustn't keep that host in the peers' minds. */
+        if (search->ended_usec > 0 && progress->turn)
+                name_turn_end(agent,
+                              progress->turn,
+                              state == SEARCH_HELD || !progress->rival_host ? search->host : NULL,
+                              state == SEARCH_HELD);
         if (!record_equal(search, progress->search))
                 actions_announce(agent->actions, TOPIC_SEARCH, NULL, search);
         record_unref(progress->search);
@@ -300,7 +313,7 @@ static bool rule_out(Agent *agent, SearchProgress *progress, Quote *quote, Error
         const RoomSearch *search = progress->search;
         bool holds = !search->dry_run && streq(find_listed(agent, search->vm_name).host, quote->host);
 
-        if (holds && progress->creates_now) {
+        if (progress->rival_host || (holds && progress->creates_now)) {
                 error_format(why,
                              "Another VM called %s is being created on %s, which can't run this one. %s",
                              search->vm_name,
@@ -348,7 +361,57 @@ static bool check_cheapest(Agent *agent, SearchProgress *progress) {
         return verdict == HOST_VERDICT_UNFIT;
 }
 
+/* Whoever creates a VM goes where its rival has gone, so that libvirt there lets only one of them through.
+ * Any other caller prefers the host that has just been chosen, or else takes its room away. */
+static void follow_earlier_turn(Agent *agent, SearchProgress *progress) {
+        const char *vm_host = name_turn_vm_host(progress->turn),
+                   *placed = name_turn_placed_host(progress->turn);
+        Quote *quote = placed ? find_quote(progress, placed) : NULL;
+
+        if (progress->creates_now && (vm_host || placed)) {
+                set_string(&progress->rival_host, vm_host ? vm_host : placed);
+                LIST_FOREACH(Quote, other, progress->quotes)
+                        if (vm_host || other != quote)
+                                other->answer->state = SEARCH_FAILED;
+                return;
+        }
+
+        if (quote && !streq(placed, progress->old_holder))
+                quote->answer->gap = -1;
+
+        const Quote *best = cheapest_quote(progress);
+        const char *holder = placed ? placed : progress->old_holder;
+        if (holder && !(best && streq(best->host, holder)))
+                send_request(agent, progress->search, holder, ROOM_STEP_RELEASE, progress->search->vm_name);
+}
+
+/* Returns false if the search must wait, or has ended. */
+static bool take_turn(Agent *agent, SearchProgress *progress) {
+        NameTurnState state = name_turn_run(agent, progress->turn);
+        const Quote *best = cheapest_quote(progress);
+
+        if (state == NAME_TURN_WAITING)
+                await_check(agent, progress, best ? best->host : NULL);
+        if (state == NAME_TURN_MISSED)
+                end_search(agent, progress, "Another host is still placing a VM of that name. Try again.");
+        if (state != NAME_TURN_BEGUN)
+                return false;
+
+        if (!progress->has_turn)
+                follow_earlier_turn(agent, progress);
+        progress->has_turn = true;
+        if (!progress->rival_host || cheapest_quote(progress))
+                return true;
+
+        _cleanup_free_ char *detail = xasprintf(
+                "A VM of that name or UUID is on %s, or is being created there.", progress->rival_host);
+        update(agent, progress, SEARCH_QUOTED, progress->rival_host, &(RoomAnswer){ .detail = detail });
+        return false;
+}
+
 static void try_cheapest(Agent *agent, SearchProgress *progress) {
+        if (progress->turn && !take_turn(agent, progress))
+                return;
         if (progress->check && !check_cheapest(agent, progress))
                 return;
 
@@ -400,9 +463,21 @@ static void renew(SearchProgress *progress, usec_t hold_usec) {
         g_ptr_array_set_size(progress->quotes, 0);
 }
 
+/* A search that begins again gives up a turn that it still has. How an earlier one ended stays true. */
+static void await_new_turn(Agent *agent, SearchProgress *progress, const char *vm_id, const char *holder) {
+        if (progress->turn && progress->search->ended_usec == 0)
+                name_turn_end(agent, progress->turn, NULL, false);
+        name_turn_free(progress->turn);
+        progress->turn = name_turn_new(agent, progress->search->vm_name, vm_id);
+        progress->has_turn = false;
+        set_string(&progress->old_holder, holder);
+        set_string(&progress->rival_host, NULL);
+}
+
 int room_search_reserve(Agent *agent,
                         const RequestOptions *options,
                         const char *vm_name,
+                        const char *vm_id,
                         const VmSettings *vm,
                         const GPtrArray *hosts,
                         NewVmCheck *check,
@@ -426,13 +501,13 @@ int room_search_reserve(Agent *agent,
                 before = options->dry_run ? NULL : find_placing(agent, vm_name); /* it may be forgotten */
                 if (before)
                         end_search(agent, before, "The VM was placed again.");
-                if (holder && !options->dry_run && !streq(holder, first))
-                        send_request(agent, progress->search, holder, ROOM_STEP_RELEASE, vm_name);
         }
 
         needs_check_free(progress->check);
         progress->check = check;
         progress->creates_now = options->copy_media;
+        if (!options->dry_run)
+                await_new_turn(agent, progress, vm_id, holder);
 
         /* Free room has no price, so the quotes only keep the order. */
         LIST_FOREACH(const char, host, hosts) {
@@ -484,9 +559,17 @@ void room_search_answered(Agent *agent, const char *peer, const RoomAnswer *answ
                 update(agent, progress, answer->state, host, answer);
 }
 
+void room_search_turn_answered(Agent *agent, const char *peer, const NameTurnAnswer *answer) {
+        LIST_FOREACH(const SearchProgress, progress, agent->room_searches)
+                if (progress->turn)
+                        name_turn_answered(agent, progress->turn, peer, answer);
+}
+
 static void follow_claim(Agent *agent, SearchProgress *progress) {
         _cleanup_record_ RoomSearch *search = record_ref(progress->search);
 
+        if (progress->turn)
+                (void) name_turn_run(agent, progress->turn);
         if (agent_reasons_due(agent, progress->heard_usec + SILENCE_USEC)) {
                 _cleanup_record_ RoomAnswer *silence = record_new(&room_answer_schema);
 
@@ -509,7 +592,7 @@ void room_searches_run(Agent *agent) {
                 const RoomSearch *search = progress->search;
 
                 if (search->state == SEARCH_ASKING) {
-                        if (progress->check || progress->quotes->len >= progress->n_asked ||
+                        if (search->vm || progress->quotes->len >= progress->n_asked ||
                             agent_reasons_due(agent, progress->heard_usec + QUOTES_USEC))
                                 try_cheapest(agent, progress);
                 } else if (search->state == SEARCH_CLEARING)

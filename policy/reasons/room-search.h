@@ -6,6 +6,7 @@
  * next is. make-room.c is the side of the hosts that are asked. */
 
 #include "policy/core/context.h"
+#include "policy/reasons/name-turn.h"
 #include "policy/reasons/needs-check.h"
 #include "policy/reasons/room-protocol.h"
 
@@ -46,10 +47,12 @@ typedef struct PlacedRoom {
 PlacedRoom room_search_find_placed(const Agent *agent, const char *vm_name);
 /* Reserves room for a new VM on the first host in the list of names that still has enough free, in place of
  * any that is held for `vm_name`, which may be empty. If that is just what this host has asked for before,
- * it is still the same search. The host must also pass `check`, which is taken over and may be NULL. */
+ * it is still the same search. The host must also pass `check`, which is taken over and may be NULL.
+ * Searches for one name or one `vm_id` take turns, as name-turn.h describes. */
 int room_search_reserve(Agent *agent,
                         const RequestOptions *options,
                         const char *vm_name,
+                        const char *vm_id,
                         const VmSettings *vm,
                         const GPtrArray *hosts,
                         NewVmCheck *check,
@@ -61,5 +64,6 @@ int room_search_release(Agent *agent, uint64_t id, Answer *answer);
 GPtrArray *room_searches_new(void);
 /* Takes the answer of a peer, or of this host if `peer` is NULL. */
 void room_search_answered(Agent *agent, const char *peer, const RoomAnswer *answer);
+void room_search_turn_answered(Agent *agent, const char *peer, const NameTurnAnswer *answer);
 /* Repeats requests, gives up on silent hosts, and forgets old searches. */
 void room_searches_run(Agent *agent);

@@ -69,7 +69,7 @@ typedef struct Summary {
         bool asks;         /* for the receiver's summary at once; the first release doesn't answer */
         bool has_ledger;   /* the sender keeps a ledger of recoveries, which the first release doesn't */
         bool starts_vms;   /* it resumes a VM that comes for the reason "start"; the first release doesn't */
-        bool checks_needs; /* it answers a NeedsQuery; the first release doesn't */
+        bool checks_needs; /* it answers a NeedsQuery and a NameTurnNote; the first release doesn't */
 } Summary;
 
 extern const Names life_class_names;

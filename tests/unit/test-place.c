@@ -231,7 +231,8 @@ TEST(a_definition_goes_to_its_disk_even_on_a_full_or_drained_host) {
                             "b");
         assert_int_equal(booked_gib(fleet, "a") + booked_gib(fleet, "b"), 0);
 
-        /* The tool may define the network next. */
+        /* The tool may define the network next. By then the name no longer leads to the first host. */
+        scenario_run(fleet, SECONDS(10));
         give(fleet, "a", "lan", "nat");
         assert_string_equal(place(fleet, NEED_NETWORK, "lan", DEFINE), "b");
         assert_int_equal(booked_gib(fleet, "b"), 1);
