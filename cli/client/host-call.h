@@ -26,8 +26,8 @@ typedef struct HostCall {
 
 /* Returns a call that is yet to be sent. `subject` is the VM or peer that the method is about, or NULL. */
 HostCall *host_call_new(sd_bus *bus, const char *route, const char *method, const char *subject);
-/* Accepts NULL. An answer that comes later is dropped. */
-void host_call_free(void *call);
+/* Takes a HostCall or NULL. An answer that comes later is dropped. */
+void host_call_free(void *pointer);
 
 /* Sends those of a list of calls that are due. The list may hold NULL. Returns when it has to be called
  * again if no answer comes before, on g_get_monotonic_time()'s clock. */
