@@ -97,19 +97,21 @@ write_plays() {
 	cat >"$SCRATCH/present.yml" <<-'END'
 		- hosts: localhost
 		  gather_facts: false
+		  module_defaults: { community.libvirt.virt: { uri: "{{ uri }}" } }
 		  tasks:
-		    - community.libvirt.virt: { command: list_vms, uri: "{{ uri }}" }
+		    - community.libvirt.virt: { command: list_vms }
 		      register: fleet
-		    - community.libvirt.virt: { command: define, xml: "{{ lookup('file', 'played.xml') }}", uri: "{{ uri }}" }
+		    - community.libvirt.virt: { command: define, xml: "{{ lookup('file', 'played.xml') }}" }
 		      when: "'played' not in fleet.list_vms"
-		    - community.libvirt.virt: { name: played, state: running, uri: "{{ uri }}" }
+		    - community.libvirt.virt: { name: played, state: running }
 	END
 	cat >"$SCRATCH/absent.yml" <<-'END'
 		- hosts: localhost
 		  gather_facts: false
+		  module_defaults: { community.libvirt.virt: { uri: "{{ uri }}" } }
 		  tasks:
-		    - community.libvirt.virt: { name: played, state: destroyed, uri: "{{ uri }}" }
-		    - community.libvirt.virt: { name: played, command: undefine, uri: "{{ uri }}" }
+		    - community.libvirt.virt: { name: played, state: destroyed }
+		    - community.libvirt.virt: { name: played, command: undefine }
 	END
 }
 
