@@ -98,7 +98,7 @@ static usec_t expiry_of(gnutls_certificate_credentials_t credentials) {
 }
 
 int tls_credentials_load(const CertificatePaths *paths, TlsCredentials **ret, Error *error) {
-        _cleanup_(tls_credentials_unrefp) TlsCredentials *credentials = g_rc_box_new0(TlsCredentials);
+        _cleanup_(tls_credentials_unrefp) TlsCredentials *credentials = g_atomic_rc_box_new0(TlsCredentials);
         bool one_pair = is_absent(paths->client_certificate) || is_absent(paths->client_key);
 
         int r = load_credentials(&credentials->server, paths, paths->certificate, paths->key, error);
@@ -117,7 +117,7 @@ int tls_credentials_load(const CertificatePaths *paths, TlsCredentials **ret, Er
 }
 
 TlsCredentials *tls_credentials_ref(TlsCredentials *credentials) {
-        return g_rc_box_acquire(credentials);
+        return g_atomic_rc_box_acquire(credentials);
 }
 
 static void tls_credentials_done(void *pointer) {
@@ -129,7 +129,7 @@ static void tls_credentials_done(void *pointer) {
 
 void tls_credentials_unref(TlsCredentials *credentials) {
         if (credentials)
-                g_rc_box_release_full(credentials, tls_credentials_done);
+                g_atomic_rc_box_release_full(credentials, tls_credentials_done);
 }
 
 /* Returns a certificate of the other end's chain, or NULL past its end. */

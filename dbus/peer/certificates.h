@@ -27,6 +27,7 @@ typedef struct TlsCredentials {
 
 /* Reads the files. Returns 0, or -errno with an error that names the file at fault. */
 int tls_credentials_load(const CertificatePaths *paths, TlsCredentials **ret, Error *error);
+/* Threads may share them. */
 TlsCredentials *tls_credentials_ref(TlsCredentials *credentials);
 /* Accepts NULL. */
 void tls_credentials_unref(TlsCredentials *credentials);
