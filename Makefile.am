@@ -997,6 +997,8 @@ dbuspolicydir = $(datadir)/dbus-1/system.d
 dist_dbuspolicy_DATA = dbus/org.larsd.Agent1.conf
 polkitactionsdir = $(datadir)/polkit-1/actions
 dist_polkitactions_DATA = dbus/org.larsd.Agent1.policy
+polkitrulesdir = $(datadir)/polkit-1/rules.d
+dist_polkitrules_DATA = packaging/50-larsd-proxy.rules
 
 dbus_print_interface_LDADD = $(BUS_LIBS) $(CORE_LIBS)
 dbusinterfacesdir = $(datadir)/dbus-1/interfaces
@@ -1046,9 +1048,10 @@ sysusersdir = $(prefix)/lib/sysusers.d
 bashcompletiondir = $(datadir)/bash-completion/completions
 zshcompletiondir = $(datadir)/zsh/site-functions
 
-UNITS = packaging/larsd.service packaging/larsd-drain.service packaging/larsd-train.service
+UNITS = packaging/larsd.service packaging/larsd-drain.service packaging/larsd-proxy.service \
+	packaging/larsd-train.service
 systemdunit_DATA = $(UNITS)
-dist_systemdunit_DATA = packaging/larsd-train.timer
+dist_systemdunit_DATA = packaging/larsd-proxy.socket packaging/larsd-train.timer
 catalog_DATA = agent/larsd.catalog
 dist_sysusers_DATA = packaging/sysusers.d/larsd.conf
 dist_bashcompletion_DATA = packaging/completion/larsctl
@@ -1061,6 +1064,7 @@ dist_pkglibexec_SCRIPTS = \
 
 packaging/larsd.service: packaging/larsd.service.in
 packaging/larsd-drain.service: packaging/larsd-drain.service.in
+packaging/larsd-proxy.service: packaging/larsd-proxy.service.in
 packaging/larsd-train.service: packaging/larsd-train.service.in
 $(UNITS): Makefile
 	$(AM_V_GEN)$(MKDIR_P) packaging && $(SED) -e 's|@bindir[@]|$(bindir)|' -e 's|@sbindir[@]|$(sbindir)|' \
@@ -1391,6 +1395,7 @@ EXTRA_DIST = \
 	packaging/build-rpm \
 	packaging/debian \
 	packaging/larsd-drain.service.in \
+	packaging/larsd-proxy.service.in \
 	packaging/larsd-train.service.in \
 	packaging/larsd.service.in \
 	packaging/larsd.spec \

@@ -15,6 +15,7 @@ BuildRequires:  pkgconfig(gnutls) >= 3.7
 BuildRequires:  pkgconfig(json-c) >= 0.14
 BuildRequires:  pkgconfig(libnl-route-3.0)
 BuildRequires:  pkgconfig(libsystemd) >= 249
+BuildRequires:  pkgconfig(libtirpc)
 BuildRequires:  pkgconfig(libvirt) >= 8.0
 BuildRequires:  pkgconfig(libxml-2.0)
 BuildRequires:  pkgconfig(smartcols)
@@ -76,9 +77,10 @@ install -D -m 644 -t %{buildroot}%{python3_sitelib}/larsd_nova weigher/larsd_nov
 %make_build check
 
 %post
-# No packaged file belongs to the user, so it needn't exist any sooner.
+# No packaged file belongs to the users, so they needn't exist any sooner.
 systemd-sysusers %{_sysusersdir}/larsd.conf || :
 busctl call org.freedesktop.DBus /org/freedesktop/DBus org.freedesktop.DBus ReloadConfig 2>/dev/null || :
+# Only the agent follows the system's presets. The other units are off until the operator enables them.
 %systemd_post larsd.service
 # libvirt looks for hooks when it starts or reloads. A reload leaves VMs and clients alone.
 for unit in libvirtd.service virtqemud.service; do
@@ -93,9 +95,10 @@ if [ $1 -eq 0 ]; then
     %{_libexecdir}/larsd/await-moves || exit 1
 fi
 %systemd_preun larsd.service larsd-drain.service larsd-train.service larsd-train.timer
+%systemd_preun larsd-proxy.socket larsd-proxy.service
 
 %postun
-%systemd_postun_with_restart larsd.service
+%systemd_postun_with_restart larsd.service larsd-proxy.service
 
 %files
 %license COPYING
@@ -107,9 +110,12 @@ fi
 %{_sysconfdir}/libvirt/hooks/qemu.d/larsd-hook
 %{_bindir}/larsctl
 %{_sbindir}/larsd
+%{_sbindir}/larsd-proxy
 %{_libexecdir}/larsd
 %{_unitdir}/larsd.service
 %{_unitdir}/larsd-drain.service
+%{_unitdir}/larsd-proxy.service
+%{_unitdir}/larsd-proxy.socket
 %{_unitdir}/larsd-train.service
 %{_unitdir}/larsd-train.timer
 %{_sysusersdir}/larsd.conf
@@ -117,6 +123,7 @@ fi
 %{_datadir}/bash-completion
 %{_datadir}/dbus-1/*/org.larsd.*
 %{_datadir}/polkit-1/actions/org.larsd.Agent1.policy
+%{_datadir}/polkit-1/rules.d/50-larsd-proxy.rules
 %{_datadir}/zsh
 %{_mandir}/man?/*
 

@@ -117,13 +117,14 @@ boot_again() {
 larsctl() { on "$1" timeout "$PATIENCE" larsctl "${@:2}"; }
 
 # Each host has its own copy of the guest's kernel, in a directory that only root can list.
-start_guest() {
+guest_xml() {
 	local disk
-	disk=$(serve_disk "$2") || return
-	[[ -e $LAB/$1$GUEST ]] || each_host install_guest
-	lab xml "${@:2}" disk="$disk" | sed "s|<kernel>.*</kernel>|<kernel>$GUEST</kernel>|" |
-		virsh_on "$1" define /dev/stdin && virsh_on "$1" start "$2" && beats_on "$1" "$2"
+	disk=$(serve_disk "$1") || return
+	[[ -e $LAB/host-a$GUEST ]] || each_host install_guest >&2
+	lab xml "$@" disk="$disk" | sed "s|<kernel>.*</kernel>|<kernel>$GUEST</kernel>|"
 }
+
+start_guest() { guest_xml "${@:2}" | virsh_on "$1" define /dev/stdin && virsh_on "$1" start "$2" && beats_on "$1" "$2"; }
 
 # serve_disk NAME: from host-a, since there is no switch. Prints the disk's XML.
 serve_disk() {
@@ -146,7 +147,7 @@ show_logs() {
 	for host in "${HOSTS[@]}"; do
 		if [[ ! -s $SCRATCH/$host.pid ]] || is_off "$host"; then continue; fi
 		echo "--- $host"
-		on "$host" journalctl --no-pager --lines="${LOG_LINES:-40}" --unit=larsd --unit=libvirtd
+		on "$host" journalctl --no-pager --lines="${LOG_LINES:-40}" --unit=larsd --unit=larsd-proxy --unit=libvirtd
 	done
 }
 

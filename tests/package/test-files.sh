@@ -17,11 +17,12 @@ verbs() { grep -oP '^\s+X\(\K\w+' "$TOP/cli/verbs/verbs.h" | tr _ -; }
 
 installs() {
 	make_here install
-	for name in larsd.service larsd-drain.service; do
+	for name in larsd.service larsd-drain.service larsd-proxy.service; do
 		unit=$(installed "$name")
 		grep -oP '^Exec\w+=\+?\K/\S*lars\S+' "$unit" | while read -r program; do test -x "$ROOT$program"; done
 	done
-	for file in larsd-hook larsd.catalog org.larsd.Agent1.{conf,policy,xml} larsctl.1 _larsctl setup.md; do
+	for file in larsd-hook larsd.catalog org.larsd.Agent1.{conf,policy,xml} larsctl.1 _larsctl setup.md \
+		larsd-proxy.socket 50-larsd-proxy.rules; do
 		installed "$file"
 	done
 }

@@ -12,6 +12,8 @@
 . "$(dirname "$0")/strict-guard.sh"
 # shellcheck source=tests/package/shutdown.sh
 . "$(dirname "$0")/shutdown.sh"
+# shellcheck source=tests/package/proxy.sh
+. "$(dirname "$0")/proxy.sh"
 
 readonly PACKAGES=$SCRATCH/packages GIVEN_PACKAGE=${1:+$(realpath "${1:-.}")}
 readonly AGENT=(org.larsd.Agent1 /org/larsd/Agent1 org.larsd.Agent1)
@@ -31,14 +33,19 @@ together() {
 	return "$status"
 }
 
-# follow HEADING [NUMBER]: runs that section's first block of commands, or another, where its comment says.
-follow() {
-	local commands
-	commands=$(awk -v heading="$1" -v wanted="${2:-1}" '
+# commands_under PAGE HEADING NUMBER: prints that block of the section's commands.
+commands_under() {
+	awk -v heading="$2" -v wanted="$3" '
 		/^##/ { here = substr($0, index($0, " ") + 1) == heading }
 		/^```$/ { inside = 0 }
 		inside { print }
-		here && /^```sh$/ { inside = ++count == wanted }' "$TOP/docs/setup.md")
+		here && /^```sh$/ { inside = ++count == wanted }' "$1"
+}
+
+# follow HEADING [NUMBER]: runs that section's first block of commands, or another, where its comment says.
+follow() {
+	local commands
+	commands=$(commands_under "$TOP/docs/setup.md" "$1" "${2:-1}")
 	case ${commands%%$'\n'*} in
 	'# On each host') together on bash -ec "$commands" ;;
 	'# On host-a') on host-a bash -ec "$commands" ;;
@@ -342,7 +349,10 @@ purges() {
 	start_guest host-a saved
 	virsh_on host-a save saved /var/lib/larsd/saved.img
 	start_guest host-a stays
+	keep_a_client
 	follow 'Stop using larsd'
+	prints '' on host-a find /etc/systemd /run -maxdepth 3 '(' -name larsd-proxy.socket -o -name larsd-proxy.sock ')'
+	not on host-a systemctl --quiet is-active larsd-proxy.service
 	prints /var/lib/larsd/saved.img on host-a find /var/lib/larsd -mindepth 1
 	prints '' on host-b find /etc /usr /var/lib /run/systemd/units -name '*larsd*' -o -name '*larsctl*'
 	not says libvirt on host-a id larsd
@@ -380,7 +390,14 @@ check "doctor sees that QEMU can't read its key" doctor_sees_what_qemu_cannot_re
 require "the installed programs move a guest under the hardened unit" moves
 check "the journal has the move's fields and its catalog entry" journal_has_fields
 check "larsd feeds the watchdog, and is restarted when it dies" is_watched
+require "the fleet's socket is off until it is enabled, and the first client starts the proxy" proxy_is_activated
+check "the proxy is unprivileged, sandboxed, capped, and scores no worse than larsd" proxy_is_hardened
+check "another user is refused until a drop-in names a group, and the journal says who connected" proxy_admits_a_group
+check "through the sandboxed proxy a VM is created on the other host, and started away from a drained one" proxy_places
+check "killing the proxy harms no guest and no agent, and the next client gets a new one" proxy_is_killed
+require "host-a has a client of the proxy, and the optional units run" turn_options_on
 require "an upgrade of both hosts in the middle of a move loses nothing" upgrades_during_a_move
+check "the upgrade leaves on what was on and off what was off, and restarts the proxy" options_outlast_the_upgrade
 check "a revoked certificate is refused, and a reload takes a renewed one" renews_on_reload
 check "with the source's agent stopped, the target resumes a guest by itself" settles_without_the_source
 require "larsd starts before libvirt, and finds it later" starts_before_libvirt
