@@ -17,7 +17,7 @@ bin_PROGRAMS = larsctl
 sbin_PROGRAMS = larsd larsd-proxy
 qemuhookdir = $(sysconfdir)/libvirt/hooks/qemu.d
 qemuhook_PROGRAMS = larsd-hook
-noinst_PROGRAMS = dbus/print-interface tests/lab/mock-machine tests/lab/mock-misbehaving
+noinst_PROGRAMS = dbus/print-interface tests/lab/mock-machine tests/lab/mock-misbehaving tests/lab/time-calls
 noinst_LIBRARIES = libagent.a libbus.a libclient.a libcore.a libhook.a libproxy.a libreplay.a libsim.a libtasks.a
 
 # What every program but the hook links.
@@ -1291,6 +1291,7 @@ tests_fuzz_fuzz_spool_LDADD = libreplay.a libhook.a $(GLIB_LIBS)
 tests_fuzz_fuzz_trace_LDADD = libreplay.a $(SIM_LIBS)
 tests_lab_mock_machine_LDADD = $(SYSTEMD_LIBS)
 tests_lab_mock_misbehaving_LDADD = $(BUS_LIBS) $(CORE_LIBS)
+tests_lab_time_calls_LDADD = $(LIBVIRT_LIBS)
 tests_unit_test_blockers_LDADD = $(TASKS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_bus_manual_LDADD = $(BUS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_cancel_LDADD = $(FLEET_LIBS)
