@@ -194,6 +194,13 @@ void route_vm(ProxyCall *call) {
                 return;
         }
 
+        /* Otherwise "virsh list" would have the whole fleet searched for each VM of a silent host. */
+        _cleanup_cached_vm_ CachedVm cached = vm_cache_get(NULL, uuid.text);
+        if (cached.just_silent && rpc_is(call->message, PROC_DOMAIN_GET_STATE)) {
+                answer_state(call, VIR_DOMAIN_NOSTATE, VIR_DOMAIN_NOSTATE_UNKNOWN);
+                return;
+        }
+
         int r = locate_for(call, uuid.text, &vm, &error);
         bool waits = r >= 0 && vm->moving_to && must_wait_for_move(call);
         if (waits) {

@@ -14,6 +14,8 @@
 /* A call within this time is no more likely to meet a move than one that was checked just before it. */
 #define AT_REST_USEC (200 * USEC_PER_MSEC)
 #define JUST_SEEN_USEC (10 * USEC_PER_SEC)
+/* Time for a client to ask for the state of each VM of a long list. */
+#define JUST_SILENT_USEC (5 * USEC_PER_SEC)
 
 typedef struct KnownVm {
         UuidText uuid;
@@ -22,6 +24,7 @@ typedef struct KnownVm {
         char *host;
         usec_t at_rest_usec;
         usec_t seen_usec;
+        usec_t silent_usec;
 } KnownVm;
 
 static GMutex lock;
@@ -97,6 +100,7 @@ void vm_cache_note(const DomainHandle *handle, const char *host) {
         g_hash_table_replace(by_name, vm->name, vm);
         set_string(&vm->host, host);
         vm->at_rest_usec = vm->seen_usec = monotonic_usec();
+        vm->silent_usec = 0;
 }
 
 void vm_cache_confirm(const char *uuid, const char *host) {
@@ -105,6 +109,13 @@ void vm_cache_confirm(const char *uuid, const char *host) {
 
         set_string(&vm->host, host);
         vm->at_rest_usec = monotonic_usec();
+        vm->silent_usec = 0;
+}
+
+void vm_cache_note_silent(const char *uuid) {
+        HOLD_LOCK(&lock);
+
+        find_or_add(uuid)->silent_usec = monotonic_usec();
 }
 
 void vm_cache_forget(const char *name, const char *uuid) {
@@ -113,7 +124,7 @@ void vm_cache_forget(const char *name, const char *uuid) {
 
         if (vm) {
                 set_string(&vm->host, NULL);
-                vm->at_rest_usec = vm->seen_usec = 0;
+                vm->at_rest_usec = vm->seen_usec = vm->silent_usec = 0;
         }
 }
 
@@ -129,5 +140,6 @@ CachedVm vm_cache_get(const char *name, const char *uuid) {
                 return (CachedVm){ 0 };
         return (CachedVm){ xstrdup(vm->host),
                            is_within(vm->at_rest_usec, AT_REST_USEC),
-                           is_within(vm->seen_usec, JUST_SEEN_USEC) };
+                           is_within(vm->seen_usec, JUST_SEEN_USEC),
+                           is_within(vm->silent_usec, JUST_SILENT_USEC) };
 }

@@ -17,13 +17,16 @@ bool vm_cache_find_id(int32_t id, UuidText *ret);
 void vm_cache_note(const DomainHandle *handle, const char *host);
 /* Notes that the agent says so. */
 void vm_cache_confirm(const char *uuid, const char *host);
+/* Notes that a list has shown the VM only as a silent host had it last. */
+void vm_cache_note_silent(const char *uuid);
 /* Notes that the VM is moving or gone. */
 void vm_cache_forget(const char *name, const char *uuid);
 
 typedef struct CachedVm {
-        char *host;     /* a new string, or NULL if nothing is known */
-        bool at_rest;   /* so lately that the agent needn't be asked again */
-        bool just_seen; /* by libvirt, so that the agent may not know of it yet */
+        char *host;       /* a new string, or NULL if nothing is known */
+        bool at_rest;     /* so lately that the agent needn't be asked again */
+        bool just_seen;   /* by libvirt, so that the agent may not know of it yet */
+        bool just_silent; /* in a list, and nothing has been heard of it since */
 } CachedVm;
 
 /* Goes by the UUID, or by the name if that is NULL. */

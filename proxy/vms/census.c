@@ -91,7 +91,14 @@ static bool surely_passes(const DirectoryVm *vm, unsigned filter) {
                (!vm->active || passes(filter, STATES, VIR_CONNECT_LIST_DOMAINS_RUNNING));
 }
 
-/* Of two copies an active one counts, and else the first. It takes the VM over. */
+/* Of two copies an active one counts, then one that its host has listed, and else the first. */
+static bool outranks(const ListedVm *vm, const ListedVm *first) {
+        bool active = vm->handle.id >= 0;
+
+        return active != (first->handle.id >= 0) ? active : vm->host && !first->host;
+}
+
+/* It takes the VM over. */
 static void add(Census *census, ListedVm *vm) {
         ListedVm *first = g_hash_table_lookup(census->by_uuid, vm->handle.uuid.text);
 
@@ -100,7 +107,7 @@ static void add(Census *census, ListedVm *vm) {
                 g_hash_table_insert(census->by_uuid, vm->handle.uuid.text, vm);
                 return;
         }
-        if (first->handle.id < 0 && vm->handle.id >= 0) {
+        if (outranks(vm, first)) {
                 ListedVm loser = *first;
 
                 *first = *vm;
@@ -178,9 +185,13 @@ static void finish(Census *census) {
         /* A filter may have hidden the active copy of a VM that is listed as shut off. */
         bool saw_all = census->filter == 0 || census->filter == ACTIVITY;
         LIST_FOREACH(ListedVm, vm, census->vms) {
-                if (vm->host && (saw_all || vm->handle.id >= 0) &&
-                    !g_hash_table_contains(census->moving, vm->handle.uuid.text))
+                bool settled = (saw_all || vm->handle.id >= 0) &&
+                               !g_hash_table_contains(census->moving, vm->handle.uuid.text);
+
+                if (settled && vm->host)
                         vm_cache_note(&vm->handle, vm->host);
+                else if (settled)
+                        vm_cache_note_silent(vm->handle.uuid.text);
                 vm_cache_set_id(&vm->handle);
         }
 }
