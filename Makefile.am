@@ -855,6 +855,8 @@ libproxy_a_SOURCES = \
 	proxy/routes/subscriptions.h \
 	proxy/routes/vm.c \
 	proxy/routes/vm.h \
+	proxy/routes/volume-change.c \
+	proxy/routes/volume-change.h \
 	proxy/routes/volumes.c \
 	proxy/routes/volumes.h \
 	proxy/rpc/message.c \

@@ -22,6 +22,7 @@
 #include "proxy/routes/start.h"
 #include "proxy/routes/subscriptions.h"
 #include "proxy/routes/vm.h"
+#include "proxy/routes/volume-change.h"
 #include "proxy/routes/volumes.h"
 #include "proxy/session/limits.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Orders the hosts for a new volume. */
+/* Orders the hosts for a new volume, and weighs a volume's namesakes. */
 
 #include "policy/reasons/volume-placement.h"
 
@@ -29,4 +29,22 @@ size_t volume_choose_site(const VolumeSite *sites, size_t count, uint64_t capaci
                         best = i;
         }
         return best;
+}
+
+const Namesake *volume_find_rival(VolumeTies ties, const Namesake *namesakes, size_t count) {
+        if (ties.created)
+                return NULL;
+
+        for (size_t i = 0; i < count; i++)
+                ties.with_vm |= namesakes[i].kind == NAMESAKE_SAME && namesakes[i].with_vm;
+
+        for (size_t i = 0; i < count; i++) {
+                const Namesake *other = &namesakes[i];
+
+                if (other->kind == NAMESAKE_DIFFERENT && (other->with_vm || !ties.with_vm || ties.rebound))
+                        return other;
+                if (other->kind == NAMESAKE_UNKNOWN && other->with_vm && !ties.with_vm)
+                        return other;
+        }
+        return NULL;
 }

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdatomic.h>
+#include <sys/socket.h>
 
 #include "base/alloc.h"
 #include "proxy/hosts/dial.h"
@@ -18,8 +19,9 @@
 /* These two are libvirt's own defaults for keepalive. */
 #define IDLE_PING_USEC (5 * USEC_PER_SEC)
 #define HANG_UP_USEC (30 * USEC_PER_SEC)
-/* A libvirtd that has five calls under way reads no pings, but still sends its own every five seconds. */
-#define READ_PATIENCE_USEC (6 * USEC_PER_SEC)
+/* A libvirtd that has this many calls under way reads no pings, but still sends its own. */
+#define BUSY_CALLS 5
+#define READ_PATIENCE_USEC (IDLE_PING_USEC + 2 * USEC_PER_SEC)
 
 typedef enum HostLinkState {
         HOST_LINK_DIALLING,
@@ -100,14 +102,22 @@ static void expect_life(HostLink *link) {
 
 /* A failure is left to the reader, which meets it too. */
 static void write_locked(HostLink *link, const RpcMessage *message) {
+        usec_t progress_usec = monotonic_usec();
+
         for (size_t sent = 0; sent < message->size && !link_has_ended(link);) {
                 ssize_t n =
                         gnutls_record_send(link->socket.tls, message->bytes + sent, message->size - sent);
 
-                if (n >= 0)
+                if (n >= 0) {
                         sent += n;
-                else if (gnutls_error_is_fatal((int) n))
+                        progress_usec = monotonic_usec();
+                } else if (gnutls_error_is_fatal((int) n))
                         return;
+                else if (monotonic_usec() > progress_usec + HANG_UP_USEC &&
+                         silence_usec(link) > HANG_UP_USEC)
+                        (void) shutdown(link->socket.fd, SHUT_RDWR);
+                else
+                        expect_life(link);
         }
 }
 
@@ -139,6 +149,15 @@ static bool send_unless_busy(HostLink *link, const RpcMessage *message) {
         return has_room;
 }
 
+static bool is_too_busy_for_pings(HostLink *link) {
+        HOLD_LOCK(&link->lock);
+        unsigned n_changes = 0;
+
+        for (const GList *item = link->awaited.head; item; item = item->next)
+                n_changes += !((const AwaitedReply *) item->data)->only_reads;
+        return link_is_open(link) && n_changes >= BUSY_CALLS;
+}
+
 usec_t link_probe(HostLink *link) {
         if (link->owed_usec == 0 || link->ping_due) {
                 _cleanup_rpc_ RpcMessage *ping = rpc_keepalive_new(RPC_PING);
@@ -146,7 +165,7 @@ usec_t link_probe(HostLink *link) {
                 expect_life(link);
                 link->ping_due = !send_unless_busy(link, ping);
         }
-        return silence_usec(link);
+        return usec_sub(silence_usec(link), is_too_busy_for_pings(link) ? IDLE_PING_USEC : 0);
 }
 
 /* Without the call, libvirtd logs an error. It hangs up once it has replied. */

@@ -58,7 +58,7 @@ static void create(ProxyCall *call, const char *xml, const VmIdentity *identity)
                 return;
         }
 
-        session_set(session, &session->current_host, host);
+        session_note_vm_host(session, host);
         if (!holder) {
                 session_set(session, &session->volume_host, NULL);
                 log_creation(call, identity->name, host, defines);

@@ -5,6 +5,7 @@
 #include "proxy/routes/event-filter.h"
 
 #include <errno.h>
+#include <libvirt/libvirt.h>
 
 #include "base/alloc.h"
 #include "proxy/hosts/threads.h"
@@ -74,6 +75,22 @@ static void hold(EventFilter *filter, const char *key, UuidText uuid, LifecycleE
         g_ptr_array_add(held->events, copy);
 }
 
+/* Whether directory_locate() can't tell yet what has become of a VM. */
+static bool is_undecided(int r, const DirectoryVm *vm) {
+        return r < 0 ? r != -ENOENT && r != -ENOTUNIQ : vm->moving_to != NULL;
+}
+
+/* An event of a host that doesn't have the VM may be a move's last, or news to the agent. */
+static bool may_be_of_move(const LifecycleEvent *event, const char *uuid) {
+        _cleanup_record_ DirectoryVm *vm = NULL;
+
+        if (event->type == VIR_DOMAIN_EVENT_STOPPED && event->detail == VIR_DOMAIN_EVENT_STOPPED_MIGRATED)
+                return true;
+
+        int r = directory_locate(NULL, uuid, event->host, &vm, NULL);
+        return is_undecided(r, vm) || (r >= 0 && !streq(vm->host, event->host));
+}
+
 static void take_lifecycle_event(EventFilter *filter, const char *host, const RpcMessage *message) {
         PayloadReader reader = payload_reader(message);
         int32_t subscription = payload_read_int(&reader);
@@ -82,16 +99,12 @@ static void take_lifecycle_event(EventFilter *filter, const char *host, const Rp
                                  payload_read_int(&reader),
                                  .message = (RpcMessage *) message };
         _cleanup_free_ char *key = xasprintf("%d %s", subscription, handle.uuid.text);
-        _cleanup_record_ DirectoryVm *vm = NULL;
 
         event.detail = payload_read_int(&reader);
         if (lifecycle_is_migration_step(event.type, event.detail))
                 return;
 
-        /* An event of a host that doesn't have the VM may be a move's last, or news to the agent. */
-        if (g_hash_table_contains(filter->held, key) ||
-            (directory_locate(NULL, handle.uuid.text, host, &vm, NULL) >= 0 &&
-             (vm->moving_to || !streq(vm->host, host))))
+        if (g_hash_table_contains(filter->held, key) || may_be_of_move(&event, handle.uuid.text))
                 hold(filter, key, handle.uuid, event);
         else
                 session_send(filter->session, message);
@@ -110,7 +123,7 @@ static gboolean release(_unused_ void *key, void *value, void *userdata) {
         HeldEvents *held = value;
 
         int r = directory_locate(NULL, held->uuid.text, NULL, &vm, NULL);
-        if (r < 0 ? r != -ENOENT : vm->moving_to != NULL) {
+        if (is_undecided(r, vm)) {
                 held->at_rest_usec = 0;
                 return false;
         }

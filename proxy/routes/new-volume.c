@@ -108,6 +108,7 @@ ask_hosts(ProxySession *session, const GPtrArray *pools, const NewVolume *volume
                 volume->backing_path ? ask_for_path(session, pools, volume->backing_path) : NULL;
 
         g_autoptr(GHashTable) leftovers = leftovers_among(fanout_wait(taken));
+        g_autoptr(GHashTable) old_bases = backing ? leftovers_among(fanout_wait(backing)) : NULL;
 
         for (size_t i = 0; i < pools->len; i++) {
                 const HostPool *pool = pools->pdata[i];
@@ -116,10 +117,12 @@ ask_hosts(ProxySession *session, const GPtrArray *pools, const NewVolume *volume
 
                 if (i == 0)
                         named_path = xstrdup(path);
-                sites[i].usable = !blocked && rpc_succeeded(reply_at(active, i)) &&
-                                  payload_first_int(reply_at(active, i)) && streq(path, named_path) &&
-                                  (!backing || rpc_succeeded(reply_at(backing, i))) &&
-                                  (!volume->source_host || streq(volume->source_host, pool->host));
+                sites[i].usable =
+                        !blocked && rpc_succeeded(reply_at(active, i)) &&
+                        payload_first_int(reply_at(active, i)) && streq(path, named_path) &&
+                        (!backing || (rpc_succeeded(reply_at(backing, i)) &&
+                                      !gives_leftover(old_bases, pool->host, reply_at(backing, i)))) &&
+                        (!volume->source_host || streq(volume->source_host, pool->host));
                 sites[i].has_name = !blocked && rpc_succeeded(reply_at(taken, i));
         }
 }
@@ -188,6 +191,18 @@ void route_volume_create(ProxyCall *call) {
 
         size_t chosen = volume_choose_site(sites, pools->len, volume.capacity_bytes);
         const HostPool *pool = pools->pdata[chosen];
+
+        /* libvirt finds a clone's original by its name, so another host would copy a namesake. */
+        if (volume.source_host && !sites[chosen].has_name && !streq(volume.source_host, pool->host)) {
+                error_format(
+                        &error,
+                        "The original is on %s, which has no active pool %s in the same directory as on %s.",
+                        volume.source_host,
+                        named.name,
+                        named.host);
+                call_fail_with(call, &error);
+                return;
+        }
 
         /* A small file on the proxy's own host can follow its VM to any other. The host is noted before the
          * volume is made, since a tool may make several at once. */

@@ -11,7 +11,6 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "proxy/hosts/threads.h"
-#include "proxy/routes/connection.h"
 #include "proxy/routes/vm.h"
 #include "proxy/session/fanout.h"
 #include "proxy/vms/cache.h"
@@ -69,7 +68,7 @@ static int start_through_agent(ProxySession *session, const char *uuid, Error *e
                  host,
                  session->client,
                  vm.place->host);
-        session_set(session, &session->current_host, host);
+        session_note_vm_host(session, host);
         return 1;
 }
 
@@ -102,46 +101,77 @@ void route_vm_start(ProxyCall *call) {
 
 /* --- Saved images --- */
 
-/* Gives the XML in the image, and the host that has it, both as new strings. The current host comes first.
- */
+/* Reads the VM in an image from a host's successful reply. */
+static int read_image(const RpcMessage *reply, VmIdentity *ret, Error *error) {
+        PayloadReader reader = payload_reader(reply);
+        _cleanup_free_ char *xml = payload_read_string(&reader);
+
+        return vm_identity_read(xml, ret, error);
+}
+
+/* Gives the hosts that have an image at that path, and the VM in it. */
 static int
-find_image(ProxySession *session, const char *path, char **ret_xml, char **ret_host, Error *error) {
+find_images(ProxySession *session, const char *path, GPtrArray *hosts, VmIdentity *ret, Error *error) {
         g_autoptr(GByteArray) arguments = g_byte_array_new();
         _cleanup_fanout_ Fanout *fanout = fanout_new(session);
-        _cleanup_free_ char *first = NULL;
-
-        int r = current_host(session, &first, error);
-        if (r < 0)
-                return r;
 
         payload_add_string(arguments, path);
         payload_add_int(arguments, 0);
         _cleanup_rpc_ RpcMessage *call =
                 rpc_call_new(RPC_PROGRAM_REMOTE, PROC_DOMAIN_SAVE_IMAGE_GET_XML_DESC, arguments);
-        fanout_ask(fanout, first, call);
-        const HostAnswer *own = fanout_wait(fanout)->pdata[0];
-        if (!rpc_succeeded(own->reply) && (r = fanout_ask_all(fanout, call, first, error)) < 0)
+        int r = fanout_ask_all(fanout, call, NULL, error);
+        if (r < 0)
                 return r;
 
-        LIST_FOREACH(const HostAnswer, answer, fanout_wait(fanout))
-                if (rpc_succeeded(answer->reply)) {
-                        PayloadReader reader = payload_reader(answer->reply);
+        const GPtrArray *answers = fanout_wait(fanout);
+        LIST_FOREACH(const HostAnswer, answer, answers) {
+                _cleanup_identity_ VmIdentity other = { 0 };
 
-                        *ret_xml = payload_read_string(&reader);
-                        *ret_host = xstrdup(answer->host);
-                        return 0;
-                }
-        return reply_to_error(own->reply, error);
+                if (!rpc_succeeded(answer->reply))
+                        continue;
+                r = read_image(answer->reply, hosts->len == 0 ? ret : &other, error);
+                if (r < 0)
+                        return r;
+                if (hosts->len > 0 && !streq(other.uuid, ret->uuid))
+                        return error_set(
+                                error,
+                                -ENOTUNIQ,
+                                "%s holds %s on %s, and %s on %s. Connect to the host that you mean.",
+                                path,
+                                ret->name,
+                                (const char *) hosts->pdata[0],
+                                other.name,
+                                answer->host);
+                g_ptr_array_add(hosts, xstrdup(answer->host));
+        }
+        return hosts->len > 0 ? 0 : reply_to_error(((const HostAnswer *) answers->pdata[0])->reply, error);
 }
 
-/* Any other host would gain a second copy of a VM that is defined or runs. */
-static int follow_vm(ProxySession *session, const VmIdentity *identity, char **host, Error *error) {
+/* Any host but the VM's would gain a second copy. Of two images of a VM, one may be stale. */
+static int
+choose_image(ProxySession *session, const VmIdentity *vm, const GPtrArray *hosts, char **ret, Error *error) {
         _cleanup_free_ char *holder = NULL;
 
-        int r = vm_find_holder(session, identity, &holder, error);
-        if (r >= 0)
-                set_string(host, holder);
-        return r == -ENOENT ? 0 : r;
+        int r = vm_find_holder(session, vm, &holder, error);
+        if (r < 0 && r != -ENOENT)
+                return r;
+        if (holder && !g_ptr_array_find_with_equal_func((GPtrArray *) hosts, holder, g_str_equal, NULL))
+                return error_set(error,
+                                 -EPERM,
+                                 "%s is on %s, and the image is on %s.",
+                                 vm->name,
+                                 holder,
+                                 (const char *) hosts->pdata[0]);
+        if (!holder && hosts->len > 1)
+                return error_set(error,
+                                 -ENOTUNIQ,
+                                 "Both %s and %s have that image of %s, and one may be older. Connect to "
+                                 "the host that you mean.",
+                                 (const char *) hosts->pdata[0],
+                                 (const char *) hosts->pdata[1],
+                                 vm->name);
+        *ret = xstrdup(holder ? holder : hosts->pdata[0]);
+        return 0;
 }
 
 void route_vm_restore(ProxyCall *call) {
@@ -149,30 +179,33 @@ void route_vm_restore(ProxyCall *call) {
         bool has_parameters = rpc_is(call->message, PROC_DOMAIN_RESTORE_PARAMS);
         _cleanup_free_ char *path =
                 has_parameters ? payload_read_parameters(&reader, "file") : payload_read_string(&reader);
-        bool restores = !rpc_is(call->message, PROC_DOMAIN_SAVE_IMAGE_GET_XML_DESC) &&
-                        !rpc_is(call->message, PROC_DOMAIN_SAVE_IMAGE_DEFINE_XML);
-        _cleanup_free_ char *xml = NULL, *host = NULL;
-        _cleanup_identity_ VmIdentity identity = { 0 };
-        _cleanup_name_lock_ NameLock *lock = NULL;
+        g_autoptr(GPtrArray) hosts = g_ptr_array_new_with_free_func(free);
+        _cleanup_identity_ VmIdentity vm = { 0 };
+        _cleanup_free_ char *host = NULL;
         Error error;
 
         if (!path) {
                 call_fail_malformed(call);
                 return;
         }
-
-        int r = find_image(call->session, path, &xml, &host, &error);
-        if (r >= 0 && restores)
-                r = vm_identity_read(xml, &identity, &error);
-        if (r >= 0 && restores) {
-                lock = name_lock_take(identity.name, identity.uuid);
-                r = follow_vm(call->session, &identity, &host, &error);
+        if (find_images(call->session, path, hosts, &vm, &error) < 0) {
+                call_fail_with(call, &error);
+                return;
         }
-        if (r < 0) {
+        if (rpc_is(call->message, PROC_DOMAIN_SAVE_IMAGE_GET_XML_DESC)) {
+                call_forward(call, hosts->pdata[0], NULL);
+                return;
+        }
+
+        _cleanup_name_lock_ _unused_ NameLock *lock = name_lock_take(vm.name, vm.uuid);
+        if (choose_image(call->session, &vm, hosts, &host, &error) < 0) {
                 call_fail_with(call, &error);
                 return;
         }
 
         _cleanup_rpc_ RpcMessage *reply = host_command(call->session, host, call->message);
+        DomainHandle handle = { vm.name };
+        if (rpc_succeeded(reply) && uuid_parse(vm.uuid, &handle.uuid))
+                vm_cache_note(&handle, host);
         call_finish(call, reply);
 }

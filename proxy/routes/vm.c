@@ -101,7 +101,9 @@ static bool is_at_rest_there(const ProxyCall *call) {
 static void on_reply(void *userdata, const RpcMessage *reply) {
         ProxyCall *call = userdata;
 
-        if (!may_have_left(reply) || call->n_sent >= SENDS_MAX ||
+        bool is_final = call->procedure->route == ROUTE_VM_JOB && rpc_error_code(reply) != VIR_ERR_NO_DOMAIN;
+
+        if (is_final || !may_have_left(reply) || call->n_sent >= SENDS_MAX ||
             (rpc_succeeded(reply) && is_at_rest_there(call))) {
                 deliver(call, reply);
                 return;
@@ -136,8 +138,9 @@ static void send_to(ProxyCall *call, const char *host) {
         _cleanup_link_ HostLink *link = NULL;
         Error error;
 
-        if ((is_suspect(host) && host_check(call->session, host, &error) < 0) ||
-            session_link(call->session, host, &link, &error) < 0)
+        if (call->host && !streq(call->host, host))
+                session_note_vm_host(call->session, host);
+        if (host_link(call->session, host, &link, &error) < 0)
                 answer_for_silent_host(call, &error);
         else
                 call_forward_on(call, link, on_reply);
@@ -279,7 +282,7 @@ void route_vm_lookup(ProxyCall *call) {
         else {
                 g_autoptr(GByteArray) payload = g_byte_array_new();
 
-                session_set(call->session, &call->session->current_host, vm.place->host);
+                session_note_vm_host(call->session, vm.place->host);
                 payload_add_domain(payload, &vm.handle);
                 call_succeed(call, payload);
         }

@@ -1,14 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* The routes of calls on a volume that exists. procedures.h describes each route. */
+/* The routes of calls that find or read a volume. procedures.h describes each route. */
 
 #include "proxy/routes/pools.h"
 #include "proxy/session/origins.h"
 
 void route_volume_lookup(ProxyCall *call);
 void route_volume_read(ProxyCall *call);
-void route_volume_change(ProxyCall *call);
 
 /* Notes that the volume in a reply is on that host, and answers the call with it. */
 void finish_with_volume(ProxyCall *call, const RpcMessage *reply, const char *host, OriginKind kind);

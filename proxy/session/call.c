@@ -10,7 +10,6 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "proxy/hosts/suspects.h"
 #include "proxy/hosts/threads.h"
 #include "proxy/rpc/payload.h"
 #include "proxy/session/fanout.h"
@@ -166,8 +165,7 @@ void call_forward(ProxyCall *call, const char *host, ReplyHandler on_reply) {
         _cleanup_link_ HostLink *link = NULL;
         Error error;
 
-        if ((is_suspect(host) && host_check(call->session, host, &error) < 0) ||
-            session_link(call->session, host, &link, &error) < 0)
+        if (host_link(call->session, host, &link, &error) < 0)
                 call_fail_with(call, &error);
         else
                 call_forward_on(call, link, on_reply);

@@ -176,9 +176,10 @@ RpcMessage *host_ask(ProxySession *session, const char *host, const RpcMessage *
 }
 
 RpcMessage *host_command(ProxySession *session, const char *host, const RpcMessage *call) {
+        _cleanup_link_ HostLink *link = NULL;
         Error error;
 
-        if (is_suspect(host) && host_check(session, host, &error) < 0)
+        if (host_link(session, host, &link, &error) < 0)
                 return rpc_unanswered_new(call, error.message);
         return ask_one(session, host, call, false);
 }
@@ -189,6 +190,12 @@ int host_check(ProxySession *session, const char *host, Error *error) {
         _cleanup_rpc_ RpcMessage *reply = host_ask(session, host, call);
 
         return reply->unanswered ? reply_to_error(reply, error) : 0;
+}
+
+int host_link(ProxySession *session, const char *host, HostLink **ret, Error *error) {
+        int r = is_suspect(host) ? host_check(session, host, error) : 0;
+
+        return r < 0 ? r : session_link(session, host, ret, error);
 }
 
 int reply_to_error(const RpcMessage *reply, Error *error) {

@@ -35,6 +35,9 @@ RpcMessage *host_command(ProxySession *session, const char *host, const RpcMessa
 /* Returns 0 if the host's libvirtd answers, and otherwise -EHOSTDOWN. */
 int host_check(ProxySession *session, const char *host, Error *error);
 
+/* Like session_link(), but a suspect must answer first, so that no call is left waiting for it. */
+int host_link(ProxySession *session, const char *host, HostLink **ret, Error *error);
+
 /* Sets the error to the text of a reply that is one. Returns -EHOSTDOWN if it is unanswered, or else -EIO.
  */
 int reply_to_error(const RpcMessage *reply, Error *error);

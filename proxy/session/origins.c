@@ -19,8 +19,10 @@ void origin_note(ProxySession *session, const char *key, const char *host, Origi
         HOLD_LOCK(&session->lock);
         const ObjectOrigin *old = g_hash_table_lookup(session->origins, key);
 
-        if (old && old->kind == OBJECT_CREATED && streq(old->host, host))
+        if (old && streq(old->host, host) && (old->kind == OBJECT_CREATED || old->kind == OBJECT_REBOUND))
                 return;
+        if (old && !streq(old->host, host) && kind == OBJECT_FOUND)
+                kind = OBJECT_REBOUND;
         if (g_hash_table_size(session->origins) >= ORIGINS_MAX)
                 g_hash_table_remove_all(session->origins);
 

@@ -10,6 +10,7 @@ typedef enum OriginKind {
         OBJECT_FOUND,    /* by a lookup or a list */
         OBJECT_BORROWED, /* by its name, on a host that the client may not have meant */
         OBJECT_CREATED,  /* by this client */
+        OBJECT_REBOUND,  /* on a second host, so the client may hold handles of both */
 } OriginKind;
 
 void origin_note(ProxySession *session, const char *key, const char *host, OriginKind kind);

@@ -35,6 +35,7 @@ ProxySession *session_new(int fd, const char *client) {
         session->client = xstrdup(client);
         session->links = g_hash_table_new_full(g_str_hash, g_str_equal, free, link_unref);
         session->origins = g_hash_table_new_full(g_str_hash, g_str_equal, free, free);
+        session->vm_hosts = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
         g_mutex_init(&session->write_lock);
         g_mutex_init(&session->lock);
         g_cond_init(&session->changed);
@@ -47,6 +48,7 @@ static void session_done(void *pointer) {
         g_queue_clear_full(&session->streams, stream_free);
         g_hash_table_unref(session->links);
         g_hash_table_unref(session->origins);
+        g_hash_table_unref(session->vm_hosts);
         g_mutex_clear(&session->write_lock);
         g_mutex_clear(&session->lock);
         g_cond_clear(&session->changed);
@@ -104,6 +106,25 @@ void session_set(ProxySession *session, char **field, const char *host) {
         set_string(field, host);
 }
 
+void session_note_vm_host(ProxySession *session, const char *host) {
+        HOLD_LOCK(&session->lock);
+
+        set_string(&session->current_host, host);
+        g_hash_table_add(session->vm_hosts, xstrdup(host));
+}
+
+GPtrArray *session_vm_hosts(ProxySession *session) {
+        HOLD_LOCK(&session->lock);
+        GPtrArray *hosts = g_ptr_array_new_with_free_func(free);
+        GHashTableIter iterator;
+        void *host;
+
+        g_hash_table_iter_init(&iterator, session->vm_hosts);
+        while (g_hash_table_iter_next(&iterator, &host, NULL))
+                g_ptr_array_add(hosts, xstrdup(host));
+        return hosts;
+}
+
 /* --- Streams --- */
 
 static GList *find_stream(const ProxySession *session, uint32_t serial) {
@@ -152,7 +173,7 @@ void session_remove_stream(ProxySession *session, uint32_t serial) {
         remove_stream(session, find_stream(session, serial));
 }
 
-/* Returns the link of the message's stream, or NULL. The host confirms a client's end, but not its abort. */
+/* Returns the link of the message's stream, or NULL. A client waits for the host to confirm its end. */
 static HostLink *follow_stream(ProxySession *session, const RpcMessage *message, bool from_host) {
         HOLD_LOCK(&session->lock);
         GList *item = find_stream(session, message->header.serial);
@@ -163,7 +184,7 @@ static HostLink *follow_stream(ProxySession *session, const RpcMessage *message,
         OpenStream *stream = item->data;
         HostLink *link = link_ref(stream->link);
         stream->certain = true;
-        if (message->header.status == RPC_ERROR || (from_host && message->header.status == RPC_OK))
+        if (from_host && message->header.status != RPC_CONTINUE)
                 remove_stream(session, item);
         return link;
 }

@@ -35,8 +35,9 @@ struct ProxySession {
          * proxy's.
          */
         char *current_host;
-        char *volume_host;   /* has what was made for a VM that is yet to be created; or NULL */
-        GHashTable *origins; /* origins.h */
+        char *volume_host;    /* has what was made for a VM that is yet to be created; or NULL */
+        GHashTable *vm_hosts; /* of all VMs that it has created, looked up or followed */
+        GHashTable *origins;  /* origins.h */
 };
 
 /* Takes over the socket. */
@@ -69,3 +70,8 @@ void session_pass_stream(ProxySession *session, const RpcMessage *message);
 /* Read and write current_host or volume_host. The first returns a new string, or NULL. */
 char *session_get(ProxySession *session, char *const *field);
 void session_set(ProxySession *session, char **field, const char *host);
+
+/* Makes the host of a VM that the client is dealing with the current host. */
+void session_note_vm_host(ProxySession *session, const char *host);
+/* Returns a new array with the names of all such hosts. */
+GPtrArray *session_vm_hosts(ProxySession *session);

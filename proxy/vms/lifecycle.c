@@ -13,8 +13,6 @@ bool lifecycle_is_migration_step(int type, int detail) {
         case VIR_DOMAIN_EVENT_SUSPENDED:
                 return detail == VIR_DOMAIN_EVENT_SUSPENDED_MIGRATED ||
                        detail == VIR_DOMAIN_EVENT_SUSPENDED_POSTCOPY;
-        case VIR_DOMAIN_EVENT_STOPPED:
-                return detail == VIR_DOMAIN_EVENT_STOPPED_MIGRATED;
         default:
                 return false;
         }

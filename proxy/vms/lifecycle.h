@@ -14,7 +14,8 @@ typedef struct LifecycleEvent {
         RpcMessage *message;
 } LifecycleEvent;
 
-/* Returns whether the event itself says that it is only a step of a migration. */
+/* Returns whether the event itself says that it is only a step of a migration. The stop at its end isn't
+ * one, since the VM may have left the fleet. */
 bool lifecycle_is_migration_step(int type, int detail);
 
 /* Takes the events that came while a VM was moving, in order, and the VM as it is now, or NULL if it is

@@ -80,6 +80,15 @@ deletes_only_the_volume_that_is_meant() {
 	has_file host-b twin
 }
 
+# host-c's pool hasn't seen the VM's disk, so the only volume of that path is host-b's.
+spares_the_namesake_of_an_unlisted_disk() {
+	on host-c truncate -s 1M "$POOL/twin"
+	lab xml heir disk="$POOL/twin" | virsh_on host-c define /dev/stdin
+	wait_until fleet_virsh host-a domstate heir
+	says 1 'different volumes called twin' fleet_virsh host-a undefine heir --remove-all-storage
+	has_file host-b twin
+}
+
 leaves_another_hosts_pool_alone() {
 	on host-c mkdir /var/lib/libvirt/extra
 	virsh_on host-c pool-create-as extra dir --target /var/lib/libvirt/extra
@@ -161,6 +170,7 @@ check "a volume is made on an open host, uploaded and downloaded" makes_volumes_
 check "a stream beyond the limit is refused" proxy_client host-a stream-limit "$POOL/data.raw"
 check "an overlay goes where its base is" puts_an_overlay_by_its_base
 check "of volumes with one name, only the VM's own is deleted" deletes_only_the_volume_that_is_meant
+check "and none, if its host doesn't list it" spares_the_namesake_of_an_unlisted_disk
 check "another host's pool is found by name, and changed only by UUID" leaves_another_hosts_pool_alone
 check "the VMs of a hung libvirtd are not absent" outlasts_a_hung_libvirtd
 check "nor are those of a host that is cut off" outlasts_a_cut_link

@@ -65,8 +65,12 @@ keeps_names_single() {
 }
 
 restores_where_the_image_is() {
-	fleet_virsh host-a save on-host-c /var/lib/libvirt/images/on-host-c.save
-	fleet_virsh host-a restore /var/lib/libvirt/images/on-host-c.save
+	local image=$LOCAL/on-host-c.save
+	fleet_virsh host-a save on-host-c "$image"
+	on host-c cat "$image" | on host-b tee "$image" >/dev/null
+	says 1 'one may be older' fleet_virsh host-a restore "$image"
+	on host-b rm "$image"
+	fleet_virsh host-a restore "$image"
 	carries_on host-c on-host-c
 }
 
@@ -149,7 +153,7 @@ require "the agents and the proxy start" start_fleet
 require "lists and lookups cover the fleet, and ids don't collide" lists_each_vm_with_its_own_id
 check "a call reaches the VM's host, whose events come back" calls_reach_the_vm
 check "defining a VM again leaves it where it is, and a name or UUID stays single" keeps_names_single
-check "a saved image is restored where it is" restores_where_the_image_is
+check "a saved image is restored where it is, unless two hosts have one" restores_where_the_image_is
 check "clients of two proxies that create one name at once get one VM" creates_one_vm_for_many_clients
 check "a VM of a drained host is started on another" starts_away_from_a_drained_host
 check "a live move shows one VM, and no stop" follows_persistent live

@@ -135,6 +135,25 @@ static void a_volume_goes_where_its_vm_can_follow(_unused_ void **state) {
         assert_int_equal(CHOOSE(best, { .has_name = true }), 1);
 }
 
+static bool has_rival(VolumeTies ties, NamesakeKind kind, bool with_vm) {
+        return volume_find_rival(ties, &(Namesake){ "other", kind, with_vm }, 1) != NULL;
+}
+
+static void a_volume_is_changed_only_if_no_namesake_can_be_meant(_unused_ void **state) {
+        const VolumeTies none = { 0 }, with_vm = { .with_vm = true };
+
+        assert_false(has_rival(none, NAMESAKE_UNKNOWN, false));
+        assert_false(has_rival(none, NAMESAKE_NONE, true));
+        assert_true(has_rival(none, NAMESAKE_UNKNOWN, true));
+        assert_true(has_rival(none, NAMESAKE_DIFFERENT, false));
+        assert_false(has_rival(with_vm, NAMESAKE_DIFFERENT, false));
+        assert_true(has_rival(with_vm, NAMESAKE_DIFFERENT, true));
+        assert_true(has_rival((VolumeTies){ .rebound = true, .with_vm = true }, NAMESAKE_DIFFERENT, false));
+        assert_false(has_rival((VolumeTies){ .created = true }, NAMESAKE_DIFFERENT, true));
+        assert_null(volume_find_rival(
+                none, (Namesake[]){ { "b", NAMESAKE_DIFFERENT }, { "c", NAMESAKE_SAME, true } }, 2));
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(no_two_vms_share_an_id),
@@ -142,6 +161,7 @@ int main(void) {
                 cmocka_unit_test(bad_xml_is_explained),
                 cmocka_unit_test(a_move_hides_only_what_it_has_undone),
                 cmocka_unit_test(a_volume_goes_where_its_vm_can_follow),
+                cmocka_unit_test(a_volume_is_changed_only_if_no_namesake_can_be_meant),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
