@@ -35,13 +35,14 @@ int client_place_vm(sd_bus *bus, const PlaceRequest *request, ShownJob **ret, Er
         AwaitedPlacement awaited = { 0 };
 
         /* clang-format off */
-        int r = client_call(bus, "PlaceVM", &reply, error, "a{sv}tb", 7,
+        int r = client_call(bus, "PlaceVM", &reply, error, "a{sv}tb", 8,
                             "Definition", "s", strempty(request->definition),
                             "Name", "s", strempty(request->name),
                             "Group", "s", strempty(request->group),
                             "VCPUs", "t", request->size.vcpus,
                             "MemoryBytes", "t", request->size.memory_bytes,
                             "DefineOnly", "b", request->define_only,
+                            "CreatesNow", "b", request->creates_now,
                             "CopyMedia", "b", request->copy_media,
                             request->for_usec, request->dry_run);
         /* clang-format on */

@@ -12,6 +12,7 @@ typedef struct PlaceRequest {
         const char *group;
         Resources size;
         bool define_only;
+        bool creates_now;
         bool copy_media;
         usec_t for_usec;
         bool dry_run;

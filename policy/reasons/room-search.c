@@ -505,7 +505,7 @@ int room_search_reserve(Agent *agent,
 
         needs_check_free(progress->check);
         progress->check = check;
-        progress->creates_now = options->copy_media;
+        progress->creates_now = options->creates_now;
         if (!options->dry_run)
                 await_new_turn(agent, progress, vm_id, holder);
 

@@ -19,6 +19,7 @@ int booking_make(const char *xml, bool define_only, NewVmBooking *ret, Error *er
         _cleanup_record_ ShownJob *job = NULL;
         PlaceRequest request = { .definition = xml,
                                  .define_only = define_only,
+                                 .creates_now = true,
                                  .copy_media = true,
                                  .for_usec = define_only ? DEFINED_HOLD_USEC : 0 };
 
@@ -28,7 +29,7 @@ int booking_make(const char *xml, bool define_only, NewVmBooking *ret, Error *er
 
         r = client_place_vm(bus, &request, &job, error);
         if (r < 0)
-                return r == -EINVAL ? -EBADMSG : r;
+                return r;
 
         *ret = (NewVmBooking){ xstrdup(job->host), streq(job->state, "held") ? xstrdup(job->id) : NULL };
         return 0;

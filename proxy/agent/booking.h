@@ -21,8 +21,7 @@ typedef struct NewVmBooking {
  * The host gets a copy of each file up to CARRIED_MEDIUM_BYTES_MAX that the VM only reads, such as
  * cloud-init's ISO, if it lacks the file and the proxy's own host has it.
  *
- * Returns -EPERM, with each host's reason, if no host will do, and -EBADMSG for XML that larsd can't read.
- */
+ * Returns 0 or -errno. If no host will do, the error gives each host's reason. */
 int booking_make(const char *xml, bool define_only, NewVmBooking *ret, Error *error);
 /* Frees the room, because the VM could not be created. */
 void booking_cancel(const NewVmBooking *booking);

@@ -14,8 +14,8 @@
 #define SEEDS 100
 
 #define PLAIN ((RequestOptions){ 0 })
-#define CREATE ((RequestOptions){ .copy_media = true })
-#define DEFINE ((RequestOptions){ .copy_media = true, .define_only = true })
+#define CREATE ((RequestOptions){ .creates_now = true })
+#define DEFINE ((RequestOptions){ .creates_now = true, .define_only = true })
 
 static void cut_link(TestFleet *fleet, const char *host, const char *peer) {
         HOST(host)->cut[HOST(peer)->index] = HOST(peer)->cut[HOST(host)->index] = true;
@@ -106,7 +106,7 @@ static size_t race(TestFleet *fleet,
                                   host,
                                   one_name ? "web" : host,
                                   one_uuid ? "1234" : host,
-                                  options.copy_media ? 1 + i : 1,
+                                  options.creates_now ? 1 + i : 1,
                                   options);
                 scenario_run(fleet, random_below(&fleet->random, gap_usec));
         }

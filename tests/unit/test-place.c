@@ -16,8 +16,8 @@
 
 #define PLAIN ((RequestOptions){ 0 })
 #define DRY ((RequestOptions){ .dry_run = true })
-#define CREATE ((RequestOptions){ .copy_media = true })
-#define DEFINE ((RequestOptions){ .copy_media = true, .define_only = true })
+#define CREATE ((RequestOptions){ .creates_now = true, .copy_media = true })
+#define DEFINE ((RequestOptions){ .creates_now = true, .copy_media = true, .define_only = true })
 
 /* Hosts of 64 GiB, which rank b, c, d, a for a small VM. It is a that asks. */
 static TestFleet *four_hosts(void) {
@@ -244,10 +244,12 @@ TEST(a_second_creator_of_a_name_is_not_sent_to_a_second_host) {
         give(fleet, "c", DISK, "local");
         give(fleet, "d", "/other", "local");
         assert_string_equal(place(fleet, NEED_DISK, DISK, CREATE), "c");
-        assert_contains(place(fleet, NEED_DISK, "/other", CREATE),
+        assert_contains(place(fleet, NEED_DISK, "/other", (RequestOptions){ .creates_now = true }),
                         "Another VM called new is being created on c");
         assert_int_equal(booked_gib(fleet, "c"), 1);
         assert_int_equal(booked_gib(fleet, "d"), 0);
+
+        assert_string_equal(place(fleet, NEED_DISK, "/other", (RequestOptions){ .copy_media = true }), "d");
 }
 
 TEST(a_host_that_has_just_fallen_silent_is_passed_over_in_seconds) {

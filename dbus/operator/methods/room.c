@@ -19,6 +19,7 @@ typedef struct PlaceArguments {
         uint64_t vcpus;
         uint64_t memory_bytes;
         bool define_only;
+        bool creates_now;
         bool copy_media;
 } PlaceArguments;
 
@@ -29,6 +30,7 @@ static const Field place_arguments_fields[] = {
         U64_FIELD("VCPUs", PlaceArguments, vcpus),
         U64_FIELD("MemoryBytes", PlaceArguments, memory_bytes),
         BOOL_FIELD("DefineOnly", PlaceArguments, define_only),
+        BOOL_FIELD("CreatesNow", PlaceArguments, creates_now),
         BOOL_FIELD("CopyMedia", PlaceArguments, copy_media),
 };
 static const Schema place_arguments_schema = { sizeof(PlaceArguments),
@@ -55,7 +57,7 @@ static int read_arguments(BusCall *call, PlaceArguments **ret) {
                 return sd_bus_error_set(call->error,
                                         SD_BUS_ERROR_INVALID_ARGS,
                                         "The keys are Definition (s), Name (s), Group (s), VCPUs (t), "
-                                        "MemoryBytes (t), DefineOnly (b) and CopyMedia (b).");
+                                        "MemoryBytes (t), DefineOnly (b), CreatesNow (b) and CopyMedia (b).");
         return 0;
 }
 
@@ -88,6 +90,7 @@ int method_place_vm(BusCall *call) {
 
         options.dry_run = dry_run;
         options.define_only = vm->define_only;
+        options.creates_now = vm->creates_now;
         options.copy_media = vm->copy_media;
         return bus_call_submit_job(call,
                                    (Event){ .request = REQUEST_PLACE, .record = info, .options = &options });
