@@ -203,6 +203,16 @@ char *host_file_resolve(const char *path) {
         return resolve(path, &(unsigned){ 0 });
 }
 
+bool host_file_is_canonical(const char *path) {
+        struct stat status;
+
+        if (path[0] != '/' || (lstat(path, &status) < 0 ? errno != ENOENT : S_ISLNK(status.st_mode)))
+                return false;
+
+        _cleanup_free_ char *real = host_file_resolve(path);
+        return streq(real, path);
+}
+
 int host_file_open(HostFile *file, virConnectPtr connection, const char *path, Error *error) {
         *file = (HostFile){ .connection = connection, .path = xstrdup(strempty(path)) };
         if (file->path[0] != '/')

@@ -47,6 +47,9 @@ void host_file_release(HostFile *file);
 
 /* Returns a new string: the path with as many symbolic links resolved as this process can see. */
 char *host_file_resolve(const char *path);
+/* Returns whether the path is absolute, and has no symbolic link, ".", ".." or doubled slash. The file need
+ * not exist. A directory that this process may not search could hide a link, so that gives false. */
+bool host_file_is_canonical(const char *path);
 
 /* Fills in what is known of the file. Returns -ENOENT if there is no such file; it can then be created. */
 int host_file_open(HostFile *file, virConnectPtr connection, const char *path, Error *error);

@@ -47,7 +47,14 @@ static char *identify(char *facts, bool is_device) {
         return xstrdup(is_device ? FACT_LOCAL : FOUND_PRESENT);
 }
 
-static void describe_medium(HostFile *file, char **facts) {
+static bool has_canonical_path(const Work *work, const Need *need) {
+        _cleanup_free_ char *path = NULL;
+
+        return storage_locate(work->connection, need->name, &path, NULL) >= 0 && path &&
+               host_file_is_canonical(path);
+}
+
+static void describe_medium(const Work *work, const Need *need, HostFile *file, char **facts) {
         facts_add_number(facts, FACT_BYTES, file->bytes);
         if (!facts_have(*facts, FACT_LOCAL) || !S_ISREG(file->status.st_mode) ||
             file->bytes > CARRIED_MEDIUM_BYTES_MAX)
@@ -60,6 +67,8 @@ static void describe_medium(HostFile *file, char **facts) {
         facts_add(facts, CONTENTS_PROOF, digest);
         /* The original may be guarded by its directory or its group, so a copy is for QEMU's user alone. */
         facts_add_number(facts, FACT_MODE, file->status.st_mode & (S_IRUSR | S_IWUSR));
+        if (!has_canonical_path(work, need))
+                facts_add(facts, FACT_INDIRECT, "");
 }
 
 static char *find_file_facts(const Work *work, const Need *need) {
@@ -83,7 +92,7 @@ static char *find_file_facts(const Work *work, const Need *need) {
 
         char *facts = identify(file_facts(&file), S_ISBLK(file.status.st_mode));
         if (need_kind(need) == NEED_MEDIUM)
-                describe_medium(&file, &facts);
+                describe_medium(work, need, &file, &facts);
         return facts;
 }
 
@@ -126,13 +135,19 @@ int task_find_needs(const Work *work) {
                        : error_set(work->error, -ENOTCONN, "The connection to libvirt was lost.");
 }
 
+static int carry_medium(const Work *work, const Need *need, Error *error) {
+        if (facts_number(need->value, FACT_BYTES) > CARRIED_MEDIUM_BYTES_MAX)
+                return error_set(error, -EFBIG, "It is too large.");
+        if (!has_canonical_path(work, need))
+                return error_set(error, -EINVAL, "A copy needs " CANONICAL_PATH_TEXT ".");
+        return medium_fetch(work, need, error);
+}
+
 int task_carry_media(const Work *work) {
         LIST_FOREACH(const Need, need, work->task->manifest->needs) {
-                Error cause = { "It is too large." };
+                Error cause = { 0 };
 
-                int r = facts_number(need->value, FACT_BYTES) > CARRIED_MEDIUM_BYTES_MAX
-                                ? -EFBIG
-                                : medium_fetch(work, need, &cause);
+                int r = carry_medium(work, need, &cause);
                 if (r < 0)
                         return error_set(work->error,
                                          r,

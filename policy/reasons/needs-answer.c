@@ -75,6 +75,8 @@ void needs_answer_query(Agent *agent, const char *host, const NeedsQuery *query)
 
         if (list_length(query->needs) > QUERIED_NEEDS_MAX || record_bytes(query) > QUERIED_NEEDS_BYTES_MAX)
                 error = "The VM needs more than it checks.";
+        else if (query->fetch && !agent->settings->remote_changes)
+                error = "It has RemoteChanges=no, so it takes no copy of a file.";
         else if (!agent->host_up)
                 error = "Its libvirt doesn't answer.";
         else if (query->fetch && agent->store_error)

@@ -74,15 +74,17 @@ static NewVmVerdict
 judge_storage(const Need *need, const char *found, const char *asker_found, bool may_copy, Error *why) {
         const char *noun = need_kind(need) == NEED_DISK ? "disk" : "file";
         /* An overlay would outlast the copy of its base. */
-        bool copies =
+        bool wants_copy =
                 may_copy && facts_have(asker_found, FACT_MODE) && !facts_have(need->value, FACT_IS_BASE);
+        bool copies = wants_copy && !facts_have(asker_found, FACT_INDIRECT);
 
         if (isempty(found))
                 return error_set(why,
                                  copies ? NEW_VM_NEED_COPIED : NEW_VM_NEED_DOUBTFUL,
-                                 "It lacks the %s %s.",
+                                 "It lacks the %s %s%s.",
                                  noun,
-                                 need->name);
+                                 need->name,
+                                 wants_copy && !copies ? ", and a copy needs " CANONICAL_PATH_TEXT : "");
         if (found[0] == '!')
                 return error_set(why,
                                  NEW_VM_NEED_UNMET,

@@ -6,6 +6,10 @@
 
 #include "policy/records/need.h"
 
+/* Among a medium's facts: its path may lead elsewhere than it says, and on each host to another place. */
+#define FACT_INDIRECT "indirect"
+#define CANONICAL_PATH_TEXT "a path without symbolic links or \"..\", in directories that larsd may search"
+
 typedef enum NewVmVerdict {
         NEW_VM_NEED_MET,
         NEW_VM_NEED_COPIED,   /* it is met once the host has a copy of the asking host's file */

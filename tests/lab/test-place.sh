@@ -84,6 +84,28 @@ defines_beside_its_disk() {
 	prints host-a book DefineOnly
 }
 
+# is_not_copied PATH REASON
+is_not_copied() {
+	describe linked "$(cdrom "$1")"
+	says 0 "$2" book CopyMedia
+	not test -e "$LAB/host-b$BOOT/real/plain.iso"
+}
+
+copies_only_by_a_canonical_path() {
+	local host
+	for host in host-a host-b; do on "$host" install -d -m 755 "$BOOT" "$BOOT/real"; done
+	on host-a install -d -m 755 "$BOOT/link-on-b"
+	on host-a install -d -m 700 "$BOOT/hidden"
+	on host-a tee "$BOOT"/{real,link-on-b,hidden}/plain.iso <<<data
+	on host-a ln -s real "$BOOT/link-on-a"
+	on host-b ln -s real "$BOOT/link-on-b"
+
+	is_not_copied "$BOOT/real/../real/plain.iso" 'a copy needs a path without'
+	is_not_copied "$BOOT/link-on-a/plain.iso" 'a copy needs a path without'
+	is_not_copied "$BOOT/link-on-b/plain.iso" "can't be copied there. A copy needs a path without"
+	((EUID != 0)) || is_not_copied "$BOOT/hidden/plain.iso" 'a copy needs a path without'
+}
+
 carries_a_seed() {
 	on host-a install -D -m 640 /dev/stdin "$BOOT/seed.iso" < <(head -c 100K /dev/urandom)
 	lab xml seeded memory=16 span=4 devices="$(cdrom "$BOOT/seed.iso")" >"$XML"
@@ -114,4 +136,5 @@ require "hosts are ranked, for a peer too" ranks_hosts
 check "a VM goes where its emulator and its network are" follows_a_network
 check "a VM follows its disk, which may be yet to be made, or the asking host's" follows_a_disk
 check "a definition goes to its disk on a drained host" defines_beside_its_disk
+check "a file is not copied through a link or \"..\" on either host" copies_only_by_a_canonical_path
 check "a seed is copied, goes with its original, and keeps its guest from no move" carries_a_seed

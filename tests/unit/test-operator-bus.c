@@ -343,6 +343,16 @@ TEST(an_ordinary_user_changes_nothing) {
         assert_int_equal(a.requests + b.requests, 0);
 }
 
+TEST(copying_a_new_vms_media_takes_the_action_for_other_hosts) {
+        for (int copies = 0; copies <= 1; copies++) {
+                assert_string_equal(
+                        call(client, "PlaceVM", "a{sv}tb", 1, "CopyMedia", "b", copies, (uint64_t) 0, false),
+                        SD_BUS_ERROR_ACCESS_DENIED);
+                assert_contains(sd_bus_message_get_error(last_reply)->message,
+                                copies ? "org.larsd.Agent1.change-host" : "org.larsd.Agent1.place");
+        }
+}
+
 TEST(a_drain_is_answered_only_once_it_is_stored) {
         static const char *const failures[] = { NULL, "The disk is full." };
 
@@ -543,6 +553,7 @@ int main(void) {
                 BUS_TEST(many_new_vms_are_announced_over_several_turns_of_the_loop),
                 BUS_TEST(a_survival_curve_falls_from_near_one_to_near_zero),
                 BUS_TEST(an_ordinary_user_changes_nothing),
+                BUS_TEST(copying_a_new_vms_media_takes_the_action_for_other_hosts),
                 BUS_TEST(a_drain_is_answered_only_once_it_is_stored),
                 BUS_TEST(an_error_whose_text_dbus_cannot_carry_still_reaches_the_caller),
                 BUS_TEST(times_are_shown_on_the_wall_clock_and_ages_stay),

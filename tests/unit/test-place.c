@@ -316,6 +316,27 @@ TEST(a_small_medium_is_copied_only_on_request) {
         assert_non_null(finding(fleet, "c", SEED));
 }
 
+TEST(a_host_that_takes_no_remote_changes_takes_no_copy) {
+        FOUR_HOSTS();
+
+        give(fleet, "a", SEED, SEED_FACTS);
+        drain(fleet, "a");
+        scenario_configure(fleet, NULL, "Peers.RemoteChanges=no");
+        assert_contains(place(fleet, NEED_MEDIUM, SEED, CREATE), "RemoteChanges=no");
+        assert_null(finding(fleet, "b", SEED));
+
+        give(fleet, "c", SEED, SEED_FACTS);
+        assert_string_equal(place(fleet, NEED_MEDIUM, SEED, CREATE), "c");
+}
+
+TEST(a_medium_behind_a_link_is_not_copied) {
+        FOUR_HOSTS();
+
+        give(fleet, "a", SEED, SEED_FACTS " indirect");
+        assert_string_equal(place(fleet, NEED_MEDIUM, SEED, CREATE), "a");
+        assert_null(finding(fleet, "b", SEED));
+}
+
 TEST(a_copy_lasts_as_long_as_its_original_even_across_a_restart) {
         FOUR_HOSTS();
 
@@ -366,6 +387,8 @@ int main(void) {
                         a_host_of_the_first_release_is_taken_on_trust_but_for_other_hosts_local_files),
                 cmocka_unit_test(ended_placements_make_way_for_new_ones),
                 cmocka_unit_test(a_small_medium_is_copied_only_on_request),
+                cmocka_unit_test(a_host_that_takes_no_remote_changes_takes_no_copy),
+                cmocka_unit_test(a_medium_behind_a_link_is_not_copied),
                 cmocka_unit_test(a_copy_lasts_as_long_as_its_original_even_across_a_restart),
                 cmocka_unit_test(a_copy_goes_if_its_vm_never_comes),
         };

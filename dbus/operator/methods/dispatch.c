@@ -7,7 +7,6 @@
 #include "base/alloc.h"
 #include "dbus/operator/access/polkit.h"
 #include "dbus/operator/methods/call.h"
-#include "dbus/operator/methods/host.h"
 #include "dbus/operator/methods/table.h"
 
 struct MethodDispatcher {
@@ -71,8 +70,7 @@ static int on_authorized_call(sd_bus_message *message, void *userdata, sd_bus_er
 static int on_call(sd_bus_message *message, void *userdata, sd_bus_error *error) {
         const MethodDispatcher *dispatcher = userdata;
         const BusMethod *method = method_of(message);
-        const char *action =
-                method->call == method_call_host && !call_host_changes(message) ? NULL : method->action;
+        const char *action = method->choose_action ? method->choose_action(method, message) : method->action;
 
         if (!action || bus_callers_uid(dispatcher->callers, message) == 0)
                 return on_authorized_call(message, userdata, error);

@@ -45,7 +45,7 @@ int method_ask_host(BusCall *call) {
         return 0;
 }
 
-bool call_host_changes(sd_bus_message *message) {
+static bool call_host_changes(sd_bus_message *message) {
         const char *route, *name = NULL;
 
         (void) sd_bus_message_read(message, "ss", &route, &name);
@@ -54,6 +54,10 @@ bool call_host_changes(sd_bus_message *message) {
         /* The other host may be of a later release, with methods that this one doesn't know. */
         const BusMethod *method = bus_method_find(bus_methods, strempty(name));
         return !method || method->action;
+}
+
+const char *action_of_call_host(const BusMethod *method, sd_bus_message *message) {
+        return call_host_changes(message) ? method->action : NULL;
 }
 
 int method_call_host(BusCall *call) {

@@ -14,6 +14,5 @@ int method_call_host(BusCall *call);
 int method_pause_host(BusCall *call);
 int method_resume_host(BusCall *call);
 
-/* Returns whether a message for CallHost names a method that changes something. Only then does the caller
- * need CallHost's polkit action. It leaves the message at its start. */
-bool call_host_changes(sd_bus_message *message);
+/* CallHost needs its action only if the method that it calls has one, or is unknown here. */
+const char *action_of_call_host(const BusMethod *method, sd_bus_message *message);

@@ -8,6 +8,9 @@
 
 typedef struct BusCall BusCall;
 
+/* The polkit action for whatever changes another host. */
+#define POLKIT_CHANGE_HOST BUS_NAME ".change-host"
+
 /* From where a method can be reached. A peer's query is what AskHost or CallHost sends along its route. */
 typedef enum MethodScope {
         SCOPE_LOCAL,           /* only as a method on this host's bus */
@@ -41,6 +44,10 @@ typedef struct BusMethod {
                 HistoryKind kind;
                 uint32_t page_max;
         } history;
+
+        /* For a method whose arguments decide what a local caller needs: returns that action, or NULL for
+         * none, in place of `action`. It leaves the message rewound. */
+        const char *(*choose_action)(const struct BusMethod *method, sd_bus_message *message);
 } BusMethod;
 
 typedef struct BusSignal {

@@ -72,6 +72,16 @@ static int describe_vm(BusCall *call, const PlaceArguments *vm, VmInfo **ret) {
         return 0;
 }
 
+/* CopyMedia has libvirt, as root, read a file here and create it on a peer. Arguments that can't be read
+ * here fail in the handler too. */
+const char *action_of_place_vm(const BusMethod *method, sd_bus_message *message) {
+        _cleanup_record_ PlaceArguments *vm = NULL;
+        bool copies = unmarshal_record(message, &place_arguments_schema, &vm) >= 0 && vm->copy_media;
+
+        (void) sd_bus_message_rewind(message, true);
+        return copies ? POLKIT_CHANGE_HOST : method->action;
+}
+
 int method_place_vm(BusCall *call) {
         _cleanup_record_ PlaceArguments *vm = NULL;
         _cleanup_record_ VmInfo *info = NULL;

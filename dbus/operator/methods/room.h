@@ -7,6 +7,7 @@
 #include "dbus/operator/methods/call.h"
 
 int method_place_vm(BusCall *call);
+const char *action_of_place_vm(const BusMethod *method, sd_bus_message *message);
 int method_rank_hosts(BusCall *call);
 int method_make_room(BusCall *call);
 int method_release_room(BusCall *call);

@@ -69,7 +69,7 @@ const BusMethod bus_methods[] = {
         { "AskHost", "route:s method:s arguments:a{sv}", "records:aa{sv} next:t",
           ANYONE, SCOPE_LOCAL, method_ask_host },
         { "CallHost", "route:s method:s arguments:av", "results:av",
-          POLKIT("change-host"), SCOPE_LOCAL, method_call_host },
+          POLKIT_CHANGE_HOST, SCOPE_LOCAL, method_call_host, .choose_action = action_of_call_host },
         { "PauseHost", "route:s", "", POLKIT("pause-host"), SCOPE_LOCAL, method_pause_host },
         { "ResumeHost", "route:s", "", POLKIT("resume-host"), SCOPE_LOCAL, method_resume_host },
 
@@ -128,7 +128,7 @@ const BusMethod bus_methods[] = {
         { "MakeRoom", "vcpus:t memory_bytes:t priority:u for_usec:t dry_run:b", "job:o",
           POLKIT("make-room"), SCOPE_LOCAL, method_make_room },
         { "PlaceVM", "vm:a{sv} for_usec:t dry_run:b", "job:o",
-          POLKIT("place"), SCOPE_LOCAL, method_place_vm },
+          POLKIT("place"), SCOPE_LOCAL, method_place_vm, .choose_action = action_of_place_vm },
         { "RankHosts", "vm:a{sv}", "hosts:aa{sv}", ANYONE, SCOPE_LOCAL_AND_PEERS, method_rank_hosts },
         { "ReleaseRoom", "id:s", "", POLKIT("make-room"), SCOPE_LOCAL, method_release_room },
         { 0 },
