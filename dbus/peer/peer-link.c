@@ -594,12 +594,12 @@ void peer_link_set_query_handler(PeerLink *link, PeerQueryHandler handler, void 
         link->query_userdata = userdata;
 }
 
-bool peer_link_is_busy(const PeerLink *link, const char *name) {
+bool peer_link_is_busy(const PeerLink *link, const char *name, bool brief) {
         const LinkPeer *peer = find_peer(link->peers, name);
 
         return peer && peer->current &&
                (tls_stream_is_behind(peer_connection_stream(peer->current)) ||
-                budget_spent_usec(&peer->budget) > BUDGET_BURST_USEC / 2);
+                budget_spent_usec(&peer->budget) > BUDGET_BURST_USEC / 4 * (brief ? 3 : 2));
 }
 
 Budget *peer_link_budget(PeerLink *link, const char *name) {

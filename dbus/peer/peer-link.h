@@ -87,8 +87,8 @@ typedef void (*PeerQueryHandler)(void *userdata, const char *peer, const void *r
 void peer_link_set_query_handler(PeerLink *link, PeerQueryHandler handler, void *userdata);
 
 /* Returns whether the peer is behind with its reading or has used half its budget. Its link should then be
- * kept for moves. */
-bool peer_link_is_busy(const PeerLink *link, const char *name);
+ * kept for moves. A `brief` question may use up to three quarters, so that costly ones can't shut it out. */
+bool peer_link_is_busy(const PeerLink *link, const char *name, bool brief);
 /* Returns the peer's budget, for charging work that it caused, or NULL if it isn't listed. Without a name,
  * returns the budget that all unidentified connections share. It is valid until the next reload. */
 Budget *peer_link_budget(PeerLink *link, const char *name);

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "dbus/loop/budget.h"
 #include "dbus/operator/operator-bus.h"
 #include "dbus/records/marshal.h"
 #include "policy/move/guard.h"
@@ -163,13 +164,13 @@ static void host_stop(BusHost *host) {
         g_ptr_array_set_size(host->queries, 0);
 }
 
-/* Connects to the bus, as a user other than root unless `as_root`. */
-static sd_bus *connect_client(bool as_root) {
-        bool drop_root = !as_root && geteuid() == 0;
+/* Connects to the bus as that user if the test runs as root, and otherwise as the test's own. */
+static sd_bus *connect_client(uid_t uid) {
+        bool drop_root = uid != 0 && geteuid() == 0;
         const char *name;
         sd_bus *bus;
 
-        assert_true(!drop_root || seteuid(NOBODY) == 0);
+        assert_true(!drop_root || seteuid(uid) == 0);
         int r = sd_bus_open_system(&bus);
         if (r >= 0)
                 r = sd_bus_get_unique_name(bus, &name);
@@ -359,7 +360,7 @@ TEST(a_drain_is_answered_only_once_it_is_stored) {
         if (geteuid() != 0)
                 skip();
 
-        _cleanup_(sd_bus_close_unrefp) sd_bus *root = connect_client(true);
+        _cleanup_(sd_bus_close_unrefp) sd_bus *root = connect_client(0);
         for (size_t i = 0; i < ELEMENTSOF(failures); i++) {
                 _cleanup_message_ sd_bus_message *reply = NULL;
 
@@ -380,7 +381,7 @@ TEST(an_error_whose_text_dbus_cannot_carry_still_reaches_the_caller) {
         if (geteuid() != 0)
                 skip();
 
-        _cleanup_(sd_bus_close_unrefp) sd_bus *root = connect_client(true);
+        _cleanup_(sd_bus_close_unrefp) sd_bus *root = connect_client(0);
         assert_string_equal(call(root, "PlaceVM", "a{sv}tb", 1, "Definition", "s", "<", (uint64_t) 0, false),
                             SD_BUS_ERROR_INVALID_ARGS);
         assert_string_equal(sd_bus_message_get_error(last_reply)->message, "Bad ??? in caf?");
@@ -474,8 +475,67 @@ TEST(only_four_queries_wait_for_a_peer_and_they_fail_when_it_dies) {
         }
 }
 
+TEST(each_user_has_a_share_of_the_waiting_queries_and_four_shares_are_all) {
+        sd_bus_message *replies[4][4] = { 0 };
+        sd_bus *users[4];
+
+        if (geteuid() != 0)
+                skip();
+
+        a.store_hangs = true;
+        for (unsigned i = 0; i < ELEMENTSOF(users); i++) {
+                users[i] = connect_client(NOBODY - 1 - i);
+                for (size_t j = 0; j < ELEMENTSOF(replies[i]); j++)
+                        begin_call(users[i], &replies[i][j], "ListMoves", "tu", (uint64_t) 0, 0);
+                run_until(event, a.queries->len == 4 * (i + 1));
+                assert_string_equal(ask(users[i], "", "ListMoves"), SD_BUS_ERROR_LIMITS_EXCEEDED);
+        }
+        assert_string_equal(ask(client, "", "ListMoves"), SD_BUS_ERROR_LIMITS_EXCEEDED);
+
+        for (size_t i = 0; i < ELEMENTSOF(users); i++)
+                sd_bus_close_unref(users[i]);
+}
+
+TEST(another_users_slow_queries_leave_a_peer_within_reach) {
+        sd_bus_message *replies[4] = { 0 };
+
+        if (geteuid() != 0)
+                skip();
+
+        _cleanup_(sd_bus_close_unrefp) sd_bus *other = connect_client(NOBODY - 1);
+        b.store_hangs = true;
+        for (size_t i = 0; i < ELEMENTSOF(replies); i++)
+                begin_call(other, &replies[i], "AskHost", "ssa{sv}", "b", "ListMoves", 0);
+        run_until(event, b.queries->len == ELEMENTSOF(replies));
+        assert_string_equal(ask(client, "b", "GetHost"), "");
+}
+
+TEST(sixty_four_lookups_at_once_are_answered_though_slow_queries_wait) {
+        sd_bus_message *slow[4] = { 0 }, *replies[64] = { 0 };
+
+        c.store_hangs = true;
+        for (size_t i = 0; i < ELEMENTSOF(slow); i++)
+                begin_call(client, &slow[i], "AskHost", "ssa{sv}", "b/c", "ListMoves", 0);
+        run_until(event, c.queries->len == ELEMENTSOF(slow));
+
+        for (size_t i = 0; i < ELEMENTSOF(replies); i++)
+                begin_call(client, &replies[i], "AskHost", "ssa{sv}", "b/c", i % 2 ? "LocateVM" : "ListLeftovers", 0);
+        for (size_t i = 0; i < ELEMENTSOF(replies); i++) {
+                run_until(event, replies[i]);
+                assert_string_equal(error_of(replies[i]), "");
+                sd_bus_message_unref(replies[i]);
+        }
+}
+
+TEST(lookups_pass_when_costly_queries_have_spent_their_half_of_a_peers_budget) {
+        *peer_link_budget(a.link, "b") = *peer_link_budget(b.link, "a") = (Budget){ 0 };
+        budget_spend(peer_link_budget(a.link, "b"), BUDGET_BURST_USEC * 2 / 3);
+        budget_spend(peer_link_budget(b.link, "a"), BUDGET_BURST_USEC * 2 / 3);
+        assert_string_equal(ask(client, "b", "LocateVM"), "");
+}
+
 TEST(a_user_who_hammers_the_bus_is_refused_on_every_connection_and_root_is_not) {
-        _cleanup_(sd_bus_close_unrefp) sd_bus *second = connect_client(false);
+        _cleanup_(sd_bus_close_unrefp) sd_bus *second = connect_client(NOBODY);
 
         a.work_seconds = 60;
         assert_string_equal(ask(client, "", "GetHost"), "");
@@ -483,7 +543,7 @@ TEST(a_user_who_hammers_the_bus_is_refused_on_every_connection_and_root_is_not) 
         assert_string_equal(call(second, "ListVMs", ""), SD_BUS_ERROR_LIMITS_EXCEEDED);
 
         if (geteuid() == 0) {
-                _cleanup_(sd_bus_close_unrefp) sd_bus *root = connect_client(true);
+                _cleanup_(sd_bus_close_unrefp) sd_bus *root = connect_client(0);
 
                 assert_string_equal(ask(root, "", "GetHost"), "");
                 assert_string_equal(call(root, "Pause", ""), "");
@@ -505,7 +565,7 @@ TEST(the_agent_returns_to_a_bus_that_restarts) {
         run_until(event, operator_bus_error(a.bus));
         start_bus_daemon();
         run_until(event, !operator_bus_error(a.bus));
-        client = connect_client(false);
+        client = connect_client(NOBODY);
         assert_string_equal(call(client, "ListVMs", ""), "");
 }
 
@@ -526,7 +586,7 @@ static int setup(_unused_ void **state) {
         host_start(&b, &a, &c);
         host_start(&c, &b, &c);
         run_until(event, chain_is_up());
-        client = connect_client(false);
+        client = connect_client(NOBODY);
         return 0;
 }
 
@@ -561,6 +621,10 @@ int main(void) {
                 BUS_TEST(a_route_that_goes_in_circles_ends),
                 BUS_TEST(a_page_too_large_for_the_link_is_made_smaller),
                 BUS_TEST(only_four_queries_wait_for_a_peer_and_they_fail_when_it_dies),
+                BUS_TEST(each_user_has_a_share_of_the_waiting_queries_and_four_shares_are_all),
+                BUS_TEST(another_users_slow_queries_leave_a_peer_within_reach),
+                BUS_TEST(sixty_four_lookups_at_once_are_answered_though_slow_queries_wait),
+                BUS_TEST(lookups_pass_when_costly_queries_have_spent_their_half_of_a_peers_budget),
                 BUS_TEST(a_user_who_hammers_the_bus_is_refused_on_every_connection_and_root_is_not),
                 BUS_TEST(the_agent_returns_to_a_bus_that_restarts),
         };

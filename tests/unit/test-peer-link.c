@@ -552,8 +552,8 @@ TEST(a_peer_that_has_spent_its_budget_waits_and_others_do_not) {
         a.work_seconds = 60;
         assert_carries(&b, &a, "costly");
         a.work_seconds = 0;
-        assert_true(peer_link_is_busy(a.link, "b"));
-        assert_false(peer_link_is_busy(a.link, "c"));
+        assert_true(peer_link_is_busy(a.link, "b", false));
+        assert_false(peer_link_is_busy(a.link, "c", false));
 
         for (int i = 0; i < 100; i++)
                 assert_int_equal(send_text(&b, "a", "flood"), 0);

@@ -16,14 +16,16 @@
 #include "dbus/records/tuple.h"
 #include "policy/fleet/absences.h"
 
-/* The most queries that wait for the store, or for any one peer. It is low because the store also writes the
- * journal of moves, and a peer's link also carries their commits. Root's queries are counted apart, so that
- * nobody can crowd root out. */
+/* The most queries of one asker, a user or a peer, that wait for the store or for any one peer. It is low
+ * because the store also writes the journal of moves, and a peer's link also carries their commits. */
 #define WAITING_MAX 4
 /* The same for questions whose answers are short and come from memory: for one route, and for all that begin
- * with one peer. So a silent host doesn't hold up the questions to the hosts on the way to it. */
-#define BRIEF_ROUTE_MAX 16
-#define BRIEF_PEER_MAX 128
+ * with one peer. So a silent host doesn't hold up the questions to the hosts on the way to it. larsd-proxy
+ * makes up to 64 lookups at once. */
+#define BRIEF_ROUTE_MAX 64
+#define BRIEF_PEER_MAX 256
+/* All users but root together may have this many times as much, and so may all peers. */
+#define SHARES_MAX 4
 
 #define PEER_TIMEOUT_USEC (10 * USEC_PER_SEC)
 /* A call may wait for the disk or for libvirt. This is less than the 25 s for which a bus client waits. */
@@ -170,21 +172,31 @@ static HostReply *reply_busy(const BusBackend *backend) {
 }
 
 static bool is_brief(const HostQuery *query) {
-        return streq(query->method, "LocateVM") && !query->arguments;
+        return (streq(query->method, "LocateVM") || streq(query->method, "ListLeftovers")) && !query->arguments;
+}
+
+/* Root, the other users and the peers are counted apart, so that none of the three can crowd another out. */
+static bool are_counted_together(const QueryOrigin *a, const QueryOrigin *b) {
+        return (a->uid == 0) == (b->uid == 0) && !a->peer == !b->peer;
 }
 
 /* Whether the query may join those that wait for the peer, or for this host if `peer` is NULL. */
 static bool may_wait(const PendingQuery *pending, const char *peer) {
-        size_t waiting = 0, on_route = 0;
+        bool brief = is_brief(pending->query);
+        size_t share = brief ? BRIEF_PEER_MAX : WAITING_MAX, all = 0, own = 0, on_route = 0;
 
-        LIST_FOREACH(const PendingQuery, other, pending->router->pending)
-                if (other != pending && (other->origin.uid == 0) == (pending->origin.uid == 0) &&
-                    streq(other->next_peer, peer) && is_brief(other->query) == is_brief(pending->query)) {
-                        waiting++;
+        LIST_FOREACH(const PendingQuery, other, pending->router->pending) {
+                if (other == pending || !are_counted_together(&other->origin, &pending->origin) ||
+                    !streq(other->next_peer, peer) || is_brief(other->query) != brief)
+                        continue;
+
+                all++;
+                if (other->origin.uid == pending->origin.uid && streq(other->origin.peer, pending->origin.peer)) {
+                        own++;
                         on_route += streq(other->query->route, pending->query->route);
                 }
-        return is_brief(pending->query) ? waiting < BRIEF_PEER_MAX && on_route < BRIEF_ROUTE_MAX
-                                        : waiting < WAITING_MAX;
+        }
+        return all < SHARES_MAX * share && own < share && on_route < BRIEF_ROUTE_MAX;
 }
 
 /* Charges the peer, or else the local user, for the work since `began_usec`. */
@@ -360,7 +372,7 @@ static HostReply *ask_peer(PendingQuery *pending) {
                                         backend->agent->name);
         if (!status->up)
                 return reply_down(router->backend, status);
-        if (!may_wait(pending, status->name) || peer_link_is_busy(backend->link, status->name))
+        if (!may_wait(pending, status->name) || peer_link_is_busy(backend->link, status->name, is_brief(pending->query)))
                 return reply_busy(backend);
 
         _cleanup_record_ HostQuery *onward = record_copy(pending->query);
@@ -397,7 +409,7 @@ static HostReply *ask(PendingQuery *pending) {
         const BusBackend *backend = router->backend;
         const HostQuery *query = pending->query;
 
-        if (pending->origin.peer && peer_link_is_busy(backend->link, pending->origin.peer))
+        if (pending->origin.peer && peer_link_is_busy(backend->link, pending->origin.peer, is_brief(query)))
                 return reply_busy(backend);
         if (!isempty(query->route) && g_ascii_strcasecmp(query->route, backend->agent->name) != 0)
                 return ask_peer(pending);
