@@ -1335,7 +1335,7 @@ tests_unit_test_name_turn_SOURCES = tests/unit/test-name-turn.c tests/unit/drain
 tests_unit_test_network_LDADD = $(SIM_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_nonsense_LDADD = $(FLEET_LIBS)
 tests_unit_test_nonsense_SOURCES = tests/unit/test-nonsense.c $(SCENARIO)
-tests_unit_test_operator_bus_LDADD = $(BUS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_operator_bus_LDADD = $(CLIENT_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_operator_bus_LDFLAGS = -Wl,--wrap=clock_gettime
 tests_unit_test_operator_bus_SOURCES = tests/unit/test-operator-bus.c $(LOOP_TEST_FILES)
 tests_unit_test_peer_link_LDADD = $(BUS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)

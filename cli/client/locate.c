@@ -10,7 +10,11 @@
 
 /* A question that goes through other hosts takes its detour after this long. */
 #define DETOUR_USEC (BYSTANDER_PATIENCE_USEC / 2)
-#define ROSTER_TIMEOUT_USEC (5 * USEC_PER_SEC)
+/* How long a host's roster is waited for in all, and before another of its keepers is asked too. */
+#define ROSTER_TIMEOUT_USEC (3 * USEC_PER_SEC)
+#define NEXT_KEEPER_USEC (200 * USEC_PER_MSEC)
+/* A keeper that never heard from a host gives an empty roster too, so it takes this many to settle that. */
+#define EMPTY_ROSTERS_MAX 3
 
 /* How far one host has got with its answer. */
 typedef struct HostAnswer {
@@ -159,23 +163,67 @@ static void await_answers(const FleetInquiry *inquiry, usec_t until_usec) {
         host_calls_wait(inquiry->bus, inquiry->calls, until_usec);
 }
 
+/* --- Rosters --- */
+
+/* Returns the call with the fullest answer so far, or NULL. */
+static const HostCall *best_roster(const GPtrArray *calls, size_t *ret_n_answers) {
+        const HostCall *best = NULL;
+
+        *ret_n_answers = 0;
+        LIST_FOREACH(const HostCall, call, calls)
+                if (call->done && !call->error) {
+                        ++*ret_n_answers;
+                        if (!best || !best->records)
+                                best = call;
+                }
+        return best;
+}
+
+/* Asks one keeper after another, without giving up on those before, and adds each call to `calls`. Returns
+ * the one whose answer counts, or NULL. */
+static const HostCall *ask_keepers(sd_bus *bus, const GPtrArray *keepers, const char *host, GPtrArray *calls) {
+        usec_t until_usec = g_get_monotonic_time() + ROSTER_TIMEOUT_USEC, next_usec = 0;
+
+        for (;;) {
+                usec_t now_usec = g_get_monotonic_time();
+                bool more = calls->len < keepers->len, idle = host_calls_open(calls) == 0;
+                size_t n_answers;
+
+                const HostCall *best = best_roster(calls, &n_answers);
+                if (best)
+                        until_usec = MIN(until_usec, now_usec + BYSTANDER_PATIENCE_USEC);
+                if ((best && best->records) || n_answers >= EMPTY_ROSTERS_MAX || (idle && !more) ||
+                    now_usec >= until_usec)
+                        return best;
+
+                if (more && (idle || now_usec >= next_usec)) {
+                        const MappedHost *keeper = keepers->pdata[calls->len];
+
+                        g_ptr_array_add(calls, host_call_new(bus, keeper->route, "ListHoldings", host));
+                        next_usec = now_usec + NEXT_KEEPER_USEC;
+                }
+                host_calls_wait(bus, calls, calls->len < keepers->len ? MIN(next_usec, until_usec) : until_usec);
+        }
+}
+
 int locate_read_roster(
-        sd_bus *bus, const MappedHost *keeper, const MappedHost *host, GPtrArray **ret, Error *error) {
+        sd_bus *bus, const GPtrArray *keepers, const MappedHost *host, GPtrArray **ret, Error *error) {
         g_autoptr(GPtrArray) calls = g_ptr_array_new_with_free_func(host_call_free);
-        HostCall *call = host_call_new(bus, keeper->route, "ListHoldings", host->name);
+        const HostCall *call = ask_keepers(bus, keepers, host->name, calls);
         GPtrArray *presences = NULL;
 
-        g_ptr_array_add(calls, call);
-        host_calls_wait(bus, calls, g_get_monotonic_time() + ROSTER_TIMEOUT_USEC);
-        if (!call->done || call->error)
+        if (!call && calls->len > 0) {
+                const HostCall *first = calls->pdata[0];
+
                 return error_set(error,
                                  -EIO,
-                                 "Can't read from %s which VMs %s had. %s",
-                                 keeper->name,
+                                 "No host tells which VMs %s had. %s: %s",
                                  host->name,
-                                 call->error ? call->error : "It doesn't answer.");
+                                 ((const MappedHost *) keepers->pdata[0])->name,
+                                 first->error ? first->error : "It doesn't answer.");
+        }
 
-        LIST_FOREACH(const ShownHolding, entry, call->records)
+        LIST_FOREACH(const ShownHolding, entry, call ? call->records : NULL)
                 list_append(&presences,
                             record_from(&presence_schema,
                                         &(Presence){ host->name,
@@ -188,6 +236,8 @@ int locate_read_roster(
         *ret = presences;
         return 0;
 }
+
+/* --- Searches --- */
 
 static void run_search(FleetInquiry *inquiry, VmSearch *search) {
         while (!inquiry->answers[0].error) {
@@ -217,6 +267,15 @@ static void run_search(FleetInquiry *inquiry, VmSearch *search) {
         }
 }
 
+static void add_roster(sd_bus *bus, VmSearch *search, const MappedHost *keeper, const MappedHost *host) {
+        g_autoptr(GPtrArray) keepers = g_ptr_array_new();
+        _cleanup_list_ GPtrArray *roster = NULL;
+
+        g_ptr_array_add(keepers, (void *) keeper);
+        if (locate_read_roster(bus, keepers, host, &roster, NULL) >= 0)
+                vm_search_add_roster(search, host, roster);
+}
+
 int locate_vm(sd_bus *bus,
               const HostMap *map,
               const VmQuery *query,
@@ -233,10 +292,9 @@ int locate_vm(sd_bus *bus,
 
         LIST_FOREACH(const MappedHost, host, map->hosts) {
                 const MappedHost *keeper = vm_search_roster_keeper(search, host);
-                _cleanup_list_ GPtrArray *roster = NULL;
 
-                if (keeper && locate_read_roster(bus, keeper, host, &roster, NULL) >= 0)
-                        vm_search_add_roster(search, host, roster);
+                if (keeper)
+                        add_roster(bus, search, keeper, host);
                 if (on_late && vm_search_gave_up_on(search, host))
                         on_late(host);
         }

@@ -22,6 +22,8 @@ int locate_vm(sd_bus *bus,
 int locate_moving_vms(
         sd_bus *bus, const HostMap *map, LateHostHandler on_late, GPtrArray **ret, Error *error);
 
-/* Gives a Presence for each VM in the roster that `keeper` has of `host`. Returns 0 or -EIO. */
+/* Gives a Presence for each VM in the roster of `host`, from the first of `keepers`, which are MappedHost,
+ * that has one. Without a roster or a keeper the list is empty. Returns -EIO if there are keepers and none
+ * answers. */
 int locate_read_roster(
-        sd_bus *bus, const MappedHost *keeper, const MappedHost *host, GPtrArray **ret, Error *error);
+        sd_bus *bus, const GPtrArray *keepers, const MappedHost *host, GPtrArray **ret, Error *error);

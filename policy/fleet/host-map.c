@@ -125,3 +125,13 @@ void host_map_find_routes(const HostMap *map) {
                             !passes_through(other, host->via))
                                 host->detour = route_through(other, host);
 }
+
+GPtrArray *host_map_roster_keepers(const HostMap *map, const MappedHost *host) {
+        GPtrArray *keepers = g_ptr_array_new();
+        int n_prompt = 0;
+
+        LIST_FOREACH(MappedHost, keeper, map->hosts)
+                if (keeper->route && !keeper->agent_down && mapped_host_has_neighbour(keeper, host))
+                        g_ptr_array_insert(keepers, keeper->late ? -1 : n_prompt++, keeper);
+        return keepers;
+}

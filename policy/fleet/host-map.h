@@ -43,5 +43,8 @@ void host_map_set_neighbours(const HostMap *map, MappedHost *host, const char *n
 /* Gives each host a route, through as few different hosts as it can, and through none that is down. */
 void host_map_find_routes(const HostMap *map);
 
+/* Returns a new array of the MappedHost that can be asked for that host's roster, the late ones last. */
+GPtrArray *host_map_roster_keepers(const HostMap *map, const MappedHost *host);
+
 /* Returns whether `b` is among the neighbours of `a`. */
 bool mapped_host_has_neighbour(const MappedHost *a, const MappedHost *b);

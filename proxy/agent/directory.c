@@ -203,7 +203,7 @@ int directory_moving_vms(GPtrArray **ret, Error *error) {
         return 0;
 }
 
-/* For a host whose roster nobody keeps, such as the only one. */
+/* For a host whose roster nobody gives, such as the only one. */
 static int list_local_vms(sd_bus *bus, char *host, GPtrArray **ret, Error *error) {
         _cleanup_list_ GPtrArray *active = NULL, *dormant = NULL;
         GPtrArray *vms = NULL;
@@ -233,18 +233,13 @@ int directory_vms_of(const char *host, GPtrArray **ret, Error *error) {
         if (r < 0)
                 return r;
 
-        LIST_FOREACH(const MappedHost, keeper, map->hosts)
-                if (keeper->route && !keeper->agent_down && !keeper->late &&
-                    mapped_host_has_neighbour(keeper, mapped)) {
-                        r = locate_read_roster(bus, keeper, mapped, &presences, error);
-                        if (r >= 0)
-                                *ret = vms_from(presences);
-                        return r;
-                }
-
-        if (mapped->index == 0)
+        g_autoptr(GPtrArray) keepers = host_map_roster_keepers(map, mapped);
+        r = locate_read_roster(bus, keepers, mapped, &presences, error);
+        if (!presences && mapped->index == 0)
                 return list_local_vms(bus, mapped->name, ret, error);
-        return error_set(error, -EHOSTDOWN, "No host that answers knows which VMs %s had.", host);
+        if (r >= 0)
+                *ret = vms_from(presences);
+        return r;
 }
 
 int directory_start(const char *host, const char *uuid, char **ret_host, Error *error) {

@@ -46,7 +46,8 @@ int directory_locate(const char *name, const char *uuid, const char *hint, Direc
 /* Gives a DirectoryVm for each VM in the fleet that larsd is moving now. */
 int directory_moving_vms(GPtrArray **ret, Error *error);
 
-/* Gives a DirectoryVm for each VM that the host was last known to have, without asking that host. */
+/* Gives a DirectoryVm for each VM that the host was last known to have, without asking that host. If no
+ * host that is up has its roster, there are none. Fails after 3 s if all that should have it stay silent. */
 int directory_vms_of(const char *host, GPtrArray **ret, Error *error);
 
 /* Does what "larsctl start" does for a VM that is shut off or saved on `host`, and gives the name of the

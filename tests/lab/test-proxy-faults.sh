@@ -128,9 +128,19 @@ outlasts_a_hung_libvirtd() {
 	wait_until has_state far running
 }
 
+lists_at_once() {
+	local client clients=()
+	for _ in {1..16}; do
+		has_state far 'no state' &
+		clients+=($!)
+	done
+	for client in "${clients[@]}"; do wait "$client"; done
+}
+
 outlasts_a_cut_link() {
 	cut_link host-c
 	is_not_absent beside-cut
+	lists_at_once
 	mend_link host-c
 	wait_until has_state far running
 }

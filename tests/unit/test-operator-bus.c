@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "cli/client/locate.h"
 #include "dbus/loop/budget.h"
 #include "dbus/operator/operator-bus.h"
 #include "dbus/records/marshal.h"
@@ -39,6 +40,7 @@ typedef struct BusHost {
         unsigned requests;
         unsigned work_seconds; /* of CPU time that showing the host is made to cost */
         bool store_hangs;
+        const char *only_vm; /* of every roster; "" for none, or NULL for endless rosters */
         uint64_t store_token; /* the token of the last change that waits for the store */
         GPtrArray *queries;   /* HistoryReply: those left unanswered while the store hangs */
 } BusHost;
@@ -73,7 +75,7 @@ static void on_await_stored(void *userdata, uint64_t token) {
         ((BusHost *) userdata)->store_token = token;
 }
 
-/* Fills every page with roster entries of 1 MiB each. */
+/* An endless roster fills every page with entries of 1 MiB each. */
 static void on_history(void *userdata, const HistoryQuery *query, HistoryReply *reply) {
         _cleanup_record_ ShownHolding *entry = record_new(&shown_holding_schema);
         _cleanup_list_ GPtrArray *records = NULL;
@@ -81,6 +83,13 @@ static void on_history(void *userdata, const HistoryQuery *query, HistoryReply *
 
         if (host->store_hangs) {
                 g_ptr_array_add(host->queries, reply);
+                return;
+        }
+        if (host->only_vm) {
+                entry->name = xstrdup(host->only_vm);
+                if (!isempty(host->only_vm))
+                        list_append(&records, record_ref(entry));
+                history_reply_finish(reply, records, 0, NULL);
                 return;
         }
         entry->definition = g_strnfill(MIB, 'x');
@@ -534,6 +543,60 @@ TEST(lookups_pass_when_costly_queries_have_spent_their_half_of_a_peers_budget) {
         assert_string_equal(ask(client, "b", "LocateVM"), "");
 }
 
+typedef struct RosterReading {
+        GPtrArray *keepers;
+        GPtrArray *presences;
+        int result;
+        int done;
+} RosterReading;
+
+/* The client blocks, so it can't share the agents' thread. */
+static void *read_roster(void *userdata) {
+        _cleanup_(sd_bus_close_unrefp) sd_bus *bus = NULL;
+        RosterReading *reading = userdata;
+
+        reading->result = sd_bus_open_system(&bus);
+        if (reading->result >= 0)
+                reading->result = locate_read_roster(
+                        bus, reading->keepers, &(MappedHost){ .name = (char *) "x" }, &reading->presences, NULL);
+        g_atomic_int_set(&reading->done, true);
+        return NULL;
+}
+
+/* The keepers' routes have commas between them. `expected` is the VM, "" for none, or "failed". */
+static void assert_roster(const char *routes, const char *expected) {
+        g_auto(GStrv) each = g_strsplit(routes, ",", -1);
+        g_autoptr(GPtrArray) keepers = g_ptr_array_new_with_free_func(free);
+        RosterReading reading = { keepers };
+
+        for (char **route = each; *route; route++) {
+                MappedHost *keeper = new0(MappedHost, 1);
+
+                keeper->name = keeper->route = *route;
+                g_ptr_array_add(keepers, keeper);
+        }
+        GThread *thread = g_thread_new("client", read_roster, &reading);
+        run_until(event, g_atomic_int_get(&reading.done));
+        g_thread_join(thread);
+
+        _cleanup_list_ GPtrArray *presences = reading.presences;
+        const char *vm = presences ? ((const Presence *) presences->pdata[0])->name : "";
+        assert_string_equal(reading.result < 0 ? "failed" : vm, expected);
+}
+
+TEST(a_roster_comes_from_the_next_keeper_if_one_fails_hangs_or_has_none) {
+        a.only_vm = "";
+        b.store_hangs = true;
+        c.only_vm = "web";
+
+        assert_roster("unknown,b/c", "web");
+        assert_roster("b,b/c", "web");
+        assert_roster("a,b/c", "web");
+        assert_roster("a,b", "");
+        assert_roster("", "");
+        assert_roster("unknown,b", "failed");
+}
+
 TEST(a_user_who_hammers_the_bus_is_refused_on_every_connection_and_root_is_not) {
         _cleanup_(sd_bus_close_unrefp) sd_bus *second = connect_client(NOBODY);
 
@@ -625,6 +688,7 @@ int main(void) {
                 BUS_TEST(another_users_slow_queries_leave_a_peer_within_reach),
                 BUS_TEST(sixty_four_lookups_at_once_are_answered_though_slow_queries_wait),
                 BUS_TEST(lookups_pass_when_costly_queries_have_spent_their_half_of_a_peers_budget),
+                BUS_TEST(a_roster_comes_from_the_next_keeper_if_one_fails_hangs_or_has_none),
                 BUS_TEST(a_user_who_hammers_the_bus_is_refused_on_every_connection_and_root_is_not),
                 BUS_TEST(the_agent_returns_to_a_bus_that_restarts),
         };
