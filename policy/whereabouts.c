@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "policy/host/annotations.h"
 #include "policy/host/ownership.h"
+#include "policy/power/power.h"
 #include "policy/reasons/start.h"
 #include "policy/recovery/ledger.h"
 
@@ -24,8 +25,10 @@ static const char *start_target(const Agent *agent, const char *vm_id) {
         return NULL;
 }
 
-static bool asks_for_no_vms(const Agent *agent) {
-        return agent->status.state == HOST_CLOSED || agent->status.maintenance || agent->status.sleeping;
+static bool is_closed(const Agent *agent) {
+        const Sleeper *self = power_sleeper(agent, agent->name);
+
+        return host_asks_for_no_vms(agent->status.state, agent->status.maintenance, self ? self->state : POWER_AWAKE);
 }
 
 static bool is_listed(const GPtrArray *list, const char *vm_id) {
@@ -54,7 +57,7 @@ static void add_own(const Agent *agent, const char *vm_id, const char *name, GPt
                 .active = vm != NULL,
                 .persistent = vm ? vm->info->persistent : agent_dormant(agent, vm_id) != NULL,
                 .first_hand = true,
-                .host_closed = asks_for_no_vms(agent),
+                .host_closed = is_closed(agent),
                 .moving_to = xstrdup(start_target(agent, vm_id)),
                 .recovered_on =
                         xstrdup(recovery && recovery->state == RECOVERY_DONE ? recovery->target : NULL),
@@ -133,7 +136,7 @@ GPtrArray *whereabouts_of(const Agent *agent, usec_t now_usec, const char *vm, c
                         own->state = PRESENCE_LEFT;
                         own->active = false;
                         own->first_hand = own->persistent = true;
-                        own->host_closed = asks_for_no_vms(agent);
+                        own->host_closed = is_closed(agent);
                         list_append(&list, own);
                 }
         return list;

@@ -4,7 +4,15 @@
 /* What this agent can tell somebody who looks for a VM. fleet/vm-search.h puts such answers together. */
 
 #include "policy/move/guard.h"
+#include "policy/power/sleeper.h"
 #include "policy/records/presence.h"
+
+/* Whether a host asks for no new VMs: it is closed, drained or going to sleep. This is a Presence's
+ * `host_closed`, and a client that watches the hosts' properties must come to the same answer. */
+static inline bool host_asks_for_no_vms(HostState state, bool maintenance, PowerState power) {
+        return state == HOST_CLOSED || state == HOST_MAINTENANCE || maintenance || power == POWER_ASKING ||
+               power == POWER_ASLEEP || power == POWER_WAKING;
+}
 
 /* Returns a list of Presence, which the caller frees, for the VMs that have this name or UUID. `rosters` is
  * an array of PeerVm with what the rosters say of those, this host's own roster included. */

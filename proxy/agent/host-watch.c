@@ -14,6 +14,7 @@
 #include "cli/client/fleet.h"
 #include "cli/client/host-call.h"
 #include "policy/fleet/vm-search.h"
+#include "policy/whereabouts.h"
 
 /* How often the local agent is asked although it has signalled nothing, and while it doesn't answer. */
 #define LOCAL_POLL_USEC (5 * USEC_PER_SEC)
@@ -113,8 +114,7 @@ static void describe(const HostWatch *watch, const WatchedHost *host, MappedHost
         mapped->uri = addressed ? shown_host_uri(addressed, watch->local.own) : xstrdup("");
         if (!mapped->silence && (!shown || streq(shown->state, "unknown")))
                 mapped->silence = xstrdup(shown ? "its libvirt doesn't answer" : "it hasn't answered yet");
-        mapped->closed = shown && (shown->maintenance || streq(shown->state, "closed") ||
-                                   streq(shown->state, "maintenance") || streq(shown->power, "drowsy"));
+        mapped->closed = shown && host_asks_for_no_vms(value_or_unknown(&host_state_names, shown->state), shown->maintenance, value_or_unknown(&power_state_names, shown->power));
 }
 
 static gboolean is_unmapped(void *name, _unused_ void *host, void *map) {
