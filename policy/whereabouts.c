@@ -28,7 +28,8 @@ static const char *start_target(const Agent *agent, const char *vm_id) {
 static bool is_closed(const Agent *agent) {
         const Sleeper *self = power_sleeper(agent, agent->name);
 
-        return host_asks_for_no_vms(agent->status.state, agent->status.maintenance, self ? self->state : POWER_AWAKE);
+        return host_asks_for_no_vms(
+                agent->status.state, agent->status.maintenance, self ? self->state : POWER_AWAKE);
 }
 
 static bool is_listed(const GPtrArray *list, const char *vm_id) {

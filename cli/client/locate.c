@@ -181,7 +181,8 @@ static const HostCall *best_roster(const GPtrArray *calls, size_t *ret_n_answers
 
 /* Asks one keeper after another, without giving up on those before, and adds each call to `calls`. Returns
  * the one whose answer counts, or NULL. */
-static const HostCall *ask_keepers(sd_bus *bus, const GPtrArray *keepers, const char *host, GPtrArray *calls) {
+static const HostCall *
+ask_keepers(sd_bus *bus, const GPtrArray *keepers, const char *host, GPtrArray *calls) {
         usec_t until_usec = g_get_monotonic_time() + ROSTER_TIMEOUT_USEC, next_usec = 0;
 
         for (;;) {
@@ -202,7 +203,8 @@ static const HostCall *ask_keepers(sd_bus *bus, const GPtrArray *keepers, const 
                         g_ptr_array_add(calls, host_call_new(bus, keeper->route, "ListHoldings", host));
                         next_usec = now_usec + NEXT_KEEPER_USEC;
                 }
-                host_calls_wait(bus, calls, calls->len < keepers->len ? MIN(next_usec, until_usec) : until_usec);
+                host_calls_wait(
+                        bus, calls, calls->len < keepers->len ? MIN(next_usec, until_usec) : until_usec);
         }
 }
 

@@ -62,7 +62,8 @@ typedef struct RequestOptions {
         uint32_t priority;
         DrainFallback fallback;
         bool define_only; /* the new VM isn't started yet, so it gets a host even if none can run it */
-        bool creates_now; /* the caller creates it at once, so a VM of that name that has room is its rival */
+        bool creates_now; /* the caller creates it at once, so a VM of that name that has room is its rival
+                           */
         bool copy_media;  /* its host gets copies of this host's small read-only files */
 } RequestOptions;
 

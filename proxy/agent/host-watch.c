@@ -114,7 +114,9 @@ static void describe(const HostWatch *watch, const WatchedHost *host, MappedHost
         mapped->uri = addressed ? shown_host_uri(addressed, watch->local.own) : xstrdup("");
         if (!mapped->silence && (!shown || streq(shown->state, "unknown")))
                 mapped->silence = xstrdup(shown ? "its libvirt doesn't answer" : "it hasn't answered yet");
-        mapped->closed = shown && host_asks_for_no_vms(value_or_unknown(&host_state_names, shown->state), shown->maintenance, value_or_unknown(&power_state_names, shown->power));
+        mapped->closed = shown && host_asks_for_no_vms(value_or_unknown(&host_state_names, shown->state),
+                                                       shown->maintenance,
+                                                       value_or_unknown(&power_state_names, shown->power));
 }
 
 static gboolean is_unmapped(void *name, _unused_ void *host, void *map) {

@@ -40,7 +40,7 @@ typedef struct BusHost {
         unsigned requests;
         unsigned work_seconds; /* of CPU time that showing the host is made to cost */
         bool store_hangs;
-        const char *only_vm; /* of every roster; "" for none, or NULL for endless rosters */
+        const char *only_vm;  /* of every roster; "" for none, or NULL for endless rosters */
         uint64_t store_token; /* the token of the last change that waits for the store */
         GPtrArray *queries;   /* HistoryReply: those left unanswered while the store hangs */
 } BusHost;
@@ -528,7 +528,13 @@ TEST(sixty_four_lookups_at_once_are_answered_though_slow_queries_wait) {
         run_until(event, c.queries->len == ELEMENTSOF(slow));
 
         for (size_t i = 0; i < ELEMENTSOF(replies); i++)
-                begin_call(client, &replies[i], "AskHost", "ssa{sv}", "b/c", i % 2 ? "LocateVM" : "ListLeftovers", 0);
+                begin_call(client,
+                           &replies[i],
+                           "AskHost",
+                           "ssa{sv}",
+                           "b/c",
+                           i % 2 ? "LocateVM" : "ListLeftovers",
+                           0);
         for (size_t i = 0; i < ELEMENTSOF(replies); i++) {
                 run_until(event, replies[i]);
                 assert_string_equal(error_of(replies[i]), "");
@@ -557,8 +563,11 @@ static void *read_roster(void *userdata) {
 
         reading->result = sd_bus_open_system(&bus);
         if (reading->result >= 0)
-                reading->result = locate_read_roster(
-                        bus, reading->keepers, &(MappedHost){ .name = (char *) "x" }, &reading->presences, NULL);
+                reading->result = locate_read_roster(bus,
+                                                     reading->keepers,
+                                                     &(MappedHost){ .name = (char *) "x" },
+                                                     &reading->presences,
+                                                     NULL);
         g_atomic_int_set(&reading->done, true);
         return NULL;
 }

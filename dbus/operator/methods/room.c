@@ -54,10 +54,11 @@ static void override(VmInfo *info, const PlaceArguments *vm) {
 
 static int read_arguments(BusCall *call, PlaceArguments **ret) {
         if (unmarshal_record(call->message, &place_arguments_schema, ret) < 0)
-                return sd_bus_error_set(call->error,
-                                        SD_BUS_ERROR_INVALID_ARGS,
-                                        "The keys are Definition (s), Name (s), Group (s), VCPUs (t), "
-                                        "MemoryBytes (t), DefineOnly (b), CreatesNow (b) and CopyMedia (b).");
+                return sd_bus_error_set(
+                        call->error,
+                        SD_BUS_ERROR_INVALID_ARGS,
+                        "The keys are Definition (s), Name (s), Group (s), VCPUs (t), "
+                        "MemoryBytes (t), DefineOnly (b), CreatesNow (b) and CopyMedia (b).");
         return 0;
 }
 

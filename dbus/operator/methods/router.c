@@ -172,7 +172,8 @@ static HostReply *reply_busy(const BusBackend *backend) {
 }
 
 static bool is_brief(const HostQuery *query) {
-        return (streq(query->method, "LocateVM") || streq(query->method, "ListLeftovers")) && !query->arguments;
+        return (streq(query->method, "LocateVM") || streq(query->method, "ListLeftovers")) &&
+               !query->arguments;
 }
 
 /* Root, the other users and the peers are counted apart, so that none of the three can crowd another out. */
@@ -191,7 +192,8 @@ static bool may_wait(const PendingQuery *pending, const char *peer) {
                         continue;
 
                 all++;
-                if (other->origin.uid == pending->origin.uid && streq(other->origin.peer, pending->origin.peer)) {
+                if (other->origin.uid == pending->origin.uid &&
+                    streq(other->origin.peer, pending->origin.peer)) {
                         own++;
                         on_route += streq(other->query->route, pending->query->route);
                 }
@@ -372,7 +374,8 @@ static HostReply *ask_peer(PendingQuery *pending) {
                                         backend->agent->name);
         if (!status->up)
                 return reply_down(router->backend, status);
-        if (!may_wait(pending, status->name) || peer_link_is_busy(backend->link, status->name, is_brief(pending->query)))
+        if (!may_wait(pending, status->name) ||
+            peer_link_is_busy(backend->link, status->name, is_brief(pending->query)))
                 return reply_busy(backend);
 
         _cleanup_record_ HostQuery *onward = record_copy(pending->query);
