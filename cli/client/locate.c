@@ -192,7 +192,7 @@ ask_keepers(sd_bus *bus, const GPtrArray *keepers, const char *host, GPtrArray *
 
                 const HostCall *best = best_roster(calls, &n_answers);
                 if (best)
-                        until_usec = MIN(until_usec, now_usec + BYSTANDER_PATIENCE_USEC);
+                        until_usec = MIN(until_usec, now_usec + HOLDER_PATIENCE_USEC);
                 if ((best && best->records) || n_answers >= EMPTY_ROSTERS_MAX || (idle && !more) ||
                     now_usec >= until_usec)
                         return best;

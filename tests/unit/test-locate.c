@@ -288,6 +288,40 @@ static void populate(TestFleet *fleet) {
         settle(fleet);
 }
 
+static bool says_it_is_closed(TestFleet *fleet, const char *host, const char *vm) {
+        _cleanup_list_ GPtrArray *presences = answer_of(HOST(host), vm);
+
+        LIST_FOREACH(const Presence, presence, presences)
+                if (presence->first_hand && presence->host_closed)
+                        return true;
+        return false;
+}
+
+TEST(a_host_is_closed_once_it_is_drained_or_asks_to_sleep) {
+        FLEET(3, "");
+
+        populate(fleet);
+        assert_false(says_it_is_closed(fleet, "a", "off"));
+        scenario_ask(fleet, "a", REQUEST_DRAIN, NULL, NULL, (RequestOptions){ 0 });
+        assert_true(says_it_is_closed(fleet, "a", "off"));
+
+        assert_false(host_asks_for_no_vms(HOST_EMPTY, false, POWER_AWAKE));
+        assert_true(host_asks_for_no_vms(HOST_EMPTY, false, POWER_ASKING));
+}
+
+TEST(the_keepers_of_a_roster_are_the_neighbours_that_are_up_and_late_ones_come_last) {
+        FLEET(4, "");
+        _cleanup_host_map_ HostMap *map = map_of(fleet);
+
+        host_map_find(map, "a")->agent_down = host_map_find(map, "b")->agent_down = true;
+        host_map_find(map, "d")->late = true;
+
+        g_autoptr(GPtrArray) keepers = host_map_roster_keepers(map, host_map_find(map, "a"));
+        assert_int_equal(keepers->len, 2);
+        assert_ptr_equal(keepers->pdata[0], host_map_find(map, "c"));
+        assert_ptr_equal(keepers->pdata[1], host_map_find(map, "d"));
+}
+
 TEST(a_host_whose_libvirt_is_silent_is_judged_by_its_roster) {
         FLEET(3, "");
 
@@ -326,6 +360,9 @@ int main(void) {
                 cmocka_unit_test(a_move_does_not_hide_the_vm_when_either_end_falls_silent_at_any_stage),
                 cmocka_unit_test(a_start_marks_the_vm_until_it_runs),
                 cmocka_unit_test(an_active_copy_beats_a_definition_and_two_definitions_are_equal),
+                cmocka_unit_test(a_host_is_closed_once_it_is_drained_or_asks_to_sleep),
+                cmocka_unit_test(
+                        the_keepers_of_a_roster_are_the_neighbours_that_are_up_and_late_ones_come_last),
                 cmocka_unit_test(a_host_whose_libvirt_is_silent_is_judged_by_its_roster),
                 cmocka_unit_test(so_is_a_dead_host_until_its_vms_are_recovered),
         };

@@ -5,6 +5,7 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <pwd.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -187,6 +188,15 @@ static sd_bus *connect_client(uid_t uid) {
         assert_true(r >= 0);
         assert_true(sd_bus_attach_event(bus, event, SD_EVENT_PRIORITY_NORMAL) >= 0);
         return bus;
+}
+
+/* The bus admits only users that exist. Skips the test if it can't become that many besides NOBODY. */
+static uid_t other_user(unsigned index) {
+        for (uid_t uid = 1; geteuid() == 0 && uid < 1000; uid++)
+                if (getpwuid(uid) && index-- == 0)
+                        return uid;
+        skip();
+        return 0;
 }
 
 static int keep_message(sd_bus_message *message, void *userdata, _unused_ sd_bus_error *error) {
@@ -488,12 +498,10 @@ TEST(each_user_has_a_share_of_the_waiting_queries_and_four_shares_are_all) {
         sd_bus_message *replies[4][4] = { 0 };
         sd_bus *users[4];
 
-        if (geteuid() != 0)
-                skip();
-
+        (void) other_user(ELEMENTSOF(users) - 1);
         a.store_hangs = true;
         for (unsigned i = 0; i < ELEMENTSOF(users); i++) {
-                users[i] = connect_client(NOBODY - 1 - i);
+                users[i] = connect_client(other_user(i));
                 for (size_t j = 0; j < ELEMENTSOF(replies[i]); j++)
                         begin_call(users[i], &replies[i][j], "ListMoves", "tu", (uint64_t) 0, 0);
                 run_until(event, a.queries->len == 4 * (i + 1));
@@ -507,11 +515,8 @@ TEST(each_user_has_a_share_of_the_waiting_queries_and_four_shares_are_all) {
 
 TEST(another_users_slow_queries_leave_a_peer_within_reach) {
         sd_bus_message *replies[4] = { 0 };
+        _cleanup_(sd_bus_close_unrefp) sd_bus *other = connect_client(other_user(0));
 
-        if (geteuid() != 0)
-                skip();
-
-        _cleanup_(sd_bus_close_unrefp) sd_bus *other = connect_client(NOBODY - 1);
         b.store_hangs = true;
         for (size_t i = 0; i < ELEMENTSOF(replies); i++)
                 begin_call(other, &replies[i], "AskHost", "ssa{sv}", "b", "ListMoves", 0);
