@@ -329,8 +329,17 @@ static uint64_t scaled_bytes(xmlNode *node, const char *expression) {
         return bytes;
 }
 
+/* libvirt takes the sum of a guest's NUMA cells if the XML gives no total. */
 uint64_t domain_memory_bytes(xmlNode *domain) {
-        return scaled_bytes(xml_first(domain, "memory"), ".");
+        uint64_t bytes = scaled_bytes(xml_first(domain, "memory"), ".");
+        if (bytes > 0)
+                return bytes;
+
+        g_autoptr(GPtrArray) cells = xml_select(domain, "cpu/numa/cell");
+        LIST_FOREACH(xmlNode, cell, cells)
+                if (!g_uint64_checked_add(&bytes, bytes, scaled_bytes(cell, "@memory")))
+                        return UINT64_MAX;
+        return bytes;
 }
 
 /* Pages for one of the guest's NUMA cells hold that cell. Any others may have to hold it all. */

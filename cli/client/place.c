@@ -35,7 +35,7 @@ int client_place_vm(sd_bus *bus, const PlaceRequest *request, ShownJob **ret, Er
         AwaitedPlacement awaited = { 0 };
 
         /* clang-format off */
-        int r = client_call(bus, "PlaceVM", &reply, error, "a{sv}tb", 8,
+        int r = client_call(bus, "PlaceVM", &reply, error, "a{sv}tb", 9,
                             "Definition", "s", strempty(request->definition),
                             "Name", "s", strempty(request->name),
                             "Group", "s", strempty(request->group),
@@ -44,6 +44,7 @@ int client_place_vm(sd_bus *bus, const PlaceRequest *request, ShownJob **ret, Er
                             "DefineOnly", "b", request->define_only,
                             "CreatesNow", "b", request->creates_now,
                             "CopyMedia", "b", request->copy_media,
+                            "NewDisksOn", "s", strempty(request->disks_host),
                             request->for_usec, request->dry_run);
         /* clang-format on */
         if (r < 0)

@@ -14,6 +14,7 @@ typedef struct PlaceRequest {
         bool define_only;
         bool creates_now;
         bool copy_media;
+        const char *disks_host;
         usec_t for_usec;
         bool dry_run;
 } PlaceRequest;

@@ -65,6 +65,7 @@ typedef struct RequestOptions {
         bool creates_now; /* the caller creates it at once, so a VM of that name that has room is its rival
                            */
         bool copy_media;  /* its host gets copies of this host's small read-only files */
+        const char *disks_host; /* where its disks that no host has yet will be made, or NULL */
 } RequestOptions;
 
 typedef enum EventKind {

@@ -13,6 +13,7 @@ typedef struct MappedHost {
         bool closed;
         char *silence;         /* a clause on why its VMs can't be reached, or NULL */
         bool agent_down;       /* it can't even be asked */
+        bool asleep;           /* or waking */
         bool late;             /* it has let a question wait, and hasn't answered since */
         GPtrArray *neighbours; /* MappedHost: those whose rosters it keeps, as far as is known */
 

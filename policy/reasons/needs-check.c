@@ -25,6 +25,7 @@ struct NewVmCheck {
         NeedsQuery *query;
         GPtrArray *hosts;           /* CheckedHost, the best first */
         CheckedHost *own;           /* NULL while this host's libvirt is down */
+        CheckedHost *disks_host;    /* that will get the disks that no host has, or NULL */
         CheckedHost *most_suitable; /* NULL until that is asked */
         bool define_only, copy_media, dry_run;
         bool found_lack;
@@ -101,6 +102,7 @@ NewVmCheck *needs_check_new(const Agent *agent,
                 g_ptr_array_add(check->hosts, host);
         }
         check->own = find_host(check, agent->name);
+        check->disks_host = find_host(check, options->disks_host);
         return check;
 }
 
@@ -193,7 +195,12 @@ static void assess_need(
                 verdict == NEW_VM_NEED_DOUBTFUL ? find_owner(agent, check, index, lacks) : NULL;
         if (owner)
                 error_format(&why, "%s %s has it.", why.message, owner->ranked->name);
-        if (owner || verdict == NEW_VM_NEED_UNMET)
+        bool made_elsewhere = !owner && verdict == NEW_VM_NEED_DOUBTFUL && need_kind(need) == NEED_DISK &&
+                              check->disks_host && check->disks_host != host;
+        if (made_elsewhere)
+                error_format(
+                        &why, "%s It is to be made on %s.", why.message, check->disks_host->ranked->name);
+        if (owner || made_elsewhere || verdict == NEW_VM_NEED_UNMET)
                 add_lack(lacks, need, &why);
         else if (verdict == NEW_VM_NEED_COPIED)
                 add_copy(agent, lacks, need, own_found);

@@ -14,13 +14,15 @@
 /* Most tools start a VM within seconds of defining it. One that stays shut off needs no room. */
 #define DEFINED_HOLD_USEC (30 * USEC_PER_SEC)
 
-int booking_make(const char *xml, bool define_only, NewVmBooking *ret, Error *error) {
+int booking_make(
+        const char *xml, bool define_only, const char *disks_host, NewVmBooking *ret, Error *error) {
         _cleanup_agent_bus_ sd_bus *bus = NULL;
         _cleanup_record_ ShownJob *job = NULL;
         PlaceRequest request = { .definition = xml,
                                  .define_only = define_only,
                                  .creates_now = true,
                                  .copy_media = true,
+                                 .disks_host = disks_host,
                                  .for_usec = define_only ? DEFINED_HOLD_USEC : 0 };
 
         int r = agent_bus_borrow(&bus, error);

@@ -25,7 +25,8 @@ DEFINE_SCHEMA(directory_host_schema,
               STRING_FIELD("URI", DirectoryHost, uri),
               BOOL_FIELD("Local", DirectoryHost, local),
               BOOL_FIELD("Closed", DirectoryHost, closed),
-              STRING_FIELD("Silence", DirectoryHost, silence));
+              STRING_FIELD("Silence", DirectoryHost, silence),
+              BOOL_FIELD("Unwatched", DirectoryHost, unwatched));
 
 DEFINE_SCHEMA(directory_vm_schema,
               DirectoryVm,
@@ -52,7 +53,8 @@ static GPtrArray *list_hosts(const HostMap *map) {
                                                           host->uri,
                                                           host->index == 0,
                                                           host->closed,
-                                                          host->silence }));
+                                                          host->silence,
+                                                          host->agent_down && !host->asleep }));
         g_ptr_array_sort(hosts, compare_names);
         return hosts;
 }

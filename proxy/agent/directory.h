@@ -13,11 +13,12 @@
 
 typedef struct DirectoryHost {
         char *name;
-        char *uri;     /* of its libvirt, as "larsctl place" would print it */
-        bool local;    /* the proxy runs there */
-        bool closed;   /* it asks for no VMs: it is closed, drained or going to sleep */
-        char *silence; /* a clause that says why its libvirt needn't be tried, such as "it is asleep"; or
-                          NULL */
+        char *uri;      /* of its libvirt, as "larsctl place" would print it */
+        bool local;     /* the proxy runs there */
+        bool closed;    /* it asks for no VMs: it is closed, drained or going to sleep */
+        char *silence;  /* a clause that says why its libvirt needn't be tried, such as "it is asleep"; or
+                           NULL */
+        bool unwatched; /* its agent is away, so its libvirt may have VMs that no agent knows of */
 } DirectoryHost;
 
 typedef struct DirectoryVm {

@@ -109,6 +109,7 @@ static void describe(const HostWatch *watch, const WatchedHost *host, MappedHost
         const ShownHost *addressed = shown && !isempty(shown->migration_uri) ? shown : host->own;
 
         mapped->late = host->late;
+        mapped->asleep = host->seen && peer_is_away(host->seen);
         mapped->agent_down = why_down(host) != NULL;
         mapped->silence = xstrdup(why_down(host));
         mapped->uri = addressed ? shown_host_uri(addressed, watch->local.own) : xstrdup("");

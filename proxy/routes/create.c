@@ -36,9 +36,13 @@ static void create(ProxyCall *call, const char *xml, const VmIdentity *identity)
         _cleanup_free_ char *holder = NULL;
         Error error;
 
+        /* virt-clone looks a VM up, defines its clone, and only then copies the disks, on the original's
+         * host. */
+        _cleanup_free_ char *disks_host = defines ? session_get(session, &session->current_host) : NULL;
+
         int r = vm_find_holder(session, identity, &holder, &error);
         if (r == -ENOENT)
-                r = booking_make(xml, defines, &booking, &error);
+                r = booking_make(xml, defines, disks_host, &booking, &error);
         if (r < 0) {
                 error_format(&error,
                              "%s was not %s. %s",

@@ -184,7 +184,8 @@ static int locate_for(const ProxyCall *call, const char *uuid, DirectoryVm **ret
 static bool must_wait_for_move(const ProxyCall *call) {
         ProcedureRoute route = call->procedure->route;
 
-        return call->doubtful_reply || (route != ROUTE_VM_READ && route != ROUTE_VM_JOB);
+        return call->doubtful_reply ||
+               (route != ROUTE_VM_READ && route != ROUTE_VM_JOB && !(call->procedure->flags & ENDS_MOVE));
 }
 
 void route_vm(ProxyCall *call) {

@@ -61,6 +61,7 @@ enum {
         GIVES_OBJECTS = 1 << 4,
         IS_SECRET = 1 << 5, /* the object has a UUID and a usage, where others have a name and a UUID */
         BY_ID = 1 << 6,     /* a lookup by what a tool has stored, so a wrong "absent" makes it forget */
+        ENDS_MOVE = 1 << 7, /* a change that doesn't wait for a move, since it leaves nothing to move */
 };
 
 typedef struct Procedure {

@@ -15,6 +15,7 @@
 #define PROBE_USEC (50 * USEC_PER_MSEC)
 /* Long enough for a loaded host to shake hands, or to answer a ping. */
 #define PATIENCE_USEC (3 * USEC_PER_SEC)
+#define UNWATCHED_PATIENCE_USEC USEC_PER_SEC
 #define SUSPECT_PATIENCE_USEC (200 * USEC_PER_MSEC)
 
 typedef struct FanoutQuestion {
@@ -92,29 +93,58 @@ static void on_reply(void *userdata, const RpcMessage *reply) {
         fanout_unref(question->fanout);
 }
 
-static void ask(Fanout *fanout, const char *host, const RpcMessage *call, bool only_reads) {
+static FanoutQuestion *
+add_question(Fanout *fanout, const char *host, const RpcMessage *call, usec_t patience_usec) {
+        HOLD_LOCK(&fanout->lock);
         FanoutQuestion *question = new0(FanoutQuestion, 1);
-        Error error;
 
-        *question = (FanoutQuestion){ { xstrdup(host) }, fanout, rpc_message_ref(call) };
-        question->patience_usec = !only_reads        ? USEC_INFINITY
-                                  : is_suspect(host) ? SUSPECT_PATIENCE_USEC
-                                                     : PATIENCE_USEC;
-        g_mutex_lock(&fanout->lock);
+        *question = (FanoutQuestion){
+                { xstrdup(host) }, fanout, rpc_message_ref(call), .patience_usec = patience_usec
+        };
         g_ptr_array_add(fanout->questions, question);
         fanout->n_awaited++;
-        g_mutex_unlock(&fanout->lock);
+        return question;
+}
 
-        if (session_link(fanout->session, host, &question->link, &error) < 0)
+/* Takes over the reference to the link. */
+static void send_question(FanoutQuestion *question, HostLink *link) {
+        question->link = link;
+        (void) g_atomic_rc_box_acquire(question->fanout);
+        link_call(link, question->call, question->patience_usec != USEC_INFINITY, on_reply, question);
+}
+
+static void ask(Fanout *fanout, const char *host, const RpcMessage *call, bool only_reads) {
+        usec_t patience_usec = is_suspect(host) ? SUSPECT_PATIENCE_USEC : PATIENCE_USEC;
+        FanoutQuestion *question =
+                add_question(fanout, host, call, only_reads ? patience_usec : USEC_INFINITY);
+        HostLink *link = NULL;
+        Error error;
+
+        if (session_link(fanout->session, host, &link, &error) < 0)
                 (void) leave_unanswered(question, error.message);
-        else {
-                (void) g_atomic_rc_box_acquire(fanout);
-                link_call(question->link, call, only_reads, on_reply, question);
-        }
+        else
+                send_question(question, link);
 }
 
 void fanout_ask(Fanout *fanout, const char *host, const RpcMessage *call) {
         ask(fanout, host, call, true);
+}
+
+void fanout_ask_unwatched(Fanout *fanout, const RpcMessage *call) {
+        _cleanup_list_ GPtrArray *hosts = NULL;
+
+        (void) directory_hosts(&hosts, NULL);
+        LIST_FOREACH(const DirectoryHost, host, hosts) {
+                HostLink *link;
+
+                if (host->unwatched && session_link_to(fanout->session, host, &link, NULL) >= 0)
+                        send_question(
+                                add_question(fanout,
+                                             host->name,
+                                             call,
+                                             is_suspect(host->name) ? PROBE_USEC : UNWATCHED_PATIENCE_USEC),
+                                link);
+        }
 }
 
 int fanout_ask_all(Fanout *fanout, const RpcMessage *call, const char *except, Error *error) {
@@ -154,7 +184,7 @@ static void give_up_if_silent(FanoutQuestion *question) {
 const GPtrArray *fanout_wait(Fanout *fanout) {
         /* A suspect that has been silent on this link for long enough isn't waited for again. */
         LIST_FOREACH(FanoutQuestion, question, fanout->questions)
-                if (question->patience_usec == SUSPECT_PATIENCE_USEC)
+                if (question->patience_usec <= SUSPECT_PATIENCE_USEC)
                         give_up_if_silent(question);
 
         while (!await_answers(fanout, PROBE_USEC))

@@ -24,6 +24,8 @@ void fanout_ask(Fanout *fanout, const char *host, const RpcMessage *call);
 /* Sends it to every host of the fleet, but for `except` unless that is NULL. Fails only if the agent does.
  */
 int fanout_ask_all(Fanout *fanout, const RpcMessage *call, const char *except, Error *error);
+/* Sends it to every host that is unwatched. Most of those are dead, so they get little time. */
+void fanout_ask_unwatched(Fanout *fanout, const RpcMessage *call);
 /* Returns a HostAnswer for each call, in their order. The fanout owns them. */
 const GPtrArray *fanout_wait(Fanout *fanout);
 

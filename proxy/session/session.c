@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "proxy/agent/directory.h"
 #include "proxy/hosts/threads.h"
 #include "proxy/session/limits.h"
 
@@ -241,7 +240,7 @@ HostLink *session_open_link(ProxySession *session, const char *host) {
         return link && link_is_open(link) ? link_ref(link) : NULL;
 }
 
-static int link_to(ProxySession *session, const DirectoryHost *host, HostLink **ret, Error *error) {
+int session_link_to(ProxySession *session, const DirectoryHost *host, HostLink **ret, Error *error) {
         static const HostLinkCallbacks callbacks = { on_link_message, on_link_ended };
         HOLD_LOCK(&session->lock);
         HostLink *link = g_hash_table_lookup(session->links, host->name);
@@ -272,7 +271,7 @@ int session_link(ProxySession *session, const char *host, HostLink **ret, Error 
                         continue;
                 if (listed->silence)
                         return error_set(error, -EHOSTDOWN, "%s doesn't answer: %s.", host, listed->silence);
-                return link_to(session, listed, ret, error);
+                return session_link_to(session, listed, ret, error);
         }
         return error_set(error, -EHOSTDOWN, "%s is not among the hosts that larsd knows.", host);
 }

@@ -4,6 +4,7 @@
 /* One client's connection: its socket, its links to hosts, and its streams. Sessions are counted references,
  * and any thread may use one. */
 
+#include "proxy/agent/directory.h"
 #include "proxy/hosts/link.h"
 
 typedef struct ProxySession ProxySession;
@@ -56,6 +57,8 @@ void session_send(ProxySession *session, const RpcMessage *message);
 /* Gives the link to that host, and dials if need be. Returns -EHOSTDOWN if the agent knows it to be silent.
  */
 int session_link(ProxySession *session, const char *host, HostLink **ret, Error *error);
+/* The same even for a silent host. */
+int session_link_to(ProxySession *session, const DirectoryHost *host, HostLink **ret, Error *error);
 /* Returns the link if it is open already, or NULL. It never blocks. */
 HostLink *session_open_link(ProxySession *session, const char *host);
 

@@ -77,7 +77,7 @@ DomainHandle vm_handle_of(const DirectoryVm *vm) {
         return handle;
 }
 
-static RpcMessage *ask_for_vm(ProxySession *session, const char *host, const char *name, const char *uuid) {
+static RpcMessage *lookup_call_new(const char *name, const char *uuid) {
         g_autoptr(GByteArray) arguments = g_byte_array_new();
         UuidText parsed = { "" };
 
@@ -86,11 +86,26 @@ static RpcMessage *ask_for_vm(ProxySession *session, const char *host, const cha
         else
                 payload_add_string(arguments, name);
 
-        _cleanup_rpc_ RpcMessage *call =
-                rpc_call_new(RPC_PROGRAM_REMOTE,
-                             uuid ? PROC_DOMAIN_LOOKUP_BY_UUID : PROC_DOMAIN_LOOKUP_BY_NAME,
-                             arguments);
-        return host_ask(session, host, call);
+        return rpc_call_new(RPC_PROGRAM_REMOTE,
+                            uuid ? PROC_DOMAIN_LOOKUP_BY_UUID : PROC_DOMAIN_LOOKUP_BY_NAME,
+                            arguments);
+}
+
+/* For a VM that no agent knows. Returns -ENOENT unless it was made on a host while the agent there was away.
+ */
+static int ask_unwatched_hosts(ProxySession *session, const char *name, const char *uuid, Error *error) {
+        _cleanup_rpc_ RpcMessage *call = lookup_call_new(name, uuid);
+        _cleanup_fanout_ Fanout *fanout = fanout_new(session);
+
+        fanout_ask_unwatched(fanout, call);
+        LIST_FOREACH(const HostAnswer, answer, fanout_wait(fanout))
+                if (rpc_succeeded(answer->reply))
+                        return error_set(error,
+                                         -EHOSTDOWN,
+                                         "The VM \"%s\" is on %s, whose larsd is down or can't be reached.",
+                                         uuid ? uuid : name,
+                                         answer->host);
+        return -ENOENT;
 }
 
 /* Returns -ESTALE if the host hasn't got what the agent says. */
@@ -100,14 +115,15 @@ try_look_up(ProxySession *session, const char *name, const char *uuid, FoundVm *
 
         int r = vm_locate(name, uuid, &place, error);
         if (r < 0)
-                return r;
+                return r == -ENOENT ? ask_unwatched_hosts(session, name, uuid, error) : r;
         if (place->moving_to) {
                 ret->handle = vm_handle_of(place);
                 ret->place = TAKE_PTR(place);
                 return 0;
         }
 
-        _cleanup_rpc_ RpcMessage *reply = ask_for_vm(session, place->host, name, uuid);
+        _cleanup_rpc_ RpcMessage *call = lookup_call_new(name, uuid);
+        _cleanup_rpc_ RpcMessage *reply = host_ask(session, place->host, call);
         if (rpc_error_code(reply) == VIR_ERR_NO_DOMAIN) {
                 vm_cache_forget(name, uuid);
                 return -ESTALE;

@@ -145,6 +145,26 @@ outlasts_a_cut_link() {
 	wait_until has_state far running
 }
 
+finds_a_vm_that_no_agent_knows() {
+	stop_agent host-c
+	start_guest host-c unseen memory=24 span=4 disk=none
+	wait_until proxy_client host-a is-not-absent unseen "$(virsh_on host-c domuuid unseen)" host-c
+	says 1 'is on host-c' create_guest unseen
+	start_agent host-c
+	wait_until has_state unseen running
+}
+
+clones_beside_the_original() {
+	local host
+	for host in host-b host-c; do
+		lab xml "gold-$host" disk="$POOL/base-$host" | virsh_on "$host" define /dev/stdin
+		wait_until fleet_virsh host-a domstate "gold-$host"
+		on_fleet host-a timeout "$PATIENCE" virt-clone --original "gold-$host" --name "of-$host" --file "$POOL/of-$host"
+		prints "$host" hosts_of "of-$host" --all
+		has_file "$host" "of-$host"
+	done
+}
+
 pause_is_told() {
 	virsh_on host-c suspend far && virsh_on host-c resume far && grep "'far': Suspended" "$EVENTS"
 }
@@ -179,10 +199,12 @@ fi
 check "a volume is made on an open host, uploaded and downloaded" makes_volumes_on_an_open_host
 check "a stream beyond the limit is refused" proxy_client host-a stream-limit "$POOL/data.raw"
 check "an overlay goes where its base is" puts_an_overlay_by_its_base
+check "virt-clone's VM goes where its disk will be" clones_beside_the_original
 check "of volumes with one name, only the VM's own is deleted" deletes_only_the_volume_that_is_meant
 check "and none, if its host doesn't list it" spares_the_namesake_of_an_unlisted_disk
 check "another host's pool is found by name, and changed only by UUID" leaves_another_hosts_pool_alone
 check "the VMs of a hung libvirtd are not absent" outlasts_a_hung_libvirtd
 check "nor are those of a host that is cut off" outlasts_a_cut_link
+check "nor is one that was made while its host's agent was away" finds_a_vm_that_no_agent_knows
 check "events come from a host that returns" hears_a_host_that_returns
 check "the socket works while its own host's libvirtd is down" works_without_its_own_libvirtd

@@ -132,6 +132,23 @@ follows_persistent() {
 	prints '' hosts_of "$1" --all
 }
 
+is_sending_memory() { fleet_virsh host-a domjobinfo "$1" | grep -E '^Memory processed: +[1-9]'; }
+
+# The link is so slow that the move would never end.
+destroys_during_a_move() {
+	local target
+	create_guest doomed fill=1 rate=4000
+	target=$(peer_of doomed)
+	wait_until larsctl host-a where doomed
+	on switch tc qdisc add dev "$target" root tbf rate 2mbit burst 64k latency 50ms
+	larsctl host-a move --no-wait doomed "$target"
+	wait_until is_sending_memory doomed
+	fleet_virsh host-a destroy doomed
+	on switch tc qdisc del dev "$target" root
+	wait_until has_event doomed Stopped
+	wait_until prints '' hosts_of doomed --all
+}
+
 opens_a_console() {
 	each_host on mkdir -p /run/lock
 	lab xml talker memory=24 span=4 | sed "s/<serial type='file'>/<serial type='pty'>/; /<source path=.*talker.log/d" |
@@ -159,5 +176,6 @@ check "a VM of a drained host is started on another" starts_away_from_a_drained_
 check "a live move shows one VM, and no stop" follows_persistent live
 check "so does the move of a transient VM by its saved memory" follows_transient saved
 check "so does a move by restart" follows_persistent restarted
+check "a VM can be destroyed while it moves, and that stop is told" destroys_during_a_move
 check "a console is passed on" opens_a_console
 check "killing the proxy harms no VM, and ids outlast it" harms_nothing_when_killed

@@ -62,6 +62,7 @@ TEST(every_unit_of_memory_is_read) {
                 { "<memory unit='M'> 3 </memory>", 3145728 },
                 { "<memory unit='gb'>3</memory>", 3000000000 },
                 { "<memory unit='EiB'>17</memory>", UINT64_MAX },
+                { "<cpu><numa><cell memory='1' unit='MiB'/><cell memory='3'/></numa></cpu>", 1051648 },
         };
 
         for (size_t i = 0; i < ELEMENTSOF(cases); i++) {

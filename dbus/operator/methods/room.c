@@ -21,6 +21,7 @@ typedef struct PlaceArguments {
         bool define_only;
         bool creates_now;
         bool copy_media;
+        char *disks_host;
 } PlaceArguments;
 
 static const Field place_arguments_fields[] = {
@@ -32,6 +33,7 @@ static const Field place_arguments_fields[] = {
         BOOL_FIELD("DefineOnly", PlaceArguments, define_only),
         BOOL_FIELD("CreatesNow", PlaceArguments, creates_now),
         BOOL_FIELD("CopyMedia", PlaceArguments, copy_media),
+        STRING_FIELD("NewDisksOn", PlaceArguments, disks_host),
 };
 static const Schema place_arguments_schema = { sizeof(PlaceArguments),
                                                place_arguments_fields,
@@ -54,11 +56,11 @@ static void override(VmInfo *info, const PlaceArguments *vm) {
 
 static int read_arguments(BusCall *call, PlaceArguments **ret) {
         if (unmarshal_record(call->message, &place_arguments_schema, ret) < 0)
-                return sd_bus_error_set(
-                        call->error,
-                        SD_BUS_ERROR_INVALID_ARGS,
-                        "The keys are Definition (s), Name (s), Group (s), VCPUs (t), "
-                        "MemoryBytes (t), DefineOnly (b), CreatesNow (b) and CopyMedia (b).");
+                return sd_bus_error_set(call->error,
+                                        SD_BUS_ERROR_INVALID_ARGS,
+                                        "The keys are Definition (s), Name (s), Group (s), VCPUs (t), "
+                                        "MemoryBytes (t), DefineOnly (b), CreatesNow (b), CopyMedia (b) and "
+                                        "NewDisksOn (s).");
         return 0;
 }
 
@@ -103,6 +105,7 @@ int method_place_vm(BusCall *call) {
         options.define_only = vm->define_only;
         options.creates_now = vm->creates_now;
         options.copy_media = vm->copy_media;
+        options.disks_host = vm->disks_host;
         return bus_call_submit_job(call,
                                    (Event){ .request = REQUEST_PLACE, .record = info, .options = &options });
 }
