@@ -8,6 +8,7 @@
 #include "agent/storage/digest.h"
 #include "agent/tasks/leftovers.h"
 #include "agent/tasks/medium-fetch.h"
+#include "agent/tasks/probe.h"
 #include "base/alloc.h"
 #include "policy/rules/preflight-new-vm.h"
 
@@ -118,21 +119,7 @@ static char *find(const Work *work, Hypervisor *hypervisor, const Need *need) {
 }
 
 int task_find_needs(const Work *work) {
-        const GPtrArray *needs = work->task->manifest->needs;
-        _cleanup_hypervisor_ Hypervisor hypervisor = { work->connection, needs };
-
-        LIST_FOREACH(const Need, need, needs) {
-                Need *answer = record_copy(need);
-
-                free(answer->found);
-                answer->found = find(work, &hypervisor, need);
-                list_append(&work->result->needs, answer);
-        }
-
-        /* What was looked up while libvirtd went away is not missing. */
-        return virConnectIsAlive(work->connection) == 1
-                       ? 0
-                       : error_set(work->error, -ENOTCONN, "The connection to libvirt was lost.");
+        return probe_needs(work, find);
 }
 
 static int carry_medium(const Work *work, const Need *need, Error *error) {

@@ -38,7 +38,7 @@ static char *find(const Work *work, Hypervisor *hypervisor, const Need *need) {
         return probe_need(hypervisor, need);
 }
 
-int task_probe(const Work *work) {
+int probe_needs(const Work *work, NeedLookup look_up) {
         const GPtrArray *needs = work->task->manifest->needs;
         _cleanup_hypervisor_ Hypervisor hypervisor = { work->connection, needs };
 
@@ -46,13 +46,17 @@ int task_probe(const Work *work) {
                 Need *answer = record_copy(need);
 
                 free(answer->found);
-                answer->found = find(work, &hypervisor, need);
+                answer->found = look_up(work, &hypervisor, need);
                 list_append(&work->result->needs, answer);
         }
-        work->result->connections = migration_connections(work->connection);
 
         /* What was looked up while libvirtd went away is not missing. */
         return virConnectIsAlive(work->connection) == 1
                        ? 0
                        : error_set(work->error, -ENOTCONN, "The connection to libvirt was lost.");
+}
+
+int task_probe(const Work *work) {
+        work->result->connections = migration_connections(work->connection);
+        return probe_needs(work, find);
 }

@@ -170,14 +170,13 @@ static void create(ProxyCall *call, const HostPool *pool, PayloadReader *reader,
 void route_volume_create(ProxyCall *call) {
         PayloadReader reader = payload_reader(call->message);
         _cleanup_(new_volume_done) NewVolume volume = { 0 };
-        _cleanup_pool_ HostPool named = { 0 };
         ProxySession *session = call->session;
-        g_autoptr(GPtrArray) pools = NULL;
+        g_autoptr(GPtrArray) pools = pools_of_call(call, &reader);
         Error error;
 
-        if (read_pool(session, &reader, &named, &error) < 0 ||
-            read_new_volume(session, reader, &volume, &error) < 0 ||
-            pools_like(session, &named, &pools, &error) < 0) {
+        if (!pools)
+                return;
+        if (read_new_volume(session, reader, &volume, &error) < 0) {
                 call_fail_with(call, &error);
                 return;
         }
@@ -198,8 +197,8 @@ void route_volume_create(ProxyCall *call) {
                         &error,
                         "The original is on %s, which has no active pool %s in the same directory as on %s.",
                         volume.source_host,
-                        named.name,
-                        named.host);
+                        pool->name,
+                        ((const HostPool *) pools->pdata[0])->host);
                 call_fail_with(call, &error);
                 return;
         }

@@ -12,7 +12,7 @@
 #include "proxy/routes/objects.h"
 #include "proxy/session/origins.h"
 
-void host_pool_done(HostPool *pool) {
+static void host_pool_done(HostPool *pool) {
         free(TAKE_PTR(pool->host));
         free(TAKE_PTR(pool->name));
 }
@@ -36,7 +36,7 @@ VolumeHandle read_volume(PayloadReader *reader) {
         return volume;
 }
 
-int read_pool(ProxySession *session, PayloadReader *reader, HostPool *ret, Error *error) {
+static int read_pool(ProxySession *session, PayloadReader *reader, HostPool *ret, Error *error) {
         ret->name = payload_read_string(reader);
         ret->uuid = payload_read_uuid(reader);
         if (reader->failed)
@@ -51,7 +51,7 @@ static void add_pool(GPtrArray *pools, const char *host, const char *name, UuidT
         g_ptr_array_add(pools, pool);
 }
 
-int pools_like(ProxySession *session, const HostPool *pool, GPtrArray **ret, Error *error) {
+static int pools_like(ProxySession *session, const HostPool *pool, GPtrArray **ret, Error *error) {
         g_autoptr(GPtrArray) pools = g_ptr_array_new_with_free_func(host_pool_free);
         g_autoptr(GByteArray) arguments = g_byte_array_new();
         _cleanup_fanout_ Fanout *fanout = fanout_new(session);
@@ -74,6 +74,17 @@ int pools_like(ProxySession *session, const HostPool *pool, GPtrArray **ret, Err
         }
         *ret = TAKE_PTR(pools);
         return 0;
+}
+
+GPtrArray *pools_of_call(ProxyCall *call, PayloadReader *reader) {
+        _cleanup_(host_pool_done) HostPool pool = { 0 };
+        GPtrArray *pools = NULL;
+        Error error;
+
+        if (read_pool(call->session, reader, &pool, &error) < 0 ||
+            pools_like(call->session, &pool, &pools, &error) < 0)
+                call_fail_with(call, &error);
+        return pools;
 }
 
 GHashTable *leftovers_among(const GPtrArray *answers) {
@@ -115,15 +126,10 @@ pools_ask(ProxySession *session, const GPtrArray *pools, uint32_t procedure, con
 void route_pool_refresh(ProxyCall *call) {
         PayloadReader reader = payload_reader(call->message);
         g_autoptr(GByteArray) rest = g_byte_array_new();
-        _cleanup_pool_ HostPool pool = { 0 };
-        g_autoptr(GPtrArray) pools = NULL;
-        Error error;
+        g_autoptr(GPtrArray) pools = pools_of_call(call, &reader);
 
-        if (read_pool(call->session, &reader, &pool, &error) < 0 ||
-            pools_like(call->session, &pool, &pools, &error) < 0) {
-                call_fail_with(call, &error);
+        if (!pools)
                 return;
-        }
 
         payload_add_rest(rest, &reader);
         _cleanup_fanout_ Fanout *fanout = pools_ask(call->session, pools, PROC_STORAGE_POOL_REFRESH, rest);
@@ -196,20 +202,16 @@ void route_volume_list(ProxyCall *call) {
                                     g_byte_array_new() };
         PayloadReader reader = payload_reader(call->message);
         g_autoptr(GByteArray) rest = g_byte_array_new();
-        _cleanup_pool_ HostPool pool = { 0 };
-        g_autoptr(GPtrArray) pools = NULL;
-        Error error;
+        g_autoptr(GPtrArray) pools = pools_of_call(call, &reader);
 
-        if (read_pool(call->session, &reader, &pool, &error) < 0 ||
-            pools_like(call->session, &pool, &pools, &error) < 0) {
-                call_fail_with(call, &error);
+        if (!pools)
                 return;
-        }
 
         /* One call has the most names to give here, one says whether to give any, and one has nothing. */
         uint32_t wanted = payload_read_int(&reader);
         list.limit = list.only_names || wanted == 0 ? wanted : UINT32_MAX;
 
+        const HostPool *named = pools->pdata[0];
         put_current_first(call->session, pools);
         payload_add_int(rest, true);
         payload_add_int(rest, 0);
@@ -217,7 +219,7 @@ void route_volume_list(ProxyCall *call) {
                 pools_ask(call->session, pools, PROC_STORAGE_POOL_LIST_ALL_VOLUMES, rest);
         g_autoptr(GHashTable) leftovers = leftovers_among(fanout_wait(fanout));
         LIST_FOREACH(const HostAnswer, answer, fanout_wait(fanout)) {
-                if (streq(answer->host, pool.host) && !rpc_succeeded(answer->reply)) {
+                if (streq(answer->host, named->host) && !rpc_succeeded(answer->reply)) {
                         call_finish(call, answer->reply);
                         return;
                 }

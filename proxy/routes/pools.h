@@ -25,17 +25,14 @@ typedef struct VolumeHandle {
         char *key;
 } VolumeHandle;
 
-void host_pool_done(HostPool *pool);
 void volume_handle_done(VolumeHandle *volume);
-#define _cleanup_pool_ _cleanup_(host_pool_done)
 #define _cleanup_volume_ _cleanup_(volume_handle_done)
 
 VolumeHandle read_volume(PayloadReader *reader);
-/* Reads a pool from a client's call, and finds its host. Returns -EBADMSG if it can't be decoded. */
-int read_pool(ProxySession *session, PayloadReader *reader, HostPool *ret, Error *error);
 
-/* Gives a HostPool for that pool, first, and for the pool of its name on each other host that answers. */
-int pools_like(ProxySession *session, const HostPool *pool, GPtrArray **ret, Error *error);
+/* Reads the pool that a call starts with. Returns a new array with a HostPool for that one, first, and for
+ * the pool of its name on each other host that answers. Otherwise it fails the call, and returns NULL. */
+GPtrArray *pools_of_call(ProxyCall *call, PayloadReader *reader);
 
 /* Returns a new set for is_leftover(), of the hosts whose answers succeeded. */
 GHashTable *leftovers_among(const GPtrArray *answers);

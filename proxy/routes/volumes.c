@@ -52,15 +52,10 @@ static void hide_leftovers(const GPtrArray *answers) {
 static void look_up_in_pool(ProxyCall *call) {
         PayloadReader reader = payload_reader(call->message);
         g_autoptr(GByteArray) rest = g_byte_array_new();
-        _cleanup_pool_ HostPool pool = { 0 };
-        g_autoptr(GPtrArray) pools = NULL;
-        Error error;
+        g_autoptr(GPtrArray) pools = pools_of_call(call, &reader);
 
-        if (read_pool(call->session, &reader, &pool, &error) < 0 ||
-            pools_like(call->session, &pool, &pools, &error) < 0) {
-                call_fail_with(call, &error);
+        if (!pools)
                 return;
-        }
 
         payload_add_rest(rest, &reader);
         _cleanup_fanout_ Fanout *fanout =
