@@ -17,21 +17,21 @@
 #define EMPTY_ROSTERS_MAX 3
 
 /* How far one host has got with its answer. */
-typedef struct HostAnswer {
+typedef struct AgentAnswer {
         const char *route;
         usec_t detour_usec; /* when to try the other route */
         bool old;
         GPtrArray *moves; /* ShownMove, from an old host */
         GPtrArray *presences;
         char *error;
-} HostAnswer;
+} AgentAnswer;
 
 typedef struct FleetInquiry {
         sd_bus *bus;
         const HostMap *map;
-        const char *vm;      /* or empty, for the VMs that are moving */
-        GPtrArray *calls;    /* a HostCall or NULL for each host */
-        HostAnswer *answers; /* for each host */
+        const char *vm;       /* or empty, for the VMs that are moving */
+        GPtrArray *calls;     /* a HostCall or NULL for each host */
+        AgentAnswer *answers; /* for each host */
 } FleetInquiry;
 
 static FleetInquiry inquiry_new(sd_bus *bus, const HostMap *map, const char *vm) {
@@ -39,13 +39,13 @@ static FleetInquiry inquiry_new(sd_bus *bus, const HostMap *map, const char *vm)
                                  map,
                                  vm,
                                  g_ptr_array_new_with_free_func(host_call_free),
-                                 new0(HostAnswer, map->hosts->len) };
+                                 new0(AgentAnswer, map->hosts->len) };
 
         g_ptr_array_set_size(inquiry.calls, (int) map->hosts->len);
         return inquiry;
 }
 
-static void answer_done(HostAnswer *answer) {
+static void answer_done(AgentAnswer *answer) {
         list_clear(&answer->moves);
         list_clear(&answer->presences);
         free(answer->error);
@@ -68,18 +68,18 @@ set_call(FleetInquiry *inquiry, const MappedHost *host, const char *method, cons
 }
 
 static void ask(FleetInquiry *inquiry, const MappedHost *host, const char *route) {
-        HostAnswer *answer = &inquiry->answers[host->index];
+        AgentAnswer *answer = &inquiry->answers[host->index];
         bool has_detour = host->detour && route != host->detour;
 
         answer_done(answer);
-        *answer = (HostAnswer){ route, has_detour ? g_get_monotonic_time() + DETOUR_USEC : USEC_INFINITY };
+        *answer = (AgentAnswer){ route, has_detour ? g_get_monotonic_time() + DETOUR_USEC : USEC_INFINITY };
         set_call(inquiry, host, "LocateVM", inquiry->vm);
 }
 
 /* --- A host of the first release, or one that is reached through such a host --- */
 
 static Presence *
-own_presence(HostAnswer *answer, const MappedHost *host, const char *vm_id, const char *name) {
+own_presence(AgentAnswer *answer, const MappedHost *host, const char *vm_id, const char *name) {
         LIST_FOREACH(Presence, presence, answer->presences)
                 if (presence->first_hand && streq(presence->vm_id, vm_id))
                         return presence;
@@ -96,7 +96,7 @@ own_presence(HostAnswer *answer, const MappedHost *host, const char *vm_id, cons
         return presence;
 }
 
-static void answer_for_old_host(HostAnswer *answer, const MappedHost *host, const GPtrArray *vms) {
+static void answer_for_old_host(AgentAnswer *answer, const MappedHost *host, const GPtrArray *vms) {
         LIST_FOREACH(const ShownVm, vm, vms)
                 own_presence(answer, host, vm->id, vm->name)->persistent = vm->persistent;
 
@@ -119,7 +119,7 @@ static void answer_for_old_host(HostAnswer *answer, const MappedHost *host, cons
 /* Takes the host's question a step further. Returns whether its answer or its error is now complete. */
 static bool collect(FleetInquiry *inquiry, const MappedHost *host) {
         HostCall *call = inquiry->calls->pdata[host->index];
-        HostAnswer *answer = &inquiry->answers[host->index];
+        AgentAnswer *answer = &inquiry->answers[host->index];
 
         if (!call)
                 return false;
@@ -253,7 +253,7 @@ static void run_search(FleetInquiry *inquiry, VmSearch *search) {
                         ask(inquiry, host, host->route);
                 await_answers(inquiry, until_usec);
                 LIST_FOREACH(const MappedHost, host, inquiry->map->hosts) {
-                        const HostAnswer *answer = &inquiry->answers[host->index];
+                        const AgentAnswer *answer = &inquiry->answers[host->index];
 
                         if (!collect(inquiry, host))
                                 continue;

@@ -38,18 +38,18 @@ typedef struct RepeatedCall {
         usec_t due_usec;
 } RepeatedCall;
 
-typedef struct WatchedHost {
+typedef struct TrackedHost {
         ShownHost *own;  /* its answer to GetHost */
         ShownHost *seen; /* what the host before it on its route says of it */
         RepeatedCall get_host, list_peers;
         bool late;
         bool mute; /* a call has gone unanswered for too long */
-} WatchedHost;
+} TrackedHost;
 
 typedef struct HostWatch {
         sd_bus *bus;
-        WatchedHost local;
-        GHashTable *others; /* WatchedHost, by its name in lower case */
+        TrackedHost local;
+        GHashTable *others; /* TrackedHost, by its name in lower case */
         HostMap *map;       /* NULL until the local agent has answered */
         bool changed;       /* since the map was drawn */
         bool complete;      /* every host has had its chance to name its peers */
@@ -74,7 +74,7 @@ static struct {
 /* --- The map --- */
 
 static void watched_host_free(void *pointer) {
-        WatchedHost *host = pointer;
+        TrackedHost *host = pointer;
 
         host_call_free(host->get_host.call);
         host_call_free(host->list_peers.call);
@@ -83,20 +83,20 @@ static void watched_host_free(void *pointer) {
         free(host);
 }
 
-static WatchedHost *watched(HostWatch *watch, const MappedHost *mapped) {
+static TrackedHost *watched(HostWatch *watch, const MappedHost *mapped) {
         if (mapped->index == 0)
                 return &watch->local;
 
         g_autofree char *key = g_ascii_strdown(mapped->name, -1);
-        WatchedHost *host = g_hash_table_lookup(watch->others, key);
+        TrackedHost *host = g_hash_table_lookup(watch->others, key);
         if (!host) {
-                host = new0(WatchedHost, 1);
+                host = new0(TrackedHost, 1);
                 g_hash_table_insert(watch->others, TAKE_PTR(key), host);
         }
         return host;
 }
 
-static const char *why_down(const WatchedHost *host) {
+static const char *why_down(const TrackedHost *host) {
         if (host->seen && peer_is_away(host->seen))
                 return streq(host->seen->power, "asleep") ? "it is asleep" : "it is waking up";
         if (host->seen && !host->seen->up)
@@ -104,7 +104,7 @@ static const char *why_down(const WatchedHost *host) {
         return host->mute ? "it doesn't answer" : NULL;
 }
 
-static void describe(const HostWatch *watch, const WatchedHost *host, MappedHost *mapped) {
+static void describe(const HostWatch *watch, const TrackedHost *host, MappedHost *mapped) {
         const ShownHost *shown = host->seen ? host->seen : host->own;
         const ShownHost *addressed = shown && !isempty(shown->migration_uri) ? shown : host->own;
 
@@ -125,7 +125,7 @@ static gboolean is_unmapped(void *name, _unused_ void *host, void *map) {
 }
 
 /* Two hosts may list a third under different names. */
-static bool is_alias(const HostMap *map, const MappedHost *mapped, const WatchedHost *host) {
+static bool is_alias(const HostMap *map, const MappedHost *mapped, const TrackedHost *host) {
         const MappedHost *named = host->own ? host_map_find(map, host->own->name) : NULL;
 
         return named && named != mapped;
@@ -225,7 +225,7 @@ static void note(HostWatch *watch, ShownHost **known, const ShownHost *shown) {
 static void note_peers(HostWatch *watch, const MappedHost *teller, const GPtrArray *peers) {
         LIST_FOREACH(const ShownHost, peer, peers) {
                 const MappedHost *mapped = host_map_find(watch->map, peer->name);
-                WatchedHost *host = mapped && mapped->via == teller ? watched(watch, mapped) : NULL;
+                TrackedHost *host = mapped && mapped->via == teller ? watched(watch, mapped) : NULL;
 
                 if (!host)
                         continue;
@@ -236,7 +236,7 @@ static void note_peers(HostWatch *watch, const MappedHost *teller, const GPtrArr
 }
 
 /* `mapped` is NULL for the local host while there is no map. */
-static void collect(HostWatch *watch, WatchedHost *host, const MappedHost *mapped, RepeatedCall *repeated) {
+static void collect(HostWatch *watch, TrackedHost *host, const MappedHost *mapped, RepeatedCall *repeated) {
         HostCall *call = repeated->call;
         bool local = host == &watch->local;
 
@@ -318,7 +318,7 @@ static bool forwards(const MappedHost *host) {
 
 /* Returns whether an answer is still to be expected. */
 static bool ask_other(HostWatch *watch, const MappedHost *mapped, GPtrArray *calls) {
-        WatchedHost *host = watched(watch, mapped);
+        TrackedHost *host = watched(watch, mapped);
         RepeatedCall *both[] = { &host->get_host, &host->list_peers };
         bool expected = false;
 
@@ -369,7 +369,7 @@ static void advance(HostWatch *watch) {
         if (watch->map) {
                 take_requests(watch);
                 LIST_FOREACH(const MappedHost, mapped, watch->map->hosts) {
-                        WatchedHost *host = watched(watch, mapped);
+                        TrackedHost *host = watched(watch, mapped);
 
                         collect(watch, host, mapped, &host->get_host);
                         collect(watch, host, mapped, &host->list_peers);
@@ -420,7 +420,7 @@ static int on_owner(_unused_ sd_bus_message *signal, void *userdata, _unused_ sd
         "type='signal',sender='org.freedesktop.DBus',member='NameOwnerChanged',arg0='" BUS_NAME "'"
 
 static int connect_to_bus(HostWatch *watch, Error *error) {
-        WatchedHost *local = &watch->local;
+        TrackedHost *local = &watch->local;
 
         int r = client_open(&watch->bus, error);
         if (r < 0)
@@ -440,7 +440,7 @@ static int connect_to_bus(HostWatch *watch, Error *error) {
 }
 
 static void drop_calls(_unused_ void *name, void *pointer, _unused_ void *userdata) {
-        WatchedHost *host = pointer;
+        TrackedHost *host = pointer;
 
         host_call_free(host->get_host.call);
         host_call_free(host->list_peers.call);

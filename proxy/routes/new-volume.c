@@ -14,14 +14,14 @@
 #include "proxy/agent/directory.h"
 #include "proxy/routes/volumes.h"
 
-typedef struct NewVolume {
+typedef struct RequestedVolume {
         char *name;
         char *backing_path; /* or NULL */
         char *source_host;  /* of the volume that it is a clone of, or NULL */
         uint64_t capacity_bytes;
-} NewVolume;
+} RequestedVolume;
 
-static void new_volume_done(NewVolume *volume) {
+static void new_volume_done(RequestedVolume *volume) {
         free(volume->name);
         free(volume->backing_path);
         free(volume->source_host);
@@ -41,7 +41,7 @@ static uint64_t scale(uint64_t number, const char *unit) {
 }
 
 /* XML that can't be read leaves it empty, and libvirt then says what is wrong. */
-static int read_new_volume(ProxySession *session, PayloadReader reader, NewVolume *ret, Error *error) {
+static int read_new_volume(ProxySession *session, PayloadReader reader, RequestedVolume *ret, Error *error) {
         _cleanup_free_ char *xml = payload_read_string(&reader);
         _cleanup_xml_ xmlDoc *document = xml_parse(xml);
         xmlNode *root = xml_root(document);
@@ -95,7 +95,7 @@ static bool gives_leftover(GHashTable *leftovers, const char *host, const RpcMes
 /* Fills in a VolumeSite for each pool. A client works out a volume's path from the pool that it named, which
  * is the first, so a pool in another directory won't do. */
 static void
-ask_hosts(ProxySession *session, const GPtrArray *pools, const NewVolume *volume, VolumeSite *sites) {
+ask_hosts(ProxySession *session, const GPtrArray *pools, const RequestedVolume *volume, VolumeSite *sites) {
         g_autoptr(GByteArray) name = g_byte_array_new(), flags = g_byte_array_new();
         _cleanup_free_ char *named_path = NULL;
 
@@ -169,7 +169,7 @@ static void create(ProxyCall *call, const HostPool *pool, PayloadReader *reader,
 
 void route_volume_create(ProxyCall *call) {
         PayloadReader reader = payload_reader(call->message);
-        _cleanup_(new_volume_done) NewVolume volume = { 0 };
+        _cleanup_(new_volume_done) RequestedVolume volume = { 0 };
         ProxySession *session = call->session;
         g_autoptr(GPtrArray) pools = pools_of_call(call, &reader);
         Error error;

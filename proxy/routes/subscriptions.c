@@ -41,13 +41,13 @@ struct Subscriptions {
         GPtrArray *list;
         uint32_t next_id;
         bool has_thread;
-        GQueue events; /* QueuedEvent */
+        GQueue events; /* WaitingEvent */
 };
 
-typedef struct QueuedEvent {
+typedef struct WaitingEvent {
         char *host;
         RpcMessage *message; /* with the client's ids */
-} QueuedEvent;
+} WaitingEvent;
 
 static void registration_free(void *pointer) {
         HostRegistration *registration = pointer;
@@ -66,7 +66,7 @@ static void subscription_free(void *pointer) {
 }
 
 static void queued_event_free(void *pointer) {
-        QueuedEvent *event = pointer;
+        WaitingEvent *event = pointer;
 
         free(event->host);
         rpc_message_unref(event->message);
@@ -235,13 +235,13 @@ void subscriptions_take_event(ProxySession *session, HostLink *link, const RpcMe
         payload_add_domain(payload, &handle);
         payload_add_rest(payload, &reader);
 
-        QueuedEvent *queued = new0(QueuedEvent, 1);
-        *queued = (QueuedEvent){ xstrdup(link_host(link)), rpc_message_new(event->header, payload) };
+        WaitingEvent *queued = new0(WaitingEvent, 1);
+        *queued = (WaitingEvent){ xstrdup(link_host(link)), rpc_message_new(event->header, payload) };
         g_queue_push_tail(&subscriptions->events, queued);
         g_cond_broadcast(&subscriptions->changed);
 }
 
-static QueuedEvent *next_event(Subscriptions *subscriptions) {
+static WaitingEvent *next_event(Subscriptions *subscriptions) {
         HOLD_LOCK(&subscriptions->lock);
 
         if (subscriptions->events.length == 0)
@@ -262,7 +262,7 @@ static void *serve(void *userdata) {
         _cleanup_(event_filter_freep) EventFilter *filter = event_filter_new(session);
 
         for (usec_t renewed_usec = monotonic_usec(); !session->closed;) {
-                QueuedEvent *event = next_event(session->subscriptions);
+                WaitingEvent *event = next_event(session->subscriptions);
 
                 if (event) {
                         event_filter_take(filter, event->host, event->message);

@@ -554,17 +554,17 @@ TEST(lookups_pass_when_costly_queries_have_spent_their_half_of_a_peers_budget) {
         assert_string_equal(ask(client, "b", "LocateVM"), "");
 }
 
-typedef struct RosterReading {
+typedef struct RosterOutcome {
         GPtrArray *keepers;
         GPtrArray *presences;
         int result;
         int done;
-} RosterReading;
+} RosterOutcome;
 
 /* The client blocks, so it can't share the agents' thread. */
 static void *read_roster(void *userdata) {
         _cleanup_(sd_bus_close_unrefp) sd_bus *bus = NULL;
-        RosterReading *reading = userdata;
+        RosterOutcome *reading = userdata;
 
         reading->result = sd_bus_open_system(&bus);
         if (reading->result >= 0)
@@ -581,7 +581,7 @@ static void *read_roster(void *userdata) {
 static void assert_roster(const char *routes, const char *expected) {
         g_auto(GStrv) each = g_strsplit(routes, ",", -1);
         g_autoptr(GPtrArray) keepers = g_ptr_array_new_with_free_func(free);
-        RosterReading reading = { keepers };
+        RosterOutcome reading = { keepers };
 
         for (char **route = each; *route; route++) {
                 MappedHost *keeper = new0(MappedHost, 1);
