@@ -318,15 +318,7 @@ static const NeedRule start_rules[] = {
 
 /* libvirt writes KiB, but a person's XML may have any of its units. */
 static uint64_t scaled_bytes(xmlNode *node, const char *expression) {
-        static const char prefixes[] = "bkmgtpe";
-        _cleanup_free_ char *unit = xml_string(node, "@unit");
-        uint64_t bytes = xml_number(node, expression);
-        const char *prefix = strchr(prefixes, unit ? g_ascii_tolower(unit[0]) : 'k');
-        uint64_t base = unit && g_ascii_tolower(unit[1]) == 'b' ? 1000 : KIB;
-
-        for (; prefix && prefix > prefixes; prefix--)
-                bytes = bytes > UINT64_MAX / base ? UINT64_MAX : bytes * base;
-        return bytes;
+        return xml_bytes(node, expression, 'k');
 }
 
 /* libvirt takes the sum of a guest's NUMA cells if the XML gives no total. */

@@ -9,6 +9,7 @@
 
 #include "base/alloc.h"
 #include "base/record.h"
+#include "base/units.h"
 
 DEFINE_CLEANUP(xmlXPathObject *, xmlXPathFreeObject)
 DEFINE_CLEANUP(xmlXPathContext *, xmlXPathFreeContext)
@@ -105,6 +106,18 @@ uint64_t xml_number(xmlNode *node, const char *expression) {
         return text && g_ascii_string_to_unsigned(g_strstrip(text), 10, 0, UINT64_MAX, &number, NULL)
                        ? number
                        : 0;
+}
+
+uint64_t xml_bytes(xmlNode *node, const char *expression, char default_prefix) {
+        static const char prefixes[] = "bkmgtpe";
+        _cleanup_free_ char *unit = xml_string(node, "@unit");
+        uint64_t bytes = xml_number(node, expression);
+        const char *prefix = strchr(prefixes, unit ? g_ascii_tolower(unit[0]) : default_prefix);
+        uint64_t base = unit && g_ascii_tolower(unit[1]) == 'b' ? 1000 : KIB;
+
+        for (; prefix && prefix > prefixes; prefix--)
+                bytes = bytes > UINT64_MAX / base ? UINT64_MAX : bytes * base;
+        return bytes;
 }
 
 bool xml_lists(xmlNode *node, const char *path, const char *text) {

@@ -36,6 +36,9 @@ xmlNode *xml_first(xmlNode *node, const char *path);
 char *xml_string(xmlNode *node, const char *expression);
 /* Returns the value as a decimal number, or 0 if it isn't one. */
 uint64_t xml_number(xmlNode *node, const char *expression);
+/* Returns the value in bytes, by the node's attribute "unit", such as "MiB" or "GB". Without one it goes by
+ * `default_prefix`, which is 'b' for bytes or 'k' for KiB. It saturates. */
+uint64_t xml_bytes(xmlNode *node, const char *expression, char default_prefix);
 /* Whether one of the nodes that `path` selects has exactly this text. */
 bool xml_lists(xmlNode *node, const char *path, const char *text);
 

@@ -43,18 +43,21 @@ static int compare_names(const void *a, const void *b) {
         return strverscmp((*(DirectoryHost *const *) a)->name, (*(DirectoryHost *const *) b)->name);
 }
 
+static DirectoryHost *host_from(const MappedHost *host) {
+        return record_from(&directory_host_schema,
+                           &(DirectoryHost){ host->name,
+                                             host->uri,
+                                             host->index == 0,
+                                             host->closed,
+                                             host->silence,
+                                             host->agent_down && !host->asleep });
+}
+
 static GPtrArray *list_hosts(const HostMap *map) {
         GPtrArray *hosts = NULL;
 
         LIST_FOREACH(const MappedHost, host, map->hosts)
-                list_append(&hosts,
-                            record_from(&directory_host_schema,
-                                        &(DirectoryHost){ host->name,
-                                                          host->uri,
-                                                          host->index == 0,
-                                                          host->closed,
-                                                          host->silence,
-                                                          host->agent_down && !host->asleep }));
+                list_append(&hosts, host_from(host));
         g_ptr_array_sort(hosts, compare_names);
         return hosts;
 }
@@ -77,6 +80,20 @@ int directory_hosts(GPtrArray **ret, Error *error) {
                 listed_map = host_map_ref(map);
         }
         *ret = list_copy(hosts);
+        return 0;
+}
+
+int directory_host(const char *name, DirectoryHost **ret, Error *error) {
+        _cleanup_host_map_ HostMap *map = NULL;
+
+        int r = host_watch_map(&map, error);
+        if (r < 0)
+                return r;
+
+        const MappedHost *host = host_map_find(map, name);
+        if (!host || !streq(host->name, name))
+                return error_set(error, -EHOSTDOWN, "%s is not among the hosts that larsd knows.", name);
+        *ret = host_from(host);
         return 0;
 }
 

@@ -36,6 +36,8 @@ extern const Schema directory_host_schema, directory_vm_schema;
  * minute while the local agent is away. After directory_locate() has found a VM at rest and inactive, its
  * host's `closed` is current. */
 int directory_hosts(GPtrArray **ret, Error *error);
+/* Gives the one of that name. Returns -EHOSTDOWN if there is none. */
+int directory_host(const char *name, DirectoryHost **ret, Error *error);
 
 /* Finds a VM by its UUID, or by its name if `uuid` is NULL. `hint` is the host that probably has it, or
  * NULL. Returns -ENOENT if no host has it, -EHOSTDOWN if a silent host had it last or may have it, and

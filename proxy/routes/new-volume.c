@@ -5,7 +5,6 @@
 #include "proxy/routes/new-volume.h"
 
 #include <errno.h>
-#include <math.h>
 
 #include "agent/libvirt/xml.h"
 #include "base/alloc.h"
@@ -27,29 +26,15 @@ static void new_volume_done(RequestedVolume *volume) {
         free(volume->source_host);
 }
 
-/* libvirt's units are "bytes", "K" or "KiB" for 1024, "KB" for 1000, and so on, in any case. */
-static uint64_t scale(uint64_t number, const char *unit) {
-        static const char prefixes[] = "kmgtpe";
-        const char *prefix = isempty(unit) ? NULL : strchr(prefixes, g_ascii_tolower(unit[0]));
-
-        if (!prefix)
-                return number;
-
-        double bytes =
-                (double) number * pow(g_ascii_tolower(unit[1]) == 'b' ? 1000 : 1024, prefix - prefixes + 1);
-        return bytes < (double) UINT64_MAX ? (uint64_t) bytes : UINT64_MAX;
-}
-
 /* XML that can't be read leaves it empty, and libvirt then says what is wrong. */
 static int read_new_volume(ProxySession *session, PayloadReader reader, RequestedVolume *ret, Error *error) {
         _cleanup_free_ char *xml = payload_read_string(&reader);
         _cleanup_xml_ xmlDoc *document = xml_parse(xml);
         xmlNode *root = xml_root(document);
-        _cleanup_free_ char *unit = xml_string(root, "string(capacity/@unit)");
 
         ret->name = xml_string(root, "string(name)");
         ret->backing_path = xml_string(root, "string(backingStore/path)");
-        ret->capacity_bytes = scale(xml_number(root, "normalize-space(capacity)"), unit);
+        ret->capacity_bytes = xml_bytes(xml_first(root, "capacity"), "normalize-space()", 'b');
         if (!rpc_is(reader.message, PROC_STORAGE_VOL_CREATE_XML_FROM))
                 return 0;
 

@@ -21,13 +21,9 @@
 /* --- Starting --- */
 
 static bool is_closed(const char *name) {
-        _cleanup_list_ GPtrArray *hosts = NULL;
+        _cleanup_record_ DirectoryHost *host = NULL;
 
-        (void) directory_hosts(&hosts, NULL);
-        LIST_FOREACH(const DirectoryHost, host, hosts)
-                if (streq(host->name, name))
-                        return host->closed;
-        return false;
+        return directory_host(name, &host, NULL) >= 0 && host->closed;
 }
 
 /* The client may have defined or stopped it a moment ago. */

@@ -260,18 +260,12 @@ int session_link_to(ProxySession *session, const DirectoryHost *host, HostLink *
 }
 
 int session_link(ProxySession *session, const char *host, HostLink **ret, Error *error) {
-        _cleanup_list_ GPtrArray *hosts = NULL;
+        _cleanup_record_ DirectoryHost *listed = NULL;
 
-        int r = directory_hosts(&hosts, error);
+        int r = directory_host(host, &listed, error);
         if (r < 0)
                 return r;
-
-        LIST_FOREACH(const DirectoryHost, listed, hosts) {
-                if (!streq(listed->name, host))
-                        continue;
-                if (listed->silence)
-                        return error_set(error, -EHOSTDOWN, "%s doesn't answer: %s.", host, listed->silence);
-                return session_link_to(session, listed, ret, error);
-        }
-        return error_set(error, -EHOSTDOWN, "%s is not among the hosts that larsd knows.", host);
+        if (listed->silence)
+                return error_set(error, -EHOSTDOWN, "%s doesn't answer: %s.", host, listed->silence);
+        return session_link_to(session, listed, ret, error);
 }
