@@ -87,6 +87,8 @@ libcore_a_SOURCES = \
 	policy/host/annotations.h \
 	policy/host/backoff.c \
 	policy/host/backoff.h \
+	policy/host/declaration.c \
+	policy/host/declaration.h \
 	policy/host/duplicates.c \
 	policy/host/duplicates.h \
 	policy/host/group.c \
@@ -103,6 +105,8 @@ libcore_a_SOURCES = \
 	policy/host/stand-in.h \
 	policy/lifetime/cohort.c \
 	policy/lifetime/cohort.h \
+	policy/lifetime/declared.c \
+	policy/lifetime/declared.h \
 	policy/lifetime/evidence.c \
 	policy/lifetime/evidence.h \
 	policy/lifetime/hash-index.c \
@@ -1017,6 +1021,7 @@ dist_doc_DATA = \
 	docs/bus.md \
 	docs/configuration.md \
 	docs/create-vms.md \
+	docs/declared-lives.md \
 	docs/larsctl.md \
 	docs/larsd-proxy.md \
 	docs/larsd.md \
@@ -1406,6 +1411,7 @@ EXTRA_DIST = \
 	packaging/man-page.sed \
 	tests/bench/learning \
 	tests/bench/peer-scores.json \
+	tests/bench/declarations.py \
 	tests/bench/plot.py \
 	tests/bench/run \
 	tests/bench/runs.py \

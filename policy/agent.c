@@ -235,9 +235,13 @@ static void host_changed(Agent *agent, Trigger trigger) {
 static void on_host_up(Agent *agent, const HostInfo *host) {
         Resources room = room_net(agent, host);
         bool was_up = agent->host_up;
+        bool clock_changed = host->wall_offset_usec != agent->host.wall_offset_usec ||
+                             host->utc_offset_seconds != agent->host.utc_offset_seconds;
 
         agent->host = *host;
         agent->host_up = true;
+        if (clock_changed)
+                inventory_apply_clock(agent);
         if (!was_up)
                 mover_drop_unconfirmed_vms(agent);
         if (!was_up || !resources_equal(room, agent->room))

@@ -191,6 +191,7 @@ static int64_t local_offset_seconds(void) {
 
 static void report_host(LibvirtSession *session) {
         session->host.utc_offset_seconds = local_offset_seconds();
+        session->host.wall_offset_usec = clock_wall_offset_usec();
         feed_agent(session->handle, &(Event){ .kind = EVENT_HOST_UP, .host = session->host });
 }
 

@@ -13,6 +13,7 @@ typedef struct HostInfo {
         int64_t utc_offset_seconds;  /* what to add to the agent's clock for the local time, now */
         uint64_t huge_page_bytes;    /* set aside as huge pages, whether in use or not */
         uint64_t qemu_major;         /* of the QEMU that new VMs get, or 0 if unknown */
+        int64_t wall_offset_usec;    /* what to add to the agent's clock for Unix time */
 } HostInfo;
 
 /* The route to a peer's migration address. */

@@ -23,7 +23,7 @@
 #define PRICE_STEP 0.1
 /* A prediction has shifted when its median has changed by this factor. */
 #define SHIFT_FACTOR 1.5
-/* Hazards change on the scale of a VM's age, so forecasts last for this share of the youngest's. */
+/* Forecasts last for this share of the shortest time in which a VM's prediction changes much. */
 #define FORECAST_AGE_SHARE 0.125
 #define FORECAST_PACES_MIN 2
 #define FORECAST_PACES_MAX 128
@@ -102,8 +102,7 @@ static usec_t lasts_usec(const Agent *agent, unsigned least_paces) {
 
         LIST_FOREACH(const Vm, vm, agent->vms)
                 wait_usec = MIN(wait_usec,
-                                usec_from_seconds(life_age_seconds(&vm->life, agent->now_usec) *
-                                                  FORECAST_AGE_SHARE));
+                                usec_from_seconds(lifetime_scale_seconds(agent, vm) * FORECAST_AGE_SHARE));
         return MAX(wait_usec, MAX(least_paces, FORECAST_PACES_MIN) * agent->pace_usec);
 }
 

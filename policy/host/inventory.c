@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "policy/host/annotations.h"
 #include "policy/host/backoff.h"
+#include "policy/host/declaration.h"
 #include "policy/host/group.h"
 #include "policy/host/room.h"
 
@@ -82,6 +83,7 @@ static Vm *insert(Agent *agent, const VmInfo *info, const Life *life) {
                 .born_usec = life->age_known ? MIN(life->born_usec, life->arrived_usec) : life->arrived_usec,
                 .arrived_usec = life->arrived_usec,
         };
+        vm->life.declared = declaration_of(agent, vm->settings, &vm->life, life->arrived_usec);
         vm->move = agent_open_move(agent, info->id);
 
         g_ptr_array_add(agent->vms, vm);
@@ -183,8 +185,17 @@ static void refresh(Agent *agent, Vm *vm) {
         _cleanup_free_ char *group =
                 vm->unconfirmed ? xstrdup(life->group) : vm_group_of(info, vm->settings);
         bool learned_age = info->age_known && !life->age_known && info->born_recorded;
-        bool reclassified =
-                learned_age || !streq(group, life->group) || !resources_equal(info->size, life->size);
+        Life aged = *life;
+        if (learned_age) {
+                aged.age_known = true;
+                aged.born_usec = MIN(info->born_usec, life->arrived_usec);
+        }
+
+        Declaration declared = vm->unconfirmed ? life->declared
+                                               : declaration_of(agent, vm->settings, &aged, agent->now_usec);
+        bool reclassified = learned_age || !streq(group, life->group) ||
+                            !resources_equal(info->size, life->size) ||
+                            declared.end_usec != life->declared.end_usec;
         bool changed =
                 reclassified || !streq(info->name, life->name) || info->persistent != life->persistent;
 
@@ -197,13 +208,12 @@ static void refresh(Agent *agent, Vm *vm) {
         }
         set_string(&life->name, info->name);
         life->persistent = info->persistent;
-        if (learned_age) {
-                life->age_known = true;
-                life->born_usec = MIN(info->born_usec, life->arrived_usec);
-        }
         if (reclassified) {
                 usec_t arrived_usec = life->arrived_usec;
 
+                life->age_known = aged.age_known;
+                life->born_usec = aged.born_usec;
+                life->declared = declared;
                 set_string(&life->group, group);
                 life->size = info->size;
                 life->arrived_usec = agent->now_usec;
@@ -315,6 +325,7 @@ void inventory_restore(Agent *agent, const Life *life) {
         };
         vm = insert(agent, info, life);
         vm->unconfirmed = true;
+        vm->life.declared = life->declared; /* its metadata hasn't been read yet */
         agent_notify(agent, (Notice){ NOTICE_VM_ADDED, vm });
 }
 
@@ -333,6 +344,12 @@ void inventory_apply_settings(Agent *agent) {
                 backoff_forget(vm, NULL);
                 refresh(agent, vm);
         }
+}
+
+void inventory_apply_clock(Agent *agent) {
+        LIST_FOREACH(Vm, vm, agent->vms)
+                if (vm->settings->ends.time_of_day || vm->settings->ends.usec > 0)
+                        refresh(agent, vm);
 }
 
 usec_t inventory_run(Agent *agent) {

@@ -23,5 +23,7 @@ void inventory_adopt(Agent *agent, const VmInfo *info, Move *move);
 void inventory_usage(Agent *agent, const char *id, const VmUsage *usage);
 /* Resolves every VM's settings anew, after agent->settings has changed. */
 void inventory_apply_settings(Agent *agent);
+/* Works out anew when the VMs with Ends= end, after this host's date or zone has changed. */
+void inventory_apply_clock(Agent *agent);
 /* Ends the lives of stopped VMs whose grace is over. Returns when to run it again. */
 usec_t inventory_run(Agent *agent);

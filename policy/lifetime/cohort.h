@@ -7,6 +7,9 @@
 
 #include "policy/lifetime/evidence.h"
 
+/* The cohort of all VMs with a declared life, and the start of the names of those of one group. */
+#define COHORT_DECLARED "declared"
+
 /* Adding up 64 peers' tables is the costliest part of a prediction, so it waits until this share of a
  * cohort's exits is new. */
 #define MERGE_NEW_SHARE 0.03
@@ -16,6 +19,7 @@ typedef struct Cohort {
         size_t n_vms; /* that run here */
         bool changed; /* since the model last looked for something to share */
         bool unstored;
+        bool declared;        /* its tables hold the outcomes of declarations, and not ages */
         usec_t used_usec;     /* when one of its VMs last ran here */
         usec_t restored_usec; /* time at risk before this was in the stored row */
 
@@ -38,6 +42,8 @@ void cohort_free(void *pointer);
 /* Puts `row` in place of `old` among the peers' rows; either may be NULL. Adds to `new_exits`. */
 void cohort_replace_peer_row(Cohort *cohort, const Evidence *old, const Evidence *row);
 
+/* Returns the exits in one of the cohort's tables. */
+double cohort_exits(const Cohort *cohort, const LifeTable *table);
 /* Returns whether enough exits are new for the tables to be merged again. */
 bool cohort_has_shifted(const Cohort *cohort);
 /* Returns whether this host's table has grown or faded so far that peers need a new copy. */

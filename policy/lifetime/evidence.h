@@ -13,7 +13,9 @@
 
 /* A stored row, and a part of a message. */
 typedef struct Evidence {
-        char *cohort; /* "all", "shape:VCPUS:MIB", "use:LEVEL" or "group:NAME" */
+        /* "all", "shape:VCPUS:MIB", "use:LEVEL" or "group:NAME". The table of "declared" or "declared:GROUP"
+         * holds outcomes (declared.h); a release that doesn't know those names never looks them up. */
+        char *cohort;
         /* Time at risk is counted up to here, on the observer's clock. Peers use it only to tell the newer
          * of two copies. */
         usec_t until_usec;

@@ -16,12 +16,12 @@
 /* The most that one bin counts for in the others, in exits. */
 #define NEIGHBOUR_EXITS_MAX 1.0
 
-/* The most that one peer counts for in a bin, in exits. It is enough to know a rate within a tenth. */
-#define PEER_EXITS_MAX 100.0
+/* Until VMs have been seen to end young, the young are as safe as those in this bin, from 18 hours on... */
+#define UNPROVEN_BIN 17
+/* ...and it takes this many such exits to get halfway to even odds in each bin. */
+#define YOUNG_EXITS 3.0
 
-/* A bin is worth sharing again when it has grown by this factor, and its time at risk also by this share
- * of its width. */
-#define OUTGROWN_FACTOR 1.5
+/* To be worth sharing again, a bin's time at risk must also have grown by this share of its width. */
 #define OUTGROWN_BIN_SHARE 0.5
 
 /* Far beyond what a host can observe, and far below where sums overflow. */
@@ -113,6 +113,18 @@ double life_table_exits(const LifeTable *table) {
         return exits;
 }
 
+double life_table_lives(const LifeTable *table, double age) {
+        double exits = 0, lives = 0;
+
+        for (size_t bin = bin_of(age); bin < AGE_BINS; bin++) {
+                double older = bin + 1 < AGE_BINS ? table->seconds[bin + 1] / bin_start(bin + 1) : 0;
+
+                exits += table->exits[bin];
+                lives = fmax(lives, exits + older);
+        }
+        return lives;
+}
+
 bool life_table_is_blank(const LifeTable *table) {
         for (size_t bin = 0; bin < AGE_BINS; bin++)
                 if (table->seconds[bin] != 0 || table->exits[bin] != 0)
@@ -128,11 +140,17 @@ bool life_table_is_sane(const LifeTable *table) {
         return true;
 }
 
-void hazard_prior(Hazard *ret) {
+/* A low prior rate would take hours at risk to unlearn, so young exits lift the prior itself. */
+void hazard_of_all(const LifeTable *table, Hazard *ret) {
+        double exits = table->exits[0];
+
         for (size_t bin = 0; bin < AGE_BINS; bin++) {
-                ret->rate[bin] = prior_rates[bin];
-                ret->shape[bin] = BIN_PRIOR_EXITS;
+                exits += bin + 1 < AGE_BINS ? table->exits[bin + 1] : 0;
+
+                double proven = exits * exits / (exits * exits + YOUNG_EXITS * YOUNG_EXITS);
+                ret->rate[bin] = MAX(proven * prior_rates[bin], prior_rates[MAX(bin, UNPROVEN_BIN)]);
         }
+        hazard_refine(ret, table);
 }
 
 /* For each bin, the sum over the other bins, each weighed down by its distance. */
@@ -219,7 +237,23 @@ double hazard_survival(const Hazard *hazard, double age, double ahead) {
 }
 
 double hazard_remaining(const Hazard *hazard, double age, double probability) {
-        double left = -log1p(-CLAMP(probability, 0, 1)), reached = age;
+        return hazard_time_to_sum(hazard, age, -log1p(-CLAMP(probability, 0, 1)));
+}
+
+double hazard_sum(const Hazard *hazard, double from_age, double to_age) {
+        double sum = 0;
+
+        for (size_t bin = bin_of(from_age); from_age < to_age; bin++) {
+                double end = MIN(to_age, bin_end(bin));
+
+                sum += hazard->rate[bin] * (end - from_age);
+                from_age = end;
+        }
+        return sum;
+}
+
+double hazard_time_to_sum(const Hazard *hazard, double age, double sum) {
+        double left = sum, reached = age;
         size_t bin = bin_of(age);
 
         for (; bin + 1 < AGE_BINS && hazard->rate[bin] * (bin_end(bin) - reached) < left; bin++) {

@@ -9,6 +9,11 @@
 /* Bin 0 is the first second. The last begins at two years, and has no end. */
 #define AGE_BINS 28
 
+/* The most that one peer counts for in a bin, in exits. It is enough to know a rate within a tenth. */
+#define PEER_EXITS_MAX 100.0
+/* A bin is worth sharing again when it has grown by this factor. */
+#define OUTGROWN_FACTOR 1.5
+
 /* What was observed at each age: how many VMs exited, and how long VMs ran, which is their time at risk.
  * Tables add up, across VMs and across hosts. */
 typedef struct LifeTable {
@@ -30,6 +35,8 @@ double life_table_weight(const LifeTable *table);
 bool life_table_has_outgrown(const LifeTable *table, const LifeTable *old);
 /* Returns the exits at all ages together. */
 double life_table_exits(const LifeTable *table);
+/* Returns about how many VMs of that age it has followed to their exits, or into the next bin. */
+double life_table_lives(const LifeTable *table, double age);
 /* Returns whether every figure is zero. */
 bool life_table_is_blank(const LifeTable *table);
 /* Returns whether every figure is a number that a host could have observed. */
@@ -41,8 +48,9 @@ typedef struct Hazard {
         double shape[AGE_BINS]; /* how many exits it rests on */
 } Hazard;
 
-/* Fills in what is assumed without evidence: even odds that a VM lives as long again as it has lived. */
-void hazard_prior(Hazard *ret);
+/* Fills in the hazard of all VMs, which `table` observed. Without evidence, a VM has even odds of living as
+ * long again as it has lived, and at least 18 hours. */
+void hazard_of_all(const LifeTable *table, Hazard *ret);
 /* Turns the hazard of a wider cohort into that of the narrower one which `table` observed. */
 void hazard_refine(Hazard *hazard, const LifeTable *table);
 
@@ -67,3 +75,8 @@ void hazard_curve(const Hazard *hazard, double age, const double *ahead, size_t 
 double hazard_survival(const Hazard *hazard, double age, double ahead);
 /* Returns the time from now by which it will have ended with that probability. */
 double hazard_remaining(const Hazard *hazard, double age, double probability);
+
+/* Returns the hazard summed from one age to the other, which is the exits to expect for each VM at risk. */
+double hazard_sum(const Hazard *hazard, double from_age, double to_age);
+/* Returns the time from that age until the sum reaches `sum`. */
+double hazard_time_to_sum(const Hazard *hazard, double age, double sum);

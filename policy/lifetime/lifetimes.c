@@ -67,33 +67,81 @@ static double known_remaining_seconds(const Agent *agent, const char *vm_id, use
         return usec_to_seconds(usec_sub(predictor->end_of(predictor->userdata, vm_id), now_usec));
 }
 
+static bool heeds(const Agent *agent, Declaration declared) {
+        return declaration_is_made(declared) && !agent->lifetimes->predictor.one_curve;
+}
+
+static DeclaredHazard declared_hazard(const Vm *vm, const Hazard *ordinary) {
+        return (DeclaredHazard){ life_declared(&vm->life), &vm->lifetime->watched.odds, ordinary };
+}
+
+static void predict_curve(const Agent *agent,
+                          const Vm *vm,
+                          const Hazard *hazard,
+                          usec_t now_usec,
+                          const double *ahead,
+                          size_t count,
+                          double *ret) {
+        double age = life_age_seconds(&vm->life, now_usec);
+
+        if (heeds(agent, vm->life.declared)) {
+                DeclaredHazard declared = declared_hazard(vm, hazard);
+
+                declared_curve(&declared, age, ahead, count, ret);
+        } else
+                hazard_curve(hazard, age, ahead, count, ret);
+}
+
 double lifetime_survival(const Agent *agent, const Vm *vm, usec_t now_usec, usec_t ahead_usec) {
-        double ahead = usec_to_seconds(ahead_usec);
+        double ahead = usec_to_seconds(ahead_usec), survival;
 
         if (ends_are_known(agent))
                 return known_remaining_seconds(agent, vm->life.vm_id, now_usec) > ahead;
-        return hazard_survival(&vm->lifetime->watched.hazard, life_age_seconds(&vm->life, now_usec), ahead);
+        predict_curve(agent, vm, &vm->lifetime->watched.hazard, now_usec, &ahead, 1, &survival);
+        return survival;
 }
 
 double lifetime_remaining_seconds(const Agent *agent, const Vm *vm, usec_t now_usec, double probability) {
         if (ends_are_known(agent))
                 return known_remaining_seconds(agent, vm->life.vm_id, now_usec);
-        return hazard_remaining(
-                &vm->lifetime->watched.hazard, life_age_seconds(&vm->life, now_usec), probability);
+
+        double age = life_age_seconds(&vm->life, now_usec);
+        if (!heeds(agent, vm->life.declared))
+                return hazard_remaining(&vm->lifetime->watched.hazard, age, probability);
+
+        DeclaredHazard declared = declared_hazard(vm, &vm->lifetime->watched.hazard);
+        return declared_remaining(&declared, age, probability);
 }
 
 usec_t lifetime_remaining(const Agent *agent, const Vm *vm, usec_t now_usec, double probability) {
         return usec_from_seconds(lifetime_remaining_seconds(agent, vm, now_usec, probability));
 }
 
-double lifetime_of_new_vm_seconds(const Agent *agent, usec_t now_usec, Resources size, const char *group) {
+double lifetime_of_new_vm_seconds(
+        const Agent *agent, usec_t now_usec, Resources size, const char *group, Declaration declared) {
+        DeclaredOdds odds;
         Hazard hazard;
 
         if (ends_are_known(agent))
                 return known_remaining_seconds(agent, NULL, now_usec);
 
         lifetime_model_predict(agent->lifetimes->model, size, group, &hazard);
-        return hazard_remaining(&hazard, 0, 0.5);
+        if (!heeds(agent, declared))
+                return hazard_remaining(&hazard, 0, 0.5);
+
+        lifetime_model_predict_declared(agent->lifetimes->model, group, &odds);
+        return declared_remaining(
+                &(DeclaredHazard){ { 0, declaration_seconds(declared) }, &odds, &hazard }, 0, 0.5);
+}
+
+double lifetime_scale_seconds(const Agent *agent, const Vm *vm) {
+        double age = life_age_seconds(&vm->life, agent->now_usec);
+
+        if (!heeds(agent, vm->life.declared))
+                return age;
+
+        DeclaredHazard declared = declared_hazard(vm, &vm->lifetime->watched.hazard);
+        return fmin(age, declared_next_turn(&declared, age));
 }
 
 static void curve_of(const Agent *agent,
@@ -102,8 +150,7 @@ static void curve_of(const Agent *agent,
                      const TimeGrid *grid,
                      double ret[static GRID_POINTS]) {
         if (!ends_are_known(agent)) {
-                hazard_curve(
-                        hazard, life_age_seconds(&vm->life, agent->now_usec), grid->at, GRID_POINTS, ret);
+                predict_curve(agent, vm, hazard, agent->now_usec, grid->at, GRID_POINTS, ret);
                 return;
         }
 

@@ -13,7 +13,8 @@ typedef struct Lifetimes Lifetimes;
 /* What "larsctl simulate" puts in the model's place, to show what prediction is worth. All zero is the
  * model. */
 typedef struct Predictor {
-        /* Ignore groups, shapes and use: one lifetime curve serves all VMs, each at its own age. */
+        /* Ignore groups, shapes, use and declarations: one lifetime curve serves all VMs, each at its own
+         * age. */
         bool one_curve;
         /* If set, this returns when the VM ends, on the agent's clock, or USEC_INFINITY. `vm_id` is NULL for
          * the new VM that is being placed. */
@@ -32,7 +33,11 @@ double lifetime_survival(const Agent *agent, const Vm *vm, usec_t now_usec, usec
 double lifetime_remaining_seconds(const Agent *agent, const Vm *vm, usec_t now_usec, double probability);
 usec_t lifetime_remaining(const Agent *agent, const Vm *vm, usec_t now_usec, double probability);
 /* Returns the median life of a VM that starts at `now_usec`. */
-double lifetime_of_new_vm_seconds(const Agent *agent, usec_t now_usec, Resources size, const char *group);
+double lifetime_of_new_vm_seconds(
+        const Agent *agent, usec_t now_usec, Resources size, const char *group, Declaration declared);
+/* Returns the time in which the VM's prediction changes much by itself: its age, or less as it nears an end
+ * that its declaration foretells. */
+double lifetime_scale_seconds(const Agent *agent, const Vm *vm);
 
 /* Fills in the VM's survival at each point of the grid. */
 void lifetime_curve(const Agent *agent, const Vm *vm, const TimeGrid *grid, double ret[static GRID_POINTS]);

@@ -61,7 +61,7 @@ LifetimeModel *lifetime_model_new(void) {
         model->watched_vms = g_ptr_array_new();
         model->last_use = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
         model->peers = peer_evidence_new(on_peer_row, model);
-        hazard_prior(&model->common);
+        hazard_of_all(&(LifeTable){ 0 }, &model->common);
         return model;
 }
 
@@ -95,9 +95,14 @@ typedef struct CohortNames {
         const char *of[COHORT_LEVEL_COUNT]; /* NULL where a VM has none */
         char shape[COHORT_NAME_MAX];
         char group[COHORT_NAME_MAX];
+        char declared_group[COHORT_NAME_MAX];
 } CohortNames;
 
-static void name_cohorts(Resources size, const char *group, CpuUse use, CohortNames *ret) {
+static bool is_declared(CohortLevel level) {
+        return level >= COHORT_LEVEL_DECLARED;
+}
+
+static void name_cohorts(Resources size, const char *group, CpuUse use, bool declared, CohortNames *ret) {
         (void) snprintf(ret->shape,
                         COHORT_NAME_MAX,
                         "shape:%" PRIu64 ":%" PRIu64,
@@ -110,12 +115,24 @@ static void name_cohorts(Resources size, const char *group, CpuUse use, CohortNa
         ret->of[COHORT_LEVEL_SHAPE] = ret->shape;
         ret->of[COHORT_LEVEL_USE] = use_cohorts[use];
         ret->of[COHORT_LEVEL_GROUP] = isempty(group) ? NULL : ret->group;
+        ret->of[COHORT_LEVEL_DECLARED] = declared ? COHORT_DECLARED : NULL;
+        ret->of[COHORT_LEVEL_DECLARED_GROUP] = NULL;
+        if (declared && !isempty(group)) {
+                (void) snprintf(ret->declared_group, COHORT_NAME_MAX, COHORT_DECLARED ":%s", group);
+                text_repair_utf8(ret->declared_group);
+                ret->of[COHORT_LEVEL_DECLARED_GROUP] = ret->declared_group;
+        }
 }
 
 double life_age_seconds(const Life *life, usec_t at_usec) {
         usec_t age_usec = usec_sub(at_usec, life->born_usec);
 
         return usec_to_seconds(life->age_known ? age_usec : usec_add(age_usec, UNKNOWN_AGE_USEC));
+}
+
+DeclaredLife life_declared(const Life *life) {
+        return (DeclaredLife){ life_age_seconds(life, life->declared.from_usec),
+                               declaration_seconds(life->declared) };
 }
 
 static void count_vm(WatchedVm *watched, usec_t until_usec) {
@@ -130,11 +147,20 @@ static void count_vm(WatchedVm *watched, usec_t until_usec) {
 
                 if (!cohort)
                         continue;
-                life_table_expose(&cohort->own,
-                                  cohort->restored_usec > watched->counted_usec
-                                          ? life_age_seconds(watched->life, cohort->restored_usec)
-                                          : from_age,
-                                  to_age);
+
+                double first_age = cohort->restored_usec > watched->counted_usec
+                                           ? life_age_seconds(watched->life, cohort->restored_usec)
+                                           : from_age;
+                if (is_declared(level)) {
+                        DeclaredLife declared = life_declared(watched->life);
+
+                        outcomes_expose(&cohort->own,
+                                        declared,
+                                        &watched->hazard,
+                                        fmax(first_age, declared.from_age),
+                                        to_age);
+                } else
+                        life_table_expose(&cohort->own, first_age, to_age);
                 cohort->used_usec = MAX(cohort->used_usec, until_usec);
         }
         watched->counted_usec = until_usec;
@@ -147,7 +173,7 @@ static void count_time_at_risk(LifetimeModel *model, usec_t now_usec) {
                 count_vm(watched, now_usec);
 }
 
-static void add_up(const Cohort *cohort, const GPtrArray *peer_rows, LifeTable *ret) {
+static void add_up(const Cohort *cohort, const GPtrArray *peer_rows, bool declared, LifeTable *ret) {
         /* The rows lie all over memory, and waiting for each in turn takes longer than adding it. */
         LIST_FOREACH(const Evidence, row, peer_rows)
                 for (size_t offset = 0; offset < sizeof(LifeTable); offset += CACHE_LINE_BYTES)
@@ -155,33 +181,29 @@ static void add_up(const Cohort *cohort, const GPtrArray *peer_rows, LifeTable *
 
         *ret = cohort ? cohort->own : (LifeTable){ 0 };
         LIST_FOREACH(const Evidence, row, peer_rows)
-                life_table_add_peer(ret, &row->table);
+                (declared ? outcomes_add_peer : life_table_add_peer)(ret, &row->table);
 }
 
 static void merge(LifetimeModel *model, Cohort *cohort, usec_t now_usec) {
         if (!cohort->merged)
                 cohort->merged = new0(LifeTable, 1);
-        add_up(cohort, cohort->peer_rows, cohort->merged);
+        add_up(cohort, cohort->peer_rows, cohort->declared, cohort->merged);
 
-        cohort->merged_exits = life_table_exits(cohort->merged);
+        cohort->merged_exits = cohort_exits(cohort, cohort->merged);
         cohort->merged_usec = now_usec;
         cohort->new_exits = 0;
         cohort->revision = ++model->revision;
 
-        if (streq(cohort->name, "all")) {
-                hazard_prior(&model->common);
-                hazard_refine(&model->common, cohort->merged);
-        }
+        if (streq(cohort->name, "all"))
+                hazard_of_all(cohort->merged, &model->common);
 }
 
 static void
 predict(const LifetimeModel *model, const LifeTable *const tables[static COHORT_LEVEL_COUNT], Hazard *ret) {
         Hazard common = model->common;
 
-        if (tables[COHORT_LEVEL_ALL]) {
-                hazard_prior(&common);
-                hazard_refine(&common, tables[COHORT_LEVEL_ALL]);
-        }
+        if (tables[COHORT_LEVEL_ALL])
+                hazard_of_all(tables[COHORT_LEVEL_ALL], &common);
         *ret = common;
         if (model->one_curve)
                 return;
@@ -198,6 +220,13 @@ predict(const LifetimeModel *model, const LifeTable *const tables[static COHORT_
         }
         if (tables[COHORT_LEVEL_GROUP])
                 hazard_refine(ret, tables[COHORT_LEVEL_GROUP]);
+}
+
+static void predict_declared(const LifeTable *const tables[static COHORT_LEVEL_COUNT], DeclaredOdds *ret) {
+        declared_prior(ret);
+        for (CohortLevel level = COHORT_LEVEL_DECLARED; level < COHORT_LEVEL_COUNT; level++)
+                if (tables[level])
+                        declared_refine(ret, tables[level]);
 }
 
 static bool merge_is_due(const Cohort *cohort, const Life *life, usec_t now_usec) {
@@ -228,8 +257,12 @@ static void renew(const LifetimeModel *model, WatchedVm *watched) {
                         revision = MAX(revision, watched->cohorts[level]->revision);
                 }
         tables[COHORT_LEVEL_ALL] = NULL; /* model->common is made from it already */
-        if (revision != watched->revision)
-                predict(model, tables, &watched->hazard);
+        if (revision == watched->revision)
+                return;
+
+        predict(model, tables, &watched->hazard);
+        if (tables[COHORT_LEVEL_DECLARED])
+                predict_declared(tables, &watched->odds);
         watched->revision = revision;
 }
 
@@ -241,27 +274,44 @@ void lifetime_model_update(LifetimeModel *model, usec_t now_usec) {
                 renew(model, watched);
 }
 
+/* Fills in the cohort's table with the peers', whether or not one of its VMs runs here, and returns `ret`.
+ * Returns NULL if there is no name. */
+static const LifeTable *
+look_up(const LifetimeModel *model, const CohortNames *names, CohortLevel level, LifeTable *ret) {
+        if (!names->of[level])
+                return NULL;
+
+        const Cohort *cohort = g_hash_table_lookup(model->cohorts_by_name, names->of[level]);
+        if (cohort && cohort->merged)
+                *ret = *cohort->merged;
+        else {
+                g_autoptr(GPtrArray) peer_rows = peer_evidence_of(model->peers, names->of[level]);
+
+                add_up(cohort, peer_rows, is_declared(level), ret);
+        }
+        return ret;
+}
+
 void lifetime_model_predict(const LifetimeModel *model, Resources size, const char *group, Hazard *ret) {
         const LifeTable *tables[COHORT_LEVEL_COUNT] = { 0 };
         LifeTable sums[COHORT_LEVEL_COUNT];
         CohortNames names;
 
-        name_cohorts(size, group, CPU_USE_UNKNOWN, &names);
-        for (CohortLevel level = 0; level < COHORT_LEVEL_COUNT; level++) {
-                if (!names.of[level])
-                        continue;
-
-                const Cohort *cohort = g_hash_table_lookup(model->cohorts_by_name, names.of[level]);
-                if (cohort && cohort->merged)
-                        sums[level] = *cohort->merged;
-                else {
-                        g_autoptr(GPtrArray) peer_rows = peer_evidence_of(model->peers, names.of[level]);
-
-                        add_up(cohort, peer_rows, &sums[level]);
-                }
-                tables[level] = &sums[level];
-        }
+        name_cohorts(size, group, CPU_USE_UNKNOWN, false, &names);
+        for (CohortLevel level = 0; level < COHORT_LEVEL_COUNT; level++)
+                tables[level] = look_up(model, &names, level, &sums[level]);
         predict(model, tables, ret);
+}
+
+void lifetime_model_predict_declared(const LifetimeModel *model, const char *group, DeclaredOdds *ret) {
+        const LifeTable *tables[COHORT_LEVEL_COUNT] = { 0 };
+        LifeTable sums[COHORT_LEVEL_COUNT];
+        CohortNames names;
+
+        name_cohorts((Resources){ 0 }, group, CPU_USE_UNKNOWN, true, &names);
+        for (CohortLevel level = COHORT_LEVEL_DECLARED; level < COHORT_LEVEL_COUNT; level++)
+                tables[level] = look_up(model, &names, level, &sums[level]);
+        predict_declared(tables, ret);
 }
 
 const Hazard *lifetime_model_common_hazard(const LifetimeModel *model) {
@@ -301,7 +351,7 @@ void lifetime_model_watch(LifetimeModel *model, WatchedVm *watched, const Life *
         CohortNames names;
 
         *watched = (WatchedVm){ .life = life, .counted_usec = life->arrived_usec };
-        name_cohorts(life->size, life->group, CPU_USE_UNKNOWN, &names);
+        name_cohorts(life->size, life->group, CPU_USE_UNKNOWN, declaration_is_made(life->declared), &names);
         for (CohortLevel level = 0; level < COHORT_LEVEL_COUNT; level++)
                 join(model, watched, level, names.of[level]);
         g_ptr_array_add(model->watched_vms, watched);
@@ -344,6 +394,7 @@ void lifetime_model_learn_exit(LifetimeModel *model, const Life *life) {
         name_cohorts(life->size,
                      life->group,
                      use_cohort ? (CpuUse) (use_cohort - use_cohorts) : CPU_USE_UNKNOWN,
+                     declaration_is_made(life->declared),
                      &names);
         g_hash_table_remove(model->last_use, strempty(life->vm_id));
 
@@ -352,7 +403,11 @@ void lifetime_model_learn_exit(LifetimeModel *model, const Life *life) {
                         continue;
 
                 Cohort *cohort = ensure_cohort(model, names.of[level]);
-                life_table_exit(&cohort->own, life_age_seconds(life, life->left_usec));
+                double age = life_age_seconds(life, life->left_usec);
+                if (is_declared(level))
+                        outcomes_exit(&cohort->own, life_declared(life), age);
+                else
+                        life_table_exit(&cohort->own, age);
                 cohort->used_usec = MAX(cohort->used_usec, life->left_usec);
                 cohort->new_exits++;
                 mark_unstored(model, cohort);
@@ -399,13 +454,13 @@ static void fade(LifetimeModel *model, usec_t now_usec) {
         model->faded_usec = now_usec;
 }
 
-static void forget_idle_cohorts(LifetimeModel *model, usec_t now_usec, EvidenceBatch *batch) {
+static void forget_idle_cohorts(LifetimeModel *model, bool declared, usec_t now_usec, EvidenceBatch *batch) {
         while (model->cohorts->len > IDLE_COHORTS_MAX) {
                 Cohort *oldest = NULL;
                 size_t n_idle = 0;
 
                 LIST_FOREACH(Cohort, cohort, model->cohorts)
-                        if (cohort->n_vms == 0) {
+                        if (cohort->n_vms == 0 && cohort->declared == declared) {
                                 n_idle++;
                                 if (!oldest || cohort->used_usec < oldest->used_usec)
                                         oldest = cohort;
@@ -428,7 +483,8 @@ void lifetime_model_share(LifetimeModel *model, usec_t now_usec, Actions *action
         lifetime_model_store(model, now_usec, actions);
         count_time_at_risk(model, now_usec);
         fade(model, now_usec);
-        forget_idle_cohorts(model, now_usec, &batch);
+        forget_idle_cohorts(model, false, now_usec, &batch);
+        forget_idle_cohorts(model, true, now_usec, &batch);
 
         LIST_FOREACH(Cohort, cohort, model->cohorts) {
                 if (cohort_needs_sharing(cohort)) {

@@ -4,12 +4,15 @@
 /* The lifetime model: a life table for each cohort of VMs that this host has watched, and its peers'
  * tables beside them. A VM belongs to up to four cohorts: all VMs, its shape, its level of CPU use and
  * its group. The wider ones are the prior of the narrower ones, so a group with few exits is predicted
- * much like its shape. */
+ * much like its shape. A VM with a declared life belongs to two more, which learn how declarations turn
+ * out: all such VMs, and those of its group. */
 
 #include "policy/lifetime/cohort.h"
+#include "policy/lifetime/declared.h"
 #include "policy/lifetime/peer-evidence.h"
 
-/* Cohorts without a running VM beyond this many are forgotten, the longest unused first. */
+/* Cohorts without a running VM beyond this many are forgotten, the longest unused first. Those of
+ * declarations are counted apart. */
 #define IDLE_COHORTS_MAX 128
 
 typedef enum CpuUse {
@@ -24,6 +27,8 @@ typedef enum CohortLevel {
         COHORT_LEVEL_SHAPE,
         COHORT_LEVEL_USE,
         COHORT_LEVEL_GROUP,
+        COHORT_LEVEL_DECLARED,
+        COHORT_LEVEL_DECLARED_GROUP,
         COHORT_LEVEL_COUNT,
 } CohortLevel;
 
@@ -37,6 +42,7 @@ typedef struct WatchedVm {
         usec_t counted_usec; /* its time at risk is in the tables up to here */
         uint64_t revision;   /* of the evidence behind `hazard` */
         Hazard hazard;
+        DeclaredOdds odds; /* if it has a declared life */
 } WatchedVm;
 
 LifetimeModel *lifetime_model_new(void);
@@ -50,6 +56,9 @@ void lifetime_model_restore(LifetimeModel *model, const Evidence *row);
 
 /* Returns the VM's age at that time. An unknown age counts as old. */
 double life_age_seconds(const Life *life, usec_t at_usec);
+
+/* Returns its declaration in terms of its age. It must have one. */
+DeclaredLife life_declared(const Life *life);
 
 /* Initialises `watched`, with a first prediction, and adds it to its cohorts. The model keeps pointers to
  * it and to `life`. */
@@ -65,6 +74,8 @@ void lifetime_model_learn_exit(LifetimeModel *model, const Life *life);
 void lifetime_model_update(LifetimeModel *model, usec_t now_usec);
 /* Fills in the hazard of a VM that doesn't run yet. It changes nothing. */
 void lifetime_model_predict(const LifetimeModel *model, Resources size, const char *group, Hazard *ret);
+/* The same for what its declaration is worth. */
+void lifetime_model_predict_declared(const LifetimeModel *model, const char *group, DeclaredOdds *ret);
 /* Returns the hazard of a VM of which nothing is known, as of the last update. */
 const Hazard *lifetime_model_common_hazard(const LifetimeModel *model);
 

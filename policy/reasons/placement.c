@@ -12,6 +12,7 @@
 #include "policy/fleet/forecast.h"
 #include "policy/fleet/targets.h"
 #include "policy/fleet/usual-size.h"
+#include "policy/host/declaration.h"
 #include "policy/host/group.h"
 #include "policy/lifetime/lifetimes.h"
 #include "policy/reasons/room-search.h"
@@ -158,11 +159,12 @@ static GPtrArray *rank_hosts(const Agent *agent,
                              usec_t now_usec,
                              Resources size,
                              const char *group,
+                             Declaration declared,
                              const VmSettings *settings,
                              PlacedRoom placed,
                              Error *why) {
         _cleanup_plan_ Plan *plan = plan_for_new_vm(agent);
-        NewVm vm = { now_usec, size, lifetime_of_new_vm_seconds(agent, now_usec, size, group) };
+        NewVm vm = { now_usec, size, lifetime_of_new_vm_seconds(agent, now_usec, size, group, declared) };
         const Target *holder = NULL;
 
         /* The room that is held for this very VM is free for it. */
@@ -207,10 +209,11 @@ GPtrArray *placement_rank_for_start(Plan *plan, const Vm *vm, bool costly) {
         const Agent *agent = plan->agent;
         _cleanup_free_ char *group = vm_group_of(vm->info, vm->settings);
         Resources size = vm->life.size;
-        StartedVm started = {
-                { agent->now_usec, size, lifetime_of_new_vm_seconds(agent, agent->now_usec, size, group) },
-                costly
-        };
+        Declaration declared = declaration_of_new_vm(agent, vm->settings, agent->now_usec);
+        StartedVm started = { { agent->now_usec,
+                                size,
+                                lifetime_of_new_vm_seconds(agent, agent->now_usec, size, group, declared) },
+                              costly };
 
         return plan_rank_for_new_vm(plan, size, vm->settings, score_start, &started, NULL);
 }
@@ -219,9 +222,11 @@ size_t placement_rank_hosts(const Agent *agent,
                             usec_t now_usec,
                             Resources size,
                             const char *group,
+                            Declaration declared,
                             const char **ret,
                             size_t limit) {
-        g_autoptr(GPtrArray) hosts = rank_hosts(agent, now_usec, size, group, NULL, (PlacedRoom){ 0 }, NULL);
+        g_autoptr(GPtrArray) hosts =
+                rank_hosts(agent, now_usec, size, group, declared, NULL, (PlacedRoom){ 0 }, NULL);
         size_t count = MIN(limit, hosts->len);
 
         for (size_t i = 0; i < count; i++)
@@ -232,7 +237,7 @@ size_t placement_rank_hosts(const Agent *agent,
 const char *placement_best_host(const Agent *agent, usec_t now_usec, Resources size, const char *group) {
         const char *best = NULL;
 
-        placement_rank_hosts(agent, now_usec, size, group, &best, 1);
+        placement_rank_hosts(agent, now_usec, size, group, (Declaration){ 0 }, &best, 1);
         return best;
 }
 
@@ -342,8 +347,14 @@ int placement_rank_all(
         }
 
         _cleanup_free_ char *group = vm_group_of(info, settings);
-        g_autoptr(GPtrArray) names = rank_hosts(
-                agent, now_usec, size, group, settings, room_search_find_placed(agent, info->name), NULL);
+        g_autoptr(GPtrArray) names = rank_hosts(agent,
+                                                now_usec,
+                                                size,
+                                                group,
+                                                declaration_of_new_vm(agent, settings, now_usec),
+                                                settings,
+                                                room_search_find_placed(agent, info->name),
+                                                NULL);
         if (info->size.memory_bytes == 0)
                 put_unchecking_hosts_last(agent, names);
         *ret = describe_ranking(agent, names, size, settings);
@@ -391,6 +402,7 @@ int placement_reserve(Agent *agent, const VmInfo *info, const RequestOptions *op
                                                 agent->now_usec,
                                                 info->size,
                                                 group,
+                                                declaration_of_new_vm(agent, settings, agent->now_usec),
                                                 settings,
                                                 room_search_find_placed(agent, name),
                                                 &why);

@@ -24,6 +24,7 @@ size_t placement_rank_hosts(const Agent *agent,
                             usec_t now_usec,
                             Resources size,
                             const char *group,
+                            Declaration declared,
                             const char **ret,
                             size_t limit);
 /* Returns the first of those, or NULL if no host has room. */

@@ -70,7 +70,9 @@ DEFINE_SCHEMA(life_schema,
               TIME_FIELD("BornUSec", Life, born_usec),
               TIME_FIELD("ArrivedUSec", Life, arrived_usec),
               TIME_FIELD("LeftUSec", Life, left_usec),
-              ENUM_FIELD("Ending", Life, ending, ending_names));
+              ENUM_FIELD("Ending", Life, ending, ending_names),
+              TIME_FIELD("DeclaredFromUSec", Life, declared.from_usec),
+              TIME_FIELD("DeclaredEndUSec", Life, declared.end_usec));
 
 Resources vms_size(const GPtrArray *vms) {
         Resources size = { 0 };

@@ -85,6 +85,21 @@ typedef enum Ending {
         ENDING_INTERRUPTED, /* by its host's shutdown or crash, or nobody saw how or when */
 } Ending;
 
+/* The life that a VM is said to have, by Lifetime= or Ends=. All zero if nothing is declared. */
+typedef struct Declaration {
+        usec_t from_usec;
+        usec_t end_usec; /* USEC_INFINITY if it is permanent */
+} Declaration;
+
+static inline bool declaration_is_made(Declaration declared) {
+        return declared.end_usec > declared.from_usec;
+}
+
+static inline double declaration_seconds(Declaration declared) {
+        return declared.end_usec == USEC_INFINITY ? INFINITY
+                                                  : usec_to_seconds(declared.end_usec - declared.from_usec);
+}
+
 /* One stay of a VM on this host. Every one is stored. */
 typedef struct Life {
         char *vm_id;
@@ -97,6 +112,7 @@ typedef struct Life {
         usec_t arrived_usec; /* since when this agent has watched it: time at risk counts from here */
         usec_t left_usec;
         Ending ending;
+        Declaration declared;
 } Life;
 
 typedef struct VmForecast VmForecast;

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 
 #include "base/alloc.h"
+#include "base/date.h"
 #include "policy/settings/values.h"
 
 DEFINE_OPEN_NAMES(mechanism_names,
@@ -32,6 +33,12 @@ DEFINE_SCHEMA(setting_schema,
               STRING_FIELD("Pattern", Setting, pattern),
               STRING_FIELD("Key", Setting, key),
               STRING_FIELD("Value", Setting, value));
+
+static const Field end_time_fields[] = {
+        U64_FIELD("EndsUSec", EndTime, usec),
+        BOOL_FIELD("TimeOfDay", EndTime, time_of_day),
+};
+static const Schema end_time_schema = { sizeof(EndTime), end_time_fields, ELEMENTSOF(end_time_fields) };
 
 /* --- Parsers --- */
 
@@ -65,6 +72,40 @@ static int as_fallback(const char *text, void *value, Error *error) {
         if (fallback < 0 || fallback == DRAIN_FALLBACK_AUTO)
                 return error_set(error, -EINVAL, "%s is not allowed; write none, save or shutdown.", text);
         *(DrainFallback *) value = (DrainFallback) fallback;
+        return 0;
+}
+
+static int as_lifetime(const char *text, void *value, Error *error) {
+        if (isempty(text) || g_ascii_strcasecmp(text, "permanent") == 0) {
+                *(usec_t *) value = isempty(text) ? 0 : USEC_INFINITY;
+                return 0;
+        }
+        if (!strpbrk(text, "0123456789"))
+                return error_set(error,
+                                 -EINVAL,
+                                 "%s is not allowed; write a duration such as 2h, or permanent.",
+                                 text);
+        return as_positive_duration(text, value, error);
+}
+
+/* Every host must read a date alike, so it needs its zone. */
+static int as_end(const char *text, void *value, Error *error) {
+        _cleanup_free_ char *on_first_day = xasprintf("1970-01-01 %s", text);
+        bool has_zone;
+        usec_t usec;
+
+        if (isempty(text))
+                *(EndTime *) value = (EndTime){ 0 };
+        else if (strchr(text, ':') && parse_date(on_first_day, NULL, &usec, &has_zone) >= 0 && !has_zone)
+                *(EndTime *) value = (EndTime){ usec % USEC_PER_DAY, true };
+        else if (parse_date(text, NULL, &usec, &has_zone) >= 0 && has_zone)
+                *(EndTime *) value = (EndTime){ usec, false };
+        else
+                return error_set(error,
+                                 -EINVAL,
+                                 "%s is not allowed; write 18:00, or a date with its zone, such as "
+                                 "2031-05-04 18:00 +02:00.",
+                                 text);
         return 0;
 }
 
@@ -157,9 +198,9 @@ static void show_affinity(_unused_ const Key *key, const VmSettings *settings, G
 /* --- Keys --- */
 
 /* The columns are: the key, its default, its parser, its RuleFormatter or NULL, and then its field in the
- * record: the field's name, its type as in base/record.h, and the member of VmSettings. An ENUM or a LIST is
- * followed by its names or its schema. Peers and the store know a field by its name, so never change that.
- * ALSO is a further key for a member that already has a row. */
+ * record: the field's name, its type as in base/record.h, and the member of VmSettings. An ENUM, a STRUCT or
+ * a LIST is followed by its names or its schema. Peers and the store know a field by its name, so never
+ * change that. ALSO is a further key for a member that already has a row. */
 /* clang-format off */
 #define VM_KEYS(KEY, ALSO) \
         KEY("Group", "", as_text, NULL, "Group", STRING, group) \
@@ -179,7 +220,9 @@ static void show_affinity(_unused_ const Key *key, const VmSettings *settings, G
         KEY("Preemptible", "no", as_boolean, show_if_set, "Preemptible", BOOL, preemptible) \
         KEY("Manager", "", as_text, NULL, "Manager", STRING, manager) \
         KEY("DrainFallback", "none", as_fallback, show_if_set, \
-            "DrainFallback", ENUM, drain_fallback, drain_fallback_names)
+            "DrainFallback", ENUM, drain_fallback, drain_fallback_names) \
+        KEY("Lifetime", "", as_lifetime, NULL, "LifetimeUSec", U64, lifetime_usec) \
+        KEY("Ends", "", as_end, NULL, "Ends", STRUCT, ends, end_time_schema)
 /* clang-format on */
 
 #define AS_FIELD(name, default_value, parse, show, field, type, ...) \

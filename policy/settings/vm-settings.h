@@ -43,6 +43,12 @@ typedef struct AffinityRule {
         uint32_t count; /* in a Profile: how many VMs have it */
 } AffinityRule;
 
+/* The value of Ends=. All zero if it isn't set. */
+typedef struct EndTime {
+        usec_t usec; /* Unix time, or the time since midnight */
+        bool time_of_day;
+} EndTime;
+
 typedef struct VmSettings {
         char *group;                  /* Group=; empty leaves it to the VM's owner or name */
         uint32_t mechanisms;          /* Mechanisms=, as 1 << Mechanism; "none" keeps the VM where it is */
@@ -57,6 +63,8 @@ typedef struct VmSettings {
         bool preemptible;             /* Preemptible= */
         char *manager;                /* Manager=, for one that leaves no mark in the XML */
         DrainFallback drain_fallback; /* DrainFallback= */
+        usec_t lifetime_usec;         /* Lifetime=: 0 for none, and USEC_INFINITY for permanent */
+        EndTime ends;                 /* Ends= */
 } VmSettings;
 
 extern const Names mechanism_names, drain_fallback_names;

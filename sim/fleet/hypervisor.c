@@ -4,6 +4,7 @@
 
 #include "sim/fleet/hypervisor.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 #include "base/alloc.h"
@@ -80,6 +81,32 @@ static Task *stop_transfer(Fleet *fleet, const SimVm *guest) {
         return task;
 }
 
+static void add_setting(VmInfo *info, const char *key, const char *value) {
+        Setting *setting = record_new(&setting_schema);
+
+        *setting = (Setting){ .key = xstrdup(key), .value = xstrdup(value) };
+        list_append(&info->settings, setting);
+}
+
+/* Writes the declaration as an operator would. Lifetime= says nothing of a VM whose age is unknown. */
+static void declare(const Fleet *fleet, const TraceVm *vm, VmInfo *info) {
+        if (vm->declared_usec == USEC_INFINITY)
+                add_setting(info, "Lifetime", "permanent");
+        else if (vm->age_known) {
+                _cleanup_free_ char *text =
+                        xasprintf("%" PRIu64 "ms", MAX(vm->declared_usec / USEC_PER_MSEC, 1));
+
+                add_setting(info, "Lifetime", text);
+        } else {
+                usec_t end_usec =
+                        usec_add(fleet_clock(fleet, vm->start_usec), trace_vm_declared_left_usec(vm));
+                g_autoptr(GDateTime) end = g_date_time_new_from_unix_utc((gint64) (end_usec / USEC_PER_SEC));
+                g_autofree char *text = end ? g_date_time_format_iso8601(end) : NULL;
+
+                add_setting(info, "Ends", text);
+        }
+}
+
 static void report_seen(Fleet *fleet, SimHost *host, const SimVm *guest) {
         _cleanup_record_ VmInfo *info = record_new(&vm_info_schema);
         const TraceVm *vm = guest->vm;
@@ -94,12 +121,10 @@ static void report_seen(Fleet *fleet, SimHost *host, const SimVm *guest) {
                 .born_recorded = true,
                 .move_id = guest->move_id,
         };
-        if (vm->pinned) {
-                Setting *setting = record_new(&setting_schema);
-
-                *setting = (Setting){ .key = xstrdup("Mechanisms"), .value = xstrdup("none") };
-                list_append(&info->settings, setting);
-        }
+        if (vm->pinned)
+                add_setting(info, "Mechanisms", "none");
+        if (vm->declared_usec > 0)
+                declare(fleet, vm, info);
         fleet_step(fleet, host, &(Event){ .kind = EVENT_VM_SEEN, .record = info });
 }
 

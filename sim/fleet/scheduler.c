@@ -37,13 +37,12 @@ static SimHost *choose_by_advice(Fleet *fleet, const TraceVm *vm) {
         if (!fleet->adviser)
                 return NULL;
 
+        usec_t now_usec = fleet_clock(fleet, fleet_now(fleet));
+        Declaration declared = { now_usec, usec_add(now_usec, trace_vm_declared_left_usec(vm)) };
+
         fleet->arriving = vm;
-        size_t count = placement_rank_hosts(fleet->adviser->agent,
-                                            fleet_clock(fleet, fleet_now(fleet)),
-                                            vm->size,
-                                            vm->group,
-                                            names,
-                                            ELEMENTSOF(names));
+        size_t count = placement_rank_hosts(
+                fleet->adviser->agent, now_usec, vm->size, vm->group, declared, names, ELEMENTSOF(names));
         fleet->arriving = NULL;
 
         for (size_t i = 0; i < count; i++)

@@ -85,22 +85,37 @@ static void write_run(FILE *file, const VmRun *run, usec_t begin_usec) {
         csv_write_text(file, last->group);
         fputc(',', file);
         csv_write_text(file, last->name);
-        fputc('\n', file);
+}
+
+static void write_declared_end(FILE *file, const VmRun *run) {
+        Declaration declared = run->last->declared;
+
+        fputc(',', file);
+        if (declared.end_usec == USEC_INFINITY)
+                fputs("permanent", file);
+        else if (declaration_is_made(declared))
+                csv_write_seconds(file, MAX(declared.end_usec, run->first->born_usec));
 }
 
 void export_write_csv(FILE *file, const GPtrArray *lives) {
         g_autoptr(GPtrArray) stays = g_ptr_array_new();
         usec_t begin_usec = USEC_INFINITY;
+        bool any_declared = false;
 
         LIST_FOREACH(Life, life, lives) {
                 g_ptr_array_add(stays, life);
                 begin_usec = MIN(begin_usec, life->arrived_usec);
+                any_declared |= declaration_is_made(life->declared);
         }
 
         g_autoptr(GArray) runs = runs_of(stays);
-        fputs("vm,start,end,vcpus,memory_mib,group,name\n", file);
-        ARRAY_FOREACH(const VmRun, run, runs)
+        fprintf(file, "vm,start,end,vcpus,memory_mib,group,name%s\n", any_declared ? ",declared_end" : "");
+        ARRAY_FOREACH(const VmRun, run, runs) {
                 write_run(file, run, begin_usec);
+                if (any_declared)
+                        write_declared_end(file, run);
+                fputc('\n', file);
+        }
 }
 
 static bool is_pinned(const HostHistory *host, const char *vm_id) {
@@ -131,6 +146,7 @@ Trace *export_trace(const FleetHistory *history) {
                 const HostHistory *host = g_hash_table_lookup(hosts, run->first);
                 usec_t start_usec = fleet_history_stay(history, run->first).from_usec;
                 usec_t end_usec = fleet_history_stay(history, run->last).until_usec;
+                usec_t declared_usec = run->last->declared.end_usec;
 
                 trace_add(trace,
                           (TraceVm){ .id = run->id,
@@ -139,6 +155,9 @@ Trace *export_trace(const FleetHistory *history) {
                                      .age_known = has_start(run->first, start_usec),
                                      .start_usec = start_usec,
                                      .end_usec = end_usec < history->end_usec ? end_usec : USEC_INFINITY,
+                                     .declared_usec = declared_usec == USEC_INFINITY
+                                                              ? USEC_INFINITY
+                                                              : usec_sub(declared_usec, start_usec),
                                      .host = host->index,
                                      .pinned = is_pinned(g_hash_table_lookup(hosts, run->last),
                                                          run->last->vm_id) });

@@ -145,7 +145,9 @@ int columns_time(
 
         int r = parse_cell(columns,
                            column,
-                           "seconds from 0 up, or a date such as 2025-01-31T14:30:00Z",
+                           column == COLUMN_DECLARED_END
+                                   ? "seconds from 0 up, a date such as 2025-01-31T14:30:00Z, or permanent"
+                                   : "seconds from 0 up, or a date such as 2025-01-31T14:30:00Z",
                            &seconds,
                            error);
         if (r < 0)

@@ -41,6 +41,7 @@ static const struct {
         [COLUMN_VCPUS] = { { "vcpus" }, IN_VMS, 9 },
         [COLUMN_MEMORY] = { { "memory_mib", "memory_mb" }, IN_VMS, 10 },
         [COLUMN_GROUP] = { { "group", "project_id", "tenant_id" }, 0, 1 /* the subscription */ },
+        [COLUMN_DECLARED_END] = { { "declared_end" }, 0, SIZE_MAX },
         [COLUMN_TIME] = { { "time" }, IN_READINGS, SIZE_MAX },
         [COLUMN_CPU_PERCENT] = { { "cpu_percent" }, IN_READINGS, SIZE_MAX },
 };
@@ -100,6 +101,8 @@ static TraceHeader header_of_row(const CsvReader *csv, TraceFileKind kind) {
         }
         /* Among larsd's own names, project_id is an extra column like any other. */
         find_column(csv, COLUMN_GROUP, own_names ? 1 : NAMES_MAX, &header);
+        if (kind == TRACE_FILE_VMS)
+                find_column(csv, COLUMN_DECLARED_END, 1, &header);
         header.start_is_launch = streq(header.name[COLUMN_START], "launched_at");
         return header;
 }

@@ -13,6 +13,7 @@ typedef enum TraceColumn {
         COLUMN_VCPUS,
         COLUMN_MEMORY,
         COLUMN_GROUP,
+        COLUMN_DECLARED_END,
         COLUMN_TIME,
         COLUMN_CPU_PERCENT,
         COLUMN_COUNT,

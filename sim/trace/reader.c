@@ -142,6 +142,30 @@ static int read_life(TraceReader *reader, TraceColumns *columns, TraceVm *vm, Er
         return 0;
 }
 
+/* Leaves the time itself in `declared_usec`, since a VM's start is settled only when all files are read. It
+ * may lie beyond the trace's end, and doesn't lengthen the trace. */
+static int read_declared_end(TraceReader *reader, TraceColumns *columns, TraceVm *vm, Error *error) {
+        const char *cell = columns_text(columns, COLUMN_DECLARED_END);
+
+        if (g_ascii_strcasecmp(cell, "permanent") == 0) {
+                vm->declared_usec = USEC_INFINITY;
+                return 0;
+        }
+        if (csv_is_missing(cell))
+                return 0;
+
+        int r = columns_time(columns, COLUMN_DECLARED_END, &reader->times, &vm->declared_usec, error);
+        if (r >= 0 && vm->declared_usec < vm->start_usec)
+                return csv_reader_error(columns->csv,
+                                        error,
+                                        "%.60s has the declared_end %s, before its start at %s; write a "
+                                        "time, not a duration.",
+                                        vm->id,
+                                        cell,
+                                        columns_text(columns, COLUMN_START));
+        return r;
+}
+
 /* An export calls the later runs of one VM "id#2", "id#3" and so on, and each host counts for itself. */
 static char *id_without_run(const char *id) {
         const char *mark = strrchr(id, '#');
@@ -163,6 +187,8 @@ static void merge(TraceVm *vm, const TraceVm *stay) {
                 vm->age_known = true;
                 vm->start_usec = stay->start_usec;
         }
+        if (stay->end_usec > vm->end_usec)
+                vm->declared_usec = stay->declared_usec;
         vm->end_usec = MAX(vm->end_usec, stay->end_usec);
         vm->size.vcpus = MAX(vm->size.vcpus, stay->size.vcpus);
         vm->size.memory_bytes = MAX(vm->size.memory_bytes, stay->size.memory_bytes);
@@ -259,6 +285,8 @@ static int read_vm(TraceReader *reader, TraceColumns *columns, Error *error) {
         int r = read_size(reader, columns, &vm.size, error);
         if (r >= 0)
                 r = read_life(reader, columns, &vm, error);
+        if (r >= 0)
+                r = read_declared_end(reader, columns, &vm, error);
         return r < 0 ? r : add_vm(reader, csv, vm, error);
 }
 
@@ -333,6 +361,16 @@ static void shift_times(TraceReader *reader) {
                 vm->start_usec = usec_sub(vm->start_usec, reader->zero_usec);
                 if (vm->end_usec != USEC_INFINITY)
                         vm->end_usec -= reader->zero_usec;
+        }
+}
+
+/* Turns each declared end into a declared life. */
+static void measure_declared_lives(const TraceReader *reader) {
+        for (size_t i = 0; i < reader->trace->vms->len; i++) {
+                TraceVm *vm = trace_vm(reader->trace, i);
+
+                if (vm->declared_usec != USEC_INFINITY)
+                        vm->declared_usec = usec_sub(vm->declared_usec, reader->zero_usec + vm->start_usec);
         }
 }
 
@@ -437,6 +475,7 @@ int trace_read(const char *const *paths,
 
         warn_of_numeric_dates(&reader);
         shift_times(&reader);
+        measure_declared_lives(&reader);
         trace_finish(trace);
         if (trace->end_usec == trace->begin_usec)
                 return error_set(error,

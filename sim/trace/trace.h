@@ -10,13 +10,21 @@ typedef struct TraceVm {
         const char *id;
         const char *group;
         Resources size;
-        bool age_known;    /* if not, it was running before it was first seen */
-        usec_t start_usec; /* with an unknown age, when it was first seen */
-        usec_t end_usec;   /* USEC_INFINITY if it outlasts the trace */
-        usec_t age_usec;   /* at its start, in a trace that is cut from a longer one */
-        size_t host;       /* on which it started, if the trace has `rooms` */
-        bool pinned;       /* it can't move */
+        bool age_known;       /* if not, it was running before it was first seen */
+        usec_t start_usec;    /* with an unknown age, when it was first seen */
+        usec_t end_usec;      /* USEC_INFINITY if it outlasts the trace */
+        usec_t age_usec;      /* at its start, in a trace that is cut from a longer one */
+        usec_t declared_usec; /* its declared life, from its birth or else its start; 0 for none, and
+                                 USEC_INFINITY for permanent */
+        size_t host;          /* on which it started, if the trace has `rooms` */
+        bool pinned;          /* it can't move */
 } TraceVm;
+
+/* Returns what is left of its declared life at its start. */
+static inline usec_t trace_vm_declared_left_usec(const TraceVm *vm) {
+        return vm->declared_usec == USEC_INFINITY ? USEC_INFINITY
+                                                  : usec_sub(vm->declared_usec, vm->age_usec);
+}
 
 typedef struct CpuReading {
         usec_t time_usec;

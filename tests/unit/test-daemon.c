@@ -365,6 +365,7 @@ static void assert_times_are_declared(const Schema *schema) {
                 "BootUSec",
                 "DowntimeUSec",
                 "DurationUSec",
+                "LifetimeUSec",
                 "MaxDowntimeUSec",
                 "MigrationCostUSec",
                 "PredictedDowntimeUSec",
@@ -379,6 +380,7 @@ static void assert_times_are_declared(const Schema *schema) {
                 /* On the wall clock already */
                 "BegunUSec",
                 "CertificateExpiresUSec",
+                "EndsUSec",
                 "HookCalledUSec",
                 NULL,
         };

@@ -49,7 +49,7 @@ TEST(a_drain_opens_no_empty_host_while_a_busy_one_has_room) {
 }
 
 TEST(a_preview_shows_the_plan_and_changes_nothing) {
-        SCENARIO(2, STILL "; VM pinned.Pin=yes");
+        SCENARIO(2, STILL "; VM pinned.Pin=yes; VM young.Lifetime=1h");
 
         scenario_start(fleet, "a", "pinned", 1, 1);
         scenario_start(fleet, "a", "off", 1, 1);

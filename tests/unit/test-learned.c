@@ -205,7 +205,7 @@ static unsigned moves_of_jobs(TestFleet *fleet, unsigned n_rounds) {
 }
 
 TEST(a_model_whose_moves_cost_more_than_they_save_is_barred_for_a_week) {
-        SCENARIO(3, LEARNED "; Policy.RestartGrace=0");
+        SCENARIO(3, LEARNED "; Policy.RestartGrace=0; VM vm-*.Mechanisms=none");
 
         install(fleet, network_biased(EAGER), "eager");
         scenario_start(fleet, "a", "vm-a", 8, 32);

@@ -88,8 +88,24 @@ static double short_or_long_survival(double age) {
 TEST(with_no_evidence_a_vm_lives_as_long_again) {
         _cleanup_model_ LifetimeModel *model = lifetime_model_new();
 
-        for (unsigned doublings = 0; doublings < 24; doublings++)
+        for (unsigned doublings = 16; doublings < 24; doublings++)
                 assert_near(survival(model, "web", exp2(doublings), exp2(doublings)), 0.5, 1e-9);
+}
+
+TEST(with_no_evidence_a_new_vm_is_not_expected_to_end_soon) {
+        _cleanup_model_ LifetimeModel *model = lifetime_model_new();
+
+        assert_true(survival(model, "web", MINUTE, HOUR) > 0.95);
+        assert_true(survival(model, "web", MINUTE, 12 * HOUR) > 0.5);
+}
+
+TEST(five_short_lives_are_enough_to_expect_another) {
+        _cleanup_model_ LifetimeModel *model = lifetime_model_new();
+
+        for (int i = 0; i < 5; i++)
+                watch(model, "ci", 5 * MINUTE + i, true);
+        assert_true(survival(model, "ci", 0, 10 * MINUTE) < 0.1);
+        assert_true(survival(model, "ci", 0, MINUTE) > 0.9);
 }
 
 TEST(exponential_lives_are_learned_while_most_still_run) {
@@ -236,7 +252,7 @@ static void a_draw_is_the_same_whatever_was_drawn_before(_unused_ void **state) 
                 Hazard hazard, first, second;
                 LifeTable table = { .exits[12] = (double) (i % 3) };
 
-                hazard_prior(&hazard);
+                hazard_of_all(&(LifeTable){ 0 }, &hazard);
                 hazard_refine(&hazard, &table);
                 hazard_draw(&hazard, 0, DAY, &(Random){ i / 2 % 100 }, &used, &first);
                 hazard_draw(&hazard, 0, DAY, &(Random){ i / 2 % 100 }, &(DrawCache){ 0 }, &second);
@@ -388,12 +404,14 @@ TEST(a_running_vm_is_repredicted_as_peers_rows_come_change_and_go) {
         lifetime_model_watch(model, &watched, &life, at(0));
         Hazard untaught = watched.hazard;
         for (int copy = 1; copy <= 2; copy++) {
-                _cleanup_record_ Evidence *row = row_new("group:web", copy);
+                for (size_t i = 0; i < ELEMENTSOF(cohorts); i++) {
+                        _cleanup_record_ Evidence *row = row_new(cohorts[i], copy);
 
-                /* A life ends every ten seconds at risk, and then, in the newer copy, every five. */
-                row->table.exits[8] = 40 * copy;
-                row->table.seconds[8] = 400;
-                receive(model, 0, row);
+                        /* A life ends every ten seconds at risk, and then, in the newer copy, every five. */
+                        row->table.exits[8] = 40 * copy;
+                        row->table.seconds[8] = 400;
+                        receive(model, 0, row);
+                }
                 lifetime_model_update(model, at(0));
                 assert_near(watched.hazard.rate[8], 0.1 * copy, 0.025 * copy);
         }
@@ -516,6 +534,8 @@ TEST(a_group_is_the_label_else_the_owner_else_the_name_less_its_noise) {
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(with_no_evidence_a_vm_lives_as_long_again),
+                cmocka_unit_test(with_no_evidence_a_new_vm_is_not_expected_to_end_soon),
+                cmocka_unit_test(five_short_lives_are_enough_to_expect_another),
                 cmocka_unit_test(exponential_lives_are_learned_while_most_still_run),
                 cmocka_unit_test(with_a_heavy_tail_the_old_outlive_the_young),
                 cmocka_unit_test(in_a_mix_a_vm_that_outlives_the_short_is_one_of_the_long),

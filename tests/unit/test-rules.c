@@ -170,8 +170,15 @@ TEST(a_broken_rule_is_reported_and_repaired_by_the_cheaper_move) {
 }
 
 TEST(a_soft_rule_is_repaired_only_for_a_vm_that_will_last) {
-        SCENARIO(2, STILL "; VM old-*.PreferApart=old; VM new-*.PreferApart=new");
+        SCENARIO(2, STILL "; VM old-*.PreferApart=old; VM new-*.PreferApart=new; Policy.RestartGrace=0");
 
+        for (int i = 0; i < 20; i++) {
+                _cleanup_free_ char *name = xasprintf("new-%d", 100 + i);
+
+                scenario_start_aged(fleet, "a", name, 1, 1, 0);
+                scenario_run(fleet, MINUTES(5));
+                scenario_end(fleet, name);
+        }
         scenario_start(fleet, "a", "old-1", 1, 1);
         scenario_start(fleet, "a", "old-2", 1, 1);
         scenario_start_aged(fleet, "a", "new-1", 1, 1, 0);
