@@ -661,6 +661,10 @@ libagent_a_SOURCES = \
 	agent/host/spool-reader.h \
 	agent/host/usage-sampler.c \
 	agent/host/usage-sampler.h \
+	agent/host/vm-meter.c \
+	agent/host/vm-meter.h \
+	agent/host/vm-samples.c \
+	agent/host/vm-samples.h \
 	agent/libvirt/connections.c \
 	agent/libvirt/connections.h \
 	agent/libvirt/events.c \
@@ -674,6 +678,8 @@ libagent_a_SOURCES = \
 	agent/loop/clock.h \
 	agent/loop/command.c \
 	agent/loop/command.h \
+	agent/loop/heap.c \
+	agent/loop/heap.h \
 	agent/loop/workers.c \
 	agent/loop/workers.h \
 	agent/network/host-list.c \
@@ -1160,6 +1166,7 @@ UNIT_TESTS = \
 	tests/unit/test-targets \
 	tests/unit/test-trace \
 	tests/unit/test-transfer \
+	tests/unit/test-usage \
 	tests/unit/test-vm-search \
 	tests/unit/test-payoff \
 	tests/unit/test-search \
@@ -1306,6 +1313,7 @@ tests_unit_test_cancel_SOURCES = tests/unit/test-cancel.c tests/unit/drains.h $(
 tests_unit_test_fleet_history_LDADD = $(SIM_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_command_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_config_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_config_LDFLAGS = -Wl,--wrap=fclose
 tests_unit_test_daemon_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_daemon_LDFLAGS = -Wl,--wrap=clock_gettime,--wrap=timer_set,--wrap=virDomainGetXMLDesc
 tests_unit_test_decisions_LDADD = $(SIM_LIBS) $(CMOCKA_LIBS)
@@ -1383,6 +1391,8 @@ tests_unit_test_store_LDFLAGS = -Wl,--wrap=json_object_new_boolean
 tests_unit_test_targets_LDADD = $(FLEET_LIBS)
 tests_unit_test_targets_SOURCES = tests/unit/test-targets.c $(SCENARIO)
 tests_unit_test_transfer_LDADD = $(TASKS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_usage_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_usage_LDFLAGS = -Wl,--wrap=virDomainListGetStats
 tests_unit_test_trace_LDADD = $(SIM_LIBS) $(CMOCKA_LIBS)
 
 CLEANFILES = $(UNITS) $(MAN_PAGES) $(dbusinterfaces_DATA)

@@ -19,7 +19,7 @@
  *   store/      the database and the other files in the state directory
  *   log/        the journal, and what the daemon lacks
  *   config/     larsd.conf
- *   loop/       the clock, timers, worker threads and child processes */
+ *   loop/       the clock, timers, worker threads, child processes and the heap */
 
 #include "agent/config/config.h"
 #include "agent/log/health.h"

@@ -2,7 +2,6 @@
 /* larsd: reads the arguments and the configuration, and runs the daemon until a signal stops it. */
 
 #include <getopt.h>
-#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -11,6 +10,7 @@
 #include "agent/daemon.h"
 #include "agent/log/journal.h"
 #include "agent/loop/clock.h"
+#include "agent/loop/heap.h"
 #include "agent/report/service-status.h"
 #include "base/log.h"
 
@@ -99,14 +99,11 @@ static int run(const DaemonArguments *arguments, const Config *config) {
         Daemon *daemon = NULL;
         Error error;
 
-#ifdef M_ARENA_MAX
-        /* glibc would keep freed memory apart for each worker. They mostly wait, so they can share. */
-        (void) mallopt(M_ARENA_MAX, 1);
-#endif
         (void) umask(0077);
         clock_start();
         must_succeed(sd_event_new(&loop), "make the event loop");
         catch_signals(loop, &daemon);
+        heap_keep_small(loop);
         (void) sd_event_set_watchdog(loop, true);
 
         int r = daemon_new(loop, arguments->config_path, config, &daemon, &error);

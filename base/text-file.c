@@ -26,15 +26,27 @@ int text_decode(char **bytes, size_t size) {
         return *bytes && strlen(*bytes) == size ? 0 : -EILSEQ;
 }
 
-static int read_bytes(const char *path, char *buffer, size_t *ret_size) {
+/* The buffer grows with the file. One of the limit's size would stay in a daemon's heap once it is freed. */
+static int read_bytes(const char *path, char **ret_bytes, size_t *ret_size) {
         FILE *file = fopen(path, "re");
         if (!file)
                 return -errno;
 
-        *ret_size = fread(buffer, 1, FILE_BYTES_MAX + 1, file);
+        g_autoptr(GString) bytes = g_string_new(NULL);
+        char chunk[BUFSIZ];
+        while (bytes->len <= FILE_BYTES_MAX && !feof(file) && !ferror(file))
+                g_string_append_len(bytes, chunk, (gssize) fread(chunk, 1, sizeof chunk, file));
+
         int r = ferror(file) ? -errno : 0;
         (void) fclose(file);
-        return r == 0 && *ret_size > FILE_BYTES_MAX ? -EFBIG : r;
+        if (r < 0)
+                return r;
+        if (bytes->len > FILE_BYTES_MAX)
+                return -EFBIG;
+
+        *ret_size = bytes->len;
+        *ret_bytes = g_string_free(TAKE_PTR(bytes), false);
+        return 0;
 }
 
 /* In one pass, since g_string_replace() moves the rest of the text for each match. */
@@ -64,10 +76,10 @@ static GString *tidy_text(const char *bytes) {
 }
 
 int text_file_read(const char *path, GString **ret_text, Error *error) {
-        _cleanup_free_ char *bytes = new0(char, FILE_BYTES_MAX + 2);
+        g_autofree char *bytes = NULL;
         size_t size = 0;
 
-        int r = read_bytes(path, bytes, &size);
+        int r = read_bytes(path, &bytes, &size);
         if (r == -EFBIG)
                 return error_set(error,
                                  r,

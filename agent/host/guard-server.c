@@ -62,13 +62,15 @@ static Refusal judge(const GuardSocket *listener, const char *question, const Vm
 
 static int on_question(_unused_ sd_event_source *source, int fd, _unused_ uint32_t events, void *userdata) {
         const GuardSocket *listener = userdata;
-        _cleanup_free_ char *question = new0(char, GUARD_QUESTION_BYTES_MAX + 1);
+        ssize_t waiting = recv(fd, NULL, 0, MSG_PEEK | MSG_TRUNC);
+        size_t size = (size_t) CLAMP(waiting, 0, GUARD_QUESTION_BYTES_MAX);
+        _cleanup_free_ char *question = new0(char, size + 1);
         _cleanup_record_ VmInfo *info = NULL;
         struct sockaddr_un hook;
         socklen_t length = sizeof hook;
         Error why = { "" };
 
-        if (recvfrom(fd, question, GUARD_QUESTION_BYTES_MAX, 0, (struct sockaddr *) &hook, &length) <= 0)
+        if (waiting < 0 || recvfrom(fd, question, size, 0, (struct sockaddr *) &hook, &length) <= 0)
                 return 0;
 
         if (domain_xml_parse(question + 1, &info, NULL) < 0) {

@@ -1,32 +1,18 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Measures what each VM uses, from the counters in two successive samples of libvirt's statistics. */
+/* Takes a sample of the VMs and the host's memory every ten seconds, on a worker, and reports it. */
 
 #include "agent/host/usage-sampler.h"
 
+#include "agent/host/vm-samples.h"
 #include "agent/loop/clock.h"
 #include "base/alloc.h"
 #include "policy/rules/huge-pages.h"
 #include "policy/rules/rules.h"
 
 #define INTERVAL_USEC (10 * USEC_PER_SEC)
-/* NOWAIT skips a VM that is busy, but the first call to reach a frozen QEMU hangs on it. Later calls then
+/* libvirt skips a VM that is busy, but the first call to reach a frozen QEMU hangs on it. Later calls then
  * find that VM busy, so each frozen one costs one thread. */
 #define SAMPLES_UNDER_WAY_MAX 5
-
-#define STATISTICS                                                                            \
-        (VIR_DOMAIN_STATS_CPU_TOTAL | VIR_DOMAIN_STATS_BALLOON | VIR_DOMAIN_STATS_INTERFACE | \
-         VIR_DOMAIN_STATS_BLOCK | VIR_DOMAIN_STATS_VCPU)
-
-typedef struct VmCounters {
-        usec_t at_usec;
-        unsigned instance;
-        uint64_t cpu_nsec;
-        uint64_t waiting_nsec;
-        uint64_t disk_bytes;
-        uint64_t network_bytes;
-        uint64_t resident_bytes; /* without huge pages; 0 while the VM is busy with a job */
-        uint64_t memory_bytes;
-} VmCounters;
 
 struct UsageSampler {
         const AgentHandle *handle;
@@ -37,7 +23,7 @@ struct UsageSampler {
         void *userdata;
 
         sd_event_source *timer;
-        GHashTable *counters; /* of the last sample, by the VM's id */
+        GHashTable *vms; /* of the last sample; see vm_samples_take() */
         uint64_t last_started, last_used;
         double memory_pressure; /* as last reported */
         unsigned n_under_way;
@@ -47,56 +33,13 @@ typedef struct UsageSample {
         UsageSampler *sampler;
         Connections *connections;
         uint64_t number;
-        GHashTable *counters;
+        GHashTable *earlier_vms;
+        GHashTable *vms; /* NULL if libvirt didn't answer */
         uint64_t host_used_bytes;
         uint64_t huge_page_bytes;
         double memory_pressure;
         GHashTable *autostarted; /* the ids of the dormant VMs that have autostart; NULL if unknown */
-        bool answered;
 } UsageSample;
-
-static GHashTable *counters_table_new(void) {
-        return g_hash_table_new_full(g_str_hash, g_str_equal, free, free);
-}
-
-static void add_statistic(VmCounters *counters, const char *name, uint64_t value) {
-        if (streq(name, "cpu.time"))
-                counters->cpu_nsec = value;
-        else if (g_str_has_prefix(name, "vcpu.") && g_str_has_suffix(name, ".delay"))
-                counters->waiting_nsec += value;
-        else if (streq(name, "balloon.rss"))
-                counters->resident_bytes = value * KIB;
-        else if (streq(name, "balloon.maximum"))
-                counters->memory_bytes = value * KIB;
-        else if (g_str_has_prefix(name, "block.") && g_str_has_suffix(name, ".bytes"))
-                counters->disk_bytes += value;
-        else if (g_str_has_prefix(name, "net.") && g_str_has_suffix(name, ".bytes"))
-                counters->network_bytes += value;
-}
-
-static bool read_vms(virConnectPtr connection, GHashTable *table) {
-        virDomainStatsRecordPtr *records = NULL;
-        unsigned flags = VIR_CONNECT_GET_ALL_DOMAINS_STATS_ACTIVE | VIR_CONNECT_GET_ALL_DOMAINS_STATS_NOWAIT;
-        int count = virConnectGetAllDomainStats(connection, STATISTICS, &records, flags);
-
-        for (int i = 0; i < count; i++) {
-                char id[VIR_UUID_STRING_BUFLEN];
-
-                if (virDomainGetUUIDString(records[i]->dom, id) < 0)
-                        continue;
-
-                VmCounters *counters = new0(VmCounters, 1);
-                *counters = (VmCounters){ clock_now(), virDomainGetID(records[i]->dom) };
-                for (int j = 0; j < records[i]->nparams; j++)
-                        if (records[i]->params[j].type == VIR_TYPED_PARAM_ULLONG)
-                                add_statistic(counters,
-                                              records[i]->params[j].field,
-                                              records[i]->params[j].value.ul);
-                g_hash_table_insert(table, xstrdup(id), counters);
-        }
-        virDomainStatsRecordListFree(records);
-        return count >= 0;
-}
 
 static uint64_t meminfo_bytes(const char *meminfo, const char *label) {
         const char *line = strstr(meminfo, label);
@@ -155,18 +98,16 @@ static void sample_take(void *data) {
 
         if (!connection)
                 return;
-        sample->answered = read_vms(connection, sample->counters);
-        sample->autostarted = read_autostarted(connection);
+
         /* Another driver's VMs and memory aren't this kernel's. */
-        if (streq(virConnectGetType(connection), "QEMU")) {
+        bool is_qemu = streq(virConnectGetType(connection), "QEMU");
+        sample->vms = vm_samples_take(connection, is_qemu, sample->earlier_vms);
+        sample->autostarted = read_autostarted(connection);
+        if (is_qemu) {
                 read_host_memory(sample);
                 sample->memory_pressure = read_memory_pressure();
         }
         connections_return(sample->connections, connection);
-}
-
-static double rate(uint64_t before, uint64_t after, usec_t usec) {
-        return after > before ? (double) (after - before) / usec_to_seconds(usec) : 0;
 }
 
 /* libvirt has QEMU allocate all of a VM's huge pages as it starts. */
@@ -177,39 +118,20 @@ static uint64_t huge_bytes_of(const UsageSampler *sampler, const char *vm_id) {
 }
 
 /* What the VM takes of the host's ordinary memory. One that can't be measured is taken to use all it may. */
-static uint64_t
-ordinary_bytes_of(const UsageSampler *sampler, const char *vm_id, const VmCounters *counters) {
-        if (counters->resident_bytes > 0)
-                return counters->resident_bytes;
-        return counters->memory_bytes - MIN(counters->memory_bytes, huge_bytes_of(sampler, vm_id));
+static uint64_t ordinary_bytes_of(const UsageSampler *sampler, const char *vm_id, const VmSample *vm) {
+        if (vm->resident_bytes > 0)
+                return vm->resident_bytes;
+        return vm->memory_bytes - MIN(vm->memory_bytes, huge_bytes_of(sampler, vm_id));
 }
 
-static void report_vm(UsageSampler *sampler, const char *vm_id, VmCounters *now) {
-        const VmCounters *before = g_hash_table_lookup(sampler->counters, vm_id);
-
-        if (!before || before->instance != now->instance || now->at_usec <= before->at_usec)
-                return;
-        if (now->memory_bytes != before->memory_bytes)
+static void report_vm(UsageSampler *sampler, const char *vm_id, const VmSample *vm) {
+        if (vm->resized)
                 domain_tracker_changed(sampler->tracker, vm_id);
-        if (now->resident_bytes == 0) {
-                /* It was busy, and only some figures could be read. The next rates span the gap. */
-                uint64_t memory_bytes = now->memory_bytes;
-
-                *now = *before;
-                now->memory_bytes = memory_bytes;
-                return;
-        }
-        if (before->resident_bytes == 0 || !domain_tracker_info(sampler->tracker, vm_id))
+        if (!vm->measured || !domain_tracker_info(sampler->tracker, vm_id))
                 return;
 
-        usec_t usec = now->at_usec - before->at_usec;
-        VmUsage used = {
-                .cpus = rate(before->cpu_nsec, now->cpu_nsec, usec) / 1e9,
-                .resident_bytes = now->resident_bytes + huge_bytes_of(sampler, vm_id),
-                .disk_bytes_per_sec = rate(before->disk_bytes, now->disk_bytes, usec),
-                .network_bytes_per_sec = rate(before->network_bytes, now->network_bytes, usec),
-                .waiting_cpus = rate(before->waiting_nsec, now->waiting_nsec, usec) / 1e9,
-        };
+        VmUsage used = vm->meter.usage;
+        used.resident_bytes += huge_bytes_of(sampler, vm_id);
         feed_agent(sampler->handle, &(Event){ .kind = EVENT_VM_USAGE, .name = vm_id, .usage = used });
 }
 
@@ -230,21 +152,20 @@ static void sample_taken(void *data) {
         UsageSampler *sampler = sample->sampler;
         uint64_t other_bytes = sample->host_used_bytes;
         GHashTableIter iterator;
-        VmCounters *counters;
-        void *vm_id;
+        void *vm_id, *vm;
 
         sampler->n_under_way--;
-        if (!sample->answered || sample->number <= sampler->last_used)
+        if (!sample->vms || sample->number <= sampler->last_used)
                 return;
         sampler->last_used = sample->number;
 
-        g_hash_table_iter_init(&iterator, sample->counters);
-        while (g_hash_table_iter_next(&iterator, &vm_id, (void **) &counters)) {
-                report_vm(sampler, vm_id, counters);
-                other_bytes -= MIN(other_bytes, ordinary_bytes_of(sampler, vm_id, counters));
+        g_hash_table_iter_init(&iterator, sample->vms);
+        while (g_hash_table_iter_next(&iterator, &vm_id, &vm)) {
+                report_vm(sampler, vm_id, vm);
+                other_bytes -= MIN(other_bytes, ordinary_bytes_of(sampler, vm_id, vm));
         }
-        g_hash_table_unref(sampler->counters);
-        sampler->counters = g_hash_table_ref(sample->counters);
+        g_hash_table_unref(sampler->vms);
+        sampler->vms = g_hash_table_ref(sample->vms);
         report_host(sampler, sample);
         sampler->on_host_memory(sampler->userdata, other_bytes, sample->huge_page_bytes);
 }
@@ -252,7 +173,8 @@ static void sample_taken(void *data) {
 static void sample_free(void *data) {
         UsageSample *sample = data;
 
-        g_hash_table_unref(sample->counters);
+        g_hash_table_unref(sample->earlier_vms);
+        g_clear_pointer(&sample->vms, g_hash_table_unref);
         g_clear_pointer(&sample->autostarted, g_hash_table_unref);
         free(sample);
 }
@@ -267,7 +189,7 @@ static int on_timer(sd_event_source *source, _unused_ uint64_t usec, void *userd
 
         UsageSample *sample = new0(UsageSample, 1);
         *sample = (UsageSample){
-                sampler, sampler->connections, ++sampler->last_started, counters_table_new()
+                sampler, sampler->connections, ++sampler->last_started, g_hash_table_ref(sampler->vms)
         };
         sampler->n_under_way++;
         workers_submit(sampler->workers, &type, sample);
@@ -290,14 +212,14 @@ UsageSampler *usage_sampler_new(const AgentHandle *handle,
                 .on_host_memory = on_host_memory,
                 .userdata = userdata,
                 .timer = timer_new(handle->loop, on_timer, sampler),
-                .counters = counters_table_new(),
+                .vms = vm_samples_new(),
         };
         return sampler;
 }
 
 void usage_sampler_free(UsageSampler *sampler) {
         sd_event_source_disable_unref(sampler->timer);
-        g_hash_table_unref(sampler->counters);
+        g_hash_table_unref(sampler->vms);
         free(sampler);
 }
 

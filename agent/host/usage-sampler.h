@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* Samples what each VM uses, from libvirt's bulk statistics, and feeds it to the agent. It also measures the
+/* Samples what each VM uses, and feeds it to the agent. It also measures the
  * memory that the host uses for everything else. */
 
 #include "agent/host/domain-tracker.h"

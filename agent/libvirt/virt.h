@@ -14,6 +14,7 @@
 DEFINE_CLEANUP(virDomainPtr, virDomainFree)
 #define _cleanup_domain_ _cleanup_(virDomainFreep)
 DEFINE_CLEANUP(virConnectPtr, virConnectClose)
+DEFINE_CLEANUP(virDomainStatsRecordPtr *, virDomainStatsRecordListFree)
 DEFINE_CLEANUP(virStoragePoolPtr, virStoragePoolFree)
 DEFINE_CLEANUP(virStorageVolPtr, virStorageVolFree)
 DEFINE_CLEANUP(virStreamPtr, virStreamFree)

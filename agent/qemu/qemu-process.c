@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Finds a VM's process by libvirt's pid file, or else by a search of /proc. */
+/* Finds a VM's process by libvirt's pid file, or else by a search of /proc, and reads its counters. */
 
 #include "agent/qemu/qemu-process.h"
 
 #include <dirent.h>
 #include <errno.h>
-#include <glib.h>
 #include <pthread.h>
 #include <pwd.h>
 #include <sys/stat.h>
@@ -15,8 +14,16 @@
 
 /* libvirt's, whatever larsd's own prefix. */
 #define PID_DIRECTORY "/run/libvirt/qemu"
-/* Counted from the field after the command's name; see proc(5). */
-#define STAT_START_TIME_INDEX 19
+
+/* Fields of /proc/PID/stat, numbered as in proc(5). */
+enum {
+        STAT_NAME = 2,
+        STAT_USER_TICKS = 14,
+        STAT_SYSTEM_TICKS = 15,
+        STAT_START_TICKS = 22,
+        STAT_RESIDENT_PAGES = 24,
+        N_STAT_FIELDS,
+};
 
 /* Where each VM's process was at the last search of /proc, so that a thousand VMs need one search. */
 static pthread_mutex_t index_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -28,6 +35,30 @@ static char *read_proc(pid_t pid, const char *file, size_t *ret_size) {
         char *contents = NULL;
 
         return g_file_get_contents(path, &contents, ret_size, NULL) ? contents : NULL;
+}
+
+static char *read_thread(pid_t pid, pid_t thread, const char *file) {
+        _cleanup_free_ char *path = xasprintf("task/%d/%s", (int) thread, file);
+
+        return read_proc(pid, path, NULL);
+}
+
+/* Fills in the fields that follow the name, which may itself hold spaces and brackets. */
+static int read_stat(pid_t pid, uint64_t ret[static N_STAT_FIELDS]) {
+        g_autofree char *text = read_proc(pid, "stat", NULL);
+        const char *at = strrchr(strempty(text), ')');
+
+        for (size_t field = STAT_NAME + 1; field < N_STAT_FIELDS; field++) {
+                at = at ? strchr(at, ' ') : NULL;
+                if (!at)
+                        return -ESRCH;
+                ret[field] = strtoull(++at, NULL, 10);
+        }
+        return 0;
+}
+
+static usec_t usec_from_ticks(uint64_t ticks) {
+        return ticks * (USEC_PER_SEC / (uint64_t) sysconf(_SC_CLK_TCK));
 }
 
 /* Returns the UUID on the process's command line, or NULL. */
@@ -53,14 +84,11 @@ static int describe(pid_t pid, const char *vm_id, QemuProcess *ret) {
         if (!id || !streq(id, vm_id))
                 return -ESRCH;
 
-        g_autofree char *status = read_proc(pid, "stat", NULL);
-        const char *after_name = strrchr(strempty(status), ')');
-        g_auto(GStrv) fields = g_strsplit(strempty(after_name), " ", -1);
-        if (g_strv_length(fields) <= STAT_START_TIME_INDEX + 1)
+        uint64_t fields[N_STAT_FIELDS];
+        if (read_stat(pid, fields) < 0)
                 return -ESRCH;
 
-        uint64_t ticks = strtoull(fields[STAT_START_TIME_INDEX + 1], NULL, 10);
-        process.boottime_usec = ticks * (USEC_PER_SEC / (uint64_t) sysconf(_SC_CLK_TCK));
+        process.boottime_usec = usec_from_ticks(fields[STAT_START_TICKS]);
         *ret = process;
         return 0;
 }
@@ -126,6 +154,51 @@ int qemu_process_find(const char *vm_id, const char *vm_name, QemuProcess *ret) 
             describe(look_up(vm_id, false), vm_id, ret) >= 0)
                 return 0;
         return describe(look_up(vm_id, true), vm_id, ret);
+}
+
+/* libvirt has QEMU name its threads: "CPU 0/KVM", or "ALL CPUs/TCG" if one emulates them all. */
+static bool runs_vcpu(pid_t pid, pid_t thread) {
+        g_autofree char *name = read_thread(pid, thread, "comm");
+
+        return name && (g_str_has_prefix(name, "CPU ") || g_str_has_prefix(name, "ALL CPUs/"));
+}
+
+GArray *qemu_process_find_vcpus(pid_t pid) {
+        _cleanup_free_ char *path = xasprintf("/proc/%d/task", (int) pid);
+        g_autoptr(GArray) threads = g_array_new(false, false, sizeof(pid_t));
+        g_autoptr(GDir) tasks = g_dir_open(path, 0, NULL);
+
+        for (const char *name; tasks && (name = g_dir_read_name(tasks));) {
+                pid_t thread = (pid_t) strtol(name, NULL, 10);
+
+                if (runs_vcpu(pid, thread))
+                        g_array_append_val(threads, thread);
+        }
+        return threads->len > 0 ? TAKE_PTR(threads) : NULL;
+}
+
+/* A thread's schedstat begins with the nanoseconds that it has run, and those that it has waited to. */
+static uint64_t read_waiting_nsec(pid_t pid, pid_t thread) {
+        g_autofree char *text = read_thread(pid, thread, "schedstat");
+        const char *second = strchr(strempty(text), ' ');
+
+        return second ? strtoull(second, NULL, 10) : 0;
+}
+
+int qemu_process_read_counters(const QemuProcess *process, const GArray *vcpu_threads, QemuCounters *ret) {
+        uint64_t fields[N_STAT_FIELDS];
+
+        if (read_stat(process->pid, fields) < 0 || fields[STAT_RESIDENT_PAGES] == 0 ||
+            usec_from_ticks(fields[STAT_START_TICKS]) != process->boottime_usec)
+                return -ESRCH;
+
+        *ret = (QemuCounters){
+                .cpu_nsec = 1000 * usec_from_ticks(fields[STAT_USER_TICKS] + fields[STAT_SYSTEM_TICKS]),
+                .resident_bytes = fields[STAT_RESIDENT_PAGES] * (uint64_t) sysconf(_SC_PAGESIZE),
+        };
+        for (guint i = 0; i < vcpu_threads->len; i++)
+                ret->waiting_nsec += read_waiting_nsec(process->pid, g_array_index(vcpu_threads, pid_t, i));
+        return 0;
 }
 
 bool qemu_process_is_exiting(pid_t pid) {

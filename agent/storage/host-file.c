@@ -248,7 +248,7 @@ FileSystem host_file_system(const HostFile *file) {
 }
 
 static int receive(virStreamPtr stream, FileReader reader, void *userdata) {
-        _cleanup_free_ char *chunk = new0(char, CHUNK_BYTES);
+        g_autofree char *chunk = g_malloc(CHUNK_BYTES);
 
         for (;;) {
                 long long hole_bytes;
@@ -315,7 +315,7 @@ int host_file_read(HostFile *file, uint64_t offset, FileReader reader, void *use
         if (fd < 0)
                 return read_through_libvirt(file, offset, reader, userdata, error);
 
-        _cleanup_free_ char *chunk = new0(char, CHUNK_BYTES);
+        g_autofree char *chunk = g_malloc(CHUNK_BYTES);
         ssize_t size;
         while ((size = pread(fd, chunk, CHUNK_BYTES, (off_t) offset)) > 0) {
                 reader(chunk, (size_t) size, userdata);

@@ -25,8 +25,6 @@
 #define DIRTY_PERIOD_SEC 1
 #define DIRTY_PATIENCE_USEC (3 * USEC_PER_SEC)
 
-DEFINE_CLEANUP(virDomainStatsRecordPtr *, virDomainStatsRecordListFree)
-
 static const char *job_name(int operation) {
         switch (operation) {
         case VIR_DOMAIN_JOB_OPERATION_BACKUP:

@@ -12,6 +12,7 @@
 #include "policy/settings/window.h"
 #include "tests/unit/caps.h"
 #include "tests/unit/loop.h"
+#include "tests/unit/usage.h"
 
 #define FILE_NAME "larsd.conf"
 #define EIGHT(text) text text text text text text text text
@@ -129,6 +130,28 @@ TEST(a_mistake_is_named_with_its_line_and_remedy) {
                 assert_null(config);
                 assert_contains(error.message, expected);
         }
+}
+
+static double heap_bytes_at_close;
+
+/* The linker's --wrap sends the code under test here. */
+int __real_fclose(FILE *file);
+int __wrap_fclose(FILE *file);
+
+int __wrap_fclose(FILE *file) {
+        heap_bytes_at_close = MAX(heap_bytes_at_close, heap_bytes());
+        return __real_fclose(file);
+}
+
+/* What a reload takes stays in the daemon's heap. */
+TEST(a_small_file_is_read_in_little_memory) {
+        _cleanup_record_ Config *config = NULL;
+        double before = heap_bytes();
+
+        heap_bytes_at_close = 0;
+        assert_int_equal(load_bytes("[Agent]\n", 8, &config, NULL), 0);
+        assert_true(heap_bytes_at_close > 0);
+        assert_true(heap_bytes_at_close - before < 64 * KIB);
 }
 
 TEST(what_is_no_text_file_is_refused) {
@@ -577,6 +600,7 @@ int main(void) {
                 cmocka_unit_test(an_empty_file_gives_the_defaults),
                 cmocka_unit_test(other_spellings_mean_the_same),
                 cmocka_unit_test(a_mistake_is_named_with_its_line_and_remedy),
+                cmocka_unit_test(a_small_file_is_read_in_little_memory),
                 cmocka_unit_test(what_is_no_text_file_is_refused),
                 cmocka_unit_test(a_long_list_of_hosts_is_read_whole_up_to_its_limit),
                 cmocka_unit_test(a_list_of_groups_is_the_same_however_it_is_punctuated),
