@@ -961,6 +961,8 @@ larsctl_SOURCES = \
 	cli/show/job.h \
 	cli/show/move.c \
 	cli/show/move.h \
+	cli/show/prediction.c \
+	cli/show/prediction.h \
 	cli/show/roll.c \
 	cli/show/roll.h \
 	cli/show/survival.c \
@@ -1124,6 +1126,7 @@ UNIT_TESTS = \
 	tests/unit/test-daemon \
 	tests/unit/test-date \
 	tests/unit/test-decisions \
+	tests/unit/test-declared \
 	tests/unit/test-dns \
 	tests/unit/test-domain-xml \
 	tests/unit/test-drain \
@@ -1320,6 +1323,8 @@ tests_unit_test_decisions_LDADD = $(SIM_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_dns_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_dns_LDFLAGS = -Wl,--wrap=__res_ninit,--wrap=timer_set,--wrap=clock_now
 tests_unit_test_domain_xml_LDADD = $(TASKS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_declared_LDADD = $(FLEET_LIBS)
+tests_unit_test_declared_SOURCES = tests/unit/test-declared.c $(SCENARIO)
 tests_unit_test_drain_LDADD = $(FLEET_LIBS)
 tests_unit_test_drain_LDFLAGS = $(WRAP_BASELINES)
 tests_unit_test_drain_SOURCES = tests/unit/test-drain.c $(BASELINES) $(SCENARIO)

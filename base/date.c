@@ -192,3 +192,22 @@ int parse_deadline(const char *text, usec_t now_usec, usec_t *ret_usec, Error *e
         *ret_usec = then_usec - now_usec;
         return 0;
 }
+
+int deadline_to_date(const char *text, usec_t now_usec, char **ret, Error *error) {
+        usec_t ahead_usec;
+
+        int r = parse_deadline(text, now_usec, &ahead_usec, error);
+        if (r < 0)
+                return r;
+        if (ahead_usec < USEC_PER_SEC)
+                return error_set(error, -EINVAL, "\"%s\" has passed.", text);
+
+        g_autoptr(GDateTime) then =
+                g_date_time_new_from_unix_local((gint64) (usec_add(now_usec, ahead_usec) / USEC_PER_SEC));
+        if (!then)
+                return error_set(error, -EINVAL, "\"%s\" is too far ahead.", text);
+
+        g_autofree char *date = g_date_time_format(then, "%F %T %:z");
+        *ret = xstrdup(date);
+        return 0;
+}

@@ -23,3 +23,7 @@ int parse_timestamp(const char *text, usec_t now_usec, usec_t *ret_usec, Error *
 /* Gives how far a time lies ahead: a duration, a date, or the next time that the clock shows "06:00".
  * Returns -EINVAL for anything else, and for a time that has passed. */
 int parse_deadline(const char *text, usec_t now_usec, usec_t *ret_usec, Error *error);
+
+/* Reads what parse_deadline() does, and gives that moment as a new text with its date and the local zone, to
+ * the second: "2031-05-04 06:00:00 +02:00". */
+int deadline_to_date(const char *text, usec_t now_usec, char **ret, Error *error);

@@ -35,10 +35,11 @@ int client_place_vm(sd_bus *bus, const PlaceRequest *request, ShownJob **ret, Er
         AwaitedPlacement awaited = { 0 };
 
         /* clang-format off */
-        int r = client_call(bus, "PlaceVM", &reply, error, "a{sv}tb", 9,
+        int r = client_call(bus, "PlaceVM", &reply, error, "a{sv}tb", 10,
                             "Definition", "s", strempty(request->definition),
                             "Name", "s", strempty(request->name),
                             "Group", "s", strempty(request->group),
+                            "Lifetime", "s", strempty(request->lifetime),
                             "VCPUs", "t", request->size.vcpus,
                             "MemoryBytes", "t", request->size.memory_bytes,
                             "DefineOnly", "b", request->define_only,

@@ -17,6 +17,7 @@ typedef struct PlaceRequest {
         const char *disks_host;
         usec_t for_usec;
         bool dry_run;
+        const char *lifetime;
 } PlaceRequest;
 
 /* Places the VM, and gives the job once it has a host. Returns -EPERM if no host will do, -EINVAL for a bad

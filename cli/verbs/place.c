@@ -14,6 +14,7 @@
 #include "cli/print/json.h"
 #include "cli/print/text.h"
 #include "cli/verbs/verbs.h"
+#include "policy/settings/vm-settings.h"
 
 /* The longest XML that libvirt takes. */
 #define DEFINITION_BYTES_MAX (4 * MIB)
@@ -22,7 +23,7 @@
 static Resources arg_size;
 static char *arg_definition;
 
-static const char *arg_name, *arg_group;
+static const char *arg_name, *arg_group, *arg_lifetime;
 static usec_t arg_for_usec; /* 0 for the agent's default */
 static bool arg_dry_run;
 
@@ -74,6 +75,10 @@ static int print_place(sd_bus *bus, const ShownJob *job, bool as_json, Error *er
 }
 
 static int prepare(Invocation *invocation, Error *error) {
+        Error why;
+
+        if (arg_lifetime && vm_settings_check("Lifetime", arg_lifetime, &why) < 0)
+                return print_usage_error("%s", why.message);
         if (invocation->arguments[1])
                 return parse_vm_size(invocation->arguments, &arg_size);
         return read_definition(invocation->arguments[0], &arg_definition, error);
@@ -82,8 +87,13 @@ static int prepare(Invocation *invocation, Error *error) {
 static int run(Invocation *invocation, Error *error) {
         _cleanup_record_ ShownJob *job = NULL;
         PlaceRequest request = {
-                arg_definition,        arg_name, arg_group, arg_size, .for_usec = arg_for_usec,
-                .dry_run = arg_dry_run
+                arg_definition,
+                arg_name,
+                arg_group,
+                arg_size,
+                .for_usec = arg_for_usec,
+                .dry_run = arg_dry_run,
+                .lifetime = arg_lifetime,
         };
 
         int r = client_place_vm(invocation->bus, &request, &job, error);
@@ -100,6 +110,7 @@ static const char description[] =
 static const VerbOption options[] = {
         STRING_OPTION("name", "NAME", &arg_name, "The VM's name, from which its rules and its group follow"),
         STRING_OPTION("group", "GROUP", &arg_group, "The VMs from whose lives its own is predicted"),
+        STRING_OPTION("lifetime", "SPAN", &arg_lifetime, "How long it is expected to run, or permanent"),
         DURATION_OPTION("for", &arg_for_usec, "Hold the room for that long (default: 2min)"),
         FLAG_OPTION("dry-run", &arg_dry_run, "Name the host, and hold nothing"),
         { 0 },

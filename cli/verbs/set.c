@@ -2,6 +2,8 @@
 
 /* larsctl set: writes settings into a VM's metadata. */
 
+#include "base/alloc.h"
+#include "base/date.h"
 #include "base/log.h"
 #include "cli/client/client.h"
 #include "cli/client/lookup.h"
@@ -20,9 +22,13 @@ static int configure(sd_bus *bus, const char *vm, char **assignments, Error *err
                 r = sd_bus_message_open_container(call, 'a', "{ss}");
         for (char **assignment = assignments; r >= 0 && *assignment; assignment++) {
                 g_auto(GStrv) parts = g_strsplit(*assignment, "=", 2);
+                _cleanup_free_ char *date = NULL;
                 Error warning;
 
-                r = sd_bus_message_append(call, "{ss}", g_strstrip(parts[0]), parts[1]);
+                /* The VM's host may be in another time zone. It is left to name a mistake. */
+                if (g_ascii_strcasecmp(g_strstrip(parts[0]), ENDS_KEY) == 0)
+                        (void) deadline_to_date(parts[1], (usec_t) g_get_real_time(), &date, NULL);
+                r = sd_bus_message_append(call, "{ss}", parts[0], date ?: parts[1]);
                 if (vm_settings_check(parts[0], parts[1], &warning) == VALUE_WARNING)
                         log_warning("%s", warning.message);
         }
@@ -51,7 +57,9 @@ static int run(Invocation *invocation, Error *error) {
 static const char description[] =
         "Write settings into the metadata of a VM on any host, running or not. They override the\n"
         "[VM] sections of larsd.conf, have the same keys, and travel with the VM. KEY= removes one.\n"
-        "\"larsctl why VM\" shows the rules in force.";
+        "\"larsctl why VM\" shows the rules in force.\n\n"
+        "Lifetime=2h, Lifetime=permanent and Ends=18:00 say how long the VM is expected to run.\n"
+        "larsd predicts with that, and never ends a VM.";
 
 const Verb verb_set = {
         .name = "set",

@@ -8,6 +8,7 @@
 #include "cli/print/json.h"
 #include "cli/print/listing.h"
 #include "cli/print/text.h"
+#include "cli/show/prediction.h"
 #include "cli/verbs/verbs.h"
 
 #define POLL_MIN_USEC (50 * USEC_PER_MSEC)
@@ -30,6 +31,7 @@ static void print_vms(const FleetQuery *fleet) {
                                        ">SOONEST",
                                        ">LEFT",
                                        ">LATEST",
+                                       "BASIS",
                                        "*VERDICT",
                                        "TARGET",
                                        "MOVABLE",
@@ -44,9 +46,10 @@ static void print_vms(const FleetQuery *fleet) {
                                     FORMAT_NUMBER(vm->vcpus),
                                     FORMAT_SIZE(vm->memory_bytes),
                                     vm->age_known ? FORMAT_DURATION(vm->age_usec) : "unknown",
-                                    FORMAT_DURATION(vm->remaining_p10_usec),
-                                    FORMAT_DURATION(vm->remaining_p50_usec),
-                                    FORMAT_DURATION(vm->remaining_p90_usec),
+                                    prediction_is_a_guess(vm) ? "" : FORMAT_DURATION(vm->remaining_p10_usec),
+                                    FORMAT_LIFE_LEFT(vm),
+                                    prediction_is_a_guess(vm) ? "" : FORMAT_DURATION(vm->remaining_p90_usec),
+                                    FORMAT_BASIS(vm),
                                     isempty(vm->move_id) ? vm->verdict : "moving",
                                     vm->target,
                                     !isempty(vm->move_id)  ? ""
@@ -179,8 +182,8 @@ static int run(Invocation *invocation, _unused_ Error *error) {
 static const char description[] =
         "List the VMs that run here, or in the whole fleet. LEFT is the median of a VM's predicted\n"
         "remaining life; it has a chance of one in ten to end before SOONEST, and the same to\n"
-        "outlive LATEST. MOVABLE says whether some other host would take it now, by the checks of\n"
-        "a real move.";
+        "outlive LATEST. BASIS is what that rests on: a declared life, or the lives of so many VMs.\n"
+        "MOVABLE says whether some other host would take it now, by the checks of a real move.";
 
 static const VerbOption options[] = {
         FLAG_OPTION("dormant", &arg_dormant, "Also list the VMs that are shut off or saved"),

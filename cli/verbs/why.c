@@ -17,6 +17,7 @@
 #include "cli/show/host.h"
 #include "cli/show/job.h"
 #include "cli/show/move.h"
+#include "cli/show/prediction.h"
 #include "cli/show/survival.h"
 #include "cli/util/suggest.h"
 #include "cli/verbs/verbs.h"
@@ -178,11 +179,7 @@ static void print_vm(const VmFacts *facts) {
                    FORMAT_SIZE(vm->memory_bytes));
         print_item(
                 "Age", "%s", vm->age_known ? FORMAT_DURATION(vm->age_usec) : "unknown, so it counts as old");
-        print_item("Life left",
-                   "about %s; 80%% between %s and %s",
-                   FORMAT_DURATION(vm->remaining_p50_usec),
-                   FORMAT_DURATION(vm->remaining_p10_usec),
-                   FORMAT_DURATION(vm->remaining_p90_usec));
+        print_prediction(vm);
         print_duplicates(facts->host->shown, vm->id);
         if (!isempty(vm->settings_error))
                 print_alert("Settings", "%s", vm->settings_error);
@@ -322,7 +319,7 @@ static void print_host_vms(GPtrArray *vms, const Decision *decision) {
 
                 listing_add(listing,
                             vm->name,
-                            FORMAT_DURATION(vm->remaining_p50_usec),
+                            FORMAT_LIFE_LEFT(vm),
                             choice && choice->cost_seconds > 0 ? FORMAT_SECONDS(choice->cost_seconds) : "",
                             vm->target,
                             choice ? choice->blocker : "");

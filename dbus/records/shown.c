@@ -102,7 +102,12 @@ DEFINE_SCHEMA(shown_vm_schema,
               STRING_FIELD("MoveId", ShownVm, move_id),
               STRING_FIELD("Movable", ShownVm, movable),
               STRING_FIELD("Blocker", ShownVm, blocker),
-              STRING_FIELD("Homes", ShownVm, homes));
+              STRING_FIELD("Homes", ShownVm, homes),
+              STRING_FIELD("Basis", ShownVm, basis),
+              U64_FIELD("HistoryVMs", ShownVm, history_vms),
+              U64_FIELD("HistoryGroupVMs", ShownVm, history_group_vms),
+              U64_FIELD("HistoryDeclarations", ShownVm, history_declarations),
+              TIME_FIELD("DeclaredEndUSec", ShownVm, declared_end_usec));
 
 DEFINE_SCHEMA(shown_move_schema,
               ShownMove,

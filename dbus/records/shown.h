@@ -114,6 +114,11 @@ typedef struct ShownVm {
         usec_t remaining_p10_usec;
         usec_t remaining_p50_usec;
         usec_t remaining_p90_usec;
+        char *basis; /* of that prediction; empty from an older agent */
+        uint64_t history_vms;
+        uint64_t history_group_vms;
+        uint64_t history_declarations;
+        usec_t declared_end_usec;
         double cpus;
         uint64_t resident_bytes;
         double disk_bytes_per_sec;

@@ -190,7 +190,7 @@ static void find_peaks(const DeclaredOdds *wider, const Outcomes *outcomes, doub
 
 static double
 refine_share(double wider, const Outcomes *outcomes, const double *peaks, DeclaredPhase phase) {
-        double exits = PRIOR_EXITS * wider, expected = PRIOR_EXITS, all_exits = PRIOR_EXITS;
+        double exits = 0, expected = PRIOR_EXITS, all_exits = PRIOR_EXITS;
 
         for (size_t bin = 0; bin <= PERMANENT_BIN; bin++) {
                 double weight = bin < LAST_BIN ? 1 - peaks[bin] : 1;
@@ -201,6 +201,9 @@ refine_share(double wider, const Outcomes *outcomes, const double *peaks, Declar
                 expected += weight * outcomes->expected[bin];
                 all_exits += outcomes->exits[bin];
         }
+
+        /* A shortfall that chance explains leaves the ordinary hazard as it is. */
+        exits += sqrt(exits) + PRIOR_EXITS * wider;
 
         /* Too few exits alone are for the ordinary hazard to learn. They must turn up at the peaks. */
         double least = phase == PHASE_PERMANENT ? 0 : fmin(exits / all_exits, wider);
@@ -243,7 +246,7 @@ static DeclaredWalk walk_from(const DeclaredHazard *hazard, double age) {
 }
 
 /* Goes on to an age within the same bin. The ends that a bin adds are spread evenly over it. */
-static DeclaredWalk walk_to(const DeclaredHazard *hazard, DeclaredWalk walk, double age) {
+static inline DeclaredWalk walk_to(const DeclaredHazard *hazard, DeclaredWalk walk, double age) {
         double chance = walk.bin < LAST_BIN ? hazard->odds->end_chance[walk.bin] : 0;
 
         walk.sum += hazard->odds->ordinary_share[phase_of(walk.bin)] *

@@ -186,6 +186,17 @@ void lifetime_curve_of_any_vm(const Agent *agent, const TimeGrid *grid, double r
         hazard_curve(lifetime_model_common_hazard(agent->lifetimes->model), 0, grid->at, GRID_POINTS, ret);
 }
 
+PredictionBasis lifetime_basis(const Vm *vm, usec_t now_usec) {
+        Cohort *const *cohorts = vm->lifetime->watched.cohorts;
+        const Cohort *group = cohorts[COHORT_LEVEL_GROUP], *declared = cohorts[COHORT_LEVEL_DECLARED];
+        double age = life_age_seconds(&vm->life, now_usec);
+
+        return (PredictionBasis){ life_table_lives(cohorts[COHORT_LEVEL_ALL]->merged, age),
+                                  group ? life_table_lives(group->merged, age) : 0,
+                                  declared ? outcomes_tested(declared->merged, life_declared(&vm->life))
+                                           : 0 };
+}
+
 /* --- Learning --- */
 
 void lifetimes_restore(Agent *agent, const Evidence *row) {

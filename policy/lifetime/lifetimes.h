@@ -51,6 +51,15 @@ void lifetime_draw_curve(const Agent *agent,
 /* The same for a new VM of which nothing is known. */
 void lifetime_curve_of_any_vm(const Agent *agent, const TimeGrid *grid, double ret[static GRID_POINTS]);
 
+/* About how many VMs a prediction rests on. Old evidence counts for less. */
+typedef struct PredictionBasis {
+        double vms;          /* that were followed beyond the VM's age, here or on a peer */
+        double group_vms;    /* those of them that were of its group */
+        double declarations; /* like its own, that have been put to the test */
+} PredictionBasis;
+
+PredictionBasis lifetime_basis(const Vm *vm, usec_t now_usec);
+
 /* Returns the model itself, for measuring its size. */
 const LifetimeModel *lifetimes_model(const Agent *agent);
 

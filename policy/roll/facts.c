@@ -21,7 +21,8 @@ DEFINE_SCHEMA(roll_vm_schema,
               BOOL_FIELD("HasFallback", RollVm, has_fallback),
               BOOL_FIELD("PausedWithDisks", RollVm, paused_with_disks),
               U64_FIELD("MoveUSec", RollVm, move_usec),
-              DOUBLE_FIELD("EndChance", RollVm, end_chance));
+              DOUBLE_FIELD("EndChance", RollVm, end_chance),
+              U64_FIELD("RemainingUSec", RollVm, remaining_usec));
 
 DEFINE_SCHEMA(roll_host_schema,
               RollHost,
@@ -40,6 +41,8 @@ DEFINE_SCHEMA(roll_host_schema,
 
 static RollVm *facts_of_vm(const Agent *agent, const Vm *vm, usec_t now_usec) {
         RollVm *facts = record_new(&roll_vm_schema);
+        usec_t end_usec = vm->life.declared.end_usec;
+        bool ends_ahead = end_usec > now_usec && end_usec != USEC_INFINITY;
         Estimate estimate = { 0 };
 
         (void) estimate_cheapest(agent, vm, NULL, REASON_DRAIN, &estimate, NULL);
@@ -55,6 +58,7 @@ static RollVm *facts_of_vm(const Agent *agent, const Vm *vm, usec_t now_usec) {
                 .paused_with_disks = vm->info->paused && vm->info->has_disks,
                 .move_usec = estimate.duration_usec,
                 .end_chance = 1 - lifetime_survival(agent, vm, now_usec, USEC_PER_HOUR),
+                .remaining_usec = ends_ahead ? lifetime_remaining(agent, vm, now_usec, 0.5) : 0,
         };
         return facts;
 }

@@ -15,8 +15,9 @@ typedef struct RollVm {
         GPtrArray *affinity; /* AffinityRule */
         bool has_fallback;   /* DrainFallback= */
         bool paused_with_disks;
-        usec_t move_usec;  /* predicted */
-        double end_chance; /* within an hour */
+        usec_t move_usec;      /* predicted */
+        double end_chance;     /* within an hour */
+        usec_t remaining_usec; /* the predicted median, if a declared end lies ahead; otherwise 0 */
 } RollVm;
 
 typedef struct RollHost {

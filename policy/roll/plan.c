@@ -12,6 +12,11 @@
 #define RESERVE_SHARE 0.05
 /* Even a VM that isn't expected to end may, so any host with VMs gets some notice. */
 #define END_CHANCE_MIN 0.001
+/* A declared end is awaited this much longer than predicted, since a drain moves its last VM before the
+ * deadline, and a shutdown takes time. */
+#define AWAIT_FACTOR 1.1
+#define AWAIT_EXTRA_USEC (5 * USEC_PER_MINUTE)
+
 /* A drain with less notice than this would start at once anyway. */
 #define NOTICE_MIN_USEC USEC_PER_SEC
 
@@ -107,6 +112,10 @@ static void note_staying(RollStep *step, const ModelVm *vm, bool put_away, const
                 add_blocker(step, vm->facts->name, why);
 }
 
+static usec_t usable_usec(const RollOptions *options) {
+        return (usec_t) ((1 - RESERVE_SHARE) * (double) options->within_usec);
+}
+
 static void on_departure(const ModelVm *vm, const char *why, void *userdata) {
         const Planner *planner = userdata;
         RollStep *step = planner->step;
@@ -125,6 +134,12 @@ static void on_departure(const ModelVm *vm, const char *why, void *userdata) {
         step->migrations += planner->options->no_return || one_way ? 1 : 2;
         step->drain_usec = usec_add(step->drain_usec, move_usec_of(planner, vm));
         step->end_weight += fmin(fmax(vm->facts->end_chance, END_CHANCE_MIN), 1);
+
+        usec_t awaited_usec =
+                usec_add(usec_from_seconds(AWAIT_FACTOR * usec_to_seconds(vm->facts->remaining_usec)),
+                         AWAIT_EXTRA_USEC);
+        if (vm->facts->remaining_usec > 0 && awaited_usec <= usable_usec(planner->options))
+                step->awaited_usec = MAX(step->awaited_usec, awaited_usec);
 }
 
 static bool is_own_host(const Planner *planner, const ModelHost *host) {
@@ -313,24 +328,40 @@ static usec_t expected_restart_usec(const Roll *roll) {
 }
 
 /* A host takes no new VMs while it drains, so only then does time empty it. The time to spare is shared
- * among the batches by how many of their VMs are likely to end. */
-static void schedule(RollPlan *plan, const RollOptions *options, usec_t spare_usec) {
-        g_autofree double *weights = g_new0(double, list_length(plan->steps) + 1);
-        double all_weight = 0;
+ * among the batches by how many of their VMs are likely to end, but one whose declared ends lie further
+ * ahead takes from those after it. The steps' starts must be those of a plan with no waits. */
+static void share_spare_time(const RollPlan *plan, usec_t spare_usec, usec_t *ret_waits) {
+        size_t n_batches = list_length(plan->steps) + 1;
+        g_autofree double *weights = g_new0(double, n_batches);
+        g_autofree usec_t *needed = g_new0(usec_t, n_batches);
+        double all_weight = 0, weight = 0;
+        usec_t waited_usec = 0;
+
+        LIST_FOREACH(const RollStep, step, plan->steps) {
+                usec_t needed_usec = usec_sub(step->awaited_usec, step->start_usec);
+
+                weights[step->batch] += step->end_weight;
+                all_weight += step->end_weight;
+                if (needed_usec <= spare_usec)
+                        needed[step->batch] = MAX(needed[step->batch], needed_usec);
+        }
+        for (size_t batch = 0; batch < n_batches && all_weight > 0; batch++) {
+                weight += weights[batch];
+
+                usec_t until_usec = MAX((usec_t) ((double) spare_usec * weight / all_weight), needed[batch]);
+                ret_waits[batch] = usec_sub(until_usec, waited_usec);
+                waited_usec += ret_waits[batch];
+        }
+}
+
+/* `waits` has a time for each batch. */
+static void schedule(RollPlan *plan, const RollOptions *options, const usec_t *waits) {
         usec_t start_usec = 0;
         uint32_t batch = 0;
 
-        LIST_FOREACH(const RollStep, step, plan->steps) {
-                weights[step->batch] += step->end_weight;
-                all_weight += step->end_weight;
-        }
-
         plan->duration_usec = 0;
         LIST_FOREACH(RollStep, step, plan->steps) {
-                usec_t wait_usec =
-                        step->end_weight > 0
-                                ? (usec_t) ((double) spare_usec * weights[step->batch] / all_weight)
-                                : 0;
+                usec_t wait_usec = step->end_weight > 0 ? waits[step->batch] : 0;
                 usec_t drained_usec = usec_add(wait_usec, step->drain_usec);
 
                 if (step->batch != batch)
@@ -362,10 +393,10 @@ RollPlan *roll_plan(const Roll *roll, const GPtrArray *hosts, const RollOptions 
                 model_recall(model);
         order_hosts(&planner, plan);
         plan->restart_usec = expected_restart_usec(roll);
-        schedule(plan, options, 0);
-        schedule(plan,
-                 options,
-                 usec_sub((usec_t) ((1 - RESERVE_SHARE) * (double) options->within_usec),
-                          plan->duration_usec));
+
+        g_autofree usec_t *waits = g_new0(usec_t, list_length(plan->steps) + 1);
+        schedule(plan, options, waits);
+        share_spare_time(plan, usec_sub(usable_usec(options), plan->duration_usec), waits);
+        schedule(plan, options, waits);
         return plan;
 }

@@ -54,8 +54,10 @@ typedef struct RollStep {
         GPtrArray *blockers;  /* RollBlocker */
 
         /* Not shown. */
-        usec_t drain_usec; /* that its moves take */
-        double end_weight; /* how much it gains by notice */
+        usec_t drain_usec;   /* that its moves take */
+        double end_weight;   /* how much it gains by notice */
+        usec_t awaited_usec; /* from now, until the last of its declared VMs that ends within the roll has
+                                ended */
 } RollStep;
 
 typedef struct RollPlan {

@@ -13,6 +13,7 @@ readonly SETTINGS=(
 )
 readonly SMALL=(memory=16 span=1 rate=10)
 readonly ACT=('[Agent]' Mode=act)
+readonly DECLARED='.basis == "declaration" and (.declared_end_usec / 1e6 | round | todate | endswith("T12:30:00Z"))'
 
 reconfigure() { configure "$1" "${SETTINGS[@]}" "${@:2}" && larsctl "$1" reload; }
 vm_is() { reports "$1" "any(.name == \"$2\" and .move_id == \"\" and ($3))" vms; }
@@ -48,6 +49,23 @@ checks_settings() {
 	not grep -q urn:larsd:settings < <(virsh_on host-a dumpxml --inactive db)
 }
 
+declares_a_life() {
+	vm_is host-a db '.basis == "none" and .declared_end_usec == 0 and .remaining_p10_usec > 3600e6'
+	says 0 'unknown (no history yet)' larsctl host-a vms
+	says 1 'or permanent' larsctl host-a set db Lifetime=forever
+	says 1 'has passed' larsctl host-a set db 'Ends=2020-01-01 18:00'
+	says 2 'has no unit' larsctl host-a place 1 1G --lifetime 2
+	larsctl host-a place 1 1G --lifetime 2h --dry-run
+
+	larsctl host-a set db Lifetime=permanent
+	says 0 'permanent' larsctl host-a why db
+
+	# 18:00 in a zone that is 5:30 ahead of UTC, and isn't the agent's.
+	on host-a env TZ=IST-5:30 "$BUILD/larsctl" set db ends=18:00
+	vm_is host-a db "$DECLARED"
+	says 0 "larsd won't end it" larsctl host-a why db
+}
+
 terms_travel() {
 	larsctl host-a set db Priority=2
 	larsctl host-a cost db billing 1h
@@ -61,6 +79,10 @@ terms_travel() {
 	move host-a db host-b
 	vm_is host-b db '.charge_seconds == 3632 and .disturbances == 1 and .rules == [{key: "Priority", value: "2"}]'
 	says 0 'Priority="2"' virsh_on host-b dumpxml --inactive db
+	vm_is host-b db "$DECLARED"
+	says 0 ',declared_end' larsctl host-b export
+	larsctl host-b set db Ends= Lifetime=
+	vm_is host-b db '.declared_end_usec == 0'
 	says 0 'billing, 1h' larsctl host-a why db
 	larsctl host-b cost db billing 0
 	larsctl host-b cost db backup 0
@@ -205,6 +227,7 @@ lab_up 2
 require "the agents find each other" start_agents "${SETTINGS[@]}"
 require "two guests run" start_guests
 check "a VM's settings are checked, and act at once" checks_settings
+check "a life is declared, and shows in the prediction" declares_a_life
 require "costs outlast a crash, expire, and travel with the settings" terms_travel
 require "the example controllers set their costs" examples_set_costs
 check "a hold keeps a VM still for as long as larsctl lives" holds

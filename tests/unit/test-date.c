@@ -4,6 +4,7 @@
 
 #include <errno.h>
 
+#include "base/alloc.h"
 #include "base/date.h"
 #include "tests/unit/test.h"
 
@@ -131,6 +132,27 @@ TEST(a_deadline_is_when_the_clock_next_shows_the_time) {
         assert_contains(error.message, "has passed");
 }
 
+static void assert_becomes(const char *text, usec_t now_usec, const char *expected) {
+        _cleanup_free_ char *date = NULL;
+        Error error;
+
+        assert_contains(deadline_to_date(text, now_usec, &date, &error) < 0 ? error.message : date,
+                        expected);
+}
+
+TEST(a_deadline_becomes_a_date_with_the_zone_that_holds_then) {
+        /* 2018-03-24 19:00 UTC, the evening before summer time begins. */
+        usec_t evening_usec = 1521918000 * USEC_PER_SEC;
+
+        assert_becomes("18:00", AT(12, 0, 0), "2017-11-28 18:00:00 +01:00");
+        assert_becomes("18:00", evening_usec, "2018-03-25 18:00:00 +02:00");
+        assert_becomes("90min", AT(12, 0, 0), "2017-11-28 14:30:00 +01:00");
+        assert_becomes("2018-07-01 12:00 UTC", AT(12, 0, 0), "2018-07-01 14:00:00 +02:00");
+        assert_becomes("0", AT(12, 0, 0), "has passed");
+        assert_becomes("9000000d", AT(12, 0, 0), "too far");
+        assert_becomes("teatime", AT(12, 0, 0), "is not a time");
+}
+
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(iso_8601_is_read_with_or_without_its_optional_parts),
@@ -138,6 +160,7 @@ int main(void) {
                 cmocka_unit_test(a_date_that_is_ambiguous_impossible_or_cut_off_is_refused),
                 cmocka_unit_test(a_timestamp_is_in_local_time_unless_it_names_a_zone),
                 cmocka_unit_test(a_deadline_is_when_the_clock_next_shows_the_time),
+                cmocka_unit_test(a_deadline_becomes_a_date_with_the_zone_that_holds_then),
         };
 
         g_setenv("TZ", LOCAL_ZONE, true);

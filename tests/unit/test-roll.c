@@ -213,6 +213,31 @@ TEST(a_deadline_lets_vms_end_and_is_kept) {
         }
 }
 
+/* The host's own share of the six hours is less than two. */
+TEST(a_turn_waits_for_a_declared_end) {
+        for (int declared = 0; declared <= 1; declared++) {
+                SCENARIO(3, STILL);
+                populate(fleet, "022", 1);
+                if (declared)
+                        scenario_configure(fleet, NULL, "VM class.Lifetime=4h");
+                scenario_start(fleet, "b", "b2", 1, 1);
+                scenario_start_aged(fleet, "b", "job", 1, 1, 0);
+                scenario_start_aged(fleet, "c", "other", 1, 1, 0);
+                scenario_start_aged(fleet, "a", "class", 1, 1, 0);
+                usec_t began_usec = fleet->now_usec;
+                ROLLER(.own_host = NULL);
+
+                roller.deadline_usec = began_usec + HOURS(6);
+                while (fleet->now_usec < began_usec + HOURS(4) &&
+                       roller_step(&roller, fleet->now_usec) == ROLL_RUNNING)
+                        scenario_run(fleet, SECONDS(5));
+                scenario_end(fleet, "class");
+                assert_int_equal(run_roll(fleet, &roller), ROLL_DONE);
+                assert_int_equal(scenario_vm(fleet, "class")->moves == 0, declared);
+                assert_true(fleet->now_usec <= began_usec + HOURS(6));
+        }
+}
+
 TEST(the_plan_names_what_blocks) {
         SCENARIO(3, STILL);
         populate(fleet, "111", 2);
@@ -662,6 +687,7 @@ int main(void) {
                 cmocka_unit_test(hosts_go_together_only_if_that_leaves_the_spares),
                 cmocka_unit_test(hosts_whose_vms_must_stay_apart_do_not_go_together),
                 cmocka_unit_test(a_deadline_lets_vms_end_and_is_kept),
+                cmocka_unit_test(a_turn_waits_for_a_declared_end),
                 cmocka_unit_test(the_plan_names_what_blocks),
                 cmocka_unit_test(a_blocked_drain_stops_the_roll_before_its_command_and_the_next_run_goes_on),
                 cmocka_unit_test(consolidation_waits_for_the_roll),

@@ -390,6 +390,49 @@ TEST(exports_of_two_hosts_read_back_as_the_fleets_history) {
         assert_vm(trace, 3, (TraceVm){ "twice#2", "é; x", size, true, 5000 * SEC, 6000 * SEC });
 }
 
+#define DECLARING "vm,start,end,vcpus,memory_mib,declared_end\n"
+
+TEST(a_declared_end_is_a_time_or_permanent_and_does_not_lengthen_the_trace) {
+        static const char *const spellings[] = {
+                DECLARING "old,,300,1,1,600\nci,60,120,1,1,7260\ndb,70,,1,1,permanent\nweb,80,,1,1,\n",
+                "Declared End;vm;start;end;vcpus;memory_mib\n2025-01-31 14:10;old;;2025-01-31 14:05;1;1\n"
+                "2025-01-31 16:01;ci;2025-01-31 14:01;2025-01-31 14:02;1;1\n"
+                "Permanent;db;2025-01-31 14:01:10;;1;1\nNULL;web;2025-01-31 14:01:20;;1;1\n",
+        };
+        Error error;
+
+        for (size_t i = 0; i < ELEMENTSOF(spellings); i++) {
+                _cleanup_trace_ Trace *trace = read_well(spellings[i], NULL, NULL);
+
+                assert_int_equal(trace_vm(trace, 0)->declared_usec, 600 * SEC);
+                assert_int_equal(trace_vm(trace, 1)->declared_usec, 7200 * SEC);
+                assert_int_equal(trace_vm(trace, 2)->declared_usec, USEC_INFINITY);
+                assert_int_equal(trace_vm(trace, 3)->declared_usec, 0);
+                assert_int_equal(trace->end_usec, 300 * SEC);
+        }
+        assert_null(read_texts(DECLARING "ci,600,700,1,1,100\n", NULL, NULL, &error));
+        assert_contains(error.message, "before its start");
+        assert_null(read_texts(DECLARING "ci,600,700,1,1,forever\n", NULL, NULL, &error));
+        assert_contains(error.message, "or permanent");
+}
+
+TEST(an_export_keeps_the_declarations) {
+        _cleanup_list_ GPtrArray *lives = NULL;
+
+        add_life(&lives, "ci", 600, 600, 700, ENDING_EXITED);
+        add_life(&lives, "db", 610, 610, 0, ENDING_NONE);
+        add_life(&lives, "web", 620, 620, 0, ENDING_NONE);
+        ((Life *) lives->pdata[0])->declared =
+                (Declaration){ EPOCH_USEC + 600 * SEC, EPOCH_USEC + 900 * SEC };
+        ((Life *) lives->pdata[1])->declared = (Declaration){ EPOCH_USEC + 610 * SEC, USEC_INFINITY };
+
+        _cleanup_free_ char *text = export(lives);
+        _cleanup_trace_ Trace *trace = read_well(text, NULL, NULL);
+        assert_int_equal(trace_vm(trace, 0)->declared_usec, 300 * SEC);
+        assert_int_equal(trace_vm(trace, 1)->declared_usec, USEC_INFINITY);
+        assert_int_equal(trace_vm(trace, 2)->declared_usec, 0);
+}
+
 static void assert_refused(const char *path, const char *words) {
         Trace *trace = NULL;
         Error error;
@@ -530,6 +573,8 @@ int main(void) {
                 cmocka_unit_test(thousands_of_runs_of_one_vm_on_two_hosts_are_merged),
                 cmocka_unit_test(a_vmtable_may_have_a_header_that_only_numbers_its_columns),
                 cmocka_unit_test(dates_that_are_plain_numbers_stay_seconds_with_a_warning),
+                cmocka_unit_test(a_declared_end_is_a_time_or_permanent_and_does_not_lengthen_the_trace),
+                cmocka_unit_test(an_export_keeps_the_declarations),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);

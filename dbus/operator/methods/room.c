@@ -16,6 +16,7 @@ typedef struct PlaceArguments {
         char *definition;
         char *name;
         char *group;
+        char *lifetime;
         uint64_t vcpus;
         uint64_t memory_bytes;
         bool define_only;
@@ -28,6 +29,7 @@ static const Field place_arguments_fields[] = {
         STRING_FIELD("Definition", PlaceArguments, definition),
         STRING_FIELD("Name", PlaceArguments, name),
         STRING_FIELD("Group", PlaceArguments, group),
+        STRING_FIELD("Lifetime", PlaceArguments, lifetime),
         U64_FIELD("VCPUs", PlaceArguments, vcpus),
         U64_FIELD("MemoryBytes", PlaceArguments, memory_bytes),
         BOOL_FIELD("DefineOnly", PlaceArguments, define_only),
@@ -39,6 +41,15 @@ static const Schema place_arguments_schema = { sizeof(PlaceArguments),
                                                place_arguments_fields,
                                                ELEMENTSOF(place_arguments_fields) };
 
+static void override_setting(VmInfo *info, const char *key, const char *value) {
+        if (isempty(value))
+                return;
+
+        Setting *setting = record_new(&setting_schema);
+        *setting = (Setting){ .key = xstrdup(key), .value = xstrdup(value) };
+        list_append(&info->settings, setting);
+}
+
 static void override(VmInfo *info, const PlaceArguments *vm) {
         if (!isempty(vm->name) || !info->name)
                 set_string(&info->name, strempty(vm->name));
@@ -46,21 +57,17 @@ static void override(VmInfo *info, const PlaceArguments *vm) {
                 info->size.vcpus = vm->vcpus;
         if (vm->memory_bytes > 0)
                 info->size.memory_bytes = vm->memory_bytes;
-        if (!isempty(vm->group)) {
-                Setting *setting = record_new(&setting_schema);
-
-                *setting = (Setting){ .key = xstrdup("Group"), .value = xstrdup(vm->group) };
-                list_append(&info->settings, setting);
-        }
+        override_setting(info, "Group", vm->group);
+        override_setting(info, "Lifetime", vm->lifetime);
 }
 
 static int read_arguments(BusCall *call, PlaceArguments **ret) {
         if (unmarshal_record(call->message, &place_arguments_schema, ret) < 0)
                 return sd_bus_error_set(call->error,
                                         SD_BUS_ERROR_INVALID_ARGS,
-                                        "The keys are Definition (s), Name (s), Group (s), VCPUs (t), "
-                                        "MemoryBytes (t), DefineOnly (b), CreatesNow (b), CopyMedia (b) and "
-                                        "NewDisksOn (s).");
+                                        "The keys are Definition (s), Name (s), Group (s), Lifetime (s), "
+                                        "VCPUs (t), MemoryBytes (t), DefineOnly (b), CreatesNow (b), "
+                                        "CopyMedia (b) and NewDisksOn (s).");
         return 0;
 }
 

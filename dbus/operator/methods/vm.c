@@ -7,6 +7,7 @@
 #include <errno.h>
 
 #include "base/alloc.h"
+#include "base/date.h"
 #include "policy/host/annotations.h"
 #include "policy/request.h"
 
@@ -84,6 +85,19 @@ static int check_setting(const Agent *agent, const Setting *setting, Error *why)
         return isempty(why->message) ? 0 : -EINVAL;
 }
 
+/* In metadata, 18:00 would count from the VM's start. Whoever sets it now means the next 18:00. */
+static int fix_end(Setting *setting, Error *why) {
+        _cleanup_free_ char *date = NULL;
+        Error cause;
+
+        if (!streq(setting->key, ENDS_KEY) || isempty(setting->value))
+                return 0;
+        if (deadline_to_date(setting->value, (usec_t) g_get_real_time(), &date, &cause) < 0)
+                return error_set(why, -EINVAL, ENDS_KEY "=%s", cause.message);
+        set_string(&setting->value, date);
+        return 0;
+}
+
 static int read_settings(BusCall *call, GPtrArray **changes) {
         const char *key, *value;
         Error why;
@@ -95,7 +109,7 @@ static int read_settings(BusCall *call, GPtrArray **changes) {
                 setting->key = xstrdup(spell_key(key) ? spell_key(key) : key);
                 setting->value = g_strstrip(xstrdup(value));
                 list_append(changes, setting);
-                if (check_setting(call->backend->agent, setting, &why) < 0)
+                if (fix_end(setting, &why) < 0 || check_setting(call->backend->agent, setting, &why) < 0)
                         return bus_error_set_text(call->error, SD_BUS_ERROR_INVALID_ARGS, why.message);
                 if (list_length(*changes) > SETTINGS_PER_CALL_MAX)
                         return sd_bus_error_setf(call->error,

@@ -42,6 +42,10 @@ typedef struct ExportedType {
 /* These properties change all the time, so clients poll them. */
 static const char *const unsignalled[] = {
         "AgeUSec",
+        "Basis",
+        "HistoryVMs",
+        "HistoryGroupVMs",
+        "HistoryDeclarations",
         "CPUs",
         "ResidentBytes",
         "DiskBytesPerSec",

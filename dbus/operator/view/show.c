@@ -262,6 +262,19 @@ static void fill_movability(ShownVm *shown, const Agent *agent, const Vm *vm, us
         shown->homes = g_strchug(xasprintf("%s %s", earlier, agent->name));
 }
 
+static void fill_basis(ShownVm *shown, const Vm *vm, usec_t now_usec) {
+        PredictionBasis basis = lifetime_basis(vm, now_usec);
+
+        shown->history_vms = (uint64_t) llround(basis.vms);
+        shown->history_group_vms = (uint64_t) llround(fmin(basis.group_vms, basis.vms));
+        shown->history_declarations = (uint64_t) llround(basis.declarations);
+        if (declaration_is_made(vm->life.declared)) {
+                shown->declared_end_usec = vm->life.declared.end_usec;
+                shown->basis = xstrdup("declaration");
+        } else
+                shown->basis = xstrdup(shown->history_vms > 0 ? "history" : "none");
+}
+
 ShownVm *show_vm(const BusBackend *backend, const Vm *vm) {
         const Agent *agent = backend->agent;
         usec_t now_usec = show_now_usec(backend);
@@ -290,6 +303,7 @@ ShownVm *show_vm(const BusBackend *backend, const Vm *vm) {
                 .dirty_bytes_per_sec = vm->dirty_bytes_per_sec,
                 .move_id = vm->move ? bus_id_to_string(vm->move->id) : NULL,
         };
+        fill_basis(shown, vm, now_usec);
         fill_costs_and_rules(shown, agent, vm);
         fill_verdict(shown, agent, vm);
         fill_movability(shown, agent, vm, now_usec);
