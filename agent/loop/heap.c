@@ -2,7 +2,9 @@
 /* Has glibc's allocator give freed memory back.
  *
  * By itself it gives back only the heap's top. A move's checks parse up to a megabyte of libvirt's XML, and
- * whatever is allocated meanwhile lies above that. So the daemon would stay as large as at its busiest. */
+ * whatever is allocated meanwhile lies above that. So the daemon would stay as large as at its busiest.
+ *
+ * Only the environment can turn off the cache that it keeps for each thread, so larsd.service does that. */
 
 #include "agent/loop/heap.h"
 

@@ -99,6 +99,7 @@ learns_nothing_twice() {
 
 measures_use() {
 	wait_until reports host-a 'any(.name == "old" and .cpus > 0 and .resident_bytes > 16 * 1048576)' vms
+	wait_until reports host-a 'any(.name == "old" and .disk_bytes_per_sec > 0)' vms
 }
 
 # The agent's first look at the statistics hangs on the frozen QEMU.
