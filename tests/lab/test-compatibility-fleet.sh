@@ -108,6 +108,17 @@ places_on_the_old_host_unchecked() {
 	remove host-a anchor
 }
 
+# The first release doesn't know the key, and keeps the guest until that is removed.
+takes_a_declared_guest() {
+	guest host-b declared elements="$(settings "Lifetime='2h'")"
+	moves host-b declared live
+	vm_has host-a declared '.settings_error | contains("Lifetime=")'
+	says 0 'declared' larsctl host-b vms --all
+	larsctl host-a set declared Lifetime=
+	vm_has host-a declared '.settings_error == ""'
+	remove host-a declared
+}
+
 check_release() {
 	local mechanism
 	require "an old agent and a new one find each other" start_fleet "$RELEASE" "$BUILD"
@@ -120,6 +131,7 @@ check_release() {
 	check "the new host says that the old one is too old to be changed from afar" is_changed_only_in_place
 	check "it lists the old host's shut-off guests, and starts guests only on itself" starts_only_on_the_new_host
 	check "it places a guest on the old host, unless it has the guest's disk itself" places_on_the_old_host_unchecked
+	check "the old host takes a guest with a declared life, and names the key" takes_a_declared_guest
 	check "the old host drains to the new one, and recalls its guest" drains host-a
 	check "the new host drains to the old one, and recalls its guest" drains host-b
 	check "the old host keeps a guest with a snapshot" keeps_its_snapshot host-a

@@ -48,6 +48,56 @@ TEST(the_same_seed_gives_the_same_bytes) {
         assert_true(streq(first.log, second.log));
 }
 
+TEST(true_declarations_reach_the_predictions) {
+        _cleanup_trace_ Trace *trace = example_trace_generate(1, DURATION_USEC);
+        _cleanup_run_ LoggedReplay plain =
+                run(trace, SCHEDULER_LIFETIME, (FleetOptions){ .policy = POLICY_NONE });
+
+        for (size_t i = 0; i < trace->vms->len; i++) {
+                TraceVm *vm = trace_vm(trace, i);
+
+                vm->declared_usec =
+                        vm->end_usec == USEC_INFINITY ? USEC_INFINITY : vm->end_usec - vm->start_usec;
+        }
+        _cleanup_run_ LoggedReplay declared =
+                run(trace, SCHEDULER_LIFETIME, (FleetOptions){ .policy = POLICY_NONE });
+        assert_true(calibration_auc(&plain.result.hour) < 0.99);
+        assert_true(calibration_auc(&declared.result.hour) > 0.995);
+}
+
+/* The job's host is the tighter fit, but a new VM that stays for eight hours would keep it busy. */
+TEST(the_lifetime_scheduler_places_by_the_declared_end) {
+        for (int truthful = 0; truthful <= 1; truthful++) {
+                _cleanup_trace_ Trace *trace = trace_new();
+                usec_t hour = USEC_PER_HOUR;
+
+                trace_add(trace,
+                          (TraceVm){
+                                  "job", "job", { 40, GIB }, true, 0, 4 * hour, .declared_usec = 4 * hour });
+                trace_add(trace,
+                          (TraceVm){ "db",
+                                     "db",
+                                     { 30, GIB },
+                                     true,
+                                     1,
+                                     9 * hour,
+                                     .declared_usec = USEC_INFINITY });
+                trace_add(trace,
+                          (TraceVm){ "new",
+                                     "new",
+                                     { 1, GIB },
+                                     true,
+                                     hour,
+                                     9 * hour,
+                                     .declared_usec = truthful ? 8 * hour : hour });
+                trace_finish(trace);
+
+                _cleanup_run_ LoggedReplay done =
+                        run(trace, SCHEDULER_LIFETIME, (FleetOptions){ .policy = POLICY_NONE });
+                assert_near(done.result.score.host_seconds / 3600, truthful ? 4 + 9 : 9 + 9, 0.01);
+        }
+}
+
 static void cut_log(char *log, usec_t time_usec) {
         char *line = strchr(log, '\n') + 1;
 
@@ -193,6 +243,8 @@ int main(void) {
                 cmocka_unit_test(shifting_a_trace_in_time_changes_no_figure),
                 cmocka_unit_test(a_host_that_is_out_of_one_resource_strands_the_other),
                 cmocka_unit_test(an_arrival_that_fits_only_on_a_sleeping_host_waits_for_its_boot),
+                cmocka_unit_test(true_declarations_reach_the_predictions),
+                cmocka_unit_test(the_lifetime_scheduler_places_by_the_declared_end),
                 cmocka_unit_test(calibration_and_auc_match_a_worked_example),
         };
 
