@@ -81,7 +81,8 @@ void outcomes_expose(
                 outcomes->expected[PERMANENT_BIN] += hazard_sum(hazard, from_age, to_age);
                 return;
         }
-        for (size_t bin = bin_at(position_at(life, from_age)); from_age < to_age; bin++) {
+        for (size_t bin = bin_at(position_at(life, from_age)); bin < DECLARED_BINS && from_age < to_age;
+             bin++) {
                 double end = CLAMP(age_at_end(life, bin), from_age, to_age);
 
                 outcomes->expected[bin] += hazard_sum(hazard, from_age, end);
@@ -247,13 +248,14 @@ static DeclaredWalk walk_from(const DeclaredHazard *hazard, double age) {
 
 /* Goes on to an age within the same bin. The ends that a bin adds are spread evenly over it. */
 static inline DeclaredWalk walk_to(const DeclaredHazard *hazard, DeclaredWalk walk, double age) {
-        double chance = walk.bin < LAST_BIN ? hazard->odds->end_chance[walk.bin] : 0;
-
         walk.sum += hazard->odds->ordinary_share[phase_of(walk.bin)] *
                     hazard_sum(hazard->ordinary, walk.age, age);
-        if (chance > 0)
+        if (walk.bin < LAST_BIN) {
+                double chance = hazard->odds->end_chance[walk.bin];
+
                 walk.spared *= (1 - chance * share_passed(hazard->life, walk.bin, age)) /
                                (1 - chance * share_passed(hazard->life, walk.bin, walk.age));
+        }
         walk.age = age;
         return walk;
 }
