@@ -55,6 +55,8 @@ libcore_a_SOURCES = \
 	policy/core/notice.h \
 	policy/fleet/absences.c \
 	policy/fleet/absences.h \
+	policy/fleet/demand-history.c \
+	policy/fleet/demand-history.h \
 	policy/fleet/forecast.c \
 	policy/fleet/forecast.h \
 	policy/fleet/host-map.c \
@@ -77,6 +79,8 @@ libcore_a_SOURCES = \
 	policy/fleet/summaries.h \
 	policy/fleet/targets.c \
 	policy/fleet/targets.h \
+	policy/fleet/usable-room.c \
+	policy/fleet/usable-room.h \
 	policy/fleet/usual-size.c \
 	policy/fleet/usual-size.h \
 	policy/fleet/vm-search.c \
@@ -198,6 +202,8 @@ libcore_a_SOURCES = \
 	policy/reasons/balance.c \
 	policy/reasons/carried-media.c \
 	policy/reasons/carried-media.h \
+	policy/reasons/consolidate/assignment.c \
+	policy/reasons/consolidate/assignment.h \
 	policy/reasons/consolidate/closing.c \
 	policy/reasons/consolidate/closing.h \
 	policy/reasons/consolidate/consolidate.c \
@@ -208,6 +214,8 @@ libcore_a_SOURCES = \
 	policy/reasons/consolidate/evaluate.h \
 	policy/reasons/consolidate/explain.c \
 	policy/reasons/consolidate/explain.h \
+	policy/reasons/consolidate/joining.c \
+	policy/reasons/consolidate/joining.h \
 	policy/reasons/consolidate/learned/account.c \
 	policy/reasons/consolidate/learned/account.h \
 	policy/reasons/consolidate/learned/features.c \
@@ -217,11 +225,15 @@ libcore_a_SOURCES = \
 	policy/reasons/consolidate/learned/training-hook.h \
 	policy/reasons/consolidate/learned/trend.c \
 	policy/reasons/consolidate/learned/trend.h \
+	policy/reasons/consolidate/promises.c \
+	policy/reasons/consolidate/promises.h \
 	policy/reasons/consolidate/rationale.h \
 	policy/reasons/consolidate/review.c \
 	policy/reasons/consolidate/review.h \
 	policy/reasons/decision.c \
 	policy/reasons/decision.h \
+	policy/reasons/defragment.c \
+	policy/reasons/defragment.h \
 	policy/reasons/drain-fallback.c \
 	policy/reasons/drain-fallback.h \
 	policy/reasons/drain-follow.c \

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "policy/fleet/absences.h"
+#include "policy/fleet/demand-history.h"
 #include "policy/fleet/forecast.h"
 #include "policy/fleet/profile.h"
 #include "policy/fleet/summaries.h"
@@ -55,6 +56,7 @@ static usec_t pace_of(const Settings *settings) {
 static void on_notice(Agent *agent, const Notice *notice) {
         lifetimes_on_notice(agent, notice);
         forecast_on_notice(agent, notice);
+        demand_history_on_notice(agent, notice);
         placement_on_notice(agent, notice);
         if (notice->kind == NOTICE_MOVE_ENDED)
                 suspend_move_ended(agent, notice->move);
@@ -136,6 +138,7 @@ Agent *agent_new(const char *name, const Settings *settings, uint64_t seed) {
                 .scorecard = scorecard_new(),
                 .limits = limits_new(),
                 .forecasts = forecasts_new(settings),
+                .demand_history = demand_history_new(),
                 .summary_sender = summary_sender_new(),
                 .script = script_state_new(),
                 .decisions = decisions_new(),
@@ -170,6 +173,7 @@ void agent_free(Agent *agent) {
         record_unref(agent->sent_profile);
         g_hash_table_unref(agent->absences);
         summaries_free(agent);
+        demand_history_free(agent->demand_history);
         forecasts_free(agent);
         limits_free(agent->limits);
         scorecard_free(agent->scorecard);
@@ -275,6 +279,8 @@ static void on_restore(Agent *agent, const Event *event) {
                 leftovers_restore(agent, event->record);
         else if (event->table == TABLE_EVIDENCE)
                 lifetimes_restore(agent, event->record);
+        else if (event->table == TABLE_DEMAND)
+                demand_history_restore(agent, event->record);
         else if (event->table == TABLE_ROLL)
                 record_assign(&agent->roll, event->record);
 }

@@ -3,10 +3,12 @@
 
 #include "policy/formats.h"
 
+#include "policy/fleet/demand-history.h"
 #include "policy/lifetime/model.h"
 #include "policy/move/message.h"
 #include "policy/power/power.h"
 #include "policy/reasons/consolidate/consolidate.h"
+#include "policy/reasons/defragment.h"
 #include "policy/reasons/drain-record.h"
 #include "policy/reasons/name-turn.h"
 #include "policy/reasons/needs-protocol.h"
@@ -31,6 +33,7 @@ DEFINE_NAMES(table_names,
              [TABLE_RECOVERIES] = "recoveries",
              [TABLE_ROLL] = "roll",
              [TABLE_ABSENCES] = "absences",
+             [TABLE_DEMAND] = "demand",
              [TABLE_DECISIONS] = "decisions");
 
 const Schema *const table_schemas[TABLE_COUNT] = {
@@ -46,6 +49,7 @@ const Schema *const table_schemas[TABLE_COUNT] = {
         [TABLE_RECOVERIES] = &recovery_schema,
         [TABLE_ROLL] = &roll_schema,
         [TABLE_ABSENCES] = &absence_schema,
+        [TABLE_DEMAND] = &demand_row_schema,
         [TABLE_SLEEPERS] = &sleeper_schema,
         [TABLE_SLEEP_PERIODS] = &sleep_period_schema,
 };
@@ -69,5 +73,7 @@ const MessageKind message_kinds[] = {
         { "NeedsAnswer", &needs_answer_schema },
         { "NameTurnNote", &name_turn_note_schema },
         { "NameTurnAnswer", &name_turn_answer_schema },
+        { "DefragmentRequest", &defragment_request_schema },
+        { "MovedVmEnded", &moved_vm_ended_schema },
         { 0 },
 };

@@ -41,7 +41,7 @@ static double empty_share(const Trace *trace, const Score *score) {
         return share_of(MAX(fleet_seconds - score->host_seconds, 0), fleet_seconds);
 }
 
-void print_replay(const Trace *trace, const ReplayResult *result) {
+void print_replay(const Trace *trace, const ReplayResult *result, SavingTotals savings) {
         const Score *score = &result->score;
 
         printf("      Trace: %" PRIu64 " VMs over %s\n",
@@ -63,6 +63,10 @@ void print_replay(const Trace *trace, const ReplayResult *result) {
                " one that had just moved\n",
                score->short_lived_moves,
                score->repeated_moves);
+        if (savings.promised_seconds > 0)
+                printf("   Promised: %.1f host-hours, and the emptied hosts saved %.1f\n",
+                       hours(savings.promised_seconds),
+                       hours(savings.saved_seconds));
         printf("   Closings: %" PRIu64 ", and %" PRIu64 " arrivals forced a host open\n",
                score->closings,
                score->forced_openings);
@@ -89,7 +93,7 @@ void print_replay(const Trace *trace, const ReplayResult *result) {
                        calibration_auc(&result->hour));
 }
 
-void print_replay_json(const Trace *trace, const ReplayResult *result) {
+void print_replay_json(const Trace *trace, const ReplayResult *result, SavingTotals savings) {
         const Score *score = &result->score;
         json_object *object = json_object_new_object();
 
@@ -110,6 +114,9 @@ void print_replay_json(const Trace *trace, const ReplayResult *result) {
         json_add_count(object, "moved_mib", score->moved_bytes / MIB);
         json_add_count(object, "moves_of_vms_gone_within_an_hour", score->short_lived_moves);
         json_add_count(object, "second_moves_within_an_hour", score->repeated_moves);
+        json_add_number(object, "benefit_host_hours", hours(savings.benefit_seconds), 1);
+        json_add_number(object, "promised_host_hours", hours(savings.promised_seconds), 1);
+        json_add_number(object, "saved_host_hours", hours(savings.saved_seconds), 1);
         json_add_count(object, "closings", score->closings);
         json_add_count(object, "arrivals_that_forced_a_host_open", score->forced_openings);
         json_add_number(object, "powered_off_host_hours", hours(score->off_seconds), 1);

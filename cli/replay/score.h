@@ -4,6 +4,7 @@
 /* Runs a replay behind a progress bar, and prints its score. */
 
 #include "cli/print/progress.h"
+#include "sim/history/fleet-history.h"
 #include "sim/replay/replay.h"
 
 /* Replays the trace as one of the bar's runs, and returns the result. The last run erases the bar. */
@@ -13,6 +14,6 @@ ReplayResult replay_with_bar(const Trace *trace, ReplayOptions options, Progress
 double hours(double seconds);
 
 /* Prints the score as text. */
-void print_replay(const Trace *trace, const ReplayResult *result);
+void print_replay(const Trace *trace, const ReplayResult *result, SavingTotals savings);
 /* Prints the score as JSON. */
-void print_replay_json(const Trace *trace, const ReplayResult *result);
+void print_replay_json(const Trace *trace, const ReplayResult *result, SavingTotals savings);

@@ -134,7 +134,7 @@ static void write_batch(FILE *file, const ReportPage *page, const MoveBatch *bat
                 html(file,
                      "<td class=n>%s<td class=n>%s",
                      SPAN(batch->expected->cost_seconds),
-                     SPAN(batch->expected->benefit_seconds));
+                     SPAN(batch->expected->promise_seconds));
         else
                 html(file, "<td class=n colspan=2>reason: %s", first->reason);
         html(file, "<td class=n>%s%s\n", SPAN(batch->saved_seconds), batch->saving ? " so far" : "");
@@ -151,7 +151,7 @@ static void write_emptyings(FILE *file, const ReportPage *page, size_t from, siz
 
 void page_write_moves(FILE *file, const ReportPage *page) {
         const GPtrArray *batches = page->history->batches;
-        double cost = 0, promised = 0, saved = 0;
+        SavingTotals totals = fleet_history_savings(page->history);
 
         html(file, "<h2>What moves promised, and what they saved</h2>\n");
         if (batches->len == 0) {
@@ -159,18 +159,12 @@ void page_write_moves(FILE *file, const ReportPage *page) {
                 return;
         }
 
-        LIST_FOREACH(const MoveBatch, batch, batches)
-                if (batch->expected) {
-                        cost += batch->expected->cost_seconds;
-                        promised += batch->expected->benefit_seconds;
-                        saved += batch->saved_seconds;
-                }
-        if (promised > 0)
+        if (totals.promised_seconds > 0)
                 html(file,
                      "<p>For a cost of %s host-hours, consolidation promised %s and saved %s.</p>\n",
-                     HOURS(cost),
-                     HOURS(promised),
-                     HOURS(saved));
+                     HOURS(totals.cost_seconds),
+                     HOURS(totals.promised_seconds),
+                     HOURS(totals.saved_seconds));
         html(file,
              "<p class=note>A row is one decision. It saved the time for which the host then stayed empty "
              "while "

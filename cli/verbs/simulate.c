@@ -89,7 +89,7 @@ static void write_report(FILE *file,
 }
 
 static int simulate(const ReplayArguments *arguments, bool json, Error *error) {
-        _cleanup_(fleet_history_freep) FleetHistory *history = arg_report_path ? fleet_history_new() : NULL;
+        _cleanup_(fleet_history_freep) FleetHistory *history = fleet_history_new();
         _cleanup_(trace_freep) Trace *trace = NULL;
         _cleanup_(fclosep) FILE *events = NULL, *report = NULL;
         ProgressBar bar = progress_bar_new(compares_costs(arguments) ? 1 + ELEMENTSOF(cost_factors) : 1);
@@ -122,9 +122,9 @@ static int simulate(const ReplayArguments *arguments, bool json, Error *error) {
                 return r;
 
         if (json)
-                print_replay_json(trace, &result);
+                print_replay_json(trace, &result, fleet_history_savings(history));
         else
-                print_replay(trace, &result);
+                print_replay(trace, &result, fleet_history_savings(history));
         return 0;
 }
 

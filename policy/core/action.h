@@ -21,6 +21,7 @@ typedef enum Table {
         TABLE_RECOVERIES,    /* Recovery: the ledger */
         TABLE_ROLL,          /* Roll */
         TABLE_ABSENCES,      /* Absence */
+        TABLE_DEMAND,        /* DemandRow */
         TABLE_COUNT,
 } Table;
 

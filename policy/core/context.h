@@ -58,9 +58,13 @@ typedef struct LocalStatus {
         bool surplus;
         usec_t surplus_usec; /* since when it has been so, or not */
         bool emptying;
+        bool joining;
         StrayArrivals closed_strays;
         StrayArrivals empty_strays;
         ForcedOpenings crowding;
+        double stray_rate; /* how many new VMs a second the emptiest of the closed hosts would get */
+        PastSavings savings;
+        usec_t savings_usec; /* up to when those are counted */
 
         /* By fleet/forecast.c */
         usec_t forecast_usec; /* when the next three were computed */
@@ -165,6 +169,7 @@ struct Agent {
         struct Scorecard *scorecard;
         struct MoveLimits *limits;
         struct Forecasts *forecasts;
+        struct DemandHistory *demand_history;
         struct SummarySender *summary_sender;
         Profile *sent_profile;
         struct ScriptState *script;

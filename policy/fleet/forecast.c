@@ -17,8 +17,9 @@
 /* The shortest wait that is weighed against moving now. */
 #define FIRST_STEP_COSTS 0.125
 
-/* The part of a move's cost that is the same for any VM: the risk, the pause, the operator's attention. */
-#define FIXED_COST_SHARE 0.4
+/* Every move has its risk, its pause and its claim on the operator's attention, however small the VM. Those
+ * weigh as much as this long a transfer. */
+#define FIXED_EFFORT_SECONDS 600.0
 /* Peers are told of a change in price of this share. */
 #define PRICE_STEP 0.1
 /* A prediction has shifted when its median has changed by this factor. */
@@ -146,8 +147,12 @@ static double cost_of(const Agent *agent, const VmForecast *forecast, double mea
         if (forecast->refusal != REFUSAL_NONE)
                 return agent->forecasts->grid.at[GRID_POINTS - 1];
 
-        double relative = mean_effort > 0 ? forecast->effort_seconds / mean_effort : 1;
-        return agent_migration_cost_seconds(agent) * (FIXED_COST_SHARE + (1 - FIXED_COST_SHARE) * relative);
+        /* A scheduler that ignores closings feeds this host while it empties, and those VMs must move too.
+         */
+        double n_strays = agent->status.stray_rate * forecast->effort_seconds;
+        return agent_migration_cost_seconds(agent) *
+               ((FIXED_EFFORT_SECONDS + forecast->effort_seconds) / (FIXED_EFFORT_SECONDS + mean_effort) +
+                n_strays);
 }
 
 /* The ratio of the larger to the smaller. */

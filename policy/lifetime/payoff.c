@@ -17,6 +17,18 @@ static double slice(const TimeGrid *grid, size_t i, double from, double to) {
         return (from + to) / 2 * (grid->at[i + 1] - grid->at[i]);
 }
 
+double curve_integral(const double curve[static GRID_POINTS],
+                      const TimeGrid *grid,
+                      double from_seconds,
+                      double until_seconds) {
+        double sum = 0;
+
+        for (size_t i = 1; i < GRID_POINTS; i++)
+                sum += fmax(fmin(until_seconds, grid->at[i]) - fmax(from_seconds, grid->at[i - 1]), 0) *
+                       (curve[i - 1] + curve[i]) / 2;
+        return sum;
+}
+
 void host_survival_add(HostSurvival *host, const double survival[static GRID_POINTS], double cost_seconds) {
         for (size_t i = 0; i < GRID_POINTS; i++) {
                 host->busy[i] += (1 - host->busy[i]) * survival[i];
@@ -39,11 +51,7 @@ void host_survival_add_arrivals(HostSurvival *host,
 }
 
 double host_survival_busy_seconds(const HostSurvival *host, const TimeGrid *grid) {
-        double seconds = 0;
-
-        for (size_t i = 1; i < GRID_POINTS; i++)
-                seconds += slice(grid, i - 1, host->busy[i - 1], host->busy[i]);
-        return seconds;
+        return curve_integral(host->busy, grid, 0, INFINITY);
 }
 
 double host_survival_price(const HostSurvival *host, const TimeGrid *grid) {
@@ -56,16 +64,18 @@ double host_survival_price(const HostSurvival *host, const TimeGrid *grid) {
         return fmin(price, waited);
 }
 
-void stays_empty_curve(const RefillRisk *risk, const TimeGrid *grid, double ret[static GRID_POINTS]) {
+void spare_lasts_curve(const RefillRisk *risk, const TimeGrid *grid, double ret[static GRID_POINTS]) {
         ret[0] = 1;
-        for (size_t i = 1; i < GRID_POINTS; i++) {
-                /* The chance that demand, as a random walk, has not yet risen by the spare room. */
+        for (size_t i = 1; i < GRID_POINTS; i++)
                 ret[i] = erf(risk->spare_hosts / sqrt(2 * risk->variance * grid->at[i]));
-                /* The chance of no needless refill yet, as a Poisson process whose rate has a Gamma
-                 * posterior. */
-                if (risk->refills > 0)
-                        ret[i] *= pow(1 + grid->at[i] / risk->refill_seconds, -risk->refills);
-        }
+}
+
+/* They come as a Poisson process whose rate has a Gamma posterior. */
+void subtract_needless_refills(const RefillRisk *risk,
+                               const TimeGrid *grid,
+                               double curve[static GRID_POINTS]) {
+        for (size_t i = 1; risk->refills > 0 && i < GRID_POINTS; i++)
+                curve[i] *= pow(1 + grid->at[i] / risk->refill_seconds, -risk->refills);
 }
 
 Payoff payoff_of_moving(const HostSurvival *host,

@@ -16,6 +16,12 @@ typedef struct TimeGrid {
 /* Fills in a grid whose first point after now is `first_seconds`. */
 void grid_init(TimeGrid *grid, double first_seconds, double horizon_seconds);
 
+/* Returns the integral of a curve between two times. It is 0 beyond the horizon. */
+double curve_integral(const double curve[static GRID_POINTS],
+                      const TimeGrid *grid,
+                      double from_seconds,
+                      double until_seconds);
+
 /* How long a host stays busy if it is left alone. Initialise it to zero, and add its VMs. */
 typedef struct HostSurvival {
         double busy[GRID_POINTS]; /* the chance that it still holds a VM */
@@ -46,8 +52,12 @@ typedef struct RefillRisk {
         double refill_seconds; /* ...in this much time */
 } RefillRisk;
 
-/* Fills in the chance that the host, once empty, is still empty at each time. */
-void stays_empty_curve(const RefillRisk *risk, const TimeGrid *grid, double ret[static GRID_POINTS]);
+/* Fills in the chance that demand, as a random walk, has not yet risen by the spare room at each time. */
+void spare_lasts_curve(const RefillRisk *risk, const TimeGrid *grid, double ret[static GRID_POINTS]);
+/* Turns such a curve into the chance that the host, once empty, is still empty. */
+void subtract_needless_refills(const RefillRisk *risk,
+                               const TimeGrid *grid,
+                               double curve[static GRID_POINTS]);
 
 typedef struct Payoff {
         double benefit; /* of moving now */

@@ -9,7 +9,7 @@
 #include "base/alloc.h"
 #include "base/units.h"
 
-#define FORMAT 1
+#define FORMAT 2
 #define HEAD_GROUP "larsd Model"
 #define INPUTS_GROUP "Inputs"
 #define WEIGHTS_GROUP "Weights"
@@ -93,7 +93,13 @@ int model_file_get(
         return 0;
 }
 
-static int read_head(GKeyFile *file, Network *network, Error *error) {
+/* The inputs that format 2 added come last in their layers. */
+static bool format_has_input(uint64_t format, NetworkInput input) {
+        return format >= 2 ||
+               (input != INPUT_TARGET_USABLE && (input < INPUT_EMPTY_LASTS_1 || input > INPUT_EMPTY_KEPT));
+}
+
+static int read_head(GKeyFile *file, Network *network, uint64_t *ret_format, Error *error) {
         g_autofree char *format = g_key_file_get_value(file, HEAD_GROUP, "Format", NULL);
         g_autofree char *written = g_key_file_get_value(file, HEAD_GROUP, CHECKSUM_KEY, NULL);
         uint64_t number;
@@ -111,14 +117,17 @@ static int read_head(GKeyFile *file, Network *network, Error *error) {
         if (!written || !streq(g_strstrip(written), checksum))
                 return error_set(error, -EBADMSG, "is damaged: its checksum is wrong; " REMEDY ".");
         network->checksum = xstrdup(checksum);
+        *ret_format = number;
         return 0;
 }
 
-static int read_input(GKeyFile *file, Network *network, NetworkInput input, Error *error) {
+static int read_input(GKeyFile *file, Network *network, uint64_t format, NetworkInput input, Error *error) {
         const char *name = name_of(&input_names, (int) input);
-        double figures[4];
+        double figures[] = { -1, 1, 0, 1 }; /* for one that the model doesn't read: any value is in range */
 
-        int r = model_file_get(file, INPUTS_GROUP, name, figures, ELEMENTSOF(figures), error);
+        int r = format_has_input(format, input)
+                        ? model_file_get(file, INPUTS_GROUP, name, figures, ELEMENTSOF(figures), error)
+                        : 0;
         if (r < 0)
                 return r;
         if (figures[0] > figures[1] || figures[3] <= 0)
@@ -131,25 +140,49 @@ static int read_input(GKeyFile *file, Network *network, NetworkInput input, Erro
         return 0;
 }
 
+/* An input that the file's format lacks gets the weight 0. */
+static int read_layer(GKeyFile *file, Network *network, uint64_t format, Layer layer, Error *error) {
+        const LayerShape *shape = &layer_shapes[layer];
+        size_t width = shape->n_links + shape->n_inputs, n_stored = shape->n_links;
+
+        for (size_t i = 0; i < shape->n_inputs; i++)
+                n_stored += format_has_input(format, (NetworkInput) (shape->first_input + i));
+
+        g_autofree double *stored = g_new(double, (n_stored + 1) * shape->n_units);
+        int r = model_file_get(file,
+                               WEIGHTS_GROUP,
+                               name_of(&layer_names, (int) layer),
+                               stored,
+                               (n_stored + 1) * shape->n_units,
+                               error);
+        if (r < 0)
+                return r;
+
+        for (size_t unit = 0; unit < shape->n_units; unit++) {
+                const double *from = stored + unit * (n_stored + 1);
+                double *to = network->weights + layer_offset(layer) + unit * (width + 1);
+
+                memcpy(to, from, n_stored * sizeof(double));
+                to[width] = from[n_stored];
+        }
+        return 0;
+}
+
 int model_file_parse(const char *path, const char *text, Network **ret, GKeyFile **ret_file, Error *error) {
         _cleanup_record_ Network *network = record_new(&network_schema);
         g_autoptr(GKeyFile) file = g_key_file_new();
+        uint64_t format = FORMAT;
 
         /* What was read before a bad line tells a damaged model from a foreign file. */
         bool whole = g_key_file_load_from_data(file, text, strlen(text), G_KEY_FILE_NONE, NULL);
-        int r = read_head(file, network, error);
+        int r = read_head(file, network, &format, error);
         if (r >= 0 && !whole)
                 r = error_set(error, -EBADMSG, "is damaged: a line is no assignment; " REMEDY ".");
 
         for (NetworkInput input = 0; r >= 0 && input < INPUT_COUNT; input++)
-                r = read_input(file, network, input, error);
+                r = read_input(file, network, format, input, error);
         for (Layer layer = 0; r >= 0 && layer < LAYER_COUNT; layer++)
-                r = model_file_get(file,
-                                   WEIGHTS_GROUP,
-                                   name_of(&layer_names, (int) layer),
-                                   network->weights + layer_offset(layer),
-                                   layer_offset(layer + 1) - layer_offset(layer),
-                                   error);
+                r = read_layer(file, network, format, layer, error);
         if (r < 0)
                 return error_set(error, r, "%s %s", path, error->message);
 

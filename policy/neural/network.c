@@ -53,11 +53,16 @@ DEFINE_NAMES(input_names,
              [INPUT_EMPTY_RISE_4] = "demand-rise-4",
              [INPUT_EMPTY_FALL] = "demand-fall",
              [INPUT_EMPTY_UNREST] = "demand-unrest",
+             [INPUT_EMPTY_LASTS_1] = "room-lasts-1",
+             [INPUT_EMPTY_LASTS_2] = "room-lasts-2",
+             [INPUT_EMPTY_LASTS_3] = "room-lasts-3",
+             [INPUT_EMPTY_KEPT] = "promises-kept",
              [INPUT_TARGET_RULE] = "target-rule",
              [INPUT_TARGET_VCPUS_LEFT] = "target-vcpus-left",
              [INPUT_TARGET_MEMORY_LEFT] = "target-memory-left",
              [INPUT_TARGET_OUTLIVES] = "target-outlives",
-             [INPUT_TARGET_RANK] = "target-standing");
+             [INPUT_TARGET_RANK] = "target-standing",
+             [INPUT_TARGET_USABLE] = "target-usable-room");
 
 DEFINE_NAMES(layer_names,
              [LAYER_VM] = "vm",

@@ -57,12 +57,17 @@ typedef enum NetworkInput {
         INPUT_EMPTY_RISE_4,
         INPUT_EMPTY_FALL,
         INPUT_EMPTY_UNREST,
+        INPUT_EMPTY_LASTS_1,
+        INPUT_EMPTY_LASTS_2,
+        INPUT_EMPTY_LASTS_3,
+        INPUT_EMPTY_KEPT,
 
         INPUT_TARGET_RULE,
         INPUT_TARGET_VCPUS_LEFT,
         INPUT_TARGET_MEMORY_LEFT,
         INPUT_TARGET_OUTLIVES,
         INPUT_TARGET_RANK,
+        INPUT_TARGET_USABLE,
 
         INPUT_COUNT,
 } NetworkInput;
@@ -82,7 +87,7 @@ typedef enum Layer {
 #define ACTION_UNITS 16
 #define VERTEX_INPUTS_MAX (INPUT_TARGET_RULE - INPUT_EMPTY_RULE)
 #define FAN_IN_MAX (3 * EMBEDDING_UNITS + VERTEX_INPUTS_MAX)
-#define WEIGHT_COUNT 1477
+#define WEIGHT_COUNT 1562
 
 /* A layer reads `n_links` units of earlier layers, then its inputs, then a constant 1. */
 typedef struct LayerShape {

@@ -7,7 +7,9 @@
 #include <math.h>
 
 #include "base/alloc.h"
+#include "policy/fleet/demand-history.h"
 #include "policy/fleet/spare-hosts.h"
+
 #include "policy/fleet/summaries.h"
 #include "policy/power/acks.h"
 #include "policy/power/timer.h"
@@ -26,6 +28,7 @@ struct Reserve {
         size_t n_samples, n_sampled_hosts;
         usec_t sampled_usec;
         double surge_vcpus, surge_bytes; /* the most that demand has lately risen within a boot time */
+        Resources usual_rise;            /* and what it has done at this time on other days */
 };
 
 typedef struct RoomCount {
@@ -116,6 +119,7 @@ bool reserve_suffices(const Agent *agent, ReserveScope scope, const Sleeper *sle
         double surge = resources_load(
                 (Resources){ (uint64_t) reserve->surge_vcpus, (uint64_t) reserve->surge_bytes },
                 sleeper->room);
+        surge = fmax(surge, resources_load(reserve->usual_rise, sleeper->room));
         double drains = resources_load(count.draining, sleeper->room);
         double spare = sleeper->spare_hosts + (scope == RESERVE_WITH_WAKING ? 0 : MARGIN_HOSTS);
 
@@ -198,6 +202,7 @@ void reserve_sample(Agent *agent, usec_t boot_usec) {
                         fmax(reserve->surge_bytes, (double) MIN(rise.memory_bytes, INT64_MAX));
         }
         reserve->samples[reserve->n_samples++ % SURGE_SAMPLES] = demand;
+        reserve->usual_rise = demand_history_usual_rise(agent, (usec_t) (SURGE_BOOTS * (double) boot_usec));
         reserve->n_sampled_hosts = n_hosts;
         reserve->sampled_usec = agent->now_usec;
 }

@@ -11,6 +11,7 @@
 #include "base/alloc.h"
 #include "policy/fleet/forecast.h"
 #include "policy/fleet/targets.h"
+#include "policy/fleet/usable-room.h"
 #include "policy/fleet/usual-size.h"
 #include "policy/host/declaration.h"
 #include "policy/host/group.h"
@@ -33,6 +34,10 @@ static const double class_limit_hours[] = {
 #define LAVA_FULL_LOAD 0.9
 /* It rises a class when it outlives the limit of its own by this factor. */
 #define LAVA_PATIENCE 1.1
+
+/* Under Placement=lars, beside the VM's misfit, which is in hosts. */
+#define PRICE_WEIGHT 0.3
+#define OUTLIVING_WEIGHT 0.1
 
 /* Beyond every first key that score() gives. */
 #define PAUSED_RANK 4
@@ -128,7 +133,27 @@ typedef struct NewVm {
         usec_t start_usec;
         Resources size;
         double life_seconds;
+        SizeMix mix;
 } NewVm;
+
+static NewVm
+new_vm(const Agent *agent, usec_t now_usec, Resources size, const char *group, Declaration declared) {
+        return (NewVm){ now_usec,
+                        size,
+                        lifetime_of_new_vm_seconds(agent, now_usec, size, group, declared),
+                        size_mix_of_fleet(agent) };
+}
+
+/* A host that is dear to empty will stay busy anyway, so the VM should go there if it fits well, and rather
+ * than to one that it would outlive. Both count by their logarithms, since they vary a thousandfold. */
+static double lars_score(const Agent *agent, const Target *target, const NewVm *vm, double exit_seconds) {
+        double cost_seconds = agent_migration_cost_seconds(agent);
+        double outlived = log((vm->life_seconds + cost_seconds) / (exit_seconds + cost_seconds));
+
+        return misfit_of(&vm->mix, target, vm->size) -
+               PRICE_WEIGHT * log1p(target->summary->price_seconds / cost_seconds) +
+               OUTLIVING_WEIGHT * fmax(outlived, 0);
+}
 
 /* Open hosts come first, then closed ones with the dearest to empty first, then those that are emptying,
  * then empty ones. Among the open ones Placement= decides, and then the tightest fit. */
@@ -146,11 +171,13 @@ static TargetScore score(Plan *plan, const Target *target, _unused_ const GPtrAr
                 result.keys[1] = -summary->price_seconds;
         } else if (placement != PLACEMENT_PACK) {
                 double age_seconds = usec_to_seconds(usec_sub(vm->start_usec, target->summary_usec));
+                double exit_seconds = fmax(summary->exit_seconds - age_seconds, 0);
 
                 result.keys[1] =
                         placement == PLACEMENT_LAVA ? lava_preference(vm->life_seconds, summary) : 0;
-                result.keys[2] =
-                        nilas_bucket(vm->life_seconds, fmax(summary->exit_seconds - age_seconds, 0));
+                result.keys[2] = placement == PLACEMENT_LARS
+                                         ? lars_score(plan->agent, target, vm, exit_seconds)
+                                         : nilas_bucket(vm->life_seconds, exit_seconds);
         }
         return result;
 }
@@ -164,7 +191,7 @@ static GPtrArray *rank_hosts(const Agent *agent,
                              PlacedRoom placed,
                              Error *why) {
         _cleanup_plan_ Plan *plan = plan_for_new_vm(agent);
-        NewVm vm = { now_usec, size, lifetime_of_new_vm_seconds(agent, now_usec, size, group, declared) };
+        NewVm vm = new_vm(agent, now_usec, size, group, declared);
         const Target *holder = NULL;
 
         /* The room that is held for this very VM is free for it. */
@@ -210,10 +237,7 @@ GPtrArray *placement_rank_for_start(Plan *plan, const Vm *vm, bool costly) {
         _cleanup_free_ char *group = vm_group_of(vm->info, vm->settings);
         Resources size = vm->life.size;
         Declaration declared = declaration_of_new_vm(agent, vm->settings, agent->now_usec);
-        StartedVm started = { { agent->now_usec,
-                                size,
-                                lifetime_of_new_vm_seconds(agent, agent->now_usec, size, group, declared) },
-                              costly };
+        StartedVm started = { new_vm(agent, agent->now_usec, size, group, declared), costly };
 
         return plan_rank_for_new_vm(plan, size, vm->settings, score_start, &started, NULL);
 }

@@ -47,6 +47,7 @@ typedef struct Decision {
 
         /* In seconds of host time. A move needs benefit > cost + risk. */
         double benefit_seconds;
+        double promise_seconds; /* for how long a host that is emptied is expected to stay so; else 0 */
         double cost_seconds;
         double risk_seconds;
         double probability; /* that the placement is still optimal */

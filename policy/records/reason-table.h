@@ -34,4 +34,6 @@ REASON(REASON_RELIEVE, relieve_ops, "relieve",
        .automatic = true)
 REASON(REASON_BALANCE, balance_ops, "balance",
        .automatic = true, .background = true, .keeps_soft_rules = true, .one_source_at_a_time = true)
+REASON(REASON_DEFRAGMENT, defragment_ops, "defragment",
+       .automatic = true, .background = true, .keeps_soft_rules = true, .busy_targets_only = true)
 /* clang-format on */

@@ -43,6 +43,13 @@ DEFINE_SCHEMA(crowding_schema,
               DOUBLE_FIELD("Arrivals", ForcedOpenings, arrivals),
               DOUBLE_FIELD("Forced", ForcedOpenings, forced));
 
+DEFINE_SCHEMA(savings_schema,
+              PastSavings,
+              DOUBLE_FIELD("BenefitSeconds", PastSavings, benefit_seconds),
+              DOUBLE_FIELD("PromisedSeconds", PastSavings, promised_seconds),
+              DOUBLE_FIELD("SavedSeconds", PastSavings, saved_seconds),
+              DOUBLE_FIELD("UnwatchedSeconds", PastSavings, unwatched_seconds));
+
 DEFINE_SCHEMA(summary_schema,
               Summary,
               U64_FIELD("Serial", Summary, serial),
@@ -67,7 +74,9 @@ DEFINE_SCHEMA(summary_schema,
               BOOL_FIELD("Asks", Summary, asks),
               BOOL_FIELD("HasLedger", Summary, has_ledger),
               BOOL_FIELD("StartsVMs", Summary, starts_vms),
-              BOOL_FIELD("ChecksNeeds", Summary, checks_needs));
+              BOOL_FIELD("ChecksNeeds", Summary, checks_needs),
+              BOOL_FIELD("Joining", Summary, joining),
+              STRUCT_FIELD("Savings", Summary, savings, savings_schema));
 
 static bool size_is_sane(Resources size) {
         return size.vcpus <= SANE_VCPUS_MAX && size.memory_bytes <= SANE_MEMORY_MAX;
@@ -85,6 +94,11 @@ bool crowding_is_sane(ForcedOpenings crowding) {
         return figure_is_sane(crowding.arrivals) && figure_is_sane(crowding.forced);
 }
 
+bool savings_are_sane(PastSavings savings) {
+        return figure_is_sane(savings.benefit_seconds) && figure_is_sane(savings.promised_seconds) &&
+               figure_is_sane(savings.saved_seconds) && figure_is_sane(savings.unwatched_seconds);
+}
+
 bool summary_is_sane(const Summary *summary) {
         if (list_length(summary->vm_sizes) > VM_SIZES_MAX)
                 return false;
@@ -97,7 +111,8 @@ bool summary_is_sane(const Summary *summary) {
                size_is_sane(summary->room) && size_is_sane(summary->used) && size_is_sane(summary->booked) &&
                figure_is_sane(summary->price_seconds) && figure_is_sane(summary->effort_seconds) &&
                figure_is_sane(summary->exit_seconds) && strays_are_sane(summary->closed_strays) &&
-               strays_are_sane(summary->empty_strays) && crowding_is_sane(summary->crowding);
+               strays_are_sane(summary->empty_strays) && crowding_is_sane(summary->crowding) &&
+               savings_are_sane(summary->savings);
 }
 
 static bool far_apart(double a, double b, double share) {
@@ -113,10 +128,12 @@ bool summary_differs(const Summary *summary, const Summary *old, double age_seco
 
         return room_differs || summary->state != old->state || summary->mode != old->mode ||
                summary->halted != old->halted || summary->surplus != old->surplus ||
-               summary->emptying != old->emptying || !resources_equal(summary->used, old->used) ||
+               summary->emptying != old->emptying || summary->joining != old->joining ||
+               !resources_equal(summary->used, old->used) ||
                !resources_equal(summary->booked, old->booked) ||
                summary->price_seconds != old->price_seconds || summary->life_class != old->life_class ||
                summary->recycling != old->recycling ||
+               summary->savings.unwatched_seconds != old->savings.unwatched_seconds ||
                far_apart(summary->exit_seconds, fmax(old->exit_seconds - age_seconds, 0), EXIT_NEWS_SHARE);
 }
 

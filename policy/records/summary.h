@@ -36,6 +36,15 @@ typedef struct ForcedOpenings {
         double forced;
 } ForcedOpenings;
 
+/* The benefits of the decisions that have emptied a host, what they promised, and what they saved. The sums
+ * decay with time. */
+typedef struct PastSavings {
+        double benefit_seconds;
+        double promised_seconds;
+        double saved_seconds;
+        double unwatched_seconds; /* how much longer the saving is taken to go on, without further news */
+} PastSavings;
+
 /* The classes of remaining life of the LAVA scheduler, for Placement=lava. */
 typedef enum LifeClass {
         CLASS_UNDER_1H,
@@ -51,6 +60,7 @@ typedef struct Summary {
         bool halted;   /* it starts and takes no moves */
         bool surplus;  /* it is closed, and the fleet can do without it */
         bool emptying; /* its VMs are on their way out */
+        bool joining;  /* it is surplus once its peers have joined up their free room, as it has asked */
         Resources room;
         Resources used;
         Resources booked;
@@ -61,6 +71,7 @@ typedef struct Summary {
         StrayArrivals closed_strays;
         StrayArrivals empty_strays;
         ForcedOpenings crowding;
+        PastSavings savings;
 
         /* For the placement of new VMs. */
         double exit_seconds; /* until its last VM is expected to end */
@@ -73,12 +84,13 @@ typedef struct Summary {
 } Summary;
 
 extern const Names life_class_names;
-extern const Schema summary_schema, vm_size_count_schema, strays_schema, crowding_schema;
+extern const Schema summary_schema, vm_size_count_schema, strays_schema, crowding_schema, savings_schema;
 
 /* Each returns whether the figures are possible. Those from a peer or the store may be anything. */
 bool figure_is_sane(double figure);
 bool strays_are_sane(StrayArrivals strays);
 bool crowding_is_sane(ForcedOpenings crowding);
+bool savings_are_sane(PastSavings savings);
 bool summary_is_sane(const Summary *summary);
 /* Returns whether a peer could decide otherwise with `summary` than with `old`, which is `age_seconds`
  * old. */

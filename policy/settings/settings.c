@@ -17,8 +17,11 @@
 
 DEFINE_NAMES(mode_names, [MODE_ADVISE] = "advise", [MODE_ACT] = "act");
 
-DEFINE_NAMES(
-        placement_names, [PLACEMENT_NILAS] = "nilas", [PLACEMENT_LAVA] = "lava", [PLACEMENT_PACK] = "pack");
+DEFINE_NAMES(placement_names,
+             [PLACEMENT_NILAS] = "nilas",
+             [PLACEMENT_LAVA] = "lava",
+             [PLACEMENT_PACK] = "pack",
+             [PLACEMENT_LARS] = "lars");
 
 DEFINE_OPEN_NAMES(decision_policy_names,
                   [DECISION_POLICY_RULE] = "rule",
@@ -130,7 +133,7 @@ static int as_guard(const char *text, void *value, Error *error) {
         KEY("Policy", "Threshold", "30%", as_share, DOUBLE, threshold) \
         KEY("Policy", "Horizon", "0", as_duration, U64, horizon_usec) \
         KEY("Policy", "MinBusyHosts", "2", as_count, U32, min_busy_hosts) \
-        KEY("Policy", "Placement", "nilas", NULL, ENUM, placement, placement_names) \
+        KEY("Policy", "Placement", "lars", NULL, ENUM, placement, placement_names) \
         KEY("Policy", "RestartGrace", "10min", as_duration, U64, restart_grace_usec) \
         KEY("Policy", "Policy", "rule", NULL, ENUM, policy, decision_policy_names) \
         \

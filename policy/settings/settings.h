@@ -19,6 +19,7 @@ typedef enum Placement {
         PLACEMENT_NILAS,
         PLACEMENT_LAVA,
         PLACEMENT_PACK,
+        PLACEMENT_LARS,
 } Placement;
 
 /* Who decides when a surplus host is emptied, and where its VMs go. */

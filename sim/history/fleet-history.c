@@ -110,6 +110,8 @@ void host_history_add_decision(HostHistory *host, const Decision *decision) {
         if (decision->verdict == VERDICT_MOVE) {
                 ExpectedSaving expected = { decision->id,
                                             decision->benefit_seconds,
+                                            /* The first release promised the benefit. */
+                                            decision->promise_seconds ?: decision->benefit_seconds,
                                             decision->cost_seconds };
 
                 g_array_append_val(host->expected_savings, expected);
@@ -337,6 +339,19 @@ Resources fleet_history_largest_room(const FleetHistory *history) {
         LIST_FOREACH(const HostHistory, host, history->hosts)
                 room = resources_max(room, host_history_proven_room(host));
         return room;
+}
+
+SavingTotals fleet_history_savings(const FleetHistory *history) {
+        SavingTotals totals = { 0 };
+
+        LIST_FOREACH(const MoveBatch, batch, history->batches)
+                if (batch->expected) {
+                        totals.cost_seconds += batch->expected->cost_seconds;
+                        totals.benefit_seconds += batch->expected->benefit_seconds;
+                        totals.promised_seconds += batch->expected->promise_seconds;
+                        totals.saved_seconds += batch->saved_seconds;
+                }
+        return totals;
 }
 
 Resources host_history_proven_room(const HostHistory *host) {

@@ -22,6 +22,7 @@ typedef struct Occupancy {
 typedef struct ExpectedSaving {
         uint64_t decision_id;
         double benefit_seconds;
+        double promise_seconds;
         double cost_seconds;
 } ExpectedSaving;
 
@@ -103,6 +104,17 @@ void fleet_history_finish(FleetHistory *history, usec_t begin_usec, usec_t end_u
 TimeSpan fleet_history_stay(const FleetHistory *history, const Life *life);
 /* Returns the time for which hosts held a VM, summed over the hosts. */
 double fleet_history_busy_seconds(const FleetHistory *history);
+
+/* What the stored decisions to empty a host cost, promised and saved, all together. */
+typedef struct SavingTotals {
+        double cost_seconds;
+        double benefit_seconds;
+        double promised_seconds;
+        double saved_seconds;
+} SavingTotals;
+
+SavingTotals fleet_history_savings(const FleetHistory *history);
+
 /* Returns the host's room, or the most that it has held if that is more. */
 Resources host_history_proven_room(const HostHistory *host);
 /* Returns the largest proven room of any host, in each resource. */

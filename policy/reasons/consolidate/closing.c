@@ -1,30 +1,28 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Decides which busy hosts the fleet can do without, the cheapest to empty first, and picks targets for
- * this host's VMs. */
+/* Decides which busy hosts the fleet can do without, the cheapest to empty first. */
 
 #include "policy/reasons/consolidate/closing.h"
 
 #include <math.h>
 
 #include "base/alloc.h"
-#include "policy/fleet/forecast.h"
 #include "policy/fleet/spare-hosts.h"
 #include "policy/fleet/summaries.h"
 
 /* A closed host keeps its place until another is this much cheaper. */
 #define CLOSED_DISCOUNT 0.75
+/* At most this share of the busy hosts, the cheapest, close ahead of need. One that has closed stays so a
+ * little further down the line. */
+#define IN_LINE_SHARE 0.3
+#define IN_LINE_STAYING_FACTOR 1.2
+/* This many of the cheapest hosts may ask their peers to join up their free room. */
+#define JOINING_HOSTS 3
 /* The hosts that are next in line leave at least this much open, in hosts. One that has closed stays so
  * until the open room is down to a part of that. */
 #define OPEN_ROOM_HOSTS 0.05
 #define OPEN_ROOM_STAYING_SHARE 0.6
 /* A host with less free room than this would turn hardly a VM away by closing. */
 #define WORTH_CLOSING_HOSTS 0.05
-/* In the score of a target, beside the gap that a VM leaves there, which is in hosts. */
-#define OUTLIVED_WEIGHT 0.25
-#define LATENESS_WEIGHT 0.5
-#define CLOSED_TARGET_PENALTY 10
-/* Fewer surplus hosts than this seldom move at the same moment, and each does best with the best target. */
-#define CROWD_HOSTS 20
 
 /* --- The order in which hosts close --- */
 
@@ -51,10 +49,9 @@ static int compare_host_pointers(const void *a, const void *b) {
 
 /* --- Whether the fleet can do without this host --- */
 
-/* Takes room for the VMs of `source` on the hosts that stay, the dearest first, since those are the last to
- * close. If they don't all fit, it changes nothing. */
-static bool fits_on_the_others(const Closing *closing, const Target *source) {
-        g_autofree Target **staying = g_new(Target *, closing->hosts->len);
+/* Lists the hosts that stay if `source` goes, the dearest first, since those are the last to close. Returns
+ * how many there are. */
+static size_t list_staying(const Closing *closing, const Target *source, Target **staying) {
         size_t n_staying = 0, n_spared = closing->spared->len;
 
         /* Both lists are in closing order. */
@@ -66,12 +63,16 @@ static bool fits_on_the_others(const Closing *closing, const Target *source) {
                 else if (host != source)
                         staying[n_staying++] = host;
         }
-        return plan_first_fit(staying, n_staying, source->summary->vm_sizes);
+        return n_staying;
 }
 
-/* Whether the hosts that stay could still lose SpareHosts= of their number, with the room that the plan has
- * left them. */
-static bool keeps_spare_hosts(const Closing *closing) {
+bool closing_fits_on_the_others(const Closing *closing, const Target *source) {
+        g_autofree Target **staying = g_new(Target *, closing->hosts->len);
+
+        return plan_first_fit(staying, list_staying(closing, source, staying), source->summary->vm_sizes);
+}
+
+bool closing_keeps_spare_hosts(const Closing *closing) {
         uint32_t n_losses = closing->plan->agent->settings->spare_hosts;
 
         if (n_losses == 0)
@@ -141,13 +142,17 @@ static void take_hosts_away(Closing *closing, Spare spare) {
                 Target *host = closing->hosts->pdata[i];
                 Spare left = spare_without(spare, host);
                 bool enough = !has_bookings(host->summary) && suffices(left);
-                bool spared = enough && fits_on_the_others(closing, host);
+                bool spared = enough && (closing_fits_on_the_others(closing, host) ||
+                                         (host->peer && host->summary->joining));
 
                 if (spared)
                         g_ptr_array_add(closing->spared, host);
                 if (!host->peer) {
-                        rank->surplus = spared && keeps_spare_hosts(closing);
+                        rank->surplus = spared && closing_keeps_spare_hosts(closing);
+                        rank->spare = (Resources){ (uint64_t) fmax(left.vcpus, 0),
+                                                   (uint64_t) fmax(left.bytes, 0) };
                         rank->spare_hosts = spare_in_hosts(left, agent->room);
+                        rank->fragmented = enough && !spared && i < JOINING_HOSTS && rank->n_ahead == 0;
                         if (spared && !rank->surplus)
                                 rank->rationale = RATIONALE_NO_SPARE;
                         else if (enough && rank->n_ahead == 0)
@@ -167,10 +172,12 @@ static void rank_by_price(Closing *closing) {
         ClosingRank *rank = &closing->rank;
         /* The room for hosts that may be lost isn't spare. */
         Spare spare = spare_plus((Spare){ 0 }, agent->room, -(double) agent->settings->spare_hosts);
+        size_t n_cheaper = 0;
 
         LIST_FOREACH(const Target, host, closing->hosts) {
                 spare = spare_plus(spare, host->free, 1);
                 rank->distance += closing_price(host) <= closing_price(own);
+                n_cheaper += closing_price(host) < closing_price(own);
         }
         rank->distance -= spare_in_hosts(spare, agent->room);
 
@@ -181,7 +188,7 @@ static void rank_by_price(Closing *closing) {
         GPtrArray **vm_sizes = &closing->plan->own_summary.vm_sizes;
         *vm_sizes = summary_own_vm_sizes(agent);
         rank->rationale = each_size_fits(closing, *vm_sizes) ? RATIONALE_CHEAPER_HOSTS : RATIONALE_NO_FIT;
-        if (rank->rationale == RATIONALE_CHEAPER_HOSTS) {
+        if (rank->rationale == RATIONALE_CHEAPER_HOSTS || n_cheaper < JOINING_HOSTS) {
                 g_ptr_array_sort(closing->hosts, compare_host_pointers);
                 take_hosts_away(closing, spare);
         }
@@ -204,30 +211,31 @@ static bool is_worth_closing(const Summary *summary, double free_room) {
 static bool is_next_in_line(const Closing *closing) {
         const Agent *agent = closing->plan->agent;
         const Target *own = plan_own_host(closing->plan);
-        double open_room = free_hosts(own, agent->room), left = 0;
-        size_t n_left = 0;
+        bool closed = own->summary->state == HOST_CLOSED;
+        size_t n_before = 0, n_left = 0;
+        double left = 0;
 
-        if (!is_worth_closing(own->summary, open_room))
+        if (!is_worth_closing(own->summary, free_hosts(own, agent->room)))
                 return false;
 
         LIST_FOREACH(const Target, host, closing->hosts) {
-                if (host->eligibility != ELIGIBLE)
+                if (!host->peer)
                         continue;
 
                 double room = free_hosts(host, agent->room);
-                open_room += room;
-                if (compare_hosts(host, own) > 0 || !is_worth_closing(host->summary, room)) {
+                bool before = host->eligibility != ELIGIBLE || compare_hosts(host, own) < 0;
+
+                n_before += before;
+                if (host->eligibility == ELIGIBLE && (!before || !is_worth_closing(host->summary, room))) {
                         left += room;
                         n_left++;
                 }
         }
-        if (n_left < agent->settings->min_busy_hosts)
-                return false;
 
-        double closable = demand_closable_share(agent);
-        double wanted = fmax((1 - closable) * open_room, OPEN_ROOM_HOSTS);
-        return closable > 0 &&
-               left >= wanted * (own->summary->state == HOST_CLOSED ? OPEN_ROOM_STAYING_SHARE : 1);
+        double n_in_line = IN_LINE_SHARE * demand_closable_share(agent) * closing->hosts->len;
+        return n_left >= agent->settings->min_busy_hosts &&
+               (double) n_before < n_in_line * (closed ? IN_LINE_STAYING_FACTOR : 1) &&
+               left >= OPEN_ROOM_HOSTS * (closed ? OPEN_ROOM_STAYING_SHARE : 1);
 }
 
 Closing closing_rank(const Agent *agent, const FleetDemand *demand) {
@@ -267,103 +275,44 @@ void closing_done(Closing *closing) {
         plan_freep(&closing->plan);
 }
 
-/* --- Where this host's VMs would go --- */
+/* --- Joining up free room --- */
 
-/* The data of the scorers below: for each of the plan's targets, how late it is in the closing order, from 0
- * to under 1. It is negative for a host that closes before this one. */
-static double *lateness_of_hosts(const Closing *closing) {
-        double *lateness = new0(double, closing->plan->n_targets);
-
+static bool has_cheaper_rival(const Closing *closing, double price_seconds) {
         LIST_FOREACH(const Target, host, closing->hosts)
-                lateness[host - closing->plan->targets] = (double) host_index / closing->hosts->len;
-        LIST_FOREACH(const Target, host, closing->spared)
-                lateness[host - closing->plan->targets] = -1;
-        return lateness;
+                if (host->peer && host->summary->price_seconds <= price_seconds &&
+                    closing_fits_on_the_others(closing, host))
+                        return true;
+        return false;
 }
 
-/* A tight fit keeps large gaps for large VMs. A host that the VM would outlive, or that is soon to close,
- * would have to move it again. */
-static TargetScore score_best(Plan *plan, const Target *target, const GPtrArray *vms, const void *data) {
-        const Vm *vm = vms->pdata[0];
-        const Summary *summary = target->summary;
-        double lateness = ((const double *) data)[target - plan->targets],
-               life = vm->forecast->median_seconds;
-        double gap = resources_load(resources_sub(target->free, vm->life.size), summary->room);
-        double outlived = summary->exit_seconds < life ? 1 - summary->exit_seconds / life : 0;
-        double score = gap + OUTLIVED_WEIGHT * outlived - LATENESS_WEIGHT * lateness +
-                       (summary->state == HOST_CLOSED ? CLOSED_TARGET_PENALTY : 0);
-
-        return (TargetScore){ { lateness < 0 ? INFINITY : score, -lateness } };
-}
-
-/* First fit, as in fits_on_the_others(). */
-static TargetScore
-score_latest(Plan *plan, const Target *target, _unused_ const GPtrArray *vms, const void *data) {
-        double lateness = ((const double *) data)[target - plan->targets];
-
-        return (TargetScore){ { lateness < 0 ? INFINITY : -lateness } };
-}
-
-static Peer *
-ask_model(const Closing *closing, LearnedPolicy *learned, const GPtrArray *vms, const double *lateness) {
-        _cleanup_free_ double *scores = new0(double, closing->hosts->len);
+JoiningPlan closing_join_room(Closing *closing) {
         Plan *plan = closing->plan;
+        Target *own = plan_own_host(plan);
+        g_autofree Target **staying = g_new(Target *, closing->hosts->len);
+        _cleanup_list_ GPtrArray *vm_sizes = summary_own_vm_sizes(plan->agent);
+        size_t n_staying = 0;
 
-        LIST_FOREACH(const Target, host, closing->hosts)
-                scores[host_index] = host->peer && plan_check(plan, vms, host->peer, NULL) == REFUSAL_NONE
-                                             ? score_best(plan, host, vms, lateness).keys[0]
-                                             : INFINITY;
-        return learned_choose_target(plan->agent, learned, closing->hosts, vms->pdata[0], scores);
-}
+        /* A move that is under way takes room on two hosts, and will leave a gap of its own. */
+        for (size_t i = 0, count = list_staying(closing, own, staying); i < count; i++)
+                if (has_bookings(staying[i]->summary))
+                        return (JoiningPlan){ 0 };
+                else if (staying[i]->eligibility == ELIGIBLE)
+                        staying[n_staying++] = staying[i];
 
-/* Hosts that move at the same moment would all ask the best target, and most be refused. So in a crowd each
- * leaves those ahead of it the room that they will take. */
-static void leave_room_to_crowd(const Closing *closing) {
-        size_t n_surplus = 0;
+        JoiningPlan joining = joining_find(staying, n_staying, vm_sizes);
+        if (joining.count == 0 ||
+            has_cheaper_rival(closing,
+                              own->summary->price_seconds +
+                                      (double) joining.count * agent_migration_cost_seconds(plan->agent)))
+                return (JoiningPlan){ 0 };
 
-        LIST_FOREACH(const Target, host, closing->hosts)
-                n_surplus += host->eligibility == INELIGIBLE_SURPLUS;
-        if (n_surplus < CROWD_HOSTS)
-                return;
+        for (size_t i = 0; i < joining.count; i++) {
+                Target *from = plan_target(plan, joining.moves[i].from),
+                       *to = plan_target(plan, joining.moves[i].to);
 
-        LIST_FOREACH(const Target, host, closing->spared)
-                if (host->peer)
-                        (void) fits_on_the_others(closing, host);
-}
-
-/* By the model if `learned` is given, else by `scorer`. The largest VMs choose first, while the gaps are
- * large. */
-static bool assign(const Closing *closing, TargetScorer scorer, LearnedPolicy *learned) {
-        Plan *plan = closing->plan;
-        g_autoptr(GPtrArray) vms = vms_by_size(plan->agent), one = g_ptr_array_new();
-        _cleanup_free_ double *lateness = lateness_of_hosts(closing);
-
-        plan_reset(plan);
-        if (scorer != score_latest)
-                leave_room_to_crowd(closing);
-
-        g_ptr_array_set_size(one, 1);
-        LIST_FOREACH(Vm, vm, vms) {
-                TargetChoice choice = { 0 };
-
-                one->pdata[0] = vm;
-                if (learned)
-                        choice.peer = ask_model(closing, learned, one, lateness);
-                else
-                        (void) plan_choose(plan, one, scorer, lateness, &choice, NULL);
-                if (!choice.peer)
-                        return false;
-
-                plan_assign(plan, vm, choice.peer);
+                from->taken = resources_sub(from->taken, joining.moves[i].size);
+                to->taken = resources_add(to->taken, joining.moves[i].size);
         }
-        return keeps_spare_hosts(closing);
-}
-
-bool closing_assign_targets(Closing *closing) {
-        /* The second way is the one by which the host was found to be surplus. */
-        return assign(closing, score_best, NULL) || assign(closing, score_latest, NULL);
-}
-
-bool closing_assign_learned_targets(Closing *closing, LearnedPolicy *learned) {
-        return assign(closing, NULL, learned);
+        g_ptr_array_add(closing->spared, own);
+        return joining;
 }

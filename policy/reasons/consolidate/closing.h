@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* Which hosts close, and where this host's VMs would go. Every agent ranks the same summaries by the same
+/* Which hosts close. Every agent ranks the same summaries by the same
  * rule, so they agree without negotiating. */
 
 #include "policy/fleet/targets.h"
 #include "policy/reasons/consolidate/demand.h"
-#include "policy/reasons/consolidate/learned/inference.h"
+#include "policy/reasons/consolidate/joining.h"
 #include "policy/reasons/consolidate/rationale.h"
 
 /* Where this host stands among the busy hosts. */
@@ -16,7 +16,10 @@ typedef struct ClosingRank {
         size_t n_busy;
         size_t n_ahead;     /* that close before it */
         double distance;    /* how many more hosts the fleet would have to spare for it to close, roughly */
-        double spare_hosts; /* the fleet's free room without it */
+        Resources spare;    /* the fleet's free room without it */
+        double spare_hosts; /* the same */
+        bool fragmented;    /* it is among the first to close, and that room would do if it were in larger
+                               pieces */
 } ClosingRank;
 
 /* A value, which lasts no longer than its Plan may. */
@@ -32,8 +35,13 @@ typedef struct Closing {
 Closing closing_rank(const Agent *agent, const FleetDemand *demand);
 void closing_done(Closing *closing);
 
-/* For a surplus host: assigns every VM a target in closing->plan, in place of any earlier ones. Returns
- * false if some VM has none. */
-bool closing_assign_targets(Closing *closing);
-/* The same by the model, after it has given its opinion. */
-bool closing_assign_learned_targets(Closing *closing, LearnedPolicy *learned);
+/* For a fragmented host: returns the peers' moves that would make it surplus, or none if there are none or
+ * another host is cheaper to empty than this one with them. If there are some, `closing` becomes what it
+ * would be after them. */
+JoiningPlan closing_join_room(Closing *closing);
+
+/* Takes room for the VMs of `source` on the hosts that stay. If they don't all fit, it changes nothing. */
+bool closing_fits_on_the_others(const Closing *closing, const Target *source);
+/* Returns whether the hosts that stay could still lose SpareHosts= of their number, with the room that the
+ * plan has left them. */
+bool closing_keeps_spare_hosts(const Closing *closing);

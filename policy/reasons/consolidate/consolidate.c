@@ -8,6 +8,7 @@
 #include <math.h>
 
 #include "base/alloc.h"
+#include "policy/fleet/demand-history.h"
 #include "policy/fleet/forecast.h"
 #include "policy/fleet/summaries.h"
 #include "policy/reasons/consolidate/review.h"
@@ -33,7 +34,9 @@ DEFINE_SCHEMA(consolidation_record_schema,
               STRUCT_FIELD("ClosedStrays", ConsolidationRecord, closed_strays, strays_schema),
               STRUCT_FIELD("EmptyStrays", ConsolidationRecord, empty_strays, strays_schema),
               STRUCT_FIELD("Crowding", ConsolidationRecord, crowding, crowding_schema),
-              STRUCT_FIELD("Account", ConsolidationRecord, account, model_balance_schema));
+              STRUCT_FIELD("Account", ConsolidationRecord, account, model_balance_schema),
+              STRUCT_FIELD("Savings", ConsolidationRecord, savings, savings_schema),
+              STRUCT_FIELD("Promise", ConsolidationRecord, promise, open_promise_schema));
 
 typedef struct Consolidation {
         Evaluator evaluator;
@@ -54,6 +57,7 @@ static void *state_new(Agent *agent) {
         Consolidation *state = new0(Consolidation, 1);
 
         state->evaluator.demand = demand_new();
+        promises_init(&state->evaluator.promises);
         state->evaluator.draw_seed = random_u64(&agent->random);
         state->reviewer = reviewer_new();
         return state;
@@ -63,6 +67,7 @@ static void state_free(void *pointer) {
         Consolidation *state = pointer;
 
         free(state->evaluator.demand);
+        promises_done(&state->evaluator.promises);
         learned_done(&state->evaluator.learned);
         reviewer_free(state->reviewer);
         free(state);
@@ -102,7 +107,10 @@ ConsolidationRecord *consolidate_record(const Agent *agent) {
                 .empty_strays = agent->status.empty_strays,
                 .crowding = agent->status.crowding,
                 .account = evaluator->learned.account.balance,
+                .savings = agent->status.savings,
+                .promise = evaluator->promises.open,
         };
+        record->promise.vm_ids = xstrdup(record->promise.vm_ids);
         return record;
 }
 
@@ -128,11 +136,16 @@ static void restore(Agent *agent, const ConsolidationRecord *record) {
         agent->status.empty_strays = record->empty_strays;
         agent->status.crowding = record->crowding;
         evaluator->learned.account.balance = record->account;
+        promises_restore(agent, &evaluator->promises, record->savings, &record->promise);
 }
 
 static void on_event(Agent *agent, const Event *event) {
         if (event->kind == EVENT_RESTORE && event->table == TABLE_CONSOLIDATION)
                 restore(agent, event->record);
+        else if (event->kind == EVENT_MESSAGE && record_schema(event->record) == &moved_vm_ended_schema) {
+                promises_receive(agent, &state_of(agent)->evaluator.promises, event->record);
+                summaries_send_soon(agent);
+        }
 }
 
 /* --- News --- */
@@ -163,18 +176,15 @@ static void schedule_review(Agent *agent, Trigger trigger, const char *detail) {
         }
 }
 
-static void note_demand(Agent *agent, Resources from, Resources to) {
-        Evaluator *evaluator = &state_of(agent)->evaluator;
-
-        from = demand_believable(agent, from);
-        to = demand_believable(agent, to);
-        trends_note_change(agent, &evaluator->learned.trends, from, to);
-        demand_note_change(evaluator->demand, from, to);
-}
-
 static void on_notice(Agent *agent, const Notice *notice) {
         Consolidation *state = state_of(agent);
+        Resources from, to;
 
+        if (demand_change_in(agent, notice, &from, &to)) {
+                trends_note_change(agent, &state->evaluator.learned.trends, from, to);
+                demand_note_change(state->evaluator.demand, from, to);
+        }
+        promises_on_notice(agent, &state->evaluator.promises, notice);
         review_on_notice(agent, state->reviewer, &state->evaluator, notice);
         switch (notice->kind) {
         case NOTICE_REVIEW_WANTED:
@@ -182,11 +192,9 @@ static void on_notice(Agent *agent, const Notice *notice) {
                 break;
         case NOTICE_VM_ADDED:
                 demand_note_arrival(agent, state->evaluator.demand, notice->vm);
-                note_demand(agent, (Resources){ 0 }, notice->vm->life.size);
                 agent_request_review(agent, TRIGGER_VM_CAME, notice->vm->life.name);
                 break;
         case NOTICE_VM_REMOVED:
-                note_demand(agent, notice->vm->life.size, (Resources){ 0 });
                 agent_request_review(agent, TRIGGER_VM_WENT, notice->vm->life.name);
                 break;
         case NOTICE_VM_EXITED:
@@ -196,8 +204,6 @@ static void on_notice(Agent *agent, const Notice *notice) {
                 agent_request_review(agent, TRIGGER_MOVE_ENDED, notice->move->vm_name);
                 break;
         case NOTICE_PEER_SUMMARY:
-                if (notice->old_summary && notice->new_summary)
-                        note_demand(agent, notice->old_summary->used, notice->new_summary->used);
                 if (agent->vms->len > 0)
                         schedule_review(agent, TRIGGER_FLEET, notice->detail);
                 break;
@@ -231,7 +237,12 @@ static void update_status(Agent *agent) {
         LocalStatus *status = &agent->status;
         HostState state = current_state(agent);
         bool surplus = state == HOST_CLOSED && rationale_is_surplus(last_evaluation(agent)->rationale);
+        bool joining = surplus && last_evaluation(agent)->rationale == RATIONALE_JOINING;
 
+        if (joining != status->joining) {
+                status->joining = joining;
+                summaries_send_now(agent);
+        }
         if (surplus != status->surplus) {
                 status->surplus = surplus;
                 status->surplus_usec = agent->now_usec;
@@ -250,13 +261,14 @@ static void update_status(Agent *agent) {
 static bool passes_with_time(Rationale rationale) {
         return rationale == RATIONALE_SETTLING || rationale == RATIONALE_MEASURING ||
                rationale == RATIONALE_RETRYING || rationale == RATIONALE_JUST_NEEDED ||
-               rationale == RATIONALE_RATIONED;
+               rationale == RATIONALE_RATIONED || rationale == RATIONALE_JOINING;
 }
 
 static void run_review(Agent *agent) {
         Consolidation *state = state_of(agent);
 
         demand_update(agent, state->evaluator.demand);
+        promises_update(agent, &state->evaluator.promises);
         review(agent, state->reviewer, &state->evaluator);
 
         /* The model's wish to wait may pass with time too. */

@@ -8,6 +8,7 @@
 
 #include "policy/reasons/consolidate/learned/account.h"
 #include "policy/reasons/consolidate/learned/training-hook.h"
+#include "policy/reasons/consolidate/promises.h"
 
 /* What it remembers across restarts: the one row of TABLE_CONSOLIDATION. */
 typedef struct ConsolidationRecord {
@@ -18,6 +19,8 @@ typedef struct ConsolidationRecord {
         StrayArrivals empty_strays;
         ForcedOpenings crowding;
         ModelBalance account;
+        PastSavings savings;
+        OpenPromise promise;
 } ConsolidationRecord;
 
 extern const Schema consolidation_record_schema;

@@ -35,9 +35,6 @@
 #define OPENING_USEC (30 * USEC_PER_SEC)
 #define NEEDED_PACES 2
 
-/* Demand's swings are remembered for weeks, so no peer counts for more hosts like this one than these. */
-#define PEER_HOSTS_MAX 8
-
 struct FleetDemand {
         DemandSwings swings;
 
@@ -75,11 +72,6 @@ void demand_note_opened(const Agent *agent, FleetDemand *demand) {
 
 bool demand_has_open_question(const FleetDemand *demand) {
         return demand->suspected;
-}
-
-Resources demand_believable(const Agent *agent, Resources used) {
-        return (Resources){ MIN(used.vcpus, PEER_HOSTS_MAX * agent->room.vcpus),
-                            MIN(used.memory_bytes, PEER_HOSTS_MAX * agent->room.memory_bytes) };
 }
 
 void demand_note_change(FleetDemand *demand, Resources from, Resources to) {
@@ -204,6 +196,12 @@ static void count_strays(Agent *agent, FleetDemand *demand) {
 void demand_update(Agent *agent, FleetDemand *demand) {
         sample_demand(agent, demand);
         count_strays(agent, demand);
+
+        /* A scheduler that spreads sends all of them to the emptiest. */
+        size_t n_closed = 0;
+        ARRAY_FOREACH(const PeerSummary, known, agent->summaries)
+                n_closed += known->summary->state == HOST_CLOSED;
+        agent->status.stray_rate = demand_closed_arrival_rate(agent) * (double) (n_closed + 1);
 }
 
 /* One scheduler serves the fleet, so what any host has seen of it counts. */

@@ -22,8 +22,6 @@ FleetDemand *demand_new(void);
 DemandSwings demand_swings(const FleetDemand *demand);
 void demand_restore_swings(FleetDemand *demand, DemandSwings swings);
 
-/* Returns as much of what a host says that it uses as is believed. */
-Resources demand_believable(const Agent *agent, Resources used);
 /* Notes that one host's VMs have gone from the size `from` to `to`. */
 void demand_note_change(FleetDemand *demand, Resources from, Resources to);
 /* Notes that a VM has come to this host, which says something about the scheduler if it is a new one. */
@@ -41,5 +39,5 @@ bool demand_just_needed(const Agent *agent, const FleetDemand *demand);
 RefillRisk demand_refill_risk(const Agent *agent, const FleetDemand *demand, double spare_hosts);
 /* Returns how many new VMs a closed host gets in a second. */
 double demand_closed_arrival_rate(const Agent *agent);
-/* Returns the share of the open room that may be closed ahead of need. */
+/* Returns the share of the hosts in line that the scheduler can bear to see closed ahead of need. */
 double demand_closable_share(const Agent *agent);

@@ -5,6 +5,7 @@
 
 #include <math.h>
 
+#include "policy/fleet/demand-history.h"
 #include "policy/fleet/forecast.h"
 #include "policy/lifetime/lifetimes.h"
 #include "policy/move/mover.h"
@@ -13,10 +14,15 @@
 
 /* Enough to place a probability within a tenth. */
 #define DRAWS 32
-/* The variance of demand is known about as well as this many samples would tell it. */
-#define VARIANCE_SHAPE 4.0
+/* The rate at which an empty host is needed back is known about as well as this many cases would tell it. */
+#define REFILL_SHAPE 16.0
 /* Time for peers to hear that this host has closed, and to answer if they closed at the same moment. */
 #define SETTLE_PACES 2
+/* Peers that were asked to join up their room have this long to begin, and this long to finish. */
+#define JOINING_BEGIN_PACES 4
+#define JOINING_END_PACES 32
+/* They are asked again only after that, and twice as late each time that this host wasn't emptied. */
+#define JOINING_DOUBLINGS_MAX 7
 /* A dirty rate takes a second or two to measure. Without it the estimate has to do. */
 #define MEASURE_WAIT_USEC (5 * USEC_PER_SEC)
 /* Booked moves go ahead unless staying has come to lead by this share of their cost. */
@@ -25,39 +31,46 @@
 /* What is the same in every draw. */
 typedef struct Surroundings {
         RefillRisk refill_risk;
+        double stays_empty[GRID_POINTS];
+        double joining_seconds; /* the cost of the peers' moves that must come first */
         double arrival_rate;
         double arrival_survival[GRID_POINTS];
 } Surroundings;
 
 static Surroundings
 surroundings_of(const Agent *agent, const Evaluator *evaluator, const ClosingRank *rank) {
+        const TimeGrid *grid = forecast_grid(agent);
         Surroundings around = { demand_refill_risk(agent, evaluator->demand, rank->spare_hosts),
-                                demand_closed_arrival_rate(agent) };
+                                .arrival_rate = demand_closed_arrival_rate(agent) };
 
+        spare_lasts_curve(&around.refill_risk, grid, around.stays_empty);
+        demand_history_refine(agent, rank->spare, grid, around.stays_empty);
+        subtract_needless_refills(&around.refill_risk, grid, around.stays_empty);
         if (around.arrival_rate > 0)
-                lifetime_curve_of_any_vm(agent, forecast_grid(agent), around.arrival_survival);
+                lifetime_curve_of_any_vm(agent, grid, around.arrival_survival);
         return around;
 }
 
 static Payoff weigh(const Agent *agent, HostSurvival host_survival, const Surroundings *around) {
-        double lasting[GRID_POINTS];
-
         if (around->arrival_rate > 0)
                 host_survival_add_arrivals(&host_survival,
                                            forecast_grid(agent),
                                            around->arrival_rate,
                                            around->arrival_survival,
                                            agent_migration_cost_seconds(agent));
-        stays_empty_curve(&around->refill_risk, forecast_grid(agent), lasting);
-        return payoff_of_moving(&host_survival, lasting, forecast_grid(agent));
+        for (size_t i = 0; i < GRID_POINTS; i++)
+                host_survival.cost[i] += around->joining_seconds * host_survival.busy[i];
+        return payoff_of_moving(&host_survival, around->stays_empty, forecast_grid(agent));
 }
 
 /* The seeds are the same at every review, so asking often doesn't give a doubtful move more chances. */
 static Payoff draw_payoff(const Agent *agent, Surroundings around, uint64_t seed, DrawCache *draws) {
         Random random = { seed };
         HostSurvival host_survival = { 0 };
+        double refill_factor = random_gamma(&random, REFILL_SHAPE) / REFILL_SHAPE;
 
-        around.refill_risk.variance *= random_gamma(&random, VARIANCE_SHAPE) / VARIANCE_SHAPE;
+        for (size_t i = 1; i < GRID_POINTS; i++)
+                around.stays_empty[i] = pow(around.stays_empty[i], refill_factor);
         LIST_FOREACH(const Vm, vm, agent->vms) {
                 double survival[GRID_POINTS];
 
@@ -131,11 +144,10 @@ static void ask_model(const Agent *agent,
                       const Surroundings *around,
                       Evaluation *evaluation) {
         const Settings *settings = agent->settings;
-        SurplusHost host = { closing->hosts,
-                             closing->rank.n_ahead,
-                             evaluation->payoff,
-                             around->refill_risk,
-                             around->arrival_rate };
+        SurplusHost host = {
+                closing->hosts,       closing->rank.n_ahead, evaluation->payoff,        around->refill_risk,
+                around->arrival_rate, around->stays_empty,   promises_kept_share(agent)
+        };
 
         evaluation->opinion = learned_ask_about_emptying(agent, &evaluator->learned, &host);
         /* Threshold=0% is how an operator asks for closing alone. */
@@ -187,14 +199,77 @@ static Rationale rationale_when_surplus(
         if (evaluation->by_model && !closing_assign_learned_targets(closing, &evaluator->learned))
                 (void) closing_assign_targets(closing);
 
+        evaluation->promise_seconds = evaluation->payoff.benefit * promises_kept_share(agent);
         evaluation->targets = plan_keep_assignments(closing->plan);
         return RATIONALE_PAYS;
+}
+
+static bool awaits_joining(const Agent *agent, const Evaluator *evaluator) {
+        bool moving = false;
+
+        ARRAY_FOREACH(const PeerSummary, known, agent->summaries)
+                moving |= known->summary->booked.vcpus > 0;
+        return agent->now_usec <
+               evaluator->joining_usec +
+                       (moving ? JOINING_END_PACES : JOINING_BEGIN_PACES) * agent->pace_usec;
+}
+
+static bool may_ask_to_join(const Agent *agent, const Evaluator *evaluator) {
+        usec_t wait_usec = evaluator->n_joinings > 0
+                                   ? (JOINING_END_PACES * agent->pace_usec) << (evaluator->n_joinings - 1)
+                                   : 0;
+
+        /* A scheduler that ignores closings would soon fill the gap. */
+        return agent->status.stray_rate * agent_migration_cost_seconds(agent) <= 1 &&
+               agent->settings->mode == MODE_ACT && agent->now_usec >= evaluator->joining_usec + wait_usec &&
+               agent->now_usec >= evaluator->retry_usec && !first_blocked_vm(agent) &&
+               !first_resting_vm(agent) && limits_next_start(agent, NULL) <= agent->now_usec;
+}
+
+/* The peers' moves are asked for only if they and this host's own would pay together, now. */
+static bool
+joining_pays(const Agent *agent, Evaluator *evaluator, Closing *closing, Evaluation *evaluation) {
+        JoiningPlan joining = closing_join_room(closing);
+        if (joining.count == 0)
+                return false;
+
+        Surroundings around = surroundings_of(agent, evaluator, &closing->rank);
+        Evaluation joined = *evaluation;
+
+        around.joining_seconds = (double) joining.count * agent_migration_cost_seconds(agent);
+        joined.payoff = weigh(agent, *forecast_host_survival(agent), &around);
+        if (payoff_lead(&joined.payoff) <= 0 || !closing_assign_targets(closing) ||
+            !is_sure(agent, evaluator, &around, &joined))
+                return false;
+
+        *evaluation = joined;
+        evaluation->joining = joining;
+        evaluator->joining_usec = agent->now_usec;
+        evaluator->n_joinings = MIN(evaluator->n_joinings + 1, JOINING_DOUBLINGS_MAX);
+        return true;
+}
+
+static Rationale rationale_when_needed(const Agent *agent,
+                                       Evaluator *evaluator,
+                                       Closing *closing,
+                                       Rationale before,
+                                       Evaluation *evaluation) {
+        if (before == RATIONALE_JOINING && rationale_is_about_room(closing->rank.rationale) &&
+            awaits_joining(agent, evaluator))
+                return RATIONALE_JOINING;
+        if (closing->rank.fragmented && may_ask_to_join(agent, evaluator) &&
+            joining_pays(agent, evaluator, closing, evaluation))
+                return RATIONALE_JOINING;
+        return closing->rank.rationale;
 }
 
 Evaluation evaluate(Agent *agent, Evaluator *evaluator, Rationale before) {
         Evaluation evaluation = { .probability = 1,
                                   .time_usec = agent->now_usec,
                                   .opinion.fallback = learned_fallback(agent, &evaluator->learned) };
+
+        if (list_length(agent->vms) == 0)
+                evaluator->n_joinings = 0;
 
         if (!agent->host_up)
                 evaluation.rationale = RATIONALE_NO_LIBVIRT;
@@ -212,7 +287,7 @@ Evaluation evaluate(Agent *agent, Evaluator *evaluator, Rationale before) {
                 evaluation.rationale =
                         evaluation.rank.surplus
                                 ? rationale_when_surplus(agent, evaluator, &closing, before, &evaluation)
-                                : evaluation.rank.rationale;
+                                : rationale_when_needed(agent, evaluator, &closing, before, &evaluation);
         }
 
         return evaluation;

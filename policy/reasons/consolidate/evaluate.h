@@ -3,14 +3,18 @@
 
 /* Whether this host moves its VMs away now, later or never, and how sure that is. */
 
-#include "policy/reasons/consolidate/closing.h"
+#include "policy/reasons/consolidate/assignment.h"
+#include "policy/reasons/consolidate/promises.h"
 
 /* What an evaluation draws on, beside the agent. */
 typedef struct Evaluator {
         FleetDemand *demand;
         LearnedPolicy learned;
+        Promises promises;
         uint64_t draw_seed;
-        usec_t retry_usec; /* no new plan before this, since the last went wrong */
+        usec_t retry_usec;   /* no new plan before this, since the last went wrong */
+        usec_t joining_usec; /* when the peers were last asked to join up their room */
+        unsigned n_joinings; /* how often they have been since this host was last empty */
 } Evaluator;
 
 /* The result of one review, from which a Decision is made when one is wanted. */
@@ -19,11 +23,13 @@ typedef struct Evaluation {
         Rationale rationale;
         ClosingRank rank;
         Payoff payoff;
+        double promise_seconds; /* with a verdict to move; see promises.h */
         double risk_seconds;
-        double probability; /* that staying is best */
-        bool drawn;         /* those two are known */
-        Opinion opinion;    /* the model's */
-        bool by_model;      /* it was followed */
+        double probability;  /* that staying is best */
+        bool drawn;          /* those two are known */
+        Opinion opinion;     /* the model's */
+        bool by_model;       /* it was followed */
+        JoiningPlan joining; /* what the peers are to be asked now */
 
         /* From Vm to Peer, or NULL. */
         GHashTable *targets;        /* with a verdict to move */

@@ -125,6 +125,10 @@ static char *explain_waiting(const Agent *agent, const Evaluator *evaluator, con
         case RATIONALE_NO_TARGET:
                 return xasprintf("Moving would pay, but no open host can take some of its VMs%s.",
                                  agent->settings->spare_hosts > 0 ? " and still keep SpareHosts=" : "");
+        case RATIONALE_JOINING:
+                return xstrdup(
+                        "Emptying it would pay, but the free room is in pieces too small for its VMs. It "
+                        "has asked its peers to move a few VMs among themselves, to join the pieces up.");
         case RATIONALE_RETRYING:
                 return xasprintf("Moving would pay, but the last try went wrong; the next is in %s.",
                                  FORMAT_DURATION(usec_sub(evaluator->retry_usec, evaluation->time_usec)));
@@ -152,12 +156,14 @@ static char *explanation_of(const Agent *agent, const Evaluator *evaluator, cons
                                  advice);
         if (rationale_verdict(evaluation->rationale) == VERDICT_MOVE)
                 return xasprintf(
-                        "Emptying this host now saves %s of host time, for a cost of %s and a risk of "
-                        "%s; staying is best with a probability of %.0f%%.%s",
+                        "Emptying this host now is worth %s of host time, for a cost of %s and a risk of "
+                        "%s; staying is best with a probability of %.0f%%. It should save %s before it is "
+                        "refilled or its VMs have ended.%s",
                         SECONDS(evaluation->payoff.benefit),
                         SECONDS(evaluation->payoff.cost),
                         SECONDS(evaluation->risk_seconds),
                         100 * evaluation->probability,
+                        SECONDS(evaluation->promise_seconds),
                         advice);
 
         _cleanup_free_ char *reason = explain_waiting(agent, evaluator, evaluation);
@@ -186,6 +192,8 @@ static const char *const remedies[RATIONALE_MOVING + 1] = {
                             "with a lower MigrationCost=.",
         [RATIONALE_UNSURE] = "More evidence on these VMs' lifetimes, a higher Threshold= or a lower "
                              "MigrationCost= would settle it.",
+        [RATIONALE_JOINING] =
+                "It moves its VMs once the peers' moves, for the reason 'defragment', have ended.",
         [RATIONALE_HELD_BACK] = "With Policy=rule the hand-made rule would decide.",
         [RATIONALE_NO_TARGET] = "Mend what the targets refuse; 'larsctl why VM' names it.",
 };
@@ -263,6 +271,7 @@ Decision *explain_evaluation(const Agent *agent,
         };
         Decision *decision = decision_new(agent, &draft);
 
+        decision->promise_seconds = shown.promise_seconds;
         learned_explain(agent, &evaluator->learned, &shown.opinion, shown.by_model, decision);
         add_choices(agent, &shown, decision);
         return decision;

@@ -35,6 +35,7 @@ typedef enum Rationale {
         RATIONALE_RESTING,
         RATIONALE_RATIONED,
         RATIONALE_NO_TARGET,
+        RATIONALE_JOINING, /* for its peers to join up their free room */
         RATIONALE_SETTLING,
         RATIONALE_MEASURING,
         RATIONALE_RETRYING,
@@ -43,6 +44,12 @@ typedef enum Rationale {
         RATIONALE_PAYS,
         RATIONALE_MOVING,
 } Rationale;
+
+/* Returns whether it says that the other hosts lack the room for this one's VMs. */
+static inline bool rationale_is_about_room(Rationale rationale) {
+        return (rationale >= RATIONALE_NEEDED && rationale <= RATIONALE_NO_SPARE) ||
+               rationale == RATIONALE_NEXT_IN_LINE;
+}
 
 static inline bool rationale_is_closed(Rationale rationale) {
         return rationale >= RATIONALE_NEXT_IN_LINE;

@@ -9,6 +9,7 @@
 #include "policy/move/mover.h"
 #include "policy/reasons/consolidate/explain.h"
 #include "policy/reasons/decision.h"
+#include "policy/reasons/defragment.h"
 
 /* After a plan that went wrong the wait starts at two paces, and doubles this many times. */
 #define RETRY_DOUBLINGS_MAX 7
@@ -29,6 +30,7 @@ struct Reviewer {
         bool was_busy;     /* the host has held a VM since the agent started */
 
         size_t n_open;       /* of the moves that were last proposed */
+        bool any_started;    /* of those */
         Move *setback;       /* the first of them that went wrong */
         unsigned n_setbacks; /* plans in a row that went wrong */
 };
@@ -205,6 +207,7 @@ static void propose(Agent *agent, Reviewer *reviewer) {
         g_array_sort(moves, compare_remaining);
 
         set_open_moves(agent, reviewer, moves->len);
+        reviewer->any_started = false;
         mover_propose(agent,
                       REASON_CONSOLIDATE,
                       reviewer->stored->id,
@@ -212,11 +215,32 @@ static void propose(Agent *agent, Reviewer *reviewer) {
                       moves->len);
 }
 
+/* Each of the moves may cost its share of what emptying this host would gain after its own. */
+static void ask_to_join_room(Agent *agent, const Evaluation *evaluation) {
+        const JoiningPlan *plan = &evaluation->joining;
+        double gain_seconds = evaluation->payoff.benefit - forecast_host_survival(agent)->cost[0];
+
+        for (size_t i = 0; i < plan->count; i++) {
+                DefragmentRequest values = { plan->moves[i].size,
+                                             plan->moves[i].to->name,
+                                             gain_seconds / (double) plan->count };
+                _cleanup_record_ DefragmentRequest *request =
+                        record_from(&defragment_request_schema, &values);
+
+                actions_send(agent->actions, plan->moves[i].from->name, request);
+        }
+}
+
 static void note_move_ended(Agent *agent, Reviewer *reviewer, Evaluator *evaluator, const Move *move) {
         if (reviewer->n_open == 0 || move->decision_id != reviewer->stored->id)
                 return;
 
         set_open_moves(agent, reviewer, reviewer->n_open - 1);
+        if (move->started_usec != 0 && !reviewer->any_started) {
+                reviewer->any_started = true;
+                promises_count(
+                        agent, reviewer->evaluation.payoff.benefit, reviewer->evaluation.promise_seconds);
+        }
         if (move->started_usec != 0 && reviewer->evaluation.by_model)
                 account_charge_move(&evaluator->learned.account);
 
@@ -291,6 +315,9 @@ void review(Agent *agent, Reviewer *reviewer, Evaluator *evaluator) {
         reviewer->cause.trigger = TRIGGER_TIME;
         set_string(&reviewer->cause.detail, NULL);
 
-        if (evaluation->rationale == RATIONALE_PAYS && agent->settings->mode == MODE_ACT)
+        if (evaluation->rationale == RATIONALE_PAYS && agent->settings->mode == MODE_ACT) {
+                promises_begin(agent, &evaluator->promises);
                 propose(agent, reviewer);
+        } else if (evaluation->rationale == RATIONALE_JOINING)
+                ask_to_join_room(agent, evaluation);
 }

@@ -33,17 +33,13 @@ static bool is_saving(const Agent *agent, const PastEmptying *emptying) {
 
 static double saved_seconds(const Agent *agent, const ModelAccount *account) {
         const PastEmptying *emptying = &account->emptying;
-        const TimeGrid *grid = forecast_grid(agent);
-        double from = usec_to_seconds(usec_sub(account->counted_usec, emptying->time_usec));
-        double until = usec_to_seconds(usec_sub(agent->now_usec, emptying->time_usec)), seconds = 0;
 
         if (emptying->time_usec == 0 || !is_saving(agent, emptying))
                 return 0;
-
-        for (size_t i = 1; i < GRID_POINTS; i++)
-                seconds += fmax(fmin(until, grid->at[i]) - fmax(from, grid->at[i - 1]), 0) *
-                           (emptying->busy[i - 1] + emptying->busy[i]) / 2;
-        return seconds;
+        return curve_integral(emptying->busy,
+                              forecast_grid(agent),
+                              usec_to_seconds(usec_sub(account->counted_usec, emptying->time_usec)),
+                              usec_to_seconds(usec_sub(agent->now_usec, emptying->time_usec)));
 }
 
 void account_update(const Agent *agent, ModelAccount *account) {

@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "policy/fleet/forecast.h"
+#include "policy/fleet/usable-room.h"
 #include "policy/lifetime/model.h"
 
 /* The points of the grid that lie about 1, 4, 20 and 100 times MigrationCost= ahead. */
@@ -129,6 +130,9 @@ static void show_demand(const Agent *agent, const SurplusHost *host, const Trend
                 vertex_set(vertex, INPUT_EMPTY_RISE_1 + i, squash(trend->rise[i], 1));
         vertex_set(vertex, INPUT_EMPTY_FALL, squash(trend->fall, 1));
         vertex_set(vertex, INPUT_EMPTY_UNREST, squash(sqrt(trend->unrest), 0.5));
+        for (unsigned i = 0; i < 3; i++)
+                vertex_set(vertex, INPUT_EMPTY_LASTS_1 + i, host->stays_empty[ahead[i]]);
+        vertex_set(vertex, INPUT_EMPTY_KEPT, squash(host->kept_share, 1));
 }
 
 void features_for_emptying(const Agent *agent,
@@ -154,6 +158,7 @@ void features_for_targets(const Agent *agent,
                           const Vm *vm,
                           const double *scores,
                           FeatureGraph *features) {
+        SizeMix mix = size_mix_of_fleet(agent);
         double best = INFINITY;
         unsigned vm_index = 0;
 
@@ -182,5 +187,8 @@ void features_for_targets(const Agent *agent,
                            INPUT_TARGET_OUTLIVES,
                            costs(agent, target->summary->exit_seconds - vm->forecast->median_seconds, 16));
                 vertex_set(vertex, INPUT_TARGET_RANK, (double) i / hosts->len);
+                vertex_set(vertex,
+                           INPUT_TARGET_USABLE,
+                           squash(usable_room(&mix, target->free) - usable_room(&mix, left), 0.125));
         }
 }

@@ -15,7 +15,9 @@ typedef struct SurplusHost {
         size_t n_ahead;         /* that close before this one */
         Payoff payoff;
         RefillRisk refill_risk;
-        double stray_rate; /* how many new VMs a closed host gets in a second */
+        double stray_rate;         /* how many new VMs a closed host gets in a second */
+        const double *stays_empty; /* the chance that it would, at each time of the grid */
+        double kept_share;         /* see promises_kept_share() */
 } SurplusHost;
 
 /* Fills in the VMs, the hosts and the fleet, and two actions: to wait, and to empty the host. */
