@@ -1438,7 +1438,9 @@ EXTRA_DIST = \
 	packaging/man-page.sed \
 	tests/bench/learning \
 	tests/bench/peer-scores.json \
+	tests/bench/consolidation.py \
 	tests/bench/declarations.py \
+	tests/bench/matching.py \
 	tests/bench/plot.py \
 	tests/bench/run \
 	tests/bench/runs.py \

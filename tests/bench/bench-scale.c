@@ -38,10 +38,12 @@ typedef struct ScaleJob {
         const char *name;
         FleetOptions fleet;
         bool mixed, round;
+        usec_t cost_usec; /* MigrationCost=, or 0 for the default */
 } ScaleJob;
 
 static const ScaleJob jobs[] = {
         { "neighbours", { .policy = POLICY_LARS } },
+        { "dearer", { .policy = POLICY_LARS }, .cost_usec = 40 * USEC_PER_MINUTE },
         { "full", { .policy = POLICY_LARS, .full_knowledge = true } },
         { "idle", { .policy = POLICY_NONE, .drop_messages = true } },
         { "mixed", { .policy = POLICY_LARS }, .mixed = true },
@@ -254,6 +256,7 @@ static void simulate(const Trace *trace, const ScaleJob *job, Scheduler schedule
                                   .userdata = &run };
 
         settings->room = HOST_ROOM;
+        settings->migration_cost_usec = job->cost_usec ?: settings->migration_cost_usec;
         options.fleet.settings = settings;
         options.fleet.seed = 1;
         options.fleet.on_action = on_action;

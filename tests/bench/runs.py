@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Runs larsd and the other planners on a trace, and has the referee score them."""
+import csv
 import functools
+import gzip
 import hashlib
 import json
 import os
@@ -8,8 +10,14 @@ import subprocess
 import sys
 import tempfile
 import threading
-from dataclasses import dataclass
+import zlib
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
+
+from declarations import write_declared
 
 HERE = Path(__file__).resolve().parent
 PEERS = HERE.parent / "peers"
@@ -18,6 +26,8 @@ SCORE_FILE_LOCK = threading.Lock()
 
 Score = dict[str, float]
 Table = list[list[str]]  # the header, and the rows
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -27,16 +37,47 @@ class Fleet:
     placement: str = "spread"
     vcpus: int = 64
     memory_gib: int = 256
+    variant: str = ""  # of the trace: "eighth-NUMBER" or "declared-KIND"
+    flags: tuple[str, ...] = ()  # of larsctl simulate
+
+    def having(self, *flags: str) -> "Fleet":
+        return replace(self, flags=self.flags + flags)
+
+    def name(self) -> str:
+        return f"{self.trace}-{self.variant}" if self.variant else self.trace
 
     def referee_flags(self) -> list[str]:
         return ["--vcpus", str(self.vcpus), "--memory-gib", str(self.memory_gib), "--placement", self.placement]
 
     def larsctl_flags(self) -> list[str]:
-        return ["--vcpus", str(self.vcpus), "--memory", f"{self.memory_gib}G", "--placement", self.placement]
+        room = [] if self.trace == EXAMPLE.trace else ["--vcpus", str(self.vcpus), "--memory", f"{self.memory_gib}G"]
+        return [*room, "--placement", self.placement, *self.flags]
 
 
 AZURE_USAGE = Fleet("azure-usage", vcpus=32, memory_gib=128)
 ALIBABA = Fleet("alibaba-cpu", vcpus=384, memory_gib=2048)
+EXAMPLE = Fleet("--example")
+# The referee takes many minutes over the largest trace, and the example week is no file.
+UNREFEREED = "azure-a", EXAMPLE.trace
+
+
+def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Call the function for all items in threads. The Runner limits how many simulations run at once."""
+    with ThreadPoolExecutor(max_workers=64) as pool:
+        return list(pool.map(function, items))
+
+
+def duration(minutes: float) -> str:
+    return f"{minutes / 60:g}h" if minutes % 60 == 0 else f"{minutes:g}min"
+
+
+def write_eighth(source: Path, target: Path, number: int) -> None:
+    """Copy one of eight parts of a trace, which share no group."""
+    with gzip.open(source, "rt", newline="") as rows, target.open("w", newline="") as file:
+        header, *vms = csv.reader(rows)
+        group = header.index("group")
+        csv.writer(file, lineterminator="\n").writerows(
+            [header, *(vm for vm in vms if zlib.crc32(vm[group].encode()) % 8 == number)])
 
 
 def markdown(table: Table) -> str:
@@ -95,7 +136,20 @@ class Runner:
         return self.locks.setdefault(key, threading.Lock())
 
     def path(self, fleet: Fleet) -> Path:
-        return self.traces / f"{fleet.trace}.csv.gz"
+        """Return the path of the fleet's trace. A variant is made when it is first wanted."""
+        source, variant = self.traces / f"{fleet.trace}.csv.gz", self.output / f"{fleet.name()}.csv"
+        if not fleet.variant:
+            return source
+        kind, which = fleet.variant.split("-")
+        with self.lock(variant.name):
+            if not variant.exists():
+                scratch = variant.with_suffix(".new")
+                if kind == "eighth":
+                    write_eighth(source, scratch, int(which))
+                else:
+                    write_declared(source, scratch, which)
+                scratch.replace(variant)
+        return variant
 
     def program(self, name: str) -> Path:
         with self.lock("make"):
@@ -123,7 +177,7 @@ class Runner:
     def other_planner(self, fleet: Fleet, planner: str, every_hours: int) -> Score:
         """Return the score of Watcher or hsqueeze. These runs are slow, so peer-scores.json keeps their scores."""
         flags = [*fleet.referee_flags(), "--every", str(every_hours)]
-        key = " ".join([fleet.trace, checksum(self.path(fleet)), planner, *flags])
+        key = " ".join([fleet.name(), checksum(self.path(fleet)), planner, *flags])
         with self.lock(key):
             if key not in load_scores(PEER_SCORES) or (self.fresh_peers and key not in self.replayed):
                 with self.slots, tempfile.NamedTemporaryFile() as events:
@@ -134,18 +188,19 @@ class Runner:
                 self.replayed.add(key)
         return load_scores(PEER_SCORES)[key]
 
-    def larsd(self, fleet: Fleet, *flags: str, refereed: bool = True) -> Score:
-        """Return the score of `larsctl simulate`. If `refereed`, the referee's figures replace larsctl's own."""
+    def larsd(self, fleet: Fleet, *flags: str) -> Score:
+        """Return the score of `larsctl simulate`, in which the referee's figures replace larsctl's own."""
+        trace = EXAMPLE.trace if fleet.trace == EXAMPLE.trace else str(self.path(fleet))
         all_flags = [*fleet.larsctl_flags(), *flags]
-        key = " ".join([fleet.trace, checksum(self.path(fleet)), *all_flags])
+        key = " ".join([fleet.name(), "" if trace == EXAMPLE.trace else checksum(Path(trace)), *all_flags])
         cache = self.output / f"scores-{checksum(self.larsctl)}.json"
         with self.lock(key):
             if key not in load_scores(cache):
                 with self.slots, tempfile.NamedTemporaryFile() as events:
                     print(f"Running {key}", file=sys.stderr)
-                    score = run_timed([str(self.larsctl), "simulate", str(self.path(fleet)), *all_flags, "--json",
-                                       "--events", events.name])
-                    if refereed:
+                    score = run_timed([str(self.larsctl), "simulate", trace, *all_flags, "--json", "--events",
+                                       events.name])
+                    if fleet.name() not in UNREFEREED:
                         score.update(self.referee(fleet, events.name, "10"))
                 save_score(cache, key, score)
         return load_scores(cache)[key]

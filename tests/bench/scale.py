@@ -3,7 +3,7 @@
 import json
 import subprocess
 
-from runs import PEERS, Fleet, Runner, Score, Table
+from runs import PEERS, Fleet, Runner, Score, Table, parallel_map
 
 Size = tuple[str, int]  # a trace, and the percentage of it
 
@@ -32,7 +32,7 @@ def section_costs(runner: Runner) -> Table:
         return [title, *(f"{figure:,.{decimals}f}" for figure in figures), f"× {figures[-1] / figures[0]:.2f}"]
 
     def column(key: str, unit: int = 1) -> list[float]:
-        return [replay(runner, size)[key] / unit for size in SIZES]
+        return [score[key] / unit for score in parallel_map(lambda size: replay(runner, size), SIZES)]
 
     apart = runner.measure("bench-apart", str(runner.path(Fleet(SMALL[0]))), "10")
     return [["For each host", *map(label, SIZES), "Growth"],
@@ -52,12 +52,12 @@ def section_knowledge(runner: Runner) -> Table:
         return 100 * (score["host_hours"] / score["lower_bound"] - 1)
 
     def row(size: Size, hours: tuple[int, int]) -> list[str]:
-        ours, full = replay(runner, size, hours), replay(runner, size, hours, "full")
-        return [label(size), "all" if hours == ALL_HOURS else "{} to {}".format(*hours), f"{ours['peak_hosts']:,}",
-                *(f"{overhead(s):.1f}% / {s['migrations']:,}" for s in (ours, full)),
-                f"{overhead(ours) - overhead(full):+.1f}"]
+        scores = parallel_map(lambda job: replay(runner, size, hours, job), ("neighbours", "dearer", "full"))
+        return [label(size), "all" if hours == ALL_HOURS else "{} to {}".format(*hours), f"{scores[0]['peak_hosts']:,}",
+                *(f"{overhead(s):.1f}% / {s['migrations']:,}" for s in scores)]
 
-    return [["Trace", "Hours", "Hosts", "64 neighbours", "Full knowledge", "Points"], row(SMALL, ALL_HOURS),
+    return [["Trace", "Hours", "Hosts", "64 neighbours", "The same, at a cost of 40min", "Full knowledge"],
+            row(SMALL, ALL_HOURS),
             row(WHOLE, FALLING_HOURS)]
 
 
