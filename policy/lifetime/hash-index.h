@@ -21,6 +21,13 @@ typedef struct HashIndex {
 
 /* Returns the item with that hash, or NULL. */
 void *hash_index_get(const HashIndex *index, uint64_t hash);
+
+/* Starts to load the memory that a lookup of that hash will read. */
+static inline void hash_index_prefetch(const HashIndex *index, uint64_t hash) {
+        if (index->count > 0)
+                __builtin_prefetch(&index->slots[hash & (index->capacity - 1)]);
+}
+
 /* Adds the item, in place of any other with that hash. */
 void hash_index_put(HashIndex *index, uint64_t hash, void *item);
 /* Removes the item with that hash, which must be there. */

@@ -39,6 +39,8 @@ GPtrArray *peer_evidence_of(const PeerEvidence *evidence, const char *cohort) {
         GPtrArray *rows = g_ptr_array_new();
         uint64_t hash = text_hash(cohort);
 
+        for (size_t peer = 0; peer < evidence->n_peers; peer++)
+                hash_index_prefetch(&evidence->peers[peer], hash);
         for (size_t peer = 0; peer < evidence->n_peers; peer++) {
                 Evidence *row = hash_index_get(&evidence->peers[peer], hash);
 
@@ -50,6 +52,12 @@ GPtrArray *peer_evidence_of(const PeerEvidence *evidence, const char *cohort) {
 
 static bool take_row(PeerEvidence *evidence, HashIndex *index, const Evidence *row) {
         uint64_t hash = text_hash(row->cohort);
+
+        /* The row is checked while its slot is fetched. */
+        hash_index_prefetch(index, hash);
+        if (!evidence_is_sane(row))
+                return false;
+
         Evidence *old = hash_index_get(index, hash);
         bool blank = life_table_is_blank(&row->table);
 
@@ -74,7 +82,7 @@ bool peer_evidence_receive(PeerEvidence *evidence, size_t peer, const EvidenceMe
                 evidence->peers[evidence->n_peers++] = (HashIndex){ 0 };
 
         LIST_FOREACH(const Evidence, row, message->rows)
-                if (row && evidence_is_sane(row))
+                if (row && row->cohort)
                         matters |= take_row(evidence, &evidence->peers[peer], row);
         return matters;
 }

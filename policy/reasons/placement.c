@@ -36,8 +36,8 @@ static const double class_limit_hours[] = {
 #define LAVA_PATIENCE 1.1
 
 /* Under Placement=lars, beside the VM's misfit, which is in hosts. */
-#define PRICE_WEIGHT 0.3
-#define OUTLIVING_WEIGHT 0.1
+#define PRICE_WEIGHT 0.7
+#define OUTLIVING_WEIGHT 0.5
 
 /* Beyond every first key that score() gives. */
 #define PAUSED_RANK 4

@@ -312,6 +312,8 @@ static void add_host(Fleet *fleet, Resources room) {
                 lifetime_set_predictor(host->agent,
                                        &(Predictor){ .end_of = true_end_of, .userdata = fleet });
 
+        if (fleet->options.unread)
+                consolidate_set_unread(host->agent);
         consolidate_set_training_hook(host->agent, &fleet->options.training_hook);
         if (!fleet->assembling)
                 report_host_up(fleet, host);

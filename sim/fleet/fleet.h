@@ -26,6 +26,7 @@ typedef struct FleetOptions {
         uint64_t seed;
         bool ignore_closed; /* the scheduler never hears of closings */
         bool drop_messages;
+        bool unread;           /* nobody reads the agents' decisions */
         bool full_knowledge;   /* for comparison: every host is every other's neighbour */
         double overcommit;     /* vCPUs of room for each CPU; 0 is 1 */
         double tail_index;     /* transfers overrun by a factor with this Pareto tail; 0 for never */

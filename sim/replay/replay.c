@@ -115,6 +115,7 @@ static bool begins_busy(const Trace *trace) {
 ReplayResult replay(const Trace *trace, const ReplayOptions *options) {
         FleetOptions fleet_options = options->fleet;
 
+        fleet_options.unread = !fleet_options.on_action;
         fleet_options.begin_usec = trace->begin_usec;
         fleet_options.offset_usec = trace->offset_usec;
 

@@ -73,6 +73,10 @@ static void state_free(void *pointer) {
         free(state);
 }
 
+void consolidate_set_unread(Agent *agent) {
+        state_of(agent)->evaluator.unread = true;
+}
+
 void consolidate_set_training_hook(Agent *agent, const TrainingHook *hook) {
         state_of(agent)->evaluator.learned.training_hook = *hook;
 }

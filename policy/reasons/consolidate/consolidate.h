@@ -39,5 +39,7 @@ uint64_t consolidate_revision(const Agent *agent);
  * review. */
 bool consolidate_vm_verdict(const Agent *agent, const Vm *vm, Verdict *ret_verdict, const char **ret_target);
 
-/* Call it before the agent's first step. */
+/* Call these before the agent's first step. The first is for an agent whose decisions nobody reads, and
+ * leaves the probability and the risk out of those that needed neither. */
+void consolidate_set_unread(Agent *agent);
 void consolidate_set_training_hook(Agent *agent, const TrainingHook *hook);

@@ -249,10 +249,9 @@ Decision *explain_evaluation(const Agent *agent,
                              const char *outcome) {
         Evaluation shown = *evaluation;
 
-        /* Staying needs no draws in order to be decided, but its figures are shown all the same. Nobody
-         * reads those of a training. */
+        /* Staying needs no draws in order to be decided, but its figures are shown all the same. */
         if (rationale_is_surplus(shown.rationale) && shown.rationale != RATIONALE_BLOCKED && !shown.drawn &&
-            !evaluator->learned.training_hook.choose)
+            !evaluator->unread)
                 evaluation_draw(agent, evaluator, &shown);
 
         _cleanup_free_ char *explanation = explanation_of(agent, evaluator, &shown);
