@@ -164,7 +164,8 @@ static int run(Invocation *invocation, Error *error) {
 static const char description[] =
         "Replay a history of VMs on a simulated fleet of agents, and score it.\n"
         "A TRACE is CSV with the columns vm,start,end,vcpus,memory_mib,group, or Azure's\n"
-        "vmtable, plain or gzip. \"-\" is standard input. Several files merge.";
+        "vmtable, plain or gzip. \"-\" is standard input. Several files merge.\n"
+        "A further column, declared_end, may give the time at which a VM was declared to end.";
 
 static const VerbOption options[] = {
         CHOICE_OPTION("policy",

@@ -17,11 +17,11 @@
 
 /* Demand is remembered for weeks, so no peer counts for more hosts like this one than these. */
 #define PEER_HOSTS_MAX 8
-/* Far beyond any fleet, and exact enough as a float. */
-#define SANE_CHANGE_MAX 1e9
+/* Far beyond any fleet. The sum of so many GiB over all periods is still a count of bytes. */
+#define SANE_CHANGE_MAX 1e6
 
 /* A past moment's weight falls by a factor of e in a week. That at the same time of day is this much more,
- * and that on the same weekday this much more again, which lets one Saturday outweigh five working days. */
+ * and that on the same weekday this much more again. */
 #define SAME_HOUR_WEIGHT 2.0
 #define SAME_WEEKDAY_WEIGHT 20.0
 #define SAME_HOUR_PERIODS 8.0
@@ -40,7 +40,7 @@ typedef enum DemandKind {
         DEMAND_KIND_COUNT,
 } DemandKind;
 
-/* All zero for one that wasn't watched. */
+/* Its figures count only if it was watched from its start to its end. */
 typedef struct DemandPeriod {
         bool watched;
         float change[DEMAND_KIND_COUNT];
@@ -146,8 +146,15 @@ void demand_history_restore(Agent *agent, const DemandRow *row) {
                                                 { (float) row->vcpus_peak[i], (float) row->gib_peak[i] } };
 }
 
+static bool is_quiet(const DemandPeriod *period) {
+        for (DemandKind kind = 0; kind < DEMAND_KIND_COUNT; kind++)
+                if (period->change[kind] != 0 || period->peak[kind] != 0)
+                        return false;
+        return true;
+}
+
 /* Returns the present period. Those that have passed without a notice saw no change, if the fleet could be
- * seen. */
+ * seen. Quiet ones are stored only when their row is full, so that an idle host seldom writes. */
 static DemandPeriod *advance(const Agent *agent) {
         DemandHistory *history = agent->demand_history;
         uint64_t present = agent->now_usec / DEMAND_PERIOD_USEC;
@@ -156,17 +163,38 @@ static DemandPeriod *advance(const Agent *agent) {
         if (present < next)
                 return period_at(history, history->periods->len - 1);
 
-        DemandPeriod *period = ensure_period(history, present);
         if (!history->watching)
-                return period;
+                return ensure_period(history, present);
+
+        bool quiet = is_quiet(period_at(history, history->periods->len - 1));
+        DemandPeriod *period = ensure_period(history, present);
+        uint64_t last_row = (next - 1) / DEMAND_ROW_PERIODS;
 
         for (uint64_t number = MAX(next, history->first); number <= present; number++)
                 period_at(history, number - history->first)->watched = true;
-        for (uint64_t row = MAX(next - 1, history->first) / DEMAND_ROW_PERIODS;
-             row <= (present - 1) / DEMAND_ROW_PERIODS;
+        for (uint64_t row = MAX(last_row, history->first / DEMAND_ROW_PERIODS);
+             row < present / DEMAND_ROW_PERIODS;
              row++)
                 store_row(agent, row);
+        if (!quiet && last_row == present / DEMAND_ROW_PERIODS)
+                store_row(agent, last_row);
         return period;
+}
+
+/* A host whose peers all sleep has the whole fleet's demand before it. */
+static bool sees_fleet(const Agent *agent) {
+        return !agent->status.sleeping &&
+               (agent->summaries->len > 0 || (agent->started && list_length(agent->sleepers) > 0));
+}
+
+void demand_history_update(Agent *agent) {
+        DemandPeriod *period = advance(agent);
+
+        agent->demand_history->watching = sees_fleet(agent);
+        if (period->watched && !agent->demand_history->watching) {
+                period->watched = false;
+                store_row(agent, agent->now_usec / DEMAND_PERIOD_USEC / DEMAND_ROW_PERIODS);
+        }
 }
 
 static Resources believable(const Agent *agent, Resources used) {
@@ -193,11 +221,11 @@ bool demand_change_in(const Agent *agent, const Notice *notice, Resources *ret_f
 }
 
 void demand_history_on_notice(Agent *agent, const Notice *notice) {
-        DemandPeriod *period = advance(agent);
         Resources from, to;
 
-        agent->demand_history->watching = agent->summaries->len > 0 && !agent->status.sleeping;
-        period->watched &= agent->demand_history->watching;
+        demand_history_update(agent);
+
+        DemandPeriod *period = period_at(agent->demand_history, agent->demand_history->periods->len - 1);
         if (!period->watched || !demand_change_in(agent, notice, &from, &to))
                 return;
 
@@ -216,11 +244,21 @@ static double nearness(size_t lag, size_t cycle) {
         return lag < cycle / 2 ? 0 : fmax(1 - distance / SAME_HOUR_PERIODS, 0);
 }
 
+static double likeness(size_t lag) {
+        return 1 + SAME_HOUR_WEIGHT * nearness(lag, DAY_PERIODS) +
+               SAME_WEEKDAY_WEIGHT * nearness(lag, WEEK_PERIODS);
+}
+
 /* The weight of the moment that lies so many periods back. */
 static double weight_of_lag(size_t lag) {
-        return (1 + SAME_HOUR_WEIGHT * nearness(lag, DAY_PERIODS) +
-                SAME_WEEKDAY_WEIGHT * nearness(lag, WEEK_PERIODS)) *
-               exp(-(double) lag / WEEK_PERIODS);
+        return likeness(lag) * exp(-(double) lag / WEEK_PERIODS);
+}
+
+/* Days fade by whole weeks, or the five working days since would outvote the last Saturday. */
+static double weight_of_day(size_t lag) {
+        size_t n_weeks = (lag - 1) / WEEK_PERIODS;
+
+        return likeness(lag) * exp(-(double) n_weeks);
 }
 
 /* The start of a past period, with what followed it. */
@@ -366,7 +404,7 @@ static double usual_rise(const Agent *agent, DemandKind kind, size_t n_periods) 
 
         for (size_t lag = DAY_PERIODS; lag <= PERIODS_MAX && history->first + lag <= present;
              lag += DAY_PERIODS) {
-                PastRise rise = { 0, weight_of_lag(lag) };
+                PastRise rise = { 0, weight_of_day(lag) };
                 bool watched = present - lag + n_periods <= end;
                 double level = 0;
 

@@ -32,7 +32,9 @@ void demand_history_free(DemandHistory *history);
 
 /* Takes a stored row in, unless it is damaged or too old. Rows may come in any order. */
 void demand_history_restore(Agent *agent, const DemandRow *row);
-/* Follows this host's VMs and the peers' summaries, and stores each period as it ends. */
+/* Brings the history up to now, and stores the periods that have ended. Call it before a forecast. */
+void demand_history_update(Agent *agent);
+/* Follows this host's VMs and the peers' summaries. */
 void demand_history_on_notice(Agent *agent, const Notice *notice);
 
 /* Returns whether the notice tells that a host's VMs have changed in size, and if so from what to what, as

@@ -20,6 +20,9 @@
 /* Every move has its risk, its pause and its claim on the operator's attention, however small the VM. Those
  * weigh as much as this long a transfer. */
 #define FIXED_EFFORT_SECONDS 600.0
+/* However long the peers say that their moves take, none here costs less than this share of MigrationCost=.
+ */
+#define LEAST_COST_SHARE 0.4
 /* Peers are told of a change in price of this share. */
 #define PRICE_STEP 0.1
 /* A prediction has shifted when its median has changed by this factor. */
@@ -150,9 +153,9 @@ static double cost_of(const Agent *agent, const VmForecast *forecast, double mea
         /* A scheduler that ignores closings feeds this host while it empties, and those VMs must move too.
          */
         double n_strays = agent->status.stray_rate * forecast->effort_seconds;
-        return agent_migration_cost_seconds(agent) *
-               ((FIXED_EFFORT_SECONDS + forecast->effort_seconds) / (FIXED_EFFORT_SECONDS + mean_effort) +
-                n_strays);
+        double share =
+                (FIXED_EFFORT_SECONDS + forecast->effort_seconds) / (FIXED_EFFORT_SECONDS + mean_effort);
+        return agent_migration_cost_seconds(agent) * (fmax(share, LEAST_COST_SHARE) + n_strays);
 }
 
 /* The ratio of the larger to the smaller. */

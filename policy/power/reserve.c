@@ -9,7 +9,6 @@
 #include "base/alloc.h"
 #include "policy/fleet/demand-history.h"
 #include "policy/fleet/spare-hosts.h"
-
 #include "policy/fleet/summaries.h"
 #include "policy/power/acks.h"
 #include "policy/power/timer.h"
@@ -202,6 +201,7 @@ void reserve_sample(Agent *agent, usec_t boot_usec) {
                         fmax(reserve->surge_bytes, (double) MIN(rise.memory_bytes, INT64_MAX));
         }
         reserve->samples[reserve->n_samples++ % SURGE_SAMPLES] = demand;
+        demand_history_update(agent);
         reserve->usual_rise = demand_history_usual_rise(agent, (usec_t) (SURGE_BOOTS * (double) boot_usec));
         reserve->n_sampled_hosts = n_hosts;
         reserve->sampled_usec = agent->now_usec;

@@ -4,11 +4,16 @@
 
 #include "policy/reasons/defragment.h"
 
+#include "base/alloc.h"
 #include "policy/fleet/forecast.h"
 #include "policy/reasons/decision.h"
 #include "policy/reasons/ops.h"
 #include "policy/reasons/proposal.h"
 #include "policy/rules/affinity.h"
+#include "policy/rules/limits.h"
+
+/* The peer waits no longer than this for its gap. */
+#define WANTED_PACES 32
 
 DEFINE_SCHEMA(defragment_request_schema,
               DefragmentRequest,
@@ -37,12 +42,44 @@ static Vm *choose_vm(const Agent *agent, const DefragmentRequest *request, const
         return best;
 }
 
+static bool may_move_aside(const Agent *agent) {
+        return !agent->status.maintenance && agent->settings->mode == MODE_ACT &&
+               agent->settings->goal == GOAL_CONSOLIDATE && agent->settings->threshold > 0;
+}
+
+static bool has_open_move(const Agent *agent) {
+        LIST_FOREACH(const Move, move, agent->moves)
+                if (move->reason == REASON_DEFRAGMENT && !move->incoming && move->state != MOVE_DONE)
+                        return true;
+        return false;
+}
+
+/* A gap may take several moves. They share a decision, since only the one in force learns its outcome. */
+static void add_to_decision(Agent *agent, const Decision *in_force, const Proposal *proposal) {
+        _cleanup_record_ Decision *decision = record_copy(in_force);
+        const Vm *vm = proposal->vms->pdata[0];
+
+        decision->benefit_seconds += proposal->gain_seconds;
+        decision->cost_seconds += proposal->cost_seconds;
+        free(decision->explanation);
+        decision->explanation = xasprintf("%s %s", in_force->explanation, proposal->why.message);
+        decision_add_choice(decision,
+                            vm->life.vm_id,
+                            vm->life.name,
+                            proposal->target->name,
+                            proposal->cost_seconds,
+                            NULL);
+        decision_record(agent, decision);
+        decision_put_in_force(agent, REASON_DEFRAGMENT, decision);
+        (void) propose_moves(
+                agent, REASON_DEFRAGMENT, decision->id, proposal->vms, &(TargetChoice){ proposal->target });
+}
+
 static void answer(Agent *agent, const char *asker, const DefragmentRequest *request) {
         Peer *target = agent_peer(agent, strempty(request->target));
 
         if (!target || !figure_is_sane(request->worth_seconds) || agent->status.surplus ||
-            agent->status.maintenance || agent->settings->mode != MODE_ACT ||
-            agent->settings->goal != GOAL_CONSOLIDATE || agent->settings->threshold <= 0)
+            !may_move_aside(agent))
                 return;
 
         Vm *vm = choose_vm(agent, request, target);
@@ -61,7 +98,13 @@ static void answer(Agent *agent, const char *asker, const DefragmentRequest *req
                      asker,
                      FORMAT_DURATION(usec_from_seconds(proposal.gain_seconds)),
                      FORMAT_DURATION(usec_from_seconds(proposal.cost_seconds)));
-        proposal_decide(agent, REASON_DEFRAGMENT, &proposal);
+
+        const Decision *in_force = decision_in_force(agent, REASON_DEFRAGMENT);
+        if (!in_force || !has_open_move(agent))
+                proposal_decide(agent, REASON_DEFRAGMENT, &proposal);
+        else if (limits_check_host(agent, NULL) == REFUSAL_NONE &&
+                 limits_next_start(agent, NULL) <= agent->now_usec)
+                add_to_decision(agent, in_force, &proposal);
 }
 
 static void on_event(Agent *agent, const Event *event) {
@@ -72,10 +115,16 @@ static void on_event(Agent *agent, const Event *event) {
 
 /* Its decision is in force only while its move is open. */
 static void run(Agent *agent) {
-        LIST_FOREACH(const Move, move, agent->moves)
-                if (move->reason == REASON_DEFRAGMENT && !move->incoming && move->state != MOVE_DONE)
-                        return;
-        decision_put_in_force(agent, REASON_DEFRAGMENT, NULL);
+        if (!has_open_move(agent))
+                decision_put_in_force(agent, REASON_DEFRAGMENT, NULL);
 }
 
-const ReasonOps defragment_ops = { .on_event = on_event, .run = run };
+/* A move may have waited long, for a slot or for MaxMovesPerHour=. */
+static bool confirm(Agent *agent, const Move *move, Error *why) {
+        if (agent->now_usec > move->created_usec + WANTED_PACES * agent->pace_usec)
+                return error_set(why, false, "The host that asked for this move no longer waits for it.");
+        return may_move_aside(agent) ||
+               error_set(why, false, "This host no longer makes gaps for its peers.");
+}
+
+const ReasonOps defragment_ops = { .on_event = on_event, .run = run, .confirm = confirm };

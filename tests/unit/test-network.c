@@ -162,7 +162,7 @@ TEST(foreign_files_and_impossible_figures_are_refused) {
         assert_refused("", -EBADMSG, "not a model file");
         assert_refused("vm,start,end\n", -EBADMSG, "not a model file");
         assert_refused("[Policy]\nFormat=1\n", -EBADMSG, "not a model file");
-        assert_edit_refused("larsd Model", "Format", "2", "upgrade");
+        assert_edit_refused("larsd Model", "Format", "3", "upgrade");
         assert_edit_refused("Inputs", "vm-age", "0;1;nan;1", "vm-age=");
         assert_edit_refused("Inputs", "vm-age", "0;1;0;0", "vm-age=");
         assert_edit_refused("Inputs", "vm-age", "1;0;0;1", "vm-age=");

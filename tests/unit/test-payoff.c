@@ -75,15 +75,14 @@ TEST(a_host_is_needed_back_when_a_random_walk_would_reach_it) {
         double lasting[GRID_POINTS];
 
         /* By the reflection principle, one standard deviation goes untouched with a chance of 68.3%. */
-        stays_empty_curve(&(RefillRisk){ .spare_hosts = 2, .variance = 4 / HORIZON }, &grid, lasting);
+        spare_lasts_curve(&(RefillRisk){ .spare_hosts = 2, .variance = 4 / HORIZON }, &grid, lasting);
         assert_near(lasting[GRID_POINTS - 1], 0.683, 0.001);
 
-        stays_empty_curve(&(RefillRisk){ .spare_hosts = 1e9,
-                                         .variance = 1,
-                                         .refills = 1000,
-                                         .refill_seconds = 1000 * HORIZON },
-                          &grid,
-                          lasting);
+        RefillRisk risk = {
+                .spare_hosts = 1e9, .variance = 1, .refills = 1000, .refill_seconds = 1000 * HORIZON
+        };
+        spare_lasts_curve(&risk, &grid, lasting);
+        subtract_needless_refills(&risk, &grid, lasting);
         assert_near(lasting[GRID_POINTS - 1], exp(-1), 0.001);
 }
 

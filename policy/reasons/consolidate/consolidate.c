@@ -146,8 +146,9 @@ static void restore(Agent *agent, const ConsolidationRecord *record) {
 static void on_event(Agent *agent, const Event *event) {
         if (event->kind == EVENT_RESTORE && event->table == TABLE_CONSOLIDATION)
                 restore(agent, event->record);
-        else if (event->kind == EVENT_MESSAGE && record_schema(event->record) == &moved_vm_ended_schema) {
-                promises_receive(agent, &state_of(agent)->evaluator.promises, event->record);
+        else if (event->kind == EVENT_MESSAGE && record_schema(event->record) == &moved_vm_ended_schema &&
+                 promises_receive(agent, &state_of(agent)->evaluator.promises, event->record)) {
+                store(agent);
                 summaries_send_soon(agent);
         }
 }
@@ -271,6 +272,7 @@ static bool passes_with_time(Rationale rationale) {
 static void run_review(Agent *agent) {
         Consolidation *state = state_of(agent);
 
+        demand_history_update(agent);
         demand_update(agent, state->evaluator.demand);
         promises_update(agent, &state->evaluator.promises);
         review(agent, state->reviewer, &state->evaluator);

@@ -109,15 +109,19 @@ void promises_on_notice(Agent *agent, Promises *promises, const Notice *notice) 
         }
 }
 
-void promises_receive(Agent *agent, Promises *promises, const MovedVmEnded *message) {
+bool promises_receive(Agent *agent, Promises *promises, const MovedVmEnded *message) {
         g_auto(GStrv) ids = g_strsplit(strempty(promises->open.vm_ids), " ", -1);
         g_autoptr(GString) others = g_string_new(NULL);
+
+        if (!g_strv_contains((const char *const *) ids, strempty(message->vm_id)))
+                return false;
 
         for (char **id = ids; *id; id++)
                 if (!streq(*id, strempty(message->vm_id)))
                         g_string_append_printf(others, "%s%s", others->len > 0 ? " " : "", *id);
         set_string(&promises->open.vm_ids, others->len > 0 ? others->str : NULL);
         promises_update(agent, promises);
+        return true;
 }
 
 double promises_kept_share(const Agent *agent) {

@@ -6,7 +6,8 @@
  * fleet's record turns the next decision's benefit into its promise. The sums are kept in agent->status,
  * since peers share them.
  *
- * No decision rests on the promise. It leaves out what the fleet still gains after the host is refilled. */
+ * The rule decides by the benefit. The promise leaves out what the fleet still gains after the host is
+ * refilled. */
 
 #include "policy/core/context.h"
 
@@ -42,7 +43,8 @@ void promises_count(Agent *agent, double benefit_seconds, double promise_seconds
 /* Follows the VMs that such moves take away or bring, and tells a peer when one of its VMs has ended here.
  */
 void promises_on_notice(Agent *agent, Promises *promises, const Notice *notice);
-void promises_receive(Agent *agent, Promises *promises, const MovedVmEnded *message);
+/* Returns whether the open promise had that VM, and so has changed. */
+bool promises_receive(Agent *agent, Promises *promises, const MovedVmEnded *message);
 /* Counts the saving up to now, and ends it once the host has been refilled. Call it before each review. */
 void promises_update(Agent *agent, Promises *promises);
 
