@@ -1139,6 +1139,7 @@ UNIT_TESTS = \
 	tests/unit/test-date \
 	tests/unit/test-decisions \
 	tests/unit/test-declared \
+	tests/unit/test-demand \
 	tests/unit/test-dns \
 	tests/unit/test-domain-xml \
 	tests/unit/test-drain \
@@ -1151,10 +1152,12 @@ UNIT_TESTS = \
 	tests/unit/test-host-facts \
 	tests/unit/test-integration \
 	tests/unit/test-inventory \
+	tests/unit/test-joining \
 	tests/unit/test-learned \
 	tests/unit/test-lifetime \
 	tests/unit/test-locate \
 	tests/unit/test-marshal \
+	tests/unit/test-move-cost \
 	tests/unit/test-name-turn \
 	tests/unit/test-network \
 	tests/unit/test-nonsense \
@@ -1163,6 +1166,7 @@ UNIT_TESTS = \
 	tests/unit/test-place \
 	tests/unit/test-power \
 	tests/unit/test-preflight \
+	tests/unit/test-promises \
 	tests/unit/test-proxy \
 	tests/unit/test-reasons \
 	tests/unit/test-recall \
@@ -1181,6 +1185,7 @@ UNIT_TESTS = \
 	tests/unit/test-targets \
 	tests/unit/test-trace \
 	tests/unit/test-transfer \
+	tests/unit/test-usable-room \
 	tests/unit/test-usage \
 	tests/unit/test-vm-search \
 	tests/unit/test-payoff \
@@ -1337,6 +1342,8 @@ tests_unit_test_dns_LDFLAGS = -Wl,--wrap=__res_ninit,--wrap=timer_set,--wrap=clo
 tests_unit_test_domain_xml_LDADD = $(TASKS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_declared_LDADD = $(FLEET_LIBS)
 tests_unit_test_declared_SOURCES = tests/unit/test-declared.c $(SCENARIO)
+tests_unit_test_demand_LDADD = $(FLEET_LIBS)
+tests_unit_test_demand_SOURCES = tests/unit/test-demand.c $(SCENARIO)
 tests_unit_test_drain_LDADD = $(FLEET_LIBS)
 tests_unit_test_drain_LDFLAGS = $(WRAP_BASELINES)
 tests_unit_test_drain_SOURCES = tests/unit/test-drain.c $(BASELINES) $(SCENARIO)
@@ -1355,11 +1362,15 @@ tests_unit_test_integration_LDADD = $(FLEET_LIBS)
 tests_unit_test_integration_SOURCES = tests/unit/test-integration.c $(SCENARIO)
 tests_unit_test_inventory_LDADD = $(FLEET_LIBS)
 tests_unit_test_inventory_SOURCES = tests/unit/test-inventory.c $(SCENARIO)
+tests_unit_test_joining_LDADD = $(FLEET_LIBS)
+tests_unit_test_joining_SOURCES = tests/unit/test-joining.c $(SCENARIO)
 tests_unit_test_learned_LDADD = $(FLEET_LIBS)
 tests_unit_test_learned_SOURCES = tests/unit/test-learned.c $(SCENARIO)
 tests_unit_test_locate_LDADD = $(FLEET_LIBS)
 tests_unit_test_locate_SOURCES = tests/unit/test-locate.c tests/unit/drains.h $(SCENARIO)
 tests_unit_test_marshal_LDADD = $(BUS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_move_cost_LDADD = $(FLEET_LIBS)
+tests_unit_test_move_cost_SOURCES = tests/unit/test-move-cost.c $(SCENARIO)
 tests_unit_test_name_turn_LDADD = $(FLEET_LIBS)
 tests_unit_test_name_turn_SOURCES = tests/unit/test-name-turn.c tests/unit/drains.h $(SCENARIO)
 tests_unit_test_network_LDADD = $(SIM_LIBS) $(CMOCKA_LIBS)
@@ -1376,6 +1387,8 @@ tests_unit_test_place_SOURCES = tests/unit/test-place.c $(SCENARIO)
 tests_unit_test_place_LDADD = $(FLEET_LIBS)
 tests_unit_test_power_SOURCES = tests/unit/test-power.c $(SCENARIO)
 tests_unit_test_preflight_LDADD = $(TASKS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_promises_LDADD = $(FLEET_LIBS)
+tests_unit_test_promises_SOURCES = tests/unit/test-promises.c $(SCENARIO)
 tests_unit_test_proxy_LDADD = $(PROXY_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_reasons_LDADD = $(FLEET_LIBS)
 tests_unit_test_reasons_SOURCES = tests/unit/test-reasons.c $(SCENARIO)
@@ -1408,6 +1421,8 @@ tests_unit_test_store_LDFLAGS = -Wl,--wrap=json_object_new_boolean
 tests_unit_test_targets_LDADD = $(FLEET_LIBS)
 tests_unit_test_targets_SOURCES = tests/unit/test-targets.c $(SCENARIO)
 tests_unit_test_transfer_LDADD = $(TASKS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_usable_room_LDADD = $(FLEET_LIBS)
+tests_unit_test_usable_room_SOURCES = tests/unit/test-usable-room.c $(SCENARIO)
 tests_unit_test_usage_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_usage_LDFLAGS = -Wl,--wrap=virDomainListGetStats
 tests_unit_test_trace_LDADD = $(SIM_LIBS) $(CMOCKA_LIBS)

@@ -4,6 +4,7 @@
 #include "tests/faults/workload.h"
 
 #include "policy/host/room.h"
+#include "policy/reasons/defragment.h"
 #include "policy/recovery/ledger.h"
 #include "tests/faults/faults.h"
 #include "tests/fleet/daemon.h"
@@ -91,6 +92,17 @@ static void use_old_disk(TestDomain *domain) {
         }
 }
 
+/* As a peer does that wants the VM's room. */
+static void ask_for_gap(TestHost *host, const TestVm *vm) {
+        DefragmentRequest values = { vm->size, faults_pick_host(host->fleet, host)->name, 1e6 };
+        _cleanup_record_ DefragmentRequest *request = record_from(&defragment_request_schema, &values);
+
+        test_daemon_tell(host,
+                         (Event){ EVENT_MESSAGE,
+                                  .peer = faults_pick_host(host->fleet, host)->name,
+                                  .record = request });
+}
+
 static void make_requests(TestFleet *fleet, const TestEvent *event) {
         const TestVm *vm = fleet->vms->pdata[random_below(&fleet->random, fleet->vms->len)];
         VmExpectation *expected = (VmExpectation *) event->data + vm->index;
@@ -109,6 +121,8 @@ static void make_requests(TestFleet *fleet, const TestEvent *event) {
 
                 if (domain->executing && random_chance(&fleet->random, 0.02))
                         expectation_kill(expected, domain, STOP_CRASHED);
+                else if (test_domain_is_active(domain) && host->agent && random_chance(&fleet->random, 0.1))
+                        ask_for_gap(host, vm);
                 else if (test_domain_is_active(domain) && host->agent)
                         test_daemon_tell(host,
                                          (Event){ EVENT_REQUEST,

@@ -187,6 +187,13 @@ TEST(a_file_of_format_1_opens_and_scores_as_it_did) {
         double cost = empty->vertex.inputs[INPUT_EMPTY_COST - INPUT_EMPTY_RULE];
         assert_near(empty->score, empty->rule_score + 5 * 0.6 + 3 * (cost - 0.5) / 0.25 - 1, 1e-12);
         assert_near(target->score, target->rule_score + 2, 1e-12);
+
+        /* It is written in today's format, and nothing is lost by that. */
+        _cleanup_record_ Network *again = NULL;
+        _cleanup_free_ char *written = text_of(network);
+        assert_contains(written, "Format=2");
+        assert_int_equal(model_file_parse("", written, &again, NULL, &error), 0);
+        assert_memory_equal(again, network, offsetof(Network, checksum));
 }
 
 /* --- Training --- */

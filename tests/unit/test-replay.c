@@ -25,7 +25,8 @@ static void run_done(LoggedReplay *run) {
 #define _cleanup_run_ _cleanup_(run_done)
 
 static LoggedReplay run(const Trace *trace, Scheduler scheduler, FleetOptions options) {
-        _cleanup_record_ Settings *settings = settings_new();
+        _cleanup_record_ Settings *settings =
+                options.settings ? record_copy(options.settings) : settings_new();
         LoggedReplay done = { 0 };
         size_t size;
 
@@ -67,6 +68,9 @@ TEST(true_declarations_reach_the_predictions) {
 
 /* The job's host is the tighter fit, but a new VM that stays for eight hours would keep it busy. */
 TEST(the_lifetime_scheduler_places_by_the_declared_end) {
+        _cleanup_record_ Settings *settings = settings_new();
+
+        settings->placement = PLACEMENT_NILAS;
         for (int truthful = 0; truthful <= 1; truthful++) {
                 _cleanup_trace_ Trace *trace = trace_new();
                 usec_t hour = USEC_PER_HOUR;
@@ -93,7 +97,9 @@ TEST(the_lifetime_scheduler_places_by_the_declared_end) {
                 trace_finish(trace);
 
                 _cleanup_run_ LoggedReplay done =
-                        run(trace, SCHEDULER_LIFETIME, (FleetOptions){ .policy = POLICY_NONE });
+                        run(trace,
+                            SCHEDULER_LIFETIME,
+                            (FleetOptions){ .settings = settings, .policy = POLICY_NONE });
                 assert_near(done.result.score.host_seconds / 3600, truthful ? 4 + 9 : 9 + 9, 0.01);
         }
 }
