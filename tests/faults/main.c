@@ -98,6 +98,7 @@ TEST(the_invariants_hold_with_a_model_of_random_weights) {
                             seed, (SimulationOptions){ SIMULATION_RANDOM_MODEL }, &counts, &violation))
                         fail_msg("Seed %" PRIu64 ": %s", seed, violation.message);
         assert_true(counts.handovers > TEST_SEEDS);
+        assert_true(counts.made_gaps > 0);
 }
 
 TEST(a_recovered_vm_runs_once_or_sounds_the_alarm) {

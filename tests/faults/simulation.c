@@ -97,6 +97,7 @@ static void note_move(const TestHost *host, const Move *move) {
 
         counts->withdrawn += strstr(strempty(move->detail), "withdrew") != NULL;
         counts->moved[move->estimate.mechanism] += move->outcome == OUTCOME_MOVED;
+        counts->made_gaps += move->outcome == OUTCOME_MOVED && move->reason == REASON_DEFRAGMENT;
         counts->failed += move->outcome == OUTCOME_FAILED;
         counts->stopped += move->outcome == OUTCOME_STOPPED;
 }

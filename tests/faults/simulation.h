@@ -23,6 +23,7 @@ typedef struct SimulationOptions {
 typedef struct SimulationCounts {
         uint64_t handovers; /* transfers started */
         uint64_t moved[MECHANISM_COUNT];
+        uint64_t made_gaps; /* of those, for the reason "defragment" */
         uint64_t failed;
         uint64_t stopped;
         uint64_t resolved; /* by the operator */

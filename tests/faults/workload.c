@@ -92,7 +92,8 @@ static void use_old_disk(TestDomain *domain) {
         }
 }
 
-/* As a peer does that wants the VM's room. */
+/* As a peer does that wants the VM's room. It happens in the variant that is about automatic moves, the one
+ * with a model. */
 static void ask_for_gap(TestHost *host, const TestVm *vm) {
         DefragmentRequest values = { vm->size, faults_pick_host(host->fleet, host)->name, 1e6 };
         _cleanup_record_ DefragmentRequest *request = record_from(&defragment_request_schema, &values);
@@ -121,7 +122,9 @@ static void make_requests(TestFleet *fleet, const TestEvent *event) {
 
                 if (domain->executing && random_chance(&fleet->random, 0.02))
                         expectation_kill(expected, domain, STOP_CRASHED);
-                else if (test_domain_is_active(domain) && host->agent && random_chance(&fleet->random, 0.1))
+                else if (test_domain_is_active(domain) && host->agent &&
+                         host->settings->policy == DECISION_POLICY_LEARNED &&
+                         random_chance(&fleet->random, 0.2))
                         ask_for_gap(host, vm);
                 else if (test_domain_is_active(domain) && host->agent)
                         test_daemon_tell(host,

@@ -81,8 +81,9 @@ TEST(hosts_of_unequal_size_are_consolidated_and_none_is_overfilled) {
 TEST(ever_new_names_leave_memory_and_the_database_bounded) {
         _cleanup_(churn_freep) Churn *churn = churn_new(2 * USEC_PER_DAY);
 
-        /* By then each agent knows as many cohorts as it may, and the history is full. */
-        Footprint before = churn_run(churn, 10), after = churn_run(churn, 10);
+        /* By then each agent knows as many cohorts as it may, and the histories of lives and demand are
+         * full. */
+        Footprint before = churn_run(churn, 22), after = churn_run(churn, 10);
         double n_vms = (double) (after.vms - before.vms);
 
         /* A name that stayed in a table would take more than this. */

@@ -288,7 +288,7 @@ place(TestFleet *fleet, const char *host, const char *name, Resources size, bool
 }
 
 TEST(a_host_with_too_few_cpus_is_only_a_last_resort) {
-        SCENARIO(3, "Policy.MinBusyHosts=3; VM wide*.PreferApart=wide");
+        SCENARIO(3, "Policy.MinBusyHosts=3; Policy.Placement=nilas; VM wide*.PreferApart=wide");
 
         /* b is the tighter fit, and c would break a soft rule. */
         set_cpus(fleet, "b", 4);

@@ -181,7 +181,8 @@ TEST(rules_choose_the_host) {
         };
 
         for (size_t i = 0; i < ELEMENTSOF(cases); i++) {
-                _cleanup_free_ char *settings = xasprintf(STILL "; %s", cases[i].rule);
+                _cleanup_free_ char *settings =
+                        xasprintf(STILL "; Policy.Placement=nilas; %s", cases[i].rule);
                 SCENARIO(3, settings);
 
                 dormant(fleet, "web", 1, false);
