@@ -22,8 +22,8 @@
 
 /* A past moment's weight falls by a factor of e in a week. That at the same time of day is this much more,
  * and that on the same weekday this much more again. */
-#define SAME_HOUR_WEIGHT 2.0
-#define SAME_WEEKDAY_WEIGHT 20.0
+#define SAME_HOUR_WEIGHT 8.0
+#define SAME_WEEKDAY_WEIGHT 60.0
 #define SAME_HOUR_PERIODS 8.0
 /* Demand is compared with its mean over about this long. */
 #define MEAN_PERIODS 96.0
@@ -361,7 +361,7 @@ void demand_history_refine(const Agent *agent,
                 /* When in a period the room ran out isn't known, so the moments spread that evenly. */
                 double part = moment->used_up ? ((double) (i * 5 % 16) + 0.5) / 16 : 0;
                 double seconds = ((double) moment->lasted + part) * usec_to_seconds(DEMAND_PERIOD_USEC);
-                double weight = weight_of_lag(count - i) / (1 + distance * distance / variance);
+                double weight = weight_of_lag(count - i) * exp(-2 * distance * distance / variance);
 
                 while (step > 1 && grid->at[step - 1] > seconds)
                         step--;
