@@ -251,9 +251,9 @@ TEST(rows_that_are_damaged_or_from_another_time_are_ignored) {
 /* --- Emptying a host --- */
 
 /* Host a has 8 small VMs, which leave 4 vCPUs spare on the others. Returns whether it is emptied within half
- * an hour from that time. That costs most of the 12 hours that it looks ahead. */
+ * an hour from that time. That costs over 5 hours, which only a whole night repays. */
 static bool is_emptied_at(usec_t since_start_usec, DemandPattern pattern) {
-        SCENARIO(3, STILL "; Policy.MigrationCost=50min; Policy.Horizon=12h");
+        SCENARIO(3, STILL "; Policy.MigrationCost=40min");
 
         for (char name[] = "web-0"; name[4] < '8'; name[4]++)
                 scenario_start(fleet, "a", name, 1, 1);
