@@ -25,7 +25,7 @@ const char *format_life_left(char buffer[static FORMAT_MAX], const ShownVm *vm) 
 
 const char *format_basis(char buffer[static FORMAT_MAX], const ShownVm *vm) {
         if (vm->declared_end_usec > 0)
-                return "declared";
+                return vm->declared_end_usec > (usec_t) g_get_real_time() ? "declared" : "outlived";
         if (vm->history_vms == 0)
                 return "";
         (void) snprintf(buffer, FORMAT_MAX, "%" PRIu64 " VM%s", vm->history_vms, plural(vm->history_vms));
@@ -68,7 +68,7 @@ void print_prediction(const ShownVm *vm) {
                    vm->history_group_vms);
         if (vm->declared_end_usec > 0)
                 print_item("",
-                           "%" PRIu64 " such declaration%s put to the test",
+                           "%" PRIu64 " such declaration%s seen to hold or fail",
                            vm->history_declarations,
                            plural(vm->history_declarations));
 }

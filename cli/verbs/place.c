@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
+#include "base/log.h"
 #include "base/text-file.h"
 #include "cli/client/client.h"
 #include "cli/client/fleet.h"
@@ -77,8 +78,11 @@ static int print_place(sd_bus *bus, const ShownJob *job, bool as_json, Error *er
 static int prepare(Invocation *invocation, Error *error) {
         Error why;
 
-        if (arg_lifetime && vm_settings_check("Lifetime", arg_lifetime, &why) < 0)
+        int r = arg_lifetime ? vm_settings_check(LIFETIME_KEY, arg_lifetime, &why) : 0;
+        if (r < 0)
                 return print_usage_error("%s", why.message);
+        if (r == VALUE_WARNING)
+                log_warning("%s", why.message);
         if (invocation->arguments[1])
                 return parse_vm_size(invocation->arguments, &arg_size);
         return read_definition(invocation->arguments[0], &arg_definition, error);

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/date.h"
 #include "base/log.h"
+#include "base/units.h"
 #include "cli/client/client.h"
 #include "cli/client/lookup.h"
 #include "cli/print/json.h"
@@ -29,7 +30,8 @@ static int configure(sd_bus *bus, const char *vm, char **assignments, Error *err
                 if (g_ascii_strcasecmp(g_strstrip(parts[0]), ENDS_KEY) == 0)
                         (void) deadline_to_date(parts[1], (usec_t) g_get_real_time(), &date, NULL);
                 r = sd_bus_message_append(call, "{ss}", parts[0], date ?: parts[1]);
-                if (vm_settings_check(parts[0], parts[1], &warning) == VALUE_WARNING)
+                if (vm_settings_check(parts[0], parts[1], &warning) == VALUE_WARNING ||
+                    (date && duration_is_ambiguous(parts[1], &warning)))
                         log_warning("%s", warning.message);
         }
         if (r >= 0)

@@ -182,7 +182,8 @@ static int run(Invocation *invocation, _unused_ Error *error) {
 static const char description[] =
         "List the VMs that run here, or in the whole fleet. LEFT is the median of a VM's predicted\n"
         "remaining life; it has a chance of one in ten to end before SOONEST, and the same to\n"
-        "outlive LATEST. BASIS is what that rests on: a declared life, or the lives of so many VMs.\n"
+        "outlive LATEST. BASIS is what that rests on: a declared life, unless the VM has outlived\n"
+        "it, or the lives of so many VMs.\n"
         "MOVABLE says whether some other host would take it now, by the checks of a real move.";
 
 static const VerbOption options[] = {

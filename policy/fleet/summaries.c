@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "base/alloc.h"
+#include "policy/fleet/forecast.h"
 #include "policy/lifetime/lifetimes.h"
 #include "policy/rules/limits.h"
 
@@ -87,7 +88,7 @@ GPtrArray *summary_own_vm_sizes(const Agent *agent) {
 
         LIST_FOREACH(const Vm, vm, vms)
                 if (!vm->move)
-                        vm_sizes_add(&vm_sizes, vm->life.size);
+                        vm_sizes_add(&vm_sizes, vm->life.size, vm->forecast->refusal != REFUSAL_NONE);
         return vm_sizes;
 }
 
@@ -108,6 +109,16 @@ static void send_present_figures(Agent *agent, const char *peer, bool asks) {
         actions_send(agent->actions, peer, summary);
 }
 
+static bool fixed_vms_differ(const Agent *agent, const Summary *old) {
+        uint32_t n_fixed = 0, n_told = 0;
+
+        LIST_FOREACH(const Vm, vm, agent->vms)
+                n_fixed += !vm->move && vm->forecast->refusal != REFUSAL_NONE;
+        LIST_FOREACH(const VmSizeCount, lot, old->vm_sizes)
+                n_told += lot->n_fixed;
+        return n_fixed != n_told;
+}
+
 static void send_news(Agent *agent) {
         SummarySender *sender = agent->summary_sender;
         const Summary *old = sender->sent;
@@ -115,7 +126,7 @@ static void send_news(Agent *agent) {
         Summary figures = summary_of_own_host(agent);
 
         if (old && !sender->overtaken && age_usec < REPEAT_PACES * agent->pace_usec &&
-            !summary_differs(&figures, old, usec_to_seconds(age_usec)))
+            !summary_differs(&figures, old, usec_to_seconds(age_usec)) && !fixed_vms_differ(agent, old))
                 return;
 
         Summary *summary = record_new(&summary_schema);

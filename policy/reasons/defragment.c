@@ -23,7 +23,7 @@ DEFINE_SCHEMA(defragment_request_schema,
 
 /* Returns the VM of that size that is cheapest to move there, or NULL. One that is kept with others stays.
  */
-static Vm *choose_vm(const Agent *agent, const DefragmentRequest *request, const Peer *target) {
+static Vm *choose_vm(const Agent *agent, const DefragmentRequest *request, const Peer *target, Error *why) {
         _cleanup_plan_ Plan *plan = plan_new(agent, REASON_DEFRAGMENT);
         double least_seconds = request->worth_seconds;
         Vm *best = NULL;
@@ -34,7 +34,7 @@ static Vm *choose_vm(const Agent *agent, const DefragmentRequest *request, const
                         continue;
 
                 _cleanup_list_ GPtrArray *vms = affinity_group_of(agent, vm, true);
-                if (vms->len == 1 && plan_check(plan, vms, target, NULL) == REFUSAL_NONE) {
+                if (vms->len == 1 && plan_check(plan, vms, target, why) == REFUSAL_NONE) {
                         best = vm;
                         least_seconds = forecast_cost_seconds(agent, vm);
                 }
@@ -75,16 +75,45 @@ static void add_to_decision(Agent *agent, const Decision *in_force, const Propos
                 agent, REASON_DEFRAGMENT, decision->id, proposal->vms, &(TargetChoice){ proposal->target });
 }
 
+/* Of two hosts that ask each other at the same moment, the dearer gives way. */
+static bool is_to_be_emptied_first(const Agent *agent, const char *asker) {
+        double theirs = host_status(agent, agent_peer(agent, asker)).price_seconds,
+               ours = agent->status.price_seconds;
+
+        if (!agent->status.joining)
+                return agent->status.surplus;
+        return ours != theirs ? ours < theirs : strcmp(agent->name, asker) < 0;
+}
+
+static void decline(Agent *agent, const char *asker, const Peer *target, const Error *why) {
+        _cleanup_free_ char *explanation =
+                xasprintf("%s asked for a VM to be moved to %s, to leave a gap here, but none goes. %s",
+                          asker,
+                          target->name,
+                          why->message);
+        DecisionDraft draft = { REASON_DEFRAGMENT, TRIGGER_FLEET, asker,           VERDICT_STAY,
+                                "stayed",          explanation,   .probability = 1 };
+        _cleanup_record_ Decision *decision = decision_new(agent, &draft);
+
+        if (decision_is_due(agent, REASON_DEFRAGMENT))
+                decision_record(agent, decision);
+        /* A peer that keeps asking mustn't fill the history. */
+        decision_postpone(agent, REASON_DEFRAGMENT, agent->now_usec + agent->pace_usec);
+}
+
 static void answer(Agent *agent, const char *asker, const DefragmentRequest *request) {
         Peer *target = agent_peer(agent, strempty(request->target));
 
-        if (!target || !figure_is_sane(request->worth_seconds) || agent->status.surplus ||
-            !may_move_aside(agent))
+        if (!target || !figure_is_sane(request->worth_seconds) || !may_move_aside(agent) ||
+            is_to_be_emptied_first(agent, asker))
                 return;
 
-        Vm *vm = choose_vm(agent, request, target);
-        if (!vm)
+        Error why = { "No VM of that size is free to move for so little." };
+        Vm *vm = choose_vm(agent, request, target, &why);
+        if (!vm) {
+                decline(agent, asker, target, &why);
                 return;
+        }
 
         _cleanup_proposal_ Proposal proposal = {
                 g_ptr_array_new(), target, request->worth_seconds, forecast_cost_seconds(agent, vm)

@@ -31,7 +31,8 @@ DEFINE_NAMES(life_class_names,
 DEFINE_SCHEMA(vm_size_count_schema,
               VmSizeCount,
               STRUCT_FIELD("Size", VmSizeCount, size, resources_schema),
-              U32_FIELD("Count", VmSizeCount, count));
+              U32_FIELD("Count", VmSizeCount, count),
+              U32_FIELD("Fixed", VmSizeCount, n_fixed));
 
 DEFINE_SCHEMA(strays_schema,
               StrayArrivals,
@@ -103,7 +104,8 @@ bool summary_is_sane(const Summary *summary) {
         if (list_length(summary->vm_sizes) > VM_SIZES_MAX)
                 return false;
         LIST_FOREACH(const VmSizeCount, lot, summary->vm_sizes)
-                if (!lot || !size_is_sane(lot->size) || lot->count > SANE_VMS_MAX)
+                if (!lot || !size_is_sane(lot->size) || lot->count > SANE_VMS_MAX ||
+                    lot->n_fixed > lot->count)
                         return false;
 
         return summary->state <= HOST_MAINTENANCE && summary->mode <= MODE_ACT &&
@@ -143,7 +145,7 @@ int compare_sizes(Resources a, Resources b) {
         return (a.memory_bytes < b.memory_bytes) - (a.memory_bytes > b.memory_bytes);
 }
 
-void vm_sizes_add(GPtrArray **vm_sizes, Resources size) {
+void vm_sizes_add(GPtrArray **vm_sizes, Resources size, bool fixed) {
         size_t length = list_length(*vm_sizes);
         VmSizeCount *last = length > 0 ? (*vm_sizes)->pdata[length - 1] : NULL;
 
@@ -154,4 +156,5 @@ void vm_sizes_add(GPtrArray **vm_sizes, Resources size) {
         last->size.vcpus = MAX(last->size.vcpus, size.vcpus);
         last->size.memory_bytes = MAX(last->size.memory_bytes, size.memory_bytes);
         last->count++;
+        last->n_fixed += fixed;
 }

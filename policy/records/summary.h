@@ -19,6 +19,7 @@ extern const Names host_state_names;
 typedef struct VmSizeCount {
         Resources size;
         uint32_t count;
+        uint32_t n_fixed; /* of those, the ones that can't move at all */
 } VmSizeCount;
 
 #define VM_SIZES_MAX 8
@@ -105,4 +106,4 @@ static inline bool summary_is_busy(const Summary *summary) {
 int compare_sizes(Resources a, Resources b);
 /* Counts a VM into a list of VmSizeCount, in which the largest come first. Beyond VM_SIZES_MAX sizes,
  * small VMs count as larger ones. */
-void vm_sizes_add(GPtrArray **vm_sizes, Resources size);
+void vm_sizes_add(GPtrArray **vm_sizes, Resources size, bool fixed);

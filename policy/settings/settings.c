@@ -251,6 +251,12 @@ vm_settings_resolve(const Settings *settings, const char *vm_name, const GPtrArr
                 if (patterns_match(setting->pattern, strempty(vm_name)))
                         (void) vm_settings_set(resolved, setting->key, setting->value, NULL);
 
+        /* Ends= overrides Lifetime=, but the file must not override the VM's own word. */
+        LIST_FOREACH(const Setting, setting, own)
+                if (g_ascii_strcasecmp(strempty(setting->key), LIFETIME_KEY) == 0 &&
+                    !isempty(setting->value))
+                        resolved->ends = (EndTime){ 0 };
+
         if (error)
                 error->message[0] = 0;
         LIST_FOREACH(const Setting, setting, own) {

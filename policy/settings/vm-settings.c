@@ -221,7 +221,7 @@ static void show_affinity(_unused_ const Key *key, const VmSettings *settings, G
         KEY("Manager", "", as_text, NULL, "Manager", STRING, manager) \
         KEY("DrainFallback", "none", as_fallback, show_if_set, \
             "DrainFallback", ENUM, drain_fallback, drain_fallback_names) \
-        KEY("Lifetime", "", as_lifetime, NULL, "LifetimeUSec", U64, lifetime_usec) \
+        KEY(LIFETIME_KEY, "", as_lifetime, NULL, "LifetimeUSec", U64, lifetime_usec) \
         KEY(ENDS_KEY, "", as_end, NULL, "Ends", STRUCT, ends, end_time_schema)
 /* clang-format on */
 

@@ -11,6 +11,7 @@
 #define VM_SECTION "VM"
 /* The key whose value "larsctl set" and the bus turn into a date. */
 #define ENDS_KEY "Ends"
+#define LIFETIME_KEY "Lifetime"
 
 /* The most that a peer may send as one VM's settings. Four full lists of groups take about half of it. */
 #define VM_SETTINGS_BYTES_MAX (64 * KIB)

@@ -35,9 +35,9 @@ class Match:
         return runs_near(runner, self.fleet, self.watcher(runner)["host_hours"], self.first_cost)
 
 
-MATCHES = [Match(SPREAD, 6.5, "17%"), Match(PACK, 8, "30%"), Match(AZURE_C, 15, "18%"),
+MATCHES = [Match(SPREAD, 5, "17%"), Match(PACK, 7.5, "30%"), Match(AZURE_C, 10, "18%"),
            Match(replace(AZURE_C, placement="pack"), 15, "22%"), Match(AZURE_USAGE, 15, "45%"),
-           Match(replace(AZURE_USAGE, placement="pack"), 15, "55%"), Match(ALIBABA, 480, "40%", 24),
+           Match(replace(AZURE_USAGE, placement="pack"), 15, "55%"), Match(ALIBABA, 1200, "40%", 24),
            Match(IGNORED, 2, "70%")]
 HIGH_COSTS = [DEFAULT_COST, 60, 240]
 
@@ -97,7 +97,7 @@ def section_luck(runner: Runner) -> Table:
         others = [replace(match, fleet=match.fleet.having("--seed", seed)) for seed in ("2", "3")]
         return f"{label(match.fleet)}, seeds 1 to 3", [match, *others]
 
-    eighths = [Match(replace(LARGE, variant=f"eighth-{number}"), 5) for number in (1, 2, 3)]
+    eighths = [Match(replace(LARGE, variant=f"eighth-{number}"), 4) for number in (1, 2, 3)]
     cases = [("Three eighths of `azure-a`, spread", eighths), *(seeds(MATCHES[i]) for i in (0, 1, 4, 5))]
     return [["Runs", "Of Watcher's migrations", "Mean", "Worst"], *parallel_map(row, cases)]
 

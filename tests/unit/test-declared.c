@@ -284,6 +284,22 @@ TEST(a_date_overrides_the_lifetime_for_the_runs_that_begin_before_it) {
         assert_int_equal(declared_end(fleet, "late"), USEC_INFINITY);
 }
 
+TEST(a_vms_own_lifetime_overrides_the_files_end) {
+        _cleanup_record_ Settings *settings = settings_new();
+        _cleanup_list_ GPtrArray *own = NULL;
+
+        assert_int_equal(settings_set(settings, "VM web", "Ends", "18:00", NULL), 0);
+        list_append(&own,
+                    record_from(&setting_schema,
+                                &(Setting){ .key = (char *) "Lifetime", .value = (char *) "permanent" }));
+
+        _cleanup_record_ VmSettings *plain = vm_settings_resolve(settings, "web", NULL, NULL);
+        _cleanup_record_ VmSettings *declared = vm_settings_resolve(settings, "web", own, NULL);
+        assert_true(plain->ends.time_of_day);
+        assert_false(declared->ends.time_of_day);
+        assert_int_equal(declared->lifetime_usec, USEC_INFINITY);
+}
+
 TEST(ends_follows_the_hosts_date_and_zone) {
         SCENARIO(1, STILL "; VM class-*.Ends=18:00; VM demo.Ends=2023-09-06 00:00 UTC");
         HostInfo host = scenario_agent(fleet, "a")->host;
@@ -427,6 +443,7 @@ int main(void) {
                 cmocka_unit_test(a_lifetime_counts_from_the_start_across_a_move_and_a_restart_of_the_agent),
                 cmocka_unit_test(a_lifetime_says_nothing_of_a_vm_of_unknown_age_unless_it_is_permanent),
                 cmocka_unit_test(a_date_overrides_the_lifetime_for_the_runs_that_begin_before_it),
+                cmocka_unit_test(a_vms_own_lifetime_overrides_the_files_end),
                 cmocka_unit_test(ends_follows_the_hosts_date_and_zone),
                 cmocka_unit_test(a_prediction_says_how_many_vms_it_rests_on_even_those_of_a_peer),
                 cmocka_unit_test(the_forecast_of_an_old_vm_keeps_up_around_its_declared_end),

@@ -97,8 +97,8 @@ TEST(nobody_is_asked_in_advise_mode_or_with_a_threshold_of_zero_or_outside_the_w
 TEST(a_host_whose_peers_do_not_move_opens_again_and_asks_ever_more_seldom) {
         FLEET_OF(IN_PIECES);
 
-        scenario_configure(fleet, "b", "VM b1.Pin=yes");
-        scenario_set_cost(fleet, "c1", "backup", COST_HOLD, 0);
+        scenario_configure(fleet, "b", "VM b1.Hosts=b f");
+        scenario_set_cost(fleet, "c1", "dear", HOURS(1000), 0);
         scenario_configure(fleet, NULL, CONSOLIDATE);
         scenario_run(fleet, PACE_USEC);
         assert_true(is_joining(fleet));
@@ -110,6 +110,27 @@ TEST(a_host_whose_peers_do_not_move_opens_again_and_asks_ever_more_seldom) {
         scenario_run(fleet, HOURS(24));
         assert_in_range(n_requests, 2 * 3, 2 * 7);
         assert_int_equal(fleet->moves, 0);
+}
+
+/* Each of b, c and d could make the gap, with a move of 4 vCPUs to e. The one that can asks a for a gap at
+ * the same moment, and gives way. */
+TEST(the_host_that_is_asked_is_one_whose_vm_can_move) {
+        static const char *const pins[][3] = { { "VM b1.Pin=yes; VM c1.Pin=yes", "d1" },
+                                               { "VM b1.Pin=yes; VM d1.Pin=yes", "c1" },
+                                               { "VM c1.Pin=yes; VM d1.Pin=yes", "b1" } };
+
+        for (size_t i = 0; i < ELEMENTSOF(pins); i++) {
+                FLEET_OF("6 1|10 4|10 4|10 4|11 1");
+
+                for (char name[] = "b0"; name[0] <= 'e'; name[0]++)
+                        scenario_set_cost(fleet, name, "dear", HOURS(10), 0);
+                scenario_configure(fleet, NULL, pins[i][0]);
+                scenario_run(fleet, MINUTES(5));
+                scenario_configure(fleet, NULL, CONSOLIDATE);
+                scenario_run(fleet, MINUTES(10));
+                assert_int_equal(moves_of(fleet, pins[i][1]), 1);
+                assert_int_equal(scenario_count(fleet, "a"), 0);
+        }
 }
 
 TEST(a_restart_ends_the_wait_for_a_gap) {
@@ -181,6 +202,28 @@ TEST(a_request_overrides_no_setting) {
                 if (obeys(fleet))
                         fail_msg("It moved in spite of %s.", settings[i]);
         }
+}
+
+static unsigned n_declined;
+
+static void count_declines(_unused_ TestHost *host, const Action *action) {
+        const Decision *decision = action->record;
+
+        if (action->kind == ACTION_STORE && action->table == TABLE_DECISIONS)
+                n_declined += decision->reason == REASON_DEFRAGMENT && decision->verdict == VERDICT_STAY &&
+                              g_str_has_prefix(decision->explanation, "a asked");
+}
+
+TEST(a_host_that_declines_records_who_asked_at_most_once_a_pace) {
+        FLEET_TO_ASK();
+
+        fleet->hooks.before_action = count_declines;
+        scenario_configure(fleet, "b", "VM b1.Hosts=b f");
+        ask_b(fleet, 4, "d", 86400);
+        assert_false(obeys(fleet));
+        assert_int_equal(n_declined, 1);
+        assert_false(obeys(fleet));
+        assert_int_equal(n_declined, 2);
 }
 
 TEST(a_request_overrides_no_hold_or_pause) {
@@ -267,6 +310,8 @@ int main(void) {
                 cmocka_unit_test(
                         nobody_is_asked_in_advise_mode_or_with_a_threshold_of_zero_or_outside_the_window),
                 cmocka_unit_test(a_host_whose_peers_do_not_move_opens_again_and_asks_ever_more_seldom),
+                cmocka_unit_test(the_host_that_is_asked_is_one_whose_vm_can_move),
+                cmocka_unit_test(a_host_that_declines_records_who_asked_at_most_once_a_pace),
                 cmocka_unit_test(a_restart_ends_the_wait_for_a_gap),
                 cmocka_unit_test(nobody_is_asked_if_another_host_is_cheaper_to_empty),
                 cmocka_unit_test(a_request_overrides_no_setting),

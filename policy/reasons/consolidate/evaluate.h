@@ -14,6 +14,7 @@ typedef struct Evaluator {
         uint64_t draw_seed;
         bool unread;         /* see consolidate_set_unread() */
         usec_t retry_usec;   /* no new plan before this, since the last went wrong */
+        JoiningPlan asked;   /* what the peers were last asked for */
         usec_t joining_usec; /* when the peers were last asked to join up their room */
         unsigned n_joinings; /* how often they have been since this host was last empty */
 } Evaluator;

@@ -71,6 +71,24 @@ static char *explain_blocked(const Vm *vm) {
         return xasprintf("%s can't move, so moving the others would save nothing.", name_of_vm(vm));
 }
 
+static char *explain_joining(const JoiningPlan *asked) {
+        g_autoptr(GString) text = g_string_new("Emptying it would pay, but the free room is in pieces too "
+                                               "small for its VMs. To join them up, it has asked");
+
+        for (size_t i = 0; i < asked->count; i++) {
+                const JoiningMove *move = &asked->moves[i];
+
+                g_string_append_printf(text,
+                                       "%s %s to move a VM of %" G_GUINT64_FORMAT " vCPUs and %s to %s",
+                                       i > 0 ? ", and" : "",
+                                       move->from->name,
+                                       move->size.vcpus,
+                                       FORMAT_SIZE(move->size.memory_bytes),
+                                       move->to->name);
+        }
+        return xasprintf("%s.", text->str);
+}
+
 static char *explain_waiting(const Agent *agent, const Evaluator *evaluator, const Evaluation *evaluation) {
         const Payoff *payoff = &evaluation->payoff;
 
@@ -126,9 +144,7 @@ static char *explain_waiting(const Agent *agent, const Evaluator *evaluator, con
                 return xasprintf("Moving would pay, but no open host can take some of its VMs%s.",
                                  agent->settings->spare_hosts > 0 ? " and still keep SpareHosts=" : "");
         case RATIONALE_JOINING:
-                return xstrdup(
-                        "Emptying it would pay, but the free room is in pieces too small for its VMs. It "
-                        "has asked its peers to move a few VMs among themselves, to join the pieces up.");
+                return explain_joining(&evaluator->asked);
         case RATIONALE_RETRYING:
                 return xasprintf("Moving would pay, but the last try went wrong; the next is in %s.",
                                  FORMAT_DURATION(usec_sub(evaluator->retry_usec, evaluation->time_usec)));

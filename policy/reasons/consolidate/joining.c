@@ -34,7 +34,7 @@ static bool has_vm_left(const JoiningSearch *search, const Target *host, const V
         for (size_t i = 0; i < search->plan.count; i++)
                 n_moved += search->plan.moves[i].from == host->peer &&
                            resources_equal(search->plan.moves[i].size, lot->size);
-        return n_moved < lot->count;
+        return n_moved + lot->n_fixed < lot->count;
 }
 
 /* Moves the host's smallest VM that is enough to make a gap of `wanted`, or else its largest that can go. */
