@@ -104,7 +104,7 @@ def section_luck(runner: Runner) -> Table:
 
 def curve(runner: Runner, match: Match) -> Curve:
     costs = [DEFAULT_COST] if match.fleet.trace in (AZURE_C.trace, ALIBABA.trace) else HIGH_COSTS
-    scores = dict(zip(costs, parallel_map(lambda cost: at_cost(runner, match.fleet, cost), costs)))
+    scores: Curve = dict(zip(costs, parallel_map(lambda cost: at_cost(runner, match.fleet, cost), costs)))
     return dict(sorted({**match.scores(runner), **scores}.items()))
 
 
