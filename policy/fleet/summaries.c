@@ -82,13 +82,18 @@ GPtrArray *vms_by_size(const Agent *agent) {
         return vms;
 }
 
+/* The VMs in a roll's model of the fleet have no forecast. */
+static bool is_fixed(const Vm *vm) {
+        return vm->forecast && vm->forecast->refusal != REFUSAL_NONE;
+}
+
 GPtrArray *summary_own_vm_sizes(const Agent *agent) {
         g_autoptr(GPtrArray) vms = vms_by_size(agent);
         GPtrArray *vm_sizes = NULL;
 
         LIST_FOREACH(const Vm, vm, vms)
                 if (!vm->move)
-                        vm_sizes_add(&vm_sizes, vm->life.size, vm->forecast->refusal != REFUSAL_NONE);
+                        vm_sizes_add(&vm_sizes, vm->life.size, is_fixed(vm));
         return vm_sizes;
 }
 
@@ -113,7 +118,7 @@ static bool fixed_vms_differ(const Agent *agent, const Summary *old) {
         uint32_t n_fixed = 0, n_told = 0;
 
         LIST_FOREACH(const Vm, vm, agent->vms)
-                n_fixed += !vm->move && vm->forecast->refusal != REFUSAL_NONE;
+                n_fixed += !vm->move && is_fixed(vm);
         LIST_FOREACH(const VmSizeCount, lot, old->vm_sizes)
                 n_told += lot->n_fixed;
         return n_fixed != n_told;
