@@ -133,15 +133,16 @@ typedef struct NewVm {
         usec_t start_usec;
         Resources size;
         double life_seconds;
-        SizeMix mix;
+        SizeMix mix; /* only under Placement=lars */
 } NewVm;
 
 static NewVm
 new_vm(const Agent *agent, usec_t now_usec, Resources size, const char *group, Declaration declared) {
-        return (NewVm){ now_usec,
-                        size,
-                        lifetime_of_new_vm_seconds(agent, now_usec, size, group, declared),
-                        size_mix_of_fleet(agent) };
+        NewVm vm = { now_usec, size, lifetime_of_new_vm_seconds(agent, now_usec, size, group, declared) };
+
+        if (agent->settings->placement == PLACEMENT_LARS)
+                vm.mix = size_mix_of_fleet(agent);
+        return vm;
 }
 
 /* A host that is dear to empty will stay busy anyway, so the VM should go there if it fits well, and rather

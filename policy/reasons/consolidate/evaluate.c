@@ -243,7 +243,8 @@ joining_pays(const Agent *agent, Evaluator *evaluator, Closing *closing, Evaluat
                 return false;
 
         *evaluation = joined;
-        evaluation->joining = evaluator->asked = joining;
+        evaluation->asks_to_join = true;
+        evaluator->asked = joining;
         evaluator->joining_usec = agent->now_usec;
         evaluator->n_joinings = MIN(evaluator->n_joinings + 1, JOINING_DOUBLINGS_MAX);
         return true;

@@ -27,11 +27,11 @@ typedef struct Evaluation {
         Payoff payoff;
         double promise_seconds; /* with a verdict to move; see promises.h */
         double risk_seconds;
-        double probability;  /* that staying is best */
-        bool drawn;          /* those two are known */
-        Opinion opinion;     /* the model's */
-        bool by_model;       /* it was followed */
-        JoiningPlan joining; /* what the peers are to be asked now */
+        double probability; /* that staying is best */
+        bool drawn;         /* those two are known */
+        Opinion opinion;    /* the model's */
+        bool by_model;      /* it was followed */
+        bool asks_to_join;  /* the peers are to be asked now, for what the Evaluator holds */
 
         /* From Vm to Peer, or NULL. */
         GHashTable *targets;        /* with a verdict to move */

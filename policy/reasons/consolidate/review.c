@@ -216,8 +216,7 @@ static void propose(Agent *agent, Reviewer *reviewer) {
 }
 
 /* Each of the moves may cost its share of what emptying this host would gain after its own. */
-static void ask_to_join_room(Agent *agent, const Evaluation *evaluation) {
-        const JoiningPlan *plan = &evaluation->joining;
+static void ask_to_join_room(Agent *agent, const JoiningPlan *plan, const Evaluation *evaluation) {
         double gain_seconds = evaluation->payoff.benefit - forecast_host_survival(agent)->cost[0];
 
         for (size_t i = 0; i < plan->count; i++) {
@@ -318,6 +317,6 @@ void review(Agent *agent, Reviewer *reviewer, Evaluator *evaluator) {
         if (evaluation->rationale == RATIONALE_PAYS && agent->settings->mode == MODE_ACT) {
                 promises_begin(agent, &evaluator->promises);
                 propose(agent, reviewer);
-        } else if (evaluation->rationale == RATIONALE_JOINING)
-                ask_to_join_room(agent, evaluation);
+        } else if (evaluation->asks_to_join)
+                ask_to_join_room(agent, &evaluator->asked, evaluation);
 }
