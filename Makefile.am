@@ -43,6 +43,8 @@ libcore_a_SOURCES = \
 	base/text-file.h \
 	base/text.c \
 	base/text.h \
+	base/words.c \
+	base/words.h \
 	base/units.c \
 	base/units.h \
 	policy/agent.c \
@@ -230,6 +232,8 @@ libcore_a_SOURCES = \
 	policy/reasons/consolidate/rationale.h \
 	policy/reasons/consolidate/review.c \
 	policy/reasons/consolidate/review.h \
+	policy/reasons/consolidate/summarize.c \
+	policy/reasons/consolidate/summarize.h \
 	policy/reasons/decision.c \
 	policy/reasons/decision.h \
 	policy/reasons/defragment.c \
@@ -297,6 +301,8 @@ libcore_a_SOURCES = \
 	policy/reasons/volume-placement.h \
 	policy/reasons/why.c \
 	policy/reasons/why.h \
+	policy/reasons/phrases.c \
+	policy/reasons/phrases.h \
 	policy/records/absence.c \
 	policy/records/absence.h \
 	policy/records/annotations.c \
@@ -366,6 +372,11 @@ libcore_a_SOURCES = \
 	policy/request.h \
 	policy/whereabouts.c \
 	policy/whereabouts.h \
+	policy/explain/host-situation.c \
+	policy/explain/refusal-remedy.c \
+	policy/explain/refusal-remedy.h \
+	policy/explain/situation.h \
+	policy/explain/vm-situation.c \
 	policy/roll/course.c \
 	policy/roll/course.h \
 	policy/roll/facts.c \
@@ -495,6 +506,8 @@ libbus_a_SOURCES = \
 	dbus/peer/tls-stream.h \
 	dbus/peer/wire.c \
 	dbus/peer/wire.h \
+	dbus/records/attention.c \
+	dbus/records/attention.h \
 	dbus/records/marshal.c \
 	dbus/records/marshal.h \
 	dbus/records/query.c \

@@ -27,7 +27,7 @@
 struct OperatorBus {
         sd_event *event;
         BusBackend backend;
-        DecisionCache decision_cache;
+        ViewCache cache;
         BusObjects *objects;
         MethodDispatcher *methods;
 
@@ -128,7 +128,7 @@ OperatorBus *operator_bus_new(sd_event *event,
 
         *bus = (OperatorBus){
                 .event = sd_event_ref(event),
-                .backend = { agent, link, *callbacks, userdata, &bus->decision_cache },
+                .backend = { agent, link, *callbacks, userdata, &bus->cache },
                 .reconnect = oneshot_new(event, on_reconnect, bus),
         };
         bus->backend.changed_usec = show_now_usec(&bus->backend);
@@ -147,7 +147,8 @@ void operator_bus_free(OperatorBus *bus) {
         bus_objects_free(bus->objects);
         sd_event_source_disable_unref(bus->reconnect);
         sd_event_unref(bus->event);
-        record_unref(bus->decision_cache.decision);
+        record_unref(bus->cache.decision);
+        record_unref(bus->cache.drain);
         free(bus->error);
         free(bus);
 }

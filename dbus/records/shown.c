@@ -7,6 +7,7 @@
 #include <stdarg.h>
 
 #include "base/alloc.h"
+#include "dbus/records/attention.h"
 #include "policy/host/annotations.h"
 #include "policy/host/duplicates.h"
 
@@ -56,7 +57,9 @@ DEFINE_SCHEMA(shown_host_schema,
               LIST_FIELD("RecoveredElsewhere", ShownHost, recovered_elsewhere, shown_vm_note_schema),
               BOOL_FIELD("DrainBlocked", ShownHost, drain_blocked),
               LIST_FIELD("Duplicates", ShownHost, duplicates, duplicate_schema),
-              LIST_FIELD("Lacks", ShownHost, lacks, shown_problem_schema));
+              LIST_FIELD("Lacks", ShownHost, lacks, shown_problem_schema),
+              STRING_FIELD("Summary", ShownHost, summary),
+              LIST_FIELD("Attention", ShownHost, attention, shown_attention_schema));
 
 DEFINE_SCHEMA(shown_peer_schema,
               ShownHost,
@@ -107,7 +110,9 @@ DEFINE_SCHEMA(shown_vm_schema,
               U64_FIELD("HistoryVMs", ShownVm, history_vms),
               U64_FIELD("HistoryGroupVMs", ShownVm, history_group_vms),
               U64_FIELD("HistoryDeclarations", ShownVm, history_declarations),
-              TIME_FIELD("DeclaredEndUSec", ShownVm, declared_end_usec));
+              TIME_FIELD("DeclaredEndUSec", ShownVm, declared_end_usec),
+              STRING_FIELD("Summary", ShownVm, summary),
+              BOOL_FIELD("Guess", ShownVm, guess));
 
 DEFINE_SCHEMA(shown_move_schema,
               ShownMove,
@@ -142,7 +147,8 @@ DEFINE_SCHEMA(shown_target_schema,
               STRING_FIELD("Detail", ShownTarget, detail),
               STRING_FIELD("Mechanism", ShownTarget, mechanism),
               U64_FIELD("DurationUSec", ShownTarget, duration_usec),
-              U64_FIELD("DowntimeUSec", ShownTarget, downtime_usec));
+              U64_FIELD("DowntimeUSec", ShownTarget, downtime_usec),
+              STRING_FIELD("Remedy", ShownTarget, remedy));
 
 DEFINE_SCHEMA(shown_survival_point_schema,
               ShownSurvivalPoint,

@@ -86,6 +86,8 @@ typedef struct ShownHost {
         GPtrArray *duplicates; /* policy/host/duplicates.h's Duplicate */
         char *guard_duplicates;
         GPtrArray *recovered_elsewhere; /* ShownVmNote */
+        char *summary;                  /* empty from an older agent, which has no `attention` either */
+        GPtrArray *attention;           /* attention.h's ShownAttention */
 
         /* Only in shown_peer_schema. */
         bool up;
@@ -135,6 +137,8 @@ typedef struct ShownVm {
         char *movable;
         char *blocker;
         char *homes; /* separated by spaces */
+        char *summary;
+        bool guess;
 } ShownVm;
 
 typedef struct ShownMove {
@@ -237,6 +241,7 @@ typedef struct ShownTarget {
         char *mechanism;
         usec_t duration_usec;
         usec_t downtime_usec;
+        char *remedy;
 } ShownTarget;
 
 /* The chance that a VM still runs that long from now. */

@@ -355,7 +355,7 @@ static Duplicate *describe(const GPtrArray *active_hosts, const char *vm_id) {
                 .vm_id = xstrdup(vm_id),
                 .vm_name = xstrdup(name),
                 .hosts = xstrdup(hosts->str),
-                .detail = xasprintf("%s is %s. %s can corrupt its disks. Decide which copy to keep, and run "
+                .detail = xasprintf("%s is %s. %s can corrupt its disks." DUPLICATE_ADVICE ", and run "
                                     "\"virsh destroy %s\" on %s. Until then larsd moves no copy of it.",
                                     name,
                                     where->str,

@@ -23,6 +23,9 @@ typedef struct Duplicate {
 
 extern const Schema duplicate_schema;
 
+/* Where a detail goes on from what is wrong to what to do. */
+#define DUPLICATE_ADVICE " Decide which copy to keep"
+
 /* Returns the name of a connected peer whose current roster shows the VM as active, in whatever state, or
  * NULL. The peer named `except`, which may be NULL, is passed over. A roster lags behind its host, so
  * NULL doesn't prove that the VM runs nowhere else. */

@@ -197,6 +197,15 @@ PredictionBasis lifetime_basis(const Vm *vm, usec_t now_usec) {
                                            : 0 };
 }
 
+/* With fewer lives than this, not even one is expected in the tenth at either end of a prediction. */
+#define GUESS_BELOW_VMS 10
+
+bool lifetime_is_guess(const Vm *vm, usec_t now_usec) {
+        if (declaration_is_made(vm->life.declared) && vm->life.declared.end_usec > now_usec)
+                return false;
+        return round(lifetime_basis(vm, now_usec).vms) < GUESS_BELOW_VMS;
+}
+
 /* --- Learning --- */
 
 void lifetimes_restore(Agent *agent, const Evidence *row) {

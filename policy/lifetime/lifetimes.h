@@ -59,6 +59,8 @@ typedef struct PredictionBasis {
 } PredictionBasis;
 
 PredictionBasis lifetime_basis(const Vm *vm, usec_t now_usec);
+/* Returns whether the prediction rests neither on a declaration that still holds nor on enough history. */
+bool lifetime_is_guess(const Vm *vm, usec_t now_usec);
 
 /* Returns the model itself, for measuring its size. */
 const LifetimeModel *lifetimes_model(const Agent *agent);

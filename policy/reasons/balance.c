@@ -65,12 +65,7 @@ static void consider(Plan *plan, const Vm *vm, double own_cpus, Proposal *best) 
 
         proposal_done(best);
         *best = (Proposal){ g_ptr_array_ref(vms), choice.peer, gain, cost };
-        error_format(&best->why,
-                     "Moving %s to %s levels their load, which is worth %s of host time for a cost of %s.",
-                     vm->life.name,
-                     choice.peer->name,
-                     FORMAT_DURATION(usec_from_seconds(gain)),
-                     FORMAT_DURATION(usec_from_seconds(cost)));
+        error_format(&best->why, "Moving %s to %s levels their load.", vm->life.name, choice.peer->name);
 }
 
 static void run(Agent *agent) {

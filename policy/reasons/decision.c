@@ -37,6 +37,7 @@ Decision *decision_new(const Agent *agent, const DecisionDraft *draft) {
                 .trigger_detail = xstrdup(draft->trigger_detail),
                 .verdict = draft->verdict,
                 .outcome = xstrdup(draft->outcome),
+                .summary = xstrdup(draft->summary ?: draft->explanation),
                 .explanation = xstrdup(draft->explanation),
                 .remedy = xstrdup(draft->remedy),
                 .benefit_seconds = draft->benefit_seconds,

@@ -23,6 +23,7 @@ typedef struct DecisionDraft {
         double cost_seconds;
         double risk_seconds;
         double probability;
+        const char *summary; /* NULL if the explanation is plain enough to serve as that too */
 } DecisionDraft;
 
 /* Returns a new record, dated now, without an id. */

@@ -57,12 +57,15 @@ static bool has_open_move(const Agent *agent) {
 /* A gap may take several moves. They share a decision, since only the one in force learns its outcome. */
 static void add_to_decision(Agent *agent, const Decision *in_force, const Proposal *proposal) {
         _cleanup_record_ Decision *decision = record_copy(in_force);
+        _cleanup_free_ char *figures = proposal_explain(proposal);
         const Vm *vm = proposal->vms->pdata[0];
 
         decision->benefit_seconds += proposal->gain_seconds;
         decision->cost_seconds += proposal->cost_seconds;
         free(decision->explanation);
-        decision->explanation = xasprintf("%s %s", in_force->explanation, proposal->why.message);
+        decision->explanation = xasprintf("%s %s", in_force->explanation, figures);
+        free(decision->summary);
+        decision->summary = xasprintf("%s %s", in_force->summary, proposal->why.message);
         decision_add_choice(decision,
                             vm->life.vm_id,
                             vm->life.name,
@@ -120,13 +123,10 @@ static void answer(Agent *agent, const char *asker, const DefragmentRequest *req
         };
         g_ptr_array_add(proposal.vms, vm);
         error_format(&proposal.why,
-                     "Moving %s to %s leaves a gap here for a VM of %s, which can then be emptied. That is "
-                     "worth %s of host time, for a cost of %s.",
+                     "Moving %s to %s leaves a gap here for a VM of %s, which can then be emptied.",
                      vm->life.name,
                      target->name,
-                     asker,
-                     FORMAT_DURATION(usec_from_seconds(proposal.gain_seconds)),
-                     FORMAT_DURATION(usec_from_seconds(proposal.cost_seconds)));
+                     asker);
 
         const Decision *in_force = decision_in_force(agent, REASON_DEFRAGMENT);
         if (!in_force || !has_open_move(agent))

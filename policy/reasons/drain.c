@@ -6,6 +6,7 @@
 #include <errno.h>
 
 #include "base/alloc.h"
+#include "base/words.h"
 #include "policy/fleet/forecast.h"
 #include "policy/host/backoff.h"
 #include "policy/move/mover.h"
@@ -104,20 +105,33 @@ static char *explain(const Agent *agent, const Drain *drain) {
         return xstrdup("The operator drains this host now.");
 }
 
+static char *summarize(const Agent *agent, const Drain *drain) {
+        if (drainer_of(agent)->limit_usec > 0)
+                return xasprintf("%s is shutting down, so larsd drains it first.", agent->name);
+        if (drain->deadline_usec > 0)
+                return xasprintf("An operator has asked for %s to be drained within %s.",
+                                 agent->name,
+                                 FORMAT_ROUGHLY(drain->deadline_usec - agent->now_usec));
+        return xasprintf("An operator has asked for %s to be drained now.", agent->name);
+}
+
+/* The forecast has no real cost for a VM that only a drain may move, as during a roll. */
+static double move_cost_seconds(const Agent *agent, const Vm *vm) {
+        return vm->forecast->refusal == REFUSAL_NONE ? forecast_cost_seconds(agent, vm)
+                                                     : agent_migration_cost_seconds(agent);
+}
+
 /* Returns the decision's id. */
 static uint64_t record_decision(Agent *agent, const Drain *drain) {
         _cleanup_record_ Drain *plan = plan_ahead(agent, drain);
-        _cleanup_free_ char *explanation = explain(agent, drain);
-        DecisionDraft draft = { REASON_DRAIN,
-                                TRIGGER_SETTINGS,
-                                .verdict = VERDICT_MOVE,
-                                .outcome = "draining",
-                                .explanation = explanation };
+        _cleanup_free_ char *explanation = explain(agent, drain), *summary = summarize(agent, drain);
+        DecisionDraft draft = { REASON_DRAIN,          TRIGGER_SETTINGS,           .verdict = VERDICT_MOVE,
+                                .outcome = "draining", .explanation = explanation, .summary = summary };
         _cleanup_record_ Decision *decision = decision_new(agent, &draft);
 
         LIST_FOREACH(const DrainStep, step, plan->steps) {
                 const Vm *vm = agent_vm(agent, step->vm_id);
-                double cost_seconds = vm && step->target ? forecast_cost_seconds(agent, vm) : 0;
+                double cost_seconds = vm && step->target ? move_cost_seconds(agent, vm) : 0;
 
                 decision_add_choice(
                         decision, step->vm_id, step->vm_name, step->target, cost_seconds, step->detail);

@@ -10,6 +10,8 @@
 #include "policy/lifetime/lifetimes.h"
 #include "policy/move/mover.h"
 #include "policy/reasons/decision.h"
+#include "policy/reasons/phrases.h"
+#include "policy/rules/estimate.h"
 #include "policy/rules/limits.h"
 
 /* A gain counts for a day at most, since load and rules change. */
@@ -61,7 +63,41 @@ bool proposal_is_due(Agent *agent, Reason reason) {
         return mover_outgoing(agent) == 0 && decision_is_due(agent, reason);
 }
 
+char *proposal_explain(const Proposal *proposal) {
+        if (!proposal->target)
+                return xstrdup(proposal->why.message);
+        return xasprintf("%s That is worth %s of host time, for a cost of %s.",
+                         proposal->why.message,
+                         FORMAT_DURATION(usec_from_seconds(proposal->gain_seconds)),
+                         FORMAT_DURATION(usec_from_seconds(proposal->cost_seconds)));
+}
+
+static char *summary_of(const Agent *agent, const Proposal *proposal) {
+        _cleanup_free_ char *delay = phrase_delay(agent, agent->now_usec);
+
+        if (proposal->target && agent->settings->mode != MODE_ACT)
+                return xasprintf("%s %s", proposal->why.message, PHRASE_ONLY_ADVISES);
+        if (proposal->target && delay)
+                return xasprintf("%s It has to wait, since %s.", proposal->why.message, delay);
+        return xstrdup(proposal->why.message);
+}
+
+static void add_choice(const Agent *agent, Decision *decision, const Vm *vm, const Peer *target) {
+        Error why;
+        bool blocked =
+                !target && vm->forecast->refusal != REFUSAL_NONE &&
+                estimate_cheapest(agent, vm, NULL, decision->reason, &(Estimate){ 0 }, &why) != REFUSAL_NONE;
+
+        decision_add_choice(decision,
+                            vm->life.vm_id,
+                            vm->life.name,
+                            target ? target->name : NULL,
+                            blocked ? 0 : forecast_cost_seconds(agent, vm),
+                            blocked ? why.message : NULL);
+}
+
 static Decision *decision_of(const Agent *agent, Reason reason, const Proposal *proposal) {
+        _cleanup_free_ char *figures = proposal_explain(proposal), *summary = summary_of(agent, proposal);
         _cleanup_free_ char *explanation = NULL;
         Error obstacle;
         DecisionDraft draft = {
@@ -71,6 +107,7 @@ static Decision *decision_of(const Agent *agent, Reason reason, const Proposal *
                 .benefit_seconds = proposal->gain_seconds,
                 .cost_seconds = proposal->cost_seconds,
                 .probability = proposal->target ? 0 : 1,
+                .summary = summary,
         };
 
         if (!proposal->target)
@@ -78,22 +115,17 @@ static Decision *decision_of(const Agent *agent, Reason reason, const Proposal *
         else if (limits_check_host(agent, &obstacle) != REFUSAL_NONE ||
                  limits_next_start(agent, &obstacle) > agent->now_usec) {
                 draft.verdict = VERDICT_WAIT;
-                explanation = xasprintf("%s %s", proposal->why.message, obstacle.message);
+                explanation = xasprintf("%s %s", figures, obstacle.message);
         } else {
                 draft.verdict = VERDICT_MOVE;
                 draft.outcome = decision_outcome_of_moving(agent);
-                explanation = xasprintf("%s%s", proposal->why.message, decision_note_on_mode(agent));
+                explanation = xasprintf("%s%s", figures, decision_note_on_mode(agent));
         }
-        draft.explanation = explanation ? explanation : proposal->why.message;
+        draft.explanation = explanation ? explanation : figures;
 
         Decision *decision = decision_new(agent, &draft);
         LIST_FOREACH(const Vm, vm, proposal->vms)
-                decision_add_choice(decision,
-                                    vm->life.vm_id,
-                                    vm->life.name,
-                                    proposal->target ? proposal->target->name : NULL,
-                                    forecast_cost_seconds(agent, vm),
-                                    NULL);
+                add_choice(agent, decision, vm, proposal->target);
         return decision;
 }
 

@@ -12,7 +12,7 @@ typedef struct Proposal {
         Peer *target;
         double gain_seconds;
         double cost_seconds;
-        Error why; /* the explanation, for the operator */
+        Error why; /* for the operator, in plain words. The decision's explanation adds the figures. */
 } Proposal;
 
 void proposal_done(Proposal *proposal);
@@ -21,6 +21,9 @@ void proposal_done(Proposal *proposal);
 /* Returns whether the reason should look for a proposal now: no move out of this host is open, and it hasn't
  * just decided. */
 bool proposal_is_due(Agent *agent, Reason reason);
+
+/* Returns its `why` and, if it has a target, its gain and cost, as a new string. */
+char *proposal_explain(const Proposal *proposal);
 
 /* Puts the decision in force, records it if it is a new one and, if the host may act, begins the moves. */
 void proposal_decide(Agent *agent, Reason reason, const Proposal *proposal);

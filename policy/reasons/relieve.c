@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "base/words.h"
 #include "policy/fleet/forecast.h"
 #include "policy/host/load.h"
 #include "policy/lifetime/lifetimes.h"
@@ -82,8 +83,9 @@ static Proposal best_proposal(const Agent *agent, const Overload *overload) {
                              ((const Vm *) best.vms->pdata[0])->life.name,
                              best.target->name);
         error_format(&best.why,
-                     "This host has been overloaded for %s: %s. %s",
-                     FORMAT_DURATION(load_overloaded_usec(agent)),
+                     "%s has been overloaded for %s: %s. %s",
+                     agent->name,
+                     FORMAT_ROUGHLY(load_overloaded_usec(agent)),
                      overload->what.message,
                      obstacle.message);
         return best;

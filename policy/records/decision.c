@@ -45,4 +45,31 @@ DEFINE_SCHEMA(decision_schema,
               STRING_FIELD("Outcome", Decision, outcome),
               ENUM_FIELD("Policy", Decision, policy, decision_policy_names),
               STRING_FIELD("ModelVerdict", Decision, model_verdict),
-              STRING_FIELD("ModelDetail", Decision, model_detail));
+              STRING_FIELD("ModelDetail", Decision, model_detail),
+              STRING_FIELD("Summary", Decision, summary));
+
+const Choice *decision_choice_of(const Decision *decision, const char *vm_id) {
+        if (!decision)
+                return NULL;
+
+        LIST_FOREACH(const Choice, choice, decision->choices)
+                if (streq(choice->vm_id, vm_id))
+                        return choice;
+        return NULL;
+}
+
+bool decision_move_is_pending(const Decision *decision) {
+        return decision->verdict == VERDICT_WAIT || streq(decision->outcome, "advised");
+}
+
+/* Every move costs something, so a choice has no cost only if its VM can't move. A drain leaves such a VM
+ * out of its cost. */
+const Choice *decision_unmovable_choice(const Decision *decision) {
+        if (!decision || decision->reason == REASON_DRAIN)
+                return NULL;
+
+        LIST_FOREACH(const Choice, choice, decision->choices)
+                if (choice->cost_seconds <= 0)
+                        return choice;
+        return NULL;
+}

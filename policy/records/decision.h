@@ -42,7 +42,8 @@ typedef struct Decision {
         Trigger trigger;
         char *trigger_detail; /* which VM or peer */
         Verdict verdict;
-        char *explanation; /* in plain words */
+        char *summary;     /* for a newcomer, without figures; empty from an earlier release */
+        char *explanation; /* with the figures */
         char *remedy;      /* what would change the verdict; may be empty */
 
         /* In seconds of host time. A move needs benefit > cost + risk. */
@@ -62,3 +63,14 @@ typedef struct Decision {
 
 extern const Names trigger_names, verdict_names;
 extern const Schema choice_schema, decision_schema;
+
+/* Returns what the decision means for that VM, or NULL. The decision may be NULL. */
+const Choice *decision_choice_of(const Decision *decision, const char *vm_id);
+
+/* Returns whether it wants a move that hasn't been begun, since it is only advised or has to wait. */
+bool decision_move_is_pending(const Decision *decision);
+
+/* Returns the choice of a VM that can't move, if the decision's cost counts one, and otherwise NULL. Such a
+ * VM counts as keeping its host on for the whole of Horizon=, so that cost isn't what any moves would take.
+ */
+const Choice *decision_unmovable_choice(const Decision *decision);

@@ -121,3 +121,13 @@ size_t roll_count(const Roll *roll, TurnStage stage) {
 size_t roll_count_open(const Roll *roll) {
         return list_length(roll->turns) - roll_count(roll, TURN_WAITING) - roll_count(roll, TURN_DONE);
 }
+
+Roll *roll_as_it_stands(const Roll *roll, usec_t lease_usec) {
+        Roll *copy = record_copy(roll);
+
+        if (copy && copy->state == ROLL_RUNNING && lease_usec == 0) {
+                copy->state = ROLL_STOPPED;
+                set_string(&copy->detail, "Its larsctl has ended without a word, as when its host reboots.");
+        }
+        return copy;
+}

@@ -98,11 +98,14 @@ typedef struct RollStatus {
 extern const Names roll_state_names, turn_stage_names, emptiness_names;
 extern const Schema roll_process_schema, roll_turn_schema, roll_schema, roll_news_schema, roll_status_schema;
 
-/* These three accept NULL for the roll. */
+/* These four accept NULL for the roll. */
 
 static inline bool roll_is_unfinished(const Roll *roll) {
         return roll && (roll->state == ROLL_RUNNING || roll->state == ROLL_STOPPED);
 }
+
+/* Returns a new record of the roll, or NULL, in which a running one whose lease has run out is stopped. */
+Roll *roll_as_it_stands(const Roll *roll, usec_t lease_usec);
 
 /* Returns NULL if the host has no part in the roll. */
 RollTurn *roll_turn(const Roll *roll, const char *host);

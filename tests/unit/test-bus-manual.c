@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "dbus/operator/methods/table.h"
 #include "dbus/operator/view/objects.h"
+#include "dbus/records/attention.h"
 #include "dbus/records/marshal.h"
 #include "dbus/records/shown-dormant.h"
 #include "dbus/records/shown-leftover.h"
@@ -82,6 +83,7 @@ TEST(every_key_of_every_record_is_described) {
                 { &shown_host_schema, { "Any host", "This host" } },
                 { &shown_peer_schema, { "Any host", "Peer" } },
                 { &shown_problem_schema, { "Lack" } },
+                { &shown_attention_schema, { "Attention" } },
                 { &duplicate_schema, { "Duplicate" } },
                 { &shown_vm_schema, { "VM" } },
                 { &shown_survival_point_schema, { "Survival point" } },

@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "dbus/records/marshal.h"
 #include "policy/reasons/consolidate/consolidate.h"
+#include "policy/reasons/drain.h"
 
 struct HistoryReply {
         HistoryHandler handler; /* NULL once cancelled */
@@ -47,14 +48,29 @@ int backend_request(const BusBackend *backend, Event event, Answer *answer, sd_b
 }
 
 Decision *backend_decision(const BusBackend *backend) {
-        DecisionCache *cache = backend->decision_cache;
+        ViewCache *cache = backend->cache;
 
         if (cache->revision != consolidate_revision(backend->agent)) {
                 record_unref(cache->decision);
-                *cache = (DecisionCache){ consolidate_revision(backend->agent),
-                                          consolidate_describe(backend->agent) };
+                cache->revision = consolidate_revision(backend->agent);
+                cache->decision = consolidate_describe(backend->agent);
         }
         return record_copy(cache->decision);
+}
+
+const Drain *backend_drain(const BusBackend *backend) {
+        ViewCache *cache = backend->cache;
+        const Agent *agent = backend->agent;
+
+        if (!agent->status.maintenance)
+                return NULL;
+        if (!cache->drain || cache->drain_usec != agent->now_usec ||
+            cache->drain->id != drain_stored(agent)->id) {
+                record_unref(cache->drain);
+                cache->drain = drain_describe(agent, agent->now_usec);
+                cache->drain_usec = agent->now_usec;
+        }
+        return cache->drain;
 }
 
 const char *backend_peer_name(const BusBackend *backend, const char *peer) {

@@ -9,6 +9,7 @@
 #include "dbus/peer/peer-link.h"
 #include "dbus/records/shown.h"
 #include "policy/agent.h"
+#include "policy/reasons/drain-record.h"
 
 typedef enum HistoryKind {
         HISTORY_DECISIONS,     /* Decision, newest first */
@@ -76,18 +77,21 @@ typedef struct OperatorBusCallbacks {
         GArray *(*find_in_rosters)(void *userdata, const char *vm);
 } OperatorBusCallbacks;
 
-/* Describing the decision in force can take milliseconds, so the bus does it once for each review. */
-typedef struct DecisionCache {
+/* Describing the decision in force can take milliseconds, so the bus does it once for each review. Likewise
+ * it plans a drain at most once for each of the agent's steps, however many VMs it shows. */
+typedef struct ViewCache {
         uint64_t revision;
         Decision *decision;
-} DecisionCache;
+        usec_t drain_usec;
+        Drain *drain;
+} ViewCache;
 
 typedef struct BusBackend {
         const Agent *agent;
         PeerLink *link;
         OperatorBusCallbacks callbacks;
         void *userdata;
-        DecisionCache *decision_cache;
+        ViewCache *cache;
         usec_t changed_usec; /* when a VM, a move, a decision or an absence last changed */
 } BusBackend;
 
@@ -97,6 +101,11 @@ int backend_request(const BusBackend *backend, Event event, Answer *answer, sd_b
 
 /* Returns a new record of consolidation's decision in force, or NULL before the first. */
 Decision *backend_decision(const BusBackend *backend);
+
+/* Returns the drain with its plan, or NULL unless the host is in maintenance. It is valid until the next
+ * step.
+ */
+const Drain *backend_drain(const BusBackend *backend);
 
 /* Returns the name as the list of peers spells it, or `peer` itself if it isn't listed. */
 const char *backend_peer_name(const BusBackend *backend, const char *peer);

@@ -7,8 +7,13 @@
 #include <inttypes.h>
 
 #include "base/alloc.h"
+#include "base/words.h"
 #include "dbus/loop/timer.h"
+#include "dbus/operator/view/jobs.h"
+#include "dbus/records/attention.h"
 #include "policy/agent.h"
+#include "policy/explain/refusal-remedy.h"
+#include "policy/explain/situation.h"
 #include "policy/fleet/absences.h"
 #include "policy/host/annotations.h"
 #include "policy/host/duplicates.h"
@@ -152,14 +157,43 @@ static void fill_warnings(ShownHost *shown, const Agent *agent) {
                 if (!annotations->preempted)
                         continue;
                 error_format(&what,
-                             "It resumes when there is room for %" PRIu64 " vCPUs and %s.",
-                             annotations->size.vcpus,
+                             "It resumes when there is room for %s and %s.",
+                             FORMAT_QUANTITY(annotations->size.vcpus, "vCPU"),
                              FORMAT_SIZE(annotations->size.memory_bytes));
                 add_vm_note(&shown->suspended,
                             annotations->vm_id,
                             annotations->name,
                             entry->error ? entry->error : what.message);
         }
+}
+
+/* Call it once the rest of the record is filled in. */
+static void fill_attention(ShownHost *shown, const BusBackend *backend) {
+        const Agent *agent = backend->agent;
+        _cleanup_list_ GPtrArray *peers = NULL, *moves = NULL, *misconfigured = NULL;
+        _cleanup_record_ ShownJob *drain =
+                backend_drain(backend) ? show_drain(backend_drain(backend)) : NULL;
+        _cleanup_record_ Roll *roll =
+                roll_as_it_stands(agent->roll, usec_sub(agent->roll_lease_usec, show_now_usec(backend)));
+
+        for (size_t i = 0; peer_link_peer_at(backend->link, i); i++)
+                if (!peer_link_peer_at(backend->link, i)->up)
+                        list_append(&peers, show_peer(backend, peer_link_peer_at(backend->link, i)));
+        LIST_FOREACH(const Move, move, agent->moves)
+                if (move->unsettled)
+                        list_append(&moves, show_move(move));
+        LIST_FOREACH(const Vm, vm, agent->vms)
+                if (vm->settings_error)
+                        add_vm_note(&misconfigured, vm->life.vm_id, vm->life.name, vm->settings_error);
+
+        shown->attention = attention_list(&(AttentionFacts){ shown,
+                                                             clock_usec(CLOCK_REALTIME),
+                                                             peers,
+                                                             moves,
+                                                             drain,
+                                                             roll,
+                                                             misconfigured,
+                                                             agent->recovered });
 }
 
 ShownHost *show_host(const BusBackend *backend) {
@@ -186,6 +220,8 @@ ShownHost *show_host(const BusBackend *backend) {
         fill_warnings(shown, agent);
         fill_recovered(shown, agent);
         backend->callbacks.lacks(backend->userdata, &shown->lacks);
+        shown->summary = situation_of_host(agent, show_now_usec(backend));
+        fill_attention(shown, backend);
         return shown;
 }
 
@@ -232,11 +268,13 @@ static void add_rule(ShownVm *shown, const char *key, const char *value) {
         list_append(&shown->rules, rule);
 }
 
-static void fill_rules(ShownVm *shown, const VmSettings *settings) {
-        _cleanup_list_ GPtrArray *rules = vm_settings_list_rules(settings);
+/* Wrong metadata leaves a VM without mechanisms so that it stays, but nobody has set that as a rule. */
+static void fill_rules(ShownVm *shown, const Vm *vm) {
+        _cleanup_list_ GPtrArray *rules = vm_settings_list_rules(vm->settings);
 
         LIST_FOREACH(const Setting, rule, rules)
-                add_rule(shown, rule->key, rule->value);
+                if (!vm->settings_error || !streq(rule->key, "Mechanisms"))
+                        add_rule(shown, rule->key, rule->value);
 }
 
 static void fill_costs_and_rules(ShownVm *shown, const Agent *agent, const Vm *vm) {
@@ -246,7 +284,7 @@ static void fill_costs_and_rules(ShownVm *shown, const Agent *agent, const Vm *v
         shown->costs = list_copy(annotations->costs);
         shown->charge_seconds = annotations_charge_seconds(agent, vm);
         shown->disturbances = annotations->disturbances;
-        fill_rules(shown, vm->settings);
+        fill_rules(shown, vm);
         if (rules_violation(agent, vm, &what).broken)
                 shown->broken_rule = xstrdup(what.message);
 }
@@ -302,6 +340,8 @@ ShownVm *show_vm(const BusBackend *backend, const Vm *vm) {
                 .network_bytes_per_sec = vm->usage.network_bytes_per_sec,
                 .dirty_bytes_per_sec = vm->dirty_bytes_per_sec,
                 .move_id = vm->move ? bus_id_to_string(vm->move->id) : NULL,
+                .summary = situation_of_vm(agent, vm, backend_drain(backend), now_usec),
+                .guess = lifetime_is_guess(vm, now_usec),
         };
         fill_basis(shown, vm, now_usec);
         fill_costs_and_rules(shown, agent, vm);
@@ -357,6 +397,7 @@ ShownTarget *show_target(const BusBackend *backend, const Vm *vm, const PeerStat
         shown->peer = xstrdup(status->name);
         shown->refusal = keyword(&refusal_names, why.refusal);
         shown->detail = xstrdup(why.detail.message);
+        shown->remedy = xstrdup(refusal_remedy(why.refusal));
         if (why.refusal == REFUSAL_NONE) {
                 shown->mechanism = keyword(&mechanism_names, why.estimate.mechanism);
                 shown->duration_usec = why.estimate.duration_usec;

@@ -12,6 +12,7 @@
 #include "policy/fleet/forecast.h"
 #include "policy/fleet/summaries.h"
 #include "policy/reasons/consolidate/review.h"
+#include "policy/reasons/consolidate/summarize.h"
 #include "policy/reasons/decision.h"
 #include "policy/reasons/ops.h"
 #include "policy/reasons/placement.h"
@@ -83,6 +84,13 @@ void consolidate_set_training_hook(Agent *agent, const TrainingHook *hook) {
 
 Decision *consolidate_describe(const Agent *agent) {
         return review_describe(agent, state_of(agent)->reviewer, &state_of(agent)->evaluator);
+}
+
+char *consolidate_summarize(const Agent *agent, const Vm *vm) {
+        const Evaluator *evaluator = &state_of(agent)->evaluator;
+
+        return vm ? summarize_vm(agent, evaluator, last_evaluation(agent), vm)
+                  : summarize_host(agent, evaluator, last_evaluation(agent));
 }
 
 uint64_t consolidate_revision(const Agent *agent) {

@@ -32,7 +32,12 @@ ConsolidationRecord *consolidate_record(const Agent *agent);
  * changes nothing, but may have to draw from the lifetime model, so don't call it for each VM. */
 Decision *consolidate_describe(const Agent *agent);
 
-/* Returns a number that rises whenever that is worth calling again. It is 0 before the first review. */
+/* Returns the last review's verdict in plain words, as a new string: for that VM, or with NULL for the host.
+ * It is cheap enough to call for each VM. */
+char *consolidate_summarize(const Agent *agent, const Vm *vm);
+
+/* Returns a number that rises whenever consolidate_describe() is worth calling again. It is 0 before the
+ * first review. */
 uint64_t consolidate_revision(const Agent *agent);
 
 /* Gives that decision's verdict, and the name of the VM's target or NULL. Returns false before the first

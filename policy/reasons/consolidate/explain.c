@@ -6,7 +6,9 @@
 #include <math.h>
 
 #include "base/alloc.h"
+#include "base/words.h"
 #include "policy/fleet/forecast.h"
+#include "policy/reasons/consolidate/summarize.h"
 #include "policy/reasons/decision.h"
 #include "policy/rules/limits.h"
 
@@ -18,6 +20,7 @@ static const char *name_of_vm(const Vm *vm) {
 
 static char *explain_open(const Agent *agent, const Evaluation *evaluation) {
         const ClosingRank *rank = &evaluation->rank;
+        const Vm *blocked = first_blocked_vm(agent);
         Error why = { "" };
 
         switch (evaluation->rationale) {
@@ -28,9 +31,8 @@ static char *explain_open(const Agent *agent, const Evaluation *evaluation) {
         case RATIONALE_ALONE:
                 return xstrdup("No peer has been heard from, so there is nowhere for a VM to go.");
         case RATIONALE_FEW_BUSY:
-                return xasprintf("This host stays open: %zu %s busy, and MinBusyHosts= keeps %u.",
-                                 rank->n_busy,
-                                 rank->n_busy == 1 ? "host is" : "hosts are",
+                return xasprintf("This host stays open: the fleet has %s, and MinBusyHosts= keeps %u.",
+                                 FORMAT_QUANTITY(rank->n_busy, "busy host"),
                                  agent->settings->min_busy_hosts);
         case RATIONALE_RECEIVING:
                 return xstrdup("This host stays open: it has booked room for VMs from a peer.");
@@ -56,12 +58,11 @@ static char *explain_open(const Agent *agent, const Evaluation *evaluation) {
                 (void) limits_check_host(agent, &why);
                 return xasprintf("This host stays open, since it starts no moves. %s", why.message);
         default:
-                return xasprintf(
-                        "This host stays open: the fleet can spare %zu %s, and others are cheaper to "
-                        "empty than this one, whose price is %s.",
-                        rank->n_ahead,
-                        rank->n_ahead == 1 ? "host" : "hosts",
-                        SECONDS(agent->status.price_seconds));
+                return xasprintf("This host stays open: the fleet can spare %s, and others are cheaper to "
+                                 "empty than this one, whose price is %s%s.",
+                                 FORMAT_QUANTITY(rank->n_ahead, "host"),
+                                 SECONDS(agent->status.price_seconds),
+                                 blocked && !blocked->move ? " with the wait for a VM that can't move" : "");
         }
 }
 
@@ -79,10 +80,10 @@ static char *explain_joining(const JoiningPlan *asked) {
                 const JoiningMove *move = &asked->moves[i];
 
                 g_string_append_printf(text,
-                                       "%s %s to move a VM of %" G_GUINT64_FORMAT " vCPUs and %s to %s",
+                                       "%s %s to move a VM of %s and %s to %s",
                                        i > 0 ? ", and" : "",
                                        move->from->name,
-                                       move->size.vcpus,
+                                       FORMAT_QUANTITY(move->size.vcpus, "vCPU"),
                                        FORMAT_SIZE(move->size.memory_bytes),
                                        move->to->name);
         }
@@ -271,6 +272,7 @@ Decision *explain_evaluation(const Agent *agent,
                 evaluation_draw(agent, evaluator, &shown);
 
         _cleanup_free_ char *explanation = explanation_of(agent, evaluator, &shown);
+        _cleanup_free_ char *summary = evaluator->unread ? NULL : summarize_host(agent, evaluator, &shown);
         DecisionDraft draft = {
                 .reason = REASON_CONSOLIDATE,
                 .trigger = trigger,
@@ -283,6 +285,7 @@ Decision *explain_evaluation(const Agent *agent,
                 .cost_seconds = shown.payoff.cost,
                 .risk_seconds = shown.risk_seconds,
                 .probability = shown.probability,
+                .summary = summary,
         };
         Decision *decision = decision_new(agent, &draft);
 

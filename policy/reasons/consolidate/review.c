@@ -265,6 +265,11 @@ static void note_move_ended(Agent *agent, Reviewer *reviewer, Evaluator *evaluat
                                                   reviewer->stored->explanation,
                                                   strempty(setback->vm_name),
                                                   strempty(setback->detail));
+                free(decision->summary);
+                decision->summary = xasprintf("larsd began to empty %s, but %s stayed. %s",
+                                              agent->name,
+                                              strempty(setback->vm_name),
+                                              strempty(setback->detail));
         }
         store(agent, reviewer, decision);
 

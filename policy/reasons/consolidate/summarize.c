@@ -1,0 +1,198 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Words consolidation's verdict without figures. The host's summary and each VM's give the same cause. */
+
+#include "policy/reasons/consolidate/summarize.h"
+
+#include "base/alloc.h"
+#include "base/words.h"
+#include "policy/lifetime/lifetimes.h"
+#include "policy/reasons/phrases.h"
+
+#define ROUGH_SECONDS(seconds) FORMAT_ROUGHLY(usec_from_seconds(seconds))
+
+/* The causes that need nothing but the host's name, which stands between the two parts. */
+static const char *const fixed_causes[RATIONALE_MOVING + 1][2] = {
+        [RATIONALE_NO_LIBVIRT] = { "libvirt doesn't answer on ", "" },
+        [RATIONALE_EMPTY] = { "larsd has yet to weigh the new VMs on ", "" },
+        [RATIONALE_ALONE] = { "", " hears from no other host, so there is nowhere to move to" },
+        [RATIONALE_RECEIVING] = { "", " is holding room for VMs that are coming to it" },
+        [RATIONALE_JUST_NEEDED] = { "", " was needed for a new VM a moment ago" },
+        [RATIONALE_NEEDED] = { "the other busy hosts that take VMs have too little room to do without ",
+                               "" },
+        [RATIONALE_CHEAPER_HOSTS] = { "other hosts are easier to empty than ",
+                                      ", and the fleet can't spare any more" },
+        [RATIONALE_NO_FIT] = { "the free room on the other busy hosts is in pieces too small for the VMs "
+                               "of ",
+                               "" },
+        [RATIONALE_NO_SPARE] = { "without ",
+                                 " the fleet would lack the room to survive the loss of a host "
+                                 "(SpareHosts=)" },
+        [RATIONALE_HALTED] = { "larsd has yet to look at ", " again since its moves were stopped" },
+        [RATIONALE_MAINTENANCE] = { "", " is in maintenance" },
+        [RATIONALE_NEXT_IN_LINE] = { "the fleet still needs ",
+                                     ", though it is among the next to be emptied" },
+        [RATIONALE_NOT_LASTING] = { "",
+                                    " would probably not stay empty for long enough to be worth the moves" },
+        [RATIONALE_UNSURE] = { "emptying ",
+                               " might be worth the moves, but larsd isn't sure enough of that" },
+        [RATIONALE_HELD_BACK] = { "the learned policy prefers to wait before it empties ", "" },
+        [RATIONALE_RATIONED] = { "", " is worth emptying, and larsd is about to look at it again" },
+        [RATIONALE_NO_TARGET] = { "",
+                                  " is worth emptying, but some of its VMs have no host that can take "
+                                  "them" },
+        [RATIONALE_JOINING] = { "",
+                                " is worth emptying, and has asked other hosts to make gaps for its VMs "
+                                "first" },
+        [RATIONALE_SETTLING] = { "", " looks worth emptying, and larsd is making its last checks" },
+        [RATIONALE_MEASURING] = { "", " looks worth emptying, and larsd is making its last checks" },
+        [RATIONALE_PAYS] = { "larsd is about to look at ", " again" },
+        [RATIONALE_MOVING] = { "larsd looks at ", " again once the moves under way have ended" },
+};
+
+static char *cause_other_goal(const Agent *agent) {
+        if (agent->settings->goal == GOAL_BALANCE)
+                return xstrdup("larsd levels the hosts' load instead of emptying any (Goal=balance)");
+        return xasprintf("larsd moves VMs only when asked to, or for a broken rule or an overload (Goal=%s)",
+                         name_of(&goal_names, (int) agent->settings->goal));
+}
+
+static char *cause_blocked(const Agent *agent) {
+        const Vm *vm = first_blocked_vm(agent);
+
+        if (vm && vm->move)
+                return xasprintf("larsd plans nothing more until the move of %s has ended", vm->life.name);
+        return xasprintf("the fleet could do without %s, but %s can't move, so no moves would empty it",
+                         agent->name,
+                         vm ? vm->life.name : "a VM");
+}
+
+static char *cause_ending(const Agent *agent, const Vm *vm) {
+        size_t count = agent->vms->len;
+        _cleanup_free_ char *who =
+                !vm         ? xasprintf("its %s", count == 1 ? "only VM" : FORMAT_QUANTITY(count, "VM"))
+                : count > 1 ? xasprintf("it and its %s", FORMAT_QUANTITY(count - 1, "neighbour"))
+                            : xstrdup("it");
+
+        return xasprintf("%s will probably end within %s, and %s then empties by itself",
+                         who,
+                         ROUGH_SECONDS(agent->status.exit_seconds),
+                         vm ? agent->name : "the host");
+}
+
+/* Returns the clause that follows "Stays:". `vm` is NULL for the host's own summary. */
+static char *cause_of_staying(const Agent *agent,
+                              const Evaluator *evaluator,
+                              const Evaluation *evaluation,
+                              const Vm *vm) {
+        Rationale rationale = evaluation->rationale;
+        _cleanup_free_ char *delay = phrase_delay(agent, agent->now_usec);
+
+        if (rationale == RATIONALE_HALTED && delay)
+                return TAKE_PTR(delay);
+        if (rationale == RATIONALE_RATIONED && delay)
+                return xasprintf("%s is worth emptying, but %s", agent->name, delay);
+        if (rationale == RATIONALE_UNSURE && agent->settings->threshold <= 0)
+                return xstrdup("larsd makes no moves to empty a host (Threshold=0%)");
+
+        switch (rationale) {
+        case RATIONALE_OTHER_GOAL:
+                return cause_other_goal(agent);
+        case RATIONALE_FEW_BUSY:
+                return xasprintf("the fleet is down to %s, and larsd empties none below %u (MinBusyHosts=)",
+                                 FORMAT_QUANTITY(evaluation->rank.n_busy, "busy host"),
+                                 agent->settings->min_busy_hosts);
+        case RATIONALE_BLOCKED:
+                return cause_blocked(agent);
+        case RATIONALE_ENDING:
+                return cause_ending(agent, vm);
+        case RATIONALE_LATER:
+                return xasprintf("waiting beats emptying %s now, since within %s some of its VMs may end by "
+                                 "themselves, or the fleet may need it again",
+                                 agent->name,
+                                 ROUGH_SECONDS(evaluation->payoff.wait_seconds));
+        case RATIONALE_RESTING: {
+                const Vm *resting = first_resting_vm(agent);
+
+                return xasprintf("%s is worth emptying, but %s was moved or resumed a short while ago, and "
+                                 "is left alone for now (Rest=)",
+                                 agent->name,
+                                 resting ? resting->life.name : "a VM");
+        }
+        case RATIONALE_RETRYING:
+                return xasprintf("the last try to empty %s went wrong, and the next is in %s",
+                                 agent->name,
+                                 FORMAT_ROUGHLY(usec_sub(evaluator->retry_usec, agent->now_usec)));
+        default:
+                return xasprintf("%s%s%s",
+                                 strempty(fixed_causes[rationale][0]),
+                                 agent->name,
+                                 strempty(fixed_causes[rationale][1]));
+        }
+}
+
+/* Returns the sentence that marks a verdict as resting on guessed lifetimes, or "". */
+static const char *note_on_guess(const Agent *agent, Rationale rationale) {
+        if (rationale != RATIONALE_ENDING && rationale != RATIONALE_LATER && rationale != RATIONALE_PAYS)
+                return "";
+
+        LIST_FOREACH(const Vm, vm, agent->vms)
+                if (lifetime_is_guess(vm, agent->now_usec))
+                        return " That is a guess, since larsd has seen too few such VMs yet.";
+        return "";
+}
+
+static char *summarize_emptying(const Agent *agent, const Evaluation *evaluation) {
+        bool acts = agent->settings->mode == MODE_ACT;
+
+        return xasprintf("larsd %s %s by moving %s, since the other hosts have room and it should then stay "
+                         "empty for %s%s.%s",
+                         acts ? "empties" : "would empty",
+                         agent->name,
+                         FORMAT_QUANTITY(agent->vms->len, "VM"),
+                         ROUGH_SECONDS(evaluation->promise_seconds),
+                         isempty(note_on_guess(agent, RATIONALE_PAYS)) ? "" : " (a guess)",
+                         acts ? "" : " " PHRASE_ONLY_ADVISES);
+}
+
+char *summarize_host(const Agent *agent, const Evaluator *evaluator, const Evaluation *evaluation) {
+        Rationale rationale = evaluation->rationale;
+
+        if (rationale == RATIONALE_NO_LIBVIRT)
+                return xasprintf(
+                        "larsd can't see or move the VMs of %s, since libvirt doesn't answer there.",
+                        agent->name);
+        if (rationale == RATIONALE_MAINTENANCE)
+                return xasprintf("%s is in maintenance, and takes no VMs.", agent->name);
+        if (agent->vms->len == 0)
+                return xasprintf("%s runs no VMs%s.",
+                                 agent->name,
+                                 agent->n_bookings > 0 ? " yet, and is holding room for some that are coming"
+                                                       : ", so there is nothing to move");
+        if (rationale == RATIONALE_PAYS)
+                return summarize_emptying(agent, evaluation);
+
+        _cleanup_free_ char *cause = cause_of_staying(agent, evaluator, evaluation, NULL);
+        return xasprintf("%s keeps its VMs%s: %s.%s",
+                         agent->name,
+                         rationale_verdict(rationale) == VERDICT_STAY ? "" : " for now",
+                         cause,
+                         note_on_guess(agent, rationale));
+}
+
+char *
+summarize_vm(const Agent *agent, const Evaluator *evaluator, const Evaluation *evaluation, const Vm *vm) {
+        Rationale rationale = evaluation->rationale;
+        const char *target = evaluation_target_name(evaluation->targets, vm);
+
+        if (rationale == RATIONALE_PAYS && target && agent->settings->mode != MODE_ACT)
+                return xasprintf("Would move to %s, to empty %s, which the fleet can do without. %s",
+                                 target,
+                                 agent->name,
+                                 PHRASE_ONLY_ADVISES);
+
+        _cleanup_free_ char *cause = cause_of_staying(agent, evaluator, evaluation, vm);
+        return xasprintf("Stays%s: %s.%s",
+                         rationale_verdict(rationale) == VERDICT_STAY ? "" : " for now",
+                         cause,
+                         rationale == RATIONALE_PAYS ? "" : note_on_guess(agent, rationale));
+}
