@@ -167,6 +167,8 @@ libcore_a_SOURCES = \
 	policy/move/source-transfer.h \
 	policy/move/source.c \
 	policy/move/source.h \
+	policy/move/stage.c \
+	policy/move/stage.h \
 	policy/move/target-adopt.c \
 	policy/move/target-adopt.h \
 	policy/move/target-copy.c \

@@ -58,6 +58,7 @@ static int read_job(const Work *work, virDomainPtr domain, unsigned flags, Obser
                 ret->bytes = statistic(&statistics, VIR_DOMAIN_JOB_DATA_PROCESSED);
                 ret->remaining_bytes = statistic(&statistics, VIR_DOMAIN_JOB_DATA_REMAINING);
                 ret->memory_bytes = statistic(&statistics, VIR_DOMAIN_JOB_MEMORY_PROCESSED);
+                ret->memory_total_bytes = statistic(&statistics, VIR_DOMAIN_JOB_MEMORY_TOTAL);
                 ret->pass = statistic(&statistics, VIR_DOMAIN_JOB_MEMORY_ITERATION);
                 /* Until the end, this is only QEMU's guess. */
                 if (type == VIR_DOMAIN_JOB_COMPLETED)

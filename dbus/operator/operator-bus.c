@@ -198,7 +198,7 @@ void operator_bus_notice(OperatorBus *bus, Topic topic, const char *name, const 
                            ((const RecoveryNews *) record)->job_id,
                            ((const RecoveryNews *) record)->job_ended);
         if (topic == TOPIC_MOVE) {
-                _cleanup_record_ ShownMove *shown = show_move(record);
+                _cleanup_record_ ShownMove *shown = show_move(&bus->backend, record);
 
                 emit(bus, "MoveChanged", shown);
                 vm_id = ((const Move *) record)->vm_id;

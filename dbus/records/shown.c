@@ -138,7 +138,11 @@ DEFINE_SCHEMA(shown_move_schema,
               U64_FIELD("DowntimeUSec", ShownMove, downtime_usec),
               U64_FIELD("PredictedBytes", ShownMove, predicted_bytes),
               U64_FIELD("PredictedDurationUSec", ShownMove, predicted_duration_usec),
-              U64_FIELD("PredictedDowntimeUSec", ShownMove, predicted_downtime_usec));
+              U64_FIELD("PredictedDowntimeUSec", ShownMove, predicted_downtime_usec),
+              STRING_FIELD("Stage", ShownMove, stage),
+              STRING_FIELD("Summary", ShownMove, summary),
+              DOUBLE_FIELD("Progress", ShownMove, progress),
+              BOOL_FIELD("Cancellable", ShownMove, cancellable));
 
 DEFINE_SCHEMA(shown_target_schema,
               ShownTarget,

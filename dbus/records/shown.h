@@ -165,6 +165,10 @@ typedef struct ShownMove {
         uint64_t predicted_bytes;
         usec_t predicted_duration_usec;
         usec_t predicted_downtime_usec;
+        char *stage; /* NULL from larsd 0.1.0, which sends none of these four */
+        char *summary;
+        double progress; /* negative if the stage has no measure */
+        bool cancellable;
 } ShownMove;
 
 #define JOB_DRAIN "drain"

@@ -69,6 +69,11 @@ void mover_cancel_move(Agent *agent, Move *move, const char *why) {
         agent->mover_wake_usec = 0;
 }
 
+bool source_can_withdraw(const Move *move) {
+        return move->state < MOVE_TRANSFERRING ||
+               (move->state < MOVE_COMMITTING && !move->migrated && !move_is_delegated(move));
+}
+
 bool mover_withdraw(Agent *agent, Move *move, const char *why) {
         if (move->state < MOVE_TRANSFERRING) {
                 mover_cancel_move(agent, move, why);
@@ -76,7 +81,7 @@ bool mover_withdraw(Agent *agent, Move *move, const char *why) {
         }
         if (move->state == MOVE_RETURNING || move->state == MOVE_ABORTING)
                 return true;
-        if (move->state >= MOVE_COMMITTING || move->migrated || move_is_delegated(move))
+        if (!source_can_withdraw(move))
                 return false;
 
         move->progress->cancelled = true;

@@ -16,6 +16,9 @@
 /* Does whatever is due for an outgoing move, in any state. */
 void source_advance(Agent *agent, Move *move);
 
+/* Returns whether an outgoing move goes forward, and has yet to reach the point of no return. */
+bool source_can_withdraw(const Move *move);
+
 /* --- Events. Each updates the move that it concerns, if there is one. --- */
 
 /* A task of the move has ended. */

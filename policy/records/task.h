@@ -188,7 +188,8 @@ typedef struct Observation {
         uint64_t memory_bytes;  /* the part of `bytes` that isn't copied disks */
         uint64_t written_bytes; /* by the guest to its copied disks, since its QEMU started */
         uint64_t remaining_bytes;
-        uint64_t pass; /* over the guest's memory, from 1 */
+        uint64_t memory_total_bytes; /* that a pass goes over */
+        uint64_t pass;               /* over the guest's memory, from 1 */
         usec_t downtime_usec;
 } Observation;
 

@@ -471,6 +471,7 @@ void test_transfer_observe(const TestDomain *source, Observation *observation) {
                                                     (job->remaining_bytes > 0 || job->sent_bytes == 0));
         observation->bytes = observation->memory_bytes = job->sent_bytes;
         observation->remaining_bytes = job->remaining_bytes;
+        observation->memory_total_bytes = source->vm->size.memory_bytes;
         observation->pass = job->pass;
 }
 

@@ -29,24 +29,28 @@ static Decision *narrow_decision(const Decision *decision, const char *subject) 
 }
 
 /* Returns the record as the bus shows it, or NULL if it doesn't concern the VM. */
-static void *show_stored(const void *record, const char *subject) {
+static void *show_stored(const BusBackend *backend, const void *record, const char *subject) {
         const Move *move = record;
         const Life *life = record;
 
         if (record_schema(record) == &decision_schema)
                 return narrow_decision(record, subject);
         if (record_schema(record) == &move_schema)
-                return matches_subject(subject, move->vm_name, move->vm_id) ? show_move(move) : NULL;
+                return matches_subject(subject, move->vm_name, move->vm_id) ? show_move(backend, move)
+                                                                            : NULL;
         if (record_schema(record) == &life_schema && !matches_subject(subject, life->name, life->vm_id))
                 return NULL;
         return record_ref(record);
 }
 
-HostReply *history_page_reply(const GPtrArray *stored, uint64_t next_cursor, const char *subject) {
+HostReply *history_page_reply(const BusBackend *backend,
+                              const GPtrArray *stored,
+                              uint64_t next_cursor,
+                              const char *subject) {
         _cleanup_list_ GPtrArray *records = NULL;
 
         LIST_FOREACH(const void, record, stored) {
-                void *shown = show_stored(record, subject);
+                void *shown = show_stored(backend, record, subject);
 
                 if (shown)
                         list_append(&records, shown);

@@ -69,7 +69,7 @@ HostReply *query_get_move(const BusBackend *backend, const char *subject) {
                                         backend->agent->name,
                                         strempty(subject));
 
-        return reply_with_record(backend, show_move(move));
+        return reply_with_record(backend, show_move(backend, move));
 }
 
 HostReply *query_get_vm(const BusBackend *backend, const char *subject) {
@@ -136,7 +136,7 @@ HostReply *query_list_open_moves(const BusBackend *backend, _unused_ const char 
 
         LIST_FOREACH(const Move, move, backend->agent->moves)
                 if (move->state != MOVE_DONE)
-                        list_append(&list, show_move(move));
+                        list_append(&list, show_move(backend, move));
         return reply_with_list(backend, list);
 }
 

@@ -221,7 +221,7 @@ static void on_page(void *userdata, const GPtrArray *records, uint64_t next_curs
         pending->history = NULL;
         finish(pending,
                failure ? host_reply_error(SD_BUS_ERROR_FAILED, "%s", failure)
-                       : history_page_reply(records, next_cursor, pending->query->subject));
+                       : history_page_reply(router->backend, records, next_cursor, pending->query->subject));
         charge(router, peer, uid, began_usec);
 }
 

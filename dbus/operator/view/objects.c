@@ -54,6 +54,10 @@ static const char *const unsignalled[] = {
         "HookCalledUSec",
         "ChangedUSec",
         "Steps",
+        "Stage",
+        "Summary",
+        "Progress",
+        "Cancellable",
         "DoneUSec",
         "BrokenRule",
         "Summary",
@@ -87,7 +91,7 @@ static void *find_vm(const BusBackend *backend, const char *key) {
 static void *find_move(const BusBackend *backend, const char *key) {
         const Move *move = agent_move(backend->agent, bus_id_from_string(key));
 
-        return move ? show_move(move) : NULL;
+        return move ? show_move(backend, move) : NULL;
 }
 
 static void *find_job(const BusBackend *backend, const char *key) {

@@ -20,6 +20,7 @@
 #include "policy/host/load.h"
 #include "policy/lifetime/lifetimes.h"
 #include "policy/move/mover.h"
+#include "policy/move/stage.h"
 #include "policy/power/power.h"
 #include "policy/reasons/consolidate/consolidate.h"
 #include "policy/reasons/drain.h"
@@ -350,7 +351,16 @@ ShownVm *show_vm(const BusBackend *backend, const Vm *vm) {
         return shown;
 }
 
-ShownMove *show_move(const Move *move) {
+/* A record from the store or an announcement lacks the observations that the agent's own has. */
+static MoveStage stage_of(const BusBackend *backend, const Move *move) {
+        const Move *current =
+                move->progress || move->state == MOVE_DONE ? NULL : agent_move(backend->agent, move->id);
+
+        return move_stage(current && current->state == move->state ? current : move);
+}
+
+ShownMove *show_move(const BusBackend *backend, const Move *move) {
+        MoveStage stage = stage_of(backend, move);
         ShownMove *shown = record_new(&shown_move_schema);
         bool went_well = move->outcome == OUTCOME_PENDING || move->outcome == OUTCOME_MOVED ||
                          move->outcome == OUTCOME_POSSIBLE;
@@ -379,6 +389,10 @@ ShownMove *show_move(const Move *move) {
                 .predicted_bytes = move->estimate.bytes,
                 .predicted_duration_usec = move->estimate.duration_usec,
                 .predicted_downtime_usec = move->estimate.downtime_usec,
+                .stage = xstrdup(stage.name),
+                .summary = xstrdup(stage.summary.message),
+                .progress = stage.progress,
+                .cancellable = stage.cancellable,
         };
         return shown;
 }

@@ -14,7 +14,7 @@ void *show_on_wall_clock(const BusBackend *backend, void *record);
 ShownHost *show_host(const BusBackend *backend);
 ShownHost *show_peer(const BusBackend *backend, const PeerStatus *status);
 ShownVm *show_vm(const BusBackend *backend, const Vm *vm);
-ShownMove *show_move(const Move *move);
+ShownMove *show_move(const BusBackend *backend, const Move *move);
 ShownTarget *show_target(const BusBackend *backend, const Vm *vm, const PeerStatus *status);
 
 /* Returns the id of a move or a job as the bus shows it, in hex. The caller frees it. */
