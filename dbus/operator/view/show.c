@@ -182,7 +182,7 @@ static void fill_attention(ShownHost *shown, const BusBackend *backend) {
                         list_append(&peers, show_peer(backend, peer_link_peer_at(backend->link, i)));
         LIST_FOREACH(const Move, move, agent->moves)
                 if (move->unsettled)
-                        list_append(&moves, show_move(move));
+                        list_append(&moves, show_move(backend, move));
         LIST_FOREACH(const Vm, vm, agent->vms)
                 if (vm->settings_error)
                         add_vm_note(&misconfigured, vm->life.vm_id, vm->life.name, vm->settings_error);
