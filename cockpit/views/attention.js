@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+// What needs a person, in the agents' words, with a button where the page can help. Also what the user may not do.
+
+import { undrainButton } from "../actions/drain.js";
+import { resumeButton } from "../actions/pause.js";
+import { recoverButton } from "../actions/recover.js";
+import { accessLevel } from "../bus/access.js";
+import { fleet } from "../bus/fleet.js";
+import { h } from "../ui/dom.js";
+import { lines } from "../ui/format.js";
+import { alert, buttons, firstFew, href } from "../ui/widgets.js";
+
+/** @typedef {import("../bus/fleet.js").Host} Host */
+
+const SEVERITIES = ["error", "warning", "info"];
+const ITEMS_SHOWN = 3;
+
+/** @type {Record<string, (host: Host) => import("../ui/dom.js").Content>} */
+const BUTTONS = {
+    "peer-down": host => host.isDown && recoverButton(host),
+    fuse: host => resumeButton("Resume moves", [host]),
+    paused: host => resumeButton("Resume moves", [host]),
+    maintenance: undrainButton,
+    "drain-blocked": undrainButton,
+};
+
+/** @type {(host: Host, Kind: string, Severity: string, Message: string) => AttentionItem} */
+const ownItem = (host, Kind, Severity, Message) =>
+    ({ Kind, Severity, Message, Host: host.name, VMId: "", VMName: "", MoveId: "", Command: "larsctl doctor" });
+
+/**
+ * Many hosts report the same dead peer, roll or duplicate, each in its own words.
+ * @param {AttentionItem} item
+ */
+function identity({ Kind, Host, VMId, MoveId, Message }) {
+    if (Kind === "roll" || Kind === "duplicate") return `${Kind} ${VMId}`;
+    if (Kind === "peer-down" || Kind === "wake-failed") return `silent ${Host.toLowerCase()}`;
+    return `${Kind} ${Host} ${VMId} ${MoveId} ${Message}`;
+}
+
+/** The items of all hosts, each once and the worst first. */
+export function attentionItems() {
+    const hosts = [fleet.local, ...fleet.others.values()];
+    const all = [
+        ...hosts.flatMap(host => host.own?.Attention ?? []),
+        // No agent reports these: a host that is connected but hangs, and one that is too old to tell.
+        ...hosts.filter(host => host.isDown).map(host => ownItem(host, "peer-down", "error", host.error)),
+        ...hosts.filter(host => host.own && !host.own.Attention).map(host => ownItem(host, "older", "warning",
+            `${host.name} runs larsd ${host.own?.Version}, which doesn't report its problems here. Upgrade it.`)),
+    ];
+    /** @type {Map<string, AttentionItem>} */
+    const unique = new Map();
+
+    for (const item of all) {
+        if (!unique.has(identity(item))) unique.set(identity(item), item);
+    }
+    return [...unique.values()].sort((a, b) => SEVERITIES.indexOf(a.Severity) - SEVERITIES.indexOf(b.Severity));
+}
+
+/** @type {(item: AttentionItem, withButtons: boolean) => import("../ui/dom.js").Content} */
+function drawItem(item, withButtons) {
+    const host = fleet.host(item.Host);
+    const tone = item.Severity === "error" || item.Severity === "info" ? item.Severity : "warning";
+
+    return h("div", { key: identity(item) }, alert(tone, item.Message, buttons(
+        withButtons && host && [
+            BUTTONS[item.Kind]?.(host),
+            h("a", { href: href(["host", host.name]) }, `Show ${host.name}`),
+        ],
+        item.Command && h("span", { class: "commands" }, lines(item.Command).map(line => h("code", null, line))))));
+}
+
+/**
+ * @param {AttentionItem[]} items
+ * @param {boolean} withButtons False on a screen that has the buttons itself.
+ */
+export function attentionList(items, withButtons) {
+    return items.length > 0 && h("section", { class: "stack attention", "aria-label": "Needs attention" },
+        firstFew(items, ITEMS_SHOWN, some => h("div", { class: "stack" }, some.map(item => drawItem(item, withButtons)))));
+}
+
+export function accessNote() {
+    const level = accessLevel();
+
+    return (level === "none" || level === "some") && alert("info",
+        level === "none" ? "You can see everything, but the buttons are off." : "Some buttons are off for you.",
+        h("p", null, "Changes need administrative access, or polkit's permission. If you may use sudo, turn " +
+            "administrative access on in Cockpit's top bar."));
+}

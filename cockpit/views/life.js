@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+
+// A VM's expected remaining life: its colour, its words and its survival curve.
+
+import { lineChart } from "../ui/chart.js";
+import { h } from "../ui/dom.js";
+import {
+    DAY, HOUR, MINUTE, MONTH, SECOND, YEAR, count, duration, moment, nowUSec, percent, shortDuration,
+} from "../ui/format.js";
+import { badge, card, facts, note, whenRead } from "../ui/widgets.js";
+
+// The colours also get darker step by step, so they can be told apart without seeing their hues.
+const BANDS = [
+    { below: HOUR, style: "life-1", label: "Under an hour" },
+    { below: DAY, style: "life-2", label: "Hours" },
+    { below: MONTH, style: "life-3", label: "Days" },
+    { below: Infinity, style: "life-4", label: "A month or more" },
+];
+const TICKS = [
+    SECOND, 10 * SECOND, MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY, 7 * DAY, MONTH, 6 * MONTH, YEAR, 5 * YEAR,
+];
+// Labels that are closer than this fraction of the axis would touch on a phone.
+const TICK_GAP = 0.16;
+
+/** @param {VM} vm */
+const hasNoHistory = vm => vm.Basis === "none";
+
+/** @param {VM} vm The classes that colour its tile. */
+export function lifeStyle(vm) {
+    const band = BANDS.find(({ below }) => vm.RemainingP50USec < below) ?? BANDS[BANDS.length - 1];
+
+    if (hasNoHistory(vm)) return "life-unknown guess";
+    return vm.Guess ? `${band.style} guess` : band.style;
+}
+
+/** @param {VM} vm */
+export function lifeLeft(vm) {
+    if (hasNoHistory(vm)) return "unknown (no history yet)";
+
+    const left = vm.RemainingP50USec === Infinity ? "no end in sight" : `about ${duration(vm.RemainingP50USec)}`;
+    return vm.Guess ? `${left} (a guess)` : left;
+}
+
+/** @param {VM} vm */
+export const shortLifeLeft = vm => (hasNoHistory(vm) ? "?" : `${shortDuration(vm.RemainingP50USec)}${vm.Guess ? "?" : ""}`);
+
+/** @param {VM} vm */
+export const age = vm => (vm.AgeKnown ? duration(vm.AgeUSec) : "unknown");
+
+/** @param {string} style */
+export const swatch = style => h("span", { class: `swatch ${style}` });
+
+export const lifeLegend = () => h("ul", { class: "legend", "aria-label": "Legend" },
+    h("li", null, "Area is memory. Life left:"),
+    [...BANDS, { style: "life-unknown guess", label: "Striped: a guess" }]
+        .map(({ style, label }) => h("li", null, swatch(style), label)));
+
+/** @type {(vm: VM, points: SurvivalPoint[]) => import("../ui/dom.js").Content} */
+function survivalCurve(vm, points) {
+    if (points.length < 2) return null;
+
+    const first = points[0].AheadUSec;
+    const span = Math.log(points[points.length - 1].AheadUSec / first);
+    const placeOf = (/** @type {number} */ usec) => Math.log(usec / first) / span;
+    /** @type {import("../ui/chart.js").Tick[]} */
+    const xTicks = [];
+
+    for (const usec of TICKS) {
+        const at = placeOf(usec);
+
+        if (at >= 0 && at <= 1 && xTicks.every(tick => at - tick.at >= TICK_GAP))
+            xTicks.push({ at, label: shortDuration(usec) });
+    }
+    return lineChart({
+        description: `The chance that ${vm.Name} still runs falls to a half after ${duration(vm.RemainingP50USec)}.`,
+        series: [{
+            label: "The chance that it still runs, this long from now",
+            style: "filled",
+            points: points.map(point => [placeOf(point.AheadUSec), point.Probability]),
+        }],
+        xTicks,
+        yTicks: [0, 0.5, 1].map(at => ({ at, label: percent(at) })),
+    });
+}
+
+/** @param {number} endUSec */
+function declaration(endUSec) {
+    if (endUSec === Infinity) return "Permanent";
+    return `To end at ${moment(endUSec)}${endUSec < nowUSec() ? ", which it has outlived" : ". larsd won't end it."}`;
+}
+
+/** @type {(vm: VM, survival: {value: SurvivalPoint[] | null, error: string}) => import("../ui/dom.js").Content} */
+export function lifeCard(vm, survival) {
+    const { DeclaredEndUSec = 0, HistoryVMs, HistoryGroupVMs } = vm;
+    const latest = vm.RemainingP90USec === Infinity ? "never" : duration(vm.RemainingP90USec);
+
+    return card(["Expected life", vm.Guess && !hasNoHistory(vm) && badge("A guess", "warning")], null,
+        facts([
+            ["Age", age(vm)],
+            ["Life left", [
+                lifeLeft(vm),
+                !hasNoHistory(vm) &&
+                    h("small", null, `Four times in five, it ends between ${duration(vm.RemainingP10USec)} and ${latest} ` +
+                        "from now."),
+            ]],
+            DeclaredEndUSec > 0 && ["Declared", declaration(DeclaredEndUSec)],
+            HistoryVMs ? ["Learned from", `${count(HistoryVMs, "VM")} that got this old, ${HistoryGroupVMs} of them of ` +
+                `its group “${vm.Group}”`] : undefined,
+        ]),
+        hasNoHistory(vm)
+            ? note("larsd has yet to see VMs of this age end. If you know how long this one will run, set its Lifetime.")
+            : whenRead(survival, points => survivalCurve(vm, points)));
+}
