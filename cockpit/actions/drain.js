@@ -112,7 +112,7 @@ function askToUndrain(host) {
             title: `Undrain ${host.name}?`,
             body: [
                 h("p", null, "It leaves maintenance, and takes VMs again. A drain that is under way is cancelled."),
-                putAway.length > 0 && h("p", null, `The VMs that the drain stopped are started: ${putAway.join(", ")}.`),
+                putAway.length > 0 && h("p", null, `The VMs that it stopped are started: ${putAway.join(", ")}.`),
                 checkbox("Bring back the VMs that the drain moved", recall, value => (recall = value),
                     "Each is moved again, as far as rules and room allow."),
             ],

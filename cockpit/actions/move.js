@@ -104,7 +104,7 @@ export function moveButton(host, vm, target = "") {
 /** @type {(host: Host, move: Move) => import("../ui/dom.js").Content} */
 export function cancelButton(host, move) {
     const whyOff = whyDeniedOn("move", host) ||
-        (move.Cancellable === false ? "The move has gone too far to be cancelled. You can move the VM back later." : "");
+        (move.Cancellable === false ? "It is too late to cancel the move. You can move the VM back later." : "");
     const ask = () => openDialog(() => ({
         title: `Cancel the move of ${move.VMName}?`,
         body: h("p", null, `It stays on ${host.name}, and what has been copied to ${move.Peer} is thrown away. ` +

@@ -62,7 +62,8 @@ function askToRecover(host) {
     openDialog(() => {
         const { value: plan, error } = planOf(options);
         const names = options.hosts.join(" and ");
-        const others = fleet.hosts.filter(other => other !== host && (other.isDown || options.hosts.includes(other.name)));
+        const others = fleet.hosts
+            .filter(other => other !== host && (other.isDown || options.hosts.includes(other.name)));
 
         return {
             title: `Recover the VMs of ${names}?`,

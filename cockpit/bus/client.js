@@ -11,6 +11,7 @@ const TIMEOUT_MSEC = 25000;
 // How long to wait before each new try when the agent says that this user has had its share of time.
 const RETRY_MSEC = [100, 300, 1000, 2000, 4000];
 const FOLLOW_MSEC = 400;
+const PAGES_MAX = 400;
 
 export class BusError extends Error {
     /** @param {{name?: string, problem?: string, message?: string}} cause */
@@ -121,9 +122,11 @@ export async function callHost(route, method, ...values) {
  * @param {{subject?: string, sinceUSec?: number, pages?: number}} [options]
  * @returns {Promise<any[]>}
  */
-export async function ask(route, method, { subject = "", sinceUSec = 0, pages = 64 } = {}) {
+export async function ask(route, method, options) {
+    const { subject = "", sinceUSec = 0, pages = PAGES_MAX } = options ?? {};
     const records = [];
     let cursor = 0;
+    let pagesRead = 0;
 
     do {
         const question = { Subject: string(subject), SinceUSec: uint64(sinceUSec), Cursor: uint64(cursor) };
@@ -131,13 +134,15 @@ export async function ask(route, method, { subject = "", sinceUSec = 0, pages = 
 
         records.push(...page.map(toRecord));
         cursor = next;
-    } while (cursor !== 0 && --pages > 0);
+    } while (cursor !== 0 && ++pagesRead < pages);
     return records;
 }
 
 /**
  * Like ask(), but a host whose release lacks the method gives no records.
- * @type {typeof ask}
+ * @param {string} route
+ * @param {string} method
+ * @param {Parameters<typeof ask>[2]} [options]
  */
 export async function askIfKnown(route, method, options) {
     try {

@@ -26,6 +26,7 @@ const answers = new Map();
  */
 export function polled(key, everyMsec, read) {
     const now = performance.now();
+    const waitAfter = typeof everyMsec === "number" ? () => everyMsec : everyMsec;
     const id = JSON.stringify(key);
     const answer = answers.get(id) ?? { value: null, error: "", dueMsec: 0, askedMsec: now };
 
@@ -38,11 +39,12 @@ export function polled(key, everyMsec, read) {
     if (answer.dueMsec <= now) {
         answer.dueMsec = Infinity;
         read()
-            .then(value => ({ value, error: "", waitMsec: typeof everyMsec === "number" ? everyMsec : everyMsec(value) }))
+            .then(value => ({ value, error: "", waitMsec: waitAfter(value) }))
             .catch(error => ({ value: answer.value, error: messageOf(error), waitMsec: RETRY_MSEC }))
             .then(({ value, error, waitMsec }) => {
                 // An expire() during the reading has set an earlier time, which stays.
-                Object.assign(answer, { value, error, dueMsec: Math.min(answer.dueMsec, performance.now() + waitMsec) });
+                answer.dueMsec = Math.min(answer.dueMsec, performance.now() + waitMsec);
+                Object.assign(answer, { value, error });
                 redraw();
             });
     }

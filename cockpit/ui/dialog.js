@@ -17,9 +17,11 @@ import { alert } from "./widgets.js";
  * once run() has succeeded, and otherwise shows its error.
  */
 
+/** @typedef {{describe: () => Question, running: boolean, error: string}} Dialog */
+
 const element = /** @type {HTMLDialogElement} */ (document.getElementById("dialog"));
 
-/** @type {{describe: () => Question, running: boolean, error: string} | null} */
+/** @type {Dialog | null} */
 let current = null;
 
 // Escape closes it too. The event comes a moment later, by when the next dialog may be open.
@@ -38,7 +40,7 @@ export function openDialog(describe) {
 }
 
 /**
- * @param {NonNullable<typeof current>} dialog
+ * @param {Dialog} dialog
  * @param {Question["confirm"]} confirm
  */
 async function submit(dialog, confirm) {
@@ -90,7 +92,8 @@ export function drawDialog() {
  * @param {() => void} run
  * @param {{whyOff?: string, kind?: "primary" | "secondary" | "danger" | "link"}} [options]
  */
-export function button(label, run, { whyOff = "", kind = "secondary" } = {}) {
+export function button(label, run, options) {
+    const { whyOff = "", kind = "secondary" } = options ?? {};
     const explain = () => openDialog(() => ({ title: `“${label}” is off`, body: h("p", null, whyOff) }));
 
     return h("button", {

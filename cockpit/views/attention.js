@@ -77,7 +77,8 @@ function drawItem(item, withButtons) {
  */
 export function attentionList(items, withButtons) {
     return items.length > 0 && h("section", { class: "stack attention", "aria-label": "Needs attention" },
-        firstFew(items, ITEMS_SHOWN, some => h("div", { class: "stack" }, some.map(item => drawItem(item, withButtons)))));
+        firstFew(items, ITEMS_SHOWN, some =>
+            h("div", { class: "stack" }, some.map(item => drawItem(item, withButtons)))));
 }
 
 export function accessNote() {

@@ -110,7 +110,8 @@ export function fleetScreen() {
             actions: [resumeButton("Resume all moves", hosts), pauseButton("Pause all moves", hosts)],
         }, h("p", null, modeNote(hosts)), tabs("fleet")),
         pageBody(
-            unheard > 0 ? waiting(`Asking ${count(unheard, "more host")}…`) : isWell && alert("success", "All is well."),
+            unheard > 0 && waiting(`Asking ${count(unheard, "more host")}…`),
+            unheard === 0 && isWell && alert("success", "All is well."),
             attentionList(items, true),
             accessNote(),
             rollCard(fleet.roll),

@@ -10,7 +10,9 @@ import { fleet } from "../bus/fleet.js";
 import { polled } from "../bus/polled.js";
 import { h } from "../ui/dom.js";
 import { moment, shape } from "../ui/format.js";
-import { card, expandable, facts, hostLink, note, pageBody, pageHeader, table, vmLink, waiting } from "../ui/widgets.js";
+import {
+    card, expandable, facts, hostLink, note, pageBody, pageHeader, table, vmLink, waiting,
+} from "../ui/widgets.js";
 import { accessNote, attentionItems, attentionList } from "./attention.js";
 import { emptyState } from "./empty-states.js";
 import { hostBadges, loadMeters } from "./host-card.js";

@@ -42,7 +42,8 @@ export function lifeLeft(vm) {
 }
 
 /** @param {VM} vm */
-export const shortLifeLeft = vm => (hasNoHistory(vm) ? "?" : `${shortDuration(vm.RemainingP50USec)}${vm.Guess ? "?" : ""}`);
+export const shortLifeLeft = vm =>
+    (hasNoHistory(vm) ? "?" : `${shortDuration(vm.RemainingP50USec)}${vm.Guess ? "?" : ""}`);
 
 /** @param {VM} vm */
 export const age = vm => (vm.AgeKnown ? duration(vm.AgeUSec) : "unknown");
@@ -91,23 +92,19 @@ function declaration(endUSec) {
 
 /** @type {(vm: VM, survival: {value: SurvivalPoint[] | null, error: string}) => import("../ui/dom.js").Content} */
 export function lifeCard(vm, survival) {
-    const { DeclaredEndUSec = 0, HistoryVMs, HistoryGroupVMs } = vm;
-    const latest = vm.RemainingP90USec === Infinity ? "never" : duration(vm.RemainingP90USec);
+    const { DeclaredEndUSec = 0, HistoryVMs = 0, HistoryGroupVMs } = vm;
+    const range = vm.RemainingP90USec === Infinity ? `Nine times in ten, over ${duration(vm.RemainingP10USec)}.`
+        : `Four times in five, between ${duration(vm.RemainingP10USec)} and ${duration(vm.RemainingP90USec)}.`;
 
     return card(["Expected life", vm.Guess && !hasNoHistory(vm) && badge("A guess", "warning")], null,
         facts([
             ["Age", age(vm)],
-            ["Life left", [
-                lifeLeft(vm),
-                !hasNoHistory(vm) &&
-                    h("small", null, `Four times in five, it ends between ${duration(vm.RemainingP10USec)} and ${latest} ` +
-                        "from now."),
-            ]],
+            ["Life left", [lifeLeft(vm), !hasNoHistory(vm) && h("small", null, range)]],
             DeclaredEndUSec > 0 && ["Declared", declaration(DeclaredEndUSec)],
-            HistoryVMs ? ["Learned from", `${count(HistoryVMs, "VM")} that got this old, ${HistoryGroupVMs} of them of ` +
-                `its group “${vm.Group}”`] : undefined,
+            HistoryVMs > 0 && ["Learned from",
+                `${count(HistoryVMs, "VM")} that got this old, ${HistoryGroupVMs} of them of its group “${vm.Group}”`],
         ]),
         hasNoHistory(vm)
-            ? note("larsd has yet to see VMs of this age end. If you know how long this one will run, set its Lifetime.")
+            ? note("larsd has yet to see VMs get this old. If you know how long this one runs, set its Lifetime.")
             : whenRead(survival, points => survivalCurve(vm, points)));
 }

@@ -109,7 +109,7 @@ async function recalculate() {
 
 /** @param {FleetReport} report */
 function drawReport(report) {
-    const failure = report.Error && alert("warning", "The figures could not be worked out.", h("p", null, report.Error));
+    const failure = report.Error && alert("warning", "Working out the figures failed.", h("p", null, report.Error));
     const working = report.Working && waiting("Working out the figures. In a large fleet that takes a few minutes…");
 
     if (report.MadeUSec === 0) return [failure, working || buttons(button("Try again", recalculate))];
@@ -126,12 +126,14 @@ function drawReport(report) {
     ];
 }
 
+/** @param {FleetReport} report */
+const rereadMsec = report => (report.Working ? WORKING_MSEC : RESTING_MSEC);
+
 export function savingsScreen() {
-    const answer = polled(["report"], (/** @type {FleetReport} */ report) => (report.Working ? WORKING_MSEC : RESTING_MSEC),
-        () => readReport(MAX_AGE_USEC));
+    const answer = polled(["report"], rereadMsec, () => readReport(MAX_AGE_USEC));
 
     return [
-        pageHeader({ title: "VM fleet" }, h("p", null, "The last week, from the records of all hosts."), tabs("savings")),
+        pageHeader({ title: "VM fleet" }, h("p", null, "The last week, from all hosts' records."), tabs("savings")),
         pageBody(whenRead(answer, drawReport)),
     ];
 }

@@ -33,6 +33,7 @@ export function hostsInUseCard(report) {
     const points = report.Timeline;
     // An even number, so that the middle line is at a whole host.
     const top = 2 * Math.ceil(Math.max(1, ...points.flatMap(point => [point.BusyHosts, point.ActingHosts])) / 2);
+    const mean = report.BusySeconds * SECOND / (report.UntilUSec - report.SinceUSec);
     /** @type {(key: "BusyHosts" | "ActingHosts") => [number, number][]} Each value holds until the next. */
     const steps = key => points.flatMap((point, i) => [point.TimeUSec, points[i + 1]?.TimeUSec ?? report.UntilUSec]
         .map(usec => /** @type {[number, number]} */ ([placeOf(report, usec), point[key] / top])));
@@ -43,8 +44,7 @@ export function hostsInUseCard(report) {
         series.push({ label: "Had larsd acted (an estimate)", style: "dashed", points: steps("ActingHosts") });
 
     return card("Hosts in use", null, lineChart({
-        description: `On average ${number(report.BusySeconds * SECOND / (report.UntilUSec - report.SinceUSec))} hosts ` +
-            "were in use.",
+        description: `On average ${number(mean)} hosts were in use.`,
         series,
         xTicks: timeTicks(report),
         yTicks: [0, 0.5, 1].map(at => ({ at, label: number(at * top) })),
@@ -57,8 +57,8 @@ const strip = (report, host) => [
     h("div", {
         class: "strip",
         role: "img",
-        "aria-label": `${host.Name} was empty but on for ${duration(host.EmptySeconds * SECOND)}, and powered off for ` +
-            `${duration(host.OffSeconds * SECOND)}.`,
+        "aria-label": `${host.Name} was empty but on for ${duration(host.EmptySeconds * SECOND)}, and ` +
+            `powered off for ${duration(host.OffSeconds * SECOND)}.`,
     }, host.Periods.map(({ FromUSec, UntilUSec, State, Load }) => h("span", {
         class: `period-${State}`,
         title: `${STATES[State] ?? State} from ${moment(FromUSec)}${Load > 0 ? `, ${percent(Load)} full` : ""}`,

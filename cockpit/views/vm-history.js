@@ -34,7 +34,10 @@ function eventOfMove(host, move) {
     return { timeUSec: move.CreatedUSec, text: `Move from ${from} to ${to}, ${reasonOf(move)}. ${stageOf(move)}` };
 }
 
-/** @type {(id: string, decisions: Decision[]) => VMEvent[]} Advice is repeated until it is followed, so only the last. */
+/**
+ * Advice is repeated for as long as nobody follows it, so this gives only the latest.
+ * @type {(id: string, decisions: Decision[]) => VMEvent[]}
+ */
 const adviceEvent = (id, decisions) => decisions
     .filter(decision => decision.Outcome === "advised")
     .flatMap(decision => decision.Choices

@@ -147,7 +147,11 @@ export function vmScreen(id) {
         pageHeader({
             trail: [hostLink(host.name), h("bdi", null, vm.Name)],
             title: h("bdi", null, vm.Name),
-            badges: [badge(shape(vm)), vm.Paused && badge("Paused", "info"), vm.Manager && badge(`Owned by ${vm.Manager}`)],
+            badges: [
+                badge(shape(vm)),
+                vm.Paused && badge("Paused", "info"),
+                vm.Manager && badge(`Owned by ${vm.Manager}`),
+            ],
             actions: moveButton(host, vm),
         }, h("p", { class: "answer" }, vm.Summary), decisionDetails(host)),
         pageBody(
