@@ -169,6 +169,22 @@ class Browser:
         """Of the whole window, with Cockpit's own bars."""
         Path(path).write_bytes(self.driver.get_screenshot_as_png())
 
+    def save_screenshots(self, stem: Path) -> None:
+        """Saves the page at its full length as STEM-wide-light.png, and likewise narrow and dark."""
+        for size in ("narrow", "wide"):
+            self.set_size(size)
+            self.settle()
+            overflow = self.run("return document.documentElement.scrollHeight - innerHeight")
+            self.set_size(size, SIZES[size][1] + (0 if self.visible("dialog") else overflow))
+            for theme in ("dark", "light"):
+                self.set_theme(theme)
+                self.settle()
+                self.screenshot(f"{stem}-{size}-{theme}.png")
+
+    def settle(self) -> None:
+        """Waits until the frame has been drawn again."""
+        self.driver.execute_async_script("requestAnimationFrame(() => requestAnimationFrame(arguments[0]))")
+
     def console_errors(self) -> list[str]:
         """Those since the last call that come from the page's files. Cockpit's own, as at the login, are left out."""
         messages = [str(entry["message"]) for entry in self.driver.get_log("browser")]
