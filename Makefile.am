@@ -425,6 +425,8 @@ libcore_a_SOURCES = \
 	policy/settings/settings.h \
 	policy/settings/values.c \
 	policy/settings/values.h \
+	policy/settings/vm-setting-list.c \
+	policy/settings/vm-setting-list.h \
 	policy/settings/vm-settings.c \
 	policy/settings/vm-settings.h \
 	policy/settings/window.c \
@@ -442,6 +444,8 @@ libbus_a_SOURCES = \
 	dbus/operator/access/callers.h \
 	dbus/operator/access/polkit.c \
 	dbus/operator/access/polkit.h \
+	dbus/operator/methods/access.c \
+	dbus/operator/methods/access.h \
 	dbus/operator/methods/call.c \
 	dbus/operator/methods/call.h \
 	dbus/operator/methods/deferred.c \
@@ -1145,7 +1149,9 @@ UNIT_TESTS = \
 	tests/faults/test-faults \
 	tests/unit/test-base \
 	tests/unit/test-blockers \
+	tests/unit/test-bus-access \
 	tests/unit/test-bus-manual \
+	tests/unit/test-bus-settings \
 	tests/unit/test-cancel \
 	tests/unit/test-fleet-history \
 	tests/unit/test-command \
@@ -1281,6 +1287,7 @@ FLEET_LIBS = libfleet.a $(CORE_LIBS) $(CMOCKA_LIBS)
 # A test of base/ or policy/ alone needs no line of its own.
 LDADD = $(CORE_LIBS) $(CMOCKA_LIBS)
 LOOP_TEST_FILES = tests/unit/loop.c tests/unit/loop.h tests/unit/pki.c tests/unit/pki.h
+BUS_CHAIN = tests/unit/bus-chain.c tests/unit/bus-chain.h $(LOOP_TEST_FILES)
 BASELINES = tests/fleet/baselines.c tests/fleet/baselines.h
 WRAP_BASELINES = -Wl,--wrap=slots_grant,--wrap=forecast_loss_by_moving_early
 CHURN = tests/unit/churn.c tests/unit/churn.h
@@ -1342,6 +1349,12 @@ tests_lab_mock_machine_LDADD = $(SYSTEMD_LIBS)
 tests_lab_mock_misbehaving_LDADD = $(BUS_LIBS) $(CORE_LIBS)
 tests_lab_time_calls_LDADD = $(LIBVIRT_LIBS)
 tests_unit_test_blockers_LDADD = $(TASKS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_bus_access_LDADD = $(CLIENT_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_bus_access_LDFLAGS = -Wl,--wrap=clock_gettime
+tests_unit_test_bus_access_SOURCES = tests/unit/test-bus-access.c $(BUS_CHAIN)
+tests_unit_test_bus_settings_LDADD = $(CLIENT_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_bus_settings_LDFLAGS = -Wl,--wrap=clock_gettime
+tests_unit_test_bus_settings_SOURCES = tests/unit/test-bus-settings.c $(BUS_CHAIN)
 tests_unit_test_bus_manual_LDADD = $(BUS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_cancel_LDADD = $(FLEET_LIBS)
 tests_unit_test_cancel_SOURCES = tests/unit/test-cancel.c tests/unit/drains.h $(SCENARIO)
@@ -1393,7 +1406,7 @@ tests_unit_test_nonsense_LDADD = $(FLEET_LIBS)
 tests_unit_test_nonsense_SOURCES = tests/unit/test-nonsense.c $(SCENARIO)
 tests_unit_test_operator_bus_LDADD = $(CLIENT_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_operator_bus_LDFLAGS = -Wl,--wrap=clock_gettime
-tests_unit_test_operator_bus_SOURCES = tests/unit/test-operator-bus.c $(LOOP_TEST_FILES)
+tests_unit_test_operator_bus_SOURCES = tests/unit/test-operator-bus.c $(BUS_CHAIN)
 tests_unit_test_peer_link_LDADD = $(BUS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_peer_link_LDFLAGS = -Wl,--wrap=clock_gettime
 tests_unit_test_peer_link_SOURCES = tests/unit/test-peer-link.c $(LOOP_TEST_FILES)

@@ -15,6 +15,7 @@
 #include "policy/records/presence.h"
 #include "policy/records/recovery.h"
 #include "policy/roll/facts.h"
+#include "policy/settings/vm-setting-list.h"
 
 /* The most calls under way at once. The system bus allows 128. */
 #define CALLS_MAX 32
@@ -33,6 +34,7 @@ static const struct {
         { "LocateVM", &presence_schema },
         { "GetSurvival", &shown_survival_point_schema },
         { "ListTargets", &shown_target_schema },
+        { "ListVMSettings", &listed_setting_schema },
         { "ListVMs", &shown_vm_schema },
         { "ListPeers", &shown_peer_schema },
         { "ListOpenMoves", &shown_move_schema },

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* larsctl set: writes settings into a VM's metadata. */
+/* larsctl set: writes settings into a VM's metadata, or lists its settings. */
 
 #include "base/alloc.h"
 #include "base/date.h"
@@ -9,9 +9,10 @@
 #include "cli/client/client.h"
 #include "cli/client/lookup.h"
 #include "cli/print/json.h"
+#include "cli/print/listing.h"
 #include "cli/print/text.h"
 #include "cli/verbs/verbs.h"
-#include "policy/settings/vm-settings.h"
+#include "policy/settings/vm-setting-list.h"
 
 static int configure(sd_bus *bus, const char *vm, char **assignments, Error *error) {
         _cleanup_message_ sd_bus_message *call = NULL;
@@ -39,6 +40,22 @@ static int configure(sd_bus *bus, const char *vm, char **assignments, Error *err
         return r < 0 ? client_explain(r, NULL, error) : client_send(bus, call, NULL, error);
 }
 
+static int list_settings(const Invocation *invocation, const char *vm, Error *error) {
+        _cleanup_list_ GPtrArray *settings = NULL;
+
+        int r = client_list(invocation->bus, "ListVMSettings", vm, &listed_setting_schema, &settings, error);
+        if (r < 0)
+                return explain_vm_error(invocation->bus, r, vm, NULL, error);
+        if (invocation->json)
+                return print_json(list_to_json(settings));
+
+        Listing *listing = listing_new("KEY", "IN FORCE", "OWN", "MEANING", NULL);
+        LIST_FOREACH(const ListedSetting, setting, settings)
+                listing_add(listing, setting->key, setting->value, setting->own, setting->help);
+        listing_print(listing);
+        return 0;
+}
+
 static int prepare(Invocation *invocation, _unused_ Error *error) {
         for (char **assignment = invocation->arguments + 1; *assignment; assignment++)
                 if (!strchr(*assignment, '='))
@@ -50,6 +67,9 @@ static int prepare(Invocation *invocation, _unused_ Error *error) {
 static int run(Invocation *invocation, Error *error) {
         const char *vm = invocation->arguments[0];
 
+        if (!invocation->arguments[1])
+                return list_settings(invocation, vm, error);
+
         int r = configure(invocation->bus, vm, invocation->arguments + 1, error);
         if (r < 0)
                 return explain_vm_error(invocation->bus, r, vm, NULL, error);
@@ -59,16 +79,16 @@ static int run(Invocation *invocation, Error *error) {
 static const char description[] =
         "Write settings into the metadata of a VM on any host, running or not. They override the\n"
         "[VM] sections of larsd.conf, have the same keys, and travel with the VM. KEY= removes one.\n"
-        "\"larsctl why VM\" shows the rules in force.\n\n"
+        "With no KEY=VALUE, list all keys with the values in force.\n\n"
         "Lifetime=2h, Lifetime=permanent and Ends=18:00 say how long the VM is expected to run.\n"
         "larsd predicts with that, and never ends a VM.";
 
 const Verb verb_set = {
         .name = "set",
-        .summary = "Change a VM's own settings",
+        .summary = "Change or list a VM's settings",
         .description = description,
-        .arguments = "VM KEY=VALUE...",
-        .min_arguments = 2,
+        .arguments = "VM [KEY=VALUE...]",
+        .min_arguments = 1,
         .max_arguments = ANY_NUMBER,
         .needs = NEEDS_TARGET,
         .flags = VERB_HOST_OPTION,

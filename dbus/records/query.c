@@ -16,6 +16,7 @@
 #include "policy/records/presence.h"
 #include "policy/records/recovery.h"
 #include "policy/roll/facts.h"
+#include "policy/settings/vm-setting-list.h"
 
 DEFINE_SCHEMA(host_query_schema,
               HostQuery,
@@ -44,6 +45,7 @@ DEFINE_SCHEMA(host_reply_schema,
               LIST_FIELD("Presences", HostReply, presences, presence_schema),
               LIST_FIELD("Moves", HostReply, moves, shown_move_schema),
               LIST_FIELD("Targets", HostReply, targets, shown_target_schema),
+              LIST_FIELD("Settings", HostReply, settings, listed_setting_schema),
               LIST_FIELD("Points", HostReply, points, shown_survival_point_schema),
               LIST_FIELD("Decisions", HostReply, decisions, decision_schema),
               LIST_FIELD("Jobs", HostReply, jobs, shown_job_schema),

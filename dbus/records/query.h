@@ -34,7 +34,8 @@ typedef struct HostReply {
         char *results; /* of a call, in the form of its arguments */
         /* One list for each kind of record. At most one of them holds anything. */
         GPtrArray *hosts, *peers, *vms, *moves, *targets, *points, *decisions, *lives, *naps, *absences,
-                *recoveries, *entries, *jobs, *leftovers, *rolls, *roll_facts, *dormant_vms, *presences;
+                *recoveries, *entries, *jobs, *leftovers, *rolls, *roll_facts, *dormant_vms, *presences,
+                *settings;
 } HostReply;
 
 extern const Schema host_query_schema, host_reply_schema;

@@ -197,46 +197,89 @@ static void show_affinity(_unused_ const Key *key, const VmSettings *settings, G
 
 /* --- Keys --- */
 
-/* The columns are: the key, its default, its parser, its RuleFormatter or NULL, and then its field in the
- * record: the field's name, its type as in base/record.h, and the member of VmSettings. An ENUM, a STRUCT or
- * a LIST is followed by its names or its schema. Peers and the store know a field by its name, so never
- * change that. ALSO is a further key for a member that already has a row. */
+/* The columns are: the key, its default, its parser, its RuleFormatter or NULL, a sentence of help, and then
+ * its field in the record: the field's name, its type as in base/record.h, and the member of VmSettings. An
+ * ENUM, a STRUCT or a LIST is followed by its names or its schema. Peers and the store know a field by its
+ * name, so never change that. ALSO is a further key for a member that already has a row. */
 /* clang-format off */
 #define VM_KEYS(KEY, ALSO) \
-        KEY("Group", "", as_text, NULL, "Group", STRING, group) \
-        KEY("Mechanisms", "live", as_mechanisms, show_no_mechanism, "Mechanisms", U32, mechanisms) \
-        KEY("MaxDowntime", "300ms", as_positive_duration, NULL, "MaxDowntimeUSec", U64, max_downtime_usec) \
+        KEY("Group", "", as_text, NULL, \
+            "Names the VMs that are expected to live about as long as this one; empty goes by its " \
+            "owner or name.", \
+            "Group", STRING, group) \
+        KEY("Mechanisms", "live", as_mechanisms, show_no_mechanism, \
+            "How it may move: any of live, suspend and restart, or none to keep it where it is.", \
+            "Mechanisms", U32, mechanisms) \
+        KEY("MaxDowntime", "300ms", as_positive_duration, NULL, \
+            "The longest that a live migration may pause it, such as 300ms.", \
+            "MaxDowntimeUSec", U64, max_downtime_usec) \
         KEY("ShutdownTimeout", "5min", as_positive_duration, NULL, \
+            "How long larsd waits for it to shut down cleanly, such as 5min.", \
             "ShutdownTimeoutUSec", U64, shutdown_timeout_usec) \
-        KEY("AutoConverge", "no", as_boolean, NULL, "AutoConverge", BOOL, auto_converge) \
-        KEY("CopyDisks", "no", as_boolean, NULL, "CopyDisks", BOOL, copy_disks) \
-        KEY("Pin", "no", as_boolean, show_if_set, "Pin", BOOL, pin) \
-        KEY("Hosts", "", as_words, show_if_set, "Hosts", STRING, hosts) \
-        KEY("KeepWith", "", as_keep_with, show_affinity, "Ties", LIST, affinity, affinity_rule_schema) \
-        ALSO("KeepApart", "", as_keep_apart, NULL, "Ties", LIST, affinity, affinity_rule_schema) \
-        ALSO("PreferWith", "", as_prefer_with, NULL, "Ties", LIST, affinity, affinity_rule_schema) \
-        ALSO("PreferApart", "", as_prefer_apart, NULL, "Ties", LIST, affinity, affinity_rule_schema) \
-        KEY("Priority", "0", as_number, show_if_set, "Priority", U32, priority) \
-        KEY("Preemptible", "no", as_boolean, show_if_set, "Preemptible", BOOL, preemptible) \
-        KEY("Manager", "", as_text, NULL, "Manager", STRING, manager) \
+        KEY("AutoConverge", "no", as_boolean, NULL, \
+            "Lets QEMU slow it down, so that a live migration can finish.", \
+            "AutoConverge", BOOL, auto_converge) \
+        KEY("CopyDisks", "no", as_boolean, NULL, \
+            "Lets a move copy its local disks to the other host.", \
+            "CopyDisks", BOOL, copy_disks) \
+        KEY("Pin", "no", as_boolean, show_if_set, \
+            "Keeps it on its host, even during a drain.", \
+            "Pin", BOOL, pin) \
+        KEY("Hosts", "", as_words, show_if_set, \
+            "The hosts where it may run, by their names or labels; empty allows all.", \
+            "Hosts", STRING, hosts) \
+        KEY("KeepWith", "", as_keep_with, show_affinity, \
+            "VMs that give the same word here must share a host.", \
+            "Ties", LIST, affinity, affinity_rule_schema) \
+        ALSO("KeepApart", "", as_keep_apart, NULL, \
+             "VMs that give the same word here must each be on a different host.", \
+             "Ties", LIST, affinity, affinity_rule_schema) \
+        ALSO("PreferWith", "", as_prefer_with, NULL, \
+             "VMs that give the same word here share a host where that is possible.", \
+             "Ties", LIST, affinity, affinity_rule_schema) \
+        ALSO("PreferApart", "", as_prefer_apart, NULL, \
+             "VMs that give the same word here are on different hosts where that is possible.", \
+             "Ties", LIST, affinity, affinity_rule_schema) \
+        KEY("Priority", "0", as_number, show_if_set, \
+            "The higher this number, the less readily it is moved or suspended.", \
+            "Priority", U32, priority) \
+        KEY("Preemptible", "no", as_boolean, show_if_set, \
+            "Lets larsd suspend it to make room for a VM of a higher priority.", \
+            "Preemptible", BOOL, preemptible) \
+        KEY("Manager", "", as_text, NULL, \
+            "The program that owns it, such as Pacemaker, if its XML doesn't show that.", \
+            "Manager", STRING, manager) \
         KEY("DrainFallback", "none", as_fallback, show_if_set, \
+            "Whether a drain that can't move it saves it or shuts it down.", \
             "DrainFallback", ENUM, drain_fallback, drain_fallback_names) \
-        KEY(LIFETIME_KEY, "", as_lifetime, NULL, "LifetimeUSec", U64, lifetime_usec) \
-        KEY(ENDS_KEY, "", as_end, NULL, "Ends", STRUCT, ends, end_time_schema)
+        KEY(LIFETIME_KEY, "", as_lifetime, NULL, \
+            "How long it is expected to run from its start, such as 2h, or permanent; larsd never " \
+            "ends it.", \
+            "LifetimeUSec", U64, lifetime_usec) \
+        KEY(ENDS_KEY, "", as_end, NULL, \
+            "When it is expected to end, such as 18:00, which overrides its lifetime; larsd never " \
+            "ends it.", \
+            "Ends", STRUCT, ends, end_time_schema)
 /* clang-format on */
 
-#define AS_FIELD(name, default_value, parse, show, field, type, ...) \
+#define AS_FIELD(name, default_value, parse, show, help, field, type, ...) \
         type##_FIELD(field, VmSettings, __VA_ARGS__),
-#define AS_KEY(name, default_value, parse, show, field, type, ...) \
+#define AS_KEY(name, default_value, parse, show, help, field, type, ...) \
         { VM_SECTION, name, default_value, parse, type##_FIELD(field, VmSettings, __VA_ARGS__) },
 #define AS_FORMATTER(name, default_value, parse, show, ...) show,
+#define AS_HELP(name, default_value, parse, show, help, ...) help,
 #define AS_NOTHING(...)
 
 DEFINE_SCHEMA(vm_settings_schema, VmSettings, VM_KEYS(AS_FIELD, AS_NOTHING));
 
 static const Key keys[] = { VM_KEYS(AS_KEY, AS_KEY) };
 static const RuleFormatter formatters[] = { VM_KEYS(AS_FORMATTER, AS_FORMATTER) };
+static const char *const help_texts[] = { VM_KEYS(AS_HELP, AS_HELP) };
 const KeyTable vm_keys = { keys, ELEMENTSOF(keys) };
+
+const char *vm_key_help(const Key *key) {
+        return help_texts[key - keys];
+}
 
 VmSettings *vm_settings_new(void) {
         VmSettings *settings = record_new(&vm_settings_schema);

@@ -74,6 +74,9 @@ extern const Names mechanism_names, drain_fallback_names;
 extern const Schema affinity_rule_schema, setting_schema, vm_settings_schema;
 extern const KeyTable vm_keys;
 
+/* Returns one sentence that explains a key of vm_keys to an operator. */
+const char *vm_key_help(const Key *key);
+
 /* Returns a new record with the defaults. */
 VmSettings *vm_settings_new(void);
 

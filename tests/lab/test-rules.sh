@@ -39,7 +39,9 @@ checks_settings() {
 	says 2 'is not a setting' larsctl host-a set db Pin
 	says 1 'Did you mean "web"?' larsctl host-a set webb Pin=yes
 	says 0 'M as minutes' larsctl host-a set db ShutdownTimeout=5M
+	reports host-b 'any(.key == "ShutdownTimeout" and .value == "5M" and .own == "5M")' set db
 	larsctl host-a set db ShutdownTimeout=
+	larsctl host-a set db | grep -E '^ShutdownTimeout +5min +- '
 	vm_is host-a db '.rules == []'
 
 	larsctl host-a set db pin=YES 'Group=<a> & "b"'

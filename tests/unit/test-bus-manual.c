@@ -19,6 +19,7 @@
 #include "policy/records/presence.h"
 #include "policy/records/ranked-host.h"
 #include "policy/roll/facts.h"
+#include "policy/settings/vm-setting-list.h"
 #include "tests/unit/test.h"
 
 static char *manual, *actions;
@@ -103,6 +104,7 @@ TEST(every_key_of_every_record_is_described) {
                 { &shown_vm_note_schema, { "Remark" } },
                 { &cost_schema, { "Cost" } },
                 { &shown_rule_schema, { "Rule" } },
+                { &listed_setting_schema, { "Setting" } },
                 { &shown_job_schema, { "Job" } },
                 { &shown_step_schema, { "Step" } },
                 { &roll_schema, { "Roll" } },

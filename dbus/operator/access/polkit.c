@@ -29,6 +29,7 @@ typedef struct Authorization {
         PolkitClient *client;
         sd_bus_message *call;
         const char *action;
+        bool report_only; /* the call asks what polkit would say, and does nothing */
         sd_bus_slot *slot;
 } Authorization;
 
@@ -66,25 +67,37 @@ static int deny(Authorization *authorization, const char *name, const char *caus
         return 0;
 }
 
-static int on_polkit_answer(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error *error) {
-        int authorized, challenge;
+static int report(Authorization *authorization, const char *answer) {
+        (void) sd_bus_reply_method_return(authorization->call, "s", answer);
+        authorization_free(authorization);
+        return 0;
+}
 
-        if (sd_bus_message_is_method_error(reply, NULL) ||
-            sd_bus_message_enter_container(reply, 'r', "bba{ss}") <= 0 ||
-            sd_bus_message_read(reply, "bb", &authorized, &challenge) <= 0)
-                return deny(userdata, SD_BUS_ERROR_ACCESS_DENIED, "polkit is not available");
-        if (authorized)
-                return grant(userdata);
+static int on_polkit_answer(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error *error) {
+        Authorization *authorization = userdata;
+        int authorized = false, challenge = false;
+        bool answered = !sd_bus_message_is_method_error(reply, NULL) &&
+                        sd_bus_message_enter_container(reply, 'r', "bba{ss}") > 0 &&
+                        sd_bus_message_read(reply, "bb", &authorized, &challenge) > 0;
+
+        if (answered && authorized)
+                return authorization->report_only ? report(authorization, "yes") : grant(authorization);
+        if (authorization->report_only)
+                return report(authorization, challenge ? "challenge" : "no");
         if (challenge)
-                return deny(
-                        userdata, SD_BUS_ERROR_INTERACTIVE_AUTHORIZATION_REQUIRED, "this needs a password");
-        return deny(userdata, SD_BUS_ERROR_ACCESS_DENIED, "polkit refused");
+                return deny(authorization,
+                            SD_BUS_ERROR_INTERACTIVE_AUTHORIZATION_REQUIRED,
+                            "this needs a password");
+        return deny(authorization,
+                    SD_BUS_ERROR_ACCESS_DENIED,
+                    answered ? "polkit refused" : "polkit is not available");
 }
 
 static int ask_polkit(Authorization *authorization) {
         _cleanup_message_ sd_bus_message *request = NULL;
         sd_bus *connection = sd_bus_message_get_bus(authorization->call);
-        bool interactive = sd_bus_message_get_allow_interactive_authorization(authorization->call) > 0;
+        bool interactive = !authorization->report_only &&
+                           sd_bus_message_get_allow_interactive_authorization(authorization->call) > 0;
 
         if (authorization->client->waiting->len > POLKIT_CALLS_MAX)
                 return -EBUSY;
@@ -118,13 +131,21 @@ static int ask_polkit(Authorization *authorization) {
                                  POLKIT_TIMEOUT_USEC);
 }
 
-void polkit_client_check(PolkitClient *client, sd_bus_message *call, const char *action) {
+static void begin(PolkitClient *client, sd_bus_message *call, const char *action, bool report_only) {
         Authorization *authorization = new0(Authorization, 1);
 
-        *authorization = (Authorization){ client, sd_bus_message_ref(call), action };
+        *authorization = (Authorization){ client, sd_bus_message_ref(call), action, report_only };
         g_ptr_array_add(client->waiting, authorization);
         if (ask_polkit(authorization) < 0)
                 deny(authorization, SD_BUS_ERROR_LIMITS_EXCEEDED, "too many calls are waiting for polkit");
+}
+
+void polkit_client_check(PolkitClient *client, sd_bus_message *call, const char *action) {
+        begin(client, call, action, false);
+}
+
+void polkit_client_report(PolkitClient *client, sd_bus_message *call, const char *action) {
+        begin(client, call, action, true);
 }
 
 PolkitClient *polkit_client_new(sd_bus_message_handler_t proceed, void *userdata) {

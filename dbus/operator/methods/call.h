@@ -4,6 +4,7 @@
 /* What the handler of a bus method is given, and the usual ways for it to end. By the time it runs, the
  * caller is authorized and the arguments have the types that its row in table.c gives. */
 
+#include "dbus/operator/access/polkit.h"
 #include "dbus/operator/methods/deferred.h"
 #include "dbus/operator/methods/router.h"
 #include "dbus/records/marshal.h"
@@ -17,6 +18,7 @@ struct BusCall {
         QueryRouter *router;
         DeferredReplies *deferred;
         const BusCallers *callers;
+        PolkitClient *polkit;
 };
 
 /* These three give the agent a request. Each returns 0 or more, or -errno with the refusal in call->error.

@@ -55,7 +55,8 @@ static int on_authorized_call(sd_bus_message *message, void *userdata, sd_bus_er
                          dispatcher->backend,
                          dispatcher->router,
                          dispatcher->deferred,
-                         dispatcher->callers };
+                         dispatcher->callers,
+                         dispatcher->polkit };
 
         int r = method->call ? method->call(&call) : call_as_query(&call);
         if (r < 0)

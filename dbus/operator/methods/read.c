@@ -11,6 +11,7 @@
 #include "dbus/operator/view/show.h"
 #include "policy/lifetime/lifetimes.h"
 #include "policy/reasons/decision.h"
+#include "policy/settings/vm-setting-list.h"
 #include "policy/whereabouts.h"
 
 #define SURVIVAL_POINTS 64
@@ -167,6 +168,22 @@ HostReply *query_list_targets(const BusBackend *backend, const char *subject) {
         for (size_t i = 0; peer_link_peer_at(backend->link, i); i++)
                 list_append(&list, show_target(backend, vm, peer_link_peer_at(backend->link, i)));
         return reply_with_list(backend, list);
+}
+
+HostReply *query_list_vm_settings(const BusBackend *backend, const char *subject) {
+        const Agent *agent = backend->agent;
+        const Vm *vm = agent_vm_by_name(agent, strempty(subject));
+        if (vm)
+                return reply_with_list(
+                        backend, vm_settings_list(agent->settings, vm->info->name, vm->info->settings));
+
+        const char *id = agent_vm_id(agent, strempty(subject));
+        const DormantVm *dormant = id ? agent_dormant(agent, id) : NULL;
+        if (!dormant)
+                return host_reply_error(
+                        BUS_ERROR_NOT_FOUND, "%s has no VM \"%s\".", agent->name, strempty(subject));
+
+        return reply_with_list(backend, vm_settings_list(agent->settings, dormant->name, dormant->settings));
 }
 
 /* Lives last from seconds to years, so the points are evenly spaced in the logarithm of time. */

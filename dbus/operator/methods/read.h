@@ -19,4 +19,5 @@ HostReply *query_list_peers(const BusBackend *backend, const char *subject);
 HostReply *query_list_open_moves(const BusBackend *backend, const char *subject);
 HostReply *query_list_jobs(const BusBackend *backend, const char *subject);
 HostReply *query_list_reasons(const BusBackend *backend, const char *subject);
+HostReply *query_list_vm_settings(const BusBackend *backend, const char *subject);
 HostReply *query_list_targets(const BusBackend *backend, const char *subject);

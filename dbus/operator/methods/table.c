@@ -6,6 +6,7 @@
 
 #include "dbus/operator/methods/table.h"
 
+#include "dbus/operator/methods/access.h"
 #include "dbus/operator/methods/drain.h"
 #include "dbus/operator/methods/host.h"
 #include "dbus/operator/methods/leftovers.h"
@@ -45,6 +46,8 @@ const BusMethod bus_methods[] = {
           ANYONE, SCOPE_LOCAL_AND_PEERS, .query = query_get_survival },
         { "ListTargets", "vm:s", "targets:aa{sv}",
           ANYONE, SCOPE_LOCAL_AND_PEERS, .query = query_list_targets },
+        { "ListVMSettings", "vm:s", "settings:aa{sv}",
+          ANYONE, SCOPE_LOCAL_AND_PEERS, .query = query_list_vm_settings },
 
         /* Pages from the store */
         { "ListDecisions", "cursor:t limit:u", "decisions:aa{sv} next:t",
@@ -61,6 +64,9 @@ const BusMethod bus_methods[] = {
           ANYONE, SCOPE_LOCAL_AND_PEERS, .history = { HISTORY_RECOVERIES, HISTORY_PAGE_MAX } },
         { "ListHoldings", "peer:s cursor:t limit:u", "vms:aa{sv} next:t",
           ANYONE, SCOPE_LOCAL_AND_PEERS, .history = { HISTORY_ROSTER, HEAVY_PAGE_MAX } },
+
+        /* access.c */
+        { "CheckAccess", "action:s", "answer:s", ANYONE, SCOPE_LOCAL, method_check_access },
 
         /* host.c */
         { "Pause", "", "", POLKIT("pause"), SCOPE_LOCAL_AND_PEERS, .query = query_pause },
