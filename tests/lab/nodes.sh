@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 # shellcheck shell=bash
 #
-# A fleet of $AGENTS real agents, for the benches. Each is a node inside host-a, with a network namespace, a bus, a
-# certificate and a database of its own. The bench writes each node's larsd.conf.
+# A fleet of $AGENTS real agents, for the benches and the web demo. Each is a node inside host-a, with a network
+# namespace, a bus, a certificate and a database of its own.
 
-readonly NODES=$LAB/shared/nodes SUBNET=10.78.0 MAC=02:00:00:00:00
+readonly NODES=$LAB/shared/nodes SUBNET=10.78.0 MAC=02:00:00:00:00 NODE_VCPUS=64
 readonly NEIGHBOURS=$((AGENTS > 64 ? 64 : AGENTS - 1))
 mapfile -t NUMBERS < <(seq "$AGENTS")
 readonly NUMBERS
@@ -52,6 +52,39 @@ make_nodes() {
 	connect_nodes
 	certify_nodes rsa --key-type rsa --bits 3072
 	in_turn "dbus-daemon --config-file=$LAB/dbus.conf --address=unix:path=/run/bus%n --nopidfile --fork"
+}
+
+# describe_node NUMBER VMS: each connection reads this file afresh, so it fixes the UUIDs.
+describe_node() {
+	local number uuid kinds=({a..t})
+	echo "<node><cpu><nodes>1</nodes><sockets>1</sockets><cores>$NODE_VCPUS</cores><threads>1</threads>"
+	echo "<active>$NODE_VCPUS</active><mhz>2000</mhz><model>x86_64</model></cpu><memory>$((256 << 20))</memory>"
+	for ((number = 0; number < $2; number++)); do
+		printf -v uuid '<uuid>%08x-0000-4000-8000-%012x</uuid>' "$1" "$number"
+		describe_vm "kind${kinds[number % 20]}-$1-$number" "$number" "$uuid"
+	done
+	echo "</node>"
+}
+
+# The VMs are those of libvirt's test driver. Hosts are from a fifth to nine tenths full.
+configure_test_driver_nodes() {
+	local number
+	for number in "${NUMBERS[@]}"; do
+		describe_node "$number" $((6 + number * 7 % 18)) >"$NODES/$number/node.xml"
+		cat >"$NODES/$number/larsd.conf" <<-END
+			[Agent]
+			Name=node$number
+			LibvirtURI=test+unix://$NODES/$number/node.xml
+			StateDirectory=$NODES/$number/state
+			[Host]
+			VCPUs=$NODE_VCPUS
+			Memory=256G
+			[Peers]
+			CertificateFile=$NODES/$number/rsa.pem
+			KeyFile=$NODES/rsa.key
+			$(for_nodes "Hosts=node%n=$SUBNET.%n")
+		END
+	done
 }
 
 # --- Agents ---
