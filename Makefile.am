@@ -1054,6 +1054,60 @@ $(dbusinterfaces_DATA): dbus/print-interface$(EXEEXT)
 	$(AM_V_GEN)dbus/print-interface `basename $@ .xml` >$@.tmp && mv $@.tmp $@
 
 # The manual. The rest of docs/ is for those who have the source.
+# The page in Cockpit. It is installed as it is written. tests/package/test-files.sh fails if a file is missing here.
+cockpitdir = $(datadir)/cockpit/larsd
+dist_cockpit_DATA = \
+	cockpit/index.html \
+	cockpit/main.js \
+	cockpit/manifest.json
+cockpitactionsdir = $(cockpitdir)/actions
+dist_cockpitactions_DATA = \
+	cockpit/actions/common.js \
+	cockpit/actions/drain.js \
+	cockpit/actions/move.js \
+	cockpit/actions/pause.js \
+	cockpit/actions/recover.js \
+	cockpit/actions/settings.js
+cockpitbusdir = $(cockpitdir)/bus
+dist_cockpitbus_DATA = \
+	cockpit/bus/access.js \
+	cockpit/bus/client.js \
+	cockpit/bus/fleet.js \
+	cockpit/bus/polled.js
+cockpitstylesdir = $(cockpitdir)/styles
+dist_cockpitstyles_DATA = \
+	cockpit/styles/theme.css \
+	cockpit/styles/views.css \
+	cockpit/styles/widgets.css
+cockpituidir = $(cockpitdir)/ui
+dist_cockpitui_DATA = \
+	cockpit/ui/chart.js \
+	cockpit/ui/dialog.js \
+	cockpit/ui/dom.js \
+	cockpit/ui/form.js \
+	cockpit/ui/format.js \
+	cockpit/ui/notices.js \
+	cockpit/ui/theme.js \
+	cockpit/ui/treemap.js \
+	cockpit/ui/widgets.js
+cockpitviewsdir = $(cockpitdir)/views
+dist_cockpitviews_DATA = \
+	cockpit/views/attention.js \
+	cockpit/views/empty-states.js \
+	cockpit/views/fleet.js \
+	cockpit/views/host-card.js \
+	cockpit/views/host.js \
+	cockpit/views/life.js \
+	cockpit/views/moves.js \
+	cockpit/views/roll.js \
+	cockpit/views/savings.js \
+	cockpit/views/steps.js \
+	cockpit/views/timeline.js \
+	cockpit/views/vm-history.js \
+	cockpit/views/vm.js
+metainfodir = $(datadir)/metainfo
+dist_metainfo_DATA = packaging/org.larsd.cockpit_larsd.metainfo.xml
+
 dist_doc_DATA = \
 	docs/README.md \
 	docs/automatic-moves.md \
@@ -1467,6 +1521,7 @@ EXTRA_DIST = \
 	README.md \
 	agent/larsd.catalog \
 	agent/larsd.conf \
+	cockpit \
 	dev \
 	docs \
 	packaging/build-deb \

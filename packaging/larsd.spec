@@ -41,6 +41,7 @@ Requires:       libvirt-daemon-driver-storage-core
 Requires:       polkit
 Requires:       tar
 Requires:       util-linux
+Suggests:       cockpit-larsd
 %{?systemd_requires}
 
 %description
@@ -49,6 +50,17 @@ machines live, and moves one only when the move will pay for itself over the
 life that the machine has left. That empties hosts with few migrations.
 
 There is no central server. Until it is told to act, larsd only advises.
+
+%package -n cockpit-larsd
+Summary:        Cockpit page for a fleet of libvirt hosts that run larsd
+BuildArch:      noarch
+Requires:       %{name} >= %{version}-%{release}
+Requires:       cockpit-bridge >= 264
+Recommends:     cockpit
+
+%description -n cockpit-larsd
+This page in the Cockpit web console shows every host of the fleet with its
+virtual machines, and can move them, drain a host, and recover a dead one.
 
 %package -n python3-larsd-nova
 Summary:        Weigher that has OpenStack Nova follow larsd's advice
@@ -126,6 +138,11 @@ fi
 %{_datadir}/polkit-1/rules.d/50-larsd-proxy.rules
 %{_datadir}/zsh
 %{_mandir}/man?/*
+
+%files -n cockpit-larsd
+%license COPYING
+%{_datadir}/cockpit/larsd
+%{_datadir}/metainfo/org.larsd.cockpit_larsd.metainfo.xml
 
 %files -n python3-larsd-nova
 %license COPYING

@@ -27,6 +27,15 @@ installs() {
 	done
 }
 
+installs_the_cockpit_page() {
+	manifest=$(installed manifest.json)
+	[[ $manifest == */share/cockpit/larsd/manifest.json ]]
+	diff --recursive --exclude={'.*','*.d.ts','*.md',tsconfig.json} "$TOP/cockpit" "${manifest%/*}"
+	cockpit=$(jq --raw-output .requires.cockpit "$manifest")
+	grep -F "cockpit-bridge (>= $cockpit)" "$TOP/packaging/debian/control"
+	grep -F "cockpit-bridge >= $cockpit" "$TOP/packaging/larsd.spec"
+}
+
 pages_render() {
 	installed '*.[1-8]' | while read -r page; do
 		manual "$page" 2>"$SCRATCH/warnings" >"$SCRATCH/${page##*/}"
@@ -112,6 +121,7 @@ zsh_completes() {
 }
 
 require "make install honours DESTDIR, and the unit names what it installed" installs
+check "it installs every file of the Cockpit page, and the packages ask for the Cockpit that it needs" installs_the_cockpit_page
 if hash man 2>/dev/null; then
 	check "the manual pages render without a warning or leftover Markdown, and whatis can read them" pages_render
 	check "they have every command, option and key" pages_are_complete

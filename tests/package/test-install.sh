@@ -84,7 +84,8 @@ build_package_and_base() {
 	tail -n 30 "$SCRATCH/base.log"
 	((status == 0))
 	cp "$PACKAGES"/larsd_*.deb "$BASE/root/"
-	in_base sh -c 'apt-get -qq install --download-only /root/larsd_*.deb'
+	[[ $GIVEN_PACKAGE ]] || cp "$PACKAGES"/cockpit-larsd_*_all.deb "$BASE/root/"
+	in_base sh -c 'apt-get -qq install --download-only /root/*.deb'
 }
 
 make_newer_package() {
@@ -103,6 +104,13 @@ ships_the_weigher() {
 }
 
 # --- Installing ---
+
+cockpit_finds_the_page() {
+	not test -e "$LAB/host-a/usr/share/cockpit/larsd"
+	on host-a sh -c 'apt-get -qq install ./cockpit-larsd_*.deb'
+	says '^larsd .*/usr/share/cockpit/larsd$' as_alice cockpit-bridge --packages
+	on host-a apt-get -qq purge cockpit-larsd
+}
 
 host_a_runs_a_guest() {
 	on host-a apt-get -qq install libvirt-daemon-system
@@ -377,6 +385,7 @@ require "$making" build_package_and_base
 require "two clean hosts boot" boot_hosts
 require "host-a runs a guest before larsd comes" host_a_runs_a_guest
 require "apt installs the package and what it needs, and larsd runs with no set-up" installs
+[[ $GIVEN_PACKAGE ]] || check "the Cockpit page has a package of its own, and Cockpit finds it" cockpit_finds_the_page
 check "the service is unprivileged, sandboxed, and scores 2.5 or lower" is_hardened
 require "certificates and a list of peers give advice, with no listener or restart of libvirtd" gives_advice
 check "the running libvirtd calls the hook, and the operator's own" libvirt_calls_both_hooks
