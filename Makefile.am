@@ -1,5 +1,6 @@
 AM_CPPFLAGS = -include config.h -I$(top_srcdir) \
 	-DSYSCONFDIR='"$(sysconfdir)"' -DLOCALSTATEDIR='"$(localstatedir)"' -DRUNSTATEDIR='"$(runstatedir)"' \
+	-DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
 	$(GLIB_CFLAGS) $(SYSTEMD_CFLAGS) $(LIBVIRT_CFLAGS) $(LIBNL_CFLAGS) $(GNUTLS_CFLAGS) $(SQLITE_CFLAGS) \
 	$(LIBXML_CFLAGS) $(JSON_CFLAGS) $(SMARTCOLS_CFLAGS) $(TIRPC_CFLAGS) $(ZLIB_CFLAGS) $(CMOCKA_CFLAGS)
 
@@ -15,10 +16,12 @@ ARFLAGS = cr
 
 bin_PROGRAMS = larsctl
 sbin_PROGRAMS = larsd larsd-proxy
+pkglibexec_PROGRAMS = larsd-report
 qemuhookdir = $(sysconfdir)/libvirt/hooks/qemu.d
 qemuhook_PROGRAMS = larsd-hook
 noinst_PROGRAMS = dbus/print-interface tests/lab/mock-machine tests/lab/mock-misbehaving tests/lab/time-calls
-noinst_LIBRARIES = libagent.a libbus.a libclient.a libcore.a libhook.a libproxy.a libreplay.a libsim.a libtasks.a
+noinst_LIBRARIES = libagent.a libbus.a libclient.a libcore.a libhook.a libproxy.a libreplay.a libreport.a \
+	libsim.a libtasks.a
 
 # What every program but the hook links.
 libcore_a_SOURCES = \
@@ -414,6 +417,8 @@ libcore_a_SOURCES = \
 	policy/rules/remedy.h \
 	policy/rules/rules.c \
 	policy/rules/rules.h \
+	policy/settings/energy.c \
+	policy/settings/energy.h \
 	policy/settings/key.c \
 	policy/settings/key.h \
 	policy/settings/mac-address.c \
@@ -470,6 +475,8 @@ libbus_a_SOURCES = \
 	dbus/operator/methods/read.h \
 	dbus/operator/methods/recover.c \
 	dbus/operator/methods/recover.h \
+	dbus/operator/methods/report.c \
+	dbus/operator/methods/report.h \
 	dbus/operator/methods/roll.c \
 	dbus/operator/methods/roll.h \
 	dbus/operator/methods/room.c \
@@ -522,6 +529,8 @@ libbus_a_SOURCES = \
 	dbus/records/shown-dormant.h \
 	dbus/records/shown-leftover.c \
 	dbus/records/shown-leftover.h \
+	dbus/records/shown-report.c \
+	dbus/records/shown-report.h \
 	dbus/records/shown.c \
 	dbus/records/shown.h \
 	dbus/records/tuple.c \
@@ -735,6 +744,8 @@ libagent_a_SOURCES = \
 	agent/report/history.h \
 	agent/report/metrics.c \
 	agent/report/metrics.h \
+	agent/report/report-cache.c \
+	agent/report/report-cache.h \
 	agent/report/service-status.c \
 	agent/report/service-status.h \
 	agent/storage/domain-disks.c \
@@ -768,12 +779,16 @@ libsim_a_SOURCES = \
 	sim/fleet/recorder.h \
 	sim/fleet/scheduler.c \
 	sim/fleet/scheduler.h \
+	sim/history/energy.c \
+	sim/history/energy.h \
 	sim/history/export.c \
 	sim/history/export.h \
 	sim/history/fleet-history.c \
 	sim/history/fleet-history.h \
 	sim/history/survival.c \
 	sim/history/survival.h \
+	sim/history/totals.c \
+	sim/history/totals.h \
 	sim/replay/calibration.c \
 	sim/replay/calibration.h \
 	sim/replay/replay.c \
@@ -832,6 +847,8 @@ libclient_a_SOURCES = \
 	cli/client/place.h \
 	cli/client/start.c \
 	cli/client/start.h \
+	cli/print/energy.c \
+	cli/print/energy.h \
 	cli/print/format.c \
 	cli/print/format.h \
 	cli/print/json.c \
@@ -932,6 +949,22 @@ PROXY_LIBS = libproxy.a libagent.a libtasks.a $(CLIENT_LIBS) $(CORE_LIBS) $(LIBX
 larsd_proxy_LDADD = $(PROXY_LIBS)
 larsd_proxy_SOURCES = proxy/main.c
 
+# What larsctl and larsd-report share.
+libreport_a_SOURCES = \
+	cli/replay/score.c \
+	cli/replay/score.h \
+	cli/report/alternatives.c \
+	cli/report/alternatives.h \
+	cli/report/collect.c \
+	cli/report/collect.h \
+	cli/report/fleet-report.c \
+	cli/report/fleet-report.h \
+	cli/report/record.c \
+	cli/report/record.h
+REPORT_LIBS = libreport.a $(CLIENT_LIBS) $(SIM_LIBS)
+larsd_report_LDADD = $(REPORT_LIBS)
+larsd_report_SOURCES = cli/larsd-report.c
+
 larsctl_SOURCES = \
 	cli/command/options.c \
 	cli/command/options.h \
@@ -959,12 +992,11 @@ larsctl_SOURCES = \
 	cli/replay/arguments.h \
 	cli/replay/load.c \
 	cli/replay/load.h \
-	cli/replay/score.c \
-	cli/replay/score.h \
 	cli/report/chart.c \
 	cli/report/chart.h \
-	cli/report/collect.c \
-	cli/report/collect.h \
+	cli/report/costs.c \
+	cli/report/energy.c \
+	cli/report/energy.h \
 	cli/report/hosts.c \
 	cli/report/html.c \
 	cli/report/html.h \
@@ -1034,7 +1066,7 @@ larsctl_SOURCES = \
 	cli/verbs/watch.c \
 	cli/verbs/where.c \
 	cli/verbs/why.c
-larsctl_LDADD = $(CLIENT_LIBS) $(SIM_LIBS)
+larsctl_LDADD = $(REPORT_LIBS)
 
 # --- Other installed files ---
 

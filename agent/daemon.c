@@ -25,6 +25,7 @@
 #include "agent/network/rosters.h"
 #include "agent/report/history.h"
 #include "agent/report/metrics.h"
+#include "agent/report/report-cache.h"
 #include "agent/report/service-status.h"
 #include "base/alloc.h"
 #include "policy/records/absence.h"
@@ -73,6 +74,7 @@ struct Daemon {
         PowerSwitch *power;
         FenceRunner *fences;
         Metrics *metrics;
+        ReportCache *reports;
         ServiceStatus *status;
         OperatorBus *bus; /* NULL until the agent is restored */
 };
@@ -261,6 +263,7 @@ static int reload(Daemon *daemon, Error *error) {
         record_assign(&daemon->config, config);
         journal_set_level((int) config->log_level);
         metrics_set_path(daemon->metrics, config->metrics_file);
+        report_cache_clear(daemon->reports);
         feed(daemon, &(Event){ .kind = EVENT_SETTINGS, .record = config->settings });
         r = configure_parts(daemon, error);
         if (peers_are_known(daemon->peers))
@@ -345,6 +348,10 @@ static GArray *on_find_in_rosters(void *userdata, const char *vm) {
         return rosters_find(((Daemon *) userdata)->rosters, vm);
 }
 
+static ShownReport *on_report(void *userdata, usec_t max_age_usec) {
+        return report_cache_get(((Daemon *) userdata)->reports, max_age_usec);
+}
+
 static const OperatorBusCallbacks bus_callbacks = {
         .request = step,
         .history = on_history,
@@ -356,6 +363,7 @@ static const OperatorBusCallbacks bus_callbacks = {
         .parse_domain = domain_xml_parse_new,
         .wall_offset = on_wall_offset,
         .find_in_rosters = on_find_in_rosters,
+        .report = on_report,
 };
 
 /* --- What one part tells another --- */
@@ -406,6 +414,7 @@ static void make_parts(Daemon *daemon) {
         const AgentHandle *handle = &daemon->handle;
         const Config *config = daemon->config;
         sd_event *loop = handle->loop;
+        _cleanup_free_ char *report_program = report_program_path();
 
         daemon->tick = timer_new(loop, on_tick, daemon);
         daemon->housekeeping = timer_new(loop, on_housekeeping, daemon);
@@ -460,6 +469,7 @@ static void make_parts(Daemon *daemon) {
 
         daemon->metrics = metrics_new(handle, daemon->file_workers, daemon->health, daemon->link);
         metrics_set_path(daemon->metrics, config->metrics_file);
+        daemon->reports = report_cache_new(loop, report_program);
         daemon->status = service_status_new(handle, daemon->health, daemon->link, is_ready, daemon);
 }
 
@@ -517,6 +527,7 @@ static void free_parts(Daemon *daemon) {
         workers_free(daemon->file_workers);
 
         service_status_free(daemon->status);
+        report_cache_free(daemon->reports);
         metrics_free(daemon->metrics);
         fence_runner_free(daemon->fences);
         power_switch_free(daemon->power);

@@ -7,7 +7,7 @@
  *
  * Each folder includes only from those below it:
  *
- *   report/     metrics, systemd's status line, and history for the bus
+ *   report/     metrics, systemd's status line, and history and the report for the bus
  *   actions/    carries out the agent's actions: tasks, scripts, sleeping and waking
  *   host/       follows this host's VMs, through libvirt and the hook
  *   network/    the peers, their rosters, and the links to them

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Runs an operator's command as a child process, keeps the end of its output, and reaps it from the event
+/* Runs a command as a child process, keeps its output or the end of that, and reaps it from the event
  * loop. */
 
 #include "agent/loop/command.h"
@@ -22,11 +22,19 @@
 #define READ_BYTES (64 * 1024)
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
+/* A pipe from the command, and what has come through it. */
+typedef struct Stream {
+        sd_event_source *source; /* NULL unless it is open */
+        GString *text;
+} Stream;
+
 struct Command {
         char *program;
         pid_t pid; /* 0 unless it has yet to be reaped */
-        sd_event_source *exit, *output, *timer;
-        GString *tail;
+        sd_event_source *exit, *timer;
+        Stream tail;   /* the end of standard error, and of standard output unless that is kept */
+        Stream output; /* standard output, if it is kept */
+        size_t output_bytes_max;
         usec_t timeout_usec;
         int result; /* as far as it is known before the exit */
         Error failure;
@@ -34,29 +42,49 @@ struct Command {
         void *userdata;
 };
 
-static void read_output(Command *command) {
+static void read_stream(Stream *stream) {
         char buffer[READ_BYTES];
 
-        if (!command->output)
+        if (!stream->source)
                 return;
 
-        ssize_t size = read(sd_event_source_get_io_fd(command->output), buffer, sizeof buffer);
+        ssize_t size = read(sd_event_source_get_io_fd(stream->source), buffer, sizeof buffer);
         if (size > 0)
-                g_string_append_len(command->tail, buffer, size);
+                g_string_append_len(stream->text, buffer, size);
         else if (size == 0 || errno != EAGAIN)
-                command->output = sd_event_source_disable_unref(command->output);
-        if (command->tail->len > TAIL_BYTES)
-                g_string_erase(command->tail, 0, (gssize) (command->tail->len - TAIL_BYTES));
+                stream->source = sd_event_source_disable_unref(stream->source);
+}
+
+static void read_output(Command *command) {
+        GString *tail = command->tail.text;
+
+        read_stream(&command->tail);
+        if (tail->len > TAIL_BYTES)
+                g_string_erase(tail, 0, (gssize) (tail->len - TAIL_BYTES));
+
+        read_stream(&command->output);
+        if (command->output.text->len > command->output_bytes_max) {
+                command->output.source = sd_event_source_disable_unref(command->output.source);
+                command->result = error_set(&command->failure,
+                                            -EFBIG,
+                                            "%s printed more than %s",
+                                            command->program,
+                                            FORMAT_SIZE(command->output_bytes_max));
+        }
 }
 
 static int
 on_output(_unused_ sd_event_source *source, _unused_ int fd, _unused_ uint32_t events, void *data) {
-        read_output(data);
+        Command *command = data;
+
+        read_output(command);
+        if (command->result < 0)
+                timer_set(command->timer, clock_now());
         return 0;
 }
 
 static const char *last_line(Command *command) {
-        char *text = g_strstrip(command->tail->str), *newline = strrchr(text, '\n');
+        char *text = g_strstrip(command->tail.text->str), *newline = strrchr(text, '\n');
 
         text_repair_utf8(text);
         return newline ? newline + 1 : text;
@@ -64,7 +92,8 @@ static const char *last_line(Command *command) {
 
 static void stop_watching(Command *command) {
         command->exit = sd_event_source_disable_unref(command->exit);
-        command->output = sd_event_source_disable_unref(command->output);
+        command->tail.source = sd_event_source_disable_unref(command->tail.source);
+        command->output.source = sd_event_source_disable_unref(command->output.source);
         command->timer = sd_event_source_disable_unref(command->timer);
 }
 
@@ -157,7 +186,7 @@ static char **join(const char *const *first, const char *const *second) {
         return (char **) g_ptr_array_free(all, false);
 }
 
-static int spawn(Command *command, const CommandSpec *spec, char **words, int output_fd) {
+static int spawn(Command *command, const CommandSpec *spec, char **words, int output_fd, int error_fd) {
         _cleanup_free_ char *path = xasprintf("PATH=%s", getenv("PATH") ?: DEFAULT_PATH);
         _cleanup_free_ char *tmpdir = xasprintf("TMPDIR=%s", g_get_tmp_dir());
         g_auto(GStrv) environment = join((const char *[]){ path, tmpdir, NULL }, spec->environment);
@@ -173,7 +202,7 @@ static int spawn(Command *command, const CommandSpec *spec, char **words, int ou
                                    &command->pid,
                                    -1,
                                    output_fd,
-                                   output_fd,
+                                   error_fd,
                                    &cause))
                 return 0;
 
@@ -192,20 +221,35 @@ static sd_event_source *watch(sd_event *loop, int fd, sd_event_io_handler_t hand
         return source;
 }
 
+/* Returns the end of a new pipe that the command writes to, or -errno. */
+static int open_stream(sd_event *loop, Command *command, Stream *stream) {
+        int ends[2];
+
+        if (pipe2(ends, O_CLOEXEC) < 0)
+                return error_set(
+                        &command->failure, -EIO, "Cannot run %s: %s", command->program, g_strerror(errno));
+
+        (void) fcntl(ends[0], F_SETFL, O_NONBLOCK);
+        stream->source = watch(loop, ends[0], on_output, command);
+        return ends[1];
+}
+
 static int launch(sd_event *loop, Command *command, const CommandSpec *spec) {
         g_auto(GStrv) words = NULL;
-        int ends[2];
 
         if (command_line_split(spec->line, &words, NULL) < 0)
                 return error_set(&command->failure, -EINVAL, "%s is not a command", strempty(spec->line));
         command->program = xstrdup(words[0]);
-        if (pipe2(ends, O_CLOEXEC) < 0)
-                return error_set(&command->failure, -EIO, "Cannot run %s: %s", words[0], g_strerror(errno));
 
-        (void) fcntl(ends[0], F_SETFL, O_NONBLOCK);
-        command->output = watch(loop, ends[0], on_output, command);
-        int r = spawn(command, spec, words, ends[1]);
-        close(ends[1]);
+        int error_fd = open_stream(loop, command, &command->tail);
+        if (error_fd < 0)
+                return error_fd;
+
+        int output_fd = spec->output_bytes_max > 0 ? open_stream(loop, command, &command->output) : error_fd;
+        int r = output_fd < 0 ? output_fd : spawn(command, spec, words, output_fd, error_fd);
+        if (output_fd >= 0 && output_fd != error_fd)
+                close(output_fd);
+        close(error_fd);
         if (r < 0)
                 return r;
 
@@ -220,7 +264,9 @@ static int launch(sd_event *loop, Command *command, const CommandSpec *spec) {
 Command *command_start(sd_event *loop, const CommandSpec *spec, CommandDone done, void *userdata) {
         Command *command = new0(Command, 1);
 
-        *command = (Command){ .tail = g_string_new(NULL),
+        *command = (Command){ .tail.text = g_string_new(NULL),
+                              .output.text = g_string_new(NULL),
+                              .output_bytes_max = spec->output_bytes_max,
                               .timer = timer_new(loop, on_timer, command),
                               .timeout_usec = spec->timeout_usec,
                               .done = done,
@@ -230,13 +276,18 @@ Command *command_start(sd_event *loop, const CommandSpec *spec, CommandDone done
         return command;
 }
 
+const char *command_output(const Command *command) {
+        return command->output.text->str;
+}
+
 void command_free(Command *command) {
         if (!command)
                 return;
 
         abandon(command);
         stop_watching(command);
-        g_string_free(command->tail, true);
+        g_string_free(command->tail.text, true);
+        g_string_free(command->output.text, true);
         free(command->program);
         free(command);
 }

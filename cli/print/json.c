@@ -12,7 +12,7 @@
 
 /* "VMId" is "vm_id", and "AgeUSec" is "age_usec". */
 static char *snake_case(const char *name) {
-        static const char *const words[] = { "USec", "VCPUs", "CPUs", "UUID", "URI", "VM" };
+        static const char *const words[] = { "USec", "VCPUs", "CPUs", "UUID", "URI", "VM", "KWh" };
         GString *key = g_string_new(NULL);
 
         while (*name) {
@@ -43,9 +43,24 @@ static json_object *doubles_to_json(const double *values, size_t count) {
         return array;
 }
 
-static json_object *fields_to_json(const Schema *schema, const void *record);
+/* Returns a new string with the key for a field's name. */
+typedef char *(*KeyNamer)(const char *name);
 
-static json_object *value_to_json(const Field *field, const void *value) {
+static json_object *fields_to_json(const Schema *schema, const void *record, KeyNamer key_of);
+
+static json_object *whole_record_to_json(const void *record, KeyNamer key_of) {
+        return record ? fields_to_json(record_schema(record), record, key_of) : NULL;
+}
+
+static json_object *records_to_json(const GPtrArray *records, KeyNamer key_of) {
+        json_object *array = json_object_new_array();
+
+        LIST_FOREACH(const void, record, records)
+                json_object_array_add(array, whole_record_to_json(record, key_of));
+        return array;
+}
+
+static json_object *value_to_json(const Field *field, const void *value, KeyNamer key_of) {
         switch (field->type) {
         case FIELD_BOOL:
                 return json_object_new_boolean(*(const bool *) value);
@@ -64,36 +79,37 @@ static json_object *value_to_json(const Field *field, const void *value) {
         case FIELD_ENUM:
                 return json_object_new_string(name_of(field->names, *(const int *) value));
         case FIELD_STRUCT:
-                return fields_to_json(field->schema, value);
+                return fields_to_json(field->schema, value, key_of);
         case FIELD_RECORD:
-                return record_to_json(*(void *const *) value);
+                return whole_record_to_json(*(void *const *) value, key_of);
         case FIELD_LIST:
-                return list_to_json(*(GPtrArray *const *) value);
+                return records_to_json(*(GPtrArray *const *) value, key_of);
         }
         return NULL;
 }
 
-static json_object *fields_to_json(const Schema *schema, const void *record) {
+static json_object *fields_to_json(const Schema *schema, const void *record, KeyNamer key_of) {
         json_object *object = json_object_new_object();
 
         FIELD_FOREACH(field, schema) {
-                _cleanup_free_ char *key = snake_case(field->name);
+                _cleanup_free_ char *key = key_of(field->name);
 
-                json_object_object_add(object, key, value_to_json(field, field_address(field, record)));
+                json_object_object_add(
+                        object, key, value_to_json(field, field_address(field, record), key_of));
         }
         return object;
 }
 
 json_object *record_to_json(const void *record) {
-        return record ? fields_to_json(record_schema(record), record) : NULL;
+        return whole_record_to_json(record, snake_case);
+}
+
+json_object *record_to_json_verbatim(const void *record) {
+        return whole_record_to_json(record, xstrdup);
 }
 
 json_object *list_to_json(const GPtrArray *records) {
-        json_object *array = json_object_new_array();
-
-        LIST_FOREACH(const void, record, records)
-                json_object_array_add(array, record_to_json(record));
-        return array;
+        return records_to_json(records, snake_case);
 }
 
 void json_add_count(json_object *object, const char *key, uint64_t count) {

@@ -10,6 +10,8 @@
 /* Returns a new object whose keys are the record's field names in snake_case. A NULL record and an
  * infinite time become null. */
 json_object *record_to_json(const void *record);
+/* The same, with the field names as they are, which is how the agent reads a record. */
+json_object *record_to_json_verbatim(const void *record);
 /* Returns a new array with an object for each record. A NULL list gives an empty array. */
 json_object *list_to_json(const GPtrArray *records);
 

@@ -93,7 +93,7 @@ void print_replay(const Trace *trace, const ReplayResult *result, SavingTotals s
                        calibration_auc(&result->hour));
 }
 
-void print_replay_json(const Trace *trace, const ReplayResult *result, SavingTotals savings) {
+json_object *replay_to_json(const Trace *trace, const ReplayResult *result, SavingTotals savings) {
         const Score *score = &result->score;
         json_object *object = json_object_new_object();
 
@@ -128,6 +128,5 @@ void print_replay_json(const Trace *trace, const ReplayResult *result, SavingTot
         json_add_count(object, "predictions", result->hour.count);
         json_add_number(object, "calibration_error", calibration_error(&result->hour), 4);
         json_add_number(object, "auc", calibration_auc(&result->hour), 4);
-
-        (void) print_json(object);
+        return object;
 }

@@ -3,6 +3,7 @@
 
 /* Runs a replay behind a progress bar, and prints its score. */
 
+#include "cli/print/json.h"
 #include "cli/print/progress.h"
 #include "sim/history/fleet-history.h"
 #include "sim/replay/replay.h"
@@ -15,5 +16,5 @@ double hours(double seconds);
 
 /* Prints the score as text. */
 void print_replay(const Trace *trace, const ReplayResult *result, SavingTotals savings);
-/* Prints the score as JSON. */
-void print_replay_json(const Trace *trace, const ReplayResult *result, SavingTotals savings);
+/* Returns the score as a new object. */
+json_object *replay_to_json(const Trace *trace, const ReplayResult *result, SavingTotals savings);

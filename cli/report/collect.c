@@ -87,6 +87,8 @@ usec_t report_collect(FleetQuery *fleet, FleetHistory *history) {
                                 queried->name,
                                 (Resources){ queried->shown->vcpus, queried->shown->memory_bytes });
                         host->watched_usec = USEC_INFINITY;
+                        host_history_set_energy(
+                                host, queried->shown->idle_watts, queried->shown->energy_price);
                 } else if (queried->asleep)
                         add_sleeping_host(history, queried);
                 for (size_t i = 0; i < ELEMENTSOF(sources); i++) {

@@ -45,24 +45,13 @@ static bool is_tall(int height) {
 
 /* What a host mostly was in each column: 0 for empty, else its level of load, negative if it was closed. */
 static void find_cells(const FleetHistory *history, const HostHistory *host, int ret[static COLUMNS]) {
-        double busy[COLUMNS] = { 0 }, load[COLUMNS] = { 0 }, closed[COLUMNS] = { 0 };
+        HostPart parts[COLUMNS];
 
-        ARRAY_FOREACH(const Occupancy, occupancy, host->occupancies) {
-                fleet_history_spread(history, occupancy->span, occupancy->n_vms > 0, busy, COLUMNS);
-                fleet_history_spread(history,
-                                     occupancy->span,
-                                     resources_load(occupancy->used, host->room),
-                                     load,
-                                     COLUMNS);
-        }
-        ARRAY_FOREACH(const TimeSpan, closing, host->closings)
-                fleet_history_spread(history, *closing, 1, closed, COLUMNS);
-
+        host_history_parts(history, host, parts, COLUMNS);
         for (size_t i = 0; i < COLUMNS; i++) {
-                int level =
-                        busy[i] < 0.5 ? 0 : (int) fmax(round(fmin(load[i] / busy[i], 1) * LOAD_LEVELS), 1);
+                int level = parts[i].busy < 0.5 ? 0 : (int) fmax(round(parts[i].load * LOAD_LEVELS), 1);
 
-                ret[i] = closed[i] > busy[i] / 2 ? -level : level;
+                ret[i] = parts[i].closed > parts[i].busy / 2 ? -level : level;
         }
 }
 
@@ -201,7 +190,7 @@ void page_write_timeline(FILE *file, const ReportPage *page) {
                  is_tall(height) ? "open: the taller, the fuller" : "open: the darker, the fuller");
         html_key(file, "closed", "closed to new VMs (only on paper while a host advises)");
         html_key(file, "empty", "empty");
-        if (page_totals(page).off_seconds > 0)
+        if (page->totals.times.off_seconds > 0)
                 html_key(file, "off", "powered off");
         html_key(file, "move", lines ? "VMs moved off, along the line" : "VMs moved off");
         html(file, "</p>\n");

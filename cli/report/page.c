@@ -5,6 +5,7 @@
 #include "cli/report/page.h"
 
 #include "cli/print/format.h"
+#include "cli/report/energy.h"
 #include "cli/report/html.h"
 
 /* Blue and orange are from Okabe and Ito's palette, which the colour-blind can tell apart. */
@@ -41,28 +42,6 @@ const char *page_format_time(char buffer[static FORMAT_MAX], const ReportPage *p
         return format_timestamp(buffer, time_usec);
 }
 
-ReportTotals page_totals(const ReportPage *page) {
-        const FleetHistory *history = page->history;
-        double seconds = span_seconds(fleet_history_span(history)), mean_bound;
-        ReportTotals totals = { .busy_seconds = fleet_history_busy_seconds(history),
-                                .migrations = history->moves->len };
-
-        fleet_history_lower_bound(history, &mean_bound, 1);
-        totals.lower_bound_seconds = mean_bound * seconds;
-        totals.empty_seconds = -totals.busy_seconds;
-        LIST_FOREACH(const HostHistory, host, history->hosts) {
-                TimeSpan watched = fleet_history_watched(history, host);
-
-                totals.empty_seconds += span_seconds(watched);
-                ARRAY_FOREACH(const TimeSpan, period, host->sleeps)
-                        totals.off_seconds += span_seconds(span_overlap(*period, watched));
-        }
-        totals.empty_seconds = MAX(totals.empty_seconds - totals.off_seconds, 0);
-        ARRAY_FOREACH(const PastMove, move, history->moves)
-                totals.moved_bytes += move->bytes;
-        return totals;
-}
-
 static void write_head(FILE *file, const ReportPage *page) {
         const char *title = page->simulated ? "larsd: a simulated fleet" : "larsd: this fleet's record";
 
@@ -80,14 +59,14 @@ static void write_head(FILE *file, const ReportPage *page) {
 }
 
 static void write_totals(FILE *file, const ReportPage *page) {
-        ReportTotals totals = page_totals(page);
+        FleetTotals totals = page->totals;
         const char *const figures[][2] = {
                 { "Hosts", COUNT(page->history->hosts->len) },
                 { "Time", SPAN(span_seconds(fleet_history_span(page->history))) },
-                { "Host-hours in use", HOURS(totals.busy_seconds) },
+                { "Host-hours in use", HOURS(totals.times.busy_seconds) },
                 { "Lower bound", HOURS(totals.lower_bound_seconds) },
-                { "Host-hours empty", HOURS(totals.empty_seconds) },
-                { "Host-hours powered off", HOURS(totals.off_seconds) },
+                { "Host-hours empty but on", HOURS(totals.times.empty_seconds) },
+                { "Host-hours powered off", HOURS(totals.times.off_seconds) },
                 { "Migrations", COUNT(totals.migrations) },
                 { "Moved", FORMAT_SIZE(totals.moved_bytes) },
         };
@@ -98,9 +77,18 @@ static void write_totals(FILE *file, const ReportPage *page) {
         html(file, "</dl>\n");
 }
 
+static void write_energy(FILE *file, const FleetTotals *totals) {
+        if (totals->rates.mean_watts == 0)
+                return;
+
+        EnergySentences says = describe_energy(totals);
+        html(file, "<h2>Energy</h2>\n<p>%s</p>\n<p>%s</p>\n", says.off, says.empty);
+}
+
 void page_write(FILE *file, const ReportPage *page) {
         write_head(file, page);
         write_totals(file, page);
+        write_energy(file, &page->totals);
         page_write_timeline(file, page);
         page_write_hosts_in_use(file, page);
         page_write_alternatives(file, page);

@@ -12,12 +12,10 @@
 #include "cli/replay/arguments.h"
 #include "cli/replay/load.h"
 #include "cli/replay/score.h"
+#include "cli/report/energy.h"
 #include "cli/report/page.h"
 #include "cli/util/file.h"
 #include "cli/verbs/verbs.h"
-
-/* A report compares the chosen cost with these multiples of it. */
-static const double cost_factors[] = { 0.2, 0.5, 1, 2, 4, 16 };
 
 static SimPolicy arg_policy = POLICY_LARS;
 static const char *arg_model_path, *arg_events_path, *arg_report_path;
@@ -48,52 +46,58 @@ static bool compares_costs(const ReplayArguments *arguments) {
         return arg_report_path && arguments->replay.fleet.policy != POLICY_NONE;
 }
 
-/* Writes the page. Comparing costs takes one more replay for each cost factor. */
+/* Writes the page on the replay that gave `chosen`. Comparing costs takes one more for each other cost, and
+ * one with no moves. */
 static void write_report(FILE *file,
                          const ReplayArguments *arguments,
                          const Trace *trace,
                          ReportPage page,
+                         Alternative chosen,
                          ProgressBar *bar) {
-        _cleanup_record_ Settings *settings = record_copy(arguments->settings);
         _cleanup_free_ char *source = describe(arguments);
-        Alternative alternatives[ELEMENTSOF(cost_factors)];
         ReplayOptions options = arguments->replay;
-        Score no_moves;
+        Ladder ladder = ladder_new(&options, chosen);
+        Alternative no_moves;
 
         page.source = source;
-        page.cost_usec = settings->migration_cost_usec;
         if (compares_costs(arguments)) {
-                options.fleet.settings = settings;
-                for (size_t i = 0; i < ELEMENTSOF(cost_factors); i++) {
-                        bool chosen = cost_factors[i] == 1;
-
-                        settings->migration_cost_usec =
-                                chosen ? page.cost_usec
-                                       : usec_from_seconds(cost_factors[i] *
-                                                           usec_to_seconds(page.cost_usec));
-                        alternatives[i] = (Alternative){
-                                .cost_usec = settings->migration_cost_usec,
-                                .score = chosen ? page.replay->score
-                                                : replay_with_bar(trace, options, bar).score,
-                        };
-                }
-
-                options = arguments->replay;
+                ladder_complete(&ladder, trace, options, page.history, bar);
                 options.fleet.policy = POLICY_NONE;
-                no_moves = replay_with_bar(trace, options, bar).score;
+                no_moves = alternative_replay(trace, options, page.history, bar, NULL);
                 page.no_moves = &no_moves;
-                page.alternatives = alternatives;
-                page.n_alternatives = ELEMENTSOF(alternatives);
+                page.ladders = &ladder;
+                page.n_ladders = 1;
         }
         page_write(file, &page);
+}
+
+static void print_score(const Trace *trace, const ReportPage *page, bool json) {
+        SavingTotals savings = fleet_history_savings(page->history);
+
+        if (!json) {
+                print_replay(trace, page->replay, savings);
+                if (page->totals.rates.mean_watts > 0) {
+                        EnergySentences says = describe_energy(&page->totals);
+
+                        print_line("     Energy: %s", says.off);
+                        print_line("             %s", says.empty);
+                }
+                return;
+        }
+
+        json_object *object = replay_to_json(trace, page->replay, savings);
+        if (page->totals.rates.mean_watts > 0)
+                json_add_energy_totals(object, &page->totals);
+        (void) print_json(object);
 }
 
 static int simulate(const ReplayArguments *arguments, bool json, Error *error) {
         _cleanup_(fleet_history_freep) FleetHistory *history = fleet_history_new();
         _cleanup_(trace_freep) Trace *trace = NULL;
         _cleanup_(fclosep) FILE *events = NULL, *report = NULL;
-        ProgressBar bar = progress_bar_new(compares_costs(arguments) ? 1 + ELEMENTSOF(cost_factors) : 1);
+        ProgressBar bar = progress_bar_new(compares_costs(arguments) ? 1 + LADDER_STEPS : 1);
         ReplayOptions options = arguments->replay;
+        ReplayResult result;
 
         int r = load_merged_trace(arguments, &trace, error);
         if (r >= 0 && arg_events_path)
@@ -107,13 +111,13 @@ static int simulate(const ReplayArguments *arguments, bool json, Error *error) {
 
         options.fleet.events = events;
         options.fleet.history = history;
-        ReplayResult result = replay_with_bar(trace, options, &bar);
+        Alternative chosen = alternative_replay(trace, options, history, &bar, &result);
+        ReportPage page = { .history = history,
+                            .totals = fleet_history_totals(history),
+                            .simulated = true,
+                            .replay = &result };
         if (report)
-                write_report(report,
-                             arguments,
-                             trace,
-                             (ReportPage){ .history = history, .simulated = true, .replay = &result },
-                             &bar);
+                write_report(report, arguments, trace, page, chosen, &bar);
 
         r = output_close(arg_events_path, TAKE_PTR(events), error);
         if (r >= 0)
@@ -121,10 +125,7 @@ static int simulate(const ReplayArguments *arguments, bool json, Error *error) {
         if (r < 0)
                 return r;
 
-        if (json)
-                print_replay_json(trace, &result, fleet_history_savings(history));
-        else
-                print_replay(trace, &result, fleet_history_savings(history));
+        print_score(trace, &page, json);
         return 0;
 }
 

@@ -71,6 +71,8 @@ typedef struct ShownHost {
         uint32_t unsettled_moves;
         usec_t migration_cost_usec;
         uint32_t min_busy_hosts;
+        double idle_watts;
+        char *energy_price;
         usec_t certificate_expires_usec;
         usec_t hook_called_usec;
         usec_t changed_usec; /* when a VM, a move, a decision or an absence last changed */

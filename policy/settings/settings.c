@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "policy/neural/network.h"
+#include "policy/settings/energy.h"
 #include "policy/settings/mac-address.h"
 #include "policy/settings/patterns.h"
 #include "policy/settings/values.h"
@@ -91,6 +92,16 @@ static int as_mac(const char *text, void *value, Error *error) {
         return as_text(text, value, error);
 }
 
+static int as_watts(const char *text, void *value, Error *error) {
+        return parse_watts(text, value, error);
+}
+
+static int as_energy_price(const char *text, void *value, Error *error) {
+        int r = parse_energy_price(text, &(EnergyPrice){ 0 }, error);
+
+        return r < 0 ? r : as_text(text, value, error);
+}
+
 static int as_windows(const char *text, void *value, Error *error) {
         int r = windows_wait(text, 0, &(usec_t){ 0 }, error);
 
@@ -163,6 +174,8 @@ static int as_guard(const char *text, void *value, Error *error) {
         KEY("Power", "SpareRoom", "50%", as_share, DOUBLE, power.spare_share) \
         KEY("Power", "BootTime", "5min", as_boot_time, U64, power.boot_usec) \
         KEY("Power", "WakeMAC", "", as_mac, STRING, power.mac) \
+        KEY("Power", "IdleWatts", "", as_watts, DOUBLE, power.idle_watts) \
+        KEY("Power", "EnergyPrice", "", as_energy_price, STRING, power.energy_price) \
         \
         KEY("Integration", "GuardDuplicates", "no", as_guard, ENUM, guard_duplicates, guard_duplicates_names) \
         KEY("Integration", "GuardClosed", "no", as_boolean, BOOL, guard_closed) \

@@ -64,6 +64,8 @@ typedef struct PowerSettings {
         double spare_share;     /* SpareRoom= */
         usec_t boot_usec;       /* BootTime= */
         char *mac;              /* WakeMAC= */
+        double idle_watts;      /* IdleWatts=; 0 if it isn't set */
+        char *energy_price;     /* EnergyPrice=, for parse_energy_price() */
         bool has_wake_command;  /* whether the daemon's WakeCommand= is set */
         bool has_fence_command; /* likewise for FenceCommand= */
 } PowerSettings;

@@ -37,6 +37,7 @@ void accounting_count(Accounting *accounting, SimHost *host) {
         if (host->n_vms == 0)
                 return;
 
+        host->busy_seconds += seconds;
         score->host_seconds += seconds;
         if (spare.memory_bytes < accounting->smallest.memory_bytes)
                 score->stranded_cpu_seconds += seconds * (double) spare.vcpus / (double) host->room.vcpus;

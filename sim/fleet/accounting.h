@@ -25,6 +25,7 @@ typedef struct SimHost {
         usec_t forced_usec;      /* until when an arrival counts as having forced it open */
         usec_t held_usec;        /* until when the scheduler keeps it open against its agent's wish */
         usec_t counted_usec;     /* until when its time is in the score */
+        double busy_seconds;     /* its part of the score's host time */
         bool off;                /* or booting */
         usec_t off_usec;         /* when it went off */
         usec_t booted_usec;      /* when it will be up, or 0 unless it boots */
@@ -61,6 +62,7 @@ typedef struct Score {
         uint64_t closings;
         uint64_t migrations; /* started */
         uint64_t moved_bytes;
+        usec_t downtime_usec;       /* of the migrations, as the agents predicted it */
         uint64_t short_lived_moves; /* of VMs that were gone within an hour */
         uint64_t repeated_moves;    /* of VMs that had moved within the hour before */
         double off_seconds;         /* with the boots */

@@ -304,7 +304,9 @@ static void add_host(Fleet *fleet, Resources room) {
         g_ptr_array_add(fleet->hosts, host);
         g_hash_table_insert(fleet->hosts_by_name, host->agent->name, host);
         if (fleet->options.history)
-                fleet_history_add_host(fleet->options.history, name, room);
+                host_history_set_energy(fleet_history_add_host(fleet->options.history, name, room),
+                                        settings->power.idle_watts,
+                                        settings->power.energy_price);
 
         if (fleet->options.policy == POLICY_BLIND)
                 lifetime_set_predictor(host->agent, &(Predictor){ .one_curve = true });
@@ -410,6 +412,8 @@ Score fleet_finish(Fleet *fleet) {
         LIST_FOREACH(SimHost, host, fleet->hosts) {
                 accounting_count(&fleet->accounting, host);
                 host_power_count(fleet, host);
+                if (fleet->options.busy_seconds)
+                        g_array_append_val(fleet->options.busy_seconds, host->busy_seconds);
                 if (history)
                         recorder_add_present(history, host);
         }

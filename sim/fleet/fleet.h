@@ -32,6 +32,7 @@ typedef struct FleetOptions {
         double tail_index;     /* transfers overrun by a factor with this Pareto tail; 0 for never */
         FILE *events;          /* or NULL */
         FleetHistory *history; /* an empty one, which gets the agents' records; or NULL */
+        GArray *busy_seconds;  /* an empty one, which gets each host's part of the host time; or NULL */
         usec_t begin_usec;     /* when the clock starts */
         usec_t offset_usec;    /* added to the log's times */
 

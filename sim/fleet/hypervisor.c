@@ -192,6 +192,10 @@ static void begin_transfer(Fleet *fleet, SimVm *guest, SimHost *target, const Ta
                                                      -1 / fleet->options.tail_index),
                                                  OVERRUN_MAX);
 
+        LIST_FOREACH(const Move, move, guest->host->agent->moves)
+                if (move->id == task->move_id)
+                        fleet->accounting.score.downtime_usec += move->estimate.downtime_usec;
+
         guest->move_id = task->move_id;
         guest->origin = NULL;
         accounting_start_move(&fleet->accounting, guest, target);

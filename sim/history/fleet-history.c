@@ -79,6 +79,12 @@ void fleet_history_add_move(FleetHistory *history, PastMove move) {
         g_array_append_val(history->moves, move);
 }
 
+void host_history_set_energy(HostHistory *host, double idle_watts, const char *energy_price) {
+        host->idle_watts = idle_watts > 0 && idle_watts <= WATTS_MAX ? idle_watts : 0;
+        if (parse_energy_price(energy_price, &host->energy_price, NULL) < 0)
+                host->energy_price = (EnergyPrice){ 0 };
+}
+
 void host_history_add_life(HostHistory *host, const Life *life) {
         Life *copy = record_new(&life_schema);
 
@@ -321,6 +327,32 @@ void fleet_history_spread(
 
         for (size_t i = (size_t) from; i < count && (double) i < until; i++)
                 means[i] += value * (fmin(until, (double) i + 1) - fmax(from, (double) i));
+}
+
+void host_history_parts(const FleetHistory *history, const HostHistory *host, HostPart *ret, size_t count) {
+        _cleanup_free_ double *known = new0(double, count), *busy = new0(double, count),
+                              *closed = new0(double, count), *off = new0(double, count),
+                              *load = new0(double, count);
+
+        fleet_history_spread(history, fleet_history_watched(history, host), 1, known, count);
+        ARRAY_FOREACH(const Occupancy, occupancy, host->occupancies)
+                if (occupancy->n_vms > 0) {
+                        fleet_history_spread(history, occupancy->span, 1, busy, count);
+                        fleet_history_spread(history,
+                                             occupancy->span,
+                                             resources_load(occupancy->used, host->room),
+                                             load,
+                                             count);
+                }
+        ARRAY_FOREACH(const TimeSpan, closing, host->closings)
+                fleet_history_spread(history, *closing, 1, closed, count);
+        ARRAY_FOREACH(const TimeSpan, period, host->sleeps)
+                fleet_history_spread(history, *period, 1, off, count);
+
+        for (size_t i = 0; i < count; i++)
+                ret[i] = (HostPart){
+                        known[i], busy[i], closed[i], off[i], busy[i] > 0 ? fmin(load[i] / busy[i], 1) : 0
+                };
 }
 
 double fleet_history_busy_seconds(const FleetHistory *history) {

@@ -6,6 +6,7 @@
 
 #include "policy/records/decision.h"
 #include "policy/records/vm.h"
+#include "policy/settings/energy.h"
 
 typedef struct TimeSpan {
         usec_t from_usec, until_usec;
@@ -38,6 +39,8 @@ typedef struct HostHistory {
         char *name;
         size_t index;
         Resources room;
+        double idle_watts; /* 0 if unknown */
+        EnergyPrice energy_price;
         usec_t watched_usec;      /* before this nothing is known of it */
         GPtrArray *lives;         /* Life */
         GArray *closings;         /* TimeSpan */
@@ -86,6 +89,8 @@ DEFINE_CLEANUP(FleetHistory *, fleet_history_free)
 HostHistory *fleet_history_add_host(FleetHistory *history, const char *name, Resources room);
 /* Adds the move, with copies of its strings. */
 void fleet_history_add_move(FleetHistory *history, PastMove move);
+/* Notes the host's IdleWatts= and EnergyPrice=. A value that the keys would refuse counts as unknown. */
+void host_history_set_energy(HostHistory *host, double idle_watts, const char *energy_price);
 /* Adds a copy of a VM's stay on the host. */
 void host_history_add_life(HostHistory *host, const Life *life);
 /* Adds a period in which the host was asleep or booting. */
@@ -127,6 +132,15 @@ void fleet_history_lower_bound(const FleetHistory *history, double *ret, size_t 
 /* Adds `value`, which holds during `span`, to the means of `count` equal parts of the time. */
 void fleet_history_spread(
         const FleetHistory *history, TimeSpan span, double value, double *means, size_t count);
+
+/* One of equal parts of a host's time. All but `load` are shares of the part. */
+typedef struct HostPart {
+        double known, busy, closed, off;
+        double load; /* its mean while the host was busy, from 0 to 1 */
+} HostPart;
+
+/* Cuts the host's time into `count` equal parts. */
+void host_history_parts(const FleetHistory *history, const HostHistory *host, HostPart *ret, size_t count);
 
 static inline Resources resources_max(Resources a, Resources b) {
         return (Resources){ MAX(a.vcpus, b.vcpus), MAX(a.memory_bytes, b.memory_bytes) };

@@ -190,6 +190,7 @@ lab_up() {
 	install -D "$BUILD/larsd-hook" "$LAB_FILES/etc/libvirt/hooks/qemu.d/larsd-hook"
 	install -D -m 644 -t "$LAB_FILES/etc/dbus-1/system.d" "$TOP/dbus/org.larsd.Agent1.conf"
 	install -D "$BUILD/larsd" "$SCRATCH/sbin/larsd" # its user may be barred from the build directory
+	install "$BUILD/larsd-report" "$SCRATCH/sbin/"
 	bare_lab_up "$1"
 }
 

@@ -6,7 +6,8 @@
 # shellcheck source=tests/lab/harness.sh
 . "$(dirname "$0")/harness.sh"
 
-readonly POLICY=('[Host]' VCPUs=8 Memory=8G '[Policy]' MigrationCost=1s MinBusyHosts=1 '[VM <script>]' Mechanisms=none)
+readonly POLICY=('[Host]' VCPUs=8 Memory=8G '[Policy]' MigrationCost=1s MinBusyHosts=1 '[VM <script>]' Mechanisms=none
+	'[Power]' IdleWatts=36kW 'EnergyPrice=0,25 €')
 readonly PAGE=$LAB/shared/report.html
 
 start_guests() {
@@ -21,6 +22,33 @@ start_guests() {
 acting_would_save() {
 	reports host-c '.migrations == 0 and (.closings_ignored.migrations | IN(1, 2, 3, 4)) and
 		.closings_ignored.saved_host_hours > 0 and .closings_heeded.saved_host_hours > 0' report "$PAGE"
+}
+
+# bus_report FILTER: the filter gives true for the report that GetReport gives, with its variants unwrapped.
+bus_report() {
+	on host-c busctl --json=short call org.larsd.Agent1 /org/larsd/Agent1 org.larsd.Agent1 GetReport t 0 |
+		jq '.data[0] | walk(if type == "object" and has("type") then .data else . end)' >"$SCRATCH/report.json"
+	jq --exit-status "def near(\$other): (. - \$other | fabs) < 1e-6; $1" "$SCRATCH/report.json"
+}
+
+# At 36 kW a second is 0.01 kWh. The guests of host-a and host-b fit on one host.
+the_bus_has_the_report() {
+	wait_until bus_report '.MadeUSec > 0 and any(.Alternatives[]; .SavedSeconds > 0)'
+	# shellcheck disable=SC2016 # jq's variables
+	bus_report '.EmptySeconds as $empty | .Error == "" and .Gaps == "" and .Currency == "€" and .OffKWh == 0 and
+		$empty > 0 and (.EmptyKWh | near($empty / 100)) and (.EmptyMoney | near($empty / 400)) and
+		([.Hosts[].EmptySeconds] | add | near($empty)) and
+		(.Hosts | map(.Periods[-1].State == "empty")) == [false, false, true] and
+		[.Alternatives[] | select(.ClosingsHeeded) | .MigrationCostUSec / 1e6] == [0.2, 0.5, 1, 2, 4, 16] and
+		all(.Alternatives[]; .SavedSeconds as $saved | .KWh | near($saved / 100)) and
+		(.Timeline[-1] | (.BusyHosts | near(2)) and (.ActingHosts | near(1)))'
+}
+
+says_it_in_kwh() {
+	reports host-c '.currency == "€" and .off_kwh == 0 and (.empty_kwh - 36 * .empty_host_hours | fabs) < 0.002 and
+		(.closings_heeded | .saved_money - 9 * .saved_host_hours | fabs) < 0.001' report "$PAGE"
+	grep -q 'empty but on.*would have saved up to [0-9.]* kWh (€' "$PAGE"
+	grep -q 'Choosing MigrationCost=' "$PAGE"
 }
 
 escapes_names() {
@@ -68,6 +96,8 @@ lab_up 3
 require "the agents find each other" start_agents "${POLICY[@]}"
 require "guests come and go" start_guests
 check "in advise mode the report says what acting would have saved" wait_until acting_would_save
+check "GetReport gives the same from the agent, with a ladder of costs and timelines" the_bus_has_the_report
+check "hours become kWh and money" says_it_in_kwh
 check "names stay text, and a blocked VM is listed" escapes_names
 check "the report's figures are those of the history" agrees_with_the_history
 check "the hosts' exports merge into one trace" exports_merge

@@ -10,6 +10,7 @@
 #include "dbus/records/marshal.h"
 #include "dbus/records/shown-dormant.h"
 #include "dbus/records/shown-leftover.h"
+#include "dbus/records/shown-report.h"
 #include "policy/host/annotations.h"
 #include "policy/host/duplicates.h"
 #include "policy/move/message.h"
@@ -96,6 +97,11 @@ TEST(every_key_of_every_record_is_described) {
                 { &life_schema, { "Life" } },
                 { &absence_schema, { "Absence" } },
                 { &recovery_schema, { "Recovery" } },
+                { &shown_report_schema, { "Report" } },
+                { &shown_alternative_schema, { "Alternative" } },
+                { &shown_timeline_part_schema, { "Timeline part" } },
+                { &shown_host_history_schema, { "Host history" } },
+                { &shown_period_schema, { "Period" } },
                 { &sleep_period_schema, { "Nap" } },
                 { &shown_holding_schema, { "Holding" } },
                 { &shown_leftover_schema, { "Leftover" } },

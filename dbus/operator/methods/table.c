@@ -13,6 +13,7 @@
 #include "dbus/operator/methods/move.h"
 #include "dbus/operator/methods/read.h"
 #include "dbus/operator/methods/recover.h"
+#include "dbus/operator/methods/report.h"
 #include "dbus/operator/methods/roll.h"
 #include "dbus/operator/methods/room.h"
 #include "dbus/operator/methods/start.h"
@@ -110,6 +111,9 @@ const BusMethod bus_methods[] = {
         /* recover.c */
         { "RecoverHosts", "hosts:s powered_off:b dormant_too:b dry_run:b", "job:o",
           POLKIT("recover"), SCOPE_LOCAL, method_recover_hosts },
+
+        /* report.c */
+        { "GetReport", "max_age_usec:t", "report:a{sv}", ANYONE, SCOPE_LOCAL, method_get_report },
 
         /* roll.c */
         { "GetRoll", "", "status:a{sv}", ANYONE, SCOPE_LOCAL_AND_PEERS, .query = query_get_roll },

@@ -7,6 +7,7 @@
 #include <systemd/sd-bus.h>
 
 #include "dbus/peer/peer-link.h"
+#include "dbus/records/shown-report.h"
 #include "dbus/records/shown.h"
 #include "policy/agent.h"
 #include "policy/reasons/drain-record.h"
@@ -75,6 +76,9 @@ typedef struct OperatorBusCallbacks {
         /* Returns a new array with a PeerVm for each entry of that name or UUID in any roster, this host's
          * own included. Returns NULL while the rosters are still being read from the store. */
         GArray *(*find_in_rosters)(void *userdata, const char *vm);
+        /* Returns a new record with the latest report on the fleet, and sees to a new one if that is older
+         * than `max_age_usec`. */
+        ShownReport *(*report)(void *userdata, usec_t max_age_usec);
 } OperatorBusCallbacks;
 
 /* Describing the decision in force can take milliseconds, so the bus does it once for each review. Likewise
