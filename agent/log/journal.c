@@ -17,6 +17,7 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "base/words.h"
 #include "policy/agent.h"
 #include "policy/host/annotations.h"
 #include "policy/host/duplicates.h"
@@ -211,8 +212,8 @@ static void write_search(const RoomSearch *search) {
         if (held || (search->state == SEARCH_FAILED && !search->dry_run))
                 journal_write(ENTRY_ROOM,
                               &(JournalFields){ .peer = search->host },
-                              "Room for %" PRIu64 " vCPUs and %s is %s%s. %s",
-                              search->size.vcpus,
+                              "Room for %s and %s is %s%s. %s",
+                              FORMAT_QUANTITY(search->size.vcpus, "vCPU"),
                               FORMAT_SIZE(search->size.memory_bytes),
                               held ? "held on " : "not held",
                               strempty(search->host),

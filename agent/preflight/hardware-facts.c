@@ -8,6 +8,7 @@
 
 #include "agent/libvirt/virt.h"
 #include "agent/libvirt/xml.h"
+#include "base/words.h"
 
 #define NOT_ONE_OF(names) "[not(contains(' " names " ', concat(' ', name(), ' ')))]"
 
@@ -64,7 +65,7 @@ char *find_hardware(Hypervisor *hypervisor, const Need *need) {
         /* This is KVM's limit too, which the command line doesn't depend on. */
         uint64_t vcpus_max = xml_number(hypervisor_domain_capabilities(hypervisor), "vcpu/@max");
         if (vcpus_max > 0 && xml_number(xml_root(given), "vcpu") > vcpus_max)
-                return xasprintf("it allows a VM at most %" PRIu64 " vCPUs", vcpus_max);
+                return xasprintf("it allows a VM at most %s", FORMAT_QUANTITY(vcpus_max, "vCPU"));
 
         _cleanup_free_ char *command_line =
                 virConnectDomainXMLToNative(hypervisor->connection, "qemu-argv", hardware, 0);

@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
+#include "base/words.h"
 #include "cli/print/format.h"
 #include "cli/print/listing.h"
 #include "cli/print/text.h"
@@ -111,7 +112,7 @@ void print_roll_plan(const RollPlan *plan, usec_t deadline_usec) {
                 print_line(
                         "%" PRIu32 " migration%s. Expected to end at %s%s, if each host is back within %s.",
                         plan->migrations,
-                        plan->migrations == 1 ? "" : "s",
+                        plural(plan->migrations),
                         FORMAT_TIMESTAMP(end_usec),
                         deadline_usec > 0 && end_usec > deadline_usec ? ", which is after the deadline" : "",
                         FORMAT_DURATION(plan->restart_usec));

@@ -11,6 +11,7 @@
 #include "cli/print/text.h"
 #include "cli/show/timeline.h"
 #include "cli/verbs/verbs.h"
+#include "base/words.h"
 
 /* Between polls it waits for a second, or this many times as long as a poll took if that is longer. */
 #define POLL_INTERVAL_USEC USEC_PER_SEC
@@ -67,10 +68,9 @@ static void update_host(FleetWatch *watch, QueriedHost *queried) {
                 return;
         }
 
-        _cleanup_free_ char *text = xasprintf("It is %s, with %u VM%s.",
+        _cleanup_free_ char *text = xasprintf("It is %s, with %s.",
                                               strempty(host->state),
-                                              host->vm_count,
-                                              host->vm_count == 1 ? "" : "s");
+                                              FORMAT_QUANTITY(host->vm_count, "VM"));
         if (host->fuse_blown)
                 report_condition(watch, queried->name, "fuse-blown", host->last_failure);
         else

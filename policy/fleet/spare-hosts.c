@@ -6,6 +6,7 @@
 #include <inttypes.h>
 
 #include "base/alloc.h"
+#include "base/words.h"
 #include "policy/fleet/search.h"
 
 /* Beyond this many, the smallest VMs of the lost peers count only in the sum. */
@@ -55,10 +56,10 @@ static bool sum_is_lacking(Plan *plan, const GPtrArray *lost, Error *what) {
                 return false;
         return error_set(what,
                          true,
-                         "SpareHosts=%" PRIu32 " needs %" PRIu64
-                         " vCPUs and %s free on the other hosts, which have %" PRIu64 " and %s.",
+                         "SpareHosts=%" PRIu32
+                         " needs %s and %s free on the other hosts, which have %" PRIu64 " and %s.",
                          plan->agent->settings->spare_hosts,
-                         wanted.vcpus,
+                         FORMAT_QUANTITY(wanted.vcpus, "vCPU"),
                          FORMAT_SIZE(wanted.memory_bytes),
                          spare.vcpus,
                          FORMAT_SIZE(spare.memory_bytes));
@@ -126,12 +127,12 @@ static bool a_vm_is_left(Plan *plan, const GPtrArray *lost, Error *what) {
         _cleanup_free_ char *more = n_left > 1 ? xasprintf(", nor could %zu more", n_left - 1) : NULL;
         return error_set(what,
                          true,
-                         "SpareHosts=%" PRIu32 " isn't kept: with %s lost, %s (%" PRIu64
-                         " vCPUs, %s) couldn't start elsewhere%s. %s",
+                         "SpareHosts=%" PRIu32
+                         " isn't kept: with %s lost, %s (%s, %s) couldn't start elsewhere%s. %s",
                          agent->settings->spare_hosts,
                          hosts->str,
                          left->vm->life.name,
-                         left->vm->life.size.vcpus,
+                         FORMAT_QUANTITY(left->vm->life.size.vcpus, "vCPU"),
                          FORMAT_SIZE(left->vm->life.size.memory_bytes),
                          strempty(more),
                          left->why.message);

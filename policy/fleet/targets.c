@@ -8,6 +8,7 @@
 #include <math.h>
 
 #include "base/alloc.h"
+#include "base/words.h"
 #include "policy/fleet/summaries.h"
 #include "policy/rules/estimate.h"
 #include "policy/rules/rules.h"
@@ -248,8 +249,8 @@ Refusal plan_check_host(Plan *plan, const Peer *peer, Resources size, Error *why
         if (!target_fits(target, size))
                 return refuse(why,
                               REFUSAL_NO_ROOM,
-                              "It has room for only %" PRIu64 " vCPUs and %s.",
-                              target->free.vcpus,
+                              "It has room for only %s and %s.",
+                              FORMAT_QUANTITY(target->free.vcpus, "vCPU"),
                               FORMAT_SIZE(target->free.memory_bytes));
         return REFUSAL_NONE;
 }
@@ -300,9 +301,9 @@ static Refusal check_cpu_count(Plan *plan, const Vm *vm, const Peer *peer, Error
                 return REFUSAL_NONE;
         return refuse(why,
                       REFUSAL_CPU,
-                      "%s has only %" PRIu64 " CPUs for the VM's %" PRIu64 " vCPUs.",
+                      "%s has only %s for the VM's %" PRIu64 " vCPUs.",
                       peer->name,
-                      target->cpus,
+                      FORMAT_QUANTITY(target->cpus, "CPU"),
                       vcpus);
 }
 

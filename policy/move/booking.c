@@ -6,6 +6,7 @@
 #include <inttypes.h>
 
 #include "base/alloc.h"
+#include "base/words.h"
 #include "policy/host/annotations.h"
 #include "policy/host/room.h"
 #include "policy/move/copied-disks.h"
@@ -70,8 +71,8 @@ static Refusal check_room(Agent *agent, const Move *move, Error *why) {
         Resources left = resources_sub(agent->room, others);
         return refuse(why,
                       REFUSAL_NO_ROOM,
-                      "It has room for %" PRIu64 " vCPUs and %s, and the VM needs %" PRIu64 " and %s.",
-                      left.vcpus,
+                      "It has room for %s and %s, and the VM needs %" PRIu64 " and %s.",
+                      FORMAT_QUANTITY(left.vcpus, "vCPU"),
                       FORMAT_SIZE(left.memory_bytes),
                       size.vcpus,
                       FORMAT_SIZE(size.memory_bytes));

@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "base/alloc.h"
+#include "base/words.h"
 #include "policy/fleet/targets.h"
 #include "policy/power/reserve.h"
 #include "policy/power/sleep.h"
@@ -289,10 +290,9 @@ void wake_for_room(Agent *agent, const Notice *wanted) {
         const Sleeper *sleeper = choose(agent, &size, NULL);
 
         if (sleeper && !reserve_has_gap(agent, wanted)) {
-                _cleanup_free_ char *why =
-                        xasprintf("No host that is awake has %" G_GUINT64_FORMAT " vCPUs and %s free.",
-                                  size.vcpus,
-                                  FORMAT_SIZE(size.memory_bytes));
+                _cleanup_free_ char *why = xasprintf("No host that is awake has %s and %s free.",
+                                                     FORMAT_QUANTITY(size.vcpus, "vCPU"),
+                                                     FORMAT_SIZE(size.memory_bytes));
 
                 wake(agent, sleeper, why);
         }

@@ -9,6 +9,7 @@
 #include <math.h>
 
 #include "base/alloc.h"
+#include "base/words.h"
 #include "policy/fleet/forecast.h"
 #include "policy/fleet/targets.h"
 #include "policy/fleet/usable-room.h"
@@ -403,9 +404,8 @@ static int refuse_vm(Agent *agent,
                 agent_notify(agent, (Notice){ NOTICE_ROOM_WANTED, .size = size, .new_vm = true });
         return error_set(error,
                          -EPERM,
-                         "No host has %" PRIu64
-                         " vCPUs and %s free. \"larsctl make-room\" can clear them.%s",
-                         size.vcpus,
+                         "No host has %s and %s free. \"larsctl make-room\" can clear them.%s",
+                         FORMAT_QUANTITY(size.vcpus, "vCPU"),
                          FORMAT_SIZE(size.memory_bytes),
                          reasons);
 }

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 
 #include "base/alloc.h"
+#include "base/words.h"
 #include "policy/fleet/targets.h"
 #include "policy/host/room.h"
 #include "policy/reasons/placement.h"
@@ -55,8 +56,8 @@ static Refusal check_own_room(const Agent *agent, Resources free, Resources size
                 return refusal;
         return refuse(why,
                       REFUSAL_NO_ROOM,
-                      "It has room for only %" PRIu64 " vCPUs and %s.",
-                      free.vcpus,
+                      "It has room for only %s and %s.",
+                      FORMAT_QUANTITY(free.vcpus, "vCPU"),
                       FORMAT_SIZE(free.memory_bytes));
 }
 

@@ -7,6 +7,7 @@
 #include <math.h>
 
 #include "base/alloc.h"
+#include "base/words.h"
 #include "policy/fleet/targets.h"
 #include "policy/host/duplicates.h"
 #include "policy/recovery/ledger.h"
@@ -231,8 +232,8 @@ static void explain_no_target(Plan *plan, const Choosing *choosing, RecoveryItem
         if (isempty(why->message))
                 item->refusal = refuse(why,
                                        REFUSAL_NO_ROOM,
-                                       "No host that takes VMs has %" PRIu64 " vCPUs and %s free.",
-                                       choosing->size.vcpus,
+                                       "No host that takes VMs has %s and %s free.",
+                                       FORMAT_QUANTITY(choosing->size.vcpus, "vCPU"),
                                        FORMAT_SIZE(choosing->size.memory_bytes));
         set_string(&item->detail, why->message);
 }

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 
+#include "base/words.h"
 #include "sim/trace/csv-value.h"
 
 #define DELIMITERS ",;\t|"
@@ -257,7 +258,7 @@ static void describe_missing(const CsvReader *csv, const TraceHeader *header, Er
         (void) csv_reader_error(csv,
                                 error,
                                 "the header has no column%s %s; it has %s. Name the columns %s.",
-                                count_required(header, false) > 1 ? "s" : "",
+                                plural(count_required(header, false)),
                                 missing->str,
                                 found->str,
                                 example_headers[header->kind]);

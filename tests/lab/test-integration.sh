@@ -81,7 +81,7 @@ places() {
 	virsh_on host-b -c "$uri" create "$LAB/shared/new.xml"
 	wait_until knows host-a "$WEB"
 	reports host-a '.booked_memory_bytes == 0' status
-	fails_with "No host has 1 vCPUs and 1T free" larsctl host-a place 1 1T
+	fails_with "No host has 1 vCPU and 1T free" larsctl host-a place 1 1T
 	fails_with "not the XML of a domain" larsctl host-a place "$LAB/shared/script"
 }
 

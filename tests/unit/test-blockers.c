@@ -343,7 +343,7 @@ TEST(the_hardware_that_is_offered_has_no_password_and_nothing_of_a_host) {
                         xml_parse("<domainCapabilities><vcpu max='1'/></domainCapabilities>")
         };
         _cleanup_free_ char *found = probe_need(&small, need);
-        assert_string_equal(found, "it allows a VM at most 1 vCPUs");
+        assert_string_equal(found, "it allows a VM at most 1 vCPU");
 }
 
 int main(void) {

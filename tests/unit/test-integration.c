@@ -88,7 +88,7 @@ TEST(two_hosts_that_place_at_once_get_different_room_and_nothing_makes_way) {
 
         scenario_run(fleet, MINUTES(1));
         assert_contains(ask_place(fleet, "a", "five", 40, (RequestOptions){ 0 }).error.message,
-                        "No host has 1 vCPUs and 40G");
+                        "No host has 1 vCPU and 40G");
         assert_int_equal(fleet->moves, 0);
 }
 

@@ -411,7 +411,7 @@ TEST(spare_hosts_are_judged_vm_by_vm) {
         scenario_start(fleet, "b", "two", 1, 36);
         scenario_start(fleet, "c", "three", 1, 36);
         scenario_run(fleet, MINUTES(1));
-        assert_lack(fleet, "a", "one (1 vCPUs, 40G) couldn't start elsewhere");
+        assert_lack(fleet, "a", "one (1 vCPU, 40G) couldn't start elsewhere");
         assert_lack(fleet, "b", "two");
 
         scenario_end(fleet, "three");
