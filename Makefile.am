@@ -823,6 +823,8 @@ SIM_LIBS = libsim.a $(CORE_LIBS) $(ZLIB_LIBS)
 
 # The calls to an agent, for larsctl and the proxy.
 libclient_a_SOURCES = \
+	cli/client/attention.c \
+	cli/client/attention.h \
 	cli/client/client.c \
 	cli/client/client.h \
 	cli/client/dormant.c \
@@ -1016,6 +1018,8 @@ larsctl_SOURCES = \
 	cli/roll/survey.h \
 	cli/show/absences.c \
 	cli/show/absences.h \
+	cli/show/attention.c \
+	cli/show/attention.h \
 	cli/show/decision.c \
 	cli/show/decision.h \
 	cli/show/host.c \
@@ -1032,6 +1036,9 @@ larsctl_SOURCES = \
 	cli/show/survival.h \
 	cli/show/timeline.c \
 	cli/show/timeline.h \
+	cli/show/why-host.c \
+	cli/show/why-vm.c \
+	cli/show/why.h \
 	cli/verbs/cancel.c \
 	cli/verbs/certificates.c \
 	cli/verbs/cost.c \
@@ -1233,6 +1240,7 @@ uninstall-local:
 
 UNIT_TESTS = \
 	tests/faults/test-faults \
+	tests/unit/test-attention \
 	tests/unit/test-base \
 	tests/unit/test-blockers \
 	tests/unit/test-bus-access \
@@ -1289,6 +1297,7 @@ UNIT_TESTS = \
 	tests/unit/test-shutdown \
 	tests/unit/test-start \
 	tests/unit/test-store \
+	tests/unit/test-summaries \
 	tests/unit/test-targets \
 	tests/unit/test-trace \
 	tests/unit/test-transfer \
@@ -1434,6 +1443,8 @@ tests_fuzz_fuzz_trace_LDADD = libreplay.a $(SIM_LIBS)
 tests_lab_mock_machine_LDADD = $(SYSTEMD_LIBS)
 tests_lab_mock_misbehaving_LDADD = $(BUS_LIBS) $(CORE_LIBS)
 tests_lab_time_calls_LDADD = $(LIBVIRT_LIBS)
+tests_unit_test_attention_LDADD = $(BUS_LIBS) $(FLEET_LIBS)
+tests_unit_test_attention_SOURCES = tests/unit/test-attention.c tests/unit/drains.h $(SCENARIO)
 tests_unit_test_blockers_LDADD = $(TASKS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_bus_access_LDADD = $(CLIENT_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_bus_access_LDFLAGS = -Wl,--wrap=clock_gettime
@@ -1532,6 +1543,8 @@ tests_unit_test_start_LDADD = $(FLEET_LIBS)
 tests_unit_test_start_SOURCES = tests/unit/test-start.c tests/unit/drains.h $(SCENARIO)
 tests_unit_test_store_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_store_LDFLAGS = -Wl,--wrap=json_object_new_boolean
+tests_unit_test_summaries_LDADD = $(FLEET_LIBS)
+tests_unit_test_summaries_SOURCES = tests/unit/test-summaries.c tests/unit/drains.h tests/unit/last-decision.h $(SCENARIO)
 tests_unit_test_targets_LDADD = $(FLEET_LIBS)
 tests_unit_test_targets_SOURCES = tests/unit/test-targets.c $(SCENARIO)
 tests_unit_test_transfer_LDADD = $(TASKS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)

@@ -100,7 +100,10 @@ static void write_host(MetricsText *out, const Agent *agent) {
         single(out, "room_memory_bytes", (double) host.room.memory_bytes, "Room for VMs.");
         single(out, "used_vcpus", (double) host.used.vcpus, "Room that is used or booked.");
         single(out, "used_memory_bytes", (double) host.used.memory_bytes, "Room that is used or booked.");
-        single(out, "price_seconds", host.price_seconds, "The host time that it takes to empty this host.");
+        single(out,
+               "price_seconds",
+               host.price_seconds,
+               "The host time that it takes to empty this host, by moves or by waiting for VMs to end.");
 }
 
 static void write_health(MetricsText *out, const Metrics *metrics) {

@@ -49,10 +49,10 @@ void print_line(const char *format, ...) {
         va_end(arguments);
 }
 
-/* Breaks lines at spaces, to fit beside the labels. */
-static void put_wrapped(const char *text, size_t columns) {
+/* Breaks lines at spaces. The text begins at the column `indent`, and so do its further lines. */
+static void put_wrapped(const char *text, size_t indent, size_t columns) {
         g_auto(GStrv) words = g_strsplit(text, " ", -1);
-        size_t indent = LABEL_WIDTH + 2, column = indent;
+        size_t column = indent;
 
         for (char **word = words; *word; word++) {
                 size_t width = g_utf8_strlen(*word, -1);
@@ -70,6 +70,17 @@ static void put_wrapped(const char *text, size_t columns) {
         putchar('\n');
 }
 
+void print_paragraph(const char *format, ...) {
+        va_list arguments;
+
+        va_start(arguments, format);
+        _cleanup_free_ char *text = g_strdup_vprintf(format, arguments);
+        va_end(arguments);
+
+        _cleanup_free_ char *escaped = escape_controls(text, "");
+        put_wrapped(escaped, 0, terminal_columns());
+}
+
 _printf_(3, 0) static void write_item(const char *label, bool alert, const char *format, va_list arguments) {
         _cleanup_free_ char *text = g_strdup_vprintf(format, arguments);
         _cleanup_free_ char *escaped = escape_controls(text, "");
@@ -81,7 +92,7 @@ _printf_(3, 0) static void write_item(const char *label, bool alert, const char 
                label,
                isempty(label) ? ' ' : ':',
                red ? ANSI_NORMAL : "");
-        put_wrapped(escaped, terminal_columns());
+        put_wrapped(escaped, LABEL_WIDTH + 2, terminal_columns());
 }
 
 void print_item(const char *label, const char *format, ...) {

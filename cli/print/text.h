@@ -11,6 +11,8 @@
 
 /* Prints one line. It adds the newline, and escapes any in the text. */
 void print_line(const char *format, ...) _printf_(1, 2);
+/* Like print_line(), but on a terminal the text wraps. */
+void print_paragraph(const char *format, ...) _printf_(1, 2);
 /* Prints "   Label: text", with the colons of successive lines aligned. On a terminal the text wraps. */
 void print_item(const char *label, const char *format, ...) _printf_(2, 3);
 /* Like print_item(), with the label in red, for what needs attention. */

@@ -4,13 +4,18 @@
 /* Describes a host in words. */
 
 #include "cli/client/client.h"
+#include "policy/records/decision.h"
 
-/* Prints its name, mode, state and load, and all that needs attention there. */
+/* Prints what larsd is doing or would do there. For a release that doesn't say, it prints the explanation of
+ * the decision in force, which may be NULL. */
+void print_host_summary(const ShownHost *host, const Decision *decision);
+/* Prints its name, mode, state, load and power. */
 void print_host(const ShownHost *host);
-/* Prints only what keeps it from moving VMs: a blown fuse, a pause, and what its agent lacks. */
-void print_host_obstacles(const ShownHost *host);
-/* Prints its alarms about VMs that are active on two hosts: for one VM, or for all if `vm_id` is NULL. */
-void print_duplicates(const ShownHost *host, const char *vm_id);
+
+/* Explains a table's column of prices. */
+#define PRICE_LEGEND                                                                                       \
+        "PRICE is what emptying a host would cost in host time, which is how long one host is kept on. A " \
+        "VM that can't move has to be waited for, which can make it days."
 
 /* Returns "used/total", which the caller frees. */
 char *describe_vcpus(const ShownHost *host);

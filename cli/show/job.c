@@ -7,6 +7,7 @@
 #include <inttypes.h>
 
 #include "base/alloc.h"
+#include "base/words.h"
 #include "cli/print/format.h"
 #include "cli/print/text.h"
 
@@ -58,8 +59,8 @@ char *describe_job(const ShownJob *job) {
 
         GString *text = g_string_new(NULL);
         g_string_printf(text,
-                        "%" PRIu64 " vCPUs and %s, %s",
-                        job->vcpus,
+                        "%s and %s, %s",
+                        FORMAT_QUANTITY(job->vcpus, "vCPU"),
                         FORMAT_SIZE(job->memory_bytes),
                         strempty(job->state));
         if (!isempty(job->host))
@@ -120,9 +121,8 @@ static void print_steps(const ShownJob *job, const char *vm_id) {
 
                 if (step_is_past(step) || (vm_id && !streq(step->vm_id, vm_id)))
                         continue;
-                if (streq(step->fate, "blocked"))
-                        print_alert("", "%s", text);
-                else if (vm_id || streq(step->fate, "fallback"))
+                /* A VM that blocks the drain is among what needs attention. */
+                if (!streq(step->fate, "blocked") && (vm_id || streq(step->fate, "fallback")))
                         print_item("", "%s", text);
         }
 }

@@ -7,20 +7,24 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/words.h"
 #include "cli/print/text.h"
 
 #define NO_HISTORY "unknown (no history yet)"
 
-static const char *plural(uint64_t count) {
-        return count == 1 ? "" : "s";
-}
-
-bool prediction_is_a_guess(const ShownVm *vm) {
+bool prediction_has_no_basis(const ShownVm *vm) {
         return streq(vm->basis, "none");
 }
 
 const char *format_life_left(char buffer[static FORMAT_MAX], const ShownVm *vm) {
-        return prediction_is_a_guess(vm) ? NO_HISTORY : format_duration(buffer, vm->remaining_p50_usec);
+        if (prediction_has_no_basis(vm))
+                return NO_HISTORY;
+        (void) snprintf(buffer,
+                        FORMAT_MAX,
+                        "%s%s",
+                        FORMAT_DURATION(vm->remaining_p50_usec),
+                        vm->guess ? " (a guess)" : "");
+        return buffer;
 }
 
 const char *format_basis(char buffer[static FORMAT_MAX], const ShownVm *vm) {
@@ -28,8 +32,7 @@ const char *format_basis(char buffer[static FORMAT_MAX], const ShownVm *vm) {
                 return vm->declared_end_usec > (usec_t) g_get_real_time() ? "declared" : "outlived";
         if (vm->history_vms == 0)
                 return "";
-        (void) snprintf(buffer, FORMAT_MAX, "%" PRIu64 " VM%s", vm->history_vms, plural(vm->history_vms));
-        return buffer;
+        return format_quantity(buffer, vm->history_vms, "VM");
 }
 
 static void print_declaration(const ShownVm *vm) {
@@ -46,29 +49,32 @@ static void print_declaration(const ShownVm *vm) {
 }
 
 void print_prediction(const ShownVm *vm) {
-        if (prediction_is_a_guess(vm)) {
+        if (prediction_has_no_basis(vm)) {
                 print_item("Life left", NO_HISTORY);
                 return;
         }
 
         if (vm->declared_end_usec > 0)
                 print_declaration(vm);
-        print_item("Life left",
-                   "about %s; 80%% between %s and %s",
-                   FORMAT_DURATION(vm->remaining_p50_usec),
-                   FORMAT_DURATION(vm->remaining_p10_usec),
-                   FORMAT_DURATION(vm->remaining_p90_usec));
+        if (vm->guess)
+                print_item("Life left",
+                           "%s, which is a guess from too little history",
+                           FORMAT_ROUGHLY(vm->remaining_p50_usec));
+        else
+                print_item("Life left",
+                           "%s; most likely (80%%) between %s and %s",
+                           FORMAT_ROUGHLY(vm->remaining_p50_usec),
+                           FORMAT_DURATION(vm->remaining_p10_usec),
+                           FORMAT_DURATION(vm->remaining_p90_usec));
         if (isempty(vm->basis))
                 return;
 
         print_item("History",
-                   "%" PRIu64 " VM%s followed beyond its age, %" PRIu64 " of its group",
-                   vm->history_vms,
-                   plural(vm->history_vms),
+                   "%s followed beyond its age, %" PRIu64 " of its group",
+                   FORMAT_QUANTITY(vm->history_vms, "VM"),
                    vm->history_group_vms);
         if (vm->declared_end_usec > 0)
                 print_item("",
-                           "%" PRIu64 " such declaration%s seen to hold or fail",
-                           vm->history_declarations,
-                           plural(vm->history_declarations));
+                           "%s seen to hold or fail",
+                           FORMAT_QUANTITY(vm->history_declarations, "such declaration"));
 }

@@ -7,7 +7,7 @@
 #include "dbus/records/shown.h"
 
 /* Returns whether the prediction rests on nothing, so that its figures would mislead. */
-bool prediction_is_a_guess(const ShownVm *vm);
+bool prediction_has_no_basis(const ShownVm *vm);
 
 /* For tables: the median of its remaining life, and what that rests on. The text may be in `buffer`. */
 const char *format_life_left(char buffer[static FORMAT_MAX], const ShownVm *vm);

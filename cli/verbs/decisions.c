@@ -9,6 +9,7 @@
 #include "cli/print/json.h"
 #include "cli/print/listing.h"
 #include "cli/print/text.h"
+#include "cli/show/decision.h"
 #include "cli/verbs/verbs.h"
 
 static uint64_t arg_limit = DEFAULT_LIMIT;
@@ -38,7 +39,7 @@ static void print_decisions(const GPtrArray *decisions) {
                             name_of(&verdict_names, (int) decision->verdict),
                             decision->model_verdict,
                             FORMAT_SECONDS(decision->benefit_seconds),
-                            FORMAT_SECONDS(decision->cost_seconds),
+                            FORMAT_DECISION_COST(decision),
                             FORMAT_SECONDS(decision->risk_seconds),
                             probability,
                             decision->outcome,
@@ -65,7 +66,8 @@ static int run(Invocation *invocation, Error *error) {
 
 static const char description[] =
         "List this host's decisions, newest first. One is kept whenever the verdict changes. Benefit,\n"
-        "cost and risk are host time; OPTIMAL is the probability that the placement still was.";
+        "cost and risk are host time, which is how long one host is kept on. COST is \"blocked\" if a\n"
+        "VM couldn't move. OPTIMAL is the probability that staying was best.";
 
 static const VerbOption options[] = {
         LIMIT_OPTION(&arg_limit),

@@ -2,37 +2,48 @@
 
 /* larsctl hosts: lists every host of the fleet, with its load and what needs attention there. */
 
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "cli/client/attention.h"
 #include "cli/client/fleet.h"
 #include "cli/print/format.h"
 #include "cli/print/json.h"
 #include "cli/print/listing.h"
 #include "cli/print/text.h"
+#include "cli/show/attention.h"
 #include "cli/show/host.h"
 #include "cli/verbs/verbs.h"
 #include "policy/host/duplicates.h"
 
-static bool has_copy(const Duplicate *duplicate, const char *host) {
-        return text_has_word(duplicate->hosts, strempty(host));
-}
+static bool arg_verbose;
 
-static char *describe_warnings(const ShownHost *host, const GPtrArray *duplicates) {
-        GString *text = g_string_new(NULL);
+/* Returns a word or two for each kind of thing that needs attention there. */
+static char *
+describe_warnings(const QueriedHost *host, const GPtrArray *attention, const GPtrArray *duplicates) {
+        g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(free);
 
+        /* A duplicate's item names only the first of its hosts. */
         LIST_FOREACH(const Duplicate, duplicate, duplicates)
-                if (has_copy(duplicate, host->name))
-                        g_string_append_printf(text, ", duplicate %s", strempty(duplicate->vm_name));
-        if (host->unsettled_moves > 0)
-                g_string_append_printf(text, ", %u unsettled", host->unsettled_moves);
-        if (host->drain_blocked)
-                g_string_append(text, ", drain blocked");
-        if (host->fuse_blown || host->paused)
-                g_string_append(text, host->fuse_blown ? ", fuse blown" : ", paused");
-        LIST_FOREACH(const ShownProblem, lack, host->lacks)
-                g_string_append_printf(text, ", lacks %s", strempty(lack->kind));
-        return g_string_free(g_string_erase(text, 0, MIN(text->len, 2)), false);
+                if (text_has_word(duplicate->hosts, strempty(host->shown->name)))
+                        g_ptr_array_add(words, xasprintf("duplicate %s", strempty(duplicate->vm_name)));
+        LIST_FOREACH(const ShownAttention, item, attention) {
+                if (!streq(item->host, host->shown->name) || streq(item->kind, "duplicate") ||
+                    attention_severity(item) == SEVERITY_INFO)
+                        continue;
+
+                _cleanup_free_ char *kind = g_strdelimit(xstrdup(strempty(item->kind)), "-", ' ');
+                if (!g_ptr_array_find_with_equal_func(words, kind, g_str_equal, NULL))
+                        g_ptr_array_add(words, TAKE_PTR(kind));
+        }
+        g_ptr_array_add(words, NULL);
+        return g_strjoinv(", ", (char **) words->pdata);
 }
 
-static void add_host(Listing *listing, const QueriedHost *queried, const GPtrArray *duplicates) {
+static void add_host(Listing *listing,
+                     const QueriedHost *queried,
+                     const GPtrArray *attention,
+                     const GPtrArray *duplicates) {
         const ShownHost *host = queried->shown;
         const Decision *decision = list_first(queried->records);
 
@@ -51,7 +62,7 @@ static void add_host(Listing *listing, const QueriedHost *queried, const GPtrArr
         }
 
         _cleanup_free_ char *vcpus = describe_vcpus(host), *memory = describe_memory(host);
-        _cleanup_free_ char *warnings = describe_warnings(host, duplicates);
+        _cleanup_free_ char *warnings = describe_warnings(queried, attention, duplicates);
         listing_add(listing,
                     queried->name,
                     host->state,
@@ -59,9 +70,9 @@ static void add_host(Listing *listing, const QueriedHost *queried, const GPtrArr
                     FORMAT_NUMBER(host->vm_count),
                     vcpus,
                     memory,
-                    host->vm_count > 0 ? FORMAT_SECONDS(host->price_seconds) : "",
                     decision && host->vm_count > 0 ? name_of(&verdict_names, (int) decision->verdict) : "",
-                    warnings);
+                    warnings,
+                    host->vm_count > 0 ? FORMAT_SECONDS(host->price_seconds) : "");
 }
 
 static json_object *hosts_to_json(const FleetQuery *fleet) {
@@ -91,33 +102,45 @@ static int run(Invocation *invocation, _unused_ Error *error) {
                 return fleet_query_finish(fleet);
         }
 
-        _cleanup_list_ GPtrArray *duplicates = fleet_query_duplicates(fleet);
+        _cleanup_list_ GPtrArray *duplicates = fleet_query_duplicates(fleet),
+                                 *attention = attention_collect(fleet, NULL);
         Listing *listing = listing_new("HOST",
                                        "*STATE",
                                        "MODE",
                                        ">VMS",
                                        ">VCPUS",
                                        ">MEMORY",
-                                       ">PRICE",
                                        "*VERDICT",
                                        "!ATTENTION",
+                                       arg_verbose ? ">PRICE" : NULL,
                                        NULL);
         LIST_FOREACH(const QueriedHost, host, fleet->hosts)
-                add_host(listing, host, duplicates);
+                add_host(listing, host, attention, duplicates);
         listing_print(listing);
-        LIST_FOREACH(const Duplicate, duplicate, duplicates)
-                print_alert("Duplicate", "%s", strempty(duplicate->detail));
+        if (arg_verbose)
+                print_paragraph(PRICE_LEGEND);
+
+        putchar('\n');
+        print_attention_headline(attention, "in the fleet");
+        print_attention(attention, SIZE_MAX);
         return fleet_query_finish(fleet);
 }
 
 static const char description[] =
-        "List every host of the fleet. PRICE is the host time that it takes to empty one; the\n"
-        "cheapest close first. \"larsctl status --host HOST\" says more about what needs attention.";
+        "List every host of the fleet, and then what needs attention, with the command to run. A\n"
+        "closed host asks for no new VMs. VERDICT says whether a host's VMs are to stay, to wait or to\n"
+        "move so that it empties; \"larsctl why HOST\" gives the reason.";
+
+static const VerbOption options[] = {
+        FLAG_OPTION("verbose", &arg_verbose, "Also show what emptying each host would cost"),
+        { 0 },
+};
 
 const Verb verb_hosts = {
         .name = "hosts",
         .summary = "List every host of the fleet",
         .description = description,
+        .options = options,
         .needs = NEEDS_FLEET,
         .flags = VERB_PAGER,
         .run = run,

@@ -1,16 +1,20 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* larsctl status: shows one host, its peers, and whatever needs the operator. */
+/* larsctl status: says whether all is well, what larsd is doing and what needs a person, and shows one host
+ * and its peers. */
 
 #include <errno.h>
 #include <stdio.h>
 
 #include "base/alloc.h"
+#include "base/words.h"
+#include "cli/client/attention.h"
 #include "cli/client/fleet.h"
 #include "cli/print/format.h"
 #include "cli/print/json.h"
 #include "cli/print/listing.h"
 #include "cli/print/text.h"
+#include "cli/show/attention.h"
 #include "cli/show/decision.h"
 #include "cli/show/host.h"
 #include "cli/show/job.h"
@@ -18,14 +22,22 @@
 #include "cli/show/roll.h"
 #include "cli/verbs/verbs.h"
 
+/* More would push the host itself off the screen. */
+#define FLEET_ATTENTION_SHOWN 12
+
+static bool arg_verbose;
+
 static void print_peers(const GPtrArray *peers) {
-        Listing *listing =
-                listing_new("PEER", "*STATE", "MODE", ">VMS", ">VCPUS", ">MEMORY", ">PRICE", NULL);
+        Listing *listing = listing_new(
+                "PEER", "*STATE", "MODE", ">VMS", ">VCPUS", ">MEMORY", arg_verbose ? ">PRICE" : NULL, NULL);
 
         LIST_FOREACH(const ShownHost, peer, peers) {
                 if (!peer->up || streq(peer->state, "unknown")) {
-                        listing_add(
-                                listing, peer->name, peer->up ? peer->state : "down", "", "", "", "", "");
+                        const char *state = peer_is_away(peer) ? peer->power
+                                            : peer->up         ? peer->state
+                                                               : "down";
+
+                        listing_add(listing, peer->name, state, "", "", "", "", "");
                         continue;
                 }
 
@@ -42,12 +54,10 @@ static void print_peers(const GPtrArray *peers) {
         listing_print(listing);
 
         LIST_FOREACH(const ShownHost, peer, peers)
-                if (streq(peer->power, "failed"))
-                        print_line("%s failed to wake. %s", peer->name, strempty(peer->power_detail));
-                else if (peer_is_away(peer))
+                if (peer_is_away(peer))
                         print_line("%s is %s. %s", peer->name, peer->power, strempty(peer->power_detail));
-                else if (!isempty(peer->error))
-                        print_line("%s is down. %s", peer->name, peer->error);
+        if (arg_verbose)
+                print_paragraph(PRICE_LEGEND);
 }
 
 /* Returns a new record of the host's latest roll, or NULL. An older agent knows of none. */
@@ -58,15 +68,24 @@ static Roll *read_roll(FleetQuery *fleet, QueriedHost *queried) {
         queried_host_forgive(queried);
 
         const RollStatus *status = list_first(answer);
-        if (!status || !status->roll)
-                return NULL;
+        return status ? roll_as_it_stands(status->roll, status->lease_usec) : NULL;
+}
 
-        Roll *roll = roll_copy(status->roll);
-        if (roll->state == ROLL_RUNNING && status->lease_usec == 0) {
-                roll->state = ROLL_STOPPED;
-                set_string(&roll->detail, "Its larsctl has ended without a word, as when its host reboots.");
-        }
-        return roll;
+/* Prints whether all is well, what larsd is doing, and what needs a person. `peers` are those to ask too. */
+static void print_answer(const FleetQuery *fleet, const Decision *decision, const GPtrArray *peers) {
+        const QueriedHost *queried = fleet->hosts->pdata[0];
+        _cleanup_list_ GPtrArray *attention = attention_collect(fleet, peers);
+        size_t n_asked = 0;
+
+        LIST_FOREACH(const ShownHost, peer, peers)
+                n_asked += peer->up && !peer_is_away(peer);
+
+        _cleanup_free_ char *where =
+                n_asked == 0 ? xasprintf("on %s", queried->name)
+                             : xasprintf("on %s and %s", queried->name, FORMAT_QUANTITY(n_asked, "peer"));
+        print_attention_headline(attention, where);
+        print_host_summary(queried->shown, decision);
+        print_attention(attention, n_asked > 0 ? FLEET_ATTENTION_SHOWN : SIZE_MAX);
 }
 
 static int run(Invocation *invocation, Error *error) {
@@ -97,14 +116,17 @@ static int run(Invocation *invocation, Error *error) {
                 return print_json(json);
         }
 
+        print_answer(fleet, decision, invocation->host ? NULL : peers);
+        putchar('\n');
         print_host(host);
-        if (!isempty(host->power_detail))
-                print_item("Power", "%s. %s", host->power, host->power_detail);
         if (roll_is_unfinished(roll))
                 print_roll(roll);
         print_jobs(jobs, host, NULL);
-        print_reasons(reasons, NULL);
-        print_decision(decision);
+        print_reasons(reasons, NULL, host->summary, arg_verbose);
+        if (arg_verbose) {
+                print_remedy(decision);
+                print_figures(host, decision);
+        }
         if (peers) {
                 putchar('\n');
                 print_peers(peers);
@@ -113,23 +135,24 @@ static int run(Invocation *invocation, Error *error) {
                 putchar('\n');
                 print_moves(moves);
         }
-        LIST_FOREACH(const ShownMove, move, moves)
-                if (move->unsettled) {
-                        putchar('\n');
-                        print_unsettled(move, queried->name, !isempty(queried_host_route(queried)));
-                }
         return EXIT_SUCCESS;
 }
 
 static const char description[] =
-        "Show this host, the decision in force, its peers, the moves under way, and what needs\n"
-        "attention: a VM that is active on two hosts, what the agent lacks, a blown fuse, broken\n"
-        "rules, overload, what blocks a drain, and unsettled moves.";
+        "Say whether all is well, what larsd is doing or would do here, and what needs a person, with\n"
+        "the command to run. That includes what needs attention on the peers, unless --host is given.\n"
+        "Then show this host, its peers and the moves under way.";
+
+static const VerbOption options[] = {
+        FLAG_OPTION("verbose", &arg_verbose, "Also show the figures behind the decision"),
+        { 0 },
+};
 
 const Verb verb_status = {
         .name = "status",
-        .summary = "Show this host, its peers, and what needs attention",
+        .summary = "Say whether all is well, and what larsd is doing",
         .description = description,
+        .options = options,
         .needs = NEEDS_HOST,
         .flags = VERB_HOST_OPTION | VERB_PAGER,
         .run = run,

@@ -39,22 +39,23 @@ static void print_vms(const FleetQuery *fleet) {
 
         LIST_FOREACH(const QueriedHost, host, fleet->hosts)
                 LIST_FOREACH(const ShownVm, vm, host->records)
-                        listing_add(listing,
-                                    vm->name,
-                                    host->name,
-                                    vm->group,
-                                    FORMAT_NUMBER(vm->vcpus),
-                                    FORMAT_SIZE(vm->memory_bytes),
-                                    vm->age_known ? FORMAT_DURATION(vm->age_usec) : "unknown",
-                                    prediction_is_a_guess(vm) ? "" : FORMAT_DURATION(vm->remaining_p10_usec),
-                                    FORMAT_LIFE_LEFT(vm),
-                                    prediction_is_a_guess(vm) ? "" : FORMAT_DURATION(vm->remaining_p90_usec),
-                                    FORMAT_BASIS(vm),
-                                    isempty(vm->move_id) ? vm->verdict : "moving",
-                                    vm->target,
-                                    !isempty(vm->move_id)  ? ""
-                                    : isempty(vm->movable) ? "unknown"
-                                                           : vm->movable);
+                        listing_add(
+                                listing,
+                                vm->name,
+                                host->name,
+                                vm->group,
+                                FORMAT_NUMBER(vm->vcpus),
+                                FORMAT_SIZE(vm->memory_bytes),
+                                vm->age_known ? FORMAT_DURATION(vm->age_usec) : "unknown",
+                                prediction_has_no_basis(vm) ? "" : FORMAT_DURATION(vm->remaining_p10_usec),
+                                FORMAT_LIFE_LEFT(vm),
+                                prediction_has_no_basis(vm) ? "" : FORMAT_DURATION(vm->remaining_p90_usec),
+                                FORMAT_BASIS(vm),
+                                isempty(vm->move_id) ? vm->verdict : "moving",
+                                vm->target,
+                                !isempty(vm->move_id)  ? ""
+                                : isempty(vm->movable) ? "unknown"
+                                                       : vm->movable);
         listing_print(listing);
 
         LIST_FOREACH(const QueriedHost, host, fleet->hosts)
@@ -70,9 +71,11 @@ static bool is_checking(const QueriedHost *host) {
         return false;
 }
 
-/* An agent stops saying "checking" if its checks get nowhere. */
+/* An agent stops saying "checking" if its checks get nowhere. Only those that still say so are asked again.
+ */
 static void list_checked_vms(FleetQuery *fleet) {
         usec_t until_usec = g_get_monotonic_time() + CHECK_TIMEOUT_USEC;
+        bool any_left_out = false;
 
         for (usec_t pause_usec = POLL_MIN_USEC;;
              pause_usec = MIN(pause_usec + POLL_MIN_USEC, POLL_MAX_USEC)) {
@@ -80,13 +83,20 @@ static void list_checked_vms(FleetQuery *fleet) {
 
                 fleet_query_ask(fleet, "ListVMs", SUBJECT_CHECK);
                 LIST_FOREACH(QueriedHost, host, fleet->hosts) {
+                        any_left_out |= host->skipped;
                         host->skipped = !is_checking(host);
                         checking |= !host->skipped;
                 }
                 if (!checking || (usec_t) g_get_monotonic_time() > until_usec)
-                        return;
+                        break;
                 g_usleep(pause_usec);
         }
+
+        /* A host that is left out of a question loses its records. */
+        LIST_FOREACH(QueriedHost, host, fleet->hosts)
+                host->skipped = false;
+        if (any_left_out)
+                fleet_query_ask(fleet, "ListVMs", NULL);
 }
 
 static int compare_dormant_names(const void *a, const void *b) {
@@ -107,8 +117,6 @@ static size_t sort_records(const FleetQuery *fleet, GCompareFunc compare) {
 }
 
 static size_t list_dormant_vms(FleetQuery *fleet) {
-        LIST_FOREACH(QueriedHost, host, fleet->hosts)
-                host->skipped = false;
         fleet_query_dormant(fleet);
         return sort_records(fleet, compare_dormant_names);
 }
@@ -183,7 +191,7 @@ static const char description[] =
         "List the VMs that run here, or in the whole fleet. LEFT is the median of a VM's predicted\n"
         "remaining life; it has a chance of one in ten to end before SOONEST, and the same to\n"
         "outlive LATEST. BASIS is what that rests on: a declared life, unless the VM has outlived\n"
-        "it, or the lives of so many VMs.\n"
+        "it, or the lives of so many VMs. With fewer than ten, LEFT is marked as a guess.\n"
         "MOVABLE says whether some other host would take it now, by the checks of a real move.";
 
 static const VerbOption options[] = {

@@ -5,13 +5,13 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
+#include "base/words.h"
 #include "cli/client/fleet.h"
 #include "cli/print/format.h"
 #include "cli/print/json.h"
 #include "cli/print/text.h"
 #include "cli/show/timeline.h"
 #include "cli/verbs/verbs.h"
-#include "base/words.h"
 
 /* Between polls it waits for a second, or this many times as long as a poll took if that is longer. */
 #define POLL_INTERVAL_USEC USEC_PER_SEC
@@ -68,9 +68,8 @@ static void update_host(FleetWatch *watch, QueriedHost *queried) {
                 return;
         }
 
-        _cleanup_free_ char *text = xasprintf("It is %s, with %s.",
-                                              strempty(host->state),
-                                              FORMAT_QUANTITY(host->vm_count, "VM"));
+        _cleanup_free_ char *text = xasprintf(
+                "It is %s, with %s.", strempty(host->state), FORMAT_QUANTITY(host->vm_count, "VM"));
         if (host->fuse_blown)
                 report_condition(watch, queried->name, "fuse-blown", host->last_failure);
         else

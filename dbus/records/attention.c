@@ -57,12 +57,10 @@ static void set_vm(ShownAttention *item, const char *vm_id, const char *vm_name)
         item->vm_name = xstrdup(vm_name);
 }
 
-/* Names the VM, and suggests "larsctl why" for it. A name that looks like an option gives way to the UUID.
- */
+/* Names the VM, and suggests "larsctl why" for it. */
 static void
 ask_why(const AttentionBuilder *builder, ShownAttention *item, const char *vm_id, const char *vm_name) {
-        _cleanup_free_ char *vm =
-                shell_word(isempty(vm_name) || vm_name[0] == '-' ? strempty(vm_id) : vm_name);
+        _cleanup_free_ char *vm = shell_word_for_vm(vm_name, vm_id);
 
         set_vm(item, vm_id, vm_name);
         item->command = xasprintf("larsctl why --host %s %s", builder->word, vm);
@@ -248,7 +246,7 @@ static size_t add_drain_blockers(AttentionBuilder *builder, const ShownJob *drai
                                            strempty(step->detail));
                 set_vm(item, step->vm_id, step->vm_name);
                 item->command = xasprintf(
-                        "larsctl drain --host %s --fallback  # stops what can't move, until the undrain\n"
+                        "larsctl drain --host %s --fallback  # drains at once, and stops what can't move\n"
                         "larsctl undrain --host %s  # gives the drain up",
                         builder->word,
                         builder->word);

@@ -79,9 +79,7 @@ static const Decision *wanted_move(const Agent *agent) {
 
 char *situation_of_host(const Agent *agent, usec_t now_usec) {
         if (!agent->host_up)
-                return xasprintf(
-                        "larsd can't see or move the VMs of %s, since libvirt doesn't answer there.",
-                        agent->name);
+                return consolidate_summarize(agent, NULL);
         if (agent->status.sleeping)
                 return xasprintf("%s is empty and is going to sleep. Its peers wake it when they need room.",
                                  agent->name);

@@ -63,6 +63,10 @@ char *shell_word(const char *text) {
         return xstrdup(consists_of(text, PLAIN_CHARACTERS) ? text : quoted);
 }
 
+char *shell_word_for_vm(const char *name, const char *id) {
+        return shell_word(isempty(name) || name[0] == '-' ? strempty(id) : name);
+}
+
 /* It is the UUID if virsh would take the name for an id or an option. */
 static char *word_for_vm(const GPtrArray *needs) {
         const Need *identity = needs_find(needs, NEED_IDENTITY, NULL);

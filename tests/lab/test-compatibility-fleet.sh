@@ -79,6 +79,8 @@ is_changed_only_in_place() {
 	says 1 'The larsd of host-a is too old' larsctl host-b drain --host host-a
 	reports host-b '. == []' cost local
 	larsctl host-b pause --host host-a
+	wait_until says 0 'Moves from and to host-a are paused.' larsctl host-b status
+	says 0 'On host-a: This host' larsctl host-b status --host host-a
 	larsctl host-b resume --host host-a
 	remove host-a local
 }

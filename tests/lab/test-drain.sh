@@ -86,6 +86,7 @@ names_what_blocks() {
 	says 1 "the shared memory ring" larsctl host-a drain
 	has_vms host-a tied web1
 	says 0 "web1 can't move. It has Pin=yes." larsctl host-a status
+	says 0 'Blocks the drain of host-a' larsctl host-b why web1
 	wait_until grep -q '"blocked"' "$LAB/shared/signals"
 
 	end_guest tied

@@ -43,7 +43,7 @@ waits_for_resume() {
 	each_host stop_agent
 	start_agents '[Agent]' Mode=act '[Policy]' MigrationCost=1s MinBusyHosts=1 '[VM anchor]' Mechanisms=none
 	reports "$SOURCE" .fuse_blown status
-	wait_until shows "$SOURCE" '3 moves in a row failed' why live-fuse
+	wait_until shows "$SOURCE" '3 moves in a row failed' why live-fuse --verbose
 	has_tried 3
 
 	larsctl "$SOURCE" resume
@@ -65,7 +65,7 @@ leaves_in_doubt() {
 	mend_host "$SOURCE"
 
 	wait_until each_host is_unsettled
-	shows "$TARGET" "larsctl resolve $(open_move_id "$TARGET") keep" status
+	shows "$TARGET" "larsctl resolve --host $TARGET $(open_move_id "$TARGET") keep" status
 	agent_log "$TARGET" | grep -F 'may be stale'
 	is_whole_and_paused "$1" user
 	prints 0 count_beats "$TARGET" "$1"

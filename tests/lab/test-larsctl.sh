@@ -22,6 +22,7 @@ start_guests() {
 
 shows_the_fleet() {
 	prints 'host-a:1 host-b:1 host-c:0' query host-c 'map("\(.name):\(.vm_count)") | join(" ")' hosts
+	prints 'host-a host-b' query host-c 'map(.host) | join(" ")' vms --all
 	prints "$ODD" query host-a '.[].name' vms --host host-b
 	prints host-b query host-a .name -H host-b status
 	prints running virsh_on host-c --connect "$(larsctl host-c where "$ODD")" domstate "$ODD"
@@ -29,9 +30,33 @@ shows_the_fleet() {
 
 explains() {
 	says 0 'MinBusyHosts=' larsctl host-c why "$ODD"
+	says 0 'unknown (no history yet)' larsctl host-c why web
+	not says 0 'Survival' larsctl host-c why web
+	not says 0 'host time' larsctl host-c why web
+	says 0 'host time, which is' larsctl host-c why web --verbose
+	larsctl host-a set web Lifetime=2h
 	says 0 '100% |' on host-c env LC_ALL=C "$BUILD/larsctl" why web
+	larsctl host-a set web Lifetime=
 	says 0 'It is empty, so moving a VM there would free no host' larsctl host-b why web host-c
 	reports host-c '.host.name == "host-a" and .vms[0].name == "web" and .decision.verdict == "stay"' why host-a
+}
+
+says_whether_all_is_well() {
+	wait_until says 0 'All is well on host-a and 2 peers.' larsctl host-a status
+	not says 0 'Price' larsctl host-a status
+	says 0 'Price: ' larsctl host-a status --verbose
+
+	larsctl host-b pause
+	wait_until says 0 'Run: larsctl resume --host host-b' larsctl host-a status
+	says 0 'All is well on host-a.' larsctl host-a status --host host-a
+	says 0 '1 thing needs attention.' larsctl host-c hosts
+	larsctl host-a resume --host host-b
+
+	signal_agent host-c STOP
+	larsctl host-a status >"$SCRATCH/status" || true
+	signal_agent host-c CONT
+	grep -F "host-c didn't answer in time" "$SCRATCH/status"
+	wait_until says 0 'All is well in the fleet.' larsctl host-a hosts
 }
 
 explains_mistakes() {
@@ -98,12 +123,14 @@ goes_round_a_cut_link() {
 	start_agent host-a
 	wait_until reports host-a 'all(.up) and length == 3' hosts
 	reports host-a '.peers[] | select(.name == "host-b") | .up | not' status
+	wait_until says 0 'host-a has no link to host-b, although both are up.' larsctl host-c status
 }
 
 names_a_dead_host() {
 	wait_until reports host-c 'length == 2' held host-b
 	kill_agent host-b
 	wait_until says 3 'host-b is down' larsctl host-c hosts
+	wait_until says 0 '1 thing needs attention.' larsctl host-c status
 	says 3 'host-b is down' larsctl host-c vms --all --json
 	says 1 'host-b held it' larsctl host-c where "$ODD"
 	says 0 '<name>web</name>' larsctl host-c held host-b web
@@ -123,6 +150,7 @@ lab_up 3
 require "the agents find each other" start_agents
 require "two guests run" start_guests
 check "any host shows the whole fleet" shows_the_fleet
+check "status says whether all is well, on its peers too" says_whether_all_is_well
 check "why explains a VM, a target and a host" explains
 check "a mistake is named, with what was meant" explains_mistakes
 check "the manual lists the commands" manual_lists_the_commands

@@ -150,7 +150,7 @@ needs_authority() {
 repairs() {
 	larsctl host-a set db KeepApart=shop
 	larsctl host-a set web KeepApart=shop
-	says 0 'Broken rule:' larsctl host-a status
+	says 0 'A rule is broken on host-a' larsctl host-a status
 	wait_until reports host-a 'any(.reasons[]; .reason == "repair" and .outcome == "advised")' why web
 
 	each_host reconfigure "${ACT[@]}"
@@ -200,7 +200,7 @@ makes_room_by_suspending() {
 	says 1 'No host can make that room' larsctl host-a make-room 3 1G --priority 2
 	job=$(query host-a 'select(.state == "held" and .suspensions == 1) | .id' make-room 3 1G --priority 3)
 	prints db virsh_on host-a list --all --with-managed-save --name
-	says 0 'Suspended: db' larsctl host-a status
+	says 0 'db on host-a was suspended' larsctl host-a status
 
 	larsctl host-a make-room --release "$job"
 	carries_on host-a db

@@ -45,6 +45,6 @@ uint64_t consolidate_revision(const Agent *agent);
 bool consolidate_vm_verdict(const Agent *agent, const Vm *vm, Verdict *ret_verdict, const char **ret_target);
 
 /* Call these before the agent's first step. The first is for an agent whose decisions nobody reads, and
- * leaves the probability and the risk out of those that needed neither. */
+ * leaves out their summaries, and the probability and the risk of those that needed neither. */
 void consolidate_set_unread(Agent *agent);
 void consolidate_set_training_hook(Agent *agent, const TrainingHook *hook);

@@ -264,6 +264,13 @@ static Rationale rationale_when_needed(const Agent *agent,
         return closing->rank.rationale;
 }
 
+static bool any_life_is_guessed(const Agent *agent) {
+        LIST_FOREACH(const Vm, vm, agent->vms)
+                if (lifetime_is_guess(vm, agent->now_usec))
+                        return true;
+        return false;
+}
+
 Evaluation evaluate(Agent *agent, Evaluator *evaluator, Rationale before) {
         Evaluation evaluation = { .probability = 1,
                                   .time_usec = agent->now_usec,
@@ -289,6 +296,8 @@ Evaluation evaluate(Agent *agent, Evaluator *evaluator, Rationale before) {
                         evaluation.rank.surplus
                                 ? rationale_when_surplus(agent, evaluator, &closing, before, &evaluation)
                                 : rationale_when_needed(agent, evaluator, &closing, before, &evaluation);
+                evaluation.guessed =
+                        evaluation.rank.surplus && !evaluator->unread && any_life_is_guessed(agent);
         }
 
         return evaluation;

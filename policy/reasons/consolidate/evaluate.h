@@ -29,6 +29,7 @@ typedef struct Evaluation {
         double risk_seconds;
         double probability; /* that staying is best */
         bool drawn;         /* those two are known */
+        bool guessed;       /* the host is surplus, and some VM's predicted life is a guess */
         Opinion opinion;    /* the model's */
         bool by_model;      /* it was followed */
         bool asks_to_join;  /* the peers are to be asked now, for what the Evaluator holds */

@@ -5,15 +5,13 @@
 
 #include "base/alloc.h"
 #include "base/words.h"
-#include "policy/lifetime/lifetimes.h"
+#include "policy/fleet/forecast.h"
 #include "policy/reasons/phrases.h"
 
 #define ROUGH_SECONDS(seconds) FORMAT_ROUGHLY(usec_from_seconds(seconds))
 
 /* The causes that need nothing but the host's name, which stands between the two parts. */
 static const char *const fixed_causes[RATIONALE_MOVING + 1][2] = {
-        [RATIONALE_NO_LIBVIRT] = { "libvirt doesn't answer on ", "" },
-        [RATIONALE_EMPTY] = { "larsd has yet to weigh the new VMs on ", "" },
         [RATIONALE_ALONE] = { "", " hears from no other host, so there is nowhere to move to" },
         [RATIONALE_RECEIVING] = { "", " is holding room for VMs that are coming to it" },
         [RATIONALE_JUST_NEEDED] = { "", " was needed for a new VM a moment ago" },
@@ -27,8 +25,6 @@ static const char *const fixed_causes[RATIONALE_MOVING + 1][2] = {
         [RATIONALE_NO_SPARE] = { "without ",
                                  " the fleet would lack the room to survive the loss of a host "
                                  "(SpareHosts=)" },
-        [RATIONALE_HALTED] = { "larsd has yet to look at ", " again since its moves were stopped" },
-        [RATIONALE_MAINTENANCE] = { "", " is in maintenance" },
         [RATIONALE_NEXT_IN_LINE] = { "the fleet still needs ",
                                      ", though it is among the next to be emptied" },
         [RATIONALE_NOT_LASTING] = { "",
@@ -36,7 +32,6 @@ static const char *const fixed_causes[RATIONALE_MOVING + 1][2] = {
         [RATIONALE_UNSURE] = { "emptying ",
                                " might be worth the moves, but larsd isn't sure enough of that" },
         [RATIONALE_HELD_BACK] = { "the learned policy prefers to wait before it empties ", "" },
-        [RATIONALE_RATIONED] = { "", " is worth emptying, and larsd is about to look at it again" },
         [RATIONALE_NO_TARGET] = { "",
                                   " is worth emptying, but some of its VMs have no host that can take "
                                   "them" },
@@ -45,7 +40,6 @@ static const char *const fixed_causes[RATIONALE_MOVING + 1][2] = {
                                 "first" },
         [RATIONALE_SETTLING] = { "", " looks worth emptying, and larsd is making its last checks" },
         [RATIONALE_MEASURING] = { "", " looks worth emptying, and larsd is making its last checks" },
-        [RATIONALE_PAYS] = { "larsd is about to look at ", " again" },
         [RATIONALE_MOVING] = { "larsd looks at ", " again once the moves under way have ended" },
 };
 
@@ -68,15 +62,65 @@ static char *cause_blocked(const Agent *agent) {
 
 static char *cause_ending(const Agent *agent, const Vm *vm) {
         size_t count = agent->vms->len;
-        _cleanup_free_ char *who =
-                !vm         ? xasprintf("its %s", count == 1 ? "only VM" : FORMAT_QUANTITY(count, "VM"))
-                : count > 1 ? xasprintf("it and its %s", FORMAT_QUANTITY(count - 1, "neighbour"))
-                            : xstrdup("it");
+        _cleanup_free_ char *who = NULL;
 
+        if (!vm)
+                who = xasprintf(
+                        "the %s on %s", count == 1 ? "only VM" : FORMAT_QUANTITY(count, "VM"), agent->name);
+        else if (count > 1)
+                who = xasprintf("it and its %s", FORMAT_QUANTITY(count - 1, "neighbour"));
         return xasprintf("%s will probably end within %s, and %s then empties by itself",
-                         who,
+                         who ?: "it",
                          ROUGH_SECONDS(agent->status.exit_seconds),
                          vm ? agent->name : "the host");
+}
+
+static char *cause_later(const Agent *agent, double wait_seconds, const Vm *vm) {
+        size_t n_ending = 0;
+
+        LIST_FOREACH(const Vm, each, agent->vms)
+                n_ending += each->forecast->median_seconds <= wait_seconds;
+        if (n_ending == agent->vms->len)
+                return cause_ending(agent, vm);
+        if (n_ending > 0)
+                return xasprintf(
+                        "%zu of the %u VMs on %s will probably end within %s, which leaves fewer to move",
+                        n_ending,
+                        agent->vms->len,
+                        agent->name,
+                        ROUGH_SECONDS(wait_seconds));
+        return xasprintf("larsd waits before it empties %s, since within %s its VMs may end by themselves, "
+                         "or the fleet may need it again",
+                         agent->name,
+                         ROUGH_SECONDS(wait_seconds));
+}
+
+/* Reviews keep a least interval. Returns whether the last one's cause is plainly no longer so. The host must
+ * have a VM. */
+static bool is_outdated(const Agent *agent, const Evaluation *evaluation) {
+        const Vm *newest = agent->vms->pdata[agent->vms->len - 1];
+        size_t n_busy = 1;
+
+        switch (evaluation->rationale) {
+        case RATIONALE_NO_LIBVIRT:
+        case RATIONALE_EMPTY:
+        case RATIONALE_MAINTENANCE:
+                return true;
+        case RATIONALE_ALONE:
+                return agent->summaries->len > 0;
+        case RATIONALE_RECEIVING:
+                return agent->n_bookings == 0;
+        case RATIONALE_FEW_BUSY:
+                ARRAY_FOREACH(const PeerSummary, known, agent->summaries)
+                        n_busy += summary_is_busy(known->summary);
+                return n_busy != evaluation->rank.n_busy;
+        case RATIONALE_ENDING:
+        case RATIONALE_LATER:
+        case RATIONALE_PAYS:
+                return newest->life.arrived_usec > evaluation->time_usec;
+        default:
+                return false;
+        }
 }
 
 /* Returns the clause that follows "Stays:". `vm` is NULL for the host's own summary. */
@@ -94,11 +138,17 @@ static char *cause_of_staying(const Agent *agent,
         if (rationale == RATIONALE_UNSURE && agent->settings->threshold <= 0)
                 return xstrdup("larsd makes no moves to empty a host (Threshold=0%)");
 
+        /* Those three get here only if the halt or the delay has ended, or the plan no longer fits. */
+        if (is_outdated(agent, evaluation) || rationale == RATIONALE_HALTED ||
+            rationale == RATIONALE_RATIONED || rationale == RATIONALE_PAYS)
+                return xasprintf("something has just changed, and larsd is about to look at %s again",
+                                 agent->name);
+
         switch (rationale) {
         case RATIONALE_OTHER_GOAL:
                 return cause_other_goal(agent);
         case RATIONALE_FEW_BUSY:
-                return xasprintf("the fleet is down to %s, and larsd empties none below %u (MinBusyHosts=)",
+                return xasprintf("larsd empties no host while the fleet has only %s (MinBusyHosts=%u)",
                                  FORMAT_QUANTITY(evaluation->rank.n_busy, "busy host"),
                                  agent->settings->min_busy_hosts);
         case RATIONALE_BLOCKED:
@@ -106,10 +156,7 @@ static char *cause_of_staying(const Agent *agent,
         case RATIONALE_ENDING:
                 return cause_ending(agent, vm);
         case RATIONALE_LATER:
-                return xasprintf("waiting beats emptying %s now, since within %s some of its VMs may end by "
-                                 "themselves, or the fleet may need it again",
-                                 agent->name,
-                                 ROUGH_SECONDS(evaluation->payoff.wait_seconds));
+                return cause_later(agent, evaluation->payoff.wait_seconds, vm);
         case RATIONALE_RESTING: {
                 const Vm *resting = first_resting_vm(agent);
 
@@ -131,14 +178,13 @@ static char *cause_of_staying(const Agent *agent,
 }
 
 /* Returns the sentence that marks a verdict as resting on guessed lifetimes, or "". */
-static const char *note_on_guess(const Agent *agent, Rationale rationale) {
-        if (rationale != RATIONALE_ENDING && rationale != RATIONALE_LATER && rationale != RATIONALE_PAYS)
-                return "";
+static const char *note_on_guess(const Agent *agent, const Evaluation *evaluation) {
+        bool says_when =
+                evaluation->rationale == RATIONALE_ENDING || evaluation->rationale == RATIONALE_LATER;
 
-        LIST_FOREACH(const Vm, vm, agent->vms)
-                if (lifetime_is_guess(vm, agent->now_usec))
-                        return " That is a guess, since larsd has seen too few such VMs yet.";
-        return "";
+        return says_when && evaluation->guessed && !is_outdated(agent, evaluation)
+                       ? " That is a guess, since larsd has seen too few VMs like these."
+                       : "";
 }
 
 static char *summarize_emptying(const Agent *agent, const Evaluation *evaluation) {
@@ -150,33 +196,32 @@ static char *summarize_emptying(const Agent *agent, const Evaluation *evaluation
                          agent->name,
                          FORMAT_QUANTITY(agent->vms->len, "VM"),
                          ROUGH_SECONDS(evaluation->promise_seconds),
-                         isempty(note_on_guess(agent, RATIONALE_PAYS)) ? "" : " (a guess)",
+                         evaluation->guessed ? " (a guess)" : "",
                          acts ? "" : " " PHRASE_ONLY_ADVISES);
 }
 
 char *summarize_host(const Agent *agent, const Evaluator *evaluator, const Evaluation *evaluation) {
         Rationale rationale = evaluation->rationale;
 
-        if (rationale == RATIONALE_NO_LIBVIRT)
+        if (!agent->host_up)
                 return xasprintf(
                         "larsd can't see or move the VMs of %s, since libvirt doesn't answer there.",
                         agent->name);
-        if (rationale == RATIONALE_MAINTENANCE)
+        if (agent->status.maintenance)
                 return xasprintf("%s is in maintenance, and takes no VMs.", agent->name);
         if (agent->vms->len == 0)
                 return xasprintf("%s runs no VMs%s.",
                                  agent->name,
                                  agent->n_bookings > 0 ? " yet, and is holding room for some that are coming"
                                                        : ", so there is nothing to move");
-        if (rationale == RATIONALE_PAYS)
+        if (rationale == RATIONALE_PAYS && !is_outdated(agent, evaluation))
                 return summarize_emptying(agent, evaluation);
 
         _cleanup_free_ char *cause = cause_of_staying(agent, evaluator, evaluation, NULL);
-        return xasprintf("%s keeps its VMs%s: %s.%s",
-                         agent->name,
+        return xasprintf("larsd leaves the VMs where they are%s: %s.%s",
                          rationale_verdict(rationale) == VERDICT_STAY ? "" : " for now",
                          cause,
-                         note_on_guess(agent, rationale));
+                         note_on_guess(agent, evaluation));
 }
 
 char *
@@ -194,5 +239,5 @@ summarize_vm(const Agent *agent, const Evaluator *evaluator, const Evaluation *e
         return xasprintf("Stays%s: %s.%s",
                          rationale_verdict(rationale) == VERDICT_STAY ? "" : " for now",
                          cause,
-                         rationale == RATIONALE_PAYS ? "" : note_on_guess(agent, rationale));
+                         note_on_guess(agent, evaluation));
 }
