@@ -12,6 +12,7 @@ readonly SETTINGS=(
 	'[Host]' VCPUs=16 Memory=2G
 	'[Policy]' MigrationCost=30s
 	'[Migration]' MaxBandwidth=8M
+	'[Power]' IdleWatts=180 'EnergyPrice=0.30 EUR'
 )
 readonly JOB_INTERVAL_SECONDS=15
 
