@@ -192,13 +192,12 @@ static const char *const remedies[RATIONALE_MOVING + 1] = {
         [RATIONALE_ALONE] = "List other hosts in Hosts=, and start their agents.",
         [RATIONALE_FEW_BUSY] = "A lower MinBusyHosts= would let another host be emptied.",
         [RATIONALE_NEEDED] =
-                "It could close once the other busy hosts have room for all its VMs. Only hosts "
+                "The host could close once the other busy hosts have room for all its VMs. Only hosts "
                 "with Mode=act take them.",
-        [RATIONALE_CHEAPER_HOSTS] =
-                "It would close if the fleet had more room to spare, or if this host had "
-                "fewer or shorter-lived VMs.",
-        [RATIONALE_NO_FIT] = "It could close once its largest VMs end, or fit on another busy host.",
-        [RATIONALE_NO_SPARE] = "It could close once the largest VMs end, or with a lower SpareHosts=.",
+        [RATIONALE_CHEAPER_HOSTS] = "The host would close if the fleet had more room to spare, or if it had "
+                                    "fewer or shorter-lived VMs.",
+        [RATIONALE_NO_FIT] = "The host could close once its largest VMs end, or fit on another busy host.",
+        [RATIONALE_NO_SPARE] = "The host could close once the largest VMs end, or with a lower SpareHosts=.",
         [RATIONALE_NEXT_IN_LINE] = "Moves are weighed once the other busy hosts have room for all its VMs.",
         [RATIONALE_BLOCKED] = "Moves are weighed once each of its VMs is free to move.",
         [RATIONALE_NOT_LASTING] = "More spare room in the fleet, steadier demand or a lower MigrationCost= "
@@ -210,7 +209,7 @@ static const char *const remedies[RATIONALE_MOVING + 1] = {
         [RATIONALE_UNSURE] = "More evidence on these VMs' lifetimes, a higher Threshold= or a lower "
                              "MigrationCost= would settle it.",
         [RATIONALE_JOINING] =
-                "It moves its VMs once the peers' moves, for the reason 'defragment', have ended.",
+                "The host moves its VMs once the peers' moves, for the reason 'defragment', have ended.",
         [RATIONALE_HELD_BACK] = "With Policy=rule the hand-made rule would decide.",
         [RATIONALE_NO_TARGET] = "Mend what the targets refuse; 'larsctl why VM' names it.",
 };
