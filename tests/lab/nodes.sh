@@ -66,7 +66,8 @@ describe_node() {
 	echo "</node>"
 }
 
-# The VMs are those of libvirt's test driver. Hosts are from a fifth to nine tenths full.
+# configure_test_driver_nodes NAME: with the certificates of that name. The VMs are those of libvirt's test driver, and
+# hosts are from a fifth to nine tenths full.
 configure_test_driver_nodes() {
 	local number
 	for number in "${NUMBERS[@]}"; do
@@ -80,8 +81,8 @@ configure_test_driver_nodes() {
 			VCPUs=$NODE_VCPUS
 			Memory=256G
 			[Peers]
-			CertificateFile=$NODES/$number/rsa.pem
-			KeyFile=$NODES/rsa.key
+			CertificateFile=$NODES/$number/$1.pem
+			KeyFile=$NODES/$1.key
 			$(for_nodes "Hosts=node%n=$SUBNET.%n")
 		END
 	done
