@@ -140,6 +140,8 @@ libcore_a_SOURCES = \
 	policy/move/copied-disks.h \
 	policy/move/delegate.c \
 	policy/move/delegate.h \
+	policy/move/downtime.c \
+	policy/move/downtime.h \
 	policy/move/edits.c \
 	policy/move/edits.h \
 	policy/move/fuse.c \
@@ -1273,6 +1275,7 @@ UNIT_TESTS = \
 	tests/unit/test-locate \
 	tests/unit/test-marshal \
 	tests/unit/test-move-cost \
+	tests/unit/test-move-stages \
 	tests/unit/test-name-turn \
 	tests/unit/test-network \
 	tests/unit/test-nonsense \
@@ -1496,6 +1499,8 @@ tests_unit_test_locate_SOURCES = tests/unit/test-locate.c tests/unit/drains.h $(
 tests_unit_test_marshal_LDADD = $(BUS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_move_cost_LDADD = $(FLEET_LIBS)
 tests_unit_test_move_cost_SOURCES = tests/unit/test-move-cost.c $(SCENARIO)
+tests_unit_test_move_stages_LDADD = $(FLEET_LIBS)
+tests_unit_test_move_stages_SOURCES = tests/unit/test-move-stages.c $(SCENARIO)
 tests_unit_test_name_turn_LDADD = $(FLEET_LIBS)
 tests_unit_test_name_turn_SOURCES = tests/unit/test-name-turn.c tests/unit/drains.h $(SCENARIO)
 tests_unit_test_network_LDADD = $(SIM_LIBS) $(CMOCKA_LIBS)

@@ -234,6 +234,11 @@ static void on_host_memory(void *userdata, uint64_t bytes, uint64_t huge_page_by
 static void apply_event(LibvirtSession *session, const DomainEvent *event) {
         DomainTracker *tracker = session->tracker;
 
+        if (event->paused || event->resumed)
+                feed_agent(session->handle,
+                           &(Event){ .kind = event->paused ? EVENT_VM_PAUSED : EVENT_VM_RESUMED,
+                                     .name = event->vm_id,
+                                     .at_usec = event->at_usec });
         if (event->kind == DOMAIN_STOPPED)
                 domain_tracker_stopped(tracker, event->vm_id, event->ending, event->at_usec);
         else if (event->kind == DOMAIN_LEAVING)

@@ -55,6 +55,8 @@ on_lifecycle(_unused_ virConnectPtr connection, virDomainPtr domain, int event, 
         else if (event == VIR_DOMAIN_EVENT_SUSPENDED && (detail == VIR_DOMAIN_EVENT_SUSPENDED_MIGRATED ||
                                                          detail == VIR_DOMAIN_EVENT_SUSPENDED_POSTCOPY))
                 domain_event.kind = DOMAIN_LEAVING;
+        domain_event.paused = event == VIR_DOMAIN_EVENT_SUSPENDED;
+        domain_event.resumed = event == VIR_DOMAIN_EVENT_RESUMED;
         pass_on(domain_event, domain, opaque);
         return 0;
 }

@@ -23,6 +23,8 @@ typedef struct DomainEvent {
         uint64_t generation; /* as given to subscription_new() */
         char vm_id[VIR_UUID_STRING_BUFLEN];
         Ending ending;
+        bool paused; /* the guest has stopped running, as with DOMAIN_LEAVING */
+        bool resumed;
         usec_t at_usec;
 } DomainEvent;
 

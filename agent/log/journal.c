@@ -180,7 +180,7 @@ static void write_move(const Move *move) {
                                                  : name_of(&move_state_names, (int) move->state));
         if (move->outcome == OUTCOME_MOVED && move->duration_usec > 0)
                 g_string_append_printf(line, " in %s", FORMAT_DURATION(move->duration_usec));
-        if (move->outcome == OUTCOME_MOVED && move->downtime_usec > 0)
+        if (move->state == MOVE_DONE && move->downtime_usec > 0)
                 g_string_append_printf(line, ", with %s of downtime", FORMAT_DURATION(move->downtime_usec));
 
         journal_write(entry_for(move),

@@ -99,6 +99,9 @@ typedef enum EventKind {
         /* libvirt has logged that this host's live migration of the VM `name` succeeded, and is ending its
          * QEMU. The guest stands still until this is heard, so it doesn't wait for libvirt's own report. */
         EVENT_VM_MIGRATED_OUT,
+        /* The guest `name` stopped or began to run at `at_usec`, for whatever cause. */
+        EVENT_VM_PAUSED,
+        EVENT_VM_RESUMED,
         EVENT_TASK_DONE,   /* `record` is the TaskResult */
         EVENT_SCRIPT_DONE, /* `record` is the ScriptRun; `name` says why it failed, or is NULL */
 

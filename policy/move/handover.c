@@ -10,6 +10,7 @@
 #include "base/alloc.h"
 #include "policy/host/annotations.h"
 #include "policy/move/copied-disks.h"
+#include "policy/move/downtime.h"
 #include "policy/move/leftovers.h"
 #include "policy/move/mover-callbacks.h"
 #include "policy/move/mover.h"
@@ -357,7 +358,7 @@ void handover_task_done(Agent *agent, const TaskResult *result) {
                         progress->fetched_bytes += result->disk_bytes;
                 move->bytes = MAX(move->bytes, copied_disks_count(move, &result->copy));
                 if (move_is_live(move) && result->copy.downtime_usec > 0)
-                        move->downtime_usec = result->copy.downtime_usec;
+                        move->switchover_usec = result->copy.downtime_usec;
         }
         if (result->kind == TASK_TRANSFER && move_is_live(move) && isempty(result->error)) {
                 move->migrated = true;
@@ -368,6 +369,7 @@ void handover_task_done(Agent *agent, const TaskResult *result) {
         if (result->kind == TASK_INSPECT || result->kind == TASK_PROBE)
                 move->log_bytes = result->log_bytes;
         progress->resumed |= result->kind == TASK_RESUME && result->acted;
+        downtime_observed(agent, move, result);
 
         /* An observation made during a transfer may not show the state in which the transfer left the
          * copy. */

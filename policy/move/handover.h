@@ -91,6 +91,7 @@ struct MoveProgress {
         usec_t asked_usec; /* when the source first asked for a slot */
         Backlog backlog;
         unsigned overtaken;
+        bool outage_told;  /* an order has said for how long the guest has stood still */
         bool was_whole;    /* the VM has been seen here as more than an arriving copy */
         bool was_dropping; /* it was in MOVE_DROPPING earlier, so may itself have destroyed a copy */
         bool handed_over;  /* the copy is a VM of this host now */

@@ -27,6 +27,8 @@ typedef struct Order {
         Offer *offer; /* with STEP_OFFER */
         bool fresh;   /* with STEP_COMMIT; see Move */
         bool paused;
+        usec_t outage_usec; /* with STEP_LOAD and STEP_COMMIT: for how long the guest has stood still; 0 if
+                               unknown */
         VmAnnotations *annotations; /* with the offer, and again with STEP_COMMIT */
         Backlog backlog;            /* with STEP_BEGIN */
         VmManifest *edited; /* with STEP_COMMIT: the VM was edited on the source too late to keep it there */
@@ -56,7 +58,9 @@ typedef struct Report {
         bool taken;
         uint64_t edits; /* with TARGET_ARRIVED: the edits_digest() of those that it has made, or 0 */
         uint64_t bytes;
-        usec_t downtime_usec;
+        usec_t switchover_usec; /* see Move */
+        usec_t outage_usec; /* with TARGET_ARRIVED: for how long the guest stood still in all; 0 if unknown
+                             */
         TargetFindings findings;
 } Report;
 

@@ -11,6 +11,7 @@
 #include "policy/fleet/targets.h"
 #include "policy/host/backoff.h"
 #include "policy/host/room.h"
+#include "policy/move/downtime.h"
 #include "policy/move/fuse.h"
 #include "policy/move/handover.h"
 #include "policy/move/mover-callbacks.h"
@@ -287,6 +288,10 @@ void mover_on_event(Agent *agent, const Event *event) {
                 handover_task_done(agent, event->record);
         else if (event->kind == EVENT_VM_MIGRATED_OUT)
                 source_migrated_out(agent, event->name);
+        else if (event->kind == EVENT_VM_PAUSED)
+                downtime_vm_paused(agent, event->name, event->at_usec);
+        else if (event->kind == EVENT_VM_RESUMED)
+                downtime_vm_resumed(agent, event->name, event->at_usec);
         else if (event->kind == EVENT_SCRIPT_DONE)
                 script_done(agent, event->record, event->name);
 }

@@ -7,6 +7,7 @@
 #include "policy/host/annotations.h"
 #include "policy/move/copied-disks.h"
 #include "policy/move/delegate.h"
+#include "policy/move/downtime.h"
 #include "policy/move/edits.h"
 #include "policy/move/handover.h"
 #include "policy/move/mover-callbacks.h"
@@ -45,6 +46,8 @@ void source_send_to(Agent *agent, const Move *move, const char *peer, OrderStep 
                 order->annotations = annotations_pack(agent, move->vm_id);
         if (step == STEP_COMMIT)
                 order->edited = record_ref(move->progress->sent_edits);
+        if (step == STEP_LOAD || step == STEP_COMMIT)
+                order->outage_usec = downtime_so_far_usec(agent, move);
         if (step == STEP_BEGIN)
                 order->backlog = backlog_of(agent, move);
         actions_send(agent->actions, peer, order);
@@ -189,10 +192,10 @@ static void on_arrived(Agent *agent, Move *move, const Report *report) {
         move->bytes = MAX(move->bytes, report->bytes);
         if (move->duration_usec == 0)
                 move->duration_usec = usec_sub(agent->now_usec, move->started_usec);
-        if (!move_is_live(move))
-                move->downtime_usec = move->duration_usec;
-        else if (report->downtime_usec > 0)
-                move->downtime_usec = MIN(report->downtime_usec, move->duration_usec);
+        if (move_is_live(move) && report->switchover_usec > 0)
+                move->switchover_usec = MIN(report->switchover_usec, move->duration_usec);
+        if (!report->stopped)
+                downtime_arrived(agent, move, report->outage_usec);
 
         if (move->state != MOVE_COMMITTING)
                 handover_enter(agent, move, MOVE_COMMITTING);
@@ -312,6 +315,7 @@ bool source_vm_gone(Agent *agent, const char *vm_id, Ending ending, usec_t at_us
         progress->gone_usec = progress->gone ? MIN(progress->gone_usec, at_usec) : at_usec;
         progress->gone = true;
         progress->repeat_usec = 0;
+        downtime_source_gone(move, at_usec);
 
         /* Of larsd's own transfer this proves nothing: the migration may have been somebody else's. */
         if (move_is_delegated(move) && ending == ENDING_MIGRATED)

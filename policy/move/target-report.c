@@ -52,7 +52,8 @@ void target_send_report(Agent *agent, const Move *move, TargetState target_state
                                  : 0,
                 .taken = move->taken || (ended && target_is_taken(move)),
                 .bytes = move->bytes,
-                .downtime_usec = move->downtime_usec,
+                .switchover_usec = move->switchover_usec,
+                .outage_usec = move->downtime_usec,
                 .findings = move->progress ? move->progress->findings : (TargetFindings){ 0 },
         };
         report->findings.overlays = true;

@@ -7,6 +7,7 @@
 #include "policy/host/annotations.h"
 #include "policy/move/booking.h"
 #include "policy/move/delegate.h"
+#include "policy/move/downtime.h"
 #include "policy/move/handover.h"
 #include "policy/move/mover.h"
 #include "policy/move/target-adopt.h"
@@ -17,6 +18,8 @@
 void target_finish(Agent *agent, Move *move, Outcome outcome) {
         if (move->started_usec > 0)
                 move->duration_usec = usec_sub(agent->now_usec, move->started_usec);
+        if (outcome == OUTCOME_MOVED)
+                downtime_arrived(agent, move, 0);
         handover_finish(agent, move, outcome);
 }
 
@@ -123,6 +126,7 @@ static void on_order(Agent *agent, Move *move, const Order *order) {
         progress->step = MAX(progress->step, order->step);
         if (move->state != MOVE_DONE)
                 move->paused = move->paused || order->paused;
+        downtime_ordered(agent, move, order);
 
         if (move->state == MOVE_RECEIVING && progress->step == STEP_COMMIT && order->step == STEP_COMMIT &&
             order->fresh && !move_is_delegated(move)) {

@@ -109,6 +109,7 @@ DEFINE_SCHEMA(move_schema,
               TIME_FIELD("CreatedUSec", Move, created_usec),
               TIME_FIELD("StartedUSec", Move, started_usec),
               TIME_FIELD("EndedUSec", Move, ended_usec),
+              TIME_FIELD("StoppedUSec", Move, stopped_usec),
               U64_FIELD("Bytes", Move, bytes),
               U64_FIELD("DurationUSec", Move, duration_usec),
               U64_FIELD("DowntimeUSec", Move, downtime_usec));

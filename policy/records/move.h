@@ -143,9 +143,11 @@ typedef struct Move {
         usec_t ended_usec;
         uint64_t bytes;       /* so far */
         usec_t duration_usec; /* of the transfer */
-        usec_t downtime_usec; /* 0 if unknown */
+        usec_t stopped_usec;  /* since when the move has kept the guest from running, or 0 */
+        usec_t downtime_usec; /* the sum of such periods that have ended; see move/downtime.h */
 
         /* Not stored */
+        usec_t switchover_usec; /* libvirt's figure for a migration's pause, which omits the handover */
         bool durable;           /* the journal holds the move as it is now */
         MoveProgress *progress; /* the handover's timers and last observations, private to move/ */
 } Move;

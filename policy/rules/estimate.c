@@ -282,5 +282,13 @@ void estimate_learn(MoverRecord *record, const Move *move) {
         const Estimate *estimate = &move->estimate;
 
         learn(&record->duration_error[estimate->mechanism], estimate->duration_usec, move->duration_usec);
-        learn(&record->downtime_error[estimate->mechanism], estimate->downtime_usec, move->downtime_usec);
+        learn(&record->downtime_error[estimate->mechanism],
+              estimate->downtime_usec,
+              move_is_live(move) ? move->switchover_usec : move->duration_usec);
+}
+
+usec_t estimate_standstill_usec(const Estimate *estimate) {
+        if (estimate->mechanism != MECHANISM_RESTART)
+                return estimate->downtime_usec;
+        return MIN(estimate->downtime_usec, usec_from_seconds(SETUP_SECONDS));
 }

@@ -35,6 +35,10 @@ Refusal estimate_cheapest(const Agent *agent,
 /* Returns one figure by which to compare moves: the transfer's duration, with downtime weighing heavily. */
 double estimate_effort_seconds(const Estimate *estimate);
 
+/* Returns for how long the guest is predicted not to run. To compare moves, the estimate counts a restart's
+ * shutdown as downtime, since the guest's services are stopping; this leaves it out. */
+usec_t estimate_standstill_usec(const Estimate *estimate);
+
 /* Changes the corrections in `record` by how a completed move turned out. */
 void estimate_learn(MoverRecord *record, const Move *move);
 

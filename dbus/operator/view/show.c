@@ -30,6 +30,7 @@
 #include "policy/reasons/why.h"
 #include "policy/records/homes.h"
 #include "policy/recovery/returning.h"
+#include "policy/rules/estimate.h"
 #include "policy/rules/rules.h"
 
 /* The host's record has to fit in one message to a peer. */
@@ -390,7 +391,7 @@ ShownMove *show_move(const BusBackend *backend, const Move *move) {
                 .downtime_usec = move->downtime_usec,
                 .predicted_bytes = move->estimate.bytes,
                 .predicted_duration_usec = move->estimate.duration_usec,
-                .predicted_downtime_usec = move->estimate.downtime_usec,
+                .predicted_downtime_usec = estimate_standstill_usec(&move->estimate),
                 .stage = xstrdup(stage.name),
                 .summary = xstrdup(stage.summary.message),
                 .progress = stage.progress,
@@ -417,7 +418,7 @@ ShownTarget *show_target(const BusBackend *backend, const Vm *vm, const PeerStat
         if (why.refusal == REFUSAL_NONE) {
                 shown->mechanism = keyword(&mechanism_names, why.estimate.mechanism);
                 shown->duration_usec = why.estimate.duration_usec;
-                shown->downtime_usec = why.estimate.downtime_usec;
+                shown->downtime_usec = estimate_standstill_usec(&why.estimate);
         }
         return shown;
 }
