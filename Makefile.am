@@ -1028,6 +1028,8 @@ larsctl_SOURCES = \
 	cli/show/host.h \
 	cli/show/job.c \
 	cli/show/job.h \
+	cli/show/move-progress.c \
+	cli/show/move-progress.h \
 	cli/show/move.c \
 	cli/show/move.h \
 	cli/show/prediction.c \

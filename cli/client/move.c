@@ -10,7 +10,12 @@
 #include "cli/client/client.h"
 #include "cli/client/job.h"
 
+/* No signal tells of progress. */
+#define OBSERVE_INTERVAL_USEC (500 * USEC_PER_MSEC)
+
 typedef struct MoveWatch {
+        const MoveObserver *observer;
+        const char *path;
         const char *id;
         ShownMove *move;
         bool agent_left;
@@ -34,13 +39,27 @@ static int on_owner_changed(_unused_ sd_bus_message *message, void *userdata, _u
         return 0;
 }
 
+/* Only the signals say how the move ends, so a failure here doesn't matter. */
+static void observe(sd_bus *bus, const MoveWatch *watch) {
+        _cleanup_record_ ShownMove *move = NULL;
+
+        if (client_move(bus, watch->path, &move, &(Error){ 0 }) >= 0)
+                watch->observer->observe(watch->observer->userdata, move);
+}
+
 static int await_end(sd_bus *bus, MoveWatch *watch, ShownMove **ret, Error *error) {
+        usec_t due_usec = 0;
         int r = 0;
 
         while (r >= 0 && !has_ended(watch->move) && !watch->agent_left) {
+                usec_t now_usec = (usec_t) g_get_monotonic_time();
+
                 r = sd_bus_process(bus, NULL);
-                if (r == 0)
-                        r = sd_bus_wait(bus, UINT64_MAX);
+                if (r == 0 && watch->observer && now_usec >= due_usec) {
+                        observe(bus, watch);
+                        due_usec = (usec_t) g_get_monotonic_time() + OBSERVE_INTERVAL_USEC;
+                } else if (r == 0)
+                        r = sd_bus_wait(bus, watch->observer ? due_usec - now_usec : UINT64_MAX);
                 if (r == -EINTR)
                         r = 0;
         }
@@ -58,6 +77,7 @@ static int await_end(sd_bus *bus, MoveWatch *watch, ShownMove **ret, Error *erro
 
 typedef struct PolledMove {
         const char *path;
+        const MoveObserver *observer;
         ShownMove *move;
 } PolledMove;
 
@@ -66,6 +86,8 @@ static int check_ended(sd_bus *bus, void *userdata, Error *error) {
         PolledMove *polled = userdata;
 
         int r = client_move(bus, polled->path, &move, error);
+        if (r >= 0 && polled->observer)
+                polled->observer->observe(polled->observer->userdata, move);
         if (r < 0 || !has_ended(move))
                 return r;
 
@@ -73,8 +95,9 @@ static int check_ended(sd_bus *bus, void *userdata, Error *error) {
         return 1;
 }
 
-static int poll_until_end(sd_bus *bus, const char *path, ShownMove **ret, Error *error) {
-        PolledMove polled = { path };
+static int
+poll_until_end(sd_bus *bus, const char *path, const MoveObserver *observer, ShownMove **ret, Error *error) {
+        PolledMove polled = { path, observer };
 
         int r = job_follow(bus, check_ended, &polled, error);
         if (r < 0)
@@ -95,13 +118,14 @@ static int call_and_follow(sd_bus *bus,
                            const char *vm,
                            const char *host,
                            bool wait,
+                           const MoveObserver *observer,
                            ShownMove **ret,
                            Error *error) {
         static const char owner_rule[] = "type='signal',sender='org.freedesktop.DBus',"
                                          "member='NameOwnerChanged',arg0='" BUS_NAME "',arg2=''";
         _cleanup_(sd_bus_slot_unrefp) sd_bus_slot *changes = NULL, *owner = NULL;
         _cleanup_message_ sd_bus_message *reply = NULL;
-        MoveWatch watch = { 0 };
+        MoveWatch watch = { observer };
         const char *path = "";
 
         /* Before the call, since the move may end at once. */
@@ -120,8 +144,9 @@ static int call_and_follow(sd_bus *bus,
         if (!wait)
                 return client_move(bus, path, ret, error);
         if (client_is_remote(bus))
-                return poll_until_end(bus, path, ret, error);
+                return poll_until_end(bus, path, observer, ret, error);
 
+        watch.path = path;
         watch.id = strrchr(path, '/') + 1;
         return await_end(bus, &watch, ret, error);
 }
@@ -131,11 +156,18 @@ int client_move_vm(sd_bus *bus,
                    const char *host,
                    bool trial,
                    bool wait,
+                   const MoveObserver *observer,
                    ShownMove **ret,
                    Error *error) {
-        return call_and_follow(bus, trial ? "TryMoveVM" : "MoveVM", vm, strempty(host), wait, ret, error);
+        return call_and_follow(
+                bus, trial ? "TryMoveVM" : "MoveVM", vm, strempty(host), wait, observer, ret, error);
 }
 
-int client_cancel_move(sd_bus *bus, const char *vm, bool wait, ShownMove **ret, Error *error) {
-        return call_and_follow(bus, "CancelMove", vm, NULL, wait, ret, error);
+int client_cancel_move(sd_bus *bus,
+                       const char *vm,
+                       bool wait,
+                       const MoveObserver *observer,
+                       ShownMove **ret,
+                       Error *error) {
+        return call_and_follow(bus, "CancelMove", vm, NULL, wait, observer, ret, error);
 }

@@ -25,7 +25,7 @@ static void try_move(Doctor *doctor, const ShownVm *vm, MoveCheck *move_check) {
         _cleanup_record_ ShownMove *move = NULL;
         Error why;
 
-        if (client_move_vm(doctor->bus, vm->id, move_check->peer, true, true, &move, &why) < 0) {
+        if (client_move_vm(doctor->bus, vm->id, move_check->peer, true, true, NULL, &move, &why) < 0) {
                 move_check->possible = false;
                 set_string(&move_check->mechanism, NULL);
                 set_string(&move_check->refusal, name_of(&refusal_names, REFUSAL_OTHER));

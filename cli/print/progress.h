@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* A progress bar on standard error, for work that consists of one or more runs of equal length. */
+/* Shows progress on standard error: a bar, for work that consists of one or more runs of equal length, or a
+ * status line. */
 
 #include "base/units.h"
 
@@ -19,3 +20,12 @@ ProgressBar progress_bar_new(size_t n_runs);
 void progress_bar_show(ProgressBar *bar, double share);
 /* Erases the bar until it is next drawn. */
 void progress_bar_hide(ProgressBar *bar);
+
+/* The status line is a line of text on standard error that is redrawn in place. Printing any other line
+ * erases it. */
+
+/* Returns whether standard error is a terminal that can do that. */
+bool status_line_is_possible(void);
+/* Draws as much of the text as fits. It must be valid UTF-8 without control characters. */
+void status_line_show(const char *text);
+void status_line_hide(void);

@@ -9,6 +9,7 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
+#include "cli/print/progress.h"
 #include "cli/print/terminal.h"
 #include "cli/util/exit-status.h"
 
@@ -38,6 +39,7 @@ _printf_(2, 0) static void write_line(FILE *file, const char *format, va_list ar
         _cleanup_free_ char *text = g_strdup_vprintf(format, arguments);
         _cleanup_free_ char *escaped = escape_controls(text, "");
 
+        status_line_hide();
         fprintf(file, "%s\n", escaped);
 }
 

@@ -9,9 +9,30 @@
 #include "cli/print/listing.h"
 #include "cli/print/text.h"
 
+char *describe_stage(const ShownMove *move) {
+        /* larsd 0.1.0 tells only the state, and what has been sent. */
+        if (isempty(move->summary))
+                return move->bytes > 0
+                               ? xasprintf("%s, %s so far", strempty(move->state), FORMAT_SIZE(move->bytes))
+                               : xstrdup(strempty(move->state));
+        if (move->progress >= 0 && move->progress <= 1)
+                return xasprintf("%s (%d%%)", move->summary, (int) (100 * move->progress));
+        return xstrdup(move->summary);
+}
+
+/* An open move's stage, and then whatever has gone wrong. */
+static char *describe_details(const ShownMove *move, bool done) {
+        if (done || move->unsettled)
+                return xstrdup(move->detail);
+
+        _cleanup_free_ char *stage = describe_stage(move);
+        return xasprintf("%s.%s%s", stage, isempty(move->detail) ? "" : " ", strempty(move->detail));
+}
+
 char *describe_move(const ShownMove *move) {
         GString *text = g_string_new(NULL);
         bool done = streq(move->state, name_of(&move_state_names, MOVE_DONE));
+        _cleanup_free_ char *stage = describe_stage(move);
 
         g_string_printf(text,
                         "%s %s (%s%s%s): %s",
@@ -20,10 +41,10 @@ char *describe_move(const ShownMove *move) {
                         move->trial ? "trial" : strempty(move->reason),
                         isempty(move->mechanism) ? "" : ", ",
                         strempty(move->mechanism),
-                        strempty(done ? move->outcome : move->state));
+                        done ? strempty(move->outcome) : stage);
         if (move->duration_usec > 0 && done)
                 g_string_append_printf(text, " after %s", FORMAT_DURATION(move->duration_usec));
-        if (move->downtime_usec > 0)
+        if (move->downtime_usec > 0 && done)
                 g_string_append_printf(text, ", with %s of downtime", FORMAT_DURATION(move->downtime_usec));
         g_string_append_printf(text, ".%s%s", isempty(move->detail) ? "" : " ", strempty(move->detail));
         return g_string_free(text, false);
@@ -48,7 +69,8 @@ void print_moves(const GPtrArray *moves) {
                 _cleanup_free_ char *way =
                         xasprintf("%s %s", move->incoming ? "from" : "to", strempty(move->peer));
                 bool done = streq(move->state, name_of(&move_state_names, MOVE_DONE));
-                const char *result = done ? move->outcome : move->state;
+                const char *result = done ? move->outcome : "moving";
+                _cleanup_free_ char *details = describe_details(move, done);
 
                 listing_add(listing,
                             move->id,
@@ -60,7 +82,7 @@ void print_moves(const GPtrArray *moves) {
                             move->unsettled ? "unsettled" : result,
                             move->duration_usec > 0 ? FORMAT_DURATION(move->duration_usec) : "",
                             move->downtime_usec > 0 ? FORMAT_DURATION(move->downtime_usec) : "",
-                            move->detail);
+                            details);
         }
         listing_print(listing);
 }

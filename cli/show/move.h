@@ -5,6 +5,8 @@
 
 #include "cli/client/client.h"
 
+/* Returns what an open move is doing and how far that has got, without a full stop. The caller frees it. */
+char *describe_stage(const ShownMove *move);
 /* Returns a sentence on where the move goes and how it ended, which the caller frees. */
 char *describe_move(const ShownMove *move);
 /* Prints a list of ShownMove as a table, or nothing if the list is empty. */

@@ -91,10 +91,34 @@ static void add_move(GPtrArray **entries, const char *host, const void *record) 
 
 static void add_decision(GPtrArray **entries, const char *host, const void *record) {
         const Decision *decision = record;
-        char *text = xasprintf(
-                "%s: %s", name_of(&verdict_names, (int) decision->verdict), strempty(decision->explanation));
+        char *text = !isempty(decision->summary)
+                             ? xstrdup(decision->summary)
+                             : xasprintf("%s: %s",
+                                         name_of(&verdict_names, (int) decision->verdict),
+                                         strempty(decision->explanation));
 
         timeline_add(entries, decision->time_usec, host, "decided", text)->decision = record_ref(decision);
+}
+
+bool decision_filter_keeps(DecisionFilter *filter, const TimelineEntry *entry) {
+        const Decision *decision = entry->decision;
+        bool turned = false;
+
+        if (!decision)
+                return true;
+        if (!filter->closed)
+                filter->closed = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
+
+        /* Only consolidation closes a host. */
+        if (decision->reason == REASON_CONSOLIDATE && streq(decision->outcome, "closed"))
+                turned = g_hash_table_add(filter->closed, xstrdup(entry->host));
+        else if (decision->reason == REASON_CONSOLIDATE)
+                turned = g_hash_table_remove(filter->closed, entry->host);
+        return turned || decision->verdict == VERDICT_MOVE || streq(decision->outcome, "emptied");
+}
+
+void decision_filter_done(DecisionFilter *filter) {
+        g_clear_pointer(&filter->closed, g_hash_table_unref);
 }
 
 /* Every host has the record, so each tells only of its own part. */

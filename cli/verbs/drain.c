@@ -14,6 +14,7 @@
 #include "cli/print/listing.h"
 #include "cli/print/text.h"
 #include "cli/show/job.h"
+#include "cli/show/move-progress.h"
 #include "cli/verbs/verbs.h"
 
 static usec_t arg_within_usec;   /* 0 without a deadline */
@@ -79,10 +80,21 @@ typedef struct DrainProgress {
         ShownJob *job;
         size_t total;        /* it never falls, though a VM is briefly in no list as it leaves */
         usec_t printed_usec; /* the time of the last step that has been printed */
+        MoveReporter reporter;
 } DrainProgress;
 
 static void progress_done(DrainProgress *progress) {
         record_unref(progress->job);
+        move_reporter_done(&progress->reporter);
+}
+
+/* If the agent doesn't answer, the next look at the drain says so. */
+static void report_moves(sd_bus *bus, DrainProgress *progress) {
+        _cleanup_list_ GPtrArray *moves = NULL;
+
+        if (count_steps(progress->job, "moving") > 0)
+                (void) client_list(bus, "ListOpenMoves", NULL, &shown_move_schema, &moves, &(Error){ 0 });
+        move_reporter_show(&progress->reporter, moves);
 }
 
 static int check_drain(sd_bus *bus, void *userdata, Error *error) {
@@ -109,6 +121,8 @@ static int check_drain(sd_bus *bus, void *userdata, Error *error) {
                 print_line("[%zu/%zu] %s", past, MAX(past, progress->total), text);
                 progress->printed_usec = step->start_usec;
         }
+        if (!progress->quiet)
+                report_moves(bus, progress);
         return job->ended;
 }
 

@@ -14,6 +14,8 @@
 #define DEFAULT_SPAN_USEC USEC_PER_DAY
 
 static TimeRange arg_range = { .until_usec = USEC_INFINITY };
+static uint64_t arg_limit;
+static bool arg_all_decisions;
 
 static void print_entries(const GPtrArray *entries) {
         Listing *listing = listing_new("TIME", "HOST", "*EVENT", "VM", "DETAIL", NULL);
@@ -34,6 +36,19 @@ static GPtrArray *entries_between(const GPtrArray *entries, usec_t since_usec, u
         LIST_FOREACH(const TimelineEntry, entry, entries)
                 if (entry->time_usec >= since_usec && entry->time_usec <= until_usec)
                         list_append(&kept, record_ref(entry));
+        return kept;
+}
+
+/* Returns a new list of the latest entries that are wanted. */
+static GPtrArray *choose_entries(const GPtrArray *entries, bool all_decisions, uint64_t limit) {
+        _cleanup_(decision_filter_done) DecisionFilter filter = { 0 };
+        GPtrArray *kept = NULL;
+
+        LIST_FOREACH(const TimelineEntry, entry, entries)
+                if (all_decisions || decision_filter_keeps(&filter, entry))
+                        list_append(&kept, record_ref(entry));
+        if (limit > 0 && list_length(kept) > limit)
+                g_ptr_array_remove_range(kept, 0, (guint) (kept->len - limit));
         return kept;
 }
 
@@ -59,12 +74,16 @@ static int run(Invocation *invocation, Error *error) {
                 return EXIT_FAILURE;
         }
 
+        _cleanup_list_ GPtrArray *chosen =
+                choose_entries(entries, arg_all_decisions || invocation->json, arg_limit);
         if (invocation->json)
-                print_json(list_to_json(entries));
-        else if (entries)
-                print_entries(entries);
+                print_json(list_to_json(chosen));
+        else if (chosen)
+                print_entries(chosen);
         else
-                print_line("Nothing happened in %s.", vm || bounded ? "that time" : "the last day");
+                print_line("Nothing happened in %s.%s",
+                           vm || bounded ? "that time" : "the last day",
+                           entries ? " --all-decisions shows why all stayed as it was." : "");
         return fleet_query_finish(fleet);
 }
 
@@ -72,11 +91,14 @@ static const char description[] =
         "Show what happened in the whole fleet, oldest first: VMs starting and ending, moves, decisions,\n"
         "and hosts leaving and coming back. With a VM, by name or UUID, show its whole past, even if it\n"
         "has ended. With neither a VM nor a time, show the last day. A TIME is \"2h\" for that long ago,\n"
-        "\"today\", \"yesterday\", \"14:30\", \"2031-05-04\" or \"2031-05-04 14:30\".";
+        "\"today\", \"yesterday\", \"14:30\", \"2031-05-04\" or \"2031-05-04 14:30\".\n\n"
+        "A decision is shown if it moves VMs or would, or if it closes, reopens or empties its host.";
 
 static const VerbOption options[] = {
         SINCE_OPTION(&arg_range),
         UNTIL_OPTION(&arg_range),
+        NUMBER_OPTION("limit", &arg_limit, 0, UINT32_MAX, "Show the latest N, or all for 0 (the default)"),
+        ALL_DECISIONS_OPTION(&arg_all_decisions),
         { 0 },
 };
 

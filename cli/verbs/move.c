@@ -8,6 +8,7 @@
 #include "cli/client/move.h"
 #include "cli/print/json.h"
 #include "cli/print/text.h"
+#include "cli/show/move-progress.h"
 #include "cli/verbs/verbs.h"
 
 static bool arg_dry_run, arg_no_wait;
@@ -59,8 +60,17 @@ static void print_result(sd_bus *bus, const ShownMove *move, int outcome) {
 static int run(Invocation *invocation, Error *error) {
         const char *vm = invocation->arguments[0], *host = invocation->arguments[1];
         _cleanup_record_ ShownMove *move = NULL;
+        _cleanup_move_reporter_ MoveReporter reporter = { 0 };
+        MoveObserver observer = { move_reporter_observe, &reporter };
 
-        int r = client_move_vm(invocation->bus, vm, host, arg_dry_run, !arg_no_wait, &move, error);
+        int r = client_move_vm(invocation->bus,
+                               vm,
+                               host,
+                               arg_dry_run,
+                               !arg_no_wait,
+                               invocation->json ? NULL : &observer,
+                               &move,
+                               error);
         if (r < 0)
                 return explain_vm_error(invocation->bus, r, vm, host, error);
 

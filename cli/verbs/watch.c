@@ -7,9 +7,12 @@
 #include "base/alloc.h"
 #include "base/words.h"
 #include "cli/client/fleet.h"
+#include "cli/client/lookup.h"
 #include "cli/print/format.h"
 #include "cli/print/json.h"
 #include "cli/print/text.h"
+#include "cli/show/move-progress.h"
+#include "cli/show/move.h"
 #include "cli/show/timeline.h"
 #include "cli/verbs/verbs.h"
 
@@ -17,11 +20,14 @@
 #define POLL_INTERVAL_USEC USEC_PER_SEC
 #define POLL_INTERVAL_FACTOR 4
 
+static bool arg_all_decisions;
+
 /* What a watch knows of one host. Times are on that host's clock. */
 typedef struct WatchedHost {
         usec_t first_usec; /* earlier events happened before the watch began */
         usec_t changed_usec;
         const char *condition;
+        bool idle; /* it had no open move when last asked, and nothing has changed since */
 } WatchedHost;
 
 typedef struct FleetWatch {
@@ -29,7 +35,14 @@ typedef struct FleetWatch {
         GHashTable *hosts; /* name → Watched */
         GHashTable *shown; /* the keys of entries */
         int name_width;
+        DecisionFilter decisions;
+        MoveReporter moves;
 } FleetWatch;
+
+static void fleet_watch_done(FleetWatch *watch) {
+        decision_filter_done(&watch->decisions);
+        move_reporter_done(&watch->moves);
+}
 
 static void print_entry(const FleetWatch *watch, const TimelineEntry *entry) {
         if (watch->invocation->json)
@@ -79,6 +92,7 @@ static void update_host(FleetWatch *watch, QueriedHost *queried) {
         if (watched->first_usec == 0)
                 watched->first_usec = watched->changed_usec = host->changed_usec;
         queried->skipped = watched->changed_usec == host->changed_usec;
+        watched->idle &= queried->skipped;
         queried->since_usec = MIN(watched->changed_usec, host->changed_usec);
 }
 
@@ -94,6 +108,40 @@ static bool is_new(const FleetWatch *watch, const TimelineEntry *entry) {
                                           strempty(entry->event),
                                           strempty(entry->vm),
                                           entry->time_usec));
+}
+
+static void report_move(FleetWatch *watch, const char *host, const ShownMove *move) {
+        const char *vm = watch->invocation->arguments[0];
+        _cleanup_list_ GPtrArray *entries = NULL;
+
+        if (move->incoming || move->unsettled || (vm && !vm_is_called(move->vm_name, move->vm_id, vm)) ||
+            !move_reporter_is_due(&watch->moves, move))
+                return;
+
+        TimelineEntry *entry =
+                timeline_add(&entries, g_get_real_time(), host, "moving", describe_move(move));
+        entry->vm = xstrdup(move->vm_name);
+        print_entry(watch, entry);
+}
+
+/* A move's progress isn't stored, so the hosts that may have one are asked at each poll. */
+static void report_progress(FleetWatch *watch, FleetQuery *fleet) {
+        LIST_FOREACH(QueriedHost, host, fleet->hosts)
+                host->skipped = ((WatchedHost *) g_hash_table_lookup(watch->hosts, host->name))->idle;
+
+        fleet_query_ask(fleet, "ListOpenMoves", NULL);
+        LIST_FOREACH(const QueriedHost, host, fleet->hosts) {
+                WatchedHost *watched = g_hash_table_lookup(watch->hosts, host->name);
+
+                watched->idle = !host->error && !host->records;
+                LIST_FOREACH(const ShownMove, move, host->records)
+                        report_move(watch, host->name, move);
+        }
+}
+
+static bool is_wanted(FleetWatch *watch, const TimelineEntry *entry) {
+        return arg_all_decisions || watch->invocation->json ||
+               decision_filter_keeps(&watch->decisions, entry);
 }
 
 static int poll_fleet(FleetWatch *watch, Error *error) {
@@ -112,19 +160,21 @@ static int poll_fleet(FleetWatch *watch, Error *error) {
 
         _cleanup_list_ GPtrArray *entries = timeline_collect(fleet, invocation->arguments[0]);
         LIST_FOREACH(const TimelineEntry, entry, entries)
-                if (is_new(watch, entry))
+                if (is_new(watch, entry) && is_wanted(watch, entry))
                         print_entry(watch, entry);
         LIST_FOREACH(const QueriedHost, host, fleet->hosts)
                 if (!host->error)
                         ((WatchedHost *) g_hash_table_lookup(watch->hosts, host->name))->changed_usec =
                                 host->shown->changed_usec;
+        if (!invocation->json)
+                report_progress(watch, fleet);
         return 0;
 }
 
 static int run(Invocation *invocation, Error *error) {
         g_autoptr(GHashTable) hosts = g_hash_table_new_full(g_str_hash, g_str_equal, free, free);
         g_autoptr(GHashTable) shown = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
-        FleetWatch watch = { invocation, hosts, shown };
+        _cleanup_(fleet_watch_done) FleetWatch watch = { invocation, hosts, shown };
 
         for (bool failing = false; !ferror(stdout);) {
                 gint64 began_usec = g_get_monotonic_time();
@@ -145,7 +195,13 @@ static int run(Invocation *invocation, Error *error) {
 
 static const char description[] =
         "Print what happens in the whole fleet, or to one VM, until interrupted: the lines of \"larsctl\n"
-        "history\", and hosts becoming unreachable or pausing. With --json, each line is one object.";
+        "history\", the stages of long moves, and hosts becoming unreachable or pausing. With --json, each\n"
+        "line is one object, and there are none for stages.";
+
+static const VerbOption options[] = {
+        ALL_DECISIONS_OPTION(&arg_all_decisions),
+        { 0 },
+};
 
 const Verb verb_watch = {
         .name = "watch",
@@ -153,6 +209,7 @@ const Verb verb_watch = {
         .description = description,
         .arguments = "[VM]",
         .max_arguments = 1,
+        .options = options,
         .flags = VERB_HOST_OPTION,
         .run = run,
 };

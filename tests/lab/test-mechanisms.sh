@@ -186,6 +186,32 @@ deaf_guest_is_never_forced() {
 	remove host-a deaf
 }
 
+now_usec() { echo "${EPOCHREALTIME/[.,]/}"; }
+
+# The guest beats at most ten times a second while it lingers, and can't run while the target's gate holds it.
+downtime_leaves_out_the_shutdown() {
+	local began beats held mover
+	persistent_guest host-a slow linger=3 elements="$(settings "Mechanisms='restart'")"
+	touch "$LAB/slow.hold"
+	began=$(now_usec)
+	beats=$(count_beats host-a slow)
+	on host-a timeout "$PATIENCE" "$BUILD/larsctl" move slow host-b 2>"$SCRATCH/stages" &
+	mover=$!
+
+	wait_until test -e "$LAB/slow.starts"
+	held=$(now_usec)
+	wait_until grep -Fx 'slow to host-b: Starting it on host-b' "$SCRATCH/stages"
+	reports host-a '.[0] | .stage == "loading" and .cancellable and .progress == -1' moves
+	held=$(($(now_usec) - held))
+	rm "$LAB/slow.hold"
+	wait "$mover"
+
+	beats=$(($(count_beats host-a slow) - beats))
+	reports host-a ".[0].downtime_usec | . >= $held and . <= $(($(now_usec) - began - beats * 90000))" moves
+	carries_on host-b slow 1
+	remove host-b slow
+}
+
 starts_on_target() { wc -l <"$LAB/$1.starts"; }
 
 image_is_private_and_kept_until_guest_runs() {
@@ -218,6 +244,7 @@ guest_returns_if_target_cannot_start_it() {
 	virsh_on host-a autostart "$name"
 	touch "$LAB/$name.veto"
 	RESTARTS=$(restarts_of "$1" 1) stays host-a "$name" failed failed 'Hook script execution failed'
+	[[ $1 == live ]] || last_move '.downtime_usec > 0'
 	has_autostart host-a "$name"
 	not has_xml host-a "$name" ' leaving='
 	not has_xml host-a "$name" ' move='
@@ -242,6 +269,7 @@ else
 fi
 check "a restart needs the UEFI variables on shared storage" restart_needs_shared_uefi_variables
 check "a guest that ignores the power button is never forced" deaf_guest_is_never_forced
+check "a restart shows its stage, and its downtime leaves out the shutdown" downtime_leaves_out_the_shutdown
 check "a saved image is root's alone, and is kept until the guest runs" image_is_private_and_kept_until_guest_runs
 check "a saved image is never restored twice" image_is_never_restored_twice
 check "no image, pool or booking is left" nothing_is_left

@@ -22,6 +22,7 @@ cap_and_downtime_limit_reach_qemu() {
 	wait_until is_migrating host-a capped
 	prints 70 virsh_on host-a migrate-getmaxdowntime capped
 	prints 1 connections # over several, QEMU exceeds so low a cap
+	wait_until its_move capped '.stage == "copying-changes" or .progress > 0'
 	carries_on host-b capped
 	wait_until its_move capped ".outcome == \"moved\" and .bytes > 8 * $MIB"
 	its_move capped ".bytes / .duration_usec * 1e6 < 2.5 * $MIB"
