@@ -14,7 +14,8 @@
 #include "cli/verbs/verbs.h"
 #include "policy/settings/vm-setting-list.h"
 
-static int configure(sd_bus *bus, const char *vm, char **assignments, Error *error) {
+/* Sets `*ends` to the moment that Ends= was turned into, if any. */
+static int configure(sd_bus *bus, const char *vm, char **assignments, char **ends, Error *error) {
         _cleanup_message_ sd_bus_message *call = NULL;
 
         int r = client_new_call(bus, "ConfigureVM", &call);
@@ -28,8 +29,10 @@ static int configure(sd_bus *bus, const char *vm, char **assignments, Error *err
                 Error warning;
 
                 /* The VM's host may be in another time zone. It is left to name a mistake. */
-                if (g_ascii_strcasecmp(g_strstrip(parts[0]), ENDS_KEY) == 0)
+                if (g_ascii_strcasecmp(g_strstrip(parts[0]), ENDS_KEY) == 0) {
                         (void) deadline_to_date(parts[1], (usec_t) g_get_real_time(), &date, NULL);
+                        set_string(ends, date);
+                }
                 r = sd_bus_message_append(call, "{ss}", parts[0], date ?: parts[1]);
                 if (vm_settings_check(parts[0], parts[1], &warning) == VALUE_WARNING ||
                     (date && duration_is_ambiguous(parts[1], &warning)))
@@ -66,13 +69,16 @@ static int prepare(Invocation *invocation, _unused_ Error *error) {
 
 static int run(Invocation *invocation, Error *error) {
         const char *vm = invocation->arguments[0];
+        _cleanup_free_ char *ends = NULL;
 
         if (!invocation->arguments[1])
                 return list_settings(invocation, vm, error);
 
-        int r = configure(invocation->bus, vm, invocation->arguments + 1, error);
+        int r = configure(invocation->bus, vm, invocation->arguments + 1, &ends, error);
         if (r < 0)
                 return explain_vm_error(invocation->bus, r, vm, NULL, error);
+        if (ends && !invocation->json)
+                print_line("%s is expected to end at %s.", vm, ends);
         return print_success(invocation->json);
 }
 
