@@ -495,12 +495,16 @@ libbus_a_SOURCES = \
 	dbus/operator/operator-bus.h \
 	dbus/operator/view/backend.c \
 	dbus/operator/view/backend.h \
+	dbus/operator/view/host-names.c \
+	dbus/operator/view/host-names.h \
 	dbus/operator/view/jobs.c \
 	dbus/operator/view/jobs.h \
 	dbus/operator/view/objects.c \
 	dbus/operator/view/objects.h \
 	dbus/operator/view/show.c \
 	dbus/operator/view/show.h \
+	dbus/peer/aliases.c \
+	dbus/peer/aliases.h \
 	dbus/peer/certificates.c \
 	dbus/peer/certificates.h \
 	dbus/peer/connection.c \
@@ -825,6 +829,8 @@ SIM_LIBS = libsim.a $(CORE_LIBS) $(ZLIB_LIBS)
 
 # The calls to an agent, for larsctl and the proxy.
 libclient_a_SOURCES = \
+	cli/client/aliases.c \
+	cli/client/aliases.h \
 	cli/client/attention.c \
 	cli/client/attention.h \
 	cli/client/client.c \

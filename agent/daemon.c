@@ -28,6 +28,7 @@
 #include "agent/report/report-cache.h"
 #include "agent/report/service-status.h"
 #include "base/alloc.h"
+#include "base/log.h"
 #include "policy/records/absence.h"
 #include "policy/records/decision.h"
 
@@ -209,6 +210,9 @@ static void restore(Daemon *daemon) {
 
                 if (table == STORE_TABLE_WATCH)
                         watch_progress_restore(daemon->progress, row->record);
+                else if (table == STORE_TABLE_PEER_NAMES)
+                        (void) peer_link_set_own_name(
+                                daemon->link, row->key, ((const PeerName *) row->record)->own_name);
                 else
                         feed(daemon,
                              &(Event){ .kind = EVENT_RESTORE,
@@ -387,7 +391,21 @@ static void on_peer_changed(void *userdata, const char *peer) {
         service_status_changed(daemon->status);
 }
 
-static const PeersCallbacks peers_callbacks = { on_peer_up, on_peer_message, on_peer_changed };
+/* The name is stored so that the peer keeps it while it is down, even across this agent's restart. */
+static void on_peer_renamed(void *userdata, const char *peer) {
+        Daemon *daemon = userdata;
+        const char *own = peer_link_own_name(daemon->link, peer);
+        _cleanup_record_ PeerName *name =
+                own ? record_from(&peer_name_schema, &(PeerName){ (char *) own }) : NULL;
+
+        if (own)
+                log_info("The host that is listed as %s calls itself %s.", peer, own);
+        store_put(daemon->store, STORE_TABLE_PEER_NAMES, peer, name, false);
+}
+
+static const PeersCallbacks peers_callbacks = {
+        on_peer_up, on_peer_message, on_peer_changed, on_peer_renamed
+};
 
 static void on_host_changed(void *userdata) {
         Daemon *daemon = userdata;

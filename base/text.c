@@ -75,3 +75,11 @@ size_t text_distance(const char *a, const char *b) {
         }
         return row[length];
 }
+
+#define HOST_NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_."
+#define HOST_NAME_BYTES_MAX 253
+
+bool is_host_name(const char *text) {
+        return g_ascii_isalnum(text[0]) && !text[strspn(text, HOST_NAME_CHARACTERS)] &&
+               strlen(text) <= HOST_NAME_BYTES_MAX;
+}

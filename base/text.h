@@ -47,3 +47,6 @@ uint64_t text_hash(const char *text);
 
 /* Returns how many edits turn one text into the other (the Levenshtein distance), ignoring letter case. */
 size_t text_distance(const char *a, const char *b);
+
+/* Returns whether the text is a host name that is safe to put into a URI. */
+bool is_host_name(const char *text);

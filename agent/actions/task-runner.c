@@ -39,6 +39,7 @@ typedef struct TaskJob {
         Connections *connections;
         Task *task; /* with its times on the wall clock, as in metadata and in logs */
         const char *state_directory;
+        const char *host_name;
         PeerRoute route;
         bool guarded;
         atomic_bool *ended; /* shared with the watch of a migration, or NULL */
@@ -165,6 +166,7 @@ static void task_job_run(void *data) {
                 .migration_address = job->route.address,
                 .state_directory = job->state_directory,
                 .guarded = job->guarded,
+                .host_name = job->host_name,
         };
 
         usec_t began_usec = (usec_t) g_get_monotonic_time();
@@ -211,7 +213,8 @@ void task_runner_run(TaskRunner *runner, const Task *task) {
         *job = (TaskJob){ runner,
                           runner->connections,
                           record_shift_times(task, clock_wall_offset_usec()),
-                          runner->state_directory };
+                          runner->state_directory,
+                          runner->handle->agent->name };
         if (!isempty(task->peer))
                 job->route = peers_route(runner->peers, task->peer);
         if (task->kind == TASK_INSPECT) {

@@ -11,8 +11,6 @@
 #include "base/alloc.h"
 #include "policy/settings/values.h"
 
-#define HOST_NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_."
-#define HOST_NAME_BYTES_MAX 253
 /* One for each rack of the largest fleet. */
 #define SERVICES_MAX 512
 
@@ -26,11 +24,6 @@ DEFINE_SCHEMA(listed_hosts_schema,
               ListedHosts,
               LIST_FIELD("Hosts", ListedHosts, hosts, listed_host_schema),
               LIST_FIELD("Services", ListedHosts, services, listed_host_schema));
-
-bool is_host_name(const char *text) {
-        return g_ascii_isalnum(text[0]) && !text[strspn(text, HOST_NAME_CHARACTERS)] &&
-               strlen(text) <= HOST_NAME_BYTES_MAX;
-}
 
 /* Names are compared as text all over the fleet, so they get one spelling. */
 static void set_host_name(char **field, const char *text) {

@@ -25,9 +25,6 @@ typedef struct ListedHosts {
 
 extern const Schema listed_host_schema, listed_hosts_schema;
 
-/* Returns whether the text is a host name that is safe to put into a URI. */
-bool is_host_name(const char *text);
-
 /* The ValueParser of a host name, which it keeps in lower case and without a final dot. */
 int as_host_name(const char *text, void *value, Error *error);
 

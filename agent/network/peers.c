@@ -36,6 +36,12 @@ static void on_changed(void *userdata, const char *peer) {
         peers->callbacks->changed(peers->userdata, peer);
 }
 
+static void on_renamed(void *userdata, const char *peer) {
+        const Peers *peers = userdata;
+
+        peers->callbacks->renamed(peers->userdata, peer);
+}
+
 static void on_up(void *userdata, const char *peer) {
         const Peers *peers = userdata;
         const PeerStatus *status = peer_link_peer(peers->link, peer);
@@ -260,7 +266,8 @@ Peers *peers_new(const AgentHandle *handle,
                  Health *health,
                  const PeersCallbacks *callbacks,
                  void *userdata) {
-        static const PeerLinkCallbacks link_callbacks = { on_up, on_down, on_message, on_changed, on_heard };
+        static const PeerLinkCallbacks link_callbacks = { on_up,      on_down,  on_message,
+                                                          on_changed, on_heard, on_renamed };
         Peers *peers = new0(Peers, 1);
 
         *peers = (Peers){

@@ -29,6 +29,8 @@ DEFINE_SCHEMA(watch_record_schema,
               U64_FIELD("HookCalledUSec", WatchRecord, hook_called_usec),
               LIST_FIELD("SpooledFiles", WatchRecord, spooled_files, spooled_file_schema));
 
+DEFINE_SCHEMA(peer_name_schema, PeerName, STRING_FIELD("OwnName", PeerName, own_name));
+
 typedef struct StoreWaiter {
         StoredHandler handler;
         void *userdata;
@@ -376,6 +378,7 @@ void store_list_tables(DatabaseTable ret[static STORE_TABLE_COUNT]) {
                 ret[table] = (DatabaseTable){ name_of(&table_names, table), table_schemas[table] };
         ret[STORE_TABLE_PEER_VMS] = (DatabaseTable){ "holdings", &roster_entry_schema };
         ret[STORE_TABLE_WATCH] = (DatabaseTable){ "watch", &watch_record_schema };
+        ret[STORE_TABLE_PEER_NAMES] = (DatabaseTable){ "peer_names", &peer_name_schema };
 }
 
 DEFINE_CLEANUP(Store *, store_free)

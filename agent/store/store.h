@@ -16,6 +16,7 @@
 enum {
         STORE_TABLE_PEER_VMS = TABLE_COUNT, /* peers' RosterEntry records, under "PEER/UUID" */
         STORE_TABLE_WATCH,                  /* WatchRecord */
+        STORE_TABLE_PEER_NAMES,             /* PeerName, under the name in Hosts= */
         STORE_TABLE_COUNT,
 };
 
@@ -33,7 +34,12 @@ typedef struct SpooledFile {
         char *name;
 } SpooledFile;
 
-extern const Schema watch_record_schema, spooled_file_schema;
+/* What a peer calls itself, if it is listed by another name. */
+typedef struct PeerName {
+        char *own_name;
+} PeerName;
+
+extern const Schema watch_record_schema, spooled_file_schema, peer_name_schema;
 
 typedef struct Store Store;
 
@@ -57,8 +63,8 @@ bool store_stop(Store *store, usec_t deadline_usec);
 void store_free(Store *store);
 
 /* Returns a new list of policy's rows that aren't archived, in the order of their Tables, and then the
- * WatchRecord. If any is unreadable there are none, and the store is broken. It blocks, and is only for the
- * start. */
+ * WatchRecord and the PeerNames. If any is unreadable there are none, and the store is broken. It blocks,
+ * and is only for the start. */
 GPtrArray *store_load(Store *store);
 /* Returns the number of the table that a row came from. */
 int store_table_of(const Store *store, const StoredRow *row);

@@ -249,7 +249,7 @@ int definition_keep(const Work *work, const VmManifest *manifest) {
         if (r >= 0)
                 work_remark(work,
                             "The definition that it had on %s is kept there, without passwords, in %s.",
-                            g_get_host_name(),
+                            work->context->host_name,
                             path);
         return r;
 }

@@ -182,7 +182,7 @@ int snapshots_put_back(const Work *work, virDomainPtr domain) {
                         work,
                         "Its snapshots and checkpoints could NOT all be defined again. They are kept on %s, "
                         "without passwords, in %s.",
-                        g_get_host_name(),
+                        work->context->host_name,
                         directory);
         return r;
 }

@@ -21,7 +21,8 @@ typedef struct TaskContext {
          * QEMU is checked against task->peer, whatever this is. NULL means task->peer. */
         const char *migration_address;
         const char *state_directory;
-        bool guarded; /* the hook holds back the start of a VM that bears a move's mark */
+        bool guarded;          /* the hook holds back the start of a VM that bears a move's mark */
+        const char *host_name; /* as the agent calls this host */
 } TaskContext;
 
 /* Carries the task out, and returns a new TaskResult, also on failure. */

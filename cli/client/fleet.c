@@ -7,6 +7,7 @@
 #include <errno.h>
 
 #include "base/alloc.h"
+#include "cli/client/aliases.h"
 #include "cli/client/host-call.h"
 #include "cli/print/text.h"
 #include "cli/util/exit-status.h"
@@ -94,6 +95,7 @@ static void queried_host_free(void *pointer) {
         QueriedHost *host = pointer;
 
         free(host->name);
+        free(host->aliases);
         free(host->error);
         record_unref(host->shown);
         record_unref(host->asleep);
@@ -120,7 +122,28 @@ QueriedHost *fleet_query_find_host(const FleetQuery *fleet, const char *name) {
         LIST_FOREACH(QueriedHost, host, fleet->hosts)
                 if (!host->skipped && is_called(host, name))
                         return host;
+
+        g_autofree char *alias = g_ascii_strdown(name, -1);
+        LIST_FOREACH(QueriedHost, host, fleet->hosts)
+                if (!host->skipped && host->aliases && text_has_word(host->aliases, alias))
+                        return host;
         return NULL;
+}
+
+static void add_alias(QueriedHost *host, const char *name) {
+        g_autofree char *alias = g_ascii_strdown(name, -1);
+
+        if (host->aliases && text_has_word(host->aliases, alias))
+                return;
+
+        _cleanup_free_ char *earlier = TAKE_PTR(host->aliases);
+        host->aliases = xasprintf("%s%s%s", strempty(earlier), earlier ? " " : "", alias);
+}
+
+static QueriedHost *find_known(GHashTable *known, const char *name) {
+        g_autofree char *key = g_ascii_strdown(strempty(name), -1);
+
+        return g_hash_table_lookup(known, key);
 }
 
 /* Adds the host's peers, with routes through it. `known` maps lower-case names to QueriedHosts. */
@@ -139,6 +162,14 @@ static void add_peers_of(FleetQuery *fleet, GHashTable *known, const QueriedHost
                         g_ptr_array_add(
                                 peer->routes,
                                 xasprintf("%s%s%s", route, isempty(route) ? "" : ROUTE_SEPARATOR, *name));
+        }
+
+        _cleanup_list_ GPtrArray *aliases = host_aliases(host->shown);
+        LIST_FOREACH(const HostAlias, alias, aliases) {
+                QueriedHost *peer = find_known(known, alias->own);
+
+                if (peer)
+                        add_alias(peer, alias->listed);
         }
 }
 
@@ -162,6 +193,52 @@ static bool is_untried(const QueriedHost *host) {
         return !host->shown && host->route < host->routes->len;
 }
 
+/* Leaves out the entry `double_entry`, which is the same host as `kept`. */
+static void merge_into(QueriedHost *kept, QueriedHost *double_entry) {
+        g_auto(GStrv) aliases = g_strsplit(strempty(double_entry->aliases), " ", -1);
+
+        for (char **alias = aliases; *alias; alias++)
+                add_alias(kept, *alias);
+        add_alias(kept, double_entry->name);
+        double_entry->skipped = true;
+}
+
+/* An agent names a peer by its alias if it has never heard from it, or is of larsd 0.1.0. So a host may have
+ * been found under an alias, or under both names. Hosts that share their own name keep the listed ones. */
+static void use_own_names(FleetQuery *fleet, GHashTable *known) {
+        g_autoptr(GHashTable) shared = g_hash_table_new(NULL, NULL);
+
+        LIST_FOREACH(QueriedHost, host, fleet->hosts) {
+                QueriedHost *named = host->shown ? find_known(known, host->shown->name) : NULL;
+
+                if (!named || named == host)
+                        continue;
+                if (!named->shown) {
+                        merge_into(host, named);
+                        g_hash_table_insert(known, g_ascii_strdown(named->name, -1), host);
+                } else if (streq(named->shown->host_uuid, host->shown->host_uuid))
+                        merge_into(named, host);
+                else
+                        g_hash_table_add(shared, named);
+        }
+
+        LIST_FOREACH(QueriedHost, host, fleet->hosts) {
+                g_auto(GStrv) aliases = g_strsplit(host->skipped ? "" : strempty(host->aliases), " ", -1);
+
+                for (char **alias = aliases; *alias; alias++) {
+                        QueriedHost *listed = find_known(known, *alias);
+
+                        if (listed && listed != host && !listed->shown)
+                                listed->skipped = true;
+                }
+                if (host->shown && !isempty(host->shown->name) && !streq(host->name, host->shown->name) &&
+                    find_known(known, host->shown->name) == host && !g_hash_table_contains(shared, host)) {
+                        add_alias(host, host->name);
+                        set_string(&host->name, host->shown->name);
+                }
+        }
+}
+
 /* Searches breadth-first from this host until `wanted` has answered, or with NULL until every host has been
  * tried. */
 static void discover_hosts(FleetQuery *fleet, ShownHost *here, const char *wanted) {
@@ -175,18 +252,19 @@ static void discover_hosts(FleetQuery *fleet, ShownHost *here, const char *wante
                 _cleanup_list_ GPtrArray *asked = g_ptr_array_new();
 
                 if (goal && (goal->shown || goal->route >= ROUTES_MAX))
-                        return;
+                        break;
                 LIST_FOREACH(QueriedHost, host, fleet->hosts)
                         if (is_untried(host) && (!goal || host == goal || !is_untried(goal)))
                                 g_ptr_array_add(asked, host);
                 if (asked->len == 0)
-                        return;
+                        break;
 
                 ask(fleet, asked, "GetHost", NULL);
                 LIST_FOREACH(QueriedHost, host, asked)
                         if (host->records)
                                 accept_host(fleet, known, host, host->records->pdata[0]);
         }
+        use_own_names(fleet, known);
 }
 
 /* Asks the hosts that answered whether those that didn't are asleep. */

@@ -12,7 +12,8 @@
 #define FLEET_HOSTS_MAX 20000
 
 typedef struct QueriedHost {
-        char *name;
+        char *name;    /* its own, as far as that is known */
+        char *aliases; /* other names by which peers list it, in lower case with spaces between; or NULL */
         ShownHost *shown;   /* NULL if it never answered */
         char *error;        /* why it didn't answer; it is then asked nothing more */
         bool lacks_method;  /* that was because it is of a release without the method */
@@ -41,7 +42,7 @@ void fleet_query_free(FleetQuery *fleet);
 DEFINE_CLEANUP(FleetQuery *, fleet_query_free)
 #define _cleanup_fleet_query_ _cleanup_(fleet_query_freep)
 
-/* Returns the host of that name, in any case, or NULL. */
+/* Returns the host of that name or alias, in any case, or NULL. */
 QueriedHost *fleet_query_find_host(const FleetQuery *fleet, const char *name);
 
 /* Returns the route that last reached the host, as the bus's methods take it. */

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "cli/client/aliases.h"
 #include "cli/doctor/checks.h"
 #include "cli/print/format.h"
 
@@ -53,6 +54,23 @@ static void check_uuid(PeerProbe *probe) {
                 note(probe, "uuid", RESULT_OK, NULL, "Its host UUID is its own.");
 }
 
+/* Agents tell each other of sleep, recoveries and recalls by name. */
+static void check_name(PeerProbe *probe) {
+        const char *own = probe->peer->name;
+        _cleanup_free_ char *listed = host_listed_name(probe->doctor->host, own);
+        _cleanup_free_ char *remedy = xasprintf(
+                "Set Name=%s in [Agent] there and restart its larsd, or list it as %s.", listed, own);
+
+        if (!streq(listed, own))
+                note(probe,
+                     "name",
+                     RESULT_WARNING,
+                     remedy,
+                     "Hosts= lists it as \"%s\", so it may not recognise itself when this host tells of its "
+                     "recovery or recalls its VMs.",
+                     listed);
+}
+
 static void check_clock(PeerProbe *probe) {
         double seconds = probe->peer->clock_ahead_seconds;
 
@@ -69,8 +87,8 @@ static void check_clock(PeerProbe *probe) {
                      seconds > 0 ? "ahead of" : "behind");
 }
 
-/* Returns this host's own URI with the peer's name in it, or NULL. The URI that the peer announces isn't
- * opened, since a URI can name a program to run. */
+/* Returns this host's own URI with the peer's listed name in it, or NULL. The URI that the peer announces
+ * isn't opened, since a URI can name a program to run. */
 static char *uri_of(const PeerProbe *probe) {
         const ShownHost *host = probe->doctor->host;
         g_autofree char *name = g_regex_escape_string(strempty(host->name), -1);
@@ -79,7 +97,9 @@ static char *uri_of(const PeerProbe *probe) {
 
         if (!g_regex_match(regex, strempty(host->migration_uri), 0, NULL))
                 return NULL;
-        return g_regex_replace_literal(regex, host->migration_uri, -1, 0, probe->peer->name, 0, NULL);
+
+        _cleanup_free_ char *listed = host_listed_name(host, probe->peer->name);
+        return g_regex_replace_literal(regex, host->migration_uri, -1, 0, listed, 0, NULL);
 }
 
 static void check_cpu(PeerProbe *probe, const char *uri) {
@@ -199,6 +219,7 @@ static void *check_peer(void *data) {
         PeerProbe *probe = data;
         const ShownHost *peer = probe->peer;
 
+        check_name(probe);
         if (streq(peer->power, "asleep")) {
                 note(probe, "agent", RESULT_OK, NULL, "It sleeps, so nothing more can be checked.");
                 return NULL;

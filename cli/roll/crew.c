@@ -18,6 +18,7 @@ static void member_free(void *pointer) {
         CrewMember *member = pointer;
 
         free(member->name);
+        free(member->aliases);
         free(member->route);
         free(member->error);
         record_unref(member->answer);
@@ -40,6 +41,7 @@ static CrewMember *member_new(const QueriedHost *host) {
 
         *member = (CrewMember){
                 .name = xstrdup(host->name),
+                .aliases = xstrdup(host->aliases),
                 .route = host->error ? NULL : xstrdup(queried_host_route(host)),
                 .error = xstrdup(host->lacks_method ? "Its larsd is too old for a roll." : host->error),
                 .asleep = host->asleep,
@@ -78,6 +80,11 @@ int crew_ask(Crew *crew, const char *method, Error *error) {
 CrewMember *crew_member(const Crew *crew, const char *name) {
         LIST_FOREACH(CrewMember, member, crew->members)
                 if (g_ascii_strcasecmp(member->name, name) == 0)
+                        return member;
+
+        g_autofree char *alias = g_ascii_strdown(name, -1);
+        LIST_FOREACH(CrewMember, member, crew->members)
+                if (member->aliases && text_has_word(member->aliases, alias))
                         return member;
         return NULL;
 }

@@ -16,8 +16,9 @@ typedef struct Crew {
 
 typedef struct CrewMember {
         char *name;
-        char *route; /* NULL if it isn't known */
-        char *error; /* why it didn't answer when the fleet was last asked, or NULL */
+        char *aliases; /* as in QueriedHost */
+        char *route;   /* NULL if it isn't known */
+        char *error;   /* why it didn't answer when the fleet was last asked, or NULL */
         bool asleep;
         bool has_roll; /* it has taken the record that was last handed out */
         void *answer;  /* to the last question, or NULL */

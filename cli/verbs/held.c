@@ -5,6 +5,7 @@
 #include <errno.h>
 
 #include "base/alloc.h"
+#include "cli/client/aliases.h"
 #include "cli/client/client.h"
 #include "cli/print/json.h"
 #include "cli/print/listing.h"
@@ -36,14 +37,20 @@ static int print_definition(const GPtrArray *entries, const char *peer, const ch
  * still have some. */
 static int check_peer(sd_bus *bus, const char *name, Error *error) {
         _cleanup_list_ GPtrArray *peers = NULL;
+        _cleanup_record_ ShownHost *host = NULL;
 
         int r = client_list(bus, "ListPeers", NULL, &shown_peer_schema, &peers, error);
+        if (r >= 0)
+                r = client_host(bus, &host, error);
         if (r < 0)
                 return r;
 
         Suggestion suggestion = { name };
         LIST_FOREACH(const ShownHost, peer, peers) {
-                if (g_ascii_strcasecmp(strempty(peer->name), name) == 0)
+                _cleanup_free_ char *listed = host_listed_name(host, strempty(peer->name));
+
+                if (g_ascii_strcasecmp(strempty(peer->name), name) == 0 ||
+                    g_ascii_strcasecmp(listed, name) == 0)
                         return 0;
                 suggestion_consider(&suggestion, peer->name);
         }

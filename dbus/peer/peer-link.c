@@ -56,7 +56,8 @@ struct PeerLink {
         TlsCredentials *credentials; /* NULL until some could be loaded */
         usec_t timeout_usec;
 
-        GPtrArray *peers; /* LinkPeer */
+        GPtrArray *peers;      /* LinkPeer */
+        GHashTable *own_names; /* by listed name, where the two differ */
         DialQueue *dials;
         GPtrArray *unlisted; /* names of peers that were up when a reload dropped them, yet to be reported */
         sd_event_source *report_unlisted;
@@ -74,6 +75,35 @@ static LinkPeer *find_peer(const GPtrArray *peers, const char *name) {
                 if (g_ascii_strcasecmp(peer->status.name, name) == 0)
                         return peer;
         return NULL;
+}
+
+/* --- What peers call themselves --- */
+
+const char *peer_link_own_name(const PeerLink *link, const char *listed) {
+        return g_hash_table_lookup(link->own_names, listed);
+}
+
+bool peer_link_set_own_name(PeerLink *link, const char *listed, const char *own) {
+        g_autofree char *name = g_ascii_strdown(strempty(own), -1);
+
+        if (!is_host_name(name) || g_ascii_strcasecmp(name, listed) == 0)
+                return g_hash_table_remove(link->own_names, listed);
+        if (streq(peer_link_own_name(link, listed), name))
+                return false;
+
+        g_hash_table_insert(link->own_names, xstrdup(listed), xstrdup(name));
+        return true;
+}
+
+bool peer_link_has_aliases(const PeerLink *link) {
+        return g_hash_table_size(link->own_names) > 0;
+}
+
+static void note_own_name(const LinkPeer *peer, const Hello *hello) {
+        PeerLink *link = peer->link;
+
+        if (peer_link_set_own_name(link, peer->status.name, hello->name) && link->callbacks.renamed)
+                link->callbacks.renamed(link->userdata, peer->status.name);
 }
 
 /* --- A peer going up and down --- */
@@ -107,6 +137,7 @@ static void peer_failed(LinkPeer *peer, const char *why) {
 
 static void note_hello(LinkPeer *peer, const Hello *hello) {
         record_assign(&peer->status.hello, hello);
+        note_own_name(peer, hello);
         peer->status.clock_ahead_seconds =
                 usec_to_seconds(hello->time_usec) - usec_to_seconds(clock_usec(CLOCK_REALTIME));
 }
@@ -186,6 +217,7 @@ static void on_peer_hello(void *userdata, PeerConnection *connection, const Hell
                         link->callbacks.changed(link->userdata, peer->status.name);
         } else if (hello->instance == link->hello->instance) {
                 peer->is_self = true;
+                note_own_name(peer, hello);
                 peer_connection_fail(connection, "It is this host.");
         } else
                 admit_or_fail(peer, connection, hello);
@@ -241,7 +273,11 @@ static PeerConnectionConfig connection_config(const PeerLink *link,
 /* --- Dialling --- */
 
 static void dial_failed(LinkPeer *peer, const char *step, const char *cause) {
-        _cleanup_free_ char *why = xasprintf("Can't %s %s: %s.", step, peer->host, cause);
+        /* An alias is otherwise shown as the host's own name, which isn't what was dialled. */
+        _cleanup_free_ char *why =
+                peer_link_own_name(peer->link, peer->host)
+                        ? xasprintf("Can't %s its address \"%s\": %s.", step, peer->host, cause)
+                        : xasprintf("Can't %s %s: %s.", step, peer->host, cause);
 
         peer_failed(peer, why);
 }
@@ -505,6 +541,7 @@ peer_link_new(sd_event *event, const char *name, const PeerLinkCallbacks *callba
                 .hello = record_new(&hello_schema),
                 .wire = wire_new(),
                 .peers = g_ptr_array_new(),
+                .own_names = g_hash_table_new_full(g_str_hash, g_str_equal, free, free),
                 .unidentified = g_ptr_array_new(),
                 .unlisted = g_ptr_array_new_with_free_func(free),
                 .report_unlisted = oneshot_new(event, on_report_unlisted, link),
@@ -532,6 +569,7 @@ void peer_link_free(PeerLink *link) {
                 link_peer_free(peer);
 
         g_ptr_array_unref(link->peers);
+        g_hash_table_unref(link->own_names);
         g_ptr_array_unref(link->unidentified);
         g_ptr_array_unref(link->unlisted);
         peer_listener_free(link->listener);

@@ -38,6 +38,8 @@ typedef struct PeerLinkCallbacks {
         void (*changed)(void *userdata, const char *peer);
         /* A peer that is up has sent something, if only a heartbeat. May be NULL. */
         void (*heard)(void *userdata, const char *peer);
+        /* peer_link_own_name() has changed for this listed name, by a hello. May be NULL. */
+        void (*renamed)(void *userdata, const char *peer);
 } PeerLinkCallbacks;
 
 typedef struct PeerStatus {
@@ -97,6 +99,14 @@ Budget *peer_link_budget(PeerLink *link, const char *name);
  * isn't listed. It is valid until the event loop goes on. */
 const PeerStatus *peer_link_peer_at(const PeerLink *link, size_t index);
 const PeerStatus *peer_link_peer(const PeerLink *link, const char *name);
+
+/* Returns what the host that is or was listed by this name last called itself, or NULL if that is the same
+ * or unknown. It is only the host's word; dbus/peer/aliases.h says when it is shown. */
+const char *peer_link_own_name(const PeerLink *link, const char *listed);
+/* Sets that, as it was before the agent's restart. Returns whether it has changed. */
+bool peer_link_set_own_name(PeerLink *link, const char *listed, const char *own);
+/* Returns whether peer_link_own_name() has an answer for any name. */
+bool peer_link_has_aliases(const PeerLink *link);
 
 /* The connections that are still being set up. Any of them may yet replace one that is in use. */
 typedef struct PeerLinkBacklog {

@@ -76,6 +76,7 @@ typedef struct ShownHost {
         usec_t certificate_expires_usec;
         usec_t hook_called_usec;
         usec_t changed_usec; /* when a VM, a move, a decision or an absence last changed */
+        char *peer_aliases;  /* LISTED=OWN, separated by spaces */
         char *peer_names;    /* separated by spaces */
         GPtrArray *lacks;    /* ShownProblem */
         bool maintenance;

@@ -2,11 +2,12 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 #
 # larsctl and busctl as an operator uses them, on three hosts.
-# Takes about 30 s.
+# Takes about 40 s.
 # shellcheck source=tests/lab/harness.sh
 . "$(dirname "$0")/harness.sh"
 
 readonly ODD='café "1" <b>'
+readonly ALIAS=10.77.0.3 # host-c's address, which its certificate bears
 readonly AGENT=(org.larsd.Agent1 /org/larsd/Agent1)
 
 # on_terminal HOST COMMAND: runs a shell command on a pseudo-terminal, with a pager that marks each line.
@@ -103,17 +104,60 @@ has_watched() { jq --exit-status --slurp "any($1)" "$SCRATCH/watched"; }
 
 follows_a_move() {
 	local time story='map(select(.event != "decided") | "\(.host) \(.event)") | sort | join(", ")'
-	on host-c setsid --fork "$BUILD/larsctl" watch --json >"$SCRATCH/watched" 2>&1
+	on host-c setsid --fork "$BUILD/larsctl" watch --json >"$SCRATCH/watched" 2>"$SCRATCH/watch-errors"
 	wait_until has_watched '.host == "host-c" and .event == "up"'
 	larsctl host-a move web host-b
 	wait_until has_watched '.host == "host-a" and .vm == "web" and .event == "moved"'
 	not has_watched '.event == "started"'
+	prints '' cat "$SCRATCH/watch-errors"
 	wait_until prints 'host-a migrated, host-a moved, host-a started, host-b seen' query host-c "$story" history web
 	for time in 1h '1h ago' yesterday 2001-05-04 '2001-05-04 14:30' 2001-05-04T14:30:00Z; do
 		reports host-c 'length == 0' history web --until "$time"
 		reports host-c 'length >= 4' history web --since "$time"
 	done
 	reports host-c 'all(.vm != "web")' history "$ODD" --since 1h
+}
+
+history_is_short_unless_asked() {
+	local latest
+	reports host-c 'any(.decision.outcome == "stayed")' history
+	(($(larsctl host-c history | grep -c decided) < $(larsctl host-c history --all-decisions | grep -c decided)))
+	latest=$(query host-c 'map(select(.event != "decided"))[-1].time_usec' history web)
+	reports host-c "length == 2 and .[-1].time_usec >= $latest" history web --limit 2
+	prints 3 grep -c . <(larsctl host-c history --limit 2)
+}
+
+never_names_the_alias() { not grep -F "$ALIAS" <(larsctl "$@" 2>&1); }
+
+# host-a lists host-c by its address, and host-b lists it by its name.
+a_host_has_one_name() {
+	configure host-a '[Peers]' "Hosts=host-a host-b $ALIAS"
+	larsctl host-a reload
+	wait_until reports host-a '[.peers[] | select(.up).name] == ["host-b", "host-c"]' status
+	prints 'host-a host-b host-c' query host-a 'map(.name) | join(" ")' hosts
+	prints host-c query host-a .name status --host "$ALIAS"
+	says 0 'Moved web to host-a' larsctl host-a move web host-a
+	says 0 'could move to host-c' larsctl host-a move web "$ALIAS" --dry-run
+	says 0 'Moved web to host-c' larsctl host-a move web host-c
+	prints host-c query host-a '.[0].peer' moves
+	never_names_the_alias host-a history --all-decisions
+	larsctl host-a move web host-b
+	grep -F "Set Name=$ALIAS" <(larsctl host-a doctor)
+}
+
+keeps_its_name_while_it_is_down() {
+	stop_agent host-c
+	stop_agent host-a
+	start_agent host-a
+	wait_until reports host-a '[.peers[] | [.name, .up]] == [["host-b", true], ["host-c", false]]' status
+	prints 'host-a host-b host-c' jq -r 'map(.name) | join(" ")' <(larsctl host-a hosts --json)
+	says 3 'host-c said goodbye as its agent was stopped. 2 hosts noticed' larsctl host-a history
+
+	start_agent host-c
+	configure host-a
+	larsctl host-a reload
+	wait_until each_host sees_all_peers
+	never_names_the_alias host-a moves
 }
 
 goes_round_a_cut_link() {
@@ -162,6 +206,9 @@ else
 	skip "being another user needs root"
 fi
 check "watch and history follow a move between two other hosts" follows_a_move
+check "history leaves out idle decisions, and takes a limit" history_is_short_unless_asked
+check "a host that is listed by its address is shown by its name" a_host_has_one_name
+check "it keeps that name while it is down, and in old records" keeps_its_name_while_it_is_down
 check "a host behind a cut link is reached through another" goes_round_a_cut_link
 check "a dead host is named, with what it held" names_a_dead_host
 check "only a terminal gets colour and a pager" pages_and_colours_only_on_a_terminal

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "dbus/peer/aliases.h"
 #include "dbus/peer/net.h"
 #include "dbus/peer/peer-link.h"
 #include "dbus/peer/tls-stream.h"
@@ -382,6 +383,48 @@ TEST(a_peer_is_known_by_its_certificate_and_not_by_its_claim) {
         run_until(event, a.messages);
         assert_string_equal(a.sender, "c");
         assert_false(status(&a, "b")->up);
+        assert_string_equal(alias_shown_name(a.link, "c"), "c");
+        assert_string_equal(alias_listed_name(a.link, "b"), "b");
+}
+
+TEST(a_peer_is_shown_by_its_own_name_even_once_it_is_down_or_listed_by_that) {
+        pki_issue((Issue){ "b-long", "ca", .names = { "b.example" } });
+        b.certificate = "b-long";
+        start(&a, { "b.example", LOOPBACK, b.port });
+        start(&b, entry(&a));
+        run_until(event, status(&a, "b.example")->up);
+        g_clear_pointer(&b.link, peer_link_free);
+        run_until(event, !status(&a, "b.example")->up);
+        assert_string_equal(alias_shown_name(a.link, "b.example"), "b");
+        assert_string_equal(alias_listed_name(a.link, "B"), "b.example");
+        assert_string_equal(alias_listed_name(a.link, "B.example"), "b.example");
+
+        start(&a, entry(&b));
+        assert_string_equal(alias_shown_name(a.link, "b.example"), "b");
+        assert_string_equal(alias_listed_name(a.link, "b"), "b");
+}
+
+TEST(hosts_that_call_themselves_the_same_keep_their_listed_names) {
+        start(&a, entry(&b), entry(&c));
+        peer_link_set_own_name(a.link, "b", "clone");
+        peer_link_set_own_name(a.link, "c", "clone");
+        assert_string_equal(alias_shown_name(a.link, "b"), "b");
+        assert_string_equal(alias_shown_name(a.link, "c"), "c");
+
+        peer_link_set_own_name(a.link, "b", "a");
+        peer_link_set_own_name(a.link, "c", "two words");
+        assert_string_equal(alias_shown_name(a.link, "b"), "b");
+        assert_string_equal(alias_shown_name(a.link, "c"), "c");
+}
+
+TEST(a_host_that_is_listed_twice_is_shown_once) {
+        pki_issue((Issue){ "b-both", "ca", .names = { "b", "b.example" } });
+        b.certificate = "b-both";
+        start(&a, { "b.example", LOOPBACK, b.port }, entry(&b));
+        start(&b, entry(&a));
+        run_until(event, alias_twin(a.link, status(&a, "b")));
+        assert_string_equal(alias_shown_name(a.link, alias_distinct_peer_at(a.link, 0)->name), "b");
+        assert_null(alias_distinct_peer_at(a.link, 1));
 }
 
 TEST(a_client_certificate_with_only_a_common_name_is_accepted) {
@@ -643,6 +686,9 @@ int main(void) {
                 LINK_TEST(a_valid_certificate_that_is_not_listed_is_refused),
                 LINK_TEST(a_host_that_answers_for_another_is_refused),
                 LINK_TEST(a_peer_is_known_by_its_certificate_and_not_by_its_claim),
+                LINK_TEST(a_peer_is_shown_by_its_own_name_even_once_it_is_down_or_listed_by_that),
+                LINK_TEST(hosts_that_call_themselves_the_same_keep_their_listed_names),
+                LINK_TEST(a_host_that_is_listed_twice_is_shown_once),
                 LINK_TEST(a_client_certificate_with_only_a_common_name_is_accepted),
                 LINK_TEST(hosts_that_share_a_certificate_are_told_apart_and_know_themselves),
                 LINK_TEST(a_reload_cuts_off_a_revoked_certificate_and_takes_a_renewed_one),

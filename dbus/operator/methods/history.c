@@ -5,6 +5,7 @@
 
 #include "dbus/operator/methods/history.h"
 
+#include "dbus/operator/view/host-names.h"
 #include "dbus/operator/view/show.h"
 #include "policy/records/decision.h"
 
@@ -50,10 +51,10 @@ HostReply *history_page_reply(const BusBackend *backend,
         _cleanup_list_ GPtrArray *records = NULL;
 
         LIST_FOREACH(const void, record, stored) {
-                void *shown = show_stored(backend, record, subject);
+                _cleanup_record_ void *shown = show_stored(backend, record, subject);
 
                 if (shown)
-                        list_append(&records, shown);
+                        list_append(&records, host_names_show(backend, shown));
         }
         return host_reply_new(records, next_cursor);
 }

@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "dbus/operator/view/objects.h"
 #include "dbus/operator/view/show.h"
+#include "dbus/peer/aliases.h"
 
 static int start_move(BusCall *call, Request request) {
         const BusBackend *backend = call->backend;
@@ -17,10 +18,11 @@ static int start_move(BusCall *call, Request request) {
         if (r < 0)
                 return r;
 
-        const PeerStatus *status = peer_link_peer(backend->link, host);
+        const PeerStatus *status = peer_link_peer(backend->link, backend_peer_name(backend, host));
         if (status && !status->up) {
-                _cleanup_free_ char *why =
-                        xasprintf("%s is down. %s", status->name, strempty(status->error));
+                _cleanup_free_ char *why = xasprintf("%s is down. %s",
+                                                     alias_shown_name(backend->link, status->name),
+                                                     strempty(status->error));
 
                 return bus_error_set_text(call->error, BUS_ERROR_REFUSED, why);
         }

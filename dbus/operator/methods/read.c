@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "dbus/operator/view/jobs.h"
 #include "dbus/operator/view/show.h"
+#include "dbus/peer/aliases.h"
 #include "policy/lifetime/lifetimes.h"
 #include "policy/reasons/decision.h"
 #include "policy/settings/vm-setting-list.h"
@@ -127,8 +128,8 @@ HostReply *query_list_vms(const BusBackend *backend, const char *subject) {
 HostReply *query_list_peers(const BusBackend *backend, _unused_ const char *subject) {
         GPtrArray *list = NULL;
 
-        for (size_t i = 0; peer_link_peer_at(backend->link, i); i++)
-                list_append(&list, show_peer(backend, peer_link_peer_at(backend->link, i)));
+        for (size_t i = 0; alias_distinct_peer_at(backend->link, i); i++)
+                list_append(&list, show_peer(backend, alias_distinct_peer_at(backend->link, i)));
         return reply_with_list(backend, list);
 }
 
@@ -165,8 +166,8 @@ HostReply *query_list_targets(const BusBackend *backend, const char *subject) {
 
         GPtrArray *list = NULL;
 
-        for (size_t i = 0; peer_link_peer_at(backend->link, i); i++)
-                list_append(&list, show_target(backend, vm, peer_link_peer_at(backend->link, i)));
+        for (size_t i = 0; alias_distinct_peer_at(backend->link, i); i++)
+                list_append(&list, show_target(backend, vm, alias_distinct_peer_at(backend->link, i)));
         return reply_with_list(backend, list);
 }
 

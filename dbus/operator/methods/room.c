@@ -5,6 +5,7 @@
 #include "dbus/operator/methods/room.h"
 
 #include "base/alloc.h"
+#include "dbus/operator/view/host-names.h"
 #include "dbus/operator/view/show.h"
 #include "policy/reasons/placement.h"
 
@@ -140,9 +141,13 @@ int method_rank_hosts(BusCall *call) {
         if (placement_rank_all(call->backend->agent, show_now_usec(call->backend), info, &hosts, &why) < 0)
                 return bus_error_set_text(call->error, SD_BUS_ERROR_INVALID_ARGS, why.message);
 
+        _cleanup_list_ GPtrArray *shown = NULL;
+        LIST_FOREACH(const void, host, hosts)
+                list_append(&shown, host_names_show(call->backend, host));
+
         r = sd_bus_message_new_method_return(call->message, &reply);
         if (r >= 0)
-                r = marshal_list(reply, hosts);
+                r = marshal_list(reply, shown);
         return r < 0 ? r : sd_bus_send(NULL, reply, NULL);
 }
 

@@ -12,6 +12,7 @@
 #include "dbus/operator/access/audit.h"
 #include "dbus/operator/methods/history.h"
 #include "dbus/operator/methods/loopback.h"
+#include "dbus/peer/aliases.h"
 #include "dbus/records/marshal.h"
 #include "dbus/records/tuple.h"
 #include "policy/fleet/absences.h"
@@ -331,7 +332,10 @@ static usec_t peer_timeout_usec(const HostQuery *query) {
 static HostReply *reply_down(const BusBackend *backend, const PeerStatus *status) {
         _cleanup_free_ char *why = absence_explain(backend->agent, status->name, status->error);
 
-        return host_reply_error(BUS_ERROR_UNREACHABLE, "%s is down. %s", status->name, strempty(why));
+        return host_reply_error(BUS_ERROR_UNREACHABLE,
+                                "%s is down. %s",
+                                alias_shown_name(backend->link, status->name),
+                                strempty(why));
 }
 
 static int on_timeout(_unused_ sd_event_source *source, _unused_ uint64_t usec, void *userdata) {
@@ -344,7 +348,7 @@ static int on_timeout(_unused_ sd_event_source *source, _unused_ uint64_t usec, 
                 finish(pending,
                        host_reply_error(BUS_ERROR_SILENT,
                                         "The link to %s broke before it answered." OUTCOME_UNKNOWN_TEXT,
-                                        status->name));
+                                        alias_shown_name(pending->router->backend->link, status->name)));
         else if (down)
                 finish(pending, reply_down(pending->router->backend, status));
         else
@@ -362,7 +366,7 @@ static HostReply *ask_peer(PendingQuery *pending) {
         QueryRouter *router = pending->router;
         const BusBackend *backend = router->backend;
         g_auto(GStrv) hosts = g_strsplit(pending->query->route, ROUTE_SEPARATOR, ROUTE_HOSTS_MAX + 1);
-        const PeerStatus *status = peer_link_peer(backend->link, hosts[0]);
+        const PeerStatus *status = peer_link_peer(backend->link, backend_peer_name(backend, hosts[0]));
 
         if (g_strv_length(hosts) > ROUTE_HOSTS_MAX)
                 return host_reply_error(

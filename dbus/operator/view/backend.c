@@ -7,6 +7,8 @@
 #include <errno.h>
 
 #include "base/alloc.h"
+#include "dbus/operator/view/host-names.h"
+#include "dbus/peer/aliases.h"
 #include "dbus/records/marshal.h"
 #include "policy/reasons/consolidate/consolidate.h"
 #include "policy/reasons/drain.h"
@@ -41,10 +43,11 @@ int backend_request(const BusBackend *backend, Event event, Answer *answer, sd_b
         int r = backend->callbacks.request(backend->userdata, &event, answer);
         if (r >= 0)
                 return 0;
+
+        _cleanup_free_ char *message = host_names_show_text(backend, answer->error.message);
         if (r == -EINVAL)
-                return bus_error_set_text(error, SD_BUS_ERROR_INVALID_ARGS, answer->error.message);
-        return bus_error_set_text(
-                error, r == -ENOENT ? BUS_ERROR_NOT_FOUND : BUS_ERROR_REFUSED, answer->error.message);
+                return bus_error_set_text(error, SD_BUS_ERROR_INVALID_ARGS, message);
+        return bus_error_set_text(error, r == -ENOENT ? BUS_ERROR_NOT_FOUND : BUS_ERROR_REFUSED, message);
 }
 
 Decision *backend_decision(const BusBackend *backend) {
@@ -74,7 +77,5 @@ const Drain *backend_drain(const BusBackend *backend) {
 }
 
 const char *backend_peer_name(const BusBackend *backend, const char *peer) {
-        const PeerStatus *status = peer_link_peer(backend->link, peer);
-
-        return status ? status->name : peer;
+        return alias_listed_name(backend->link, peer);
 }

@@ -111,5 +111,5 @@ Decision *backend_decision(const BusBackend *backend);
  */
 const Drain *backend_drain(const BusBackend *backend);
 
-/* Returns the name as the list of peers spells it, or `peer` itself if it isn't listed. */
+/* Returns the name by which a peer is listed, given that or its own, or `peer` itself if it isn't listed. */
 const char *backend_peer_name(const BusBackend *backend, const char *peer);

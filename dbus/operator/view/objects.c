@@ -13,6 +13,7 @@
 #include "dbus/loop/timer.h"
 #include "dbus/operator/view/jobs.h"
 #include "dbus/operator/view/show.h"
+#include "dbus/peer/aliases.h"
 #include "dbus/records/marshal.h"
 
 /* A burst of changes makes one signal, and no signal is made between the actions of a step. */
@@ -77,7 +78,7 @@ static void *find_decision(const BusBackend *backend, _unused_ const char *key) 
 }
 
 static void *find_peer(const BusBackend *backend, const char *key) {
-        const PeerStatus *status = peer_link_peer(backend->link, key);
+        const PeerStatus *status = peer_link_peer(backend->link, backend_peer_name(backend, key));
 
         return status ? show_peer(backend, status) : NULL;
 }
@@ -104,8 +105,10 @@ static void list_jobs(const BusBackend *backend, GPtrArray *keys) {
 }
 
 static void list_peers(const BusBackend *backend, GPtrArray *keys) {
-        for (size_t i = 0; peer_link_peer_at(backend->link, i); i++)
-                g_ptr_array_add(keys, xstrdup(peer_link_peer_at(backend->link, i)->name));
+        for (size_t i = 0; alias_distinct_peer_at(backend->link, i); i++)
+                g_ptr_array_add(keys,
+                                xstrdup(alias_shown_name(backend->link,
+                                                         alias_distinct_peer_at(backend->link, i)->name)));
 }
 
 static void list_vms(const BusBackend *backend, GPtrArray *keys) {

@@ -9,7 +9,9 @@
 #include "base/alloc.h"
 #include "base/words.h"
 #include "dbus/loop/timer.h"
+#include "dbus/operator/view/host-names.h"
 #include "dbus/operator/view/jobs.h"
+#include "dbus/peer/aliases.h"
 #include "dbus/records/attention.h"
 #include "policy/agent.h"
 #include "policy/explain/refusal-remedy.h"
@@ -46,8 +48,9 @@ usec_t show_now_usec(const BusBackend *backend) {
 
 void *show_on_wall_clock(const BusBackend *backend, void *record) {
         _cleanup_record_ void *original = record;
+        _cleanup_record_ void *named = host_names_show(backend, original);
 
-        return record_shift_times(original, backend->callbacks.wall_offset(backend->userdata));
+        return record_shift_times(named, backend->callbacks.wall_offset(backend->userdata));
 }
 
 char *bus_id_to_string(uint64_t id) {
@@ -96,9 +99,27 @@ static void fill_power(ShownHost *shown, const Agent *agent) {
 static char *join_peer_names(const PeerLink *link) {
         GString *names = g_string_new(NULL);
 
-        for (size_t i = 0; peer_link_peer_at(link, i); i++)
-                g_string_append_printf(names, "%s%s", i > 0 ? " " : "", peer_link_peer_at(link, i)->name);
+        for (size_t i = 0; alias_distinct_peer_at(link, i); i++)
+                g_string_append_printf(
+                        names, "%s%s", i > 0 ? " " : "", alias_distinct_peer_at(link, i)->name);
         return g_string_free(names, false);
+}
+
+/* The two connections keep replacing each other. */
+static void add_double_listings(GPtrArray **lacks, const PeerLink *link) {
+        const PeerStatus *peer;
+
+        for (size_t i = 0; (peer = alias_distinct_peer_at(link, i)); i++) {
+                const PeerStatus *twin = alias_twin(link, peer);
+
+                if (twin)
+                        problems_add(lacks,
+                                     "peers",
+                                     "Hosts= lists one host twice, as \"%s\" and \"%s\", so its link keeps "
+                                     "breaking. Remove one, and run \"larsctl reload\".",
+                                     peer->name,
+                                     twin->name);
+        }
 }
 
 static void add_vm_note(GPtrArray **list, const char *vm_id, const char *vm_name, const char *detail) {
@@ -178,9 +199,9 @@ static void fill_attention(ShownHost *shown, const BusBackend *backend) {
         _cleanup_record_ Roll *roll =
                 roll_as_it_stands(agent->roll, usec_sub(agent->roll_lease_usec, show_now_usec(backend)));
 
-        for (size_t i = 0; peer_link_peer_at(backend->link, i); i++)
-                if (!peer_link_peer_at(backend->link, i)->up)
-                        list_append(&peers, show_peer(backend, peer_link_peer_at(backend->link, i)));
+        for (size_t i = 0; alias_distinct_peer_at(backend->link, i); i++)
+                if (!alias_distinct_peer_at(backend->link, i)->up)
+                        list_append(&peers, show_peer(backend, alias_distinct_peer_at(backend->link, i)));
         LIST_FOREACH(const Move, move, agent->moves)
                 if (move->unsettled)
                         list_append(&moves, show_move(backend, move));
@@ -220,10 +241,12 @@ ShownHost *show_host(const BusBackend *backend) {
         shown->certificate_expires_usec = peer_link_expiry_usec(backend->link);
         shown->changed_usec = backend->changed_usec;
         shown->peer_names = join_peer_names(backend->link);
+        shown->peer_aliases = alias_list(backend->link);
         shown->hook_called_usec = backend->callbacks.hook_called(backend->userdata);
         fill_warnings(shown, agent);
         fill_recovered(shown, agent);
         backend->callbacks.lacks(backend->userdata, &shown->lacks);
+        add_double_listings(&shown->lacks, backend->link);
         shown->summary = situation_of_host(agent, show_now_usec(backend));
         fill_attention(shown, backend);
         return shown;

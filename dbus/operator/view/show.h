@@ -7,7 +7,8 @@
 
 /* Returns the present time on the agent's clock. */
 usec_t show_now_usec(const BusBackend *backend);
-/* Takes over a record with times on the agent's clock, or NULL, and returns it as operators must see it. */
+/* Takes over a record with times on the agent's clock, or NULL, and returns it as operators must see it:
+ * on the wall clock, and with each host under its own name. */
 void *show_on_wall_clock(const BusBackend *backend, void *record);
 
 /* Each of these returns a new record, which the caller releases. */

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Translates between the names by which peers are listed and those by which they are shown. */
+
+#include "dbus/peer/aliases.h"
+
+static bool are_one_agent(const PeerStatus *a, const PeerStatus *b) {
+        return a->hello && b->hello && a->hello->instance == b->hello->instance;
+}
+
+/* Cloned hosts may share a name, and no peer may pass for another by what it says. */
+static bool is_taken(const PeerLink *link, const PeerStatus *peer, const char *name) {
+        const PeerStatus *other;
+
+        for (size_t i = 0; (other = peer_link_peer_at(link, i)); i++)
+                if (other != peer && !are_one_agent(peer, other) &&
+                    (streq(other->name, name) || streq(peer_link_own_name(link, other->name), name)))
+                        return true;
+        return streq(peer_link_hello(link)->name, name);
+}
+
+const char *alias_shown_name(const PeerLink *link, const char *listed) {
+        const char *own = peer_link_own_name(link, listed);
+        if (!own || streq(listed, peer_link_hello(link)->name))
+                return listed;
+
+        /* Old records still have a name that is no longer listed, and peers' records this host's alias. */
+        const PeerStatus *peer = peer_link_peer(link, listed);
+        return peer && is_taken(link, peer, own) ? listed : own;
+}
+
+const char *alias_listed_name(const PeerLink *link, const char *name) {
+        const PeerStatus *peer;
+
+        for (size_t i = 0; peer_link_has_aliases(link) && (peer = alias_distinct_peer_at(link, i)); i++)
+                if (g_ascii_strcasecmp(alias_shown_name(link, peer->name), name) == 0)
+                        return peer->name;
+
+        peer = peer_link_peer(link, name);
+        return peer ? peer->name : name;
+}
+
+const PeerStatus *alias_twin(const PeerLink *link, const PeerStatus *peer) {
+        const PeerStatus *other;
+
+        for (size_t i = 0; peer_link_has_aliases(link) && (other = peer_link_peer_at(link, i)); i++)
+                if (other != peer && are_one_agent(peer, other))
+                        return other;
+        return NULL;
+}
+
+/* Of one agent's entries, one that is up stands for all, and otherwise the first by name. */
+static bool is_repeat(const PeerLink *link, const PeerStatus *peer) {
+        const PeerStatus *other;
+
+        for (size_t i = 0; (other = peer_link_peer_at(link, i)); i++)
+                if (are_one_agent(peer, other) &&
+                    (other->up != peer->up ? other->up : strcmp(other->name, peer->name) < 0))
+                        return true;
+        return false;
+}
+
+const PeerStatus *alias_distinct_peer_at(const PeerLink *link, size_t index) {
+        const PeerStatus *peer;
+
+        if (!peer_link_has_aliases(link))
+                return peer_link_peer_at(link, index);
+        for (size_t i = 0; (peer = peer_link_peer_at(link, i)); i++)
+                if (!is_repeat(link, peer) && index-- == 0)
+                        return peer;
+        return NULL;
+}
+
+char *alias_list(const PeerLink *link) {
+        GString *pairs = g_string_new(NULL);
+        const PeerStatus *peer;
+
+        for (size_t i = 0; (peer = peer_link_peer_at(link, i)); i++) {
+                const char *shown = alias_shown_name(link, peer->name);
+
+                if (!streq(shown, peer->name))
+                        g_string_append_printf(
+                                pairs, "%s%s=%s", pairs->len > 0 ? " " : "", peer->name, shown);
+        }
+        return g_string_free(pairs, false);
+}

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* Hosts= may list a host by an alias: an address, or a name other than the one that it calls itself. The
+ * link, the policy and the store know a peer by its listed name, which its certificate has proved. Operators
+ * are shown its own name, since only that is the same on every host.
+ *
+ * The names that these functions return are valid until the event loop goes on. */
+
+#include "dbus/peer/peer-link.h"
+
+/* Returns the name to show for a listed name. That is the listed name itself if the host has never told
+ * another, or if its own is also that of a different host. */
+const char *alias_shown_name(const PeerLink *link, const char *listed);
+/* Returns the listed name of the peer that has this name, listed or shown, in any case; or else `name`. */
+const char *alias_listed_name(const PeerLink *link, const char *name);
+
+/* Like peer_link_peer_at(), but a host that is listed under several names comes only once. */
+const PeerStatus *alias_distinct_peer_at(const PeerLink *link, size_t index);
+/* Returns another entry of the list that leads to the same agent as this one, or NULL. */
+const PeerStatus *alias_twin(const PeerLink *link, const PeerStatus *peer);
+
+/* Returns "LISTED=SHOWN" for each peer whose names differ, with spaces between. The caller frees it. */
+char *alias_list(const PeerLink *link);
