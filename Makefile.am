@@ -1042,6 +1042,8 @@ larsctl_SOURCES = \
 	cli/show/prediction.h \
 	cli/show/roll.c \
 	cli/show/roll.h \
+	cli/show/savings.c \
+	cli/show/savings.h \
 	cli/show/survival.c \
 	cli/show/survival.h \
 	cli/show/timeline.c \
@@ -1298,11 +1300,13 @@ UNIT_TESTS = \
 	tests/unit/test-recall \
 	tests/unit/test-recover \
 	tests/unit/test-replay \
+	tests/unit/test-report-cache \
 	tests/unit/test-returning \
 	tests/unit/test-roll \
 	tests/unit/test-rosters \
 	tests/unit/test-route \
 	tests/unit/test-rules \
+	tests/unit/test-savings \
 	tests/unit/test-scale \
 	tests/unit/test-service \
 	tests/unit/test-shutdown \
@@ -1338,6 +1342,7 @@ check_PROGRAMS = \
 	tests/bench/bench-operations \
 	tests/bench/bench-plan \
 	tests/bench/bench-policy \
+	tests/bench/bench-report \
 	tests/bench/bench-roll \
 	tests/bench/bench-scale \
 	tests/bench/bench-year
@@ -1407,6 +1412,7 @@ tests_bench_bench_operations_LDFLAGS = $(WRAP_BASELINES)
 tests_bench_bench_operations_SOURCES = tests/bench/bench-operations.c $(BASELINES)
 tests_bench_bench_plan_LDADD = $(SIM_LIBS)
 tests_bench_bench_policy_LDADD = $(SIM_LIBS)
+tests_bench_bench_report_LDADD = $(REPORT_LIBS)
 tests_bench_bench_roll_LDADD = $(SIM_LIBS)
 tests_bench_bench_roll_SOURCES = tests/bench/bench-roll.c $(ROLLER)
 tests_bench_bench_scale_LDADD = $(BUS_LIBS) $(SIM_LIBS)
@@ -1535,6 +1541,8 @@ tests_unit_test_recall_SOURCES = tests/unit/test-recall.c tests/unit/drains.h $(
 tests_unit_test_recover_LDADD = $(FLEET_LIBS)
 tests_unit_test_recover_SOURCES = tests/unit/test-recover.c tests/unit/drains.h $(SCENARIO)
 tests_unit_test_replay_LDADD = $(SIM_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_report_cache_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_report_cache_LDFLAGS = -Wl,--wrap=clock_now
 tests_unit_test_returning_LDADD = $(FLEET_LIBS)
 tests_unit_test_returning_SOURCES = tests/unit/test-returning.c tests/unit/drains.h $(SCENARIO)
 tests_unit_test_roll_LDADD = $(FLEET_LIBS)
@@ -1543,6 +1551,7 @@ tests_unit_test_rosters_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_route_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_rules_LDADD = $(FLEET_LIBS)
 tests_unit_test_rules_SOURCES = tests/unit/test-rules.c $(SCENARIO)
+tests_unit_test_savings_LDADD = $(REPORT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_scale_LDADD = $(AGENT_LIBS) $(SIM_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_scale_LDFLAGS = -Wl,--wrap=clock_now
 tests_unit_test_scale_SOURCES = tests/unit/test-scale.c $(CHURN) $(HERD)

@@ -20,6 +20,7 @@
 #include "cli/show/job.h"
 #include "cli/show/move.h"
 #include "cli/show/roll.h"
+#include "cli/show/savings.h"
 #include "cli/verbs/verbs.h"
 
 /* More would push the host itself off the screen. */
@@ -113,6 +114,7 @@ static int run(Invocation *invocation, Error *error) {
                 json_object_object_add(json, "roll", roll ? record_to_json(roll) : NULL);
                 json_object_object_add(json, "peers", list_to_json(peers));
                 json_object_object_add(json, "moves", list_to_json(moves));
+                json_object_object_add(json, "savings", savings_to_json(fleet->bus, host));
                 return print_json(json);
         }
 
@@ -127,6 +129,7 @@ static int run(Invocation *invocation, Error *error) {
                 print_remedy(decision);
                 print_figures(host, decision);
         }
+        print_savings(fleet->bus, host);
         if (peers) {
                 putchar('\n');
                 print_peers(peers);

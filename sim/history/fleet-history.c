@@ -26,6 +26,7 @@ static void host_history_free(void *pointer) {
         list_clear(&host->lives);
         g_array_unref(host->closings);
         g_array_unref(host->sleeps);
+        g_array_unref(host->shutdowns);
         g_array_unref(host->expected_savings);
         g_ptr_array_unref(host->blockers);
         g_clear_pointer(&host->occupancies, g_array_unref);
@@ -65,6 +66,7 @@ HostHistory *fleet_history_add_host(FleetHistory *history, const char *name, Res
                                .room = room,
                                .closings = g_array_new(false, false, sizeof(TimeSpan)),
                                .sleeps = g_array_new(false, false, sizeof(TimeSpan)),
+                               .shutdowns = g_array_new(false, false, sizeof(TimeSpan)),
                                .expected_savings = g_array_new(false, false, sizeof(ExpectedSaving)),
                                .blockers = g_ptr_array_new_with_free_func(blocker_free) };
         g_ptr_array_add(history->hosts, host);
@@ -97,6 +99,10 @@ void host_history_add_life(HostHistory *host, const Life *life) {
 
 void host_history_add_sleep(HostHistory *host, TimeSpan period) {
         g_array_append_val(host->sleeps, period);
+}
+
+void host_history_add_shutdown(HostHistory *host, TimeSpan period) {
+        g_array_append_val(host->shutdowns, period);
 }
 
 void host_history_add_decision(HostHistory *host, const Decision *decision) {
@@ -295,6 +301,30 @@ static void count_savings(FleetHistory *history) {
         }
 }
 
+static int compare_spans(const void *left, const void *right) {
+        const TimeSpan *a = left, *b = right;
+
+        if (a->from_usec != b->from_usec)
+                return a->from_usec < b->from_usec ? -1 : 1;
+        return (a->until_usec > b->until_usec) - (a->until_usec < b->until_usec);
+}
+
+/* A shutdown ended when the first peer saw the host again. Another may have been down itself by then. */
+static void merge_shutdowns(GArray *shutdowns) {
+        TimeSpan *last = NULL;
+        unsigned count = 0;
+
+        g_array_sort(shutdowns, compare_spans);
+        ARRAY_FOREACH(const TimeSpan, period, shutdowns)
+                if (last && period->from_usec < last->until_usec)
+                        last->until_usec = MIN(last->until_usec, period->until_usec);
+                else {
+                        last = &g_array_index(shutdowns, TimeSpan, count++);
+                        *last = *period;
+                }
+        g_array_set_size(shutdowns, count);
+}
+
 void fleet_history_finish(FleetHistory *history, usec_t begin_usec, usec_t end_usec) {
         history->begin_usec = begin_usec;
         history->end_usec = end_usec;
@@ -304,6 +334,7 @@ void fleet_history_finish(FleetHistory *history, usec_t begin_usec, usec_t end_u
 
                 add_changes(changes, history, host);
                 host->occupancies = occupancies_of(history, changes);
+                merge_shutdowns(host->shutdowns);
         }
         for (unsigned i = history->moves->len; i-- > 0;) {
                 usec_t time_usec = g_array_index(history->moves, PastMove, i).time_usec;
@@ -335,6 +366,8 @@ void host_history_parts(const FleetHistory *history, const HostHistory *host, Ho
                               *load = new0(double, count);
 
         fleet_history_spread(history, fleet_history_watched(history, host), 1, known, count);
+        ARRAY_FOREACH(const TimeSpan, period, host->shutdowns)
+                fleet_history_spread(history, *period, -1, known, count);
         ARRAY_FOREACH(const Occupancy, occupancy, host->occupancies)
                 if (occupancy->n_vms > 0) {
                         fleet_history_spread(history, occupancy->span, 1, busy, count);

@@ -5,6 +5,7 @@
 
 HostTimes host_history_times(const FleetHistory *history, const HostHistory *host) {
         TimeSpan watched = fleet_history_watched(history, host);
+        double known_seconds = span_seconds(watched);
         HostTimes times = { 0 };
 
         ARRAY_FOREACH(const Occupancy, occupancy, host->occupancies)
@@ -12,7 +13,9 @@ HostTimes host_history_times(const FleetHistory *history, const HostHistory *hos
                         times.busy_seconds += span_seconds(occupancy->span);
         ARRAY_FOREACH(const TimeSpan, period, host->sleeps)
                 times.off_seconds += span_seconds(span_overlap(*period, watched));
-        times.empty_seconds = MAX(span_seconds(watched) - times.busy_seconds - times.off_seconds, 0);
+        ARRAY_FOREACH(const TimeSpan, period, host->shutdowns)
+                known_seconds -= span_seconds(span_overlap(*period, watched));
+        times.empty_seconds = MAX(known_seconds - times.busy_seconds - times.off_seconds, 0);
         return times;
 }
 

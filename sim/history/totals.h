@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* The sums over a finished history. A host's time is busy, empty or off, and never two of those. */
+/* The sums over a finished history. A host's time is busy, empty or off, and never two of those. While
+ * somebody had it shut down it is none of them. */
 
 #include "sim/history/energy.h"
 

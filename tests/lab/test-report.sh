@@ -51,6 +51,19 @@ says_it_in_kwh() {
 	grep -q 'Choosing MigrationCost=' "$PAGE"
 }
 
+status_says_the_savings() {
+	configure host-b "${POLICY[@]}" IdleWatts=
+	larsctl host-b reload
+	reports host-b '.savings == null' status
+	wait_until says 0 "IdleWatts= isn't known for host-b" larsctl host-a status
+	configure host-b "${POLICY[@]}"
+	larsctl host-b reload
+	wait_until says 0 'larsd would have saved an estimated' larsctl host-b status
+	says 0 'powered no host off, so it saved no energy' larsctl host-b status
+	reports host-b '.savings | .gaps == "" and (.empty_kwh - .empty_seconds / 100 | fabs) < 1e-6 and
+		(has("timeline") | not)' status
+}
+
 escapes_names() {
 	grep -q '<td>&lt;script&gt;<td>.*Mechanisms=' "$PAGE"
 	not grep -q '<script' "$PAGE"
@@ -98,6 +111,7 @@ require "guests come and go" start_guests
 check "in advise mode the report says what acting would have saved" wait_until acting_would_save
 check "GetReport gives the same from the agent, with a ladder of costs and timelines" the_bus_has_the_report
 check "hours become kWh and money" says_it_in_kwh
+check "status says it too, if the host has IdleWatts=" status_says_the_savings
 check "names stay text, and a blocked VM is listed" escapes_names
 check "the report's figures are those of the history" agrees_with_the_history
 check "the hosts' exports merge into one trace" exports_merge

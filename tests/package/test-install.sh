@@ -186,6 +186,16 @@ a_user_only_reads() {
 	reports host-a '.paused == false and .moves == []' status
 }
 
+has_a_report() {
+	as_alice busctl --json=short call "${AGENT[@]}" GetReport t 0 |
+		jq --exit-status '.data[0] | .MadeUSec.data > 0 and .Error.data == "" and (.Hosts.data | length) == 2'
+}
+
+reports_from_the_sandbox() {
+	wait_until has_a_report
+	prints continue unit_property host-a larsd OOMPolicy
+}
+
 polkit_delegates() {
 	cat >"$LAB/host-a/etc/polkit-1/rules.d/50-alice.rules" <<-END
 		polkit.addRule(function(action, subject) {
@@ -391,6 +401,7 @@ require "certificates and a list of peers give advice, with no listener or resta
 check "the running libvirtd calls the hook, and the operator's own" libvirt_calls_both_hooks
 check "the timer that retrains is off, and its job runs in its sandbox" retrains
 check "an ordinary user can read, and change nothing" a_user_only_reads
+check "the sandboxed agent works out a report for that user" reports_from_the_sandbox
 check "a polkit rule delegates one action" polkit_delegates
 check "a reload of a wrong configuration fails, and larsd runs on" a_bad_reload_fails
 check "doctor says how to get libvirt's listener" doctor_names_the_missing_listener

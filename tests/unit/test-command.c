@@ -49,6 +49,26 @@ TEST(much_output_does_not_block_it) {
         assert_int_equal(run((CommandSpec){ "/bin/sh -c 'head -c 1000000 /dev/zero'" }).result, 0);
 }
 
+TEST(kept_output_is_whole_up_to_its_limit) {
+        _cleanup_(sd_event_unrefp) sd_event *loop = NULL;
+        CommandSpec spec = { "/bin/sh -c 'echo noise >&2; yes | head -c 1000000'",
+                             .timeout_usec = PATIENCE_USEC,
+                             .output_bytes_max = 1000000 };
+        CommandOutcome ended = { 0 };
+
+        assert_true(sd_event_new(&loop) >= 0);
+        Command *command = command_start(loop, &spec, on_done, &ended);
+        run_until(loop, ended.done);
+        assert_int_equal(ended.result, 0);
+        assert_int_equal(strlen(command_output(command)), 1000000);
+        command_free(command);
+
+        spec.output_bytes_max--;
+        assert_int_equal(run(spec).result, -EFBIG);
+        spec.line = "/bin/sh -c 'yes; sleep 600'";
+        assert_int_equal(run(spec).result, -EFBIG);
+}
+
 TEST(it_is_killed_at_its_time_limit) {
         CommandOutcome ended = run((CommandSpec){ "/bin/sleep 600", .timeout_usec = 50 * USEC_PER_MSEC });
 
@@ -76,6 +96,7 @@ int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(arguments_and_variables_stay_text),
                 cmocka_unit_test(much_output_does_not_block_it),
+                cmocka_unit_test(kept_output_is_whole_up_to_its_limit),
                 cmocka_unit_test(it_is_killed_at_its_time_limit),
                 cmocka_unit_test(a_missing_program_is_named),
                 cmocka_unit_test(a_bad_line_is_refused),
