@@ -829,6 +829,8 @@ SIM_LIBS = libsim.a $(CORE_LIBS) $(ZLIB_LIBS)
 
 # The calls to an agent, for larsctl and the proxy.
 libclient_a_SOURCES = \
+	cli/client/absences.c \
+	cli/client/absences.h \
 	cli/client/aliases.c \
 	cli/client/aliases.h \
 	cli/client/attention.c \
@@ -1024,8 +1026,6 @@ larsctl_SOURCES = \
 	cli/roll/runner.h \
 	cli/roll/survey.c \
 	cli/roll/survey.h \
-	cli/show/absences.c \
-	cli/show/absences.h \
 	cli/show/attention.c \
 	cli/show/attention.h \
 	cli/show/decision.c \

@@ -66,6 +66,12 @@ void fleet_query_ask(FleetQuery *fleet, const char *method, const char *subject)
         ask(fleet, asked, method, subject);
 }
 
+void fleet_query_ask_leniently(FleetQuery *fleet, const char *method) {
+        fleet_query_ask(fleet, method, NULL);
+        LIST_FOREACH(QueriedHost, host, fleet->hosts)
+                queried_host_forgive(host);
+}
+
 int fleet_query_ask_one(FleetQuery *fleet,
                         QueriedHost *host,
                         const char *method,
@@ -113,14 +119,14 @@ static QueriedHost *add_host(FleetQuery *fleet, const char *name) {
         return host;
 }
 
-static bool is_called(const QueriedHost *host, const char *name) {
+bool queried_host_is_called(const QueriedHost *host, const char *name) {
         return g_ascii_strcasecmp(host->name, name) == 0 ||
                (host->shown && g_ascii_strcasecmp(strempty(host->shown->name), name) == 0);
 }
 
 QueriedHost *fleet_query_find_host(const FleetQuery *fleet, const char *name) {
         LIST_FOREACH(QueriedHost, host, fleet->hosts)
-                if (!host->skipped && is_called(host, name))
+                if (!host->skipped && queried_host_is_called(host, name))
                         return host;
 
         g_autofree char *alias = g_ascii_strdown(name, -1);

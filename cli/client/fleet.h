@@ -45,6 +45,9 @@ DEFINE_CLEANUP(FleetQuery *, fleet_query_free)
 /* Returns the host of that name or alias, in any case, or NULL. */
 QueriedHost *fleet_query_find_host(const FleetQuery *fleet, const char *name);
 
+/* Returns whether that is the host's name, in any case, as a peer lists it or as it says itself. */
+bool queried_host_is_called(const QueriedHost *host, const char *name);
+
 /* Returns the route that last reached the host, as the bus's methods take it. */
 const char *queried_host_route(const QueriedHost *host);
 
@@ -62,6 +65,8 @@ static inline char *queried_host_uri(const QueriedHost *host, const ShownHost *h
  * `subject` is the VM or peer that the method is about, or NULL. A host that doesn't know it gives no
  * records. */
 void fleet_query_ask(FleetQuery *fleet, const char *method, const char *subject);
+/* The same for a method that an older agent lacks. Such a host gives no records, and no error. */
+void fleet_query_ask_leniently(FleetQuery *fleet, const char *method);
 /* Asks one host, and gives its records, which the caller frees. Returns 0, or -EIO if it didn't answer. */
 int fleet_query_ask_one(FleetQuery *fleet,
                         QueriedHost *host,

@@ -4,9 +4,9 @@
 
 #include "cli/report/collect.h"
 
+#include "cli/client/absences.h"
 #include "cli/client/fleet.h"
 #include "policy/power/power.h"
-#include "policy/records/absence.h"
 
 static void add_lives(_unused_ FleetHistory *history, HostHistory *host, const GPtrArray *lives) {
         LIST_FOREACH(const Life, life, lives) {
@@ -67,16 +67,14 @@ static const struct {
         { "ListNaps", add_sleeps }, { "GetDecision", add_blockers },
 };
 
-/* Only its peers know when a host was shut down. `histories` maps each QueriedHost that is in the history
- * to its HostHistory. */
-static void add_shutdowns(FleetQuery *fleet, GHashTable *histories, const GPtrArray *absences) {
-        LIST_FOREACH(const Absence, absence, absences) {
-                if (absence->cause != ABSENCE_SHUTDOWN || absence->until_usec == 0)
-                        continue;
+/* Only its peers know when a host was shut down. One that answers is back, so a shutdown without an end says
+ * nothing of how long it lasted. */
+static void add_shutdowns(const QueriedHost *queried, HostHistory *host, const GPtrArray *absences) {
+        LIST_FOREACH(const MergedAbsence, merged, absences) {
+                const Absence *absence = merged->absence;
 
-                HostHistory *host = g_hash_table_lookup(
-                        histories, fleet_query_find_host(fleet, strempty(absence->peer)));
-                if (host)
+                if (absence->cause == ABSENCE_SHUTDOWN && absence->until_usec > 0 &&
+                    queried_host_is_called(queried, strempty(absence->peer)))
                         host_history_add_shutdown(host,
                                                   (TimeSpan){ absence->from_usec, absence->until_usec });
         }
@@ -84,8 +82,6 @@ static void add_shutdowns(FleetQuery *fleet, GHashTable *histories, const GPtrAr
 
 usec_t report_collect(FleetQuery *fleet, FleetHistory *history) {
         GPtrArray *answers[ELEMENTSOF(sources)];
-        g_autoptr(GHashTable) histories = g_hash_table_new(NULL, NULL);
-        _cleanup_list_ GPtrArray *absences = NULL;
         usec_t begin_usec = USEC_INFINITY;
 
         for (size_t i = 0; i < ELEMENTSOF(sources); i++) {
@@ -95,12 +91,8 @@ usec_t report_collect(FleetQuery *fleet, FleetHistory *history) {
                         g_ptr_array_add(answers[i], TAKE_PTR(queried->records));
         }
 
-        fleet_query_ask(fleet, "ListAbsences", NULL);
-        LIST_FOREACH(QueriedHost, queried, fleet->hosts) {
-                queried_host_forgive(queried); /* 0.1.0 keeps none */
-                LIST_FOREACH(const Absence, absence, queried->records)
-                        list_append(&absences, record_ref(absence));
-        }
+        fleet_query_ask_leniently(fleet, "ListAbsences");
+        _cleanup_list_ GPtrArray *absences = absences_merge(fleet->hosts);
 
         for (size_t m = 0; m < list_length(fleet->hosts); m++) {
                 const QueriedHost *queried = fleet->hosts->pdata[m];
@@ -124,10 +116,9 @@ usec_t report_collect(FleetQuery *fleet, FleetHistory *history) {
                 }
                 if (host) {
                         begin_usec = MIN(begin_usec, host->watched_usec);
-                        g_hash_table_insert(histories, (void *) queried, host);
+                        add_shutdowns(queried, host, absences);
                 }
         }
-        add_shutdowns(fleet, histories, absences);
 
         for (size_t i = 0; i < ELEMENTSOF(sources); i++)
                 g_ptr_array_unref(answers[i]);

@@ -125,11 +125,20 @@ static void write_acting(FILE *file, const ReportPage *page) {
         end_table(file, page);
 }
 
+/* In a small fleet every cost may lead to the same moves, and the chart would be one dot. */
+static bool has_trade_off(const Ladder *ladder) {
+        for (size_t i = 0; i < ladder->n_steps; i++)
+                if (ladder->steps[i].score.migrations != ladder->chosen.score.migrations)
+                        return true;
+        return false;
+}
+
 static void write_ladder(FILE *file, const ReportPage *page, const Ladder *ladder) {
         if (!page->simulated)
                 html(file, "<p>%s:</p>\n", terms_of(ladder));
         html(file, "<div class=row>\n");
-        draw_trade_off(file, page, ladder);
+        if (has_trade_off(ladder))
+                draw_trade_off(file, page, ladder);
         begin_table(file, page, "Cost");
         for (size_t i = 0; i < ladder->n_steps; i++) {
                 const Alternative *step = &ladder->steps[i];

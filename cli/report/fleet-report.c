@@ -13,7 +13,7 @@
 
 /* The other costs take ten more replays. They are left out if one replay takes more work than this, which is
  * about 20 s of a processor. */
-#define LADDER_WORK_MAX 20000000
+#define LADDER_WORK_MAX 10000000
 
 FleetReport *fleet_report_new(void) {
         FleetReport *report = new0(FleetReport, 1);

@@ -6,9 +6,9 @@
 #include "cli/show/timeline.h"
 
 #include "base/alloc.h"
+#include "cli/client/absences.h"
 #include "cli/client/fleet.h"
 #include "cli/client/lookup.h"
-#include "cli/show/absences.h"
 #include "cli/show/move.h"
 #include "policy/records/recovery.h"
 
@@ -165,15 +165,8 @@ static int compare_entries(const void *left, const void *right) {
         return (a->time_usec > b->time_usec) - (a->time_usec < b->time_usec);
 }
 
-/* For what an agent of the first release doesn't keep. */
-static void ask_leniently(FleetQuery *fleet, const char *method) {
-        fleet_query_ask(fleet, method, NULL);
-        LIST_FOREACH(QueriedHost, queried, fleet->hosts)
-                queried_host_forgive(queried);
-}
-
 static void collect_recoveries(FleetQuery *fleet, const char *vm, GPtrArray **entries) {
-        ask_leniently(fleet, "ListRecoveries");
+        fleet_query_ask_leniently(fleet, "ListRecoveries");
         LIST_FOREACH(const QueriedHost, queried, fleet->hosts)
                 LIST_FOREACH(const Recovery, recovery, queried->records)
                         if (!vm || vm_is_called(recovery->vm_name, recovery->vm_id, vm))
@@ -181,7 +174,7 @@ static void collect_recoveries(FleetQuery *fleet, const char *vm, GPtrArray **en
 }
 
 static void collect_absences(FleetQuery *fleet, GPtrArray **entries) {
-        ask_leniently(fleet, "ListAbsences");
+        fleet_query_ask_leniently(fleet, "ListAbsences");
 
         _cleanup_list_ GPtrArray *absences = absences_merge(fleet->hosts);
         LIST_FOREACH(const MergedAbsence, merged, absences)

@@ -301,30 +301,6 @@ static void count_savings(FleetHistory *history) {
         }
 }
 
-static int compare_spans(const void *left, const void *right) {
-        const TimeSpan *a = left, *b = right;
-
-        if (a->from_usec != b->from_usec)
-                return a->from_usec < b->from_usec ? -1 : 1;
-        return (a->until_usec > b->until_usec) - (a->until_usec < b->until_usec);
-}
-
-/* A shutdown ended when the first peer saw the host again. Another may have been down itself by then. */
-static void merge_shutdowns(GArray *shutdowns) {
-        TimeSpan *last = NULL;
-        unsigned count = 0;
-
-        g_array_sort(shutdowns, compare_spans);
-        ARRAY_FOREACH(const TimeSpan, period, shutdowns)
-                if (last && period->from_usec < last->until_usec)
-                        last->until_usec = MIN(last->until_usec, period->until_usec);
-                else {
-                        last = &g_array_index(shutdowns, TimeSpan, count++);
-                        *last = *period;
-                }
-        g_array_set_size(shutdowns, count);
-}
-
 void fleet_history_finish(FleetHistory *history, usec_t begin_usec, usec_t end_usec) {
         history->begin_usec = begin_usec;
         history->end_usec = end_usec;
@@ -334,7 +310,6 @@ void fleet_history_finish(FleetHistory *history, usec_t begin_usec, usec_t end_u
 
                 add_changes(changes, history, host);
                 host->occupancies = occupancies_of(history, changes);
-                merge_shutdowns(host->shutdowns);
         }
         for (unsigned i = history->moves->len; i-- > 0;) {
                 usec_t time_usec = g_array_index(history->moves, PastMove, i).time_usec;

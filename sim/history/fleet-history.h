@@ -45,7 +45,7 @@ typedef struct HostHistory {
         GPtrArray *lives;         /* Life */
         GArray *closings;         /* TimeSpan */
         GArray *sleeps;           /* TimeSpan: asleep, or booting */
-        GArray *shutdowns;        /* TimeSpan: shut down, but not by larsd; without overlaps once finished */
+        GArray *shutdowns;        /* TimeSpan: shut down, but not by larsd */
         GArray *expected_savings; /* ExpectedSaving, by rising id */
         GPtrArray *blockers;      /* BlockedVm, as of the end */
         GArray *occupancies;      /* Occupancy, without gaps; from fleet_history_finish() */
@@ -96,8 +96,7 @@ void host_history_set_energy(HostHistory *host, double idle_watts, const char *e
 void host_history_add_life(HostHistory *host, const Life *life);
 /* Adds a period in which the host was asleep or booting. */
 void host_history_add_sleep(HostHistory *host, TimeSpan period);
-/* Adds the time from a shutdown of the host until one peer saw it again. Each peer may tell of the same one.
- */
+/* Adds the time from a shutdown of the host until its agent was back. */
 void host_history_add_shutdown(HostHistory *host, TimeSpan period);
 /* Adds to the closings and the expected savings. Call it with the oldest decision first. It ignores all but
  * those on consolidation. */

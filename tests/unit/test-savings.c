@@ -172,10 +172,8 @@ TEST(a_host_that_the_operator_shut_down_is_neither_empty_nor_a_saving) {
         _cleanup_report_ FleetReport *report = fleet_report_new();
         HostHistory *host = add_host(report, "host", 1000, NULL);
 
-        /* Two peers saw the first shutdown, and one of them was late to see the host again. */
-        host_history_add_shutdown(host, between(1, 9));
-        host_history_add_shutdown(host, between(6, 7));
         host_history_add_shutdown(host, between(1, 3));
+        host_history_add_shutdown(host, between(6, 7));
 
         _cleanup_record_ ShownReport *shown = finish(report, 10);
         assert_near(shown->empty_kwh, 10 - 2 - 1, EXACT);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Merges the records that have the same peer and cause, come from different hosts, and agree in time. */
 
-#include "cli/show/absences.h"
+#include "cli/client/absences.h"
 
 #include "base/alloc.h"
 
