@@ -106,6 +106,7 @@ interrupted_fetch_leaves_nothing() {
 	copying MaxBandwidth=200K
 	larsctl host-a move slow host-b --no-wait
 	wait_until is_fetching
+	reports host-a '.moves[0] | .stage == "preparing" and (.summary | contains("to fetch"))' status
 	kill_agent host-b
 	kill_agent host-a
 	each_host start_agent

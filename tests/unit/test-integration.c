@@ -7,6 +7,7 @@
 #include "policy/host/duplicates.h"
 #include "policy/move/guard.h"
 #include "policy/move/script.h"
+#include "policy/move/stage.h"
 #include "policy/reasons/drain.h"
 #include "policy/reasons/room-search.h"
 #include "tests/unit/last-decision.h"
@@ -261,6 +262,7 @@ TEST(a_veto_leaves_the_vm_untouched_frees_the_room_and_spares_the_fuse) {
 
         start_two_with_script(fleet);
         const Move *move = begin_move(fleet, "web");
+        assert_string_equal(move_stage(move).name, "script");
         finish_script(fleet, "a", SCRIPT_BEFORE_MOVE, "Not during the backup.");
         scenario_run(fleet, SECONDS(5));
         assert_int_equal(move->outcome, OUTCOME_REFUSED);
@@ -348,6 +350,8 @@ TEST(a_manager_moves_its_vm_and_larsd_only_books_and_verifies) {
         assert_int_equal(move->outcome, OUTCOME_PENDING);
         assert_false(move->unsettled);
         assert_int_equal(scenario_agent(fleet, "b")->booked.memory_bytes, 8 * GIB);
+        assert_string_equal(move_stage(move).summary.message, "Waiting for Nova to move it");
+        assert_false(move_stage(move).cancellable);
 
         manager_moves(fleet, "nova", "b");
         assert_int_equal(move->outcome, OUTCOME_MOVED);
