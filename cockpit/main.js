@@ -8,7 +8,7 @@ import { drawDialog } from "./ui/dialog.js";
 import { onRedraw, patch, redraw } from "./ui/dom.js";
 import { drawNotices } from "./ui/notices.js";
 import { followTheme } from "./ui/theme.js";
-import { noAgentScreen } from "./views/empty-states.js";
+import { faultScreen, noAgentScreen } from "./views/empty-states.js";
 import { fleetScreen } from "./views/fleet.js";
 import { hostScreen } from "./views/host.js";
 import { savingsScreen } from "./views/savings.js";
@@ -30,7 +30,13 @@ function screen() {
 }
 
 function draw() {
-    patch(page, screen());
+    try {
+        patch(page, screen());
+    } catch (error) {
+        // The last picture must not stay, where it would be taken for the present.
+        patch(page, faultScreen(error));
+        throw error;
+    }
     drawDialog();
     drawNotices();
 }

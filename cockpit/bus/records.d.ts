@@ -168,7 +168,7 @@ interface Step {
 }
 
 interface RollStatus {
-    Roll: Partial<Roll>;
+    Roll?: Roll;
     LeaseUSec: number;
 }
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-// The screens for when there is nothing to show: larsd doesn't answer, or the address names something unknown.
+// The screens for when there is nothing to show: larsd doesn't answer, or the page has failed.
 
 import { isError, messageOf } from "../bus/client.js";
 import { fleet } from "../bus/fleet.js";
@@ -13,6 +13,12 @@ import { code, icon, note, waiting } from "../ui/widgets.js";
 /** @type {(tone: import("../ui/widgets.js").Tone, title: string, ...body: Content[]) => Content} */
 export const emptyState = (tone, title, ...body) =>
     h("div", { class: "empty-state" }, icon(tone), h("h1", { tabindex: -1 }, title), body);
+
+/** @param {unknown} error */
+export const faultScreen = error => emptyState("error", "This screen can't be drawn",
+    h("p", null, "That is a fault of the page, and not of the fleet. larsctl shows the same facts."),
+    code(messageOf(error)),
+    h("a", { href: "#/" }, "Show the fleet"));
 
 export function noAgentScreen() {
     const { failure } = fleet;

@@ -26,9 +26,9 @@ const hostList = turns => [
 
 /** @param {RollStatus | null} status */
 export function rollCard(status) {
-    if (!status?.Roll.Turns || status.Roll.State === "abandoned") return null;
+    if (!status?.Roll || status.Roll.State === "abandoned") return null;
 
-    const roll = /** @type {Roll} */ (status.Roll);
+    const roll = status.Roll;
     const done = roll.Turns.filter(turn => turn.Stage === "done");
 
     if (roll.State === "done") {

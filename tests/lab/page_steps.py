@@ -374,7 +374,7 @@ def serve(steps_pipe: str, replies_pipe: str, screenshots: str) -> None:
                 getattr(steps, name)(*arguments)
                 reply = "ok"
             except Exception:  # The shell counts the failure, and goes on with its next check.
-                reply = traceback.format_exc()
+                reply = "\n".join([traceback.format_exc(), *set(browser.console_errors())])
             Path(replies_pipe).write_text(reply)
 
 
