@@ -50,7 +50,7 @@ function setProps(element, before, after) {
                 element.style.setProperty(property, value?.[property] ?? "");
         } else if (name.startsWith("on")) {
             element[name] = value ?? null;
-        } else if (LIVE_PROPERTIES.includes(name)) {
+        } else if (LIVE_PROPERTIES.includes(name) && element.tagName !== "OPTION") {
             if (element[name] !== value) element[name] = value;
         } else if (name !== "key" && value !== before[name]) {
             if (value === false || value === null || value === undefined) element.removeAttribute(name);

@@ -23,7 +23,7 @@ export const field = (label, control, help) =>
  * @param {import("./dom.js").Props} [props]
  */
 export function select(value, options, changed, props) {
-    return h("select", { ...props, value, oninput: handler(input => changed(input.value)) },
+    return h("select", { ...props, value, onchange: handler(input => changed(input.value)) },
         options.map(([option, label]) => h("option", { key: option, value: option }, label)));
 }
 
@@ -34,10 +34,10 @@ export const textInput = (value, changed, props) =>
 /** @type {(label: Content, checked: boolean, changed: (checked: boolean) => void, help?: Content) => Content} */
 export const checkbox = (label, checked, changed, help) =>
     h("label", { class: "check" },
-        h("input", { type: "checkbox", checked, oninput: handler(input => changed(input.checked)) }),
+        h("input", { type: "checkbox", checked, onchange: handler(input => changed(input.checked)) }),
         h("span", null, label, help && h("small", null, help)));
 
 /** @type {(group: string, label: Content, checked: boolean, chosen: () => void) => Content} */
 export const radio = (group, label, checked, chosen) =>
     h("label", { class: "check" },
-        h("input", { type: "radio", name: group, checked, oninput: handler(chosen) }), h("span", null, label));
+        h("input", { type: "radio", name: group, checked, onchange: handler(chosen) }), h("span", null, label));

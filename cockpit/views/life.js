@@ -16,8 +16,10 @@ const BANDS = [
     { below: MONTH, style: "life-3", label: "Days" },
     { below: Infinity, style: "life-4", label: "A month or more" },
 ];
+// The times that may label the curve, the roundest first.
 const TICKS = [
-    SECOND, 10 * SECOND, MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY, 7 * DAY, MONTH, 6 * MONTH, YEAR, 5 * YEAR,
+    HOUR, DAY, MINUTE, MONTH, YEAR, SECOND, 7 * DAY, 10 * MINUTE, 10 * SECOND, 6 * HOUR, 6 * MONTH, 5 * YEAR,
+    3 * HOUR, 3 * DAY, 3 * MINUTE, 3 * MONTH, 30 * MINUTE, 30 * SECOND, 12 * HOUR, 3 * SECOND, 2 * YEAR,
 ];
 // Labels that are closer than this fraction of the axis would touch on a phone.
 const TICK_GAP = 0.16;
@@ -43,7 +45,7 @@ export function lifeLeft(vm) {
 
 /** @param {VM} vm */
 export const shortLifeLeft = vm =>
-    (hasNoHistory(vm) ? "?" : `${shortDuration(vm.RemainingP50USec)}${vm.Guess ? "?" : ""}`);
+    (hasNoHistory(vm) ? "unknown" : `${shortDuration(vm.RemainingP50USec)}${vm.Guess ? "?" : ""}`);
 
 /** @param {VM} vm */
 export const age = vm => (vm.AgeKnown ? duration(vm.AgeUSec) : "unknown");

@@ -8,7 +8,7 @@ import { ask, askIfKnown } from "../bus/client.js";
 import { fleet } from "../bus/fleet.js";
 import { polled } from "../bus/polled.js";
 import { h } from "../ui/dom.js";
-import { duration, shape } from "../ui/format.js";
+import { shape, shortDuration } from "../ui/format.js";
 import {
     alert, badge, card, expandable, facts, firstFew, hostLink, icon, note, pageBody, pageHeader, table, waiting,
     whenRead,
@@ -50,8 +50,8 @@ async function checkMovable(host, id) {
 /** @type {(host: Host, vm: VM, target: Target) => {key: string, cells: Content[]}} */
 function targetRow(host, vm, target) {
     const isPossible = target.Refusal === "none";
-    const transfer = `A ${target.Mechanism} move of about ${duration(target.DurationUSec)}, with a pause of ` +
-        `${duration(target.DowntimeUSec)}.`;
+    const transfer = `A ${target.Mechanism} move of about ${shortDuration(target.DurationUSec)}, with a pause of ` +
+        `${shortDuration(target.DowntimeUSec)}.`;
 
     return {
         key: target.Peer,

@@ -57,14 +57,16 @@ int operator_trial(Agent *agent, Vm *vm, const Peer *target, Answer *answer) {
         _cleanup_list_ GPtrArray *vms = affinity_group_of(agent, vm, false);
         TargetChoice best;
         Estimate estimate;
+        Error why;
 
-        if (!target && plan_choose(plan, vms, score_default, NULL, &best, NULL) == REFUSAL_NONE)
+        if (!target && plan_choose(plan, vms, score_default, NULL, &best, &why) == REFUSAL_NONE)
                 target = best.peer;
         if (!target)
                 return error_set(&answer->error,
                                  -ENOENT,
-                                 "No other host could take %s; name one to learn why.",
-                                 vm->life.name);
+                                 "No other host could take %s. %s",
+                                 vm->life.name,
+                                 why.message);
 
         if (plan_assess(plan, vms, target, NULL) != REFUSAL_NONE)
                 LIST_FOREACH(Vm, member, vms)

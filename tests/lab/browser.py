@@ -19,6 +19,7 @@ from selenium import webdriver
 from selenium.common import exceptions
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
+from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.remote.webelement import WebElement
 
 T = TypeVar("T")
@@ -113,9 +114,8 @@ class Browser:
         self.wait(f"{selector} with {text!r} can be clicked", try_click)
 
     def fill(self, selector: str, text: str) -> None:
-        field = self.find(selector)
-        field.clear()
-        field.send_keys(text)
+        """Types over what the field holds."""
+        self.find(selector).send_keys(Keys.CONTROL + "a" + Keys.NULL + text)
 
     # --- Cockpit ---
 
