@@ -82,15 +82,18 @@ export function progressBar(label, fraction) {
 export const facts = rows => h("dl", null, rows.map(row => row && [h("dt", null, row[0]), h("dd", null, row[1])]));
 
 /**
- * A table that turns into a list on a narrow screen, where each cell carries its column's heading.
+ * A table that turns into a list on a narrow screen, where each cell carries its column's heading. With
+ * only two headings, the second cell plainly belongs to the first, and needs none.
  * @param {string[]} headings
  * @param {{key: string, cells: Content[], current?: boolean}[]} rows
  */
 export function table(headings, rows) {
+    const labels = headings.filter(Boolean).length > 2 ? headings : [];
+
     return h("table", null,
         h("thead", null, h("tr", null, headings.map(heading => h(heading ? "th" : "td", null, heading)))),
         h("tbody", null, rows.map(({ key, cells, current }) => h("tr", { key, class: current && "current" },
-            cells.map((cell, i) => h("td", { "data-label": headings[i] }, cell ? h("div", null, cell) : null))))));
+            cells.map((cell, i) => h("td", { "data-label": labels[i] }, cell ? h("div", null, cell) : null))))));
 }
 
 /**

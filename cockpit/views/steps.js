@@ -33,8 +33,8 @@ function timing(job, step) {
     if (PAST_FATES.includes(step.Fate)) return step.StartUSec > 0 ? moment(step.StartUSec) : "";
     if (!["move", "end", "fallback"].includes(step.Fate)) return "";
 
-    const start = job.DeadlineUSec > 0 && step.StartUSec > job.StartedUSec ? `At ${moment(step.StartUSec)}, in` : "In";
-    return `${start} about ${duration(step.DurationUSec)}`;
+    const isLater = job.DeadlineUSec > 0 && step.StartUSec > job.StartedUSec;
+    return `${isLater ? `Starts at ${moment(step.StartUSec)}, and takes` : "Takes"} about ${duration(step.DurationUSec)}`;
 }
 
 /**
