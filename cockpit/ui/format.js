@@ -68,11 +68,16 @@ export function shortDuration(usec) {
     return `${number(usec / length)} ${abbreviation}`;
 }
 
-/** @param {number} usec Exactly, and as larsd.conf takes it: "90min". */
+/** @param {number} usec As larsd.conf takes it: "1h 30min". */
 export function settingDuration(usec) {
-    const [length, , abbreviation] = TIME_UNITS.find(([unit]) => unit <= DAY && usec % unit === 0) ?? [1, "", "us"];
+    const parts = [];
+    let rest = usec;
 
-    return `${usec / length}${abbreviation}`;
+    for (const [length, , abbreviation] of TIME_UNITS.filter(([unit]) => unit <= DAY)) {
+        if (rest >= length) parts.push(`${Math.floor(rest / length)}${abbreviation}`);
+        rest %= length;
+    }
+    return parts.join(" ") || "0";
 }
 
 /** @param {number} usec A moment in the browser's zone, without the date if it is today. */

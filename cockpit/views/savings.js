@@ -7,7 +7,7 @@ import { expireAnswers, polled } from "../bus/polled.js";
 import { button } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
 import { radio } from "../ui/form.js";
-import { MINUTE, count, duration, lines, moment, money, number, settingDuration, size } from "../ui/format.js";
+import { DAY, MINUTE, count, duration, lines, moment, money, number, settingDuration, size } from "../ui/format.js";
 import { notify } from "../ui/notices.js";
 import { alert, buttons, card, code, note, pageBody, pageHeader, table, waiting, whenRead } from "../ui/widgets.js";
 import { tabs } from "./fleet.js";
@@ -73,22 +73,26 @@ const ladderTable = (report, ladder, chosen) =>
 /** @param {FleetReport} report */
 function actingCard(report) {
     const ladder = report.Alternatives.filter(({ ClosingsHeeded }) => ClosingsHeeded === closingsHeeded);
+    const span = report.UntilUSec - report.SinceUSec;
     /** @param {number} usec */
     const rungAt = usec => ladder.find(({ MigrationCostUSec }) => MigrationCostUSec === usec);
     const chosen = rungAt(chosenCostUSec) ?? rungAt(report.MigrationCostUSec);
 
     return chosen && card("What acting would have saved and cost", null,
-        h("p", null, "An estimate: the recorded VMs were replayed with larsd acting, and with no moves at all."),
+        h("p", null, "An estimate: the recorded VMs were replayed with larsd acting, and with no moves at all.",
+            closingsHeeded && " Part of the saving needs no move, and comes from where new VMs are put."),
+        span < DAY && alert("warning", `The records cover only ${duration(span)}, which is too little to choose by.`),
         h("div", { class: "figures" },
             figure("Saved", hostHours(chosen.SavedSeconds),
                 report.HasWatts && `${energy(report, chosen.KWh, chosen.Money)}, if empty hosts are powered off.`),
             figure("Cost", count(chosen.Migrations, "move"),
-                `They send ${size(chosen.MovedBytes)}, and pause guests for ${duration(chosen.DowntimeUSec)} in all.`)),
+                chosen.Migrations > 0 && `They send ${size(chosen.MovedBytes)}, and pause guests for ` +
+                    `${duration(chosen.DowntimeUSec)} in all.`)),
         h("fieldset", null,
-            h("legend", null, "The tool that creates your VMs"),
-            radio("closings", "keeps them off the hosts that larsd is emptying", closingsHeeded,
+            h("legend", null, "Where would new VMs go?"),
+            radio("closings", "Where larsd advises, and not to hosts that it is emptying", closingsHeeded,
                 () => (closingsHeeded = true)),
-            radio("closings", "puts them where it did", !closingsHeeded, () => (closingsHeeded = false))),
+            radio("closings", "Where they really went", !closingsHeeded, () => (closingsHeeded = false))),
         h("h3", null, "Choose how much a move must be worth"),
         note("larsd moves a VM only if that frees a host for longer than MigrationCost=. A higher one makes fewer " +
             "moves, and usually saves less."),
@@ -120,8 +124,8 @@ function drawReport(report) {
             working || button("Recalculate", recalculate)),
         lines(report.Gaps).map(gap => alert("info", gap)),
         recordCard(report),
-        actingCard(report),
         hostsInUseCard(report),
+        actingCard(report),
         hostStripsCard(report),
     ];
 }

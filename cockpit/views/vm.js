@@ -59,7 +59,7 @@ function targetRow(host, vm, target) {
             hostLink(target.Peer),
             isPossible
                 ? [icon("success"), transfer, target.Detail && h("small", null, target.Detail)]
-                : [icon("error"), target.Detail, target.Remedy && h("small", null, `To change that: ${target.Remedy}`)],
+                : [icon("error"), target.Detail, target.Remedy && h("small", null, `What it takes: ${target.Remedy}`)],
             isPossible && moveButton(host, vm, target.Peer),
         ],
     };
@@ -75,11 +75,15 @@ function targetsCard(host, vm) {
         () => ask(host.route, "ListTargets", { subject: vm.Id }));
     const rank = (/** @type {Target} */ target) => (target.Refusal !== "none" ? 2 : Number(Boolean(target.Detail)));
 
+    // If the obstacle is the VM's own, a row for each host would only repeat it.
+    const isTied = answer === "no" && Boolean(targets.value?.length) &&
+        targets.value?.every(({ Detail }) => Detail === checked.value?.Blocker);
+
     return card("Where it could move", null,
         answer === "yes" && h("p", null, "It can move: another host has checked it, and would take it."),
         answer === "no" && alert("warning", "It can't move now.", h("p", null, checked.value?.Blocker)),
         !checked.value && !checked.error && waiting("Checking whether it can move…"),
-        whenRead(targets, all => (all.length === 0 ? note(`${host.name} has no peer to move it to.`)
+        !isTied && whenRead(targets, all => (all.length === 0 ? note(`${host.name} has no peer to move it to.`)
             : firstFew([...all].sort((a, b) => rank(a) - rank(b)), TARGETS_SHOWN, some =>
                 table(["Host", "As far as is known", ""], some.map(target => targetRow(host, vm, target)))))));
 }

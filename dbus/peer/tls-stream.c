@@ -246,7 +246,7 @@ static int on_timer(_unused_ sd_event_source *source, _unused_ uint64_t usec, vo
                 tls_stream_fail(
                         stream, "It didn't finish the TLS handshake in %s.", FORMAT_DURATION(timeout_usec));
         else if (now_usec - stream->heard_usec >= timeout_usec)
-                tls_stream_fail(stream, "It has been silent for %s.", FORMAT_DURATION(timeout_usec));
+                tls_stream_fail(stream, "Nothing came from it for %s.", FORMAT_DURATION(timeout_usec));
         else {
                 oneshot_arm(stream->timer, heartbeat_usec);
                 if (now_usec - stream->sent_usec >= heartbeat_usec / 2)

@@ -120,7 +120,7 @@ pauses_by_keyboard() {
 
 follows_a_roll() {
 	local roll
-	larsctl host-a roll host-b -- sh -c "until [ -e '$SCRATCH/patched' ]; do sleep 0.2; done" &
+	larsctl host-a roll host-b -- sh -c "until [ -e '$SCRATCH/patched' ]; do sleep 0.2; done" %h &
 	roll=$!
 	page see_roll "Running the command" host-b
 	touch "$SCRATCH/patched"

@@ -341,7 +341,7 @@ TEST(a_silent_peer_is_sent_heartbeats_and_then_given_up) {
         }
         assert_true(client.messages > 1);
         run_until(event, a.downs == 1);
-        assert_true(error_contains(&a, "b", "silent for 1s"));
+        assert_true(error_contains(&a, "b", "Nothing came from it for 1s"));
 }
 
 TEST(a_client_without_a_valid_certificate_is_refused) {

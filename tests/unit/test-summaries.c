@@ -87,7 +87,7 @@ TEST(a_cause_that_the_fleet_has_outgrown_is_not_given) {
         scenario_run(fleet, MINUTES(30));
         assert_vm_says(fleet, "web", "only 2 busy hosts (MinBusyHosts=2)");
         assert_plain(last_decision(scenario_agent(fleet, "a"))->summary,
-                     "larsd leaves the VMs where they are");
+                     "The VMs stay");
 
         scenario_start(fleet, "c", "third", 1, 1);
         while (host_status(scenario_agent(fleet, "a"), agent_peer(scenario_agent(fleet, "a"), "c")).state ==

@@ -218,7 +218,7 @@ char *summarize_host(const Agent *agent, const Evaluator *evaluator, const Evalu
                 return summarize_emptying(agent, evaluation);
 
         _cleanup_free_ char *cause = cause_of_staying(agent, evaluator, evaluation, NULL);
-        return xasprintf("larsd leaves the VMs where they are%s: %s.%s",
+        return xasprintf("The VMs stay%s: %s.%s",
                          rationale_verdict(rationale) == VERDICT_STAY ? "" : " for now",
                          cause,
                          note_on_guess(agent, evaluation));
