@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 Name:           larsd
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        Lifetime-aware placement of libvirt virtual machines
 License:        LGPL-2.1-or-later
@@ -149,5 +149,8 @@ fi
 %{python3_sitelib}/larsd_nova
 
 %changelog
+* Thu Dec 31 2026 Larsd maintainers <maintainers@users.noreply.larsd.example> - 0.2.0-1
+- Update to 0.2.0, and add the packages cockpit-larsd and python3-larsd-nova
+
 * Fri Dec 25 2026 Larsd maintainers <maintainers@users.noreply.larsd.example> - 0.1.0-1
 - Package larsd
