@@ -45,7 +45,7 @@ const recordCard = report => card("What happened", null,
         figure("Powered off", hostHours(report.OffSeconds),
             report.HasWatts && `That saved ${energy(report, report.OffKWh, report.OffMoney)}.`),
         figure("Empty but on", hostHours(report.EmptySeconds),
-            report.HasWatts && `Powering off would have saved ${energy(report, report.EmptyKWh, report.EmptyMoney)}.`),
+            report.HasWatts && `Powering off would save up to ${energy(report, report.EmptyKWh, report.EmptyMoney)}.`),
         figure("Moves", number(report.Migrations), `They sent ${size(report.MovedBytes)}.`)),
     !(report.HasWatts && report.HasPrice) && [
         note("To see energy and money, give each host's idle power and the price of a kWh in its larsd.conf:"),
@@ -87,7 +87,7 @@ function actingCard(report) {
                 report.HasWatts && `${energy(report, chosen.KWh, chosen.Money)}, if empty hosts are powered off.`),
             figure("Cost", count(chosen.Migrations, "move"),
                 chosen.Migrations > 0 && `They send ${size(chosen.MovedBytes)}, and pause guests for ` +
-                    `${duration(chosen.DowntimeUSec)} in all.`)),
+                    `${duration(chosen.DowntimeUSec)} in all, or longer if they are busy.`)),
         h("fieldset", null,
             h("legend", null, "Where would new VMs go?"),
             radio("closings", "Where larsd advises, and not to hosts that it is emptying", closingsHeeded,

@@ -34,7 +34,8 @@ function timing(job, step) {
     if (!["move", "end", "fallback"].includes(step.Fate)) return "";
 
     const isLater = job.DeadlineUSec > 0 && step.StartUSec > job.StartedUSec;
-    return `${isLater ? `Starts at ${moment(step.StartUSec)}, and takes` : "Takes"} about ${duration(step.DurationUSec)}`;
+    const start = isLater ? `Starts at ${moment(step.StartUSec)}, and takes` : "Takes";
+    return `${start} about ${duration(step.DurationUSec)}`;
 }
 
 /**
