@@ -29,8 +29,7 @@ static void limit_memory(void) {
         (void) setrlimit(RLIMIT_AS, &(struct rlimit){ bytes, bytes });
 }
 
-/* The host's VMs and its agent matter more than a report. Each step may fail: larsd.service, for one, lets
- * no process change its priority. */
+/* The host's VMs and its agent matter more than a report. If a step fails, the report is still made. */
 static void give_way(void) {
         _cleanup_(fclosep) FILE *oom_score = fopen("/proc/self/oom_score_adj", "we");
 
