@@ -1163,6 +1163,9 @@ dist_doc_DATA = \
 	docs/README.md \
 	docs/automatic-moves.md \
 	docs/bus.md \
+	docs/cockpit-fleet.png \
+	docs/cockpit-vm.png \
+	docs/cockpit.md \
 	docs/configuration.md \
 	docs/create-vms.md \
 	docs/declared-lives.md \

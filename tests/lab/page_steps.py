@@ -38,6 +38,7 @@ class Steps:
             "return innerWidth < 400 && [document.documentElement, ...document.querySelectorAll('.dialog-body')]"
             ".every(box => box.scrollWidth <= box.clientWidth)"))
         if self.screenshots:
+            Path(self.screenshots).mkdir(parents=True, exist_ok=True)
             browser.save_screenshots(Path(self.screenshots, name))
         browser.set_size("wide")
 
