@@ -42,27 +42,30 @@ struct Command {
         void *userdata;
 };
 
-static void read_stream(Stream *stream) {
+/* Returns whether it has read anything. */
+static bool read_stream(Stream *stream) {
         char buffer[READ_BYTES];
 
         if (!stream->source)
-                return;
+                return false;
 
         ssize_t size = read(sd_event_source_get_io_fd(stream->source), buffer, sizeof buffer);
         if (size > 0)
                 g_string_append_len(stream->text, buffer, size);
         else if (size == 0 || errno != EAGAIN)
                 stream->source = sd_event_source_disable_unref(stream->source);
+        return size > 0;
 }
 
-static void read_output(Command *command) {
+/* Returns whether more of the output that is kept may be waiting. */
+static bool read_output(Command *command) {
         GString *tail = command->tail.text;
 
         read_stream(&command->tail);
         if (tail->len > TAIL_BYTES)
                 g_string_erase(tail, 0, (gssize) (tail->len - TAIL_BYTES));
 
-        read_stream(&command->output);
+        bool has_read = read_stream(&command->output);
         if (command->output.text->len > command->output_bytes_max) {
                 command->output.source = sd_event_source_disable_unref(command->output.source);
                 command->result = error_set(&command->failure,
@@ -71,6 +74,7 @@ static void read_output(Command *command) {
                                             command->program,
                                             FORMAT_SIZE(command->output_bytes_max));
         }
+        return has_read;
 }
 
 static int
@@ -129,7 +133,9 @@ static int on_end(_unused_ sd_event_source *source, _unused_ int fd, _unused_ ui
         else
                 command->result = judge(command, status, &command->failure);
         command->pid = 0;
-        read_output(command);
+        /* Where pages are large, a pipe holds more than one read takes. */
+        while (read_output(command))
+                continue;
         finish(command);
         return 0;
 }

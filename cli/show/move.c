@@ -29,6 +29,16 @@ static char *describe_details(const ShownMove *move, bool done) {
         return xasprintf("%s.%s%s", stage, isempty(move->detail) ? "" : " ", strempty(move->detail));
 }
 
+char *describe_estimate(const char *mechanism, usec_t duration_usec, usec_t downtime_usec) {
+        /* larsd can't know how long a guest takes to stop and start its services. */
+        if (streq(mechanism, name_of(&mechanism_names, MECHANISM_RESTART)))
+                return xasprintf("about %s, and the guest is down while it shuts down and boots",
+                                 FORMAT_DURATION(duration_usec));
+        return xasprintf("about %s, with %s of downtime",
+                         FORMAT_DURATION(duration_usec),
+                         FORMAT_DURATION(downtime_usec));
+}
+
 char *describe_move(const ShownMove *move) {
         GString *text = g_string_new(NULL);
         bool done = streq(move->state, name_of(&move_state_names, MOVE_DONE));

@@ -33,10 +33,10 @@ static bool is_refused_everywhere(const WhyFacts *facts) {
 }
 
 static char *describe_transfer(const ShownTarget *target) {
-        return xasprintf("A %s move would take about %s, with %s of downtime.",
-                         strempty(target->mechanism),
-                         FORMAT_DURATION(target->duration_usec),
-                         FORMAT_DURATION(target->downtime_usec));
+        _cleanup_free_ char *estimate =
+                describe_estimate(target->mechanism, target->duration_usec, target->downtime_usec);
+
+        return xasprintf("A %s move would take %s.", strempty(target->mechanism), estimate);
 }
 
 static void print_targets(const WhyFacts *facts) {

@@ -33,10 +33,14 @@ static void print_plan(sd_bus *bus, const ShownJob *plan, bool checked) {
         LIST_FOREACH(const ShownStep, step, plan->steps) {
                 bool goes = !streq(step->fate, "blocked") && !streq(step->fate, "dormant");
                 _cleanup_free_ char *chance = xasprintf("%.0f%%", 100 * step->end_chance);
+                bool stops_guest = !isempty(step->mechanism) &&
+                                   !streq(step->mechanism, name_of(&mechanism_names, MECHANISM_LIVE));
+                _cleanup_free_ char *what = stops_guest ? xasprintf("%s (%s)", step->fate, step->mechanism)
+                                                        : xstrdup(step->fate);
 
                 listing_add(listing,
                             step->vm_name,
-                            step->fate,
+                            what,
                             step->target,
                             !goes                                    ? ""
                             : step->start_usec <= plan->started_usec ? "now"

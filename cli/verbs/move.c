@@ -3,6 +3,7 @@
 /* larsctl move: moves a VM to another host, or tests whether it could move. */
 
 #include "cli/show/move.h"
+#include "base/alloc.h"
 #include "cli/client/client.h"
 #include "cli/client/lookup.h"
 #include "cli/client/move.h"
@@ -16,6 +17,8 @@ static bool arg_dry_run, arg_no_wait;
 static void print_result(sd_bus *bus, const ShownMove *move, int outcome) {
         const char *vm = strempty(move->vm_name), *peer = strempty(move->peer),
                    *detail = strempty(move->detail);
+        _cleanup_free_ char *estimate = describe_estimate(
+                move->mechanism, move->predicted_duration_usec, move->predicted_downtime_usec);
 
         if (move->unsettled)
                 print_unsettled(move, client_place(bus), client_is_remote(bus));
@@ -39,12 +42,7 @@ static void print_result(sd_bus *bus, const ShownMove *move, int outcome) {
                            strempty(move->mechanism),
                            FORMAT_DURATION(move->duration_usec));
         else if (outcome == OUTCOME_POSSIBLE)
-                print_line("%s could move to %s (%s) in about %s, with %s of downtime.",
-                           vm,
-                           peer,
-                           strempty(move->mechanism),
-                           FORMAT_DURATION(move->predicted_duration_usec),
-                           FORMAT_DURATION(move->predicted_downtime_usec));
+                print_line("%s could move to %s (%s) in %s.", vm, peer, strempty(move->mechanism), estimate);
         else if (outcome == OUTCOME_REFUSED)
                 print_error("%s can't move to %s. %s", vm, peer, detail);
         else if (outcome == OUTCOME_STOPPED)

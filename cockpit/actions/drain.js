@@ -4,14 +4,15 @@
 
 import { whyDeniedOn } from "../bus/access.js";
 import { boolean, callHost, endOfJob, string, uint64 } from "../bus/client.js";
+import { fleet } from "../bus/fleet.js";
 import { button, openDialog } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
 import { checkbox, field, select } from "../ui/form.js";
 import { HOUR, MINUTE, count, duration } from "../ui/format.js";
 import { notify } from "../ui/notices.js";
 import { alert, href, note, waiting } from "../ui/widgets.js";
-import { countSteps, stepTable } from "../views/steps.js";
-import { change, dryRun } from "./common.js";
+import { countSteps, gistOfPlan, stepTable, stopsGuest } from "../views/steps.js";
+import { DryRun, change } from "./common.js";
 
 /**
  * @typedef {import("../bus/fleet.js").Host} Host
@@ -45,12 +46,14 @@ async function tryDrain(host, options) {
 function describePlan(host, plan) {
     const blocked = countSteps(plan, "blocked");
     const stopped = countSteps(plan, "fallback");
+    const interrupted = plan.Steps.filter(stopsGuest).length;
 
     if (plan.Steps.length === 0) return alert("success", `${host.name} has no VM to move.`);
     return [
         blocked > 0
             ? alert("error", `${count(blocked, "VM")} can't move, so ${host.name} won't become empty.`)
             : alert("success", `${host.name} should be empty in about ${duration(plan.DoneUSec - plan.StartedUSec)}.`),
+        interrupted > 0 && alert("warning", `${count(interrupted, "VM")} can't move live, and will be interrupted.`),
         stopped > 0 && alert("warning", `${count(stopped, "VM")} will be stopped until you end the maintenance.`),
         plan.DeadlineUSec > 0 && plan.DoneUSec > plan.DeadlineUSec && alert("warning", "It will miss the deadline."),
         stepTable(plan, false),
@@ -61,10 +64,10 @@ function describePlan(host, plan) {
 function askToDrain(host) {
     /** @type {DrainOptions} */
     const options = { noticeUSec: 0, dormantToo: false, fallback: "none" };
-    const planOf = dryRun((/** @type {DrainOptions} */ checked) => tryDrain(host, checked));
+    const dryRun = new DryRun((/** @type {DrainOptions} */ checked) => tryDrain(host, checked), gistOfPlan);
 
     openDialog(() => {
-        const { value: plan, error } = planOf(options);
+        const { value: plan, error } = dryRun.outcome(options);
         const denied = whyDeniedOn("drain", host);
 
         return {
@@ -93,6 +96,7 @@ function askToDrain(host) {
                 danger: true,
                 off: !plan || Boolean(denied),
                 run: async () => {
+                    await dryRun.ensureCurrent(options);
                     await change(host, "DrainWithFallback", ...argumentsOf(options));
                     window.location.hash = href(["host", host.name]);
                 },
@@ -107,11 +111,14 @@ function askToUndrain(host) {
 
     openDialog(() => {
         const putAway = (host.own?.PutAway ?? []).map(remark => remark.VMName);
+        const isRolling = fleet.roll?.Roll?.State === "running" && fleet.roll.Roll.Turns
+            .some(turn => fleet.host(turn.Host) === host && turn.Stage !== "waiting" && turn.Stage !== "done");
 
         return {
             title: `Undrain ${host.name}?`,
             body: [
                 h("p", null, "It leaves maintenance, and takes VMs again. A drain that is under way is cancelled."),
+                isRolling && alert("warning", "It has its turn in a roll, whose command may be about to reboot it."),
                 putAway.length > 0 && h("p", null, `The VMs that it stopped are started: ${putAway.join(", ")}.`),
                 checkbox("Bring back the VMs that the drain moved", recall, value => (recall = value),
                     "Each is moved again, as far as rules and room allow."),

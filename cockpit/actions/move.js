@@ -11,7 +11,8 @@ import { field, select } from "../ui/form.js";
 import { duration } from "../ui/format.js";
 import { notify } from "../ui/notices.js";
 import { alert, note, waiting } from "../ui/widgets.js";
-import { change, dryRun } from "./common.js";
+import { DryRun, change } from "./common.js";
+import { settingsOf } from "./settings.js";
 
 /** @typedef {import("../bus/fleet.js").Host} Host */
 
@@ -19,7 +20,7 @@ import { change, dryRun } from "./common.js";
 const EFFECTS = {
     live: pause => `It keeps running while its memory is copied, and stands still for about ${pause} at the end.`,
     suspend: pause => `It is suspended, and goes on there where it stopped. It stands still for about ${pause}.`,
-    restart: pause => `It is shut down, and boots there. It is unavailable for about ${pause}.`,
+    restart: () => "It is shut down, and boots there. Its services are down until it has booted.",
 };
 
 /** @type {Set<string>} The paths of the moves whose end will be announced. */
@@ -58,25 +59,41 @@ function describeTrial(vm, trial) {
         trial.Detail && h("p", null, trial.Detail));
 }
 
+/**
+ * A move that meets an obstacle goes on with the next mechanism that the VM's settings allow.
+ * @type {(host: Host, vm: VM, mechanism: string) => import("../ui/dom.js").Content}
+ */
+function fallbackNote(host, vm, mechanism) {
+    const allowed = settingsOf(host, vm).value?.find(({ Key }) => Key === "Mechanisms")?.Value.split(/[\s,]+/) ?? [];
+    const others = allowed.filter(other => other !== mechanism && other !== "live");
+
+    return others.length > 0 && alert("warning",
+        `If that turns out to be impossible, larsd may ${others.join(" or ")} the VM, as its Mechanisms allow.`);
+}
+
 /** @type {(host: Host, vm: VM, firstTarget: string) => void} */
 function askToMove(host, vm, firstTarget) {
-    let target = firstTarget;
-    const trialOf = dryRun(async (/** @type {{to: string}} */ { to }) =>
-        endOfMove(host.route, await callHost(host.route, "TryMoveVM", string(vm.Id), string(to))));
+    const options = { target: firstTarget };
+    const dryRun = new DryRun(
+        async (/** @type {{target: string}} */ { target }) =>
+            endOfMove(host.route, await callHost(host.route, "TryMoveVM", string(vm.Id), string(target))),
+        trial => [trial.Outcome, trial.Peer, trial.Mechanism]);
 
     openDialog(() => {
-        const { value: trial, error } = trialOf({ to: target });
+        const { value: trial, error } = dryRun.outcome(options);
+        const { target } = options;
         const peers = fleet.hosts.filter(peer => host.peers.has(peer.name.toLowerCase()));
         const choices = peers.map(({ name }) => /** @type {[string, string]} */ ([name, name]));
 
         return {
             title: `Move ${vm.Name} off ${host.name}?`,
             body: [
-                field("To", select(target, [["", "The best host"], ...choices], value => (target = value))),
+                field("To", select(target, [["", "The best host"], ...choices], value => (options.target = value))),
                 h("div", { role: "status" },
                     trial && describeTrial(vm, trial),
                     error && alert("error", `${vm.Name} can't move${target && ` to ${target}`}.`, h("p", null, error)),
                     !trial && !error && waiting("Both hosts are checking the move…")),
+                trial?.Outcome === "possible" && fallbackNote(host, vm, trial.Mechanism),
                 vm.Rules.some(rule => rule.Key === "KeepWith") && note("The VMs of its KeepWith groups move with it."),
             ],
             confirm: {
@@ -84,6 +101,7 @@ function askToMove(host, vm, firstTarget) {
                 danger: trial?.Outcome === "possible" && trial.Mechanism !== "live",
                 off: trial?.Outcome !== "possible",
                 run: async () => {
+                    await dryRun.ensureCurrent(options);
                     announceEnd(host, await change(host, "MoveVM", string(vm.Id), string(trial?.Peer ?? "")));
                 },
             },
@@ -104,13 +122,17 @@ export function moveButton(host, vm, target = "") {
 /** @type {(host: Host, move: Move) => import("../ui/dom.js").Content} */
 export function cancelButton(host, move) {
     const whyOff = whyDeniedOn("move", host) ||
-        (move.Cancellable === false ? "It is too late to cancel the move. You can move the VM back later." : "");
+        (move.Stage && !move.Cancellable ? "It is too late to cancel. You can move the VM back later." : "");
+    // The bus cancels by VM, which may have begun another move while the dialog was open.
+    const isOver = () => !host.moves.some(({ Id }) => Id === move.Id);
     const ask = () => openDialog(() => ({
         title: `Cancel the move of ${move.VMName}?`,
-        body: h("p", null, `It stays on ${host.name}, and what has been copied to ${move.Peer} is thrown away. ` +
-            "larsd then leaves it alone for ten minutes, even in a drain."),
+        body: isOver() ? alert("info", "The move has ended meanwhile.")
+            : h("p", null, `It stays on ${host.name}, and what has been copied to ${move.Peer} is thrown away. ` +
+                "larsd then leaves it alone for ten minutes, even in a drain."),
         confirm: {
             label: "Cancel the move",
+            off: isOver(),
             run: async () => {
                 announceEnd(host, await change(host, "CancelMove", string(move.VMId)));
             },

@@ -11,8 +11,8 @@ import { checkbox } from "../ui/form.js";
 import { count, lines } from "../ui/format.js";
 import { notify } from "../ui/notices.js";
 import { alert, href, waiting } from "../ui/widgets.js";
-import { countSteps, stepTable } from "../views/steps.js";
-import { change, dryRun } from "./common.js";
+import { countSteps, gistOfPlan, stepTable } from "../views/steps.js";
+import { DryRun, change } from "./common.js";
 
 /**
  * @typedef {import("../bus/fleet.js").Host} Host
@@ -27,9 +27,16 @@ const argumentsOf = (options, isDryRun) =>
 const describePlan = plan => [
     plan.State === "failed" && alert("error", "larsd refuses to recover.", h("p", null, plan.Detail)),
     plan.State !== "failed" && plan.Steps.length === 0 && alert("info", "No VM is known there."),
-    lines(plan.Warnings ?? "").map(warning => alert("warning", warning)),
+    lines(plan.Warnings).map(warning => alert("warning", warning)),
     plan.Steps.length > 0 && stepTable(plan, false),
 ];
+
+/** @type {(names: string, poweredOff: boolean, canFence: boolean) => string} */
+function precaution(names, poweredOff, canFence) {
+    if (poweredOff) return `larsd takes your word that the power of ${names} is off, and stays off.`;
+    if (canFence) return `So larsd first switches ${names} off by force, with FenceCommand=.`;
+    return `This host has no FenceCommand= to switch ${names} off with. Do that yourself, and then say so below.`;
+}
 
 /** @param {string} path */
 async function announceEnd(path) {
@@ -50,8 +57,13 @@ async function announceEnd(path) {
 function askToRecover(host) {
     /** @type {RecoveryOptions} */
     const options = { hosts: [host.name], poweredOff: false, dormantToo: false, tries: 0 };
-    const planOf = dryRun(async (/** @type {RecoveryOptions} */ checked) =>
-        endOfJob("", await callHost("", "RecoverHosts", ...argumentsOf(checked, true))));
+    const canFence = Boolean(fleet.local.own?.HasFenceCommand);
+    const dryRun = new DryRun(async (/** @type {RecoveryOptions} */ checked) => {
+        // Without a fence, this is the only way in which the recovery can be confirmed.
+        const poweredOff = checked.poweredOff || !canFence;
+
+        return endOfJob("", await callHost("", "RecoverHosts", ...argumentsOf({ ...checked, poweredOff }, true)));
+    }, gistOfPlan);
 
     /** @param {Host} other */
     const otherDeadHost = other => checkbox(`${other.name} is dead too`, options.hosts.includes(other.name), isDead => {
@@ -60,7 +72,7 @@ function askToRecover(host) {
     });
 
     openDialog(() => {
-        const { value: plan, error } = planOf(options);
+        const { value: plan, error } = dryRun.outcome(options);
         const names = options.hosts.join(" and ");
         const others = fleet.hosts
             .filter(other => other !== host && (other.isDown || options.hosts.includes(other.name)));
@@ -71,9 +83,7 @@ function askToRecover(host) {
             body: [
                 h("p", null, "The VMs boot on other hosts from their disks, as after a power cut."),
                 alert("warning", "A silent host may still be running its VMs, and two copies of a VM ruin its disks.",
-                    h("p", null, options.poweredOff
-                        ? `larsd takes your word that the power of ${names} is off, and stays off.`
-                        : `So larsd first switches ${names} off by force, with FenceCommand=.`)),
+                    h("p", null, precaution(names, options.poweredOff, canFence))),
                 others.map(other => h("div", { key: other.name }, otherDeadHost(other))),
                 checkbox(`I have made sure that the power of ${names} is off`, options.poweredOff,
                     value => (options.poweredOff = value)),
@@ -87,10 +97,12 @@ function askToRecover(host) {
                 (error || plan?.State === "failed") && h("div", null, button("Check again", () => options.tries++)),
             ],
             confirm: {
-                label: options.poweredOff ? "Recover" : "Switch off and recover",
+                label: options.poweredOff || !canFence ? "Recover" : "Switch off and recover",
                 danger: true,
-                off: !plan || plan.State === "failed" || countSteps(plan, "start", "define") === 0,
+                off: !plan || plan.State === "failed" || countSteps(plan, "start", "define") === 0 ||
+                    !(options.poweredOff || canFence),
                 run: async () => {
+                    await dryRun.ensureCurrent(options);
                     announceEnd(await change(fleet.local, "RecoverHosts", ...argumentsOf(options, false)));
                     window.location.hash = href(["host", host.name]);
                 },

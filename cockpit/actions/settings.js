@@ -3,8 +3,9 @@
 // Edits the settings in a VM's metadata. The agent lists the keys, and checks the values.
 
 import { whyDeniedOn } from "../bus/access.js";
-import { string } from "../bus/client.js";
+import { askIfKnown, string } from "../bus/client.js";
 import { fleet } from "../bus/fleet.js";
+import { polled } from "../bus/polled.js";
 import { button, openDialog } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
 import { field, select, textInput } from "../ui/form.js";
@@ -12,6 +13,12 @@ import { notify } from "../ui/notices.js";
 import { change } from "./common.js";
 
 /** @typedef {import("../bus/fleet.js").Host} Host */
+
+const REREAD_MSEC = 4000;
+
+/** @type {(host: Host, vm: VM) => {value: VMSetting[] | null, error: string}} None from a host that is too old. */
+export const settingsOf = (host, vm) => polled(["settings", vm.Id, host.name], REREAD_MSEC,
+    () => askIfKnown(host.route, "ListVMSettings", { subject: vm.Id }));
 
 /** @type {(setting: VMSetting, value: string, changed: (value: string) => void) => import("../ui/dom.js").Content} */
 function control({ Key, Value, Own, Choices }, value, changed) {

@@ -3,6 +3,7 @@
 // What the user may change, as the agent and polkit see it. The page only uses this to turn buttons off: the agent
 // checks every call itself.
 
+import { redraw } from "../ui/dom.js";
 import { call, reconnect, string } from "./client.js";
 
 const ACTIONS = /** @type {const} */ ([
@@ -10,6 +11,7 @@ const ACTIONS = /** @type {const} */ ([
     "change-host",
 ]);
 const RECHECK_MSEC = 30000;
+const RETRY_MSEC = 3000;
 
 /** @typedef {typeof ACTIONS[number]} Action */
 
@@ -17,18 +19,26 @@ const RECHECK_MSEC = 30000;
 let allowed = null;
 let dueMsec = 0;
 
-/** Asks the agent again if that is due. If it doesn't answer, the next call tries again. */
+/** Asks the agent again if that is due. */
 export async function refreshAccess() {
     if (performance.now() < dueMsec) return;
 
-    dueMsec = performance.now() + RECHECK_MSEC;
-    try {
-        const answers = await Promise.all(ACTIONS.map(action => call("CheckAccess", string(action))));
+    const found = new Set();
+    let waitMsec = RECHECK_MSEC;
 
-        allowed = new Set(ACTIONS.filter((_, i) => answers[i][0] === "yes"));
+    dueMsec = Infinity;
+    try {
+        // One at a time, since the agent has few places for calls that wait for polkit.
+        for (const action of ACTIONS) {
+            if ((await call("CheckAccess", string(action)))[0] === "yes") found.add(action);
+        }
+        allowed = found;
+        redraw();
     } catch {
-        dueMsec = 0;
+        waitMsec = RETRY_MSEC;
     }
+    // A change of privileges meanwhile has set an earlier time, which stays.
+    dueMsec = Math.min(dueMsec, performance.now() + waitMsec);
 }
 
 // Turning Cockpit's administrative access on or off doesn't affect a connection that is already open.

@@ -3,7 +3,7 @@
 // Keeps a picture of every host current. Each host names its peers, so this also finds the hosts that the local one has
 // no link to. Hosts are read independently, so that one that hangs delays no other.
 
-import { BusError, ask, askIfKnown, isError, messageOf } from "./client.js";
+import { BusError, ask, isError, messageOf } from "./client.js";
 
 // How often a host is read: while something moves there, at rest, and at rest in a large fleet.
 const BUSY_MSEC = 1000;
@@ -15,6 +15,8 @@ const RESTS_PER_LIST = 5;
 const READS_MAX = 24;
 // A host whose link to this one is cut may still be reached through another.
 const ROUTES_MAX = 3;
+// How many readings in a row may fail for a cause that isn't the host's.
+const MISSES_MAX = 2;
 // So that a faulty peer can't keep the search going with made-up names.
 const HOSTS_MAX = 2000;
 
@@ -42,6 +44,7 @@ export class Host {
         this.jobs = [];
 
         this.reading = false;
+        this.misses = 0;
         this.dueMsec = 0;
         this.listsDueMsec = 0;
     }
@@ -200,8 +203,11 @@ class Fleet {
             jobs = await ask(route, "ListJobs");
         }
 
+        // Its peers still say that it is down, until they are read again.
+        if (host.error) this.hosts.forEach(other => (other.dueMsec = 0));
+
         const peersChanged = own.PeerNames !== host.own?.PeerNames;
-        Object.assign(host, { own, route, vms, moves, jobs, error: "", hearsay: null, holdings: [] });
+        Object.assign(host, { own, route, vms, moves, jobs, error: "", hearsay: null, holdings: [], misses: 0 });
         if (host === this.local) host.name = own.Name;
         if (peersChanged) {
             host.peers = new Map(own.PeerNames.split(" ").filter(Boolean).map(name => [name.toLowerCase(), name]));
@@ -228,8 +234,9 @@ class Fleet {
      * @param {unknown} error
      */
     async noteSilence(host, error) {
-        // The connection was replaced, or the agent is short of time. Neither says anything about the host.
-        if (isError(error, "LimitsExceeded", "cancelled", "disconnected") && (host.own || host !== this.local)) return;
+        // The connection was replaced, or the agent is short of time. Neither says anything about the host, but what
+        // was last read of it mustn't be shown for long.
+        if (isError(error, "LimitsExceeded", "cancelled", "disconnected") && ++host.misses <= MISSES_MAX) return;
 
         if (host === this.local) {
             Object.assign(host, { own: null, moves: [], jobs: [] });
@@ -243,13 +250,13 @@ class Fleet {
             const peers = neighbour ? await ask(neighbour.route, "ListPeers") : [];
 
             host.hearsay = peers.find(peer => this.host(peer.Name) === host) ?? null;
-            if (neighbour && (host.own || host.listsDueMsec <= performance.now())) {
-                host.listsDueMsec = performance.now() + RESTS_PER_LIST * this.restMsec;
-                host.holdings = await askIfKnown(neighbour.route, "ListHoldings", { subject: host.name });
-            }
         } catch {
             // If that was the local agent, its own reading will show it. Otherwise less is known of the host.
             if (neighbour === this.local) return;
+        }
+        if (neighbour && (host.own || host.listsDueMsec <= performance.now())) {
+            host.listsDueMsec = performance.now() + RESTS_PER_LIST * this.restMsec;
+            host.holdings = await ask(neighbour.route, "ListHoldings", { subject: host.name }).catch(() => []);
         }
         Object.assign(host, { own: null, error: messageOf(error), vms: [], moves: [], jobs: [] });
     }

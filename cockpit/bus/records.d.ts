@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 
-// The records of larsd's bus, as far as the page reads them. docs/bus.md describes each key. A key is optional here if
-// a host with larsd 0.1.0 leaves it out.
+// The records of larsd's bus, as far as the page reads them. docs/bus.md describes each key. The local agent fills in
+// the keys that a host with larsd 0.1.0 lacks, with "", 0, false or an empty list.
 
 interface AnyHost {
     Name: string;
@@ -21,11 +21,12 @@ interface ThisHost extends AnyHost {
     Paused: boolean;
     FuseBlown: boolean;
     Maintenance: boolean;
+    HasFenceCommand: boolean;
     ChangedUSec: number;
     PeerNames: string;
-    PutAway?: { VMName: string }[];
-    Summary?: string;
-    Attention?: AttentionItem[];
+    PutAway: { VMName: string }[];
+    Summary: string;
+    Attention: AttentionItem[];
 }
 
 interface Peer extends AnyHost {
@@ -61,14 +62,14 @@ interface VM {
     RemainingP90USec: number;
     Rules: { Key: string; Value: string }[];
     MoveId: string;
-    Basis?: string;
-    Guess?: boolean;
-    HistoryVMs?: number;
-    HistoryGroupVMs?: number;
-    DeclaredEndUSec?: number;
-    Movable?: string;
-    Blocker?: string;
-    Summary?: string;
+    Basis: string;
+    Guess: boolean;
+    HistoryVMs: number;
+    HistoryGroupVMs: number;
+    DeclaredEndUSec: number;
+    Movable: string;
+    Blocker: string;
+    Summary: string;
 }
 
 interface DormantVM {
@@ -81,7 +82,7 @@ interface Holding {
     VMId: string;
     Name: string;
     Running: boolean;
-    RecoveredOn?: string;
+    RecoveredOn: string;
 }
 
 interface VMSetting {
@@ -104,7 +105,7 @@ interface Target {
     Mechanism: string;
     DurationUSec: number;
     DowntimeUSec: number;
-    Remedy?: string;
+    Remedy: string;
 }
 
 interface Decision {
@@ -115,7 +116,7 @@ interface Decision {
     Explanation: string;
     Remedy: string;
     Choices: { VMId: string; Target: string }[];
-    Summary?: string;
+    Summary: string;
 }
 
 interface Move {
@@ -138,9 +139,10 @@ interface Move {
     DowntimeUSec: number;
     PredictedDurationUSec: number;
     PredictedDowntimeUSec: number;
-    Summary?: string;
-    Progress?: number;
-    Cancellable?: boolean;
+    Summary: string;
+    Stage: string;
+    Progress: number;
+    Cancellable: boolean;
 }
 
 interface Job {
@@ -154,13 +156,14 @@ interface Job {
     Steps: Step[];
     Host: string;
     Detail: string;
-    Warnings?: string;
+    Warnings: string;
 }
 
 interface Step {
     VMId: string;
     VMName: string;
     Fate: string;
+    Mechanism: string;
     Target: string;
     StartUSec: number;
     DurationUSec: number;

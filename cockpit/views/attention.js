@@ -30,6 +30,16 @@ const ownItem = (host, Kind, Severity, Message) =>
     ({ Kind, Severity, Message, Host: host.name, VMId: "", VMName: "", MoveId: "", Command: "larsctl doctor" });
 
 /**
+ * A host that one peer takes for down may still answer through another.
+ * @type {(reporter: Host, item: AttentionItem) => AttentionItem}
+ */
+function reconcile(reporter, item) {
+    if (item.Kind !== "peer-down" || !fleet.host(item.Host)?.own) return item;
+    return ownItem(reporter, "link-down", "warning",
+        `${reporter.name} has no link to ${item.Host}, although both are up.`);
+}
+
+/**
  * Many hosts report the same dead peer, roll or duplicate, each in its own words.
  * @param {AttentionItem} item
  */
@@ -43,10 +53,10 @@ function identity({ Kind, Host, VMId, MoveId, Message }) {
 export function attentionItems() {
     const hosts = [fleet.local, ...fleet.others.values()];
     const all = [
-        ...hosts.flatMap(host => host.own?.Attention ?? []),
+        ...hosts.flatMap(host => (host.own?.Attention ?? []).map(item => reconcile(host, item))),
         // No agent reports these: a host that is connected but hangs, and one that is too old to tell.
         ...hosts.filter(host => host.isDown).map(host => ownItem(host, "peer-down", "error", host.error)),
-        ...hosts.filter(host => host.own && !host.own.Attention).map(host => ownItem(host, "older", "warning",
+        ...hosts.filter(host => host.own && !host.own.Summary).map(host => ownItem(host, "older", "warning",
             `${host.name} runs larsd ${host.own?.Version}, which doesn't report its problems here. Upgrade it.`)),
     ];
     /** @type {Map<string, AttentionItem>} */
@@ -65,7 +75,8 @@ function drawItem(item, withButtons) {
 
     return h("div", { key: identity(item) }, alert(tone, item.Message, buttons(
         withButtons && host && [
-            BUTTONS[item.Kind]?.(host),
+            // The agent suggests no command where none is called for, as for a host that has its turn in a roll.
+            item.Command && BUTTONS[item.Kind]?.(host),
             h("a", { href: href(["host", host.name]) }, `Show ${host.name}`),
         ],
         item.Command && h("span", { class: "commands" }, lines(item.Command).map(line => h("code", null, line))))));

@@ -112,7 +112,8 @@ export function fleetScreen() {
         pageBody(
             unheard > 0 && waiting(`Asking ${count(unheard, "more host")}…`),
             unheard === 0 && isWell && alert("success", "All is well."),
-            attentionList(items, true),
+            // A roll that goes well has its card, and needs no more.
+            attentionList(items.filter(item => item.Kind !== "roll" || item.Severity !== "info"), true),
             accessNote(),
             rollCard(fleet.roll),
             movesCard(hosts),

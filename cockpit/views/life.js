@@ -94,7 +94,7 @@ function declaration(endUSec) {
 
 /** @type {(vm: VM, survival: {value: SurvivalPoint[] | null, error: string}) => import("../ui/dom.js").Content} */
 export function lifeCard(vm, survival) {
-    const { DeclaredEndUSec = 0, HistoryVMs = 0, HistoryGroupVMs } = vm;
+    const { DeclaredEndUSec, HistoryVMs, HistoryGroupVMs } = vm;
     const range = vm.RemainingP90USec === Infinity ? `Nine times in ten, over ${duration(vm.RemainingP10USec)}.`
         : `Four times in five, between ${duration(vm.RemainingP10USec)} and ${duration(vm.RemainingP90USec)}.`;
 

@@ -35,7 +35,7 @@ const moveRow = (host, move) => h("li", { key: move.Id },
         h("small", null, "From ", hostLink(host.name), " to ", hostLink(move.Peer), `, ${reasonOf(move)}`)),
     h("div", null,
         h("small", null, stageOf(move)),
-        !move.Unsettled && progressBar(`The move of ${move.VMName}`, move.Progress ?? -1)),
+        !move.Unsettled && progressBar(`The move of ${move.VMName}`, move.Stage ? move.Progress : -1)),
     cancelButton(host, move));
 
 /**

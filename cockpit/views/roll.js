@@ -38,8 +38,9 @@ export function rollCard(status) {
     }
 
     const isRunning = roll.State === "running" && status.LeaseUSec > 0;
-    return card(`Roll: ${isRunning ? "under way" : "stopped"}, with ${done.length} of ${roll.Turns.length} hosts done`,
-        null,
+    const progress = `${done.length} of ${count(roll.Turns.length, "host")} done`;
+
+    return card(`Roll: ${isRunning ? "under way" : "stopped"}, with ${progress}`, null,
         h("p", null, `It began at ${moment(roll.BegunUSec)}, and ${isRunning ? "runs" : "last ran"} on ` +
             `${roll.RunnerHost}. ${isRunning ? "" : roll.Detail}`),
         progressBar("Progress of the roll", done.length / roll.Turns.length),

@@ -15,10 +15,13 @@ import { hostStripsCard, hostsInUseCard } from "./timeline.js";
 
 /** @typedef {import("../ui/dom.js").Content} Content */
 
-const MAX_AGE_USEC = 10 * MINUTE;
+// A report is outdated once this share of its span has passed since, within these bounds.
+const OUTDATED_SHARE = 0.1;
+const OUTDATED_MIN_USEC = MINUTE / 2;
+const OUTDATED_MAX_USEC = 60 * MINUTE;
 // A large fleet's report is large, so it is read often only while a new one is being made.
 const WORKING_MSEC = 1500;
-const RESTING_MSEC = 60000;
+const RESTING_MSEC = 30000;
 
 /** The MigrationCost= that the user is looking at, or 0 for the one in force. */
 let chosenCostUSec = 0;
@@ -26,6 +29,14 @@ let closingsHeeded = true;
 
 /** @type {(maxAgeUSec: number) => Promise<FleetReport>} */
 const readReport = async maxAgeUSec => toRecord((await call("GetReport", uint64(maxAgeUSec)))[0]);
+
+/** In a new fleet the figures change by the minute, and after a week they hardly do in an hour. */
+async function readCurrentReport() {
+    const report = await readReport(OUTDATED_MAX_USEC);
+    const maxAgeUSec = Math.max(OUTDATED_SHARE * (report.UntilUSec - report.SinceUSec), OUTDATED_MIN_USEC);
+
+    return report.Working || maxAgeUSec >= OUTDATED_MAX_USEC ? report : readReport(maxAgeUSec);
+}
 
 /** @param {number} seconds */
 const hostHours = seconds => count(seconds / 3600, "host-hour");
@@ -134,7 +145,7 @@ function drawReport(report) {
 const rereadMsec = report => (report.Working ? WORKING_MSEC : RESTING_MSEC);
 
 export function savingsScreen() {
-    const answer = polled(["report"], rereadMsec, () => readReport(MAX_AGE_USEC));
+    const answer = polled(["report"], rereadMsec, readCurrentReport);
 
     return [
         pageHeader({ title: "VM fleet" }, h("p", null, "The last week, from all hosts' records."), tabs("savings")),

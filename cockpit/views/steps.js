@@ -6,10 +6,13 @@ import { h } from "../ui/dom.js";
 import { duration, lines, moment } from "../ui/format.js";
 import { alert, card, icon, progressBar, table, vmLink } from "../ui/widgets.js";
 
+/** @type {Record<string, string>} The mechanisms that stop the guest. */
+const WAYS = { suspend: "Is suspended, and is resumed on", restart: "Is shut down, and boots on" };
+
 /** @type {Record<string, (step: Step) => string>} */
 const FATES = {
-    move: step => `Moves to ${step.Target || "another host"}`,
-    end: () => "Will probably end by itself, and moves if it doesn't",
+    move: step => `${WAYS[step.Mechanism] ?? "Moves to"} ${step.Target || "another host"}`,
+    end: step => `Will probably end by itself. Otherwise: ${FATES.move(step)}`,
     moving: step => `Is moving to ${step.Target}`,
     moved: step => `Has moved to ${step.Target || "another host"}`,
     ended: () => "Has ended",
@@ -24,6 +27,9 @@ const FATES = {
     elsewhere: step => `Is on ${step.Target} already`,
 };
 const PAST_FATES = ["moved", "ended", "put-away", "started", "defined", "elsewhere"];
+
+/** @param {Step} step */
+export const stopsGuest = step => step.Mechanism in WAYS;
 
 /** @type {(job: Job, ...fates: string[]) => number} */
 export const countSteps = (job, ...fates) => job.Steps.filter(step => fates.includes(step.Fate)).length;
@@ -51,6 +57,7 @@ export function stepTable(job, linked) {
             linked ? vmLink(step.VMId, step.VMName) : h("bdi", null, step.VMName),
             [
                 step.Fate === "blocked" && icon("error"),
+                (step.Fate === "fallback" || stopsGuest(step)) && icon("warning"),
                 FATES[step.Fate]?.(step) ?? step.Fate,
                 step.Detail && h("small", null, step.Detail),
             ],
@@ -59,8 +66,15 @@ export function stepTable(job, linked) {
     })));
 }
 
+/**
+ * What a user agrees to in a plan: which VMs are affected, and how. Targets and times may shift.
+ * @param {Job} plan
+ */
+export const gistOfPlan = plan => [plan.State, plan.Steps.map(step =>
+    `${step.VMId} ${step.Fate === "end" ? "move" : step.Fate} ${step.Mechanism}`).sort()];
+
 /** @param {Job} job */
-export function jobProgress(job) {
+function jobProgress(job) {
     const total = job.Steps.length - countSteps(job, "dormant");
 
     return progressBar(`Progress of the ${job.Kind}`, total > 0 ? countSteps(job, ...PAST_FATES) / total : -1);
@@ -82,6 +96,6 @@ export function jobCard(job) {
             !job.Ended && job.DoneUSec > 0 && ` It should end at ${moment(job.DoneUSec)}.`),
         !job.Ended && jobProgress(job),
         job.Detail && alert("error", job.Detail),
-        lines(job.Warnings ?? "").map(warning => alert("warning", warning)),
+        lines(job.Warnings).map(warning => alert("warning", warning)),
         job.Steps.length > 0 && stepTable(job, true));
 }

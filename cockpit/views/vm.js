@@ -3,8 +3,8 @@
 // The screen of one VM: why it moves or stays, its expected life, where it could go, its history and its settings.
 
 import { moveButton } from "../actions/move.js";
-import { editSettingsButton } from "../actions/settings.js";
-import { ask, askIfKnown } from "../bus/client.js";
+import { editSettingsButton, settingsOf } from "../actions/settings.js";
+import { ask } from "../bus/client.js";
 import { fleet } from "../bus/fleet.js";
 import { polled } from "../bus/polled.js";
 import { h } from "../ui/dom.js";
@@ -50,8 +50,9 @@ async function checkMovable(host, id) {
 /** @type {(host: Host, vm: VM, target: Target) => {key: string, cells: Content[]}} */
 function targetRow(host, vm, target) {
     const isPossible = target.Refusal === "none";
-    const transfer = `A ${target.Mechanism} move of about ${shortDuration(target.DurationUSec)}, with a pause of ` +
-        `${shortDuration(target.DowntimeUSec)}.`;
+    const transfer = target.Mechanism === "restart" ? "It would be shut down, and boot there."
+        : `A ${target.Mechanism} move of about ${shortDuration(target.DurationUSec)}, with a pause of ` +
+            `${shortDuration(target.DowntimeUSec)}.`;
 
     return {
         key: target.Peer,
@@ -89,14 +90,15 @@ function targetsCard(host, vm) {
 }
 
 /** @param {VMSetting[]} settings */
-const settingList = settings =>
-    facts(settings.map(({ Key, Value, Own, Help }) => [Key, [Own || Value || "not set", h("small", null, Help)]]));
+const settingList = settings => facts(settings.map(({ Key, Value, Own, Help }) => [Key, [
+    Value || "not set",
+    Own && Own !== Value && ` (its metadata says “${Own}”)`,
+    h("small", null, Help),
+]]));
 
 /** @type {(host: Host, vm: VM) => Content} */
 function settingsCard(host, vm) {
-    /** @type {{value: VMSetting[] | null, error: string}} */
-    const answer = polled(["settings", vm.Id, host.name], REREAD_MSEC,
-        () => askIfKnown(host.route, "ListVMSettings", { subject: vm.Id }));
+    const answer = settingsOf(host, vm);
 
     return card("Settings", answer.value?.length ? editSettingsButton(host, vm, answer.value) : null,
         vm.SettingsError && alert("error", vm.SettingsError),
@@ -142,7 +144,7 @@ export function vmScreen(id) {
     // In a large fleet the host's list is read seldom, so the VM that is shown is read by itself.
     /** @type {{value: VM[] | null, error: string}} */
     const fresh = polled(["vm", id, host.name, found.vm.MoveId], 1000, () => ask(host.route, "GetVM", { subject: id }));
-    const vm = fresh.value?.[0] ?? found.vm;
+    const vm = (!fresh.error && fresh.value?.[0]) || found.vm;
     const survival = polled(["survival", id, host.name], REREAD_MSEC,
         () => ask(host.route, "GetSurvival", { subject: id }));
 

@@ -43,6 +43,7 @@ DEFINE_SCHEMA(shown_host_schema,
               U32_FIELD("UnsettledMoves", ShownHost, unsettled_moves),
               U64_FIELD("MigrationCostUSec", ShownHost, migration_cost_usec),
               U32_FIELD("MinBusyHosts", ShownHost, min_busy_hosts),
+              BOOL_FIELD("HasFenceCommand", ShownHost, has_fence_command),
               DOUBLE_FIELD("IdleWatts", ShownHost, idle_watts),
               STRING_FIELD("EnergyPrice", ShownHost, energy_price),
               U64_FIELD("CertificateExpiresUSec", ShownHost, certificate_expires_usec),
@@ -184,7 +185,8 @@ DEFINE_SCHEMA(shown_step_schema,
               DOUBLE_FIELD("EndChance", ShownStep, end_chance),
               STRING_FIELD("Refusal", ShownStep, refusal),
               STRING_FIELD("Detail", ShownStep, detail),
-              U32_FIELD("Priority", ShownStep, priority));
+              U32_FIELD("Priority", ShownStep, priority),
+              STRING_FIELD("Mechanism", ShownStep, mechanism));
 
 DEFINE_SCHEMA(shown_job_schema,
               ShownJob,

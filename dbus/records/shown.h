@@ -71,6 +71,7 @@ typedef struct ShownHost {
         uint32_t unsettled_moves;
         usec_t migration_cost_usec;
         uint32_t min_busy_hosts;
+        bool has_fence_command;
         double idle_watts;
         char *energy_price;
         usec_t certificate_expires_usec;
@@ -224,6 +225,7 @@ typedef struct ShownStep {
         char *refusal;
         char *detail;
         uint32_t priority; /* only in a recovery */
+        char *mechanism;   /* only of a move that a drain has yet to make */
 } ShownStep;
 
 /* A VM that a peer last reported. */

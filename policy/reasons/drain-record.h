@@ -38,7 +38,7 @@ typedef struct DrainStep {
         char *detail;       /* what holds it, or a warning */
         bool only_recalled; /* an earlier maintenance has moved it, so it is shown only in the recall */
 
-        /* Neither stored nor shown. */
+        /* Not stored. */
         TargetChoice choice;    /* of a move that is yet to be made */
         Estimate estimate;      /* likewise */
         DrainFallback fallback; /* with FATE_FALLBACK: how, or DRAIN_FALLBACK_NONE once that has begun */

@@ -9,6 +9,7 @@ the failure goes back through REPLIES. SCREENSHOTS is a directory, or empty.
 
 import re
 import sys
+import time
 import traceback
 from pathlib import Path
 
@@ -21,6 +22,8 @@ from selenium.webdriver.support.select import Select
 BUTTON_ON = "button[aria-disabled=false]"
 BUTTON_OFF = "button[aria-disabled=true]"
 TAB_STOPS_MAX = 30
+# The page checks a plan again if it is confirmed later than this.
+PLAN_HOLDS_SECONDS = 5.1
 
 
 class Steps:
@@ -252,11 +255,11 @@ class Steps:
 
     # --- A host ---
 
-    def see_drain_plan(self, host: str, free_vm: str, pinned_vm: str) -> None:
+    def see_drain_plan(self, host: str, restarted_vm: str, pinned_vm: str) -> None:
         self.open_host(host)
         self.press("Drain")
         self.browser.wait_for_text(f"1 VM can't move, so {host} won't become empty", "dialog")
-        assert "Moves to host-" in self.browser.find("dialog tr", free_vm).text
+        assert "Is shut down, and boots on host-" in self.browser.find("dialog tr", restarted_vm).text
         assert "Pin=" in self.browser.find("dialog tr", pinned_vm).text
         self.look("drain-plan")
 
@@ -264,6 +267,13 @@ class Steps:
         fallback.select_by_value("save")
         self.browser.wait_for_text("1 VM will be stopped", "dialog")
         fallback.select_by_value("none")
+        self.browser.wait_for_text("won't become empty", "dialog")
+
+    def see_changed_plan(self, vm: str) -> None:
+        time.sleep(PLAN_HOLDS_SECONDS)
+        self.browser.click(f"dialog {BUTTON_ON}", "Drain the rest")
+        self.browser.wait_for_text("Things have changed since you looked", "dialog")
+        assert "Moves to host-" in self.browser.find("dialog tr", vm).text
 
     def confirm_blocked_drain(self, host: str, pinned_vm: str) -> None:
         self.confirm("Drain the rest")
@@ -312,7 +322,7 @@ class Steps:
 
     def see_roll(self, stage: str, host: str) -> None:
         self.go("/")
-        self.browser.wait_for_text("Roll: under way, with 0 of 1 hosts done")
+        self.browser.wait_for_text("Roll: under way, with 0 of 1 host done")
         assert host in self.browser.find("dl", stage).text
         self.look("roll")
 
@@ -320,6 +330,15 @@ class Steps:
         self.browser.wait_for_text("is done, with 1 host")
 
     # --- Trouble ---
+
+    def see_cut_link(self, near: str, far: str) -> None:
+        self.go("/")
+        self.browser.wait_for_text(f"{near} has no link to {far}, although both are up", ".attention")
+        self.browser.wait_until_gone(".host.down")
+        self.browser.wait_until_gone("button", "Recover")
+
+    def see_all_well(self) -> None:
+        self.browser.wait_for_text("All is well")
 
     def see_dead_host(self, host: str, vm: str) -> None:
         self.go("/")
@@ -335,7 +354,9 @@ class Steps:
 
     def recover(self, host: str, vm: str) -> None:
         self.press("Recover its VMs")
-        self.browser.wait_for_text("FenceCommand=", "dialog [role=status]")
+        self.browser.wait_for_text("This host has no FenceCommand=", "dialog")
+        self.browser.find("dialog tr", vm)
+        self.browser.find(f"dialog {BUTTON_OFF}", "Recover")
         self.look("recover-without-fence")
         self.browser.click("dialog label", f"the power of {host} is off")
         self.browser.wait_for_text("larsd takes your word", "dialog")

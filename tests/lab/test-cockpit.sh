@@ -93,7 +93,11 @@ moves_and_cancels() {
 }
 
 drains_after_the_plan() {
+	larsctl host-b set db Mechanisms=restart
+	says 1 'move (restart)' larsctl host-b drain --dry-run
 	page see_drain_plan host-b db licences
+	larsctl host-b set db Mechanisms=
+	page see_changed_plan db
 	runs_only_on host-b db
 	reports host-b '.maintenance | not' status
 
@@ -120,7 +124,7 @@ pauses_by_keyboard() {
 
 follows_a_roll() {
 	local roll
-	larsctl host-a roll host-b -- sh -c "until [ -e '$SCRATCH/patched' ]; do sleep 0.2; done" %h &
+	larsctl host-a roll --settle 1s host-b -- sh -c "until [ -e '$SCRATCH/patched' ]; do sleep 0.2; done" %h &
 	roll=$!
 	page see_roll "Running the command" host-b
 	touch "$SCRATCH/patched"
@@ -138,6 +142,13 @@ recovers_a_dead_peer() {
 	host=$(hosts_of mail)
 	beats_on "$host" mail
 	page see_vm_on "$host" mail
+}
+
+tells_a_cut_link_from_a_dead_host() {
+	on host-a nft "add table cut; add chain cut in { type filter hook input priority 0; }; add rule cut in ip saddr 10.77.0.3 drop"
+	page see_cut_link host-a host-c
+	on host-a nft delete table cut
+	page see_all_well
 }
 
 sees_the_peer_return() {
@@ -172,6 +183,7 @@ check "undraining brings the VMs back" undrains
 check "the fleet is paused by keyboard alone, and resumed" pauses_by_keyboard
 check "a roll is followed to its end" follows_a_roll
 check "the savings show what acting would have saved, with the choice of MigrationCost=" page see_savings
+check "a host behind a cut link is read through another, and isn't called dead" tells_a_cut_link_from_a_dead_host
 check "a dead peer is shown, and its VMs are recovered" recovers_a_dead_peer
 check "its return is shown" sees_the_peer_return
 check "the page says when larsd is stopped or has no peers, and recovers by itself" outlasts_the_agent

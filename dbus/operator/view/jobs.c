@@ -26,6 +26,8 @@ static ShownStep *show_step(const DrainStep *step) {
                 .refusal = xstrdup(name_of(&refusal_names, (int) step->refusal)),
                 .detail = xstrdup(step->detail),
         };
+        if ((step->fate == FATE_MOVE || step->fate == FATE_END) && step->estimate.duration_usec > 0)
+                shown->mechanism = xstrdup(name_of(&mechanism_names, (int) step->estimate.mechanism));
         return shown;
 }
 

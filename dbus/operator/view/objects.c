@@ -61,7 +61,6 @@ static const char *const unsignalled[] = {
         "Cancellable",
         "DoneUSec",
         "BrokenRule",
-        "Summary",
         "Guess",
         "Attention",
         "Movable",

@@ -236,6 +236,7 @@ ShownHost *show_host(const BusBackend *backend) {
                 shown->unsettled_moves += move->unsettled;
         shown->migration_cost_usec = agent->settings->migration_cost_usec;
         shown->min_busy_hosts = agent->settings->min_busy_hosts;
+        shown->has_fence_command = agent->settings->power.has_fence_command;
         shown->idle_watts = agent->settings->power.idle_watts;
         shown->energy_price = xstrdup(agent->settings->power.energy_price);
         shown->certificate_expires_usec = peer_link_expiry_usec(backend->link);
