@@ -27,12 +27,15 @@ const TICK_GAP = 0.16;
 /** @param {VM} vm */
 const hasNoHistory = vm => vm.Basis === "none";
 
+/** @param {VM} vm A host with larsd 0.1.0 doesn't say what its predictions rest on. */
+const isGuess = vm => vm.Guess || !vm.Basis;
+
 /** @param {VM} vm The classes that colour its tile. */
 export function lifeStyle(vm) {
     const band = BANDS.find(({ below }) => vm.RemainingP50USec < below) ?? BANDS[BANDS.length - 1];
 
     if (hasNoHistory(vm)) return "life-unknown guess";
-    return vm.Guess ? `${band.style} guess` : band.style;
+    return isGuess(vm) ? `${band.style} guess` : band.style;
 }
 
 /** @param {VM} vm */
@@ -40,12 +43,12 @@ export function lifeLeft(vm) {
     if (hasNoHistory(vm)) return "unknown (no history yet)";
 
     const left = vm.RemainingP50USec === Infinity ? "no end in sight" : `about ${duration(vm.RemainingP50USec)}`;
-    return vm.Guess ? `${left} (a guess)` : left;
+    return isGuess(vm) ? `${left} (a guess)` : left;
 }
 
 /** @param {VM} vm */
 export const shortLifeLeft = vm =>
-    (hasNoHistory(vm) ? "unknown" : `${shortDuration(vm.RemainingP50USec)}${vm.Guess ? "?" : ""}`);
+    (hasNoHistory(vm) ? "unknown" : `${shortDuration(vm.RemainingP50USec)}${isGuess(vm) ? "?" : ""}`);
 
 /** @param {VM} vm */
 export const age = vm => (vm.AgeKnown ? duration(vm.AgeUSec) : "unknown");
@@ -71,7 +74,7 @@ function survivalCurve(vm, points) {
     for (const usec of TICKS) {
         const at = placeOf(usec);
 
-        if (at >= 0 && at <= 1 && xTicks.every(tick => at - tick.at >= TICK_GAP))
+        if (at >= 0 && at <= 1 && xTicks.every(tick => Math.abs(at - tick.at) >= TICK_GAP))
             xTicks.push({ at, label: shortDuration(usec) });
     }
     return lineChart({
@@ -98,7 +101,7 @@ export function lifeCard(vm, survival) {
     const range = vm.RemainingP90USec === Infinity ? `Nine times in ten, over ${duration(vm.RemainingP10USec)}.`
         : `Four times in five, between ${duration(vm.RemainingP10USec)} and ${duration(vm.RemainingP90USec)}.`;
 
-    return card(["Expected life", vm.Guess && !hasNoHistory(vm) && badge("A guess", "warning")], null,
+    return card(["Expected life", isGuess(vm) && !hasNoHistory(vm) && badge("A guess", "warning")], null,
         facts([
             ["Age", age(vm)],
             ["Life left", [lifeLeft(vm), !hasNoHistory(vm) && h("small", null, range)]],

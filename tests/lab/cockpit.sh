@@ -75,6 +75,22 @@ in_browser() {
 		PATIENCE="$PATIENCE" /usr/bin/python3 -B "$@"
 }
 
+# It stays open until the step "finish".
+open_browser() {
+	rm -f "$SCRATCH/steps" "$SCRATCH/replies"
+	mkfifo "$SCRATCH/steps" "$SCRATCH/replies"
+	in_browser "$LAB_SOURCE/page_steps.py" "$SCRATCH/steps" "$SCRATCH/replies" "${SCREENSHOTS:-}" \
+		&>"$LAB/host-a/browser.log" &
+}
+
+# page STEP [ARGUMENT...]: has the open browser take a step of page_steps.py.
+page() {
+	local reply
+	printf '%s\n' "$@" | timeout "$PATIENCE" dd of="$SCRATCH/steps" status=none
+	reply=$(timeout $((4 * PATIENCE)) cat "$SCRATCH/replies")
+	[[ $reply == ok ]] || { echo "$reply" && false; }
+}
+
 # --- polkit ---
 
 polkit_answers() {

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""What a user does on larsd's page, step by step, for test-cockpit.sh.
+"""What a user does on larsd's page, step by step, for the tests that source cockpit.sh.
 
     page_steps.py STEPS REPLIES SCREENSHOTS
 
@@ -370,6 +370,18 @@ class Steps:
         self.go("/")
         self.browser.wait_until_gone(".host.down")
         self.browser.wait("its load is shown", lambda: "vCPUs" in self.browser.find(".host", host).text)
+
+    def see_older_host(self, host: str, version: str, vm: str) -> None:
+        self.tile(vm, host)
+        self.browser.wait_for_text(f"{host} runs larsd {version}", ".attention")
+        assert not self.browser.visible(".alert", "All is well")
+        self.open_host(host)
+        self.browser.wait_for_text(vm, "tr")
+        self.open_vm(vm)
+        self.browser.wait_for_text("too old to list them")
+        self.browser.wait_for_text("Started")
+        self.browser.wait_for_text("A live move of about", "table")
+        self.look("vm-on-older-host")
 
     def see_larsd_stopped(self) -> None:
         self.browser.wait_for_text("larsd is not running on this host")

@@ -5,7 +5,7 @@
 # each change by itself. What a user does there is in page_steps.py, and libvirt and the guests say whether it worked.
 # With SCREENSHOTS=DIRECTORY, every screen is saved there: wide and narrow, light and dark.
 # Suite: cockpit
-# Takes about 150 s.
+# Takes about 200 s.
 # shellcheck source=tests/lab/harness.sh
 . "$(dirname "$0")/harness.sh"
 # shellcheck source=tests/lab/cockpit.sh
@@ -17,14 +17,6 @@ readonly SETTINGS=(
 	'[Host]' VCPUs=8 Memory=1G '[Integration]' GuardDuplicates=strict '[Power]' IdleWatts=200 'EnergyPrice=0.30 EUR'
 )
 
-# page STEP [ARGUMENT...]: has the open browser take a step of page_steps.py.
-page() {
-	local reply
-	printf '%s\n' "$@" | timeout "$PATIENCE" dd of="$SCRATCH/steps" status=none
-	reply=$(timeout $((4 * PATIENCE)) cat "$SCRATCH/replies")
-	[[ $reply == ok ]] || { echo "$reply" && false; }
-}
-
 begin() {
 	start_agents "${SETTINGS[@]}"
 	start_cockpit host-a
@@ -35,9 +27,7 @@ begin() {
 	start_persistent_guest host-c mail memory=64 "${SMALL[@]}"
 	wait_until larsctl host-b set licences Pin=yes
 	wait_until larsctl host-b set db Lifetime=3h
-	mkfifo "$SCRATCH/steps" "$SCRATCH/replies"
-	in_browser "$LAB_SOURCE/page_steps.py" "$SCRATCH/steps" "$SCRATCH/replies" "${SCREENSHOTS:-}" \
-		&>"$LAB/host-a/browser.log" &
+	open_browser
 }
 
 shows_a_viewer_everything() {
