@@ -118,6 +118,68 @@ void *record_shift_times(const void *record, int64_t shift_usec) {
         return copy;
 }
 
+/* Returns a new string, or NULL if no name differs. */
+static char *rename_words(const char *names, HostRenamer renamer, const void *userdata) {
+        g_autoptr(GString) renamed = g_string_new(NULL);
+
+        for (const char *p = names; *p;) {
+                size_t length = strcspn(p, " "), spaces = strspn(p + length, " ");
+                g_autofree char *name = g_strndup(p, length);
+
+                g_string_append(renamed, length > 0 ? renamer(userdata, name) : "");
+                g_string_append_len(renamed, p + length, (gssize) spaces);
+                p += length + spaces;
+        }
+        return streq(renamed->str, names) ? NULL : xstrdup(renamed->str);
+}
+
+/* Most records name no alias, so the copy is only made for the first change. */
+static void *field_of_copy(const Field *field, const void *record, void **copy) {
+        if (!*copy)
+                *copy = record_copy(record);
+        return field_address(field, *copy);
+}
+
+static void rename_in_list(
+        const Field *field, const void *record, void **copy, HostRenamer renamer, const void *userdata) {
+        const GPtrArray *list = *(GPtrArray **) field_address(field, record);
+
+        LIST_FOREACH(const void, item, list) {
+                _cleanup_record_ void *renamed = record_rename_hosts(item, renamer, userdata);
+
+                if (renamed != item) {
+                        GPtrArray **copied = field_of_copy(field, record, copy);
+
+                        record_assign(&(*copied)->pdata[item_index], renamed);
+                }
+        }
+}
+
+void *record_rename_hosts(const void *record, HostRenamer renamer, const void *userdata) {
+        void *copy = NULL;
+
+        if (!record)
+                return NULL;
+
+        FIELD_FOREACH(field, record_schema(record)) {
+                void *const *value = field_address(field, record);
+
+                if (field->is_hosts && *value) {
+                        _cleanup_free_ char *names = rename_words(*value, renamer, userdata);
+
+                        if (names)
+                                set_string(field_of_copy(field, record, &copy), names);
+                } else if (field->type == FIELD_RECORD) {
+                        _cleanup_record_ void *part = record_rename_hosts(*value, renamer, userdata);
+
+                        if (part != *value)
+                                record_assign(field_of_copy(field, record, &copy), part);
+                } else if (field->type == FIELD_LIST)
+                        rename_in_list(field, record, &copy, renamer, userdata);
+        }
+        return copy ? copy : record_ref(record);
+}
+
 bool list_equal(const GPtrArray *a, const GPtrArray *b) {
         if (list_length(a) != list_length(b))
                 return false;

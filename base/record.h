@@ -34,7 +34,8 @@ typedef struct Field {
         size_t count;
         const Names *names;
         const Schema *schema;
-        bool is_time; /* see TIME_FIELD */
+        bool is_time;  /* see TIME_FIELD */
+        bool is_hosts; /* see HOSTS_FIELD */
 } Field;
 
 struct Schema {
@@ -62,6 +63,10 @@ struct Schema {
         { name, FIELD_DOUBLES, OFFSET_(type, member, double *), .count = ELEMENTSOF(MEMBER_(type, member)) }
 #define STRING_FIELD(name, type, member) \
         { name, FIELD_STRING, OFFSET_(type, member, char *) }
+/* The name of a host, or several with spaces between, which record_rename_hosts() can replace. Use it for
+ * every such field of a message, since two hosts may list a third by different names. */
+#define HOSTS_FIELD(name, type, member) \
+        { name, FIELD_STRING, OFFSET_(type, member, char *), .is_hosts = true }
 #define ENUM_FIELD(name, type, member, enum_names) \
         { name, FIELD_ENUM, OFFSET_(type, member, unsigned), .names = &(enum_names) }
 #define STRUCT_FIELD(name, type, member, its_schema) \
@@ -100,6 +105,13 @@ void *record_from(const Schema *schema, const void *values) __attribute__((retur
 /* Returns a new reference to a record like this one, in which every TIME_FIELD, at any depth, is later by
  * `shift_usec`. The times 0 ("never") and USEC_INFINITY stay as they are. Accepts NULL. */
 void *record_shift_times(const void *record, int64_t shift_usec);
+
+/* Returns the name to use in place of `name`, which may be `name` itself. The result is only borrowed. */
+typedef const char *(*HostRenamer)(const void *userdata, const char *name);
+/* Returns a new reference to a record like this one, in which each name in a HOSTS_FIELD, also of the
+ * records that it refers to, is the one that `renamer` gives. If none differs, that is the record itself.
+ * Accepts NULL. */
+void *record_rename_hosts(const void *record, HostRenamer renamer, const void *userdata);
 
 /* Return whether all fields, or one, hold equal values. */
 bool record_equal(const void *a, const void *b);

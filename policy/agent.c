@@ -199,6 +199,7 @@ void agent_free(Agent *agent) {
         g_hash_table_unref(agent->peers_by_name);
         list_clear(&agent->peers);
         g_strfreev(agent->listed_peers);
+        g_strfreev(agent->own_names);
         list_clear(&agent->dormant);
         free(agent->store_error);
         record_unref(agent->settings);
@@ -372,6 +373,10 @@ static int dispatch(Agent *agent, const Event *event, Answer *answer) {
                 leftovers_task_done(agent, event->record);
                 needs_answer_task_done(agent, event->record);
                 copied_disks_measured(agent, event->record);
+                break;
+        case EVENT_OWN_NAMES:
+                g_strfreev(agent->own_names);
+                agent->own_names = g_strsplit(strempty(event->name), " ", -1);
                 break;
         case EVENT_PEER_LIST:
                 g_strfreev(agent->listed_peers);

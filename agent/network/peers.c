@@ -8,6 +8,7 @@
 #include "agent/loop/clock.h"
 #include "agent/network/host-list.h"
 #include "base/alloc.h"
+#include "dbus/peer/aliases.h"
 #include "policy/fleet/absences.h"
 #include "policy/fleet/neighbours.h"
 #include "policy/host/duplicates.h"
@@ -30,15 +31,59 @@ struct Peers {
         bool linked; /* the link has had certificates and a port, and keeps them until it gets others */
 };
 
+static size_t
+choose_neighbours(const GPtrArray *hosts, const char *self, PeerEntry ret[static NEIGHBOURS_MAX]) {
+        _cleanup_free_ const char **fleet = new0(const char *, list_length(hosts) + 1);
+        size_t chosen[NEIGHBOURS_MAX], n_hosts = 0;
+
+        LIST_FOREACH(const ListedHost, host, hosts)
+                fleet[n_hosts++] = host->name;
+
+        size_t count = neighbours_of(fleet, n_hosts, self, chosen);
+        for (size_t i = 0; i < count; i++) {
+                const ListedHost *host = hosts->pdata[chosen[i]];
+                ret[i] = (PeerEntry){ host->name, host->address, (uint16_t) host->port };
+        }
+        return count;
+}
+
+static void report_list(const Peers *peers) {
+        g_autoptr(GString) names = g_string_new(NULL);
+        PeerEntry entries[NEIGHBOURS_MAX];
+        size_t count = choose_neighbours(host_list_hosts(peers->fleet), peers->config->name, entries);
+
+        for (size_t i = 0; i < count; i++)
+                if (!peer_link_is_self(peers->link, entries[i].name))
+                        g_string_append_printf(names, "%s%s", names->len > 0 ? " " : "", entries[i].name);
+        feed_agent(peers->handle,
+                   &(Event){ .kind = EVENT_PEER_LIST, .name = peers_are_known(peers) ? names->str : NULL });
+}
+
+static void report_own_names(const Peers *peers) {
+        g_auto(GStrv) aliases = peer_link_aliases(peers->link);
+        g_autoptr(GString) pairs = g_string_new(NULL);
+
+        for (char **alias = aliases; *alias; alias++)
+                g_string_append_printf(pairs,
+                                       "%s%s %s",
+                                       pairs->len > 0 ? " " : "",
+                                       *alias,
+                                       alias_sent_name(peers->link, *alias));
+        feed_agent(peers->handle, &(Event){ .kind = EVENT_OWN_NAMES, .name = pairs->str });
+}
+
 static void on_changed(void *userdata, const char *peer) {
         const Peers *peers = userdata;
 
+        if (peer_link_is_self(peers->link, peer))
+                report_list(peers);
         peers->callbacks->changed(peers->userdata, peer);
 }
 
 static void on_renamed(void *userdata, const char *peer) {
         const Peers *peers = userdata;
 
+        report_own_names(peers);
         peers->callbacks->renamed(peers->userdata, peer);
 }
 
@@ -87,31 +132,6 @@ static void on_heard(void *userdata, const char *peer) {
                 feed_agent(peers->handle, &(Event){ .kind = EVENT_PEER_HEARD, .peer = peer });
 }
 
-static size_t
-choose_neighbours(const GPtrArray *hosts, const char *self, PeerEntry ret[static NEIGHBOURS_MAX]) {
-        _cleanup_free_ const char **fleet = new0(const char *, list_length(hosts) + 1);
-        size_t chosen[NEIGHBOURS_MAX], n_hosts = 0;
-
-        LIST_FOREACH(const ListedHost, host, hosts)
-                fleet[n_hosts++] = host->name;
-
-        size_t count = neighbours_of(fleet, n_hosts, self, chosen);
-        for (size_t i = 0; i < count; i++) {
-                const ListedHost *host = hosts->pdata[chosen[i]];
-                ret[i] = (PeerEntry){ host->name, host->address, (uint16_t) host->port };
-        }
-        return count;
-}
-
-static void report_list(const Peers *peers, const PeerLinkConfig *link) {
-        g_autoptr(GString) names = g_string_new(NULL);
-
-        for (size_t i = 0; i < link->n_peers; i++)
-                g_string_append_printf(names, "%s%s", i > 0 ? " " : "", link->peers[i].name);
-        feed_agent(peers->handle,
-                   &(Event){ .kind = EVENT_PEER_LIST, .name = peers_are_known(peers) ? names->str : NULL });
-}
-
 static int configure_link(Peers *peers, Error *error) {
         const Config *config = peers->config;
         const GPtrArray *hosts = host_list_hosts(peers->fleet);
@@ -135,9 +155,10 @@ static int configure_link(Peers *peers, Error *error) {
         for (size_t i = 0; i < link.n_peers; i++)
                 if (entries[i].port == 0)
                         entries[i].port = (uint16_t) config->port;
-        report_list(peers, &link);
+        report_list(peers);
 
         int r = peer_link_configure(peers->link, &link, error);
+        report_own_names(peers);
         if (r < 0 && config->credentials)
                 error_format(
                         error, "%s New keys reach larsd by \"systemctl reload larsd\".", error->message);

@@ -15,7 +15,7 @@ typedef struct PeersCallbacks {
         void (*message)(void *userdata, const char *peer, const void *record);
         /* The peer came up or went down, or its hello or its error changed. */
         void (*changed)(void *userdata, const char *peer);
-        /* peer_link_own_name() has changed for that name. The agent is told nothing of it. */
+        /* peer_link_own_name() has changed for that name. */
         void (*renamed)(void *userdata, const char *peer);
 } PeersCallbacks;
 

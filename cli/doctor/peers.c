@@ -54,23 +54,6 @@ static void check_uuid(PeerProbe *probe) {
                 note(probe, "uuid", RESULT_OK, NULL, "Its host UUID is its own.");
 }
 
-/* Agents tell each other of sleep, recoveries and recalls by name. */
-static void check_name(PeerProbe *probe) {
-        const char *own = probe->peer->name;
-        _cleanup_free_ char *listed = host_listed_name(probe->doctor->host, own);
-        _cleanup_free_ char *remedy = xasprintf(
-                "Set Name=%s in [Agent] there and restart its larsd, or list it as %s.", listed, own);
-
-        if (!streq(listed, own))
-                note(probe,
-                     "name",
-                     RESULT_WARNING,
-                     remedy,
-                     "Hosts= lists it as \"%s\", so it may not recognise itself when this host tells of its "
-                     "recovery or recalls its VMs.",
-                     listed);
-}
-
 static void check_clock(PeerProbe *probe) {
         double seconds = probe->peer->clock_ahead_seconds;
 
@@ -219,7 +202,6 @@ static void *check_peer(void *data) {
         PeerProbe *probe = data;
         const ShownHost *peer = probe->peer;
 
-        check_name(probe);
         if (streq(peer->power, "asleep")) {
                 note(probe, "agent", RESULT_OK, NULL, "It sleeps, so nothing more can be checked.");
                 return NULL;

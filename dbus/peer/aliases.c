@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Translates between the names by which peers are listed and those by which they are shown. */
+/* Translates between the names by which peers are listed and those by which they are shown and spoken of. */
 
 #include "dbus/peer/aliases.h"
 
@@ -38,6 +38,52 @@ const char *alias_listed_name(const PeerLink *link, const char *name) {
 
         peer = peer_link_peer(link, name);
         return peer ? peer->name : name;
+}
+
+const char *alias_sent_name(const PeerLink *link, const char *listed) {
+        const char *shown = alias_shown_name(link, listed);
+
+        /* A clone that is no longer listed may have had this host's name. */
+        return streq(shown, peer_link_hello(link)->name) ? listed : shown;
+}
+
+static const char *rename_to_send(const void *link, const char *listed) {
+        return alias_sent_name(link, listed);
+}
+
+void *alias_translate_to_send(const PeerLink *link, const void *record) {
+        return peer_link_has_aliases(link) ? record_rename_hosts(record, rename_to_send, link)
+                                           : record_ref(record);
+}
+
+typedef struct Sender {
+        const PeerLink *link;
+        const char *listed;
+} Sender;
+
+static const char *rename_received(const void *userdata, const char *name) {
+        const Sender *sender = userdata;
+        const PeerLink *link = sender->link;
+        const char *here = peer_link_hello(link)->name;
+        const PeerStatus *peer;
+
+        /* Even if another host has that name too, the sender means itself by it. */
+        if (streq(name, peer_link_own_name(link, sender->listed)))
+                return sender->listed;
+        if (streq(name, here) || peer_link_peer(link, name))
+                return name;
+
+        for (size_t i = 0; peer_link_has_aliases(link) && (peer = peer_link_peer_at(link, i)); i++)
+                if (streq(peer_link_own_name(link, peer->name), name) && !is_taken(link, peer, name))
+                        return peer->name;
+
+        /* A sender uses an alias if it has never heard the host's own name, if two hosts have that, or if it
+         * is of larsd 0.1.0. Any alias of this host is on its certificate. */
+        return peer_link_is_certified_as(link, name) ? here : name;
+}
+
+void *alias_translate_received(const PeerLink *link, const char *sender, const void *record) {
+        return record_rename_hosts(record, rename_received, &(Sender){ link, sender });
 }
 
 const PeerStatus *alias_twin(const PeerLink *link, const PeerStatus *peer) {

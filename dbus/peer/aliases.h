@@ -3,7 +3,7 @@
 
 /* Hosts= may list a host by an alias: an address, or a name other than the one that it calls itself. The
  * link, the policy and the store know a peer by its listed name, which its certificate has proved. Operators
- * are shown its own name, since only that is the same on every host.
+ * are shown its own name, and messages between agents use it, since only that is the same on every host.
  *
  * The names that these functions return are valid until the event loop goes on. */
 
@@ -14,6 +14,13 @@
 const char *alias_shown_name(const PeerLink *link, const char *listed);
 /* Returns the listed name of the peer that has this name, listed or shown, in any case; or else `name`. */
 const char *alias_listed_name(const PeerLink *link, const char *name);
+
+/* Returns a new reference to a message like this one, with the hosts' own names in its HOSTS_FIELDs. */
+void *alias_translate_to_send(const PeerLink *link, const void *record);
+/* The other way round, for a message from the peer that is listed as `sender`. */
+void *alias_translate_received(const PeerLink *link, const char *sender, const void *record);
+/* Returns the name that alias_translate_to_send() gives a host. */
+const char *alias_sent_name(const PeerLink *link, const char *listed);
 
 /* Like peer_link_peer_at(), but a host that is listed under several names comes only once. */
 const PeerStatus *alias_distinct_peer_at(const PeerLink *link, size_t index);

@@ -84,16 +84,21 @@ static int load_credentials(gnutls_certificate_credentials_t *credentials,
         return 0;
 }
 
-static usec_t expiry_of(gnutls_certificate_credentials_t credentials) {
+static gnutls_x509_crt_t own_certificate(gnutls_certificate_credentials_t credentials) {
         _cleanup_(gnutls_x509_crt_deinitp) gnutls_x509_crt_t certificate = NULL;
         gnutls_datum_t data;
 
         if (gnutls_certificate_get_crt_raw(credentials, 0, 0, &data) < 0 ||
             gnutls_x509_crt_init(&certificate) < 0 ||
             gnutls_x509_crt_import(certificate, &data, GNUTLS_X509_FMT_DER) < 0)
-                return USEC_INFINITY;
+                return NULL;
+        return TAKE_PTR(certificate);
+}
 
-        time_t seconds = gnutls_x509_crt_get_expiration_time(certificate);
+static usec_t expiry_of(gnutls_certificate_credentials_t credentials) {
+        _cleanup_(gnutls_x509_crt_deinitp) gnutls_x509_crt_t certificate = own_certificate(credentials);
+        time_t seconds = certificate ? gnutls_x509_crt_get_expiration_time(certificate) : 0;
+
         return seconds > 0 ? (usec_t) seconds * USEC_PER_SEC : USEC_INFINITY;
 }
 
@@ -111,6 +116,7 @@ int tls_credentials_load(const CertificatePaths *paths, TlsCredentials **ret, Er
         if (r < 0)
                 return r;
 
+        credentials->certificate = own_certificate(credentials->server);
         credentials->expires_usec = MIN(expiry_of(credentials->server), expiry_of(credentials->client));
         *ret = TAKE_PTR(credentials);
         return 0;
@@ -125,11 +131,18 @@ static void tls_credentials_done(void *pointer) {
 
         g_clear_pointer(&credentials->server, gnutls_certificate_free_credentials);
         g_clear_pointer(&credentials->client, gnutls_certificate_free_credentials);
+        g_clear_pointer(&credentials->certificate, gnutls_x509_crt_deinit);
 }
 
 void tls_credentials_unref(TlsCredentials *credentials) {
         if (credentials)
                 g_atomic_rc_box_release_full(credentials, tls_credentials_done);
+}
+
+bool tls_credentials_have_name(const TlsCredentials *credentials, const char *name) {
+        return credentials->certificate &&
+               gnutls_x509_crt_check_hostname2(
+                       credentials->certificate, name, GNUTLS_VERIFY_DO_NOT_ALLOW_WILDCARDS);
 }
 
 /* Returns a certificate of the other end's chain, or NULL past its end. */

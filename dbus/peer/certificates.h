@@ -22,7 +22,8 @@ typedef struct CertificatePaths {
 typedef struct TlsCredentials {
         gnutls_certificate_credentials_t server;
         gnutls_certificate_credentials_t client;
-        usec_t expires_usec; /* of whichever certificate expires first */
+        gnutls_x509_crt_t certificate; /* the server's, or NULL */
+        usec_t expires_usec;           /* of whichever certificate expires first */
 } TlsCredentials;
 
 /* Reads the files. Returns 0, or -errno with an error that names the file at fault. */
@@ -31,6 +32,9 @@ int tls_credentials_load(const CertificatePaths *paths, TlsCredentials **ret, Er
 TlsCredentials *tls_credentials_ref(TlsCredentials *credentials);
 /* Accepts NULL. */
 void tls_credentials_unref(TlsCredentials *credentials);
+
+/* Returns whether this host's certificate spells out this host name or address. A wildcard doesn't count. */
+bool tls_credentials_have_name(const TlsCredentials *credentials, const char *name);
 
 /* Returns 0 if the other end's certificate is from our CA, in date and not revoked, or else -EACCES. */
 int certificate_verify(const TlsCredentials *credentials, gnutls_session_t session, Error *error);

@@ -10,6 +10,7 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "dbus/peer/aliases.h"
 #include "dbus/peer/connection.h"
 #include "dbus/peer/dial-queue.h"
 #include "dbus/peer/listener.h"
@@ -97,6 +98,28 @@ bool peer_link_set_own_name(PeerLink *link, const char *listed, const char *own)
 
 bool peer_link_has_aliases(const PeerLink *link) {
         return g_hash_table_size(link->own_names) > 0;
+}
+
+char **peer_link_aliases(const PeerLink *link) {
+        g_autofree char **names = (char **) g_hash_table_get_keys_as_array(link->own_names, NULL);
+
+        return g_strdupv(names);
+}
+
+bool peer_link_is_certified_as(const PeerLink *link, const char *name) {
+        if (!link->credentials || !is_host_name(name) || !tls_credentials_have_name(link->credentials, name))
+                return false;
+
+        LIST_FOREACH(const LinkPeer, peer, link->peers)
+                if (!peer->is_self && tls_credentials_have_name(link->credentials, peer->status.name))
+                        return false;
+        return true;
+}
+
+bool peer_link_is_self(const PeerLink *link, const char *listed) {
+        const LinkPeer *peer = find_peer(link->peers, listed);
+
+        return peer && peer->is_self;
 }
 
 static void note_own_name(const LinkPeer *peer, const Hello *hello) {
@@ -248,9 +271,11 @@ static void on_peer_message(void *userdata, const void *record) {
         const LinkPeer *peer = userdata;
         const PeerLink *link = peer->link;
 
-        if (record_schema(record) != &host_query_schema && record_schema(record) != &host_reply_schema)
-                link->callbacks.message(link->userdata, peer->status.name, record);
-        else if (link->query_handler)
+        if (record_schema(record) != &host_query_schema && record_schema(record) != &host_reply_schema) {
+                _cleanup_record_ void *local = alias_translate_received(link, peer->status.name, record);
+
+                link->callbacks.message(link->userdata, peer->status.name, local);
+        } else if (link->query_handler)
                 link->query_handler(link->query_userdata, peer->status.name, record);
 }
 
@@ -555,6 +580,7 @@ peer_link_new(sd_event *event, const char *name, const PeerLinkCallbacks *callba
                 .protocol = PROTOCOL_VERSION,
                 .oldest_protocol = PROTOCOL_VERSION_OLDEST,
                 .instance = random_nonce(),
+                .own_names = true,
         };
         return link;
 }
@@ -610,20 +636,27 @@ usec_t peer_link_expiry_usec(const PeerLink *link) {
 /* --- Sending, and the state of the peers --- */
 
 int peer_link_send(PeerLink *link, const char *name, const void *record) {
-        _cleanup_bytes_ GByteArray *message = NULL;
+        _cleanup_bytes_ GByteArray *message = NULL, *untranslated = NULL;
         const LinkPeer *only = name ? find_peer(link->peers, name) : NULL;
         const char *member = protocol_member(record_schema(record));
 
         if (name && (!only || !only->current))
                 return -ENOTCONN;
 
-        int r = member ? wire_encode(link->wire, member, record, &message) : -EINVAL;
+        _cleanup_record_ void *translated = alias_translate_to_send(link, record);
+        int r = member ? wire_encode(link->wire, member, translated, &message) : -EINVAL;
+        if (r >= 0 && translated != record)
+                r = wire_encode(link->wire, member, record, &untranslated);
         if (r < 0)
                 return r;
 
+        /* larsd 0.1.0 knows a host only by its listed name, which is probably the one that is listed here.
+         */
         LIST_FOREACH(const LinkPeer, peer, link->peers)
                 if (peer->current && (!only || peer == only))
-                        peer_connection_send(peer->current, message);
+                        peer_connection_send(peer->current,
+                                             untranslated && !peer->status.hello->own_names ? untranslated
+                                                                                            : message);
         return 0;
 }
 

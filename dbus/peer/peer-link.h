@@ -34,7 +34,8 @@ typedef struct PeerLinkCallbacks {
         void (*down)(void *userdata, const char *peer);
         /* The record is of one of the message_kinds, and is only lent. */
         void (*message)(void *userdata, const char *peer, const void *record);
-        /* The peer's hello or error changed, while it stayed up or down. May be NULL. */
+        /* The peer's hello or error changed, while it stayed up or down, or it has turned out to be this
+         * host. May be NULL. */
         void (*changed)(void *userdata, const char *peer);
         /* A peer that is up has sent something, if only a heartbeat. May be NULL. */
         void (*heard)(void *userdata, const char *peer);
@@ -79,8 +80,9 @@ const Hello *peer_link_hello(const PeerLink *link);
 usec_t peer_link_expiry_usec(const PeerLink *link);
 
 /* Sends the record to the named peer, or with NULL to all that are up. The bytes are handed to the kernel
- * before this returns, unless the peer is behind with its reading. Returns 0, -ENOTCONN if the peer is down,
- * or -EMSGSIZE if the record is too big. */
+ * before this returns, unless the peer is behind with its reading. Here and in `message`, a record calls
+ * hosts by their listed names; aliases.h says what they are called on the way. Returns 0, -ENOTCONN if the
+ * peer is down, or -EMSGSIZE if the record is too big. */
 int peer_link_send(PeerLink *link, const char *name, const void *record);
 
 /* Queries and their replies (dbus/records/query.h) go to this handler, and not to `message`. While it is
@@ -107,6 +109,14 @@ const char *peer_link_own_name(const PeerLink *link, const char *listed);
 bool peer_link_set_own_name(PeerLink *link, const char *listed, const char *own);
 /* Returns whether peer_link_own_name() has an answer for any name. */
 bool peer_link_has_aliases(const PeerLink *link);
+
+/* Returns a new vector of the names for which it has one. */
+char **peer_link_aliases(const PeerLink *link);
+/* Returns whether this host's certificate bears the name, so that peers may list it by that. It is false of
+ * every name if the certificate also bears a peer's, as one that the whole fleet shares does. */
+bool peer_link_is_certified_as(const PeerLink *link, const char *name);
+/* Returns whether the host that is listed by this name has turned out to be this one. */
+bool peer_link_is_self(const PeerLink *link, const char *listed);
 
 /* The connections that are still being set up. Any of them may yet replace one that is in use. */
 typedef struct PeerLinkBacklog {

@@ -19,7 +19,8 @@ DEFINE_SCHEMA(hello_schema,
               STRING_FIELD("HostUUID", Hello, host_uuid),
               STRING_FIELD("MigrationAddress", Hello, migration_address),
               STRING_FIELD("MigrationURI", Hello, migration_uri),
-              U64_FIELD("LibvirtVersion", Hello, libvirt_version));
+              U64_FIELD("LibvirtVersion", Hello, libvirt_version),
+              BOOL_FIELD("OwnNames", Hello, own_names));
 
 const MessageKind link_kinds[] = {
         { "Hello", &hello_schema },

@@ -27,6 +27,7 @@ typedef struct Hello {
         uint32_t oldest_protocol; /* and the oldest */
         uint64_t instance;        /* random, and new with every start */
         usec_t time_usec;         /* its wall clock, used only to report a clock that is wrong */
+        bool own_names;           /* it takes messages that call hosts by their own names; see aliases.h */
 } Hello;
 
 extern const Schema hello_schema;

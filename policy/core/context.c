@@ -50,6 +50,13 @@ Peer *agent_peer(const Agent *agent, const char *name) {
         return g_hash_table_lookup(agent->peers_by_name, strempty(name));
 }
 
+const char *agent_own_name(const Agent *agent, const char *listed) {
+        for (char **pair = agent->own_names; pair && pair[0] && pair[1]; pair += 2)
+                if (streq(pair[0], listed))
+                        return pair[1];
+        return listed;
+}
+
 Move *agent_move(const Agent *agent, uint64_t id) {
         LIST_FOREACH(Move, move, agent->moves)
                 if (move->id == id)

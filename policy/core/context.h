@@ -112,6 +112,7 @@ struct Agent {
         GPtrArray *peers;   /* Peer, in the order first heard of */
         GHashTable *peers_by_name;
         char **listed_peers; /* the names of all that are configured, heard of or not; NULL while unknown */
+        char **own_names;    /* the words of EVENT_OWN_NAMES, or NULL; see agent_own_name() */
         void (*notify)(Agent *agent, const Notice *notice);
         /* Asks a move's reason whether it still wants the move, just before the transfer. */
         bool (*confirm_move)(Agent *agent, const Move *move, Error *why);
@@ -199,6 +200,9 @@ const DormantVm *agent_dormant(const Agent *agent, const char *id);
 /* The id of a VM that runs here or is dormant. */
 const char *agent_vm_id(const Agent *agent, const char *name_or_id);
 Peer *agent_peer(const Agent *agent, const char *name);
+/* Returns what the host that is listed by this name calls itself. Hosts may list each other by different
+ * aliases, so use it where all must agree, as in breaking a tie. It is only the host's word. */
+const char *agent_own_name(const Agent *agent, const char *listed);
 Move *agent_move(const Agent *agent, uint64_t id);
 /* The VM's open move, in or out. Trials don't count. */
 Move *agent_open_move(const Agent *agent, const char *vm_id);

@@ -108,6 +108,8 @@ typedef enum EventKind {
         /* `name` lists this host's peers, with spaces between. It is NULL while the list isn't known whole.
          */
         EVENT_PEER_LIST,
+        /* `name` has two words for each host that is or was listed by an alias: that, and its own name. */
+        EVENT_OWN_NAMES,
         EVENT_PEER_UP, /* `peer` has connected, perhaps anew: it may have forgotten all that it was told */
         EVENT_PEER_DOWN,
         EVENT_PEER_LINK,  /* `peer`, `link`; until the first, a link is up and of unknown speed */

@@ -74,9 +74,11 @@ static void count_offers_in_flight(Plan *plan) {
         }
 }
 
-static Target target_of(Peer *peer, const char *name, const Summary *summary, usec_t summary_usec) {
+static Target
+target_of(const Agent *agent, Peer *peer, const char *name, const Summary *summary, usec_t summary_usec) {
         return (Target){ peer,
                          name,
+                         agent_own_name(agent, name),
                          summary,
                          summary_usec,
                          .cpus = peer ? profile_of(peer)->cpus : 0,
@@ -90,8 +92,9 @@ static Plan *plan_of_all_hosts(const Agent *agent, const Move *ignored) {
         *plan = (Plan){ agent, .ignored = ignored, .own_summary = summary_of_own_host(agent) };
         ARRAY_FOREACH(const PeerSummary, known, agent->summaries)
                 plan->targets[plan->n_targets++] =
-                        target_of(known->peer, known->name, known->summary, known->received_usec);
-        plan->targets[plan->n_targets++] = target_of(NULL, agent->name, &plan->own_summary, agent->now_usec);
+                        target_of(agent, known->peer, known->name, known->summary, known->received_usec);
+        plan->targets[plan->n_targets++] =
+                target_of(agent, NULL, agent->name, &plan->own_summary, agent->now_usec);
         plan_own_host(plan)->cpus = agent->host.cpus;
 
         count_offers_in_flight(plan);

@@ -25,6 +25,7 @@ typedef enum Eligibility {
 typedef struct Target {
         Peer *peer; /* NULL for this host */
         const char *name;
+        const char *own_name; /* see agent_own_name() */
         const Summary *summary;
         usec_t summary_usec; /* when that was true */
         Eligibility eligibility;

@@ -93,8 +93,10 @@ static HostCopies *find_host(const Agent *agent, const Peer *peer) {
         return NULL;
 }
 
-static int compare_hosts(const void *left, const void *right) {
-        return strcmp((*(HostCopies *const *) left)->name, (*(HostCopies *const *) right)->name);
+static int compare_hosts(const void *left, const void *right, void *agent) {
+        const HostCopies *a = *(HostCopies *const *) left, *b = *(HostCopies *const *) right;
+
+        return strcmp(agent_own_name(agent, a->name), agent_own_name(agent, b->name));
 }
 
 static HostCopies *ensure_host(Agent *agent, const Peer *peer) {
@@ -110,7 +112,7 @@ static HostCopies *ensure_host(Agent *agent, const Peer *peer) {
                 .copies = g_hash_table_new_full(g_str_hash, g_str_equal, free, copy_free),
         };
         g_ptr_array_add(agent->duplicates->hosts, host);
-        g_ptr_array_sort(agent->duplicates->hosts, compare_hosts);
+        g_ptr_array_sort_with_data(agent->duplicates->hosts, compare_hosts, agent);
         return host;
 }
 

@@ -97,6 +97,9 @@ void power_event(Agent *agent, const Event *event) {
         case EVENT_WAKE_FAILED:
                 wake_failed(agent, event->peer, event->name);
                 break;
+        case EVENT_OWN_NAMES:
+                wake_sort_sleepers(agent);
+                break;
         case EVENT_PEER_UNLISTED:
                 wake_forget(agent, event->peer);
                 break;

@@ -51,7 +51,8 @@ bool reserve_counts_on(const Agent *agent, const Peer *peer, ReserveScope scope)
          * that ask at once, the one whose name sorts first gives up, and so can be counted on. */
         if (sleeper && sleeper->state == POWER_ASKING)
                 return scope == RESERVE_WITH_WAKING ||
-                       (scope == RESERVE_PEERS && strcmp(peer->name, agent->name) < 0);
+                       (scope == RESERVE_PEERS &&
+                        strcmp(agent_own_name(agent, peer->name), agent->name) < 0);
         return scope != RESERVE_ACKED || acks_get(agent->sleep_acks, peer->name);
 }
 

@@ -261,7 +261,7 @@ void sleep_run(Agent *agent) {
 
 /* Hosts are woken in the order of their names, so the one whose name sorts last sleeps first. */
 void sleep_yield(Agent *agent, const char *peer) {
-        if (own_state(agent) == POWER_ASKING && strcmp(peer, agent->name) > 0) {
+        if (own_state(agent) == POWER_ASKING && strcmp(agent_own_name(agent, peer), agent->name) > 0) {
                 _cleanup_free_ char *why = xasprintf("%s goes first.", peer);
 
                 give_up(agent, why);

@@ -14,7 +14,7 @@ DEFINE_OPEN_NAMES(power_state_names,
 
 DEFINE_SCHEMA(sleeper_schema,
               Sleeper,
-              STRING_FIELD("Name", Sleeper, name),
+              HOSTS_FIELD("Name", Sleeper, name),
               ENUM_FIELD("State", Sleeper, state, power_state_names),
               STRING_FIELD("MAC", Sleeper, mac),
               STRUCT_FIELD("Room", Sleeper, room, resources_schema),

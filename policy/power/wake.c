@@ -71,8 +71,15 @@ static bool terms_are_sane(const Sleeper *sleeper) {
                (isempty(sleeper->mac) || mac_parse(sleeper->mac, (uint8_t[MAC_BYTES]){ 0 }));
 }
 
-static int compare_names(const void *a, const void *b) {
-        return strcmp((*(const Sleeper *const *) a)->name, (*(const Sleeper *const *) b)->name);
+static int compare_names(const void *left, const void *right, void *agent) {
+        const Sleeper *a = *(const Sleeper *const *) left, *b = *(const Sleeper *const *) right;
+
+        return strcmp(agent_own_name(agent, a->name), agent_own_name(agent, b->name));
+}
+
+void wake_sort_sleepers(Agent *agent) {
+        if (agent->sleepers)
+                g_ptr_array_sort_with_data(agent->sleepers, compare_names, agent);
 }
 
 /* Adds the sleeper to the list. A known one is replaced where it is, so a loop over the list may call
@@ -87,7 +94,7 @@ static void remember(Agent *agent, const Sleeper *sleeper) {
                         return;
                 }
         list_append(sleepers, record_ref(sleeper));
-        g_ptr_array_sort(*sleepers, compare_names);
+        wake_sort_sleepers(agent);
 }
 
 /* Announces and stores a peer's new state. `terms` may have been freed when this returns. */
@@ -317,7 +324,7 @@ void wake_run(Agent *agent) {
                         check_waking(agent, sleeper);
         LIST_FOREACH(const Sleeper, sleeper, agent_roll_is_running(agent) ? agent->sleepers : NULL)
                 if (sleeper->state == POWER_ASLEEP &&
-                    roll_stage(agent->roll, sleeper->name) == TURN_DRAINING &&
+                    roll_stage(agent->roll, agent_own_name(agent, sleeper->name)) == TURN_DRAINING &&
                     !is_connected(agent, sleeper->name) && sleeper_can_be_woken(agent, sleeper))
                         wake(agent, sleeper, "Its turn in a roll has come.");
         while ((chosen = choose(agent, NULL, &why)) &&

@@ -14,6 +14,8 @@ void waker_free(Waker *waker);
 
 /* Adds a stored Sleeper to agent->sleepers, unless it is damaged. */
 void wake_restore(Agent *agent, const Sleeper *stored);
+/* Puts the sleepers in the order of their own names, so that all hosts choose the same one to wake. */
+void wake_sort_sleepers(Agent *agent);
 /* Removes a host that is no longer a peer from agent->sleepers and from the store. */
 void wake_forget(Agent *agent, const char *peer);
 /* Takes a peer that went down while it asked to be asleep, and a sleeper that connects to be waking.

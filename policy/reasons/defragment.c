@@ -18,7 +18,7 @@
 DEFINE_SCHEMA(defragment_request_schema,
               DefragmentRequest,
               STRUCT_FIELD("Size", DefragmentRequest, size, resources_schema),
-              STRING_FIELD("Target", DefragmentRequest, target),
+              HOSTS_FIELD("Target", DefragmentRequest, target),
               DOUBLE_FIELD("WorthSeconds", DefragmentRequest, worth_seconds));
 
 /* Returns the VM of that size that is cheapest to move there, or NULL. One that is kept with others stays.
@@ -85,7 +85,7 @@ static bool is_to_be_emptied_first(const Agent *agent, const char *asker) {
 
         if (!agent->status.joining)
                 return agent->status.surplus;
-        return ours != theirs ? ours < theirs : strcmp(agent->name, asker) < 0;
+        return ours != theirs ? ours < theirs : strcmp(agent->name, agent_own_name(agent, asker)) < 0;
 }
 
 static void decline(Agent *agent, const char *asker, const Peer *target, const Error *why) {

@@ -29,7 +29,7 @@ DEFINE_SCHEMA(name_turn_note_schema,
               STRING_FIELD("VMId", NameTurnNote, vm_id),
               BOOL_FIELD("Wanted", NameTurnNote, wanted),
               BOOL_FIELD("Asks", NameTurnNote, asks),
-              STRING_FIELD("Host", NameTurnNote, host),
+              HOSTS_FIELD("Host", NameTurnNote, host),
               BOOL_FIELD("Booked", NameTurnNote, booked));
 
 DEFINE_SCHEMA(name_turn_answer_schema,
@@ -38,7 +38,7 @@ DEFINE_SCHEMA(name_turn_answer_schema,
               U64_FIELD("Serial", NameTurnAnswer, serial),
               U64_FIELD("RivalId", NameTurnAnswer, rival_id),
               BOOL_FIELD("Exists", NameTurnAnswer, exists),
-              STRING_FIELD("Host", NameTurnAnswer, host),
+              HOSTS_FIELD("Host", NameTurnAnswer, host),
               BOOL_FIELD("Hearsay", NameTurnAnswer, hearsay));
 
 typedef struct KeptNote {

@@ -40,7 +40,8 @@ static bool is_smaller_part(const Agent *agent, const char *group) {
                 const AffinityRule *rule = affinity_find(profile_of(peer)->affinity, group, false);
 
                 if (rule &&
-                    (rule->count > here || (rule->count == here && strcmp(peer->name, agent->name) < 0)))
+                    (rule->count > here ||
+                     (rule->count == here && strcmp(agent_own_name(agent, peer->name), agent->name) < 0)))
                         return true;
         }
         return false;

@@ -30,7 +30,7 @@ static double roll_penalty(const Roll *roll, const char *host) {
 TargetScore score_with_fit(Plan *plan, const Target *target, const GPtrArray *vms, double fit) {
         double penalty = profile_of(target->peer)->crowded ? CROWDED_PENALTY : 0;
 
-        penalty += roll_penalty(plan->agent->roll, target->name);
+        penalty += roll_penalty(plan->agent->roll, agent_own_name(plan->agent, target->name));
 
         /* Only the operator's moves get this far. The host may well be paused because something is wrong
          * with it. */

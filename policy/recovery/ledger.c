@@ -168,8 +168,14 @@ void ledger_note(Agent *agent, const Recovery *recovery, uint64_t token) {
         note(agent, NULL, recovery, token);
 }
 
-static bool is_same_recovery(const Recovery *a, const Recovery *b) {
-        return streq(a->vm_id, b->vm_id) && streq(a->host, b->host) && streq(a->target, b->target);
+/* A record keeps the names that its hosts had here when it came, and Hosts= may have changed since. */
+static bool is_same_host(const Agent *agent, const char *a, const char *b) {
+        return streq(agent_own_name(agent, a), agent_own_name(agent, b));
+}
+
+static bool is_same_recovery(const Agent *agent, const Recovery *a, const Recovery *b) {
+        return streq(a->vm_id, b->vm_id) && is_same_host(agent, a->host, b->host) &&
+               is_same_host(agent, a->target, b->target);
 }
 
 static bool is_full_for(const Ledger *ledger, const Peer *peer) {
@@ -182,7 +188,7 @@ bool ledger_note_from(Agent *agent, const Peer *peer, const Recovery *recovery, 
                 return false;
 
         const Recovery *known = ledger_find(agent, recovery->id);
-        if (known ? !is_same_recovery(known, recovery) : is_full_for(agent->ledger, peer))
+        if (known ? !is_same_recovery(agent, known, recovery) : is_full_for(agent->ledger, peer))
                 return false;
 
         /* How a claim of this host's ends is for this host to say. */

@@ -217,10 +217,19 @@ mend_link() { on switch ip link set "$1" up; }
 
 # --- Agents ---
 
+# hosts_listed_on HOST: the fleet by name, or by address if HOST is among the words of $LISTS_ADDRESSES.
+hosts_listed_on() {
+	if [[ " ${LISTS_ADDRESSES-} " == *" $1 "* ]]; then
+		seq --separator=' ' --format=10.77.0.%g "${#HOSTS[@]}"
+	else
+		echo "${HOSTS[*]}"
+	fi
+}
+
 # configure HOST [LINE...]: the lines, and then all hosts as peers unless a line names the peers.
 configure() {
 	local lines=("${@:2}")
-	[[ ${lines[*]} == *Hosts=* && ${lines[*]} == *'[Peers]'* ]] || lines+=('[Peers]' "Hosts=${HOSTS[*]}")
+	[[ ${lines[*]} == *Hosts=* && ${lines[*]} == *'[Peers]'* ]] || lines+=('[Peers]' "Hosts=$(hosts_listed_on "$1")")
 	[[ ${lines[*]} == *'[Overload]'* ]] || lines+=("${NO_OVERLOAD[@]}")
 	on "$1" mkdir -p "${CONFIGURATION%/*}" &&
 		printf '%s\n' "${lines[@]}" | on "$1" tee "$CONFIGURATION" >/dev/null

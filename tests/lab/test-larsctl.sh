@@ -142,7 +142,6 @@ a_host_has_one_name() {
 	prints host-c query host-a '.[0].peer' moves
 	never_names_the_alias host-a history --all-decisions
 	larsctl host-a move web host-b
-	grep -F "Set Name=$ALIAS" <(larsctl host-a doctor)
 }
 
 keeps_its_name_while_it_is_down() {

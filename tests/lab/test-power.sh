@@ -7,6 +7,7 @@
 # shellcheck source=tests/lab/harness.sh
 . "$(dirname "$0")/harness.sh"
 
+LISTS_ADDRESSES='host-a'
 readonly MAC=00:00:5e:00:53:0b MOCK=$BUILD/tests/lab/mock-machine
 readonly COMMON=('[Agent]' Mode=act MetricsFile=/run/larsd/larsd.prom '[Host]' VCPUs=4 Memory=1G
 	'[Policy]' Goal=maintenance MigrationCost=8s '[Power]' MinHosts=1 SpareRoom=40% SleepAfter=1s BootTime=8s)
@@ -75,7 +76,7 @@ is_woken_when_vms_arrive() {
 	prints '' cat "$LAB/host-b/card.log"
 	start_guest host-a arriving vcpus=2
 	wait_until prints woken cat "$LAB/host-b/card.log"
-	agent_log host-a | grep -F 'host-b is being woken. Without host-b the free room is 0.25 hosts.'
+	agent_log host-a | grep -F '10.77.0.2 is being woken. Without 10.77.0.2 the free room is 0.25 hosts.'
 	start_agent host-b
 	wait_until host_b_is awake
 	reports host-a '.powered_off_host_hours > 0' report "$SCRATCH/report.html"
@@ -106,7 +107,7 @@ goes_through_logind() {
 reports_a_failed_wake() {
 	larsctl host-a drain --no-wait
 	wait_until host_b_is failed
-	agent_log host-a | grep -F 'host-b failed to wake. /bin/sh exited with status 3: no BMC for host-b'
+	agent_log host-a | grep -F '10.77.0.2 failed to wake. /bin/sh exited with status 3: no BMC for 10.77.0.2'
 	wait_until prometheus_finds 'ALERTS{alertname="LarsdWakeFailed", alertstate="firing", peer="host-b"}'
 }
 

@@ -7,6 +7,8 @@
 # shellcheck source=tests/lab/harness.sh
 . "$(dirname "$0")/harness.sh"
 
+# So host-a and host-b know host-c by different names. FenceCommand= gets the listed one.
+LISTS_ADDRESSES='host-a'
 readonly SMALL=(memory=16 span=1 rate=10)
 readonly SECRET=5d1c9a3e-7b64-4f0a-9c2d-1e8f6a4b3c70 ODD="<o'dd & \"co\">"
 readonly COMMON=('[Host]' VCPUs=16 Memory=16G '[Integration]' GuardDuplicates=strict)
@@ -21,7 +23,7 @@ count_harms() { unharmed "$1" 1 | wc -l || true; }
 starts_of() { cat "$LAB"/host-[ab]/var/log/libvirt/qemu/"$1.log" 2>/dev/null | grep -c ': starting up '; }
 
 # set_fence LINE...
-set_fence() { printf '%s\n' agent=fence_dummy "status_file=$SWITCH" "$@" >"$LAB/shared/fences/host-c"; }
+set_fence() { printf '%s\n' agent=fence_dummy "status_file=$SWITCH" "$@" >"$LAB/shared/fences/10.77.0.3"; }
 
 encrypted_disk() {
 	lab disk vault | sed "s|</disk>|<encryption format='luks'><secret type='passphrase' uuid='$SECRET'/></encryption>&|"
@@ -132,7 +134,7 @@ they_are_whole() {
 	prints '' living_hosts_of db --autostart
 	prints '' living_hosts_of "$ODD" --persistent
 	says 0 "passwd=" virsh_on "$(living_hosts_of db)" dumpxml --security-info db
-	has_logged "$home" "web is recovered from host-c"
+	has_logged "$home" "web is recovered from"
 }
 
 goes_on_when_run_again() {

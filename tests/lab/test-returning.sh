@@ -7,6 +7,8 @@
 # shellcheck source=tests/lab/harness.sh
 . "$(dirname "$0")/harness.sh"
 
+# Each host then has two names, and finds itself in Hosts= under the other.
+LISTS_ADDRESSES='host-a host-b'
 readonly SMALL=(memory=16 span=1 rate=10)
 readonly SETTINGS=('[Agent]' Mode=act '[Policy]' Goal=maintenance '[Host]' VCPUs=16 Memory=16G '[Integration]')
 readonly CLEARED=/run/larsd-guard/cleared
@@ -114,7 +116,7 @@ a_false_word_raises_the_alarm() {
 	recover
 	mend_link host-a
 	wait_until each_host reports 'any(.duplicates[]; .vm_name == "web")' status
-	wait_until has_logged host-a 'web was recovered on host-b, and is active here too'
+	wait_until has_logged host-a 'web was recovered on 10.77.0.2, and is active here too'
 	is host-a web running
 	virsh_on host-a destroy web
 	wait_until not virsh_on host-a domstate web

@@ -149,6 +149,7 @@ misses_no_end() {
 	wait_until reports host-a '.roll.state == "abandoned"' status
 }
 
+LISTS_ADDRESSES='host-a'
 lab_up 3
 require "three hosts run guests" prepare
 check "a wrong command line is refused" refuses_mistakes

@@ -14,6 +14,7 @@
 #include "dbus/peer/peer-link.h"
 #include "dbus/peer/tls-stream.h"
 #include "policy/move/message.h"
+#include "policy/records/recovery.h"
 #include "tests/unit/caps.h"
 #include "tests/unit/loop.h"
 #include "tests/unit/pki.h"
@@ -427,6 +428,69 @@ TEST(a_host_that_is_listed_twice_is_shown_once) {
         assert_null(alias_distinct_peer_at(a.link, 1));
 }
 
+/* Sends a record of a recovery. It stays in the receiver's `messages`. */
+static const Recovery *
+tell_of(const LinkHost *from, const char *listed, LinkHost *to, const char *dead, const char *target) {
+        _cleanup_record_ LedgerMessage *message = record_new(&ledger_message_schema);
+
+        list_append(&message->recoveries,
+                    record_from(&recovery_schema,
+                                &(Recovery){ .host = (char *) dead, .target = (char *) target }));
+        list_clear(&to->messages);
+        assert_int_equal(peer_link_send(from->link, listed, message), 0);
+        run_until(event, to->messages);
+        assert_string_equal(((Recovery *) message->recoveries->pdata[0])->host, dead);
+        return ((LedgerMessage *) to->messages->pdata[0])->recoveries->pdata[0];
+}
+
+TEST(a_message_names_each_host_as_its_receiver_does) {
+        pki_issue((Issue){ "c-wild", "ca", .names = { "*.one.example", "*.two.example" } });
+        c.certificate = "c-wild";
+        start(&a, entry(&b), { "c.one.example", LOOPBACK, c.port });
+        start(&b, entry(&a), { "c.two.example", LOOPBACK, c.port });
+        start(&c, entry(&a), entry(&b));
+        run_until(event,
+                  both_up(&a, &b) && status(&a, "c.one.example")->up && status(&b, "c.two.example")->up &&
+                          status(&c, "a")->up && link_at_rest(c.link));
+
+        assert_string_equal(tell_of(&a, "b", &b, "c.one.example", "a")->host, "c.two.example");
+        assert_string_equal(tell_of(&a, "c.one.example", &c, "c.one.example", "a")->host, "c");
+        assert_string_equal(tell_of(&c, "a", &a, "b", "c")->target, "c.one.example");
+        assert_string_equal(tell_of(&a, "b", &b, "x c.one.example b", "a")->host, "x c.two.example b");
+        /* The wildcard fits other hosts too. */
+        assert_string_equal(tell_of(&a, "c.one.example", &c, "d.one.example", "a")->host, "d.one.example");
+}
+
+TEST(a_host_answers_to_the_names_on_its_certificate_unless_it_shares_that) {
+        pki_issue((Issue){ "b-both", "ca", .names = { "b", "b.example" } });
+        b.certificate = "b-both";
+        connect_a_and_b();
+        assert_string_equal(tell_of(&a, "b", &b, "b.example", "a")->host, "b");
+
+        pki_issue((Issue){ "b-shared", "ca", .names = { "b", "far" } });
+        b.certificate = "b-shared";
+        start(&b, entry(&a), { "far", LOOPBACK, c.port });
+        assert_false(peer_link_is_certified_as(b.link, "b"));
+        assert_string_equal(tell_of(&a, "b", &b, "far", "a")->host, "far");
+}
+
+TEST(a_peer_that_claims_the_name_of_another_is_not_taken_for_it) {
+        start(&a, entry(&b), entry(&c));
+        start(&b, entry(&a));
+        run_until(event, both_up(&a, &b));
+        peer_link_set_own_name(a.link, "c", "b");
+        assert_string_equal(tell_of(&b, "a", &a, "b", "a")->host, "b");
+        assert_string_equal(tell_of(&a, "b", &b, "c", "a")->host, "c");
+}
+
+TEST(a_peer_of_the_first_release_is_sent_the_listed_names) {
+        connect_a_and_b();
+        peer_link_set_own_name(a.link, "c.example", "c");
+        assert_string_equal(tell_of(&a, "b", &b, "c.example", "a")->host, "c");
+        status(&a, "b")->hello->own_names = false;
+        assert_string_equal(tell_of(&a, "b", &b, "c.example", "a")->host, "c.example");
+}
+
 TEST(a_client_certificate_with_only_a_common_name_is_accepted) {
         pki_issue((Issue){ "b-client", "ca", "b", .client_only = true });
         b.client_certificate = "b-client";
@@ -689,6 +753,10 @@ int main(void) {
                 LINK_TEST(a_peer_is_shown_by_its_own_name_even_once_it_is_down_or_listed_by_that),
                 LINK_TEST(hosts_that_call_themselves_the_same_keep_their_listed_names),
                 LINK_TEST(a_host_that_is_listed_twice_is_shown_once),
+                LINK_TEST(a_message_names_each_host_as_its_receiver_does),
+                LINK_TEST(a_host_answers_to_the_names_on_its_certificate_unless_it_shares_that),
+                LINK_TEST(a_peer_that_claims_the_name_of_another_is_not_taken_for_it),
+                LINK_TEST(a_peer_of_the_first_release_is_sent_the_listed_names),
                 LINK_TEST(a_client_certificate_with_only_a_common_name_is_accepted),
                 LINK_TEST(hosts_that_share_a_certificate_are_told_apart_and_know_themselves),
                 LINK_TEST(a_reload_cuts_off_a_revoked_certificate_and_takes_a_renewed_one),

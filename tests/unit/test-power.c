@@ -71,6 +71,16 @@ TEST(two_hosts_do_not_each_sleep_counting_on_the_other) {
         assert_awake(fleet, "a");
 }
 
+TEST(own_names_decide_which_of_two_hosts_sleeps) {
+        SCENARIO(2, SLEEP_TO_ONE_HOST);
+
+        /* To both, b now sorts before a. */
+        (void) scenario_step(fleet, "a", &(Event){ EVENT_OWN_NAMES, .name = "b 0" }, NULL);
+        (void) scenario_step(fleet, "b", &(Event){ EVENT_OWN_NAMES, .name = "a z" }, NULL);
+        scenario_run(fleet, HOURS(2));
+        assert_awake(fleet, "b");
+}
+
 TEST(two_hosts_do_not_both_sleep_if_their_messages_are_lost) {
         for (unsigned lost = 1; lost <= 3; lost++) {
                 SCENARIO(2, SLEEP_TO_ONE_HOST);
@@ -308,6 +318,7 @@ int main(void) {
                 cmocka_unit_test(empty_hosts_sleep_down_to_the_minimum),
                 cmocka_unit_test(a_passing_vm_starts_the_wait_anew),
                 cmocka_unit_test(two_hosts_do_not_each_sleep_counting_on_the_other),
+                cmocka_unit_test(own_names_decide_which_of_two_hosts_sleeps),
                 cmocka_unit_test(two_hosts_do_not_both_sleep_if_their_messages_are_lost),
                 cmocka_unit_test(a_host_that_nobody_could_wake_stays_up),
                 cmocka_unit_test(spare_room_stays_up),

@@ -125,6 +125,28 @@ TEST(a_strict_host_starts_only_the_vms_that_are_still_its_own) {
         assert_string_equal(shown(fleet), "");
 }
 
+TEST(a_record_is_closed_although_its_host_is_now_listed_by_another_name) {
+        SCENARIO(2, STRICT);
+
+        scenario_run(fleet, MINUTES(1));
+        test_daemon_tell(HOST("b"), (Event){ EVENT_OWN_NAMES, "x.example x" });
+        for (RecoveryState told = RECOVERY_DONE; told <= RECOVERY_CLOSED; told++) {
+                _cleanup_record_ LedgerMessage *message = record_new(&ledger_message_schema);
+                Recovery *recovery = record_new(&recovery_schema);
+
+                *recovery = (Recovery){ 1,
+                                        xstrdup("web"),
+                                        xstrdup("web"),
+                                        xstrdup(told == RECOVERY_DONE ? "x.example" : "x"),
+                                        xstrdup("a"),
+                                        told,
+                                        fleet->now_usec };
+                list_append(&message->recoveries, recovery);
+                test_daemon_tell(HOST("b"), (Event){ EVENT_MESSAGE, .peer = "a", .record = message });
+                assert_int_equal(ledger_find(scenario_agent(fleet, "b"), 1)->state, told);
+        }
+}
+
 TEST(a_restart_of_the_agent_at_any_moment_of_the_return_changes_nothing) {
         for (usec_t usec = 0; usec < 12 * USEC_PER_MSEC; usec += USEC_PER_MSEC / 2) {
                 SCENARIO_WITH_DEAD_HOST(STRICT);
@@ -490,6 +512,7 @@ TEST(the_host_keeps_a_copy_that_is_the_only_one_left_but_not_because_the_target_
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(a_strict_host_starts_only_the_vms_that_are_still_its_own),
+                cmocka_unit_test(a_record_is_closed_although_its_host_is_now_listed_by_another_name),
                 cmocka_unit_test(a_restart_of_the_agent_at_any_moment_of_the_return_changes_nothing),
                 cmocka_unit_test(one_peer_that_stayed_up_is_enough_even_if_the_target_is_down),
                 cmocka_unit_test(a_peer_that_was_dead_too_cannot_clear_a_host),

@@ -406,6 +406,20 @@ TEST(a_sleeping_host_is_woken_for_its_turn) {
         assert_true(scenario_host(fleet, "b")->powered);
 }
 
+TEST(a_sleeping_host_that_is_listed_by_an_alias_is_woken_for_its_turn) {
+        SCENARIO(2, STILL "; Power.Sleep=poweroff; Power.WakeMAC=00:00:5e:00:53:01; Power.MinHosts=1");
+        _cleanup_record_ Roll *roll = take_up(NULL, (RollWish){ .hosts = WORDS("a", "kvm2") }, 0);
+
+        (void) scenario_step(fleet, "a", &(Event){ EVENT_OWN_NAMES, .name = "b kvm2" }, NULL);
+        scenario_run(fleet, HOURS(2));
+        assert_false(scenario_host(fleet, "b")->powered);
+
+        roll_turn(roll, "kvm2")->stage = TURN_DRAINING;
+        assert_int_equal(put(fleet, roll), 0);
+        scenario_run(fleet, MINUTES(10));
+        assert_true(scenario_host(fleet, "b")->powered);
+}
+
 TEST(a_run_goes_on_only_with_the_same_command_unless_it_is_told) {
         _cleanup_record_ Roll *first = take_up(NULL, (RollWish){ 0 }, 0);
 
@@ -693,6 +707,7 @@ int main(void) {
                 cmocka_unit_test(consolidation_waits_for_the_roll),
                 cmocka_unit_test(one_runner_has_the_roll_until_its_lease_runs_out),
                 cmocka_unit_test(a_sleeping_host_is_woken_for_its_turn),
+                cmocka_unit_test(a_sleeping_host_that_is_listed_by_an_alias_is_woken_for_its_turn),
                 cmocka_unit_test(a_run_goes_on_only_with_the_same_command_unless_it_is_told),
                 cmocka_unit_test(a_command_that_would_hit_the_wrong_host_is_refused),
                 cmocka_unit_test(a_hosts_name_stays_text_in_the_command),

@@ -8,15 +8,17 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "dbus/operator/view/host-names.h"
 #include "dbus/operator/view/show.h"
 #include "policy/roll/facts.h"
 #include "policy/roll/keeper.h"
 
 /* Takes over the record. */
-static HostReply *reply_with(void *record) {
+static HostReply *reply_with(const BusBackend *backend, void *record) {
+        _cleanup_record_ void *original = record;
         _cleanup_list_ GPtrArray *list = NULL;
 
-        list_append(&list, record);
+        list_append(&list, host_names_show(backend, original));
         return host_reply_new(list, 0);
 }
 
@@ -37,11 +39,11 @@ HostReply *query_get_roll(const BusBackend *backend, _unused_ const char *subjec
         if (sd_id128_get_boot(&boot_id) >= 0)
                 status->boot_id = xstrdup(sd_id128_to_string(boot_id, (char[SD_ID128_STRING_MAX]){ 0 }));
         status->shutting_down = is_shutting_down();
-        return reply_with(status);
+        return reply_with(backend, status);
 }
 
 HostReply *query_get_roll_facts(const BusBackend *backend, _unused_ const char *subject) {
-        return reply_with(roll_facts(backend->agent, show_now_usec(backend)));
+        return reply_with(backend, roll_facts(backend->agent, show_now_usec(backend)));
 }
 
 int method_set_roll(BusCall *call) {

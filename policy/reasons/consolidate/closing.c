@@ -40,7 +40,7 @@ static int compare_hosts(const Target *a, const Target *b) {
                 return closing_price(a) < closing_price(b) ? -1 : 1;
 
         int larger = compare_sizes(a->summary->used, b->summary->used);
-        return larger != 0 ? -larger : strcmp(a->name, b->name);
+        return larger != 0 ? -larger : strcmp(a->own_name, b->own_name);
 }
 
 static int compare_host_pointers(const void *a, const void *b) {
