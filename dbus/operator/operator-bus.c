@@ -154,7 +154,7 @@ void operator_bus_free(OperatorBus *bus) {
 }
 
 static void emit(OperatorBus *bus, const char *member, const void *record) {
-        _cleanup_record_ void *shown = show_on_wall_clock(&bus->backend, record_ref(record));
+        _cleanup_record_ void *shown = show_for_operators(&bus->backend, record_ref(record));
         _cleanup_message_ sd_bus_message *message = NULL;
 
         if (sd_bus_message_new_signal(bus->connection, &message, BUS_PATH, BUS_INTERFACE, member) >= 0 &&

@@ -54,7 +54,7 @@ int method_preview_drain(BusCall *call) {
                 return bus_error_set_text(call->error, BUS_ERROR_REFUSED, why.message);
 
         _cleanup_record_ Drain *drain = drain_preview(backend->agent, show_now_usec(backend), &options);
-        _cleanup_record_ ShownJob *job = show_on_wall_clock(backend, show_drain(drain));
+        _cleanup_record_ ShownJob *job = show_for_operators(backend, show_drain(drain));
         r = sd_bus_message_new_method_return(call->message, &message);
         if (r >= 0)
                 r = marshal_record(message, job);

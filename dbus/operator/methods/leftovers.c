@@ -34,7 +34,7 @@ HostReply *query_list_leftovers(const BusBackend *backend, _unused_ const char *
                 if (leftover_is_listed(leftover) ||
                     (leftover->kind == LEFTOVER_MEDIUM && leftovers_are_pending(backend->agent)))
                         list_append(&list,
-                                    show_on_wall_clock(backend, show_leftover(backend->agent, leftover)));
+                                    show_for_operators(backend, show_leftover(backend->agent, leftover)));
         return host_reply_new(list, 0);
 }
 

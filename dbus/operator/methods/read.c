@@ -24,7 +24,7 @@
 /* Takes over the list. */
 static HostReply *reply_with_list(const BusBackend *backend, GPtrArray *list) {
         for (size_t i = 0; i < list_length(list); i++)
-                list->pdata[i] = show_on_wall_clock(backend, list->pdata[i]);
+                list->pdata[i] = show_for_operators(backend, list->pdata[i]);
 
         HostReply *reply = host_reply_new(list, 0);
 

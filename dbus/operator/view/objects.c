@@ -121,7 +121,7 @@ static void list_moves(const BusBackend *backend, GPtrArray *keys) {
 }
 
 static void *show_object(const BusBackend *backend, const ObjectType *type, const char *key) {
-        return show_on_wall_clock(backend, type->show(backend, key));
+        return show_for_operators(backend, type->show(backend, key));
 }
 
 static const ObjectType object_types[] = {

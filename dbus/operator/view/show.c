@@ -46,7 +46,7 @@ usec_t show_now_usec(const BusBackend *backend) {
         return MAX(now_usec, backend->agent->now_usec);
 }
 
-void *show_on_wall_clock(const BusBackend *backend, void *record) {
+void *show_for_operators(const BusBackend *backend, void *record) {
         _cleanup_record_ void *original = record;
         _cleanup_record_ void *named = host_names_show(backend, original);
 

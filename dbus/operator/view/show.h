@@ -9,7 +9,7 @@
 usec_t show_now_usec(const BusBackend *backend);
 /* Takes over a record with times on the agent's clock, or NULL, and returns it as operators must see it:
  * on the wall clock, and with each host under its own name. */
-void *show_on_wall_clock(const BusBackend *backend, void *record);
+void *show_for_operators(const BusBackend *backend, void *record);
 
 /* Each of these returns a new record, which the caller releases. */
 ShownHost *show_host(const BusBackend *backend);
