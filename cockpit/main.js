@@ -4,7 +4,7 @@
 
 import { refreshAccess } from "./bus/access.js";
 import { fleet } from "./bus/fleet.js";
-import { drawDialog } from "./ui/dialog.js";
+import { closeDialog, drawDialog } from "./ui/dialog.js";
 import { onRedraw, patch, redraw } from "./ui/dom.js";
 import { drawNotices } from "./ui/notices.js";
 import { followTheme } from "./ui/theme.js";
@@ -52,6 +52,7 @@ function tick() {
 
 // A new screen starts at its top, where a screen reader then announces its title.
 cockpit.addEventListener("locationchanged", () => {
+    closeDialog();
     patch(page);
     draw();
     page.querySelector("h1")?.focus();

@@ -11,7 +11,6 @@
 
 #include "agent/loop/clock.h"
 #include "base/alloc.h"
-#include "dbus/peer/aliases.h"
 #include "dbus/records/shown.h"
 #include "policy/agent.h"
 #include "policy/host/duplicates.h"
@@ -165,22 +164,19 @@ static void write_peers(MetricsText *out, const Metrics *metrics) {
         const PeerStatus *peer;
 
         family(out, "peer_up", "Whether the peer's agent is connected.");
-        for (size_t i = 0; (peer = alias_distinct_peer_at(metrics->link, i)); i++)
-                sample(out, "peer", alias_shown_name(metrics->link, peer->name), peer->up);
+        for (size_t i = 0; (peer = peer_link_peer_at(metrics->link, i)); i++)
+                sample(out, "peer", peer->name, peer->up);
         family(out, "peer_asleep", "Whether the peer sleeps, or is being woken.");
-        for (size_t i = 0; (peer = alias_distinct_peer_at(metrics->link, i)); i++)
+        for (size_t i = 0; (peer = peer_link_peer_at(metrics->link, i)); i++)
                 sample(out,
                        "peer",
-                       alias_shown_name(metrics->link, peer->name),
+                       peer->name,
                        sleeper_is_away(power_sleeper(metrics->handle->agent, peer->name)));
         family(out, "peer_wake_failed", "Whether the peer was called and didn't wake.");
-        for (size_t i = 0; (peer = alias_distinct_peer_at(metrics->link, i)); i++) {
+        for (size_t i = 0; (peer = peer_link_peer_at(metrics->link, i)); i++) {
                 const Sleeper *sleeper = power_sleeper(metrics->handle->agent, peer->name);
 
-                sample(out,
-                       "peer",
-                       alias_shown_name(metrics->link, peer->name),
-                       sleeper && sleeper->state == POWER_FAILED);
+                sample(out, "peer", peer->name, sleeper && sleeper->state == POWER_FAILED);
         }
 }
 

@@ -232,6 +232,38 @@ int reconnect_for_move(sd_bus **bus, const char *id, Error *error) {
 
 /* --- Errors --- */
 
+void explain_absent_vm(FleetQuery *fleet, const char *vm, Error *error) {
+        LIST_FOREACH(const QueriedHost, host, fleet->hosts) {
+                _cleanup_record_ ShownHolding *held =
+                        host->error ? last_holding(fleet->bus, host->name, vm) : NULL;
+
+                if (held) {
+                        error_format(error,
+                                     "%s was last %s on %s, which doesn't answer.",
+                                     vm,
+                                     held->running ? "running" : "shut off or saved",
+                                     host->name);
+                        return;
+                }
+        }
+
+        fleet_query_ask(fleet, "GetDormantVM", vm);
+        LIST_FOREACH(QueriedHost, host, fleet->hosts) {
+                queried_host_forgive(host);
+                if (!host->records)
+                        continue;
+
+                error_format(error, "%s doesn't run: it is shut off or saved on %s.", vm, host->name);
+                LIST_FOREACH(const ShownVmNote, note, host->shown->put_away)
+                        if (vm_is_called(note->vm_name, note->vm_id, vm))
+                                error_format(error,
+                                             "%s doesn't run: the drain of %s has stopped it, until "
+                                             "\"larsctl undrain\" there.",
+                                             vm,
+                                             host->name);
+        }
+}
+
 static void explain_unknown(sd_bus *bus, const char *vm, const char *host, Error *error) {
         _cleanup_fleet_query_ FleetQuery *fleet = NULL;
         _cleanup_record_ ShownVm *shown = NULL;

@@ -27,6 +27,10 @@ int reconnect_for_move(sd_bus **bus, const char *id, Error *error);
  * that has been recovered on another host no longer counts. */
 ShownHolding *last_holding(sd_bus *bus, const char *peer, const char *vm);
 
+/* For a VM that runs on no host that answers: rewrites `error` if it is known where the VM is all the same.
+ */
+void explain_absent_vm(FleetQuery *fleet, const char *vm, Error *error);
+
 /* Returns `r`, the result of a call about `vm` and `host`. If that is -ENOENT, it first rewrites `error`
  * to say which name is wrong, and where the VM runs or what may have been meant. `host` may be NULL. */
 int explain_vm_error(sd_bus *bus, int r, const char *vm, const char *host, Error *error);

@@ -106,6 +106,8 @@ bool decision_filter_keeps(DecisionFilter *filter, const TimelineEntry *entry) {
 
         if (!decision)
                 return true;
+        if (filter->only_moves)
+                return decision->verdict == VERDICT_MOVE;
         if (!filter->closed)
                 filter->closed = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
 

@@ -26,6 +26,7 @@ GPtrArray *timeline_collect(FleetQuery *fleet, const char *vm);
 
 /* Tells the decisions in which something happened from the rest. A zero-initialised one is ready for use. */
 typedef struct DecisionFilter {
+        bool only_moves;    /* for one VM's history, in which its host's closing is no event */
         GHashTable *closed; /* the names of the hosts whose last decision left them closed */
 } DecisionFilter;
 

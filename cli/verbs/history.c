@@ -40,8 +40,9 @@ static GPtrArray *entries_between(const GPtrArray *entries, usec_t since_usec, u
 }
 
 /* Returns a new list of the latest entries that are wanted. */
-static GPtrArray *choose_entries(const GPtrArray *entries, bool all_decisions, uint64_t limit) {
-        _cleanup_(decision_filter_done) DecisionFilter filter = { 0 };
+static GPtrArray *
+choose_entries(const GPtrArray *entries, bool of_one_vm, bool all_decisions, uint64_t limit) {
+        _cleanup_(decision_filter_done) DecisionFilter filter = { .only_moves = of_one_vm };
         GPtrArray *kept = NULL;
 
         LIST_FOREACH(const TimelineEntry, entry, entries)
@@ -75,7 +76,7 @@ static int run(Invocation *invocation, Error *error) {
         }
 
         _cleanup_list_ GPtrArray *chosen =
-                choose_entries(entries, arg_all_decisions || invocation->json, arg_limit);
+                choose_entries(entries, vm, arg_all_decisions || invocation->json, arg_limit);
         if (invocation->json)
                 print_json(list_to_json(chosen));
         else if (chosen)
@@ -92,7 +93,8 @@ static const char description[] =
         "and hosts leaving and coming back. With a VM, by name or UUID, show its whole past, even if it\n"
         "has ended. With neither a VM nor a time, show the last day. A TIME is \"2h\" for that long ago,\n"
         "\"today\", \"yesterday\", \"14:30\", \"2031-05-04\" or \"2031-05-04 14:30\".\n\n"
-        "A decision is shown if it moves VMs or would, or if it closes, reopens or empties its host.";
+        "A decision is shown if it moves VMs or would, or, without a VM, if it closes, reopens or\n"
+        "empties its host.";
 
 static const VerbOption options[] = {
         SINCE_OPTION(&arg_range),

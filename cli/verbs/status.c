@@ -72,6 +72,30 @@ static Roll *read_roll(FleetQuery *fleet, QueriedHost *queried) {
         return status ? roll_as_it_stands(status->roll, status->lease_usec) : NULL;
 }
 
+/* Prints which peers larsd is trying to empty, or would be. */
+static void print_closed_peers(const GPtrArray *peers) {
+        const ShownHost *first = NULL;
+        size_t count = 0;
+
+        LIST_FOREACH(const ShownHost, peer, peers)
+                if (peer->up && streq(peer->state, "closed")) {
+                        first = first ?: peer;
+                        count++;
+                }
+        if (!first)
+                return;
+
+        _cleanup_free_ char *others =
+                count > 1 ? xasprintf(" and %s", FORMAT_QUANTITY(count - 1, "other peer")) : NULL;
+        print_paragraph("Elsewhere, larsd %s %s%s to new VMs, in the hope of emptying %s. \"larsctl why "
+                        "%s\" says more.",
+                        streq(first->mode, "act") ? "has closed" : "would close",
+                        first->name,
+                        strempty(others),
+                        count > 1 ? "them" : "it",
+                        first->name);
+}
+
 /* Prints whether all is well, what larsd is doing, and what needs a person. `peers` are those to ask too. */
 static void print_answer(const FleetQuery *fleet, const Decision *decision, const GPtrArray *peers) {
         const QueriedHost *queried = fleet->hosts->pdata[0];
@@ -86,6 +110,7 @@ static void print_answer(const FleetQuery *fleet, const Decision *decision, cons
                              : xasprintf("on %s and %s", queried->name, FORMAT_QUANTITY(n_asked, "peer"));
         print_attention_headline(attention, where);
         print_host_summary(queried->shown, decision);
+        print_closed_peers(peers);
         print_attention(attention, n_asked > 0 ? FLEET_ATTENTION_SHOWN : SIZE_MAX);
 }
 

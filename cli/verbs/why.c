@@ -4,6 +4,7 @@
  * doesn't go to a certain host, or why a host is open or closed. cli/show/why.h prints the answer. */
 
 #include "cli/show/why.h"
+#include "cli/client/lookup.h"
 
 #include <errno.h>
 
@@ -153,6 +154,7 @@ static int run(Invocation *invocation, Error *error) {
         if (fleet_query_find_vm(everywhere, name, !target, &found, error) >= 0)
                 return explain_vm(everywhere, found, target, invocation->json);
 
+        explain_absent_vm(everywhere, name, error);
         print_error("%s", error->message);
         fleet_query_finish(everywhere);
         return EXIT_FAILURE;

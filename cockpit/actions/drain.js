@@ -92,7 +92,7 @@ function askToDrain(host) {
                 denied && note(`You can't start this drain. ${denied}`),
             ],
             confirm: {
-                label: plan && countSteps(plan, "blocked") > 0 ? "Drain the rest" : "Drain",
+                label: plan && countSteps(plan, "blocked") > 0 ? "Drain anyway" : "Drain",
                 danger: true,
                 off: !plan || Boolean(denied),
                 run: async () => {
@@ -107,10 +107,12 @@ function askToDrain(host) {
 
 /** @param {Host} host */
 function askToUndrain(host) {
-    let recall = true;
+    let recall = false;
 
     openDialog(() => {
         const putAway = (host.own?.PutAway ?? []).map(remark => remark.VMName);
+        const away = fleet.hosts.filter(other => other !== host).flatMap(({ vms }) => vms)
+            .filter(vm => vm.Homes.split(" ").some(name => fleet.host(name) === host)).map(vm => vm.Name);
         const isRolling = fleet.roll?.Roll?.State === "running" && fleet.roll.Roll.Turns
             .some(turn => fleet.host(turn.Host) === host && turn.Stage !== "waiting" && turn.Stage !== "done");
 
@@ -121,7 +123,8 @@ function askToUndrain(host) {
                 isRolling && alert("warning", "It has its turn in a roll, whose command may be about to reboot it."),
                 putAway.length > 0 && h("p", null, `The VMs that it stopped are started: ${putAway.join(", ")}.`),
                 checkbox("Bring back the VMs that the drain moved", recall, value => (recall = value),
-                    "Each is moved again, as far as rules and room allow."),
+                    away.length > 0 && `${away.join(", ")}. Each is moved again, as far as rules and room allow. ` +
+                        "One that had to be suspended or restarted to leave is so again."),
             ],
             confirm: {
                 label: "Undrain",

@@ -122,14 +122,18 @@ export function moveButton(host, vm, target = "") {
 /** @type {(host: Host, move: Move) => import("../ui/dom.js").Content} */
 export function cancelButton(host, move) {
     const whyOff = whyDeniedOn("move", host) ||
-        (move.Stage && !move.Cancellable ? "It is too late to cancel. You can move the VM back later." : "");
+        (move.Stage && !move.Cancellable ? `It can't be cancelled at this stage: ${move.Summary}.` : "");
     // The bus cancels by VM, which may have begun another move while the dialog was open.
     const isOver = () => !host.moves.some(({ Id }) => Id === move.Id);
     const ask = () => openDialog(() => ({
         title: `Cancel the move of ${move.VMName}?`,
         body: isOver() ? alert("info", "The move has ended meanwhile.")
-            : h("p", null, `It stays on ${host.name}, and what has been copied to ${move.Peer} is thrown away. ` +
-                "larsd then leaves it alone for ten minutes, even in a drain."),
+            : [
+                h("p", null, `It stays on ${host.name}, and what has been copied to ${move.Peer} is thrown away. ` +
+                    "larsd then leaves it alone for ten minutes, unless you move it or drain the host again."),
+                move.Mechanism === "restart" &&
+                    alert("warning", "A shutdown that has begun can't be called off. The guest then boots here again."),
+            ],
         confirm: {
             label: "Cancel the move",
             off: isOver(),

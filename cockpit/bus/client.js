@@ -13,12 +13,17 @@ const RETRY_MSEC = [100, 300, 1000, 2000, 4000];
 const FOLLOW_MSEC = 400;
 const PAGES_MAX = 400;
 
+/** The kinds of error that say that nobody has larsd's name on the bus. */
+export const NOT_RUNNING = ["ServiceUnknown", "NameHasNoOwner", "not-found"];
+
 export class BusError extends Error {
     /** @param {{name?: string, problem?: string, message?: string}} cause */
     constructor(cause) {
-        super(cause.message || cause.problem || "The call failed.");
+        const kind = cause.name?.split(".").pop() || cause.problem || "";
+
+        super(NOT_RUNNING.includes(kind) ? "larsd is not running on this host." : cause.message || kind);
         /** The last word of the D-Bus error's name, such as "NotFound", or else Cockpit's word for the problem. */
-        this.kind = cause.name?.split(".").pop() || cause.problem || "";
+        this.kind = kind;
     }
 }
 

@@ -62,6 +62,11 @@ export class Host {
         return Boolean(this.error) && !this.isAsleep;
     }
 
+    /** Whether it is down only because its larsd was stopped, so that its VMs run on. */
+    get isStopped() {
+        return this.isDown && this.hearsay?.Absence === "stopped";
+    }
+
     /** Has all of it read again as soon as possible. */
     invalidate() {
         this.dueMsec = this.listsDueMsec = 0;
@@ -108,7 +113,8 @@ class Fleet {
      * @param {string} id
      */
     findVM(id) {
-        const found = this.hosts.flatMap(host => host.vms.filter(vm => vm.Id === id).map(vm => ({ host, vm })));
+        const found = [this.local, ...this.others.values()]
+            .flatMap(host => host.vms.filter(vm => vm.Id === id).map(vm => ({ host, vm })));
 
         return found.find(({ host }) => host.moves.some(move => move.VMId === id)) ?? found.shift();
     }

@@ -24,7 +24,7 @@ interface ThisHost extends AnyHost {
     HasFenceCommand: boolean;
     ChangedUSec: number;
     PeerNames: string;
-    PutAway: { VMName: string }[];
+    PutAway: { VMId: string; VMName: string }[];
     Summary: string;
     Attention: AttentionItem[];
 }
@@ -32,7 +32,7 @@ interface ThisHost extends AnyHost {
 interface Peer extends AnyHost {
     Up: boolean;
     SinceUSec: number;
-    Error: string;
+    Absence: string;
 }
 
 interface AttentionItem {
@@ -62,6 +62,7 @@ interface VM {
     RemainingP90USec: number;
     Rules: { Key: string; Value: string }[];
     MoveId: string;
+    Homes: string;
     Basis: string;
     Guess: boolean;
     HistoryVMs: number;
@@ -82,6 +83,14 @@ interface Holding {
     VMId: string;
     Name: string;
     Running: boolean;
+    RecoveredOn: string;
+}
+
+interface Presence {
+    Host: string;
+    VMId: string;
+    Name: string;
+    State: string;
     RecoveredOn: string;
 }
 

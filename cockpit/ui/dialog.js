@@ -39,6 +39,8 @@ export function openDialog(describe) {
     if (!element.open) element.showModal();
 }
 
+export const closeDialog = () => element.close();
+
 /**
  * @param {Dialog} dialog
  * @param {Question["confirm"]} confirm
@@ -81,7 +83,7 @@ export function drawDialog() {
                 class: confirm.danger ? "danger" : "primary",
                 "aria-disabled": String(Boolean(confirm.off) || dialog.running),
             }, dialog.running && h("span", { class: "spinner" }), confirm.label),
-            h("button", { type: "button", class: confirm ? "link" : "primary", onclick: () => element.close() },
+            h("button", { type: "button", class: confirm ? "link" : "primary", onclick: closeDialog },
                 confirm ? "Back" : "Close"))));
 }
 

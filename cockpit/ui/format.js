@@ -24,8 +24,8 @@ const dateAndTime = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", ti
 
 export const nowUSec = () => Date.now() * 1000;
 
-/** @param {number} value Rounded to a whole number, or to two digits if it is small. */
-export const number = value => (Math.abs(value) < 10 ? twoDigits : whole).format(value || 0);
+/** @param {number} value Rounded to a whole number, or if it is small to two digits and at most three decimals. */
+export const number = value => (Math.abs(value) < 10 ? twoDigits : whole).format(Number(value.toFixed(3)) || 0);
 
 /** @type {(amount: number, noun: string) => string} As in "1 host" and "3 hosts". */
 export const count = (amount, noun) => `${number(amount)} ${noun}${number(amount) === "1" ? "" : "s"}`;
@@ -34,9 +34,7 @@ export const count = (amount, noun) => `${number(amount)} ${noun}${number(amount
 export const percent = fraction => `${Math.round(100 * fraction)}%`;
 
 /** @type {(amount: number, currency: string) => string} */
-export function money(amount, currency) {
-    return `${(Math.abs(amount) < 0.1 && amount !== 0 ? twoDigits : cents).format(amount)} ${currency}`.trim();
-}
+export const money = (amount, currency) => `${cents.format(Number(amount.toFixed(2)) || 0)} ${currency}`.trim();
 
 /** @param {number} bytes */
 export function size(bytes) {

@@ -5,7 +5,7 @@
 import { h, patch, redraw } from "./dom.js";
 import { alert } from "./widgets.js";
 
-const SUCCESS_MSEC = 8000;
+const SHOWN_MSEC = 8000;
 
 const element = /** @type {HTMLElement} */ (document.getElementById("notices"));
 
@@ -20,7 +20,7 @@ function dismiss(id) {
 }
 
 /**
- * Good news goes away by itself, and any other stays until it is dismissed.
+ * A warning or an error stays until it is dismissed, and any other notice goes away by itself.
  * @param {import("./widgets.js").Tone} tone
  * @param {string} text
  */
@@ -28,7 +28,7 @@ export function notify(tone, text) {
     const id = ++lastId;
 
     notices.set(id, { tone, text });
-    if (tone === "success") setTimeout(() => dismiss(id), SUCCESS_MSEC);
+    if (tone === "success" || tone === "info") setTimeout(() => dismiss(id), SHOWN_MSEC);
     redraw();
 }
 

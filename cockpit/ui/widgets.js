@@ -104,9 +104,9 @@ export function table(headings, rows) {
  * @param {(some: T[]) => Content} draw
  * @returns {Content}
  */
-export function firstFew(items, shown, draw) {
+export function firstFew(items, shown, draw, more = "more") {
     if (items.length <= shown + 1) return [draw(items)];
-    return [draw(items.slice(0, shown)), expandable(`${items.length - shown} more`, draw(items.slice(shown)))];
+    return [draw(items.slice(0, shown)), expandable(`${items.length - shown} ${more}`, draw(items.slice(shown)))];
 }
 
 /**

@@ -9,16 +9,15 @@ import { accessLevel } from "../bus/access.js";
 import { fleet } from "../bus/fleet.js";
 import { h } from "../ui/dom.js";
 import { lines } from "../ui/format.js";
-import { alert, buttons, firstFew, href } from "../ui/widgets.js";
+import { alert, buttons, expandable, firstFew, href } from "../ui/widgets.js";
 
 /** @typedef {import("../bus/fleet.js").Host} Host */
 
 const SEVERITIES = ["error", "warning", "info"];
-const ITEMS_SHOWN = 3;
 
 /** @type {Record<string, (host: Host) => import("../ui/dom.js").Content>} */
 const BUTTONS = {
-    "peer-down": host => host.isDown && recoverButton(host),
+    "peer-down": host => host.isDown && !host.isStopped && recoverButton(host),
     fuse: host => resumeButton("Resume moves", [host]),
     paused: host => resumeButton("Resume moves", [host]),
     maintenance: undrainButton,
@@ -68,6 +67,20 @@ export function attentionItems() {
     return [...unique.values()].sort((a, b) => SEVERITIES.indexOf(a.Severity) - SEVERITIES.indexOf(b.Severity));
 }
 
+/**
+ * Replaces the items of several paused hosts with one.
+ * @param {AttentionItem[]} items
+ */
+export function mergePauses(items) {
+    const paused = items.filter(item => item.Kind === "paused");
+    if (paused.length < 2) return items;
+
+    const merged = {
+        ...paused[0], Host: "", Message: `Moves are paused on ${paused.length} hosts.`, Command: "larsctl resume --all",
+    };
+    return items.filter(item => paused.indexOf(item) < 1).map(item => (item === paused[0] ? merged : item));
+}
+
 /** @type {(item: AttentionItem, withButtons: boolean) => import("../ui/dom.js").Content} */
 function drawItem(item, withButtons) {
     const host = fleet.host(item.Host);
@@ -87,9 +100,16 @@ function drawItem(item, withButtons) {
  * @param {boolean} withButtons False on a screen that has the buttons itself.
  */
 export function attentionList(items, withButtons) {
+    const notes = items.filter(item => item.Severity === "info");
+    const problems = items.filter(item => item.Severity !== "info");
+    /** @param {AttentionItem[]} some */
+    const draw = some => some.length > 0 && h("div", { class: "stack" }, some.map(item => drawItem(item, withButtons)));
+
     return items.length > 0 && h("section", { class: "stack attention", "aria-label": "Needs attention" },
-        firstFew(items, ITEMS_SHOWN, some =>
-            h("div", { class: "stack" }, some.map(item => drawItem(item, withButtons)))));
+        // One fault on many hosts mustn't push other faults, or the hosts, off the screen.
+        [...new Set(problems.map(item => item.Kind))].map(kind => h("div", { key: kind, class: "stack" },
+            firstFew(problems.filter(item => item.Kind === kind), 1, draw, "more of this kind"))),
+        notes.length > 1 ? expandable(`${notes.length} notes`, draw(notes)) : draw(notes));
 }
 
 export function accessNote() {

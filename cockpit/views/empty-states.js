@@ -2,7 +2,7 @@
 
 // The screens for when there is nothing to show: larsd doesn't answer, or the page has failed.
 
-import { isError, messageOf } from "../bus/client.js";
+import { NOT_RUNNING, isError, messageOf } from "../bus/client.js";
 import { fleet } from "../bus/fleet.js";
 import { button } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
@@ -24,7 +24,7 @@ export function noAgentScreen() {
     const { failure } = fleet;
     if (!failure) return h("div", { class: "empty-state" }, waiting("Asking larsd…"));
 
-    const isStopped = isError(failure, "ServiceUnknown", "NameHasNoOwner", "not-found");
+    const isStopped = isError(failure, ...NOT_RUNNING);
     return emptyState("warning", isStopped ? "larsd is not running on this host" : "larsd doesn't answer on this host",
         h("p", null, "Its VMs run on, and the other hosts work without it. Their own consoles still show the fleet."),
         !isStopped && h("p", null, messageOf(failure)),

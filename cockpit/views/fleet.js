@@ -9,8 +9,8 @@ import { select, textInput } from "../ui/form.js";
 import { count } from "../ui/format.js";
 import { sum } from "../ui/treemap.js";
 import { alert, firstFew, hostLink, note, pageBody, pageHeader, vmLink, waiting } from "../ui/widgets.js";
-import { accessNote, attentionItems, attentionList } from "./attention.js";
-import { hostCard, memoryOfVMs } from "./host-card.js";
+import { accessNote, attentionItems, attentionList, mergePauses } from "./attention.js";
+import { hostCard, memoryOfVMs, strandedVMs } from "./host-card.js";
 import { lifeLegend } from "./life.js";
 import { movesCard } from "./moves.js";
 import { rollCard } from "./roll.js";
@@ -25,7 +25,7 @@ const MATCHES_SHOWN = 12;
 const FILTERS = {
     all: ["All hosts", () => true],
     attention: ["Needing attention", (host, items) => items.some(item => fleet.host(item.Host) === host)],
-    closed: ["Being emptied", host => host.own?.State === "closed"],
+    closed: ["Closed to new VMs", host => host.own?.State === "closed"],
     maintenance: ["In maintenance", host => host.own?.State === "maintenance"],
     empty: ["Empty or asleep", host => host.own?.State === "empty" || host.isAsleep],
 };
@@ -69,19 +69,26 @@ function modeNote(hosts) {
     ];
 }
 
+/** @param {Host} host Its VMs whose names match: those that run, that it last ran, and that its drain has stopped. */
+const matchingVMs = host => [
+    ...host.vms.map(vm => ({ id: vm.Id, name: vm.Name, where: " on " })),
+    ...strandedVMs(host).map(vm => ({ id: vm.VMId, name: vm.Name, where: ", last seen on " })),
+    ...(host.own?.PutAway ?? []).map(vm => ({ id: vm.VMId, name: vm.VMName, where: ", stopped on " })),
+].filter(vm => matches(vm.name));
+
 /** @param {Host[]} hosts A tile may be too small for its name, so the VMs that were searched for are listed too. */
-function matchingVMs(hosts) {
-    const found = hosts.flatMap(host => host.vms.filter(vm => matches(vm.Name)).map(vm => ({ host, vm })));
+function matchList(hosts) {
+    const found = hosts.flatMap(host => matchingVMs(host).map(vm => ({ host, vm })));
 
     return found.length > 0 && firstFew(found, MATCHES_SHOWN, some => h("ul", { class: "matches" },
-        some.map(({ host, vm }) => h("li", null, vmLink(vm.Id, vm.Name), " on ", hostLink(host.name)))));
+        some.map(({ host, vm }) => h("li", null, vmLink(vm.id, vm.name), vm.where, hostLink(host.name)))));
 }
 
 /** @type {(hosts: Host[], items: AttentionItem[]) => import("../ui/dom.js").Content} */
 function hostGrid(hosts, items) {
     const fullBytes = Math.max(...hosts.map(memoryOfVMs));
     const shown = hosts.filter(host =>
-        FILTERS[filter][1](host, items) && (matches(host.name) || host.vms.some(vm => matches(vm.Name))));
+        FILTERS[filter][1](host, items) && (matches(host.name) || matchingVMs(host).length > 0));
 
     return h("section", { class: "stack" },
         h("div", { class: "toolbar" },
@@ -92,7 +99,7 @@ function hostGrid(hosts, items) {
             select(filter, Object.entries(FILTERS).map(([key, [label]]) => [key, label]), value => (filter = value),
                 { "aria-label": "Hosts to show" })),
         lifeLegend(),
-        search.trim() && matchingVMs(shown),
+        search.trim() && matchList(shown),
         shown.length === 0 && note("No host or running VM matches."),
         h("ul", { class: hosts.length > ROOMY_HOSTS_MAX ? "hosts dense" : "hosts" },
             shown.map(host => hostCard(host, fullBytes, vm => matches(host.name) || matches(vm.Name)))));
@@ -113,7 +120,7 @@ export function fleetScreen() {
             unheard > 0 && waiting(`Asking ${count(unheard, "more host")}…`),
             unheard === 0 && isWell && alert("success", "All is well."),
             // A roll that goes well has its card, and needs no more.
-            attentionList(items.filter(item => item.Kind !== "roll" || item.Severity !== "info"), true),
+            attentionList(mergePauses(items).filter(item => item.Kind !== "roll" || item.Severity !== "info"), true),
             accessNote(),
             rollCard(fleet.roll),
             movesCard(hosts),

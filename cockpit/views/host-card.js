@@ -23,7 +23,7 @@ const BOX_RATIO = 3;
 const STATES = {
     open: ["In use", "plain"],
     empty: ["Empty", "success"],
-    closed: ["Being emptied", "info"],
+    closed: ["Closed to new VMs", "info"],
     maintenance: ["Maintenance", "warning"],
     unknown: ["libvirt is silent", "error"],
 };
@@ -31,12 +31,13 @@ const STATES = {
 /** @param {Host} host */
 export function hostBadges(host) {
     if (host.isAsleep) return badge(host.hearsay?.Power === "waking" ? "Waking" : "Asleep", "success");
+    if (host.isStopped) return badge("larsd is stopped", "warning");
     if (host.isDown) return badge("Down", "error");
     if (!host.own) return badge("Asking…");
 
     const [label, tone] = STATES[host.own.State] ?? [host.own.State, "plain"];
     return [
-        badge(host.own.State === "closed" && host.own.Mode === "advise" ? "Would be emptied" : label, tone),
+        badge(host.own.State === "closed" && host.own.Mode === "advise" ? "Would be closed" : label, tone),
         isPaused(host) && badge("Paused", "warning"),
     ];
 }
@@ -108,8 +109,9 @@ function tiles(host, fullBytes, stressed) {
     });
 }
 
-/** @param {Host} host */
-export const strandedVMs = host => host.holdings.filter(holding => holding.Running && !holding.RecoveredOn);
+/** @param {Host} host The VMs that a silent host last ran, and that no other host runs. */
+export const strandedVMs = host =>
+    host.holdings.filter(({ VMId, Running, RecoveredOn }) => Running && !RecoveredOn && !fleet.findVM(VMId));
 
 /** @param {Host} host */
 function boxNote(host) {
@@ -122,7 +124,7 @@ function boxNote(host) {
 
 /** @type {(host: Host, fullBytes: number, stressed: (vm: VM) => boolean) => Content} */
 export function hostCard(host, fullBytes, stressed) {
-    return h("li", { key: host.name, class: host.isDown ? "card host down" : "card host" },
+    return h("li", { key: host.name, class: host.isDown && !host.isStopped ? "card host down" : "card host" },
         h("header", null,
             h("h3", null, hostLink(host.name), host === fleet.local && h("small", null, "this host")),
             h("div", { class: "badges" }, hostBadges(host))),

@@ -65,6 +65,14 @@ const overviewCard = (host, own) => card("Overview", drainPlanButton(host),
         ])),
     decisionDetails(host));
 
+/** @param {Holding} holding */
+function whereabouts({ VMId, RecoveredOn }) {
+    const elsewhere = fleet.findVM(VMId)?.host;
+
+    if (RecoveredOn) return ["Recovered on ", hostLink(RecoveredOn)];
+    return elsewhere ? ["Runs on ", hostLink(elsewhere.name)] : "Unknown: it may still be running there";
+}
+
 /** @param {Host} host What others know of a host that doesn't answer. */
 function silenceCard(host) {
     const running = host.holdings.filter(holding => holding.Running);
@@ -73,12 +81,8 @@ function silenceCard(host) {
     return card("The VMs that it last ran", null,
         host.hearsay && !host.hearsay.Up && host.hearsay.SinceUSec > 0 &&
             h("p", null, `It has been down since ${moment(host.hearsay.SinceUSec)}.`),
-        running.length === 0 ? note("None is known.") : table(["VM", "Now"], running.map(holding => ({
-            key: holding.VMId,
-            cells: holding.RecoveredOn
-                ? [vmLink(holding.VMId, holding.Name), ["Recovered on ", hostLink(holding.RecoveredOn)]]
-                : [h("bdi", null, holding.Name), "Unknown: it may still be running there"],
-        }))));
+        running.length === 0 ? note("None is known.") : table(["VM", "Now"], running.map(holding =>
+            ({ key: holding.VMId, cells: [vmLink(holding.VMId, holding.Name), whereabouts(holding)] }))));
 }
 
 /** @param {Host} host Its drain while it is in maintenance, or the latest recovery of its VMs while it is down. */
@@ -108,7 +112,7 @@ export function hostScreen(name) {
                 own?.Maintenance && undrainButton(host),
                 own && drainButton(host),
                 resumeButton("Resume moves", [host]) || pauseButton("Pause moves", [host]),
-                host.isDown && recoverButton(host),
+                host.isDown && !host.isStopped && recoverButton(host),
             ],
         }, own?.Summary && h("p", { class: "answer" }, own.Summary)),
         pageBody(

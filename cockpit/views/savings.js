@@ -57,7 +57,7 @@ const recordCard = report => card("What happened", null,
             report.HasWatts && `That saved ${energy(report, report.OffKWh, report.OffMoney)}.`),
         figure("Empty but on", hostHours(report.EmptySeconds),
             report.HasWatts && `Powering off would save up to ${energy(report, report.EmptyKWh, report.EmptyMoney)}.`),
-        figure("Moves", number(report.Migrations), `They sent ${size(report.MovedBytes)}.`)),
+        figure("Moves begun", number(report.Migrations), `They sent ${size(report.MovedBytes)}.`)),
     !(report.HasWatts && report.HasPrice) && [
         note("To see energy and money, give each host's idle power and the price of a kWh in its larsd.conf:"),
         code("[Power]\nIdleWatts=150\nEnergyPrice=0.30 EUR"),

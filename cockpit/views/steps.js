@@ -2,6 +2,7 @@
 
 // The steps of a drain or a recovery: as a plan, and as they happen.
 
+import { fleet } from "../bus/fleet.js";
 import { h } from "../ui/dom.js";
 import { duration, lines, moment } from "../ui/format.js";
 import { alert, card, icon, progressBar, table, vmLink } from "../ui/widgets.js";
@@ -12,7 +13,8 @@ const WAYS = { suspend: "Is suspended, and is resumed on", restart: "Is shut dow
 /** @type {Record<string, (step: Step) => string>} */
 const FATES = {
     move: step => `${WAYS[step.Mechanism] ?? "Moves to"} ${step.Target || "another host"}`,
-    end: step => `Will probably end by itself. Otherwise: ${FATES.move(step)}`,
+    end: step => `Will probably end by itself${fleet.findVM(step.VMId)?.vm.Guess ? " (a guess)" : ""}. ` +
+        `Otherwise: ${FATES.move(step)}`,
     moving: step => `Is moving to ${step.Target}`,
     moved: step => `Has moved to ${step.Target || "another host"}`,
     ended: () => "Has ended",

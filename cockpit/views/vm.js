@@ -76,17 +76,18 @@ function targetsCard(host, vm) {
         () => ask(host.route, "ListTargets", { subject: vm.Id }));
     const rank = (/** @type {Target} */ target) => (target.Refusal !== "none" ? 2 : Number(Boolean(target.Detail)));
 
-    // If the obstacle is the VM's own, a row for each host would only repeat it.
-    const isTied = answer === "no" && Boolean(targets.value?.length) &&
-        targets.value?.every(({ Detail }) => Detail === checked.value?.Blocker);
+    // The check knows more than the list does. Once it has said no, only hosts with an obstacle of their own add to it.
+    const isTelling = (/** @type {Target} */ { Refusal, Detail }) =>
+        answer !== "no" || (Refusal !== "none" && Detail !== checked.value?.Blocker);
+    const draw = (/** @type {Target[]} */ some) =>
+        some.length > 0 && table(["Host", "As far as is known", ""], some.map(target => targetRow(host, vm, target)));
 
     return card("Where it could move", null,
         answer === "yes" && h("p", null, "It can move: another host has checked it, and would take it."),
         answer === "no" && alert("warning", "It can't move now.", h("p", null, checked.value?.Blocker)),
         !checked.value && !checked.error && waiting("Checking whether it can move…"),
-        !isTied && whenRead(targets, all => (all.length === 0 ? note(`${host.name} has no peer to move it to.`)
-            : firstFew([...all].sort((a, b) => rank(a) - rank(b)), TARGETS_SHOWN, some =>
-                table(["Host", "As far as is known", ""], some.map(target => targetRow(host, vm, target)))))));
+        whenRead(targets, all => (all.length === 0 ? note(`${host.name} has no peer to move it to.`)
+            : firstFew(all.filter(isTelling).sort((a, b) => rank(a) - rank(b)), TARGETS_SHOWN, draw))));
 }
 
 /** @param {VMSetting[]} settings */
@@ -114,23 +115,34 @@ function settingsCard(host, vm) {
         }));
 }
 
-/** @param {string} id A VM is in no host's list after its end, while its host is down, and in parts of some moves. */
-function absentScreen(id) {
-    const source = fleet.hosts.find(host => host.moves.some(move => move.VMId === id));
-    const move = source?.moves.find(({ VMId }) => VMId === id);
-    const known = source && move ? { id, name: move.VMName, host: source } : lastSeen;
+/** @type {(host: Host, id: string, presence: Presence | undefined) => string} */
+function whyAbsent(host, id, presence) {
+    if (!host.own) return `Its host ${host.name} doesn't answer, so it isn't known whether it still runs.`;
+    if (host.own.PutAway.some(({ VMId }) => VMId === id))
+        return `The drain of ${host.name} has stopped it. It starts again when that host is undrained.`;
+    if (presence?.State === "dormant") return `It is shut off or saved on ${host.name}.`;
+    return `It no longer runs on ${host.name}, or on any other host that answers.`;
+}
 
-    if (known?.id !== id) {
-        if (fleet.hosts.some(host => !host.own && !host.error)) return pageBody(waiting("Looking for the VM…"));
+/** @param {string} id A VM is in no host's list while it is stopped, while its host is down, and in parts of a move. */
+function absentScreen(id) {
+    /** @type {{value: Presence[] | null, error: string}} */
+    const copies = polled(["copies", id], REREAD_MSEC, () => ask("", "LocateVM", { subject: id }));
+    const presence = copies.value?.find(copy => copy.VMId === id && copy.State !== "left" && !copy.RecoveredOn);
+    const move = fleet.hosts.flatMap(({ moves }) => moves).find(({ VMId }) => VMId === id);
+    const seen = lastSeen?.id === id ? lastSeen : undefined;
+    const host = (presence && fleet.host(presence.Host)) ?? seen?.host;
+    const name = presence?.Name ?? seen?.name;
+
+    if (!host || !name) {
+        if (!(copies.value || copies.error) || fleet.hosts.some(other => !other.own && !other.error))
+            return pageBody(waiting("Looking for the VM…"));
         return emptyState("info", "This VM doesn't run on any host that answers",
             h("a", { href: "#/" }, "Show the fleet"));
     }
-
-    const { name, host } = known;
     return [
-        pageHeader({ trail: [hostLink(host.name), name], title: name }, !move && h("p", { class: "answer" },
-            host.own ? `It no longer runs on ${host.name}, or on any other host that answers.`
-                : `Its host ${host.name} doesn't answer, so it isn't known whether it still runs.`)),
+        pageHeader({ trail: [hostLink(host.name), h("bdi", null, name)], title: h("bdi", null, name) },
+            !move && h("p", { class: "answer" }, whyAbsent(host, id, presence))),
         pageBody(movesCard(fleet.hosts, ({ VMId }) => VMId === id), historyCard(host, id, move ? move.Id : "gone")),
     ];
 }

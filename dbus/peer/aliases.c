@@ -10,9 +10,9 @@ static bool are_one_agent(const PeerStatus *a, const PeerStatus *b) {
 
 /* Cloned hosts may share a name, and no peer may pass for another by what it says. */
 static bool is_taken(const PeerLink *link, const PeerStatus *peer, const char *name) {
-        const PeerStatus *other;
+        g_autoptr(GPtrArray) peers = peer_link_peers(link);
 
-        for (size_t i = 0; (other = peer_link_peer_at(link, i)); i++)
+        LIST_FOREACH(const PeerStatus, other, peers)
                 if (other != peer && !are_one_agent(peer, other) &&
                     (streq(other->name, name) || streq(peer_link_own_name(link, other->name), name)))
                         return true;
@@ -30,14 +30,16 @@ const char *alias_shown_name(const PeerLink *link, const char *listed) {
 }
 
 const char *alias_listed_name(const PeerLink *link, const char *name) {
-        const PeerStatus *peer;
+        g_autoptr(GPtrArray) peers = peer_link_has_aliases(link) ? alias_distinct_peers(link) : NULL;
 
-        for (size_t i = 0; peer_link_has_aliases(link) && (peer = alias_distinct_peer_at(link, i)); i++)
-                if (g_ascii_strcasecmp(alias_shown_name(link, peer->name), name) == 0)
+        /* The own name is compared first, since it is much cheaper to find than the shown one. */
+        LIST_FOREACH(const PeerStatus, peer, peers)
+                if (g_ascii_strcasecmp(strempty(peer_link_own_name(link, peer->name)), name) == 0 &&
+                    g_ascii_strcasecmp(alias_shown_name(link, peer->name), name) == 0)
                         return peer->name;
 
-        peer = peer_link_peer(link, name);
-        return peer ? peer->name : name;
+        const PeerStatus *listed = peer_link_peer(link, name);
+        return listed ? listed->name : name;
 }
 
 const char *alias_sent_name(const PeerLink *link, const char *listed) {
@@ -65,7 +67,6 @@ static const char *rename_received(const void *userdata, const char *name) {
         const Sender *sender = userdata;
         const PeerLink *link = sender->link;
         const char *here = peer_link_hello(link)->name;
-        const PeerStatus *peer;
 
         /* Even if another host has that name too, the sender means itself by it. */
         if (streq(name, peer_link_own_name(link, sender->listed)))
@@ -73,7 +74,8 @@ static const char *rename_received(const void *userdata, const char *name) {
         if (streq(name, here) || peer_link_peer(link, name))
                 return name;
 
-        for (size_t i = 0; peer_link_has_aliases(link) && (peer = peer_link_peer_at(link, i)); i++)
+        g_autoptr(GPtrArray) peers = peer_link_peers(link);
+        LIST_FOREACH(const PeerStatus, peer, peers)
                 if (streq(peer_link_own_name(link, peer->name), name) && !is_taken(link, peer, name))
                         return peer->name;
 
@@ -87,41 +89,38 @@ void *alias_translate_received(const PeerLink *link, const char *sender, const v
 }
 
 const PeerStatus *alias_twin(const PeerLink *link, const PeerStatus *peer) {
-        const PeerStatus *other;
+        g_autoptr(GPtrArray) peers = peer_link_has_aliases(link) ? peer_link_peers(link) : NULL;
 
-        for (size_t i = 0; peer_link_has_aliases(link) && (other = peer_link_peer_at(link, i)); i++)
+        LIST_FOREACH(const PeerStatus, other, peers)
                 if (other != peer && are_one_agent(peer, other))
                         return other;
         return NULL;
 }
 
 /* Of one agent's entries, one that is up stands for all, and otherwise the first by name. */
-static bool is_repeat(const PeerLink *link, const PeerStatus *peer) {
-        const PeerStatus *other;
-
-        for (size_t i = 0; (other = peer_link_peer_at(link, i)); i++)
+static bool is_repeat(const GPtrArray *peers, const PeerStatus *peer) {
+        LIST_FOREACH(const PeerStatus, other, peers)
                 if (are_one_agent(peer, other) &&
                     (other->up != peer->up ? other->up : strcmp(other->name, peer->name) < 0))
                         return true;
         return false;
 }
 
-const PeerStatus *alias_distinct_peer_at(const PeerLink *link, size_t index) {
-        const PeerStatus *peer;
+GPtrArray *alias_distinct_peers(const PeerLink *link) {
+        g_autoptr(GPtrArray) peers = peer_link_peers(link);
+        GPtrArray *distinct = g_ptr_array_new();
 
-        if (!peer_link_has_aliases(link))
-                return peer_link_peer_at(link, index);
-        for (size_t i = 0; (peer = peer_link_peer_at(link, i)); i++)
-                if (!is_repeat(link, peer) && index-- == 0)
-                        return peer;
-        return NULL;
+        LIST_FOREACH(PeerStatus, peer, peers)
+                if (!peer_link_has_aliases(link) || !is_repeat(peers, peer))
+                        g_ptr_array_add(distinct, peer);
+        return distinct;
 }
 
 char *alias_list(const PeerLink *link) {
         GString *pairs = g_string_new(NULL);
-        const PeerStatus *peer;
+        g_autoptr(GPtrArray) peers = peer_link_peers(link);
 
-        for (size_t i = 0; (peer = peer_link_peer_at(link, i)); i++) {
+        LIST_FOREACH(const PeerStatus, peer, peers) {
                 const char *shown = alias_shown_name(link, peer->name);
 
                 if (!streq(shown, peer->name))

@@ -22,8 +22,8 @@ void *alias_translate_received(const PeerLink *link, const char *sender, const v
 /* Returns the name that alias_translate_to_send() gives a host. */
 const char *alias_sent_name(const PeerLink *link, const char *listed);
 
-/* Like peer_link_peer_at(), but a host that is listed under several names comes only once. */
-const PeerStatus *alias_distinct_peer_at(const PeerLink *link, size_t index);
+/* Like peer_link_peers(), but a host that is listed under several names comes only once. */
+GPtrArray *alias_distinct_peers(const PeerLink *link);
 /* Returns another entry of the list that leads to the same agent as this one, or NULL. */
 const PeerStatus *alias_twin(const PeerLink *link, const PeerStatus *peer);
 

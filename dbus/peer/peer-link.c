@@ -698,6 +698,15 @@ const PeerStatus *peer_link_peer_at(const PeerLink *link, size_t index) {
         return NULL;
 }
 
+GPtrArray *peer_link_peers(const PeerLink *link) {
+        GPtrArray *peers = g_ptr_array_new();
+
+        LIST_FOREACH(LinkPeer, peer, link->peers)
+                if (!peer->is_self)
+                        g_ptr_array_add(peers, &peer->status);
+        return peers;
+}
+
 const PeerStatus *peer_link_peer(const PeerLink *link, const char *name) {
         const LinkPeer *peer = find_peer(link->peers, name);
 

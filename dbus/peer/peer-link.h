@@ -100,6 +100,8 @@ Budget *peer_link_budget(PeerLink *link, const char *name);
 /* These return the status of a listed peer other than this host, or NULL past the last or for a name that
  * isn't listed. It is valid until the event loop goes on. */
 const PeerStatus *peer_link_peer_at(const PeerLink *link, size_t index);
+/* Returns all of those at once. Free the array with g_ptr_array_unref(); its items stay the link's. */
+GPtrArray *peer_link_peers(const PeerLink *link);
 const PeerStatus *peer_link_peer(const PeerLink *link, const char *name);
 
 /* Returns what the host that is or was listed by this name last called itself, or NULL if that is the same

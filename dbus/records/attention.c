@@ -156,13 +156,17 @@ static void add_peers(AttentionBuilder *builder) {
                                    SEVERITY_INFO,
                                    "%s is down for its turn in the roll.",
                                    name);
-                else {
-                        bool said_goodbye =
-                                streq(peer->absence, "stopped") || streq(peer->absence, "shutdown");
-
+                else if (streq(peer->absence, "stopped")) {
                         item = add(builder,
                                    ATTENTION_PEER_DOWN,
-                                   said_goodbye ? SEVERITY_WARNING : SEVERITY_ERROR,
+                                   SEVERITY_WARNING,
+                                   "larsd was stopped on %s, which doesn't stop the VMs there.",
+                                   name);
+                        item->command = command_for_down_peer(peer);
+                } else {
+                        item = add(builder,
+                                   ATTENTION_PEER_DOWN,
+                                   streq(peer->absence, "shutdown") ? SEVERITY_WARNING : SEVERITY_ERROR,
                                    "%s is down. %s",
                                    name,
                                    strempty(peer->error));

@@ -25,7 +25,7 @@ static const char *const remedies[] = {
         [REFUSAL_STATE] = "Doing what the obstacle says, or else removing that state from the VM.",
         [REFUSAL_TOO_BUSY] = "A faster link, a higher MaxDowntime=, or AutoConverge=yes for the VM.",
         [REFUSAL_UNREACHABLE] = "Reaching that host again; \"larsctl doctor\" checks the way.",
-        [REFUSAL_RULE] = "Changing that rule, or its end.",
+        [REFUSAL_RULE] = "A change of that rule, or the end of the hold or wait that it names.",
         [REFUSAL_OLDER] = "Upgrading QEMU on that host.",
         [REFUSAL_STALE] = "Nothing but time; larsd tries again.",
         [REFUSAL_FAILED] = "Removing the cause; larsd tries again later, and \"larsctl move\" at once.",

@@ -131,7 +131,7 @@ static char *describe_unhindered(const Agent *agent, const Vm *vm) {
         if (halt)
                 return xasprintf("Stays: %s.", halt);
         if (decision_choice_of(repair, vm->life.vm_id) && repair->verdict == VERDICT_STAY)
-                return xasprintf("Stays, although it breaks a rule. %s", repair->summary);
+                return xasprintf("Breaks a rule. %s", repair->summary);
         if (balance && agent->settings->goal == GOAL_BALANCE)
                 return xstrdup(balance->verdict == VERDICT_STAY
                                        ? "Stays: no move would level the hosts' load enough to be worth it."

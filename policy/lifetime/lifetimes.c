@@ -201,6 +201,9 @@ PredictionBasis lifetime_basis(const Vm *vm, usec_t now_usec) {
 #define GUESS_BELOW_VMS 10
 
 bool lifetime_is_guess(const Vm *vm, usec_t now_usec) {
+        /* "permanent" names no time, so the prediction rests on how such VMs have fared. */
+        if (vm->life.declared.end_usec == USEC_INFINITY)
+                return round(lifetime_basis(vm, now_usec).declarations) < GUESS_BELOW_VMS;
         if (declaration_is_made(vm->life.declared) && vm->life.declared.end_usec > now_usec)
                 return false;
         return round(lifetime_basis(vm, now_usec).vms) < GUESS_BELOW_VMS;

@@ -23,9 +23,12 @@ from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.remote.webelement import WebElement
 
 T = TypeVar("T")
+Size = Literal["narrow", "wide"]
+Theme = Literal["dark", "light"]
 
 PATIENCE_SECONDS = int(os.environ.get("PATIENCE", "90"))
-SIZES = {"wide": (1440, 900), "narrow": (390, 844)}
+SIZES: dict[Size, tuple[int, int]] = {"narrow": (390, 844), "wide": (1440, 900)}
+THEMES: tuple[Theme, ...] = ("dark", "light")
 PAGE_FRAME = "iframe[name='cockpit1:localhost/larsd']"
 CHROMIUM_FLAGS = [
     "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--no-proxy-server", "--disable-sync",
@@ -152,14 +155,14 @@ class Browser:
 
     # --- Looks ---
 
-    def set_size(self, size: Literal["wide", "narrow"], height: int | None = None) -> None:
+    def set_size(self, size: Size, height: int | None = None) -> None:
         """A desktop's window or a phone's. A greater height gets a long page into one screenshot."""
         width, usual_height = SIZES[size]
         self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
             "width": width, "height": height or usual_height, "deviceScaleFactor": 1, "mobile": False,
         })
 
-    def set_theme(self, theme: Literal["light", "dark"]) -> None:
+    def set_theme(self, theme: Theme) -> None:
         """Sets the system's preference, which Cockpit follows until its user chooses a style."""
         self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {
             "features": [{"name": "prefers-color-scheme", "value": theme}],
@@ -171,12 +174,12 @@ class Browser:
 
     def save_screenshots(self, stem: Path) -> None:
         """Saves the page at its full length as STEM-wide-light.png, and likewise narrow and dark."""
-        for size in ("narrow", "wide"):
+        for size in SIZES:
             self.set_size(size)
             self.settle()
             overflow = self.run("return document.documentElement.scrollHeight - innerHeight")
             self.set_size(size, SIZES[size][1] + (0 if self.visible("dialog") else overflow))
-            for theme in ("dark", "light"):
+            for theme in THEMES:
                 self.set_theme(theme)
                 self.settle()
                 self.screenshot(f"{stem}-{size}-{theme}.png")

@@ -41,7 +41,7 @@ connect_nodes() {
 certify_nodes() {
 	certtool --generate-privkey "${@:2}" --outfile "$NODES/$1.key"
 	in_turn "printf '%s\n' 'cn = node%n' 'dns_name = node%n' tls_www_server tls_www_client signing_key \
-			encryption_key 'expiration_days = 2' >$NODES/%n/template
+			encryption_key 'expiration_days = 365' >$NODES/%n/template
 		certtool --generate-certificate --load-privkey $NODES/$1.key --template $NODES/%n/template \
 			--load-ca-certificate $LAB/ca/cert.pem --load-ca-privkey $LAB/ca/key.pem --outfile $NODES/%n/$1.pem"
 }

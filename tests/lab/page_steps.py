@@ -13,9 +13,8 @@ import time
 import traceback
 from pathlib import Path
 
-from browser import Browser
+from browser import THEMES, Browser
 from selenium.webdriver import ActionChains, Keys
-from selenium.webdriver.common.by import By
 from selenium.webdriver.remote.webelement import WebElement
 from selenium.webdriver.support.select import Select
 
@@ -37,9 +36,9 @@ class Steps:
         """Checks that the screen fits a phone, and saves pictures of it if those are wanted."""
         browser = self.browser
         browser.set_size("narrow")
-        browser.wait(f"{name} needs no scrolling sideways", lambda: browser.run(
+        browser.wait(f"{name} needs no scrolling sideways", lambda: bool(browser.run(
             "return innerWidth < 400 && [document.documentElement, ...document.querySelectorAll('.dialog-body')]"
-            ".every(box => box.scrollWidth <= box.clientWidth)"))
+            ".every(box => box.scrollWidth <= box.clientWidth)")))
         if self.screenshots:
             Path(self.screenshots).mkdir(parents=True, exist_ok=True)
             browser.save_screenshots(Path(self.screenshots, name))
@@ -77,9 +76,6 @@ class Steps:
         self.type(Keys.ESCAPE)
         self.browser.wait_until_gone("dialog")
 
-    def dismiss_notice(self, text: str) -> None:
-        self.browser.find(".notice", text).find_element(By.TAG_NAME, "button").click()
-
     def type(self, keys: str) -> None:
         ActionChains(self.browser.driver).send_keys(keys).perform()
 
@@ -112,7 +108,7 @@ class Steps:
         assert "guess" in self.tile("mail").get_attribute("class"), "a life with no history is marked as a guess"
 
         backgrounds = set()
-        for theme in ("dark", "light"):
+        for theme in THEMES:
             self.browser.set_theme(theme)
             self.browser.find("html.dark" if theme == "dark" else "html:not(.dark)")
             backgrounds.add(self.browser.find("body").value_of_css_property("background-color"))
@@ -244,7 +240,7 @@ class Steps:
         self.press("Cancel")
         self.look("cancel")
         self.confirm("Cancel the move")
-        self.dismiss_notice(f"The move of {vm} was cancelled")
+        self.browser.wait_for_text(f"The move of {vm} was cancelled", ".notice")
         self.browser.wait_until_gone(".moves")
 
     def see_move_in_history(self, vm: str, source: str, target: str) -> None:
@@ -271,12 +267,12 @@ class Steps:
 
     def see_changed_plan(self, vm: str) -> None:
         time.sleep(PLAN_HOLDS_SECONDS)
-        self.browser.click(f"dialog {BUTTON_ON}", "Drain the rest")
+        self.browser.click(f"dialog {BUTTON_ON}", "Drain anyway")
         self.browser.wait_for_text("Things have changed since you looked", "dialog")
         assert "Moves to host-" in self.browser.find("dialog tr", vm).text
 
     def confirm_blocked_drain(self, host: str, pinned_vm: str) -> None:
-        self.confirm("Drain the rest")
+        self.confirm("Drain anyway")
         self.browser.wait_for_text("Drain: blocked", "h2")
         self.browser.wait_for_text("Has moved to host-", "tr")
         self.look("drain-blocked")
@@ -292,6 +288,7 @@ class Steps:
     def undrain(self, host: str) -> None:
         self.open_host(host)
         self.press("Undrain")
+        self.browser.click("dialog label", "licences")
         self.look("undrain")
         self.confirm("Undrain")
         self.browser.wait_until_gone(".badge", "Maintenance")
@@ -305,6 +302,7 @@ class Steps:
         self.look("pause")
         self.tab_to("Pause")
         self.type(Keys.ENTER)
+        self.browser.wait_for_text("Moves are paused on 3 hosts", ".attention")
         self.browser.wait("every host is shown as paused", lambda: len(self.browser.visible(".badge", "Paused")) == 3)
 
         # The arrows go from tile to tile, and the focus outlasts the updates of the page.
@@ -349,8 +347,16 @@ class Steps:
         self.look("fleet-dead-host")
         self.open_host(host)
         self.browser.wait_for_text("it may still be running there", "tr")
-        self.browser.find("tr", vm)
         self.look("dead-host")
+
+        self.go("/")
+        self.browser.fill("input[type=search]", vm)
+        self.browser.wait_for_text(f"last seen on {host}", ".matches")
+        self.browser.fill("input[type=search]", Keys.BACKSPACE)
+        self.open_host(host)
+        self.browser.click("td a", vm)
+        self.browser.wait_for_text(f"Its host {host} doesn't answer", ".answer")
+        self.open_host(host)
 
     def recover(self, host: str, vm: str) -> None:
         self.press("Recover its VMs")

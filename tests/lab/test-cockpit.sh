@@ -127,6 +127,7 @@ recovers_a_dead_peer() {
 	wait_until reports host-a 'any(.name == "mail") and all(.described)' held host-c
 	crash_host host-c
 	page see_dead_host host-c mail
+	says 1 "mail was last running on host-c, which doesn't answer" larsctl host-a why mail
 	page recover host-c mail
 	HOSTS=(host-a host-b)
 	host=$(hosts_of mail)

@@ -36,6 +36,7 @@ puts_away() {
 	prints 'job:put-away plain:moved server:put-away still:put-away tied:put-away' fates drain
 	prints 'shut off,yes,disable,yes' state_of server
 	prints 'shut off,yes,disable,no' state_of tied
+	says 1 'the drain of host-a has stopped it' larsctl host-b why tied
 }
 
 # libvirtd starts the VMs that have autostart once in each boot, and notes that in this file.

@@ -19,7 +19,7 @@ bring_back() {
 a_stopped_agent_says_goodbye() {
 	stop_agent host-c
 	wait_until both_see stopped
-	says 0 'host-c is down. It said goodbye as its agent was stopped' larsctl host-a status
+	says 0 'larsd was stopped on host-c' larsctl host-a status
 	says 3 'host-c is down. It said goodbye' larsctl host-a hosts
 	says 3 'host-c said goodbye as its agent was stopped. 2 hosts noticed' larsctl host-a history
 	agent_log host-b | grep 'Peer host-c is down: It said goodbye'

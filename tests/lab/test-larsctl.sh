@@ -118,10 +118,13 @@ follows_a_move() {
 	reports host-c 'all(.vm != "web")' history "$ODD" --since 1h
 }
 
+count_decisions() { larsctl host-c "$@" | awk '/ decided / { count++ } END { print count + 0 }'; }
+
 history_is_short_unless_asked() {
 	local latest
 	reports host-c 'any(.decision.outcome == "stayed")' history
-	(($(larsctl host-c history | grep -c decided) < $(larsctl host-c history --all-decisions | grep -c decided)))
+	(($(count_decisions history) < $(count_decisions history --all-decisions)))
+	prints 0 count_decisions history web
 	latest=$(query host-c 'map(select(.event != "decided"))[-1].time_usec' history web)
 	reports host-c "length == 2 and .[-1].time_usec >= $latest" history web --limit 2
 	prints 3 grep -c . <(larsctl host-c history --limit 2)

@@ -179,7 +179,7 @@ TEST(a_peer_that_is_down_is_as_bad_as_the_way_it_left) {
                 "larsctl recover b --dry-run");
         assert_first(with_peer((ShownHost){ .absence = (char *) "stopped" }, NULL),
                      "warning peer-down b",
-                     "b is down.",
+                     "larsd was stopped on b",
                      "systemctl start larsd");
         assert_first(with_peer((ShownHost){ .error = (char *) "Refused." }, NULL),
                      "error peer-down b",

@@ -424,8 +424,9 @@ TEST(a_host_that_is_listed_twice_is_shown_once) {
         start(&a, { "b.example", LOOPBACK, b.port }, entry(&b));
         start(&b, entry(&a));
         run_until(event, alias_twin(a.link, status(&a, "b")));
-        assert_string_equal(alias_shown_name(a.link, alias_distinct_peer_at(a.link, 0)->name), "b");
-        assert_null(alias_distinct_peer_at(a.link, 1));
+        g_autoptr(GPtrArray) distinct = alias_distinct_peers(a.link);
+        assert_int_equal(distinct->len, 1);
+        assert_string_equal(alias_shown_name(a.link, ((PeerStatus *) distinct->pdata[0])->name), "b");
 }
 
 /* Sends a record of a recovery. It stays in the receiver's `messages`. */

@@ -86,8 +86,7 @@ TEST(a_cause_that_the_fleet_has_outgrown_is_not_given) {
         make_a_spare(fleet);
         scenario_run(fleet, MINUTES(30));
         assert_vm_says(fleet, "web", "only 2 busy hosts (MinBusyHosts=2)");
-        assert_plain(last_decision(scenario_agent(fleet, "a"))->summary,
-                     "The VMs stay");
+        assert_plain(last_decision(scenario_agent(fleet, "a"))->summary, "The VMs stay");
 
         scenario_start(fleet, "c", "third", 1, 1);
         while (host_status(scenario_agent(fleet, "a"), agent_peer(scenario_agent(fleet, "a"), "c")).state ==
@@ -160,6 +159,14 @@ TEST(vms_that_will_soon_end_are_waited_for) {
         assert_false(lifetime_is_guess(agent_vm_by_name(a, "ci-1"), fleet->now_usec));
         assert_true(lifetime_is_guess(agent_vm_by_name(a, "ci-1"), fleet->now_usec + HOURS(1)));
         assert_true(lifetime_is_guess(agent_vm_by_name(b, "db-1"), fleet->now_usec));
+}
+
+TEST(a_permanent_life_is_a_guess_until_such_lives_have_been_seen) {
+        SCENARIO(1, "VM db.Lifetime=permanent");
+
+        scenario_start(fleet, "a", "db", 1, 1);
+        scenario_run(fleet, MINUTES(5));
+        assert_true(lifetime_is_guess(agent_vm_by_name(scenario_agent(fleet, "a"), "db"), fleet->now_usec));
 }
 
 TEST(a_prediction_from_enough_history_is_no_guess) {
@@ -260,7 +267,7 @@ TEST(a_repair_is_advised_delayed_or_impossible) {
         scenario_run(fleet, MINUTES(5));
         assert_vm_says(fleet, "web", "Would move to b to repair a broken rule.");
         assert_host_says(fleet, "a", "Moving web to b repairs that. Nothing moves");
-        assert_vm_says(fleet, "lost", "Stays, although it breaks a rule. lost has Hosts=nowhere");
+        assert_vm_says(fleet, "lost", "Breaks a rule. lost has Hosts=nowhere");
 
         /* The scenario starts at midnight. */
         scenario_configure(fleet, NULL, "Agent.Mode=act; Rules.MoveWindows=03:00-04:00");
@@ -309,6 +316,7 @@ int main(void) {
                 cmocka_unit_test(advice_is_worded_as_what_would_happen),
                 cmocka_unit_test(a_move_under_way_is_named_on_both_hosts),
                 cmocka_unit_test(vms_that_will_soon_end_are_waited_for),
+                cmocka_unit_test(a_permanent_life_is_a_guess_until_such_lives_have_been_seen),
                 cmocka_unit_test(a_prediction_from_enough_history_is_no_guess),
                 cmocka_unit_test(what_ties_a_vm_down_comes_before_the_verdict),
                 cmocka_unit_test(the_cost_of_a_vm_that_cannot_move_is_told_from_a_real_one),

@@ -126,10 +126,11 @@ HostReply *query_list_vms(const BusBackend *backend, const char *subject) {
 }
 
 HostReply *query_list_peers(const BusBackend *backend, _unused_ const char *subject) {
+        g_autoptr(GPtrArray) peers = alias_distinct_peers(backend->link);
         GPtrArray *list = NULL;
 
-        for (size_t i = 0; alias_distinct_peer_at(backend->link, i); i++)
-                list_append(&list, show_peer(backend, alias_distinct_peer_at(backend->link, i)));
+        LIST_FOREACH(const PeerStatus, peer, peers)
+                list_append(&list, show_peer(backend, peer));
         return reply_with_list(backend, list);
 }
 
@@ -164,10 +165,11 @@ HostReply *query_list_targets(const BusBackend *backend, const char *subject) {
         if (!vm)
                 return reply_no_such_vm(backend, subject);
 
+        g_autoptr(GPtrArray) peers = alias_distinct_peers(backend->link);
         GPtrArray *list = NULL;
 
-        for (size_t i = 0; alias_distinct_peer_at(backend->link, i); i++)
-                list_append(&list, show_target(backend, vm, alias_distinct_peer_at(backend->link, i)));
+        LIST_FOREACH(const PeerStatus, peer, peers)
+                list_append(&list, show_target(backend, vm, peer));
         return reply_with_list(backend, list);
 }
 

@@ -104,10 +104,10 @@ static void list_jobs(const BusBackend *backend, GPtrArray *keys) {
 }
 
 static void list_peers(const BusBackend *backend, GPtrArray *keys) {
-        for (size_t i = 0; alias_distinct_peer_at(backend->link, i); i++)
-                g_ptr_array_add(keys,
-                                xstrdup(alias_shown_name(backend->link,
-                                                         alias_distinct_peer_at(backend->link, i)->name)));
+        g_autoptr(GPtrArray) peers = alias_distinct_peers(backend->link);
+
+        LIST_FOREACH(const PeerStatus, peer, peers)
+                g_ptr_array_add(keys, xstrdup(alias_shown_name(backend->link, peer->name)));
 }
 
 static void list_vms(const BusBackend *backend, GPtrArray *keys) {

@@ -97,19 +97,19 @@ static void fill_power(ShownHost *shown, const Agent *agent) {
 }
 
 static char *join_peer_names(const PeerLink *link) {
+        g_autoptr(GPtrArray) peers = alias_distinct_peers(link);
         GString *names = g_string_new(NULL);
 
-        for (size_t i = 0; alias_distinct_peer_at(link, i); i++)
-                g_string_append_printf(
-                        names, "%s%s", i > 0 ? " " : "", alias_distinct_peer_at(link, i)->name);
+        LIST_FOREACH(const PeerStatus, peer, peers)
+                g_string_append_printf(names, "%s%s", peer_index > 0 ? " " : "", peer->name);
         return g_string_free(names, false);
 }
 
 /* The two connections keep replacing each other. */
 static void add_double_listings(GPtrArray **lacks, const PeerLink *link) {
-        const PeerStatus *peer;
+        g_autoptr(GPtrArray) peers = alias_distinct_peers(link);
 
-        for (size_t i = 0; (peer = alias_distinct_peer_at(link, i)); i++) {
+        LIST_FOREACH(const PeerStatus, peer, peers) {
                 const PeerStatus *twin = alias_twin(link, peer);
 
                 if (twin)
@@ -198,10 +198,11 @@ static void fill_attention(ShownHost *shown, const BusBackend *backend) {
                 backend_drain(backend) ? show_drain(backend_drain(backend)) : NULL;
         _cleanup_record_ Roll *roll =
                 roll_as_it_stands(agent->roll, usec_sub(agent->roll_lease_usec, show_now_usec(backend)));
+        g_autoptr(GPtrArray) statuses = alias_distinct_peers(backend->link);
 
-        for (size_t i = 0; alias_distinct_peer_at(backend->link, i); i++)
-                if (!alias_distinct_peer_at(backend->link, i)->up)
-                        list_append(&peers, show_peer(backend, alias_distinct_peer_at(backend->link, i)));
+        LIST_FOREACH(const PeerStatus, status, statuses)
+                if (!status->up)
+                        list_append(&peers, show_peer(backend, status));
         LIST_FOREACH(const Move, move, agent->moves)
                 if (move->unsettled)
                         list_append(&moves, show_move(backend, move));

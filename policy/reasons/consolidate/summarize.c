@@ -17,8 +17,8 @@ static const char *const fixed_causes[RATIONALE_MOVING + 1][2] = {
         [RATIONALE_JUST_NEEDED] = { "", " was needed for a new VM a moment ago" },
         [RATIONALE_NEEDED] = { "the other busy hosts that take VMs have too little room to do without ",
                                "" },
-        [RATIONALE_CHEAPER_HOSTS] = { "other hosts are easier to empty than ",
-                                      ", and the fleet can't spare any more" },
+        [RATIONALE_CHEAPER_HOSTS] = { "the fleet needs ",
+                                      ", since the hosts that it can spare are easier to empty" },
         [RATIONALE_NO_FIT] = { "the free room on the other busy hosts is in pieces too small for the VMs "
                                "of ",
                                "" },
@@ -100,6 +100,9 @@ static char *cause_later(const Agent *agent, double wait_seconds, const Vm *vm) 
 static bool is_outdated(const Agent *agent, const Evaluation *evaluation) {
         const Vm *newest = agent->vms->pdata[agent->vms->len - 1];
         size_t n_busy = 1;
+
+        if (agent->summaries->len == 0 && rationale_is_about_room(evaluation->rationale))
+                return true;
 
         switch (evaluation->rationale) {
         case RATIONALE_NO_LIBVIRT:
