@@ -13,7 +13,7 @@
 
 /* A report is renewed once it is older than this part of the time that it covers: six hours for a week. */
 #define SPAN_TO_AGE 28
-#define FIRST_REPORT_WAIT_USEC (1500 * USEC_PER_MSEC)
+#define WAIT_USEC (1500 * USEC_PER_MSEC)
 #define POLL_USEC (50 * USEC_PER_MSEC)
 #define GAPS_SHOWN 2
 
@@ -34,15 +34,21 @@ static bool is_outdated(const ShownReport *report) {
                                              usec_sub(report->until_usec, report->since_usec) / SPAN_TO_AGE;
 }
 
+/* Returns whether it is missing, or older than the time that it covers. */
+static bool is_useless(const ShownReport *report) {
+        return !report->has_watts || usec_sub((usec_t) g_get_real_time(), report->made_usec) >
+                                             usec_sub(report->until_usec, report->since_usec);
+}
+
 static ShownReport *read_report(sd_bus *bus, const ShownHost *host) {
-        gint64 deadline_usec = g_get_monotonic_time() + (gint64) FIRST_REPORT_WAIT_USEC;
+        gint64 deadline_usec = g_get_monotonic_time() + (gint64) WAIT_USEC;
         ShownReport *report = host->idle_watts > 0 ? get_report(bus, USEC_INFINITY) : NULL;
 
         if (report && !report->working && is_outdated(report)) {
                 record_unref(report);
                 report = get_report(bus, 0);
         }
-        while (report && report->working && !report->has_watts && g_get_monotonic_time() < deadline_usec) {
+        while (report && report->working && is_useless(report) && g_get_monotonic_time() < deadline_usec) {
                 g_usleep(POLL_USEC);
                 record_unref(report);
                 report = get_report(bus, USEC_INFINITY);

@@ -26,7 +26,7 @@ const REASONS = {
 export const reasonOf = move => REASONS[move.Reason] ?? `for the reason “${move.Reason}”`;
 
 /** @param {Move} move A host with larsd 0.1.0 gives only keywords. */
-export const stageOf = move => move.Summary || `${move.State === "done" ? move.Outcome : move.State}. ${move.Detail}`;
+export const stageOf = move => move.Summary || (move.State === "done" ? move.Outcome : move.State);
 
 /** @type {(host: Host, move: Move) => import("../ui/dom.js").Content} */
 const moveRow = (host, move) => h("li", { key: move.Id },

@@ -5,7 +5,7 @@
 import { ask, askIfKnown } from "../bus/client.js";
 import { fleet } from "../bus/fleet.js";
 import { polled } from "../bus/polled.js";
-import { DAY, moment, nowUSec } from "../ui/format.js";
+import { DAY, duration, moment, nowUSec } from "../ui/format.js";
 import { card, firstFew, note, table, whenRead } from "../ui/widgets.js";
 import { reasonOf, stageOf } from "./moves.js";
 
@@ -30,8 +30,13 @@ const endOfLife = (host, life) =>
 /** @type {(host: Host, move: Move) => VMEvent} */
 function eventOfMove(host, move) {
     const [from, to] = move.Incoming ? [move.Peer, host.name] : [host.name, move.Peer];
+    const pause = move.DowntimeUSec > 0 ? `The guest stood still for ${duration(move.DowntimeUSec)}.` : "";
+    const course = move.Outcome === "moved" ? `It took ${duration(move.DurationUSec)}.` : `${stageOf(move)}.`;
 
-    return { timeUSec: move.CreatedUSec, text: `Move from ${from} to ${to}, ${reasonOf(move)}. ${stageOf(move)}` };
+    return {
+        timeUSec: move.CreatedUSec,
+        text: `Move from ${from} to ${to}, ${reasonOf(move)}. ${course} ${pause} ${move.Detail}`,
+    };
 }
 
 /**

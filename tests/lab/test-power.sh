@@ -51,7 +51,7 @@ sleeps_once_empty() {
 }
 
 prometheus_sees_it() {
-	wait_until prometheus_finds 'larsd_peer_asleep{peer="host-b"} == 1 and larsd_peer_up == 0'
+	wait_until prometheus_finds 'larsd_peer_asleep{peer="10.77.0.2"} == 1 and larsd_peer_up == 0'
 	prometheus_finds 'larsd_vms == 1 and larsd_room_vcpus == 4 and node_textfile_scrape_error == 0'
 	not prometheus_finds 'ALERTS{alertname="LarsdPeerDown"}'
 	on host-a cat /run/larsd/larsd.prom | promtool check metrics
@@ -108,7 +108,7 @@ reports_a_failed_wake() {
 	larsctl host-a drain --no-wait
 	wait_until host_b_is failed
 	agent_log host-a | grep -F '10.77.0.2 failed to wake. /bin/sh exited with status 3: no BMC for 10.77.0.2'
-	wait_until prometheus_finds 'ALERTS{alertname="LarsdWakeFailed", alertstate="firing", peer="host-b"}'
+	wait_until prometheus_finds 'ALERTS{alertname="LarsdWakeFailed", alertstate="firing", peer="10.77.0.2"}'
 }
 
 if ! hash prometheus promtool prometheus-node-exporter 2>/dev/null; then

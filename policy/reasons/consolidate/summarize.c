@@ -89,10 +89,10 @@ static char *cause_later(const Agent *agent, double wait_seconds, const Vm *vm) 
                         agent->vms->len,
                         agent->name,
                         ROUGH_SECONDS(wait_seconds));
-        return xasprintf("larsd waits before it empties %s, since within %s its VMs may end by themselves, "
-                         "or the fleet may need it again",
-                         agent->name,
-                         ROUGH_SECONDS(wait_seconds));
+        return xasprintf("larsd waits %s longer before it empties %s, in case a VM ends or the fleet needs "
+                         "the host again",
+                         ROUGH_SECONDS(wait_seconds),
+                         agent->name);
 }
 
 /* Reviews keep a least interval. Returns whether the last one's cause is plainly no longer so. The host must
