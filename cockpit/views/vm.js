@@ -76,7 +76,7 @@ function targetsCard(host, vm) {
         () => ask(host.route, "ListTargets", { subject: vm.Id }));
     const rank = (/** @type {Target} */ target) => (target.Refusal !== "none" ? 2 : Number(Boolean(target.Detail)));
 
-    // The check knows more than the list does. Once it has said no, only hosts with an obstacle of their own add to it.
+    // The check knows more than the list. Once it has said no, only hosts with an obstacle of their own add to that.
     const isTelling = (/** @type {Target} */ { Refusal, Detail }) =>
         answer !== "no" || (Refusal !== "none" && Detail !== checked.value?.Blocker);
     const draw = (/** @type {Target[]} */ some) =>
