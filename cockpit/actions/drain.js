@@ -124,7 +124,7 @@ function askToUndrain(host) {
                 putAway.length > 0 && h("p", null, `The VMs that it stopped are started: ${putAway.join(", ")}.`),
                 checkbox("Bring back the VMs that the drain moved", recall, value => (recall = value),
                     away.length > 0 && `${away.join(", ")}. Each is moved again, as far as rules and room allow. ` +
-                        "One that had to be suspended or restarted to leave is so again."),
+                        "If it can't move live, it is suspended or restarted again."),
             ],
             confirm: {
                 label: "Undrain",

@@ -39,7 +39,7 @@ async function announceEnd(host, path) {
 
         if (Unsettled) notify("error", `The move of ${VMName} to ${Peer} is stuck. ${Detail}`);
         else if (Outcome === "moved") notify("success", `${VMName} has moved to ${Peer}.`);
-        else if (Outcome === "cancelled") notify("info", `The move of ${VMName} was cancelled. ${Detail}`);
+        else if (Outcome === "cancelled") notify("info", `The move of ${VMName} was cancelled.`);
         else notify("error", `${VMName} has not moved to ${Peer}. ${Detail}`);
     } catch (error) {
         notify("warning", `It isn't known how the move has ended. The VM's history will show it. ${messageOf(error)}`);

@@ -81,6 +81,14 @@ export function mergePauses(items) {
     return items.filter(item => paused.indexOf(item) < 1).map(item => (item === paused[0] ? merged : item));
 }
 
+/** @param {string} line A command, perhaps with a shell comment that says what it is for. */
+function drawCommand(line) {
+    // A line that ends in a quote ends in a name, and any "#" in it is that name's.
+    const [, command, purpose] = line.match(/^(.*) {2}# (.*[^'])$/) ?? [line, line, ""];
+
+    return h("span", null, h("code", null, command), h("span", null, purpose));
+}
+
 /** @type {(item: AttentionItem, withButtons: boolean) => import("../ui/dom.js").Content} */
 function drawItem(item, withButtons) {
     const host = fleet.host(item.Host);
@@ -92,7 +100,7 @@ function drawItem(item, withButtons) {
             item.Command && BUTTONS[item.Kind]?.(host),
             h("a", { href: href(["host", host.name]) }, `Show ${host.name}`),
         ],
-        item.Command && h("span", { class: "commands" }, lines(item.Command).map(line => h("code", null, line))))));
+        item.Command && h("span", { class: "commands" }, lines(item.Command).map(drawCommand)))));
 }
 
 /**

@@ -60,7 +60,7 @@ function targetRow(host, vm, target) {
             hostLink(target.Peer),
             isPossible
                 ? [icon("success"), transfer, target.Detail && h("small", null, target.Detail)]
-                : [icon("error"), target.Detail, target.Remedy && h("small", null, `What would help? ${target.Remedy}`)],
+                : [icon("error"), target.Detail, target.Remedy && h("small", null, "What would help? ", target.Remedy)],
             isPossible && moveButton(host, vm, target.Peer),
         ],
     };

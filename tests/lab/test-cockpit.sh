@@ -71,7 +71,7 @@ edits_settings() {
 }
 
 moves_and_cancels() {
-	on switch tc qdisc add dev host-c root tbf rate 12mbit burst 64k latency 50ms
+	on switch tc qdisc add dev host-c root tbf rate 5mbit burst 64k latency 50ms
 	page begin_move web host-c
 	page cancel_move web
 	on switch tc qdisc del dev host-c root
