@@ -82,8 +82,9 @@ TEST(ever_new_names_leave_memory_and_the_database_bounded) {
         _cleanup_(churn_freep) Churn *churn = churn_new(2 * USEC_PER_DAY);
 
         /* By then each agent knows as many cohorts as it may, and the histories of lives and demand are
-         * full. */
-        Footprint before = churn_run(churn, 22), after = churn_run(churn, 10);
+         * full. The database's file keeps the size of its busiest two days, which is a step of some 100 kB.
+         * The second span has enough VMs to tell that from steady growth. */
+        Footprint before = churn_run(churn, 22), after = churn_run(churn, 20);
         double n_vms = (double) (after.vms - before.vms);
 
         /* A name that stayed in a table would take more than this. */
