@@ -1647,3 +1647,7 @@ EXTRA_DIST = \
 	tests/unit/networks.h \
 	tests/unit/samples.h \
 	tests/unit/test.h
+
+# A directory in EXTRA_DIST is copied from the build tree too, with whatever was built in it.
+dist-hook:
+	cd $(distdir) && rm -rf $(noinst_PROGRAMS) tests/lab/*.$(OBJEXT) tests/lab/.deps tests/lab/.dirstamp
