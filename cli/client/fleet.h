@@ -101,8 +101,3 @@ int fleet_query_finish(const FleetQuery *fleet);
 static inline void *list_first(const GPtrArray *list) {
         return list_length(list) > 0 ? list->pdata[0] : NULL;
 }
-
-/* Returns whether the peer is asleep or still waking, so that its silence is expected. */
-static inline bool peer_is_away(const ShownHost *peer) {
-        return streq(peer->power, "asleep") || streq(peer->power, "waking");
-}

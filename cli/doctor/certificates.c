@@ -10,9 +10,9 @@
 #include "cli/doctor/checks.h"
 #include "cli/print/format.h"
 #include "cli/util/subprocess.h"
+#include "dbus/records/attention.h"
 
 #define PKI "/etc/pki/"
-#define EXPIRY_WARNING_USEC (30 * USEC_PER_DAY)
 #define REMEDY_ISSUE "Make this host a bundle with \"larsctl certificates\", and unpack it here."
 
 DEFINE_CLEANUP(gnutls_certificate_credentials_t, gnutls_certificate_free_credentials)
@@ -227,9 +227,9 @@ static void check_qemu_access(Doctor *doctor) {
 
 static void note_expiry(Doctor *doctor, const char *subject, usec_t expires_usec, const char *remedy) {
         usec_t left_usec = usec_sub(expires_usec, (usec_t) g_get_real_time());
-        FindingResult result = left_usec == 0                    ? RESULT_FAILURE
-                               : left_usec < EXPIRY_WARNING_USEC ? RESULT_WARNING
-                                                                 : RESULT_OK;
+        FindingResult result = left_usec == 0                         ? RESULT_FAILURE
+                               : left_usec < CERTIFICATE_WARNING_USEC ? RESULT_WARNING
+                                                                      : RESULT_OK;
 
         findings_add(&doctor->findings,
                      "certificates",

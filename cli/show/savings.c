@@ -28,27 +28,24 @@ static ShownReport *get_report(sd_bus *bus, usec_t max_age_usec) {
         return report;
 }
 
-/* One without watts is from before the host had them. */
-static bool is_outdated(const ShownReport *report) {
+/* Returns whether the report is older than the time that it covers, divided by `span_to_age`. One without
+ * watts always is, since it is missing or from before the host had them. */
+static bool is_outdated(const ShownReport *report, unsigned span_to_age) {
         return !report->has_watts || usec_sub((usec_t) g_get_real_time(), report->made_usec) >
-                                             usec_sub(report->until_usec, report->since_usec) / SPAN_TO_AGE;
-}
-
-/* Returns whether it is missing, or older than the time that it covers. */
-static bool is_useless(const ShownReport *report) {
-        return !report->has_watts || usec_sub((usec_t) g_get_real_time(), report->made_usec) >
-                                             usec_sub(report->until_usec, report->since_usec);
+                                             usec_sub(report->until_usec, report->since_usec) / span_to_age;
 }
 
 static ShownReport *read_report(sd_bus *bus, const ShownHost *host) {
         gint64 deadline_usec = g_get_monotonic_time() + (gint64) WAIT_USEC;
         ShownReport *report = host->idle_watts > 0 ? get_report(bus, USEC_INFINITY) : NULL;
 
-        if (report && !report->working && is_outdated(report)) {
+        if (report && !report->working && is_outdated(report, SPAN_TO_AGE)) {
                 record_unref(report);
                 report = get_report(bus, 0);
         }
-        while (report && report->working && is_useless(report) && g_get_monotonic_time() < deadline_usec) {
+        /* An outdated report will do meanwhile, unless it is older than all the time that it covers. */
+        while (report && report->working && is_outdated(report, 1) &&
+               g_get_monotonic_time() < deadline_usec) {
                 g_usleep(POLL_USEC);
                 record_unref(report);
                 report = get_report(bus, USEC_INFINITY);

@@ -4,12 +4,12 @@
  * doesn't go to a certain host, or why a host is open or closed. cli/show/why.h prints the answer. */
 
 #include "cli/show/why.h"
-#include "cli/client/lookup.h"
 
 #include <errno.h>
 
 #include "base/alloc.h"
 #include "cli/client/attention.h"
+#include "cli/client/lookup.h"
 #include "cli/print/json.h"
 #include "cli/print/text.h"
 #include "cli/util/suggest.h"
@@ -37,8 +37,6 @@ static int gather_host_facts(FleetQuery *fleet, QueriedHost *host, WhyFacts *fac
             fleet_query_ask_one(fleet, host, "ListReasons", NULL, &facts->reasons, error) < 0 ||
             fleet_query_ask_one(fleet, host, "ListJobs", NULL, &facts->jobs, error) < 0)
                 return -EIO;
-
-        facts->attention = attention_of_host(fleet, host);
         return 0;
 }
 
@@ -105,6 +103,7 @@ static int explain_vm(FleetQuery *fleet, QueriedHost *host, const char *target, 
                 return print_json(object);
         }
 
+        facts.attention = attention_of_host(fleet, host);
         (target ? print_why_target : print_why_vm)(&facts, arg_verbose);
         return EXIT_SUCCESS;
 }
@@ -128,6 +127,7 @@ static int explain_host(FleetQuery *fleet, QueriedHost *host, bool json) {
                 return print_json(object);
         }
 
+        facts.attention = attention_of_host(fleet, host);
         print_why_host(&facts, arg_verbose);
         return EXIT_SUCCESS;
 }

@@ -56,7 +56,7 @@ function connection() {
 }
 
 /** @param {number} msec */
-const sleep = msec => new Promise(resolve => setTimeout(resolve, msec));
+export const sleep = msec => new Promise(resolve => setTimeout(resolve, msec));
 
 /**
  * @param {Variant} variant

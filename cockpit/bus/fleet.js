@@ -67,6 +67,11 @@ export class Host {
         return this.isDown && this.hearsay?.Absence === "stopped";
     }
 
+    /** Whether it is down for any other cause, so that its VMs may have to be recovered. */
+    get mayBeDead() {
+        return this.isDown && !this.isStopped;
+    }
+
     /** Has all of it read again as soon as possible. */
     invalidate() {
         this.dueMsec = this.listsDueMsec = 0;

@@ -17,7 +17,7 @@ const SEVERITIES = ["error", "warning", "info"];
 
 /** @type {Record<string, (host: Host) => import("../ui/dom.js").Content>} */
 const BUTTONS = {
-    "peer-down": host => host.isDown && !host.isStopped && recoverButton(host),
+    "peer-down": host => host.mayBeDead && recoverButton(host),
     fuse: host => resumeButton("Resume moves", [host]),
     paused: host => resumeButton("Resume moves", [host]),
     maintenance: undrainButton,

@@ -124,7 +124,7 @@ function boxNote(host) {
 
 /** @type {(host: Host, fullBytes: number, stressed: (vm: VM) => boolean) => Content} */
 export function hostCard(host, fullBytes, stressed) {
-    return h("li", { key: host.name, class: host.isDown && !host.isStopped ? "card host down" : "card host" },
+    return h("li", { key: host.name, class: host.mayBeDead ? "card host down" : "card host" },
         h("header", null,
             h("h3", null, hostLink(host.name), host === fleet.local && h("small", null, "this host")),
             h("div", { class: "badges" }, hostBadges(host))),

@@ -112,7 +112,7 @@ export function hostScreen(name) {
                 own?.Maintenance && undrainButton(host),
                 own && drainButton(host),
                 resumeButton("Resume moves", [host]) || pauseButton("Pause moves", [host]),
-                host.isDown && !host.isStopped && recoverButton(host),
+                host.mayBeDead && recoverButton(host),
             ],
         }, own?.Summary && h("p", { class: "answer" }, own.Summary)),
         pageBody(

@@ -4,7 +4,7 @@
 
 import { moveButton } from "../actions/move.js";
 import { editSettingsButton, settingsOf } from "../actions/settings.js";
-import { ask } from "../bus/client.js";
+import { ask, sleep } from "../bus/client.js";
 import { fleet } from "../bus/fleet.js";
 import { polled } from "../bus/polled.js";
 import { h } from "../ui/dom.js";
@@ -41,7 +41,7 @@ async function checkMovable(host, id) {
     let vm = (await ask(host.route, "ListVMs", { subject: "check" })).find(({ Id }) => Id === id);
 
     while (vm?.Movable === "checking") {
-        await new Promise(resolve => setTimeout(resolve, 300));
+        await sleep(300);
         [vm] = await ask(host.route, "GetVM", { subject: id });
     }
     return vm;

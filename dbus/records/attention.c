@@ -10,9 +10,6 @@
 #include "policy/host/duplicates.h"
 #include "policy/rules/remedy.h"
 
-/* As in "larsctl doctor". */
-#define CERTIFICATE_NOTICE_USEC (30 * USEC_PER_DAY)
-
 DEFINE_NAMES(severity_names,
              [SEVERITY_ERROR] = "error",
              [SEVERITY_WARNING] = "warning",
@@ -139,7 +136,7 @@ static void add_peers(AttentionBuilder *builder) {
                 const char *name = strempty(peer->name);
                 ShownAttention *item;
 
-                if (peer->up || streq(peer->power, "asleep") || streq(peer->power, "waking"))
+                if (peer->up || peer_is_away(peer))
                         continue;
 
                 TurnStage stage = roll && roll->state == ROLL_RUNNING ? roll_stage(roll, name) : TURN_DONE;
@@ -196,7 +193,7 @@ static void add_lacks(AttentionBuilder *builder) {
         }
 
         usec_t left_usec = usec_sub(host->certificate_expires_usec, builder->facts->now_usec);
-        if (host->certificate_expires_usec == 0 || left_usec >= CERTIFICATE_NOTICE_USEC)
+        if (host->certificate_expires_usec == 0 || left_usec >= CERTIFICATE_WARNING_USEC)
                 return;
 
         ShownAttention *item = left_usec == 0 ? add(builder,

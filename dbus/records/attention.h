@@ -10,6 +10,9 @@
 /* The host's record has to fit in one message to a peer. */
 #define ATTENTION_MAX 256
 
+/* How long before a certificate expires people are warned, here and by "larsctl doctor". */
+#define CERTIFICATE_WARNING_USEC (30 * USEC_PER_DAY)
+
 #define ATTENTION_PEER_DOWN "peer-down"
 
 /* The worst comes first. */

@@ -263,5 +263,10 @@ extern const Schema shown_problem_schema, shown_host_schema, shown_peer_schema, 
         shown_move_schema, shown_target_schema, shown_survival_point_schema, shown_vm_note_schema,
         shown_rule_schema, shown_job_schema, shown_step_schema, shown_holding_schema;
 
+/* Returns whether the peer is asleep or still waking, so that its silence is expected. */
+static inline bool peer_is_away(const ShownHost *peer) {
+        return streq(peer->power, "asleep") || streq(peer->power, "waking");
+}
+
 /* Appends a ShownProblem to the list. */
 void problems_add(GPtrArray **problems, const char *kind, const char *format, ...) _printf_(3, 4);

@@ -192,9 +192,9 @@ static void begin_transfer(Fleet *fleet, SimVm *guest, SimHost *target, const Ta
                                                      -1 / fleet->options.tail_index),
                                                  OVERRUN_MAX);
 
-        LIST_FOREACH(const Move, move, guest->host->agent->moves)
-                if (move->id == task->move_id)
-                        fleet->accounting.score.downtime_usec += move->estimate.downtime_usec;
+        const Move *move = agent_move(guest->host->agent, task->move_id);
+        if (move)
+                fleet->accounting.score.downtime_usec += move->estimate.downtime_usec;
 
         guest->move_id = task->move_id;
         guest->origin = NULL;

@@ -363,16 +363,6 @@ void host_history_parts(const FleetHistory *history, const HostHistory *host, Ho
                 };
 }
 
-double fleet_history_busy_seconds(const FleetHistory *history) {
-        double seconds = 0;
-
-        LIST_FOREACH(const HostHistory, host, history->hosts)
-                ARRAY_FOREACH(const Occupancy, occupancy, host->occupancies)
-                        if (occupancy->n_vms > 0)
-                                seconds += span_seconds(occupancy->span);
-        return seconds;
-}
-
 Resources fleet_history_largest_room(const FleetHistory *history) {
         Resources room = { 0 };
 

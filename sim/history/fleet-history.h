@@ -110,8 +110,6 @@ void fleet_history_finish(FleetHistory *history, usec_t begin_usec, usec_t end_u
 
 /* Returns the part of a VM's stay that lies within the history. It may be empty. */
 TimeSpan fleet_history_stay(const FleetHistory *history, const Life *life);
-/* Returns the time for which hosts held a VM, summed over the hosts. */
-double fleet_history_busy_seconds(const FleetHistory *history);
 
 /* What the stored decisions to empty a host cost, promised and saved, all together. */
 typedef struct SavingTotals {

@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "sim/history/export.h"
 #include "sim/history/survival.h"
+#include "sim/history/totals.h"
 #include "sim/replay/replay.h"
 #include "sim/trace/example.h"
 #include "tests/unit/test.h"
@@ -90,7 +91,7 @@ TEST(a_move_saves_until_its_vm_ends_or_its_host_is_used_again) {
         assert_saved(history, 1, 2, false);
         assert_saved(history, 2, 0, false);
         assert_saved(history, 3, 1, true);
-        assert_near(fleet_history_busy_seconds(history), (1 + 1 + 2 + 3 + 5) * HOUR, 1e-3);
+        assert_near(fleet_history_totals(history).times.busy_seconds, (1 + 1 + 2 + 3 + 5) * HOUR, 1e-3);
 }
 
 TEST(a_host_is_closed_until_it_stays_or_is_empty) {
@@ -196,7 +197,7 @@ TEST(the_agents_records_agree_with_the_accounting) {
         fleet_history_lower_bound(history, &mean_bound, 1);
         assert_true(result.score.migrations > 0);
         assert_int_equal(history->moves->len, result.score.migrations);
-        assert_near(fleet_history_busy_seconds(history), result.score.host_seconds, 60);
+        assert_near(fleet_history_totals(history).times.busy_seconds, result.score.host_seconds, 60);
         assert_near(mean_bound * span_seconds(fleet_history_span(history)), result.lower_bound_seconds, 60);
 }
 

@@ -20,7 +20,6 @@ static const char *name_of_vm(const Vm *vm) {
 
 static char *explain_open(const Agent *agent, const Evaluation *evaluation) {
         const ClosingRank *rank = &evaluation->rank;
-        const Vm *blocked = first_blocked_vm(agent);
         Error why = { "" };
 
         switch (evaluation->rationale) {
@@ -57,12 +56,15 @@ static char *explain_open(const Agent *agent, const Evaluation *evaluation) {
         case RATIONALE_HALTED:
                 (void) limits_check_host(agent, &why);
                 return xasprintf("This host stays open, since it starts no moves. %s", why.message);
-        default:
+        default: {
+                const Vm *blocked = first_blocked_vm(agent);
+
                 return xasprintf("This host stays open: the fleet can spare %s, and others are cheaper to "
                                  "empty than this one, whose price is %s%s.",
                                  FORMAT_QUANTITY(rank->n_ahead, "host"),
                                  SECONDS(agent->status.price_seconds),
                                  blocked && !blocked->move ? " with the wait for a VM that can't move" : "");
+        }
         }
 }
 

@@ -132,18 +132,18 @@ static char *cause_of_staying(const Agent *agent,
                               const Evaluation *evaluation,
                               const Vm *vm) {
         Rationale rationale = evaluation->rationale;
-        _cleanup_free_ char *delay = phrase_delay(agent, agent->now_usec);
+        bool held_up = rationale == RATIONALE_HALTED || rationale == RATIONALE_RATIONED;
+        _cleanup_free_ char *delay = held_up ? phrase_delay(agent, agent->now_usec) : NULL;
 
         if (rationale == RATIONALE_HALTED && delay)
                 return TAKE_PTR(delay);
-        if (rationale == RATIONALE_RATIONED && delay)
+        if (delay)
                 return xasprintf("%s is worth emptying, but %s", agent->name, delay);
         if (rationale == RATIONALE_UNSURE && agent->settings->threshold <= 0)
                 return xstrdup("larsd makes no moves to empty a host (Threshold=0%)");
 
         /* Those three get here only if the halt or the delay has ended, or the plan no longer fits. */
-        if (is_outdated(agent, evaluation) || rationale == RATIONALE_HALTED ||
-            rationale == RATIONALE_RATIONED || rationale == RATIONALE_PAYS)
+        if (is_outdated(agent, evaluation) || held_up || rationale == RATIONALE_PAYS)
                 return xasprintf("something has just changed, and larsd is about to look at %s again",
                                  agent->name);
 
