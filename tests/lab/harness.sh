@@ -109,7 +109,7 @@ not() {
 	fi
 }
 
-# prints TEXT COMMAND...: the command succeeds and prints exactly that.
+# prints TEXT COMMAND...: the command succeeds and prints exactly that. It runs as a condition, as for wait_until.
 prints() {
 	local output
 	output=$("${@:2}") || return

@@ -66,16 +66,16 @@ told() { each_host query '.[0].detail' moves | grep -E -- "$1"; }
 
 is_before_commit() { [[ $1 != committed && $1 != resumed ]]; }
 
-# runs_whole GUEST RESTARTS: on one host, which this prints.
+# runs_whole GUEST RESTARTS: on one host, which this prints. "prints" runs it as a condition, so its steps are chained.
 runs_whole() {
 	local home
-	wait_until each_host has_no_open_move >&2
-	home=$(homes_of "$1")
-	[[ $home == host-? ]]
-	prints running virsh_on "$home" domstate "$1"
-	works_on "$home" "$1"
-	survived "$@" "${CRASHES:-0}" >&2
-	echo "$home"
+	wait_until each_host has_no_open_move >&2 &&
+		home=$(homes_of "$1") &&
+		[[ $home == host-? ]] &&
+		prints running virsh_on "$home" domstate "$1" &&
+		works_on "$home" "$1" &&
+		survived "$@" "${CRASHES:-0}" >&2 &&
+		echo "$home"
 }
 
 # stays_off HOST GUEST: it is defined there, and larsd doesn't start it.
