@@ -1288,6 +1288,7 @@ UNIT_TESTS = \
 	tests/unit/test-locate \
 	tests/unit/test-marshal \
 	tests/unit/test-move-cost \
+	tests/unit/test-move-pause \
 	tests/unit/test-move-stages \
 	tests/unit/test-name-turn \
 	tests/unit/test-network \
@@ -1516,6 +1517,8 @@ tests_unit_test_locate_SOURCES = tests/unit/test-locate.c tests/unit/drains.h $(
 tests_unit_test_marshal_LDADD = $(BUS_LIBS) $(CORE_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_move_cost_LDADD = $(FLEET_LIBS)
 tests_unit_test_move_cost_SOURCES = tests/unit/test-move-cost.c $(SCENARIO)
+tests_unit_test_move_pause_LDADD = $(FLEET_LIBS)
+tests_unit_test_move_pause_SOURCES = tests/unit/test-move-pause.c $(SCENARIO)
 tests_unit_test_move_stages_LDADD = $(FLEET_LIBS)
 tests_unit_test_move_stages_SOURCES = tests/unit/test-move-stages.c $(SCENARIO)
 tests_unit_test_name_turn_LDADD = $(FLEET_LIBS)

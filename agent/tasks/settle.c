@@ -78,6 +78,21 @@ static int adopt_definition(const Work *work, virDomainPtr *domain, Observation 
         return remove_arrival_mark(work, *domain);
 }
 
+/* A guest that somebody has resumed since runs for another reason, and is left alone. */
+static int pause_again(const Work *work, virDomainPtr domain) {
+        int state, reason;
+
+        if (virDomainGetState(domain, &state, &reason, 0) < 0)
+                return virt_error(work->error, "read the VM's state");
+        if (state != VIR_DOMAIN_RUNNING || reason != VIR_DOMAIN_RUNNING_MIGRATION_CANCELED)
+                return 0;
+        if (virDomainSuspend(domain) < 0)
+                return virt_error(work->error, "pause the VM again");
+
+        work_remark(work, "libvirt resumed it when the migration failed, and larsd has paused it again.");
+        return 0;
+}
+
 int task_adopt(const Work *work) {
         const Task *task = work->task;
         _cleanup_domain_ virDomainPtr domain = NULL;
@@ -93,7 +108,9 @@ int task_adopt(const Work *work) {
         if (task->active != (copy.state != COPY_ABSENT))
                 return error_set(work->error, -ESRCH, "The VM has just been stopped or started.");
 
-        r = disk_copy_keep(work);
+        r = task->keep_paused && is_stamped(work, &copy) ? pause_again(work, domain) : 0;
+        if (r >= 0)
+                r = disk_copy_keep(work);
         if (r >= 0)
                 r = adopt_definition(work, &domain, &copy);
         /* A copy without the stamp has been adopted already, or is one that somebody else started. */

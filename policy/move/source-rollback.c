@@ -68,6 +68,15 @@ static bool transient_needs_definition(const Move *move) {
         return copy->stop != STOP_DESTROYED && copy->stop != STOP_MIGRATED;
 }
 
+/* libvirt resumes a guest whose migration fails, even one that somebody paused meanwhile. But if it failed
+ * while the agent was down, the guest may have been at work for hours, and is left running. */
+static bool must_stay_paused(const Move *move) {
+        const MoveProgress *progress = move->progress;
+        bool watched_migration = !progress->restored || progress->convergence.bytes > 0;
+
+        return move->paused && move_is_live(move) && watched_migration;
+}
+
 void source_plan_adoption(const Move *move, Task *task) {
         const Observation *copy = &move->progress->copy;
         const VmManifest *manifest = task->edited ? task->edited : task->manifest;
@@ -88,6 +97,7 @@ void source_plan_adoption(const Move *move, Task *task) {
                 !copy->defined && !task->define && !copy_is_active(copy) &&
                 (move->taken || is_retired(move) || (task->manifest->persistent && !copy->marked));
         task->keep_definition |= move->resolved && !isempty(task->manifest->snapshots);
+        task->keep_paused = must_stay_paused(move);
 }
 
 static void explain_stopped(Move *move) {

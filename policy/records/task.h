@@ -133,7 +133,9 @@ typedef struct Task {
         bool was_off;            /* EDIT: a drain started the VM only in order to move it */
         bool keep_disks;         /* the guest may have written to those that were copied here */
         bool new_password;       /* RECOVER: give its consoles one */
-        bool keep_paused; /* SAVE: otherwise the VM will run when it is started, even if it is paused now */
+        /* SAVE: otherwise the VM will run when it is started, even if it is paused now. ADOPT: pause it
+         * again if libvirt has resumed it after a failed migration. */
+        bool keep_paused;
 } Task;
 
 typedef enum CopyState {

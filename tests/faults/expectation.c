@@ -10,7 +10,11 @@ void expectation_excuse_edits(VmExpectation *expected) {
 void expectation_update(VmExpectation *expected, const TestDomain *domain, TestNotice notice) {
         switch (notice) {
         case TEST_NOTICE_RUNS:
+                expected->was_paused = expected->paused;
                 expected->memory_lost = expected->paused = expected->pause_excused = false;
+                break;
+        case TEST_NOTICE_WILL_PAUSE:
+                expected->paused = true;
                 break;
         case TEST_NOTICE_WILL_SHUT_DOWN:
                 /* The guest may obey so late that the move has been given up. */

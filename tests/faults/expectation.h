@@ -13,8 +13,9 @@ typedef struct VmExpectation {
         bool autostart;
         unsigned version; /* of its definition */
         bool paused;
-        bool stopped; /* so larsd must not start it */
-        bool deleted; /* so larsd must not define it */
+        bool was_paused; /* until it last began to run, so larsd may pause it again */
+        bool stopped;    /* so larsd must not start it */
+        bool deleted;    /* so larsd must not define it */
 
         /* What isn't held against larsd */
         bool memory_lost;       /* something else than larsd has ended a QEMU that held its memory */

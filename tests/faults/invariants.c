@@ -61,6 +61,8 @@ void invariants_check_notice(const TestDomain *domain, const VmExpectation *expe
                 test_fleet_violation(fleet, "%s started %s, which the operator had stopped.", host, vm);
         if (notice == TEST_NOTICE_WILL_RESUME && !test_disk_is_current(domain))
                 test_fleet_violation(fleet, "%s resumed %s on a stale disk.", host, vm);
+        if (notice == TEST_NOTICE_WILL_PAUSE && !expected->was_paused)
+                test_fleet_violation(fleet, "%s paused %s, which the operator hadn't.", host, vm);
         if (notice == TEST_NOTICE_WILL_DEFINE && expected->deleted)
                 test_fleet_violation(fleet, "%s defined %s, which was deleted.", host, vm);
         if (notice == TEST_NOTICE_WILL_DESTROY && domain->booted && domain->epoch == domain->vm->epoch &&

@@ -30,7 +30,7 @@ void test_domain_create(TestDomain *domain, CopyState state, uint64_t stamp) {
         domain->state = state;
         domain->stamp = stamp;
         domain->executing = domain->booted = domain->original = false;
-        domain->inactive_disks = domain->rebooting = false;
+        domain->inactive_disks = domain->rebooting = domain->resumed_by_failure = false;
         domain->epoch = domain->vm->epoch;
         domain->migrated_bytes = 0;
         domain->process++;
@@ -68,7 +68,7 @@ void test_domain_run(TestDomain *domain) {
         domain->state = COPY_RUNNING;
         domain->executing = domain->booted = true;
         domain->epoch = ++domain->vm->epoch;
-        domain->inactive_disks = false;
+        domain->inactive_disks = domain->resumed_by_failure = false;
         test_domain_notice(domain, TEST_NOTICE_RUNS);
         test_disk_write(domain);
         test_report_soon(domain->host);
@@ -81,7 +81,7 @@ void test_domain_boot(TestDomain *domain) {
 }
 
 void test_domain_pause(TestDomain *domain) {
-        domain->executing = false;
+        domain->executing = domain->resumed_by_failure = false;
         if (!domain->job)
                 domain->state = COPY_PAUSED;
         test_report_soon(domain->host);

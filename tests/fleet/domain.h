@@ -70,6 +70,7 @@ struct TestDomain {
         bool original;       /* the stamp is that of the move's source, and not of a copy that it made */
         bool inactive_disks; /* a migration has brought it and it hasn't run since, so a save crashes it */
         bool rebooting;      /* so it outlives its guest's shutdown */
+        bool resumed_by_failure; /* it executes because libvirt resumed it after a failed job */
 
         TestJob *job;            /* the migration or save that is under way, or NULL */
         const void *queued_call; /* a caller's token for a call that waits for the job; NULL once it fails */

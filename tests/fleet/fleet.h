@@ -114,6 +114,7 @@ typedef enum TestNotice {
         TEST_NOTICE_RUNS,            /* its vCPUs have started */
         TEST_NOTICE_WILL_RESUME,     /* larsd is about to resume it */
         TEST_NOTICE_WILL_DEFINE,     /* larsd is about to define it */
+        TEST_NOTICE_WILL_PAUSE,      /* larsd is about to pause it */
         TEST_NOTICE_WILL_DESTROY,    /* larsd is about to destroy it */
         TEST_NOTICE_WILL_SHUT_DOWN,  /* its guest is about to obey larsd's request to shut down */
         TEST_NOTICE_ARRIVED,         /* larsd's migration has brought it all of its memory */

@@ -216,6 +216,10 @@ static TaskResult adopt(TestDomain *domain, const Task *task) {
         if (task->active != test_domain_is_active(domain))
                 return test_task_result("It has just been stopped or started.");
 
+        if (task->keep_paused && domain->stamp == task->move_id && domain->resumed_by_failure) {
+                test_domain_notice(domain, TEST_NOTICE_WILL_PAUSE);
+                test_domain_pause(domain);
+        }
         test_disk_keep(domain, task);
         if (!definition->exists && task->define) {
                 test_domain_notice(domain, TEST_NOTICE_WILL_DEFINE);

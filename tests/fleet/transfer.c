@@ -110,8 +110,10 @@ static void restore_source(TestJob *job) {
                 source->state = COPY_PAUSED;
         else if (source->executing)
                 source->state = COPY_RUNNING;
-        else
+        else {
                 test_domain_run(source);
+                source->resumed_by_failure = true;
+        }
 }
 
 static void fail(TestFleet *fleet, TestJob *job) {
