@@ -56,7 +56,9 @@ static void create(ProxyCall *call, const char *xml, const VmIdentity *identity)
         const char *host = holder ? holder : booking.host;
         _cleanup_rpc_ RpcMessage *reply = host_command(session, host, call->message);
         if (!rpc_succeeded(reply)) {
-                if (!holder && !reply->unanswered)
+                /* Clients that ask for one name share its room. Until the winner's VM has started, that room
+                 * is all that sends the next client to the same host. */
+                if (!holder && !reply->unanswered && !vm_is_on_host(session, host, identity->name))
                         booking_cancel(&booking);
                 call_finish(call, reply);
                 return;

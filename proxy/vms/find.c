@@ -91,6 +91,13 @@ static RpcMessage *lookup_call_new(const char *name, const char *uuid) {
                             arguments);
 }
 
+bool vm_is_on_host(ProxySession *session, const char *host, const char *name) {
+        _cleanup_rpc_ RpcMessage *call = lookup_call_new(name, NULL);
+        _cleanup_rpc_ RpcMessage *reply = host_ask(session, host, call);
+
+        return rpc_succeeded(reply);
+}
+
 /* For a VM that no agent knows. Returns -ENOENT unless it was made on a host while the agent there was away.
  */
 static int ask_unwatched_hosts(ProxySession *session, const char *name, const char *uuid, Error *error) {

@@ -39,6 +39,9 @@ void found_vm_done(FoundVm *vm);
 /* Has the host's libvirt confirm what the agent says, unless the VM is moving. */
 int vm_look_up(ProxySession *session, const char *name, const char *uuid, FoundVm *ret, Error *error);
 
+/* Asks only that host's libvirt. Unlike the agent, it also knows a VM that is still starting. */
+bool vm_is_on_host(ProxySession *session, const char *host, const char *name);
+
 /* Returns a new handle for a VM that libvirt can't be asked about. */
 DomainHandle vm_handle_of(const DirectoryVm *vm);
 

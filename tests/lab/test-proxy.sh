@@ -88,6 +88,27 @@ creates_one_vm_for_many_clients() {
 	fleet_virsh host-b destroy raced
 }
 
+# QEMU waits for its disk, so libvirt has the VM while no agent knows of it yet.
+keeps_the_room_of_a_vm_that_is_starting() {
+	local first home
+	lab xml slow memory=24 span=4 >"$LAB/slow.xml"
+	on switch nft "table inet slow { chain input { type filter hook input priority 0;
+		tcp dport $(<"$LAB/disks/slow.port") drop; }; }"
+	fleet_virsh host-a create "$LAB/slow.xml" &
+	first=$!
+	wait_until not prints '' hosts_of slow --all
+	home=$(hosts_of slow --all)
+
+	says 1 "'slow' already exists" fleet_virsh host-b create "$LAB/slow.xml"
+	holds_for 1 reports "$home" '.booked_vcpus == 1' status
+	says 1 "'slow' already exists" fleet_virsh host-b create "$LAB/slow.xml"
+	on switch nft delete table inet slow
+	wait "$first"
+	runs_only_on "$home" slow
+	wait_until reports "$home" '.booked_vcpus == 0' status
+	fleet_virsh host-b destroy slow
+}
+
 starts_away_from_a_drained_host() {
 	fleet_virsh host-a destroy on-host-a
 	lab xml dormant memory=24 span=4 | virsh_on host-a define /dev/stdin
@@ -172,6 +193,7 @@ check "a call reaches the VM's host, whose events come back" calls_reach_the_vm
 check "defining a VM again leaves it where it is, and a name or UUID stays single" keeps_names_single
 check "a saved image is restored where it is, unless two hosts have one" restores_where_the_image_is
 check "clients of two proxies that create one name at once get one VM" creates_one_vm_for_many_clients
+check "a client that loses to a VM that is still starting doesn't free its room" keeps_the_room_of_a_vm_that_is_starting
 check "a VM of a drained host is started on another" starts_away_from_a_drained_host
 check "a live move shows one VM, and no stop" follows_persistent live
 check "so does the move of a transient VM by its saved memory" follows_transient saved
