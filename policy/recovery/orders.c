@@ -12,6 +12,8 @@
 /* Two claims on one VM may both lose. Each waits for a random time, up to this much for each clash. */
 #define CLASH_USEC (2 * USEC_PER_SEC)
 #define CLASHES_MAX 12
+/* How long a plan that leaves a VM out may wait for another recovery's claims to end. */
+#define OTHER_RECOVERY_USEC USEC_PER_MINUTE
 /* A file server keeps a dead client's locks for a while: NFS for a lease, which is usually 90 s. */
 #define LOCKED_USEC (2 * USEC_PER_MINUTE)
 #define LOCKED_RETRY_USEC (5 * USEC_PER_SEC)
@@ -94,13 +96,21 @@ bool recovery_orders_try(Agent *agent, RecoveryJob *job) {
                 return false;
 
         /* One VM's refusal may free room for another, so all are planned again until none needs a trial. */
+        bool claimed = recovery_plan_sift_again(agent, job);
         recovery_plan_assign(agent, job);
         if (send_trials(agent, job))
                 return false;
 
-        LIST_FOREACH(RecoveryItem, item, job->items)
-                if (item->fate == RECOVERY_FATE_PLANNED && !item->target)
-                        block(agent, job, item, item->refusal, item->detail);
+        LIST_FOREACH(RecoveryItem, item, job->items) {
+                if (item->fate != RECOVERY_FATE_PLANNED || item->target)
+                        continue;
+
+                /* A VM that another recovery is taking counts twice: in this plan, and in the room that its
+                 * target holds. So it can seem to be in its own way, or in another VM's. */
+                if (claimed && !recovery_due(agent, job->entered_usec + OTHER_RECOVERY_USEC))
+                        return false;
+                block(agent, job, item, item->refusal, item->detail);
+        }
         return true;
 }
 

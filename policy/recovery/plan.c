@@ -61,11 +61,15 @@ static void drop_doubles(const Agent *agent, GPtrArray *items) {
         }
 }
 
+static Objection check_item(const Agent *agent, const RecoveryJob *job, const RecoveryItem *item) {
+        return witness_check_vm(
+                agent, job->dead_hosts, item->home, strempty(item->vm->vm_id), item->vm->running, NULL);
+}
+
 /* Returns whether this host or a peer has the VM, and settles the item if so. */
 static bool is_elsewhere(const Agent *agent, const RecoveryJob *job, RecoveryItem *item) {
         const char *vm_id = strempty(item->vm->vm_id), *peer = duplicates_active_peer(agent, vm_id, NULL);
-        Objection objection =
-                witness_check_vm(agent, job->dead_hosts, item->home, vm_id, item->vm->running, NULL);
+        Objection objection = check_item(agent, job, item);
 
         if (peer && duplicates_peer_state(agent, vm_id, peer) == ROSTER_MOVING) {
                 error_format(&objection.why,
@@ -116,6 +120,15 @@ void recovery_plan_sift(const Agent *agent, RecoveryJob *job) {
                 if (refusal != REFUSAL_NONE)
                         recovery_item_settle(item, RECOVERY_FATE_BLOCKED, NULL, refusal, why.message);
         }
+}
+
+bool recovery_plan_sift_again(const Agent *agent, RecoveryJob *job) {
+        bool claimed = false;
+
+        LIST_FOREACH(RecoveryItem, item, job->items)
+                if (item->fate == RECOVERY_FATE_PLANNED && !is_elsewhere(agent, job, item))
+                        claimed |= check_item(agent, job, item).refusal == REFUSAL_BUSY;
+        return claimed;
 }
 
 /* --- Where --- */

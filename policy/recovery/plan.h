@@ -8,6 +8,9 @@
 /* Once the rosters are read: sorts the job's items, drops those that another dead host has a later copy of,
  * and settles those that need no target or can have none. */
 void recovery_plan_sift(const Agent *agent, RecoveryJob *job);
+/* Settles the planned items that have turned up on a living host since. Returns whether another recovery is
+ * taking one of the rest. */
+bool recovery_plan_sift_again(const Agent *agent, RecoveryJob *job);
 
 /* Chooses a target for each item that is still planned, in order, so that room goes to the highest priority.
  * It leaves out the hosts that have refused the VM. An item that has no target is left with NULL, and with

@@ -466,6 +466,31 @@ TEST(two_recoveries_at_once_start_each_vm_once) {
         assert_each_started_once(fleet);
 }
 
+/* The VMs that the first recovery takes fill the room, or meet the rules, that the second plans with. */
+TEST(a_recovery_does_not_call_a_vm_blocked_that_another_is_taking) {
+        for (usec_t lead_usec = 0; lead_usec < SECONDS(6); lead_usec += USEC_PER_MSEC + lead_usec / 3)
+                for (int by_rule = 0; by_rule <= 1; by_rule++) {
+                        FLEET(3);
+
+                        scenario_start(fleet, "b", "old-1", 10, 1);
+                        scenario_start(fleet, "c", "old-2", 10, 1);
+                        scenario_start(fleet, "a", "db-1", by_rule ? 1 : 5, 1);
+                        scenario_start(fleet, "a", "db-2", by_rule ? 1 : 5, 1);
+                        scenario_ask(fleet, "a", REQUEST_PAUSE, NULL, NULL, (RequestOptions){ 0 });
+                        if (by_rule)
+                                scenario_configure(fleet, NULL, "VM db-*.KeepApart=db");
+                        cut_power(fleet, "a");
+
+                        const RecoveryJob *first = begin(fleet, "b", "a", POWERED_OFF);
+                        scenario_run(fleet, lead_usec);
+                        const RecoveryJob *second = begin(fleet, "c", "a", POWERED_OFF);
+                        scenario_run(fleet, SECONDS(50));
+                        assert_int_equal(first->state, RECOVERY_JOB_DONE);
+                        assert_int_equal(second->state, RECOVERY_JOB_DONE);
+                        assert_each_started_once(fleet);
+                }
+}
+
 TEST(a_recovery_whose_agent_dies_goes_on_when_it_is_run_again) {
         FLEET(3);
 
@@ -603,6 +628,7 @@ int main(void) {
                 cmocka_unit_test(nor_one_that_left_just_before_its_host_died),
                 cmocka_unit_test(a_host_that_boots_during_its_fence_is_said_to_be_off_again),
                 cmocka_unit_test(two_recoveries_at_once_start_each_vm_once),
+                cmocka_unit_test(a_recovery_does_not_call_a_vm_blocked_that_another_is_taking),
                 cmocka_unit_test(a_recovery_whose_agent_dies_goes_on_when_it_is_run_again),
                 cmocka_unit_test(a_host_that_comes_back_meanwhile_stops_the_recovery_and_keeps_the_rest),
                 cmocka_unit_test(a_move_whose_two_ends_died_does_not_start_the_vm_again),
