@@ -59,7 +59,7 @@ snapshot_keeps_saved_guest_off() {
 	virsh_on "$SOURCE" snapshot-create-as $guest late --disk-only --atomic
 	release_all
 	wait_until last_move_has "$SOURCE" $guest '.unsettled and (.detail | test("took a snapshot.*virsh edit"))'
-	prints '' hosts_of $guest
+	wait_until prints '' hosts_of $guest # the target drops its paused copy meanwhile
 
 	virsh_on "$SOURCE" define /dev/stdin <<<"$xml"
 	linux_carries_on "$SOURCE" $guest
@@ -72,7 +72,7 @@ snapshot_keeps_saved_guest_off() {
 	wait_until is_unsettled "$SOURCE"
 	larsctl "$SOURCE" resolve "$(open_move_id "$SOURCE")" keep
 	wait_until last_move_has "$SOURCE" $guest '.outcome == "stopped" and (.detail | test("don.t restore that"))'
-	prints '' hosts_of $guest
+	wait_until prints '' hosts_of $guest
 	virsh_on "$SOURCE" undefine $guest
 }
 
