@@ -66,10 +66,9 @@ static Objection check_item(const Agent *agent, const RecoveryJob *job, const Re
                 agent, job->dead_hosts, item->home, strempty(item->vm->vm_id), item->vm->running, NULL);
 }
 
-/* Returns whether this host or a peer has the VM, and settles the item if so. */
-static bool is_elsewhere(const Agent *agent, const RecoveryJob *job, RecoveryItem *item) {
+/* Returns whether this host or a peer has the VM, and settles the item if so. `objection` is this host's. */
+static bool is_elsewhere(const Agent *agent, RecoveryItem *item, Objection objection) {
         const char *vm_id = strempty(item->vm->vm_id), *peer = duplicates_active_peer(agent, vm_id, NULL);
-        Objection objection = check_item(agent, job, item);
 
         if (peer && duplicates_peer_state(agent, vm_id, peer) == ROSTER_MOVING) {
                 error_format(&objection.why,
@@ -108,7 +107,7 @@ void recovery_plan_sift(const Agent *agent, RecoveryJob *job) {
         LIST_FOREACH(RecoveryItem, item, job->items) {
                 Error why;
 
-                if (is_elsewhere(agent, job, item))
+                if (is_elsewhere(agent, item, check_item(agent, job, item)))
                         continue;
                 if (!item->vm->running && !job->dormant_too) {
                         recovery_item_settle(
@@ -125,9 +124,14 @@ void recovery_plan_sift(const Agent *agent, RecoveryJob *job) {
 bool recovery_plan_sift_again(const Agent *agent, RecoveryJob *job) {
         bool claimed = false;
 
-        LIST_FOREACH(RecoveryItem, item, job->items)
-                if (item->fate == RECOVERY_FATE_PLANNED && !is_elsewhere(agent, job, item))
-                        claimed |= check_item(agent, job, item).refusal == REFUSAL_BUSY;
+        LIST_FOREACH(RecoveryItem, item, job->items) {
+                if (item->fate != RECOVERY_FATE_PLANNED)
+                        continue;
+
+                Objection objection = check_item(agent, job, item);
+                if (!is_elsewhere(agent, item, objection) && objection.refusal == REFUSAL_BUSY)
+                        claimed = true;
+        }
         return claimed;
 }
 
