@@ -1307,6 +1307,7 @@ UNIT_TESTS = \
 	tests/unit/test-report-cache \
 	tests/unit/test-returning \
 	tests/unit/test-roll \
+	tests/unit/test-roll-turn \
 	tests/unit/test-rosters \
 	tests/unit/test-route \
 	tests/unit/test-rules \
@@ -1553,6 +1554,7 @@ tests_unit_test_returning_LDADD = $(FLEET_LIBS)
 tests_unit_test_returning_SOURCES = tests/unit/test-returning.c tests/unit/drains.h $(SCENARIO)
 tests_unit_test_roll_LDADD = $(FLEET_LIBS)
 tests_unit_test_roll_SOURCES = tests/unit/test-roll.c tests/unit/drains.h $(ROLLER) $(SCENARIO)
+tests_unit_test_roll_turn_SOURCES = tests/unit/test-roll-turn.c tests/unit/scenario.h
 tests_unit_test_rosters_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_route_LDADD = $(AGENT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_rules_LDADD = $(FLEET_LIBS)
